@@ -1,0 +1,50 @@
+"""Run a URDF in PyBullet and in its derived equations, and see to how many digits they agree."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from linkwright.errors import InputError, LinkwrightError, SimulationError, TheoryError
+
+if TYPE_CHECKING:
+    from linkwright.analysis.crosscheck import Check, check
+    from linkwright.analysis.theory import Reduction, predict, reduce
+    from linkwright.scenario import Scenario, load
+    from linkwright.sim import simulate
+    from linkwright.trajectory import Trajectory, load_run
+
+__all__ = [
+    "Check",
+    "InputError",
+    "LinkwrightError",
+    "Reduction",
+    "Scenario",
+    "SimulationError",
+    "TheoryError",
+    "Trajectory",
+    "check",
+    "load",
+    "load_run",
+    "predict",
+    "reduce",
+    "simulate",
+]
+
+# Imported on first use, so that `linkwright --help` loads no numerical library.
+_HOMES = {
+    "analysis.crosscheck": ("Check", "check"),
+    "analysis.theory": ("Reduction", "predict", "reduce"),
+    "scenario": ("Scenario", "load"),
+    "sim": ("simulate",),
+    "trajectory": ("Trajectory", "load_run"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"linkwright.{module}"), name)
+    raise AttributeError(f"module 'linkwright' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,51 @@
+<?xml version="1.0"?>
+<!-- Macros shared by the built-in robots. -->
+<robot xmlns:xacro="http://www.ros.org/wiki/xacro">
+  <material name="blue"><color rgba="0.16 0.44 0.69 1"/></material>
+  <material name="orange"><color rgba="0.89 0.50 0.13 1"/></material>
+  <material name="grey"><color rgba="0.55 0.57 0.60 1"/></material>
+
+  <!-- Mass and principal moments, centred at xyz. -->
+  <xacro:macro name="inertial" params="mass ixx iyy izz xyz:='0 0 0'">
+    <inertial>
+      <origin xyz="${xyz}"/>
+      <mass value="${mass}"/>
+      <inertia ixx="${ixx}" iyy="${iyy}" izz="${izz}" ixy="0" ixz="0" iyz="0"/>
+    </inertial>
+  </xacro:macro>
+
+  <xacro:macro name="box" params="size colour xyz:='0 0 0'">
+    <visual>
+      <origin xyz="${xyz}"/>
+      <geometry><box size="${size}"/></geometry>
+      <material name="${colour}"/>
+    </visual>
+  </xacro:macro>
+
+  <!-- A flat link along x, centred at x = centre, with the given moment about the vertical. -->
+  <xacro:macro name="slab" params="name length centre mass inertia colour">
+    <link name="${name}">
+      <xacro:inertial mass="${mass}" ixx="${inertia / 2}" iyy="${inertia / 2}" izz="${inertia}" xyz="${centre} 0 0"/>
+      <xacro:box size="${length} ${length / 8} ${length / 25}" xyz="${centre} 0 0" colour="${colour}"/>
+    </link>
+  </xacro:macro>
+
+  <xacro:macro name="hinge" params="name parent child xyz axis:='0 0 1' rpy:='0 0 0'">
+    <joint name="${name}" type="continuous">
+      <parent link="${parent}"/>
+      <child link="${child}"/>
+      <origin xyz="${xyz}" rpy="${rpy}"/>
+      <axis xyz="${axis}"/>
+    </joint>
+  </xacro:macro>
+
+  <!-- Three uniform rods. The root is the middle one; their headings are θ − alpha1, θ and θ + alpha2. -->
+  <xacro:macro name="three_links" params="length mass">
+    <xacro:property name="rod" value="${mass * length**2 / 12}"/>
+    <xacro:slab name="middle" length="${length}" centre="0" mass="${mass}" inertia="${rod}" colour="orange"/>
+    <xacro:slab name="rear" length="${length}" centre="${-length / 2}" mass="${mass}" inertia="${rod}" colour="blue"/>
+    <xacro:slab name="front" length="${length}" centre="${length / 2}" mass="${mass}" inertia="${rod}" colour="blue"/>
+    <xacro:hinge name="alpha1" parent="middle" child="rear" xyz="${-length / 2} 0 0" axis="0 0 -1"/>
+    <xacro:hinge name="alpha2" parent="middle" child="front" xyz="${length / 2} 0 0"/>
+  </xacro:macro>
+</robot>

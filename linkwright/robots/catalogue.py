@@ -1,0 +1,19 @@
+"""The built-in robot and scenario files. Imports nothing heavy, so that listing them is instant."""
+
+import tomllib
+from pathlib import Path
+
+_FOLDER = Path(__file__).parent / "builtin"
+
+
+def builtin_scenarios() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_FOLDER.glob("*.toml"), key=lambda path: path.stem)}
+
+
+def builtin_robots() -> dict[str, Path]:
+    """Files whose names start with an underscore hold shared macros."""
+    return {path.stem: path for path in sorted(_FOLDER.glob("[!_]*.xacro"))}
+
+
+def descriptions() -> dict[str, str]:
+    return {name: tomllib.loads(path.read_text("utf-8"))["description"] for name, path in builtin_scenarios().items()}

@@ -1,0 +1,135 @@
+"""Checks on a URDF's XML, made before any other reader sees it.
+
+urchin and PyBullet both read some broken files without complaint (`mass="abc"` as 0, a zero axis as x), and PyBullet
+crashes the process on a graph that is not a tree.
+"""
+
+import math
+from collections import Counter
+from xml.etree.ElementTree import Element
+
+from linkwright.errors import InputError, unknown
+
+JOINT_KINDS = ("revolute", "continuous", "prismatic", "fixed")
+
+# For each element, its attributes and how many numbers each holds (0 for text). A "!" marks a required one.
+_ATTRIBUTES = {
+    "link": {"name!": 0},
+    "joint": {"name!": 0, "type!": 0},
+    "origin": {"xyz": 3, "rpy": 3},
+    "mass": {"value!": 1},
+    "inertia": {f"i{axes}!": 1 for axes in ("xx", "xy", "xz", "yy", "yz", "zz")},
+    "box": {"size!": 3},
+    "cylinder": {"radius!": 1, "length!": 1},
+    "sphere": {"radius!": 1},
+    "mesh": {"filename!": 0, "scale": 3},
+    "color": {"rgba!": 4},
+    "parent": {"link!": 0},
+    "child": {"link!": 0},
+    "axis": {"xyz!": 3},
+    "limit": {"lower": 1, "upper": 1, "effort": 1, "velocity": 1},
+    "dynamics": {"damping": 1, "friction": 1},
+    "mimic": {"joint!": 0, "multiplier": 1, "offset": 1},
+}
+_CLOSED = {"origin", "mass", "inertia", "axis", "mimic"}  # other tools add attributes to the rest
+_NOT_NEGATIVE = {"value", "size", "radius", "length", "effort", "velocity", "damping", "friction"}
+
+# For each element, the children it may have. "!" is exactly one, "?" at most one.
+_CHILDREN = {
+    "link": ("inertial?", "visual", "collision"),
+    "inertial": ("origin?", "mass!", "inertia!"),
+    "visual": ("origin?", "geometry!", "material"),
+    "collision": ("origin?", "geometry!", "material"),
+    "geometry": ("box?", "cylinder?", "sphere?", "mesh?"),
+    "material": ("color?", "texture?"),
+    "joint": ("origin?", "parent!", "child!", "axis?", "limit?", "dynamics?", "mimic?"),
+}
+# Extensions of other tools that say nothing about the mechanics Linkwright simulates.
+_FOREIGN = {"calibration", "safety_controller", "specular", "verbose", "contact_coefficients", "collision_checking"}
+
+
+def check_elements(robot: Element) -> None:
+    """Refuse missing, repeated or unknown parts, and numbers that are not numbers."""
+    if robot.tag != "robot":
+        raise InputError(f"the outer element is <{robot.tag}>; a URDF starts with <robot>")
+    for element in robot:
+        if element.tag in ("link", "joint", "material"):
+            _check(element, f"{element.tag} '{element.get('name', '')}'")
+        elif element.tag != "linkwright" and any(child.tag in ("wheel", "caster") for child in (element, *element)):
+            raise InputError(f"<{element.tag}>: wheels and casters belong inside <linkwright>; move or rename it")
+
+
+def _check(element: Element, where: str) -> None:
+    attributes = _ATTRIBUTES.get(element.tag, {})
+    names = [name.rstrip("!") for name in attributes]
+    if element.tag in _CLOSED:
+        for name in element.attrib.keys() - set(names):
+            raise InputError(f"{where}: {unknown('attribute', name, names)}")
+    for name, (marked, count) in zip(names, attributes.items(), strict=True):
+        if name in element.attrib and count:
+            _check_numbers(element.attrib[name], count, name, where)
+        elif marked.endswith("!") and not element.get(name):
+            raise InputError(f"{where}: {name} is missing; add it")
+    children = {marked.rstrip("!?"): marked[-1] for marked in _CHILDREN.get(element.tag, ())}
+    for child in element:
+        if child.tag in children:
+            _check(child, f"{where} <{child.tag}>")
+        elif child.tag not in _FOREIGN and not child.tag.startswith("{"):
+            raise InputError(f"{where}: {unknown('element', child.tag, children)}")
+    for name, mark in children.items():
+        found = len(element.findall(name))
+        if (mark == "!" and found != 1) or (mark == "?" and found > 1):
+            raise InputError(f"{where}: has {found} <{name}> elements; give it one")
+    if element.tag == "geometry" and sum(child.tag in children for child in element) != 1:
+        raise InputError(f"{where}: give it exactly one of {', '.join(children)}")
+
+
+def _check_numbers(text: str, count: int, name: str, where: str) -> None:
+    try:
+        values = [float(word) for word in text.split()] if text.isascii() and "_" not in text else []
+    except ValueError:
+        values = []
+    if len(values) != count or not all(map(math.isfinite, values)):
+        wanted = "a finite number" if count == 1 else f"{count} finite numbers separated by spaces"
+        raise InputError(f'{where}: {name}="{text}" is a bad number; write {wanted}, with a decimal point')
+    if name in _NOT_NEGATIVE and min(values) < 0:
+        raise InputError(f'{where}: {name}="{text}" is negative; give zero or more')
+
+
+def check_tree(robot: Element) -> list[str]:
+    """Refuse anything but a tree of supported joints. Returns the link names depth first, root first."""
+    links = [link.attrib["name"] for link in robot.findall("link")]
+    joints = robot.findall("joint")
+    if not links:
+        raise InputError("the robot has no <link>; add one")
+    for kind, names in (("links", links), ("joints", [joint.attrib["name"] for joint in joints])):
+        for name, count in Counter(names).items():
+            if count > 1:
+                raise InputError(f"{count} {kind} are named '{name}'; rename all but one")
+    parents: dict[str, str] = {}
+    children: dict[str, list[str]] = {name: [] for name in links}
+    for joint in joints:
+        where = f"joint '{joint.attrib['name']}'"
+        if joint.attrib["type"] not in JOINT_KINDS:
+            raise InputError(f"{where}: {unknown('or unsupported type', joint.attrib['type'], JOINT_KINDS)}")
+        parent, child = (joint.findall(end)[0].attrib["link"] for end in ("parent", "child"))
+        for name in (parent, child):
+            if name not in children:
+                raise InputError(f"{where}: {unknown('link', name, links)}")
+        if child in parents:
+            raise InputError(
+                f"{where}: link '{child}' has two parents, '{parents[child]}' and '{parent}', which makes a cycle; "
+                "remove one joint"
+            )
+        parents[child] = parent
+        children[parent].append(child)
+    roots = [name for name in links if name not in parents]
+    if len(roots) > 1:
+        raise InputError(f"there are {len(roots)} roots ({', '.join(roots)}); join them with joints, or remove extras")
+    order = []
+    while roots:
+        order.append(roots.pop())
+        roots.extend(reversed(children[order[-1]]))
+    if cyclic := [name for name in links if name not in order]:
+        raise InputError(f"the joints form a cycle through {', '.join(cyclic)}; remove one joint")
+    return order

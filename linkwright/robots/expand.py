@@ -1,0 +1,72 @@
+"""From a URDF or xacro file to plain URDF whose mesh paths are absolute."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from xml.dom import minidom
+from xml.parsers.expat import ExpatError
+
+import xacro
+from xacrodoc import XacroDoc, packages
+
+from linkwright.errors import InputError, unknown
+from linkwright.files import read_bytes
+
+
+def expand(path: Path, arguments: Mapping[str, Any]) -> tuple[str, dict[str, str]]:
+    """The plain URDF, and every xacro argument with the value it took."""
+    try:
+        document = minidom.parseString(read_bytes(path))
+    except (ExpatError, LookupError, ValueError) as error:
+        raise InputError(f"{path}: not well-formed XML: {error}; is the file cut short or a tag left open?") from error
+    packages.reset()
+    packages.walk_up_from(path)
+    declared: dict[str, str] = {}
+    if any(element.tagName.startswith("xacro:") for element in document.getElementsByTagName("*")):
+        given = {name: str(value) for name, value in arguments.items()}
+        document, declared = _run_xacro(path, document.toxml(), given)
+    for name in arguments.keys() - declared.keys():
+        raise InputError(f"{path}: {unknown('parameter', name, declared)}")
+    for mesh in document.getElementsByTagName("mesh"):
+        if mesh.hasAttribute("filename"):
+            mesh.setAttribute("filename", _locate(mesh.getAttribute("filename"), path.absolute().parent))
+    return document.toxml(), declared
+
+
+class _Arguments(dict[str, str]):
+    """Notes which arguments the file declares or reads, so that a misspelt one can be refused."""
+
+    def __init__(self, given: Mapping[str, str]) -> None:
+        super().__init__(given)
+        self.used: dict[str, None] = {}
+
+    def __contains__(self, name: object) -> bool:
+        self.used[str(name)] = None
+        return super().__contains__(name)
+
+    def __getitem__(self, name: str) -> str:
+        self.used[name] = None
+        return super().__getitem__(name)
+
+
+def _run_xacro(path: Path, text: str, given: Mapping[str, str]) -> tuple[minidom.Document, dict[str, str]]:
+    arguments = _Arguments(given)
+    xacro.init_stacks(str(path.absolute()))  # includes are relative to the file, not to the working folder
+    try:
+        document = XacroDoc.from_string(text, subargs=arguments, resolve_packages=False).dom
+    except Exception as error:  # xacro evaluates the file's expressions, which can raise anything
+        cause = " ".join(str(error).split())
+        raise InputError(f"{path}: xacro could not expand it: {cause}; correct the file or its parameters") from error
+    return document, {name: str(arguments[name]) for name in list(arguments.used) if name in arguments}
+
+
+def _locate(filename: str, folder: Path) -> str:
+    """An absolute path. A package that cannot be found stays as written, for the engine's loader to report."""
+    if not filename.startswith("package://"):
+        return str(folder / filename.removeprefix("file://"))
+    package, _, rest = filename.removeprefix("package://").partition("/")
+    try:
+        return str(Path(packages.get_path(package)) / rest)
+    except packages.PackageNotFoundError:
+        nearby = (parent / package / rest for parent in (folder, *folder.parents))
+        return next((str(candidate) for candidate in nearby if candidate.exists()), filename)

@@ -1,0 +1,54 @@
+"""Numeric poses and velocities of links, for placing, measuring and drawing a robot. Leading axes are batches."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from linkwright.robots.description import Robot
+from linkwright.robots.rotations import Array, about, turn
+
+
+def cross(a: Array, b: Array) -> Array:
+    """`np.cross` along the last axis, without its overhead on small arrays."""
+    return a[..., [1, 2, 0]] * b[..., [2, 0, 1]] - a[..., [2, 0, 1]] * b[..., [1, 2, 0]]
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A link frame's pose and velocity, all in world axes."""
+
+    xyz: Array
+    rotation: Array
+    velocity: Array
+    angular_velocity: Array
+
+    def point(self, local: ArrayLike) -> Array:
+        return self.xyz + turn(self.rotation, local)
+
+    def velocity_at(self, point: Array) -> Array:
+        """The velocity of the link's material at a world position."""
+        return self.velocity + cross(self.angular_velocity, point - self.xyz)
+
+
+def link_frames(robot: Robot, root: Frame, positions: Array, speeds: Array) -> list[Frame]:
+    """The frame of every link, given the root's and those of the moving joints."""
+    frames, column = {robot.links[0].name: root}, 0
+    for joint in robot.joints:
+        parent = frames[joint.parent]
+        xyz, rotation = parent.point(joint.xyz), parent.rotation @ joint.rotation
+        sliding, spin = np.zeros(3), parent.angular_velocity
+        if joint.kind != "fixed":
+            axis, position, speed = turn(rotation, joint.axis), positions[..., column], speeds[..., column, None]
+            column += 1
+            if joint.kind == "prismatic":
+                xyz, sliding = xyz + axis * position[..., None], axis * speed
+            else:
+                rotation, spin = rotation @ about(joint.axis, position), spin + axis * speed
+        frames[joint.child] = Frame(xyz, rotation, parent.velocity_at(xyz) + sliding, spin)
+    return list(frames.values())
+
+
+def centre_of_mass(robot: Robot, frames: list[Frame]) -> Array:
+    moments = [link.mass * frame.point(link.com) for link, frame in zip(robot.links, frames, strict=True)]
+    return np.sum(np.broadcast_arrays(*moments), axis=0) / robot.mass

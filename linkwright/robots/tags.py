@@ -1,0 +1,79 @@
+"""The children of a robot file's `<linkwright>` element: what URDF cannot say."""
+
+from collections.abc import Collection
+from typing import Annotated, Any
+from xml.etree.ElementTree import Element
+
+from pydantic import BeforeValidator, Field
+
+from linkwright.errors import InputError, unknown
+from linkwright.schema import NonNegative, Positive, Table, Vec3, parse
+
+MAX_FRICTION = 10.0
+"""PyBullet caps the friction coefficient of a contact here."""
+
+Point = Annotated[Vec3, BeforeValidator(lambda text: text.split() if isinstance(text, str) else text)]
+Friction = Annotated[float, Field(ge=0, le=MAX_FRICTION)]
+
+
+class Support(Table):
+    """Something round that carries a link on the ground."""
+
+    link: str
+    xyz: Point
+    radius: Positive
+
+    @property
+    def offsets(self) -> tuple[float, ...]:
+        """Where its spheres sit along the y axis of its own frame."""
+        return (0.0,)
+
+    @property
+    def heading(self) -> float:
+        """The turn of its own frame about the link's z."""
+        return 0.0
+
+
+class Caster(Support):
+    """A frictionless support."""
+
+
+class Wheel(Support):
+    """A passive axle that touches the ground at both ends and resists sliding along itself."""
+
+    track: Positive
+    yaw: float = 0.0
+    friction: Friction = MAX_FRICTION
+    rolling_damping: NonNegative = 0.0
+
+    @property
+    def offsets(self) -> tuple[float, ...]:
+        return (self.track / 2, -self.track / 2)
+
+    @property
+    def heading(self) -> float:
+        return self.yaw
+
+
+TAGS: dict[str, type[Table]] = {"wheel": Wheel, "caster": Caster}
+
+
+def read_tags(robot: Element, links: Collection[str], joints: Collection[str]) -> tuple[Any, ...]:
+    """Every tag in file order, with the names it mentions checked against `links` and the moving `joints`."""
+    if robot.findall("./*//linkwright"):
+        raise InputError("<linkwright> is inside another element; move it directly under <robot>")
+    tags = []
+    for number, element in enumerate(robot.findall("linkwright/*"), start=1):
+        where = f"<linkwright> entry {number}, <{element.tag}>"
+        if element.tag not in TAGS:
+            raise InputError(f"{where}: {unknown('tag', element.tag, TAGS)}")
+        if len(element):
+            raise InputError(f"{where}: holds <{element[0].tag}>; write its values as attributes")
+        try:
+            tags.append(parse(TAGS[element.tag], element.attrib))
+        except InputError as error:
+            raise InputError(f"{where}: {error}") from None
+        for key, kind, names in (("link", "link", links), ("to_link", "link", links), ("joint", "joint", joints)):
+            if key in element.attrib and element.attrib[key] not in names:
+                raise InputError(f"{where}: {key}: {unknown(kind, element.attrib[key], names)}")
+    return tuple(tags)

@@ -1,0 +1,135 @@
+"""Reading a robot file into a `Robot`."""
+
+import io
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+import urchin
+
+from linkwright.errors import InputError, unknown
+from linkwright.robots.checks import check_elements, check_tree
+from linkwright.robots.description import Joint, Link, Mimic, Robot, Shape
+from linkwright.robots.expand import expand
+from linkwright.robots.rotations import frozen
+from linkwright.robots.tags import read_tags
+
+# Moments of a thin plate typed to seven digits can miss the triangle inequality by this much.
+_INERTIA_ROUNDING = 1e-6
+
+
+def load_robot(path: Path, arguments: Mapping[str, Any] | None = None) -> Robot:
+    """Read a URDF or xacro file, with xacro `arguments`."""
+    urdf, used = expand(path, arguments or {})
+    try:
+        return replace(parse_robot(urdf), arguments=tuple(used.items()))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def parse_robot(urdf: str) -> Robot:
+    """Read plain URDF text."""
+    root = ElementTree.fromstring(urdf)
+    check_elements(root)
+    order = check_tree(root)
+    mimics = _read_mimics(root)
+    parsed = _read_with_urchin(root)
+    carrying = {joint.child: joint for joint in parsed.joints}
+    joints = tuple(_joint(carrying[name], mimics) for name in order[1:])
+    links = tuple(_link(parsed.link_map[name]) for name in order)
+    tags = read_tags(root, order, [joint.name for joint in joints if joint.kind != "fixed"])
+    return Robot(root.get("name", "robot"), links, joints, tags, urdf)
+
+
+def _read_with_urchin(root: ElementTree.Element) -> urchin.URDF:
+    """Hand urchin the tree alone, with the defaults filled in that it insists on."""
+    tree = ElementTree.fromstring(ElementTree.tostring(root))
+    tree[:] = [element for element in tree if element.tag in ("link", "joint", "material")]
+    for material in tree.iter("material"):
+        material[:] = material.findall("color")
+    for number, material in enumerate(tree.findall("link/visual/material[color]")):
+        material.set("name", f"inline colour {number}")  # urchin lets the first colour of a name override the rest
+    for joint in tree.findall("joint"):
+        where, kind = f"joint '{joint.attrib['name']}'", joint.attrib["type"]
+        joint[:] = [part for part in joint if part.tag in ("origin", "parent", "child", "axis", "limit", "dynamics")]
+        for axis in joint.findall("axis"):
+            direction = np.array(axis.attrib["xyz"].split(), dtype=float)
+            if kind != "fixed" and not direction.any():
+                raise InputError(f"{where} <axis>: xyz is zero; give a direction")
+            axis.set("xyz", " ".join(map(str, direction / (np.linalg.norm(direction) or 1))))
+        if kind in ("revolute", "prismatic") and joint.find("limit") is None:
+            raise InputError(f'{where}: a {kind} joint needs <limit lower="…" upper="…"/>; add it, or use continuous')
+        for limit in joint.findall("limit"):
+            limit.attrib = {"lower": "0", "upper": "0", "effort": "0", "velocity": "0"} | limit.attrib
+    stream = io.BytesIO(ElementTree.tostring(tree))
+    stream.name = "robot.urdf"
+    return urchin.URDF.load(stream, lazy_load_meshes=True)
+
+
+def _read_mimics(root: ElementTree.Element) -> dict[str, Mimic]:
+    """Mimic relations, each followed through to a joint that mimics no other."""
+    moving = {joint.attrib["name"]: joint for joint in root.findall("joint") if joint.attrib["type"] != "fixed"}
+    mimics = {}
+    for name in moving:
+        mimic, seen = Mimic(name, 1.0, 0.0), {name}
+        while (element := moving[mimic.leader].find("mimic")) is not None:
+            leader = element.attrib["joint"]
+            if leader not in moving:
+                raise InputError(f"joint '{mimic.leader}' <mimic>: {unknown('moving joint', leader, moving)}")
+            if leader in seen:
+                raise InputError(f"joint '{name}' <mimic>: the joints mimic each other in a cycle; remove one <mimic>")
+            multiplier, offset = float(element.get("multiplier", 1)), float(element.get("offset", 0))
+            mimic = mimics[name] = Mimic(
+                leader, mimic.multiplier * multiplier, mimic.offset + mimic.multiplier * offset
+            )
+            seen.add(leader)
+    return mimics
+
+
+def _joint(source: urchin.Joint, mimics: Mapping[str, Mimic]) -> Joint:
+    values: dict[str, Any] = {"mimic": mimics.get(source.name)}
+    if source.limit is not None and source.joint_type != "fixed":
+        # Exporters write 0 for an effort or speed they were not given.
+        values |= {"effort": source.limit.effort or np.inf, "speed": source.limit.velocity or np.inf}
+        if source.joint_type != "continuous":
+            if source.limit.lower > source.limit.upper:
+                raise InputError(f"joint '{source.name}' <limit>: lower is above upper; swap them")
+            values |= {"lower": source.limit.lower, "upper": source.limit.upper}
+    if source.dynamics is not None:
+        values |= {"damping": source.dynamics.damping or 0.0, "friction": source.dynamics.friction or 0.0}
+    placement = frozen(source.origin[:3, 3]), frozen(source.origin[:3, :3]), frozen(source.axis)
+    return Joint(source.name, source.joint_type, source.parent, source.child, *placement, **values)
+
+
+def _link(source: urchin.Link) -> Link:
+    shapes = tuple(map(_shape, source.visuals)), tuple(map(_shape, source.collisions))
+    if source.inertial is None:
+        return Link(source.name, 0.0, frozen(np.zeros(3)), frozen(np.zeros((3, 3))), *shapes)
+    origin, inertia = source.inertial.origin, source.inertial.inertia
+    least, middle, largest = np.linalg.eigvalsh(inertia)
+    if least + middle < largest * (1 - _INERTIA_ROUNDING) or least < -1e-12 * largest:
+        raise InputError(
+            f"link '{source.name}' <inertia>: no body has the principal moments {least:.6g}, {middle:.6g}, "
+            f"{largest:.6g}; none may be negative or exceed the sum of the other two"
+        )
+    inertia = origin[:3, :3] @ inertia @ origin[:3, :3].T
+    return Link(source.name, source.inertial.mass, frozen(origin[:3, 3]), frozen((inertia + inertia.T) / 2), *shapes)
+
+
+def _shape(source: urchin.Visual | urchin.Collision) -> Shape:
+    geometry, file = source.geometry, ""
+    if geometry.box is not None:
+        kind, size = "box", geometry.box.size
+    elif geometry.cylinder is not None:
+        kind, size = "cylinder", (geometry.cylinder.radius, geometry.cylinder.length)
+    elif geometry.sphere is not None:
+        kind, size = "sphere", (geometry.sphere.radius,)
+    else:
+        kind, file = "mesh", geometry.mesh.filename
+        size = (1, 1, 1) if geometry.mesh.scale is None else geometry.mesh.scale
+    colour = getattr(getattr(source, "material", None), "color", None)
+    rgba = None if colour is None else tuple(map(float, colour))
+    return Shape(kind, tuple(map(float, size)), frozen(source.origin[:3, 3]), frozen(source.origin[:3, :3]), file, rgba)
