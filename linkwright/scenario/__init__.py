@@ -1,0 +1,6 @@
+"""What to simulate: a robot, a world, a start and a controller. Both solvers take the same scenario."""
+
+from linkwright.scenario.loading import load
+from linkwright.scenario.resolved import Scenario
+
+__all__ = ["Scenario", "load"]

@@ -1,0 +1,69 @@
+"""The times at which the engine steps and both solvers record."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from linkwright.controllers.gait import Piece
+from linkwright.errors import InputError
+from linkwright.robots.rotations import Array
+from linkwright.scenario.resolved import Scenario
+
+MAX_STEPS = 1_000_000_000
+MAX_RECORDED = 20_000_000
+
+
+@dataclass(frozen=True)
+class Span:
+    """Equal steps between two breakpoints of the drive."""
+
+    start: float
+    end: float
+    piece: Piece
+    steps: int
+
+    @property
+    def step(self) -> float:
+        return (self.end - self.start) / self.steps
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Steps no longer than `step` that land on every breakpoint, each then cut into `refinement` parts."""
+
+    scenario: Scenario
+    step: float
+    record_every: int = 1
+    refinement: int = 1
+
+    def __post_init__(self) -> None:
+        steps = self.scenario.duration / self.step * self.refinement
+        if steps > MAX_STEPS or steps / self.record_every > MAX_RECORDED:
+            raise InputError(
+                f"{self.scenario.name}: duration: {steps:.3g} steps is past the limit of {MAX_STEPS:,} steps and "
+                f"{MAX_RECORDED:,} samples; shorten it, or raise engine.time_step or engine.record_every"
+            )
+
+    @staticmethod
+    def of(scenario: Scenario) -> Grid:
+        return Grid(scenario, scenario.settings.engine.time_step, scenario.settings.engine.record_every)
+
+    def halved(self) -> Grid:
+        """Half the step, recorded at the same times."""
+        return replace(self, record_every=2 * self.record_every, refinement=2 * self.refinement)
+
+    def spans(self) -> Iterator[Span]:
+        for start, end, piece in self.scenario.drive.gait.spans(self.scenario.duration):
+            yield Span(start, end, piece, self.refinement * max(1, math.ceil((end - start) / self.step - 1e-6)))
+
+    def recorded(self) -> Iterator[tuple[Span, Array]]:
+        """Each span with the recorded times in it. The end of the run is always recorded."""
+        done = 0
+        for span in self.spans():
+            times = span.start + span.step * np.arange(-done % self.record_every, span.steps, self.record_every)
+            yield span, np.append(times, span.end) if span.end == self.scenario.duration else times
+            done += span.steps

@@ -1,0 +1,81 @@
+"""Reading a scenario file and applying overrides to it."""
+
+import copy
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from linkwright.errors import InputError, unknown
+from linkwright.files import read_text
+from linkwright.robots.catalogue import builtin_robots, builtin_scenarios
+from linkwright.robots.urdf import load_robot
+from linkwright.scenario.resolved import Scenario, resolve
+from linkwright.scenario.settings import Settings
+from linkwright.schema import parse
+
+
+def load(source: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> Scenario:
+    """Load a built-in scenario by name, a TOML scenario file, or a bare URDF or xacro file.
+
+    `overrides` maps dotted keys, such as "controller.amplitude" or "loads.0.force", to values; None removes a key.
+    """
+    path = _find(str(source), builtin_scenarios(), Path(), "scenario")
+    data = {"robot": path.name} if path.suffix.lower() in (".urdf", ".xacro") else _read(path)
+    try:
+        for key, value in (overrides or {}).items():
+            _override(data, key, value)
+        settings = parse(Settings, data)
+        robot_path = _find(settings.robot, builtin_robots(), path.parent, "robot")
+        robot = engine_robot = load_robot(robot_path, settings.parameters)
+        if settings.engine.parameters:
+            engine_robot = load_robot(robot_path, settings.parameters | settings.engine.parameters)
+        return resolve(path.stem, settings, robot, engine_robot)
+    except InputError as error:
+        raise InputError(str(error) if str(error).startswith(f"{path}:") else f"{source}: {error}") from None
+
+
+def _find(name: str, builtins: Mapping[str, Path], folder: Path, kind: str) -> Path:
+    if name in builtins:
+        return builtins[name]
+    path = folder / name
+    if not path.suffix and not path.is_file():
+        raise InputError(f"{unknown(f'built-in {kind}', name, builtins)}, or give the path of a file")
+    return path
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: not valid TOML: {error}; correct that line") from error
+
+
+def _override(data: Any, key: str, value: Any) -> None:
+    *parents, last = _split(key)
+    try:
+        for part in parents:
+            data = data[int(part)] if isinstance(data, list) else data.setdefault(part, {})
+        index = int(last) if isinstance(data, list) else last
+        if value is not None:
+            data[index] = value.tolist() if isinstance(value, np.ndarray | np.generic) else copy.copy(value)
+        elif isinstance(data, list) or index in data:
+            del data[index]
+    except (AttributeError, IndexError, TypeError, ValueError):
+        raise InputError(f"cannot set '{key}': there is no such table or list entry; set the whole value") from None
+
+
+def _split(key: str) -> list[str]:
+    """The parts of a dotted key, in which a part can be quoted as in TOML."""
+    try:
+        nested = tomllib.loads(f"{key} = 0")
+    except tomllib.TOMLDecodeError:
+        raise InputError(f"'{key}' is not a dotted key; write it like controller.omega") from None
+    parts = []
+    while isinstance(nested, dict):
+        part, nested = nested.popitem()
+        parts.append(part)
+    return parts

@@ -1,0 +1,54 @@
+"""The keys of a scenario file."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, StrictInt
+
+from linkwright.schema import Positive, Table, Vec3
+
+
+class World(Table):
+    base: Literal["free", "fixed"] = "free"
+    ground: bool = True
+    gravity: Vec3 = (0.0, 0.0, -9.81)
+
+
+class Start(Table):
+    xyz: Annotated[tuple[float, ...], Field(min_length=2, max_length=3)] = (0.0, 0.0)
+    """Without z, the robot rests on the ground."""
+    rpy: Vec3 = (0.0, 0.0, 0.0)
+    velocity: Vec3 = (0.0, 0.0, 0.0)
+    angular_velocity: Vec3 = (0.0, 0.0, 0.0)
+    joints: dict[str, float] = Field(default_factory=dict)
+    joint_speeds: dict[str, float] = Field(default_factory=dict)
+
+
+class Engine(Table):
+    time_step: Positive = 0.001
+    record_every: Annotated[StrictInt, Field(ge=1)] = 1
+    iterations: Annotated[StrictInt, Field(ge=1, le=100_000)] = 200
+    parameters: dict[str, Any] = Field(default_factory=dict)
+    """Xacro arguments for the engine's robot alone."""
+
+
+class Load(Table):
+    link: str
+    xyz: Vec3 = (0.0, 0.0, 0.0)
+    force: Vec3
+
+
+class Check(Table):
+    tolerance: Positive = 1e-6
+
+
+class Settings(Table):
+    robot: str
+    description: str = ""
+    duration: Positive = 1.0
+    parameters: dict[str, Any] = Field(default_factory=dict)
+    world: World = World()
+    start: Start = Start()
+    engine: Engine = Engine()
+    loads: tuple[Load, ...] = ()
+    check: Check = Check()
+    controller: dict[str, Any] | None = None

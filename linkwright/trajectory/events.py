@@ -1,0 +1,62 @@
+"""Things that happen in a run and that the ideal equations leave out."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from linkwright.robots.description import Robot
+from linkwright.robots.rotations import Array
+
+_PHRASES = {
+    "slip": "the wheel on link '{}' slipped",
+    "lift": "a support on link '{}' lifted off the ground",
+    "collision": "link '{}' touched the ground",
+    "limit": "joint '{}' hit a limit",
+    "saturation": "the drive of joint '{}' saturated",
+    "speed": "joint '{}' reached its speed limit",
+}
+
+
+@dataclass(frozen=True, order=True)
+class Event:
+    """The first time something happened to a link or joint."""
+
+    time: float
+    kind: str
+    """slip, lift, collision, limit, saturation or speed."""
+    name: str
+
+    def __str__(self) -> str:
+        return f"{_PHRASES[self.kind].format(self.name)} at t = {self.time:.4g} s"
+
+
+class EventLog:
+    """Keeps the first event of each kind for each name."""
+
+    def __init__(self) -> None:
+        self._first: dict[tuple[str, str], float] = {}
+
+    def add(self, kind: str, name: str, time: float) -> None:
+        self._first[kind, name] = min(float(time), self._first.get((kind, name), np.inf))
+
+    def add_where(self, kind: str, name: str, times: Array, happened: NDArray[np.bool_]) -> None:
+        if happened.any():
+            self.add(kind, name, times[happened.argmax()])
+
+    def add_joint_limits(
+        self, robot: Robot, driven: Collection[str], times: Array, positions: Array, speeds: Array, efforts: Array
+    ) -> None:
+        reached = 1 - 1e-9
+        for joint, position, speed, effort in zip(robot.moving, positions.T, speeds.T, efforts.T, strict=True):
+            self.add_where(
+                "limit", joint.name, times, (position < joint.lower - 1e-9) | (position > joint.upper + 1e-9)
+            )
+            if joint.name in driven:
+                self.add_where("speed", joint.name, times, np.abs(speed) > joint.speed * reached)
+                self.add_where("saturation", joint.name, times, np.abs(effort) > joint.effort * reached)
+
+    @property
+    def events(self) -> tuple[Event, ...]:
+        return tuple(sorted(Event(time, kind, name) for (kind, name), time in self._first.items()))

@@ -1,0 +1,95 @@
+"""A robot's motion over time."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from linkwright.robots.description import Robot
+from linkwright.robots.kinematics import Frame, centre_of_mass, link_frames
+from linkwright.robots.rotations import Array, from_quaternion, from_rpy, to_rpy
+from linkwright.scenario import Scenario
+from linkwright.trajectory.events import Event
+
+ARRAYS = ("time", "xyz", "quaternion", "velocity", "angular_velocity", "positions", "speeds", "efforts")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trajectory:
+    """One row a sample. Poses and velocities are the root link frame's, in world axes."""
+
+    scenario: Scenario
+    solver: str
+    """engine or theory."""
+    time: Array
+    xyz: Array
+    quaternion: Array
+    velocity: Array
+    angular_velocity: Array
+    positions: Array
+    """One column for each of `joints`, as in `speeds` and `efforts`."""
+    speeds: Array
+    efforts: Array
+    """The torque or force of each joint's drive; zero for a passive joint."""
+    channels: Mapping[str, Array]
+    """Measurements that depend on the robot's tags, such as "wheel_force"; one column a tag, in file order."""
+    events: tuple[Event, ...]
+
+    def __repr__(self) -> str:
+        return f"<Trajectory of {self.scenario.name} by the {self.solver}: {len(self.time)} samples>"
+
+    @property
+    def robot(self) -> Robot:
+        return self.scenario.engine_robot if self.solver == "engine" else self.scenario.robot
+
+    @property
+    def joints(self) -> tuple[str, ...]:
+        return self.robot.joint_names
+
+    @property
+    def rpy(self) -> Array:
+        return to_rpy(from_quaternion(self.quaternion))
+
+    @property
+    def planar(self) -> Array:
+        """(x, y, θ), where θ is the turn about the vertical and does not wrap."""
+        roll, pitch, yaw = self.scenario.settings.start.rpy
+        level = from_quaternion(self.quaternion) @ from_rpy((roll, pitch, yaw)).T
+        return np.column_stack([self.xyz[:, :2], yaw + np.unwrap(to_rpy(level)[:, 2])])
+
+    @property
+    def centre_of_mass(self) -> Array:
+        return centre_of_mass(self.robot, self.frames())
+
+    @property
+    def final(self) -> dict[str, Any]:
+        """The last pose, as plain numbers: {xyz, rpy, joints: {name: position}}."""
+        return {
+            "xyz": self.xyz[-1].tolist(),
+            "rpy": to_rpy(from_quaternion(self.quaternion[-1])).tolist(),
+            "joints": dict(zip(self.joints, self.positions[-1].tolist(), strict=True)),
+        }
+
+    def joint(self, name: str) -> Array:
+        """A joint's position over time."""
+        return self.positions[:, self.robot.joint_index(name)]
+
+    def point(self, link: str, xyz: tuple[float, ...] = (0.0, 0.0, 0.0)) -> Array:
+        """The world path of a point given in a link's frame."""
+        return self.frames()[self.robot.link_index(link)].point(xyz)
+
+    def frames(self) -> list[Frame]:
+        """The pose and velocity of every link over time, in the order of `robot.links`."""
+        root = Frame(self.xyz, from_quaternion(self.quaternion), self.velocity, self.angular_velocity)
+        return link_frames(self.robot, root, self.positions, self.speeds)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write an `.npz` file that `load_run` reads."""
+        from linkwright.trajectory.storage import save_run
+
+        save_run(self, Path(path))

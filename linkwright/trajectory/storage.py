@@ -1,0 +1,67 @@
+"""Run files: `.npz` archives of named arrays and one JSON document, with no pickles."""
+
+import io
+import json
+import os
+import zipfile
+import zlib
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from linkwright.errors import InputError
+from linkwright.files import read_bytes, write_atomically
+from linkwright.robots.urdf import parse_robot
+from linkwright.scenario.resolved import resolve
+from linkwright.scenario.settings import Settings
+from linkwright.schema import parse
+from linkwright.trajectory.events import Event
+from linkwright.trajectory.record import ARRAYS, Trajectory
+
+FORMAT = 1
+
+
+def library_versions() -> dict[str, str]:
+    return {name: version(name) for name in ("linkwright", "pybullet", "casadi", "numpy", "scipy")}
+
+
+def save_run(run: Trajectory, path: Path) -> None:
+    scenario = run.scenario
+    meta = {
+        "format": FORMAT,
+        "solver": run.solver,
+        "name": scenario.name,
+        "scenario": scenario.settings.model_dump(mode="json"),
+        "urdf": scenario.robot.urdf,
+        "engine_urdf": None if scenario.engine_robot is scenario.robot else scenario.engine_robot.urdf,
+        "joints": run.joints,
+        "events": [asdict(event) for event in run.events],
+        "versions": library_versions(),
+    }
+    arrays: dict[str, Any] = {name: getattr(run, name) for name in ARRAYS} | dict(run.channels)
+    with write_atomically(path) as stream:
+        np.savez_compressed(stream, meta=json.dumps(meta), **arrays)
+
+
+def load_run(path: str | os.PathLike[str]) -> Trajectory:
+    """Read a saved run. Its `scenario` can be simulated again without the original files, meshes aside."""
+    content = read_bytes(Path(path))
+    try:
+        with np.load(io.BytesIO(content), allow_pickle=False) as archive:
+            arrays = dict(archive)
+        meta = json.loads(str(arrays.pop("meta")))
+        if meta["format"] > FORMAT:
+            raise InputError(f"is in format {meta['format']}, and this version reads {FORMAT}; upgrade Linkwright")
+        robot = parse_robot(meta["urdf"])
+        engine_robot = parse_robot(meta["engine_urdf"]) if meta["engine_urdf"] else robot
+        scenario = resolve(meta["name"], parse(Settings, meta["scenario"]), robot, engine_robot)
+        columns = {name: arrays.pop(name) for name in ARRAYS}
+        events = tuple(Event(**event) for event in meta["events"])
+        return Trajectory(scenario, meta["solver"], **columns, channels=arrays, events=events)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (EOFError, KeyError, OSError, TypeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path}: not a whole Linkwright run file; was it cut short? Save the run again") from error
