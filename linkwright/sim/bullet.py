@@ -1,0 +1,50 @@
+"""A private connection to PyBullet, whose C code is kept out of the user's output."""
+
+import ctypes
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+_STREAMS = threading.RLock()
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Discard what C code prints, by pointing the process's own streams elsewhere."""
+    with _STREAMS:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        saved, sink = {stream: os.dup(stream) for stream in (1, 2)}, os.open(os.devnull, os.O_WRONLY)
+        try:
+            for stream in saved:
+                os.dup2(sink, stream)
+            yield
+        finally:
+            if os.name == "posix":
+                ctypes.CDLL(None).fflush(None)
+            for stream, original in saved.items():
+                os.dup2(original, stream)
+                os.close(original)
+            os.close(sink)
+
+
+with silenced():
+    import pybullet
+
+
+class Client:
+    """PyBullet's functions, bound to a world of their own, and its constants."""
+
+    def __init__(self) -> None:
+        self.id = pybullet.connect(pybullet.DIRECT)
+
+    def __getattr__(self, name: str) -> Any:
+        value = getattr(pybullet, name)
+        if callable(value) and not isinstance(value, type):
+            value = partial(value, physicsClientId=self.id)
+        setattr(self, name, value)
+        return value

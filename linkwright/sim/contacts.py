@@ -1,0 +1,112 @@
+"""Wheels and casters as real contacts with the ground, and what those contacts measure."""
+
+from math import hypot
+from typing import Any
+
+import numpy as np
+
+from linkwright.robots.description import Shape
+from linkwright.robots.ground import TOUCHING, support_gaps
+from linkwright.robots.kinematics import Frame
+from linkwright.robots.rotations import Array, about, turn
+from linkwright.robots.tags import MAX_FRICTION, Support, Wheel
+from linkwright.scenario import Scenario
+from linkwright.scenario.resolved import Posture
+from linkwright.sim.effect import Effect, Steps
+from linkwright.sim.model import Probe
+from linkwright.sim.world import World
+from linkwright.trajectory.events import EventLog
+
+_LIFTED = 1e-6  # m
+_SLIPPING = 1e-5  # m/s; far above what the contact solver leaves unresolved
+_CREEPING = 1e-8  # m/s; counts as slip when the force is at the friction limit
+
+
+def support_probe(support: Support) -> Probe:
+    spheres = (Shape("sphere", (support.radius,), np.array([0, y, 0]), np.eye(3)) for y in support.offsets)
+    return Probe(support.link, support.xyz, about((0, 0, 1), support.heading), tuple(spheres))
+
+
+class Contacts(Effect):
+    def __init__(self, scenario: Scenario) -> None:
+        super().__init__(scenario)
+        self.supports = self.robot.tagged(Support) if scenario.settings.world.ground else ()
+        self.probes = [support_probe(support) for support in self.supports]
+        self._points: list[Any] = []
+
+    @property
+    def active(self) -> bool:
+        has_shapes = any(link.collisions for link in self.robot.links)
+        return bool(self.probes) or (has_shapes and self.scenario.settings.world.ground)
+
+    def attach(self, world: World) -> None:
+        super().attach(world)
+        pairs = list(zip(self.indices, self.supports, strict=True))
+        self._wheels = [(index, support.friction) for index, support in pairs if isinstance(support, Wheel)]
+        self._axles = [index for index, _ in self._wheels]
+        for index in self.indices:
+            self.client.changeDynamics(self.body, index, lateralFriction=0.0)
+        for index in self._axles:  # any rolling factor but exactly 0 brakes the wheel
+            self.client.changeDynamics(self.body, index, anisotropicFriction=(0.0, 1.0, 0.0))
+
+    def before_impulse(self, strength: float) -> None:
+        """Friction needs a normal force, so press each resting support straight down, which moves nothing."""
+        frames, client = self.scenario.start.frames(self.robot), self.client
+        for index, support, state in zip(self.indices, self.supports, self.states(False) or (), strict=True):
+            if support_gaps(self.robot, frames, support).max() < TOUCHING:
+                client.applyExternalForce(self.body, index, (0, 0, -strength), state[0], client.WORLD_FRAME)
+        for index, friction in self._wheels:
+            client.changeDynamics(self.body, index, lateralFriction=MAX_FRICTION if friction else 0.0)
+
+    def before_step(self) -> None:
+        """PyBullet limits friction along world x and y apart, so an axle at heading ψ would hold |cos ψ| + |sin ψ|
+        times too much."""
+        if self._axles:
+            body, change = self.body, self.client.changeDynamics
+            states = self.client.getLinkStates(body, self._axles, False, True)
+            for (index, friction), state in zip(self._wheels, states, strict=True):
+                x, y, z, w = state[1]
+                east, north = abs(x * y - w * z), abs(0.5 - x * x - z * z)
+                if east + north:
+                    change(body, index, -1, friction * hypot(east, north) / (east + north))
+
+    def after_step(self) -> None:
+        self._points.append(self.client.getContactPoints(self.body))
+
+    def digest(self, steps: Steps, log: EventLog) -> dict[str, Array]:
+        forces = self._forces(len(steps.times))
+        for name, index in self.world.links.items():
+            log.add_where("collision", name, steps.times, forces[:, index, 2] > 0)
+        # The solver constrains the new velocity at the old pose; any other pairing shows a false slip of order h.
+        root = steps.before.root
+        com = turn(root.rotation, self.robot.links[0].com)
+        velocity = steps.after.root.velocity_at(steps.after.root.point(self.robot.links[0].com))
+        spin = steps.after.root.angular_velocity
+        moving = Frame(root.xyz, root.rotation, velocity - np.cross(spin, com), spin)
+        frames = Posture(moving, steps.before.positions, steps.after.speeds).frames(self.robot)
+        columns: dict[str, list[Array]] = {}
+        for index, support, probe in zip(self.indices, self.supports, self.probes, strict=True):
+            gaps, force = support_gaps(self.robot, frames, support), forces[:, index]
+            log.add_where("lift", support.link, steps.times, gaps.max(axis=1) > _LIFTED)
+            columns.setdefault(f"{type(support).__name__.lower()}_force", []).append(force)
+            if isinstance(support, Wheel):
+                frame = frames[self.robot.link_index(support.link)]
+                contact = frame.point(support.xyz) - (0, 0, support.radius)
+                slip = (frame.velocity_at(contact) * turn(frame.rotation, probe.rotation[:, 1])).sum(axis=1)
+                at_limit = np.hypot(force[:, 0], force[:, 1]) >= 0.999 * support.friction * force[:, 2]
+                slipped = (np.abs(slip) > np.where(at_limit, _CREEPING, _SLIPPING)) & (force[:, 2] > 0)
+                log.add_where("slip", support.link, steps.times, slipped)
+                columns.setdefault("wheel_slip", []).append(slip)
+        return {name: np.stack(parts, axis=1) for name, parts in columns.items()}
+
+    def _forces(self, count: int) -> Array:
+        """The ground's force on each of PyBullet's links at each step; the base is the last column."""
+        width = len(self.world.links) + len(self.world.probes)
+        cells: list[float] = []
+        for step, points in enumerate(self._points):
+            for _, _, _, link, _, _, _, _, _, normal, first, a, second, b in points:
+                cells += step * width + link % width, first * a[0] + second * b[0], first * a[1] + second * b[1], normal
+        self._points.clear()
+        cell, *components = np.array(cells).reshape(-1, 4).T
+        sums = [np.bincount(cell.astype(int), component, count * width) for component in components]
+        return np.stack(sums, axis=-1, dtype=float).reshape(count, width, 3)

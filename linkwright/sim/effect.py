@@ -1,0 +1,64 @@
+"""What the engine adds to PyBullet's own dynamics: one small object for each kind of force or contact."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from linkwright.robots.kinematics import Frame
+from linkwright.robots.rotations import Array
+from linkwright.scenario import Scenario
+from linkwright.scenario.resolved import Posture
+from linkwright.sim.model import Probe
+from linkwright.sim.world import World
+from linkwright.trajectory.events import EventLog
+
+
+@dataclass(frozen=True)
+class Steps:
+    """A batch of finished steps, one row each."""
+
+    times: Array
+    """When each began."""
+    before: Posture
+    after: Posture
+
+
+class Effect:
+    """A subclass asks for probes in `__init__`, and overrides the hooks it needs."""
+
+    probes: Sequence[Probe] = ()
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario, self.robot = scenario, scenario.engine_robot
+
+    @property
+    def active(self) -> bool:
+        return bool(self.probes)
+
+    def attach(self, world: World) -> None:
+        self.world, self.client, self.body = world, world.client, world.body
+        self.indices = [world.probes[probe] for probe in self.probes]
+
+    def states(self, velocity: bool) -> Sequence[Any]:
+        """PyBullet's states of the probes. Without the forward kinematics they would be one step old."""
+        return self.client.getLinkStates(self.body, self.indices, velocity, True)
+
+    def before_impulse(self, strength: float) -> None:
+        """Prepare the instant that starts the run. `strength` is a force that dwarfs all others in it."""
+
+    def after_impulse(self) -> None:
+        """Undo `before_impulse`."""
+
+    def before_step(self) -> None:
+        """Apply forces. This runs every step, so it works on plain floats."""
+
+    def after_step(self) -> None:
+        """Keep raw measurements for `digest`."""
+
+    def digest(self, steps: Steps, log: EventLog) -> dict[str, Array]:
+        """Turn the measurements since the last call into channels, and log events."""
+        return {}
+
+    def damping(self, motions: list[Frame], speed: float) -> Array | float:
+        """The generalised damping matrix that this applies explicitly, for links moving at up to `speed`."""
+        return 0.0

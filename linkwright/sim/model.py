@@ -1,0 +1,113 @@
+"""The URDF that PyBullet is given: written from the checked description, so that it holds nothing PyBullet misreads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+import numpy as np
+
+from linkwright.errors import InputError
+from linkwright.robots.appearance import visuals
+from linkwright.robots.description import Joint, Link, Robot, Shape
+from linkwright.robots.ground import require_mesh
+from linkwright.robots.rotations import Array, to_rpy
+
+MAX_JOINTS = 127
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """A massless link fixed to `link`.
+
+    PyBullet reports states, applies forces and turns friction in a link's principal-inertia frame. For a probe that
+    is the frame asked for, whatever the inertia of the link it sits on.
+    """
+
+    link: str
+    xyz: Sequence[float] | Array
+    rotation: Array = field(default_factory=lambda: np.eye(3))
+    collisions: tuple[Shape, ...] = ()
+
+
+def principal(link: Link) -> tuple[Array, Array]:
+    """Principal moments and axes, nudged inside the triangle inequality: PyBullet zeroes moments that miss it."""
+    if np.count_nonzero(link.inertia - np.diag(np.diag(link.inertia))) == 0:
+        moments, axes = np.diag(link.inertia), np.eye(3)
+    else:
+        moments, axes = np.linalg.eigh(link.inertia)
+        axes = axes * np.sign(np.linalg.det(axes))
+    shortfall = max(0.0, 2 * moments.max() - moments.sum())
+    return moments + shortfall + 1e-12 * moments.max(), axes
+
+
+def engine_urdf(robot: Robot, probes: Sequence[Probe], drawn: bool) -> bytes:
+    """Links are named `link<i>` after `robot.links`, then the probes. Visuals are included only if `drawn`."""
+    if len(robot.joints) + len(probes) > MAX_JOINTS:
+        raise InputError(
+            f"robot '{robot.name}': {len(robot.joints)} joints and {len(probes)} frames for tags and loads are more "
+            f"than the {MAX_JOINTS} that PyBullet can hold; remove some, such as fixed links that carry nothing"
+        )
+    names = {name: f"link{index}" for index, name in enumerate(robot.link_names)}
+    root = Element("robot", name="robot")
+    for link, shown in zip(robot.links, visuals(robot) if drawn else [()] * len(robot.links), strict=True):
+        for shape in (*link.collisions, *shown):
+            if shape.kind == "mesh":
+                require_mesh(shape)
+        # PyBullet welds a root of mass 0 to the world.
+        mass = link.mass or (1e-15 * robot.mass if link is robot.links[0] else 0.0)
+        _add_link(root, names[link.name], mass, link.com, *principal(link), link.collisions, shown)
+    for joint in robot.joints:
+        _add_joint(root, joint, names[joint.parent], names[joint.child])
+    for index, probe in enumerate(probes, start=len(robot.links)):
+        _add_link(root, f"link{index}", 0.0, np.zeros(3), np.zeros(3), np.eye(3), probe.collisions, ())
+        weld = Joint("", "fixed", "", "", np.asarray(probe.xyz), probe.rotation, np.zeros(3))
+        _add_joint(root, weld, names[probe.link], f"link{index}")
+    indent(root)  # PyBullet cuts lines longer than 8 kB, even inside a number
+    return tostring(root)
+
+
+def _add(parent: Element, tag: str, **numbers: Any) -> Element:
+    return SubElement(parent, tag, {k: " ".join(map(repr, np.ravel(v).tolist())) for k, v in numbers.items()})
+
+
+def _add_link(
+    root: Element,
+    name: str,
+    mass: float,
+    com: Array,
+    moments: Array,
+    axes: Array,
+    collisions: Sequence[Shape],
+    shown: Sequence[Shape],
+) -> None:
+    link = SubElement(root, "link", name=name)
+    inertial = SubElement(link, "inertial")  # without one PyBullet assumes 1 kg
+    _add(inertial, "origin", xyz=com, rpy=to_rpy(axes))
+    _add(inertial, "mass", value=mass)
+    _add(inertial, "inertia", ixx=moments[0], iyy=moments[1], izz=moments[2], ixy=0, ixz=0, iyz=0)
+    for tag, shapes in (("collision", collisions), ("visual", shown)):
+        for number, shape in enumerate(shapes):
+            element = SubElement(link, tag)
+            _add(element, "origin", xyz=shape.xyz, rpy=to_rpy(shape.rotation))
+            geometry = SubElement(element, "geometry")
+            if shape.kind == "mesh":
+                _add(geometry, "mesh", scale=shape.size).set("filename", shape.file)
+            elif shape.kind == "box":
+                _add(geometry, "box", size=shape.size)
+            else:
+                _add(geometry, shape.kind, **dict(zip(("radius", "length"), shape.size, strict=False)))
+            if shape.rgba:
+                _add(SubElement(element, "material", name=f"{name}.{number}"), "color", rgba=shape.rgba)
+
+
+def _add_joint(root: Element, joint: Joint, parent: str, child: str) -> None:
+    element = SubElement(root, "joint", name=child, type=joint.kind)
+    SubElement(element, "parent", link=parent)
+    SubElement(element, "child", link=child)
+    _add(element, "origin", xyz=joint.xyz, rpy=to_rpy(joint.rotation))
+    if joint.kind != "fixed":
+        _add(element, "axis", xyz=joint.axis)
+        _add(element, "dynamics", damping=joint.damping)
+    if joint.kind in ("revolute", "prismatic"):
+        _add(element, "limit", lower=joint.lower, upper=joint.upper, effort=0, velocity=0)

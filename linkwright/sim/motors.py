@@ -1,0 +1,119 @@
+"""The drive in PyBullet, with the joint friction and the effort and speed limits that PyBullet's loader ignores."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from linkwright.robots.rotations import Array
+from linkwright.scenario.grid import Span
+from linkwright.sim.world import UNLIMITED, World
+from linkwright.trajectory.events import EventLog
+
+
+class Motors(ABC):
+    """Sends one command a step: PyBullet adds up repeated torque commands."""
+
+    def __init__(self, world: World, log: EventLog) -> None:
+        self.world, self.client, self.drive, self.log = world, world.client, world.scenario.drive, log
+        self.columns = [world.robot.joint_index(name) for name in self.drive.joints]
+        self.joints = [world.robot.moving[column] for column in self.columns]
+        self.indices = [world.joints[column] for column in self.columns]
+        self._step = 0.0
+
+    def set_step(self, step: float) -> None:
+        """Motor forces are stored as impulses, so they are sent again whenever the step changes."""
+        if abs(step - self._step) > 1e-12 * step:
+            self._step = step
+            self.client.setTimeStep(step)
+            self._hold(self.world.joints, [joint.friction for joint in self.world.robot.moving])
+
+    def _hold(self, indices: Sequence[int], forces: Sequence[float], speeds: Sequence[float] | None = None) -> None:
+        """Every joint has a motor, which brakes it unless its force is 0. A small force is dry friction."""
+        if indices:
+            targets = [0.0] * len(indices) if speeds is None else speeds
+            self.client.setJointMotorControlArray(
+                self.world.body, indices, self.client.VELOCITY_CONTROL, targetVelocities=targets, forces=forces
+            )
+
+    def before_impulse(self) -> None:
+        """Make the next step bring prescribed joints to the gait's starting speed."""
+        if self.drive.prescribed:
+            self._hold(self.indices, [1e6 * UNLIMITED] * len(self.indices), self.drive.gait.state(0.0)[1].tolist())
+
+    @abstractmethod
+    def commands(self, span: Span, times: Array) -> list[list[float]]:
+        """The commands for steps of `span` that start at `times`."""
+
+    @abstractmethod
+    def send(self, command: list[float]) -> None:
+        """Act in the next step."""
+
+    @abstractmethod
+    def efforts(self, measured: Array, speeds: Array) -> Array:
+        """The drive's effort on every joint in the steps since the last call, given what PyBullet's motors applied."""
+
+
+class Prescribed(Motors):
+    """An ideal velocity source: position control to the next step's position, with both gains 1."""
+
+    def __init__(self, world: World, log: EventLog) -> None:
+        super().__init__(world, log)
+        self._zeros, self._ones = [0.0] * len(self.joints), [1.0] * len(self.joints)
+        self._forces = [min(joint.effort, UNLIMITED) for joint in self.joints]
+        self._last = world.scenario.start.positions[self.columns]
+
+    def commands(self, span: Span, times: Array) -> list[list[float]]:
+        targets = span.piece.at(times + span.step - span.start)
+        for joint, column, last in zip(self.joints, targets.T, self._last, strict=True):
+            self.log.add_where(
+                "limit", joint.name, times, (column < joint.lower - 1e-9) | (column > joint.upper + 1e-9)
+            )
+            np.clip(column, joint.lower, joint.upper, out=column)
+            reach = joint.speed * span.step
+            if np.abs(np.diff(column, prepend=last)).max() > reach:
+                for row, wanted in enumerate(column):
+                    column[row] = last = min(max(wanted, last - reach), last + reach)
+        self._last = targets[-1]
+        return targets.tolist()
+
+    def send(self, command: list[float]) -> None:
+        mode, ones = self.client.POSITION_CONTROL, self._ones
+        self.client.setJointMotorControlArray(
+            self.world.body, self.indices, mode, command, self._zeros, self._forces, ones, ones
+        )
+
+    def efforts(self, measured: Array, speeds: Array) -> Array:
+        """The motor that moves a joint cannot also be its dry friction, so the effort against that is added here."""
+        efforts, columns = np.zeros_like(measured), self.columns
+        efforts[:, columns] = measured[:, columns] + np.sign(speeds[:, columns]) * [j.friction for j in self.joints]
+        return efforts
+
+
+class Torques(Motors):
+    """Torques up to each joint's effort limit, cut while they would push it past its speed limit."""
+
+    def __init__(self, world: World, log: EventLog) -> None:
+        super().__init__(world, log)
+        self._most = np.array([joint.effort for joint in self.joints])
+        self._speeds = [joint.speed for joint in self.joints]
+        self._governed = bool(np.isfinite(self._speeds).any())
+        self._sent: list[list[float]] = []
+
+    def commands(self, span: Span, times: Array) -> list[list[float]]:
+        return np.clip(span.piece.at(times - span.start), -self._most, self._most).tolist()
+
+    def send(self, command: list[float]) -> None:
+        client, body = self.client, self.world.body
+        if self._governed:
+            states = zip(command, client.getJointStates(body, self.indices), self._speeds, strict=True)
+            command = [0.0 if abs(s[1]) >= most and torque * s[1] > 0 else torque for torque, s, most in states]
+        if command:
+            client.setJointMotorControlArray(body, self.indices, client.TORQUE_CONTROL, forces=command)
+        self._sent.append(command)
+
+    def efforts(self, measured: Array, speeds: Array) -> Array:
+        efforts = np.zeros_like(measured)
+        efforts[:, self.columns] = self._sent
+        self._sent.clear()
+        return efforts

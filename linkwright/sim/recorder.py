@@ -1,0 +1,74 @@
+"""Collects raw readings, and turns them into a trajectory a batch at a time."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from linkwright.errors import SimulationError
+from linkwright.robots.rotations import Array, to_quaternion
+from linkwright.scenario.resolved import Posture
+from linkwright.sim.effect import Effect, Steps
+from linkwright.sim.motors import Motors
+from linkwright.sim.world import World
+from linkwright.trajectory import Trajectory
+from linkwright.trajectory.events import EventLog
+from linkwright.trajectory.record import ARRAYS
+
+_RUNAWAY = 1e6  # m/s or rad/s
+
+
+class Recorder:
+    """Events are looked for at every step, but only one step in `every` is kept.
+
+    A sample's forces are those of the step that starts at it; the last sample repeats the ones before.
+    """
+
+    def __init__(self, world: World, motors: Motors, effects: Sequence[Effect], log: EventLog, every: int) -> None:
+        self.world, self.motors, self.effects, self.log, self.every = world, motors, effects, log, every
+        self.readings: list[tuple[Any, ...]] = [world.read()]
+        self.times = [0.0]
+        self._done = 0
+        self._kept: dict[str, list[Array]] = {}
+        self._latest = {"efforts": np.zeros((1, len(world.joints)))}
+
+    def flush(self) -> None:
+        if len(self.times) == 1:
+            return
+        times, (postures, measured) = np.array(self.times), self.world.decode(self.readings)
+        steps = Steps(times[:-1], postures[:-1], postures[1:])
+        self._require_finite(times, postures)
+        forces = {"efforts": self.motors.efforts(measured[1:], steps.after.speeds)}
+        for effect in self.effects:
+            forces |= effect.digest(steps, self.log)
+        joints = steps.after.positions, steps.after.speeds, forces["efforts"]
+        self.log.add_joint_limits(self.world.robot, self.motors.drive.joints, times[1:], *joints)
+        rows = slice(-self._done % self.every, len(steps.times), self.every)
+        for name, values in (_states(times[rows], postures[rows]) | {k: v[rows] for k, v in forces.items()}).items():
+            self._kept.setdefault(name, []).append(values.copy())
+        self._latest = {name: values[-1:] for name, values in forces.items()}
+        self._done += len(steps.times)
+        del self.readings[:-1], self.times[:-1]
+
+    def _require_finite(self, times: Array, postures: Posture) -> None:
+        speeds = np.hstack([postures.speeds, postures.root.velocity, postures.root.angular_velocity])
+        for row, column in np.argwhere(~(np.abs(speeds) < _RUNAWAY))[:1]:
+            names = [f"joint '{name}'" for name in self.world.robot.joint_names] + ["the base"] * 6
+            raise SimulationError(
+                f"the engine diverged at t = {times[row]:.6g} s in {names[column]}; "
+                "shorten engine.time_step, or lower the torques or gains"
+            )
+
+    def trajectory(self) -> Trajectory:
+        """Everything up to the last successful flush."""
+        last = _states(np.array(self.times[:1]), self.world.decode(self.readings[:1])[0]) | self._latest
+        arrays = {name: np.concatenate([*self._kept.pop(name, ()), values]) for name, values in last.items()}
+        columns = {name: arrays.pop(name) for name in ARRAYS}
+        return Trajectory(self.world.scenario, "engine", **columns, channels=arrays, events=self.log.events)
+
+
+def _states(times: Array, postures: Posture) -> dict[str, Array]:
+    root = postures.root
+    quaternion = to_quaternion(root.rotation) if len(times) else np.zeros((0, 4))
+    values = times, root.xyz, quaternion, root.velocity, root.angular_velocity, postures.positions, postures.speeds
+    return dict(zip(ARRAYS, values, strict=False))

@@ -1,0 +1,137 @@
+"""One robot in a PyBullet world of its own, with PyBullet's approximations switched off."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from linkwright.errors import InputError, SimulationError
+from linkwright.robots.kinematics import Frame, cross
+from linkwright.robots.rotations import Array, from_quaternion, to_quaternion, turn
+from linkwright.scenario import Scenario
+from linkwright.scenario.resolved import Posture
+from linkwright.sim.bullet import Client, silenced
+from linkwright.sim.model import Probe, engine_urdf, principal
+
+UNLIMITED = 1e12
+"""A force or speed that no run reaches."""
+
+
+class World:
+    def __init__(self, scenario: Scenario, probes: Sequence[Probe] = (), drawn: bool = False) -> None:
+        self.scenario, self.robot = scenario, scenario.engine_robot
+        urdf = engine_urdf(self.robot, probes, drawn)
+        self._principal_axes = principal(self.robot.links[0])[1]
+        self.client = Client()
+        try:
+            self.configure()
+            if scenario.settings.world.ground:
+                self._lay_ground()
+            self.body = self._load(urdf)
+            self._index(probes)
+            self._free_the_body()
+            self._verify_inertia()
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> World:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.client.disconnect()
+
+    def configure(self) -> None:
+        client, settings = self.client, self.scenario.settings
+        client.setPhysicsEngineParameter(
+            enableFileCaching=0,  # a cached file is served even after it changes
+            enableConeFriction=0,  # the cone couples the two friction directions, and then a wheel cannot roll freely
+            solverResidualThreshold=1e-18,  # a squared velocity; the default leaves errors of 4e-5
+            numSolverIterations=settings.engine.iterations,
+            erp=0.2,
+            contactERP=0.08,
+            contactSlop=0.0,  # by default everything sinks 0.01 mm
+            deterministicOverlappingPairs=1,
+        )
+        client.setGravity(*settings.world.gravity)
+
+    def _lay_ground(self) -> None:
+        ground = self.client.createMultiBody(0, self.client.createCollisionShape(self.client.GEOM_PLANE))
+        self.client.changeDynamics(ground, -1, lateralFriction=1.0)  # the coefficients of two bodies multiply
+
+    def _load(self, urdf: bytes) -> int:
+        flags = self.client.URDF_USE_INERTIA_FROM_FILE | self.client.URDF_USE_IMPLICIT_CYLINDER
+        with tempfile.TemporaryDirectory() as folder, silenced():
+            path = Path(folder) / "robot.urdf"
+            path.write_bytes(urdf)
+            try:
+                return self.client.loadURDF(str(path), useFixedBase=not self.scenario.free_base, flags=flags)
+            except self.client.error as error:
+                raise InputError(
+                    f"robot '{self.robot.name}': PyBullet cannot read one of its meshes; use STL, OBJ or DAE files"
+                ) from error
+
+    def _index(self, probes: Sequence[Probe]) -> None:
+        """PyBullet numbers links in its own order, and each joint like its child link."""
+        count = self.client.getNumJoints(self.body)
+        found = {int(self.client.getJointInfo(self.body, i)[12].removeprefix(b"link")): i for i in range(count)}
+        self.links = {name: found.get(number, -1) for number, name in enumerate(self.robot.link_names)}
+        self.probes = {probe: found[number] for number, probe in enumerate(probes, start=len(self.links))}
+        self.joints = [self.links[joint.child] for joint in self.robot.moving]
+
+    def _free_the_body(self) -> None:
+        client, body = self.client, self.body
+        # These three redirect a whole changeDynamics call to the base, so they get a call of their own.
+        client.changeDynamics(body, -1, linearDamping=0.0, angularDamping=0.0, maxJointVelocity=UNLIMITED)
+        for joint, index in zip(self.robot.moving, self.joints, strict=True):
+            if joint.mimic:
+                leader = self.joints[self.robot.joint_index(joint.mimic.leader)]
+                gear = client.createConstraint(body, index, body, leader, client.JOINT_GEAR, *[(1, 0, 0)] * 3)
+                client.changeConstraint(gear, gearRatio=-joint.mimic.multiplier, maxForce=UNLIMITED)
+
+    def _verify_inertia(self) -> None:
+        for link in self.robot.links[0 if self.scenario.free_base else 1 :]:
+            mass, _, moments, *_ = self.client.getDynamicsInfo(self.body, self.links[link.name])
+            wanted = np.array([link.mass, *principal(link)[0]])
+            if np.any(np.abs((mass, *moments) - wanted) > 1e-9 * wanted + 1e-14 * self.robot.mass):
+                raise SimulationError(f"PyBullet changed the inertia of link '{link.name}' on loading it")
+
+    def place(self, posture: Posture) -> None:
+        """Set the pose and velocity. PyBullet wants those of the root's principal-inertia frame."""
+        root, client = posture.root, self.client
+        centre, axes = root.point(self.robot.links[0].com), root.rotation @ self._principal_axes
+        client.resetBasePositionAndOrientation(self.body, centre.tolist(), to_quaternion(axes).tolist())
+        client.resetBaseVelocity(self.body, root.velocity_at(centre).tolist(), root.angular_velocity.tolist())
+        for index, position, speed in zip(self.joints, posture.positions, posture.speeds, strict=True):
+            client.resetJointState(self.body, index, position, speed)
+
+    def read(self) -> tuple[Any, ...]:
+        """The raw state, as cheaply as PyBullet gives it; `decode` turns a list of them into arrays."""
+        client, body = self.client, self.body
+        joints = client.getJointStates(body, self.joints) if self.joints else ()
+        return client.getBasePositionAndOrientation(body), client.getBaseVelocity(body), joints
+
+    def decode(self, readings: Sequence[tuple[Any, ...]]) -> tuple[Posture, Array]:
+        """Postures with one row a reading, and the motor torques of the steps that led to them."""
+        flat: list[float] = []
+        for (centre, orientation), (velocity, spin), joints in readings:
+            flat += centre + orientation + velocity + spin
+            for position, speed, _, torque in joints:
+                flat += position, speed, torque
+        table = np.array(flat).reshape(len(readings), -1)
+        diverged = ~(np.abs(table[:, :13]) < UNLIMITED).all(axis=1)
+        table[diverged, :13], table[diverged, 3:7] = np.nan, (0, 0, 0, 1)
+        rotation = from_quaternion(table[:, 3:7]) @ self._principal_axes.T
+        offset, spin = turn(rotation, self.robot.links[0].com), table[:, 10:13]
+        root = Frame(table[:, :3] - offset, rotation, table[:, 7:10] - cross(spin, offset), spin)
+        return Posture(root, table[:, 13::3], table[:, 14::3]), table[:, 15::3]
+
+    def posture(self) -> Posture:
+        return self.decode([self.read()])[0][0]
