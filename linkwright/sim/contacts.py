@@ -21,6 +21,13 @@ _LIFTED = 1e-6  # m
 _SLIPPING = 1e-5  # m/s; far above what the contact solver leaves unresolved
 _CREEPING = 1e-8  # m/s; counts as slip when the force is at the friction limit
 
+_FACTORS = (0.0, 1.0, 0.0)  # along the rolling direction, the axle and the vertical; a rolling factor is a brake
+# On an axle along world x or y, those factors scale one friction direction to nothing. Its residual is then 0/0, which
+# erases the residuals before it, and the solver can stop after one iteration. There the factors are magnified and the
+# coefficient reduced to match, which leaves room for a rolling factor that the solver can see and that brakes nothing.
+_MAGNIFIED = (1e-4, 1e9, 0.0)
+_ALIGNED = 1e-5
+
 
 def support_probe(support: Support) -> Probe:
     spheres = (Shape("sphere", (support.radius,), np.array([0, y, 0]), np.eye(3)) for y in support.offsets)
@@ -46,8 +53,9 @@ class Contacts(Effect):
         self._axles = [index for index, _ in self._wheels]
         for index in self.indices:
             self.client.changeDynamics(self.body, index, lateralFriction=0.0)
-        for index in self._axles:  # any rolling factor but exactly 0 brakes the wheel
-            self.client.changeDynamics(self.body, index, anisotropicFriction=(0.0, 1.0, 0.0))
+        self._aligned: set[int] = set()
+        for index in self._axles:
+            self.client.changeDynamics(self.body, index, anisotropicFriction=_FACTORS)
 
     def before_impulse(self, strength: float) -> None:
         """Friction needs a normal force, so press each resting support straight down, which moves nothing."""
@@ -55,20 +63,32 @@ class Contacts(Effect):
         for index, support, state in zip(self.indices, self.supports, self.states(False) or (), strict=True):
             if support_gaps(self.robot, frames, support).max() < TOUCHING:
                 client.applyExternalForce(self.body, index, (0, 0, -strength), state[0], client.WORLD_FRAME)
-        for index, friction in self._wheels:
-            client.changeDynamics(self.body, index, lateralFriction=MAX_FRICTION if friction else 0.0)
+        self._grip([(index, MAX_FRICTION if friction else 0.0) for index, friction in self._wheels])
 
     def before_step(self) -> None:
-        """PyBullet limits friction along world x and y apart, so an axle at heading ψ would hold |cos ψ| + |sin ψ|
-        times too much."""
-        if self._axles:
-            body, change = self.body, self.client.changeDynamics
-            states = self.client.getLinkStates(body, self._axles, False, True)
-            for (index, friction), state in zip(self._wheels, states, strict=True):
-                x, y, z, w = state[1]
-                east, north = abs(x * y - w * z), abs(0.5 - x * x - z * z)
-                if east + north:
-                    change(body, index, -1, friction * hypot(east, north) / (east + north))
+        self._grip(self._wheels)
+
+    def _grip(self, wheels: list[tuple[int, float]]) -> None:
+        """Give each axle the same friction at any heading ψ.
+
+        PyBullet limits friction along world x and y apart, so an axle would hold |cos ψ| + |sin ψ| times too much.
+        """
+        if not wheels:
+            return
+        body, change, aligned = self.body, self.client.changeDynamics, self._aligned
+        states = self.client.getLinkStates(body, self._axles, False, True)
+        for (index, friction), state in zip(wheels, states, strict=True):
+            x, y, z, w = state[1]
+            east, north = abs(x * y - w * z), abs(0.5 - x * x - z * z)
+            if east < _ALIGNED or north < _ALIGNED:
+                aligned.add(index)
+                share = hypot(east, north) / (east + north) if east + north else 1.0
+                change(body, index, -1, friction * share / _MAGNIFIED[1], anisotropicFriction=_MAGNIFIED)
+                continue
+            if index in aligned:
+                aligned.remove(index)
+                change(body, index, anisotropicFriction=_FACTORS)
+            change(body, index, -1, friction * hypot(east, north) / (east + north))
 
     def after_step(self) -> None:
         self._points.append(self.client.getContactPoints(self.body))
