@@ -25,9 +25,15 @@ class Table(BaseModel):
             if key not in known:
                 raise ValueError(unknown("key", key, known))
             # Pydantic would read `true` as 1.0.
-            if isinstance(value, bool) and bool not in (known[key].annotation, *get_args(known[key].annotation)):
+            kinds = (known[key].annotation, *get_args(known[key].annotation))
+            values = list(value.values()) if isinstance(value, Mapping) and float in kinds else value
+            if bool not in kinds and _holds_bool(values):
                 raise ValueError(f"{key} cannot be true or false; give a value")
         return data
+
+
+def _holds_bool(value: Any) -> bool:
+    return any(map(_holds_bool, value)) if isinstance(value, list | tuple) else isinstance(value, bool)
 
 
 T = TypeVar("T", bound=Table)
@@ -46,6 +52,8 @@ def parse(table: type[T], data: Mapping[str, Any], where: str = "") -> T:
             problem = str(first["ctx"]["error"])
         elif first["type"] == "tuple_type":
             problem = f"should be a list, such as [{first['input']!r}]"
+        elif first["type"] in ("model_type", "dict_type"):
+            problem = f"should be a table of keys and values; got {first['input']!r}"
         else:
             problem = f"{first['msg'].replace('Input should', 'should').replace('Tuple', 'the list')}"
             problem = f"{problem.replace(' after validation', '')}; got {first['input']!r}"

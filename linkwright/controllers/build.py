@@ -33,6 +33,9 @@ def build_drive(table: Mapping[str, Any], robot: Robot) -> Drive:
     if common.drive not in _DRIVES:
         raise InputError(f"drive: {unknown('drive', common.drive, _DRIVES)}")
     own = {key: value for key, value in table.items() if key not in Common.model_fields}
+    known = [*Common.model_fields, *GAITS[common.kind].model_fields]
+    for key in sorted(own.keys() - set(known)):
+        raise InputError(unknown("key", key, known))
     gait = parse(GAITS[common.kind], own).gait(len(common.joints))
     if common.drive == "prescribed":
         _check_continuous(gait)

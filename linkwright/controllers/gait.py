@@ -12,7 +12,7 @@ import numpy as np
 from numpy.polynomial import polynomial
 from numpy.typing import ArrayLike
 
-from linkwright.robots.rotations import Array
+from linkwright.robots.rotations import Array, frozen
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,10 @@ class Piece:
     omega: Array
     amplitude: Array
     phase: Array
+
+    def __post_init__(self) -> None:
+        for name in ("powers", "omega", "amplitude", "phase"):
+            object.__setattr__(self, name, frozen(getattr(self, name)))
 
     @staticmethod
     def polynomial(duration: float, powers: ArrayLike) -> Piece:
@@ -101,7 +105,7 @@ class Gait:
     @cached_property
     def starts(self) -> Array:
         """When each piece begins, then when the last one ends."""
-        return np.cumsum([0.0, *(piece.duration for piece in self.pieces)])
+        return frozen(np.cumsum([0.0, *(piece.duration for piece in self.pieces)]))
 
     @cached_property
     def form(self) -> Form:

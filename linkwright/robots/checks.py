@@ -6,6 +6,7 @@ crashes the process on a graph that is not a tree.
 
 import math
 from collections import Counter
+from difflib import get_close_matches
 from xml.etree.ElementTree import Element
 
 from linkwright.errors import InputError, unknown
@@ -62,9 +63,12 @@ def check_elements(robot: Element) -> None:
 def _check(element: Element, where: str) -> None:
     attributes = _ATTRIBUTES.get(element.tag, {})
     names = [name.rstrip("!") for name in attributes]
-    if element.tag in _CLOSED:
-        for name in element.attrib.keys() - set(names):
+    for name in sorted(element.attrib.keys() - set(names)):
+        misspelt = get_close_matches(name.lower(), set(names) - element.attrib.keys(), cutoff=0.75)
+        if misspelt or element.tag in _CLOSED:
             raise InputError(f"{where}: {unknown('attribute', name, names)}")
+    if any(attributes.values()) and (text := (element.text or "").strip()):
+        raise InputError(f"{where}: holds the text '{text}'; write its values as attributes ({', '.join(names)})")
     for name, (marked, count) in zip(names, attributes.items(), strict=True):
         if name in element.attrib and count:
             _check_numbers(element.attrib[name], count, name, where)

@@ -1,6 +1,6 @@
 """From a URDF or xacro file to plain URDF whose mesh paths are absolute."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from xml.dom import minidom
@@ -21,15 +21,22 @@ def expand(path: Path, arguments: Mapping[str, Any]) -> tuple[str, dict[str, str
         raise InputError(f"{path}: not well-formed XML: {error}; is the file cut short or a tag left open?") from error
     packages.reset()
     packages.walk_up_from(path)
+    xacro.all_includes.clear()
     declared: dict[str, str] = {}
     if any(element.tagName.startswith("xacro:") for element in document.getElementsByTagName("*")):
         given = {name: str(value) for name, value in arguments.items()}
         document, declared = _run_xacro(path, document.toxml(), given)
     for name in arguments.keys() - declared.keys():
         raise InputError(f"{path}: {unknown('parameter', name, declared)}")
+    if document.documentElement and document.documentElement.hasAttribute("xmlns"):
+        document.documentElement.removeAttribute("xmlns")  # URDF has no namespace, but some files declare one
+    # Expansion forgets which file named a mesh, so it is looked for from each of them.
+    files = [path.absolute(), *map(Path, xacro.all_includes)]
+    for file in files[1:]:
+        packages.walk_up_from(file, priority=1)
     for mesh in document.getElementsByTagName("mesh"):
         if mesh.hasAttribute("filename"):
-            mesh.setAttribute("filename", _locate(mesh.getAttribute("filename"), path.absolute().parent))
+            mesh.setAttribute("filename", _locate(mesh.getAttribute("filename"), files))
     return document.toxml(), declared
 
 
@@ -60,13 +67,19 @@ def _run_xacro(path: Path, text: str, given: Mapping[str, str]) -> tuple[minidom
     return document, {name: str(arguments[name]) for name in list(arguments.used) if name in arguments}
 
 
-def _locate(filename: str, folder: Path) -> str:
+def _locate(filename: str, files: Sequence[Path]) -> str:
     """An absolute path. A package that cannot be found stays as written, for the engine's loader to report."""
     if not filename.startswith("package://"):
-        return str(folder / filename.removeprefix("file://"))
+        candidates = [file.parent / filename.removeprefix("file://") for file in files]
+        found = sorted({str(candidate.resolve()) for candidate in candidates if candidate.exists()})
+        if len(found) > 1:
+            raise InputError(f"{files[0]}: <mesh>: '{filename}' could be {' or '.join(found)}; rename one")
+        return str(next(filter(Path.exists, candidates), candidates[0]))
     package, _, rest = filename.removeprefix("package://").partition("/")
     try:
         return str(Path(packages.get_path(package)) / rest)
     except packages.PackageNotFoundError:
-        nearby = (parent / package / rest for parent in (folder, *folder.parents))
+        nearby = (parent / package / rest for file in files for parent in file.parents)
         return next((str(candidate) for candidate in nearby if candidate.exists()), filename)
+    except (AttributeError, ExpatError, ValueError) as error:
+        raise InputError(f"{files[0]}: cannot read a package.xml above it: {error}; correct that file") from error

@@ -62,6 +62,8 @@ def read_tags(robot: Element, links: Collection[str], joints: Collection[str]) -
     """Every tag in file order, with the names it mentions checked against `links` and the moving `joints`."""
     if robot.findall("./*//linkwright"):
         raise InputError("<linkwright> is inside another element; move it directly under <robot>")
+    if any(element.attrib for element in robot.findall("linkwright")):
+        raise InputError("<linkwright>: takes no attributes; move them to the tags inside it")
     tags = []
     for number, element in enumerate(robot.findall("linkwright/*"), start=1):
         where = f"<linkwright> entry {number}, <{element.tag}>"

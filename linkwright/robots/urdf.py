@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, unquote
 from xml.etree import ElementTree
 
 import numpy as np
@@ -19,6 +20,7 @@ from linkwright.robots.tags import read_tags
 
 # Moments of a thin plate typed to seven digits can miss the triangle inequality by this much.
 _INERTIA_ROUNDING = 1e-6
+_MASSLESS = '<inertial><mass value="0"/><inertia ixx="0" ixy="0" ixz="0" iyy="0" iyz="0" izz="0"/></inertial>'
 
 
 def load_robot(path: Path, arguments: Mapping[str, Any] | None = None) -> Robot:
@@ -52,6 +54,11 @@ def _read_with_urchin(root: ElementTree.Element) -> urchin.URDF:
         material[:] = material.findall("color")
     for number, material in enumerate(tree.findall("link/visual/material[color]")):
         material.set("name", f"inline colour {number}")  # urchin lets the first colour of a name override the rest
+    for mesh in tree.findall("link/*/geometry/mesh"):
+        mesh.set("filename", quote(mesh.attrib["filename"], safe=""))  # or urchin would search for packages itself
+    for link in tree.findall("link"):
+        if link.find("inertial") is None:
+            link.append(ElementTree.fromstring(_MASSLESS))  # urchin would give it 1 kg
     for joint in tree.findall("joint"):
         where, kind = f"joint '{joint.attrib['name']}'", joint.attrib["type"]
         joint[:] = [part for part in joint if part.tag in ("origin", "parent", "child", "axis", "limit", "dynamics")]
@@ -106,8 +113,6 @@ def _joint(source: urchin.Joint, mimics: Mapping[str, Mimic]) -> Joint:
 
 def _link(source: urchin.Link) -> Link:
     shapes = tuple(map(_shape, source.visuals)), tuple(map(_shape, source.collisions))
-    if source.inertial is None:
-        return Link(source.name, 0.0, frozen(np.zeros(3)), frozen(np.zeros((3, 3))), *shapes)
     origin, inertia = source.inertial.origin, source.inertial.inertia
     least, middle, largest = np.linalg.eigvalsh(inertia)
     if least + middle < largest * (1 - _INERTIA_ROUNDING) or least < -1e-12 * largest:
@@ -128,7 +133,7 @@ def _shape(source: urchin.Visual | urchin.Collision) -> Shape:
     elif geometry.sphere is not None:
         kind, size = "sphere", (geometry.sphere.radius,)
     else:
-        kind, file = "mesh", geometry.mesh.filename
+        kind, file = "mesh", unquote(geometry.mesh.filename)
         size = (1, 1, 1) if geometry.mesh.scale is None else geometry.mesh.scale
     colour = getattr(getattr(source, "material", None), "color", None)
     rgba = None if colour is None else tuple(map(float, colour))

@@ -41,7 +41,9 @@ class Grid:
     refinement: int = 1
 
     def __post_init__(self) -> None:
-        steps = self.scenario.duration / self.step * self.refinement
+        gait = self.scenario.drive.gait
+        step = min(self.step, gait.starts[-1] / len(gait.pieces))  # every piece takes at least one step
+        steps = self.scenario.duration / step * self.refinement
         if steps > MAX_STEPS or steps / self.record_every > MAX_RECORDED:
             raise InputError(
                 f"{self.scenario.name}: duration: {steps:.3g} steps is past the limit of {MAX_STEPS:,} steps and "

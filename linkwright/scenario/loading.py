@@ -1,6 +1,5 @@
 """Reading a scenario file and applying overrides to it."""
 
-import copy
 import os
 import tomllib
 from collections.abc import Mapping
@@ -58,14 +57,25 @@ def _override(data: Any, key: str, value: Any) -> None:
     *parents, last = _split(key)
     try:
         for part in parents:
+            if value is None and isinstance(data, dict) and part not in data:
+                return
             data = data[int(part)] if isinstance(data, list) else data.setdefault(part, {})
-        index = int(last) if isinstance(data, list) else last
+        index: Any = int(last) if isinstance(data, list) else last
         if value is not None:
-            data[index] = value.tolist() if isinstance(value, np.ndarray | np.generic) else copy.copy(value)
+            data[index] = _plain(value)
         elif isinstance(data, list) or index in data:
             del data[index]
     except (AttributeError, IndexError, TypeError, ValueError):
         raise InputError(f"cannot set '{key}': there is no such table or list entry; set the whole value") from None
+
+
+def _plain(value: Any) -> Any:
+    """A copy made of the types TOML gives, so that later overrides can edit it and a run file can hold it."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
 
 
 def _split(key: str) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from linkwright.controllers.build import build_drive
 from linkwright.controllers.drive import PASSIVE, Drive
@@ -113,7 +114,7 @@ def _start(settings: Settings, robot: Robot, drive: Drive) -> Posture:
             )
 
     def posture(height: float) -> Posture:
-        root = (*start.xyz[:2], height), from_rpy(start.rpy), start.velocity, start.angular_velocity
+        root: list[ArrayLike] = [(*start.xyz[:2], height), from_rpy(start.rpy), start.velocity, start.angular_velocity]
         return Posture(Frame(*map(frozen, root)), frozen(positions), frozen(speeds))
 
     supports = robot.tagged(Support) if world.ground else ()

@@ -46,6 +46,13 @@ def save_run(run: Trajectory, path: Path) -> None:
         np.savez_compressed(stream, meta=json.dumps(meta), **arrays)
 
 
+def _check_shapes(arrays: dict[str, Any], joints: int) -> None:
+    widths = dict(zip(ARRAYS, [(), (3,), (4,), (3,), (3,), (joints,), (joints,), (joints,)], strict=True))
+    for name, array in arrays.items():
+        if array.shape != (wanted := (len(arrays["time"]), *widths.get(name, array.shape[1:]))):
+            raise InputError(f"{name}: has the shape {array.shape} in place of {wanted}; save the run again")
+
+
 def load_run(path: str | os.PathLike[str]) -> Trajectory:
     """Read a saved run. Its `scenario` can be simulated again without the original files, meshes aside."""
     content = read_bytes(Path(path))
@@ -58,6 +65,7 @@ def load_run(path: str | os.PathLike[str]) -> Trajectory:
         robot = parse_robot(meta["urdf"])
         engine_robot = parse_robot(meta["engine_urdf"]) if meta["engine_urdf"] else robot
         scenario = resolve(meta["name"], parse(Settings, meta["scenario"]), robot, engine_robot)
+        _check_shapes(arrays, len(robot.moving))
         columns = {name: arrays.pop(name) for name in ARRAYS}
         events = tuple(Event(**event) for event in meta["events"])
         return Trajectory(scenario, meta["solver"], **columns, channels=arrays, events=events)
