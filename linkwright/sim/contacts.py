@@ -1,13 +1,13 @@
 """Wheels and casters as real contacts with the ground, and what those contacts measure."""
 
+from functools import cached_property
 from math import hypot
-from typing import Any
 
 import numpy as np
 
 from linkwright.robots.description import Shape
 from linkwright.robots.ground import TOUCHING, support_gaps
-from linkwright.robots.kinematics import Frame
+from linkwright.robots.kinematics import Frame, cross
 from linkwright.robots.rotations import Array, about, turn
 from linkwright.robots.tags import MAX_FRICTION, Support, Wheel
 from linkwright.scenario import Scenario
@@ -25,7 +25,8 @@ _FACTORS = (0.0, 1.0, 0.0)  # along the rolling direction, the axle and the vert
 # On an axle along world x or y, those factors scale one friction direction to nothing. Its residual is then 0/0, which
 # erases the residuals before it, and the solver can stop after one iteration. There the factors are magnified and the
 # coefficient reduced to match, which leaves room for a rolling factor that the solver can see and that brakes nothing.
-_MAGNIFIED = (1e-4, 1e9, 0.0)
+_MAGNIFIED = 1e6
+_VISIBLE = 1e-7  # times √kg; the solver drops a direction whose factor² / mass is below 2e-16
 _ALIGNED = 1e-5
 
 
@@ -39,7 +40,8 @@ class Contacts(Effect):
         super().__init__(scenario)
         self.supports = self.robot.tagged(Support) if scenario.settings.world.ground else ()
         self.probes = [support_probe(support) for support in self.supports]
-        self._points: list[Any] = []
+        self._touches: list[float] = []
+        self._step = 0
 
     @property
     def active(self) -> bool:
@@ -54,15 +56,27 @@ class Contacts(Effect):
         for index in self.indices:
             self.client.changeDynamics(self.body, index, lateralFriction=0.0)
         self._aligned: set[int] = set()
+        self._magnified = (_VISIBLE * self.robot.mass**0.5, _MAGNIFIED, 0.0)
         for index in self._axles:
             self.client.changeDynamics(self.body, index, anisotropicFriction=_FACTORS)
 
-    def before_impulse(self, strength: float) -> None:
+    @cached_property
+    def _resting(self) -> list[int]:
+        """The supports that start on the ground and are not leaving it."""
+        frames, resting = self.scenario.start.frames(self.robot), []
+        for index, support in zip(self.indices, self.supports, strict=True):
+            frame = frames[self.robot.link_index(support.link)]
+            rising = frame.velocity_at(frame.point(support.xyz))[2] > _CREEPING
+            if support_gaps(self.robot, frames, support).max() < TOUCHING and not rising:
+                resting.append(index)
+        return resting
+
+    def during_impulse(self, strength: float) -> None:
         """Friction needs a normal force, so press each resting support straight down, which moves nothing."""
-        frames, client = self.scenario.start.frames(self.robot), self.client
-        for index, support, state in zip(self.indices, self.supports, self.states(False) or (), strict=True):
-            if support_gaps(self.robot, frames, support).max() < TOUCHING:
-                client.applyExternalForce(self.body, index, (0, 0, -strength), state[0], client.WORLD_FRAME)
+        client, force = self.client, (0.0, 0.0, -strength)
+        for index, state in zip(self.indices, self.states(False) or (), strict=True):
+            if index in self._resting:
+                client.applyExternalForce(self.body, index, force, state[0], client.WORLD_FRAME)
         self._grip([(index, MAX_FRICTION if friction else 0.0) for index, friction in self._wheels])
 
     def before_step(self) -> None:
@@ -83,7 +97,7 @@ class Contacts(Effect):
             if east < _ALIGNED or north < _ALIGNED:
                 aligned.add(index)
                 share = hypot(east, north) / (east + north) if east + north else 1.0
-                change(body, index, -1, friction * share / _MAGNIFIED[1], anisotropicFriction=_MAGNIFIED)
+                change(body, index, -1, friction * share / _MAGNIFIED, anisotropicFriction=self._magnified)
                 continue
             if index in aligned:
                 aligned.remove(index)
@@ -91,7 +105,11 @@ class Contacts(Effect):
             change(body, index, -1, friction * hypot(east, north) / (east + north))
 
     def after_step(self) -> None:
-        self._points.append(self.client.getContactPoints(self.body))
+        """Only numbers are kept: holding on to PyBullet's nested tuples keeps the garbage collector busy."""
+        touches, step = self._touches, self._step
+        for _, _, _, link, _, _, _, _, _, normal, first, a, second, b in self.client.getContactPoints(self.body):
+            touches += step, link, first * a[0] + second * b[0], first * a[1] + second * b[1], normal
+        self._step = step + 1
 
     def digest(self, steps: Steps, log: EventLog) -> dict[str, Array]:
         forces = self._forces(len(steps.times))
@@ -102,7 +120,7 @@ class Contacts(Effect):
         com = turn(root.rotation, self.robot.links[0].com)
         velocity = steps.after.root.velocity_at(steps.after.root.point(self.robot.links[0].com))
         spin = steps.after.root.angular_velocity
-        moving = Frame(root.xyz, root.rotation, velocity - np.cross(spin, com), spin)
+        moving = Frame(root.xyz, root.rotation, velocity - cross(spin, com), spin)
         frames = Posture(moving, steps.before.positions, steps.after.speeds).frames(self.robot)
         columns: dict[str, list[Array]] = {}
         for index, support, probe in zip(self.indices, self.supports, self.probes, strict=True):
@@ -122,11 +140,8 @@ class Contacts(Effect):
     def _forces(self, count: int) -> Array:
         """The ground's force on each of PyBullet's links at each step; the base is the last column."""
         width = len(self.world.links) + len(self.world.probes)
-        cells: list[float] = []
-        for step, points in enumerate(self._points):
-            for _, _, _, link, _, _, _, _, _, normal, first, a, second, b in points:
-                cells += step * width + link % width, first * a[0] + second * b[0], first * a[1] + second * b[1], normal
-        self._points.clear()
-        cell, *components = np.array(cells).reshape(-1, 4).T
-        sums = [np.bincount(cell.astype(int), component, count * width) for component in components]
+        step, link, *components = np.fromiter(self._touches, float).reshape(-1, 5).T
+        self._touches, self._step = [], 0
+        cell = (step * width + link % width).astype(int)
+        sums = [np.bincount(cell, component, count * width)[: count * width] for component in components]
         return np.stack(sums, axis=-1, dtype=float).reshape(count, width, 3)

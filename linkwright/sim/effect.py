@@ -43,11 +43,8 @@ class Effect:
         """PyBullet's states of the probes. Without the forward kinematics they would be one step old."""
         return self.client.getLinkStates(self.body, self.indices, velocity, True)
 
-    def before_impulse(self, strength: float) -> None:
-        """Prepare the instant that starts the run. `strength` is a force that dwarfs all others in it."""
-
-    def after_impulse(self) -> None:
-        """Undo `before_impulse`."""
+    def during_impulse(self, strength: float) -> None:
+        """Act in each of the instants that start the run. `strength` is a force that could stop the robot in one."""
 
     def before_step(self) -> None:
         """Apply forces. This runs every step, so it works on plain floats."""
@@ -56,7 +53,10 @@ class Effect:
         """Keep raw measurements for `digest`."""
 
     def digest(self, steps: Steps, log: EventLog) -> dict[str, Array]:
-        """Turn the measurements since the last call into channels, and log events."""
+        """Turn the measurements since the last call into channels, and log events.
+
+        After a divergence `steps` holds only the first of the steps measured.
+        """
         return {}
 
     def damping(self, motions: list[Frame], speed: float) -> Array | float:

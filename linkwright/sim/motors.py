@@ -36,10 +36,16 @@ class Motors(ABC):
                 self.world.body, indices, self.client.VELOCITY_CONTROL, targetVelocities=targets, forces=forces
             )
 
+    @property
+    def launch(self) -> list[float]:
+        """The speeds at which the prescribed joints start."""
+        limits = np.array([joint.speed for joint in self.joints])
+        return np.clip(self.drive.gait.state(0.0)[1], -limits, limits).tolist() if self.drive.prescribed else []
+
     def before_impulse(self) -> None:
-        """Make the next step bring prescribed joints to the gait's starting speed."""
+        """Make the next steps bring prescribed joints to the gait's starting speed."""
         if self.drive.prescribed:
-            self._hold(self.indices, [1e6 * UNLIMITED] * len(self.indices), self.drive.gait.state(0.0)[1].tolist())
+            self._hold(self.indices, [1e6 * UNLIMITED] * len(self.indices), self.launch)
 
     @abstractmethod
     def commands(self, span: Span, times: Array) -> list[list[float]]:
@@ -60,7 +66,7 @@ class Prescribed(Motors):
     def __init__(self, world: World, log: EventLog) -> None:
         super().__init__(world, log)
         self._zeros, self._ones = [0.0] * len(self.joints), [1.0] * len(self.joints)
-        self._forces = [min(joint.effort, UNLIMITED) for joint in self.joints]
+        self._forces = [min(max(joint.effort - joint.friction, 0.0), UNLIMITED) for joint in self.joints]
         self._last = world.scenario.start.positions[self.columns]
 
     def commands(self, span: Span, times: Array) -> list[list[float]]:
@@ -114,6 +120,6 @@ class Torques(Motors):
 
     def efforts(self, measured: Array, speeds: Array) -> Array:
         efforts = np.zeros_like(measured)
-        efforts[:, self.columns] = self._sent
+        efforts[:, self.columns] = self._sent[: len(measured)]
         self._sent.clear()
         return efforts

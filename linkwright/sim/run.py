@@ -1,7 +1,6 @@
 """Running a scenario in the engine."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from linkwright.sim.effects import effects_of
 from linkwright.sim.motors import Motors, Prescribed, Torques
 from linkwright.sim.recorder import Recorder
 from linkwright.sim.stability import require_stable
+from linkwright.sim.start import start
 from linkwright.sim.world import World
 from linkwright.trajectory import Trajectory
 from linkwright.trajectory.events import EventLog
@@ -34,7 +34,7 @@ def simulate_on(grid: Grid) -> Trajectory:
         for effect in effects:
             effect.attach(world)
         motors = (Prescribed if scenario.drive.prescribed else Torques)(world, log)
-        _start(world, motors, effects, grid.step / grid.refinement)
+        start(world, motors, effects, grid.step / grid.refinement)
         recorder = Recorder(world, motors, effects, log, grid.record_every)
         try:
             _step_through(grid, world, motors, effects, recorder)
@@ -42,34 +42,6 @@ def simulate_on(grid: Grid) -> Trajectory:
             error.partial = recorder.trajectory()
             raise
         return recorder.trajectory()
-
-
-def _start(world: World, motors: Motors, effects: Sequence[Effect], step: float) -> None:
-    """Place the robot, with the velocity that an impulse in its prescribed joints and constraints gives it.
-
-    Starting with any other velocity would skid the wheels. The impulse is one very short step without gravity, after
-    which the pose is put back. Its length is proportional to `step`, so what it adds extrapolates away.
-    """
-    scenario, client = world.scenario, world.client
-    start, instant = scenario.start, 1e-4 * step
-    world.place(start)
-    gait_speeds = scenario.drive.gait.state(0.0)[1] if scenario.prescribed else ()
-    fastest = np.abs([*start.root.velocity, *start.root.angular_velocity, *start.speeds, *gait_speeds]).max()
-    if not fastest:
-        return
-    client.setPhysicsEngineParameter(erp=0.0, contactERP=0.0, numSolverIterations=20_000)
-    client.setGravity(0, 0, 0)
-    motors.set_step(instant)
-    motors.before_impulse()
-    for effect in effects:
-        effect.before_impulse(100 * world.robot.mass * fastest / instant)
-    client.stepSimulation()
-    moved = world.posture()
-    for effect in effects:
-        effect.after_impulse()
-    world.configure()
-    root = replace(start.root, velocity=moved.root.velocity, angular_velocity=moved.root.angular_velocity)
-    world.place(replace(start, root=root, speeds=moved.speeds))
 
 
 def _step_through(grid: Grid, world: World, motors: Motors, effects: Sequence[Effect], recorder: Recorder) -> None:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -57,6 +57,7 @@ class World:
             numSolverIterations=settings.engine.iterations,
             erp=0.2,
             contactERP=0.08,
+            globalCFM=0.0,
             contactSlop=0.0,  # by default everything sinks 0.01 mm
             deterministicOverlappingPairs=1,
         )
@@ -94,7 +95,8 @@ class World:
             if joint.mimic:
                 leader = self.joints[self.robot.joint_index(joint.mimic.leader)]
                 gear = client.createConstraint(body, index, body, leader, client.JOINT_GEAR, *[(1, 0, 0)] * 3)
-                client.changeConstraint(gear, gearRatio=-joint.mimic.multiplier, maxForce=UNLIMITED)
+                ratio = -joint.mimic.multiplier or 1e-300  # PyBullet takes 0 for “leave as it is”
+                client.changeConstraint(gear, gearRatio=ratio, maxForce=UNLIMITED)
 
     def _verify_inertia(self) -> None:
         for link in self.robot.links[0 if self.scenario.free_base else 1 :]:
@@ -112,21 +114,20 @@ class World:
         for index, position, speed in zip(self.joints, posture.positions, posture.speeds, strict=True):
             client.resetJointState(self.body, index, position, speed)
 
-    def read(self) -> tuple[Any, ...]:
-        """The raw state, as cheaply as PyBullet gives it; `decode` turns a list of them into arrays."""
+    def read(self) -> tuple[float, ...]:
+        """The raw state as one flat row; `decode` turns a list of them into arrays."""
         client, body = self.client, self.body
-        joints = client.getJointStates(body, self.joints) if self.joints else ()
-        return client.getBasePositionAndOrientation(body), client.getBaseVelocity(body), joints
+        centre, orientation = client.getBasePositionAndOrientation(body)
+        velocity, spin = client.getBaseVelocity(body)
+        row = centre + orientation + velocity + spin
+        for position, speed, _, torque in client.getJointStates(body, self.joints) if self.joints else ():
+            row += position, speed, torque
+        return row
 
-    def decode(self, readings: Sequence[tuple[Any, ...]]) -> tuple[Posture, Array]:
+    def decode(self, readings: Sequence[tuple[float, ...]]) -> tuple[Posture, Array]:
         """Postures with one row a reading, and the motor torques of the steps that led to them."""
-        flat: list[float] = []
-        for (centre, orientation), (velocity, spin), joints in readings:
-            flat += centre + orientation + velocity + spin
-            for position, speed, _, torque in joints:
-                flat += position, speed, torque
-        table = np.array(flat).reshape(len(readings), -1)
-        diverged = ~(np.abs(table[:, :13]) < UNLIMITED).all(axis=1)
+        table = np.fromiter(chain.from_iterable(readings), float).reshape(len(readings), -1)
+        diverged = ~(np.abs(table[:, :13]) < UNLIMITED).all(axis=1) | ~table[:, 3:7].any(axis=1)
         table[diverged, :13], table[diverged, 3:7] = np.nan, (0, 0, 0, 1)
         rotation = from_quaternion(table[:, 3:7]) @ self._principal_axes.T
         offset, spin = turn(rotation, self.robot.links[0].com), table[:, 10:13]

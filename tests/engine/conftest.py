@@ -1,0 +1,75 @@
+"""Small robots written as URDF text, for tests of the engine."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import linkwright as lw
+from linkwright.scenario.grid import Grid
+from linkwright.sim.run import simulate_on
+
+
+def attributes(**values):
+    return " ".join(f'{key}="{" ".join(map(str, np.ravel(value).tolist()))}"' for key, value in values.items())
+
+
+class Workshop:
+    def __init__(self, folder):
+        self.folder, self._numbers = folder, itertools.count()
+
+    @staticmethod
+    def link(name, mass=1.0, moments=(0.1, 0.1, 0.1), xyz=(0, 0, 0), rpy=(0, 0, 0), shape=""):
+        inertia = attributes(ixx=moments[0], iyy=moments[1], izz=moments[2], ixy=0, ixz=0, iyz=0)
+        collision = f"<collision><geometry>{shape}</geometry></collision>" if shape else ""
+        return (
+            f'<link name="{name}"><inertial><origin {attributes(xyz=xyz, rpy=rpy)}/><mass value="{mass}"/>'
+            f"<inertia {inertia}/></inertial>{collision}</link>"
+        )
+
+    @staticmethod
+    def joint(name, parent, child, kind="continuous", xyz=(0, 0, 0), axis=(0, 0, 1), extra=""):
+        return (
+            f'<joint name="{name}" type="{kind}"><parent link="{parent}"/><child link="{child}"/>'
+            f"<origin {attributes(xyz=xyz)}/><axis {attributes(xyz=axis)}/>{extra}</joint>"
+        )
+
+    @staticmethod
+    def tag(kind, link, xyz=(0, 0, 0), radius=0.05, **values):
+        return f"<linkwright><{kind} {attributes(link=link, xyz=xyz, radius=radius, **values)}/></linkwright>"
+
+    def load(self, parts, settings=None):
+        path = self.folder / f"robot{next(self._numbers)}.urdf"
+        path.write_text(f'<robot name="test">{"".join(parts)}</robot>')
+        return lw.load(path, settings)
+
+    def rotor(self, settings, extra="", kind="continuous", more=(), axis=(0, 0, 1)):
+        """A body of 1 kg and 0.1 kg·m² on the joint "j" of a fixed base."""
+        parts = [
+            '<link name="base"/>',
+            self.link("rotor"),
+            self.joint("j", "base", "rotor", kind, axis=axis, extra=extra),
+        ]
+        return self.load([*parts, *more], {"world.base": "fixed", "world.ground": False} | settings)
+
+    def cart(self, settings, com=(0, 0, 0), **wheel):
+        """A body of 2 kg on axles at x = ±0.5."""
+        axles = [self.tag("wheel", "cart", (x, 0, 0), track=0.4, **wheel) for x in (0.5, -0.5)]
+        return self.load([self.link("cart", 2.0, (0.1, 0.15, 0.2), com, (0.3, -0.5, 0.9)), *axles], settings)
+
+
+@pytest.fixture
+def shop(tmp_path):
+    return Workshop(tmp_path)
+
+
+@pytest.fixture
+def extrapolated():
+    """What `measure` gives at step zero, from runs of `steps` steps, twice as many and four times as many."""
+
+    def extrapolate(scenario, measure, steps=100):
+        grid = Grid(scenario, scenario.duration / steps)
+        coarse, middle, fine = (measure(simulate_on(each)) for each in (grid, grid.halved(), grid.halved().halved()))
+        return (8 * fine - 6 * middle + coarse) / 3
+
+    return extrapolate
