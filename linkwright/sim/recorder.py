@@ -57,7 +57,8 @@ class Recorder:
         self._log_stops(steps)
         rows = slice(-self._done % self.every, len(steps.times), self.every)
         for name, values in (_states(times[rows], postures[rows]) | {k: v[rows] for k, v in forces.items()}).items():
-            self._kept.setdefault(name, []).append(values.copy())
+            if len(values):
+                self._kept.setdefault(name, []).append(values.copy())
         self._latest = {name: values[-1:] for name, values in forces.items()}
         self._done += len(steps.times)
         del self.readings[: len(steps.times)], self.times[: len(steps.times)]

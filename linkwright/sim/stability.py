@@ -28,7 +28,7 @@ def stable_step(scenario: Scenario) -> float:
         if driven:
             shape[driven] = drive.gait.state(time)[0]
         motions = unit_motions(robot, gearing @ shape + offset)
-        damping = sum((effect.damping(motions, 0.0) for effect in effects), joints)[np.ix_(free, free)]
+        damping = (joints + sum(effect.damping(motions, 0.0) for effect in effects))[np.ix_(free, free)]
         if not damping.any():
             break
         fastest = max(fastest, eigh(damping, mass_matrix(robot, motions)[np.ix_(free, free)], eigvals_only=True)[-1])

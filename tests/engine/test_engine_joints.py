@@ -127,7 +127,7 @@ def test_too_long_a_step_for_the_damping_is_refused_with_one_that_works(shop, da
             return shop.rotor(settings | {"start.joint_speeds.j": 1.0}, '<dynamics damping="330"/>')
         return shop.cart(settings | {"start.velocity": [1, 0, 0]}, rolling_damping=3300)
 
-    with pytest.raises(lw.InputError, match="engine.time_step") as refusal:
+    with pytest.raises(lw.InputError, match=r"engine\.time_step") as refusal:
         lw.simulate(scenario(0.001))
     step = float(re.search(r"= (\S+) or less", str(refusal.value))[1])
     assert step == pytest.approx(1 / 3300, rel=0.05)

@@ -90,11 +90,13 @@ def test_an_unreadable_mesh_is_refused_quietly(shop, capfd):
 
 
 def test_a_rewritten_mesh_is_read_again(shop):
-    for size in (1, 3):
+    def world_with(size):
         corners = f"v 0 0 0\nv {size} 0 0\nv 0 {size} 0\nv 0 0 {size}\n"
         (shop.folder / "shape.obj").write_text(corners + "f 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n")
-        with World(shop.load([shop.link("body", shape='<mesh filename="shape.obj"/>')], SPACE)) as world:
-            assert_allclose(world.client.getAABB(world.body)[1], size, atol=0.01)
+        return World(shop.load([shop.link("body", shape='<mesh filename="shape.obj"/>')], SPACE))
+
+    with world_with(1), world_with(3) as world:
+        assert_allclose(world.client.getAABB(world.body)[1], 3, atol=0.01)
 
 
 def test_a_robot_without_visuals_is_drawn_with_simple_ones(shop):

@@ -75,6 +75,21 @@ def test_an_overloaded_axle_slides_with_coulomb_friction(shop, heading):
     assert happened(run) == {("slip", "cart")}
 
 
+def test_a_turning_axle_slides_at_its_friction_limit_in_every_step(shop):
+    """The starting impulse would stop the skid, so the cart is dropped from just above the ground."""
+    start = {"xyz": [0, 0, 0.050001], "rpy": [0, 0, 0.1], "velocity": [0, 9, 0], "angular_velocity": [0, 0, 5]}
+    force = lw.simulate(shop.cart({"duration": 0.1, "start": start}, friction=0.1)).channels["wheel_force"][5:]
+    assert_allclose(np.hypot(force[..., 0], force[..., 1]), 0.1 * force[..., 2], rtol=1e-5)
+
+
+def test_rolling_damping_acts_along_the_present_heading_of_a_spinning_cart(shop):
+    settings = {"duration": 0.05, "start.velocity": [1, 0, 0], "start.angular_velocity": [0, 0, 5]}
+    body, axles = shop.link("cart", 2.0), [shop.tag("wheel", "cart", track=0.4, friction=0, rolling_damping=3)]
+    run = lw.simulate(shop.load([body, *axles], settings))
+    velocity, heading = run.velocity[:, 0] + 1j * run.velocity[:, 1], np.exp(1j * run.planar[:-1, 2])
+    assert_allclose(2 * np.diff(velocity) / 0.001, -3 * (velocity[:-1] / heading).real * heading, atol=1e-6)
+
+
 def test_a_skidding_snake_is_the_same_at_any_heading():
     settings = {"parameters.friction": 0.005, "engine.time_step": 0.005}
     runs = [lw.simulate(lw.load("two-link-snake", settings | {"start.rpy": [0, 0, h]})) for h in HEADINGS]
