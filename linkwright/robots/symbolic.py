@@ -92,8 +92,8 @@ class Tree:
         """The generalised force of `forces` that do work on `velocities`, which are linear in the tree's."""
         return ca.jtimes(velocities, self.velocity, forces, True)
 
-    def inverse_dynamics(self, gravity: ca.SX) -> ca.SX:
-        """M·a + b: the generalised force that gives `acceleration`, by Newton's and Euler's laws on each link."""
+    def inverse_dynamics(self) -> ca.SX:
+        """M·a + b: the generalised force that gives `acceleration` without gravity, from Newton's and Euler's laws."""
         twists = ca.vertcat(*(ca.vertcat(b.velocity, b.angular_velocity) for b in self.bodies.values()))
         rates = ca.vertsplit(self.rate(twists) + ca.jtimes(twists, self.velocity, self.acceleration), 3)
         wrenches = []
@@ -101,6 +101,6 @@ class Tree:
             mass, com, inertia = (self.value[key, name] for key in ("mass", "com", "inertia"))
             spin = body.angular_velocity
             at_com = linear + ca.cross(angular, com) + ca.cross(spin, body.velocity_at(com))
-            force = mass * (at_com - body.rotation.T @ gravity)
+            force = mass * at_com
             wrenches += [force, inertia @ angular + ca.cross(spin, inertia @ spin) + ca.cross(com, force)]
         return self.generalised(twists, ca.vertcat(*wrenches))

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 _STREAMS = threading.RLock()
+_IDLE: list[int] = []
 
 
 @contextmanager
@@ -40,7 +41,15 @@ class Client:
     """PyBullet's functions, bound to a world of their own, and its constants."""
 
     def __init__(self) -> None:
-        self.id = pybullet.connect(pybullet.DIRECT)
+        try:
+            self.id = _IDLE.pop()
+        except IndexError:
+            self.id = pybullet.connect(pybullet.DIRECT)
+
+    def release(self) -> None:
+        """Empty the world and keep the connection, since a new one costs as much as 400 steps."""
+        self.resetSimulation()
+        _IDLE.append(self.id)
 
     def __getattr__(self, name: str) -> Any:
         value = getattr(pybullet, name)

@@ -10,6 +10,7 @@ from linkwright.sim.motors import Motors
 from linkwright.sim.world import World
 
 _INSTANTS = 50
+_EXACT = 8  # the last instants, which get more solver iterations; the others only let the robot settle
 _SOFTNESS = 0.1  # how much a contact yields to an impulse, relative to the robot as a free mass
 
 
@@ -27,11 +28,12 @@ def start(world: World, motors: Motors, effects: Sequence[Effect], step: float) 
     if not fastest:
         return
     client.setPhysicsEngineParameter(erp=0.0, contactERP=1.0, globalCFM=_SOFTNESS * instant / mass)
-    client.setPhysicsEngineParameter(numSolverIterations=10 * scenario.settings.engine.iterations)
     client.setGravity(0, 0, 0)
     motors.set_step(instant)
     motors.before_impulse()
-    for _ in range(_INSTANTS):
+    for left in reversed(range(_INSTANTS)):
+        if left == _EXACT:
+            client.setPhysicsEngineParameter(numSolverIterations=10 * scenario.settings.engine.iterations)
         for effect in effects:
             effect.during_impulse(mass * fastest / instant)
         client.stepSimulation()

@@ -46,7 +46,7 @@ class World:
         self.close()
 
     def close(self) -> None:
-        self.client.disconnect()
+        self.client.release()
 
     def configure(self) -> None:
         client, settings = self.client, self.scenario.settings

@@ -11,6 +11,7 @@ from linkwright.robots.rotations import Array
 
 _PHRASES = {
     "slip": "the wheel on link '{}' slipped",
+    "impulse": "a jump in joint speed needed unlimited grip from the wheel on link '{}'",
     "lift": "a support on link '{}' lifted off the ground",
     "collision": "link '{}' touched the ground",
     "limit": "joint '{}' hit a limit",
@@ -25,7 +26,7 @@ class Event:
 
     time: float
     kind: str
-    """slip, lift, collision, limit, saturation or speed."""
+    """slip, impulse, lift, collision, limit, saturation or speed."""
     name: str
 
     def __str__(self) -> str:

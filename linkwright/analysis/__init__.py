@@ -1,0 +1,1 @@
+"""The theory, and above it cross-checks, validation and reports."""

@@ -1,0 +1,31 @@
+"""Symbolic linear algebra without pivoting, so that results stay smooth expressions."""
+
+from collections.abc import Callable
+
+import casadi as ca
+
+
+def factorise(matrix: ca.SX) -> Callable[[ca.SX], ca.SX]:
+    """A solver for a symmetric positive definite matrix."""
+    if matrix.is_empty():
+        return lambda right: right
+    factors = ca.ldl(ca.densify(ca.triu2symm(ca.triu(matrix))), False)
+    return lambda right: ca.ldl_solve(ca.densify(right), *factors) if right.numel() else right
+
+
+def constrained(mass: ca.SX, force: ca.SX, jacobian: ca.SX, wanted: ca.SX) -> tuple[ca.SX, ca.SX]:
+    """(a, λ) with mass·a = force + jacobianᵀ·λ and jacobian·a = wanted. Redundant rows get the least λ.
+
+    A small shift makes the system for λ definite even then, and each refinement divides the error it causes by the
+    ratio of the shift to the least non-zero eigenvalue.
+    """
+    solve, multipliers = factorise(mass), ca.SX.zeros(jacobian.size1())
+    acceleration = solve(force)
+    if not jacobian.is_empty():
+        response = solve(jacobian.T)
+        coupling = jacobian @ response
+        shifted = factorise(coupling + (1e-10 * ca.trace(coupling) + 1e-30) * ca.SX.eye(coupling.size1()))
+        for _ in range(3):
+            change = shifted(wanted - jacobian @ acceleration)
+            acceleration, multipliers = acceleration + response @ change, multipliers + change
+    return acceleration, multipliers

@@ -1,0 +1,144 @@
+"""The reduced equations of a planar locomotor, as functions of NumPy arrays."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+import casadi as ca
+import numpy as np
+from numpy.typing import ArrayLike
+
+from linkwright.analysis.theory.model import model_of
+from linkwright.analysis.theory.planarity import NotReducible, generic_shapes, reduce_to_plane
+from linkwright.analysis.theory.scope import require_modelled
+from linkwright.compiled import Batched
+from linkwright.errors import TheoryError
+from linkwright.robots.rotations import Array, about, turn, unturn
+from linkwright.scenario import Scenario
+from linkwright.trajectory import Trajectory
+
+
+class Sigma(NamedTuple):
+    """ṗᵢ = ½·ṙᵀ·rr[i]·ṙ + pᵀ·pr[i]·ṙ + ½·pᵀ·pp[i]·p, without applied forces."""
+
+    rr: Array
+    pr: Array
+    pp: Array
+
+
+class Reduction:
+    """ξ = −A(r)·ṙ + Γ(r)·p and the equations that go with it. Get one from `reduce`.
+
+    A shape r has one entry for each of `joints`. Arguments may have leading axes, which results keep.
+    """
+
+    def __init__(self, scenario: Scenario) -> None:
+        require_modelled(scenario)
+        model, self._values = model_of(scenario)
+        try:
+            self._planar = reduce_to_plane(scenario, model, self._values)
+        except NotReducible as reason:
+            raise NotReducible(f"{scenario.name} has no planar reduction: {reason}") from None
+        self._scenario, self.joints, self.momenta = scenario, model.joints, self._planar.momentum.numel()
+        self._start = scenario.start.positions[[scenario.robot.joint_index(name) for name in self.joints]]
+
+    def __repr__(self) -> str:
+        return f"<Reduction of {self._scenario.name}: {self.kind}, {len(self.joints)} joints, {self.momenta} momenta>"
+
+    def _function(self, expression: ca.SX, **more: ca.SX) -> Batched:
+        return Batched({"shape": self._planar.shape, **more}, expression, self._planar.model.parameters, self._values)
+
+    @cached_property
+    def kind(self) -> str:
+        """purely mechanical, principally kinematic, purely dynamic or mixed."""
+        if self.momenta in (0, 3):
+            return "purely mechanical" if self.momenta else "principally kinematic"
+        return "mixed" if np.any(np.abs(self.connection(generic_shapes(self._scenario))) > 1e-9) else "purely dynamic"
+
+    @cached_property
+    def connection(self) -> Batched:
+        """A(r), of shape (3, joints)."""
+        return self._function(self._planar.connection)
+
+    @cached_property
+    def gamma(self) -> Batched:
+        """Γ(r), of shape (3, momenta)."""
+        return self._function(self._planar.gamma)
+
+    @cached_property
+    def directions(self) -> Batched:
+        """Ω(r), of shape (3, momenta): the body velocities that the wheels allow, along which p is taken."""
+        return self._function(self._planar.directions)
+
+    @cached_property
+    def base_mass(self) -> Batched:
+        """M̃(r) of the reduced base dynamics, of shape (joints, joints)."""
+        return self._function(self._planar.base_mass)
+
+    def torque(self, shape: ArrayLike, speed: ArrayLike, acceleration: ArrayLike, momentum: ArrayLike) -> Array:
+        """The joint efforts that the reduced base dynamics need, with applied forces as at the starting heading."""
+        return self._torque(shape, speed, acceleration, momentum)[..., 0]
+
+    @cached_property
+    def _torque(self) -> Batched:
+        planar, acceleration = self._planar, ca.SX.sym("ddr", len(self.joints))
+        pose = np.r_[self._scenario.start.root.xyz, self._scenario.settings.start.rpy[2]]
+        bias = ca.substitute(planar.base_bias, ca.vertcat(planar.xyz, planar.heading), ca.SX(pose))
+        torque = planar.base_mass @ acceleration + bias
+        return self._function(torque, speed=planar.speed, acceleration=acceleration, momentum=planar.momentum)
+
+    @cached_property
+    def _hessians(self) -> ca.SX:
+        both = ca.vertcat(self._planar.speed, self._planar.momentum)
+        hessians = ca.jacobian(ca.vec(ca.jacobian(self._planar.free_momentum_rate, both).T), both)
+        return ca.substitute(hessians, both, ca.SX.zeros(both.shape))
+
+    @cached_property
+    def _sigma(self) -> Batched:
+        return self._function(self._hessians)
+
+    def sigma(self, shape: ArrayLike) -> Sigma:
+        """The coefficients of the momentum equation."""
+        stacked, n = self._sigma(shape), len(self.joints)
+        blocks = stacked.reshape(*stacked.shape[:-2], self.momenta, n + self.momenta, n + self.momenta)
+        return Sigma(blocks[..., :n, :n], blocks[..., n:, :n], blocks[..., n:, n:])
+
+    @cached_property
+    def has_integrating_factor(self) -> bool:
+        """Whether there is one momentum, and its σ_pr is the gradient of a function of shape."""
+        if self.momenta != 1:
+            return False
+        slopes = ca.jacobian(self._hessians[-1, : len(self.joints)].T, self._planar.shape)
+        return bool(np.all(np.abs(self._function(slopes - slopes.T)(generic_shapes(self._scenario))) < 1e-9))
+
+    def integrating_factor(self, shape: ArrayLike) -> Array:
+        """f(r), which is 1 at the starting shape and takes the term in p·ṙ out of the equation for ρ = f·p."""
+        if not self.has_integrating_factor:
+            raise TheoryError(f"{self._scenario.name} has no integrating factor; work with the momentum itself")
+        nodes, weights = np.polynomial.legendre.leggauss(48)
+        chord, total = np.asarray(shape, dtype=float) - self._start, 0.0
+        for node, weight in zip((nodes + 1) / 2, weights / 2, strict=True):
+            total = total + weight * (self.sigma(self._start + node * chord).pr[..., 0, 0, :] * chord).sum(axis=-1)
+        return np.exp(-total)
+
+    def body_velocity(self, run: Trajectory) -> Array:
+        """ξ over a run of either solver."""
+        heading = about((0, 0, 1), run.planar[:, 2])
+        return np.column_stack([unturn(heading, run.velocity)[:, :2], run.angular_velocity[:, 2]])
+
+    def momentum(self, run: Trajectory) -> Array:
+        """p over a run of either solver."""
+        planar, columns = self._planar, [run.robot.joint_index(name) for name in self.joints]
+        projection = self._function(planar.directions.T @ planar.mass[:3, :])(run.positions[:, columns])
+        return turn(projection, np.hstack([self.body_velocity(run), run.speeds[:, columns]]))
+
+    def scaled_momentum(self, run: Trajectory) -> Array:
+        """ρ = f(r)·p over a run of either solver."""
+        shapes = run.positions[:, [run.robot.joint_index(name) for name in self.joints]]
+        return self.integrating_factor(shapes) * self.momentum(run)[:, 0]
+
+
+def reduce(scenario: Scenario) -> Reduction:
+    """Derive the reduced equations of a planar locomotor. Raises `TheoryError` for any other robot, saying why."""
+    return Reduction(scenario)

@@ -1,0 +1,28 @@
+"""What the theory does not model, refused by name."""
+
+from linkwright.errors import TheoryError
+from linkwright.robots.ground import TOUCHING, support_gaps
+from linkwright.scenario import Scenario
+
+
+def require_modelled(scenario: Scenario) -> None:
+    robot, name = scenario.robot, scenario.name
+    for joint in robot.moving:
+        if joint.friction and (joint.mimic.leader if joint.mimic else joint.name) not in scenario.prescribed:
+            raise TheoryError(
+                f"{name}: joint '{joint.name}' has dry friction, which the theory models only on prescribed joints; "
+                'set <dynamics friction="0"/>, or use the engine'
+            )
+    frames = scenario.start.frames(robot)
+    for support in scenario.supports:
+        if (gap := support_gaps(robot, frames, support).max()) > TOUCHING:
+            raise TheoryError(
+                f"{name}: a support on link '{support.link}' starts {gap:.3g} m above the ground, and the theory "
+                "models no landing; make every support touch the ground, or use the engine"
+            )
+    can_land = scenario.free_base and scenario.settings.world.ground and not scenario.supports
+    if can_land and any(link.collisions for link in robot.links):
+        raise TheoryError(
+            f"{name}: the robot meets the ground with collision shapes, which the theory does not model; "
+            'give it <wheel> or <caster> tags, or set world.base = "fixed" or world.ground = false'
+        )
