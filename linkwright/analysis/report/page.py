@@ -1,0 +1,60 @@
+"""One HTML file from sections of text, tables and figures. All text is escaped, and figures are embedded."""
+
+import base64
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from linkwright.analysis.report.style import STYLE
+from linkwright.files import write_atomically
+from linkwright.formatting import cell
+from linkwright.trajectory.storage import library_versions
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A table."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+
+
+@dataclass(frozen=True)
+class Banner:
+    status: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+
+
+Part = str | Banner | Listing | Code | Figure
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    parts: Sequence[Part]
+
+
+def save_page(path: Path, title: str, sections: Sequence[Section]) -> None:
+    environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
+    environment.filters |= {"cell": cell, "embedded": _embedded, "kind": lambda part: type(part).__name__}
+    html = environment.get_template("page.html").render(title=title, sections=sections, versions=library_versions())
+    with write_atomically(path) as stream:
+        stream.write(html.encode())
+
+
+def _embedded(figure: Figure) -> str:
+    stream = io.BytesIO()
+    with matplotlib.rc_context(STYLE):
+        figure.savefig(stream, format="svg", dpi=130, metadata={"Date": None, "Creator": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(stream.getvalue()).decode()

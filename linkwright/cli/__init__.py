@@ -1,0 +1,30 @@
+"""The command line: parse, call the library, print. Commands import what they need, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from linkwright.cli import describe, solve
+from linkwright.cli.output import fail
+from linkwright.errors import InputError, LinkwrightError
+
+app = typer.Typer(
+    help="Run a URDF in PyBullet and in its derived equations, and see to how many digits they agree.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command("list")(describe.list_builtins)
+for command in (describe.inspect, solve.run, solve.check, solve.validate):
+    app.command()(command)
+
+
+def main() -> None:
+    """Exit with 0 on success, 1 if a run failed or a check did not agree, and 2 for bad input."""
+    try:
+        app(prog_name="linkwright")
+    except LinkwrightError as error:
+        fail(str(error), as_json="--json" in sys.argv)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,43 @@
+"""Arguments that several commands share."""
+
+from __future__ import annotations
+
+import tomllib
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from linkwright.errors import InputError
+
+if TYPE_CHECKING:
+    from linkwright.scenario import Scenario
+
+Source = Annotated[str, typer.Argument(metavar="SCENARIO", help="A built-in name, a TOML scenario, or a robot file.")]
+Sets = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a scenario key with a TOML value.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+
+
+def toml_value(text: str) -> Any:
+    """A bare word is a string, since the shell takes the quotes off one."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError as error:
+        if text.lstrip()[:1] in "[{\"'":
+            raise InputError(f"'{text}' is not a TOML value; write it like 0.5, [1, 2] or [\"name\"]") from error
+        return text.strip()
+
+
+def overrides(sets: Sequence[str] | None) -> dict[str, Any]:
+    for item in sets or ():
+        if "=" not in item:
+            raise InputError(f"--set {item}: has no value; write it like --set controller.omega=2")
+    return {key.strip(): toml_value(value) for key, value in (item.split("=", 1) for item in sets or ())}
+
+
+def scenario_of(source: str, sets: Sequence[str] | None) -> Scenario:
+    from linkwright.scenario import load
+
+    return load(source, overrides(sets))

@@ -1,0 +1,44 @@
+"""Printing. Users' text is never read as markup."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from linkwright.formatting import cell
+
+_COLOURS = {"agree": "green", "pass": "green", "disagree": "red", "fail": "red"}
+_COLOURS |= {"inconclusive": "yellow", "not reproducible": "yellow"}
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(document, indent=2, allow_nan=False))
+
+
+def fail(message: str, as_json: bool) -> None:
+    print(f"error: {message}", file=sys.stderr)
+    if as_json:
+        print_json({"error": message})
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    table = Table(*(Column(Text(name), overflow="fold") for name in header), box=None, pad_edge=False)
+    table.show_header = any(header)
+    for row in rows:
+        table.add_row(*(Text(text, _COLOURS.get(text, "")) for text in (cell(value, 7) for value in row)))
+    Console(width=None if sys.stdout.isatty() else 200).print(table)
+
+
+@contextmanager
+def status(title: str) -> Iterator[Callable[[str], None]]:
+    """A spinner on a terminal's standard error, and a function that says what is being worked on."""
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status(Text(title)) as spinner:
+        yield lambda detail: spinner.update(Text(f"{title}: {detail}"))

@@ -1,0 +1,87 @@
+"""Commands that run the solvers."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import linkwright as lw
+from linkwright.cli.options import Json, Sets, Source, scenario_of
+from linkwright.cli.output import print_json, print_table, status
+from linkwright.formatting import rounded
+
+Report = Annotated[Path | None, typer.Option(metavar="REPORT.html", help="Write a self-contained report.")]
+
+
+class Solver(StrEnum):
+    engine = "engine"
+    theory = "theory"
+
+
+def run(
+    source: Source,
+    solver: Annotated[Solver, typer.Option(help="PyBullet, or the derived equations.")] = Solver.engine,
+    out: Annotated[Path | None, typer.Option(metavar="RUN.npz", help="Save the run.")] = None,
+    sets: Sets = None,
+    as_json: Json = False,
+) -> None:
+    """Run one simulation."""
+    scenario = scenario_of(source, sets)
+    try:
+        with status(f"Running {scenario.name}"):
+            result = (lw.simulate if solver == "engine" else lw.predict)(scenario)
+    except lw.SimulationError as error:
+        if out and error.partial:
+            error.partial.save(out)
+            raise lw.SimulationError(f"{error}. The run up to then is in {out}") from None
+        raise
+    if out:
+        result.save(out)
+    if as_json:
+        events = [vars(event) for event in result.events]
+        return print_json({"scenario": scenario.name, "solver": solver, "final": result.final, "events": events})
+    print(f"{scenario.name} after {scenario.duration:g} s in the {solver}")
+    rows = [(name, value) for name, value in result.final.items() if value]
+    print_table(["", ""], [*rows, *(("event", event) for event in result.events), *([("saved", out)] if out else [])])
+
+
+def check(source: Source, out: Report = None, sets: Sets = None, as_json: Json = False) -> None:
+    """Compare the engine with the theory."""
+    scenario = scenario_of(source, sets)
+    with status(f"Checking {scenario.name}"):
+        result = lw.check(scenario)
+        if out:
+            result.save(out)
+    if as_json:
+        print_json(result.as_dict())
+    else:
+        levels = ([rounded(value) for value in vars(level).values()] for level in result.levels)
+        print_table(["step (s)", "raw error", "extrapolated error"], levels)
+        print()
+        rows = [("order", rounded(result.order)), ("verdict", result.verdict), ("reason", result.reason)]
+        print_table(["", ""], [*rows, *([("report", out)] if out else [])])
+    raise typer.Exit(result.verdict != "agree")
+
+
+def validate(
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME]...", help="Built-in scenarios; all by default.")
+    ] = None,
+    out: Report = None,
+    as_json: Json = False,
+) -> None:
+    """Reproduce every known answer."""
+    from linkwright.analysis import validation
+
+    with status("Validating") as progress:
+        result = validation.validate(names or (), progress)
+        if out:
+            result.save(out)
+    if as_json:
+        print_json({"rows": [vars(row) for row in result.rows]})
+    else:
+        rows = ((row.scenario, row.claim, row.expected, row.got, row.status) for row in result.rows)
+        print_table(["scenario", "claim", "expected", "obtained", "status"], rows)
+        print(f"\n{result.summary}." + (f" The report is in {out}." if out else ""))
+    raise typer.Exit(not result.passed)
