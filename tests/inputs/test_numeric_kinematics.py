@@ -3,34 +3,14 @@
 import numpy as np
 import pinocchio as pin
 import pytest
-from input_samples import joint, write
+from input_samples import write
+from random_robots import random_tree
 from scipy.spatial.transform import Rotation
 
 import linkwright as lw
 from linkwright.robots.inertia import mass_matrix, unit_motions
 from linkwright.robots.kinematics import Frame, centre_of_mass, link_frames
 from linkwright.robots.rotations import from_rpy, to_rpy
-
-KINDS = ["revolute", "continuous", "prismatic", "fixed"]
-
-
-def random_tree(rng):
-    def words(values):
-        return " ".join(map(str, values))
-
-    def origin():
-        return f'<origin xyz="{words(rng.uniform(-1, 1, 3))}" rpy="{words(rng.uniform(-3, 3, 3))}"/>'
-
-    parts = []
-    for index, kind in enumerate([None, *rng.permutation(2 * KINDS)]):
-        moments = {"xx": 2, "yy": 2, "zz": 2, "xy": 0, "xz": 0, "yz": 0}
-        inertia = words(f'i{axes}="{value + rng.uniform(-0.2, 0.2)}"' for axes, value in moments.items())
-        inertial = f'<inertial>{origin()}<mass value="{rng.uniform(0.5, 2)}"/><inertia {inertia}/></inertial>'
-        parts.append(f'<link name="l{index}">{inertial}</link>')
-        if kind:
-            inside = f'<axis xyz="{words(rng.normal(size=3))}"/><limit lower="-9" upper="9" effort="1" velocity="1"/>'
-            parts.append(joint(f"j{index}", f"l{rng.integers(index)}", f"l{index}", kind, origin() + inside))
-    return f'<robot name="tree">{"".join(rng.permutation(parts))}</robot>'
 
 
 def close(got, expected):

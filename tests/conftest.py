@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import linkwright as lw
+from linkwright.cli import main
 from linkwright.scenario.grid import Grid
 from linkwright.sim.run import simulate_on
 
@@ -73,3 +74,16 @@ def extrapolated():
         return (8 * fine - 6 * middle + coarse) / 3
 
     return extrapolate
+
+
+@pytest.fixture
+def command(capsys, monkeypatch):
+    """Run the command line in this process, and return its exit status, output and errors."""
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["linkwright", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, *capsys.readouterr()
+
+    return run
