@@ -11,9 +11,9 @@ from sympy.physics import mechanics
 
 import linkwright as lw
 from benchmarks.measure import Row, best_times
-from linkwright.analysis.theory import model
 from linkwright.analysis.theory.planarity import reduce_to_plane
 from linkwright.analysis.theory.rollout import Rollout
+from linkwright.robots.dynamics import model
 
 EXACT = np.array([-0.1804370572, -0.0340946506, 0.1247538368])
 L, R, AMPLITUDE = 0.162, 0.486, 0.698
@@ -59,9 +59,9 @@ def loosest(cycle: Callable[[float], np.ndarray]) -> float:
 
 def rows() -> list[Row]:
     scenario, rate = lw.load("two-link-snake"), derive_with_sympy()
-    symbolic, values = model.model_of(scenario)
+    symbolic, values = model.model_of(scenario.plant)
     equations, gait = reduce_to_plane(scenario, symbolic, values).equations, scenario.drive.gait
-    start = model.start_state(scenario)
+    start = model.pack(scenario.robot, scenario.start)
     rollout = Rollout(equations, gait.form, values)
 
     def ours(tolerance: float) -> np.ndarray:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
@@ -21,6 +22,22 @@ def read_text(path: Path) -> str:
         return read_bytes(path).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8") from error
+
+
+@dataclass(frozen=True)
+class Attachments:
+    """The text files that a scenario names. They are read once and kept, so that they travel with it."""
+
+    folder: Path | None
+    """Where names are looked for; None if all of them are in `texts` already."""
+    texts: dict[str, str] = field(default_factory=dict)
+
+    def read(self, name: str) -> str:
+        if name not in self.texts:
+            if self.folder is None:
+                raise InputError(f"{name}: is not among the files that the scenario was stored with")
+            self.texts[name] = read_text(self.folder / name)
+        return self.texts[name]
 
 
 @contextmanager

@@ -96,3 +96,14 @@ def test_a_broken_robot_exits_2_naming_the_cause(command, tmp_path, urdf, cause)
 def test_a_bad_argument_exits_2_naming_the_cause(command, arguments, cause):
     status, _, err = command(*arguments)
     assert (status, cause in err) == (2, True)
+
+
+def test_an_output_cannot_replace_a_scenario(command, tmp_path):
+    path = write(tmp_path / "mine.toml", 'robot = "two-link-snake"')
+    assert command("run", path, "--out", path)[0] == 2
+    assert path.read_text() == 'robot = "two-link-snake"'
+
+
+def test_wrong_usage_still_prints_json(command):
+    status, out, _ = command("run", "--json")
+    assert (status, list(json.loads(out))) == (2, ["error"])

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from linkwright.analysis import convergence
 from linkwright.analysis.theory.prediction import predict_on
-from linkwright.errors import TheoryError
-from linkwright.scenario import Scenario
+from linkwright.errors import SimulationError, TheoryError
+from linkwright.scenario import Scenario, require_scenario
 from linkwright.scenario.grid import Grid
 from linkwright.sim import stable_step
 from linkwright.sim.run import simulate_on
@@ -44,7 +46,7 @@ class Check:
     difference: float | None
     """The largest error of `engine` along the run, in metres and radians; None without a theory."""
     engine: Trajectory
-    """Extrapolated to a step of zero."""
+    """Extrapolated to a step of zero, unless `check.extrapolate` is off."""
     finest: Trajectory
     """The engine's run at the shortest step, as it came."""
     theory: Trajectory | None
@@ -78,8 +80,7 @@ class Check:
 
 def check(scenario: Scenario) -> Check:
     """Run the engine at halving steps, extrapolate to a step of zero, and compare with the theory."""
-    period = min(scenario.duration, scenario.drive.gait.time_scale)
-    grid = Grid(scenario, min(period / _STEPS_A_PERIOD, _LONGEST_STEP, stable_step(scenario) / 2))
+    grid, first = _first_run(require_scenario(scenario))
     try:
         theory, objection = predict_on(grid), ""
     except TheoryError as error:
@@ -92,18 +93,33 @@ def check(scenario: Scenario) -> Check:
     levels: list[Level] = []
     limit = None
     while True:
-        runs = [*runs[-2:], simulate_on(grid)]
+        runs = [*runs[-2:], simulate_on(grid) if runs else first]
         step, grid = max(span.step for span in grid.spans()), grid.halved()
         if len(runs) < 3:
             levels.append(Level(step, gap(runs[-1]), None))
             continue
-        previous, limit = limit, convergence.extrapolate(runs)
+        previous, limit = limit, convergence.extrapolate(runs) if scenario.settings.check.extrapolate else runs[-1]
         order, difference = convergence.order(runs), gap(limit)
-        levels.append(Level(step, gap(runs[-1]), difference))
+        levels.append(Level(step, gap(runs[-1]), None if limit is runs[-1] else difference))
         moved = math.inf if previous is None else convergence.distance(limit, previous)
         verdict, reason, final = _judge(runs, theory, objection, order, difference, moved)
         if final or len(levels) == _MOST_RUNS or 2 * scenario.duration / step > _MOST_STEPS:
             return Check(verdict, reason, order, difference, limit, runs[-1], theory, tuple(levels))
+
+
+def _first_run(scenario: Scenario) -> tuple[Grid, Trajectory]:
+    """The coarsest grid that resolves the gait and the starting spin, and on which the engine does not diverge."""
+    start = scenario.start
+    spin = np.abs([*start.root.angular_velocity, *start.speeds, 1e-9]).max()
+    period = min(scenario.duration, scenario.drive.gait.time_scale, 2 * math.pi / spin)
+    grid = Grid(scenario, min(period / _STEPS_A_PERIOD, _LONGEST_STEP, stable_step(scenario) / 2))
+    while True:
+        try:
+            return grid, simulate_on(grid)
+        except SimulationError:
+            if grid.step <= scenario.settings.engine.time_step:
+                raise
+            grid = Grid(scenario, grid.step / 4)
 
 
 def _judge(
@@ -115,14 +131,16 @@ def _judge(
     moved: float,
 ) -> tuple[str, str, bool]:
     """The verdict so far, its reason, and whether a shorter step could not change it."""
-    tolerance = runs[0].scenario.settings.check.tolerance
-    events = [run.events[0] for run in (*reversed(runs), theory) if run and run.events]
+    settings = runs[0].scenario.settings.check
+    tolerance, events = settings.tolerance, [run.events[0] for run in reversed(runs) if run.events]
+    # Where supports are redundant the theory can only guess at slip and lift, and the engine would have shown them.
+    events += [event for event in theory.events if event.kind not in ("slip", "lift")] if theory else []
     if difference is None:
         return "inconclusive", objection + (f". In the engine {events[0]}" if events else ""), True
     if events:  # only the shortest step is trusted to show one
         return "inconclusive", f"{events[0]}, which the theory assumes never happens", bool(runs[-1].events)
     # The error's first-order term cancels in some symmetric motions, and the extrapolation removes the second too.
-    if order is not None and min(abs(order - 1), abs(order - 2)) > 0.1:
+    if settings.extrapolate and order is not None and min(abs(order - 1), abs(order - 2)) > 0.1:
         reason = f"the engine converges at order {order:.2f} instead of 1, so its runs cannot be extrapolated"
         return "inconclusive", f"{reason}; the motion may be chaotic or have impacts, so try a shorter duration", False
     if difference <= tolerance:
@@ -132,6 +150,8 @@ def _judge(
             f"engine and theory differ by at most {difference:.1e}, or agree to {digits} decimal places",
             True,
         )
+    if difference < convergence.ROUND_OFF:
+        return "inconclusive", f"the difference of {difference:.1e} is rounding; raise check.tolerance above it", True
     if moved < max(0.1 * (difference - tolerance), 0.01 * tolerance):
         reason = f"the engine converges to a motion {difference:.1e} from the theory's"
         return "disagree", f"{reason}, and the tolerance is {tolerance:g}", True

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from linkwright.cli import describe, solve
-from linkwright.cli.output import fail
+from linkwright.cli.output import fail, print_json
 from linkwright.errors import InputError, LinkwrightError
 
 app = typer.Typer(
@@ -25,6 +25,10 @@ def main() -> None:
     """Exit with 0 on success, 1 if a run failed or a check did not agree, and 2 for bad input."""
     try:
         app(prog_name="linkwright")
+    except SystemExit as ended:
+        if ended.code == 2 and "--json" in sys.argv:
+            print_json({"error": "wrong arguments; standard error says which"})
+        raise
     except LinkwrightError as error:
         fail(str(error), as_json="--json" in sys.argv)
         sys.exit(2 if isinstance(error, InputError) else 1)

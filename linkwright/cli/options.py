@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import tomllib
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -13,11 +14,29 @@ from linkwright.errors import InputError
 if TYPE_CHECKING:
     from linkwright.scenario import Scenario
 
+_INPUTS = (".toml", ".urdf", ".xacro", ".py", ".csv", ".npz")
+
 Source = Annotated[str, typer.Argument(metavar="SCENARIO", help="A built-in name, a TOML scenario, or a robot file.")]
 Sets = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a scenario key with a TOML value.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+
+
+def output(metavar: str, help: str) -> Any:
+    """The `--out` option, checked before any work is done."""
+
+    def checked(path: Path | None) -> Path | None:
+        if path and path.is_dir():
+            raise InputError(f"--out {path}: is a folder; give a file name such as {metavar}")
+        if path and path.exists() and path.suffix in _INPUTS and not metavar.endswith(path.suffix):
+            raise InputError(f"--out {path}: would replace a file of another kind; give a name such as {metavar}")
+        return path
+
+    return typer.Option(metavar=metavar, help=help, callback=checked)
+
+
+Report = Annotated[Path | None, output("REPORT.html", "Write a self-contained report.")]
 
 
 def toml_value(text: str) -> Any:

@@ -7,11 +7,9 @@ from typing import Annotated
 import typer
 
 import linkwright as lw
-from linkwright.cli.options import Json, Sets, Source, scenario_of
+from linkwright.cli.options import Json, Report, Sets, Source, output, scenario_of
 from linkwright.cli.output import print_json, print_table, status
 from linkwright.formatting import rounded
-
-Report = Annotated[Path | None, typer.Option(metavar="REPORT.html", help="Write a self-contained report.")]
 
 
 class Solver(StrEnum):
@@ -22,7 +20,7 @@ class Solver(StrEnum):
 def run(
     source: Source,
     solver: Annotated[Solver, typer.Option(help="PyBullet, or the derived equations.")] = Solver.engine,
-    out: Annotated[Path | None, typer.Option(metavar="RUN.npz", help="Save the run.")] = None,
+    out: Annotated[Path | None, output("RUN.npz", "Save the run.")] = None,
     sets: Sets = None,
     as_json: Json = False,
 ) -> None:

@@ -1,18 +1,24 @@
 """From a scenario's `[controller]` table to a `Drive`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
 
-from linkwright.controllers.drive import Drive
+from linkwright.controllers.drive import Drive, silence
+from linkwright.controllers.feedback import Feedback, LawTable, Sampling, Setup
 from linkwright.controllers.gait import Gait
 from linkwright.controllers.gait_tables import GAITS
+from linkwright.controllers.staged import Staged
 from linkwright.errors import InputError, unknown
+from linkwright.files import Attachments
 from linkwright.robots.description import Robot
+from linkwright.robots.plant import Plant
 from linkwright.schema import Table, parse
 
+KINDS: dict[str, Any] = {**GAITS, "staged": Staged}
 _DRIVES = ("prescribed", "torque")
 
 
@@ -20,29 +26,43 @@ class Common(Table):
     """The keys that every kind of controller has."""
 
     kind: str
-    joints: Annotated[tuple[str, ...], Field(min_length=1)]
-    drive: str = "prescribed"
+    joints: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
+    drive: str | None = None
 
 
-def build_drive(table: Mapping[str, Any], robot: Robot) -> Drive:
+def build_drive(table: Mapping[str, Any], plant: Plant, files: Attachments) -> Drive:
     """Errors name keys relative to the table."""
-    common = parse(Common, {key: value for key, value in table.items() if key in Common.model_fields})
-    _check_joints(common.joints, robot)
-    if common.kind not in GAITS:
-        raise InputError(f"kind: {unknown('kind', common.kind, GAITS)}")
-    if common.drive not in _DRIVES:
-        raise InputError(f"drive: {unknown('drive', common.drive, _DRIVES)}")
-    own = {key: value for key, value in table.items() if key not in Common.model_fields}
-    known = [*Common.model_fields, *GAITS[common.kind].model_fields]
-    for key in sorted(own.keys() - set(known)):
+    common = _part(Common, table)
+    joints = common.joints or plant.robot.independent
+    _check_joints(joints, plant.robot)
+    if common.kind not in KINDS:
+        raise InputError(f"kind: {unknown('kind', common.kind, KINDS)}")
+    kind = KINDS[common.kind]
+    sampled = issubclass(kind, LawTable)
+    drives = kind.drives if sampled else _DRIVES
+    if (drive := common.drive or drives[0]) not in drives:
+        raise InputError(f"drive: {unknown('drive', drive, drives)}")
+    known = [key for part in (Common, kind, *[Sampling] * sampled) for key in part.model_fields]
+    for key in sorted(table.keys() - set(known)):
         raise InputError(unknown("key", key, known))
-    gait = parse(GAITS[common.kind], own).gait(len(common.joints))
-    if common.drive == "prescribed":
+    source, plant = _part(kind, table), replace(plant, joints=joints, prescribed=drive == "prescribed")
+    if sampled:
+        sampling = _part(Sampling, table)
+        begin = source.prepare(Setup(plant, 1 / sampling.rate, files))
+        return Drive(joints, plant.prescribed, silence(len(joints)), Feedback(plant, sampling, begin))
+    gait = source.gait(len(joints))
+    if plant.prescribed:
         _check_continuous(gait)
-    return Drive(common.joints, common.drive == "prescribed", gait)
+    return Drive(joints, plant.prescribed, gait, tracks=plant.prescribed)
+
+
+def _part(part: Any, table: Mapping[str, Any]) -> Any:
+    return parse(part, {key: value for key, value in table.items() if key in part.model_fields})
 
 
 def _check_joints(joints: tuple[str, ...], robot: Robot) -> None:
+    if not joints:
+        raise InputError("the robot has no moving joint; remove the controller")
     for name in joints:
         if name not in robot.joint_names:
             raise InputError(f"joints: {unknown('moving joint', name, robot.independent)}")

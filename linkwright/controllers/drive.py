@@ -4,16 +4,32 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linkwright.controllers.gait import Gait, Piece
+from linkwright.controllers.feedback import Feedback
+from linkwright.controllers.gait import Form, Gait, Piece
 
 
 @dataclass(frozen=True)
 class Drive:
-    """A signal on some joints: their positions if `prescribed`, otherwise their torques."""
+    """A signal on some joints: their positions if `prescribed`, otherwise their torques.
+
+    Without `feedback` the signal is `gait`. With it, the signal is decided one control period at a time, and `gait`
+    is what a servo tracks, or else zero.
+    """
 
     joints: tuple[str, ...]
     prescribed: bool
     gait: Gait
+    feedback: Feedback | None = None
+    tracks: bool = False
+    """Whether `gait` holds the positions that the joints should have."""
+
+    @property
+    def form(self) -> Form:
+        return Form(len(self.joints), 2, 0) if self.feedback else self.gait.form
 
 
-PASSIVE = Drive((), False, Gait((Piece.polynomial(np.inf, np.zeros((1, 0))),)))
+def silence(count: int) -> Gait:
+    return Gait((Piece.polynomial(np.inf, np.zeros((1, count))),))
+
+
+PASSIVE = Drive((), False, silence(0))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
+from math import perm
 
 import casadi as ca
 import numpy as np
@@ -50,10 +51,14 @@ class Piece:
     def at(self, elapsed: ArrayLike, order: int = 0) -> Array:
         """The derivative of the given order, with joints along the last axis."""
         s = np.asarray(elapsed, dtype=float)[..., None]
+        total = np.zeros((*s.shape[:-1], self.powers.shape[1]))
+        for power in reversed(range(order, len(self.powers))):
+            total = total * s + perm(power, order) * self.powers[power]
+        if not len(self.omega):
+            return total
         angles = (self.omega * s)[..., None] + self.phase
         wave = (np.sin, np.cos)[order % 2](angles) * (-1) ** (order // 2)
-        waves = (self.amplitude * self.omega[:, None] ** order * wave).sum(axis=-2)
-        return polynomial.polyval(s, polynomial.polyder(self.powers, order), tensor=False) + waves
+        return total + (self.amplitude * self.omega[:, None] ** order * wave).sum(axis=-2)
 
     def state(self, elapsed: float) -> Array:
         """Position, speed and acceleration, as rows."""

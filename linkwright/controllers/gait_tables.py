@@ -26,7 +26,7 @@ def per_joint(name: str, values: Sequence[float] | float | None, count: int) -> 
     return np.array(values, dtype=float)
 
 
-def _rows(name: str, rows: Rows, count: int) -> Array:
+def per_joint_rows(name: str, rows: Rows, count: int) -> Array:
     return np.array([per_joint(f"{name}.{i}", row, count) for i, row in enumerate(rows)]).reshape(len(rows), count)
 
 
@@ -54,6 +54,19 @@ class Sine(GaitTable):
         return Piece(duration, offset, np.array([self.omega]), amplitude, phase)
 
 
+class Wave(GaitTable):
+    """offset + amplitude·sin(omega·t − k·lag) in joint k: a wave that travels along any number of joints."""
+
+    amplitude: float
+    lag: float
+    omega: float = 1.0
+    offset: float = 0.0
+
+    def gait(self, count: int) -> Gait:
+        same, phase = np.ones((1, count)), -self.lag * np.arange(count, dtype=float)[None]
+        return Gait((Piece(np.inf, self.offset * same, np.array([self.omega]), self.amplitude * same, phase),))
+
+
 class Fourier(GaitTable):
     """offset + Σ cos[k]·cos((k + 1)·omega·t) + sin[k]·sin((k + 1)·omega·t)."""
 
@@ -65,7 +78,10 @@ class Fourier(GaitTable):
     def gait(self, count: int) -> Gait:
         order = max(len(self.cos), len(self.sin))
         cos, sin = np.zeros((2, order, count))
-        cos[: len(self.cos)], sin[: len(self.sin)] = _rows("cos", self.cos, count), _rows("sin", self.sin, count)
+        cos[: len(self.cos)], sin[: len(self.sin)] = (
+            per_joint_rows("cos", self.cos, count),
+            per_joint_rows("sin", self.sin, count),
+        )
         offset, omega = per_joint("offset", self.offset, count)[None], self.omega * np.arange(1.0, order + 1)
         return Gait((Piece(np.inf, offset, omega, np.hypot(cos, sin), np.arctan2(cos, sin)),))
 
@@ -108,10 +124,10 @@ class Waypoints(GaitTable):
             raise InputError(f"times: give {len(self.points)} increasing times, one for each point, starting at 0")
         if self.repeat and (len(self.points) < 2 or self.points[0] != self.points[-1]):
             raise InputError("points: a repeating gait must end where it starts; add the first point again")
-        return _rows("points", self.points, count)
+        return per_joint_rows("points", self.points, count)
 
     def finish(self, pieces: list[Piece], points: Array) -> Gait:
         return Gait(tuple(pieces if self.repeat else [*pieces, Piece.polynomial(np.inf, points[-1:])]))
 
 
-GAITS: dict[str, Any] = {"sine": Sine, "fourier": Fourier, "piecewise": Piecewise, "waypoints": Waypoints}
+GAITS: dict[str, Any] = {"sine": Sine, "wave": Wave, "fourier": Fourier, "piecewise": Piecewise, "waypoints": Waypoints}

@@ -10,6 +10,7 @@ from difflib import get_close_matches
 from xml.etree.ElementTree import Element
 
 from linkwright.errors import InputError, unknown
+from linkwright.robots.tags import TAGS
 
 JOINT_KINDS = ("revolute", "continuous", "prismatic", "fixed")
 
@@ -56,8 +57,10 @@ def check_elements(robot: Element) -> None:
     for element in robot:
         if element.tag in ("link", "joint", "material"):
             _check(element, f"{element.tag} '{element.get('name', '')}'")
-        elif element.tag != "linkwright" and any(child.tag in ("wheel", "caster") for child in (element, *element)):
-            raise InputError(f"<{element.tag}>: wheels and casters belong inside <linkwright>; move or rename it")
+        elif element.tag != "linkwright" and any(
+            child.tag in TAGS and "link" in child.attrib for child in (element, *element)
+        ):
+            raise InputError(f"<{element.tag}>: tags such as wheels belong inside <linkwright>; move or rename it")
 
 
 def _check(element: Element, where: str) -> None:

@@ -99,6 +99,11 @@ class Robot:
         return tuple(joint.name for joint in self.moving if joint.mimic is None)
 
     @cached_property
+    def leaders(self) -> list[int]:
+        """Where the independent joints are among the moving ones."""
+        return [self.joint_index(name) for name in self.independent]
+
+    @cached_property
     def gearing(self) -> tuple[Array, Array]:
         """(S, s), such that the positions of all moving joints are S·r + s."""
         matrix, offset = np.zeros((len(self.moving), len(self.independent))), np.zeros(len(self.moving))

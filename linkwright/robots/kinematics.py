@@ -31,6 +31,24 @@ class Frame:
         return self.velocity + cross(self.angular_velocity, point - self.xyz)
 
 
+@dataclass(frozen=True)
+class Posture:
+    """The root's frame, and the positions and speeds of the moving joints."""
+
+    root: Frame
+    positions: Array
+    speeds: Array
+
+    def __getitem__(self, rows: int | slice) -> "Posture":
+        """Rows of a posture that holds one for each time."""
+        root = self.root
+        frame = Frame(root.xyz[rows], root.rotation[rows], root.velocity[rows], root.angular_velocity[rows])
+        return Posture(frame, self.positions[rows], self.speeds[rows])
+
+    def frames(self, robot: Robot) -> list[Frame]:
+        return link_frames(robot, self.root, self.positions, self.speeds)
+
+
 def link_frames(robot: Robot, root: Frame, positions: Array, speeds: Array) -> list[Frame]:
     """The frame of every link, given the root's and those of the moving joints."""
     frames, column = {robot.links[0].name: root}, 0

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from linkwright.controllers.gait import Piece
+from linkwright.controllers.gait import Gait, Piece
 from linkwright.errors import InputError
 from linkwright.robots.rotations import Array
-from linkwright.scenario.resolved import Scenario
+from linkwright.scenario.resolved import Scenario, require_scenario
 
 MAX_STEPS = 1_000_000_000
 MAX_RECORDED = 20_000_000
@@ -24,6 +24,7 @@ class Span:
     start: float
     end: float
     piece: Piece
+    """What the drive does, unless feedback decides that."""
     steps: int
 
     @property
@@ -41,7 +42,7 @@ class Grid:
     refinement: int = 1
 
     def __post_init__(self) -> None:
-        gait = self.scenario.drive.gait
+        gait = self._schedule
         step = min(self.step, gait.starts[-1] / len(gait.pieces))  # every piece takes at least one step
         steps = self.scenario.duration / step * self.refinement
         if steps > MAX_STEPS or steps / self.record_every > MAX_RECORDED:
@@ -50,16 +51,23 @@ class Grid:
                 f"{MAX_RECORDED:,} samples; shorten it, or raise engine.time_step or engine.record_every"
             )
 
+    @property
+    def _schedule(self) -> Gait:
+        """The gait whose pieces are the spans. A sampled controller has one for each period."""
+        drive = self.scenario.drive
+        return Gait((replace(drive.gait.pieces[0], duration=drive.feedback.period),)) if drive.feedback else drive.gait
+
     @staticmethod
     def of(scenario: Scenario) -> Grid:
-        return Grid(scenario, scenario.settings.engine.time_step, scenario.settings.engine.record_every)
+        engine = require_scenario(scenario).settings.engine
+        return Grid(scenario, engine.time_step, engine.record_every)
 
     def halved(self) -> Grid:
         """Half the step, recorded at the same times."""
         return replace(self, record_every=2 * self.record_every, refinement=2 * self.refinement)
 
     def spans(self) -> Iterator[Span]:
-        for start, end, piece in self.scenario.drive.gait.spans(self.scenario.duration):
+        for start, end, piece in self._schedule.spans(self.scenario.duration):
             yield Span(start, end, piece, self.refinement * max(1, math.ceil((end - start) / self.step - 1e-6)))
 
     def recorded(self) -> Iterator[tuple[Span, Array]]:

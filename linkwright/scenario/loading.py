@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from linkwright.errors import InputError, unknown
-from linkwright.files import read_text
+from linkwright.files import Attachments, read_text
 from linkwright.robots.catalogue import builtin_robots, builtin_scenarios
 from linkwright.robots.urdf import load_robot
 from linkwright.scenario.resolved import Scenario, resolve
@@ -23,6 +23,8 @@ def load(source: str | os.PathLike[str], overrides: Mapping[str, Any] | None = N
     `overrides` maps dotted keys, such as "controller.amplitude" or "loads.0.force", to values; None removes a key.
     """
     path = _find(str(source), builtin_scenarios(), Path(), "scenario")
+    if path.suffix.lower() == ".npz":
+        raise InputError(f"{path}: is a saved run; give a scenario or a robot file, or read it with load_run")
     data = {"robot": path.name} if path.suffix.lower() in (".urdf", ".xacro") else _read(path)
     try:
         for key, value in (overrides or {}).items():
@@ -32,7 +34,7 @@ def load(source: str | os.PathLike[str], overrides: Mapping[str, Any] | None = N
         robot = engine_robot = load_robot(robot_path, settings.parameters)
         if settings.engine.parameters:
             engine_robot = load_robot(robot_path, settings.parameters | settings.engine.parameters)
-        return resolve(path.stem, settings, robot, engine_robot)
+        return resolve(path.stem, settings, robot, engine_robot, Attachments(path.parent))
     except InputError as error:
         raise InputError(str(error) if str(error).startswith(f"{path}:") else f"{source}: {error}") from None
 

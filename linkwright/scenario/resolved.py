@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,31 +11,15 @@ from numpy.typing import ArrayLike
 from linkwright.controllers.build import build_drive
 from linkwright.controllers.drive import PASSIVE, Drive
 from linkwright.errors import InputError, unknown
+from linkwright.files import Attachments
 from linkwright.robots.description import Robot
 from linkwright.robots.ground import TOUCHING, clearance, support_gaps
 from linkwright.robots.inertia import check_inertia
-from linkwright.robots.kinematics import Frame, link_frames
-from linkwright.robots.rotations import Array, from_rpy, frozen
+from linkwright.robots.kinematics import Frame, Posture
+from linkwright.robots.plant import Plant
+from linkwright.robots.rotations import from_rpy, frozen
 from linkwright.robots.tags import Support
 from linkwright.scenario.settings import Settings
-
-
-@dataclass(frozen=True)
-class Posture:
-    """The root's frame, and the positions and speeds of the moving joints."""
-
-    root: Frame
-    positions: Array
-    speeds: Array
-
-    def __getitem__(self, rows: int | slice) -> Posture:
-        """Rows of a posture that holds one for each time."""
-        root = self.root
-        frame = Frame(root.xyz[rows], root.rotation[rows], root.velocity[rows], root.angular_velocity[rows])
-        return Posture(frame, self.positions[rows], self.speeds[rows])
-
-    def frames(self, robot: Robot) -> list[Frame]:
-        return link_frames(robot, self.root, self.positions, self.speeds)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +34,8 @@ class Scenario:
     drive: Drive
     start: Posture
     """Its velocities are those before the impulse that starts the gait."""
+    files: Mapping[str, str]
+    """The text of the files that the controller reads."""
 
     @property
     def duration(self) -> float:
@@ -57,6 +44,10 @@ class Scenario:
     @property
     def free_base(self) -> bool:
         return self.settings.world.base == "free"
+
+    @property
+    def plant(self) -> Plant:
+        return replace(_plant(self.settings, self.robot), joints=self.drive.joints, prescribed=self.drive.prescribed)
 
     @property
     def supports(self) -> tuple[Support, ...]:
@@ -68,10 +59,17 @@ class Scenario:
         return self.drive.joints if self.drive.prescribed else ()
 
 
-def resolve(name: str, settings: Settings, robot: Robot, engine_robot: Robot) -> Scenario:
+def require_scenario(given: object) -> Scenario:
+    if not isinstance(given, Scenario):
+        raise InputError(f"{given!r} is not a scenario; get one from linkwright.load")
+    return given
+
+
+def resolve(name: str, settings: Settings, robot: Robot, engine_robot: Robot, files: Attachments) -> Scenario:
     """Check the settings against the robot. Errors name the key."""
     try:
-        drive = PASSIVE if settings.controller is None else build_drive(settings.controller, robot)
+        table = settings.controller
+        drive = PASSIVE if table is None else build_drive(table, _plant(settings, robot), files)
     except InputError as error:
         raise InputError(f"controller: {error}") from None
     for index, load in enumerate(settings.loads):
@@ -82,7 +80,12 @@ def resolve(name: str, settings: Settings, robot: Robot, engine_robot: Robot) ->
     start = _start(settings, robot, drive)
     for model in {robot, engine_robot}:
         check_inertia(model, start.positions, settings.world.base == "free")
-    return Scenario(name, settings, robot, engine_robot, drive, start)
+    return Scenario(name, settings, robot, engine_robot, drive, start, files.texts)
+
+
+def _plant(settings: Settings, robot: Robot) -> Plant:
+    world = settings.world
+    return Plant(robot, world.base == "free", world.ground, world.gravity, settings.loads, settings.start.rpy[:2])
 
 
 def _layout(robot: Robot) -> object:
@@ -95,12 +98,12 @@ def _start(settings: Settings, robot: Robot, drive: Drive) -> Posture:
         for name in getattr(start, key):
             if name not in robot.independent:
                 raise InputError(f"start.{key}: {unknown('independent joint', name, robot.independent)}")
-            if drive.prescribed and name in drive.joints:
+            if drive.prescribed and drive.tracks and name in drive.joints:
                 raise InputError(f"start.{key}.{name}: a prescribed joint starts on its gait; remove this key")
     if world.base == "fixed" and any((*start.velocity, *start.angular_velocity)):
         raise InputError('start: a fixed base has no velocity; remove it, or set world.base = "free"')
     given = dict(start.joints)
-    if drive.prescribed:
+    if drive.tracks:
         given |= zip(drive.joints, drive.gait.state(0.0)[0], strict=True)
     gearing, offset = robot.gearing
     joints = [robot.moving[robot.joint_index(name)] for name in robot.independent]

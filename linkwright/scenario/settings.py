@@ -4,7 +4,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StrictInt
 
+from linkwright.robots.plant import Load
 from linkwright.schema import Positive, Table, Vec3
+
+Velocity = Annotated[tuple[Annotated[float, Field(gt=-1e6, lt=1e6)], ...], Field(min_length=3, max_length=3)]
 
 
 class World(Table):
@@ -17,8 +20,8 @@ class Start(Table):
     xyz: Annotated[tuple[float, ...], Field(min_length=2, max_length=3)] = (0.0, 0.0)
     """Without z, the robot rests on the ground."""
     rpy: Vec3 = (0.0, 0.0, 0.0)
-    velocity: Vec3 = (0.0, 0.0, 0.0)
-    angular_velocity: Vec3 = (0.0, 0.0, 0.0)
+    velocity: Velocity = (0.0, 0.0, 0.0)
+    angular_velocity: Velocity = (0.0, 0.0, 0.0)
     joints: dict[str, float] = Field(default_factory=dict)
     joint_speeds: dict[str, float] = Field(default_factory=dict)
 
@@ -31,14 +34,14 @@ class Engine(Table):
     """Xacro arguments for the engine's robot alone."""
 
 
-class Load(Table):
-    link: str
-    xyz: Vec3 = (0.0, 0.0, 0.0)
-    force: Vec3
+class Theory(Table):
+    inertia: bool | None = None
+    """False leaves inertia out. Unless it is set, `predict` keeps it, and `reduce` drops it if there is linear drag."""
 
 
 class Check(Table):
     tolerance: Positive = 1e-6
+    extrapolate: bool = True
 
 
 class Settings(Table):
@@ -49,6 +52,7 @@ class Settings(Table):
     world: World = World()
     start: Start = Start()
     engine: Engine = Engine()
+    theory: Theory = Theory()
     loads: tuple[Load, ...] = ()
     check: Check = Check()
     controller: dict[str, Any] | None = None

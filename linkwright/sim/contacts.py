@@ -7,18 +7,17 @@ import numpy as np
 
 from linkwright.robots.description import Shape
 from linkwright.robots.ground import TOUCHING, support_gaps
-from linkwright.robots.kinematics import Frame, cross
+from linkwright.robots.kinematics import Frame, Posture, cross
 from linkwright.robots.rotations import Array, about, turn
 from linkwright.robots.tags import MAX_FRICTION, Support, Wheel
 from linkwright.scenario import Scenario
-from linkwright.scenario.resolved import Posture
 from linkwright.sim.effect import Effect, Steps
 from linkwright.sim.model import Probe
 from linkwright.sim.world import World
 from linkwright.trajectory.events import EventLog
 
 _LIFTED = 1e-6  # m
-_SLIPPING = 1e-5  # m/s; far above what the contact solver leaves unresolved
+_SLIPPING = 1e-3  # m/s; above what the contact solver leaves unresolved, which shrinks with the step
 _CREEPING = 1e-8  # m/s; counts as slip when the force is at the friction limit
 
 _FACTORS = (0.0, 1.0, 0.0)  # along the rolling direction, the axle and the vertical; a rolling factor is a brake

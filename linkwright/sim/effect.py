@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from linkwright.robots.kinematics import Frame
+from linkwright.robots.kinematics import Frame, Posture
 from linkwright.robots.rotations import Array
 from linkwright.scenario import Scenario
-from linkwright.scenario.resolved import Posture
 from linkwright.sim.model import Probe
 from linkwright.sim.world import World
 from linkwright.trajectory.events import EventLog

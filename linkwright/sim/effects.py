@@ -2,10 +2,11 @@
 
 from linkwright.scenario import Scenario
 from linkwright.sim.contacts import Contacts
+from linkwright.sim.drag import Drags
 from linkwright.sim.effect import Effect
 from linkwright.sim.forces import Loads, RollingDamping
 
-_KINDS = (Contacts, RollingDamping, Loads)
+_KINDS = (Contacts, RollingDamping, Loads, Drags)
 
 
 def effects_of(scenario: Scenario) -> list[Effect]:

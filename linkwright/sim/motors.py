@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from linkwright.controllers.gait import Piece
 from linkwright.robots.rotations import Array
 from linkwright.scenario.grid import Span
 from linkwright.sim.world import UNLIMITED, World
@@ -48,7 +49,7 @@ class Motors(ABC):
             self._hold(self.indices, [1e6 * UNLIMITED] * len(self.indices), self.launch)
 
     @abstractmethod
-    def commands(self, span: Span, times: Array) -> list[list[float]]:
+    def commands(self, span: Span, piece: Piece, times: Array) -> list[list[float]]:
         """The commands for steps of `span` that start at `times`."""
 
     @abstractmethod
@@ -68,18 +69,17 @@ class Prescribed(Motors):
         self._zeros, self._ones = [0.0] * len(self.joints), [1.0] * len(self.joints)
         self._forces = [min(max(joint.effort - joint.friction, 0.0), UNLIMITED) for joint in self.joints]
         self._last = world.scenario.start.positions[self.columns]
+        self._lower, self._upper, self._speeds = np.array([(j.lower, j.upper, j.speed) for j in self.joints]).T
 
-    def commands(self, span: Span, times: Array) -> list[list[float]]:
-        targets = span.piece.at(times + span.step - span.start)
-        for joint, column, last in zip(self.joints, targets.T, self._last, strict=True):
-            self.log.add_where(
-                "limit", joint.name, times, (column < joint.lower - 1e-9) | (column > joint.upper + 1e-9)
-            )
-            np.clip(column, joint.lower, joint.upper, out=column)
-            reach = joint.speed * span.step
-            if np.abs(np.diff(column, prepend=last)).max() > reach:
-                for row, wanted in enumerate(column):
-                    column[row] = last = min(max(wanted, last - reach), last + reach)
+    def commands(self, span: Span, piece: Piece, times: Array) -> list[list[float]]:
+        targets = piece.at(times + span.step - span.start)
+        beyond = (targets < self._lower - 1e-9) | (targets > self._upper + 1e-9)
+        for row, column in np.argwhere(beyond) if beyond.any() else ():
+            self.log.add("limit", self.joints[column].name, times[row])
+        targets, reach, last = targets.clip(self._lower, self._upper), self._speeds * span.step, self._last
+        if (np.abs(targets - np.vstack([last, targets[:-1]])) > reach).any():
+            for row, wanted in enumerate(targets):
+                targets[row] = last = wanted.clip(last - reach, last + reach)
         self._last = targets[-1]
         return targets.tolist()
 
@@ -106,8 +106,8 @@ class Torques(Motors):
         self._governed = bool(np.isfinite(self._speeds).any())
         self._sent: list[list[float]] = []
 
-    def commands(self, span: Span, times: Array) -> list[list[float]]:
-        return np.clip(span.piece.at(times - span.start), -self._most, self._most).tolist()
+    def commands(self, span: Span, piece: Piece, times: Array) -> list[list[float]]:
+        return piece.at(times - span.start).clip(-self._most, self._most).tolist()
 
     def send(self, command: list[float]) -> None:
         client, body = self.client, self.world.body

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from linkwright.errors import SimulationError
+from linkwright.robots.kinematics import Posture
 from linkwright.robots.rotations import Array, to_quaternion
-from linkwright.scenario.resolved import Posture
 from linkwright.sim.effect import Effect, Steps
 from linkwright.sim.motors import Motors
 from linkwright.sim.world import World
@@ -32,6 +32,12 @@ class Recorder:
         self._kept: dict[str, list[Array]] = {}
         self._latest = {"efforts": np.zeros((1, len(world.joints)))}
 
+    def posture(self) -> Posture:
+        """The latest reading."""
+        if not sum(map(abs, self.readings[-1])) < _RUNAWAY:
+            self.flush()
+        return self.world.posture(self.readings[-1])
+
     def flush(self) -> None:
         """Digest the steps since the last call. If the run diverged, keep those before it did, and raise."""
         times, (postures, measured) = np.array(self.times), self.world.decode(self.readings)
@@ -41,6 +47,7 @@ class Recorder:
         if sound > 1:
             self._digest(times[:sound], postures[:sound], measured[:sound])
         if len(runaways):
+            del self.readings[1:], self.times[1:]
             names = [f"joint '{name}'" for name in self.world.robot.joint_names] + ["the base"] * 6
             raise SimulationError(
                 f"the engine diverged at t = {times[sound]:.6g} s in {names[runaways[0, 1]]}; "

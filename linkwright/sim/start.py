@@ -37,7 +37,7 @@ def start(world: World, motors: Motors, effects: Sequence[Effect], step: float) 
         for effect in effects:
             effect.during_impulse(mass * fastest / instant)
         client.stepSimulation()
-    moved = world.posture()
+    moved = world.posture(world.read())
     world.configure()
     root = replace(posture.root, velocity=moved.root.velocity, angular_velocity=moved.root.angular_velocity)
     world.place(replace(posture, root=root, speeds=moved.speeds))

@@ -10,10 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from linkwright.errors import InputError, SimulationError
-from linkwright.robots.kinematics import Frame, cross
+from linkwright.robots.kinematics import Frame, Posture, cross
 from linkwright.robots.rotations import Array, from_quaternion, to_quaternion, turn
 from linkwright.scenario import Scenario
-from linkwright.scenario.resolved import Posture
 from linkwright.sim.bullet import Client, silenced
 from linkwright.sim.model import Probe, engine_urdf, principal
 
@@ -134,5 +133,15 @@ class World:
         root = Frame(table[:, :3] - offset, rotation, table[:, 7:10] - cross(spin, offset), spin)
         return Posture(root, table[:, 13::3], table[:, 14::3]), table[:, 15::3]
 
-    def posture(self) -> Posture:
-        return self.decode([self.read()])[0][0]
+    def posture(self, reading: tuple[float, ...]) -> Posture:
+        """One sound reading, at a fraction of the cost of `decode`."""
+        row, (x, y, z, w), (p, q, r) = np.array(reading), reading[3:7], reading[10:13]
+        half = [
+            [0.5 - y * y - z * z, x * y - w * z, x * z + w * y],
+            [x * y + w * z, 0.5 - x * x - z * z, y * z - w * x],
+            [x * z - w * y, y * z + w * x, 0.5 - x * x - y * y],
+        ]
+        rotation = 2 * np.dot(half, self._principal_axes.T)
+        a, b, c = (offset := rotation @ self.robot.links[0].com).tolist()
+        velocity = row[7:10] - (q * c - r * b, r * a - p * c, p * b - q * a)
+        return Posture(Frame(row[:3] - offset, rotation, velocity, row[10:13]), row[13::3], row[14::3])

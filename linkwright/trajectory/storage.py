@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from linkwright.errors import InputError
-from linkwright.files import read_bytes, write_atomically
+from linkwright.files import Attachments, read_bytes, write_atomically
 from linkwright.robots.urdf import parse_robot
 from linkwright.scenario.resolved import resolve
 from linkwright.scenario.settings import Settings
@@ -37,6 +37,7 @@ def save_run(run: Trajectory, path: Path) -> None:
         "scenario": scenario.settings.model_dump(mode="json"),
         "urdf": scenario.robot.urdf,
         "engine_urdf": None if scenario.engine_robot is scenario.robot else scenario.engine_robot.urdf,
+        "files": scenario.files,
         "joints": run.joints,
         "events": [asdict(event) for event in run.events],
         "versions": library_versions(),
@@ -64,7 +65,8 @@ def load_run(path: str | os.PathLike[str]) -> Trajectory:
             raise InputError(f"is in format {meta['format']}, and this version reads {FORMAT}; upgrade Linkwright")
         robot = parse_robot(meta["urdf"])
         engine_robot = parse_robot(meta["engine_urdf"]) if meta["engine_urdf"] else robot
-        scenario = resolve(meta["name"], parse(Settings, meta["scenario"]), robot, engine_robot)
+        files = Attachments(None, meta["files"])
+        scenario = resolve(meta["name"], parse(Settings, meta["scenario"]), robot, engine_robot, files)
         _check_shapes(arrays, len(robot.moving))
         columns = {name: arrays.pop(name) for name in ARRAYS}
         events = tuple(Event(**event) for event in meta["events"])

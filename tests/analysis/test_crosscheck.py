@@ -83,3 +83,26 @@ def test_the_report_is_self_contained_and_keeps_names_as_text(shop, tmp_path):
     (source,) = re.findall(r'(?:src|href)="([^"]*)"', html)
     picture = base64.b64decode(source.removeprefix("data:image/svg+xml;base64,")).decode()
     assert all(title in picture for title in ("Path of &lt;b&gt;", "Error over time", "Convergence"))
+
+
+def test_what_the_contact_solver_leaves_unresolved_is_not_slip():
+    assert lw.check(lw.load("three-link-snake", {"controller.offset": [0.6, -0.6]})).verdict == "agree"
+
+
+def test_a_difference_at_rounding_is_no_disagreement():
+    result = lw.check(lw.load("snakeboard", {"check.tolerance": 1e-15}))
+    assert (result.verdict, "rounding" in result.reason) == ("inconclusive", True)
+
+
+def test_the_step_suits_a_fast_starting_spin(shop):
+    torque = {"kind": "sine", "drive": "torque", "amplitude": [0.0], "offset": [0.0]}
+    arm = [shop.link("a"), shop.link("b", xyz=(1, 0, 0)), shop.joint("j", "a", "b", xyz=(1, 0, 0))]
+    spin = {"duration": 0.6, "world.ground": False, "start.angular_velocity": [20, 3, 9], "controller": torque}
+    assert lw.check(shop.load(arm, spin | {"check.tolerance": 1e-3})).verdict == "agree"
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "kind"), [("world.gravity", [0, 0, 1], "lift"), ("parameters.friction", 0, "slip")]
+)
+def test_the_theory_says_when_its_contact_forces_are_impossible(key, value, kind):
+    assert lw.predict(lw.load("two-link-snake", {key: value})).events[0].kind == kind

@@ -9,8 +9,8 @@ from random_robots import random_tree
 from scipy.spatial.transform import Rotation
 
 import linkwright as lw
-from linkwright.analysis.theory.model import Terms, model_of
 from linkwright.compiled import Buffered
+from linkwright.robots.dynamics.model import Terms, model_of
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -24,7 +24,7 @@ def test_spatial_trees_match_pinocchio(seed, tmp_path):
     q = pin.integrate(peer, pin.neutral(peer), shape)
     q[:7] = *xyz, *turn.as_quat()
 
-    model, values = model_of(scenario)
+    model, values = model_of(scenario.plant)
     terms = Terms(*Buffered(model.terms)(xyz, turn.as_matrix().T.ravel(), shape[order[6:]], v[order], values))
     mass = terms.mass.reshape(peer.nv, peer.nv)
     assert_allclose(mass, pin.crba(peer, peer.createData(), q)[np.ix_(order, order)], rtol=0, atol=1e-10)
@@ -33,7 +33,9 @@ def test_spatial_trees_match_pinocchio(seed, tmp_path):
 
 
 def test_one_derivation_serves_every_robot_of_a_structure():
-    (first, values), (second, others) = (model_of(lw.load("two-link-snake", {"parameters.mass1": m})) for m in (1, 2))
+    (first, values), (second, others) = (
+        model_of(lw.load("two-link-snake", {"parameters.mass1": m}).plant) for m in (1, 2)
+    )
     assert first is second
     assert np.count_nonzero(values != others) == 1
 

@@ -9,6 +9,7 @@ import pytest
 
 import linkwright as lw
 from linkwright.controllers.build import build_drive
+from linkwright.files import Attachments
 from linkwright.scenario.grid import Grid
 
 TIMES = np.random.default_rng(0).uniform(0, 15, 60)
@@ -31,7 +32,9 @@ def snake():
 
 @pytest.fixture(scope="module")
 def gait(snake):
-    return lambda name, **more: build_drive({"joints": ["alpha1", "alpha2"]} | TABLES[name] | more, snake.robot).gait
+    return lambda name, **more: (
+        build_drive({"joints": ["alpha1", "alpha2"]} | TABLES[name] | more, snake.plant, Attachments(None)).gait
+    )
 
 
 def close(got, expected, tolerance=1e-12):

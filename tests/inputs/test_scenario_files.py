@@ -108,7 +108,8 @@ def test_defaults(trip):
         | {key: [0, 0, 0] for key in ("rpy", "velocity", "angular_velocity")},
         "engine": {"time_step": 0.001, "record_every": 1, "iterations": 200, "parameters": {}},
         "loads": [],
-        "check": {"tolerance": 1e-6},
+        "theory": {"inertia": None},
+        "check": {"tolerance": 1e-6, "extrapolate": True},
         "controller": None,
     }
 

@@ -26,12 +26,13 @@ def save_check(result: Check, path: Path) -> None:
     scenario = result.scenario
     summary: list[Part] = [scenario.settings.description, Banner(result.verdict, result.reason), check_figure(result)]
     method = (
-        "The engine's error is proportional to its step, so it runs at halving steps, and each three runs in a row are "
-        "extrapolated to a step of zero. Errors are the largest along the run, in metres and radians. "
+        "The engine runs at halving steps. While the motion is smooth its error is proportional to the step, so three "
+        "runs in a row can be extrapolated to a step of zero. Errors are the largest along the run, in metres and "
+        "radians. "
         + ("The runs agree to round-off." if result.order is None else f"The measured order is {result.order:.2f}.")
     )
     levels = [[rounded(value) for value in vars(level).values()] for level in result.levels]
-    finals = [[run.solver, *run.final.values()] for run in (result.engine, result.theory) if run]
+    finals = [[run.solver, *run.final.values()] for run in (_trusted(result), result.theory) if run]
     sections = [
         Section("", summary),
         Section("Convergence", [method, Listing(["Step (s)", "Raw error", "Extrapolated error"], levels)]),
@@ -43,6 +44,11 @@ def save_check(result: Check, path: Path) -> None:
     lines = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()]
     sections.append(Section("Scenario", [Code("\n".join(lines))]))
     save_page(path, f"Engine against theory: {scenario.name}", sections)
+
+
+def _trusted(result: Check) -> Trajectory:
+    """After an event, or without an order, an extrapolation means nothing."""
+    return result.finest if result.verdict == "inconclusive" else result.engine
 
 
 @styled
@@ -76,7 +82,7 @@ def _paths(panel: Any, result: Check) -> None:
     straight = spreads[link][shown].min() < 0.01 * spreads[link].max()
     for run, look in (
         (result.theory, {"color": ORANGE, "linewidth": 3.5, "label": "theory"}),
-        (result.engine if result.theory else result.finest, {"color": BLUE, "linewidth": 1.2, "label": "engine"}),
+        (_trusted(result), {"color": BLUE, "linewidth": 1.2, "label": "engine"}),
     ):
         if run:
             path = centres(run)[link].round(6)
@@ -92,7 +98,7 @@ def _paths(panel: Any, result: Check) -> None:
 
 
 def _error_over_time(panel: Any, result: Check, theory: Trajectory) -> None:
-    for run, colour, label in ((result.finest, GREY, "shortest step"), (result.engine, BLUE, "extrapolated")):
+    for run, (colour, label) in {result.engine: (BLUE, "extrapolated"), result.finest: (GREY, "shortest step")}.items():
         largest = np.max(list(errors(run, theory).values()), axis=0)
         panel.semilogy(run.time[1:], np.maximum(largest[1:], _FLOOR), color=colour, label=label)
     for event in result.finest.events[:1]:
@@ -103,7 +109,8 @@ def _error_over_time(panel: Any, result: Check, theory: Trajectory) -> None:
 def _convergence(panel: Any, result: Check) -> None:
     steps, raw, extrapolated = np.array([list(vars(level).values()) for level in result.levels], dtype=float).T
     panel.loglog(steps, np.maximum(raw, _FLOOR), "o-", color=GREY, label="raw")
-    panel.loglog(steps, np.maximum(extrapolated, _FLOOR), "s-", color=BLUE, label="extrapolated")
+    if result.engine is not result.finest:
+        panel.loglog(steps, np.maximum(extrapolated, _FLOOR), "s-", color=BLUE, label="extrapolated")
     ticks = steps[:: 1 + len(steps) // 5]
     panel.set_xticks(ticks, [f"{1000 * step:.3g}" for step in ticks])
     panel.set_xticks([], minor=True)

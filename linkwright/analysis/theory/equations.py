@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import casadi as ca
 
-from linkwright.analysis.theory.model import Model, State
+from linkwright.robots.dynamics.model import Model, State
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,9 +10,9 @@ from functools import cached_property, lru_cache
 
 import casadi as ca
 
-from linkwright.analysis.theory.algebra import factorise
 from linkwright.analysis.theory.equations import Equations
-from linkwright.analysis.theory.model import Model, State
+from linkwright.robots.dynamics.algebra import factorise
+from linkwright.robots.dynamics.model import Model, State
 
 
 class Planar:

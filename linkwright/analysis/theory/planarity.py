@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import block_diag, qr
 
-from linkwright.analysis.theory.model import Model, Terms, start_state
 from linkwright.analysis.theory.planar import Planar, planar_of
 from linkwright.compiled import Buffered
 from linkwright.errors import TheoryError
+from linkwright.robots.dynamics.model import Model, Terms
 from linkwright.robots.rotations import Array, from_rpy
 from linkwright.scenario import Scenario
 
@@ -30,7 +30,7 @@ class _Sample:
 def generic_shapes(scenario: Scenario, count: int = 3) -> Array:
     """Fixed pseudo-random shapes around the start. What holds at all of them holds identically."""
     size = len(scenario.robot.independent)
-    return start_state(scenario)[12 : 12 + size] + np.random.default_rng(0).uniform(-0.5, 0.5, (count, size))
+    return scenario.start.positions[scenario.robot.leaders] + np.random.default_rng(0).uniform(-0.5, 0.5, (count, size))
 
 
 def reduce_to_plane(scenario: Scenario, model: Model, values: Array) -> Planar:

@@ -1,20 +1,29 @@
 """A scenario's trajectory according to its equations."""
 
+from functools import lru_cache
+
+import casadi as ca
 import numpy as np
 
 from linkwright.analysis.theory.equations import Equations
-from linkwright.analysis.theory.full import full_equations, impulses, reactions
-from linkwright.analysis.theory.model import Model, acting, model_of, start_state
+from linkwright.analysis.theory.full import full_equations
 from linkwright.analysis.theory.planarity import NotReducible, reduce_to_plane
 from linkwright.analysis.theory.rollout import Rollout, Stalled
-from linkwright.analysis.theory.scope import require_modelled
-from linkwright.compiled import evaluate
-from linkwright.errors import TheoryError
-from linkwright.robots.rotations import Array, to_quaternion, turn
+from linkwright.analysis.theory.scope import require_modelled, require_viscous
+from linkwright.compiled import compile_function, evaluate
+from linkwright.controllers.feedback import Pilot
+from linkwright.controllers.gait import Piece
+from linkwright.errors import SimulationError, TheoryError
+from linkwright.robots.dynamics.model import Model, model_of, pack, unpack
+from linkwright.robots.dynamics.motion import impulses, reactions
+from linkwright.robots.rotations import Array, to_quaternion
+from linkwright.robots.tags import Support, Wheel
 from linkwright.scenario import Scenario
-from linkwright.scenario.grid import Grid, Span
+from linkwright.scenario.grid import Grid
 from linkwright.trajectory import Trajectory
 from linkwright.trajectory.events import EventLog
+
+_UNLOADED = 1e-6  # N/kg; the error of a constraint force
 
 
 def predict(scenario: Scenario) -> Trajectory:
@@ -26,7 +35,10 @@ def predict_on(grid: Grid, reduced: bool = True) -> Trajectory:
     """Use the reduced equations where they hold and `reduced` allows, and otherwise the full ones."""
     scenario = grid.scenario
     require_modelled(scenario)
-    model, values = model_of(scenario)
+    model, values = model_of(scenario.plant)
+    if scenario.settings.theory.inertia is False:
+        require_viscous(scenario)
+        return _integrate(grid, full_equations(model, inertia=False), values)
     try:
         planar = reduce_to_plane(scenario, model, values) if reduced else None
     except NotReducible:
@@ -42,34 +54,38 @@ def predict_on(grid: Grid, reduced: bool = True) -> Trajectory:
 
 def _integrate(grid: Grid, equations: Equations, values: Array) -> Trajectory:
     scenario, model = grid.scenario, equations.model
-    rollout = Rollout(equations, scenario.drive.gait.form, values)
-    rollout.restart(start_state(scenario))
+    rollout = Rollout(equations, scenario.drive.form, values)
+    rollout.restart(pack(scenario.robot, scenario.start))
+    pilot = scenario.drive.feedback and Pilot(scenario.drive.feedback)
     samples: list[tuple[Array, ...]] = []
     log = EventLog()
-    for span, times in grid.recorded():
-        if span.start and model.prescribed:
-            _log_impulses(log, model, values, rollout.state, span)
-        try:
-            rollout.advance(span.piece, span.end - span.start)
-        except Stalled as stall:
-            error = TheoryError(_explain(scenario, model, stall, span.start + stall.elapsed, rollout.state))
-            if len(times := times[times < span.start + stall.elapsed]):
-                samples.append((times, *rollout.sample(times - span.start)))
-            error.partial = _assemble(scenario, model, values, samples, log) if samples else None
-            raise error from None
-        if len(times):
-            samples.append((times, *rollout.sample(times - span.start)))
+    try:
+        for span, times in grid.recorded():
+            piece = pilot(span.start, unpack(scenario.robot, rollout.state)) if pilot else span.piece
+            if span.start and model.prescribed and scenario.settings.theory.inertia is not False:
+                _log_impulses(log, model, values, rollout.state, span.start, piece)
+            try:
+                rollout.advance(piece, span.end - span.start)
+            except Stalled as stall:
+                times = times[times < span.start + stall.elapsed]
+                raise TheoryError(_explain(scenario, model, stall, span.start + stall.elapsed, rollout.state)) from None
+            finally:
+                if len(times):
+                    samples.append((times, *rollout.sample(times - span.start)))
+    except SimulationError as error:
+        error.partial = _assemble(scenario, model, values, samples, log) if samples else None
+        raise
     return _assemble(scenario, model, values, samples, log)
 
 
-def _log_impulses(log: EventLog, model: Model, values: Array, state: Array, span: Span) -> None:
+def _log_impulses(log: EventLog, model: Model, values: Array, state: Array, time: float, piece: Piece) -> None:
     """A long engine step hides the skid at a jump in speed, so the theory has to announce it."""
-    signal, axles = span.piece.state(0.0), model.rows_of("lateral")
+    signal, axles = piece.state(0.0), model.rows_of("lateral")
     if axles and np.abs(signal[1] - state[-len(model.joints) :][model.driven]).max() > 1e-6:
         sizes = np.abs(evaluate(impulses(model), state, signal.ravel(), values)[0].ravel())
         for row in axles:
             if sizes[row] > 1e-9:
-                log.add("impulse", model.rows[row].link, span.start)
+                log.add("impulse", model.rows[row].link, time)
 
 
 def _explain(scenario: Scenario, model: Model, stall: Stalled, time: float, state: Array) -> str:
@@ -81,6 +97,8 @@ def _explain(scenario: Scenario, model: Model, stall: Stalled, time: float, stat
         return f"{scenario.name}: the equations become too stiff or unbounded {where}; check the masses and forces"
     axles = model.rows_of("lateral")
     links = ", ".join(dict.fromkeys(f"'{model.rows[row].link}'" for row in axles or range(len(model.rows))))
+    if axles and not scenario.free_base:
+        return f"{scenario.name}: the wheels on {links} and the fixed base lock the robot {where}; free the base"
     if len(axles) > 3:
         return (
             f"{scenario.name}: the wheels on {links} lock the robot {where}: no motion satisfies them all, so real "
@@ -95,20 +113,33 @@ def _explain(scenario: Scenario, model: Model, stall: Stalled, time: float, stat
 def _assemble(
     scenario: Scenario, model: Model, values: Array, samples: list[tuple[Array, ...]], log: EventLog
 ) -> Trajectory:
-    robot, count = scenario.robot, len(model.joints)
-    times, states, signals = map(np.concatenate, zip(*samples, strict=True))
-    xyz, rotation, shape, linear, angular, speed = np.split(states, np.cumsum([3, 9, count, 3, 3]), axis=1)
-    rotation, (gearing, offset) = rotation.reshape(-1, 3, 3).swapaxes(1, 2), robot.gearing
-    positions, speeds = shape @ gearing.T + offset, speed @ gearing.T
-    driving, forces = evaluate(reactions(model), states, signals, values)
+    robot, (times, states, signals) = scenario.robot, map(np.concatenate, zip(*samples, strict=True))
+    posture, inertia = unpack(robot, states), scenario.settings.theory.inertia is not False
+    root, positions, speeds = posture.root, posture.positions, posture.speeds
+    driving, forces = evaluate(reactions(model, inertia), states, signals, values)
     efforts, friction = np.zeros_like(positions), np.sign(speeds) * [joint.friction for joint in robot.moving]
-    efforts[:, [robot.joint_index(name) for name in model.joints]] = driving[..., 0] + friction @ gearing
+    efforts[:, robot.leaders] = driving[..., 0] + friction @ robot.gearing[0]
     columns: dict[str, list[Array]] = {}
-    for index, tag in enumerate(acting(scenario)):
+    for index, tag in enumerate(scenario.plant.acting):
         if index in model.owners:
             own = forces[..., np.equal(model.owners, index)].sum(axis=-1)
             columns.setdefault(f"{type(tag).__name__.lower()}_force", []).append(own)
+            if isinstance(tag, Support):
+                loads = forces[:, 2, np.equal(model.owners, index)]
+                log.add_where("lift", tag.link, times, loads.min(axis=1) < -_UNLOADED * robot.mass)
+            if isinstance(tag, Wheel):
+                excess = np.hypot(own[:, 0], own[:, 1]) - tag.friction * np.maximum(own[:, 2], 0)
+                log.add_where("slip", tag.link, times, excess > _UNLOADED * robot.mass)
     log.add_joint_limits(robot, scenario.drive.joints, times, positions, speeds, efforts)
-    root = xyz, to_quaternion(rotation), turn(rotation, linear), turn(rotation, angular)
     channels = {name: np.stack(parts, axis=1) for name, parts in columns.items()}
-    return Trajectory(scenario, "theory", times, *root, positions, speeds, efforts, channels, log.events)
+    if model.readings:
+        for name, rows in zip(model.readings, evaluate(_readings(model), states, signals, values), strict=True):
+            channels[name] = rows[..., 0] if rows.shape[-1] == 1 else rows
+    pose = root.xyz, to_quaternion(root.rotation), root.velocity, root.angular_velocity
+    return Trajectory(scenario, "theory", times, *pose, positions, speeds, efforts, channels, log.events)
+
+
+@lru_cache(maxsize=32)
+def _readings(model: Model) -> ca.Function:
+    """One output a channel, with one row a tag."""
+    return compile_function("readings", model.inputs, [ca.horzcat(*tags).T for tags in model.readings.values()])

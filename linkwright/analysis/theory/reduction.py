@@ -9,13 +9,13 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linkwright.analysis.theory.model import model_of
 from linkwright.analysis.theory.planarity import NotReducible, generic_shapes, reduce_to_plane
 from linkwright.analysis.theory.scope import require_modelled
 from linkwright.compiled import Batched
 from linkwright.errors import TheoryError
+from linkwright.robots.dynamics.model import model_of
 from linkwright.robots.rotations import Array, about, turn, unturn
-from linkwright.scenario import Scenario
+from linkwright.scenario import Scenario, require_scenario
 from linkwright.trajectory import Trajectory
 
 
@@ -35,7 +35,7 @@ class Reduction:
 
     def __init__(self, scenario: Scenario) -> None:
         require_modelled(scenario)
-        model, self._values = model_of(scenario)
+        model, self._values = model_of(scenario.plant)
         try:
             self._planar = reduce_to_plane(scenario, model, self._values)
         except NotReducible as reason:
@@ -141,4 +141,4 @@ class Reduction:
 
 def reduce(scenario: Scenario) -> Reduction:
     """Derive the reduced equations of a planar locomotor. Raises `TheoryError` for any other robot, saying why."""
-    return Reduction(scenario)
+    return Reduction(require_scenario(scenario))

@@ -2,6 +2,7 @@
 
 from linkwright.errors import TheoryError
 from linkwright.robots.ground import TOUCHING, support_gaps
+from linkwright.robots.tags import Drag
 from linkwright.scenario import Scenario
 
 
@@ -25,4 +26,17 @@ def require_modelled(scenario: Scenario) -> None:
         raise TheoryError(
             f"{name}: the robot meets the ground with collision shapes, which the theory does not model; "
             'give it <wheel> or <caster> tags, or set world.base = "fixed" or world.ground = false'
+        )
+
+
+def is_viscous(scenario: Scenario) -> bool:
+    """Whether the robot has drag, and all of it is linear."""
+    return {tag.law for tag in scenario.robot.tagged(Drag)} == {"linear"}
+
+
+def require_viscous(scenario: Scenario) -> None:
+    if not is_viscous(scenario):
+        raise TheoryError(
+            f"{scenario.name}: theory.inertia: without inertia, only linear drag can decide the motion; "
+            'give the robot <drag law="linear"> tags and no quadratic ones, or remove this key'
         )

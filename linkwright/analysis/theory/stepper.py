@@ -23,7 +23,7 @@ class Stepper:
     def __init__(self, equations: Equations, form: Form) -> None:
         model, elapsed = equations.model, ca.SX.sym("t")
         coefficients, signal = form.symbolic(elapsed)
-        constants, signal = ca.vertcat(coefficients, model.parameters), ca.vertcat(*signal)
+        constants, signal = ca.vertcat(coefficients, model.parameters), ca.densify(ca.vertcat(*signal))
 
         def function(name: str, argument: ca.SX, outputs: list[ca.SX]) -> ca.Function:
             bound = ca.substitute(outputs, [ca.vec(model.signal)], [signal])

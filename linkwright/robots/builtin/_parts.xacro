@@ -39,6 +39,36 @@
     </joint>
   </xacro:macro>
 
+  <!-- A hinge that turns between −limit and limit. An effort or speed of 0 is unlimited. -->
+  <xacro:macro name="revolute" params="name parent child xyz limit axis:='0 0 1' rpy:='0 0 0' effort:=0 speed:=0">
+    <joint name="${name}" type="revolute">
+      <parent link="${parent}"/>
+      <child link="${child}"/>
+      <origin xyz="${xyz}" rpy="${rpy}"/>
+      <axis xyz="${axis}"/>
+      <limit lower="${-limit}" upper="${limit}" effort="${effort}" velocity="${speed}"/>
+    </joint>
+  </xacro:macro>
+
+  <!-- A link that is a uniform box. -->
+  <xacro:macro name="block" params="name mass x y z colour xyz:='0 0 0'">
+    <link name="${name}">
+      <xacro:inertial mass="${mass}" xyz="${xyz}" ixx="${mass * (y**2 + z**2) / 12}"
+                      iyy="${mass * (x**2 + z**2) / 12}" izz="${mass * (x**2 + y**2) / 12}"/>
+      <xacro:box size="${x} ${y} ${z}" xyz="${xyz}" colour="${colour}"/>
+    </link>
+  </xacro:macro>
+
+  <!-- A uniform rod with linear drag, from the robot's arguments mass, along and across. -->
+  <xacro:macro name="swimming_link" params="name length centre colour">
+    <xacro:slab name="${name}" length="${length}" centre="${centre}" colour="${colour}"
+                mass="${$(arg mass) * length}" inertia="${$(arg mass) * length**3 / 12}"/>
+    <linkwright>
+      <drag link="${name}" law="linear" from="${centre - length / 2} 0 0" to="${centre + length / 2} 0 0"
+            along="$(arg along)" across="$(arg across)"/>
+    </linkwright>
+  </xacro:macro>
+
   <!-- Three uniform rods. The root is the middle one; their headings are θ − alpha1, θ and θ + alpha2. -->
   <xacro:macro name="three_links" params="length mass">
     <xacro:property name="rod" value="${mass * length**2 / 12}"/>

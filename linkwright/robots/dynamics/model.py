@@ -1,4 +1,4 @@
-"""The terms of a scenario's equations of motion, derived once for every scenario of the same structure."""
+"""The terms of a plant's equations of motion, derived once for every plant of the same structure."""
 
 from __future__ import annotations
 
@@ -11,15 +11,15 @@ from typing import NamedTuple
 import casadi as ca
 import numpy as np
 
-from linkwright.analysis.theory.constraints import CONSTRAINTS, Row
-from linkwright.analysis.theory.forces import FORCES, joint_damping, weight
 from linkwright.compiled import compile_function
-from linkwright.robots.parameters import Parameters
-from linkwright.robots.rotations import Array, from_rpy, unturn
-from linkwright.robots.symbolic import Tree, add_tree_parameters
-from linkwright.robots.tags import Support
-from linkwright.scenario import Scenario
-from linkwright.schema import Table
+from linkwright.robots.description import Robot
+from linkwright.robots.dynamics.constraints import CONSTRAINTS, Row
+from linkwright.robots.dynamics.forces import FORCES, joint_damping, weight
+from linkwright.robots.dynamics.parameters import Parameters
+from linkwright.robots.dynamics.tree import Tree, add_tree_parameters
+from linkwright.robots.kinematics import Frame, Posture
+from linkwright.robots.plant import Plant
+from linkwright.robots.rotations import Array, from_rpy, turn
 
 
 class State(NamedTuple):
@@ -48,18 +48,18 @@ class Terms(NamedTuple):
 
 
 class Model:
-    """Holds symbols only. `parameters` stands for the numbers of a particular scenario."""
+    """Holds symbols only. `parameters` stands for the numbers of a particular plant."""
 
-    def __init__(self, scenario: Scenario, parameters: Parameters) -> None:
-        robot, drive = scenario.robot, scenario.drive
+    def __init__(self, plant: Plant, parameters: Parameters) -> None:
+        robot = plant.robot
         self.parameters, self.value = parameters.symbols()
         self.tree = tree = Tree(robot, self.value)
         self.state = State(tree.xyz, tree.rotation, tree.shape, tree.velocity)
-        self.joints, self.prescribed = robot.independent, drive.prescribed
-        self.driven = [self.joints.index(name) for name in drive.joints]
-        self.loose = [i for i, name in enumerate(self.joints) if name not in scenario.prescribed]
+        self.joints, self.prescribed = robot.independent, plant.prescribed
+        self.driven = [self.joints.index(name) for name in plant.joints]
+        self.loose = [i for i in range(len(self.joints)) if not (self.prescribed and i in self.driven)]
         """The joints whose motion is unknown."""
-        self.free = [*range(6 * scenario.free_base), *(6 + i for i in self.loose)]
+        self.free = [*range(6 * plant.free_base), *(6 + i for i in self.loose)]
         """The entries of the generalised velocity that are unknown."""
         self.signal = ca.SX.sym("signal", len(self.driven), 3)
         """The drive's signal and its two derivatives."""
@@ -67,8 +67,8 @@ class Model:
         work = weight(tree, self.value["gravity"]) + joint_damping(tree)
         self.rows: list[Row] = []
         self.owners: list[int] = []
-        """For each of `rows`, the place of its tag in `acting(scenario)`."""
-        for index, tag in enumerate(acting(scenario)):
+        """For each of `rows`, the place of its tag in `plant.acting`."""
+        for index, tag in enumerate(plant.acting):
             symbolic = SimpleNamespace(**{key: self.value.get((key, index), given) for key, given in tag})
             if type(tag) in FORCES:
                 work.append(FORCES[type(tag)](tree, symbolic))
@@ -80,15 +80,31 @@ class Model:
         terms = Terms(
             ca.jacobian(inertial, tree.acceleration),
             ca.substitute(inertial, tree.acceleration, ca.SX.zeros(tree.acceleration.shape)),
-            tree.generalised(*(ca.vertcat(*column) for column in zip(*work, strict=True))),
+            tree.generalised(ca.vertcat(*(w.velocity for w in work)), ca.vertcat(*(w.force for w in work))),
             ca.jacobian(held, tree.velocity),
             tree.rate(held),
             ca.horzcat(ca.SX(3, 0), *(row.direction for row in self.rows)),
         )
         self.terms = compile_function("terms", [*self.state, self.parameters], list(terms))
+        self.inputs = [self.state.packed, ca.vec(self.signal), self.parameters]
+        self.readings: dict[str, list[ca.SX]] = {}
+        """For each channel, what each tag that has it records."""
+        for applied in work:
+            for name, reading in applied.readings.items():
+                self.readings.setdefault(name, []).append(reading)
 
     def at(self, state: State) -> Terms:
         return Terms(*self.terms(*state, self.parameters))
+
+    def resistance(self, state: State) -> ca.SX:
+        """−∂force/∂v, which is the metric of dissipated power if the forces are linear in the velocity.
+
+        A thin rod spins about its length without resistance, so a trace of it is added to keep the matrix definite.
+        """
+        velocity = ca.SX.sym("v", state.velocity.numel())
+        matrix = -ca.jacobian(self.at(state._replace(velocity=velocity)).force, velocity)
+        matrix = ca.substitute(matrix, velocity, ca.SX.zeros(velocity.shape))
+        return matrix + 1e-14 * ca.trace(matrix) * ca.SX.eye(velocity.numel())
 
     def joint_vector(self, loose: ca.SX, order: int) -> ca.SX:
         """r or a derivative of it: the given values for the loose joints, and the gait's for the rest."""
@@ -110,49 +126,51 @@ class Model:
         return [index for index, row in enumerate(self.rows) if row.kind == kind]
 
 
-def acting(scenario: Scenario) -> list[Table]:
-    """The tags and loads that act in this scenario."""
-    tags = [tag for tag in scenario.robot.tags if scenario.settings.world.ground or not isinstance(tag, Support)]
-    return [*tags, *scenario.settings.loads]
-
-
-def start_state(scenario: Scenario) -> Array:
-    """The scenario's start, as `State.packed`."""
-    start, robot = scenario.start, scenario.robot
-    root, columns = start.root, [robot.joint_index(name) for name in robot.independent]
-    velocities = unturn(root.rotation, root.velocity), unturn(root.rotation, root.angular_velocity)
+def pack(robot: Robot, posture: Posture) -> Array:
+    """A posture as `State.packed`."""
+    root, columns = posture.root, robot.leaders
+    velocities = root.velocity @ root.rotation, root.angular_velocity @ root.rotation
     return np.concatenate(
-        [root.xyz, root.rotation.T.ravel(), start.positions[columns], *velocities, start.speeds[columns]]
+        [root.xyz, root.rotation.T.ravel(), posture.positions[columns], *velocities, posture.speeds[columns]]
     )
+
+
+def unpack(robot: Robot, packed: Array) -> Posture:
+    """The posture of a `State.packed`, or of rows of them."""
+    (gearing, offset), end = robot.gearing, 12 + len(robot.independent)
+    rotation = packed[..., 3:12].reshape(*packed.shape[:-1], 3, 3).swapaxes(-1, -2)
+    velocities = turn(rotation, packed[..., end : end + 3]), turn(rotation, packed[..., end + 3 : end + 6])
+    joints = packed[..., 12:end] @ gearing.T + offset, packed[..., end + 6 :] @ gearing.T
+    return Posture(Frame(packed[..., :3], rotation, *velocities), *joints)
 
 
 @dataclass(frozen=True)
 class _Request:
     structure: Hashable
-    scenario: Scenario = field(compare=False)
+    plant: Plant = field(compare=False)
     parameters: Parameters = field(compare=False)
 
 
 @lru_cache(maxsize=32)
 def derive(request: _Request) -> Model:
-    return Model(request.scenario, request.parameters)
+    return Model(request.plant, request.parameters)
 
 
-def model_of(scenario: Scenario) -> tuple[Model, Array]:
-    """The model, and this scenario's values for its `parameters`."""
-    robot, drive, parameters = scenario.robot, scenario.drive, Parameters()
-    structure = [add_tree_parameters(parameters, robot), scenario.free_base, drive.joints, drive.prescribed]
-    parameters.add("gravity", scenario.settings.world.gravity)
-    parameters.add("tilt", from_rpy((*scenario.settings.start.rpy[:2], 0.0)), direction=True)
+def model_of(plant: Plant) -> tuple[Model, Array]:
+    """The model, and this plant's values for its `parameters`."""
+    robot, parameters = plant.robot, Parameters()
+    structure = [add_tree_parameters(parameters, robot), plant.free_base, plant.joints, plant.prescribed]
+    parameters.add("gravity", plant.gravity)
+    parameters.add("tilt", from_rpy((*plant.tilt, 0.0)), direction=True)
     for joint in robot.moving:
         parameters.add(("damping", joint.name), joint.damping)
-    if drive.joints:
-        parameters.add("effort", [robot.moving[robot.joint_index(name)].effort for name in drive.joints])
-    for index, tag in enumerate(acting(scenario)):
+    if plant.joints:
+        parameters.add("effort", [robot.moving[column].effort for column in plant.columns])
+    for index, tag in enumerate(plant.acting):
         structure.append(type(tag))
         for key, given in tag:
             if isinstance(given, float | tuple):
                 parameters.add((key, index), given)
             else:
                 structure.append(given)
-    return derive(_Request((*structure, parameters.structure), scenario, parameters)), parameters.values
+    return derive(_Request((*structure, parameters.structure), plant, parameters)), parameters.values

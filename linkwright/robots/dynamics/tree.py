@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import casadi as ca
 
 from linkwright.robots.description import Robot
-from linkwright.robots.parameters import Parameters
+from linkwright.robots.dynamics.parameters import Parameters
 
 
 def add_tree_parameters(parameters: Parameters, robot: Robot) -> Hashable:

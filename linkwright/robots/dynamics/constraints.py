@@ -6,7 +6,7 @@ from typing import Any
 
 import casadi as ca
 
-from linkwright.robots.symbolic import Body, Tree
+from linkwright.robots.dynamics.tree import Body, Tree
 from linkwright.robots.tags import Caster, Wheel
 
 UP = ca.DM([0, 0, 1])

@@ -1,0 +1,100 @@
+"""A control law sampled at its own rate. Both solvers hold its command in the same way."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field, StrictInt
+
+from linkwright.controllers.gait import Piece
+from linkwright.controllers.state import State
+from linkwright.errors import InputError
+from linkwright.files import Attachments
+from linkwright.robots.kinematics import Posture
+from linkwright.robots.plant import Plant
+from linkwright.robots.rotations import Array
+from linkwright.schema import NonNegative, Positive, Table
+
+Law = Callable[[State], ArrayLike]
+
+
+class Sampling(Table):
+    """The keys that every sampled controller has."""
+
+    rate: Positive = 1000.0
+    delay: NonNegative = 0.0
+    position_noise: NonNegative = 0.0
+    speed_noise: NonNegative = 0.0
+    seed: Annotated[StrictInt, Field(ge=0)] = 0
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a law is built for."""
+
+    plant: Plant
+    period: float
+    files: Attachments
+
+
+class LawTable(Table):
+    """The keys of a kind of controller that needs the state."""
+
+    drives: ClassVar[tuple[str, ...]] = ("torque",)
+    """The drives that its command makes sense for; the first is the default. "servo" stands for any servo."""
+
+    @abstractmethod
+    def prepare(self, setup: Setup) -> Callable[[], Law]:
+        """Check the keys, and return what makes a fresh law for each run."""
+
+
+@dataclass(frozen=True)
+class Feedback:
+    plant: Plant
+    sampling: Sampling
+    begin: Callable[[], Law]
+
+    def __post_init__(self) -> None:
+        periods = self.sampling.delay * self.sampling.rate
+        if abs(periods - round(periods)) > 1e-6:
+            raise InputError(f"delay: is {periods:.6g} control periods; give a multiple of {self.period:.10g} s")
+
+    @property
+    def period(self) -> float:
+        return 1 / self.sampling.rate
+
+
+class Pilot:
+    """One run of a feedback controller: its sensors, its law, and the hold on its command."""
+
+    def __init__(self, feedback: Feedback) -> None:
+        self.feedback, self.law, self.plant = feedback, feedback.begin(), feedback.plant
+        sampling = feedback.sampling
+        self._columns = np.array(self.plant.columns)
+        self._random = np.random.default_rng(sampling.seed)
+        self._readings: deque[Posture] = deque(maxlen=1 + round(sampling.delay * sampling.rate))
+
+    def __call__(self, time: float, posture: Posture) -> Piece:
+        """The drive's signal for the period that starts now: a constant torque, or a ramp to the wanted position."""
+        command = np.asarray(self.law(self._sense(time, posture)), dtype=float)
+        if not self.plant.prescribed:
+            return Piece.polynomial(np.inf, command[None])
+        now: Array = posture.positions[self._columns]
+        return Piece.polynomial(np.inf, (now, (command - now) / self.feedback.period))
+
+    def _sense(self, time: float, posture: Posture) -> State:
+        sampling, columns = self.feedback.sampling, self._columns
+        if sampling.position_noise or sampling.speed_noise:
+            noise = np.zeros((2, len(posture.positions)))
+            noise[:, columns] = self._random.standard_normal((2, len(columns)))
+            positions = posture.positions + sampling.position_noise * noise[0]
+            posture = Posture(posture.root, positions, posture.speeds + sampling.speed_noise * noise[1])
+        self._readings.append(posture)
+        seen = self._readings[0]
+        return State(time, self.plant.joints, seen.positions[columns], seen.speeds[columns], self.plant.robot, seen)

@@ -1,0 +1,32 @@
+"""The efforts that the robot file's own dynamics call for, which model-based controllers build on."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from linkwright.compiled import Buffered
+from linkwright.robots.dynamics.model import model_of, pack
+from linkwright.robots.dynamics.motion import reactions
+from linkwright.robots.kinematics import Posture
+from linkwright.robots.plant import Plant
+from linkwright.robots.rotations import Array
+
+
+class InverseDynamics:
+    """For the driven joints. The base and the passive joints accelerate as wheels, loops and forces make them."""
+
+    def __init__(self, plant: Plant) -> None:
+        model, values = model_of(replace(plant, prescribed=True))
+        self._robot, self._driven, self._call = plant.robot, np.array(model.driven), Buffered(reactions(model))
+        self._call.inputs[2][:] = values
+
+    def __call__(self, posture: Posture, positions: ArrayLike, speeds: ArrayLike, accelerations: ArrayLike) -> Array:
+        """The efforts for a motion of the driven joints, with the rest of the robot as in `posture`."""
+        (state, signal, _), count, driven = self._call.inputs, len(self._robot.independent), self._driven
+        state[:] = pack(self._robot, posture)
+        state[12 + driven], state[18 + count + driven] = positions, speeds
+        rows = signal.reshape(3, -1)
+        rows[0], rows[1], rows[2] = positions, speeds, accelerations
+        self._call.run()
+        return self._call.outputs[0][driven]

@@ -1,0 +1,40 @@
+"""A robot in its world: what the equations and a controller know of a scenario."""
+
+from dataclasses import dataclass
+
+from linkwright.robots.description import Robot
+from linkwright.robots.tags import Support
+from linkwright.schema import Table, Vec3
+
+
+class Load(Table):
+    """A constant world force at a point of a link."""
+
+    link: str
+    xyz: Vec3 = (0.0, 0.0, 0.0)
+    force: Vec3
+
+
+@dataclass(frozen=True, eq=False)
+class Plant:
+    robot: Robot
+    free_base: bool
+    ground: bool
+    gravity: Vec3
+    loads: tuple[Load, ...]
+    tilt: tuple[float, ...]
+    """The root's roll and pitch at the start."""
+    joints: tuple[str, ...] = ()
+    """The driven joints."""
+    prescribed: bool = False
+    """Whether their positions are given, rather than their torques."""
+
+    @property
+    def acting(self) -> list[Table]:
+        """The tags and loads that act. Supports need a ground."""
+        return [*(tag for tag in self.robot.tags if self.ground or not isinstance(tag, Support)), *self.loads]
+
+    @property
+    def columns(self) -> list[int]:
+        """Where the driven joints are among the moving ones."""
+        return [self.robot.joint_index(name) for name in self.joints]
