@@ -7,12 +7,14 @@ from linkwright.errors import InputError, LinkwrightError, SimulationError, Theo
 
 if TYPE_CHECKING:
     from linkwright.analysis.crosscheck import Check, check
+    from linkwright.analysis.study import Analysis, analyze
     from linkwright.analysis.theory import Reduction, predict, reduce
     from linkwright.scenario import Scenario, load
     from linkwright.sim import simulate
     from linkwright.trajectory import Trajectory, load_run
 
 __all__ = [
+    "Analysis",
     "Check",
     "InputError",
     "LinkwrightError",
@@ -21,6 +23,7 @@ __all__ = [
     "SimulationError",
     "TheoryError",
     "Trajectory",
+    "analyze",
     "check",
     "load",
     "load_run",
@@ -32,6 +35,7 @@ __all__ = [
 # Imported on first use, so that `linkwright --help` loads no numerical library.
 _HOMES = {
     "analysis.crosscheck": ("Check", "check"),
+    "analysis.study": ("Analysis", "analyze"),
     "analysis.theory": ("Reduction", "predict", "reduce"),
     "scenario": ("Scenario", "load"),
     "sim": ("simulate",),

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import tomllib
 from collections.abc import Sequence
+from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+import linkwright as lw
 from linkwright.errors import InputError
-
-if TYPE_CHECKING:
-    from linkwright.scenario import Scenario
 
 _INPUTS = (".toml", ".urdf", ".xacro", ".py", ".csv", ".npz")
 
@@ -21,6 +20,17 @@ Sets = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a scenario key with a TOML value.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+
+
+class Solver(StrEnum):
+    engine = "engine"
+    theory = "theory"
+
+    def solve(self, scenario: lw.Scenario) -> lw.Trajectory:
+        return lw.simulate(scenario) if self == "engine" else lw.predict(scenario)
+
+
+SolverOption = Annotated[Solver, typer.Option(help="PyBullet, or the derived equations.")]
 
 
 def output(metavar: str, help: str) -> Any:
@@ -56,7 +66,14 @@ def overrides(sets: Sequence[str] | None) -> dict[str, Any]:
     return {key.strip(): toml_value(value) for key, value in (item.split("=", 1) for item in sets or ())}
 
 
-def scenario_of(source: str, sets: Sequence[str] | None) -> Scenario:
-    from linkwright.scenario import load
+def scenario_of(source: str, sets: Sequence[str] | None) -> lw.Scenario:
+    return lw.load(source, overrides(sets))
 
-    return load(source, overrides(sets))
+
+def subject_of(source: str, sets: Sequence[str] | None) -> lw.Scenario | lw.Trajectory:
+    """A saved run, or else a scenario."""
+    if not source.lower().endswith(".npz"):
+        return scenario_of(source, sets)
+    if sets:
+        raise InputError(f"--set: {source} is a finished run; give its scenario to change anything")
+    return lw.load_run(source)

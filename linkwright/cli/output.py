@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -32,6 +32,20 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     for row in rows:
         table.add_row(*(Text(text, _COLOURS.get(text, "")) for text in (cell(value, 7) for value in row)))
     Console(width=None if sys.stdout.isatty() else 200).print(table)
+
+
+def print_values(values: Mapping[str, Any]) -> None:
+    """Nested values, one on each line under its dotted name."""
+
+    def rows(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+        for name, value in table.items():
+            nested = isinstance(value, Mapping) and any(isinstance(entry, Mapping) for entry in value.values())
+            if nested or (isinstance(value, Mapping) and not prefix):
+                yield from rows(value, f"{prefix}{name}.")
+            else:
+                yield prefix + name, cell(value, 4)
+
+    print_table(["", ""], rows(values, ""))
 
 
 @contextmanager

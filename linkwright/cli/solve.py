@@ -1,25 +1,19 @@
 """Commands that run the solvers."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import linkwright as lw
-from linkwright.cli.options import Json, Report, Sets, Source, output, scenario_of
+from linkwright.cli.options import Json, Report, Sets, Solver, SolverOption, Source, output, scenario_of
 from linkwright.cli.output import print_json, print_table, status
 from linkwright.formatting import rounded
 
 
-class Solver(StrEnum):
-    engine = "engine"
-    theory = "theory"
-
-
 def run(
     source: Source,
-    solver: Annotated[Solver, typer.Option(help="PyBullet, or the derived equations.")] = Solver.engine,
+    solver: SolverOption = Solver.engine,
     out: Annotated[Path | None, output("RUN.npz", "Save the run.")] = None,
     sets: Sets = None,
     as_json: Json = False,
@@ -28,7 +22,7 @@ def run(
     scenario = scenario_of(source, sets)
     try:
         with status(f"Running {scenario.name}"):
-            result = (lw.simulate if solver == "engine" else lw.predict)(scenario)
+            result = solver.solve(scenario)
     except lw.SimulationError as error:
         if out and error.partial:
             error.partial.save(out)

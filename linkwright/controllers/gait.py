@@ -118,6 +118,13 @@ class Gait:
         return Form(self.pieces[0].powers.shape[1], powers, waves)
 
     @property
+    def period(self) -> float:
+        """After how long the gait repeats; infinite if it never does."""
+        omega = np.abs(self.pieces[0].omega)
+        waves = len(self.pieces) == 1 and np.isinf(self.starts[-1]) and omega.any()
+        return float(2 * np.pi / omega[omega > 0].min() if waves else self.starts[-1])
+
+    @property
     def time_scale(self) -> float:
         """The period of the fastest thing in the gait. A polynomial piece counts as half a period."""
         periods = [2 * np.pi / abs(omega) for piece in self.pieces for omega in piece.omega if omega]

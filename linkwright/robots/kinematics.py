@@ -48,6 +48,12 @@ class Posture:
     def frames(self, robot: Robot) -> list[Frame]:
         return link_frames(robot, self.root, self.positions, self.speeds)
 
+    def centre_of_mass(self, robot: Robot) -> Array:
+        pairs = zip(robot.links, self.frames(robot), strict=True)
+        return (
+            np.sum(np.broadcast_arrays(*(link.mass * frame.point(link.com) for link, frame in pairs)), 0) / robot.mass
+        )
+
 
 def link_frames(robot: Robot, root: Frame, positions: Array, speeds: Array) -> list[Frame]:
     """The frame of every link, given the root's and those of the moving joints."""
@@ -65,8 +71,3 @@ def link_frames(robot: Robot, root: Frame, positions: Array, speeds: Array) -> l
                 rotation, spin = rotation @ about(joint.axis, position), spin + axis * speed
         frames[joint.child] = Frame(xyz, rotation, parent.velocity_at(xyz) + sliding, spin)
     return list(frames.values())
-
-
-def centre_of_mass(robot: Robot, frames: list[Frame]) -> Array:
-    moments = [link.mass * frame.point(link.com) for link, frame in zip(robot.links, frames, strict=True)]
-    return np.sum(np.broadcast_arrays(*moments), axis=0) / robot.mass

@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from linkwright.robots.description import Robot
-from linkwright.robots.kinematics import Frame, centre_of_mass, link_frames
+from linkwright.robots.kinematics import Frame, Posture
 from linkwright.robots.rotations import Array, from_quaternion, from_rpy, to_rpy
 from linkwright.scenario import Scenario
 from linkwright.trajectory.events import Event
@@ -64,7 +65,7 @@ class Trajectory:
 
     @property
     def centre_of_mass(self) -> Array:
-        return centre_of_mass(self.robot, self.frames())
+        return self.posture.centre_of_mass(self.robot)
 
     @property
     def final(self) -> dict[str, Any]:
@@ -85,8 +86,12 @@ class Trajectory:
 
     def frames(self) -> list[Frame]:
         """The pose and velocity of every link over time, in the order of `robot.links`."""
+        return self.posture.frames(self.robot)
+
+    @cached_property
+    def posture(self) -> Posture:
         root = Frame(self.xyz, from_quaternion(self.quaternion), self.velocity, self.angular_velocity)
-        return link_frames(self.robot, root, self.positions, self.speeds)
+        return Posture(root, self.positions, self.speeds)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write an `.npz` file that `load_run` reads."""

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 import linkwright as lw
 from linkwright.robots.inertia import mass_matrix, unit_motions
-from linkwright.robots.kinematics import Frame, centre_of_mass, link_frames
+from linkwright.robots.kinematics import Frame, Posture
 from linkwright.robots.rotations import from_rpy, to_rpy
 
 
@@ -29,7 +29,8 @@ def test_trees_match_pinocchio(seed, tmp_path):
     turns = Rotation.from_rotvec(rng.normal(size=(3, 3)))
     xyz, velocity, spin = rng.normal(size=(3, 3, 3))
     positions, speeds = rng.uniform(-3, 3, (2, 3, len(columns)))
-    frames = link_frames(robot, Frame(xyz, turns.as_matrix(), velocity, spin), positions, speeds)
+    posture = Posture(Frame(xyz, turns.as_matrix(), velocity, spin), positions, speeds)
+    frames = posture.frames(robot)
     for row in range(3):
         shape, v = np.zeros((2, model.nv))
         shape[columns], v[columns] = positions[row], speeds[row]
@@ -45,7 +46,7 @@ def test_trees_match_pinocchio(seed, tmp_path):
             close(frame.rotation[row], pose.rotation)
             close(frame.velocity[row], twist.linear)
             close(frame.angular_velocity[row], twist.angular)
-        close(centre_of_mass(robot, frames)[row], pin.centerOfMass(model, data, q))
+        close(posture.centre_of_mass(robot)[row], pin.centerOfMass(model, data, q))
         order = [*range(6), *columns]
         close(mass_matrix(robot, unit_motions(robot, positions[row])), pin.crba(model, data, q)[np.ix_(order, order)])
 

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from linkwright.analysis.convergence import errors
 from linkwright.analysis.report.page import Banner, Code, Listing, Part, Section, save_page
-from linkwright.analysis.report.style import BLUE, GREY, ORANGE, RED, panels, plain, styled
+from linkwright.analysis.report.style import BLUE, GREY, ORANGE, RED, legend, panels, plain, styled, widest_plane
 from linkwright.formatting import rounded
 from linkwright.robots.rotations import Array
 from linkwright.trajectory import Trajectory
@@ -63,7 +63,7 @@ def check_figure(result: Check) -> Figure:
             panel.axhline(result.scenario.settings.check.tolerance, color=GREY, linestyle=":", label="tolerance")
             panel.set_ylabel("error (m, rad)")
     for panel in axes:
-        panel.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2)
+        legend(panel)
     return figure
 
 
@@ -78,7 +78,7 @@ def _paths(panel: Any, result: Check) -> None:
 
     spreads = np.array([np.ptp(path, axis=0) for path in centres(result.finest)])
     link = int(spreads.sum(axis=1).argmax())
-    shown = sorted(np.argsort(-spreads[link].round(6), kind="stable")[:2])
+    shown = widest_plane(centres(result.finest)[link])
     straight = spreads[link][shown].min() < 0.01 * spreads[link].max()
     for run, look in (
         (result.theory, {"color": ORANGE, "linewidth": 3.5, "label": "theory"}),

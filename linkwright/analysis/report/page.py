@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -43,6 +43,12 @@ Part = str | Banner | Listing | Code | Figure
 class Section:
     title: str
     parts: Sequence[Part]
+
+
+def figures(values: Mapping[str, Any], units: Mapping[str, str]) -> Listing:
+    """Named values as a table of one row."""
+    header = [name.replace("_", " ").capitalize() + (f" ({units[name]})" if name in units else "") for name in values]
+    return Listing(header, [[cell(value, 4) for value in values.values()]])
 
 
 def save_page(path: Path, title: str, sections: Sequence[Section]) -> None:

@@ -64,12 +64,12 @@ class Planar:
         return self._along_gait(self.directions).T @ body + self.directions.T @ self._transport
 
     @cached_property
-    def base_mass(self) -> ca.SX:
+    def metric(self) -> ca.SX:
         return self.lift.T @ self.mass @ self.lift
 
     @cached_property
     def base_bias(self) -> ca.SX:
-        """τ = base_mass·r̈ + base_bias. ṗ drops out, since the lift is orthogonal to the allowed directions."""
+        """τ = metric·r̈ + base_bias. ṗ drops out, since the lift is orthogonal to the allowed directions."""
         held = ca.SX.sym("u", self.velocity.numel())
         slope = ca.gradient(ca.dot(held, self.mass @ held) / 2, self.shape)
         sources = ca.vertcat(self._transport, ca.substitute(slope, held, self.velocity)) + self.force
@@ -94,7 +94,7 @@ class Planar:
     def _solve_loose(self, push: ca.SX, order: int) -> ca.SX:
         loose = self.model.loose
         known = self.model.joint_vector(ca.SX.zeros(len(loose)), order)
-        return factorise(self.base_mass[loose, loose])((push - self.base_mass @ known)[loose, 0])
+        return factorise(self.metric[loose, loose])((push - self.metric @ known)[loose, 0])
 
     def _entry(self) -> ca.SX:
         """An impulse keeps p, and the reduced momentum of the loose joints."""

@@ -9,8 +9,10 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
+from linkwright.analysis.theory.planar import Planar
 from linkwright.analysis.theory.planarity import NotReducible, generic_shapes, reduce_to_plane
-from linkwright.analysis.theory.scope import require_modelled
+from linkwright.analysis.theory.resistive import resistive_of
+from linkwright.analysis.theory.scope import is_viscous, require_modelled, require_viscous
 from linkwright.compiled import Batched
 from linkwright.errors import TheoryError
 from linkwright.robots.dynamics.model import model_of
@@ -36,18 +38,32 @@ class Reduction:
     def __init__(self, scenario: Scenario) -> None:
         require_modelled(scenario)
         model, self._values = model_of(scenario.plant)
+        self._scenario, self._model, self.joints = scenario, model, model.joints
+        wanted = scenario.settings.theory.inertia
+        self.inertia = not is_viscous(scenario) if wanted is None else wanted
+        if not self.inertia:
+            require_viscous(scenario)
         try:
-            self._planar = reduce_to_plane(scenario, model, self._values)
+            self._plane: Planar | None = reduce_to_plane(scenario, model, self._values)
         except NotReducible as reason:
-            raise NotReducible(f"{scenario.name} has no planar reduction: {reason}") from None
-        self._scenario, self.joints, self.momenta = scenario, model.joints, self._planar.momentum.numel()
-        self._start = scenario.start.positions[[scenario.robot.joint_index(name) for name in self.joints]]
+            if self.inertia or model.rows or not scenario.free_base:
+                raise NotReducible(f"{scenario.name} has no planar reduction: {reason}") from None
+            self._plane = None
+        self._reduced = self._planar if self.inertia else resistive_of(model, self._plane)
+        self.momenta = self._planar.momentum.numel() if self.inertia else 0
+        self._start = scenario.start.positions[scenario.robot.leaders]
+
+    @property
+    def _planar(self) -> Planar:
+        if not (self.inertia and self._plane):
+            raise TheoryError(f"{self._scenario.name} has no momentum without inertia; set theory.inertia = true")
+        return self._plane
 
     def __repr__(self) -> str:
         return f"<Reduction of {self._scenario.name}: {self.kind}, {len(self.joints)} joints, {self.momenta} momenta>"
 
     def _function(self, expression: ca.SX, **more: ca.SX) -> Batched:
-        return Batched({"shape": self._planar.shape, **more}, expression, self._planar.model.parameters, self._values)
+        return Batched({"shape": self._reduced.shape, **more}, expression, self._model.parameters, self._values)
 
     @cached_property
     def kind(self) -> str:
@@ -58,8 +74,8 @@ class Reduction:
 
     @cached_property
     def connection(self) -> Batched:
-        """A(r), of shape (3, joints)."""
-        return self._function(self._planar.connection)
+        """A(r), of shape (3, joints); (6, joints) for a swimmer that leaves the horizontal plane."""
+        return self._function(self._reduced.connection)
 
     @cached_property
     def gamma(self) -> Batched:
@@ -72,12 +88,14 @@ class Reduction:
         return self._function(self._planar.directions)
 
     @cached_property
-    def base_mass(self) -> Batched:
-        """M̃(r) of the reduced base dynamics, of shape (joints, joints)."""
-        return self._function(self._planar.base_mass)
+    def metric(self) -> Batched:
+        """M̃(r), of shape (joints, joints): the base dynamics' mass matrix or, without inertia, the power metric."""
+        return self._function(self._reduced.metric)
 
     def torque(self, shape: ArrayLike, speed: ArrayLike, acceleration: ArrayLike, momentum: ArrayLike) -> Array:
         """The joint efforts that the reduced base dynamics need, with applied forces as at the starting heading."""
+        if not self.inertia:
+            return turn(self.metric(shape), speed)
         return self._torque(shape, speed, acceleration, momentum)[..., 0]
 
     @cached_property
@@ -85,7 +103,7 @@ class Reduction:
         planar, acceleration = self._planar, ca.SX.sym("ddr", len(self.joints))
         pose = np.r_[self._scenario.start.root.xyz, self._scenario.settings.start.rpy[2]]
         bias = ca.substitute(planar.base_bias, ca.vertcat(planar.xyz, planar.heading), ca.SX(pose))
-        torque = planar.base_mass @ acceleration + bias
+        torque = planar.metric @ acceleration + bias
         return self._function(torque, speed=planar.speed, acceleration=acceleration, momentum=planar.momentum)
 
     @cached_property
@@ -124,21 +142,24 @@ class Reduction:
 
     def body_velocity(self, run: Trajectory) -> Array:
         """ξ over a run of either solver."""
+        if not self._plane:
+            root = run.posture.root
+            return np.hstack([unturn(root.rotation, root.velocity), unturn(root.rotation, root.angular_velocity)])
         heading = about((0, 0, 1), run.planar[:, 2])
         return np.column_stack([unturn(heading, run.velocity)[:, :2], run.angular_velocity[:, 2]])
 
     def momentum(self, run: Trajectory) -> Array:
         """p over a run of either solver."""
-        planar, columns = self._planar, [run.robot.joint_index(name) for name in self.joints]
+        planar, columns = self._planar, run.robot.leaders
         projection = self._function(planar.directions.T @ planar.mass[:3, :])(run.positions[:, columns])
         return turn(projection, np.hstack([self.body_velocity(run), run.speeds[:, columns]]))
 
     def scaled_momentum(self, run: Trajectory) -> Array:
         """ρ = f(r)·p over a run of either solver."""
-        shapes = run.positions[:, [run.robot.joint_index(name) for name in self.joints]]
+        shapes = run.positions[:, run.robot.leaders]
         return self.integrating_factor(shapes) * self.momentum(run)[:, 0]
 
 
 def reduce(scenario: Scenario) -> Reduction:
-    """Derive the reduced equations of a planar locomotor. Raises `TheoryError` for any other robot, saying why."""
+    """Derive the reduced equations of a planar locomotor or a swimmer. Raises `TheoryError` for any other."""
     return Reduction(require_scenario(scenario))

@@ -1,0 +1,28 @@
+"""The reduction of a robot whose inertia is negligible beside its linear drag: the drag on it always balances."""
+
+from functools import lru_cache
+
+import casadi as ca
+
+from linkwright.analysis.theory.planar import Planar
+from linkwright.robots.dynamics.algebra import factorise
+from linkwright.robots.dynamics.model import Model, State
+
+
+class Resistive:
+    """ξ = −A(r)·ṙ, with the power ṙᵀ·metric·ṙ. Without `planar`, ξ is the root's whole velocity in its own axes."""
+
+    def __init__(self, model: Model, planar: Planar | None) -> None:
+        count = len(model.joints)
+        self.shape = planar.shape if planar else ca.SX.sym("r", count)
+        resistance = model.resistance(State(ca.SX.zeros(3), model.value["tilt"], self.shape, ca.SX.zeros(6 + count)))
+        if planar:
+            resistance = planar.embedding.T @ resistance @ planar.embedding
+            self.connection = planar.reconstruct(resistance)[0]
+        else:
+            self.connection = factorise(resistance[:6, :6])(resistance[:6, 6 : 6 + count])
+        lift = ca.vertcat(-self.connection, ca.SX.eye(count))
+        self.metric = lift.T @ resistance @ lift
+
+
+resistive_of = lru_cache(maxsize=32)(Resistive)
