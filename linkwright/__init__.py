@@ -7,6 +7,7 @@ from linkwright.errors import InputError, LinkwrightError, SimulationError, Theo
 
 if TYPE_CHECKING:
     from linkwright.analysis.crosscheck import Check, check
+    from linkwright.analysis.linkage import Linkage, linkage
     from linkwright.analysis.study import Analysis, analyze
     from linkwright.analysis.theory import Reduction, predict, reduce
     from linkwright.scenario import Scenario, load
@@ -17,6 +18,7 @@ __all__ = [
     "Analysis",
     "Check",
     "InputError",
+    "Linkage",
     "LinkwrightError",
     "Reduction",
     "Scenario",
@@ -25,6 +27,7 @@ __all__ = [
     "Trajectory",
     "analyze",
     "check",
+    "linkage",
     "load",
     "load_run",
     "predict",
@@ -35,6 +38,7 @@ __all__ = [
 # Imported on first use, so that `linkwright --help` loads no numerical library.
 _HOMES = {
     "analysis.crosscheck": ("Check", "check"),
+    "analysis.linkage": ("Linkage", "linkage"),
     "analysis.study": ("Analysis", "analyze"),
     "analysis.theory": ("Reduction", "predict", "reduce"),
     "scenario": ("Scenario", "load"),

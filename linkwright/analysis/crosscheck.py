@@ -154,6 +154,8 @@ def _judge(
         return "inconclusive", f"the difference of {difference:.1e} is rounding; raise check.tolerance above it", True
     if moved < max(0.1 * (difference - tolerance), 0.01 * tolerance):
         reason = f"the engine converges to a motion {difference:.1e} from the theory's"
+        if runs[0].scenario.settings.theory.inertia is False:
+            reason += ", which leaves out the inertia that the engine has"
         return "disagree", f"{reason}, and the tolerance is {tolerance:g}", True
     reason = f"the extrapolation is {difference:.1e} from the theory and still moving at the shortest step allowed"
     return "inconclusive", f"{reason}; try a shorter duration", False

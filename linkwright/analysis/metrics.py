@@ -11,17 +11,23 @@ def integral(run: Trajectory, values: Array) -> Array:
 
 
 def mean(run: Trajectory, values: Array) -> Array:
-    return integral(run, values) / run.time[-1]
+    """Over the whole cycles of the gait, or over the run if it has none."""
+    period = run.scenario.drive.gait.period
+    cycles = np.floor(run.time[-1] / period + 1e-9)
+    rows = np.searchsorted(run.time, cycles * period * (1 + 1e-9), "right") if cycles else len(run.time)
+    time = run.time[: max(rows, 2)]
+    return np.asarray(np.trapezoid(values[: len(time)], time, axis=0)) / time[-1]
 
 
 def travel(run: Trajectory) -> dict[str, float]:
     """How far and fast the centre of mass went in a straight line, the net turn, and the longest skid of a wheel."""
     centre = run.posture[:: len(run.time) - 1].centre_of_mass(run.robot)
     distance, heading = float(np.linalg.norm(centre[-1] - centre[0])), run.planar[:, 2]
-    slip = integral(run, np.abs(run.channels["wheel_slip"])).max() if "wheel_slip" in run.channels else 0.0
-    return {
+    values = {
         "displacement": distance,
         "speed": distance / float(run.time[-1]),
         "rotation": float(heading[-1] - heading[0]),
-        "slip": float(slip),
     }
+    if "wheel_slip" in run.channels:
+        values["slip"] = float(integral(run, np.abs(run.channels["wheel_slip"])).max())
+    return values

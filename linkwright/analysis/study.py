@@ -12,13 +12,14 @@ from matplotlib.figure import Figure
 
 from linkwright.analysis.report.page import Section, save_page
 from linkwright.analysis.topics.drag import drag
+from linkwright.analysis.topics.loops import loops
 from linkwright.analysis.topics.motion import motion
 from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.scenario import Scenario
 from linkwright.sim import simulate
 from linkwright.trajectory import Trajectory
 
-_TOPICS: Sequence[Callable[[Trajectory], Topic | None]] = (motion, drag)
+_TOPICS: Sequence[Callable[[Trajectory], Topic | None]] = (motion, drag, loops)
 
 
 class Analysis:
@@ -46,6 +47,8 @@ class Analysis:
         """Write the report, as one self-contained HTML file."""
         scenario = self.run.scenario
         summary = [scenario.settings.description, f"From a run of {self.run.time[-1]:g} s in the {self.run.solver}."]
+        if (every := scenario.settings.engine.record_every) > 1:
+            summary.append(f"Only one step in {every} was recorded, so means, peaks and integrals may be coarse.")
         sections = [
             Section(topic.title, [self.figures[part.name] if isinstance(part, Plot) else part for part in topic.parts])
             for topic in self._topics.values()

@@ -11,7 +11,10 @@ from linkwright.cli.output import print_json, print_values, status
 
 
 def analyze(
-    source: Annotated[str, typer.Argument(metavar="SCENARIO|RUN.npz", help="A scenario to run, or a saved run.")],
+    source: Annotated[
+        str,
+        typer.Argument(metavar="SCENARIO|RUN.npz", help="A scenario to run, or a saved run, which keeps its solver."),
+    ],
     solver: SolverOption = Solver.engine,
     out: Annotated[Path, output("REPORT.html", "Where to write the report.")] = Path("analysis.html"),
     sets: Sets = None,

@@ -27,6 +27,8 @@ class Staged(LawTable):
         ends = per_joint_rows("stages", self.stages, len(setup.plant.joints))
         for index in np.flatnonzero((ends == np.roll(ends, 1, axis=0)).all(axis=1)):
             raise InputError(f"stages.{index}: ends where the stage before it does; remove it")
+        if self.stage_time / self.pieces < 4 * setup.period:
+            raise InputError("pieces: a piece lasts under 4 control periods; use fewer, or raise rate or stage_time")
         return lambda: _Cycle(ends, self.stage_time, self.pieces, InverseDynamics(setup.plant))
 
 

@@ -58,7 +58,7 @@ def check_elements(robot: Element) -> None:
         if element.tag in ("link", "joint", "material"):
             _check(element, f"{element.tag} '{element.get('name', '')}'")
         elif element.tag != "linkwright" and any(
-            child.tag in TAGS and "link" in child.attrib for child in (element, *element)
+            child.tag in TAGS and child.attrib.keys() & {"link", "joint"} for child in (element, *element)
         ):
             raise InputError(f"<{element.tag}>: tags such as wheels belong inside <linkwright>; move or rename it")
 

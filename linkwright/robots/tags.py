@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from xml.etree.ElementTree import Element
 
 import numpy as np
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from linkwright.errors import InputError, unknown
 from linkwright.schema import NonNegative, Positive, Table, Vec3, parse
@@ -14,7 +14,15 @@ from linkwright.schema import NonNegative, Positive, Table, Vec3, parse
 MAX_FRICTION = 10.0
 """PyBullet caps the friction coefficient of a contact here."""
 
+
+def _unit(vector: tuple[float, ...]) -> tuple[float, ...]:
+    if not (length := math.hypot(*vector)):
+        raise ValueError("is zero; give a direction")
+    return tuple(entry / length for entry in vector)
+
+
 Point = Annotated[Vec3, BeforeValidator(lambda text: text.split() if isinstance(text, str) else text)]
+Direction = Annotated[Point, AfterValidator(_unit)]
 Friction = Annotated[float, Field(ge=0, le=MAX_FRICTION)]
 
 
@@ -57,6 +65,46 @@ class Wheel(Support):
         return self.yaw
 
 
+class Foot(Support):
+    """A sphere whose Coulomb friction depends on the direction in which it slides, like a snake's scales."""
+
+    forward: Friction
+    backward: Friction
+    sideways: Friction
+    yaw: float = 0.0
+    creep: Positive = 1e-3
+    """The speed below which the theory rounds the friction off."""
+
+    @property
+    def heading(self) -> float:
+        return self.yaw
+
+
+class Loop(Table):
+    """Joins two points of the tree: with a hinge if there is an axis, and otherwise with a ball joint."""
+
+    link: str
+    xyz: Point
+    to_link: str
+    to_xyz: Point
+    axis: Direction | None = None
+    to_axis: Direction | None = None
+
+    @model_validator(mode="after")
+    def _joins_two_links(self) -> Self:
+        if self.link == self.to_link:
+            raise ValueError("link and to_link are the same; name the two links to join")
+        if self.to_axis and not self.axis:
+            raise ValueError("to_axis needs axis; give both, or neither for a ball joint")
+        return self
+
+
+class Spring(Table):
+    joint: str
+    stiffness: NonNegative
+    rest: float = 0.0
+
+
 class Drag(Table):
     """Force per unit length on a segment: −c·v, or −c·|v|·v, for the parts of v along and across it."""
 
@@ -83,7 +131,14 @@ class Drag(Table):
         return self
 
 
-TAGS: dict[str, type[Table]] = {"wheel": Wheel, "caster": Caster, "drag": Drag}
+TAGS: dict[str, type[Table]] = {
+    "wheel": Wheel,
+    "caster": Caster,
+    "foot": Foot,
+    "drag": Drag,
+    "loop": Loop,
+    "spring": Spring,
+}
 
 
 def read_tags(robot: Element, links: Collection[str], joints: Collection[str]) -> tuple[Any, ...]:

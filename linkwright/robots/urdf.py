@@ -15,6 +15,7 @@ from linkwright.errors import InputError, unknown
 from linkwright.robots.checks import check_elements, check_tree
 from linkwright.robots.description import Joint, Link, Mimic, Robot, Shape
 from linkwright.robots.expand import expand
+from linkwright.robots.loops import with_both_axes
 from linkwright.robots.rotations import frozen
 from linkwright.robots.tags import read_tags
 
@@ -43,7 +44,7 @@ def parse_robot(urdf: str) -> Robot:
     joints = tuple(_joint(carrying[name], mimics) for name in order[1:])
     links = tuple(_link(parsed.link_map[name]) for name in order)
     tags = read_tags(root, order, [joint.name for joint in joints if joint.kind != "fixed"])
-    return Robot(root.get("name", "robot"), links, joints, tags, urdf)
+    return with_both_axes(Robot(root.get("name", "robot"), links, joints, tags, urdf))
 
 
 def _read_with_urchin(root: ElementTree.Element) -> urchin.URDF:

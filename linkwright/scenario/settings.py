@@ -24,6 +24,8 @@ class Start(Table):
     angular_velocity: Velocity = (0.0, 0.0, 0.0)
     joints: dict[str, float] = Field(default_factory=dict)
     joint_speeds: dict[str, float] = Field(default_factory=dict)
+    hold: tuple[str, ...] = ()
+    """Joints that keep their position while loops are closed."""
 
 
 class Engine(Table):

@@ -1,4 +1,4 @@
-"""Wheels and casters as real contacts with the ground, and what those contacts measure."""
+"""Wheels, casters and feet as real contacts with the ground, and what those contacts measure."""
 
 from functools import cached_property
 from math import hypot
@@ -9,9 +9,10 @@ from linkwright.robots.description import Shape
 from linkwright.robots.ground import TOUCHING, support_gaps
 from linkwright.robots.kinematics import Frame, Posture, cross
 from linkwright.robots.rotations import Array, about, turn
-from linkwright.robots.tags import MAX_FRICTION, Support, Wheel
+from linkwright.robots.tags import MAX_FRICTION, Foot, Support, Wheel
 from linkwright.scenario import Scenario
 from linkwright.sim.effect import Effect, Steps
+from linkwright.sim.feet import Feet
 from linkwright.sim.model import Probe
 from linkwright.sim.world import World
 from linkwright.trajectory.events import EventLog
@@ -54,6 +55,8 @@ class Contacts(Effect):
         self._axles = [index for index, _ in self._wheels]
         for index in self.indices:
             self.client.changeDynamics(self.body, index, lateralFriction=0.0)
+        feet = [(index, support) for index, support in pairs if isinstance(support, Foot)]
+        self._feet = Feet(world, feet) if feet else None
         self._aligned: set[int] = set()
         self._magnified = (_VISIBLE * self.robot.mass**0.5, _MAGNIFIED, 0.0)
         for index in self._axles:
@@ -77,9 +80,13 @@ class Contacts(Effect):
             if index in self._resting:
                 client.applyExternalForce(self.body, index, force, state[0], client.WORLD_FRAME)
         self._grip([(index, MAX_FRICTION if friction else 0.0) for index, friction in self._wheels])
+        if self._feet:
+            self._feet.release()
 
     def before_step(self) -> None:
         self._grip(self._wheels)
+        if self._feet:
+            self._feet.grip()
 
     def _grip(self, wheels: list[tuple[int, float]]) -> None:
         """Give each axle the same friction at any heading ψ.

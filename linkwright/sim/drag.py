@@ -97,7 +97,9 @@ class Drags(Effect):
             forces.append(force)
             powers.append(-(force * frame.velocity_at(frame.point(probe.xyz)) + torque * frame.angular_velocity).sum(1))
         (_, fy, fz), (_, ty, tz) = np.moveaxis(wrenches, (2, 3), (0, 1))
-        centres = (tz * fy - ty * fz) / (fy**2 + fz**2 + 1e-100)
+        # A pure couple has no centre; rounding would put it far away.
+        couples = 1e-6 * np.hypot(ty, tz) / [tag.length for tag in self.tags]
+        centres = (tz * fy - ty * fz) / (fy**2 + fz**2 + 1e-100) * (np.hypot(fy, fz) > couples)
         return {"drag_force": np.stack(forces, 1), "drag_centre": centres, "drag_power": np.stack(powers, 1)}
 
     def damping(self, motions: list[Frame], speed: float) -> Array | float:

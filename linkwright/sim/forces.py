@@ -1,11 +1,12 @@
-"""Forces applied to links at every step."""
+"""Forces applied to links and joints at every step."""
 
 from linkwright.robots.kinematics import Frame
 from linkwright.robots.rotations import Array, about
-from linkwright.robots.tags import Wheel
+from linkwright.robots.tags import Spring, Wheel
 from linkwright.scenario import Scenario
 from linkwright.sim.effect import Effect
 from linkwright.sim.model import Probe
+from linkwright.sim.world import World
 
 
 class Loads(Effect):
@@ -18,6 +19,27 @@ class Loads(Effect):
     def before_step(self) -> None:
         for index, state, load in zip(self.indices, self.states(False), self.scenario.settings.loads, strict=True):
             self.client.applyExternalForce(self.body, index, load.force, state[0], self.client.WORLD_FRAME)
+
+
+class Springs(Effect):
+    """PyBullet adds these torques to the drive's."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        super().__init__(scenario)
+        self.springs = [spring for spring in self.robot.tagged(Spring) if spring.stiffness]
+
+    @property
+    def active(self) -> bool:
+        return bool(self.springs)
+
+    def attach(self, world: World) -> None:
+        super().attach(world)
+        self._joints = [world.joints[self.robot.joint_index(spring.joint)] for spring in self.springs]
+
+    def before_step(self) -> None:
+        pairs = zip(self.springs, self.client.getJointStates(self.body, self._joints), strict=True)
+        torques = [spring.stiffness * (spring.rest - state[0]) for spring, state in pairs]
+        self.client.setJointMotorControlArray(self.body, self._joints, self.client.TORQUE_CONTROL, forces=torques)
 
 
 class RollingDamping(Effect):

@@ -20,12 +20,11 @@ class Motors(ABC):
         self.columns = [world.robot.joint_index(name) for name in self.drive.joints]
         self.joints = [world.robot.moving[column] for column in self.columns]
         self.indices = [world.joints[column] for column in self.columns]
-        self._step = 0.0
 
     def set_step(self, step: float) -> None:
         """Motor forces are stored as impulses, so they are sent again whenever the step changes."""
-        if abs(step - self._step) > 1e-12 * step:
-            self._step = step
+        if abs(step - self.world.step) > 1e-12 * step:
+            self.world.step = step
             self.client.setTimeStep(step)
             self._hold(self.world.joints, [joint.friction for joint in self.world.robot.moving])
 

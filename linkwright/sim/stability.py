@@ -9,7 +9,7 @@ from linkwright.errors import InputError
 from linkwright.robots.inertia import mass_matrix, unit_motions
 from linkwright.robots.kinematics import Frame
 from linkwright.robots.rotations import Array
-from linkwright.robots.tags import Drag
+from linkwright.robots.tags import Drag, Spring
 from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Grid
 from linkwright.sim.effects import effects_of
@@ -18,11 +18,14 @@ _SHAPES = 12
 
 
 def stable_step(scenario: Scenario) -> float:
-    """1/λ, for the fastest decay rate λ along the gait. Past it damping overshoots; at twice it, it diverges."""
+    """1/λ, for the fastest decay rate or natural frequency λ along the gait. At twice that step a run diverges."""
     robot, drive = scenario.engine_robot, scenario.drive
     gearing, offset = robot.gearing
     joints = np.zeros((6 + len(robot.independent),) * 2)
     joints[6:, 6:] = gearing.T @ np.diag([joint.damping for joint in robot.moving]) @ gearing
+    springs = np.zeros_like(joints)
+    for spring in robot.tagged(Spring):
+        springs[6:, 6:] += spring.stiffness * np.outer(*[gearing[robot.joint_index(spring.joint)]] * 2)
     free = [*range(6 * scenario.free_base)]
     free += [6 + i for i, name in enumerate(robot.independent) if name not in scenario.prescribed]
     shape, speeds = scenario.start.positions[robot.leaders], scenario.start.speeds[robot.leaders]
@@ -34,16 +37,18 @@ def stable_step(scenario: Scenario) -> float:
         motions = unit_motions(robot, gearing @ shape + offset)
         speed = _flow_speed(scenario, motions, speeds)
         damping = (joints + sum(effect.damping(motions, speed) for effect in effects))[np.ix_(free, free)]
-        if damping.any():
+        stiffness = springs[np.ix_(free, free)]
+        if damping.any() or stiffness.any():
             mass = mass_matrix(robot, motions)[np.ix_(free, free)]
-            fastest = max(fastest, eigh(damping, mass, eigvals_only=True)[-1])
+            decay, squared = (eigh(matrix, mass, eigvals_only=True)[-1] for matrix in (damping, stiffness))
+            fastest = max(fastest, decay, math.sqrt(squared))
         elif not robot.tagged(Drag):
             break
     return 1 / fastest if fastest else math.inf
 
 
 def _flow_speed(scenario: Scenario, motions: list[Frame], speeds: Array) -> float:
-    """An estimate of the fastest flow over a link with quadratic drag, from the start, gait and steady forces."""
+    """An estimate of the fastest flow over a link with quadratic drag, from the start, drive and steady forces."""
     robot, root = scenario.engine_robot, scenario.start.root
     tags = [tag for tag in robot.tagged(Drag) if tag.law == "quadratic" and tag.along + tag.across]
     if not tags:
@@ -53,7 +58,13 @@ def _flow_speed(scenario: Scenario, motions: list[Frame], speeds: Array) -> floa
     moving = max(np.linalg.norm(velocity @ frame.velocity_at(frame.point(end))) for frame, end in ends)
     push = robot.mass * math.hypot(*scenario.settings.world.gravity)
     push += sum(math.hypot(*load.force) for load in scenario.settings.loads)
-    terminal = math.sqrt(push / sum(max(tag.along, tag.across) * tag.length for tag in tags))
+    drive, resistance = scenario.drive, sum(max(tag.along, tag.across) * tag.length for tag in tags)
+    if drive.joints and not drive.prescribed and not drive.feedback:
+        # The tip of one link turns this fast when its drag, c·v²·l²/4, balances the largest torque.
+        times = np.linspace(0, min(scenario.duration, drive.gait.period), 50)
+        torque = max(np.abs(drive.gait.state(time)[0]).max() for time in times)
+        moving += math.sqrt(4 * torque / min(max(tag.along, tag.across) * tag.length**2 for tag in tags))
+    terminal = math.sqrt(push / resistance)
     return float(moving) + min(terminal, push / robot.mass * scenario.duration)
 
 
@@ -63,6 +74,6 @@ def require_stable(grid: Grid) -> None:
     if step > (limit := stable_step(scenario)):
         unit = 10.0 ** (math.floor(math.log10(limit)) - 1)
         raise InputError(
-            f"{scenario.name}: engine.time_step: {step:.3g} s is too long for this robot's damping and drag, which "
+            f"{scenario.name}: engine.time_step: {step:.3g} s is too long for the damping, drag or springs, which "
             f"the engine applies explicitly; set engine.time_step = {math.floor(limit / unit) * unit:.2g} or less"
         )

@@ -12,6 +12,7 @@ import numpy as np
 from linkwright.errors import InputError, SimulationError
 from linkwright.robots.kinematics import Frame, Posture, cross
 from linkwright.robots.rotations import Array, from_quaternion, to_quaternion, turn
+from linkwright.robots.tags import Loop
 from linkwright.scenario import Scenario
 from linkwright.sim.bullet import Client, silenced
 from linkwright.sim.model import Probe, engine_urdf, principal
@@ -23,13 +24,17 @@ UNLIMITED = 1e12
 class World:
     def __init__(self, scenario: Scenario, probes: Sequence[Probe] = (), drawn: bool = False) -> None:
         self.scenario, self.robot = scenario, scenario.engine_robot
+        if not scenario.free_base:
+            # PyBullet takes anything welded to its first link for part of a fixed base, and then drops its contacts and
+            # constraints. This probe becomes that first link.
+            probes = [Probe(self.robot.links[0].name, (0.0, 0.0, 0.0)), *probes]
         urdf = engine_urdf(self.robot, probes, drawn)
         self._principal_axes = principal(self.robot.links[0])[1]
-        self.client = Client()
+        self.client, self.step = Client(), 0.0
         try:
             self.configure()
             if scenario.settings.world.ground:
-                self._lay_ground()
+                self.ground = self.add_plane()
             self.body = self._load(urdf)
             self._index(probes)
             self._free_the_body()
@@ -54,7 +59,7 @@ class World:
             enableConeFriction=0,  # the cone couples the two friction directions, and then a wheel cannot roll freely
             solverResidualThreshold=1e-18,  # a squared velocity; the default leaves errors of 4e-5
             numSolverIterations=settings.engine.iterations,
-            erp=0.2,
+            erp=1.0 if self.robot.tagged(Loop) else 0.2,  # the share of a gap that one step closes
             contactERP=0.08,
             globalCFM=0.0,
             contactSlop=0.0,  # by default everything sinks 0.01 mm
@@ -62,9 +67,10 @@ class World:
         )
         client.setGravity(*settings.world.gravity)
 
-    def _lay_ground(self) -> None:
+    def add_plane(self) -> int:
         ground = self.client.createMultiBody(0, self.client.createCollisionShape(self.client.GEOM_PLANE))
         self.client.changeDynamics(ground, -1, lateralFriction=1.0)  # the coefficients of two bodies multiply
+        return ground
 
     def _load(self, urdf: bytes) -> int:
         flags = self.client.URDF_USE_INERTIA_FROM_FILE | self.client.URDF_USE_IMPLICIT_CYLINDER

@@ -14,6 +14,7 @@ _PHRASES = {
     "impulse": "a jump in joint speed needed unlimited grip from the wheel on link '{}'",
     "lift": "a support on link '{}' lifted off the ground",
     "collision": "link '{}' touched the ground",
+    "gap": "the loop on link '{}' came open",
     "limit": "joint '{}' hit a limit",
     "saturation": "the drive of joint '{}' saturated",
     "speed": "joint '{}' reached its speed limit",
@@ -26,7 +27,7 @@ class Event:
 
     time: float
     kind: str
-    """slip, impulse, lift, collision, limit, saturation or speed."""
+    """slip, impulse, lift, collision, gap, limit, saturation or speed."""
     name: str
 
     def __str__(self) -> str:

@@ -131,3 +131,20 @@ def test_quadratic_drag_has_no_inertia_free_theory():
 def test_a_drag_tag_without_meaning_is_refused(shop, tag, cause):
     with pytest.raises(lw.InputError, match=cause):
         shop.load([shop.link("body"), tag])
+
+
+@pytest.mark.parametrize("solve", [lw.simulate, lw.predict])
+def test_a_pure_couple_has_no_centre_of_pressure(solve):
+    run = solve(lw.load("purcell-swimmer", {"controller": {"kind": "sine", "amplitude": [1, -1]}, "duration": 0.5}))
+    assert not run.channels["drag_centre"][:, 0].any()
+
+
+def test_a_force_that_no_drag_resists_has_no_inertia_free_theory(shop):
+    parts = [shop.link("body", xyz=(0, 0.1, 0)), drag(law="linear")]
+    with pytest.raises(lw.TheoryError, match="no drag resists"):
+        lw.predict(shop.load(parts, {"world.ground": False, "theory.inertia": False}))
+
+
+def test_torques_count_toward_the_longest_step():
+    with pytest.raises(lw.InputError, match="too long"):
+        lw.simulate(lw.load("ornithopter-smooth", {"parameters.wing_mass": 0.002, "controller.offset": [60, 15] * 2}))

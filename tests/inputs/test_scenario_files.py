@@ -104,7 +104,7 @@ def test_defaults(trip):
         "duration": 1.0,
         "parameters": {},
         "world": {"base": "free", "ground": True, "gravity": [0, 0, -9.81]},
-        "start": {"xyz": [0, 0], "joints": {}, "joint_speeds": {}}
+        "start": {"xyz": [0, 0], "joints": {}, "joint_speeds": {}, "hold": []}
         | {key: [0, 0, 0] for key in ("rpy", "velocity", "angular_velocity")},
         "engine": {"time_step": 0.001, "record_every": 1, "iterations": 200, "parameters": {}},
         "loads": [],

@@ -20,3 +20,5 @@ class Equations:
     """The variables just after the impulse that brings `model.state` onto the constraints and the gait's speed."""
     guard: ca.SX
     """A vector that vanishes or reverses where the equations stop holding."""
+    settled: ca.SX | None = None
+    """The variables put back on closed loops after a step. Near a singular pose, any drift would blow up."""

@@ -6,7 +6,7 @@ import casadi as ca
 
 from linkwright.analysis.theory.equations import Equations
 from linkwright.robots.dynamics.model import Model, State
-from linkwright.robots.dynamics.motion import accelerate, complete, creep, jump
+from linkwright.robots.dynamics.motion import accelerate, closing, complete, creep, jump
 
 _VIOLATED = 1e-6  # m/s; constraints that can all be met are met a thousand times better
 
@@ -25,6 +25,11 @@ def full_equations(model: Model, inertia: bool = True) -> Equations:
     if inertia:
         variables.append(free)
         rate.append(accelerate(model, terms)[0][model.free, 0])
-        entry.append(jump(model)[0][model.free, 0])
+        entry.append(jump(model, before)[0][model.free, 0])
     met = ca.sumsqr(terms.jacobian @ velocity) < _VIOLATED**2
-    return Equations(model, ca.vertcat(*variables), ca.vertcat(*rate), state, ca.vertcat(*entry), met)
+    settled = None
+    if model.rows_of("loop") and model.loose:
+        closed = loose + closing(model, state)
+        speeds = [jump(model, state._replace(shape=model.joint_vector(closed, 0)))[0][model.free, 0]] if inertia else []
+        settled = ca.vertcat(xyz, ca.vec(rotation), closed, *speeds)
+    return Equations(model, ca.vertcat(*variables), ca.vertcat(*rate), state, ca.vertcat(*entry), met, settled)

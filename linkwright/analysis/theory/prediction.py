@@ -8,7 +8,7 @@ import numpy as np
 from linkwright.analysis.theory.equations import Equations
 from linkwright.analysis.theory.full import full_equations
 from linkwright.analysis.theory.planarity import NotReducible, reduce_to_plane
-from linkwright.analysis.theory.rollout import Rollout, Stalled
+from linkwright.analysis.theory.rollout import TOLERANCE, Rollout, Stalled
 from linkwright.analysis.theory.scope import require_modelled, require_viscous
 from linkwright.compiled import compile_function, evaluate
 from linkwright.controllers.feedback import Pilot
@@ -16,13 +16,15 @@ from linkwright.controllers.gait import Piece
 from linkwright.errors import SimulationError, TheoryError
 from linkwright.robots.dynamics.model import Model, model_of, pack, unpack
 from linkwright.robots.dynamics.motion import impulses, reactions
+from linkwright.robots.loops import gaps
 from linkwright.robots.rotations import Array, to_quaternion
-from linkwright.robots.tags import Support, Wheel
+from linkwright.robots.tags import Foot, Loop, Support, Wheel
 from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Grid
 from linkwright.trajectory import Trajectory
 from linkwright.trajectory.events import EventLog
 
+_ROUNDED = 1e-7  # the error allowed in a step with feet, whose rounded friction is itself far less exact
 _UNLOADED = 1e-6  # N/kg; the error of a constraint force
 
 
@@ -55,7 +57,7 @@ def predict_on(grid: Grid, reduced: bool = True) -> Trajectory:
 def _integrate(grid: Grid, equations: Equations, values: Array) -> Trajectory:
     scenario, model = grid.scenario, equations.model
     rollout = Rollout(equations, scenario.drive.form, values)
-    rollout.restart(pack(scenario.robot, scenario.start))
+    rollout.restart(pack(scenario.robot, scenario.start), _ROUNDED if scenario.robot.tagged(Foot) else TOLERANCE)
     pilot = scenario.drive.feedback and Pilot(scenario.drive.feedback)
     samples: list[tuple[Array, ...]] = []
     log = EventLog()
@@ -134,7 +136,9 @@ def _assemble(
     channels = {name: np.stack(parts, axis=1) for name, parts in columns.items()}
     if model.readings:
         for name, rows in zip(model.readings, evaluate(_readings(model), states, signals, values), strict=True):
-            channels[name] = rows[..., 0] if rows.shape[-1] == 1 else rows
+            channels[name] = channels.get(name, 0) + (rows[..., 0] if rows.shape[-1] == 1 else rows)
+    if robot.tagged(Loop):
+        channels["loop_gap"] = gaps(robot, posture.frames(robot))
     pose = root.xyz, to_quaternion(root.rotation), root.velocity, root.angular_velocity
     return Trajectory(scenario, "theory", times, *pose, positions, speeds, efforts, channels, log.events)
 

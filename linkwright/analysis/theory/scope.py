@@ -1,6 +1,12 @@
 """What the theory does not model, refused by name."""
 
+import casadi as ca
+import numpy as np
+from scipy.linalg import null_space
+
+from linkwright.compiled import compile_function, evaluate
 from linkwright.errors import TheoryError
+from linkwright.robots.dynamics.model import model_of, pack
 from linkwright.robots.ground import TOUCHING, support_gaps
 from linkwright.robots.tags import Drag
 from linkwright.scenario import Scenario
@@ -31,7 +37,7 @@ def require_modelled(scenario: Scenario) -> None:
 
 def is_viscous(scenario: Scenario) -> bool:
     """Whether the robot has drag, and all of it is linear."""
-    return {tag.law for tag in scenario.robot.tagged(Drag)} == {"linear"}
+    return {tag.law for tag in scenario.robot.tagged(Drag) if tag.along + tag.across} == {"linear"}
 
 
 def require_viscous(scenario: Scenario) -> None:
@@ -39,4 +45,19 @@ def require_viscous(scenario: Scenario) -> None:
         raise TheoryError(
             f"{scenario.name}: theory.inertia: without inertia, only linear drag can decide the motion; "
             'give the robot <drag law="linear"> tags and no quadratic ones, or remove this key'
+        )
+    model, values = model_of(scenario.plant)
+    loads = model.at(model.state._replace(velocity=ca.SX.zeros(model.state.velocity.shape))).force
+    parts = [
+        model.resistance(model.state),
+        model.at(model.state).jacobian,
+        loads + ca.vertcat(ca.SX(6, 1), model.torques),
+    ]
+    start, signal = pack(scenario.robot, scenario.start), np.ones(model.signal.numel())
+    (drag,), (held,), (push,) = evaluate(compile_function("viscous", model.inputs, parts), start, signal, values)
+    rows, push = np.vstack([drag[model.free], held])[:, model.free], push[model.free, 0]
+    if np.any(np.abs(push @ null_space(rows, 1e-10)) > 1e-9 * np.abs(push).max(initial=0)):
+        raise TheoryError(
+            f"{scenario.name}: theory.inertia: a force acts on a motion that no drag resists, such as a rod's spin "
+            "about its length; add drag or joint damping against it, or keep the inertia"
         )

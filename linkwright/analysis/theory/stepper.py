@@ -33,6 +33,9 @@ class Stepper:
         self.guard = function("guard", equations.variables, [equations.guard])
         self.state = function("state", equations.variables, [equations.state.packed, ca.vec(model.signal)])
         self.enter = function("enter", model.state.packed, [equations.entry])
+        self.settle = (
+            None if equations.settled is None else function("settle", equations.variables, [equations.settled])
+        )
         self.size = equations.variables.numel()
         self._carry, self._constants = ca.MX.sym("carry", 2 + self.size), ca.MX.sym("constants", constants.numel())
 
@@ -56,6 +59,8 @@ class Stepper:
         scale = limits[1] * (1 + ca.fmax(ca.fabs(before), ca.fabs(after)))
         fifth, third = (ca.sumsqr(slopes @ weights[:-1] / scale) for weights in (DOP853.E5, DOP853.E3))
         error = fifth / ca.sqrt((fifth + 0.01 * third) * self.size + 1e-300)
+        if self.settle is not None:
+            after = self.settle(reached, after, constants)
         regular = ca.dot(self.guard(time, before, constants), self.guard(reached, after, constants)) > _DEGENERATE
         accepted = ca.logic_and(error <= 1, regular)
         # fmax ignores a NaN, so an overflow shortens the step too.

@@ -23,7 +23,7 @@ from linkwright.robots.rotations import Array, frame_along, turn
 from linkwright.robots.tags import Drag
 from linkwright.trajectory import Trajectory
 
-_UNITS = {"mean_force": "N", "mean_power": "W", "mean_lift": "N", "weight": "N"}
+_UNITS = {"mean_force": "N", "mean_power": "W", "mean_lift": "N", "weight": "N", "rate_of_climb": "m/s"}
 _SNAPSHOTS = 8
 
 
@@ -31,12 +31,20 @@ def drag(run: Trajectory) -> Topic | None:
     if not run.robot.tagged(Drag):
         return None
     force, gravity = mean(run, run.channels["drag_force"].sum(axis=1)), np.array(run.scenario.settings.world.gravity)
-    values = {"mean_force": force.tolist(), "mean_power": float(mean(run, run.channels["drag_power"].sum(axis=1)))}
+    values = {
+        "mean_force": (force.round(12) + 0.0).tolist(),
+        "mean_power": float(mean(run, run.channels["drag_power"].sum(axis=1))),
+    }
     text = "The shading is the force per unit length across each link, and a dot is its centre of pressure."
     if gravity.any():
         pull = float(np.linalg.norm(gravity))
         values |= {"mean_lift": float(-force @ gravity / pull), "weight": run.robot.mass * pull}
-        text += " Lift includes the drag of a body that is falling; hold the body to see what its stroke gives."
+        rise = float(np.diff(run.centre_of_mass[[0, -1]], axis=0)[0] @ -gravity / pull / run.time[-1])
+        values["rate_of_climb"] = rise
+        text += (
+            " The lift on a robot that is free to rise or fall tends to its weight, whichever it does, so judge it by "
+            "its rate of climb. Only a held body shows what the stroke itself gives."
+        )
     plots = Plot("drag_distribution", lambda: _distribution(run)), Plot("drag", lambda: _history(run))
     return Topic("Drag", [figures(values, _UNITS), text, *plots], values)
 
@@ -86,11 +94,14 @@ def _history(run: Trajectory) -> Figure:
     for column, (tag, (x, y, z)) in enumerate(zip(tags, (span.T for span in spans), strict=True)):
         share = run.channels["drag_centre"][rows, column] / tag.length
         look = {"label": plain(tag.link), "linestyle": "--" if 2 * column >= len(tags) > 2 else "-"}
-        centres.plot(run.time[rows], np.where(np.abs(share) <= 0.5, share, np.nan), **look)
+        shown = (np.abs(share) <= 0.5) & (run.time[rows] <= run.scenario.drive.gait.period)
+        centres.plot(run.time[rows], np.where(shown, share, np.nan), **look)
         angle = np.unwrap(np.arctan2(y, x)) if level else np.arctan2(z, np.hypot(x, y))
         angles.plot(run.time[rows], np.degrees(angle), **look)
     centres.axhline(0, color=GREY, linewidth=0.8)
-    centres.set(title="Centre of pressure", ylabel="lengths beyond the link's middle", ylim=(-0.5, 0.5))
+    centres.set(
+        title="Centre of pressure in the first cycle", ylabel="lengths beyond the link's middle", ylim=(-0.5, 0.5)
+    )
     angles.set(title="Heading of each link" if level else "Angle of each link from the horizontal", ylabel="degrees")
     for panel in (total, centres, angles):
         panel.set_xlabel("time (s)")

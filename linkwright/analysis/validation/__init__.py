@@ -5,12 +5,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from linkwright.analysis.validation import drag_systems, planar_systems, two_link_snake
+from linkwright.analysis.validation import drag_systems, linkages, planar_systems, two_link_snake
 from linkwright.analysis.validation.rows import Case, Claims, Row, agreement
 from linkwright.errors import InputError, unknown
 from linkwright.robots.catalogue import builtin_scenarios
 
-CLAIMS: dict[str, Sequence[Claims]] = {**two_link_snake.CLAIMS, **planar_systems.CLAIMS, **drag_systems.CLAIMS}
+CLAIMS: dict[str, Sequence[Claims]] = {
+    **two_link_snake.CLAIMS,
+    **planar_systems.CLAIMS,
+    **drag_systems.CLAIMS,
+    **linkages.CLAIMS,
+}
 
 
 @dataclass(frozen=True)

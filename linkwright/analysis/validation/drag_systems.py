@@ -16,9 +16,9 @@ from linkwright.analysis.validation.rows import (
     agreement,
     below,
     ends_at,
-    equal,
     near,
     not_reproducible,
+    verdict,
 )
 from linkwright.sim import simulate
 from linkwright.trajectory import Trajectory
@@ -65,7 +65,7 @@ def _stages(case: Case) -> Iterator[Row]:
 
 
 def _switched(case: Case) -> Iterator[Row]:
-    yield equal("The verdict of check", CROSS_CHECK, "agree", case.check.verdict)
+    yield verdict(case)
     yield near("The engine follows the theory to 1 % of 45° (rad)", CROSS_CHECK, 0.0, case.check.difference, pi / 400)
 
 

@@ -37,8 +37,8 @@ class Row:
 class Case:
     """A built-in scenario, with the runs that its rows share."""
 
-    def __init__(self, name: str) -> None:
-        self.name, self.scenario = name, load(name)
+    def __init__(self, name: str, overrides: Mapping[str, Any] | None = None) -> None:
+        self.name, self.scenario = name, load(name, overrides)
 
     @cached_property
     def check(self) -> Check:
@@ -70,7 +70,7 @@ def above(claim: str, source: str, least: float, got: float, note: str = "") -> 
 
 
 def below(claim: str, source: str, most: float, got: float, note: str = "") -> Row:
-    return Row(claim, source, f"below {most:g}", rounded(got, 5), None, "pass" if got < most else "fail", note)
+    return Row(claim, source, f"below {most:.4g}", rounded(got, 5), None, "pass" if got < most else "fail", note)
 
 
 def not_reproducible(claim: str, source: str, published: Any, got: Any, note: str) -> Row:
@@ -81,12 +81,16 @@ def _plain(value: Any) -> Any:
     return np.asarray(value).tolist()
 
 
-def agreement(case: Case) -> Iterator[Row]:
+def verdict(case: Case) -> Row:
+    return equal("The verdict of check", CROSS_CHECK, "agree", case.check.verdict)
+
+
+def agreement(case: Case, order: float = 1.0) -> Iterator[Row]:
     result, tolerance = case.check, case.scenario.settings.check.tolerance
-    yield equal("The verdict of check", CROSS_CHECK, "agree", result.verdict)
+    yield verdict(case)
     yield near("The extrapolated engine follows the theory (m, rad)", CROSS_CHECK, 0.0, result.difference, tolerance)
     if result.order is not None:
-        yield near("The engine's order of convergence", CROSS_CHECK, 1.0, rounded(result.order), 0.1)
+        yield near("The engine's order of convergence", CROSS_CHECK, order, rounded(result.order), 0.1)
 
 
 def reduces(kind: str) -> Claims:

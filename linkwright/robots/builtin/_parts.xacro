@@ -59,6 +59,15 @@
     </link>
   </xacro:macro>
 
+  <!-- A thin uniform rod from the origin along x. -->
+  <xacro:macro name="rod" params="name length mass colour">
+    <link name="${name}">
+      <xacro:inertial mass="${mass}" xyz="${length / 2} 0 0" ixx="${mass * length**2 / 1000}"
+                      iyy="${mass * length**2 / 12}" izz="${mass * length**2 / 12}"/>
+      <xacro:box size="${length} ${length**0.5 / 25} ${length**0.5 / 25}" xyz="${length / 2} 0 0" colour="${colour}"/>
+    </link>
+  </xacro:macro>
+
   <!-- A uniform rod with linear drag, from the robot's arguments mass, along and across. -->
   <xacro:macro name="swimming_link" params="name length centre colour">
     <xacro:slab name="${name}" length="${length}" centre="${centre}" colour="${colour}"

@@ -7,7 +7,7 @@ from typing import Any
 import casadi as ca
 
 from linkwright.robots.dynamics.tree import Body, Tree
-from linkwright.robots.tags import Caster, Wheel
+from linkwright.robots.tags import Caster, Foot, Loop, Wheel
 
 UP = ca.DM([0, 0, 1])
 
@@ -15,11 +15,13 @@ UP = ca.DM([0, 0, 1])
 @dataclass(frozen=True)
 class Row:
     kind: str
-    """normal (a support stays on the ground) or lateral (an axle does not slide)."""
+    """normal (a support stays on the ground), lateral (an axle does not slide) or loop."""
     link: str
     velocity: ca.SX
     direction: ca.SX
     """The world direction of the constraint's force."""
+    gap: ca.SX | float = 0.0
+    """For a loop, what `velocity` is the rate of."""
 
 
 def _resting(link: str, body: Body, centre: ca.SX) -> Row:
@@ -37,4 +39,21 @@ def _wheel(tree: Tree, wheel: Any) -> list[Row]:
     return [*ends, Row("lateral", wheel.link, ca.dot(axle, body.velocity_at(wheel.xyz)), body.rotation @ axle)]
 
 
-CONSTRAINTS: dict[type, Callable[[Tree, Any], list[Row]]] = {Caster: _caster, Wheel: _wheel}
+def _loop(tree: Tree, loop: Any) -> list[Row]:
+    """The two ends coincide and, for a hinge, so do the two axes. Both are written in the first link's frame."""
+    near, far = tree.bodies[loop.link], tree.bodies[loop.to_link]
+    gap = near.rotation.T @ (near.xyz - far.point(loop.to_xyz)) + loop.xyz
+    rows = [Row("loop", loop.link, tree.rate(gap[k]), near.rotation[:, k], gap[k]) for k in range(3)]
+    if loop.axis is not None:
+        x, y, z = loop.axis.elements()
+        sign = ca.if_else(z < 0, -1, 1)
+        share = -1 / (sign + z)  # a basis across any unit vector, without a special case
+        across = ca.blockcat(
+            [[1 + sign * x * x * share, sign * x * y * share, -sign * x], [x * y * share, sign + y * y * share, -y]]
+        )
+        tilts = across @ near.rotation.T @ far.rotation @ loop.to_axis
+        rows += [Row("loop", loop.link, tree.rate(tilt), ca.DM(3, 1), tilt) for tilt in tilts.elements()]
+    return rows
+
+
+CONSTRAINTS: dict[type, Callable[[Tree, Any], list[Row]]] = {Caster: _caster, Foot: _caster, Wheel: _wheel, Loop: _loop}

@@ -31,9 +31,10 @@ def drag(tree: Tree, tag: Any) -> Applied:
         lengthwise, (mean, moment) = ca.fabs(along) * along, _quadratic(a, b)
     across, turning = -tag.across * length * axes @ mean, -tag.across * length * axes @ moment
     force = across - tag.along * length * lengthwise * tangent
+    centre = length * ca.dot(turning, across) / (ca.sumsqr(across) + _TINY)
     readings = {
         "drag_force": body.rotation @ force,
-        "drag_centre": length * ca.dot(turning, across) / (ca.sumsqr(across) + _TINY),
+        "drag_centre": centre * (ca.norm_2(across) > 1e-6 * ca.norm_2(turning)),  # a pure couple has none
         "drag_power": -ca.dot(force, velocity) - ca.dot(turning, spread),
     }
     return Applied(ca.vertcat(velocity, spread), ca.vertcat(force, turning), readings)

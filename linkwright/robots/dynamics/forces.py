@@ -9,7 +9,7 @@ from linkwright.robots.dynamics.drag import drag
 from linkwright.robots.dynamics.tree import Tree
 from linkwright.robots.dynamics.work import Applied
 from linkwright.robots.plant import Load
-from linkwright.robots.tags import Drag, Wheel
+from linkwright.robots.tags import Drag, Spring, Wheel
 
 
 def weight(tree: Tree, gravity: ca.SX) -> list[Applied]:
@@ -34,4 +34,8 @@ def _rolling_damping(tree: Tree, wheel: Any) -> Applied:
     return Applied(rolling, -wheel.rolling_damping * rolling)
 
 
-FORCES: dict[type, Callable[[Tree, Any], Applied]] = {Load: _load, Wheel: _rolling_damping, Drag: drag}
+def _spring(tree: Tree, spring: Any) -> Applied:
+    return Applied(tree.speeds[spring.joint], spring.stiffness * (spring.rest - tree.positions[spring.joint]))
+
+
+FORCES: dict[type, Callable[[Tree, Any], Applied]] = {Load: _load, Wheel: _rolling_damping, Drag: drag, Spring: _spring}

@@ -13,13 +13,17 @@ import numpy as np
 
 from linkwright.compiled import compile_function
 from linkwright.robots.description import Robot
+from linkwright.robots.dynamics.algebra import constrained
 from linkwright.robots.dynamics.constraints import CONSTRAINTS, Row
 from linkwright.robots.dynamics.forces import FORCES, joint_damping, weight
+from linkwright.robots.dynamics.friction import foot_friction
 from linkwright.robots.dynamics.parameters import Parameters
 from linkwright.robots.dynamics.tree import Tree, add_tree_parameters
+from linkwright.robots.dynamics.work import Applied
 from linkwright.robots.kinematics import Frame, Posture
 from linkwright.robots.plant import Plant
 from linkwright.robots.rotations import Array, from_rpy, turn
+from linkwright.robots.tags import Foot
 
 
 class State(NamedTuple):
@@ -45,6 +49,8 @@ class Terms(NamedTuple):
     drift: ca.SX
     directions: ca.SX
     """One column a constraint: where its force points in the world."""
+    gap: ca.SX
+    """How far each constraint of a loop is from holding; zero for the others."""
 
 
 class Model:
@@ -68,10 +74,13 @@ class Model:
         self.rows: list[Row] = []
         self.owners: list[int] = []
         """For each of `rows`, the place of its tag in `plant.acting`."""
+        feet = []
         for index, tag in enumerate(plant.acting):
             symbolic = SimpleNamespace(**{key: self.value.get((key, index), given) for key, given in tag})
             if type(tag) in FORCES:
                 work.append(FORCES[type(tag)](tree, symbolic))
+            if isinstance(tag, Foot):
+                feet.append((symbolic, len(self.rows)))
             if type(tag) in CONSTRAINTS:
                 self.rows += CONSTRAINTS[type(tag)](tree, symbolic)
                 self.owners += [index] * (len(self.rows) - len(self.owners))
@@ -80,11 +89,16 @@ class Model:
         terms = Terms(
             ca.jacobian(inertial, tree.acceleration),
             ca.substitute(inertial, tree.acceleration, ca.SX.zeros(tree.acceleration.shape)),
-            tree.generalised(ca.vertcat(*(w.velocity for w in work)), ca.vertcat(*(w.force for w in work))),
+            self._generalised(work),
             ca.jacobian(held, tree.velocity),
             tree.rate(held),
             ca.horzcat(ca.SX(3, 0), *(row.direction for row in self.rows)),
+            ca.vertcat(ca.SX(0, 1), *(row.gap for row in self.rows)),
         )
+        if feet:
+            loads = self._static_loads(terms)
+            work += (friction := [foot_friction(tree, foot, loads[row]) for foot, row in feet])
+            terms = terms._replace(force=terms.force + self._generalised(friction))
         self.terms = compile_function("terms", [*self.state, self.parameters], list(terms))
         self.inputs = [self.state.packed, ca.vec(self.signal), self.parameters]
         self.readings: dict[str, list[ca.SX]] = {}
@@ -92,6 +106,15 @@ class Model:
         for applied in work:
             for name, reading in applied.readings.items():
                 self.readings.setdefault(name, []).append(reading)
+
+    def _generalised(self, work: list[Applied]) -> ca.SX:
+        return self.tree.generalised(ca.vertcat(*(w.velocity for w in work)), ca.vertcat(*(w.force for w in work)))
+
+    def _static_loads(self, terms: Terms) -> ca.SX:
+        """The constraint forces with the robot at rest and its driven joints held."""
+        free, velocity = [i for i in self.free if i - 6 not in self.driven], self.tree.velocity
+        force = ca.substitute(terms.force, velocity, ca.SX.zeros(velocity.shape))[free, 0]
+        return constrained(terms.mass[free, free], force, terms.jacobian[:, free], ca.SX.zeros(len(self.rows)))[1]
 
     def at(self, state: State) -> Terms:
         return Terms(*self.terms(*state, self.parameters))
@@ -170,7 +193,7 @@ def model_of(plant: Plant) -> tuple[Model, Array]:
         structure.append(type(tag))
         for key, given in tag:
             if isinstance(given, float | tuple):
-                parameters.add((key, index), given)
+                parameters.add((key, index), given, direction=key in ("axis", "to_axis", "normal"))
             else:
                 structure.append(given)
     return derive(_Request((*structure, parameters.structure), plant, parameters)), parameters.values

@@ -36,13 +36,20 @@ def creep(model: Model, state: State) -> tuple[ca.SX, ca.SX]:
     return _solve(model, terms._replace(mass=model.resistance(state)), push, ca.SX.zeros(len(model.rows)), 1)
 
 
-def jump(model: Model) -> tuple[ca.SX, ca.SX]:
+def jump(model: Model, state: State) -> tuple[ca.SX, ca.SX]:
     """The velocity after an impulse, and the impulse in each constraint.
 
     Only constraints and prescribed joints can push in an instant, so all other momentum is kept.
     """
-    terms = model.at(model.state)
-    return _solve(model, terms, terms.mass @ model.state.velocity, ca.SX.zeros(len(model.rows)), 1)
+    terms = model.at(state)
+    return _solve(model, terms, terms.mass @ state.velocity, ca.SX.zeros(len(model.rows)), 1)
+
+
+def closing(model: Model, state: State) -> ca.SX:
+    """The least change in the loose joints that closes the loops, to first order."""
+    terms, loops, loose = model.at(state), model.rows_of("loop"), [6 + index for index in model.loose]
+    mass, push = terms.mass[loose, loose], ca.SX.zeros(len(loose))
+    return constrained(mass, push, terms.jacobian[loops, loose], -terms.gap[loops, 0])[0]
 
 
 @lru_cache(maxsize=32)
@@ -60,4 +67,4 @@ def reactions(model: Model, inertia: bool = True) -> ca.Function:
 @lru_cache(maxsize=32)
 def impulses(model: Model) -> ca.Function:
     """(state, signal, parameters) → the impulse in each constraint when the joints jump to the signal's speed."""
-    return compile_function("impulses", model.inputs, [jump(model)[1]])
+    return compile_function("impulses", model.inputs, [jump(model, model.state)[1]])

@@ -1,0 +1,51 @@
+"""Directional Coulomb friction, on a sled of 2 kg."""
+
+import numpy as np
+import pytest
+from scipy.integrate import solve_ivp
+
+import linkwright as lw
+
+FORWARD, BACKWARD, SIDEWAYS = 0.1, 0.8, 0.4
+HEADINGS = [0.0, np.pi / 4, 2.0]
+
+
+def sled(shop, heading, velocity=0j, push=0j):
+    """Velocity and push are in its own axes. Its mass is at ground level, so that friction does not tip it."""
+    corners = [(x, y, 0.05) for x in (-0.3, 0.3) for y in (-0.3, 0.3)]
+    feet = [shop.tag("foot", "sled", at, forward=FORWARD, backward=BACKWARD, sideways=SIDEWAYS) for at in corners]
+    v, f = (z * np.exp(1j * heading) for z in (velocity, push * 2 * 9.81))
+    settings = {"start.rpy": [0, 0, heading], "start.velocity": [v.real, v.imag, 0], "duration": 0.3}
+    return shop.load(
+        [shop.link("sled", 2.0), *feet], settings | {"loads": [{"link": "sled", "force": [f.real, f.imag, 0]}]}
+    )
+
+
+def travelled(run, heading):
+    return complex(*run.xyz[-1, :2]) * np.exp(-1j * heading)
+
+
+@pytest.mark.parametrize("heading", HEADINGS)
+@pytest.mark.parametrize(("direction", "grip"), [(1, FORWARD), (-1, BACKWARD), (1j, SIDEWAYS)])
+def test_it_sticks_below_each_coefficient_and_slides_above_it(shop, heading, direction, grip):
+    assert abs(travelled(lw.simulate(sled(shop, heading, push=0.95 * grip * direction)), heading)) < 2e-4
+    exact = direction * 0.5 * grip * 9.81 * 0.3**2 / 2
+    for solve in (lw.simulate, lw.predict):
+        assert travelled(solve(sled(shop, heading, push=1.5 * grip * direction)), heading) == pytest.approx(
+            exact, rel=0.03
+        )
+
+
+@pytest.mark.parametrize("heading", HEADINGS)
+@pytest.mark.parametrize("velocity", [2 + 1j, -3 + 2j])
+def test_sliding_obliquely_follows_the_friction_ellipse(shop, heading, velocity):
+    def rate(_, state):
+        mu, v = np.array([FORWARD if state[2] > 0 else BACKWARD, SIDEWAYS]), state[2:]
+        return [*v, *(-9.81 * mu**2 * v / np.linalg.norm(mu * v))]
+
+    exact = complex(*solve_ivp(rate, (0, 0.3), [0, 0, velocity.real, velocity.imag], rtol=1e-9).y[:2, -1])
+    assert travelled(lw.predict(sled(shop, heading, velocity)), heading) == pytest.approx(exact, abs=1e-5)
+    run = lw.simulate(sled(shop, heading, velocity))
+    assert travelled(run, heading) == pytest.approx(exact, abs=2e-3)
+    assert run.events == ()
+    assert run.channels["foot_force"][100, :, 2].sum() == pytest.approx(2 * 9.81, rel=1e-3)
