@@ -8,8 +8,9 @@ from linkwright.errors import InputError, LinkwrightError, SimulationError, Theo
 if TYPE_CHECKING:
     from linkwright.analysis.crosscheck import Check, check
     from linkwright.analysis.linkage import Linkage, linkage
-    from linkwright.analysis.study import Analysis, analyze
+    from linkwright.analysis.study import Analysis, analyze, compare
     from linkwright.analysis.theory import Reduction, predict, reduce
+    from linkwright.controllers.state import State
     from linkwright.scenario import Scenario, load
     from linkwright.sim import simulate
     from linkwright.trajectory import Trajectory, load_run
@@ -23,10 +24,12 @@ __all__ = [
     "Reduction",
     "Scenario",
     "SimulationError",
+    "State",
     "TheoryError",
     "Trajectory",
     "analyze",
     "check",
+    "compare",
     "linkage",
     "load",
     "load_run",
@@ -39,7 +42,8 @@ __all__ = [
 _HOMES = {
     "analysis.crosscheck": ("Check", "check"),
     "analysis.linkage": ("Linkage", "linkage"),
-    "analysis.study": ("Analysis", "analyze"),
+    "analysis.study": ("Analysis", "analyze", "compare"),
+    "controllers.state": ("State",),
     "analysis.theory": ("Reduction", "predict", "reduce"),
     "scenario": ("Scenario", "load"),
     "sim": ("simulate",),

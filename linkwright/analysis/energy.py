@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from linkwright.analysis.metrics import integral
+from linkwright.analysis.theory.scope import require_modelled
+from linkwright.controllers.nominal import InverseDynamics
 from linkwright.robots.rotations import Array, unturn
 from linkwright.robots.tags import Spring
 from linkwright.trajectory import Trajectory
@@ -19,3 +22,33 @@ def mechanical_energy(run: Trajectory) -> Array:
     for spring in robot.tagged(Spring):
         total += spring.stiffness * (run.joint(spring.joint) - spring.rest) ** 2 / 2
     return total
+
+
+def work(run: Trajectory) -> tuple[Array, Array]:
+    """For each moving joint, the work its drive did on the robot, and the work it took back by braking."""
+    drive = run.scenario.drive
+    if drive.feedback and not drive.prescribed:  # a held torque
+        steps = run.efforts[:-1] * np.diff(run.positions, axis=0)
+        return steps.clip(min=0).sum(axis=0), (-steps).clip(min=0).sum(axis=0)
+    power = run.efforts * run.speeds
+    return integral(run, power.clip(min=0)), integral(run, (-power).clip(min=0))
+
+
+def cost_of_transport(run: Trajectory, energy: float) -> float | None:
+    """Energy over weight times the distance covered across gravity; None without either."""
+    gravity, (start, end) = (
+        run.scenario.settings.world.gravity,
+        run.posture[:: len(run.time) - 1].centre_of_mass(run.robot),
+    )
+    across = float(np.linalg.norm(np.cross(end - start, gravity)))
+    return energy / (run.robot.mass * across) if across > 1e-8 else None
+
+
+def inverse_dynamics(run: Trajectory) -> Array:
+    """The efforts that the equations need for the path that the driven joints took."""
+    scenario, columns = run.scenario, run.scenario.plant.columns
+    require_modelled(scenario)
+    dynamics, speeds = InverseDynamics(scenario.plant), run.speeds[:, columns]
+    scripted = scenario.drive.prescribed and scenario.drive.tracks and not run.events
+    accelerations = scenario.drive.gait.at(run.time, 2) if scripted else np.gradient(speeds, run.time, axis=0)
+    return dynamics.along(run.posture, accelerations)

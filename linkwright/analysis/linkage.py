@@ -64,7 +64,10 @@ class Linkage:
         return f"<Linkage of {self._name}: {self.freedom} degrees of freedom, inputs {', '.join(self.inputs)}>"
 
     def _pose(self, pose: ArrayLike | None) -> Array:
-        return self.pose if pose is None else _vector("pose", pose, len(self.joints))
+        shape = self.pose if pose is None else _vector("pose", pose, len(self.joints))
+        if pose is not None and (gap := np.linalg.norm(self._closure(shape)[0])) > 1e-5:
+            raise InputError(f"pose: leaves a loop open by {gap * self._closure.size:.3g} m; get one from `assemble`")
+        return shape
 
     def assemble(self, inputs: ArrayLike, pose: ArrayLike | None = None) -> Array:
         """The pose reached by moving the inputs straight to the given positions, so the branch is kept."""
@@ -77,6 +80,9 @@ class Linkage:
             guess[self._inputs] = target
             change = self._closure.close(guess, self._inputs) - shape
             shape = shape + change
+        for index, position in zip(self._robot.leaders, shape, strict=True):
+            if not (joint := self._robot.moving[index]).lower <= position <= joint.upper:
+                raise InputError(f"inputs: put joint '{joint.name}' at {position:.6g}, outside its limits; move less")
         return shape
 
     def jacobian(self, pose: ArrayLike | None = None) -> Array:
@@ -102,17 +108,23 @@ class Linkage:
         pose: ArrayLike | None = None,
     ) -> Demand:
         """For a point of a link to push with `force` while it moves at `velocity`, in which None means “any”."""
-        jacobian, wanted = self.output_jacobian(link, xyz, pose), _vector("velocity", np.array(velocity, float), 3)
-        rows, wanted = jacobian[np.isfinite(wanted)], wanted[np.isfinite(wanted)]
+        jacobian, given = self.output_jacobian(link, xyz, pose), [entry is not None for entry in velocity]
+        wanted = _vector("velocity", [entry or 0.0 for entry in velocity], 3)[given]
+        rows = np.where(np.abs(jacobian) > 1e-12 * self._closure.size, jacobian, 0.0)[given]
         speed = np.linalg.lstsq(rows, wanted, rcond=1e-9)[0].astype(float)
         if np.linalg.norm(rows @ speed - wanted) > 1e-6 * np.linalg.norm(wanted):
-            raise InputError(f"velocity: link '{link}' cannot move like that here; give None for the other components")
+            raise InputError(
+                f"velocity: link '{link}' cannot move like that here; free a component, or change the pose"
+            )
         torque = jacobian.T @ _vector("force", force, 3)
         return Demand(torque, speed, float(torque @ speed))
 
     def regularity(self, pose: ArrayLike | None = None) -> float:
         """The least singular value of the loop equations in the joints that follow. It is 0 at a singular pose."""
-        equations = self._closure(self._pose(pose))[1][:, self._others]
+        return self._regularity(self._pose(pose))
+
+    def _regularity(self, shape: Array) -> float:
+        equations = self._closure(shape)[1][:, self._others]
         return float(np.linalg.svd(equations, compute_uv=False).min(initial=np.inf))
 
     @cached_property
@@ -122,7 +134,7 @@ class Linkage:
         for index in self._inputs:
             free = np.delete(np.eye(len(self.joints)), [other for other in self._inputs if other != index], axis=1)
             path = self._trace(free)
-            values = [self.regularity(shape) for shape in path]
+            values = [self._regularity(shape) for shape in path]
             for k in range(1, len(path) - 1):
                 if values[k - 1] > values[k] <= values[k + 1] and values[k] < 3 * _STRIDE:
                     shape, value = self._least(path[k - 1], path[k + 1], free)
@@ -134,7 +146,7 @@ class Linkage:
     def _near(self, shape: Array, other: Array | None = None) -> Array:
         """The same pose, with endless hinges within half a turn of another pose."""
         endless = [self._robot.moving[index].kind == "continuous" for index in self._robot.leaders]
-        return shape - 2 * np.pi * np.round((shape - self._pose(other)) / (2 * np.pi)) * endless
+        return shape - 2 * np.pi * np.round((shape - (self.pose if other is None else other)) / (2 * np.pi)) * endless
 
     def _distance(self, first: Array, second: Array) -> float:
         return float(np.linalg.norm((self._near(first, second) - second) / self._closure.units))
@@ -166,14 +178,14 @@ class Linkage:
         def at(share: float) -> Array:
             return self._project(first + share * (last - first), last - first, free)[0]
 
-        best = minimize_scalar(lambda share: self.regularity(at(share)) ** 2, bounds=(0, 1), options={"xatol": 1e-9})
+        best = minimize_scalar(lambda share: self._regularity(at(share)) ** 2, bounds=(0, 1), options={"xatol": 1e-9})
         return at(best.x), float(best.fun) ** 0.5
 
 
 def _vector(name: str, values: ArrayLike, count: int) -> Array:
     array = np.atleast_1d(np.asarray(values, dtype=float))
-    if array.shape != (count,):
-        raise InputError(f"{name}: has the shape {array.shape}; give {count} numbers")
+    if array.shape != (count,) or not np.isfinite(array).all():
+        raise InputError(f"{name}: got {array}; give {count} finite numbers")
     return array
 
 

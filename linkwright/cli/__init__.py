@@ -17,7 +17,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command("list")(describe.list_builtins)
-for command in (describe.inspect, solve.run, solve.check, study.analyze, solve.validate):
+for command in (describe.inspect, solve.run, solve.check, study.analyze, study.compare, solve.validate):
     app.command()(command)
 
 

@@ -26,8 +26,10 @@ class Solver(StrEnum):
     engine = "engine"
     theory = "theory"
 
-    def solve(self, scenario: lw.Scenario) -> lw.Trajectory:
-        return lw.simulate(scenario) if self == "engine" else lw.predict(scenario)
+    def solve(self, subject: lw.Scenario | lw.Trajectory) -> lw.Trajectory:
+        if isinstance(subject, lw.Trajectory):
+            return subject
+        return lw.simulate(subject) if self == "engine" else lw.predict(subject)
 
 
 SolverOption = Annotated[Solver, typer.Option(help="PyBullet, or the derived equations.")]

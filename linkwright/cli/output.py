@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 from linkwright.formatting import cell
@@ -54,5 +54,6 @@ def status(title: str) -> Iterator[Callable[[str], None]]:
     from rich.console import Console
     from rich.text import Text
 
-    with Console(stderr=True).status(Text(title)) as spinner:
+    # What a user's controller prints must not end up in the JSON.
+    with Console(stderr=True).status(Text(title)) as spinner, redirect_stdout(sys.stderr):
         yield lambda detail: spinner.update(Text(f"{title}: {detail}"))

@@ -17,13 +17,34 @@ def analyze(
     ],
     solver: SolverOption = Solver.engine,
     out: Annotated[Path, output("REPORT.html", "Where to write the report.")] = Path("analysis.html"),
+    steps: Annotated[float, typer.Option(help="Size the battery for this many such runs.")] = 1000,
+    efficiency: Annotated[float, typer.Option(help="Of the drives, from 0 to 1.")] = 0.7,
     sets: Sets = None,
     as_json: Json = False,
 ) -> None:
     """Report on a robot's motion, forces, energy and geometry."""
     subject = subject_of(source, sets)
     with status("Analysing"):
-        result = lw.analyze(solver.solve(subject) if isinstance(subject, lw.Scenario) else subject)
+        result = lw.analyze(solver.solve(subject), steps=steps, efficiency=efficiency)
+    _publish(result, out, as_json)
+
+
+def compare(
+    sources: Annotated[list[str], typer.Argument(metavar="SCENARIO|RUN.npz...", help="Scenarios or saved runs.")],
+    solver: SolverOption = Solver.engine,
+    out: Annotated[Path, output("REPORT.html", "Where to write the report.")] = Path("comparison.html"),
+    sets: Sets = None,
+    as_json: Json = False,
+) -> None:
+    """Put several runs in one table and one plot."""
+    subjects = {source: subject_of(source, sets) for source in sources}
+    with status("Comparing"):
+        result = lw.compare({label: solver.solve(subject) for label, subject in subjects.items()})
+    _publish(result, out, as_json)
+
+
+def _publish(result: "lw.Analysis", out: Path, as_json: bool) -> None:
+    with status("Drawing"):
         result.save(out)
     if as_json:
         return print_json(result.values)

@@ -1,16 +1,20 @@
 """From a scenario's `[controller]` table to a `Drive`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
 
+from linkwright.controllers.custom import Python
 from linkwright.controllers.drive import Drive, silence
-from linkwright.controllers.feedback import Feedback, LawTable, Sampling, Setup
+from linkwright.controllers.feedback import Feedback, Law, LawTable, Sampling
 from linkwright.controllers.gait import Gait
-from linkwright.controllers.gait_tables import GAITS
+from linkwright.controllers.gait_tables import Fourier, Piecewise, Sine, Step, Wave
+from linkwright.controllers.paths import Spline, Waypoints
+from linkwright.controllers.servos import SERVOS, PerJoint, ServoTable, spread
+from linkwright.controllers.setup import Setup
 from linkwright.controllers.staged import Staged
 from linkwright.errors import InputError, unknown
 from linkwright.files import Attachments
@@ -18,8 +22,9 @@ from linkwright.robots.description import Robot
 from linkwright.robots.plant import Plant
 from linkwright.schema import Table, parse
 
-KINDS: dict[str, Any] = {**GAITS, "staged": Staged}
-_DRIVES = ("prescribed", "torque")
+KINDS: dict[str, Any] = {
+    kind.__name__.lower(): kind for kind in (Step, Sine, Wave, Fourier, Piecewise, Waypoints, Spline, Staged, Python)
+}
 
 
 class Common(Table):
@@ -28,32 +33,68 @@ class Common(Table):
     kind: str
     joints: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     drive: str | None = None
+    effort_limit: PerJoint = (np.inf,)
+    speed_limit: PerJoint = (np.inf,)
+
+
+def limited(robot: Robot, table: Mapping[str, Any]) -> Robot:
+    """The robot, with the controller's limits where they are tighter than its own."""
+    common = _part(Common, table)
+    names = common.joints or robot.independent
+    _check_joints(names, robot)
+    efforts, speeds = (
+        dict(zip(names, spread(key, getattr(common, key), len(names)), strict=True))
+        for key in ("effort_limit", "speed_limit")
+    )
+    joints = (
+        replace(j, effort=min(j.effort, efforts[j.name]), speed=min(j.speed, speeds[j.name])) if j.name in names else j
+        for j in robot.joints
+    )
+    return replace(robot, joints=tuple(joints))
+
+
+def tables_of(table: Mapping[str, Any]) -> tuple[str, list[Any]]:
+    """The drive, and the classes that share the table's keys: the kind's first."""
+    common = _part(Common, table)
+    if common.kind not in KINDS:
+        raise InputError(f"kind: {unknown('kind', common.kind, KINDS)}")
+    kind = KINDS[common.kind]
+    drives = [name for entry in kind.drives for name in (SERVOS if entry == "servo" else [entry])]
+    if (drive := common.drive or drives[0]) not in drives:
+        raise InputError(f"drive: {unknown('drive', drive, drives)}")
+    servo = [SERVOS[drive]] if drive in SERVOS else []
+    return drive, [kind, *servo, Common, *([Sampling] if servo or issubclass(kind, LawTable) else [])]
 
 
 def build_drive(table: Mapping[str, Any], plant: Plant, files: Attachments) -> Drive:
     """Errors name keys relative to the table."""
-    common = _part(Common, table)
-    joints = common.joints or plant.robot.independent
-    _check_joints(joints, plant.robot)
-    if common.kind not in KINDS:
-        raise InputError(f"kind: {unknown('kind', common.kind, KINDS)}")
-    kind = KINDS[common.kind]
-    sampled = issubclass(kind, LawTable)
-    drives = kind.drives if sampled else _DRIVES
-    if (drive := common.drive or drives[0]) not in drives:
-        raise InputError(f"drive: {unknown('drive', drive, drives)}")
-    known = [key for part in (Common, kind, *[Sampling] * sampled) for key in part.model_fields]
+    drive, parts = tables_of(table)
+    known = [key for part in parts for key in part.model_fields]
     for key in sorted(table.keys() - set(known)):
         raise InputError(unknown("key", key, known))
-    source, plant = _part(kind, table), replace(plant, joints=joints, prescribed=drive == "prescribed")
-    if sampled:
-        sampling = _part(Sampling, table)
-        begin = source.prepare(Setup(plant, 1 / sampling.rate, files))
-        return Drive(joints, plant.prescribed, silence(len(joints)), Feedback(plant, sampling, begin))
-    gait = source.gait(len(joints))
-    if plant.prescribed:
+    joints, sampling = _part(Common, table).joints or plant.robot.independent, _part(Sampling, table)
+    plant = replace(plant, joints=joints, prescribed=drive == "prescribed")
+    source, setup = _part(parts[0], table), Setup(plant, 1 / sampling.rate, files)
+    gait = silence(len(joints)) if isinstance(source, LawTable) else source.gait(setup)
+    begin = source.prepare(setup) if isinstance(source, LawTable) else None
+    tracks = begin is None and drive != "torque"
+    if drive in SERVOS:
+        begin = _through_servo(_part(SERVOS[drive], table), setup, gait, begin)
+    elif tracks:
         _check_continuous(gait)
-    return Drive(joints, plant.prescribed, gait, tracks=plant.prescribed)
+    return Drive(joints, plant.prescribed, gait, Feedback(plant, sampling, begin) if begin else None, tracks)
+
+
+def _through_servo(table: ServoTable, setup: Setup, gait: Gait, source: Callable[[], Law] | None) -> Callable[[], Law]:
+    """The servo follows the gait, or else the positions that another law asks for."""
+    table.gains(setup)
+    at_rest = np.zeros((2, setup.count))
+
+    def begin() -> Law:
+        servo, law = table.begin(setup), source() if source else None
+        return lambda state: servo(state, np.vstack([law(state), at_rest]) if law else gait.state(state.time))
+
+    return begin
 
 
 def _part(part: Any, table: Mapping[str, Any]) -> Any:

@@ -24,6 +24,11 @@ class Drive:
     """Whether `gait` holds the positions that the joints should have."""
 
     @property
+    def starts_on_gait(self) -> bool:
+        """A servo that is given a step starts away from it."""
+        return self.tracks and (self.prescribed or not self.gait.is_constant)
+
+    @property
     def form(self) -> Form:
         return Form(len(self.joints), 2, 0) if self.feedback else self.gait.form
 

@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 from pydantic import Field, StrictInt
 
 from linkwright.controllers.gait import Piece
+from linkwright.controllers.setup import Setup
 from linkwright.controllers.state import State
 from linkwright.errors import InputError
-from linkwright.files import Attachments
 from linkwright.robots.kinematics import Posture
 from linkwright.robots.plant import Plant
 from linkwright.robots.rotations import Array
@@ -32,15 +32,6 @@ class Sampling(Table):
     position_noise: NonNegative = 0.0
     speed_noise: NonNegative = 0.0
     seed: Annotated[StrictInt, Field(ge=0)] = 0
-
-
-@dataclass(frozen=True)
-class Setup:
-    """What a law is built for."""
-
-    plant: Plant
-    period: float
-    files: Attachments
 
 
 class LawTable(Table):
@@ -77,6 +68,7 @@ class Pilot:
         self.feedback, self.law, self.plant = feedback, feedback.begin(), feedback.plant
         sampling = feedback.sampling
         self._columns = np.array(self.plant.columns)
+        self._fastest = np.array([joint.speed for joint in self.plant.driven])
         self._random = np.random.default_rng(sampling.seed)
         self._readings: deque[Posture] = deque(maxlen=1 + round(sampling.delay * sampling.rate))
 
@@ -84,7 +76,8 @@ class Pilot:
         """The drive's signal for the period that starts now: a constant torque, or a ramp to the wanted position."""
         command = np.asarray(self.law(self._sense(time, posture)), dtype=float)
         if not self.plant.prescribed:
-            return Piece.polynomial(np.inf, command[None])
+            racing = np.sign(command) * posture.speeds[self._columns] >= self._fastest
+            return Piece.polynomial(np.inf, np.where(racing, 0.0, command)[None])
         now: Array = posture.positions[self._columns]
         return Piece.polynomial(np.inf, (now, (command - now) / self.feedback.period))
 

@@ -140,6 +140,18 @@ class Gait:
                     return
                 yield float(start), float(end), piece
 
+    @property
+    def is_constant(self) -> bool:
+        return len(self.pieces) == 1 and self.form.powers == 1 and not self.pieces[0].amplitude.any()
+
+    def at(self, times: Array, order: int = 0) -> Array:
+        """A derivative of the signal, with one row for each of the increasing `times`."""
+        values = np.zeros((len(times), self.form.joints))
+        for start, end, piece in self.spans(times[-1]):
+            rows = slice(np.searchsorted(times, start), np.searchsorted(times, end, "right"))
+            values[rows] = piece.at(times[rows] - start, order)
+        return values
+
     def locate(self, time: float) -> tuple[Piece, float]:
         """The piece in force at `time`, and how long it has been."""
         time %= self.starts[-1]

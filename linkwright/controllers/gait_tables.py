@@ -2,13 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from itertools import pairwise
-from typing import Annotated, Any
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
 
 from linkwright.controllers.gait import Gait, Piece
+from linkwright.controllers.setup import Setup
 from linkwright.errors import InputError
 from linkwright.robots.rotations import Array
 from linkwright.schema import NonNegative, Positive, Table
@@ -31,9 +31,18 @@ def per_joint_rows(name: str, rows: Rows, count: int) -> Array:
 
 
 class GaitTable(Table):
+    drives: ClassVar[tuple[str, ...]] = ("prescribed", "torque", "servo")
+
     @abstractmethod
-    def gait(self, count: int) -> Gait:
-        """The signal for `count` joints."""
+    def gait(self, setup: Setup) -> Gait:
+        """The signal for the driven joints."""
+
+
+class Step(GaitTable):
+    target: Values
+
+    def gait(self, setup: Setup) -> Gait:
+        return Gait((Piece.polynomial(np.inf, per_joint("target", self.target, setup.count)[None]),))
 
 
 class Sine(GaitTable):
@@ -44,8 +53,8 @@ class Sine(GaitTable):
     phase: Values | None = None
     offset: Values | None = None
 
-    def gait(self, count: int) -> Gait:
-        return Gait((self.piece(np.inf, count),))
+    def gait(self, setup: Setup) -> Gait:
+        return Gait((self.piece(np.inf, setup.count),))
 
     def piece(self, duration: float, count: int, where: str = "") -> Piece:
         offset, amplitude, phase = (
@@ -62,7 +71,8 @@ class Wave(GaitTable):
     omega: float = 1.0
     offset: float = 0.0
 
-    def gait(self, count: int) -> Gait:
+    def gait(self, setup: Setup) -> Gait:
+        count = setup.count
         same, phase = np.ones((1, count)), -self.lag * np.arange(count, dtype=float)[None]
         return Gait((Piece(np.inf, self.offset * same, np.array([self.omega]), self.amplitude * same, phase),))
 
@@ -75,7 +85,8 @@ class Fourier(GaitTable):
     cos: Rows = ()
     sin: Rows = ()
 
-    def gait(self, count: int) -> Gait:
+    def gait(self, setup: Setup) -> Gait:
+        count = setup.count
         order = max(len(self.cos), len(self.sin))
         cos, sin = np.zeros((2, order, count))
         cos[: len(self.cos)], sin[: len(self.sin)] = (
@@ -96,7 +107,8 @@ class Piecewise(GaitTable):
     pieces: Annotated[tuple[SinePiece, ...], Field(min_length=1)]
     blend: NonNegative = 0.0
 
-    def gait(self, count: int) -> Gait:
+    def gait(self, setup: Setup) -> Gait:
+        count = setup.count
         pieces, start = [], 0.0
         for index, table in enumerate(self.pieces):
             pieces.append(table.piece(np.inf, count, f"pieces.{index}.").part(start, table.duration))
@@ -104,30 +116,3 @@ class Piecewise(GaitTable):
         if self.blend >= min(piece.duration for piece in pieces):
             raise InputError("blend: is as long as a piece; shorten it")
         return Gait(tuple(pieces)).blended(self.blend) if self.blend else Gait(tuple(pieces))
-
-
-class Waypoints(GaitTable):
-    """Straight lines between points, each travelled with minimum jerk, so the joints stop at every corner."""
-
-    points: Annotated[Rows, Field(min_length=1)]
-    times: Values
-    repeat: bool = False
-
-    def gait(self, count: int) -> Gait:
-        points = self.checked_points(count)
-        states = [np.vstack([point, np.zeros((2, count))]) for point in points]
-        legs = zip(np.diff(self.times), pairwise(states), strict=True)
-        return self.finish([Piece.quintic(duration, *ends) for duration, ends in legs], points)
-
-    def checked_points(self, count: int) -> Array:
-        if len(self.times) != len(self.points) or self.times[0] != 0 or np.any(np.diff(self.times) <= 0):
-            raise InputError(f"times: give {len(self.points)} increasing times, one for each point, starting at 0")
-        if self.repeat and (len(self.points) < 2 or self.points[0] != self.points[-1]):
-            raise InputError("points: a repeating gait must end where it starts; add the first point again")
-        return per_joint_rows("points", self.points, count)
-
-    def finish(self, pieces: list[Piece], points: Array) -> Gait:
-        return Gait(tuple(pieces if self.repeat else [*pieces, Piece.polynomial(np.inf, points[-1:])]))
-
-
-GAITS: dict[str, Any] = {"sine": Sine, "wave": Wave, "fourier": Fourier, "piecewise": Piecewise, "waypoints": Waypoints}

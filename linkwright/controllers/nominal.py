@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linkwright.compiled import Buffered
+from linkwright.compiled import Buffered, evaluate
 from linkwright.robots.dynamics.model import model_of, pack
 from linkwright.robots.dynamics.motion import reactions
 from linkwright.robots.kinematics import Posture
@@ -18,7 +18,9 @@ class InverseDynamics:
 
     def __init__(self, plant: Plant) -> None:
         model, values = model_of(replace(plant, prescribed=True))
-        self._robot, self._driven, self._call = plant.robot, np.array(model.driven), Buffered(reactions(model))
+        self._robot, self._columns, self._driven = plant.robot, plant.columns, np.array(model.driven)
+        self._function, self._call = reactions(model), Buffered(reactions(model))
+        self._friction = np.array([joint.friction for joint in plant.driven])
         self._call.inputs[2][:] = values
 
     def __call__(self, posture: Posture, positions: ArrayLike, speeds: ArrayLike, accelerations: ArrayLike) -> Array:
@@ -29,4 +31,11 @@ class InverseDynamics:
         rows = signal.reshape(3, -1)
         rows[0], rows[1], rows[2] = positions, speeds, accelerations
         self._call.run()
-        return self._call.outputs[0][driven]
+        return self._call.outputs[0][driven] + self._friction * np.sign(speeds)
+
+    def along(self, postures: Posture, accelerations: Array) -> Array:
+        """The same for rows of postures."""
+        positions, speeds = postures.positions[:, self._columns], postures.speeds[:, self._columns]
+        signals = np.hstack([positions, speeds, accelerations])
+        efforts = evaluate(self._function, pack(self._robot, postures), signals, self._call.inputs[2])[0]
+        return efforts[:, self._driven, 0] + self._friction * np.sign(speeds)

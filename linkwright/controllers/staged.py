@@ -6,9 +6,10 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, StrictInt
 
-from linkwright.controllers.feedback import Law, LawTable, Setup
+from linkwright.controllers.feedback import Law, LawTable
 from linkwright.controllers.gait_tables import Rows, per_joint_rows
 from linkwright.controllers.nominal import InverseDynamics
+from linkwright.controllers.setup import Setup
 from linkwright.controllers.state import State
 from linkwright.errors import InputError
 from linkwright.robots.rotations import Array
@@ -24,7 +25,7 @@ class Staged(LawTable):
     pieces: Annotated[StrictInt, Field(ge=2)] = 6
 
     def prepare(self, setup: Setup) -> Callable[[], Law]:
-        ends = per_joint_rows("stages", self.stages, len(setup.plant.joints))
+        ends = per_joint_rows("stages", self.stages, setup.count)
         for index in np.flatnonzero((ends == np.roll(ends, 1, axis=0)).all(axis=1)):
             raise InputError(f"stages.{index}: ends where the stage before it does; remove it")
         if self.stage_time / self.pieces < 4 * setup.period:

@@ -66,6 +66,10 @@ class Joint:
     friction: float = 0.0
     mimic: Mimic | None = None
 
+    @property
+    def quantity(self) -> str:
+        return "length" if self.kind == "prismatic" else "angle"
+
 
 @dataclass(frozen=True, eq=False)
 class Robot:

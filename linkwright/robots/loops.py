@@ -91,7 +91,11 @@ class Closure:
 
     def close(self, guess: Array, held: Sequence[int]) -> Array:
         """Assemble the robot around the joints that are `held`."""
-        shape, error = self.approach(guess, np.delete(np.eye(len(guess)), list(held), axis=1))
+        free = np.delete(np.eye(len(guess)), list(held), axis=1)
+        shape, error = self.approach(guess, free)
+        if error > CLOSED:  # links in a line are a saddle of the gap, from which no direction is better than another
+            nudge = 0.1 * self.units * (free @ np.random.default_rng(0).normal(size=free.shape[1]))
+            shape, error = min((shape, error), self.approach(shape + nudge, free), key=lambda found: found[1])
         if error * max(self.size, 1.0) > CLOSED * max(1.0, self.size / 10):
             residuals = self(shape)[0].reshape(-1, 2, 3)
             worst = int((residuals**2).sum(axis=(1, 2)).argmax())
@@ -106,8 +110,10 @@ class Closure:
         return shape
 
     def speeds(self, shape: Array, given: Array, held: Sequence[int]) -> Array:
-        """The least speeds of the other joints that keep the loops closed, or as nearly so as they can."""
+        """The least speeds of the other joints that keep the loops closed."""
         jacobian, speeds = self(shape)[1], given / self.units
         others = np.delete(np.arange(len(shape)), list(held))
         speeds[others] -= np.linalg.lstsq(jacobian[:, others], jacobian @ speeds, rcond=1e-9)[0]
+        if np.linalg.norm(jacobian @ speeds) > 1e-3 * np.linalg.norm(speeds):
+            raise InputError("joint_speeds: these would tear a loop open; give only one for each degree of freedom")
         return speeds * self.units

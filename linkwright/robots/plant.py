@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from linkwright.robots.description import Robot
+from linkwright.robots.description import Joint, Robot
 from linkwright.robots.tags import Support
 from linkwright.schema import Table, Vec3
 
@@ -38,3 +38,7 @@ class Plant:
     def columns(self) -> list[int]:
         """Where the driven joints are among the moving ones."""
         return [self.robot.joint_index(name) for name in self.joints]
+
+    @property
+    def driven(self) -> list[Joint]:
+        return [self.robot.moving[column] for column in self.columns]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from linkwright.controllers.build import build_drive
+from linkwright.controllers.build import build_drive, limited
 from linkwright.controllers.drive import PASSIVE, Drive
 from linkwright.errors import InputError, unknown
 from linkwright.files import Attachments
@@ -64,7 +64,9 @@ def require_scenario(given: object) -> Scenario:
 def resolve(name: str, settings: Settings, robot: Robot, engine_robot: Robot, files: Attachments) -> Scenario:
     """Check the settings against the robot. Errors name the key."""
     try:
-        table = settings.controller
+        if (table := settings.controller) is not None:
+            same, robot = engine_robot is robot, limited(robot, table)
+            engine_robot = robot if same else limited(engine_robot, table)
         drive = PASSIVE if table is None else build_drive(table, _plant(settings, robot), files)
     except InputError as error:
         raise InputError(f"controller: {error}") from None

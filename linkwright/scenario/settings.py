@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StrictInt
 
+from linkwright.controllers.custom import NOT_STORED
 from linkwright.robots.plant import Load
 from linkwright.schema import Positive, Table, Vec3
 
@@ -58,3 +59,11 @@ class Settings(Table):
     loads: tuple[Load, ...] = ()
     check: Check = Check()
     controller: dict[str, Any] | None = None
+
+    def plain(self, **options: Any) -> dict[str, Any]:
+        """As JSON or TOML can hold them."""
+        return self.model_dump(mode="json", fallback=_plain, **options)
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else NOT_STORED

@@ -16,7 +16,7 @@ from linkwright.scenario.settings import Settings, Start
 
 def guessed_shape(start: Start, robot: Robot, drive: Drive) -> Array:
     """The independent joints as the scenario gives them, before any loop is closed."""
-    given = dict(zip(drive.joints, drive.gait.state(0.0)[0], strict=True)) if drive.tracks else {}
+    given = dict(zip(drive.joints, drive.gait.state(0.0)[0], strict=True)) if drive.starts_on_gait else {}
     joints, given = [robot.moving[index] for index in robot.leaders], given | start.joints
     return np.array([given.get(joint.name, np.clip(0.0, joint.lower, joint.upper)) for joint in joints])
 
@@ -32,14 +32,15 @@ def _joints(start: Start, robot: Robot, drive: Drive) -> tuple[Array, Array]:
     tracked = zip(drive.joints, drive.gait.state(0.0)[1], strict=True) if drive.tracks and not drive.prescribed else ()
     moving = {name: speed for name, speed in tracked if name not in start.joints} | start.joint_speeds
     speeds = np.array([moving.get(name, 0.0) for name in robot.independent])
-    placed = {*start.joints, *(drive.joints if drive.tracks else ())}
+    placed = {*start.joints, *(drive.joints if drive.starts_on_gait else ())}
     if robot.tagged(Loop):
         closure = Closure(robot)
         try:
             shape = closure.close(shape, sorted(map(index, {*start.hold, *placed.intersection(drive.joints)})))
+            speeds = closure.speeds(shape, speeds, list(map(index, moving)))
         except InputError as error:
             raise InputError(f"start: {error}") from None
-        speeds, placed = closure.speeds(shape, speeds, list(map(index, moving))), set(robot.independent)
+        placed = set(robot.independent)
     positions = robot.gearing[0] @ shape + robot.gearing[1]
     for joint, position in zip(robot.moving, positions, strict=True):
         if joint.name in placed and not joint.lower <= position <= joint.upper:

@@ -34,11 +34,15 @@ class Springs(Effect):
 
     def attach(self, world: World) -> None:
         super().attach(world)
-        self._joints = [world.joints[self.robot.joint_index(spring.joint)] for spring in self.springs]
+        # PyBullet keeps one torque for each joint in a call, so the springs on a joint are added up.
+        names = list(dict.fromkeys(spring.joint for spring in self.springs))
+        self._joints = [world.joints[self.robot.joint_index(name)] for name in names]
+        groups = [[spring for spring in self.springs if spring.joint == name] for name in names]
+        self._laws = [(sum(s.stiffness * s.rest for s in group), sum(s.stiffness for s in group)) for group in groups]
 
     def before_step(self) -> None:
-        pairs = zip(self.springs, self.client.getJointStates(self.body, self._joints), strict=True)
-        torques = [spring.stiffness * (spring.rest - state[0]) for spring, state in pairs]
+        pairs = zip(self._laws, self.client.getJointStates(self.body, self._joints), strict=True)
+        torques = [preload - stiffness * state[0] for (preload, stiffness), state in pairs]
         self.client.setJointMotorControlArray(self.body, self._joints, self.client.TORQUE_CONTROL, forces=torques)
 
 

@@ -28,6 +28,8 @@ class Probe:
     xyz: Sequence[float] | Array
     rotation: Array = field(default_factory=lambda: np.eye(3))
     collisions: tuple[Shape, ...] = ()
+    first: bool = False
+    """Whether PyBullet numbers it before all other links."""
 
 
 def principal(link: Link) -> tuple[Array, Array]:
@@ -57,12 +59,14 @@ def engine_urdf(robot: Robot, probes: Sequence[Probe], drawn: bool) -> bytes:
         # PyBullet welds a root of mass 0 to the world.
         mass = link.mass or (1e-15 * robot.mass if link is robot.links[0] else 0.0)
         _add_link(root, names[link.name], mass, link.com, *principal(link), link.collisions, shown)
+    for joint in robot.joints:
+        _add_joint(root, joint, names[joint.parent], names[joint.child])
     for index, probe in enumerate(probes, start=len(robot.links)):
         _add_link(root, f"link{index}", 0.0, np.zeros(3), np.zeros(3), np.eye(3), probe.collisions, ())
         weld = Joint("", "fixed", "", "", np.asarray(probe.xyz), probe.rotation, np.zeros(3))
         _add_joint(root, weld, names[probe.link], f"link{index}")
-    for joint in robot.joints:
-        _add_joint(root, joint, names[joint.parent], names[joint.child])
+        if probe.first:
+            root[:] = [root[-1], *root[:-1]]
     indent(root)  # PyBullet cuts lines longer than 8 kB, even inside a number
     return tostring(root)
 

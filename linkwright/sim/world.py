@@ -27,7 +27,7 @@ class World:
         if not scenario.free_base:
             # PyBullet takes anything welded to its first link for part of a fixed base, and then drops its contacts and
             # constraints. This probe becomes that first link.
-            probes = [Probe(self.robot.links[0].name, (0.0, 0.0, 0.0)), *probes]
+            probes = [Probe(self.robot.links[0].name, (0.0, 0.0, 0.0), first=True), *probes]
         urdf = engine_urdf(self.robot, probes, drawn)
         self._principal_axes = principal(self.robot.links[0])[1]
         self.client, self.step = Client(), 0.0

@@ -34,7 +34,7 @@ def save_run(run: Trajectory, path: Path) -> None:
         "format": FORMAT,
         "solver": run.solver,
         "name": scenario.name,
-        "scenario": scenario.settings.model_dump(mode="json"),
+        "scenario": scenario.settings.plain(),
         "urdf": scenario.robot.urdf,
         "engine_urdf": None if scenario.engine_robot is scenario.robot else scenario.engine_robot.urdf,
         "files": scenario.files,

@@ -103,7 +103,9 @@ def test_driving_a_loop_past_its_reach_is_reported_by_both_solvers():
 
 
 def test_a_spring_oscillates_about_its_rest_and_adds_to_a_drive(shop, extrapolated):
-    spring = ['<linkwright><spring joint="j" stiffness="0.9" rest="0.2"/></linkwright>']
+    spring = [
+        '<linkwright><spring joint="j" stiffness="0.6" rest="0.3"/><spring joint="j" stiffness="0.3"/></linkwright>'
+    ]
     push = {"kind": "sine", "drive": "torque", "amplitude": [0], "offset": [0.27]}
     scenario, exact = shop.rotor({"controller": push}, more=spring), 0.5 * (1 - np.cos(3))
     assert lw.predict(scenario).joint("j")[-1] == pytest.approx(exact, abs=1e-10)
@@ -114,3 +116,14 @@ def test_a_spring_oscillates_about_its_rest_and_adds_to_a_drive(shop, extrapolat
 def test_a_spring_too_stiff_for_the_step_is_refused(shop):
     with pytest.raises(lw.InputError, match=r"time_step = 0\.00031 or less"):
         lw.simulate(shop.rotor({}, more=['<linkwright><spring joint="j" stiffness="1e6"/></linkwright>']))
+
+
+def test_a_guess_with_all_links_in_line_still_assembles():
+    assert lw.simulate(lw.load("four-bar", {"start": None, "duration": 0.01})).channels["loop_gap"][0] < 1e-12
+
+
+def test_open_poses_and_contradictory_speeds_are_refused():
+    with pytest.raises(lw.InputError, match="leaves a loop open"):
+        lw.linkage(lw.load("four-bar")).jacobian([0, 2, 0.3])
+    with pytest.raises(lw.InputError, match="tear a loop open"):
+        lw.load("four-bar", {"start.joint_speeds": {"crank": 1, "rocker": 5}})

@@ -40,7 +40,7 @@ def save_check(result: Check, path: Path) -> None:
     ]
     if events := result.finest.events:
         sections.append(Section("Events in the engine", [Listing(["First time only"], [[event] for event in events])]))
-    settings = scenario.settings.model_dump(mode="json", exclude_defaults=True, exclude={"description"})
+    settings = scenario.settings.plain(exclude_defaults=True, exclude={"description"})
     lines = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()]
     sections.append(Section("Scenario", [Code("\n".join(lines))]))
     save_page(path, f"Engine against theory: {scenario.name}", sections)

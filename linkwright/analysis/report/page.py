@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -47,8 +47,19 @@ class Section:
 
 def figures(values: Mapping[str, Any], units: Mapping[str, str]) -> Listing:
     """Named values as a table of one row."""
-    header = [name.replace("_", " ").capitalize() + (f" ({units[name]})" if name in units else "") for name in values]
-    return Listing(header, [[cell(value, 4) for value in values.values()]])
+    return Listing(_header(values, units), [[cell(value, 4) for value in values.values()]])
+
+
+def by_name(title: str, rows: Mapping[str, Mapping[str, Any]], units: Mapping[str, str]) -> Listing:
+    """Named rows of named values."""
+    keys = list(dict.fromkeys(key for row in rows.values() for key in row))
+    body = [[name, *(cell(row.get(key), 4) for key in keys)] for name, row in rows.items()]
+    return Listing([title, *_header(keys, units)], body)
+
+
+def _header(names: Iterable[str], units: Mapping[str, str]) -> list[str]:
+    words = {name: name.replace("_", " ").capitalize().replace("Rms", "RMS") for name in names}
+    return [text + (f" ({units[name]})" if name in units else "") for name, text in words.items()]
 
 
 def save_page(path: Path, title: str, sections: Sequence[Section]) -> None:

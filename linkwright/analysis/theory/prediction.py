@@ -99,6 +99,11 @@ def _explain(scenario: Scenario, model: Model, stall: Stalled, time: float, stat
         return f"{scenario.name}: the equations become too stiff or unbounded {where}; check the masses and forces"
     axles = model.rows_of("lateral")
     links = ", ".join(dict.fromkeys(f"'{model.rows[row].link}'" for row in axles or range(len(model.rows))))
+    if model.rows_of("loop") and not axles:
+        return (
+            f"{scenario.name}: the loops on {links} cannot follow the prescribed joints {where}: this is a singular "
+            "pose, or more joints are prescribed than the linkage has freedoms; shorten the stroke, or drive fewer"
+        )
     if axles and not scenario.free_base:
         return f"{scenario.name}: the wheels on {links} and the fixed base lock the robot {where}; free the base"
     if len(axles) > 3:

@@ -15,7 +15,11 @@ _UNITS = {"displacement": "m", "speed": "m/s", "rotation": "rad", "slip": "m"}
 def motion(run: Trajectory) -> Topic:
     values = travel(run)
     events = [Listing(["Events, first time only"], [[event] for event in run.events])] if run.events else []
-    return Topic("Motion", [figures(values, _UNITS), *events, Plot("motion", lambda: _draw(run))], values)
+    return Topic(
+        "Motion",
+        [figures(values, _UNITS), *events, Plot("motion", lambda: _draw(run))],
+        values | {"events": list(map(str, run.events))},
+    )
 
 
 @styled

@@ -7,6 +7,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from linkwright.analysis.report.page import Part
+from linkwright.robots.rotations import Array
 
 
 @dataclass(frozen=True)
@@ -24,3 +25,4 @@ class Topic:
     """Its section of the report."""
     values: Mapping[str, Any] = field(default_factory=dict)
     """Its figures, as plain values."""
+    arrays: Mapping[str, Array] = field(default_factory=dict)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from linkwright.analysis.validation import drag_systems, linkages, planar_systems, two_link_snake
+from linkwright.analysis.validation import drag_systems, exoskeleton, linkages, planar_systems, two_link_snake
 from linkwright.analysis.validation.rows import Case, Claims, Row, agreement
 from linkwright.errors import InputError, unknown
 from linkwright.robots.catalogue import builtin_scenarios
@@ -15,6 +15,7 @@ CLAIMS: dict[str, Sequence[Claims]] = {
     **planar_systems.CLAIMS,
     **drag_systems.CLAIMS,
     **linkages.CLAIMS,
+    **exoskeleton.CLAIMS,
 }
 
 

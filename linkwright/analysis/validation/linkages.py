@@ -5,6 +5,7 @@ from functools import partial
 from math import radians
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from linkwright.analysis.linkage import linkage
 from linkwright.analysis.metrics import integral
@@ -81,8 +82,10 @@ def _stride(run: Trajectory) -> float:
 
 def _crawls(case: Case) -> Iterator[Row]:
     for heading in (0, 45, 110):
-        speed = _stride(simulate(case.varied({"start.rpy": [0, 0, radians(heading)]}))) / case.scenario.duration
+        run = simulate(case.varied({"start.rpy": [0, 0, radians(heading)]}))
+        speed = _stride(run) / case.scenario.duration
         yield near(f"The mean speed at a heading of {heading}° (m/s, engine)", PAPER, 0.0803, speed, 0.05 * 0.0803)
+        yield near("The turn in that stride (rad)", PAPER, 0.0, np.ptp(run.planar[[0, -1], 2]), 1e-3)
     reversed_feet = simulate(case.varied({"parameters.forward": 1.0, "parameters.backward": 0.1}))
     yield below("The stride with the feet reversed (m, engine)", PAPER, -0.1, _stride(reversed_feet))
 
@@ -98,7 +101,9 @@ def _springs(case: Case) -> Iterator[Row]:
     yield near("The mean speed (m/s, engine)", PAPER, 0.0803, _stride(one) / one.time[-1], 0.05 * 0.0803)
     together = np.corrcoef(one.joint("rear_qA"), one.joint("front_qA"))[0, 1]
     yield below("The correlation of the two linkages, which is −1 in antiphase", PAPER, -0.95, together)
-    yield below("Peak torque, against two drives (N·m)", PAPER, np.abs(two.efforts).max(), np.abs(one.efforts).max())
+    note = "Peaks are of a running median over 21 steps, which leaves out the spikes of the contact solver."
+    high, low = (np.abs(median_filter(run.efforts, (21, 1))).max() for run in (two, one))
+    yield below("Peak torque, against two drives (N·m)", PAPER, high, low, note)
     dear, cheap = [
         float(integral(run, np.abs(run.efforts * run.speeds).sum(axis=1))) / _stride(run) for run in (two, one)
     ]

@@ -22,6 +22,22 @@
     </visual>
   </xacro:macro>
 
+  <xacro:macro name="cylinder" params="radius length colour xyz:='0 0 0' rpy:='0 0 0'">
+    <visual>
+      <origin xyz="${xyz}" rpy="${rpy}"/>
+      <geometry><cylinder radius="${radius}" length="${length}"/></geometry>
+      <material name="${colour}"/>
+    </visual>
+  </xacro:macro>
+
+  <xacro:macro name="ball" params="radius colour xyz:='0 0 0'">
+    <visual>
+      <origin xyz="${xyz}"/>
+      <geometry><sphere radius="${radius}"/></geometry>
+      <material name="${colour}"/>
+    </visual>
+  </xacro:macro>
+
   <!-- A flat link along x, centred at x = centre, with the given moment about the vertical. -->
   <xacro:macro name="slab" params="name length centre mass inertia colour">
     <link name="${name}">

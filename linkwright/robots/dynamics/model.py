@@ -22,7 +22,7 @@ from linkwright.robots.dynamics.tree import Tree, add_tree_parameters
 from linkwright.robots.dynamics.work import Applied
 from linkwright.robots.kinematics import Frame, Posture
 from linkwright.robots.plant import Plant
-from linkwright.robots.rotations import Array, from_rpy, turn
+from linkwright.robots.rotations import Array, from_rpy, turn, unturn
 from linkwright.robots.tags import Foot
 
 
@@ -150,12 +150,12 @@ class Model:
 
 
 def pack(robot: Robot, posture: Posture) -> Array:
-    """A posture as `State.packed`."""
+    """A posture, or rows of them, as `State.packed`."""
     root, columns = posture.root, robot.leaders
-    velocities = root.velocity @ root.rotation, root.angular_velocity @ root.rotation
-    return np.concatenate(
-        [root.xyz, root.rotation.T.ravel(), posture.positions[columns], *velocities, posture.speeds[columns]]
-    )
+    rotation = root.rotation.swapaxes(-1, -2).reshape(*root.xyz.shape[:-1], 9)
+    velocities = unturn(root.rotation, root.velocity), unturn(root.rotation, root.angular_velocity)
+    joints = posture.positions[..., columns], posture.speeds[..., columns]
+    return np.concatenate([root.xyz, rotation, joints[0], *velocities, joints[1]], axis=-1)
 
 
 def unpack(robot: Robot, packed: Array) -> Posture:

@@ -1,0 +1,84 @@
+"""Numbers from a CSV file as spreadsheets write it, found by column name and converted to SI."""
+
+import csv
+import math
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from linkwright.errors import InputError, unknown
+from linkwright.robots.rotations import Array
+
+_UNITS = {
+    "time": {"s": 1.0, "sec": 1.0, "ms": 1e-3},
+    "length": {"m": 1.0, "cm": 1e-2, "mm": 1e-3},
+    "angle": {"rad": 1.0, "radians": 1.0, "deg": math.pi / 180, "degrees": math.pi / 180, "°": math.pi / 180},
+}
+_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
+
+
+class Columns:
+    """A header such as `knee`, `knee (deg)`, `knee [deg]` or `knee_deg` names the column knee."""
+
+    def __init__(self, file: str, text: str) -> None:
+        self.file = file
+        lines = [(number, line) for number, line in enumerate(text.splitlines(), 1) if line.strip(' \t,;"')]
+        lines = [(number, line) for number, line in lines if not line.lstrip().startswith(("#", "sep="))]
+        if len(lines) < 3:
+            raise InputError(f"{file}: has too few lines; give a header and at least two rows")
+        delimiter = max(",;\t", key=lines[0][1].count)
+        try:
+            rows = [next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for _, line in lines]
+        except csv.Error as error:
+            raise InputError(f"{file}: not a CSV file: {error}; export it as CSV") from error
+        self._header, self._rows, self._lines = [name.strip() for name in rows[0]], rows[1:], [n for n, _ in lines[1:]]
+        for number, row in zip(self._lines, self._rows, strict=True):
+            if any(cell.strip() for cell in row[len(self._header) :]):
+                raise InputError(
+                    f"{file}: line {number} has more cells than the header; "
+                    "with decimal commas, separate the cells with semicolons"
+                )
+
+    def times(self) -> Array:
+        """From zero."""
+        times = self.read(("time", "t"), "time")
+        for row in np.flatnonzero(np.diff(times) <= 0):
+            raise InputError(f"{self.file}: line {self._lines[row + 1]}: the time does not increase; sort the rows")
+        return times - times[0]
+
+    def read(self, names: Sequence[str], quantity: str) -> Array:
+        """The column with one of `names`, which holds a time, a length or an angle."""
+        units, wanted = _UNITS[quantity], "|".join(map(re.escape, names))
+        pattern = rf"(?:{wanted})(?:\s*[(\[]\s*(.*?)\s*[)\]]|[_ /]({'|'.join(units)}))?"
+        for flags in (0, re.IGNORECASE):
+            if found := [(i, m) for i, name in enumerate(self._header) if (m := re.fullmatch(pattern, name, flags))]:
+                break
+        else:
+            raise InputError(f"{self.file}: {unknown('column', names[0], filter(None, self._header))}")
+        (index, match), *others = found
+        where, unit = f"{self.file}: column '{match[0]}'", (match[1] or match[2] or "").lower()
+        if others:
+            raise InputError(f"{where}: '{others[0][1][0]}' names the same thing; remove one")
+        if unit and unit not in units:
+            raise InputError(f"{where}: {unknown('unit', unit, units)}")
+        values = self._numbers(where, [row[index].strip() if index < len(row) else "" for row in self._rows])
+        if quantity == "angle" and not unit and np.abs(values).max() > 2 * np.pi + 0.1:
+            raise InputError(
+                f"{where}: reaches {np.abs(values).max():.4g}, so it could be in degrees or radians; "
+                f"name it '{match[0]} (deg)' or '{match[0]} (rad)'"
+            )
+        return values * units.get(unit, 1.0)
+
+    def _numbers(self, where: str, cells: list[str]) -> Array:
+        commas = [cell for cell in cells if "," in cell]
+        unsure = all(map(_THOUSANDS.fullmatch, commas)) and len(commas) < len(cells) - 1
+        if commas and (unsure or any("." in cell for cell in cells)):
+            raise InputError(f"{where}: the comma in '{commas[0]}' could separate thousands; export plain numbers")
+        plain = [cell.replace(",", ".").replace("−", "-") for cell in cells]
+        for line, cell, text in zip(self._lines, cells, plain, strict=True):
+            if not (_NUMBER.fullmatch(text) and math.isfinite(float(text))):
+                problem = f"holds '{cell}', which is not a number" if cell else "is a gap"
+                raise InputError(f"{where}: line {line} {problem}; fill it in, or remove the row")
+        return np.array(plain, dtype=float)

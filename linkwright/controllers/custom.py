@@ -1,0 +1,87 @@
+"""A user's own controller: a Python function or class, given directly or named as `file.py:name`."""
+
+import copy
+import sys
+import traceback
+from collections.abc import Callable
+from functools import partial
+from types import ModuleType
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from linkwright.controllers.feedback import Law, LawTable
+from linkwright.controllers.setup import Setup
+from linkwright.controllers.state import State
+from linkwright.errors import InputError, SimulationError, unknown
+from linkwright.robots.rotations import Array
+
+NOT_STORED = "<a Python object, which is not stored>"
+
+
+class Python(LawTable):
+    drives: ClassVar[tuple[str, ...]] = ("torque", "prescribed", "servo")
+
+    function: Any
+    parameters: dict[str, Any] = Field(default_factory=dict)
+
+    def prepare(self, setup: Setup) -> Callable[[], Law]:
+        """The file is only compiled here, so that opening a saved run executes none of it."""
+        if callable(self.function) or self.function == NOT_STORED:
+            return lambda: self._begin(self.function)
+        file, _, name = str(self.function).rpartition(":")
+        if not (file.endswith(".py") and name.isidentifier()):
+            raise InputError(f'function: got {self.function!r}; write it like "my_controller.py:name"')
+        try:
+            code = compile(setup.files.read(file), file, "exec")
+        except (SyntaxError, ValueError) as error:
+            raise InputError(f"function: {file} is not valid Python: {error}; correct it") from error
+
+        def begin() -> Law:
+            module = sys.modules["linkwright_controller"] = ModuleType("linkwright_controller")
+            module.__file__ = str(setup.files.folder / file) if setup.files.folder else file
+            try:
+                exec(code, vars(module))
+            except (Exception, SystemExit) as error:
+                raise InputError(f"controller.function: importing {file} {_describe(error)}; correct it") from error
+            known = [key for key, value in vars(module).items() if callable(value)]
+            if name not in known:
+                raise InputError(f"controller.function: {file}: {unknown('function or class', name, known)}")
+            return self._begin(vars(module)[name])
+
+        return begin
+
+    def _begin(self, given: Any) -> Law:
+        if given == NOT_STORED:
+            raise InputError("controller.function: was a Python object, which a run file cannot hold; pass it again")
+        try:
+            parameters = copy.deepcopy(self.parameters)
+            law = given(**parameters) if isinstance(given, type) else partial(copy.deepcopy(given), **parameters)
+        except Exception as error:
+            raise InputError(f"controller.function: setting it up {_describe(error)}; check its parameters") from error
+        return partial(_guarded, law)
+
+
+def _describe(error: BaseException) -> str:
+    frames = traceback.extract_tb(error.__traceback__)[1:2]
+    return f"raised {type(error).__name__}: {error}" + "".join(f" ({at.filename}, line {at.lineno})" for at in frames)
+
+
+def _guarded(law: Law, state: State) -> Array:
+    where = f"at t = {state.time:.6g} s the controller"
+    try:
+        returned = law(state)
+    except (Exception, SystemExit) as error:
+        raise SimulationError(f"{where} of {', '.join(state.joints)} {_describe(error)}") from error
+    try:
+        command = np.atleast_1d(np.array(returned, dtype=float))
+    except (TypeError, ValueError):
+        command = np.zeros(0)
+    if returned is None or command.shape != (len(state.joints),):
+        raise SimulationError(
+            f"{where} returned {returned!r:.80}; return one number for each of {', '.join(state.joints)}"
+        )
+    for index in np.flatnonzero(~np.isfinite(command)):
+        raise SimulationError(f"{where} returned {command[index]} for joint '{state.joints[index]}'")
+    return command

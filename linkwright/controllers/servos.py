@@ -1,0 +1,111 @@
+"""Joint servos: torques that make the joints follow a reference."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BeforeValidator
+
+from linkwright.controllers.gait_tables import per_joint
+from linkwright.controllers.nominal import InverseDynamics
+from linkwright.controllers.setup import Setup
+from linkwright.controllers.state import State
+from linkwright.robots.kinematics import Posture
+from linkwright.robots.rotations import Array
+from linkwright.schema import NonNegative, Table
+
+PerJoint = Annotated[tuple[NonNegative, ...], BeforeValidator(lambda v: [v] if isinstance(v, int | float) else v)]
+"""One number for all joints, or one for each."""
+
+Servo = Callable[[State, Array], Array]
+"""From the state, and rows of the wanted position, speed and acceleration, to torques."""
+
+
+def spread(name: str, values: tuple[float, ...], count: int) -> Array:
+    return per_joint(name, values * count if len(values) == 1 else values, count)
+
+
+class ServoTable(Table):
+    def gains(self, setup: Setup) -> list[Array]:
+        return [spread(name, values, setup.count) for name, values in self]
+
+    @abstractmethod
+    def begin(self, setup: Setup) -> Servo:
+        """A fresh servo for one run."""
+
+
+class Pid(ServoTable):
+    kp: PerJoint
+    ki: PerJoint = (0.0,)
+    kd: PerJoint = (0.0,)
+
+    def begin(self, setup: Setup) -> Servo:
+        (kp, ki, kd), stored = self.gains(setup), np.zeros(setup.count)
+        most, fastest = np.array([(joint.effort, joint.speed) for joint in setup.plant.driven]).T
+
+        def servo(state: State, wanted: Array) -> Array:
+            error = wanted[0] - state.positions
+            torque = kp * error + kd * (wanted[1] - state.speeds) + stored
+            # Against windup, the integral stands still while it would push further into a limit.
+            stuck = (np.sign(error) * torque >= most) | (np.sign(error) * state.speeds >= fastest)
+            stored[:] += ki * error * setup.period * ~stuck
+            return torque
+
+        return servo
+
+
+class PdGravity(ServoTable):
+    kp: PerJoint
+    kd: PerJoint
+
+    def begin(self, setup: Setup) -> Servo:
+        (kp, kd), dynamics, zero = self.gains(setup), InverseDynamics(setup.plant), np.zeros(3)
+
+        def servo(state: State, wanted: Array) -> Array:
+            root, positions = replace(state.posture.root, velocity=zero, angular_velocity=zero), state.posture.positions
+            holding = dynamics(Posture(root, positions, 0 * positions), state.positions, 0.0, 0.0)
+            return holding + kp * (wanted[0] - state.positions) + kd * (wanted[1] - state.speeds)
+
+        return servo
+
+
+class ComputedTorque(ServoTable):
+    """The error obeys ë + kd·ė + kp·e = 0."""
+
+    kp: PerJoint = (900.0,)
+    kd: PerJoint = (60.0,)
+
+    def begin(self, setup: Setup) -> Servo:
+        (kp, kd), dynamics = self.gains(setup), InverseDynamics(setup.plant)
+
+        def servo(state: State, wanted: Array) -> Array:
+            acceleration = wanted[2] + kp * (wanted[0] - state.positions) + kd * (wanted[1] - state.speeds)
+            return dynamics(state.posture, state.positions, state.speeds, acceleration)
+
+        return servo
+
+
+class Impedance(ServoTable):
+    """The error obeys M·ë + damping·ė + stiffness·e = −(outside forces), where the scenario's loads are outside."""
+
+    stiffness: PerJoint
+    damping: PerJoint
+
+    def begin(self, setup: Setup) -> Servo:
+        (stiffness, damping), dynamics = self.gains(setup), InverseDynamics(replace(setup.plant, loads=()))
+
+        def servo(state: State, wanted: Array) -> Array:
+            spring = stiffness * (wanted[0] - state.positions) + damping * (wanted[1] - state.speeds)
+            return dynamics(state.posture, state.positions, state.speeds, wanted[2]) + spring
+
+        return servo
+
+
+SERVOS: dict[str, Any] = {
+    "pid": Pid,
+    "pd-gravity": PdGravity,
+    "computed-torque": ComputedTorque,
+    "impedance": Impedance,
+}
