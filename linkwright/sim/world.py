@@ -57,7 +57,7 @@ class World:
         client.setPhysicsEngineParameter(
             enableFileCaching=0,  # a cached file is served even after it changes
             enableConeFriction=0,  # the cone couples the two friction directions, and then a wheel cannot roll freely
-            solverResidualThreshold=1e-18,  # a squared velocity; the default leaves errors of 4e-5
+            solverResidualThreshold=settings.engine.residual**2,  # the default leaves errors of 4e-5
             numSolverIterations=settings.engine.iterations,
             erp=1.0 if self.robot.tagged(Loop) else 0.2,  # the share of a gap that one step closes
             contactERP=0.08,

@@ -55,7 +55,9 @@ def test_computed_torque_does_not_depend_on_the_inertia_and_impedance_yields_to_
 
 @pytest.mark.parametrize("name", ["two-link-snake", "purcell-swimmer", "sarrus-linkage"])
 def test_computed_torque_knows_of_wheels_drag_and_loops(name):
-    run = lw.simulate(lw.load(name, {"controller.drive": "computed-torque", "duration": 0.5}))
+    """The snake starts from rest, since its wheels would take a share of any starting speed from a torque drive."""
+    start = {"controller.phase": [np.pi / 2]} if name == "two-link-snake" else {}
+    run = lw.simulate(lw.load(name, start | {"controller.drive": "computed-torque", "duration": 0.5}))
     assert max(joint["max_error"] for joint in lw.analyze(run).values["tracking"].values()) < 1e-3
 
 

@@ -28,7 +28,7 @@
       <child link="${name}_upper"/>
       <origin xyz="0 0 ${l}"/>
       <axis xyz="0 0 1"/>
-      <limit lower="0" upper="0.1"/>
+      <limit lower="0" upper="0.1" effort="0" velocity="0"/>
     </joint>
   </xacro:macro>
 

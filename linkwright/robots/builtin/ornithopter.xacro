@@ -23,7 +23,7 @@
       <parent link="rail"/>
       <child link="body"/>
       <axis xyz="0 0 1"/>
-      <limit lower="-1000" upper="1000"/>
+      <limit lower="-1000" upper="1000" effort="0" velocity="0"/>
     </joint>
   </xacro:if>
   <xacro:block name="body" mass="$(arg body_mass)" x="${chord}" y="${length}" z="${height}" colour="orange"/>

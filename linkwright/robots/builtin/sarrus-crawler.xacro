@@ -50,7 +50,7 @@
       <parent link="sleeve"/>
       <child link="plunger"/>
       <axis xyz="1 0 0"/>
-      <limit lower="0" upper="1"/>
+      <limit lower="0" upper="1" effort="0" velocity="0"/>
       <dynamics damping="4"/>
     </joint>
     <linkwright>

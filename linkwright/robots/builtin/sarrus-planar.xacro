@@ -29,6 +29,6 @@
     <parent link="base"/>
     <child link="top"/>
     <axis xyz="1 0 0"/>
-    <limit lower="${length / 10}" upper="${3 * length}"/>
+    <limit lower="${length / 10}" upper="${3 * length}" effort="0" velocity="0"/>
   </joint>
 </robot>
