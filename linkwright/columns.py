@@ -1,6 +1,7 @@
 """Numbers from a CSV file as spreadsheets write it, found by column name and converted to SI."""
 
 import csv
+import io
 import math
 import re
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ _UNITS = {
 }
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
+_COMMENT = re.compile(r"\s*(sep=|#(?!(N/A|[A-Z/0]+[!?]|#+)\s*([,;\t]|$)))")  # a spreadsheet's #N/A or #### is a cell
 
 
 class Columns:
@@ -24,16 +26,22 @@ class Columns:
 
     def __init__(self, file: str, text: str) -> None:
         self.file = file
-        lines = [(number, line) for number, line in enumerate(text.splitlines(), 1) if line.strip(' \t,;"')]
-        lines = [(number, line) for number, line in lines if not line.lstrip().startswith(("#", "sep="))]
-        if len(lines) < 3:
-            raise InputError(f"{file}: has too few lines; give a header and at least two rows")
-        delimiter = max(",;\t", key=lines[0][1].count)
+        lines = _uncommented(io.StringIO(text, newline=None).readlines())
+        filled = [line for line in lines if line.strip(' \t,;"\n')]
+        delimiter = next((mark for mark in "\t;" if all(mark in line for line in filled[:2])), ",")
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         try:
-            rows = [next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for _, line in lines]
+            rows = {reader.line_num: [cell.strip() for cell in row] for row in reader if "".join(row).strip()}
         except csv.Error as error:
             raise InputError(f"{file}: not a CSV file: {error}; export it as CSV") from error
-        self._header, self._rows, self._lines = [name.strip() for name in rows[0]], rows[1:], [n for n, _ in lines[1:]]
+        if len(rows) < 3:
+            raise InputError(f"{file}: has too few lines; give a header and at least two rows")
+        (self._header, *self._rows), (_, *self._lines) = rows.values(), rows
+        self._decimal_commas = any(
+            "," in cell and _NUMBER.fullmatch(cell.replace(",", ".")) and not _THOUSANDS.fullmatch(cell)
+            for row in self._rows
+            for cell in row
+        )
         for number, row in zip(self._lines, self._rows, strict=True):
             if any(cell.strip() for cell in row[len(self._header) :]):
                 raise InputError(
@@ -51,7 +59,7 @@ class Columns:
     def read(self, names: Sequence[str], quantity: str) -> Array:
         """The column with one of `names`, which holds a time, a length or an angle."""
         units, wanted = _UNITS[quantity], "|".join(map(re.escape, names))
-        pattern = rf"(?:{wanted})(?:\s*[(\[]\s*(.*?)\s*[)\]]|[_ /]({'|'.join(units)}))?"
+        pattern = rf"(?:{wanted})(?:\s*[(\[]\s*(.*?)\s*[)\]]|(?:[_ /]|, )({'|'.join(units)}))?"
         for flags in (0, re.IGNORECASE):
             if found := [(i, m) for i, name in enumerate(self._header) if (m := re.fullmatch(pattern, name, flags))]:
                 break
@@ -72,13 +80,22 @@ class Columns:
         return values * units.get(unit, 1.0)
 
     def _numbers(self, where: str, cells: list[str]) -> Array:
-        commas = [cell for cell in cells if "," in cell]
-        unsure = all(map(_THOUSANDS.fullmatch, commas)) and len(commas) < len(cells) - 1
-        if commas and (unsure or any("." in cell for cell in cells)):
-            raise InputError(f"{where}: the comma in '{commas[0]}' could separate thousands; export plain numbers")
+        mark, name = (".", "point") if self._decimal_commas else (",", "comma")
+        for cell in cells:
+            if mark in cell:
+                raise InputError(f"{where}: the {name} in '{cell}' could separate thousands; export plain numbers")
         plain = [cell.replace(",", ".").replace("−", "-") for cell in cells]
         for line, cell, text in zip(self._lines, cells, plain, strict=True):
             if not (_NUMBER.fullmatch(text) and math.isfinite(float(text))):
                 problem = f"holds '{cell}', which is not a number" if cell else "is a gap"
                 raise InputError(f"{where}: line {line} {problem}; fill it in, or remove the row")
         return np.array(plain, dtype=float)
+
+
+def _uncommented(lines: list[str]) -> list[str]:
+    """Comments become blank lines. If the first line left holds only numbers, the comment before it is the header."""
+    kept = ["\n" if _COMMENT.match(line) else line for line in lines]
+    first = next((index for index, line in enumerate(kept) if line.strip()), 0)
+    if first and re.fullmatch(r"[-+−0-9eE.,;\s\"]+", kept[first]):
+        kept[first - 1] = lines[first - 1].lstrip("# ")
+    return kept

@@ -59,12 +59,14 @@ class Python(LawTable):
             parameters = copy.deepcopy(self.parameters)
             law = given(**parameters) if isinstance(given, type) else partial(copy.deepcopy(given), **parameters)
         except Exception as error:
-            raise InputError(f"controller.function: setting it up {_describe(error)}; check its parameters") from error
+            remedy = "check its parameters" if isinstance(given, type) else "each run copies it, so pass its class"
+            raise InputError(f"controller.function: setting it up {_describe(error)}; {remedy}") from error
         return partial(_guarded, law)
 
 
 def _describe(error: BaseException) -> str:
-    frames = traceback.extract_tb(error.__traceback__)[1:2]
+    frames = traceback.extract_tb(error.__traceback__)[1:]
+    frames = [frame for frame in frames if frame.filename == frames[0].filename][-1:]
     return f"raised {type(error).__name__}: {error}" + "".join(f" ({at.filename}, line {at.lineno})" for at in frames)
 
 
@@ -75,7 +77,7 @@ def _guarded(law: Law, state: State) -> Array:
     except (Exception, SystemExit) as error:
         raise SimulationError(f"{where} of {', '.join(state.joints)} {_describe(error)}") from error
     try:
-        command = np.atleast_1d(np.array(returned, dtype=float))
+        command = np.atleast_1d(np.asarray(returned).astype(float, casting="same_kind"))
     except (TypeError, ValueError):
         command = np.zeros(0)
     if returned is None or command.shape != (len(state.joints),):

@@ -30,11 +30,12 @@ def load(source: str | os.PathLike[str], overrides: Mapping[str, Any] | None = N
         for key, value in (overrides or {}).items():
             _override(data, key, value)
         settings = parse(Settings, data)
-        robot_path = _find(settings.robot, builtin_robots(), path.parent, "robot")
+        folder = Path() if str(source) in builtin_scenarios() else path.parent
+        robot_path = _find(settings.robot, builtin_robots(), folder, "robot")
         robot = engine_robot = load_robot(robot_path, settings.parameters)
         if settings.engine.parameters:
             engine_robot = load_robot(robot_path, settings.parameters | settings.engine.parameters)
-        return resolve(path.stem, settings, robot, engine_robot, Attachments(path.parent))
+        return resolve(path.stem, settings, robot, engine_robot, Attachments(folder))
     except InputError as error:
         raise InputError(str(error) if str(error).startswith(f"{path}:") else f"{source}: {error}") from None
 

@@ -11,6 +11,7 @@ from scipy.interpolate import CubicSpline
 from scipy.signal import step
 
 import linkwright as lw
+from linkwright.columns import Columns
 
 both = pytest.mark.parametrize("solve", [lw.simulate, lw.predict])
 STEP = {"kind": "step", "target": [1.0], "rate": 2000}
@@ -189,12 +190,29 @@ def test_a_spline_from_a_spreadsheet_is_the_clamped_cubic(shop, tmp_path, text):
         ("time,j\n0,0\n1,0,5", "more cells than the header"),
         ("time,j (mm)\n0,0\n1,1", "unknown unit 'mm'"),
         ("time;j\n0;0\n500;1\n1,000;1", "thousands"),
+        ('time,j\n0,0\n"1,000",1\n"2,000",1', "thousands"),
+        ("time;j\n0;0,5\n1.000;1", "thousands"),
+        ("time,j\n0,0\n#DIV/0!,1\n2,1", "line 3 holds '#DIV/0!'"),
     ],
 )
 def test_an_unclear_spreadsheet_is_refused(shop, tmp_path, text, cause):
     write(tmp_path / "path.csv", text)
     with pytest.raises(lw.InputError, match=f"path.csv: .*{cause}"):
         shop.rotor({"controller": {"kind": "spline", "file": "path.csv"}})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# time,j\n0,0.5\n1,1.125",
+        "#,time,j\n1,0,0.5\n2,1,1.125",
+        "time, s;j, rad\n0;0,5\n1;1,125",
+        'time,j,note\n0,0.5,"two\nlines"\n# a comment\n1,1.125,',
+    ],
+)
+def test_headers_and_cells_as_other_programs_write_them(text):
+    table = Columns("data.csv", text)
+    assert (table.times().tolist(), table.read(["j"], "angle").tolist()) == ([0, 1], [0.5, 1.125])
 
 
 def test_inverse_dynamics_of_the_step_matches_pinocchio():

@@ -75,9 +75,9 @@ def _draw(run: Trajectory, stored: Array, needed: Array | None) -> Figure:
     for index, (joint, column) in enumerate(zip(plant.driven, plant.columns, strict=True)):
         panel, look = efforts[kinds.index(joint.quantity)], {"color": f"C{index}", "label": plain(joint.name)}
         panel.plot(run.time[rows], run.efforts[rows, column], **look)
-        powers.plot(run.time[rows], power[rows, column], color=look["color"])
+        powers.plot(run.time[rows], power[rows, column], **look)
         if needed is not None:
-            panel.plot(run.time[rows], needed[rows, index], ":", color="black", linewidth=0.8)
+            panel.plot(run.time[rows], needed[rows, index], ":", color="black", linewidth=1.4)
     for panel, kind in zip(efforts, kinds, strict=True):
         title = ("Torque" if kind == "angle" else "Force") + ("" if needed is None else "; dots are inverse dynamics")
         panel.set(title=title, ylabel="N·m" if kind == "angle" else "N")
