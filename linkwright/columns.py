@@ -31,12 +31,12 @@ class Columns:
         delimiter = next((mark for mark in "\t;" if all(mark in line for line in filled[:2])), ",")
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         try:
-            rows = {reader.line_num: [cell.strip() for cell in row] for row in reader if "".join(row).strip()}
+            rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
         except csv.Error as error:
             raise InputError(f"{file}: not a CSV file: {error}; export it as CSV") from error
         if len(rows) < 3:
             raise InputError(f"{file}: has too few lines; give a header and at least two rows")
-        (self._header, *self._rows), (_, *self._lines) = rows.values(), rows
+        (_, *self._lines), (self._header, *self._rows) = zip(*rows, strict=True)
         self._decimal_commas = any(
             "," in cell and _NUMBER.fullmatch(cell.replace(",", ".")) and not _THOUSANDS.fullmatch(cell)
             for row in self._rows

@@ -1,5 +1,6 @@
 """Calling CasADi functions without the cost of converting arguments."""
 
+from collections.abc import Sequence
 from math import prod
 from typing import Any
 
@@ -14,13 +15,14 @@ from linkwright.robots.rotations import Array
 class Buffered:
     """A function bound to arrays: fill `inputs` in place, call `run()`, read `outputs`.
 
-    Arrays are flat and column-major, and every output must be dense.
+    Arrays are flat and column-major, and every output must be dense. The last inputs and outputs can be bound to
+    arrays that exist already, so that one function feeds another without a copy.
     """
 
-    def __init__(self, function: ca.Function) -> None:
+    def __init__(self, function: ca.Function, inputs: Sequence[Array] = (), outputs: Sequence[Array] = ()) -> None:
         self._buffer, self.run = function.buffer()
-        self.inputs = [np.zeros(function.nnz_in(i)) for i in range(function.n_in())]
-        self.outputs = [np.zeros(function.nnz_out(i)) for i in range(function.n_out())]
+        self.inputs = [np.zeros(function.nnz_in(i)) for i in range(function.n_in() - len(inputs))] + [*inputs]
+        self.outputs = [np.zeros(function.nnz_out(i)) for i in range(function.n_out() - len(outputs))] + [*outputs]
         for bind, arrays in ((self._buffer.set_arg, self.inputs), (self._buffer.set_res, self.outputs)):
             for index, array in enumerate(arrays):
                 if array.size:

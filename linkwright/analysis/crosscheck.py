@@ -132,13 +132,14 @@ def _judge(
 ) -> tuple[str, str, bool]:
     """The verdict so far, its reason, and whether a shorter step could not change it."""
     settings = runs[0].scenario.settings.check
-    tolerance, events = settings.tolerance, [run.events[0] for run in reversed(runs) if run.events]
+    tolerance, events = settings.tolerance, [event for run in reversed(runs) for event in run.events]
     # Where supports are redundant the theory can only guess at slip and lift, and the engine would have shown them.
     events += [event for event in theory.events if event.kind not in ("slip", "lift")] if theory else []
+    events = [event for event in events if event.kind != "remark"]
     if difference is None:
         return "inconclusive", objection + (f". In the engine {events[0]}" if events else ""), True
     if events:  # only the shortest step is trusted to show one
-        return "inconclusive", f"{events[0]}, which the theory assumes never happens", bool(runs[-1].events)
+        return "inconclusive", f"{events[0]}, which the theory assumes never happens", events[0] in runs[-1].events
     # The error's first-order term cancels in some symmetric motions, and the extrapolation removes the second too.
     if settings.extrapolate and order is not None and min(abs(order - 1), abs(order - 2)) > 0.1:
         reason = f"the engine converges at order {order:.2f} instead of 1, so its runs cannot be extrapolated"

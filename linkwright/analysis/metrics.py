@@ -20,7 +20,7 @@ def mean(run: Trajectory, values: Array) -> Array:
 
 
 def travel(run: Trajectory) -> dict[str, float]:
-    """How far and fast the centre of mass went in a straight line, the net turn, and the longest skid of a wheel."""
+    """How far and fast the centre of mass went in a straight line, the net turn, and the longest skid of a support."""
     centre = run.posture[:: len(run.time) - 1].centre_of_mass(run.robot)
     distance, heading = float(np.linalg.norm(centre[-1] - centre[0])), run.planar[:, 2]
     values = {
@@ -28,6 +28,6 @@ def travel(run: Trajectory) -> dict[str, float]:
         "speed": distance / float(run.time[-1]),
         "rotation": float(heading[-1] - heading[0]),
     }
-    if "wheel_slip" in run.channels:
-        values["slip"] = float(integral(run, np.abs(run.channels["wheel_slip"])).max())
+    if slips := [run.channels[name] for name in ("wheel_slip", "foot_slip") if name in run.channels]:
+        values["slip"] = float(integral(run, np.abs(np.hstack(slips))).max())
     return values

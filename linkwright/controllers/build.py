@@ -16,6 +16,7 @@ from linkwright.controllers.paths import Spline, Waypoints
 from linkwright.controllers.servos import SERVOS, PerJoint, ServoTable, spread
 from linkwright.controllers.setup import Setup
 from linkwright.controllers.staged import Staged
+from linkwright.controllers.wholebody.table import WholeBody
 from linkwright.errors import InputError, unknown
 from linkwright.files import Attachments
 from linkwright.robots.description import Robot
@@ -24,7 +25,7 @@ from linkwright.schema import Table, parse
 
 KINDS: dict[str, Any] = {
     kind.__name__.lower(): kind for kind in (Step, Sine, Wave, Fourier, Piecewise, Waypoints, Spline, Staged, Python)
-}
+} | {"whole-body": WholeBody}
 
 
 class Common(Table):
@@ -82,7 +83,8 @@ def build_drive(table: Mapping[str, Any], plant: Plant, files: Attachments) -> D
         begin = _through_servo(_part(SERVOS[drive], table), setup, gait, begin)
     elif tracks:
         _check_continuous(gait)
-    return Drive(joints, plant.prescribed, gait, Feedback(plant, sampling, begin) if begin else None, tracks)
+    feedback = begin and Feedback(plant, sampling, begin, isinstance(source, LawTable) and source.changes_contacts)
+    return Drive(joints, plant.prescribed, gait, feedback, tracks)
 
 
 def _through_servo(table: ServoTable, setup: Setup, gait: Gait, source: Callable[[], Law] | None) -> Callable[[], Law]:

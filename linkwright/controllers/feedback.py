@@ -14,8 +14,8 @@ from pydantic import Field, StrictInt
 
 from linkwright.controllers.gait import Piece
 from linkwright.controllers.setup import Setup
-from linkwright.controllers.state import State
-from linkwright.errors import InputError
+from linkwright.controllers.state import Closest, State
+from linkwright.errors import InputError, TheoryError
 from linkwright.robots.kinematics import Posture
 from linkwright.robots.plant import Plant
 from linkwright.robots.rotations import Array
@@ -40,6 +40,8 @@ class LawTable(Table):
     drives: ClassVar[tuple[str, ...]] = ("torque",)
     """The drives that its command makes sense for; the first is the default. "servo" stands for any servo."""
 
+    changes_contacts: ClassVar[bool] = False
+
     @abstractmethod
     def prepare(self, setup: Setup) -> Callable[[], Law]:
         """Check the keys, and return what makes a fresh law for each run."""
@@ -50,6 +52,7 @@ class Feedback:
     plant: Plant
     sampling: Sampling
     begin: Callable[[], Law]
+    changes_contacts: bool = False
 
     def __post_init__(self) -> None:
         periods = self.sampling.delay * self.sampling.rate
@@ -61,10 +64,20 @@ class Feedback:
         return 1 / self.sampling.rate
 
 
+def _no_shapes(posture: Posture, distance: float) -> Closest:
+    raise TheoryError("the theory has no collision shapes to find closest points on; use the engine")
+
+
 class Pilot:
     """One run of a feedback controller: its sensors, its law, and the hold on its command."""
 
-    def __init__(self, feedback: Feedback) -> None:
+    def __init__(
+        self,
+        feedback: Feedback,
+        log: Callable[[str, str, float], None],
+        closest_points: Callable[[Posture, float], Closest] = _no_shapes,
+    ) -> None:
+        self._log, self._closest_points = log, closest_points
         self.feedback, self.law, self.plant = feedback, feedback.begin(), feedback.plant
         sampling = feedback.sampling
         self._columns = np.array(self.plant.columns)
@@ -90,4 +103,13 @@ class Pilot:
             posture = Posture(posture.root, positions, posture.speeds + sampling.speed_noise * noise[1])
         self._readings.append(posture)
         seen = self._readings[0]
-        return State(time, self.plant.joints, seen.positions[columns], seen.speeds[columns], self.plant.robot, seen)
+        return State(
+            time,
+            self.plant.joints,
+            seen.positions[columns],
+            seen.speeds[columns],
+            self.plant.robot,
+            seen,
+            self._closest_points,
+            lambda text: self._log("remark", text, time),
+        )

@@ -1,12 +1,28 @@
 """What a feedback controller is told."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from linkwright.robots.description import Robot
 from linkwright.robots.kinematics import Posture
 from linkwright.robots.rotations import Array, to_rpy
+
+
+class Closest(NamedTuple):
+    """Pairs of links that are near each other, one a row."""
+
+    links: NDArray[np.int_]
+    """Their places in `robot.link_names`; −1 is the ground."""
+
+    points: Array
+    normals: Array
+    """From the second link toward the first."""
+
+    distances: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +36,11 @@ class State:
     speeds: Array
     robot: Robot
     posture: Posture
+    closest_points: Callable[[Posture, float], Closest]
+    """The pairs of the robot's links within a distance, in any posture. Only the engine offers this."""
+
+    report: Callable[[str], None]
+    """Put a remark among the run's events."""
 
     @property
     def xyz(self) -> Array:

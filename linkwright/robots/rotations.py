@@ -1,5 +1,7 @@
 """Rotations as NumPy arrays. Leading axes are batches; quaternions are (x, y, z, w)."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.spatial.transform import Rotation
@@ -62,3 +64,12 @@ def frame_along(direction: ArrayLike, up: ArrayLike | None = None) -> Array:
     y = -hat(x) @ (np.eye(3)[2 - np.abs(x[::-1]).argmin()] if up is None else np.asarray(up, dtype=float))
     y /= np.linalg.norm(y)
     return np.column_stack([x, y, hat(x) @ y])
+
+
+def turn_between(start: Array, end: Array) -> tuple[float, float, float]:
+    """The rotation vector, in world axes, that takes one rotation to another less than half a turn away."""
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = end.dot(start.T).tolist()
+    x, y, z = zy - yz, xz - zx, yx - xy
+    sine = math.hypot(x, y, z)
+    scale = math.atan2(sine, xx + yy + zz - 1) / sine if sine else 0.0
+    return scale * x, scale * y, scale * z

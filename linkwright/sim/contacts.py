@@ -133,10 +133,12 @@ class Contacts(Effect):
             gaps, force = support_gaps(self.robot, frames, support), forces[:, index]
             log.add_where("lift", support.link, steps.times, gaps.max(axis=1) > _LIFTED)
             columns.setdefault(f"{type(support).__name__.lower()}_force", []).append(force)
+            frame = frames[self.robot.link_index(support.link)]
+            sliding = frame.velocity_at(frame.point(support.xyz) - (0, 0, support.radius))
+            if isinstance(support, Foot):
+                columns.setdefault("foot_slip", []).append(np.hypot(*sliding.T[:2]) * (force[:, 2] > 0))
             if isinstance(support, Wheel):
-                frame = frames[self.robot.link_index(support.link)]
-                contact = frame.point(support.xyz) - (0, 0, support.radius)
-                slip = (frame.velocity_at(contact) * turn(frame.rotation, probe.rotation[:, 1])).sum(axis=1)
+                slip = (sliding * turn(frame.rotation, probe.rotation[:, 1])).sum(axis=1)
                 at_limit = np.hypot(force[:, 0], force[:, 1]) >= 0.999 * support.friction * force[:, 2]
                 slipped = (np.abs(slip) > np.where(at_limit, _CREEPING, _SLIPPING)) & (force[:, 2] > 0)
                 log.add_where("slip", support.link, steps.times, slipped)

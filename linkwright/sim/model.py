@@ -1,7 +1,7 @@
 """The URDF that PyBullet is given: written from the checked description, so that it holds nothing PyBullet misreads."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -58,7 +58,9 @@ def engine_urdf(robot: Robot, probes: Sequence[Probe], drawn: bool) -> bytes:
                 require_mesh(shape)
         # PyBullet welds a root of mass 0 to the world.
         mass = link.mass or (1e-15 * robot.mass if link is robot.links[0] else 0.0)
-        _add_link(root, names[link.name], mass, link.com, *principal(link), link.collisions, shown)
+        # A lone shape exactly on the centre of mass is stored differently, and its closest points come back swapped.
+        solids = [replace(shape, xyz=shape.xyz + np.array([1e-14, 0, 0])) for shape in link.collisions]
+        _add_link(root, names[link.name], mass, link.com, *principal(link), solids, shown)
     for joint in robot.joints:
         _add_joint(root, joint, names[joint.parent], names[joint.child])
     for index, probe in enumerate(probes, start=len(robot.links)):

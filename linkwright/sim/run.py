@@ -1,6 +1,5 @@
 """Running a scenario in the engine."""
 
-from linkwright.controllers.feedback import Pilot
 from linkwright.errors import SimulationError
 from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Grid
@@ -17,14 +16,12 @@ def simulate(scenario: Scenario) -> Trajectory:
 
 
 def simulate_on(grid: Grid) -> Trajectory:
-    feedback = grid.scenario.drive.feedback
-    pilot = feedback and Pilot(feedback)
     with Session(grid) as session:
         recorder = session.recorder
         try:
             try:
                 for span in grid.spans():
-                    session.advance(span, pilot(span.start, recorder.posture()) if pilot else span.piece)
+                    session.advance(span, session.command(span))
             except SimulationError:
                 recorder.flush()
                 raise

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from linkwright.controllers.feedback import Pilot
 from linkwright.controllers.gait import Piece
 from linkwright.scenario.grid import Grid, Span
 from linkwright.sim.effect import Effect
 from linkwright.sim.effects import effects_of
 from linkwright.sim.motors import Prescribed, Torques
+from linkwright.sim.proximity import Proximity
 from linkwright.sim.recorder import Recorder
 from linkwright.sim.start import start
 from linkwright.sim.world import World
@@ -20,7 +22,8 @@ _BATCH = 512  # steps between conversions to arrays
 class Session:
     def __init__(self, grid: Grid) -> None:
         scenario, log = grid.scenario, EventLog()
-        effects = effects_of(scenario)
+        effects, feedback = effects_of(scenario), scenario.drive.feedback
+        self.pilot = feedback and Pilot(feedback, log.add, Proximity(scenario))
         self.world = world = World(scenario, [probe for effect in effects for probe in effect.probes])
         try:
             for effect in effects:
@@ -39,6 +42,10 @@ class Session:
 
     def __exit__(self, *_: object) -> None:
         self.world.close()
+
+    def command(self, span: Span) -> Piece:
+        """What the scenario's own drive does in the span that starts now."""
+        return self.pilot(span.start, self.recorder.posture()) if self.pilot else span.piece
 
     def advance(self, span: Span, piece: Piece, first: int = 0, last: int | None = None) -> None:
         """Take the steps of `span` from `first` up to `last`, with the drive following `piece`."""

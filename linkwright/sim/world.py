@@ -116,8 +116,9 @@ class World:
         centre, axes = root.point(self.robot.links[0].com), root.rotation @ self._principal_axes
         client.resetBasePositionAndOrientation(self.body, centre.tolist(), to_quaternion(axes).tolist())
         client.resetBaseVelocity(self.body, root.velocity_at(centre).tolist(), root.angular_velocity.tolist())
-        for index, position, speed in zip(self.joints, posture.positions, posture.speeds, strict=True):
-            client.resetJointState(self.body, index, position, speed)
+        if self.joints:
+            joints = posture.positions[:, None].tolist(), posture.speeds[:, None].tolist()
+            client.resetJointStatesMultiDof(self.body, self.joints, *joints)
 
     def read(self) -> tuple[float, ...]:
         """The raw state as one flat row; `decode` turns a list of them into arrays."""

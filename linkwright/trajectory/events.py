@@ -18,6 +18,7 @@ _PHRASES = {
     "limit": "joint '{}' hit a limit",
     "saturation": "the drive of joint '{}' saturated",
     "speed": "joint '{}' reached its speed limit",
+    "remark": "{}",
 }
 
 
@@ -27,7 +28,7 @@ class Event:
 
     time: float
     kind: str
-    """slip, impulse, lift, collision, gap, limit, saturation or speed."""
+    """A key of `_PHRASES`. A controller's remark has its text as the name."""
     name: str
 
     def __str__(self) -> str:

@@ -152,5 +152,5 @@ def test_builtin_contract(name):
     assert mechanics(lw.load(name)) == mechanics(scenario)
 
 
-def test_every_builtin_robot_has_a_scenario_of_its_name():
-    assert builtin_robots().keys() <= builtin_scenarios().keys()
+def test_every_builtin_robot_has_a_scenario():
+    assert builtin_robots().keys() == {lw.load(name).settings.robot for name in builtin_scenarios()}

@@ -24,7 +24,15 @@ def save_validation(validation: Validation, path: Path) -> None:
         listing = Listing(["Claim", "Source", "Expected", "Obtained", "Tolerance", "Status"], table)
         notes = [row.note for row in rows]
         sections.append(
-            Section(case.name, [case.scenario.settings.description, check_figure(case.check), listing, *notes])
+            Section(
+                case.name,
+                [
+                    case.scenario.settings.description,
+                    check_figure(case.check) if "check" in vars(case) else "",
+                    listing,
+                    *notes,
+                ],
+            )
         )
     summary: list[Part] = [
         Banner("pass" if validation.passed else "fail", validation.summary),

@@ -58,9 +58,9 @@ def _integrate(grid: Grid, equations: Equations, values: Array) -> Trajectory:
     scenario, model = grid.scenario, equations.model
     rollout = Rollout(equations, scenario.drive.form, values)
     rollout.restart(pack(scenario.robot, scenario.start), _ROUNDED if scenario.robot.tagged(Foot) else TOLERANCE)
-    pilot = scenario.drive.feedback and Pilot(scenario.drive.feedback)
     samples: list[tuple[Array, ...]] = []
     log = EventLog()
+    pilot = scenario.drive.feedback and Pilot(scenario.drive.feedback, log.add)
     try:
         for span, times in grid.recorded():
             piece = pilot(span.start, unpack(scenario.robot, rollout.state)) if pilot else span.piece

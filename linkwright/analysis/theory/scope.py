@@ -14,6 +14,10 @@ from linkwright.scenario import Scenario
 
 def require_modelled(scenario: Scenario) -> None:
     robot, name = scenario.robot, scenario.name
+    if scenario.free_base and scenario.drive.feedback and scenario.drive.feedback.changes_contacts:
+        raise TheoryError(
+            f"{name}: its controller makes and breaks contacts, which the theory does not model; use the engine"
+        )
     for joint in robot.moving:
         if joint.friction and (joint.mimic.leader if joint.mimic else joint.name) not in scenario.prescribed:
             raise TheoryError(

@@ -5,7 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from linkwright.analysis.validation import drag_systems, exoskeleton, linkages, planar_systems, two_link_snake
+from linkwright.analysis.validation import (
+    drag_systems,
+    exoskeleton,
+    linkages,
+    planar_systems,
+    stance_reach,
+    two_link_snake,
+)
 from linkwright.analysis.validation.rows import Case, Claims, Row, agreement
 from linkwright.errors import InputError, unknown
 from linkwright.robots.catalogue import builtin_scenarios
@@ -16,6 +23,7 @@ CLAIMS: dict[str, Sequence[Claims]] = {
     **drag_systems.CLAIMS,
     **linkages.CLAIMS,
     **exoskeleton.CLAIMS,
+    **stance_reach.CLAIMS,
 }
 
 

@@ -15,6 +15,7 @@ from linkwright.analysis.theory.prediction import predict_on
 from linkwright.formatting import rounded
 from linkwright.scenario import Scenario, load
 from linkwright.scenario.grid import Grid
+from linkwright.sim import simulate
 from linkwright.trajectory import Trajectory
 
 INDEPENDENT = "independent computation"
@@ -43,6 +44,10 @@ class Case:
     @cached_property
     def check(self) -> Check:
         return check(self.scenario)
+
+    @cached_property
+    def engine(self) -> Trajectory:
+        return simulate(self.scenario)
 
     @cached_property
     def theory(self) -> Trajectory:

@@ -31,6 +31,10 @@ class Parameters:
     def values(self) -> Array:
         return np.concatenate([np.zeros(0), *(array[free] for array, free in self._blocks.values())])
 
+    def constants(self) -> dict[Hashable, ca.SX]:
+        """Each block with its numbers folded in, for equations that serve one robot only."""
+        return {name: ca.SX(ca.DM(array)) for name, (array, _) in self._blocks.items()}
+
     def symbols(self) -> tuple[ca.SX, dict[Hashable, ca.SX]]:
         """The symbolic counterpart of `values`, and each block written in terms of it."""
         vector = ca.SX.sym("parameter", len(self.values))
