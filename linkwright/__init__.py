@@ -7,6 +7,8 @@ from linkwright.errors import InputError, LinkwrightError, SimulationError, Theo
 
 if TYPE_CHECKING:
     from linkwright.analysis.crosscheck import Check, check
+    from linkwright.analysis.fitting.fit import Fit, fit
+    from linkwright.analysis.gaits.optimum import Optimum, optimize
     from linkwright.analysis.linkage import Linkage, linkage
     from linkwright.analysis.study import Analysis, analyze, compare
     from linkwright.analysis.theory import Reduction, predict, reduce
@@ -18,6 +20,10 @@ if TYPE_CHECKING:
 __all__ = [
     "Analysis",
     "Check",
+    "Fit",
+    "Optimum",
+    "fit",
+    "optimize",
     "InputError",
     "Linkage",
     "LinkwrightError",
@@ -41,6 +47,8 @@ __all__ = [
 # Imported on first use, so that `linkwright --help` loads no numerical library.
 _HOMES = {
     "analysis.crosscheck": ("Check", "check"),
+    "analysis.fitting.fit": ("Fit", "fit"),
+    "analysis.gaits.optimum": ("Optimum", "optimize"),
     "analysis.linkage": ("Linkage", "linkage"),
     "analysis.study": ("Analysis", "analyze", "compare"),
     "controllers.state": ("State",),

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from linkwright.analysis.report.page import Section, save_page
 from linkwright.analysis.topics.drag import drag
 from linkwright.analysis.topics.energy import energy
+from linkwright.analysis.topics.geometry import geometry
 from linkwright.analysis.topics.loops import loops
 from linkwright.analysis.topics.motion import motion
 from linkwright.analysis.topics.topic import Plot, Topic
@@ -65,10 +66,11 @@ def _run_of(subject: Scenario | Trajectory) -> Trajectory:
     return run
 
 
-def analyze(subject: Scenario | Trajectory, *, steps: float = 1000, efficiency: float = 0.7) -> Analysis:
+def analyze(subject: Scenario | Trajectory, *, steps: float = 1000, efficiency: float = 0.7, plane: Sequence[str] | None = None) -> Analysis:
     """Analyse a run of either solver; a scenario is run in the engine first.
 
-    The battery is sized for `steps` repetitions of the run, with drives of the given efficiency.
+    The battery is sized for `steps` repetitions of the run, with drives of the given efficiency. `plane` names
+    two joints over which to draw the geometry.
     """
     run = _run_of(subject)
     settings = run.scenario.settings
@@ -76,7 +78,7 @@ def analyze(subject: Scenario | Trajectory, *, steps: float = 1000, efficiency: 
     if (every := settings.engine.record_every) > 1:
         summary.append(f"Only one step in {every} was recorded, so means, peaks and integrals may be coarse.")
     topics = {study.__name__: study(run) for study in (motion, tracking, drag, loops)}
-    return Analysis(f"Analysis of {run.scenario.name}", summary, topics | {"energy": energy(run, steps, efficiency)})
+    return Analysis(f"Analysis of {run.scenario.name}", summary, topics | {"geometry": geometry(run, plane), "energy": energy(run, steps, efficiency)})
 
 
 def compare(runs: Mapping[str, Scenario | Trajectory]) -> Analysis:

@@ -19,13 +19,14 @@ def analyze(
     out: Annotated[Path, output("REPORT.html", "Where to write the report.")] = Path("analysis.html"),
     steps: Annotated[float, typer.Option(help="Size the battery for this many such runs.")] = 1000,
     efficiency: Annotated[float, typer.Option(help="Of the drives, from 0 to 1.")] = 0.7,
+    plane: Annotated[str, typer.Option(metavar="JOINT,JOINT", help="Draw the geometry over these two joints.")] = "",
     sets: Sets = None,
     as_json: Json = False,
 ) -> None:
     """Report on a robot's motion, forces, energy and geometry."""
     subject = subject_of(source, sets)
     with status("Analysing"):
-        result = lw.analyze(solver.solve(subject), steps=steps, efficiency=efficiency)
+        result = lw.analyze(solver.solve(subject), steps=steps, efficiency=efficiency, plane=plane.split(",") if plane else None)
     _publish(result, out, as_json)
 
 

@@ -11,33 +11,55 @@ import numpy as np
 from linkwright.errors import InputError, unknown
 from linkwright.files import Attachments, read_text
 from linkwright.robots.catalogue import builtin_robots, builtin_scenarios
+from linkwright.robots.description import Robot
 from linkwright.robots.urdf import load_robot
 from linkwright.scenario.resolved import Scenario, resolve
 from linkwright.scenario.settings import Settings
 from linkwright.schema import parse
 
 
-def load(source: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> Scenario:
-    """Load a built-in scenario by name, a TOML scenario file, or a bare URDF or xacro file.
+def load(source: str | os.PathLike[str] | Scenario, overrides: Mapping[str, Any] | None = None) -> Scenario:
+    """Load a built-in scenario by name, a TOML scenario file, or a bare URDF or xacro file; or vary a scenario.
 
     `overrides` maps dotted keys, such as "controller.amplitude" or "loads.0.force", to values; None removes a key.
     """
-    path = _find(str(source), builtin_scenarios(), Path(), "scenario")
-    if path.suffix.lower() == ".npz":
-        raise InputError(f"{path}: is a saved run; give a scenario or a robot file, or read it with load_run")
-    data = {"robot": path.name} if path.suffix.lower() in (".urdf", ".xacro") else _read(path)
+    if isinstance(source, Scenario):
+        data, path = _plain(source.settings.model_dump(exclude_unset=True)), Path(source.name)
+        label, name, files = source.name, source.name, Attachments(source.origin.folder, dict(source.files))
+    else:
+        path = _find(str(source), builtin_scenarios(), Path(), "scenario")
+        if path.suffix.lower() == ".npz":
+            raise InputError(f"{path}: is a saved run; give a scenario or a robot file, or read it with load_run")
+        data = {"robot": path.name} if path.suffix.lower() in (".urdf", ".xacro") else _read(path)
+        folder = Path() if str(source) in builtin_scenarios() else path.parent
+        label, name, files = str(source), path.stem, Attachments(folder.absolute())
     try:
         for key, value in (overrides or {}).items():
             _override(data, key, value)
         settings = parse(Settings, data)
-        folder = Path() if str(source) in builtin_scenarios() else path.parent
-        robot_path = _find(settings.robot, builtin_robots(), folder, "robot")
-        robot = engine_robot = load_robot(robot_path, settings.parameters)
-        if settings.engine.parameters:
-            engine_robot = load_robot(robot_path, settings.parameters | settings.engine.parameters)
-        return resolve(path.stem, settings, robot, engine_robot, Attachments(folder))
+        same = isinstance(source, Scenario) and _robot_keys(source.settings) == _robot_keys(settings)
+        robots = source.origin.robots if isinstance(source, Scenario) and same else _robots(settings, files.folder)
+        return resolve(name, settings, *robots, files)
     except InputError as error:
-        raise InputError(str(error) if str(error).startswith(f"{path}:") else f"{source}: {error}") from None
+        named = str(error).startswith((f"{path}:", f"{path.absolute()}:"))
+        raise InputError(str(error) if named else f"{label}: {error}") from None
+
+
+def robot_file(settings: Settings, folder: Path | None) -> Path:
+    if folder is None and settings.robot not in builtin_robots():
+        raise InputError("parameters: a saved run holds its robot expanded; load the scenario's own file to change it")
+    return _find(settings.robot, builtin_robots(), folder or Path(), "robot")
+
+
+def _robot_keys(settings: Settings) -> object:
+    return settings.robot, settings.parameters, settings.engine.parameters
+
+
+def _robots(settings: Settings, folder: Path | None) -> tuple[Robot, Robot]:
+    """The theory's and the engine's."""
+    path, own = robot_file(settings, folder), settings.engine.parameters
+    robot = load_robot(path, settings.parameters)
+    return robot, load_robot(path, settings.parameters | own) if own else robot
 
 
 def _find(name: str, builtins: Mapping[str, Path], folder: Path, kind: str) -> Path:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
 
 from linkwright.controllers.build import build_drive, limited
 from linkwright.controllers.drive import PASSIVE, Drive
@@ -18,7 +21,15 @@ from linkwright.scenario.settings import Settings
 from linkwright.scenario.start import starting_posture
 
 
-@dataclass(frozen=True, eq=False)
+class Origin(NamedTuple):
+    """What a variation of a scenario starts from."""
+
+    folder: Path | None
+    robots: tuple[Robot, Robot]
+    """As read, without the controller's limits."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Scenario:
     """Immutable. Get one from `load`."""
 
@@ -32,6 +43,17 @@ class Scenario:
     """Its velocities are those before the impulse that starts the gait."""
     files: Mapping[str, str]
     """The text of the files that the controller reads."""
+
+    origin: Origin
+
+    def __repr__(self) -> str:
+        return f"<Scenario {self.name}>"
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a scenario file. It names the robot and the controller's files, and does not copy them."""
+        from linkwright.scenario.saving import save_scenario
+
+        save_scenario(self, Path(path))
 
     @property
     def duration(self) -> float:
@@ -63,6 +85,7 @@ def require_scenario(given: object) -> Scenario:
 
 def resolve(name: str, settings: Settings, robot: Robot, engine_robot: Robot, files: Attachments) -> Scenario:
     """Check the settings against the robot. Errors name the key."""
+    origin = Origin(files.folder, (robot, engine_robot))
     try:
         if (table := settings.controller) is not None:
             same, robot = engine_robot is robot, limited(robot, table)
@@ -78,7 +101,7 @@ def resolve(name: str, settings: Settings, robot: Robot, engine_robot: Robot, fi
     start = starting_posture(settings, robot, drive)
     for model in {robot, engine_robot}:
         check_inertia(model, start.positions, settings.world.base == "free")
-    return Scenario(name, settings, robot, engine_robot, drive, start, files.texts)
+    return Scenario(name, settings, robot, engine_robot, drive, start, files.texts, origin)
 
 
 def _plant(settings: Settings, robot: Robot) -> Plant:

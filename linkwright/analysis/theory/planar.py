@@ -30,7 +30,8 @@ class Planar:
         self.mass = self.embedding.T @ level.mass @ self.embedding
         self.wheels = ca.densify(level.jacobian[list(axles), :] @ self.embedding)
         self.directions, self.regularity = _allowed(self.wheels[:, :3])
-        self.connection, self.gamma = self.reconstruct(self.mass)
+        self.rows = self.balance(self.mass)
+        self.connection, self.gamma = self.reconstruct(self.rows)
         self.lift = ca.vertcat(-self.connection, ca.SX.eye(count))
         """From ṙ to the u that has no momentum."""
         self.velocity = self.lift @ self.speed + ca.vertcat(self.gamma @ self.momentum, ca.SX.zeros(count))
@@ -39,10 +40,13 @@ class Planar:
         self.state = State(self.xyz, self.turn @ tilt, self.shape, self.embedding @ self.velocity)
         self.force = self.embedding.T @ model.at(self.state).force
 
-    def reconstruct(self, metric: ca.SX) -> tuple[ca.SX, ca.SX]:
-        """A and Γ of ξ = −A·ṙ + Γ·p, from the wheels and from p = Ωᵀ·(metric·u) along the allowed directions Ω."""
+    def balance(self, metric: ca.SX) -> ca.SX:
+        """Three rows on u: the wheels, and p = Ωᵀ·(metric·u) along the allowed directions Ω."""
+        return ca.densify(ca.vertcat(self.wheels, self.directions.T @ metric[:3, :]))
+
+    def reconstruct(self, rows: ca.SX) -> tuple[ca.SX, ca.SX]:
+        """A and Γ of ξ = −A·ṙ + Γ·p, from the rows of a balance."""
         axles, count = self.wheels.size1(), self.shape.numel()
-        rows = ca.densify(ca.vertcat(self.wheels, self.directions.T @ metric[:3, :]))
         a, b, c = ca.horzsplit(rows[:, :3].T)
         inverse = ca.horzcat(ca.cross(b, c), ca.cross(c, a), ca.cross(a, b)) / ca.dot(a, ca.cross(b, c))
         return inverse @ rows[:, 3 : 3 + count], inverse[:, axles:3]
@@ -66,6 +70,10 @@ class Planar:
     @cached_property
     def metric(self) -> ca.SX:
         return self.lift.T @ self.mass @ self.lift
+
+    def cost(self, speed: ca.SX) -> ca.SX:
+        """ṙᵀ·metric·ṙ, without forming the metric."""
+        return ca.bilin(self.mass, *[self.lift @ speed] * 2)
 
     @cached_property
     def base_bias(self) -> ca.SX:

@@ -9,13 +9,14 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
+from linkwright.analysis.theory import se2
 from linkwright.analysis.theory.planar import Planar
 from linkwright.analysis.theory.planarity import NotReducible, generic_shapes, reduce_to_plane
-from linkwright.analysis.theory.resistive import resistive_of
+from linkwright.analysis.theory.resistive import Resistive, resistive_of
 from linkwright.analysis.theory.scope import is_viscous, require_modelled, require_viscous
 from linkwright.compiled import Batched
 from linkwright.errors import TheoryError
-from linkwright.robots.dynamics.model import model_of
+from linkwright.robots.dynamics.model import Model, model_of
 from linkwright.robots.rotations import Array, about, turn, unturn
 from linkwright.scenario import Scenario, require_scenario
 from linkwright.trajectory import Trajectory
@@ -27,6 +28,25 @@ class Sigma(NamedTuple):
     rr: Array
     pr: Array
     pp: Array
+
+
+class Curvature(NamedTuple):
+    """A small loop of signed area a in joints i and j moves the body by a·total[:, i, j]."""
+
+    curl: Array
+    """The height functions, −dA."""
+
+    bracket: Array
+    total: Array
+
+
+class Symbols(NamedTuple):
+    """What the geometry and the optimiser build on."""
+
+    model: Model
+    values: Array
+    plane: Planar
+    reduced: Planar | Resistive
 
 
 class Reduction:
@@ -49,7 +69,7 @@ class Reduction:
             if self.inertia or model.rows or not scenario.free_base:
                 raise NotReducible(f"{scenario.name} has no planar reduction: {reason}") from None
             self._plane = None
-        self._reduced = self._planar if self.inertia else resistive_of(model, self._plane)
+        self._reduced: Planar | Resistive = self._planar if self.inertia else resistive_of(model, self._plane)
         self.momenta = self._planar.momentum.numel() if self.inertia else 0
         self._start = scenario.start.positions[scenario.robot.leaders]
 
@@ -76,6 +96,26 @@ class Reduction:
     def connection(self) -> Batched:
         """A(r), of shape (3, joints); (6, joints) for a swimmer that leaves the horizontal plane."""
         return self._function(self._reduced.connection)
+
+    @cached_property
+    def _slopes(self) -> Batched:
+        return self._function(ca.jacobian(ca.vec(symbols_of(self).reduced.connection.T), self._reduced.shape))
+
+    def curvature(self, shape: ArrayLike) -> Curvature:
+        """The constraint curvature and its two parts, each of shape (3, joints, joints)."""
+        connection = self.connection(shape)
+        slopes = self._slopes(shape).reshape(*connection.shape, len(self.joints))
+        curl, bracket = slopes - slopes.swapaxes(-1, -2), se2.brackets(connection)
+        return Curvature(curl, bracket, curl + bracket)
+
+    @cached_property
+    def _regularity(self) -> Batched:
+        guard = symbols_of(self).plane.regularity
+        return self._function(guard if guard.is_scalar() else ca.norm_2(guard))
+
+    def regularity(self, shape: ArrayLike) -> Array:
+        """A number that is zero at the singular shapes."""
+        return self._regularity(shape)[..., 0, 0]
 
     @cached_property
     def gamma(self) -> Batched:
@@ -158,6 +198,12 @@ class Reduction:
         """ρ = f(r)·p over a run of either solver."""
         shapes = run.positions[:, run.robot.leaders]
         return self.integrating_factor(shapes) * self.momentum(run)[:, 0]
+
+
+def symbols_of(reduction: Reduction) -> Symbols:
+    if not reduction._plane:
+        raise TheoryError(f"{reduction._scenario.name} leaves the horizontal plane, and this needs a planar robot")
+    return Symbols(reduction._model, reduction._values, reduction._plane, reduction._reduced)
 
 
 def reduce(scenario: Scenario) -> Reduction:

@@ -18,11 +18,16 @@ class Resistive:
         resistance = model.resistance(State(ca.SX.zeros(3), model.value["tilt"], self.shape, ca.SX.zeros(6 + count)))
         if planar:
             resistance = planar.embedding.T @ resistance @ planar.embedding
-            self.connection = planar.reconstruct(resistance)[0]
+            self.rows = planar.balance(resistance)
+            self.connection = planar.reconstruct(self.rows)[0]
         else:
             self.connection = factorise(resistance[:6, :6])(resistance[:6, 6 : 6 + count])
-        lift = ca.vertcat(-self.connection, ca.SX.eye(count))
-        self.metric = lift.T @ resistance @ lift
+        self._resistance, self._lift = resistance, ca.vertcat(-self.connection, ca.SX.eye(count))
+        self.metric = self._lift.T @ resistance @ self._lift
+
+    def cost(self, speed: ca.SX) -> ca.SX:
+        """ṙᵀ·metric·ṙ, without forming the metric."""
+        return ca.bilin(self._resistance, *[self._lift @ speed] * 2)
 
 
 resistive_of = lru_cache(maxsize=32)(Resistive)

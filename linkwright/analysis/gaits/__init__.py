@@ -1,0 +1,1 @@
+"""Finding the best Fourier gait of a planar robot."""
