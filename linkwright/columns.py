@@ -1,14 +1,17 @@
-"""Numbers from a CSV file as spreadsheets write it, found by column name and converted to SI."""
+"""CSV files as spreadsheets write and read them. Numbers are found by column name and converted to SI."""
 
 import csv
 import io
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from linkwright.errors import InputError, unknown
+from linkwright.files import write_atomically
 from linkwright.robots.rotations import Array
 
 _UNITS = {
@@ -16,6 +19,7 @@ _UNITS = {
     "length": {"m": 1.0, "cm": 1e-2, "mm": 1e-3},
     "angle": {"rad": 1.0, "radians": 1.0, "deg": math.pi / 180, "degrees": math.pi / 180, "°": math.pi / 180},
 }
+_TIME = ("time", "t")
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 _COMMENT = re.compile(r"\s*(sep=|#(?!(N/A|[A-Z/0]+[!?]|#+)\s*([,;\t]|$)))")  # a spreadsheet's #N/A or #### is a cell
@@ -49,17 +53,31 @@ class Columns:
                     "with decimal commas, separate the cells with semicolons"
                 )
 
-    def times(self) -> Array:
-        """From zero."""
-        times = self.read(("time", "t"), "time")
-        for row in np.flatnonzero(np.diff(times) <= 0):
+    def times(self, evenly: bool = False) -> Array:
+        """From zero. `evenly` is for a recording, in which a long step is a gap."""
+        times = self.read(_TIME, "time")
+        steps = np.diff(times)
+        for row in np.flatnonzero(steps <= 0):
             raise InputError(f"{self.file}: line {self._lines[row + 1]}: the time does not increase; sort the rows")
+        if evenly and np.median(steps) >= 1 and not self.unit(_TIME, "time"):
+            raise InputError(
+                f"{self.file}: column 'time': rises by {np.median(steps):.4g} a row, so it could be in seconds, "
+                "milliseconds or frames; name it 'time (s)' or 'time (ms)'"
+            )
+        for row in np.flatnonzero(steps > 3.5 * np.median(steps)) if evenly else ():
+            raise InputError(
+                f"{self.file}: line {self._lines[row + 1]}: follows a gap of {steps[row]:.4g} s; "
+                "fill the gap in, or keep only the rows on one side of it"
+            )
         return times - times[0]
 
-    def read(self, names: Sequence[str], quantity: str) -> Array:
-        """The column with one of `names`, which holds a time, a length or an angle."""
+    def unit(self, names: Sequence[str], quantity: str) -> str:
+        """The unit that a column's header states, if any."""
+        return self._find(names, quantity)[1]
+
+    def _find(self, names: Sequence[str], quantity: str) -> tuple[int, str]:
         units, wanted = _UNITS[quantity], "|".join(map(re.escape, names))
-        pattern = rf"(?:{wanted})(?:\s*[(\[]\s*(.*?)\s*[)\]]|(?:[_ /]|, )({'|'.join(units)}))?"
+        pattern = rf"'?(?:{wanted})(?:\s*[(\[]\s*(.*?)\s*[)\]]|(?:[_ /]|, )({'|'.join(units)}))?"
         for flags in (0, re.IGNORECASE):
             if found := [(i, m) for i, name in enumerate(self._header) if (m := re.fullmatch(pattern, name, flags))]:
                 break
@@ -71,13 +89,19 @@ class Columns:
             raise InputError(f"{where}: '{others[0][1][0]}' names the same thing; remove one")
         if unit and unit not in units:
             raise InputError(f"{where}: {unknown('unit', unit, units)}")
+        return index, unit
+
+    def read(self, names: Sequence[str], quantity: str) -> Array:
+        """The column with one of `names`, which holds a time, a length or an angle."""
+        index, unit = self._find(names, quantity)
+        where = f"{self.file}: column '{(name := self._header[index])}'"
         values = self._numbers(where, [row[index].strip() if index < len(row) else "" for row in self._rows])
         if quantity == "angle" and not unit and np.abs(values).max() > 2 * np.pi + 0.1:
             raise InputError(
                 f"{where}: reaches {np.abs(values).max():.4g}, so it could be in degrees or radians; "
-                f"name it '{match[0]} (deg)' or '{match[0]} (rad)'"
+                f"name it '{name} (deg)' or '{name} (rad)'"
             )
-        return values * units.get(unit, 1.0)
+        return values * _UNITS[quantity].get(unit, 1.0)
 
     def _numbers(self, where: str, cells: list[str]) -> Array:
         mark, name = (".", "point") if self._decimal_commas else (",", "comma")
@@ -99,3 +123,14 @@ def _uncommented(lines: list[str]) -> list[str]:
     if first and re.fullmatch(r"[-+−0-9eE.,;\s\"]+", kept[first]):
         kept[first - 1] = lines[first - 1].lstrip("# ")
     return kept
+
+
+def write_csv(path: Path, rows: Iterable[Iterable[Any]]) -> None:
+    """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
+    with write_atomically(path) as stream:
+        text = io.TextIOWrapper(stream, "utf-8", newline="", write_through=True)
+        csv.writer(text).writerows(
+            [f"'{cell}" if isinstance(cell, str) and cell.startswith((*"=+-@\t\r",)) else cell for cell in row]
+            for row in rows
+        )
+        text.detach()

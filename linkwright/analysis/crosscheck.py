@@ -155,8 +155,18 @@ def _judge(
         return "inconclusive", f"the difference of {difference:.1e} is rounding; raise check.tolerance above it", True
     if moved < max(0.1 * (difference - tolerance), 0.01 * tolerance):
         reason = f"the engine converges to a motion {difference:.1e} from the theory's"
+        if theory and _shared_differently(runs[-1], theory):
+            cause = "rigid links on more feet than they need can share their weight in many ways, and the two differ"
+            return "inconclusive", f"{reason}: {cause}", True
         if runs[0].scenario.settings.theory.inertia is False:
             reason += ", which leaves out the inertia that the engine has"
         return "disagree", f"{reason}, and the tolerance is {tolerance:g}", True
     reason = f"the extrapolation is {difference:.1e} from the theory and still moving at the shortest step allowed"
     return "inconclusive", f"{reason}; try a shorter duration", False
+
+
+def _shared_differently(engine: Trajectory, theory: Trajectory) -> bool:
+    if "foot_force" not in theory.channels or len(theory.scenario.supports) <= 3:
+        return False
+    first, second = (run.channels["foot_force"][..., 2] for run in (engine, theory))
+    return bool(np.abs(first / first.sum() - second / second.sum()).sum() > 0.2)

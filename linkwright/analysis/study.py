@@ -66,7 +66,9 @@ def _run_of(subject: Scenario | Trajectory) -> Trajectory:
     return run
 
 
-def analyze(subject: Scenario | Trajectory, *, steps: float = 1000, efficiency: float = 0.7, plane: Sequence[str] | None = None) -> Analysis:
+def analyze(
+    subject: Scenario | Trajectory, *, steps: float = 1000, efficiency: float = 0.7, plane: Sequence[str] | None = None
+) -> Analysis:
     """Analyse a run of either solver; a scenario is run in the engine first.
 
     The battery is sized for `steps` repetitions of the run, with drives of the given efficiency. `plane` names
@@ -78,7 +80,11 @@ def analyze(subject: Scenario | Trajectory, *, steps: float = 1000, efficiency: 
     if (every := settings.engine.record_every) > 1:
         summary.append(f"Only one step in {every} was recorded, so means, peaks and integrals may be coarse.")
     topics = {study.__name__: study(run) for study in (motion, tracking, drag, loops)}
-    return Analysis(f"Analysis of {run.scenario.name}", summary, topics | {"geometry": geometry(run, plane), "energy": energy(run, steps, efficiency)})
+    return Analysis(
+        f"Analysis of {run.scenario.name}",
+        summary,
+        topics | {"geometry": geometry(run, plane), "energy": energy(run, steps, efficiency)},
+    )
 
 
 def compare(runs: Mapping[str, Scenario | Trajectory]) -> Analysis:

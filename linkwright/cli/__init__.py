@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from linkwright.cli import describe, solve, study
+from linkwright.cli import describe, design, solve, study
 from linkwright.cli.output import fail, print_json
 from linkwright.errors import InputError, LinkwrightError
 
@@ -17,7 +17,16 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command("list")(describe.list_builtins)
-for command in (describe.inspect, solve.run, solve.check, study.analyze, study.compare, solve.validate):
+for command in (
+    describe.inspect,
+    solve.run,
+    solve.check,
+    study.analyze,
+    study.compare,
+    design.optimize,
+    design.fit,
+    solve.validate,
+):
     app.command()(command)
 
 

@@ -41,7 +41,7 @@ def output(metavar: str, help: str) -> Any:
     def checked(path: Path | None) -> Path | None:
         if path and path.is_dir():
             raise InputError(f"--out {path}: is a folder; give a file name such as {metavar}")
-        if path and path.exists() and path.suffix in _INPUTS and not metavar.endswith(path.suffix):
+        if path and path.exists() and path.suffix in _INPUTS and path.suffix not in metavar:
             raise InputError(f"--out {path}: would replace a file of another kind; give a name such as {metavar}")
         return path
 

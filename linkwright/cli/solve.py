@@ -14,7 +14,7 @@ from linkwright.formatting import rounded
 def run(
     source: Source,
     solver: SolverOption = Solver.engine,
-    out: Annotated[Path | None, output("RUN.npz", "Save the run.")] = None,
+    out: Annotated[Path | None, output("RUN.npz|.csv", "Save the run, or a table of its motion.")] = None,
     sets: Sets = None,
     as_json: Json = False,
 ) -> None:

@@ -26,7 +26,12 @@ def analyze(
     """Report on a robot's motion, forces, energy and geometry."""
     subject = subject_of(source, sets)
     with status("Analysing"):
-        result = lw.analyze(solver.solve(subject), steps=steps, efficiency=efficiency, plane=plane.split(",") if plane else None)
+        result = lw.analyze(
+            solver.solve(subject),
+            steps=steps,
+            efficiency=efficiency,
+            plane=[name.strip() for name in plane.split(",") if name],
+        )
     _publish(result, out, as_json)
 
 

@@ -13,6 +13,7 @@ from linkwright.controllers.feedback import Feedback, Law, LawTable, Sampling
 from linkwright.controllers.gait import Gait
 from linkwright.controllers.gait_tables import Fourier, Piecewise, Sine, Step, Wave
 from linkwright.controllers.paths import Spline, Waypoints
+from linkwright.controllers.serpenoid import Serpenoid
 from linkwright.controllers.servos import SERVOS, PerJoint, ServoTable, spread
 from linkwright.controllers.setup import Setup
 from linkwright.controllers.staged import Staged
@@ -24,7 +25,8 @@ from linkwright.robots.plant import Plant
 from linkwright.schema import Table, parse
 
 KINDS: dict[str, Any] = {
-    kind.__name__.lower(): kind for kind in (Step, Sine, Wave, Fourier, Piecewise, Waypoints, Spline, Staged, Python)
+    kind.__name__.lower(): kind
+    for kind in (Step, Sine, Wave, Fourier, Piecewise, Waypoints, Spline, Staged, Serpenoid, Python)
 } | {"whole-body": WholeBody}
 
 

@@ -94,7 +94,7 @@ class Trajectory:
         return Posture(root, self.positions, self.speeds)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write an `.npz` file that `load_run` reads."""
-        from linkwright.trajectory.storage import save_run
+        """Write an `.npz` file that `load_run` reads or, if the name ends in `.csv`, a table of the motion."""
+        from linkwright.trajectory.storage import export_run, save_run
 
-        save_run(self, Path(path))
+        (export_run if Path(path).suffix.lower() == ".csv" else save_run)(self, Path(path))

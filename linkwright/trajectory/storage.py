@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from linkwright.columns import write_csv
 from linkwright.errors import InputError
 from linkwright.files import Attachments, read_bytes, write_atomically
 from linkwright.robots.urdf import parse_robot
@@ -45,6 +46,12 @@ def save_run(run: Trajectory, path: Path) -> None:
     arrays: dict[str, Any] = {name: getattr(run, name) for name in ARRAYS} | dict(run.channels)
     with write_atomically(path) as stream:
         np.savez_compressed(stream, meta=json.dumps(meta), **arrays)
+
+
+def export_run(run: Trajectory, path: Path) -> None:
+    joints = [f"{joint.name} ({'m' if joint.quantity == 'length' else 'rad'})" for joint in run.robot.moving]
+    table = np.column_stack([run.time, run.xyz, run.planar[:, 2], run.positions])
+    write_csv(path, [["time (s)", "x (m)", "y (m)", "z (m)", "theta (rad)", *joints], *table.tolist()])
 
 
 def _check_shapes(arrays: dict[str, Any], joints: int) -> None:

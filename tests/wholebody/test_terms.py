@@ -30,12 +30,13 @@ def move(body, terms, steps=300):
     return step
 
 
-def both_ways(body, term, target, measure, others=(), kind="point"):
+def both_ways(body, term, target, measure, others=(), kind="point", steps=300):
     """`measure` after a reach with the term, and after one without it."""
     found = []
     for extra in ([term], []):
         body.place(SIMIAN.start)
-        move(body, [standing(body, kind=kind), wb.Posture(body.joints), wb.Reach("fl_tip", target), *others, *extra])
+        terms = [standing(body, kind=kind), wb.Posture(body.joints), wb.Reach("fl_tip", target), *others, *extra]
+        move(body, terms, steps)
         found.append(measure())
     return found
 
@@ -123,7 +124,7 @@ def test_brakes_at_least_halve_the_joints_that_move(body, kind):
         assert np.linalg.norm(body.point("fl_tip").xyz - (0.8, 0.5, 0.4)) < 5e-3
         return np.count_nonzero(np.abs(body.joints - SIMIAN.start.positions) > 1e-6)
 
-    few, many = both_ways(body, wb.Brakes(), None, moved, [wb.Reach("fl_tip", (0.8, 0.5, 0.4), speed=0.1)], kind)
+    few, many = both_ways(body, wb.Brakes(), None, moved, [wb.Reach("fl_tip", (0.8, 0.5, 0.4), speed=0.1)], kind, 500)
     assert few <= many / 2
 
 

@@ -55,7 +55,7 @@ def power(quantity: Array, exponent: float) -> Array:
 
 @lru_cache(maxsize=8)
 def _pointwise(plane: Planar, reduced: Planar | Resistive, torques: bool, free: int) -> tuple[ca.Function, ca.Function]:
-    """(ξ, the metric's speed, regularity, τ) and ṗ with their slopes, from (p, r, ṙ, r̈), the numbers and their slopes."""
+    """(ξ, the metric's speed, regularity, τ) and ṗ with their slopes, from (p, r, ṙ, r̈), numbers and slopes."""
     numbers, speed, acceleration = plane.model.parameters, plane.speed, ca.SX.sym("ddr", plane.speed.numel())
     if isinstance(reduced, Planar):
         momentum, twist, torque = plane.momentum, plane.velocity[:3], plane.metric @ acceleration + plane.base_bias
@@ -69,7 +69,9 @@ def _pointwise(plane: Planar, reduced: Planar | Resistive, torques: bool, free: 
 
     def differentiated(values: ca.SX) -> ca.Function:
         along = ca.jtimes(values, numbers, slopes) if free and values.numel() else ca.SX(values.numel(), free)
-        return compile_function("node", [state, numbers, slopes], [ca.horzcat(values, ca.jacobian(values, state), along)])
+        return compile_function(
+            "node", [state, numbers, slopes], [ca.horzcat(values, ca.jacobian(values, state), along)]
+        )
 
     return differentiated(ca.cse(rates)), differentiated(growth)
 
@@ -94,7 +96,9 @@ class Cycles:
         motion[..., 1 + size] = motion[..., 0] * np.arange(3)[:, None] / omega
         period = np.zeros(2 + size + free)
         period[0], period[1 + size] = 2 * np.pi / omega, -2 * np.pi / omega**2
-        state = np.concatenate([np.zeros((nodes, momenta, len(period))), motion.reshape(nodes, -1, len(period))], axis=1)
+        state = np.concatenate(
+            [np.zeros((nodes, momenta, len(period))), motion.reshape(nodes, -1, len(period))], axis=1
+        )
 
         def at_nodes(function: ca.Function) -> tuple[Array, Array]:
             (table,) = evaluate(function, np.ascontiguousarray(state[..., 0]), numbers, slopes.ravel())
@@ -126,7 +130,12 @@ class Cycles:
 
 def require_symmetric(symbols: Symbols, name: str) -> None:
     plane, shape = symbols.plane, np.full(symbols.plane.shape.numel(), 0.3)
-    inputs = [ca.vertcat(plane.xyz, plane.heading), plane.shape, ca.vertcat(plane.speed, plane.momentum), plane.model.parameters]
+    inputs = [
+        ca.vertcat(plane.xyz, plane.heading),
+        plane.shape,
+        ca.vertcat(plane.speed, plane.momentum),
+        plane.model.parameters,
+    ]
     force = ca.Function("force", inputs, [plane.force])
     still = [force(pose, shape + np.arange(len(shape)) / 7, 0, symbols.values).full() for pose in (0, [1, 2, 0, 1])]
     if np.abs(still[0] - still[1]).max() > 1e-12:

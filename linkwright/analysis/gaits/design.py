@@ -19,7 +19,9 @@ def argument(scenario: Scenario, name: str) -> float:
     try:
         return float(arguments[name])
     except ValueError:
-        raise InputError(f"{scenario.name}: parameter '{name}' is '{arguments[name]}'; choose one that is a number") from None
+        raise InputError(
+            f"{scenario.name}: parameter '{name}' is '{arguments[name]}'; choose one that is a number"
+        ) from None
 
 
 def with_arguments(scenario: Scenario, names: Sequence[str], values: Array) -> Scenario:
@@ -39,16 +41,22 @@ class Design:
         model, self._middle = _numbers(self.scenario)
         self._slopes, self._bends = np.zeros((2, len(names), len(self._middle)))
         for row, step in enumerate(1e-3 * np.abs(centre)):
-            sides = [_numbers(with_arguments(scenario, names, centre + s * np.eye(len(names))[row])) for s in (step, -step)]
+            sides = [
+                _numbers(with_arguments(scenario, names, centre + s * np.eye(len(names))[row])) for s in (step, -step)
+            ]
             if not step or any(other is not model for other, _ in sides):
-                raise InputError(f"free: '{names[row]}' changes the form of the equations near {centre[row]:g}; move its range")
+                raise InputError(
+                    f"free: '{names[row]}' changes the form of the equations near {centre[row]:g}; move its range"
+                )
             high, low = (numbers for _, numbers in sides)
             self._slopes[row], self._bends[row] = (high - low) / (2 * step), (high + low - 2 * self._middle) / step**2
 
     def __call__(self, values: Array) -> tuple[Array, Array]:
         """The numbers, and a row of their slopes for each argument."""
         change = values - self.centre
-        return self._middle + change @ self._slopes + change**2 @ self._bends / 2, self._slopes + change[:, None] * self._bends
+        return self._middle + change @ self._slopes + change**2 @ self._bends / 2, self._slopes + change[
+            :, None
+        ] * self._bends
 
 
 def _numbers(scenario: Scenario) -> tuple[Model, Array]:

@@ -24,6 +24,7 @@ from linkwright.trajectory import Trajectory
 OBJECTIVES = ("distance", "efficiency", "rotation", "speed")
 _CONFIRMED = 0.02
 _MOST_ORDER = 30
+_MOST_HALVINGS = 4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,7 +51,9 @@ class Optimum:
 
     def as_dict(self) -> dict[str, Any]:
         """The figures as plain values. This runs the engine, and the theory with the robot's inertia."""
-        engine, theory = (self._measure(run) for run in (self.run, predict(load(self.scenario, {"theory.inertia": True}))))
+        engine, theory = (
+            self._measure(run) for run in (self.run, predict(load(self.scenario, {"theory.inertia": True})))
+        )
         return {
             "name": self.name,
             "objective": self.objective,
@@ -67,9 +70,13 @@ class Optimum:
         change = run.planar[-1] - run.planar[0]
         distance, speeds = math.hypot(*change[:2]), run.speeds[:, run.robot.leaders]
         if self.name == "efficiency":
-            rates = (speeds * turn(reduce(self.scenario).metric(run.positions[:, run.robot.leaders]), speeds)).sum(axis=1)
+            rates = (speeds * turn(reduce(self.scenario).metric(run.positions[:, run.robot.leaders]), speeds)).sum(
+                axis=1
+            )
             return total_length(self.scenario) * distance**2 / float(integral(run, np.sqrt(rates))) ** 2
-        return {"distance": distance, "speed": distance / self.scenario.duration, "rotation": abs(float(change[2]))}[self.name]
+        return {"distance": distance, "speed": distance / self.scenario.duration, "rotation": abs(float(change[2]))}[
+            self.name
+        ]
 
 
 def optimize(
@@ -82,7 +89,7 @@ def optimize(
     limit: float = 2.5,
     progress: Callable[[int, float], object] = lambda iteration, value: None,
 ) -> Optimum:
-    """The best Fourier gait near the scenario's own. `free` gives a range for each xacro argument to vary, or "omega"."""
+    """The best Fourier gait near the scenario's own. `free` maps xacro arguments, or "omega", to their ranges."""
     goal = Goal(objective, order, effort, free or {}, limit)
     _check(require_scenario(scenario), goal)
     coefficients, omega = _first_gait(scenario, order)
@@ -91,10 +98,22 @@ def optimize(
     with np.errstate(all="ignore"):  # a trial step can land on a singular shape
         search = Search(first, goal, coefficients, omega)
         value = search.solve(progress)
+    if not value > 1e-9:
+        raise SimulationError(
+            f"{scenario.name}: no closed gait near this one {'turns it' if objective == 'rotation' else 'moves it without turning it'}; "
+            "try another objective, or start from another gait"
+        )
     coefficients, omega, arguments = search.unpack(search.point)
     best = _with_gait(search.design.scenario, coefficients, omega)
+    if objective != "speed" and OMEGA not in goal.free and best.supports and not reduce(best).momenta:
+        for _ in range(_MOST_HALVINGS):  # the pace changes nothing but the grip that the wheels need
+            if not simulate(load(best, {"engine.time_step": min(best.duration / 2000, stable_step(best) / 2)})).events:
+                break
+            best = _with_gait(best, coefficients, omega := omega / 2)
     step = min(best.settings.engine.time_step, stable_step(best) / 2, best.duration / 1000)
-    best = load(best, {"engine.time_step": step, "description": f"A gait of order {order} that is best for {objective}"})
+    best = load(
+        best, {"engine.time_step": step, "description": f"A gait of order {order} that is best for {objective}"}
+    )
     values = dict(zip(search.names, arguments.tolist(), strict=True)) | {OMEGA: omega}
     return Optimum(objective, value, best, {name: values[name] for name in goal.free}, search.iterations)
 
@@ -113,7 +132,9 @@ def _check(scenario: Scenario, goal: Goal) -> None:
     if scenario.robot.tagged(Foot) or not scenario.robot.independent:
         raise TheoryError(f"{scenario.name}: optimising needs joints, and wheels or drag in place of feet; try a sweep")
     if scenario.drive.joints and (passive := set(scenario.robot.independent) - set(scenario.drive.joints)):
-        raise TheoryError(f"{scenario.name}: a gait is found for all joints, and {', '.join(sorted(passive))} is passive; drive it")
+        raise TheoryError(
+            f"{scenario.name}: a gait is found for all joints, and {', '.join(sorted(passive))} is passive; drive it"
+        )
 
 
 def _first_gait(scenario: Scenario, order: int) -> tuple[Array, float]:

@@ -17,6 +17,7 @@ OMEGA = "omega"
 _CLEAR = 0.25  # of the starting gait's mean regularity
 _MET = 1e-7
 _ROUNDS = 10
+_BOX, _MOST_BOXES = 0.15, 40
 
 
 @dataclass(frozen=True)
@@ -42,16 +43,23 @@ class Search:
         self.point, self._size = np.r_[coefficients.ravel(), given] / self._scale, coefficients.size
         self.design = Design(scenario, self.names, given[1:])
         joints = self.design.scenario.plant.driven
-        self._lower, self._upper, self._fastest, self._strongest = np.array([(j.lower, j.upper, j.speed, j.effort) for j in joints]).T
+        self._lower, self._upper, self._fastest, self._strongest = np.array(
+            [(j.lower, j.upper, j.speed, j.effort) for j in joints]
+        ).T
         middle = coefficients[0].round(9)
-        self._lower, self._upper = (np.where(np.isinf(end), middle + side * goal.limit, end) for end, side in ((self._lower, -1), (self._upper, 1)))
+        self._lower, self._upper = (
+            np.where(np.isinf(end), middle + side * goal.limit, end)
+            for end, side in ((self._lower, -1), (self._upper, 1))
+        )
         self._nodes, self.iterations = 40 + 20 * goal.order, 0
         self._cycles = self._evaluator(self._nodes)
         first = self._cycle(self._cycles, self.point)
         self.effort = goal.effort or (float(first.effort[0]) if goal.objective == "speed" else None)
         regularity = first.regularity[:, 0]
         if not regularity.min() * regularity.max() > 0:
-            raise SimulationError(f"{scenario.name}: the starting gait crosses a singular shape; start from one that does not")
+            raise SimulationError(
+                f"{scenario.name}: the starting gait crosses a singular shape; start from one that does not"
+            )
         self._clear = np.sign(regularity[0]) * min(_CLEAR * np.abs(regularity).mean(), np.abs(regularity).min())
         self._sense, self._margins = -1.0 if first.pose[2, 0] < -1e-6 else 1.0, np.zeros(len(self._bands(first)))
 
@@ -61,7 +69,11 @@ class Search:
 
     def unpack(self, point: Array) -> tuple[Array, float, Array]:
         values = point * self._scale
-        return values[: self._size].reshape(2 * self.goal.order + 1, -1), float(values[self._size]), values[self._size + 1 :]
+        return (
+            values[: self._size].reshape(2 * self.goal.order + 1, -1),
+            float(values[self._size]),
+            values[self._size + 1 :],
+        )
 
     def _cycle(self, cycles: Cycles, point: Array) -> Cycle:
         coefficients, omega, arguments = self.unpack(point)
@@ -78,7 +90,9 @@ class Search:
             numbers, slopes = self.design(arguments)
             factor[0], factor[2 + self._size :] = numbers[-1], slopes[:, -1]
             return product(product(squared, factor), power(cycle.path, -2))
-        factor[0], factor[1 + self._size] = (omega / (2 * np.pi), 1 / (2 * np.pi)) if self.goal.objective == "speed" else (1, 0)
+        factor[0], factor[1 + self._size] = (
+            (omega / (2 * np.pi), 1 / (2 * np.pi)) if self.goal.objective == "speed" else (1, 0)
+        )
         return product(power(squared, 0.5), factor)
 
     def _bands(self, cycle: Cycle) -> list[Array]:
@@ -86,7 +100,11 @@ class Search:
         middle, bands = (self._lower + self._upper) / 2, []
         centred = cycle.shapes.copy()
         centred[..., 0] -= middle
-        for quantity, most in ((centred, self._upper - middle), (cycle.speeds, self._fastest), (cycle.torques, self._strongest)):
+        for quantity, most in (
+            (centred, self._upper - middle),
+            (cycle.speeds, self._fastest),
+            (cycle.torques, self._strongest),
+        ):
             for joint in np.flatnonzero(np.isfinite(most)):
                 bands += [side * quantity[:, joint] / max(most[joint], 1e-9) for side in (1, -1)]
         if cycle.regularity[:, 1:].any():
@@ -101,7 +119,11 @@ class Search:
             row[:, 0] += 1 - margin
         if self.effort:
             rows.append((np.eye(len(cycle.effort))[0] - cycle.effort / self.effort)[None])
-        turning = cycle.pose[2:] if self.goal.objective != "rotation" and np.abs(cycle.pose[2]).max() > 1e-10 else cycle.pose[:0]
+        turning = (
+            cycle.pose[2:]
+            if self.goal.objective != "rotation" and np.abs(cycle.pose[2]).max() > 1e-10
+            else cycle.pose[:0]
+        )
         scale = np.r_[1, self._scale]
         return self._objective(cycle, point) * scale, turning * scale, np.vstack(rows) * scale
 
@@ -112,7 +134,9 @@ class Search:
             arguments, before = self.unpack(self.point)[2], self.design.centre
             value, turning, room = self._functions(self.point)
             if not (np.abs(turning[:, 0]).max(initial=0) < 1e3 * _MET and room[:, 0].min() > -1e3 * _MET):
-                raise SimulationError(f"{self.design.scenario.name}: found no gait within the limits; loosen them, or start from another gait")
+                raise SimulationError(
+                    f"{self.design.scenario.name}: found no gait within the limits; loosen them, or start elsewhere"
+                )
             if self.names:
                 self.design = Design(self.design.scenario, self.names, arguments)
             fine = self._cycle(self._evaluator(3 * self._nodes), self.point)
@@ -143,13 +167,20 @@ class Search:
         rules = [{"type": "ineq", "fun": lambda x: at(x)[2][:, 0], "jac": lambda x: at(x)[2][:, 1:]}]
         if len(at(self.point)[1]):
             rules.append({"type": "eq", "fun": lambda x: at(x)[1][:, 0], "jac": lambda x: at(x)[1][:, 1:]})
-        self.point = minimize(
-            lambda x: (at(x)[0][0] / unit, at(x)[0][1:] / unit),
-            self.point,
-            method="SLSQP",
-            jac=True,
-            bounds=self._bounds,
-            constraints=rules,
-            callback=report,
-            options={"maxiter": 600, "ftol": 1e-11},
-        ).x
+        # Past a singular shape the functions mean nothing, so where there are any the search moves a box at a time.
+        reach = _BOX if self._cycle(self._cycles, self.point).regularity[:, 1:].any() else np.inf
+        for _ in range(_MOST_BOXES):
+            box = np.clip(self.point[:, None] + (-reach, reach), *self._bounds.T[..., None])
+            before = self.point
+            self.point = minimize(
+                lambda x: (at(x)[0][0] / unit, at(x)[0][1:] / unit),
+                before,
+                method="SLSQP",
+                jac=True,
+                bounds=box,
+                constraints=rules,
+                callback=report,
+                options={"maxiter": 600 if reach == np.inf else 100, "ftol": 1e-11},
+            ).x
+            if np.abs(self.point - before).max() < 0.99 * reach:
+                break

@@ -29,7 +29,9 @@ class Coordinates:
         weights = (trust * (shares * (1 - shares)).prod(axis=1) ** (0.5 / len(low)))[:, None] + np.zeros(len(low))
 
         def fitted(rows: Array, wanted: Array) -> Array:
-            return np.linalg.lstsq(rows.reshape(weights.size, -1) * weights.reshape(-1, 1), (wanted * weights).ravel(), 1e-9)[0]
+            return np.linalg.lstsq(
+                rows.reshape(weights.size, -1) * weights.reshape(-1, 1), (wanted * weights).ravel(), 1e-9
+            )[0]
 
         values, gradients = self._basis(shapes), self._basis.gradients(shapes)
         angle = fitted(gradients, -moves[:, 2])
@@ -48,6 +50,8 @@ class Coordinates:
 
     def curvature(self, shape: ArrayLike) -> Curvature:
         """The total is the same twist in any frame, so β is never differentiated twice."""
-        total = np.einsum("...ab,...bij->...aij", se2.seen_from(self.frame(shape)), self._reduction.curvature(shape).total)
+        total = np.einsum(
+            "...ab,...bij->...aij", se2.seen_from(self.frame(shape)), self._reduction.curvature(shape).total
+        )
         bracket = se2.brackets(self.connection(shape))
         return Curvature(total - bracket, bracket, total)

@@ -50,7 +50,9 @@ class Atlas:
     def gamma(self, values: Array) -> Figure:
         """`values` is (…, 3, momenta) over the grid."""
         count = values.shape[-1]
-        titles = [f"Gamma function, {axis}" + (f", p{k + 1}" if count > 1 else "") for k in range(count) for axis in AXES]
+        titles = [
+            f"Gamma function, {axis}" + (f", p{k + 1}" if count > 1 else "") for k in range(count) for axis in AXES
+        ]
         flat = values.swapaxes(-1, -2).reshape(*values.shape[:-2], -1)
         if len(self.plane.labels) == 1:
             return self._curves(flat, titles)
@@ -62,7 +64,9 @@ class Atlas:
     @styled
     def metric(self) -> Figure:
         if len(self.plane.labels) == 1:
-            return self._curves(np.column_stack([self.reduction.metric(self.shapes)[:, 0], self.regularity]), ["Metric", "Regularity"])
+            return self._curves(
+                np.column_stack([self.reduction.metric(self.shapes)[:, 0], self.regularity]), ["Metric", "Regularity"]
+            )
         figure, (panel, singular) = panels(2, height=4.2)
         places, shapes = (part.reshape(81, -1) for part in self.plane.grid(9))
         metrics = self.plane.axes.T @ np.nan_to_num(self.reduction.metric(shapes), nan=1e30) @ self.plane.axes
@@ -98,7 +102,9 @@ class Atlas:
         start, ahead = self.path[0], self.path[len(self.path) // 50]
         panel.annotate("", ahead, start, arrowprops={"arrowstyle": "-|>", "color": "black", "mutation_scale": 16})
         (left, bottom), (right, top), labels = self.plane.low, self.plane.high, list(map(plain, self.plane.labels))
-        panel.set(title=title, xlabel=labels[0], ylabel=labels[1], xlim=(left, right), ylim=(bottom, top), aspect="equal")
+        panel.set(
+            title=title, xlabel=labels[0], ylabel=labels[1], xlim=(left, right), ylim=(bottom, top), aspect="equal"
+        )
         panel.grid(False)
 
 

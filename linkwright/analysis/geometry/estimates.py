@@ -1,4 +1,4 @@
-"""The displacement that the connection gives for a closed gait: exactly, and by integrals over what the gait encloses."""
+"""The displacement that the connection gives for a closed gait: exactly, and by integrals over what it encloses."""
 
 import numpy as np
 
@@ -15,7 +15,9 @@ class Stroke:
     def __init__(self, gait: Gait, columns: list[int]) -> None:
         spans = list(gait.spans(gait.period))
         nodes, weights, self._running = gauss(max(12, 240 // len(spans)))
-        rows = [[piece.at(nodes * (end - start), k) * (end - start) ** k for start, end, piece in spans] for k in (0, 1)]
+        rows = [
+            [piece.at(nodes * (end - start), k) * (end - start) ** k for start, end, piece in spans] for k in (0, 1)
+        ]
         self.shapes, self.rates = np.array(rows)[..., columns]
         self.start, self._weights = gait.state(0.0)[0, columns], weights
 
@@ -44,7 +46,13 @@ class Stroke:
 def displacements(stroke: Stroke, reduction: Reduction, best: Coordinates) -> dict[str, Array]:
     """The root's pose after a cycle, exactly and by each estimate."""
     found = {"exact": stroke.exact(reduction)}
-    for name, frame, pose in (("root", reduction, np.zeros(3)), ("minimum_perturbation", best, best.frame(stroke.start))):
-        for kind, twist in (("bvi", stroke.body_velocity_integral(frame)), ("curvature", stroke.curvature_integral(frame))):
+    for name, frame, pose in (
+        ("root", reduction, np.zeros(3)),
+        ("minimum_perturbation", best, best.frame(stroke.start)),
+    ):
+        for kind, twist in (
+            ("bvi", stroke.body_velocity_integral(frame)),
+            ("curvature", stroke.curvature_integral(frame)),
+        ):
             found[f"{kind}_{name}"] = se2.compose(se2.compose(pose, se2.exp(twist)), se2.inverse(pose))
     return found

@@ -14,7 +14,7 @@ from linkwright.analysis.geometry.plane import plane_through
 from linkwright.analysis.geometry.readable import readable
 from linkwright.analysis.report.page import Code, Listing, Part
 from linkwright.analysis.report.style import GREY, legend, panels, styled, thinned
-from linkwright.analysis.theory import Reduction, reduce
+from linkwright.analysis.theory import reduce
 from linkwright.analysis.theory.reduction import symbols_of
 from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.errors import TheoryError
@@ -44,19 +44,33 @@ def geometry(run: Trajectory, chosen: Sequence[str] | None) -> Topic | None:
     time, path, speeds = run.time[rows], run.positions[rows, run.robot.leaders], run.speeds[rows, run.robot.leaders]
     atlas = Atlas(reduction, plane_through(path, names, chosen), path[thinned(path)])
     momentum = reduction.momentum(run)[rows] if reduction.momenta else np.zeros((len(time), 0))
-    rates = [-turn(reduction.connection(path), speeds), turn(reduction.gamma(path), momentum) if reduction.momenta else 0 * path[:, :1] + np.zeros(3)]
+    rates = [
+        -turn(reduction.connection(path), speeds),
+        turn(reduction.gamma(path), momentum) if reduction.momenta else 0 * path[:, :1] + np.zeros(3),
+    ]
     geometric, dynamic = cumulative_trapezoid(rates, time, axis=1, initial=0)
     arrays = {"cycle_time": time, "body_velocity": reduction.body_velocity(run)[rows], "momentum": momentum}
-    arrays |= {"geometric_phase": geometric, "dynamic_phase": dynamic, "shapes": atlas.shapes, "regularity": atlas.regularity}
+    arrays |= {
+        "geometric_phase": geometric,
+        "dynamic_phase": dynamic,
+        "shapes": atlas.shapes,
+        "regularity": atlas.regularity,
+    }
     arrays |= {"connection": reduction.connection(atlas.shapes), "metric": reduction.metric(atlas.shapes)}
-    values: dict[str, Any] = {"class": reduction.kind, "geometric_phase": geometric[-1].tolist(), "dynamic_phase": dynamic[-1].tolist()}
+    values: dict[str, Any] = {
+        "class": reduction.kind,
+        "geometric_phase": geometric[-1].tolist(),
+        "dynamic_phase": dynamic[-1].tolist(),
+    }
     parts: list[Part | Plot] = [
-        f"The robot is {reduction.kind}{'' if reduction.inertia else ', with its inertia left out'}. Its body velocity is ξ = −A(r)·ṙ + Γ(r)·p. Over the first {time[-1]:.4g} s, "
+        f"The robot is {reduction.kind}{'' if reduction.inertia else ', with its inertia left out'}. "
+        f"Its body velocity is ξ = −A(r)·ṙ + Γ(r)·p. Over the first {time[-1]:.4g} s, "
         "the integral of the first term is the geometric phase, and that of the second the dynamic phase.",
         _poses("Phase", {"Geometric": geometric[-1], "Dynamic": dynamic[-1]}),
         Plot("cycle", lambda: _draw_cycle(arrays)),
-        "The gait is drawn in black, and singular shapes are dashed in green." if len(names) > 1 else
-        "With one joint a gait encloses no area, so the height functions and the curvature vanish.",
+        "The gait is drawn in black, and singular shapes are dashed in green."
+        if len(names) > 1
+        else "With one joint a gait encloses no area, so the height functions and the curvature vanish.",
         Plot("connection", lambda: atlas.fields(reduction)),
     ]
     if reduction.momenta:
@@ -70,12 +84,20 @@ def geometry(run: Trajectory, chosen: Sequence[str] | None) -> Topic | None:
         _add_curvature(run, atlas, path, parts, values, arrays)
     if len(names) <= 2 and all(joint.quantity == "angle" and not joint.mimic for joint in run.robot.moving):
         values["equations"] = readable(reduction)
-        parts += ["The equations, where ′ is a rate; p′ leaves out applied forces.", Code("\n".join(values["equations"]))]
+        parts += [
+            "The equations, where ′ is a rate; p′ leaves out applied forces.",
+            Code("\n".join(values["equations"])),
+        ]
     return Topic("Geometry", parts, values, arrays)
 
 
 def _add_curvature(
-    run: Trajectory, atlas: Atlas, path: Array, parts: list[Part | Plot], values: dict[str, Any], arrays: dict[str, Array]
+    run: Trajectory,
+    atlas: Atlas,
+    path: Array,
+    parts: list[Part | Plot],
+    values: dict[str, Any],
+    arrays: dict[str, Array],
 ) -> None:
     reduction, drive = atlas.reduction, run.scenario.drive
     covered = np.vstack([atlas.shapes.reshape(-1, path.shape[1]), path])
@@ -84,14 +106,18 @@ def _add_curvature(
     parts += [
         "An anticlockwise gait moves the robot by about the volume that it encloses under the total curvature.",
         Plot("curvature", lambda: atlas.curvature(reduction)),
-        "In minimum-perturbation coordinates the body frame moves least within a cycle, so that volume is nearer the truth.",
+        "In minimum-perturbation coordinates the body frame moves least, so that volume is nearer the truth.",
         Plot("connection_minimum_perturbation", lambda: atlas.fields(best)),
         Plot("curvature_minimum_perturbation", lambda: atlas.curvature(best)),
     ]
     if drive.tracks and np.isfinite(drive.gait.period) and len(drive.joints) == len(reduction.joints):
-        found = displacements(Stroke(drive.gait, [drive.joints.index(name) for name in reduction.joints]), reduction, best)
+        found = displacements(
+            Stroke(drive.gait, [drive.joints.index(name) for name in reduction.joints]), reduction, best
+        )
         values["displacement"] = {name: pose.tolist() for name, pose in found.items()}
-        parts.append(_poses("The root after a cycle without momentum", {_ESTIMATES[name]: pose for name, pose in found.items()}))
+        parts.append(
+            _poses("The root after a cycle without momentum", {_ESTIMATES[name]: pose for name, pose in found.items()})
+        )
 
 
 def _poses(title: str, poses: dict[str, Array]) -> Listing:
@@ -110,8 +136,15 @@ def _draw_cycle(arrays: dict[str, Array]) -> Figure:
         if momenta:
             axes[1].plot(time, arrays["dynamic_phase"][rows, k], "--", color=f"C{k}", label=f"dynamic {axis}")
     if momenta:
-        axes[2].plot(time, arrays["momentum"][rows].round(12), color=GREY if momenta == 1 else None, label=[f"p{k + 1}" for k in range(momenta)])
-    for panel, title, unit in zip(axes, ("Body velocity", "Phases", "Momentum"), ("m/s, rad/s", "m, rad", ""), strict=False):
+        axes[2].plot(
+            time,
+            arrays["momentum"][rows].round(12),
+            color=GREY if momenta == 1 else None,
+            label=[f"p{k + 1}" for k in range(momenta)],
+        )
+    for panel, title, unit in zip(
+        axes, ("Body velocity", "Phases", "Momentum"), ("m/s, rad/s", "m, rad", ""), strict=False
+    ):
         panel.set(title=title, xlabel="time (s)", ylabel=unit)
         legend(panel)
     return figure

@@ -8,6 +8,7 @@ from pathlib import Path
 from linkwright.analysis.validation import (
     drag_systems,
     exoskeleton,
+    gaits,
     linkages,
     planar_systems,
     stance_reach,
@@ -21,6 +22,7 @@ CLAIMS: dict[str, Sequence[Claims]] = {
     **two_link_snake.CLAIMS,
     **planar_systems.CLAIMS,
     **drag_systems.CLAIMS,
+    **gaits.CLAIMS,
     **linkages.CLAIMS,
     **exoskeleton.CLAIMS,
     **stance_reach.CLAIMS,

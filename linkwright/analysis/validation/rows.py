@@ -20,6 +20,7 @@ from linkwright.trajectory import Trajectory
 
 INDEPENDENT = "independent computation"
 CROSS_CHECK = "cross-check"
+REQUIRED = "requirement"
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from linkwright.analysis.metrics import travel
-from linkwright.analysis.validation.rows import Case, Claims, Row, above, below, equal, near
+from linkwright.analysis.validation.rows import REQUIRED, Case, Claims, Row, above, below, equal, near
 from linkwright.robots.tags import Foot
 from linkwright.sim.proximity import Proximity
-
-REQUIRED = "requirement"
 
 
 def _safe(case: Case) -> Iterator[Row]:

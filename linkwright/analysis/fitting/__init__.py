@@ -1,0 +1,1 @@
+"""Parameters, or a connection with no model, from measured motion."""

@@ -1,0 +1,82 @@
+"""Commands that search for a gait or for parameters."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import linkwright as lw
+from linkwright.cli.options import Json, Report, Sets, Source, output, scenario_of, toml_value
+from linkwright.cli.output import print_json, print_table, print_values, status
+from linkwright.formatting import cell, rounded
+
+
+def optimize(
+    source: Source,
+    objective: Annotated[
+        str, typer.Option(metavar="NAME", help="distance, efficiency, rotation or speed.")
+    ] = "distance",
+    order: Annotated[int, typer.Option(metavar="N", help="The number of harmonics.")] = 3,
+    effort: Annotated[float | None, typer.Option(help="The most for the mean of Σ τ².")] = None,
+    free: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=LOW:HIGH", help="Vary a parameter, or omega, too.")
+    ] = None,
+    out: Annotated[
+        Path | None, output("GAIT.toml", "Where to write the scenario; by default NAME-OBJECTIVE.toml.")
+    ] = None,
+    sets: Sets = None,
+    as_json: Json = False,
+) -> None:
+    """Find the best gait, and confirm it in the engine."""
+    scenario, ranges = scenario_of(source, sets), dict(map(_range, free or ()))
+    out = out or Path(f"{scenario.name}-{objective}.toml")
+    with status(f"Optimising {scenario.name}") as say:
+        best = lw.optimize(
+            scenario,
+            objective,
+            order,
+            effort=effort,
+            free=ranges,
+            progress=lambda n, value: say(f"{value:.8g} at step {n}"),
+        )
+        best.scenario.save(out)
+        say("confirming in the engine")
+        figures = best.as_dict() | {"scenario": str(out)}
+    if as_json:
+        print_json(figures)
+    else:
+        print_table(["", ""], [(name, cell(value, 8)) for name, value in figures.items() if value not in ({}, [])])
+    raise typer.Exit(not figures["confirmed"])
+
+
+def _range(text: str) -> tuple[str, Any]:
+    name, _, ends = text.partition("=")
+    values = [toml_value(end) for end in ends.split(":") if end.strip()]
+    if len(values) != 2 or not all(isinstance(value, int | float) for value in values):
+        raise lw.InputError(f"--free {text}: has no range; write it like --free length=0.5:2")
+    return name.strip().removeprefix("parameters."), values
+
+
+def fit(
+    source: Source,
+    data: Annotated[Path, typer.Argument(metavar="DATA.csv", help="Times, joint angles and poses; or a saved run.")],
+    parameters: Annotated[
+        list[str] | None,
+        typer.Option("--parameter", metavar="NAME", help="Estimate this. With none, estimate the connection."),
+    ] = None,
+    out: Report = None,
+    sets: Sets = None,
+    as_json: Json = False,
+) -> None:
+    """Estimate parameters, or a connection, from measurements."""
+    scenario, names = scenario_of(source, sets), [name.removeprefix("parameters.") for name in parameters or ()]
+    with status(f"Fitting {scenario.name}") as say:
+        result = lw.fit(scenario, data, names, progress=lambda runs: say(f"{runs} runs"))
+        if out:
+            result.save(out)
+    if as_json:
+        return print_json(result.as_dict())
+    found = {
+        name: f"{value:.6g} ± {rounded(result.uncertainties[name], 2):g}" for name, value in result.parameters.items()
+    }
+    print_values(found | {"held_out": result.held_out} | ({"report": out} if out else {}))
