@@ -83,8 +83,13 @@ class Parametric:
                 return np.full(np.prod(shape), np.inf)
 
         def slopes(scaled: Array) -> Array:
-            here, steps = residuals(scaled), 1e-5 * np.maximum(np.abs(scaled), 1)
-            return np.column_stack([(residuals(scaled + step) - here) / step.sum() for step in np.diag(steps)])
+            here, columns = residuals(scaled), []
+            for step in np.diag(1e-5 * np.maximum(np.abs(scaled), 1)):
+                ahead = residuals(scaled + step)  # at the top of its range, an argument can only be lowered
+                columns.append(
+                    (ahead - here if np.isfinite(ahead[0]) else here - residuals(scaled - step)) / step.sum()
+                )
+            return np.column_stack(columns)
 
         start, count = self._first / self._scale, len(self._names)
         for name, column in zip(self._names, slopes(start).T, strict=False):

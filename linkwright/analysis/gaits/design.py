@@ -61,4 +61,4 @@ class Design:
 
 def _numbers(scenario: Scenario) -> tuple[Model, Array]:
     model, values = model_of(scenario.plant)
-    return model, np.r_[values, total_length(scenario)]
+    return model, np.r_[values.clip(max=1e30), total_length(scenario)]

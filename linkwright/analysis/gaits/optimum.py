@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from linkwright.analysis.gaits.cycle import harmonics, require_symmetric
 from linkwright.analysis.gaits.design import total_length
@@ -14,7 +15,7 @@ from linkwright.analysis.gaits.search import OMEGA, Goal, Search
 from linkwright.analysis.metrics import integral
 from linkwright.analysis.theory import predict, reduce
 from linkwright.analysis.theory.reduction import symbols_of
-from linkwright.errors import InputError, TheoryError, unknown
+from linkwright.errors import InputError, SimulationError, TheoryError, unknown
 from linkwright.robots.rotations import Array, turn
 from linkwright.robots.tags import Foot
 from linkwright.scenario import Scenario, load, require_scenario
@@ -95,13 +96,14 @@ def optimize(
     coefficients, omega = _first_gait(scenario, order)
     first = _with_gait(scenario, coefficients, omega)
     require_symmetric(symbols_of(reduce(first)), scenario.name)
-    with np.errstate(all="ignore"):  # a trial step can land on a singular shape
+    # A trial step can land on a singular shape. On matrices this small, threads make the search four times slower.
+    with np.errstate(all="ignore"), threadpool_limits(1):
         search = Search(first, goal, coefficients, omega)
         value = search.solve(progress)
     if not value > 1e-9:
+        effect = "turns it" if objective == "rotation" else "moves it without turning it"
         raise SimulationError(
-            f"{scenario.name}: no closed gait near this one {'turns it' if objective == 'rotation' else 'moves it without turning it'}; "
-            "try another objective, or start from another gait"
+            f"{scenario.name}: no closed gait near this one {effect}; try another objective, or start from another gait"
         )
     coefficients, omega, arguments = search.unpack(search.point)
     best = _with_gait(search.design.scenario, coefficients, omega)

@@ -67,7 +67,7 @@ class Atlas:
             return self._curves(
                 np.column_stack([self.reduction.metric(self.shapes)[:, 0], self.regularity]), ["Metric", "Regularity"]
             )
-        figure, (panel, singular) = panels(2, height=4.2)
+        figure, (panel, *singular) = panels(1 + bool(np.ptp(self.regularity)), height=4.2)
         places, shapes = (part.reshape(81, -1) for part in self.plane.grid(9))
         metrics = self.plane.axes.T @ np.nan_to_num(self.reduction.metric(shapes), nan=1e30) @ self.plane.axes
         (costs, turns), angles = np.linalg.eigh(metrics), np.linspace(0, 2 * np.pi, 40)
@@ -76,7 +76,10 @@ class Atlas:
         rings = (turns * radii[:, None]) @ np.array([np.cos(angles), np.sin(angles)])
         panel.add_collection(LineCollection(list(places[:, None] + rings.swapaxes(1, 2)), colors=BLUE, linewidths=0.9))
         self._finish(panel, "Metric: each ellipse is the changes of shape of equal cost")
-        self._map(singular, self.regularity, "Regularity: zero at singular shapes", np.abs(self.regularity).max())
+        if singular:
+            self._map(
+                singular[0], self.regularity, "Regularity: zero at singular shapes", np.abs(self.regularity).max()
+            )
         return figure
 
     def _curves(self, values: Array, titles: list[str]) -> Figure:

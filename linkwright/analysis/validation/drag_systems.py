@@ -7,6 +7,7 @@ import numpy as np
 
 from linkwright.analysis.metrics import mean
 from linkwright.analysis.theory import predict
+from linkwright.analysis.validation.gaits import purcell_optima
 from linkwright.analysis.validation.rows import (
     CROSS_CHECK,
     Case,
@@ -121,5 +122,6 @@ CLAIMS: dict[str, Sequence[Claims]] = {
         ends_at((0.0, 0.0, 0.0), "of a reciprocal stroke", _CREEPING | _RECIPROCAL),
         _light_limit,
         agreement,
+        purcell_optima,
     ],
 }
