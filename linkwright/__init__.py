@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from linkwright.controllers.state import State
     from linkwright.scenario import Scenario, load
     from linkwright.sim import simulate
+    from linkwright.sim.view.film import render
     from linkwright.trajectory import Trajectory, load_run
 
 __all__ = [
@@ -41,6 +42,7 @@ __all__ = [
     "optimize",
     "predict",
     "reduce",
+    "render",
     "simulate",
 ]
 
@@ -55,6 +57,7 @@ _HOMES = {
     "analysis.theory": ("Reduction", "predict", "reduce"),
     "scenario": ("Scenario", "load"),
     "sim": ("simulate",),
+    "sim.view.film": ("render",),
     "trajectory": ("Trajectory", "load_run"),
 }
 

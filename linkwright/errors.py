@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any
 
@@ -31,3 +32,14 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     nearest = get_close_matches(name, names, n=1)
     hint = f" (did you mean '{nearest[0]}'?)" if nearest else ""
     return f"unknown {kind} '{name}'{hint}; " + (f"choose from {', '.join(names)}" if names else "there are none")
+
+
+@contextmanager
+def missing_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Around the import of an optional package."""
+    try:
+        yield
+    except ImportError as error:
+        raise InputError(
+            f"{purpose} needs {error.name}; in Linkwright's folder, run: pip install '.[{extra}]'"
+        ) from error

@@ -16,6 +16,7 @@ from linkwright.errors import InputError
 _INPUTS = (".toml", ".urdf", ".xacro", ".py", ".csv", ".npz")
 
 Source = Annotated[str, typer.Argument(metavar="SCENARIO", help="A built-in name, a TOML scenario, or a robot file.")]
+Subject = Annotated[str, typer.Argument(metavar="SCENARIO|RUN.npz", help="A scenario to run, or a saved run.")]
 Sets = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a scenario key with a TOML value.")
 ]

@@ -57,3 +57,15 @@ def status(title: str) -> Iterator[Callable[[str], None]]:
     # What a user's controller prints must not end up in the JSON.
     with Console(stderr=True).status(Text(title)) as spinner, redirect_stdout(sys.stderr):
         yield lambda detail: spinner.update(Text(f"{title}: {detail}"))
+
+
+@contextmanager
+def bar(title: str) -> Iterator[Callable[[int, int], None]]:
+    """A progress bar on standard error, and a function that takes how many are done and how many there are."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True)) as progress:
+        task = progress.add_task(title, total=None)
+        with redirect_stdout(sys.stderr):
+            yield lambda done, total: progress.update(task, completed=done, total=total)

@@ -30,12 +30,16 @@ def run(
         raise
     if out:
         result.save(out)
+    print_run(result, out, as_json)
+
+
+def print_run(run: "lw.Trajectory", out: Path | None, as_json: bool) -> None:
     if as_json:
-        events = [vars(event) for event in result.events]
-        return print_json({"scenario": scenario.name, "solver": solver, "final": result.final, "events": events})
-    print(f"{scenario.name} after {scenario.duration:g} s in the {solver}")
-    rows = [(name, value) for name, value in result.final.items() if value]
-    print_table(["", ""], [*rows, *(("event", event) for event in result.events), *([("saved", out)] if out else [])])
+        facts = {"scenario": run.scenario.name, "solver": run.solver, "time": float(run.time[-1]), "final": run.final}
+        return print_json(facts | {"events": [vars(event) for event in run.events]})
+    print(f"{run.scenario.name} after {run.time[-1]:g} s in the {run.solver}")
+    rows = [(name, value) for name, value in run.final.items() if value]
+    print_table(["", ""], [*rows, *(("event", event) for event in run.events), *([("saved", out)] if out else [])])
 
 
 def check(source: Source, out: Report = None, sets: Sets = None, as_json: Json = False) -> None:

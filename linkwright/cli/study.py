@@ -6,15 +6,12 @@ from typing import Annotated
 import typer
 
 import linkwright as lw
-from linkwright.cli.options import Json, Sets, Solver, SolverOption, output, subject_of
+from linkwright.cli.options import Json, Sets, Solver, SolverOption, Subject, output, subject_of
 from linkwright.cli.output import print_json, print_values, status
 
 
 def analyze(
-    source: Annotated[
-        str,
-        typer.Argument(metavar="SCENARIO|RUN.npz", help="A scenario to run, or a saved run, which keeps its solver."),
-    ],
+    source: Subject,
     solver: SolverOption = Solver.engine,
     out: Annotated[Path, output("REPORT.html", "Where to write the report.")] = Path("analysis.html"),
     steps: Annotated[float, typer.Option(help="Size the battery for this many such runs.")] = 1000,

@@ -1,7 +1,8 @@
 """From a scenario's `[controller]` table to a `Drive`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -9,12 +10,12 @@ from pydantic import Field
 
 from linkwright.controllers.custom import Python
 from linkwright.controllers.drive import Drive, silence
-from linkwright.controllers.feedback import Feedback, Law, LawTable, Sampling
+from linkwright.controllers.feedback import Feedback, LawTable, Sampling
 from linkwright.controllers.gait import Gait
 from linkwright.controllers.gait_tables import Fourier, Piecewise, Sine, Step, Wave
 from linkwright.controllers.paths import Spline, Waypoints
 from linkwright.controllers.serpenoid import Serpenoid
-from linkwright.controllers.servos import SERVOS, PerJoint, ServoTable, spread
+from linkwright.controllers.servos import SERVOS, PerJoint, Servoed, spread
 from linkwright.controllers.setup import Setup
 from linkwright.controllers.staged import Staged
 from linkwright.controllers.wholebody.table import WholeBody
@@ -81,24 +82,13 @@ def build_drive(table: Mapping[str, Any], plant: Plant, files: Attachments) -> D
     gait = silence(len(joints)) if isinstance(source, LawTable) else source.gait(setup)
     begin = source.prepare(setup) if isinstance(source, LawTable) else None
     tracks = begin is None and drive != "torque"
-    if drive in SERVOS:
-        begin = _through_servo(_part(SERVOS[drive], table), setup, gait, begin)
+    if servo := _part(SERVOS[drive], table) if drive in SERVOS else None:
+        servo.gains(setup)
+        begin = partial(Servoed, servo, setup, gait.state, begin)
     elif tracks:
         _check_continuous(gait)
     feedback = begin and Feedback(plant, sampling, begin, isinstance(source, LawTable) and source.changes_contacts)
-    return Drive(joints, plant.prescribed, gait, feedback, tracks)
-
-
-def _through_servo(table: ServoTable, setup: Setup, gait: Gait, source: Callable[[], Law] | None) -> Callable[[], Law]:
-    """The servo follows the gait, or else the positions that another law asks for."""
-    table.gains(setup)
-    at_rest = np.zeros((2, setup.count))
-
-    def begin() -> Law:
-        servo, law = table.begin(setup), source() if source else None
-        return lambda state: servo(state, np.vstack([law(state), at_rest]) if law else gait.state(state.time))
-
-    return begin
+    return Drive(joints, plant.prescribed, gait, feedback, tracks, source, servo, setup)
 
 
 def _part(part: Any, table: Mapping[str, Any]) -> Any:

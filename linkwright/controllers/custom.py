@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from linkwright.controllers.feedback import Law, LawTable
+from linkwright.controllers.feedback import Law, LawTable, faded
 from linkwright.controllers.setup import Setup
 from linkwright.controllers.state import State
 from linkwright.errors import InputError, SimulationError, unknown
@@ -52,7 +52,7 @@ class Python(LawTable):
 
         return begin
 
-    def _begin(self, given: Any) -> Law:
+    def _begin(self, given: Any) -> "_Running":
         if given == NOT_STORED:
             raise InputError("controller.function: was a Python object, which a run file cannot hold; pass it again")
         try:
@@ -61,7 +61,27 @@ class Python(LawTable):
         except Exception as error:
             remedy = "check its parameters" if isinstance(given, type) else "each run copies it, so pass its class"
             raise InputError(f"controller.function: setting it up {_describe(error)}; {remedy}") from error
-        return partial(_guarded, law)
+        return _Running(given, law)
+
+    def retune(self, law: "_Running", setup: Setup) -> Law:
+        """An instance keeps its state if it stores each parameter under that name, and otherwise starts afresh."""
+        if isinstance(law.given, type) and all(hasattr(law.own, name) for name in self.parameters):
+            own = copy.deepcopy(law.own)
+            vars(own).update(self.parameters)
+        else:
+            own = self._begin(law.given).own
+        return _Running(law.given, own, law)
+
+
+class _Running:
+    """The user's function or instance, with its answers checked. It fades in from the law that it `replaces`."""
+
+    def __init__(self, given: Any, own: Law, replaces: Law | None = None) -> None:
+        self.given, self.own = given, own
+        self._call = faded(replaces, partial(_guarded, own)) if replaces else partial(_guarded, own)
+
+    def __call__(self, state: State) -> Array:
+        return self._call(state)
 
 
 def _describe(error: BaseException) -> str:

@@ -6,6 +6,9 @@ import numpy as np
 
 from linkwright.controllers.feedback import Feedback
 from linkwright.controllers.gait import Form, Gait, Piece
+from linkwright.controllers.servos import ServoTable
+from linkwright.controllers.setup import Setup
+from linkwright.schema import Table
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,10 @@ class Drive:
     feedback: Feedback | None = None
     tracks: bool = False
     """Whether `gait` holds the positions that the joints should have."""
+    source: Table | None = None
+    servo: ServoTable | None = None
+    setup: Setup | None = None
+    """With the two tables, what it was built from."""
 
     @property
     def starts_on_gait(self) -> bool:

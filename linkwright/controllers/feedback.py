@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +22,24 @@ from linkwright.robots.rotations import Array
 from linkwright.schema import NonNegative, Positive, Table
 
 Law = Callable[[State], ArrayLike]
+
+
+FADE = 0.5
+"""The seconds over which a change to a running controller takes hold."""
+
+
+def faded(old: Callable[..., Any], new: Callable[..., Any]) -> Callable[..., Any]:
+    """A law or servo that passes smoothly from one to the other, starting at its first call."""
+    began: list[float] = []
+
+    def mixed(state: State, *more: Any) -> Any:
+        began[:] = began or [state.time]
+        if (share := (state.time - began[0]) / FADE) >= 1:
+            return new(state, *more)
+        first = np.asarray(old(state, *more))
+        return first + share**3 * (10 - 15 * share + 6 * share**2) * (new(state, *more) - first)
+
+    return mixed
 
 
 class Sampling(Table):
@@ -45,6 +63,11 @@ class LawTable(Table):
     @abstractmethod
     def prepare(self, setup: Setup) -> Callable[[], Law]:
         """Check the keys, and return what makes a fresh law for each run."""
+
+    def retune(self, law: Any, setup: Setup) -> Law:
+        """Make a running law of this kind follow these keys. Unless overridden, the law reads its `table` afresh."""
+        law.table = self
+        return law
 
 
 @dataclass(frozen=True)
@@ -87,14 +110,17 @@ class Pilot:
 
     def __call__(self, time: float, posture: Posture) -> Piece:
         """The drive's signal for the period that starts now: a constant torque, or a ramp to the wanted position."""
-        command = np.asarray(self.law(self._sense(time, posture)), dtype=float)
+        return self.act(self.sense(time, posture), posture)
+
+    def act(self, state: State, posture: Posture) -> Piece:
+        command = np.asarray(self.law(state), dtype=float)
         if not self.plant.prescribed:
             racing = np.sign(command) * posture.speeds[self._columns] >= self._fastest
             return Piece.polynomial(np.inf, np.where(racing, 0.0, command)[None])
         now: Array = posture.positions[self._columns]
         return Piece.polynomial(np.inf, (now, (command - now) / self.feedback.period))
 
-    def _sense(self, time: float, posture: Posture) -> State:
+    def sense(self, time: float, posture: Posture) -> State:
         sampling, columns = self.feedback.sampling, self._columns
         if sampling.position_noise or sampling.speed_noise:
             noise = np.zeros((2, len(posture.positions)))

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator
 
+from linkwright.controllers.feedback import Law
 from linkwright.controllers.gait_tables import per_joint
 from linkwright.controllers.nominal import InverseDynamics
 from linkwright.controllers.setup import Setup
@@ -34,6 +35,20 @@ class ServoTable(Table):
     @abstractmethod
     def begin(self, setup: Setup) -> Servo:
         """A fresh servo for one run."""
+
+
+class Servoed:
+    """One run of a servo, which follows `reference`, or else the positions that another law asks for."""
+
+    def __init__(
+        self, table: ServoTable, setup: Setup, reference: Callable[[float], Array], begin: Callable[[], Law] | None
+    ) -> None:
+        self.servo, self.reference, self.source = table.begin(setup), reference, begin() if begin else None
+        self._at_rest = np.zeros((2, setup.count))
+
+    def __call__(self, state: State) -> Array:
+        wanted = np.vstack([self.source(state), self._at_rest]) if self.source else self.reference(state.time)
+        return self.servo(state, wanted)
 
 
 class Pid(ServoTable):

@@ -32,6 +32,10 @@ class Staged(LawTable):
             raise InputError("pieces: a piece lasts under 4 control periods; use fewer, or raise rate or stage_time")
         return lambda: _Cycle(ends, self.stage_time, self.pieces, InverseDynamics(setup.plant))
 
+    def retune(self, law: "_Cycle", setup: Setup) -> Law:
+        law.plan(np.array(self.stages), self.stage_time, self.pieces)
+        return law
+
 
 class _Cycle:
     """A stage runs along the straight line to its end, speeding up and then braking, in pieces of constant torque.
@@ -42,11 +46,14 @@ class _Cycle:
     """
 
     def __init__(self, ends: Array, stage_time: float, pieces: int, dynamics: InverseDynamics) -> None:
-        self._ends, self._dynamics, self._time = ends, dynamics, stage_time / pieces
+        self._dynamics, self._count, self._began, self._torque = dynamics, -1, -np.inf, np.zeros(ends.shape[1])
+        self.plan(ends, stage_time, pieces)
+
+    def plan(self, ends: Array, stage_time: float, pieces: int) -> None:
+        self._ends, self._time = ends, stage_time / pieces
         share = np.arange(1, pieces + 1) / pieces
         self._marks = np.where(share < 0.5, 2 * share**2, 1 - 2 * (1 - share) ** 2)
         self._paces = 4 * np.minimum(share, 1 - share) / stage_time
-        self._count, self._began, self._torque = -1, -np.inf, np.zeros(ends.shape[1])
 
     def __call__(self, state: State) -> Array:
         while self._finished(state):

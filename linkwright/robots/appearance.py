@@ -1,5 +1,7 @@
 """What to draw for a robot: its own visuals, simple ones if it has none, and its supports."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from linkwright.robots.description import Robot, Shape
@@ -17,6 +19,11 @@ def visuals(robot: Robot) -> list[tuple[Shape, ...]]:
         shapes = [link.collisions or sticks for link, sticks in zip(robot.links, _skeleton(robot), strict=True)]
     for support in robot.tagged(Support):
         shapes[robot.link_index(support.link)] += tuple(_support(support, at) for at in sphere_centres(support))
+        if isinstance(support, Wheel):
+            disc, centre = _support(support, np.zeros(3)), np.array(support.xyz)
+            shapes[robot.link_index(support.link)] += (
+                replace(disc, size=(support.radius / 6, support.track), xyz=centre),
+            )
     return shapes
 
 

@@ -40,9 +40,9 @@ with silenced():
 class Client:
     """PyBullet's functions, bound to a world of their own, and its constants."""
 
-    def __init__(self) -> None:
+    def __init__(self, connection: int | None = None) -> None:
         try:
-            self.id = _IDLE.pop()
+            self.id = _IDLE.pop() if connection is None else connection
         except IndexError:
             self.id = pybullet.connect(pybullet.DIRECT)
 

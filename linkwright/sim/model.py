@@ -1,17 +1,19 @@
 """The URDF that PyBullet is given: written from the checked description, so that it holds nothing PyBullet misreads."""
 
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 
 from linkwright.errors import InputError
-from linkwright.robots.appearance import visuals
 from linkwright.robots.description import Joint, Link, Robot, Shape
 from linkwright.robots.ground import require_mesh
 from linkwright.robots.rotations import Array, to_rpy
+from linkwright.sim.bullet import Client, silenced
 
 MAX_JOINTS = 127
 
@@ -43,7 +45,7 @@ def principal(link: Link) -> tuple[Array, Array]:
     return moments + shortfall + 1e-12 * moments.max(), axes
 
 
-def engine_urdf(robot: Robot, probes: Sequence[Probe], drawn: bool) -> bytes:
+def engine_urdf(robot: Robot, probes: Sequence[Probe], drawn: bool = False) -> bytes:
     """Links are named `link<i>` after `robot.links`, then the probes. Visuals are included only if `drawn`."""
     if len(robot.joints) + len(probes) > MAX_JOINTS:
         raise InputError(
@@ -52,7 +54,8 @@ def engine_urdf(robot: Robot, probes: Sequence[Probe], drawn: bool) -> bytes:
         )
     names = {name: f"link{index}" for index, name in enumerate(robot.link_names)}
     root = Element("robot", name="robot")
-    for link, shown in zip(robot.links, visuals(robot) if drawn else [()] * len(robot.links), strict=True):
+    for link in robot.links:
+        shown = link.visuals if drawn else ()
         for shape in (*link.collisions, *shown):
             if shape.kind == "mesh":
                 require_mesh(shape)
@@ -71,6 +74,24 @@ def engine_urdf(robot: Robot, probes: Sequence[Probe], drawn: bool) -> bytes:
             root[:] = [root[-1], *root[:-1]]
     indent(root)  # PyBullet cuts lines longer than 8 kB, even inside a number
     return tostring(root)
+
+
+def load_urdf(client: Client, urdf: bytes, name: str, **options: Any) -> int:
+    flags = client.URDF_USE_INERTIA_FROM_FILE | client.URDF_USE_IMPLICIT_CYLINDER
+    with tempfile.TemporaryDirectory() as folder, silenced():
+        path = Path(folder) / "robot.urdf"
+        path.write_bytes(urdf)
+        try:
+            return client.loadURDF(str(path), flags=flags, **options)
+        except client.error as error:
+            raise InputError(
+                f"robot '{name}': PyBullet cannot read one of its meshes; use STL, OBJ or DAE files"
+            ) from error
+
+
+def link_indices(client: Client, body: int) -> dict[int, int]:
+    """From the numbers in the links' names to PyBullet's own. It numbers each joint like its child link."""
+    return {int(client.getJointInfo(body, i)[12].removeprefix(b"link")): i for i in range(client.getNumJoints(body))}
 
 
 def _add(parent: Element, tag: str, **numbers: Any) -> Element:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from linkwright.controllers.gait import Piece
+from linkwright.controllers.tuning import From
 from linkwright.robots.rotations import Array
 from linkwright.scenario.grid import Span
 from linkwright.sim.world import UNLIMITED, World
@@ -48,7 +49,7 @@ class Motors(ABC):
             self._hold(self.indices, [1e6 * UNLIMITED] * len(self.indices), self.launch)
 
     @abstractmethod
-    def commands(self, span: Span, piece: Piece, times: Array) -> list[list[float]]:
+    def commands(self, span: Span, piece: Piece | From, times: Array) -> list[list[float]]:
         """The commands for steps of `span` that start at `times`."""
 
     @abstractmethod
@@ -70,7 +71,7 @@ class Prescribed(Motors):
         self._last = world.scenario.start.positions[self.columns]
         self._lower, self._upper, self._speeds = np.array([(j.lower, j.upper, j.speed) for j in self.joints]).T
 
-    def commands(self, span: Span, piece: Piece, times: Array) -> list[list[float]]:
+    def commands(self, span: Span, piece: Piece | From, times: Array) -> list[list[float]]:
         targets = piece.at(times + span.step - span.start)
         beyond = (targets < self._lower - 1e-9) | (targets > self._upper + 1e-9)
         for row, column in np.argwhere(beyond) if beyond.any() else ():
@@ -105,7 +106,7 @@ class Torques(Motors):
         self._governed = bool(np.isfinite(self._speeds).any())
         self._sent: list[list[float]] = []
 
-    def commands(self, span: Span, piece: Piece, times: Array) -> list[list[float]]:
+    def commands(self, span: Span, piece: Piece | From, times: Array) -> list[list[float]]:
         return piece.at(times - span.start).clip(-self._most, self._most).tolist()
 
     def send(self, command: list[float]) -> None:

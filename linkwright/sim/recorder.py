@@ -30,7 +30,8 @@ class Recorder:
         self.times = [0.0]
         self._done = 0
         self._kept: dict[str, list[Array]] = {}
-        self._latest = {"efforts": np.zeros((1, len(world.joints)))}
+        self.latest = {"efforts": np.zeros((1, len(world.joints)))}
+        """The efforts and channels of the last step that was flushed, as one row."""
 
     def posture(self) -> Posture:
         """The latest reading."""
@@ -66,7 +67,7 @@ class Recorder:
         for name, values in (_states(times[rows], postures[rows]) | {k: v[rows] for k, v in forces.items()}).items():
             if len(values):
                 self._kept.setdefault(name, []).append(values.copy())
-        self._latest = {name: values[-1:] for name, values in forces.items()}
+        self.latest = {name: values[-1:] for name, values in forces.items()}
         self._done += len(steps.times)
         del self.readings[: len(steps.times)], self.times[: len(steps.times)]
 
@@ -81,8 +82,9 @@ class Recorder:
 
     def trajectory(self) -> Trajectory:
         """Everything flushed so far."""
-        last = _states(np.array(self.times[:1]), self.world.decode(self.readings[:1])[0]) | self._latest
+        last = _states(np.array(self.times[:1]), self.world.decode(self.readings[:1])[0]) | self.latest
         arrays = {name: np.concatenate([*self._kept.pop(name, ()), values]) for name, values in last.items()}
+        self._kept = {name: [values[:-1]] for name, values in arrays.items()}
         columns = {name: arrays.pop(name) for name in ARRAYS}
         return Trajectory(self.world.scenario, "engine", **columns, channels=arrays, events=self.log.events)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from linkwright.controllers.feedback import Pilot
 from linkwright.controllers.gait import Piece
+from linkwright.controllers.tuning import From
 from linkwright.scenario.grid import Grid, Span
 from linkwright.sim.effect import Effect
 from linkwright.sim.effects import effects_of
@@ -47,7 +48,7 @@ class Session:
         """What the scenario's own drive does in the span that starts now."""
         return self.pilot(span.start, self.recorder.posture()) if self.pilot else span.piece
 
-    def advance(self, span: Span, piece: Piece, first: int = 0, last: int | None = None) -> None:
+    def advance(self, span: Span, piece: Piece | From, first: int = 0, last: int | None = None) -> None:
         """Take the steps of `span` from `first` up to `last`, with the drive following `piece`."""
         motors, recorder, before, after = self.motors, self.recorder, self._before, self._after
         send, step = motors.send, self.world.client.stepSimulation

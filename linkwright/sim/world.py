@@ -2,40 +2,38 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Sequence
 from itertools import chain
-from pathlib import Path
 
 import numpy as np
 
-from linkwright.errors import InputError, SimulationError
+from linkwright.errors import SimulationError
 from linkwright.robots.kinematics import Frame, Posture, cross
 from linkwright.robots.rotations import Array, from_quaternion, to_quaternion, turn
 from linkwright.robots.tags import Loop
 from linkwright.scenario import Scenario
-from linkwright.sim.bullet import Client, silenced
-from linkwright.sim.model import Probe, engine_urdf, principal
+from linkwright.sim.bullet import Client
+from linkwright.sim.model import Probe, engine_urdf, link_indices, load_urdf, principal
 
 UNLIMITED = 1e12
 """A force or speed that no run reaches."""
 
 
 class World:
-    def __init__(self, scenario: Scenario, probes: Sequence[Probe] = (), drawn: bool = False) -> None:
+    def __init__(self, scenario: Scenario, probes: Sequence[Probe] = ()) -> None:
         self.scenario, self.robot = scenario, scenario.engine_robot
         if not scenario.free_base:
             # PyBullet takes anything welded to its first link for part of a fixed base, and then drops its contacts and
             # constraints. This probe becomes that first link.
             probes = [Probe(self.robot.links[0].name, (0.0, 0.0, 0.0), first=True), *probes]
-        urdf = engine_urdf(self.robot, probes, drawn)
+        urdf = engine_urdf(self.robot, probes)
         self._principal_axes = principal(self.robot.links[0])[1]
         self.client, self.step = Client(), 0.0
         try:
             self.configure()
             if scenario.settings.world.ground:
                 self.ground = self.add_plane()
-            self.body = self._load(urdf)
+            self.body = load_urdf(self.client, urdf, self.robot.name, useFixedBase=not scenario.free_base)
             self._index(probes)
             self._free_the_body()
             self._verify_inertia()
@@ -72,22 +70,8 @@ class World:
         self.client.changeDynamics(ground, -1, lateralFriction=1.0)  # the coefficients of two bodies multiply
         return ground
 
-    def _load(self, urdf: bytes) -> int:
-        flags = self.client.URDF_USE_INERTIA_FROM_FILE | self.client.URDF_USE_IMPLICIT_CYLINDER
-        with tempfile.TemporaryDirectory() as folder, silenced():
-            path = Path(folder) / "robot.urdf"
-            path.write_bytes(urdf)
-            try:
-                return self.client.loadURDF(str(path), useFixedBase=not self.scenario.free_base, flags=flags)
-            except self.client.error as error:
-                raise InputError(
-                    f"robot '{self.robot.name}': PyBullet cannot read one of its meshes; use STL, OBJ or DAE files"
-                ) from error
-
     def _index(self, probes: Sequence[Probe]) -> None:
-        """PyBullet numbers links in its own order, and each joint like its child link."""
-        count = self.client.getNumJoints(self.body)
-        found = {int(self.client.getJointInfo(self.body, i)[12].removeprefix(b"link")): i for i in range(count)}
+        found = link_indices(self.client, self.body)
         self.links = {name: found.get(number, -1) for number, name in enumerate(self.robot.link_names)}
         self.probes = {probe: found[number] for number, probe in enumerate(probes, start=len(self.links))}
         self.joints = [self.links[joint.child] for joint in self.robot.moving]

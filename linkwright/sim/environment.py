@@ -1,0 +1,183 @@
+"""Any scenario as a Gymnasium environment."""
+
+import math
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import ArrayLike
+
+from linkwright.controllers.feedback import Sampling
+from linkwright.controllers.servos import spread
+from linkwright.controllers.state import State
+from linkwright.errors import InputError, SimulationError, unknown
+from linkwright.robots.inertia import mass_matrix, unit_motions
+from linkwright.robots.rotations import Array, unturn
+from linkwright.scenario import Scenario, load
+from linkwright.scenario.grid import Grid, Span
+from linkwright.sim.session import Session
+from linkwright.sim.stability import require_stable
+from linkwright.trajectory import Trajectory
+
+Sensor = Callable[[State], ArrayLike]
+SENSORS: dict[str, Sensor] = {
+    "time": lambda state: [state.time],
+    "positions": lambda state: state.posture.positions,
+    "speeds": lambda state: state.posture.speeds,
+    "xyz": lambda state: state.xyz,
+    "rotation": lambda state: state.posture.root.rotation.ravel(),
+    "velocity": lambda state: state.velocity,
+    "angular_velocity": lambda state: state.angular_velocity,
+    "body_velocity": lambda state: unturn(
+        state.posture.root.rotation, [state.velocity, state.angular_velocity]
+    ).ravel(),
+}
+_LARGEST = 1e9
+_ACCELERATION = 10.0  # that a full action gives a joint without an effort limit
+
+
+def progress(before: State, command: Array, after: State) -> float:
+    return float(after.xyz[0] - before.xyz[0])
+
+
+class Env(gymnasium.Env[Any, Any]):
+    """An action has one number from −1 to 1 for each driven joint. An episode lasts the scenario's duration."""
+
+    metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"], "render_fps": 50}  # type: ignore[misc]
+
+    def __init__(
+        self,
+        scenario: str | os.PathLike[str] | Scenario,
+        *,
+        action: str = "torque",
+        scale: float | Sequence[float] | None = None,
+        rate: float = 50,
+        observations: Sequence[str] | Mapping[str, Sensor] = ("positions", "speeds", "rotation", "body_velocity"),
+        reward: Callable[[State, Array, State], float] = progress,
+        terminate: Callable[[State], bool] = lambda state: False,
+        randomize: Mapping[str, tuple[ArrayLike, ArrayLike]] | None = None,
+        render_mode: str | None = None,
+    ) -> None:
+        for key, given, known in (
+            ("action", action, ["torque", "position"]),
+            ("render_mode", render_mode or "rgb_array", ["rgb_array"]),
+            *(("observation", name, SENSORS) for name in observations if not isinstance(observations, Mapping)),
+        ):
+            if given not in known:
+                raise InputError(unknown(key, given, known))
+        if not 0 < rate < math.inf:
+            raise InputError(f"rate: is {rate}; give the number of actions in a second")
+        self._sensors = observations if isinstance(observations, Mapping) else {n: SENSORS[n] for n in observations}
+        self._reward, self._terminate, self._randomize = reward, terminate, randomize or {}
+        self.render_mode, self.metadata = render_mode, self.metadata | {"render_fps": rate}  # type: ignore[misc]
+        self.scenario = self._base = _driven(load(scenario), action, rate, self._hold)
+        self.joints, self._repeats = self._base.drive.joints, round(_control(self._base).rate / rate)
+        self._middle, self._half, *self._ends = _range(self._base, action, scale)
+        self._session: Session | None = None
+        self._camera: Any = None
+        self.action_space = spaces.Box(-1, 1, (len(self.joints),), np.float32)
+        seen = self.reset()[0].items()
+        self.observation_space = spaces.Dict({n: spaces.Box(-_LARGEST, _LARGEST, v.shape, np.float64) for n, v in seen})
+
+    def _hold(self) -> Array:
+        return self._command
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict[str, Array], dict[str, Any]]:
+        """`options` are overrides for this episode."""
+        super().reset(seed=seed)
+        drawn = {key: np.asarray(self.np_random.uniform(*ends)).tolist() for key, ends in self._randomize.items()}  # type: ignore[arg-type]
+        overrides = {"controller.seed": int(self.np_random.integers(2**31))} | drawn | (options or {})
+        self.close()
+        self.scenario = load(self._base, overrides)
+        require_stable(grid := Grid.of(self.scenario))
+        self._session, self._spans = Session(grid), grid.spans()
+        self._span: Span | None = next(self._spans)
+        self._sense(self._session)
+        return self._observe(), {"drawn": drawn}
+
+    def _sense(self, session: Session) -> None:
+        assert session.pilot
+        self._posture = session.recorder.posture()
+        self._state = session.pilot.sense(session.recorder.times[-1], self._posture)
+
+    def _observe(self) -> dict[str, Array]:
+        return {name: np.array(sensor(self._state), dtype=float, ndmin=1) for name, sensor in self._sensors.items()}
+
+    def step(self, action: Array) -> tuple[dict[str, Array], float, bool, bool, dict[str, Any]]:
+        """A run that diverges ends its episode, with the reason in `info["error"]`."""
+        session, before, action = self._session, self._state, np.asarray(action, dtype=float)
+        if not (session and session.pilot and self._span):
+            raise InputError("step: the episode is over; call reset")
+        if action.shape != self._half.shape or not math.isfinite(action.sum()):
+            raise InputError(f"action: got {action}; give one finite number for each of {', '.join(self.joints)}")
+        self._command = (self._middle + self._half * action.clip(-1, 1)).clip(*self._ends)
+        try:
+            for _ in range(self._repeats):
+                if self._span:
+                    session.advance(self._span, session.pilot.act(self._state, self._posture))
+                    self._span = next(self._spans, None)
+                    self._sense(session)
+        except SimulationError as error:
+            self._span = None
+            return self._observe(), 0.0, True, False, {"error": str(error)}
+        reward = float(self._reward(before, self._command, self._state))
+        return self._observe(), reward, bool(self._terminate(self._state)), self._span is None, {}
+
+    def trajectory(self) -> Trajectory:
+        """The episode so far."""
+        if not self._session:
+            raise InputError("trajectory: the environment is closed; call reset")
+        self._session.recorder.flush()
+        return self._session.recorder.trajectory()
+
+    def render(self) -> Any:
+        from linkwright.sim.view.camera import Camera
+
+        if self.render_mode:
+            self._camera = self._camera or Camera(self.scenario, self.trajectory().posture[:1], (480, 360))
+            return np.array(self._camera(self._state.time, self._posture))
+
+    def close(self) -> None:
+        if self._session:
+            self._session.world.close()
+        self._session = self._camera = None
+
+
+def _control(scenario: Scenario) -> Sampling:
+    return scenario.drive.feedback.sampling if scenario.drive.feedback else Sampling()
+
+
+def _driven(scenario: Scenario, action: str, rate: float, command: Callable[[], Array]) -> Scenario:
+    """The scenario with `command` in place of its controller's source. Its joints, limits, sensors and servo stay."""
+    old, servo, robot = scenario.settings.controller or {}, scenario.drive.servo, scenario.robot
+    kept = {"joints", "effort_limit", "speed_limit", "position_noise", "speed_noise", "delay"}
+    table = {"kind": "python", "function": lambda state: command(), "rate": rate}
+    table |= {"drive": "torque" if action == "torque" else "prescribed"}
+    if scenario.settings.start.hold:
+        table["joints"] = scenario.settings.start.hold
+    if servo and action == "position":
+        kept |= {"drive", *type(servo).model_fields}
+        table["rate"] = rate * math.ceil(_control(scenario).rate / rate - 1e-9)
+    start = dict(zip(robot.independent, scenario.start.positions[robot.leaders], strict=True))
+    return load(scenario, {"controller": table | {key: old[key] for key in kept & old.keys()}, "start.joints": start})
+
+
+def _range(scenario: Scenario, action: str, scale: float | Sequence[float] | None) -> tuple[Array, ...]:
+    """The command for an action of 0, what an action of 1 adds, and the least and the most."""
+    plant, start = scenario.plant, scenario.start.positions
+    lower, upper, effort = np.array([(joint.lower, joint.upper, joint.effort) for joint in plant.driven]).T
+    if action == "torque":
+        inertias = np.diag(mass_matrix(plant.robot, unit_motions(plant.robot, start)))[6:]
+        inertias = inertias[[plant.robot.independent.index(name) for name in plant.joints]]
+        middle, half = np.zeros(len(effort)), np.where(np.isfinite(effort), effort, _ACCELERATION * inertias)
+        lower, upper = -effort, effort
+    else:
+        middle = start[plant.columns]
+        half = np.minimum(np.maximum(upper - middle, middle - lower), np.pi / 2)
+    half = half if scale is None else spread("scale", tuple(np.ravel(scale).tolist()), len(half))
+    return middle, half, lower, upper

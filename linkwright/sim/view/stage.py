@@ -1,0 +1,70 @@
+"""What is drawn at one moment, and the PyBullet world that draws it."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from linkwright.robots.description import Robot
+from linkwright.robots.kinematics import Posture
+from linkwright.robots.rotations import Array
+from linkwright.sim.bullet import Client
+from linkwright.sim.view.framing import Framing
+from linkwright.sim.view.puppet import Puppet
+
+_SQUARES = 30  # on each side of the camera
+_GROUND, _FLUID = ((0.93, 0.93, 0.92), (0.83, 0.84, 0.84)), ((0.90, 0.95, 0.98), (0.79, 0.88, 0.94))
+_GHOST = (0.1, 0.75, 0.35, 0.35)
+
+
+class Line(NamedTuple):
+    start: tuple[float, ...]
+    end: tuple[float, ...]
+    colour: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Picture:
+    posture: Posture
+    focus: Array | None
+    """None leaves the camera where it is."""
+    floor: float
+    ghost: Posture | None = None
+    lines: dict[Hashable, Line] = field(default_factory=dict)
+    text: tuple[str, ...] = ()
+
+
+class Stage:
+    """Everything is scaled to make the robot's radius 1, since PyBullet's zoom, shadows and clipping suit that size."""
+
+    def __init__(self, client: Client, robot: Robot, framing: Framing, ghost: bool) -> None:
+        self._client, self.scale = client, 1 / framing.radius
+        self._square = side = framing.square * self.scale
+        cells = np.indices((2 * _SQUARES,) * 2).reshape(2, -1).T - _SQUARES
+        self._floor = []
+        for parity, colour in enumerate(_GROUND if framing.ground else _FLUID):
+            corners = (cells[cells.sum(axis=1) % 2 == parity, None] + [(0, 0), (1, 0), (1, 1), (0, 1)]).reshape(-1, 2)
+            shape = client.createVisualShape(
+                client.GEOM_MESH,
+                vertices=np.pad(side * corners, ((0, 0), (0, 1))).tolist(),
+                indices=(np.arange(0, len(corners), 4)[:, None] + (0, 1, 2, 0, 2, 3)).ravel().tolist(),
+                normals=[(0, 0, 1)] * len(corners),
+                rgbaColor=(*colour, 1),
+                specularColor=(0, 0, 0),
+            )
+            self._floor.append(client.createMultiBody(0, -1, shape))
+        self._robot = Puppet(client, robot, self.scale)
+        self._ghost = Puppet(client, robot, self.scale, _GHOST) if ghost else None
+        self._placed: list[float] = []
+
+    def show(self, picture: Picture) -> None:
+        self._robot.place(picture.posture)
+        if self._ghost:
+            self._ghost.place(picture.ghost)
+        if picture.focus is not None:
+            pair = 2 * self._square
+            place = [*(pair * np.round(self.scale * picture.focus[:2] / pair)), self.scale * picture.floor - 1e-3]
+            for body in self._floor if place != self._placed else ():
+                self._client.resetBasePositionAndOrientation(body, place, (0, 0, 0, 1))
+            self._placed = place
