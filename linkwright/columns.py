@@ -50,7 +50,11 @@ class Columns:
             if any(cell.strip() for cell in row[len(self._header) :]):
                 raise InputError(
                     f"{file}: line {number} has more cells than the header; "
-                    "with decimal commas, separate the cells with semicolons"
+                    + (
+                        "with decimal commas, separate the cells with semicolons"
+                        if self._lines[0] < number or _NUMBER.match(row[0])
+                        else "remove any title above the header"
+                    )
                 )
 
     def times(self, evenly: bool = False) -> Array:
@@ -112,7 +116,9 @@ class Columns:
         for line, cell, text in zip(self._lines, cells, plain, strict=True):
             if not (_NUMBER.fullmatch(text) and math.isfinite(float(text))):
                 problem = f"holds '{cell}', which is not a number" if cell else "is a gap"
-                raise InputError(f"{where}: line {line} {problem}; fill it in, or remove the row")
+                units = line == self._lines[0] and any(cell.strip("()[]") in known for known in _UNITS.values())
+                remedy = "move the units into the header, as in 'x (mm)'" if units else "fill it in, or remove the row"
+                raise InputError(f"{where}: line {line} {problem}; {remedy}")
         return np.array(plain, dtype=float)
 
 

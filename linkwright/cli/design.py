@@ -1,5 +1,6 @@
 """Commands that search for a gait or for parameters."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,6 +31,8 @@ def optimize(
     """Find the best gait, and confirm it in the engine."""
     scenario, ranges = scenario_of(source, sets), dict(map(_range, free or ()))
     out = out or Path(f"{scenario.name}-{objective}.toml")
+    if out.suffix != ".toml" or (out.exists() and Path(source).exists() and out.samefile(source)):
+        raise lw.InputError(f"--out {out}: give the name of a new scenario, such as GAIT.toml")
     with status(f"Optimising {scenario.name}") as say:
         best = lw.optimize(
             scenario,
@@ -74,6 +77,8 @@ def fit(
         result = lw.fit(scenario, data, names, progress=lambda runs: say(f"{runs} runs"))
         if out:
             result.save(out)
+    for doubt in result.doubts:
+        print(f"warning: {doubt}", file=sys.stderr)
     if as_json:
         return print_json(result.as_dict())
     found = {

@@ -51,5 +51,7 @@ def _publish(result: "lw.Analysis", out: Path, as_json: bool) -> None:
         result.save(out)
     if as_json:
         return print_json(result.values)
-    print_values(result.values)
+    print_values(
+        {topic: {k: v for k, v in values.items() if k != "equations"} for topic, values in result.values.items()}
+    )
     print(f"The report is in {out}.")

@@ -131,7 +131,8 @@ class Contacts(Effect):
         columns: dict[str, list[Array]] = {}
         for index, support, probe in zip(self.indices, self.supports, self.probes, strict=True):
             gaps, force = support_gaps(self.robot, frames, support), forces[:, index]
-            log.add_where("lift", support.link, steps.times, gaps.max(axis=1) > _LIFTED)
+            free = isinstance(support, Wheel) | (force[:, 2] <= 0)  # an axle still carries load on its other end
+            log.add_where("lift", support.link, steps.times, free & (gaps.max(axis=1) > _LIFTED))
             columns.setdefault(f"{type(support).__name__.lower()}_force", []).append(force)
             frame = frames[self.robot.link_index(support.link)]
             sliding = frame.velocity_at(frame.point(support.xyz) - (0, 0, support.radius))

@@ -24,7 +24,7 @@ class Session:
     def __init__(self, grid: Grid) -> None:
         scenario, log = grid.scenario, EventLog()
         effects, feedback = effects_of(scenario), scenario.drive.feedback
-        self.pilot = feedback and Pilot(feedback, log.add, Proximity(scenario))
+        self.pilot = Pilot(feedback, log.add, Proximity(scenario)) if feedback else None
         self.world = world = World(scenario, [probe for effect in effects for probe in effect.probes])
         try:
             for effect in effects:

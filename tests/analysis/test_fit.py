@@ -33,6 +33,7 @@ def test_a_drag_ratio_is_recovered(swim, command, tmp_path):
     assert (status, result["parameters"]["across"]) == (0, pytest.approx(1.7, rel=0.02))
     assert abs(result["parameters"]["across"] - 1.7) < 4 * result["uncertainties"]["across"] < 0.05
     assert result["held_out"]["position_error"] < 0.003
+    assert result["doubts"] == []
     assert "Held-out" in (tmp_path / "f.html").read_text()
 
 
@@ -66,6 +67,7 @@ def test_a_connection_is_learned_with_no_model():
         )
     )
     result = lw.fit(run.scenario, replace(run, xyz=run.xyz + 1e-4 * random.normal(size=run.xyz.shape)))
+    assert result.doubts == ()
     shapes = random.uniform(-0.5, 0.5, (20, 2))
     assert result.connection(shapes) == pytest.approx(lw.reduce(run.scenario).connection(shapes), abs=0.01)
 
@@ -104,3 +106,10 @@ def test_a_parameter_that_the_theory_ignores_is_refused(tmp_path):
     lw.simulate(scenario := lw.load("two-link-snake", {"engine.record_every": 50})).save(tmp_path / "run.csv")
     with pytest.raises(lw.InputError, match="does not depend on it"):
         lw.fit(scenario, tmp_path / "run.csv", ["friction"])
+
+
+def test_a_reversed_joint_and_a_single_stroke_raise_doubts(swim, tmp_path):
+    header, swimmer = ["time", "x", "y", "theta", "alpha1", "alpha2"], lw.load("purcell-swimmer")
+    reversed_joint = rewritten(swim, tmp_path / "a.csv", header, [1, 1, 1, 1, -1, 1])
+    assert "check the signs" in lw.fit(swimmer, reversed_joint, ["across"]).doubts[0]
+    assert "only along them" in lw.fit(swimmer, swim).doubts[0]

@@ -45,12 +45,11 @@ def test_joint_speed_and_torque_limits_hold():
         "parameters.limit": 1.2,
         "controller.speed_limit": 1.1,
         "controller.effort_limit": 0.3,
-        "theory.inertia": False,
     }
-    run = lw.predict(lw.optimize(lw.load("purcell-swimmer", keys), "distance", 3).scenario)
+    run = lw.optimize(lw.load("purcell-swimmer", keys), "distance", 3).run
     peaks = np.abs([run.positions, run.speeds, run.efforts]).max(axis=(1, 2)) / [1.2, 1.1, 0.3]
     assert peaks.max() <= 1 and peaks.min() > 0.9
-    assert abs(run.planar[-1, 2]) < 1e-6
+    assert run.events == ()
 
 
 def test_a_wheeled_snake_keeps_clear_of_singular_shapes_and_within_its_grip():

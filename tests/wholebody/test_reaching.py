@@ -6,6 +6,7 @@ from other_robots import EXAMPLE_ROBOTS
 
 import linkwright as lw
 from linkwright import wholebody as wb
+from linkwright.analysis.metrics import travel
 
 
 def test_twenty_seeded_targets():
@@ -47,3 +48,17 @@ def test_a_quadruped_from_example_robot_data():
 def test_the_theory_says_why_it_does_not_apply():
     with pytest.raises(lw.TheoryError, match="makes and breaks contacts"):
         lw.predict(lw.load("simian-reach"))
+
+
+def test_a_target_in_the_ground_stops_the_limb_above_it():
+    run = lw.simulate(lw.load("simian-reach", {"duration": 7, "controller.reach.targets": [[0.8, 0.6, -0.1]]}))
+    assert travel(run)["slip"] < 2e-3
+    assert "the boundary of 'fl_tip'" in str(run.events[-1])
+
+
+def test_links_built_within_the_clearance_do_not_lock_an_arm():
+    keys = {"world.base": "fixed", "world.ground": False, "duration": 7, "engine.time_step": 0.01}
+    keys["start.joints"] = {"shoulder_lift_joint": -1.0, "elbow_joint": 1.0}
+    keys["controller"] = {"kind": "whole-body", "rate": 100, "reach": {"link": "tool0", "targets": [[0.4, 0.3, 0.4]]}}
+    run = lw.simulate(lw.load(EXAMPLE_ROBOTS / "ur_description/urdf/ur5_robot.urdf", keys))
+    assert run.point("tool0")[-1] == pytest.approx([0.4, 0.3, 0.4], abs=2e-3)

@@ -14,7 +14,7 @@ from linkwright.analysis.fitting.learned import Learned
 from linkwright.analysis.fitting.measured import Measured
 from linkwright.analysis.fitting.parametric import Parametric
 from linkwright.analysis.gaits.design import with_arguments
-from linkwright.analysis.report.page import Listing, Part, Section, figures, save_page
+from linkwright.analysis.report.page import Banner, Listing, Part, Section, figures, save_page
 from linkwright.analysis.report.style import BLUE, GREY, ORANGE, legend, panels, plain, styled
 from linkwright.analysis.theory import reduce, se2
 from linkwright.errors import InputError
@@ -24,6 +24,7 @@ from linkwright.scenario import Scenario, require_scenario
 from linkwright.trajectory import Trajectory
 
 _UNITS = {"position_error": "m", "heading_error": "rad", "joint_error": "rad, m", "displacement": "m"}
+_POOR = 0.3  # of the motion within a cycle
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,6 +35,8 @@ class Fit:
     uncertainties: Mapping[str, float]
     """Standard errors."""
     held_out: Mapping[str, float]
+    doubts: Sequence[str]
+    """Reasons not to trust the fit."""
     scenario: Scenario
     """With the fitted parameters."""
     connection: Callable[[ArrayLike], Array]
@@ -46,7 +49,9 @@ class Fit:
 
     def as_dict(self) -> dict[str, Any]:
         """The figures as plain values, as `linkwright fit --json` prints them."""
-        return {name: dict(getattr(self, name)) for name in ("parameters", "uncertainties", "held_out")}
+        return {name: dict(getattr(self, name)) for name in ("parameters", "uncertainties", "held_out")} | {
+            "doubts": list(self.doubts)
+        }
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the report, as one self-contained HTML file."""
@@ -60,7 +65,14 @@ class Fit:
             self._draw(),
         ]
         title = f"Fit of {self.scenario.name} to {self._data.name}"
-        save_page(Path(path), title, [Section("", [found]), Section("Held-out cycles", judged)])
+        save_page(
+            Path(path),
+            title,
+            [
+                Section("", [found, *(Banner("inconclusive", text) for text in self.doubts)]),
+                Section("Held-out cycles", judged),
+            ],
+        )
 
     @styled
     def _draw(self) -> Figure:
@@ -86,6 +98,7 @@ def fit(
     names = list(dict.fromkeys([parameters] if isinstance(parameters, str) else parameters))
     values, errors, curves = np.zeros(0), np.zeros(0), {}
     connection: Callable[[ArrayLike], Array]
+    doubts = []
     if names:
         problem = Parametric(scenario, measured, names)
         unknowns, errors = problem.solve(progress)
@@ -99,6 +112,8 @@ def fit(
     elif scenario.free_base:
         connection = learned = Learned(measured)
         poses = learned.poses()
+        if learned.partial:
+            doubts.append("the strokes are so alike that the connection is known only along them; record varied ones")
     else:
         raise InputError(f"{scenario.name}: a robot on a fixed base has no connection; name a parameter to fit")
     unseen = slice(measured.cycles[measured.fitted].start, None)
@@ -117,8 +132,15 @@ def fit(
         curves = (
             dict(zip(("x (m)", "y (m)", "θ (rad)"), zip(measured.poses.T, poses.T, strict=True), strict=True)) | curves
         )
+    misses = [(seen - own)[unseen] for seen, own in curves.values()]
+    swings = [
+        np.concatenate([seen[rows] - seen[rows.start] for rows in measured.cycles]) for seen, _ in curves.values()
+    ]
+    groups = [slice(2), slice(2, None)] if scenario.free_base else [slice(None)]
+    if any(_rms(np.array(misses[group])) > _POOR * _rms(np.array(swings[group])) for group in groups):
+        doubts.append("the held-out cycles are badly predicted; check the signs of the joints and the pose's frame")
     named = (dict(zip(names, column.tolist(), strict=True)) for column in (values, errors))
-    return Fit(next(named), next(named), held_out, scenario, connection, measured, curves)
+    return Fit(next(named), next(named), held_out, tuple(doubts), scenario, connection, measured, curves)
 
 
 def _rms(values: Array) -> float:

@@ -27,13 +27,17 @@ class Learned:
             self._fit(degree, tested.start)
             errors.append(np.linalg.norm((self._predicted() - self._twists)[tested]))
         self.degree = int(np.argmax(errors <= 1.1 * np.min(errors)))
+        self.partial = self._fit(1, count) < joints * (1 + joints)
+        """Whether the strokes are too alike to tell what other directions would do."""
         self._fit(self.degree, count)
 
-    def _fit(self, degree: int, count: int) -> None:
+    def _fit(self, degree: int, count: int) -> int:
+        """Returns how many terms the data decide."""
         self._basis = Polynomials(self._middles.min(axis=0), self._middles.max(axis=0), degree)
         rows = self._changes[:count, :, None] * self._basis(self._middles[:count])[:, None]
-        weights = np.linalg.lstsq(rows.reshape(count, -1), -self._twists[:count], 1e-3)[0]
+        weights, _, _, sizes = np.linalg.lstsq(rows.reshape(count, -1), -self._twists[:count], 1e-3)
         self._weights = weights.reshape(*rows.shape[1:], 3)
+        return int(np.count_nonzero(sizes > 0.02 * sizes[0]))
 
     def _predicted(self) -> Array:
         return -np.einsum("kaj,kj->ka", self(self._middles), self._changes)

@@ -64,6 +64,8 @@ class Measured:
         if len(self.times) < _FEWEST:
             raise InputError(f"{self.name}: has {len(self.times)} rows; a fit needs at least {_FEWEST}")
         self.shape, self.pose = Smoothed(self.times, self.shapes), Smoothed(self.times, self.poses)
+        if not np.any(np.ptp(self.shape.curve(self.times), axis=0) > 4 * self.shape.noise):
+            raise InputError(f"{self.name}: no joint moves by more than its noise; check the columns")
         self.cycles = self._cut()
         self.fitted = len(self.cycles) - max(1, len(self.cycles) // 3)
         """How many of the first cycles are fitted. The rest are held out."""

@@ -46,7 +46,8 @@ class Design:
             ]
             if not step or any(other is not model for other, _ in sides):
                 raise InputError(
-                    f"free: '{names[row]}' changes the form of the equations near {centre[row]:g}; move its range"
+                    f"free: '{names[row]}' changes the form of the equations near {centre[row]:g}; "
+                    "free only lengths, masses and coefficients, away from 0"
                 )
             high, low = (numbers for _, numbers in sides)
             self._slopes[row], self._bends[row] = (high - low) / (2 * step), (high + low - 2 * self._middle) / step**2

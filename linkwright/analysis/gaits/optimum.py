@@ -19,7 +19,9 @@ from linkwright.errors import InputError, SimulationError, TheoryError, unknown
 from linkwright.robots.rotations import Array, turn
 from linkwright.robots.tags import Foot
 from linkwright.scenario import Scenario, load, require_scenario
+from linkwright.scenario.grid import Grid
 from linkwright.sim import simulate, stable_step
+from linkwright.sim.run import simulate_on
 from linkwright.trajectory import Trajectory
 
 OBJECTIVES = ("distance", "efficiency", "rotation", "speed")
@@ -52,9 +54,13 @@ class Optimum:
 
     def as_dict(self) -> dict[str, Any]:
         """The figures as plain values. This runs the engine, and the theory with the robot's inertia."""
-        engine, theory = (
-            self._measure(run) for run in (self.run, predict(load(self.scenario, {"theory.inertia": True})))
-        )
+        theory = self._measure(predict(load(self.scenario, {"theory.inertia": True})))
+        engine, allowed = self._measure(self.run), _CONFIRMED * abs(theory) + 1e-6
+        if not self.run.events and abs(engine - theory) > allowed:  # take out the error of the engine's step
+            engine = 2 * self._measure(simulate_on(Grid.of(self.scenario).halved())) - engine
+        reason = f"the engine is {abs(engine / theory - 1):.1%} from the theory"
+        if self.run.events:
+            reason = f"{self.run.events[0]}; set an effort, or lower controller.omega"
         return {
             "name": self.name,
             "objective": self.objective,
@@ -64,7 +70,8 @@ class Optimum:
             "engine": engine,
             "effort": float(integral(self.run, (self.run.efforts**2).sum(axis=1))) / self.scenario.duration,
             "events": list(map(str, self.run.events)),
-            "confirmed": not self.run.events and abs(engine - theory) <= _CONFIRMED * abs(theory) + 1e-6,
+            "confirmed": not self.run.events and abs(engine - theory) <= allowed,
+            "reason": reason,
         }
 
     def _measure(self, run: Trajectory) -> float:
@@ -100,6 +107,12 @@ def optimize(
     with np.errstate(all="ignore"), threadpool_limits(1):
         search = Search(first, goal, coefficients, omega)
         value = search.solve(progress)
+        for _ in range(3 if np.isfinite([joint.effort for joint in first.plant.driven]).any() else 0):
+            # The search may have left inertia out, and the engine needs some effort to spare.
+            trial = load(_with_gait(search.design.scenario, *search.unpack(search.point)[:2]), {"theory.inertia": True})
+            if not search.spare(np.abs(predict(trial).efforts[:, trial.robot.leaders]).max(axis=0)):
+                break
+            value = search.solve(progress)
     if not value > 1e-9:
         effect = "turns it" if objective == "rotation" else "moves it without turning it"
         raise SimulationError(
@@ -112,7 +125,7 @@ def optimize(
             if not simulate(load(best, {"engine.time_step": min(best.duration / 2000, stable_step(best) / 2)})).events:
                 break
             best = _with_gait(best, coefficients, omega := omega / 2)
-    step = min(best.settings.engine.time_step, stable_step(best) / 2, best.duration / 1000)
+    step = min(max(best.settings.engine.time_step, best.duration / 10_000), stable_step(best) / 2, best.duration / 1000)
     best = load(
         best, {"engine.time_step": step, "description": f"A gait of order {order} that is best for {objective}"}
     )

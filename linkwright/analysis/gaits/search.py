@@ -58,7 +58,8 @@ class Search:
         regularity = first.regularity[:, 0]
         if not regularity.min() * regularity.max() > 0:
             raise SimulationError(
-                f"{scenario.name}: the starting gait crosses a singular shape; start from one that does not"
+                f"{scenario.name}: the starting gait crosses a singular shape; "
+                "shrink it or move its offset; `analyze` draws those shapes"
             )
         self._clear = np.sign(regularity[0]) * min(_CLEAR * np.abs(regularity).mean(), np.abs(regularity).min())
         self._sense, self._margins = -1.0 if first.pose[2, 0] < -1e-6 else 1.0, np.zeros(len(self._bands(first)))
@@ -126,6 +127,12 @@ class Search:
         )
         scale = np.r_[1, self._scale]
         return self._objective(cycle, point) * scale, turning * scale, np.vstack(rows) * scale
+
+    def spare(self, peaks: Array) -> bool:
+        """Lower the effort limits that `peaks` come too near, and say whether there were any."""
+        limits = np.array([joint.effort for joint in self.design.scenario.plant.driven])
+        self._strongest = self._strongest / np.where(over := peaks > 0.99 * limits, peaks / limits / 0.98, 1.0)
+        return bool(over.any())
 
     def solve(self, progress: Callable[[int, float], object]) -> float:
         """Solve again until the limits hold between the nodes, finer nodes agree, and the design has settled."""

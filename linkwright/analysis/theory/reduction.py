@@ -202,7 +202,10 @@ class Reduction:
 
 def symbols_of(reduction: Reduction) -> Symbols:
     if not reduction._plane:
-        raise TheoryError(f"{reduction._scenario.name} leaves the horizontal plane, and this needs a planar robot")
+        raise TheoryError(
+            f"{reduction._scenario.name} leaves the horizontal plane, and this needs a planar robot; for a swimmer, "
+            "set world.gravity = [0, 0, 0] and world.ground = false"
+        )
     return Symbols(reduction._model, reduction._values, reduction._plane, reduction._reduced)
 
 

@@ -20,7 +20,7 @@ from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.errors import TheoryError
 from linkwright.formatting import rounded
 from linkwright.robots.rotations import Array, turn
-from linkwright.robots.tags import Foot
+from linkwright.robots.tags import Drag, Foot, Wheel
 from linkwright.trajectory import Trajectory
 
 _ESTIMATES = {
@@ -37,8 +37,9 @@ def geometry(run: Trajectory, chosen: Sequence[str] | None) -> Topic | None:
         return None
     try:
         symbols_of(reduction := reduce(run.scenario))
-    except TheoryError:
-        return None
+    except TheoryError as error:
+        moves = run.scenario.free_base and any(isinstance(tag, Wheel | Drag) for tag in run.robot.tags)
+        return Topic("Geometry", [f"There is none to show: {error}."], {"reason": str(error)}) if moves else None
     scenario, names = run.scenario, reduction.joints
     rows = slice(max(2, np.searchsorted(run.time, scenario.drive.gait.period * (1 + 1e-9), "right")))
     time, path, speeds = run.time[rows], run.positions[rows, run.robot.leaders], run.speeds[rows, run.robot.leaders]
@@ -68,7 +69,7 @@ def geometry(run: Trajectory, chosen: Sequence[str] | None) -> Topic | None:
         "the integral of the first term is the geometric phase, and that of the second the dynamic phase.",
         _poses("Phase", {"Geometric": geometric[-1], "Dynamic": dynamic[-1]}),
         Plot("cycle", lambda: _draw_cycle(arrays)),
-        "The gait is drawn in black, and singular shapes are dashed in green."
+        "The gait is drawn in black, and any singular shapes are dashed in green."
         if len(names) > 1
         else "With one joint a gait encloses no area, so the height functions and the curvature vanish.",
         Plot("connection", lambda: atlas.fields(reduction)),
@@ -85,7 +86,7 @@ def geometry(run: Trajectory, chosen: Sequence[str] | None) -> Topic | None:
     if len(names) <= 2 and all(joint.quantity == "angle" and not joint.mimic for joint in run.robot.moving):
         values["equations"] = readable(reduction)
         parts += [
-            "The equations, where ′ is a rate; p′ leaves out applied forces.",
+            "The equations, where ′ is a rate and D their determinant; p′ leaves out applied forces.",
             Code("\n".join(values["equations"])),
         ]
     return Topic("Geometry", parts, values, arrays)

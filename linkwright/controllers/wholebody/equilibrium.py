@@ -35,14 +35,15 @@ class Equilibrium:
     recovery: float = 0.05
 
     def __post_init__(self) -> None:
-        self._places: Array | None = None
+        self._places = self.stance.places
+        self._traced: Vec3 = ()
 
     @property
     def region(self) -> tuple[Array, Array]:
         """(N, d) with N·c ≤ d, where the rows of N are unit vectors."""
         places = self.stance.places
-        if self._places is None or np.abs(places - self._places).max() > _MOVED:
-            self._region, self._places = self._trace(places), places
+        if self._traced != tuple(self.gravity) or np.abs(places - self._places).max() > _MOVED:
+            self._region, self._places, self._traced = self._trace(places), places, tuple(self.gravity)
         return self._region
 
     def add(self, body: Body, problem: Problem) -> None:
@@ -55,7 +56,7 @@ class Equilibrium:
         normals, offsets = self.region
         found, _, status, _ = daqp.solve(np.eye(3), -centre, normals, offsets - margin)
         if status < 1:
-            raise SimulationError(f"no place is {margin:g} m inside the support of {self._links}; lower the margin")
+            raise SimulationError(f"the support of {self._links} is too narrow for the margin; lower it")
         return found
 
     @property

@@ -61,12 +61,19 @@ class SelfCollision:
     gain: float = 5.0
     recovery: float = 0.05
 
+    def __post_init__(self) -> None:
+        self._built: dict[str, float] | None = None
+
     def add(self, body: Body, problem: Problem) -> None:
-        near, names = self.closest_points(body.posture, self.distance), (*body.robot.link_names, "the ground")
-        if len(near.distances):
+        near = self.closest_points(body.posture, max(self.distance, 1.5 * self.margin))
+        names = (*body.robot.link_names, "the ground")
+        pairs = [f"the clearance of {names[a]} from {names[b]}" for a, b in near.links.tolist()]
+        if self._built is None:
+            self._built = dict(sorted(zip(pairs, near.distances.tolist(), strict=True), key=lambda pair: -pair[1]))
+        if pairs:
             first, second = (body.rates_along(near.links[:, k], near.points[:, k], near.normals) for k in (0, 1))
             second[near.links[:, 1] < 0] = 0.0
-            pairs = [f"the clearance of {names[a]} from {names[b]}" for a, b in near.links.tolist()]
-            # Links that are built nearer than the margin cannot part, so only an overlap is pushed back.
-            gaps = near.distances - near.distances.clip(0, self.margin)
+            # Links that begin within the margin may be unable to part, so they keep half of what they began with.
+            built = np.array([self._built.get(pair, np.inf) for pair in pairs])
+            gaps = near.distances - near.distances.clip(0, np.where(built < self.margin, built / 2, self.margin))
             problem.keep_clear(pairs, second - first, gaps, self.gain, self.recovery)

@@ -47,7 +47,7 @@ class Problem:
     def cost(self, matrix: Array, wanted: Array, weight: float) -> None:
         """½·weight·‖matrix·ν − wanted‖²."""
         self._rows.append(matrix if weight == 1 else weight**0.5 * matrix)
-        self._wanted.append(wanted if weight == 1 else weight**0.5 * wanted)
+        self._wanted.append(wanted if weight == 1 else np.multiply(weight**0.5, wanted))
 
     def joint_cost(self, wanted: Array, weight: float) -> None:
         """½·weight·‖θ̇ − wanted‖²."""

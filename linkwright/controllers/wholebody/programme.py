@@ -52,13 +52,14 @@ class Programme:
     def _standing_terms(self) -> list[Term]:
         """From the table as it is now, which a live session changes."""
         table = self.table
-        self._balance.margin, self._posture.weight = table.margin, table.posture
+        self._balance.margin, self._posture.weight, self._apart.margin = table.margin, table.posture, table.clearance
         terms: list[Term | None] = [
             *(self._stance, self._limits, self._posture, self._upright, self._smooth),
             self._balance if table.equilibrium else None,
-            SelfCollision(self._state.closest_points, table.clearance) if table.self_collision else None,
+            self._apart if table.self_collision else None,
             Brakes(table.brakes) if table.brakes else None,
             Gaze(**dict(table.gaze), speed=Gaze.speed * min(self._state.time, 1)) if table.gaze else None,
+            *self._floor,
             *(Boundary(**dict(boundary)) for boundary in table.boundaries),
         ]
         return [term for term in terms if term]
@@ -72,6 +73,7 @@ class Programme:
             Smooth(0 * body.joints),
         )
         self._upright = Reach(robot.links[0].name, rotation=body.rotation.copy(), weight=0.02, gain=0.5)
+        self._apart, self._floor = SelfCollision(self._state.closest_points), list[Boundary]()
         self._stand(self._feet)
         if self.table.walk:
             yield from self._walk(self.table.walk)
@@ -137,6 +139,8 @@ class Programme:
             start = point.xyz.copy()
             for share in self._progress(self.table.lift):
                 yield [Reach(reach.link, start + share * self.table.lift * _UP, xyz=reach.xyz)]
+            # Feet are exempt from the clearance, and one that pushed on the ground would skid the others.
+            self._floor = [Boundary(reach.link, (0.0, 0.0, -1.0), -start[2] - 0.1 * self.table.clearance, reach.xyz)]
         for index in range(len(reach.targets)):
             yield from self._visit(reach, index)
         while True:
@@ -169,4 +173,5 @@ class Programme:
             self._state.report(f"'{reach.link}' stopped {left:.3g} m short of ({where}), {self._cause()},")
 
     def _cause(self) -> str:
-        return f"held back by {', '.join(active[:3])}" if (active := self._step.active) else "at the end of its reach"
+        active = [*["the cost of its brakes"] * bool(self.table.brakes), *self._step.active]
+        return f"held back by {', '.join(active[:3])}" if active else "at the end of its reach"

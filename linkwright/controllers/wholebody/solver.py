@@ -1,5 +1,6 @@
 """Solving a control step, and explaining one that has no solution."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -12,7 +13,7 @@ from scipy.optimize import linprog
 
 from linkwright.controllers.wholebody.body import Body
 from linkwright.controllers.wholebody.problem import Problem, Term, names_of, stacked
-from linkwright.errors import SimulationError
+from linkwright.errors import InputError, SimulationError
 from linkwright.robots.rotations import Array
 
 _EQUALITY = 5  # daqp's code
@@ -53,6 +54,8 @@ class Step:
 
 def solve(body: Body, terms: Iterable[Term], period: float) -> Step:
     """The velocity of least cost within the constraints. Raises `Infeasible` if there is none."""
+    if not period > 0:
+        raise InputError(f"period: is {period}; give the seconds between two steps")
     problem = Problem(body, terms, period)
     hessian, pull = problem.quadratic()
     (matrix, values), size = stacked(problem.equalities + problem.inequalities, body.size), body.size
@@ -62,13 +65,18 @@ def solve(body: Body, terms: Iterable[Term], period: float) -> Step:
         hessian, pull, matrix, lower, upper = _with_magnitudes(problem, hessian, pull, matrix)
     sense, floor = _layout(len(upper), held, len(values) - held)
     lower, upper = np.concatenate([lower, values[:held], floor]), np.concatenate([upper, values])
-    solution, _, status, found = daqp.solve(
-        hessian, -pull, np.ascontiguousarray(matrix, float), upper, lower, sense.copy(), primal_tol=1e-9
-    )
+    if not math.isfinite(pull.dot(pull)):
+        raise InputError("a term's target or weight is not a finite number; correct it")
+    programme = hessian, -pull, np.ascontiguousarray(matrix, float)
+    solution, _, status, found = daqp.solve(*programme, upper, lower, sense.copy(), primal_tol=1e-9)
     if status < 1:
-        if feasible(problem):
-            raise SimulationError("the whole-body step is feasible but too ill-conditioned; add a Posture term")
-        raise Infeasible(relaxation(problem))
+        if not feasible(problem):
+            raise Infeasible(relaxation(problem))
+        # Inequalities that meet in one point can make the solver cycle. Unequal slack parts them.
+        upper = upper + 1e-6 * np.random.default_rng(0).random(len(upper)) * (sense != _EQUALITY)
+        solution, _, status, found = daqp.solve(*programme, upper, lower, sense.copy(), primal_tol=1e-7)
+    if status < 1:
+        raise SimulationError("the whole-body step is ill-conditioned; add a Posture term, or raise its weight")
     multipliers = found["lam"]
     if problem.sparsity:
         solution, multipliers = _without_magnitudes(problem, solution, multipliers)

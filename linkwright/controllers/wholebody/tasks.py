@@ -48,6 +48,9 @@ class CentreOfMass:
     gain: float = 10.0
     speed: float = 0.4
 
+    def __post_init__(self) -> None:
+        self.target = np.array(self.target, dtype=float)
+
     def add(self, body: Body, problem: Problem) -> None:
         wanted = _toward(np.subtract(self.target, body.centre), problem.gain(self.gain), self.speed)
         problem.cost(body.centre_jacobian, wanted, self.weight)

@@ -31,12 +31,12 @@ class Camera:
         return self._overlays.lines(["trail"] if self._overlays.scenario.free_base else [], posture, {})
 
     def __call__(self, time: float, posture: Posture) -> Image.Image:
-        client, framing, scale, lines = self._client, self._framing, self._stage.scale, self.follow(posture)
+        client, framing, at, lines = self._client, self._framing, self._stage.at, self.follow(posture)
         self._stage.show(Picture(posture, framing.focus, framing.floor))
         width, height = (round(_FINER * side) for side in self._size)
         distance = (3.7 if framing.pitch < -30 else 4.2) * max(1.0, 4 / 3 * height / width)
         view = client.computeViewMatrixFromYawPitchRoll(
-            (scale * framing.focus).tolist(), distance, framing.yaw, framing.pitch, 0, 2
+            at(framing.focus).tolist(), distance, framing.yaw, framing.pitch, 0, 2
         )
         lens = client.computeProjectionMatrixFOV(_VIEW_ANGLE, width / height, 0.5, 60)
         light = {
@@ -51,7 +51,7 @@ class Camera:
         image = Image.fromarray(np.asarray(pixels, dtype=np.uint8).reshape(height, width, 4)[..., :3])
         to_screen, pen = np.reshape(view, (4, 4)) @ np.reshape(lens, (4, 4)), ImageDraw.Draw(image)
         for start, end, colour in lines.values():
-            ends = np.column_stack([scale * np.array([start, end]), np.ones(2)]) @ to_screen
+            ends = np.column_stack([at([start, end]), np.ones(2)]) @ to_screen
             if ends[:, 3].min() > 0.5:
                 places = (ends[:, :2] / ends[:, 3:] * (1, -1) + 1) * (width, height) / 2
                 pen.line(places.ravel().tolist(), tuple(round(255 * part) for part in colour), 2)

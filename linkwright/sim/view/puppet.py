@@ -7,7 +7,7 @@ import numpy as np
 from linkwright.robots.appearance import visuals
 from linkwright.robots.description import Joint, Link, Robot, Shape
 from linkwright.robots.kinematics import Posture
-from linkwright.robots.rotations import to_quaternion
+from linkwright.robots.rotations import Array, to_quaternion
 from linkwright.sim.bullet import Client
 from linkwright.sim.model import MAX_JOINTS, engine_urdf, link_indices, load_urdf
 
@@ -35,7 +35,7 @@ class Puppet:
         for index in (-1, *indices.values()) if rgba else ():
             client.changeVisualShape(self._body, index, rgbaColor=rgba)
 
-    def place(self, posture: Posture | None) -> None:
+    def place(self, posture: Posture | None, shift: Array) -> None:
         """None hides it."""
         if posture is None:
             return self._client.resetBasePositionAndOrientation(self._body, _AWAY, (0, 0, 0, 1))
@@ -43,7 +43,7 @@ class Puppet:
             self._client.resetJointStatesMultiDof(
                 self._body, self._joints, (posture.positions * self._units)[:, None].tolist()
             )
-        pose = self._scale * posture.root.xyz, to_quaternion(posture.root.rotation)
+        pose = self._scale * posture.root.xyz + shift, to_quaternion(posture.root.rotation)
         self._client.resetBasePositionAndOrientation(self._body, *(part.tolist() for part in pose))
 
 

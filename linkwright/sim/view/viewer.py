@@ -1,6 +1,7 @@
 """A session at the window: real time, keys and sliders."""
 
 import signal
+import textwrap
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -22,7 +23,7 @@ _FRAME, _LONGEST_FRAME = 1 / 60, 0.25  # s
 _SWITCHES = {"c": "camera", "g": "ghost", "t": "trail", "f": "forces", "l": "slip", "m": "mass", "p": "polygon"}
 _BUTTONS = {"pause (space)": " ", "step (n)": "n", "reset (r)": "r", "save (s)": "s"}
 _SPEED = "playback speed"
-KEYS = (
+_HELP = (
     "space pause   n step   r reset   - + speed   arrows steer   s save   q quit",
     "c camera   g ghost   t trail   f forces   l slip   m mass   p polygon",
 )
@@ -128,6 +129,6 @@ class Viewer:
         else:
             state = f"{source.time // 1:.0f} s at {self._speed:.3g}x"
         note = str(source.failure) if isinstance(source, Live) and source.failure else self._note
-        text = note[:110], f"{source.scenario.name}   {state}   {framing.legend}", *KEYS
+        text = f"{source.scenario.name}   {state}   {framing.legend}", *_HELP, *textwrap.wrap(note, 85)[:2], "", ""
         focus = framing.focus if "camera" in self._shown else None
         return Picture(posture, focus, framing.floor, twin, self._overlays.lines(self._shown, posture, channels), text)

@@ -18,16 +18,18 @@ import numpy as np
 
 from linkwright.errors import InputError, LinkwrightError
 from linkwright.robots.description import Robot
-from linkwright.robots.rotations import to_quaternion
+from linkwright.robots.rotations import Array, to_quaternion
 from linkwright.sim.bullet import Client, pybullet
 from linkwright.sim.view.framing import Framing
-from linkwright.sim.view.stage import Line, Picture, Stage
+from linkwright.sim.view.stage import Picture, Stage
 
 _NAMED_KEYS = {
     getattr(pybullet, f"B3G_{name}"): name.split("_ARROW")[0].lower()
     for name in ("LEFT_ARROW", "RIGHT_ARROW", "UP_ARROW", "DOWN_ARROW", "PAGE_UP", "PAGE_DOWN")
 }
 _POOL = 330
+_PANE = 260  # pixels that PyBullet's left pane covers
+_NEAR = 0.5  # how far in front of the camera the text is
 
 
 class Slider(NamedTuple):
@@ -109,14 +111,15 @@ class _Screen:
             client.configureDebugVisualizer(getattr(client, f"COV_ENABLE_{name}"), 0)
         self._stage = Stage(client, robot, framing, ghost=True)
         self._controls = {name: client.addUserDebugParameter(f" {name}", *slider) for name, slider in sliders.items()}
-        self._controls |= {name: client.addUserDebugParameter(name, 1, 0, 0) for name in buttons}
+        self._controls |= {name: client.addUserDebugParameter(f" {name}", 1, 0, 0) for name in buttons}
         self._buttons, self._values = buttons, self._read()
         # A new line waits for a frame to be drawn, and replacing one does not.
         self._spare = [client.addUserDebugLine((0, 0, 0), (0, 0, 0)) for _ in range(_POOL)]
-        self._lines: dict[Hashable, tuple[int, Line]] = {}
-        self._anchor, self._text = client.createMultiBody(0), dict[int, tuple[int, str]]()
-        focus = (self._stage.scale * framing.focus).tolist()
-        client.resetDebugVisualizerCamera(2.1, framing.yaw, framing.pitch, focus)
+        self._lines: dict[Hashable, tuple[int, object]] = {}
+        speck = client.createVisualShape(client.GEOM_SPHERE, 1e-5)  # text follows only a body that is drawn
+        self._anchor, self._text = client.createMultiBody(0, -1, speck), dict[int, tuple[int, str]]()
+        self._first_view: tuple[float, float, float] | None = (framing.yaw, framing.pitch, 2.1)
+        self._down: set[int] = set()
         client.configureDebugVisualizer(client.COV_ENABLE_RENDERING, 1)
 
     def _read(self) -> dict[str, float]:
@@ -125,39 +128,43 @@ class _Screen:
     def inputs(self) -> Inputs:
         client, before, self._values = self._client, self._values, self._read()
         moved = {name: value for name, value in self._values.items() if value != before[name]}
-        pressed = [key for key, state in client.getKeyboardEvents().items() if state & client.KEY_WAS_TRIGGERED]
+        # A press and its release within one frame are reported as the release alone.
+        events = client.getKeyboardEvents()
+        pressed = [key for key, state in events.items() if state & client.KEY_WAS_TRIGGERED or key not in self._down]
+        self._down = {key for key, state in events.items() if state & client.KEY_IS_DOWN}
         keys = [_NAMED_KEYS.get(key) or chr(key) for key in pressed if key >= 0]
         keys += [key for name, key in self._buttons.items() if moved.pop(name, None) is not None]
         return Inputs(keys, moved)
 
     def draw(self, picture: Picture) -> None:
-        client, scale = self._client, self._stage.scale
+        client, at = self._client, self._stage.at
         self._stage.show(picture)
-        width, height, view, _, _, _, _, _, yaw, pitch, distance, focus = client.getDebugVisualizerCamera()
-        eye = np.linalg.inv(np.reshape(view, (4, 4)).T) if np.any(view) else np.eye(4)
+        width, height, *_, yaw, pitch, distance, focus = client.getDebugVisualizerCamera()
+        yaw, pitch, distance = self._first_view or (yaw, pitch, distance)
         if picture.focus is not None:
-            client.resetDebugVisualizerCamera(distance, yaw, pitch, (scale * picture.focus).tolist())
-            eye[:3, 3] += scale * picture.focus - focus
-        self._write(picture.text, eye, width / max(height, 1))
+            focus, self._first_view = at(picture.focus).tolist(), None
+            client.resetDebugVisualizerCamera(distance, yaw, pitch, focus)
+        view = client.computeViewMatrixFromYawPitchRoll(focus, distance, yaw, pitch, 0, 2)
+        self._write(picture.text, np.linalg.inv(np.reshape(view, (4, 4)).T), width, max(height, 1))
         for key in self._lines.keys() - picture.lines.keys():
             self._spare.append(number := self._lines.pop(key)[0])
             client.addUserDebugLine((0, 0, 0), (0, 0, 0), replaceItemUniqueId=number)
         for key, line in picture.lines.items():
             number, drawn = self._lines.get(key) or (self._spare.pop() if self._spare else -1, None)
-            if line != drawn:
-                ends = (scale * np.array(line[:2])).tolist()
-                self._lines[key] = client.addUserDebugLine(*ends, line.colour, 3, replaceItemUniqueId=number), line
+            if (ends := at(line[:2]).tolist()) != drawn:
+                self._lines[key] = client.addUserDebugLine(*ends, line.colour, 3, replaceItemUniqueId=number), ends
 
-    def _write(self, text: Sequence[str], eye: np.ndarray, aspect: float) -> None:
+    def _write(self, text: Sequence[str], eye: Array, width: int, height: int) -> None:
         """Text can only be placed in the world, so it hangs from a body that is kept in front of the camera."""
-        client, far = self._client, 1.0
-        corner = eye @ (far * (0.4 - aspect) * 0.577 / 0.577, -far * 0.93, -far, 1)
+        client, pixel = self._client, 2 * _NEAR / height
+        corner = eye @ (pixel * (_PANE - width / 2), pixel * (height / 2 - 45), -_NEAR, 1)
         client.resetBasePositionAndOrientation(self._anchor, corner[:3].tolist(), to_quaternion(eye[:3, :3]).tolist())
-        for row, words in enumerate(reversed(text)):
+        look = {"textSize": 17 * pixel, "textOrientation": (0, 0, 0, 1), "parentObjectUniqueId": self._anchor}
+        for row, words in enumerate(text):
             number, written = self._text.get(row, (-1, ""))
             if words != written:
-                look = {"textSize": 0.045, "textOrientation": (0, 0, 0, 1), "parentObjectUniqueId": self._anchor}
+                place = (0, -20 * pixel * row, 0)
                 number = client.addUserDebugText(
-                    words or " ", (0, 0.06 * row, 0), (0.1, 0.12, 0.16), replaceItemUniqueId=number, **look
+                    f" {words}", place, (0.1, 0.12, 0.16), replaceItemUniqueId=number, **look
                 )
                 self._text[row] = number, words
