@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from linkwright.analysis.gaits.optimum import Optimum, optimize
     from linkwright.analysis.linkage import Linkage, linkage
     from linkwright.analysis.study import Analysis, analyze, compare
+    from linkwright.analysis.sweeps.sweep import Sweep, load_sweep, sweep
     from linkwright.analysis.theory import Reduction, predict, reduce
     from linkwright.controllers.state import State
     from linkwright.scenario import Scenario, load
@@ -30,6 +31,7 @@ __all__ = [
     "Scenario",
     "SimulationError",
     "State",
+    "Sweep",
     "TheoryError",
     "Trajectory",
     "analyze",
@@ -39,11 +41,13 @@ __all__ = [
     "linkage",
     "load",
     "load_run",
+    "load_sweep",
     "optimize",
     "predict",
     "reduce",
     "render",
     "simulate",
+    "sweep",
 ]
 
 # Imported on first use, so that `linkwright --help` loads no numerical library.
@@ -54,6 +58,7 @@ _HOMES = {
     "analysis.linkage": ("Linkage", "linkage"),
     "analysis.study": ("Analysis", "analyze", "compare"),
     "controllers.state": ("State",),
+    "analysis.sweeps.sweep": ("Sweep", "load_sweep", "sweep"),
     "analysis.theory": ("Reduction", "predict", "reduce"),
     "scenario": ("Scenario", "load"),
     "sim": ("simulate",),

@@ -36,11 +36,7 @@ def work(run: Trajectory) -> tuple[Array, Array]:
 
 def cost_of_transport(run: Trajectory, energy: float) -> float | None:
     """Energy over weight times the distance covered across gravity; None without either."""
-    gravity, (start, end) = (
-        run.scenario.settings.world.gravity,
-        run.posture[:: len(run.time) - 1].centre_of_mass(run.robot),
-    )
-    across = float(np.linalg.norm(np.cross(end - start, gravity)))
+    across = float(np.linalg.norm(np.cross(run.way, run.scenario.settings.world.gravity)))
     return energy / (run.robot.mass * across) if across > 1e-8 else None
 
 

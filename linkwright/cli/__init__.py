@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from linkwright.cli import describe, design, solve, study, view
+from linkwright.cli import batch, describe, design, solve, study, view
 from linkwright.cli.output import fail, print_json
 from linkwright.errors import InputError, LinkwrightError
 
@@ -19,7 +19,7 @@ app = typer.Typer(
 app.command("list")(describe.list_builtins)
 for command in (
     *(describe.inspect, solve.run, solve.check, study.analyze, study.compare, design.optimize, design.fit),
-    *(view.gui, view.render, solve.validate),
+    *(batch.sweep, view.gui, view.render, solve.validate),
 ):
     app.command()(command)
 

@@ -2,12 +2,12 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import linkwright as lw
-from linkwright.cli.options import Json, Report, Sets, Source, output, scenario_of, toml_value
+from linkwright.cli.options import Json, Report, Sets, Source, output, range_of, scenario_of
 from linkwright.cli.output import print_json, print_table, print_values, status
 from linkwright.formatting import cell, rounded
 
@@ -29,7 +29,7 @@ def optimize(
     as_json: Json = False,
 ) -> None:
     """Find the best gait, and confirm it in the engine."""
-    scenario, ranges = scenario_of(source, sets), dict(map(_range, free or ()))
+    scenario, ranges = scenario_of(source, sets), [range_of("--free", text) for text in free or ()]
     out = out or Path(f"{scenario.name}-{objective}.toml")
     if out.suffix != ".toml" or (out.exists() and Path(source).exists() and out.samefile(source)):
         raise lw.InputError(f"--out {out}: give the name of a new scenario, such as GAIT.toml")
@@ -39,7 +39,7 @@ def optimize(
             objective,
             order,
             effort=effort,
-            free=ranges,
+            free={name.removeprefix("parameters."): ends for name, ends in ranges},
             progress=lambda n, value: say(f"{value:.8g} at step {n}"),
         )
         best.scenario.save(out)
@@ -50,14 +50,6 @@ def optimize(
     else:
         print_table(["", ""], [(name, cell(value, 8)) for name, value in figures.items() if value not in ({}, [])])
     raise typer.Exit(not figures["confirmed"])
-
-
-def _range(text: str) -> tuple[str, Any]:
-    name, _, ends = text.partition("=")
-    values = [toml_value(end) for end in ends.split(":") if end.strip()]
-    if len(values) != 2 or not all(isinstance(value, int | float) for value in values):
-        raise lw.InputError(f"--free {text}: has no range; write it like --free length=0.5:2")
-    return name.strip().removeprefix("parameters."), values
 
 
 def fit(

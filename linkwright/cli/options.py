@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import tomllib
 from collections.abc import Sequence
 from enum import StrEnum
@@ -59,7 +60,15 @@ def toml_value(text: str) -> Any:
     except tomllib.TOMLDecodeError as error:
         if text.lstrip()[:1] in "[{\"'":
             raise InputError(f"'{text}' is not a TOML value; write it like 0.5, [1, 2] or [\"name\"]") from error
-        return text.strip()
+        return float(text) if re.fullmatch(r"\s*[-+]?(\.\d+|\d+\.)\s*", text) else text.strip()
+
+
+def range_of(flag: str, text: str) -> tuple[str, Any]:
+    name, _, ends = text.partition("=")
+    values = [toml_value(end) for end in ends.split(":") if end.strip()]
+    if len(values) != 2 or not all(isinstance(value, int | float) for value in values):
+        raise InputError(f"{flag} {text}: has no range; write it like {flag} {name}=0.5:2")
+    return name.strip(), values
 
 
 def overrides(sets: Sequence[str] | None) -> dict[str, Any]:

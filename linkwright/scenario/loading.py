@@ -24,25 +24,34 @@ def load(source: str | os.PathLike[str] | Scenario, overrides: Mapping[str, Any]
     `overrides` maps dotted keys, such as "controller.amplitude" or "loads.0.force", to values; None removes a key.
     """
     if isinstance(source, Scenario):
-        data, path = _plain(source.settings.model_dump(exclude_unset=True)), Path(source.name)
+        data, path = keys_of(source), Path(source.name)
         label, name, files = source.name, source.name, Attachments(source.origin.folder, dict(source.files))
     else:
         path = _find(str(source), builtin_scenarios(), Path(), "scenario")
         if path.suffix.lower() == ".npz":
             raise InputError(f"{path}: is a saved run; give a scenario or a robot file, or read it with load_run")
-        data = {"robot": path.name} if path.suffix.lower() in (".urdf", ".xacro") else _read(path)
+        data = {"robot": path.name} if path.suffix.lower() in (".urdf", ".xacro") else read_toml(path)
         folder = Path() if str(source) in builtin_scenarios() else path.parent
         label, name, files = str(source), path.stem, Attachments(folder.absolute())
     try:
-        for key, value in (overrides or {}).items():
-            _override(data, key, value)
-        settings = parse(Settings, data)
+        settings = overridden(data, overrides or {})
         same = isinstance(source, Scenario) and _robot_keys(source.settings) == _robot_keys(settings)
         robots = source.origin.robots if isinstance(source, Scenario) and same else _robots(settings, files.folder)
         return resolve(name, settings, *robots, files)
     except InputError as error:
         named = str(error).startswith((f"{path}:", f"{path.absolute()}:"))
         raise InputError(str(error) if named else f"{label}: {error}") from None
+
+
+def keys_of(scenario: Scenario) -> dict[str, Any]:
+    """A copy of the keys that were given, as TOML would hold them."""
+    return plain(scenario.settings.model_dump(exclude_unset=True))
+
+
+def overridden(data: dict[str, Any], overrides: Mapping[str, Any]) -> Settings:
+    for key, value in overrides.items():
+        _override(data, key, value)
+    return parse(Settings, data)
 
 
 def robot_file(settings: Settings, folder: Path | None) -> Path:
@@ -71,7 +80,7 @@ def _find(name: str, builtins: Mapping[str, Path], folder: Path, kind: str) -> P
     return path
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
@@ -87,19 +96,19 @@ def _override(data: Any, key: str, value: Any) -> None:
             data = data[int(part)] if isinstance(data, list) else data.setdefault(part, {})
         index: Any = int(last) if isinstance(data, list) else last
         if value is not None:
-            data[index] = _plain(value)
+            data[index] = plain(value)
         elif isinstance(data, list) or index in data:
             del data[index]
     except (AttributeError, IndexError, TypeError, ValueError):
         raise InputError(f"cannot set '{key}': there is no such table or list entry; set the whole value") from None
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """A copy made of the types TOML gives, so that later overrides can edit it and a run file can hold it."""
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [plain(item) for item in value]
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
 
 

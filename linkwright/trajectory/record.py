@@ -60,12 +60,19 @@ class Trajectory:
     def planar(self) -> Array:
         """(x, y, θ), where θ is the turn about the vertical and does not wrap."""
         roll, pitch, yaw = self.scenario.settings.start.rpy
-        level = from_quaternion(self.quaternion) @ from_rpy((roll, pitch, yaw)).T
-        return np.column_stack([self.xyz[:, :2], yaw + np.unwrap(to_rpy(level)[:, 2])])
+        east, north, _ = (self.posture.root.rotation @ from_rpy((roll, pitch, yaw))[0]).T
+        return np.column_stack([self.xyz[:, :2], yaw + np.unwrap(np.arctan2(north, east))])
 
     @property
     def centre_of_mass(self) -> Array:
         return self.posture.centre_of_mass(self.robot)
+
+    @cached_property
+    def way(self) -> Array:
+        """From the first centre of mass to the last."""
+        ends = self.posture[:: max(1, len(self.time) - 1)]
+        centres = ends.centre_of_mass(self.robot) if self.robot.mass else ends.root.xyz
+        return centres[-1] - centres[0]
 
     @property
     def final(self) -> dict[str, Any]:

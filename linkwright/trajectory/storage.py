@@ -6,9 +6,10 @@ import os
 import zipfile
 import zlib
 from dataclasses import asdict
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -25,11 +26,17 @@ from linkwright.trajectory.record import ARRAYS, Trajectory
 FORMAT = 1
 
 
+@cache
 def library_versions() -> dict[str, str]:
     return {name: version(name) for name in ("linkwright", "pybullet", "casadi", "numpy", "scipy")}
 
 
 def save_run(run: Trajectory, path: Path) -> None:
+    with write_atomically(path) as stream:
+        write_run(run, stream)
+
+
+def write_run(run: Trajectory, stream: BinaryIO) -> None:
     scenario = run.scenario
     meta = {
         "format": FORMAT,
@@ -44,8 +51,7 @@ def save_run(run: Trajectory, path: Path) -> None:
         "versions": library_versions(),
     }
     arrays: dict[str, Any] = {name: getattr(run, name) for name in ARRAYS} | dict(run.channels)
-    with write_atomically(path) as stream:
-        np.savez_compressed(stream, meta=json.dumps(meta), **arrays)
+    np.savez_compressed(stream, meta=json.dumps(meta), **arrays)
 
 
 def export_run(run: Trajectory, path: Path) -> None:

@@ -49,7 +49,7 @@ class Sway:
         ({"kind": "sine", "amplitude": [0.3], "omega": 1.0}, {"amplitude.0": 0.8, "omega": 2.0}),
         (
             {"kind": "sine", "amplitude": [0.3], "omega": 2.0, "drive": "computed-torque"},
-            {"amplitude.0": 0.8, "kp": 500},
+            {"amplitude.0": 0.8, "kp.0": 500},
         ),
         ({"kind": "serpenoid", "amplitude": 0.3, "lag": 1.0, "omega": 2.0}, {"amplitude": 0.8}),
         *(
@@ -70,7 +70,7 @@ def test_tuning_takes_hold_without_a_jump(shop, controller, values):
 
 
 def test_an_arrow_key_moves_a_reach_target():
-    scenario = lw.load("simian-reach", {"duration": 7})
+    scenario = lw.load("simian-reach", {"duration": 8})
     run = played(scenario, (5.5, knobs.steered(scenario, "page_up", 1.0)))
     assert run.point("fl_tip")[-1] == pytest.approx([1.05, 0.55, 0.75], abs=5e-3)
 

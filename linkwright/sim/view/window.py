@@ -1,22 +1,18 @@
 """PyBullet's window, in a process of its own.
 
 PyBullet ends its whole process when there is no display or the window is destroyed, and prints from C all the while.
-Apart, that costs a session neither its recording nor its output. Pictures go in and inputs come out, as pickles.
+Apart, that costs a session neither its recording nor its output.
 """
 
 from __future__ import annotations
 
-import os
-import pickle
-import subprocess
-import sys
-from collections.abc import Hashable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from linkwright.errors import InputError, LinkwrightError
+from linkwright.child import Child, Ended
+from linkwright.errors import InputError
 from linkwright.robots.description import Robot
 from linkwright.robots.rotations import Array, to_quaternion
 from linkwright.sim.bullet import Client, pybullet
@@ -49,55 +45,39 @@ class Window:
     def __init__(
         self, robot: Robot, framing: Framing, sliders: Mapping[str, Slider], buttons: Mapping[str, str]
     ) -> None:
-        pipe, start = subprocess.PIPE, f"import sys; sys.path[:] = {sys.path!r}; from {__name__} import serve; serve()"
-        self._process = subprocess.Popen(
-            [sys.executable, "-c", start], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, start_new_session=True
-        )
+        self._child = Child(display)
         try:
-            if self._ask((robot, framing, sliders, buttons)) is None:
-                raise InputError(
-                    "cannot open a window: there is no display, or it lacks OpenGL; "
-                    "draw the run with `linkwright render` instead"
-                )
-        except BaseException:
+            self._child.ask((robot, framing, sliders, buttons))
+        except BaseException as error:
             self.close()
-            raise
+            if not isinstance(error, Ended):
+                raise
+            raise InputError(
+                "cannot open a window: there is no display, or it lacks OpenGL; "
+                "draw the run with `linkwright render` instead"
+            ) from None
 
     def show(self, picture: Picture) -> Inputs | None:
         """None once the window has been closed."""
-        return self._ask(picture)
+        try:
+            return self._child.ask(picture)
+        except Ended:
+            return None
 
     def close(self) -> None:
-        self._process.kill()
-        self._process.communicate()
-
-    def _ask(self, message: object) -> Any:
-        assert self._process.stdin and self._process.stdout
-        try:
-            pickle.dump(message, self._process.stdin)
-            self._process.stdin.flush()
-            answer = pickle.load(self._process.stdout)
-        except (BrokenPipeError, EOFError):
-            return None
-        if isinstance(answer, LinkwrightError):
-            raise answer
-        return answer
+        self._child.close()
 
 
-def serve() -> None:
-    """The window's side."""
-    answers = os.fdopen(os.dup(1), "wb", buffering=0)
-    os.dup2(2, 1)
-    with suppress(EOFError, BrokenPipeError, pybullet.error):
-        try:
-            screen = _Screen(*pickle.load(sys.stdin.buffer))
-            pickle.dump(True, answers)
-            while True:
-                screen.draw(pickle.load(sys.stdin.buffer))
-                pickle.dump(screen.inputs(), answers)
-        except LinkwrightError as error:
-            pickle.dump(error, answers)
-    os._exit(0)  # PyBullet's own shutdown can hang
+_SCREEN: list[_Screen] = []
+
+
+def display(message: Any) -> Iterator[Inputs]:
+    """The window's side. The first message opens it, and the others are pictures."""
+    if _SCREEN:
+        _SCREEN[0].draw(message)
+    else:
+        _SCREEN.append(_Screen(*message))
+    yield _SCREEN[0].inputs()
 
 
 class _Screen:

@@ -1,0 +1,177 @@
+"""Sending batches to Dask workers, one in flight on each, so that a loss is never blamed on the wrong point."""
+
+import logging
+import queue
+import signal
+import time
+import uuid
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import dask
+from distributed import Client, KilledWorker, LocalCluster, get_worker
+
+from linkwright.analysis.sweeps.jobs import Job
+from linkwright.analysis.sweeps.point import Batch, Outcome, run_batch, timed_out
+from linkwright.child import Child, Ended
+from linkwright.errors import InputError, SimulationError
+from linkwright.files import write_atomically
+
+_BATCH_TIME, _MOST_JOBS = 0.7, 200
+_PATIENCE = 60.0  # s without any worker
+_CHILDREN: dict[tuple[str, str], Child] = {}
+"""On a worker: its process for each sweep."""
+
+
+def work(sweep: str, batch: Batch, meshes: Mapping[str, bytes]) -> tuple[list[Outcome], float]:
+    """On a worker: the outcomes of the batch's first jobs, and the seconds that they took."""
+    worker, outcomes = get_worker(), []
+    folder = Path(worker.local_directory) / "meshes"
+    for name, content in meshes.items():
+        with write_atomically(folder / name) as stream:
+            stream.write(content)
+    if (own := (sweep, worker.address)) not in _CHILDREN:
+        _CHILDREN[own] = Child(run_batch)
+    child, first = _CHILDREN[own], 0.0
+    try:
+        child.ask(batch._replace(folder=str(folder)))
+        first = last = time.monotonic()
+        while outcome := child.receive():
+            outcomes.append(outcome)
+            last = time.monotonic()
+    except Ended as ended:
+        _CHILDREN.pop(own, child).close()
+        if not first:
+            raise SimulationError(
+                f"the worker {worker.address} cannot start Linkwright; check its installation"
+            ) from None
+        how = f"on {signal.Signals(-ended.status).name}" if ended.status < 0 else f"with status {ended.status}"
+        late = ended.status == 1 and time.monotonic() - last > 0.9 * batch.time_limit
+        outcomes.append(Outcome(timed_out(batch.time_limit) if late else f"crashed: its process ended {how}", {}))
+    return outcomes, time.monotonic() - first
+
+
+def dismiss(sweep: str) -> None:
+    for own in [own for own in list(_CHILDREN) if own[0] == sweep]:
+        with suppress(KeyError):
+            _CHILDREN.pop(own).close()
+
+
+@contextmanager
+def connected(scheduler: str | None, workers: int) -> Iterator[Client]:
+    """A local cluster's workers are threads, since the work itself is in their children."""
+    quiet = {"distributed.worker.profile.enabled": False, "distributed.admin.system-monitor.disk": False}
+    with ExitStack() as stack:
+        if not scheduler:
+            stack.enter_context(dask.config.set(quiet))
+            here = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+            here |= {"worker_dashboard_address": "127.0.0.1:0"}
+            local = LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                processes=False,
+                memory_limit=0,
+                silence_logs=logging.CRITICAL,
+                scheduler_kwargs={"dashboard": False},
+                dashboard=False,
+                **here,
+            )
+            scheduler = stack.enter_context(local).scheduler_address
+        try:
+            client = Client(scheduler, timeout=10, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"scheduler: cannot reach '{scheduler}'; give an address like tcp://host:8786") from error
+        yield stack.enter_context(client)
+
+
+class Dispatcher:
+    """`keep` is given each job with its outcome."""
+
+    def __init__(
+        self,
+        client: Client,
+        form: Batch,
+        meshes: Mapping[str, bytes],
+        keep: Callable[[list[tuple[Job, Outcome]]], None],
+    ) -> None:
+        self._client, self._form, self._meshes, self._keep, self._name = client, form, meshes, keep, uuid.uuid4().hex
+        self._ready: deque[Job] = deque()
+        self._flying: dict[str, tuple[Any, list[Job]]] = {}
+        self._sent: dict[str, set[str]] = {}
+        """For each live worker, the meshes that it has."""
+        self._losses: Counter[str] = Counter()
+        self._woken: queue.SimpleQueue[object] = queue.SimpleQueue()
+        self._size, self._polled, self._staffed = 1, -_PATIENCE, time.monotonic()
+
+    def run(self, jobs: Iterator[Job]) -> None:
+        """Jobs are drawn only a little ahead of need, which keeps memory flat."""
+        more = True
+        try:
+            while more or self._ready or self._flying:
+                self._collect()
+                self._poll()
+                if wanted := more and len(self._ready) < self._size * max(1, len(self._sent)):
+                    self._ready.extend([job] if (job := next(jobs, None)) else [])
+                    more = job is not None
+                self._submit(more)
+                if not wanted and (self._ready or self._flying):
+                    with suppress(queue.Empty):
+                        self._woken.get(timeout=0.5)
+        except OSError as error:
+            raise SimulationError(f"lost the scheduler: {error}; run the sweep again to resume it") from error
+        finally:
+            with suppress(Exception):
+                self._client.run(dismiss, self._name, on_error="ignore")
+
+    def _submit(self, more: bool) -> None:
+        for worker in self._sent.keys() - self._flying.keys():
+            size = self._size if more else min(self._size, -(-len(self._ready) // len(self._sent)))
+            if not self._ready or (len(self._ready) < size and not self._losses[self._ready[0].key]):
+                return
+            jobs = [self._ready.popleft()]
+            while len(jobs) < size and not (self._losses[jobs[0].key] or self._losses[self._ready[0].key]):
+                jobs.append(self._ready.popleft())
+            new = {name for job in jobs for robot in job.robots for name in robot.meshes} - self._sent[worker]
+            self._sent[worker] |= new
+            task = partial(work, self._name, self._form._replace(jobs=jobs), {name: self._meshes[name] for name in new})
+            future = self._client.submit(task, workers=[worker], key=f"points-{uuid.uuid4().hex}")
+            future.add_done_callback(self._woken.put)
+            self._flying[worker] = future, jobs
+
+    def _collect(self) -> None:
+        for worker, (future, jobs) in list(self._flying.items()):
+            if not future.done():
+                continue
+            try:
+                outcomes, seconds = future.result(timeout=_PATIENCE)
+            except (KilledWorker, CancelledError, TimeoutError):
+                self._lose(worker)
+                continue
+            del self._flying[worker]
+            self._keep(list(zip(jobs, outcomes, strict=False)))
+            self._ready.extendleft(reversed(jobs[len(outcomes) :]))
+            self._size = max(1, min(_MOST_JOBS, 4 * self._size, int(_BATCH_TIME * len(outcomes) / (seconds + 1e-6))))
+
+    def _poll(self) -> None:
+        if (now := time.monotonic()) - self._polled > 1:
+            self._polled, self._sent = now, {w: self._sent.get(w, set()) for w in self._client.nthreads()}
+            for worker in self._flying.keys() - self._sent.keys():
+                self._lose(worker)
+            self._staffed = now if self._sent else self._staffed
+            if now - self._staffed > _PATIENCE:
+                raise SimulationError("the cluster has had no worker for a minute; start one, and run the sweep again")
+
+    def _lose(self, worker: str) -> None:
+        """The jobs go again, one at a time. A machine can die by itself, so only a second loss counts."""
+        future, jobs = self._flying.pop(worker)
+        future.cancel()
+        self._losses.update(job.key for job in jobs)
+        if len(jobs) == 1 and self._losses[jobs[0].key] > 1:
+            self._keep([(jobs[0], Outcome("crashed: its worker died twice", {}))])
+        else:
+            self._ready.extendleft(reversed(jobs))

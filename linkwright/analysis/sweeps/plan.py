@@ -1,0 +1,98 @@
+"""Which points a sweep has, and how each is run. These are also the keys of a study file."""
+
+import math
+import warnings
+from collections.abc import Iterator, Mapping
+from itertools import product
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, StrictInt, model_validator
+from scipy.stats import qmc
+
+from linkwright.schema import Positive, Table
+
+MOST_POINTS = 10_000_000
+
+
+def _dotted(table: Any) -> Any:
+    """TOML reads a dotted key without quotes as tables within tables."""
+    if not isinstance(table, Mapping):
+        return table
+    flat = {}
+    for key, value in table.items():
+        inner = (
+            isinstance(value, Mapping) and value and not (key == "controller" and isinstance(value.get("kind"), str))
+        )
+        flat |= {f"{key}.{name}": entry for name, entry in _leaves(value)} if inner else {key: value}
+    return flat
+
+
+def _leaves(table: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            yield from ((f"{key}.{name}", entry) for name, entry in _leaves(value))
+        else:
+            yield key, value
+
+
+Point = Annotated[dict[str, Any], BeforeValidator(_dotted)]
+Values = Annotated[tuple[Any, ...], Field(min_length=1)]
+Range = Annotated[tuple[float, ...], Field(min_length=2, max_length=2)]
+
+
+class Plan(Table):
+    """Every one of `points`, with every combination in `vary`, with every sample."""
+
+    points: tuple[Point, ...] = ()
+    vary: Annotated[dict[str, Values], BeforeValidator(_dotted)] = Field(default_factory=dict)
+    sample: Annotated[dict[str, Range], BeforeValidator(_dotted)] = Field(default_factory=dict)
+    samples: Annotated[StrictInt, Field(ge=1)] = 64
+    seed: Annotated[StrictInt, Field(ge=0)] = 0
+    solver: Literal["engine", "theory", "check"] = "engine"
+    time_limit: Annotated[Positive, Field(le=1e7)] = 600.0
+    trajectories: bool = False
+
+    @model_validator(mode="after")
+    def _has_points(self) -> Self:
+        if not self.keys:
+            raise ValueError("nothing is varied; give vary, sample or points")
+        for key in self.keys:
+            if (key in self.vary) + (key in self.sample) + any(key in point for point in self.points) > 1:
+                raise ValueError(f"'{key}' is varied in two ways; remove one")
+        if self.count > MOST_POINTS:
+            raise ValueError(
+                f"{self.count:,} points are past the limit of {MOST_POINTS:,}; use sample, or fewer values"
+            )
+        return self
+
+    @property
+    def keys(self) -> list[str]:
+        return list(dict.fromkeys(key for table in (*self.points, self.vary, self.sample) for key in table))
+
+    @property
+    def count(self) -> int:
+        return math.prod(map(len, self.vary.values())) * (len(self.points) or 1) * (self.samples if self.sample else 1)
+
+    def each(self) -> Iterator[dict[str, Any]]:
+        """The last key changes fastest. More samples of one seed begin with the same ones."""
+        for point in self.points or [{}]:
+            for values in product(*self.vary.values()):
+                for drawn in self._drawn():
+                    yield point | dict(zip(self.vary, values, strict=True)) | drawn
+
+    def _drawn(self) -> Iterator[dict[str, float]]:
+        if not self.sample:
+            yield {}
+            return
+        with warnings.catch_warnings(action="ignore"):  # that only a power of two is balanced
+            shares = qmc.Sobol(len(self.sample), seed=self.seed).random(self.samples)
+        for row in shares:
+            pairs = zip(self.sample.items(), row.tolist(), strict=True)
+            yield {key: low + (high - low) * share for (key, (low, high)), share in pairs}
+
+
+class Subject(Table):
+    """The keys of a study file besides the plan's."""
+
+    scenario: str
+    set: Point = Field(default_factory=dict)
