@@ -36,9 +36,9 @@ def save_sweep(about: Mapping[str, Any], rows: Iterable[Mapping[str, Any]], path
     keys, table, statuses = about["keys"], [], Counter[str]()
     labels: list[dict[str, int]] = [{} for _ in keys]
     best: dict[str, list[Mapping[str, Any]]] = {name: [] for name in _BEST}
-    failed = []
+    failed: list[list[Any]] = []
     for row in rows:
-        statuses[row["status"].partition(":")[0]] += 1
+        statuses[row["verdict"] or row["status"].partition(":")[0]] += 1
         if row["status"] != "ok" and len(failed) < 4 * _LISTED:
             failed.append([*(row[key] for key in keys), row["status"]])
         for name, (_, sign) in _BEST.items():
@@ -54,9 +54,7 @@ def save_sweep(about: Mapping[str, Any], rows: Iterable[Mapping[str, Any]], path
     }
     counts = ", ".join(f"{count} {status}" for status, count in statuses.items())
     summary: list[Part] = [
-        Banner(
-            "pass" if statuses.keys() == {"ok"} else "fail", f"{len(table)} points by the {about['solver']}: {counts}"
-        ),
+        Banner("fail" if failed else "finished", f"{len(table)} points by the {about['solver']}: {counts}"),
         _draw([axis for axis in axes if len(axis.levels) > 1] or axes, metrics) if metrics else "",
     ]
     sections, shown = [Section("", summary)], [*keys, "speed", "displacement", "energy", "cost_of_transport"]

@@ -78,7 +78,6 @@ def connected(scheduler: str | None, workers: int) -> Iterator[Client]:
                 memory_limit=0,
                 silence_logs=logging.CRITICAL,
                 scheduler_kwargs={"dashboard": False},
-                dashboard=False,
                 **here,
             )
             scheduler = stack.enter_context(local).scheduler_address

@@ -52,10 +52,7 @@ class Packer:
     """Files are read once, so editing one during a sweep cannot mix its versions."""
 
     def __init__(self, scenario: Scenario, solver: str) -> None:
-        if (
-            scenario.settings.plain().get("controller")
-            and NOT_STORED in scenario.settings.plain()["controller"].values()
-        ):
+        if NOT_STORED in (scenario.settings.plain()["controller"] or {}).values():
             raise InputError(
                 'controller.function: a sweep cannot key or send a Python object; name it like "file.py:name"'
             )

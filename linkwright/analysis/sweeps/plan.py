@@ -18,7 +18,7 @@ def _dotted(table: Any) -> Any:
     """TOML reads a dotted key without quotes as tables within tables."""
     if not isinstance(table, Mapping):
         return table
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         inner = (
             isinstance(value, Mapping) and value and not (key == "controller" and isinstance(value.get("kind"), str))

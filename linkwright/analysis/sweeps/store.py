@@ -21,6 +21,10 @@ _TABLES = f"""
     PRAGMA user_version = {FORMAT};
     COMMIT;
 """
+_ROWS = """
+    SELECT parameters, key, coalesce(refusal, status, 'pending'), metrics
+    FROM plan LEFT JOIN points USING (key) ORDER BY position
+"""
 
 
 class Store:
@@ -65,8 +69,7 @@ class Store:
     def rows(self) -> Iterator[dict[str, Any]]:
         """In the plan's order, with every column."""
         about = self.about
-        query = "SELECT parameters, key, coalesce(refusal, status, 'pending'), metrics FROM plan LEFT JOIN points USING (key)"
-        for parameters, key, status, metrics in self._database.execute(f"{query} ORDER BY position"):
+        for parameters, key, status, metrics in self._database.execute(_ROWS):
             row = dict.fromkeys([*about["keys"], "status", *about["metrics"]]) | json.loads(parameters)
             yield row | {"status": status} | json.loads(metrics or "{}") | {"key": key}
 
