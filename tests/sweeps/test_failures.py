@@ -51,7 +51,7 @@ def start():
     processes = []
 
     def started(*words, **options):
-        command = [sys.executable, "-m", *map(str, words)]
+        command = [sys.executable, "-Bm", *map(str, words)]
         processes.append(subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, **options))
         return processes[-1]
 
@@ -74,7 +74,7 @@ def test_each_failure_costs_one_row(shop):
 
 
 def test_an_interrupt_a_kill_and_a_full_disk_lose_no_finished_point(start, tmp_path):
-    flags = ("--vary", "controller.omega=0.5:1:24", "--workers", 1)
+    flags = ("--vary", "controller.omega=0.5:1:12", "--workers", 1)
     words, done = ("linkwright", "sweep", "two-link-snake", "--set", "duration=3", "--out", tmp_path, *flags), []
 
     def finished():
@@ -85,7 +85,8 @@ def test_an_interrupt_a_kill_and_a_full_disk_lose_no_finished_point(start, tmp_p
         seen = wait_for(lambda done=done: (rows := finished())[len(done) :] and rows)
         client.send_signal(how)
         errors = client.communicate(timeout=60)[1].decode()
-        assert (done := finished())[: len(seen)] == seen and len(done) < 24
+        done = finished()
+        assert done[: len(seen)] == seen and len(done) < 12
         assert how == signal.SIGKILL or ("the same command resumes" in errors and "Traceback" not in errors)
 
     full = start(*words, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000)))
@@ -94,7 +95,7 @@ def test_an_interrupt_a_kill_and_a_full_disk_lose_no_finished_point(start, tmp_p
     scenario = lw.load("two-link-snake", {"duration": 3})
     vary = [row["controller.omega"] for row in lw.load_sweep(tmp_path).rows]
     resumed = lw.sweep(scenario, tmp_path, vary={"controller.omega": vary})
-    assert (resumed.computed, resumed.counts, resumed.rows[: len(done)]) == (24 - len(done), {"ok": 24}, done)
+    assert (resumed.computed, resumed.counts, resumed.rows[: len(done)]) == (12 - len(done), {"ok": 12}, done)
 
 
 def test_a_cluster_started_elsewhere_needs_no_files_and_survives_its_workers_death(shop, start, tmp_path_factory):

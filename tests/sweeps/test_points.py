@@ -45,7 +45,7 @@ def test_the_key_follows_all_that_decides_a_result(shop):
     def key(controller, solver="engine", **point):
         return Packer(shop.rotor({"controller": controller}, more=tip), solver)(point).key
 
-    own, table = {"kind": "python", "function": "law.py:law"}, {"kind": "csv", "file": "gait.csv"}
+    own, table = {"kind": "python", "function": "law.py:law"}, {"kind": "spline", "file": "gait.csv"}
     keys = [key(own), key(table), key(own, "theory"), key(own, duration=2)]
     assert key(own) == key(own, description="other words", duration=1) == keys[0]
     for path, controller, more in ((law, own, "\n# new"), (mesh, own, "\nf 1 3 4"), (gait, table, "\n2,0")):

@@ -91,12 +91,12 @@ def test_keys_and_sliders_act(desk):
     desk.open("n-link-snake", "--set", "duration=600")
     desk.wait(lambda: desk.count("blue") > 2000)
     assert desk.count("red") == 0
-    desk.press("f", "Left", "Left")
+    desk.press("f", "Left")
     desk.wait(lambda: desk.count("red") > 100)
     desk.do("mousemove", 1066, 150, "click", 1)  # the middle of the amplitude's slider, which is 0
     desk.press("space")
     paused, tuned = desk.saved()
-    assert tuned.settings.controller["offset"] == pytest.approx(-0.1)
+    assert tuned.settings.controller["offset"] == pytest.approx(-0.05)
     assert abs(tuned.settings.controller["amplitude"]) < 0.1
     assert "controller.offset was first changed" in [event.name for event in paused.events]
     desk.press("n")

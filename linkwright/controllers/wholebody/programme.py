@@ -21,6 +21,7 @@ from linkwright.controllers.wholebody.table import ContactTable, ReachTable, Wal
 from linkwright.controllers.wholebody.tasks import Brakes, CentreOfMass, Gaze, Posture, Reach, Smooth
 from linkwright.errors import SimulationError
 from linkwright.robots.rotations import Array
+from linkwright.schema import Vec3
 
 Plan = Iterator[list[Term]]
 """The tasks of one control period after another."""
@@ -141,25 +142,26 @@ class Programme:
                 yield [Reach(reach.link, start + share * self.table.lift * _UP, xyz=reach.xyz)]
             # Feet are exempt from the clearance, and one that pushed on the ground would skid the others.
             self._floor = [Boundary(reach.link, (0.0, 0.0, -1.0), -start[2] - 0.1 * self.table.clearance, reach.xyz)]
-        for index in range(len(reach.targets)):
-            yield from self._visit(reach, index)
+        for target in reach.targets[:-1]:
+            yield from self._visit(reach, np.array(target))
         while True:
-            last = self._target(-1)
-            while self._target(-1) == last:
+            last = self._last_target()
+            yield from self._visit(reach, np.array(last))
+            while self._last_target() == last:
                 yield [Reach(reach.link, self._planned(np.array(last)), xyz=reach.xyz)]
-            yield from self._visit(reach, -1)
 
-    def _target(self, index: int) -> tuple[float, ...]:
+    def _last_target(self) -> Vec3:
+        """A live session can move it, even during the visit."""
         assert self.table.reach
-        return self.table.reach.targets[index]
+        return self.table.reach.targets[-1]
 
     def _planned(self, place: Array) -> Array:
         """Where a place in the world is for the copy."""
         real, body = self._state.posture.root, self._body
         return body.xyz + body.rotation @ real.rotation.T @ (place - real.xyz)
 
-    def _visit(self, reach: ReachTable, index: int) -> Plan:
-        point, target = self._body.point(reach.link, reach.xyz), np.array(self._target(index))
+    def _visit(self, reach: ReachTable, target: Array) -> Plan:
+        point = self._body.point(reach.link, reach.xyz)
         way = target - self._state.point(reach.link, reach.xyz)
         for share in self._progress(math.hypot(*way)):
             yield [Reach(reach.link, self._planned(target - (1 - share) * way), xyz=reach.xyz)]
