@@ -98,7 +98,7 @@ class _Screen:
         self._lines: dict[Hashable, tuple[int, object]] = {}
         speck = client.createVisualShape(client.GEOM_SPHERE, 1e-5)  # text follows only a body that is drawn
         self._anchor, self._text = client.createMultiBody(0, -1, speck), dict[int, tuple[int, str]]()
-        self._first_view: tuple[float, float, float] | None = (framing.yaw, framing.pitch, 2.1)
+        self._first_view: tuple[float, float, float] | None = (framing.yaw, framing.pitch, 2.5)
         self._down: set[int] = set()
         client.configureDebugVisualizer(client.COV_ENABLE_RENDERING, 1)
 
