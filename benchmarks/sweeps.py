@@ -4,32 +4,40 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import product
 
 import numpy as np
 
 import linkwright as lw
 from benchmarks.measure import Row, best_times
 
-RUNS = 42
+RUNS = 62
 
-# One period at 50 samples, for 100 frequencies and `count` / 100 amplitudes.
-_SHORT = """
-import itertools, resource, numpy as np, linkwright as lw
-scenario = lw.load("two-link-snake", {{"engine.time_step": 0.126}})
-vary = {{"controller.omega": np.linspace(0.5, 1.5, 100), "controller.amplitude.0": np.linspace(0.1, 1, {count} // 100)}}
-{work}
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000)
+# `count` points: 100 frequencies for each amplitude. The peak is Linux's, since getrusage inherits the parent's.
+_SWEEP = """
+import re, numpy as np, linkwright as lw
+scenario = lw.load("two-link-snake", {{"engine.time_step": {step}}})
+vary = {{"controller.amplitude": np.linspace(0.1, 1, {count} // 100), "controller.omega": np.linspace(0.5, 1.5, 100)}}
+assert lw.sweep(scenario, "out", vary=vary, solver="theory", workers=2).counts == {{"ok": {count}}}
+print(int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1000)
 """
-_SWEEP = 'assert set(lw.sweep(scenario, "out", vary=vary, solver="theory", workers=2).counts) == {"ok"}'
-_LOOP = "for point in itertools.product(*vary.values()): lw.predict(lw.load(scenario, dict(zip(vary, point))))"
 
 
-def short_points(work: str, count: int) -> tuple[float, float]:
+def swept(step: float, count: int) -> tuple[float, float]:
     """Points a second of a fresh process, with its imports, cluster and report, and the most megabytes it holds."""
     with tempfile.TemporaryDirectory() as folder:
-        script, began = _SHORT.format(work=work, count=count), time.perf_counter()
+        script, began = _SWEEP.format(step=step, count=count), time.perf_counter()
         done = subprocess.run([sys.executable, "-c", script], cwd=folder, stdout=subprocess.PIPE, check=True)
         return count / (time.perf_counter() - began), float(done.stdout)
+
+
+def looped(step: float) -> float:
+    """Points a second of a loop that measures and stores nothing, on 400 points spread over the same grid."""
+    lw.predict(scenario := lw.load("two-link-snake", {"engine.time_step": step}))
+    began = time.perf_counter()
+    for amplitude, omega in product(np.linspace(0.1, 1, 20), np.linspace(0.5, 1.5, 20)):
+        lw.predict(lw.load(scenario, {"controller.amplitude": [amplitude], "controller.omega": omega}))
+    return 400 / (time.perf_counter() - began)
 
 
 def throughput(scenario: lw.Scenario, workers: int) -> float:
@@ -46,10 +54,11 @@ def rows() -> list[Row]:
     snake = lw.load("two-link-snake")
     second = lw.load(snake, {"engine.time_step": 0.001 * best_times(lambda: lw.simulate(snake), rounds=3)[0]})
     two, one = (throughput(second, workers) for workers in (2, 1))
-    (swept, large), (_, small) = (short_points(_SWEEP, count) for count in (10_000, 1000))
-    looped = short_points(_LOOP, 10_000)[0]
+    (short, large), (_, small) = swept(0.126, 10_000), swept(0.126, 1000)
+    theory, target = "10,000 theory points on two workers / a plain loop", "at least 1.5"
     return [
         Row("Runs of a second on two workers / on one", two, one, "points/s", "at least 1.8"),
-        Row("10,000 theory points on two workers / a plain loop", swept, looped, "points/s", "at least 1.5"),
+        Row(theory, swept(0.001, 10_000)[0], looped(0.001), "points/s", target),
+        Row(f"{theory}, at 50 samples a run", short, looped(0.126), "points/s", target),
         Row("Client memory at 10,000 points / at 1000", large, small, "MB", "about 1"),
     ]

@@ -22,7 +22,7 @@ from linkwright.child import Child, Ended
 from linkwright.errors import InputError, SimulationError
 from linkwright.files import write_atomically
 
-_BATCH_TIME, _MOST_JOBS = 0.7, 200
+_BATCH_TIME, _MOST_JOBS = 1.0, 200
 _PATIENCE = 60.0  # s without any worker
 _CHILDREN: dict[tuple[str, str], Child] = {}
 """On a worker: its process for each sweep."""

@@ -7,7 +7,6 @@ from itertools import product
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StrictInt, model_validator
-from scipy.stats import qmc
 
 from linkwright.schema import Positive, Table
 
@@ -84,6 +83,8 @@ class Plan(Table):
         if not self.sample:
             yield {}
             return
+        from scipy.stats import qmc
+
         with warnings.catch_warnings(action="ignore"):  # that only a power of two is balanced
             shares = qmc.Sobol(len(self.sample), seed=self.seed).random(self.samples)
         for row in shares:
