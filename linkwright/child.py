@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib import import_module
+from signal import Signals
 from typing import Any
 
 from linkwright.errors import LinkwrightError
@@ -20,6 +21,9 @@ class Ended(Exception):
     """The process is gone."""
 
     def __init__(self, status: int) -> None:
+        super().__init__(
+            f"its process ended {f'on {Signals(-status).name}' if status < 0 else f'with status {status}'}"
+        )
         self.status = status
 
 

@@ -7,19 +7,25 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
+from linkwright import limits
 from linkwright.errors import InputError
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, most: int = limits.BINARY_BYTES) -> bytes:
     try:
+        if (size := path.stat().st_size) > most:
+            raise InputError(
+                f"{path}: {size / limits.MB:,.1f} MB is past the limit of {most // limits.MB:,} MB; "
+                "check that it is the right file, or shorten it"
+            )
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: cannot read it: {error.strerror}; check the path") from error
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, most: int = limits.TEXT_BYTES) -> str:
     try:
-        return read_bytes(path).decode("utf-8-sig")
+        return read_bytes(path, most).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8") from error
 

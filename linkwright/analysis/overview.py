@@ -25,6 +25,7 @@ def overview(scenario: Scenario) -> dict[str, Any]:
         "duration": scenario.duration,
         "mass": robot.mass,
         "parameters": dict(robot.arguments),
+        "notes": list(scenario.notes),
         "links": [{"name": link.name, "mass": link.mass} for link in robot.links],
         "joints": [
             {"name": joint.name, "type": joint.kind, "parent": joint.parent, "child": joint.child}

@@ -18,7 +18,16 @@ app = typer.Typer(
 )
 app.command("list")(describe.list_builtins)
 for command in (
-    *(describe.inspect, solve.run, solve.check, study.analyze, study.compare, design.optimize, design.fit),
+    *(
+        describe.inspect,
+        describe.new,
+        solve.run,
+        solve.check,
+        study.analyze,
+        study.compare,
+        design.optimize,
+        design.fit,
+    ),
     *(batch.sweep, view.gui, view.render, solve.validate),
 ):
     app.command()(command)

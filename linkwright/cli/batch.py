@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import linkwright as lw
-from linkwright.cli.options import Json, Sets, overrides, range_of, toml_value
+from linkwright.cli.options import Json, Sets, overrides, range_of, toml_value, with_notes
 from linkwright.cli.output import bar, print_json, print_table
 
 
@@ -34,6 +34,7 @@ def sweep(
     from linkwright.analysis.sweeps.sweep import read_study
 
     scenario, plan = read_study(source, overrides(sets))
+    with_notes(scenario)
     for name, given in (
         ("vary", map(_values, vary or ())),
         ("sample", (range_of("--sample", text) for text in sample or ())),

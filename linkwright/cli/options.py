@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 import tomllib
 from collections.abc import Sequence
 from enum import StrEnum
@@ -79,7 +80,13 @@ def overrides(sets: Sequence[str] | None) -> dict[str, Any]:
 
 
 def scenario_of(source: str, sets: Sequence[str] | None) -> lw.Scenario:
-    return lw.load(source, overrides(sets))
+    return with_notes(lw.load(source, overrides(sets)))
+
+
+def with_notes(scenario: lw.Scenario) -> lw.Scenario:
+    for note in scenario.notes:
+        print(f"note: {scenario.name}: {note}", file=sys.stderr)
+    return scenario
 
 
 def subject_of(source: str, sets: Sequence[str] | None) -> lw.Scenario | lw.Trajectory:

@@ -7,7 +7,7 @@ import typer
 
 import linkwright as lw
 from linkwright.cli.options import Json, Report, Sets, Solver, SolverOption, Source, output, scenario_of
-from linkwright.cli.output import print_json, print_table, status
+from linkwright.cli.output import bar, print_json, print_table, status
 from linkwright.formatting import rounded
 
 
@@ -36,7 +36,7 @@ def run(
 def print_run(run: "lw.Trajectory", out: Path | None, as_json: bool) -> None:
     if as_json:
         facts = {"scenario": run.scenario.name, "solver": run.solver, "time": float(run.time[-1]), "final": run.final}
-        return print_json(facts | {"events": [vars(event) for event in run.events]})
+        return print_json(facts | {"events": [vars(event) for event in run.events], "notes": run.scenario.notes})
     print(f"{run.scenario.name} after {run.time[-1]:g} s in the {run.solver}")
     rows = [(name, value) for name, value in run.final.items() if value]
     print_table(["", ""], [*rows, *(("event", event) for event in run.events), *([("saved", out)] if out else [])])
@@ -64,20 +64,23 @@ def validate(
     names: Annotated[
         list[str] | None, typer.Argument(metavar="[NAME]...", help="Built-in scenarios; all by default.")
     ] = None,
-    out: Report = None,
+    out: Annotated[Path, output("REPORT.html", "The report to write.")] = Path("validation.html"),
     as_json: Json = False,
 ) -> None:
     """Reproduce every known answer."""
-    from linkwright.analysis import validation
+    from linkwright.analysis.report.validation import save_validation
+    from linkwright.analysis.validation import run
+    from linkwright.analysis.validation.findings import summary
 
-    with status("Validating") as progress:
-        result = validation.validate(names or (), progress)
-        if out:
-            result.save(out)
+    with bar("Validating") as progress:
+        findings = run.validate(names or (), progress)
+    save_validation(findings, names or (), out)
+    rows = [row for found in findings for row in found.rows]
     if as_json:
-        print_json({"rows": [vars(row) for row in result.rows]})
+        defaults = {found.name: found.misses._asdict() for found in findings if found.misses}
+        print_json({"rows": [vars(row) for row in rows], "defaults": defaults})
     else:
-        rows = ((row.scenario, row.claim, row.expected, row.got, row.status) for row in result.rows)
-        print_table(["scenario", "claim", "expected", "obtained", "status"], rows)
-        print(f"\n{result.summary}." + (f" The report is in {out}." if out else ""))
-    raise typer.Exit(not result.passed)
+        lines = ((row.scenario, row.claim, row.expected, row.got, row.status) for row in rows)
+        print_table(["scenario", "claim", "expected", "obtained", "status"], lines)
+        print(f"\n{summary(rows)}. The report is in {out}.")
+    raise typer.Exit(any(row.status == "fail" for row in rows))

@@ -6,13 +6,17 @@ crashes the process on a graph that is not a tree.
 
 import math
 from collections import Counter
+from collections.abc import Collection
 from difflib import get_close_matches
 from xml.etree.ElementTree import Element
 
+from linkwright import limits
 from linkwright.errors import InputError, unknown
 from linkwright.robots.tags import TAGS
 
 JOINT_KINDS = ("revolute", "continuous", "prismatic", "fixed")
+CONTACT = ("lateral_friction", "rolling_friction", "spinning_friction", "restitution", "stiffness", "damping")
+"""The values in PyBullet's <contact> element that the engine uses."""
 
 # For each element, its attributes and how many numbers each holds (0 for text). A "!" marks a required one.
 _ATTRIBUTES = {
@@ -32,13 +36,16 @@ _ATTRIBUTES = {
     "limit": {"lower": 1, "upper": 1, "effort": 1, "velocity": 1},
     "dynamics": {"damping": 1, "friction": 1},
     "mimic": {"joint!": 0, "multiplier": 1, "offset": 1},
+    **{name: {"value!": 1} for name in CONTACT},
 }
 _CLOSED = {"origin", "mass", "inertia", "axis", "mimic"}  # other tools add attributes to the rest
+_BOUNDS, _LARGEST = {"lower", "upper", "effort", "velocity"}, 1e20  # exporters write a huge bound for “none”
 _NOT_NEGATIVE = {"value", "size", "radius", "length", "effort", "velocity", "damping", "friction"}
 
 # For each element, the children it may have. "!" is exactly one, "?" at most one.
 _CHILDREN = {
-    "link": ("inertial?", "visual", "collision"),
+    "link": ("inertial?", "visual", "collision", "contact"),
+    "contact": (*CONTACT, "friction_anchor"),
     "inertial": ("origin?", "mass!", "inertia!"),
     "visual": ("origin?", "geometry!", "material"),
     "collision": ("origin?", "geometry!", "material"),
@@ -50,20 +57,35 @@ _CHILDREN = {
 _FOREIGN = {"calibration", "safety_controller", "specular", "verbose", "contact_coefficients", "collision_checking"}
 
 
-def check_elements(robot: Element) -> None:
-    """Refuse missing, repeated or unknown parts, and numbers that are not numbers."""
+def check_elements(robot: Element) -> list[str]:
+    """Refuse missing, repeated or misspelt parts, and numbers that are not numbers.
+
+    Elements that URDF does not define are removed, as its readers skip them. Returns their names.
+    """
+    skipped: list[str] = []
     if robot.tag != "robot":
         raise InputError(f"the outer element is <{robot.tag}>; a URDF starts with <robot>")
     for element in robot:
         if element.tag in ("link", "joint", "material"):
-            _check(element, f"{element.tag} '{element.get('name', '')}'")
+            _check(element, f"{element.tag} '{element.get('name', '')}'", skipped)
         elif element.tag != "linkwright" and any(
             child.tag in TAGS and child.attrib.keys() & {"link", "joint"} for child in (element, *element)
         ):
             raise InputError(f"<{element.tag}>: tags such as wheels belong inside <linkwright>; move or rename it")
+    return list(dict.fromkeys(skipped))
 
 
-def _check(element: Element, where: str) -> None:
+def _is_mistake(child: Element, parent: Element, expected: Collection[str]) -> bool:
+    """Whether an unexpected element was meant to count: a misspelt or misplaced one, or a shape."""
+    if child.tag == "material" or (child.tag == "origin" and set("".join(child.attrib.values())) <= set("0. ")):
+        return False
+    if parent.tag == "contact":
+        return bool(get_close_matches(child.tag, expected, cutoff=0.85))
+    known = child.tag in (*_ATTRIBUTES, *_CHILDREN, *TAGS, "linkwright")
+    return known or parent.tag in ("geometry", "inertial") or bool(get_close_matches(child.tag.lower(), expected))
+
+
+def _check(element: Element, where: str, skipped: list[str]) -> None:
     attributes = _ATTRIBUTES.get(element.tag, {})
     names = [name.rstrip("!") for name in attributes]
     for name in sorted(element.attrib.keys() - set(names)):
@@ -78,11 +100,14 @@ def _check(element: Element, where: str) -> None:
         elif marked.endswith("!") and not element.get(name):
             raise InputError(f"{where}: {name} is missing; add it")
     children = {marked.rstrip("!?"): marked[-1] for marked in _CHILDREN.get(element.tag, ())}
-    for child in element:
+    for child in list(element):
         if child.tag in children:
-            _check(child, f"{where} <{child.tag}>")
+            _check(child, f"{where} <{child.tag}>", skipped)
         elif child.tag not in _FOREIGN and not child.tag.startswith("{"):
-            raise InputError(f"{where}: {unknown('element', child.tag, children)}")
+            if _is_mistake(child, element, children):
+                raise InputError(f"{where}: {unknown('element', child.tag, children)}")
+            element.remove(child)
+            skipped.append(f"<{child.tag}> in <{element.tag}>")
     for name, mark in children.items():
         found = len(element.findall(name))
         if (mark == "!" and found != 1) or (mark == "?" and found > 1):
@@ -99,6 +124,8 @@ def _check_numbers(text: str, count: int, name: str, where: str) -> None:
     if len(values) != count or not all(map(math.isfinite, values)):
         wanted = "a finite number" if count == 1 else f"{count} finite numbers separated by spaces"
         raise InputError(f'{where}: {name}="{text}" is a bad number; write {wanted}, with a decimal point')
+    if name not in _BOUNDS and max(map(abs, values)) > _LARGEST:
+        raise InputError(f'{where}: {name}="{text}" is too large to compute with; give it in SI units')
     if name in _NOT_NEGATIVE and min(values) < 0:
         raise InputError(f'{where}: {name}="{text}" is negative; give zero or more')
 
@@ -109,6 +136,8 @@ def check_tree(robot: Element) -> list[str]:
     joints = robot.findall("joint")
     if not links:
         raise InputError("the robot has no <link>; add one")
+    if len(links) > limits.LINKS:
+        raise InputError(f"{len(links):,} links are past the limit of {limits.LINKS}; merge those that are fixed")
     for kind, names in (("links", links), ("joints", [joint.attrib["name"] for joint in joints])):
         for name, count in Counter(names).items():
             if count > 1:

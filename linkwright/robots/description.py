@@ -37,6 +37,8 @@ class Link:
     """About the centre of mass, in the link's axes."""
     visuals: tuple[Shape, ...] = ()
     collisions: tuple[Shape, ...] = ()
+    contact: tuple[tuple[str, float], ...] = ()
+    """The values in PyBullet's <contact> element, for the collision shapes."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,8 @@ class Robot:
     """The expanded file."""
     arguments: tuple[tuple[str, str], ...] = ()
     """The xacro arguments it was expanded with, defaults included."""
+    notes: tuple[str, ...] = ()
+    """What was skipped or changed in reading it."""
 
     @cached_property
     def moving(self) -> tuple[Joint, ...]:

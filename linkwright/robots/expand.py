@@ -1,6 +1,7 @@
 """From a URDF or xacro file to plain URDF whose mesh paths are absolute."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from xml.dom import minidom
@@ -9,6 +10,7 @@ from xml.parsers.expat import ExpatError
 import xacro
 from xacrodoc import XacroDoc, packages
 
+from linkwright import limits
 from linkwright.errors import InputError, unknown
 from linkwright.files import read_bytes
 
@@ -16,14 +18,15 @@ from linkwright.files import read_bytes
 def expand(path: Path, arguments: Mapping[str, Any]) -> tuple[str, dict[str, str]]:
     """The plain URDF, and every xacro argument with the value it took."""
     try:
-        document = minidom.parseString(read_bytes(path))
-    except (ExpatError, LookupError, ValueError) as error:
+        document = minidom.parseString(read_bytes(path, limits.DESCRIPTION_BYTES).lstrip())
+        elements = document.getElementsByTagName("*")
+    except (ExpatError, LookupError, RecursionError, ValueError) as error:
         raise InputError(f"{path}: not well-formed XML: {error}; is the file cut short or a tag left open?") from error
     packages.reset()
     packages.walk_up_from(path)
     xacro.all_includes.clear()
     declared: dict[str, str] = {}
-    if any(element.tagName.startswith("xacro:") for element in document.getElementsByTagName("*")):
+    if any(element.tagName.startswith("xacro:") for element in elements):
         given = {name: str(value) for name, value in arguments.items()}
         document, declared = _run_xacro(path, document.toxml(), given)
     for name in arguments.keys() - declared.keys():
@@ -56,13 +59,39 @@ class _Arguments(dict[str, str]):
         return super().__getitem__(name)
 
 
+@contextmanager
+def _bounded() -> Iterator[None]:
+    """A few macros or properties that each use the last twice would run for years, and xacro has no limit itself."""
+    walk, evaluate, elements, characters = xacro.eval_all, xacro.eval_text, 0, 0
+
+    def walk_counted(*arguments: Any) -> Any:
+        nonlocal elements
+        if (elements := elements + 1) > limits.XACRO_ELEMENTS:
+            raise InputError(f"it grows past the limit of {limits.XACRO_ELEMENTS:,} elements")
+        return walk(*arguments)
+
+    def evaluate_counted(*arguments: Any) -> Any:
+        nonlocal characters
+        value = evaluate(*arguments)
+        if (characters := characters + (len(value) if isinstance(value, str) else 1)) > limits.DESCRIPTION_BYTES:
+            raise InputError(f"it grows past the limit of {limits.DESCRIPTION_BYTES // limits.MB} MB")
+        return value
+
+    xacro.eval_all, xacro.eval_text = walk_counted, evaluate_counted
+    try:
+        yield
+    finally:
+        xacro.eval_all, xacro.eval_text = walk, evaluate
+
+
 def _run_xacro(path: Path, text: str, given: Mapping[str, str]) -> tuple[minidom.Document, dict[str, str]]:
     arguments = _Arguments(given)
     xacro.init_stacks(str(path.absolute()))  # includes are relative to the file, not to the working folder
     try:
-        document = XacroDoc.from_string(text, subargs=arguments, resolve_packages=False).dom
+        with _bounded():
+            document = XacroDoc.from_string(text, subargs=arguments, resolve_packages=False).dom
     except Exception as error:  # xacro evaluates the file's expressions, which can raise anything
-        cause = " ".join(str(error).split())
+        cause = " ".join(str(error).split())[:300]
         raise InputError(f"{path}: xacro could not expand it: {cause}; correct the file or its parameters") from error
     return document, {name: str(arguments[name]) for name in list(arguments.used) if name in arguments}
 

@@ -1,11 +1,41 @@
-"""A numeric mass matrix, for refusing what cannot be simulated. Neither solver integrates with it."""
+"""Refusing inertias that cannot be simulated. Neither solver integrates with the numeric mass matrix here."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from linkwright.errors import InputError
 from linkwright.robots.description import Robot
 from linkwright.robots.kinematics import Frame, link_frames
-from linkwright.robots.rotations import Array, unturn
+from linkwright.robots.rotations import Array, frozen, unturn
+
+_ROUNDING = 1e-6  # moments of a thin plate typed to seven digits can miss the triangle inequality by this share
+_POINT = 1e-16  # m²; below its mass times this, a moment is an exporter's round-off
+
+
+class MasslessBase(InputError):
+    """The root can move without moving any mass."""
+
+
+def with_possible_inertias(robot: Robot, repair: bool) -> Robot:
+    """A real body's mass has a second moment of zero or more along every axis. A repair sets negative ones to zero."""
+    links, notes = list(robot.links), list(robot.notes)
+    for index, link in enumerate(links):
+        moments, axes = np.linalg.eigh(link.inertia)
+        spread = moments.sum() / 2 - moments
+        floor = _POINT * link.mass
+        if 2 * spread[2] >= -_ROUNDING * moments[2] - floor and moments[0] >= -1e-12 * moments[2] - floor:
+            continue
+        mended = spread.clip(min=0).sum() - spread.clip(min=0)
+        before, after = (", ".join(f"{moment:.6g}" for moment in each) for each in (moments, mended))
+        if not repair:
+            raise InputError(
+                f"link '{link.name}' <inertia>: no body has the principal moments {before}; none may be negative or "
+                f"exceed the sum of the other two. Correct them, or set repair_inertia = true to use {after}"
+            )
+        links[index] = replace(link, inertia=frozen(axes * mended @ axes.T))
+        notes.append(f"repaired link '{link.name}': its principal moments {before} became {after} kg·m²")
+    return replace(robot, links=tuple(links), notes=tuple(notes))
 
 
 def unit_motions(robot: Robot, positions: Array) -> list[Frame]:
@@ -31,7 +61,7 @@ def check_inertia(robot: Robot, positions: Array, free_base: bool) -> None:
     values, vectors = np.linalg.eigh(matrix / np.outer(scale, scale))
     if len(values) and values[0] < 1e-13:
         if first + np.abs(vectors[:, 0]).argmax() < 6 or (free_base and np.abs(vectors[:6, 0]).max() > 1e-6):
-            raise InputError(
+            raise MasslessBase(
                 f"link '{robot.links[0].name}' can move without moving any mass; give it an <inertial> with mass and "
                 'moments, or set world.base = "fixed"'
             )

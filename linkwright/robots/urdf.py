@@ -12,39 +12,44 @@ import numpy as np
 import urchin
 
 from linkwright.errors import InputError, unknown
-from linkwright.robots.checks import check_elements, check_tree
+from linkwright.robots.checks import CONTACT, check_elements, check_tree
 from linkwright.robots.description import Joint, Link, Mimic, Robot, Shape
 from linkwright.robots.expand import expand
+from linkwright.robots.inertia import with_possible_inertias
 from linkwright.robots.loops import with_both_axes
 from linkwright.robots.rotations import frozen
 from linkwright.robots.tags import read_tags
 
-# Moments of a thin plate typed to seven digits can miss the triangle inequality by this much.
-_INERTIA_ROUNDING = 1e-6
 _MASSLESS = '<inertial><mass value="0"/><inertia ixx="0" ixy="0" ixz="0" iyy="0" iyz="0" izz="0"/></inertial>'
 
 
-def load_robot(path: Path, arguments: Mapping[str, Any] | None = None) -> Robot:
+def load_robot(path: Path, arguments: Mapping[str, Any] | None = None, repair_inertia: bool = False) -> Robot:
     """Read a URDF or xacro file, with xacro `arguments`."""
     urdf, used = expand(path, arguments or {})
     try:
-        return replace(parse_robot(urdf), arguments=tuple(used.items()))
+        return replace(parse_robot(urdf, repair_inertia), arguments=tuple(used.items()))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def parse_robot(urdf: str) -> Robot:
+def parse_robot(urdf: str, repair_inertia: bool = False) -> Robot:
     """Read plain URDF text."""
     root = ElementTree.fromstring(urdf)
-    check_elements(root)
+    skipped = check_elements(root)
+    notes = (f"skipped {', '.join(skipped)}, which URDF does not define",) if skipped else ()
     order = check_tree(root)
     mimics = _read_mimics(root)
     parsed = _read_with_urchin(root)
     carrying = {joint.child: joint for joint in parsed.joints}
     joints = tuple(_joint(carrying[name], mimics) for name in order[1:])
-    links = tuple(_link(parsed.link_map[name]) for name in order)
+    contacts = {
+        link.attrib["name"]: [e for e in link.findall("contact/*") if e.tag in (*CONTACT, "friction_anchor")]
+        for link in root.findall("link")
+    }
+    links = tuple(_link(parsed.link_map[name], contacts[name]) for name in order)
     tags = read_tags(root, order, [joint.name for joint in joints if joint.kind != "fixed"])
-    return with_both_axes(Robot(root.get("name", "robot"), links, joints, tags, urdf))
+    robot = Robot(root.get("name", "robot"), links, joints, tags, urdf, notes=notes)
+    return with_both_axes(with_possible_inertias(robot, repair_inertia))
 
 
 def _read_with_urchin(root: ElementTree.Element) -> urchin.URDF:
@@ -112,17 +117,14 @@ def _joint(source: urchin.Joint, mimics: Mapping[str, Mimic]) -> Joint:
     return Joint(source.name, source.joint_type, source.parent, source.child, *placement, **values)
 
 
-def _link(source: urchin.Link) -> Link:
+def _link(source: urchin.Link, contact: list[ElementTree.Element]) -> Link:
     shapes = tuple(map(_shape, source.visuals)), tuple(map(_shape, source.collisions))
     origin, inertia = source.inertial.origin, source.inertial.inertia
-    least, middle, largest = np.linalg.eigvalsh(inertia)
-    if least + middle < largest * (1 - _INERTIA_ROUNDING) or least < -1e-12 * largest:
-        raise InputError(
-            f"link '{source.name}' <inertia>: no body has the principal moments {least:.6g}, {middle:.6g}, "
-            f"{largest:.6g}; none may be negative or exceed the sum of the other two"
-        )
+    values = tuple((part.tag, float(part.attrib["value"]) if part.tag in CONTACT else 1.0) for part in contact)
     inertia = origin[:3, :3] @ inertia @ origin[:3, :3].T
-    return Link(source.name, source.inertial.mass, frozen(origin[:3, 3]), frozen((inertia + inertia.T) / 2), *shapes)
+    return Link(
+        source.name, source.inertial.mass, frozen(origin[:3, 3]), frozen((inertia + inertia.T) / 2), *shapes, values
+    )
 
 
 def _shape(source: urchin.Visual | urchin.Collision) -> Shape:

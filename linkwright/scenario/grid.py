@@ -8,13 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from linkwright import limits
 from linkwright.controllers.gait import Gait, Piece
 from linkwright.errors import InputError
 from linkwright.robots.rotations import Array
 from linkwright.scenario.resolved import Scenario, require_scenario
-
-MAX_STEPS = 1_000_000_000
-MAX_RECORDED = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -45,10 +43,14 @@ class Grid:
         gait = self._schedule
         step = min(self.step, gait.starts[-1] / len(gait.pieces))  # every piece takes at least one step
         steps = self.scenario.duration / step * self.refinement
-        if steps > MAX_STEPS or steps / self.record_every > MAX_RECORDED:
+        where, robot = f"{self.scenario.name}: duration: {steps:.3g} steps", self.scenario.robot
+        if steps > limits.STEPS:
+            raise InputError(f"{where} is past the limit of {limits.STEPS:,}; shorten it, or raise engine.time_step")
+        columns = 14 + 3 * len(robot.moving) + 5 * len(robot.tags)
+        if (size := 8 * columns * steps / self.record_every) > limits.RECORDED_BYTES:
             raise InputError(
-                f"{self.scenario.name}: duration: {steps:.3g} steps is past the limit of {MAX_STEPS:,} steps and "
-                f"{MAX_RECORDED:,} samples; shorten it, or raise engine.time_step or engine.record_every"
+                f"{where} would record {size / limits.MB:,.0f} MB, past the limit of "
+                f"{limits.RECORDED_BYTES // limits.MB:,} MB; shorten it, or raise engine.record_every"
             )
 
     @property

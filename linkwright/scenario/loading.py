@@ -3,15 +3,18 @@
 import os
 import tomllib
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from linkwright import limits
 from linkwright.errors import InputError, unknown
 from linkwright.files import Attachments, read_text
 from linkwright.robots.catalogue import builtin_robots, builtin_scenarios
 from linkwright.robots.description import Robot
+from linkwright.robots.inertia import MasslessBase
 from linkwright.robots.urdf import load_robot
 from linkwright.scenario.resolved import Scenario, resolve
 from linkwright.scenario.settings import Settings
@@ -24,20 +27,29 @@ def load(source: str | os.PathLike[str] | Scenario, overrides: Mapping[str, Any]
     `overrides` maps dotted keys, such as "controller.amplitude" or "loads.0.force", to values; None removes a key.
     """
     if isinstance(source, Scenario):
-        data, path = keys_of(source), Path(source.name)
+        data, path, bare = keys_of(source), Path(source.name), False
         label, name, files = source.name, source.name, Attachments(source.origin.folder, dict(source.files))
     else:
         path = _find(str(source), builtin_scenarios(), Path(), "scenario")
         if path.suffix.lower() == ".npz":
             raise InputError(f"{path}: is a saved run; give a scenario or a robot file, or read it with load_run")
-        data = {"robot": path.name} if path.suffix.lower() in (".urdf", ".xacro") else read_toml(path)
+        bare = path.suffix.lower() in (".urdf", ".xacro")
+        data = {"robot": path.name} if bare else read_toml(path)
         folder = Path() if str(source) in builtin_scenarios() else path.parent
         label, name, files = str(source), path.stem, Attachments(folder.absolute())
     try:
         settings = overridden(data, overrides or {})
         same = isinstance(source, Scenario) and _robot_keys(source.settings) == _robot_keys(settings)
         robots = source.origin.robots if isinstance(source, Scenario) and same else _robots(settings, files.folder)
-        return resolve(name, settings, *robots, files)
+        try:
+            return resolve(name, settings, *robots, files)
+        except MasslessBase:
+            if not bare or "base" in settings.world.model_fields_set:
+                raise
+        # Such a root is how URDF files stand for the world.
+        note = f"fixed the root '{robots[0].links[0].name}', since it could move without moving any mass"
+        noted = {robot: replace(robot, notes=(*robot.notes, note)) for robot in robots}
+        return resolve(name, overridden(data, {"world.base": "fixed"}), noted[robots[0]], noted[robots[1]], files)
     except InputError as error:
         named = str(error).startswith((f"{path}:", f"{path.absolute()}:"))
         raise InputError(str(error) if named else f"{label}: {error}") from None
@@ -61,14 +73,14 @@ def robot_file(settings: Settings, folder: Path | None) -> Path:
 
 
 def _robot_keys(settings: Settings) -> object:
-    return settings.robot, settings.parameters, settings.engine.parameters
+    return settings.robot, settings.parameters, settings.engine.parameters, settings.repair_inertia
 
 
 def _robots(settings: Settings, folder: Path | None) -> tuple[Robot, Robot]:
     """The theory's and the engine's."""
     path, own = robot_file(settings, folder), settings.engine.parameters
-    robot = load_robot(path, settings.parameters)
-    return robot, load_robot(path, settings.parameters | own) if own else robot
+    robot = load_robot(path, settings.parameters, settings.repair_inertia)
+    return robot, load_robot(path, settings.parameters | own, settings.repair_inertia) if own else robot
 
 
 def _find(name: str, builtins: Mapping[str, Path], folder: Path, kind: str) -> Path:
@@ -82,8 +94,8 @@ def _find(name: str, builtins: Mapping[str, Path], folder: Path, kind: str) -> P
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
+        return tomllib.loads(read_text(path, limits.DESCRIPTION_BYTES))
+    except (RecursionError, ValueError) as error:
         raise InputError(f"{path}: not valid TOML: {error}; correct that line") from error
 
 

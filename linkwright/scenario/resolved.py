@@ -60,6 +60,11 @@ class Scenario:
         return self.settings.duration
 
     @property
+    def notes(self) -> tuple[str, ...]:
+        """What was skipped, repaired or assumed in reading the robot."""
+        return tuple(dict.fromkeys((*self.robot.notes, *self.engine_robot.notes)))
+
+    @property
     def free_base(self) -> bool:
         return self.settings.world.base == "free"
 

@@ -54,6 +54,7 @@ class Settings(Table):
     description: str = ""
     duration: Positive = 1.0
     parameters: dict[str, Any] = Field(default_factory=dict)
+    repair_inertia: bool = False
     world: World = World()
     start: Start = Start()
     engine: Engine = Engine()

@@ -79,16 +79,16 @@ class Contacts(Effect):
         for index, state in zip(self.indices, self.states(False) or (), strict=True):
             if index in self._resting:
                 client.applyExternalForce(self.body, index, force, state[0], client.WORLD_FRAME)
-        self._grip([(index, MAX_FRICTION if friction else 0.0) for index, friction in self._wheels])
+        self.grip([(index, MAX_FRICTION if friction else 0.0) for index, friction in self._wheels])
         if self._feet:
             self._feet.release()
 
     def before_step(self) -> None:
-        self._grip(self._wheels)
+        self.grip(self._wheels)
         if self._feet:
             self._feet.grip()
 
-    def _grip(self, wheels: list[tuple[int, float]]) -> None:
+    def grip(self, wheels: list[tuple[int, float]]) -> None:
         """Give each axle the same friction at any heading ψ.
 
         PyBullet limits friction along world x and y apart, so an axle would hold |cos ψ| + |sin ψ| times too much.

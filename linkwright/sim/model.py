@@ -64,6 +64,10 @@ def engine_urdf(robot: Robot, probes: Sequence[Probe], drawn: bool = False) -> b
         # A lone shape exactly on the centre of mass is stored differently, and its closest points come back swapped.
         solids = [replace(shape, xyz=shape.xyz + np.array([1e-14, 0, 0])) for shape in link.collisions]
         _add_link(root, names[link.name], mass, link.com, *principal(link), solids, shown)
+        if link.contact:
+            contact = SubElement(root[-1], "contact")
+            for key, value in link.contact:
+                _add(contact, key, value=value)
     for joint in robot.joints:
         _add_joint(root, joint, names[joint.parent], names[joint.child])
     for index, probe in enumerate(probes, start=len(robot.links)):

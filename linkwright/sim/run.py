@@ -15,8 +15,8 @@ def simulate(scenario: Scenario) -> Trajectory:
     return simulate_on(grid)
 
 
-def simulate_on(grid: Grid) -> Trajectory:
-    with Session(grid) as session:
+def simulate_on(grid: Grid, kind: type[Session] = Session) -> Trajectory:
+    with kind(grid) as session:
         recorder = session.recorder
         try:
             try:

@@ -21,16 +21,18 @@ _BATCH = 512  # steps between conversions to arrays
 
 
 class Session:
+    world_kind, effects_of, start = World, staticmethod(effects_of), staticmethod(start)
+
     def __init__(self, grid: Grid) -> None:
         scenario, log = grid.scenario, EventLog()
-        effects, feedback = effects_of(scenario), scenario.drive.feedback
+        effects, feedback = self.effects_of(scenario), scenario.drive.feedback
         self.pilot = Pilot(feedback, log.add, Proximity(scenario)) if feedback else None
-        self.world = world = World(scenario, [probe for effect in effects for probe in effect.probes])
+        self.world = world = self.world_kind(scenario, [probe for effect in effects for probe in effect.probes])
         try:
             for effect in effects:
                 effect.attach(world)
             self.motors = (Prescribed if scenario.drive.prescribed else Torques)(world, log)
-            start(world, self.motors, effects, grid.step / grid.refinement)
+            self.start(world, self.motors, effects, grid.step / grid.refinement)
         except BaseException:
             world.close()
             raise

@@ -35,7 +35,8 @@ class World:
                 self.ground = self.add_plane()
             self.body = load_urdf(self.client, urdf, self.robot.name, useFixedBase=not scenario.free_base)
             self._index(probes)
-            self._free_the_body()
+            self.free_the_body()
+            self._gear_mimics()
             self._verify_inertia()
         except BaseException:
             self.close()
@@ -76,10 +77,12 @@ class World:
         self.probes = {probe: found[number] for number, probe in enumerate(probes, start=len(self.links))}
         self.joints = [self.links[joint.child] for joint in self.robot.moving]
 
-    def _free_the_body(self) -> None:
-        client, body = self.client, self.body
+    def free_the_body(self) -> None:
         # These three redirect a whole changeDynamics call to the base, so they get a call of their own.
-        client.changeDynamics(body, -1, linearDamping=0.0, angularDamping=0.0, maxJointVelocity=UNLIMITED)
+        self.client.changeDynamics(self.body, -1, linearDamping=0.0, angularDamping=0.0, maxJointVelocity=UNLIMITED)
+
+    def _gear_mimics(self) -> None:
+        client, body = self.client, self.body
         for joint, index in zip(self.robot.moving, self.joints, strict=True):
             if joint.mimic:
                 leader = self.joints[self.robot.joint_index(joint.mimic.leader)]

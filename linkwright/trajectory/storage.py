@@ -3,9 +3,7 @@
 import io
 import json
 import os
-import zipfile
-import zlib
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -13,6 +11,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from linkwright import limits
 from linkwright.columns import write_csv
 from linkwright.errors import InputError
 from linkwright.files import Attachments, read_bytes, write_atomically
@@ -45,6 +44,7 @@ def write_run(run: Trajectory, stream: BinaryIO) -> None:
         "scenario": scenario.settings.plain(),
         "urdf": scenario.robot.urdf,
         "engine_urdf": None if scenario.engine_robot is scenario.robot else scenario.engine_robot.urdf,
+        "arguments": dict(scenario.robot.arguments),
         "files": scenario.files,
         "joints": run.joints,
         "events": [asdict(event) for event in run.events],
@@ -72,19 +72,22 @@ def load_run(path: str | os.PathLike[str]) -> Trajectory:
     content = read_bytes(Path(path))
     try:
         with np.load(io.BytesIO(content), allow_pickle=False) as archive:
+            if sum(member.file_size for member in archive.zip.infolist()) > limits.BINARY_BYTES:
+                raise InputError(f"unpacks past the limit of {limits.BINARY_BYTES // limits.MB:,} MB; record less")
             arrays = dict(archive)
         meta = json.loads(str(arrays.pop("meta")))
         if meta["format"] > FORMAT:
             raise InputError(f"is in format {meta['format']}, and this version reads {FORMAT}; upgrade Linkwright")
-        robot = parse_robot(meta["urdf"])
-        engine_robot = parse_robot(meta["engine_urdf"]) if meta["engine_urdf"] else robot
-        files = Attachments(None, meta["files"])
-        scenario = resolve(meta["name"], parse(Settings, meta["scenario"]), robot, engine_robot, files)
+        settings = parse(Settings, meta["scenario"])
+        robots = [parse_robot(urdf, settings.repair_inertia) for urdf in (meta["urdf"], meta["engine_urdf"]) if urdf]
+        robot = replace(robots[0], arguments=tuple(meta["arguments"].items()))
+        engine_robot = robots[1] if meta["engine_urdf"] else robot
+        scenario = resolve(meta["name"], settings, robot, engine_robot, Attachments(None, meta["files"]))
         _check_shapes(arrays, len(robot.moving))
         columns = {name: arrays.pop(name) for name in ARRAYS}
         events = tuple(Event(**event) for event in meta["events"])
         return Trajectory(scenario, meta["solver"], **columns, channels=arrays, events=events)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    except (EOFError, KeyError, OSError, TypeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+    except Exception as error:  # a damaged archive fails in zipfile, zlib, NumPy or json, each with its own errors
         raise InputError(f"{path}: not a whole Linkwright run file; was it cut short? Save the run again") from error

@@ -25,6 +25,7 @@ _FLOOR = 1e-16  # a logarithmic axis cannot show zero
 def save_check(result: Check, path: Path) -> None:
     scenario = result.scenario
     summary: list[Part] = [scenario.settings.description, Banner(result.verdict, result.reason), check_figure(result)]
+    summary += [f"Linkwright {note}." for note in scenario.notes]
     method = (
         "The engine runs at halving steps. While the motion is smooth its error is proportional to the step, so three "
         "runs in a row can be extrapolated to a step of zero. Errors are the largest along the run, in metres and "

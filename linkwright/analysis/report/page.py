@@ -10,6 +10,7 @@ from typing import Any
 import matplotlib
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
+from PIL.Image import Image
 
 from linkwright.analysis.report.style import STYLE
 from linkwright.files import write_atomically
@@ -36,7 +37,22 @@ class Code:
     text: str
 
 
-Part = str | Banner | Listing | Code | Figure
+@dataclass(frozen=True)
+class Embedded:
+    """A picture as a data URL."""
+
+    url: str
+    aside: bool = False
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """A cell that leads to the section of this title."""
+
+    title: str
+
+
+Part = str | Banner | Listing | Code | Figure | Embedded
 
 
 @dataclass(frozen=True)
@@ -64,14 +80,19 @@ def _header(names: Iterable[str], units: Mapping[str, str]) -> list[str]:
 
 def save_page(path: Path, title: str, sections: Sequence[Section]) -> None:
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
-    environment.filters |= {"cell": cell, "embedded": _embedded, "kind": lambda part: type(part).__name__}
+    environment.filters |= {"cell": cell, "embedded": embedded, "kind": lambda part: type(part).__name__}
     html = environment.get_template("page.html").render(title=title, sections=sections, versions=library_versions())
     with write_atomically(path) as stream:
         stream.write(html.encode())
 
 
-def _embedded(figure: Figure) -> str:
+def embedded(figure: Figure) -> Embedded:
     stream = io.BytesIO()
     with matplotlib.rc_context(STYLE):
         figure.savefig(stream, format="svg", dpi=130, metadata={"Date": None, "Creator": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(stream.getvalue()).decode()
+    return Embedded("data:image/svg+xml;base64," + base64.b64encode(stream.getvalue()).decode())
+
+
+def photograph(image: Image) -> Embedded:
+    image.save(stream := io.BytesIO(), "jpeg", quality=88)
+    return Embedded("data:image/jpeg;base64," + base64.b64encode(stream.getvalue()).decode(), aside=True)

@@ -1,46 +1,80 @@
 """The validation report."""
 
-from __future__ import annotations
-
+import platform
 from collections import Counter
+from collections.abc import Sequence
+from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from linkwright.analysis.report.check import check_figure
-from linkwright.analysis.report.page import Banner, Code, Listing, Part, Section, save_page
+from linkwright.analysis.report.page import Anchor, Banner, Code, Listing, Part, Section, save_page
+from linkwright.analysis.validation.findings import Findings, summary
+from linkwright.formatting import cell
+from linkwright.trajectory.storage import library_versions
 
-if TYPE_CHECKING:
-    from linkwright.analysis.validation import Validation
+_SCOPE = (
+    "Each mechanism is one robot file. The engine (PyBullet) simulates it with contacts and friction, and the theory "
+    "integrates equations derived from the same file; they share no dynamics. Both are also held against closed forms, "
+    "independently computed values and published ones. Agreement with equations is not agreement with hardware: "
+    "nothing here was measured on a real robot."
+)
+_METHOD = (
+    "The engine is first order, so it runs at halving steps and is extrapolated to a step of zero. The difference is "
+    "its largest distance from the theory along the run, in metres and radians. A scenario without one has contacts "
+    "that the theory does not model. A row is not reproducible if its source does not state enough to obtain the "
+    "published value, or is in error; the reason stands under its table."
+)
+_DEFAULTS = (
+    "The same scenarios in PyBullet as it comes: a step of 1/240 s or the controller's period if shorter, its solver "
+    "settings and body damping, and the wheel friction of Bullet's snake demo. Drives, drag, feet, loops and inertias "
+    "are Linkwright's in every column. Each figure is the distance from the theory at the end of the run, in metres "
+    "and radians."
+)
 
 
-def save_validation(validation: Validation, path: Path) -> None:
-    counts = []
-    sections = []
-    for case, rows in validation.cases:
-        statuses = Counter(row.status for row in rows)
-        status = "fail" if statuses["fail"] else "pass"
-        counts.append([case.name, statuses["pass"], statuses["not reproducible"], statuses["fail"], status])
-        table = [[row.claim, row.source, row.expected, row.got, row.tolerance, row.status] for row in rows]
-        listing = Listing(["Claim", "Source", "Expected", "Obtained", "Tolerance", "Status"], table)
-        notes = [row.note for row in rows]
-        sections.append(
-            Section(
-                case.name,
-                [
-                    case.scenario.settings.description,
-                    check_figure(case.check) if "check" in vars(case) else "",
-                    listing,
-                    *notes,
-                ],
-            )
-        )
-    summary: list[Part] = [
-        Banner("pass" if validation.passed else "fail", validation.summary),
-        "These rows show that the engine, the derived equations and independently known answers agree with each "
-        "other. Agreement with equations is not agreement with hardware.",
-        Listing(["Scenario", "Passed", "Not reproducible", "Failed", "Status"], counts),
+def save_validation(findings: Sequence[Findings], names: Sequence[str], path: Path) -> None:
+    """`names` are those that were asked for."""
+    rows = [row for found in findings for row in found.rows]
+    header = ["Scenario", "Engine against theory", "Difference", "Passed", "Not reproducible", "Failed", "Status"]
+    top: list[Part] = [
+        Banner("fail" if any(row.status == "fail" for row in rows) else "pass", summary(rows)),
+        _SCOPE,
+        Listing(header, list(map(_line, findings))),
+        _METHOD,
     ]
-    repeat = Section(
-        "To repeat this", [Code(" ".join(["linkwright validate", *validation.names, "--out validation.html"]))]
-    )
-    save_page(path, "Linkwright validation", [Section("", summary), *sections, repeat])
+    sections = [Section("", top), *map(_section, findings)]
+    if misses := [[Anchor(f.name), *(_error(m, "diverges") for m in f.misses)] for f in findings if f.misses]:
+        columns = ["Scenario", "PyBullet's defaults", "Linkwright at the same step", "Linkwright, extrapolated"]
+        sections.insert(1, Section("What PyBullet's defaults give", [_DEFAULTS, Listing(columns, misses)]))
+    versions = library_versions() | {"Python": platform.python_version(), "system": platform.platform(terse=True)}
+    repeat: list[Part] = [
+        Listing([*versions, "date"], [[*versions.values(), date.today().isoformat()]]),
+        Code(" ".join(["linkwright validate", *names, "--out validation.html"])),
+    ]
+    save_page(path, "Linkwright validation", [*sections, Section("To repeat this", repeat)])
+
+
+def _error(value: float | None, otherwise: str) -> str:
+    return otherwise if value is None else f"{value:.1e}"
+
+
+def _line(found: Findings) -> list[object]:
+    count = Counter(row.status for row in found.rows)
+    counts = [count[status] for status in ("pass", "not reproducible", "fail")]
+    return [Anchor(found.name), found.verdict, _error(found.difference, "–"), *counts, "fail" if counts[2] else "pass"]
+
+
+def _section(found: Findings) -> Section:
+    notes = list(dict.fromkeys(row.note for row in found.rows if row.note))
+    table = [
+        [
+            row.claim + (f" [{notes.index(row.note) + 1}]" if row.note else ""),
+            *(row.source, row.expected, row.got, cell(row.tolerance, 3), row.status),
+        ]
+        for row in found.rows
+    ]
+    parts = [
+        *(found.picture, f"{found.description}.", Banner(found.verdict, found.reason) if found.verdict else ""),
+        *(found.plots, Listing(["Claim", "Source", "Expected", "Obtained", "Tolerance", "Status"], table)),
+        *(f"[{number}] {note}" for number, note in enumerate(notes, 1)),
+    ]
+    return Section(found.name, parts)

@@ -2,7 +2,6 @@
 
 import logging
 import queue
-import signal
 import time
 import uuid
 from collections import Counter, deque
@@ -50,9 +49,8 @@ def work(sweep: str, batch: Batch, meshes: Mapping[str, bytes]) -> tuple[list[Ou
             raise SimulationError(
                 f"the worker {worker.address} cannot start Linkwright; check its installation"
             ) from None
-        how = f"on {signal.Signals(-ended.status).name}" if ended.status < 0 else f"with status {ended.status}"
         late = ended.status == 1 and time.monotonic() - last > 0.9 * batch.time_limit
-        outcomes.append(Outcome(timed_out(batch.time_limit) if late else f"crashed: its process ended {how}", {}))
+        outcomes.append(Outcome(timed_out(batch.time_limit) if late else f"crashed: {ended}", {}))
     return outcomes, time.monotonic() - first
 
 

@@ -8,9 +8,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StrictInt, model_validator
 
+from linkwright import limits
 from linkwright.schema import Positive, Table
-
-MOST_POINTS = 10_000_000
 
 
 def _dotted(table: Any) -> Any:
@@ -58,9 +57,9 @@ class Plan(Table):
         for key in self.keys:
             if (key in self.vary) + (key in self.sample) + any(key in point for point in self.points) > 1:
                 raise ValueError(f"'{key}' is varied in two ways; remove one")
-        if self.count > MOST_POINTS:
+        if self.count > limits.SWEEP_POINTS:
             raise ValueError(
-                f"{self.count:,} points are past the limit of {MOST_POINTS:,}; use sample, or fewer values"
+                f"{self.count:,} points are past the limit of {limits.SWEEP_POINTS:,}; use sample, or fewer values"
             )
         return self
 

@@ -85,16 +85,17 @@ def run_batch(batch: Batch) -> Iterator[Outcome | None]:
 
 
 @lru_cache(maxsize=256)
-def _robot(expanded: Expanded, folder: str) -> Robot:
+def _robot(expanded: Expanded, folder: str, repair_inertia: bool) -> Robot:
     urdf = expanded.portable
     for name in set(expanded.meshes):
         urdf = urdf.replace(name, escape(str(Path(folder) / name)))
-    return replace(parse_robot(urdf), urdf=expanded.urdf)
+    return replace(parse_robot(urdf, repair_inertia), urdf=expanded.urdf)
 
 
 def _run(job: Job, batch: Batch) -> Outcome:
-    robots = [_robot(expanded, batch.folder) for expanded in job.robots]
-    scenario = resolve(job.name, parse(Settings, job.settings), robots[0], robots[-1], Attachments(None, job.files))
+    settings = parse(Settings, job.settings)
+    robots = [_robot(expanded, batch.folder, settings.repair_inertia) for expanded in job.robots]
+    scenario = resolve(job.name, settings, robots[0], robots[-1], Attachments(None, job.files))
     judged, stream = {}, io.BytesIO()
     if batch.solver == "check":
         result = check(scenario)

@@ -1,7 +1,6 @@
-"""A validation row, and the rows that several mechanisms share."""
+"""Ways to make a row, and the rows that several mechanisms share."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +11,7 @@ from linkwright.analysis.convergence import distance
 from linkwright.analysis.crosscheck import Check, check
 from linkwright.analysis.theory import predict, reduce
 from linkwright.analysis.theory.prediction import predict_on
+from linkwright.analysis.validation.findings import Row
 from linkwright.formatting import rounded
 from linkwright.scenario import Scenario, load
 from linkwright.scenario.grid import Grid
@@ -21,19 +21,6 @@ from linkwright.trajectory import Trajectory
 INDEPENDENT = "independent computation"
 CROSS_CHECK = "cross-check"
 REQUIRED = "requirement"
-
-
-@dataclass(frozen=True)
-class Row:
-    claim: str
-    source: str
-    expected: Any
-    got: Any
-    tolerance: float | None
-    status: str
-    """pass, fail or not reproducible."""
-    note: str = ""
-    scenario: str = ""
 
 
 class Case:
