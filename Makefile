@@ -2,7 +2,7 @@
 PYTHON ?= $(shell python3.11 -c '' 2>/dev/null && echo python3.11 || echo python3)
 BIN := .venv/bin
 
-.PHONY: demo install test lint validate bench
+.PHONY: demo install test lint validate wheel-test bench
 
 demo: install
 	$(BIN)/linkwright check two-link-snake --out report.html
@@ -29,6 +29,9 @@ lint: .venv/installed-dev
 
 validate: install
 	$(BIN)/linkwright validate --out validation.html
+
+wheel-test:
+	PYTHON=$(PYTHON) .ci/installed wheel
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks

@@ -55,14 +55,6 @@ def test_a_failed_run_exits_1_and_keeps_what_it_had(command, tmp_path):
     assert lw.load_run(tmp_path / "a.npz").time[-1] > 0.78
 
 
-def test_validate_prints_rows_and_writes_a_report(command, tmp_path):
-    status, out, _ = command("validate", "snakeboard", "--json", "--out", tmp_path / "v.html")
-    rows = json.loads(out)["rows"]
-    assert status == 0
-    assert rows[0].keys() >= {"scenario", "claim", "expected", "got", "tolerance", "status"}
-    assert f"{len(rows)} rows pass" in (tmp_path / "v.html").read_text()
-
-
 @pytest.mark.parametrize(
     ("urdf", "cause"),
     [

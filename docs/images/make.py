@@ -1,11 +1,18 @@
-"""Draw the pictures of the README: `python docs/images/make.py`."""
+"""Draw the pictures of the README and the manual: `python docs/images/make.py`."""
 
 from pathlib import Path
 
 import linkwright as lw
 from linkwright.analysis.report.check import check_figure
 
+# The duration and the playback speed.
 GALLERY = {"n-link-snake": (4, 1), "ornithopter-smooth": (2, 1), "sarrus-crawler": (1.4, 0.4), "simian-reach": (6, 2)}
+GALLERY |= {
+    "two-link-snake": (6.28, 3),
+    "purcell-swimmer": (6.28, 3),
+    "exoskeleton-leg": (0.8, 0.5),
+    "snakeboard": (6.28, 3),
+}
 
 for name, (duration, speed) in GALLERY.items():
     run = lw.simulate(lw.load(name, {"duration": duration}))

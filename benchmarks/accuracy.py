@@ -1,0 +1,83 @@
+"""Accuracy against time on one period of the two-link snake. The error is the largest in the final (x, y, θ)."""
+
+from collections.abc import Callable
+from functools import partial
+
+import mujoco
+import numpy as np
+from scipy.integrate import solve_ivp
+
+import linkwright as lw
+from benchmarks.measure import Row, best_times
+from benchmarks.theory_cycle import AMPLITUDE, EXACT, L, R, derive_with_sympy
+from linkwright.analysis.convergence import extrapolate
+from linkwright.scenario.grid import Grid
+from linkwright.sim.run import simulate_on
+from linkwright.sim.stock import simulate_stock
+
+_ARMATURE = 1e7  # kg·m², so that a torque prescribes the joint
+
+
+def mujoco_cycle(
+    start: lw.Trajectory, steps: int, integrator: str, cone: str, noslip: int, impedance: float, settling: float
+) -> np.ndarray:
+    """An axle is a capsule, whose contact frame follows its axis. The run starts with the theory's velocity."""
+    step = 2 * np.pi / steps
+    axle = '<geom name="{}" type="capsule" size="0.02" fromto="{x} -0.05 0 {x} 0.05 0"/>'
+    pair = '<pair geom1="floor" geom2="{}" friction="10 1e-5 0 0 0" solref="{} 1" solimp="{d} {d} 0.001" margin="0"/>'
+    model = mujoco.MjModel.from_xml_string(f"""
+        <mujoco>
+          <option timestep="{step}" integrator="{integrator}" cone="{cone}" noslip_iterations="{noslip}"
+                  tolerance="1e-12" noslip_tolerance="1e-14"/>
+          <default><geom contype="0" conaffinity="0"/></default>
+          <worldbody>
+            <geom name="floor" type="plane" size="0 0 1"/>
+            <body pos="0 0 0.019999999">
+              <freejoint/>
+              <inertial pos="0 0 0" mass="0.0526" diaginertia="0.005111 0.005111 0.01022"/>
+              {axle.format("a", x=0)}
+              <body pos="{L / 2} 0 0">
+                <joint axis="0 0 1" armature="{_ARMATURE}"/>
+                <inertial pos="{R / 2} 0 0" mass="0.07488" diaginertia="0.009951 0.009951 0.0199"/>
+                {axle.format("b", x=R / 2)}
+              </body>
+            </body>
+          </worldbody>
+          <contact>{"".join(pair.format(name, settling * step, d=impedance) for name in "ab")}</contact>
+        </mujoco>""")
+    data = mujoco.MjData(model)
+    data.qvel[:] = *start.velocity[0], *start.angular_velocity[0], AMPLITUDE
+    for torque in _ARMATURE * np.diff(AMPLITUDE * np.cos(np.linspace(0, 2 * np.pi, steps + 1))) / step:
+        data.qfrc_applied[6] = torque
+        mujoco.mj_step(model, data)
+    return np.array([*data.qpos[:2], 2 * np.arctan2(data.qpos[6], data.qpos[3])])
+
+
+def extrapolated(scenario: lw.Scenario, steps: int) -> np.ndarray:
+    grid = Grid(scenario, scenario.duration / steps)
+    return extrapolate([simulate_on(each) for each in (grid, grid.halved(), grid.halved().halved())]).planar[-1]
+
+
+def rows() -> list[Row]:
+    snake, rate = lw.load("two-link-snake"), derive_with_sympy()
+    sparse = lw.load(snake, {"engine.time_step": 0.126})
+    start = lw.predict(sparse)
+    ours: dict[str, Callable[[], np.ndarray]] = {
+        "Engine at 1/240 s": lambda: simulate_on(Grid(snake, 1 / 240)).planar[-1],
+        "Engine, extrapolated": partial(extrapolated, snake, 375),
+        "predict": lambda: lw.predict(sparse).planar[-1],
+    }
+    peers: dict[str, Callable[[], np.ndarray]] = {
+        "PyBullet's demo recipe": lambda: simulate_stock(snake).planar[-1],
+        "MuJoCo": partial(mujoco_cycle, start, 4000, "RK4", "elliptic", 0, 0.9999, 2),
+        "SymPy, derived already": lambda: solve_ivp(
+            rate, (0, 2 * np.pi), np.zeros(4), "DOP853", rtol=1e-11, atol=1e-11
+        ).y[:3, -1],
+    }
+    found = []
+    for pair in zip(ours.items(), peers.items(), strict=True):
+        names, cycles = zip(*pair, strict=True)
+        errors = [float(np.abs(cycle() - EXACT).max()) for cycle in cycles]
+        times = [1000 * time for time in best_times(*cycles, rounds=3)]
+        found += [Row(" / ".join(names) + ": error", *errors, "m, rad", "none"), Row("  time", *times, "ms", "none")]
+    return found
