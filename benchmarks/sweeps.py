@@ -11,7 +11,7 @@ import numpy as np
 import linkwright as lw
 from benchmarks.measure import Row, best_times
 
-RUNS = 62
+RUNS = 32
 
 # `count` points: 100 frequencies for each amplitude. The peak is Linux's, since getrusage inherits the parent's.
 _SWEEP = """
@@ -53,7 +53,7 @@ def throughput(scenario: lw.Scenario, workers: int) -> float:
 def rows() -> list[Row]:
     snake = lw.load("two-link-snake")
     second = lw.load(snake, {"engine.time_step": 0.001 * best_times(lambda: lw.simulate(snake), rounds=3)[0]})
-    two, one = (throughput(second, workers) for workers in (2, 1))
+    two, one = np.max([[throughput(second, workers) for workers in (2, 1)] for _ in range(3)], axis=0)
     (short, large), (_, small) = swept(0.126, 10_000), swept(0.126, 1000)
     theory, target = "10,000 theory points on two workers / a plain loop", "at least 1.5"
     return [

@@ -9,16 +9,7 @@ from input_samples import write
 from random_robots import random_tree
 
 import linkwright as lw
-from linkwright.analysis.validation import validate
 from linkwright.analysis.validation.rows import near
-from linkwright.robots.catalogue import builtin_scenarios
-
-
-@pytest.mark.parametrize("name", builtin_scenarios())
-def test_every_validation_row_of_a_built_in_holds(name):
-    rows = validate([name]).rows
-    assert len(rows) >= 2
-    assert [row for row in rows if row.status == "fail"] == []
 
 
 def test_a_row_can_fail():

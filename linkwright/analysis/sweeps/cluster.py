@@ -23,6 +23,14 @@ from linkwright.files import write_atomically
 
 _BATCH_TIME, _MOST_JOBS = 1.0, 200
 _PATIENCE = 60.0  # s without any worker
+_QUIET = {  # Dask's housekeeping would take 5 % of a core from the points
+    "worker.profile.enabled": False,
+    "admin.tick.interval": "1s",
+    "admin.system-monitor.interval": "10s",
+    "admin.system-monitor.disk": False,
+    "scheduler.work-stealing": False,
+    "scheduler.active-memory-manager.start": False,
+}
 _CHILDREN: dict[tuple[str, str], Child] = {}
 """On a worker: its process for each sweep."""
 
@@ -63,10 +71,9 @@ def dismiss(sweep: str) -> None:
 @contextmanager
 def connected(scheduler: str | None, workers: int) -> Iterator[Client]:
     """A local cluster's workers are threads, since the work itself is in their children."""
-    quiet = {"distributed.worker.profile.enabled": False, "distributed.admin.system-monitor.disk": False}
     with ExitStack() as stack:
         if not scheduler:
-            stack.enter_context(dask.config.set(quiet))
+            stack.enter_context(dask.config.set({f"distributed.{key}": value for key, value in _QUIET.items()}))
             here = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
             here |= {"worker_dashboard_address": "127.0.0.1:0"}
             local = LocalCluster(
