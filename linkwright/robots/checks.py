@@ -77,7 +77,7 @@ def check_elements(robot: Element) -> list[str]:
 
 def _is_mistake(child: Element, parent: Element, expected: Collection[str]) -> bool:
     """Whether an unexpected element was meant to count: a misspelt or misplaced one, or a shape."""
-    if child.tag == "material" or (child.tag == "origin" and set("".join(child.attrib.values())) <= set("0. ")):
+    if child.tag == "material" or (child.tag == "origin" and set("".join(child.attrib.values())) <= set("-0. ")):
         return False
     if parent.tag == "contact":
         return bool(get_close_matches(child.tag, expected, cutoff=0.85))

@@ -64,9 +64,12 @@ class Grid:
         engine = require_scenario(scenario).settings.engine
         return Grid(scenario, engine.time_step, engine.record_every)
 
+    def refined(self, parts: int) -> Grid:
+        """Each step cut into parts, and recorded at the same times."""
+        return replace(self, record_every=parts * self.record_every, refinement=parts * self.refinement)
+
     def halved(self) -> Grid:
-        """Half the step, recorded at the same times."""
-        return replace(self, record_every=2 * self.record_every, refinement=2 * self.refinement)
+        return self.refined(2)
 
     def spans(self) -> Iterator[Span]:
         for start, end, piece in self._schedule.spans(self.scenario.duration):

@@ -32,6 +32,7 @@ class Start(Table):
 class Engine(Table):
     time_step: Positive = 0.001
     record_every: Annotated[StrictInt, Field(ge=1)] = 1
+    max_substeps: Annotated[StrictInt, Field(ge=1)] = 1
     iterations: Annotated[StrictInt, Field(ge=1, le=100_000)] = 200
     residual: Positive = 1e-9
     """The constraint solver stops once an iteration changes no speed by more than this."""

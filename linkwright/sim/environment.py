@@ -17,9 +17,9 @@ from linkwright.errors import InputError, SimulationError, unknown
 from linkwright.robots.inertia import mass_matrix, unit_motions
 from linkwright.robots.rotations import Array, unturn
 from linkwright.scenario import Scenario, load
-from linkwright.scenario.grid import Grid, Span
+from linkwright.scenario.grid import Span
 from linkwright.sim.session import Session
-from linkwright.sim.stability import require_stable
+from linkwright.sim.stability import stable_grid
 from linkwright.trajectory import Trajectory
 
 Sensor = Callable[[State], ArrayLike]
@@ -94,7 +94,7 @@ class Env(gymnasium.Env[Any, Any]):
         overrides = {"controller.seed": int(self.np_random.integers(2**31))} | drawn | (options or {})
         self.close()
         self.scenario = load(self._base, overrides)
-        require_stable(grid := Grid.of(self.scenario))
+        grid = stable_grid(self.scenario)
         self._session, self._spans = Session(grid), grid.spans()
         self._span: Span | None = next(self._spans)
         self._sense(self._session)

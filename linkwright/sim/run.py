@@ -4,15 +4,13 @@ from linkwright.errors import SimulationError
 from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Grid
 from linkwright.sim.session import Session
-from linkwright.sim.stability import require_stable
+from linkwright.sim.stability import stable_grid
 from linkwright.trajectory import Trajectory
 
 
 def simulate(scenario: Scenario) -> Trajectory:
     """Run the scenario in PyBullet. The same scenario gives the same bits."""
-    grid = Grid.of(scenario)
-    require_stable(grid)
-    return simulate_on(grid)
+    return simulate_on(stable_grid(scenario))
 
 
 def simulate_on(grid: Grid, kind: type[Session] = Session) -> Trajectory:

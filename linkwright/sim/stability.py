@@ -68,12 +68,15 @@ def _flow_speed(scenario: Scenario, motions: list[Frame], speeds: Array) -> floa
     return float(moving) + min(terminal, push / robot.mass * scenario.duration)
 
 
-def require_stable(grid: Grid) -> None:
-    scenario = grid.scenario
-    step = min(grid.step, scenario.duration, scenario.drive.feedback.period if scenario.drive.feedback else math.inf)
-    if step > (limit := stable_step(scenario)):
+def stable_grid(scenario: Scenario) -> Grid:
+    """The scenario's grid, with as many substeps as stability needs and `engine.max_substeps` allows."""
+    grid, feedback = Grid.of(scenario), scenario.drive.feedback
+    step, limit = min(grid.step, scenario.duration, feedback.period if feedback else math.inf), stable_step(scenario)
+    if (parts := max(1, math.ceil(step / limit))) > scenario.settings.engine.max_substeps:
         unit = 10.0 ** (math.floor(math.log10(limit)) - 1)
         raise InputError(
             f"{scenario.name}: engine.time_step: {step:.3g} s is too long for the damping, drag or springs, which "
-            f"the engine applies explicitly; set engine.time_step = {math.floor(limit / unit) * unit:.2g} or less"
+            f"the engine applies explicitly; set engine.time_step = {math.floor(limit / unit) * unit:.2g} or less, "
+            f"or engine.max_substeps = {parts}"
         )
+    return grid.refined(parts)

@@ -10,9 +10,9 @@ from linkwright.errors import SimulationError
 from linkwright.robots.kinematics import Posture
 from linkwright.robots.rotations import Array
 from linkwright.scenario import Scenario
-from linkwright.scenario.grid import Grid, Span
+from linkwright.scenario.grid import Span
 from linkwright.sim.session import Session
-from linkwright.sim.stability import require_stable
+from linkwright.sim.stability import stable_grid
 from linkwright.sim.view import knobs
 from linkwright.sim.view.window import Slider
 from linkwright.trajectory import Trajectory
@@ -53,7 +53,7 @@ class Live:
         self._begin()
 
     def _begin(self) -> None:
-        require_stable(grid := Grid.of(self.scenario))
+        grid = stable_grid(self.scenario)
         self._session, self._spans = Session(grid), grid.spans()
         self._span: Span | None = next(self._spans)
         self._done, self._signal, self.tuned = 0, Retimed(self.scenario.drive.gait), False
