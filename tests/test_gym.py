@@ -73,3 +73,16 @@ def test_wrong_arguments_are_named():
         Env("pendulum", observations=["speed"])
     with pytest.raises(lw.InputError, match="one finite number for each of swing"):
         Env("pendulum").step([np.nan])
+
+
+def test_random_positions_do_not_throw_a_robot():
+    env = Env("n-link-snake", action="position")
+    for action in np.random.default_rng(0).uniform(-1, 1, (20, len(env.joints))):
+        env.step(action)
+    assert np.abs(env.trajectory().speeds).max() < 5.01 and np.abs(env.trajectory().xyz).max() < 1
+
+
+@pytest.mark.parametrize("ends", [(0.05,), 0.05, (2, 1), (1, 2, 3)])
+def test_a_wrong_range_is_refused_by_key(ends):
+    with pytest.raises(lw.InputError, match=r"parameters\.mass1"):
+        Env("two-link-snake", randomize={"parameters.mass1": ends})

@@ -1,4 +1,4 @@
-"""Every URDF of two public collections runs and matches Pinocchio, or is refused for the cause that the manual lists."""
+"""Every URDF of two public collections runs and matches Pinocchio, or is refused for its known cause."""
 
 import re
 from collections import Counter
@@ -21,7 +21,7 @@ FILES = {
 }
 INERTIA = "no body has the principal moments"
 REFUSED = {
-    r"allegro|anymal_b|b1_desc|go1_|hyq_no|pr2|romeo_(laas_)?small|tiago(_dual|_no_hand|_pro)?\.": INERTIA,
+    r"allegro|anymal_[bc]|b1_desc|go1_|hyq_no|pr2_desc|romeo_(laas_)?small|tiago(_dual|_no_hand)?\.": INERTIA,
     r"TwoJointRobot|mini_cheetah|xarm/(link[23]|xarm6)": INERTIA,
     r"icub\.|romeo\.": "moves no mass",
     r"alex_psyonic": "unknown moving joint 'index_q1'",
@@ -62,7 +62,7 @@ def test_a_valid_robot_runs_for_a_second_and_matches_pinocchio(name):
 def test_an_invalid_robot_is_refused_naming_the_cause(name):
     with pytest.raises(lw.InputError, match=re.escape(CAUSES[name])):
         lw.load(FILES[name])
-    if CAUSES[name] == INERTIA and "romeo_laas" not in name:  # that one also has a joint that moves no mass
+    if CAUSES[name] == INERTIA and not re.search("romeo_laas|tiago_dual", name):  # a massless joint; too many joints
         keys = {"repair_inertia": True, "duration": 0.002, "engine.max_substeps": 2000}
         assert any(note.startswith("repaired") for note in lw.simulate(lw.load(FILES[name], keys)).scenario.notes)
 

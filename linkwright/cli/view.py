@@ -33,16 +33,16 @@ def gui(
     subject = subject_of(source, sets)
     player = Replay(subject) if isinstance(subject, lw.Trajectory) else Live(subject)
 
-    def ghost(scenario: lw.Scenario) -> lw.Trajectory | None:
+    def ghost(scenario: lw.Scenario) -> tuple[lw.Trajectory | None, str]:
         if isinstance(player, Replay) and any(name.endswith(".py") for name in scenario.files):
-            return None  # opening a run executes none of its code
+            return None, "no ghost: opening a run executes none of its code"
         return ghost_of(scenario)
 
     def save() -> str:
         stems = (f"{player.scenario.name}-{number}" for number in itertools.count(1))
         stem = next(s for s in stems if not any(Path(s + ending).exists() for ending in (".npz", ".toml")))
-        player.run.save(recording := out or f"{stem}.npz")
-        player.scenario.save(scenario := tuned or f"{stem}.toml")
+        player.run.save(recording := f"{stem}.npz")
+        player.scenario.save(scenario := f"{stem}.toml")
         print(said := f"saved {recording} and {scenario}")
         return said
 

@@ -36,6 +36,7 @@ SENSORS: dict[str, Sensor] = {
     ).ravel(),
 }
 _LARGEST = 1e9
+_SPEED = 5.0  # of an ideal drive without a speed limit
 _ACCELERATION = 10.0  # that a full action gives a joint without an effort limit
 
 
@@ -61,6 +62,12 @@ class Env(gymnasium.Env[Any, Any]):
         randomize: Mapping[str, tuple[ArrayLike, ArrayLike]] | None = None,
         render_mode: str | None = None,
     ) -> None:
+        observations = [observations] if isinstance(observations, str) else observations
+        for key, ends in (randomize or {}).items():
+            if not (np.ndim(ends) and len(ends) == 2 and np.all(np.less_equal(*ends))):
+                raise InputError(f"randomize: {key}: got {ends}; give (low, high)")
+        if scale is not None and not np.isfinite(scale).all():
+            raise InputError(f"scale: got {scale}; give finite numbers")
         for key, given, known in (
             ("action", action, ["torque", "position"]),
             ("render_mode", render_mode or "rgb_array", ["rgb_array"]),
@@ -155,14 +162,20 @@ def _control(scenario: Scenario) -> Sampling:
 def _driven(scenario: Scenario, action: str, rate: float, command: Callable[[], Array]) -> Scenario:
     """The scenario with `command` in place of its controller's source. Its joints, limits, sensors and servo stay."""
     old, servo, robot = scenario.settings.controller or {}, scenario.drive.servo, scenario.robot
+    if not robot.independent:
+        raise InputError(f"{scenario.name}: has no moving joint for an action to drive; choose another robot")
     kept = {"joints", "effort_limit", "speed_limit", "position_noise", "speed_noise", "delay"}
-    table = {"kind": "python", "function": lambda state: command(), "rate": rate}
+    table: dict[str, Any] = {"kind": "python", "function": lambda state: command(), "rate": rate}
     table |= {"drive": "torque" if action == "torque" else "prescribed"}
     if scenario.settings.start.hold:
         table["joints"] = scenario.settings.start.hold
     if servo and action == "position":
         kept |= {"drive", *type(servo).model_fields}
         table["rate"] = rate * math.ceil(_control(scenario).rate / rate - 1e-9)
+    elif action == "position":  # an ideal drive would otherwise throw the robot at any speed
+        names = old.get("joints") or table.get("joints") or robot.independent
+        speeds = (robot.moving[robot.joint_index(name)].speed for name in names)
+        table["speed_limit"] = [speed if speed < math.inf else _SPEED for speed in speeds]
     start = dict(zip(robot.independent, scenario.start.positions[robot.leaders], strict=True))
     return load(scenario, {"controller": table | {key: old[key] for key in kept & old.keys()}, "start.joints": start})
 

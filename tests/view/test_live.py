@@ -80,3 +80,11 @@ def test_a_refused_value_changes_nothing():
     with pytest.raises(lw.InputError, match="omega"):
         live.tune({"omega": -1.0})
     assert (live.scenario, live.tuned) == (scenario, False)
+
+
+def test_knobs_keep_the_scale_of_a_torque_and_the_fraction_of_a_gain(shop):
+    torque = lw.load("two-link-snake-torque")
+    assert knobs.steered(torque, "right", 1.0)["offset"] == pytest.approx([0.005 / 20])
+    assert knobs.sliders(torque)["amplitude.0"].high == pytest.approx(0.01)
+    own = shop.rotor({"controller": {"kind": "python", "function": lambda state, k: k, "parameters": {"k": 1}}})
+    assert knobs.changed(own, {"parameters.k": 0.4}).settings.controller["parameters"] == {"k": 0.4}

@@ -154,12 +154,12 @@ def _readings(model: Model) -> ca.Function:
     return compile_function("readings", model.inputs, [ca.horzcat(*tags).T for tags in model.readings.values()])
 
 
-def ghost_of(scenario: Scenario) -> Trajectory | None:
-    """As much of the theory's run as holds and is quick to get."""
+def ghost_of(scenario: Scenario) -> tuple[Trajectory | None, str]:
+    """As much of the theory's run as holds and is quick to get, and why it ends early if it does."""
     feedback = scenario.drive.feedback
     duration = min(scenario.duration, 120.0, 10_000 * feedback.period if feedback else 120.0)
     try:
         keys = {"duration": duration, "engine.time_step": max(scenario.settings.engine.time_step, duration / 20_000)}
-        return predict(load(scenario, keys | {"engine.record_every": 1}))
+        return predict(load(scenario, keys | {"engine.record_every": 1})), ""
     except LinkwrightError as error:
-        return getattr(error, "partial", None)
+        return getattr(error, "partial", None), f"the ghost ends: {str(error).removeprefix(f'{scenario.name}: ')}"

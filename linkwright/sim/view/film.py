@@ -31,8 +31,9 @@ def render(
     kind = check_format(path)
     if not isinstance(run, Trajectory):
         raise InputError(f"render: {run!r} is not a run; get one from simulate, predict or load_run")
-    if not (len(size) == 2 and 16 <= min(size) <= max(size) <= 4096 and 0 < fps <= 100 and 0 < speed < np.inf):
-        raise InputError("render: give a size from 16 to 4096 pixels, an fps up to 100, and a speed above 0")
+    if not (len(size) == 2 and 16 <= min(size) <= max(size) <= 4096 and 0.1 <= fps <= 100 and 0 < speed < np.inf):
+        raise InputError("render: give a size from 16 to 4096 pixels, an fps from 0.1 to 100, and a speed above 0")
+    size = (size[0] + size[0] % 2, size[1] + size[1] % 2) if kind == ".mp4" else size  # the codec needs even sides
     fps = 100 / max(2, round(100 / fps)) if kind == ".gif" else fps  # a GIF counts in hundredths of a second
     count = _STILLS if kind == ".png" else 1 + round(run.time[-1] / speed * fps)
     if kind == ".gif" and count * size[0] * size[1] > _MOST_PIXELS:

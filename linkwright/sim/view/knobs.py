@@ -40,14 +40,24 @@ def _numbers(key: str, value: Any) -> Iterator[tuple[str, float]]:
         yield key, value
 
 
+def _unit(scenario: Scenario) -> float:
+    """A radian or, for a gait of torques, its amplitude."""
+    torques = not scenario.drive.tracks and _values(scenario).get("amplitude") is not None
+    return (
+        float(np.abs(_values(scenario)["amplitude"]).max() or 1.0) if torques and not scenario.drive.feedback else 1.0
+    )
+
+
 def sliders(scenario: Scenario) -> dict[str, Slider]:
     """By dotted key within the controller's table. If there are too many, the keys with the most entries go."""
     groups = {key: dict(_numbers(key, value)) for key, value in _values(scenario).items() if key not in _FIXED}
+    if "gaze" in groups:
+        groups["gaze"] = {name: value for name, value in groups["gaze"].items() if ".target." in name}
     found: dict[str, Slider] = {}
     for key, numbers in sorted(groups.items(), key=lambda group: len(group[1])):
         for name, value in numbers.items() if len(found) + len(numbers) <= _MOST else ():
             if key in _SIGNED | _ANGLES or ".target." in name:
-                reach = 2 * max(*map(abs, numbers.values()), math.pi / 2 if key in _ANGLES else 0.25)
+                reach = 2 * max(*map(abs, numbers.values()), math.pi / 2 if key in _ANGLES else _unit(scenario) / 4)
                 found[name] = Slider(-reach, reach, value)
             else:
                 ends = sorted((value / 20, 3 * value)) if value else (-1.0 if key == "parameters" else 0.0, 1.0)
@@ -56,12 +66,12 @@ def sliders(scenario: Scenario) -> dict[str, Slider]:
 
 
 def changed(scenario: Scenario, values: Mapping[str, Any]) -> Scenario:
-    """The scenario with those keys set. A whole number stays one."""
+    """The scenario with those keys set. A count stays whole."""
     known = _values(scenario)
-    numbers = {name: value for key, entry in known.items() for name, value in _numbers(key, entry)}
+    counts = [key for key, value in known.items() if isinstance(value, int)]
     overrides = {f"controller.{key}": known[key] for key in (name.split(".")[0] for name in values)}
     for name, value in values.items():
-        overrides[f"controller.{name}"] = round(value) if isinstance(numbers.get(name), int) else value
+        overrides[f"controller.{name}"] = round(value) if name in counts else value
     return load(scenario, overrides)
 
 
@@ -74,5 +84,5 @@ def steered(scenario: Scenario, key: str, radius: float) -> dict[str, Any]:
         targets = known["reach"]["targets"]
         return {"reach.targets": [*targets[:-1], (targets[-1] + 0.05 * radius * way).round(6)]}
     if way[1] and "offset" in known:
-        return {"offset": (np.array(known["offset"]) - 0.05 * way[1]).round(9)}
+        return {"offset": (np.array(known["offset"]) - 0.05 * _unit(scenario) * way[1]).round(9)}
     return {"omega": known["omega"] * 1.15 ** float(way[0])} if way[0] and "omega" in known else {}

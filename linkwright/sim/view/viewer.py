@@ -30,18 +30,18 @@ _HELP = (
 
 
 class Viewer:
-    """`ghost` gives the theory's run of a scenario, if it has one. `save` stores the session and says where."""
+    """`ghost` gives the theory's run of a scenario, if it has one, and a note. `save` stores the session and says where."""
 
     def __init__(
         self,
         source: Live | Replay,
-        ghost: Callable[[Scenario], Trajectory | None],
+        ghost: Callable[[Scenario], tuple[Trajectory | None, str]],
         save: Callable[[], str],
         speed: float,
     ) -> None:
         self._source, self._predict, self._save, self._speed = source, ghost, save, speed
-        self._ghost, self._shown, self._note = ghost(source.scenario), {"camera", "ghost", "trail"}, ""
-        self._paused = self._leaving = False
+        (self._ghost, self._note), self._shown = ghost(source.scenario), {"camera", "ghost", "trail"}
+        self._paused = self._leaving = self._behind = False
         self._clock = 0.0
         if known := source.run if isinstance(source, Replay) else self._ghost:
             postures = known.posture[:: 1 + len(known.time) // 100]
@@ -69,6 +69,7 @@ class Viewer:
                     if not (self._paused or source.ended):
                         self._clock += self._speed * min(passed, _LONGEST_FRAME)
                         source.play(self._clock)
+                        self._behind = passed > _LONGEST_FRAME
             finally:
                 signal.signal(signal.SIGINT, handler)
 
@@ -96,11 +97,11 @@ class Viewer:
         source = self._source
         if key in _SWITCHES:
             self._shown ^= {_SWITCHES[key]}
-        elif key == "r" or (key == " " and source.ended):
+        elif key == "r" or (key == " " and source.ended and isinstance(source, Replay)):
             tuned = isinstance(source, Live) and source.tuned
             source.reset()
-            self._ghost = self._predict(source.scenario) if tuned else self._ghost
-            self._clock, self._note, self._paused = 0.0, "", self._paused and key == "r"
+            self._ghost, self._note = self._predict(source.scenario) if tuned else (self._ghost, "")
+            self._clock, self._paused = 0.0, self._paused and key == "r"
             self._overlays.forget()
         elif key == " ":
             self._paused = not self._paused
@@ -127,7 +128,7 @@ class Viewer:
         if source.ended or self._paused:
             state = f"{'ended' if source.ended else 'paused'} at {source.time:.3f} s"
         else:
-            state = f"{source.time // 1:.0f} s at {self._speed:.3g}x"
+            state = f"{source.time // 1:.0f} s at {self._speed:.3g}x" + " or as fast as it can" * self._behind
         note = str(source.failure) if isinstance(source, Live) and source.failure else self._note
         text = f"{source.scenario.name}   {state}   {framing.legend}", *_HELP, *textwrap.wrap(note, 85)[:2], "", ""
         focus = framing.focus if "camera" in self._shown else None
