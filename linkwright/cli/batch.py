@@ -31,10 +31,9 @@ def sweep(
     as_json: Json = False,
 ) -> None:
     """Vary keys or parameters, in a batch that can be resumed."""
-    from linkwright.analysis.sweeps.sweep import read_study
+    from linkwright.analysis.sweeps.study import read_study
 
-    scenario, plan = read_study(source, overrides(sets))
-    with_notes(scenario)
+    plan: dict[str, Any] = {}
     for name, given in (
         ("vary", map(_values, vary or ())),
         ("sample", (range_of("--sample", text) for text in sample or ())),
@@ -42,7 +41,7 @@ def sweep(
         pairs = list(given)
         if len(dict(pairs)) < len(pairs):
             raise lw.InputError(f"--{name}: a key is given twice; give all its values at once")
-        plan[name] = plan.get(name, {}) | dict(pairs)
+        plan[name] = dict(pairs)
     flags = {
         "samples": samples,
         "seed": seed,
@@ -51,6 +50,8 @@ def sweep(
         "trajectories": trajectories or None,
     }
     plan |= {name: value for name, value in flags.items() if value is not None}
+    scenario, plan = read_study(source, overrides(sets), plan)
+    with_notes(scenario)
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # a job queue's way of saying Ctrl-C
     try:
         with bar("Sweeping") as progress:
@@ -71,14 +72,14 @@ def sweep(
 
 def _values(text: str) -> tuple[str, list[Any]]:
     key, _, given = (part.strip() for part in text.partition("="))
-    if match := re.fullmatch(r"([-+.\de]+):([-+.\de]+):(\d{1,7})", given):
+    if match := re.fullmatch(r"([-+.\deE]+):([-+.\deE]+):(\d{1,7})", given):
         (low, high), count = range_of("--vary", f"{key}={match[1]}:{match[2]}")[1], int(match[3])
         values = [float(f"{low + (high - low) * k / max(1, count - 1):.12g}") for k in range(count)]
         whole = isinstance(low + high, int) and all(value.is_integer() for value in values)
         return key, list(map(int, values)) if whole else values
-    if not given or re.fullmatch(r"[-+.\de]+:[-+.:\de]*", given):
+    if not given or re.fullmatch(r"[-+.\deE]+:[-+.:\deE]*", given):
         raise lw.InputError(
-            f"--vary {text}: has no values; write it like controller.omega=1,2,3 or controller.omega=1:3:5"
+            f"--vary {text}: has no values; list them, like KEY=1,2,3, or give KEY=LOW:HIGH:COUNT, like 1:3:5"
         )
     if given[0] in "[{\"'":
         return key, toml_value(f"[{given}]")

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Sized
 from typing import Any, ClassVar
 
 import gymnasium
@@ -64,7 +64,7 @@ class Env(gymnasium.Env[Any, Any]):
     ) -> None:
         observations = [observations] if isinstance(observations, str) else observations
         for key, ends in (randomize or {}).items():
-            if not (np.ndim(ends) and len(ends) == 2 and np.all(np.less_equal(*ends))):
+            if not (isinstance(ends, Sized) and len(ends) == 2 and np.all(np.less_equal(*ends))):
                 raise InputError(f"randomize: {key}: got {ends}; give (low, high)")
         if scale is not None and not np.isfinite(scale).all():
             raise InputError(f"scale: got {scale}; give finite numbers")

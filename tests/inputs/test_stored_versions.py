@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import linkwright as lw
-from linkwright.analysis.sweeps.sweep import read_study
+from linkwright.analysis.sweeps.study import read_study
 
 
 @pytest.fixture(params=sorted((Path(__file__).parents[1] / "fixtures").iterdir()), ids=lambda path: path.name)
@@ -33,4 +33,4 @@ def test_a_sweep_and_its_study(stored):
     assert [{key: "" if value is None else str(value) for key, value in row.items()} for row in sweep.rows] == table
     assert sweep.counts == {"ok": 1, "invalid": 1}
     assert sweep.trajectory(sweep.rows[0]).final == lw.load_run(stored / "run.npz").final
-    assert read_study(str(stored / "study.toml"), {})[1]["vary"] == {"parameters.mass": (1.2, -1.0)}
+    assert read_study(str(stored / "study.toml"), {}, {})[1]["vary"] == {"parameters.mass": (1.2, -1.0)}

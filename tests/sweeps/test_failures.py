@@ -73,6 +73,23 @@ def test_each_failure_costs_one_row(shop):
     assert lw.sweep(scenario, shop.folder / "out", points=plan["points"][:2], retry=True).computed == 1
 
 
+def test_a_finished_point_does_not_wait_behind_a_hang(shop):
+    def interrupt(done, total):
+        if done == 7:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        lw.sweep(
+            rotor(shop),
+            shop.folder / "out",
+            vary={ACT: [*"abcdefg", "hang"]},
+            workers=1,
+            progress=interrupt,
+            time_limit=60,
+        )
+    assert lw.load_sweep(shop.folder / "out").counts == {"ok": 7, "pending": 1}
+
+
 def test_an_interrupt_a_kill_and_a_full_disk_lose_no_finished_point(start, tmp_path):
     flags = ("--vary", "controller.omega=0.5:1:12", "--workers", 1)
     words, done = ("linkwright", "sweep", "two-link-snake", "--set", "duration=3", "--out", tmp_path, *flags), []

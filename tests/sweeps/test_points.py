@@ -10,8 +10,9 @@ import pytest
 import linkwright as lw
 from linkwright.analysis.sweeps.jobs import Packer
 from linkwright.analysis.sweeps.plan import Plan
+from linkwright.analysis.sweeps.point import Outcome
 from linkwright.analysis.sweeps.store import claimed
-from linkwright.analysis.sweeps.sweep import read_study
+from linkwright.analysis.sweeps.study import read_study
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SNAKE = {"duration": 0.2}
@@ -33,6 +34,27 @@ def test_rows_are_single_runs_whatever_the_workers_and_widening_adds_only_new_on
     assert row["displacement"] == pytest.approx(np.linalg.norm(alone.centre_of_mass[-1] - alone.centre_of_mass[0]))
     with pytest.raises(lw.InputError, match="with trajectories"):
         wide.trajectory(row)
+
+    with pytest.raises(lw.InputError, match="cannot reach"):
+        lw.sweep(scenario, tmp_path / "a", vary=vary | {"parameters.length2": [0.2, 0.3, 0.4]}, scheduler="nonsense://")
+    assert lw.load_sweep(tmp_path / "a").counts == {"pending": 3, "ok": 6}
+
+
+def test_a_failure_never_replaces_a_result(tmp_path):
+    with claimed(tmp_path) as store:
+        store.keep([("a", Outcome("ok", {})), ("a", Outcome("timeout", {})), ("b", Outcome("timeout", {}))])
+        assert (store.status("a"), store.status("b")) == ("ok", "timeout")
+
+
+def test_flags_win_over_a_study_file():
+    scenario, plan = read_study(
+        str(EXAMPLES / "grip.toml"), {"controller.omega": 7}, {"sample": {"parameters.friction": (0, 1)}}
+    )
+    assert (scenario.settings.controller["omega"], plan["vary"], list(plan["sample"])) == (
+        7,
+        {},
+        ["parameters.friction"],
+    )
 
 
 def test_the_key_follows_all_that_decides_a_result(shop):
@@ -101,7 +123,7 @@ def test_the_snake_reverses_at_the_ratio_of_its_inertias(command, tmp_path):
 
 
 def test_twice_the_frequency_needs_more_grip_and_text_stays_text(tmp_path):
-    scenario, plan = read_study(str(EXAMPLES / "grip.toml"), {})
+    scenario, plan = read_study(str(EXAMPLES / "grip.toml"), {}, {})
     vary = {"controller.omega": [1.0, 2.0], "parameters.friction": [0.064], "description": ["=<b>$^$"]}
     rows = lw.sweep(scenario, tmp_path, **plan | {"vary": vary}).rows
     assert [(row["verdict"], row["slip"] > 1e-4) for row in rows] == [("agree", False), ("inconclusive", True)]

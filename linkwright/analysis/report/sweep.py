@@ -11,13 +11,14 @@ import numpy as np
 from matplotlib.colors import ListedColormap, LogNorm, Normalize
 from matplotlib.figure import Figure
 
-from linkwright.analysis.report.page import Banner, Listing, Part, Section, save_page
+from linkwright.analysis.report.page import Banner, Code, Listing, Part, Section, save_page
 from linkwright.analysis.report.style import BLUE, GREEN, ORANGE, RED, panels, plain, styled
 from linkwright.formatting import cell
 from linkwright.robots.rotations import Array
 
 _TITLES = {
     "displacement": "Displacement (m)",
+    "speed": "Speed (m/s)",
     "forward": "Forward (m)",
     "rotation": "Rotation (rad)",
     "energy": "Energy (J)",
@@ -35,6 +36,7 @@ def save_sweep(about: Mapping[str, Any], rows: Iterable[Mapping[str, Any]], path
     """Rows are read once, and only their numbers are kept."""
     keys, table, statuses = about["keys"], [], Counter[str]()
     labels: list[dict[str, int]] = [{} for _ in keys]
+    textual = [key in about["textual"] for key in keys]
     best: dict[str, list[Mapping[str, Any]]] = {name: [] for name in _BEST}
     failed: list[list[Any]] = []
     for row in rows:
@@ -44,7 +46,7 @@ def save_sweep(about: Mapping[str, Any], rows: Iterable[Mapping[str, Any]], path
         for name, (_, sign) in _BEST.items():
             if row[name] is not None:
                 best[name] = heapq.nsmallest(_LISTED, [*best[name], row], key=lambda r: sign * r[name])
-        places = [_number(row[key], known) for key, known in zip(keys, labels, strict=True)]
+        places = [_number(row[key], known, text) for key, known, text in zip(keys, labels, textual, strict=True)]
         verdict = _VERDICTS.index(row["verdict"]) if row["verdict"] else None
         table.append(np.array([*places, *(row[name] for name in list(_TITLES)[:-1]), verdict], dtype=float).tobytes())
     columns = np.frombuffer(b"".join(table)).reshape(len(table), -1).T
@@ -65,14 +67,16 @@ def save_sweep(about: Mapping[str, Any], rows: Iterable[Mapping[str, Any]], path
             )
     if failed:
         sections.append(Section("The first failures", [Listing([*keys, "status"], failed)]))
+    fixed = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in about["scenario"].items()]
+    sections.append(Section("The scenario that was varied", [Code("\n".join(fixed))]))
     save_page(path, f"Sweep of {about['name']}", sections)
 
 
-def _number(value: Any, labels: dict[str, int]) -> float:
+def _number(value: Any, labels: dict[str, int], textual: bool) -> float:
     """Itself, or else its place among the labels."""
     value = value[0] if isinstance(value, list) and len(value) == 1 else value
-    if type(value) in (int, float):
-        return value if np.isfinite(value) else np.nan
+    if not textual:
+        return np.nan if value is None else value
     return labels.setdefault(value if isinstance(value, str) else json.dumps(value), len(labels))
 
 
@@ -87,9 +91,9 @@ class _Axis:
         if by_level or named:
             texts, every = (
                 self._labels if named else [f"{level:.3g}" for level in self.levels],
-                1 + (len(self.levels) - 1) // 7,
+                1 + (len(self.levels) - 1) // (15 if named else 7),
             )
-            axis.set_ticks(range(0, len(texts), every), texts[::every])
+            axis.set_ticks(range(0, len(texts), every), texts[::every], rotation=30 if named else 0)
         elif (
             self.levels[0] > 0
             and self.levels[-1] > 30 * self.levels[0] > 0
@@ -146,5 +150,6 @@ def _map(panel: Any, across: _Axis, up: _Axis, name: str, values: Array) -> None
         scale.set_ticks(range(3), labels=_VERDICTS)
     panel.set_title(_TITLES[name])
     panel.grid(False)
+    panel.set_facecolor("0.6")  # where a point failed, and behind dots
     across.mark(panel.xaxis, grid)
     up.mark(panel.yaxis, grid)

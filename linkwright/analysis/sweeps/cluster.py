@@ -2,6 +2,7 @@
 
 import logging
 import queue
+import re
 import time
 import uuid
 from collections import Counter, deque
@@ -9,17 +10,15 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import dask
-from distributed import Client, KilledWorker, LocalCluster, get_worker
+from distributed import Client, KilledWorker, LocalCluster
 
 from linkwright.analysis.sweeps.jobs import Job
-from linkwright.analysis.sweeps.point import Batch, Outcome, run_batch, timed_out
-from linkwright.child import Child, Ended
+from linkwright.analysis.sweeps.point import Orders, Outcome
+from linkwright.analysis.sweeps.worker import dismiss, work
 from linkwright.errors import InputError, SimulationError
-from linkwright.files import write_atomically
 
 _BATCH_TIME, _MOST_JOBS = 1.0, 200
 _PATIENCE = 60.0  # s without any worker
@@ -31,46 +30,14 @@ _QUIET = {  # Dask's housekeeping would take 5 % of a core from the points
     "scheduler.work-stealing": False,
     "scheduler.active-memory-manager.start": False,
 }
-_CHILDREN: dict[tuple[str, str], Child] = {}
-"""On a worker: its process for each sweep."""
-
-
-def work(sweep: str, batch: Batch, meshes: Mapping[str, bytes]) -> tuple[list[Outcome], float]:
-    """On a worker: the outcomes of the batch's first jobs, and the seconds that they took."""
-    worker, outcomes = get_worker(), []
-    folder = Path(worker.local_directory) / "meshes"
-    for name, content in meshes.items():
-        with write_atomically(folder / name) as stream:
-            stream.write(content)
-    if (own := (sweep, worker.address)) not in _CHILDREN:
-        _CHILDREN[own] = Child(run_batch)
-    child, first = _CHILDREN[own], 0.0
-    try:
-        child.ask(batch._replace(folder=str(folder)))
-        first = last = time.monotonic()
-        while outcome := child.receive():
-            outcomes.append(outcome)
-            last = time.monotonic()
-    except Ended as ended:
-        _CHILDREN.pop(own, child).close()
-        if not first:
-            raise SimulationError(
-                f"the worker {worker.address} cannot start Linkwright; check its installation"
-            ) from None
-        late = ended.status == 1 and time.monotonic() - last > 0.9 * batch.time_limit
-        outcomes.append(Outcome(timed_out(batch.time_limit) if late else f"crashed: {ended}", {}))
-    return outcomes, time.monotonic() - first
-
-
-def dismiss(sweep: str) -> None:
-    for own in [own for own in list(_CHILDREN) if own[0] == sweep]:
-        with suppress(KeyError):
-            _CHILDREN.pop(own).close()
 
 
 @contextmanager
 def connected(scheduler: str | None, workers: int) -> Iterator[Client]:
     """A local cluster's workers are threads, since the work itself is in their children."""
+    wrong = InputError(f"scheduler: cannot reach '{scheduler}'; give an address like tcp://host:8786")
+    if scheduler and not re.fullmatch(r"((tcp|tls|ucx+|wss?)://)?[^/]+:\d+|inproc://.+", scheduler):
+        raise wrong
     with ExitStack() as stack:
         if not scheduler:
             stack.enter_context(dask.config.set({f"distributed.{key}": value for key, value in _QUIET.items()}))
@@ -89,7 +56,7 @@ def connected(scheduler: str | None, workers: int) -> Iterator[Client]:
         try:
             client = Client(scheduler, timeout=10, set_as_default=False)
         except (OSError, ValueError) as error:
-            raise InputError(f"scheduler: cannot reach '{scheduler}'; give an address like tcp://host:8786") from error
+            raise wrong from error
         yield stack.enter_context(client)
 
 
@@ -99,11 +66,17 @@ class Dispatcher:
     def __init__(
         self,
         client: Client,
-        form: Batch,
+        orders: Orders,
         meshes: Mapping[str, bytes],
         keep: Callable[[list[tuple[Job, Outcome]]], None],
     ) -> None:
-        self._client, self._form, self._meshes, self._keep, self._name = client, form, meshes, keep, uuid.uuid4().hex
+        self._client, self._orders, self._meshes, self._keep, self._name = (
+            client,
+            orders,
+            meshes,
+            keep,
+            uuid.uuid4().hex,
+        )
         self._ready: deque[Job] = deque()
         self._flying: dict[str, tuple[Any, list[Job]]] = {}
         self._sent: dict[str, set[str]] = {}
@@ -127,7 +100,7 @@ class Dispatcher:
                     with suppress(queue.Empty):
                         self._woken.get(timeout=0.5)
         except OSError as error:
-            raise SimulationError(f"lost the scheduler: {error}; run the sweep again to resume it") from error
+            raise SimulationError("lost the scheduler; run the sweep again to resume it") from error
         finally:
             with suppress(Exception):
                 self._client.run(dismiss, self._name, on_error="ignore")
@@ -140,12 +113,15 @@ class Dispatcher:
             jobs = [self._ready.popleft()]
             while len(jobs) < size and not (self._losses[jobs[0].key] or self._losses[self._ready[0].key]):
                 jobs.append(self._ready.popleft())
-            new = {name for job in jobs for robot in job.robots for name in robot.meshes} - self._sent[worker]
-            self._sent[worker] |= new
-            task = partial(work, self._name, self._form._replace(jobs=jobs), {name: self._meshes[name] for name in new})
-            future = self._client.submit(task, workers=[worker], key=f"points-{uuid.uuid4().hex}")
-            future.add_done_callback(self._woken.put)
-            self._flying[worker] = future, jobs
+            self._send(worker, jobs)
+
+    def _send(self, worker: str, jobs: list[Job]) -> None:
+        new = {name for job in jobs for robot in job.robots for name in robot.meshes} - self._sent[worker]
+        self._sent[worker] |= new
+        task = partial(work, self._name, jobs, self._orders, {name: self._meshes[name] for name in new})
+        future = self._client.submit(task, workers=[worker], key=f"points-{uuid.uuid4().hex}")
+        future.add_done_callback(self._woken.put)
+        self._flying[worker] = future, jobs
 
     def _collect(self) -> None:
         for worker, (future, jobs) in list(self._flying.items()):
@@ -158,7 +134,9 @@ class Dispatcher:
                 continue
             del self._flying[worker]
             self._keep(list(zip(jobs, outcomes, strict=False)))
-            self._ready.extendleft(reversed(jobs[len(outcomes) :]))
+            if left := jobs[len(outcomes) :]:
+                self._send(worker, left[:1])  # it is running there
+                self._ready.extendleft(reversed(left[1:]))
             self._size = max(1, min(_MOST_JOBS, 4 * self._size, int(_BATCH_TIME * len(outcomes) / (seconds + 1e-6))))
 
     def _poll(self) -> None:

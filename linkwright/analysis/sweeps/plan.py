@@ -1,14 +1,15 @@
-"""Which points a sweep has, and how each is run. These are also the keys of a study file."""
+"""Which points a sweep has, and how each is run."""
 
 import math
 import warnings
 from collections.abc import Iterator, Mapping
 from itertools import product
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, StrictInt, model_validator
+from pydantic import BeforeValidator, Field, StrictInt
 
 from linkwright import limits
+from linkwright.errors import InputError
 from linkwright.schema import Positive, Table
 
 
@@ -50,22 +51,31 @@ class Plan(Table):
     time_limit: Annotated[Positive, Field(le=1e7)] = 600.0
     trajectories: bool = False
 
-    @model_validator(mode="after")
-    def _has_points(self) -> Self:
+    def require_points(self) -> None:
         if not self.keys:
-            raise ValueError("nothing is varied; give vary, sample or points")
+            raise InputError("nothing is varied; give vary, sample or points")
         for key in self.keys:
             if (key in self.vary) + (key in self.sample) + any(key in point for point in self.points) > 1:
-                raise ValueError(f"'{key}' is varied in two ways; remove one")
+                raise InputError(f"'{key}' is varied in two ways; remove one")
         if self.count > limits.SWEEP_POINTS:
-            raise ValueError(
+            raise InputError(
                 f"{self.count:,} points are past the limit of {limits.SWEEP_POINTS:,}; use sample, or fewer values"
             )
-        return self
 
     @property
     def keys(self) -> list[str]:
         return list(dict.fromkeys(key for table in (*self.points, self.vary, self.sample) for key in table))
+
+    @property
+    def textual(self) -> list[str]:
+        """The keys with a value that is neither a finite number nor a list of one."""
+
+        def numeric(value: Any) -> bool:
+            value = value[0] if isinstance(value, list) and len(value) == 1 else value
+            return type(value) in (int, float) and math.isfinite(value)
+
+        pairs = [*self.vary.items(), *((key, [value]) for point in self.points for key, value in point.items())]
+        return sorted({key for key, values in pairs if not all(map(numeric, values))})
 
     @property
     def count(self) -> int:
@@ -89,10 +99,3 @@ class Plan(Table):
         for row in shares:
             pairs = zip(self.sample.items(), row.tolist(), strict=True)
             yield {key: low + (high - low) * share for (key, (low, high)), share in pairs}
-
-
-class Subject(Table):
-    """The keys of a study file besides the plan's."""
-
-    scenario: str
-    set: Point = Field(default_factory=dict)

@@ -2,7 +2,6 @@
 
 import faulthandler
 import io
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
@@ -40,11 +39,11 @@ METRICS = (
     "difference",
     "event",
 )
-_LONGEST = 1.5  # s; a batch is cut short after this, so that finished points do not wait to be stored
 
 
-class Batch(NamedTuple):
-    jobs: list[Job]
+class Orders(NamedTuple):
+    """How every point of a sweep is run."""
+
     solver: str
     time_limit: float
     trajectories: bool
@@ -63,25 +62,21 @@ def timed_out(limit: float) -> str:
     return f"timeout: it ran past the time limit of {limit:g} s"
 
 
-def run_batch(batch: Batch) -> Iterator[Outcome | None]:
-    """None, then the outcomes of the first jobs, and then None again."""
-    if differing := [name for name, version in software().items() if batch.software.get(name) != version]:
+def run_point(message: tuple[Job, Orders]) -> Iterator[Outcome | None]:
+    """None as it begins, and then the outcome."""
+    job, orders = message
+    if differing := [name for name, version in software().items() if orders.software.get(name) != version]:
         raise SimulationError(f"a worker differs from this machine in {', '.join(differing)}; install the same on all")
     yield None
-    began = time.monotonic()
-    for job in batch.jobs:
-        faulthandler.dump_traceback_later(batch.time_limit, exit=True)  # it ends the process, even from within C
-        try:
-            outcome = _run(job, batch)
-        except LinkwrightError as error:
-            outcome = Outcome(f"{'invalid' if isinstance(error, InputError) else 'failed'}: {error}", {})
-        except Exception as error:
-            outcome = Outcome(f"failed: {type(error).__name__}: {error}", {})
-        faulthandler.cancel_dump_traceback_later()
-        yield outcome
-        if time.monotonic() - began > _LONGEST:
-            break
-    yield None
+    faulthandler.dump_traceback_later(orders.time_limit, exit=True)  # it ends the process, even from within C
+    try:
+        outcome = _run(job, orders)
+    except LinkwrightError as error:
+        outcome = Outcome(f"{'invalid' if isinstance(error, InputError) else 'failed'}: {error}", {})
+    except Exception as error:
+        outcome = Outcome(f"failed: {type(error).__name__}: {error}", {})
+    faulthandler.cancel_dump_traceback_later()
+    yield outcome
 
 
 @lru_cache(maxsize=256)
@@ -92,17 +87,17 @@ def _robot(expanded: Expanded, folder: str, repair_inertia: bool) -> Robot:
     return replace(parse_robot(urdf, repair_inertia), urdf=expanded.urdf)
 
 
-def _run(job: Job, batch: Batch) -> Outcome:
+def _run(job: Job, orders: Orders) -> Outcome:
     settings = parse(Settings, job.settings)
-    robots = [_robot(expanded, batch.folder, settings.repair_inertia) for expanded in job.robots]
+    robots = [_robot(expanded, orders.folder, settings.repair_inertia) for expanded in job.robots]
     scenario = resolve(job.name, settings, robots[0], robots[-1], Attachments(None, job.files))
     judged, stream = {}, io.BytesIO()
-    if batch.solver == "check":
+    if orders.solver == "check":
         result = check(scenario)
         run, judged = result.finest, {"verdict": result.verdict, "difference": result.difference}
     else:
-        run = simulate(scenario) if batch.solver == "engine" else predict(scenario)
-    if batch.trajectories:
+        run = simulate(scenario) if orders.solver == "engine" else predict(scenario)
+    if orders.trajectories:
         write_run(run, stream)
     return Outcome("ok", _measure(run) | judged, stream.getvalue() or None)
 

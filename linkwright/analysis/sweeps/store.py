@@ -35,12 +35,22 @@ class Store:
         return self._folder / "runs" / f"{key}.npz"
 
     def begin(self, about: dict[str, Any], points: Iterable[dict[str, Any]]) -> None:
-        """Replace the plan. Points that it no longer holds stay stored."""
+        """Replace the plan. Points that it no longer holds stay stored.
+
+        While the scenario's own key is the same, a point keeps the key it had until `place` reaches it, so that an
+        interrupt hides nothing.
+        """
         with self._database as database:
+            same = [json.loads(row[0]).get("base") for row in database.execute("SELECT * FROM about")] == [
+                about["base"]
+            ]
+            database.execute("CREATE TEMP TABLE known (parameters TEXT PRIMARY KEY, key TEXT)")
+            database.execute("REPLACE INTO known SELECT parameters, key FROM plan WHERE ?", [same])
             database.execute("DELETE FROM plan")
             database.execute("DELETE FROM about")
             database.execute("INSERT INTO about VALUES (?)", [json.dumps(about)])
             database.executemany("INSERT INTO plan VALUES (?, ?, NULL, NULL)", enumerate(map(json.dumps, points)))
+            database.execute("UPDATE plan SET key = (SELECT key FROM known WHERE parameters = plan.parameters)")
 
     def place(self, position: int, key: str | None, refusal: str | None = None) -> None:
         """Give a planned point its key, or the reason why it has none. The next `keep` commits this."""
@@ -50,8 +60,10 @@ class Store:
         return next(self._database.execute("SELECT status FROM points WHERE key = ?", [key]), [None])[0]
 
     def keep(self, outcomes: Iterable[tuple[str, Outcome]]) -> None:
-        """Commit them, each after its trajectory."""
+        """Commit them, each after its trajectory. A failure never replaces a result."""
         for key, outcome in outcomes:
+            if outcome.status != "ok" and self.status(key) == "ok":
+                continue
             if outcome.run:
                 with write_atomically(self.run_file(key)) as stream:
                     stream.write(outcome.run)
@@ -88,7 +100,7 @@ def opened(folder: Path) -> Iterator[Store]:
             yield Store(folder, database)
     except sqlite3.OperationalError as error:
         raise SimulationError(
-            f"{path}: {error}; finished points are kept, so make room and run the sweep again"
+            f"{path}: {error}; finished points are kept, so make room or allow writing, and run the sweep again"
         ) from error
     except sqlite3.DatabaseError as error:
         raise InputError(f"{path}: is damaged: {error}; restore it, or choose another folder") from error

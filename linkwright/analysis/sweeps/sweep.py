@@ -10,14 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from linkwright.analysis.sweeps.jobs import Job, Packer, software
-from linkwright.analysis.sweeps.plan import Plan, Subject
-from linkwright.analysis.sweeps.point import METRICS, Batch, Outcome, timed_out
+from linkwright.analysis.sweeps.plan import Plan
+from linkwright.analysis.sweeps.point import METRICS, Orders, Outcome, timed_out
 from linkwright.analysis.sweeps.store import Store, claimed, opened
 from linkwright.columns import write_csv
 from linkwright.errors import InputError, LinkwrightError
-from linkwright.robots.catalogue import builtin_scenarios
 from linkwright.scenario import Scenario, load, require_scenario
-from linkwright.scenario.loading import plain, read_toml
+from linkwright.scenario.loading import plain
 from linkwright.schema import parse
 from linkwright.trajectory import Trajectory, load_run
 
@@ -54,20 +53,6 @@ def load_sweep(folder: str | os.PathLike[str]) -> Sweep:
     return Sweep(Path(folder))
 
 
-def read_study(source: str, overrides: Mapping[str, Any]) -> tuple[Scenario, dict[str, Any]]:
-    """The scenario and the plan's keys, from a study file; any other source is a scenario with no plan."""
-    data = read_toml(Path(source)) if source.lower().endswith(".toml") else {}
-    if "robot" in data or not data:
-        return load(source, overrides), {}
-    try:
-        subject = parse(Subject, {key: data.pop(key) for key in Subject.model_fields if key in data})
-        plan = parse(Plan, data).model_dump(exclude_unset=True)
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from None
-    named = subject.scenario if subject.scenario in builtin_scenarios() else Path(source).parent / subject.scenario
-    return load(named, subject.set | dict(overrides)), plan
-
-
 def sweep(
     scenario: Scenario,
     out: str | os.PathLike[str],
@@ -80,13 +65,23 @@ def sweep(
 ) -> Sweep:
     """Run the points that the folder `out` lacks. `plan` has the keys of a study file, such as `vary` and `solver`."""
     folder, wanted = Path(out), parse(Plan, plain(plan))
+    wanted.require_points()
     packer = Packer(require_scenario(scenario), wanted.solver)
     if workers is not None and (scheduler or workers < 1):
         raise InputError("workers: give 1 or more for a local cluster, and none with a scheduler")
     _probe(scenario, wanted, packer)
-    about = {"name": scenario.name, "solver": wanted.solver, "keys": wanted.keys, "metrics": METRICS}
+    about = {
+        "name": scenario.name,
+        "solver": wanted.solver,
+        "keys": wanted.keys,
+        "textual": wanted.textual,
+        "metrics": METRICS,
+        "base": packer({}).key,
+    }
     with claimed(folder) as store:
-        store.begin(about | {"scenario": scenario.settings.plain(), "versions": software()}, wanted.each())
+        store.begin(
+            about | {"scenario": scenario.settings.plain(exclude_unset=True), "versions": software()}, wanted.each()
+        )
         runner = _Runner(wanted, packer, store, retry, progress)
         try:
             runner.run(scheduler, min(workers or os.cpu_count() or 1, wanted.count))
@@ -130,6 +125,8 @@ class _Runner:
     ) -> None:
         self._plan, self._packer, self._store, self._retry, self._progress = plan, packer, store, retry, progress
         self.computed = self._done = 0
+        self._open: set[str] = set()
+        """The keys that are being computed, which a repeated point need not be."""
 
     def run(self, scheduler: str | None, workers: int) -> None:
         plan, jobs = self._plan, self._jobs()
@@ -137,9 +134,9 @@ class _Runner:
         if first := next(jobs, None):
             from linkwright.analysis.sweeps.cluster import Dispatcher, connected
 
-            form = Batch([], plan.solver, plan.time_limit, plan.trajectories, software())
+            orders = Orders(plan.solver, plan.time_limit, plan.trajectories, software())
             with connected(scheduler, workers) as client:
-                Dispatcher(client, form, self._packer.meshes, self._keep).run(chain([first], jobs))
+                Dispatcher(client, orders, self._packer.meshes, self._keep).run(chain([first], jobs))
 
     def _jobs(self) -> Iterator[Job]:
         for position, point in enumerate(self._plan.each()):
@@ -149,7 +146,8 @@ class _Runner:
                 self._store.place(position, None, f"invalid: {error}")
             else:
                 self._store.place(position, job.key)
-                if not self._stands(job.key):
+                if job.key not in self._open and not self._stands(job.key):
+                    self._open.add(job.key)
                     yield job
                     continue
             self._count(1)
@@ -164,6 +162,7 @@ class _Runner:
 
     def _keep(self, finished: list[tuple[Job, Outcome]]) -> None:
         self._store.keep((job.key, outcome) for job, outcome in finished)
+        self._open -= {job.key for job, _ in finished}
         self.computed += len(finished)
         self._count(len(finished))
 

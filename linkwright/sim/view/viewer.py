@@ -30,7 +30,7 @@ _HELP = (
 
 
 class Viewer:
-    """`ghost` gives the theory's run of a scenario, if it has one, and a note. `save` stores the session and says where."""
+    """`ghost` gives a scenario's run in the theory, if any, and a note. `save` stores the session and says where."""
 
     def __init__(
         self,
