@@ -1,5 +1,6 @@
 """A Python process of our own, for work that may crash, hang or print. Messages each way are pickles."""
 
+import gc
 import os
 import pickle
 import subprocess
@@ -21,9 +22,8 @@ class Ended(Exception):
     """The process is gone."""
 
     def __init__(self, status: int) -> None:
-        super().__init__(
-            f"its process ended {f'on {Signals(-status).name}' if status < 0 else f'with status {status}'}"
-        )
+        signals = {-number: f"on {number.name}" for number in Signals}
+        super().__init__(f"its process ended {signals.get(status, f'with status {status}')}")
         self.status = status
 
 
@@ -89,6 +89,7 @@ def serve(module: str, name: str, parent: int) -> None:
         threading.Thread(target=watch, daemon=True).start()
     try:
         handler = getattr(import_module(module), name)
+        gc.freeze()  # or every full collection walks all the imported libraries
         while True:
             try:
                 for value in handler(pickle.load(messages)):

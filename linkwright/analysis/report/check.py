@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
 
 from linkwright.analysis.convergence import errors
 from linkwright.analysis.report.page import Banner, Code, Listing, Part, Section, save_page
@@ -63,6 +64,8 @@ def check_figure(result: Check) -> Figure:
         for panel in axes[1:]:
             panel.axhline(result.scenario.settings.check.tolerance, color=GREY, linestyle=":", label="tolerance")
             panel.set_ylabel("error (m, rad)")
+            # Minor ticks and typeset powers would take most of the time to draw.
+            panel.yaxis.set(major_formatter="{x:.0e}", minor_locator=NullLocator())
     for panel in axes:
         legend(panel)
     return figure

@@ -19,7 +19,9 @@ _SCOPE = (
 )
 _METHOD = (
     "The engine is first order, so it runs at halving steps and is extrapolated to a step of zero. The difference is "
-    "its largest distance from the theory along the run, in metres and radians. A scenario without one has contacts "
+    "its largest distance from the theory along the run, in metres and radians. Motion that switches on its state, as with "
+    "staged torques or sliding feet, cannot be extrapolated and is compared as it is, to a wider tolerance. A scenario "
+    "without a difference has contacts "
     "that the theory does not model. A row is not reproducible if its source does not state enough to obtain the "
     "published value, or is in error; the reason stands under its table."
 )
@@ -34,7 +36,16 @@ _DEFAULTS = (
 def save_validation(findings: Sequence[Findings], names: Sequence[str], path: Path) -> None:
     """`names` are those that were asked for."""
     rows = [row for found in findings for row in found.rows]
-    header = ["Scenario", "Engine against theory", "Difference", "Passed", "Not reproducible", "Failed", "Status"]
+    header = [
+        "Scenario",
+        "Engine against theory",
+        "Difference",
+        "Tolerance",
+        "Passed",
+        "Not reproducible",
+        "Failed",
+        "Status",
+    ]
     top: list[Part] = [
         Banner("fail" if any(row.status == "fail" for row in rows) else "pass", summary(rows)),
         _SCOPE,
@@ -43,7 +54,7 @@ def save_validation(findings: Sequence[Findings], names: Sequence[str], path: Pa
     ]
     sections = [Section("", top), *map(_section, findings)]
     if misses := [[Anchor(f.name), *(_error(m, "diverges") for m in f.misses)] for f in findings if f.misses]:
-        columns = ["Scenario", "PyBullet's defaults", "Linkwright at the same step", "Linkwright, extrapolated"]
+        columns = ["Scenario", "PyBullet's defaults", "Linkwright at the same step", "Linkwright's check"]
         sections.insert(1, Section("What PyBullet's defaults give", [_DEFAULTS, Listing(columns, misses)]))
     versions = library_versions() | {"Python": platform.python_version(), "system": platform.platform(terse=True)}
     repeat: list[Part] = [
@@ -60,7 +71,13 @@ def _error(value: float | None, otherwise: str) -> str:
 def _line(found: Findings) -> list[object]:
     count = Counter(row.status for row in found.rows)
     counts = [count[status] for status in ("pass", "not reproducible", "fail")]
-    return [Anchor(found.name), found.verdict, _error(found.difference, "–"), *counts, "fail" if counts[2] else "pass"]
+    return [
+        Anchor(found.name),
+        found.verdict,
+        *(_error(e, "–") for e in (found.difference, found.tolerance)),
+        *counts,
+        "fail" if counts[2] else "pass",
+    ]
 
 
 def _section(found: Findings) -> Section:

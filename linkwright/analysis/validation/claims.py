@@ -1,4 +1,4 @@
-"""Which claims each built-in has. One that is not listed must pass the cross-check."""
+"""Which claims each built-in has, in the order of the report. One that is not listed must pass the cross-check."""
 
 from collections.abc import Sequence
 
@@ -15,10 +15,10 @@ from linkwright.analysis.validation.rows import Claims
 
 CLAIMS: dict[str, Sequence[Claims]] = {
     **two_link_snake.CLAIMS,
-    **planar_systems.CLAIMS,
     **drag_systems.CLAIMS,
-    **gaits.CLAIMS,
     **linkages.CLAIMS,
     **exoskeleton.CLAIMS,
     **stance_reach.CLAIMS,
+    **gaits.CLAIMS,
+    **planar_systems.CLAIMS,
 }

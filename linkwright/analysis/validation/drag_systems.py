@@ -124,4 +124,5 @@ CLAIMS: dict[str, Sequence[Claims]] = {
         agreement,
         purcell_optima,
     ],
+    "n-link-swimmer": [agreement],
 }

@@ -28,6 +28,7 @@ def examine(name: str) -> Iterator[Findings]:
     found = Findings(name, rows, case.scenario.settings.description)
     if checked := vars(case).get("check"):
         found.verdict, found.reason, found.difference = checked.verdict, checked.reason, checked.difference
+        found.tolerance = case.scenario.settings.check.tolerance
         found.misses = _misses(case) if checked.verdict == "agree" else None
         found.plots = embedded(check_figure(checked))
     if run := checked.finest if checked else vars(case).get("engine"):

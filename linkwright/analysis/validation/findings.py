@@ -39,6 +39,7 @@ class Findings:
     verdict: str | None = None
     reason: str = ""
     difference: float | None = None
+    tolerance: float | None = None
     misses: Misses | None = None
     picture: Any = None
     plots: Any = None

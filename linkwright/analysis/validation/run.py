@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from queue import SimpleQueue
 
+from linkwright.analysis.validation.claims import CLAIMS
 from linkwright.analysis.validation.examine import examine
 from linkwright.analysis.validation.findings import Findings, stopped
 from linkwright.child import Child, Ended
@@ -20,7 +21,7 @@ def validate(names: Sequence[str], progress: Callable[[int, int], object]) -> li
     for name in names:
         if name not in builtin_scenarios():
             raise InputError(unknown("built-in scenario", name, builtin_scenarios()))
-    wanted = list(dict.fromkeys(names) or builtin_scenarios())
+    wanted = list(dict.fromkeys(names or [*CLAIMS, *builtin_scenarios()]))
     children = [Child(examine) for _ in range(min(len(wanted), os.cpu_count() or 1, _MOST_WORKERS))]
     idle, pool = SimpleQueue[Child](), ThreadPoolExecutor(len(children))
     for child in children:
