@@ -19,11 +19,10 @@ _SCOPE = (
 )
 _METHOD = (
     "The engine is first order, so it runs at halving steps and is extrapolated to a step of zero. The difference is "
-    "its largest distance from the theory along the run, in metres and radians. Motion that switches on its state, as with "
-    "staged torques or sliding feet, cannot be extrapolated and is compared as it is, to a wider tolerance. A scenario "
-    "without a difference has contacts "
-    "that the theory does not model. A row is not reproducible if its source does not state enough to obtain the "
-    "published value, or is in error; the reason stands under its table."
+    "its largest distance from the theory along the run, in metres and radians. Motion that switches on its state, as "
+    "with staged torques or sliding feet, cannot be extrapolated and is compared as it is, to a wider tolerance. A "
+    "scenario without a difference has contacts that the theory does not model. A row is not reproducible if its "
+    "source is in error or does not state enough to obtain the published value; the reason stands under its table."
 )
 _DEFAULTS = (
     "The same scenarios in PyBullet as it comes: a step of 1/240 s or the controller's period if shorter, its solver "
