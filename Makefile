@@ -2,7 +2,7 @@
 PYTHON ?= $(shell python3.11 -c '' 2>/dev/null && echo python3.11 || echo python3)
 BIN := .venv/bin
 
-.PHONY: demo install test lint validate wheel-test bench
+.PHONY: demo install test test-slow lint validate wheel-test bench
 
 demo: install
 	$(BIN)/linkwright check two-link-snake --out report.html
@@ -19,7 +19,10 @@ install: .venv/installed
 	touch $@
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 -m 'not slow'
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -n 2 -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -13,22 +13,22 @@ from benchmarks.theory_cycle import AMPLITUDE, EXACT, L, R, derive_with_sympy
 from linkwright.analysis.convergence import extrapolate
 from linkwright.scenario.grid import Grid
 from linkwright.sim.run import simulate_on
-from linkwright.sim.stock import simulate_stock
+from linkwright.sim.stock import STOCK_STEP, simulate_stock
 
 _ARMATURE = 1e7  # kg·m², so that a torque prescribes the joint
 
 
-def mujoco_cycle(
-    start: lw.Trajectory, steps: int, integrator: str, cone: str, noslip: int, impedance: float, settling: float
-) -> np.ndarray:
-    """An axle is a capsule, whose contact frame follows its axis. The run starts with the theory's velocity."""
+def mujoco_cycle(start: lw.Trajectory, steps: int) -> np.ndarray:
+    """An axle is a capsule, whose contact frame follows its axis. The run starts with the theory's velocity.
+
+    The settings won a search over integrators, friction cones, no-slip iterations, impedances and time constants.
+    """
     step = 2 * np.pi / steps
     axle = '<geom name="{}" type="capsule" size="0.02" fromto="{x} -0.05 0 {x} 0.05 0"/>'
-    pair = '<pair geom1="floor" geom2="{}" friction="10 1e-5 0 0 0" solref="{} 1" solimp="{d} {d} 0.001" margin="0"/>'
+    pair = '<pair geom1="floor" geom2="{}" friction="10 1e-5 0 0 0" solref="{} 1" solimp="0.99 0.99 0.001"/>'
     model = mujoco.MjModel.from_xml_string(f"""
         <mujoco>
-          <option timestep="{step}" integrator="{integrator}" cone="{cone}" noslip_iterations="{noslip}"
-                  tolerance="1e-12" noslip_tolerance="1e-14"/>
+          <option timestep="{step}" integrator="implicit" cone="elliptic" tolerance="1e-12"/>
           <default><geom contype="0" conaffinity="0"/></default>
           <worldbody>
             <geom name="floor" type="plane" size="0 0 1"/>
@@ -43,7 +43,7 @@ def mujoco_cycle(
               </body>
             </body>
           </worldbody>
-          <contact>{"".join(pair.format(name, settling * step, d=impedance) for name in "ab")}</contact>
+          <contact>{"".join(pair.format(name, 2 * step) for name in "ab")}</contact>
         </mujoco>""")
     data = mujoco.MjData(model)
     data.qvel[:] = *start.velocity[0], *start.angular_velocity[0], AMPLITUDE
@@ -61,23 +61,26 @@ def extrapolated(scenario: lw.Scenario, steps: int) -> np.ndarray:
 def rows() -> list[Row]:
     snake, rate = lw.load("two-link-snake"), derive_with_sympy()
     sparse = lw.load(snake, {"engine.time_step": 0.126})
-    start = lw.predict(sparse)
-    ours: dict[str, Callable[[], np.ndarray]] = {
-        "Engine at 1/240 s": lambda: simulate_on(Grid(snake, 1 / 240)).planar[-1],
-        "Engine, extrapolated": partial(extrapolated, snake, 375),
-        "predict": lambda: lw.predict(sparse).planar[-1],
-    }
-    peers: dict[str, Callable[[], np.ndarray]] = {
-        "PyBullet's demo recipe": lambda: simulate_stock(snake).planar[-1],
-        "MuJoCo": partial(mujoco_cycle, start, 4000, "RK4", "elliptic", 0, 0.9999, 2),
-        "SymPy, derived already": lambda: solve_ivp(
-            rate, (0, 2 * np.pi), np.zeros(4), "DOP853", rtol=1e-11, atol=1e-11
-        ).y[:3, -1],
+    peer = partial(mujoco_cycle, lw.predict(sparse))
+
+    def engine() -> np.ndarray:
+        return simulate_on(Grid(snake, STOCK_STEP)).planar[-1]
+
+    def sympy() -> np.ndarray:
+        return solve_ivp(rate, (0, 2 * np.pi), np.zeros(4), "DOP853", rtol=1e-11, atol=1e-11).y[:3, -1]
+
+    pairs: dict[str, tuple[Callable[[], np.ndarray], ...]] = {
+        "Engine / PyBullet's demo recipe, at 1/240 s": (engine, lambda: simulate_stock(snake).planar[-1]),
+        "Engine / MuJoCo, at 1/240 s": (engine, partial(peer, 1508)),
+        "Engine / MuJoCo, both extrapolated from 375 steps": (
+            partial(extrapolated, snake, 375),
+            lambda: (peer(375) - 6 * peer(750) + 8 * peer(1500)) / 3,
+        ),
+        "predict / SymPy, both derived already": (lambda: lw.predict(sparse).planar[-1], sympy),
     }
     found = []
-    for pair in zip(ours.items(), peers.items(), strict=True):
-        names, cycles = zip(*pair, strict=True)
+    for name, cycles in pairs.items():
         errors = [float(np.abs(cycle() - EXACT).max()) for cycle in cycles]
         times = [1000 * time for time in best_times(*cycles, rounds=3)]
-        found += [Row(" / ".join(names) + ": error", *errors, "m, rad", "none"), Row("  time", *times, "ms", "none")]
+        found += [Row(f"{name}: error", *errors, "m, rad", "none"), Row(f"{name}: time", *times, "ms", "none")]
     return found

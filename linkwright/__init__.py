@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 from linkwright.errors import InputError, LinkwrightError, SimulationError, TheoryError
 
 if TYPE_CHECKING:
+    from linkwright.analysis.analyze import Analysis, analyze, compare
     from linkwright.analysis.crosscheck import Check, check
     from linkwright.analysis.fitting.fit import Fit, fit
     from linkwright.analysis.gaits.optimum import Optimum, optimize
     from linkwright.analysis.linkage import Linkage, linkage
-    from linkwright.analysis.study import Analysis, analyze, compare
     from linkwright.analysis.sweeps.sweep import Sweep, load_sweep, sweep
     from linkwright.analysis.theory import Reduction, predict, reduce
     from linkwright.controllers.state import State
@@ -56,7 +56,7 @@ _HOMES = {
     "analysis.fitting.fit": ("Fit", "fit"),
     "analysis.gaits.optimum": ("Optimum", "optimize"),
     "analysis.linkage": ("Linkage", "linkage"),
-    "analysis.study": ("Analysis", "analyze", "compare"),
+    "analysis.analyze": ("Analysis", "analyze", "compare"),
     "controllers.state": ("State",),
     "analysis.sweeps.sweep": ("Sweep", "load_sweep", "sweep"),
     "analysis.theory": ("Reduction", "predict", "reduce"),

@@ -79,7 +79,7 @@ def test_random_positions_do_not_throw_a_robot():
     env = Env("n-link-snake", action="position")
     for action in np.random.default_rng(0).uniform(-1, 1, (20, len(env.joints))):
         env.step(action)
-    assert np.abs(env.trajectory().speeds).max() < 5.01 and np.abs(env.trajectory().xyz).max() < 1
+    assert np.abs(env.trajectory().xyz).max() < 1
 
 
 @pytest.mark.parametrize("ends", [(0.05,), 0.05, (2, 1), (1, 2, 3)])

@@ -13,6 +13,7 @@ import linkwright as lw
 from linkwright.compiled import Buffered
 from linkwright.robots.dynamics.model import Terms, model_of
 
+pytestmark = pytest.mark.slow
 FILES = {
     f"{prefix}/{path.relative_to(folder)}": path
     for prefix, folder in (("example", EXAMPLE_ROBOTS), ("pybullet", PYBULLET_ROBOTS))

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from linkwright.cli import batch, describe, design, solve, study, view
+from linkwright.cli import analyze, batch, describe, design, solve, view
 from linkwright.cli.output import fail, print_json
 from linkwright.errors import InputError, LinkwrightError
 

@@ -26,7 +26,7 @@ def gui(
     as_json: Json = False,
 ) -> None:
     """Watch and tune a scenario in a window, or replay a run."""
-    from linkwright.analysis.theory.prediction import ghost_of
+    from linkwright.analysis.theory.ghost import ghost_of
     from linkwright.sim.view.sources import Live, Replay
     from linkwright.sim.view.viewer import Viewer
 

@@ -34,7 +34,9 @@ def load(source: str | os.PathLike[str] | Scenario, overrides: Mapping[str, Any]
         if path.suffix.lower() == ".npz":
             raise InputError(f"{path}: is a saved run; give a scenario or a robot file, or read it with load_run")
         bare = path.suffix.lower() in (".urdf", ".xacro")
-        data = {"robot": path.name, "engine": {"max_substeps": 100}} if bare else read_toml(path)
+        data = {"robot": path.name} if bare else read_toml(path)
+        if bare and "engine.time_step" not in (overrides or {}):
+            data["engine"] = {"max_substeps": 100}
         folder = Path() if str(source) in builtin_scenarios() else path.parent
         label, name, files = str(source), path.stem, Attachments(folder.absolute())
     try:

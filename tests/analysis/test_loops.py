@@ -115,7 +115,11 @@ def test_a_spring_oscillates_about_its_rest_and_adds_to_a_drive(shop, extrapolat
 
 def test_a_spring_too_stiff_for_the_step_is_refused(shop):
     with pytest.raises(lw.InputError, match=r"time_step = 0\.00031 or less"):
-        lw.simulate(shop.rotor({}, more=['<linkwright><spring joint="j" stiffness="1e6"/></linkwright>']))
+        lw.simulate(
+            shop.rotor(
+                {"engine.time_step": 0.001}, more=['<linkwright><spring joint="j" stiffness="1e6"/></linkwright>']
+            )
+        )
 
 
 def test_a_guess_with_all_links_in_line_still_assembles():

@@ -131,5 +131,7 @@ def test_too_long_a_step_for_the_damping_is_refused_with_one_that_works(shop, da
         lw.simulate(scenario(0.001))
     step = float(re.search(r"= (\S+) or less", str(refusal.value))[1])
     assert step == pytest.approx(1 / 3300, rel=0.05)
+    cut = lw.simulate(lw.load(scenario(0.001), {"engine.max_substeps": 4}))
+    assert len(cut.time) == 11 and np.abs([*cut.speeds[-1], *cut.velocity[-1]]).max() < 1e-8
     run = lw.simulate(scenario(step))
     assert np.abs([*run.speeds[-1], *run.velocity[-1]]).max() < 1e-8

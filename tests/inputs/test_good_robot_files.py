@@ -8,6 +8,7 @@ import trimesh
 from input_samples import CART, CART_XACRO, INERTIAL, SCENARIO, XMLNS, edited, joint, mechanics, write
 
 import linkwright as lw
+from linkwright.files import Attachments
 
 BOX = '<box size="0.4 0.1 0.02"/>'
 
@@ -173,6 +174,8 @@ def test_a_broken_package_manifest_is_named(tmp_path):
 
 def test_the_description_is_immutable(cart):
     def visit(value):
+        if isinstance(value, Attachments):  # the files read so far, which only grow
+            return
         if dataclasses.is_dataclass(value):
             for field in dataclasses.fields(value):
                 with pytest.raises(dataclasses.FrozenInstanceError):

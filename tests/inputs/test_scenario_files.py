@@ -106,7 +106,9 @@ def test_defaults(trip):
         "world": {"base": "free", "ground": True, "gravity": [0, 0, -9.81]},
         "start": {"xyz": [0, 0], "joints": {}, "joint_speeds": {}, "hold": []}
         | {key: [0, 0, 0] for key in ("rpy", "velocity", "angular_velocity")},
-        "engine": {"time_step": 0.001, "record_every": 1, "iterations": 200, "residual": 1e-9, "parameters": {}},
+        "engine": {"time_step": 0.001, "record_every": 1, "iterations": 200, "residual": 1e-9, "parameters": {}}
+        | {"max_substeps": 100},
+        "repair_inertia": False,
         "loads": [],
         "theory": {"inertia": None},
         "check": {"tolerance": 1e-6, "extrapolate": True},

@@ -14,6 +14,7 @@ from PIL import ImageGrab
 
 import linkwright as lw
 
+pytestmark = pytest.mark.slow
 needs_display = pytest.mark.skipif(
     not (shutil.which("Xvfb") and shutil.which("xdotool")), reason="needs Xvfb and xdotool, which are not installed"
 )
@@ -126,6 +127,8 @@ def test_a_replay_seeks_and_shows_the_ghost_of_a_slipping_snake(desk):
 def test_leaving_keeps_the_recording(desk, how):
     desk.open("n-link-snake", "--set", "duration=600", "--out", "kept.npz")
     desk.wait(lambda: desk.count("blue") > 2000)
+    first = desk.count("blue")
+    desk.wait(lambda: desk.count("blue") != first)
     time.sleep(0.5)
     if how == "close":
         desk.do("search", "--name", "Bullet", "windowkill")

@@ -9,6 +9,7 @@ from linkwright import wholebody as wb
 from linkwright.analysis.metrics import travel
 
 
+@pytest.mark.slow
 def test_twenty_seeded_targets():
     targets = np.random.default_rng(0).uniform((0.7, 0.35, 0.3), (1.0, 0.75, 0.75), (20, 3))
     scenario = lw.load("simian-reach", {"duration": 43, "controller.reach.targets": targets})

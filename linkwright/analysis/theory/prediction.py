@@ -13,13 +13,13 @@ from linkwright.analysis.theory.scope import require_modelled, require_viscous
 from linkwright.compiled import compile_function, evaluate
 from linkwright.controllers.feedback import Pilot
 from linkwright.controllers.gait import Piece
-from linkwright.errors import LinkwrightError, SimulationError, TheoryError
+from linkwright.errors import SimulationError, TheoryError
 from linkwright.robots.dynamics.model import Model, model_of, pack, unpack
 from linkwright.robots.dynamics.motion import impulses, reactions
 from linkwright.robots.loops import gaps
 from linkwright.robots.rotations import Array, to_quaternion
 from linkwright.robots.tags import Foot, Loop, Support, Wheel
-from linkwright.scenario import Scenario, load
+from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Grid
 from linkwright.trajectory import Trajectory
 from linkwright.trajectory.events import EventLog
@@ -152,14 +152,3 @@ def _assemble(
 def _readings(model: Model) -> ca.Function:
     """One output a channel, with one row a tag."""
     return compile_function("readings", model.inputs, [ca.horzcat(*tags).T for tags in model.readings.values()])
-
-
-def ghost_of(scenario: Scenario) -> tuple[Trajectory | None, str]:
-    """As much of the theory's run as holds and is quick to get, and why it ends early if it does."""
-    feedback = scenario.drive.feedback
-    duration = min(scenario.duration, 120.0, 10_000 * feedback.period if feedback else 120.0)
-    try:
-        keys = {"duration": duration, "engine.time_step": max(scenario.settings.engine.time_step, duration / 20_000)}
-        return predict(load(scenario, keys | {"engine.record_every": 1})), ""
-    except LinkwrightError as error:
-        return getattr(error, "partial", None), f"the ghost ends: {str(error).removeprefix(f'{scenario.name}: ')}"
