@@ -18,17 +18,8 @@ app = typer.Typer(
 )
 app.command("list")(describe.list_builtins)
 for command in (
-    *(
-        describe.inspect,
-        describe.new,
-        solve.run,
-        solve.check,
-        study.analyze,
-        study.compare,
-        design.optimize,
-        design.fit,
-    ),
-    *(batch.sweep, view.gui, view.render, solve.validate),
+    *(describe.inspect, describe.new, solve.run, solve.check, analyze.analyze, analyze.compare),
+    *(design.optimize, design.fit, batch.sweep, view.gui, view.render, solve.validate),
 ):
     app.command()(command)
 

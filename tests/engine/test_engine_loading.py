@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
 import linkwright as lw
+from linkwright.robots.appearance import visuals
 from linkwright.sim.model import engine_urdf
 from linkwright.sim.world import World
 
@@ -89,24 +90,17 @@ def test_an_unreadable_mesh_is_refused_quietly(shop, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-def seen_from_above(world):
-    """Which of 64 × 64 pixels show the robot, in a view 1.6 m wide."""
-    view = world.client.computeViewMatrix((0, 0, 3), (0, 0, 0), (0, 1, 0))
-    lens = world.client.computeProjectionMatrixFOV(30, 1, 0.1, 10)
-    return np.reshape(world.client.getCameraImage(64, 64, view, lens)[4], (64, 64)) == world.body
-
-
 def test_a_rewritten_mesh_is_read_again(shop):
     def world_with(size):
         corners = f"v 0 0 0\nv {size} 0 0\nv 0 {size} 0\nv 0 0 0.01\n"
         (shop.folder / "shape.obj").write_text(corners + "f 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n")
-        return World(shop.load([shop.link("body", shape='<mesh filename="shape.obj"/>')], SPACE), drawn=True)
+        return World(shop.load([shop.link("body", shape='<mesh filename="shape.obj"/>')], SPACE))
 
     with world_with(0.35) as small, world_with(0.7) as large:
-        assert seen_from_above(large).sum() / seen_from_above(small).sum() == pytest.approx(4, rel=0.2)
+        widths = [np.ptp(world.client.getAABB(world.body), axis=0)[0] for world in (small, large)]
+    assert widths == pytest.approx([0.35, 0.7], abs=0.02)
 
 
 def test_a_robot_without_visuals_is_drawn_with_simple_ones(shop):
-    with World(shop.cart({}), drawn=True) as world:
-        robot = seen_from_above(world)
-    assert robot[:, :16].any() and robot[:, 32].any() and robot[:, 48:].any(), "two axles and a body between them"
+    (shapes,) = visuals(shop.cart({}).robot)
+    assert {round(shape.xyz[0], 2) for shape in shapes} == {-0.5, -0.25, 0, 0.25, 0.5}, "two axles and a body between"
