@@ -67,23 +67,24 @@ def _run_of(subject: Scenario | Trajectory) -> Trajectory:
 
 
 def analyze(
-    subject: Scenario | Trajectory, *, steps: float = 1000, efficiency: float = 0.7, plane: Sequence[str] | None = None
+    subject: Scenario | Trajectory, *, runs: float = 1000, efficiency: float = 0.7, plane: Sequence[str] | None = None
 ) -> Analysis:
     """Analyse a run of either solver; a scenario is run in the engine first.
 
-    The battery is sized for `steps` repetitions of the run, with drives of the given efficiency. `plane` names
+    The battery is sized for `runs` repetitions of the run, with drives of the given efficiency. `plane` names
     two joints over which to draw the geometry.
     """
     run = _run_of(subject)
     settings = run.scenario.settings
     summary = [settings.description, f"From a run of {run.time[-1]:g} s in the {run.solver}."]
+    summary += [f"Linkwright {note}." for note in run.scenario.notes]
     if (every := settings.engine.record_every) > 1:
         summary.append(f"Only one step in {every} was recorded, so means, peaks and integrals may be coarse.")
     topics = {study.__name__: study(run) for study in (motion, tracking, drag, loops)}
     return Analysis(
         f"Analysis of {run.scenario.name}",
         summary,
-        topics | {"geometry": geometry(run, plane), "energy": energy(run, steps, efficiency)},
+        topics | {"geometry": geometry(run, plane), "energy": energy(run, runs, efficiency)},
     )
 
 

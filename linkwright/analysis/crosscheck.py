@@ -139,7 +139,9 @@ def _judge(
     if difference is None:
         return "inconclusive", objection + (f". In the engine {events[0]}" if events else ""), True
     if events:  # only the shortest step is trusted to show one
-        return "inconclusive", f"{events[0]}, which the theory assumes never happens", events[0] in runs[-1].events
+        bolted = events[0].kind == "collision" and not runs[0].scenario.free_base
+        reason = f"{events[0]}, which the theory assumes never happens" + "; try world.ground = false" * bolted
+        return "inconclusive", reason, events[0] in runs[-1].events
     # The error's first-order term cancels in some symmetric motions, and the extrapolation removes the second too.
     if settings.extrapolate and order is not None and min(abs(order - 1), abs(order - 2)) > 0.1:
         reason = f"the engine converges at order {order:.2f} instead of 1, so its runs cannot be extrapolated"

@@ -1,6 +1,7 @@
 """The command line: parse, call the library, print. Commands import what they need, so that `--help` is quick."""
 
 import sys
+from typing import Annotated
 
 import typer
 
@@ -16,6 +17,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"linkwright {version('linkwright')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
 app.command("list")(describe.list_builtins)
 for command in (
     *(describe.inspect, describe.new, solve.run, solve.check, analyze.analyze, analyze.compare),

@@ -14,7 +14,7 @@ def analyze(
     source: Subject,
     solver: SolverOption = Solver.engine,
     out: Annotated[Path, output("REPORT.html", "Where to write the report.")] = Path("analysis.html"),
-    steps: Annotated[float, typer.Option(help="Size the battery for this many such runs.")] = 1000,
+    runs: Annotated[float, typer.Option(help="Size the battery for this many such runs.")] = 1000,
     efficiency: Annotated[float, typer.Option(help="Of the drives, from 0 to 1.")] = 0.7,
     plane: Annotated[str, typer.Option(metavar="JOINT,JOINT", help="Draw the geometry over these two joints.")] = "",
     sets: Sets = None,
@@ -25,7 +25,7 @@ def analyze(
     with status("Analysing"):
         result = lw.analyze(
             solver.solve(subject),
-            steps=steps,
+            runs=runs,
             efficiency=efficiency,
             plane=[name.strip() for name in plane.split(",") if name],
         )

@@ -26,10 +26,10 @@ def new(
     as_json: Json = False,
 ) -> None:
     """Start a robot of your own from a built-in."""
-    scenario, robot, *macros = map(str, copy_builtin(builtin, name))
+    scenario, robot, *includes = map(str, copy_builtin(builtin, name))
     if as_json:
-        return print_json({"scenario": scenario, "robot": robot, "macros": macros})
-    print_table(["", ""], [("scenario", scenario), ("robot", robot), *(("macros", file) for file in macros)])
+        return print_json({"scenario": scenario, "robot": robot, "includes": includes})
+    print_table(["", ""], [("scenario", scenario), ("robot", robot), *(("includes", file) for file in includes)])
     print(f"\nEdit them, and then: linkwright run {shlex.quote(scenario)}")
 
 

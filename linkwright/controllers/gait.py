@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import count
 from math import perm
 
@@ -14,6 +14,12 @@ from numpy.polynomial import polynomial
 from numpy.typing import ArrayLike
 
 from linkwright.robots.rotations import Array, frozen
+
+
+@cache
+def _no_waves(joints: int) -> tuple[Array, Array, Array]:
+    """Shared, since a sampled controller makes a piece in every period."""
+    return frozen(np.zeros(0)), frozen(np.zeros((0, joints))), frozen(np.zeros((0, joints)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +42,7 @@ class Piece:
     @staticmethod
     def polynomial(duration: float, powers: ArrayLike) -> Piece:
         powers = np.asarray(powers, dtype=float)
-        none = np.zeros((0, powers.shape[1]))
-        return Piece(duration, powers, np.zeros(0), none, none)
+        return Piece(duration, powers, *_no_waves(powers.shape[1]))
 
     @staticmethod
     def quintic(duration: float, start: ArrayLike, end: ArrayLike) -> Piece:

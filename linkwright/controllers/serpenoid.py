@@ -24,7 +24,7 @@ class Serpenoid(LawTable):
     waypoints: tuple[Annotated[tuple[float, ...], Field(min_length=2, max_length=2)], ...] = ()
     tolerance: Positive = 0.1
     gain: NonNegative = 0.3
-    most_offset: NonNegative = 0.25
+    max_offset: NonNegative = 0.25
     offset: float = 0.0
 
     def prepare(self, setup: Setup) -> Callable[[], Law]:
@@ -50,7 +50,7 @@ class Slither:
             if going := self._reached < len(table.waypoints):
                 way = complex(*(table.waypoints[self._reached] - centre[:2]))
                 offset -= np.clip(
-                    table.gain * np.angle(way / complex(*heading[:2])), -table.most_offset, table.most_offset
+                    table.gain * np.angle(way / complex(*heading[:2])), -table.max_offset, table.max_offset
                 )
                 if abs(way) < table.tolerance:
                     self._reached += 1

@@ -17,11 +17,8 @@ from linkwright.files import read_bytes
 
 def expand(path: Path, arguments: Mapping[str, Any]) -> tuple[str, dict[str, str]]:
     """The plain URDF, and every xacro argument with the value it took."""
-    try:
-        document = minidom.parseString(read_bytes(path, limits.DESCRIPTION_BYTES).lstrip())
-        elements = document.getElementsByTagName("*")
-    except (ExpatError, LookupError, RecursionError, ValueError) as error:
-        raise InputError(f"{path}: not well-formed XML: {error}; is the file cut short or a tag left open?") from error
+    document = _read_xml(path)
+    elements = document.getElementsByTagName("*")
     packages.reset()
     packages.walk_up_from(path)
     xacro.all_includes.clear()
@@ -41,6 +38,16 @@ def expand(path: Path, arguments: Mapping[str, Any]) -> tuple[str, dict[str, str
         if mesh.hasAttribute("filename"):
             mesh.setAttribute("filename", _locate(mesh.getAttribute("filename"), files))
     return document.toxml(), declared
+
+
+def _read_xml(path: Path) -> minidom.Document:
+    try:
+        document = minidom.parseString(read_bytes(path, limits.DESCRIPTION_BYTES).lstrip())
+        document.normalize()  # which finds out whether it is too deep to walk
+    except (ExpatError, LookupError, RecursionError, ValueError) as error:
+        causes = "is the file cut short, a tag left open, or the text not saved as UTF-8?"
+        raise InputError(f"{path}: not well-formed XML: {error}; {causes}") from error
+    return document
 
 
 class _Arguments(dict[str, str]):
@@ -64,6 +71,12 @@ def _bounded() -> Iterator[None]:
     """A few macros or properties that each use the last twice would run for years, and xacro has no limit itself."""
     walk, evaluate, elements, characters = xacro.eval_all, xacro.eval_text, 0, 0
 
+    parse = xacro.parse
+
+    def parse_checked(text: Any, filename: str | None = None) -> Any:
+        """Included files are read as the first one is."""
+        return _read_xml(Path(filename)) if filename and Path(filename).is_file() else parse(text, filename)
+
     def walk_counted(*arguments: Any) -> Any:
         nonlocal elements
         if (elements := elements + 1) > limits.XACRO_ELEMENTS:
@@ -77,11 +90,11 @@ def _bounded() -> Iterator[None]:
             raise InputError(f"it grows past the limit of {limits.DESCRIPTION_BYTES // limits.MB} MB")
         return value
 
-    xacro.eval_all, xacro.eval_text = walk_counted, evaluate_counted
+    xacro.eval_all, xacro.eval_text, xacro.parse = walk_counted, evaluate_counted, parse_checked
     try:
         yield
     finally:
-        xacro.eval_all, xacro.eval_text = walk, evaluate
+        xacro.eval_all, xacro.eval_text, xacro.parse = walk, evaluate, parse
 
 
 def _run_xacro(path: Path, text: str, given: Mapping[str, str]) -> tuple[minidom.Document, dict[str, str]]:
@@ -92,6 +105,9 @@ def _run_xacro(path: Path, text: str, given: Mapping[str, str]) -> tuple[minidom
             document = XacroDoc.from_string(text, subargs=arguments, resolve_packages=False).dom
     except Exception as error:  # xacro evaluates the file's expressions, which can raise anything
         cause = " ".join(str(error).split())[:300]
+        cause = (
+            "its macros pass the limit of recursion, which is near 200 deep" if "recursion depth" in cause else cause
+        )
         raise InputError(f"{path}: xacro could not expand it: {cause}; correct the file or its parameters") from error
     return document, {name: str(arguments[name]) for name in list(arguments.used) if name in arguments}
 

@@ -52,7 +52,9 @@ def unturn(rotation: Array, vector: ArrayLike) -> Array:
 
 
 def frozen(values: ArrayLike) -> Array:
-    """A read-only copy."""
+    """A read-only copy, unless it is one already."""
+    if isinstance(values, np.ndarray) and values.base is None and not values.flags.writeable:
+        return values
     array = np.array(values, dtype=float)
     array.flags.writeable = False
     return array

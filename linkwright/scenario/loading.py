@@ -3,7 +3,6 @@
 import os
 import tomllib
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +13,8 @@ from linkwright.errors import InputError, unknown
 from linkwright.files import Attachments, read_text
 from linkwright.robots.catalogue import builtin_robots, builtin_scenarios
 from linkwright.robots.description import Robot
-from linkwright.robots.inertia import MasslessBase
 from linkwright.robots.urdf import load_robot
+from linkwright.scenario.bare import resolve_bare
 from linkwright.scenario.resolved import Scenario, resolve
 from linkwright.scenario.settings import Settings
 from linkwright.schema import parse
@@ -33,25 +32,15 @@ def load(source: str | os.PathLike[str] | Scenario, overrides: Mapping[str, Any]
         path = _find(str(source), builtin_scenarios(), Path(), "scenario")
         if path.suffix.lower() == ".npz":
             raise InputError(f"{path}: is a saved run; give a scenario or a robot file, or read it with load_run")
-        bare = path.suffix.lower() in (".urdf", ".xacro")
+        bare = path.suffix.lower() in (".urdf", ".xacro", ".xml", ".sdf")
         data = {"robot": path.name} if bare else read_toml(path)
-        if bare and "engine.time_step" not in (overrides or {}):
-            data["engine"] = {"max_substeps": 100}
         folder = Path() if str(source) in builtin_scenarios() else path.parent
         label, name, files = str(source), path.stem, Attachments(folder.absolute())
     try:
         settings = overridden(data, overrides or {})
         same = isinstance(source, Scenario) and _robot_keys(source.settings) == _robot_keys(settings)
         robots = source.origin.robots if isinstance(source, Scenario) and same else _robots(settings, files.folder)
-        try:
-            return resolve(name, settings, *robots, files)
-        except MasslessBase:
-            if not bare or "base" in settings.world.model_fields_set:
-                raise
-        # Such a root is how URDF files stand for the world.
-        note = f"fixed the root '{robots[0].links[0].name}', since it could move without moving any mass"
-        noted = {robot: replace(robot, notes=(*robot.notes, note)) for robot in robots}
-        return resolve(name, overridden(data, {"world.base": "fixed"}), noted[robots[0]], noted[robots[1]], files)
+        return (resolve_bare if bare else resolve)(name, settings, *robots, files)
     except InputError as error:
         named = str(error).startswith((f"{path}:", f"{path.absolute()}:"))
         raise InputError(str(error) if named else f"{label}: {error}") from None
@@ -88,7 +77,9 @@ def _robots(settings: Settings, folder: Path | None) -> tuple[Robot, Robot]:
 def _find(name: str, builtins: Mapping[str, Path], folder: Path, kind: str) -> Path:
     if name in builtins:
         return builtins[name]
-    path = folder / name
+    path = folder / Path(name).expanduser()
+    if (inside := path / f"{path.name}.toml").is_file():
+        raise InputError(f"{name}: is a folder; give the file in it, {inside}")
     if not path.suffix and not path.is_file():
         raise InputError(f"{unknown(f'built-in {kind}', name, builtins)}, or give the path of a file")
     return path

@@ -84,7 +84,7 @@ class Scenario:
 
 def require_scenario(given: object) -> Scenario:
     if not isinstance(given, Scenario):
-        raise InputError(f"{given!r} is not a scenario; get one from linkwright.load")
+        raise InputError(f"{given!r} is not a scenario; get one from linkwright.load, or a saved run from load_run")
     return given
 
 

@@ -60,7 +60,7 @@ def test_a_wheeled_snake_keeps_clear_of_singular_shapes_and_within_its_grip():
 
 
 def test_rotation_beats_the_reference_circle():
-    best = lw.optimize(lw.load("floating-snake"), "rotation", 2, limit=1.0)
+    best = lw.optimize(lw.load("floating-snake"), "rotation", 2, max_excursion=1.0)
     assert abs(best.run.planar[-1, 2]) == pytest.approx(best.objective, rel=0.01)
     assert best.objective > 1.1 * 0.2573921301
 

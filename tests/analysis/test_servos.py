@@ -228,7 +228,7 @@ def test_inverse_dynamics_of_the_step_matches_pinocchio():
 def test_energy_figures_of_a_swinging_rotor(shop):
     """τ = −0.1·sin t and q̇ = cos t, so each quarter period moves 0.05 J."""
     run = lw.predict(shop.rotor({"controller": {"kind": "sine", "amplitude": [1]}, "duration": 2 * np.pi}))
-    values = lw.analyze(run, steps=3600, efficiency=0.5).values["energy"]
+    values = lw.analyze(run, runs=3600, efficiency=0.5).values["energy"]
     drive = [0.1, 0.1 / 2**0.5, 1, 1 / 2**0.5, 0.05, 0.05 / 2**0.5]
     assert list(values["drives"]["j"].values()) == pytest.approx(drive, rel=1e-5)
     assert (values["absolute_work"], values["mean_torque"]) == pytest.approx((0.2, 0.2 / np.pi), rel=1e-5)

@@ -34,6 +34,15 @@ def test_past_a_limit(name, command, tmp_path):
     assert (status, TOO_LARGE[name][1] in errors, name.split(".")[0] in errors) == (2, True, True), errors
 
 
+def test_an_included_file_is_read_as_any_other(tmp_path):
+    outer = write(tmp_path / "outer.xacro", f'<robot {XMLNS}><xacro:include filename="inner.urdf"/></robot>')
+    write(tmp_path / "inner.urdf", CART.replace("UTF-8", "ISO-8859-1").replace("arm", "épaule").encode("latin-1"))
+    assert lw.load(outer).robot.link_names == ("body", "épaule")
+    write(tmp_path / "inner.urdf", TOO_LARGE["big.urdf"][0])
+    with pytest.raises(lw.InputError, match=r"inner\.urdf: .* limit of 10 MB"):
+        lw.load(outer)
+
+
 def test_a_repair_is_asked_for_reported_and_stored(command, tmp_path):
     path = write(tmp_path / "cart.urdf", edited(CART, 'izz="0.04"', 'izz="0.07"'))
     assert "set repair_inertia = true" in command("run", path)[2]
@@ -49,7 +58,7 @@ def test_a_repair_is_asked_for_reported_and_stored(command, tmp_path):
 def test_a_foreign_element_and_a_fixed_root_are_noted(tmp_path):
     parts = f'<link name="world"/><link name="arm">{INERTIAL}<self_filter/></link>{joint("j", "world", "arm")}'
     scenario = lw.load(path := write(tmp_path / "arm.urdf", f"\n<?xml version='1.0'?><robot>{parts}</robot>"))
-    assert scenario.settings.world.base == "fixed"
+    assert (scenario.settings.world.base, scenario.settings.world.ground) == ("fixed", False)
     assert "<self_filter>" in scenario.notes[0] and "fixed the root 'world'" in scenario.notes[1]
     with pytest.raises(lw.InputError, match="without moving any mass"):
         lw.load(path, {"world.base": "free"})

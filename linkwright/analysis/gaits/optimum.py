@@ -94,11 +94,11 @@ def optimize(
     *,
     effort: float | None = None,
     free: Mapping[str, tuple[float, float]] | None = None,
-    limit: float = 2.5,
+    max_excursion: float = 2.5,
     progress: Callable[[int, float], object] = lambda iteration, value: None,
 ) -> Optimum:
     """The best Fourier gait near the scenario's own. `free` maps xacro arguments, or "omega", to their ranges."""
-    goal = Goal(objective, order, effort, free or {}, limit)
+    goal = Goal(objective, order, effort, free or {}, max_excursion)
     _check(require_scenario(scenario), goal)
     coefficients, omega = _first_gait(scenario, order)
     first = _with_gait(scenario, coefficients, omega)
@@ -138,7 +138,7 @@ def _check(scenario: Scenario, goal: Goal) -> None:
         raise InputError(f"objective: {unknown('objective', goal.objective, OBJECTIVES)}")
     if not (isinstance(goal.order, int) and 1 <= goal.order <= _MOST_ORDER):
         raise InputError(f"order: is {goal.order}; give a whole number from 1 to {_MOST_ORDER}")
-    for name, value in (("effort", goal.effort), ("limit", goal.limit)):
+    for name, value in (("effort", goal.effort), ("max_excursion", goal.max_excursion)):
         if value is not None and not 0 < value < math.inf:
             raise InputError(f"{name}: is {value}; give a positive number")
     for name, ends in goal.free.items():

@@ -26,7 +26,7 @@ class Goal:
     order: int
     effort: float | None
     free: Mapping[str, tuple[float, float]]
-    limit: float
+    max_excursion: float
 
 
 class Search:
@@ -48,7 +48,7 @@ class Search:
         ).T
         middle = coefficients[0].round(9)
         self._lower, self._upper = (
-            np.where(np.isinf(end), middle + side * goal.limit, end)
+            np.where(np.isinf(end), middle + side * goal.max_excursion, end)
             for end, side in ((self._lower, -1), (self._upper, 1))
         )
         self._nodes, self.iterations = 40 + 20 * goal.order, 0

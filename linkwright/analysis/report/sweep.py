@@ -68,7 +68,8 @@ def save_sweep(about: Mapping[str, Any], rows: Iterable[Mapping[str, Any]], path
     if failed:
         sections.append(Section("The first failures", [Listing([*keys, "status"], failed)]))
     fixed = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in about["scenario"].items()]
-    sections.append(Section("The scenario that was varied", [Code("\n".join(fixed))]))
+    notes = (f"Linkwright {note}." for note in about["notes"])
+    sections.append(Section("The scenario that was varied", [Code("\n".join(fixed)), *notes]))
     save_page(path, f"Sweep of {about['name']}", sections)
 
 

@@ -22,14 +22,28 @@ _METHOD = (
     "its largest distance from the theory along the run, in metres and radians. Motion that switches on its state, as "
     "with staged torques or sliding feet, cannot be extrapolated and is compared as it is, to a wider tolerance. A "
     "scenario without a difference has contacts that the theory does not model. A row is not reproducible if its "
-    "source is in error or does not state enough to obtain the published value; the reason stands under its table."
+    "source is in error or does not state enough to obtain the published value; the reason stands under its table. "
+    "An inconclusive scenario passes only if it is meant to break the theory's assumptions, and the check says how."
 )
 _DEFAULTS = (
     "The same scenarios in PyBullet as it comes: a step of 1/240 s or the controller's period if shorter, its solver "
     "settings and body damping, and the wheel friction of Bullet's snake demo. Drives, drag, feet, loops and inertias "
     "are Linkwright's in every column. Each figure is the distance from the theory at the end of the run, in metres "
-    "and radians."
+    "and radians. The crawlers' theory is itself only good to their tolerance, so any column can come out ahead there."
 )
+_SOURCES = {
+    "two-link snake paper": "“Modeling and control of two-link snake”",
+    "ornithopter paper": "“Study of the motion of a mechanical system due to the oscillatory motion of the side links”",
+    "Sarrus linkage paper": "K. Julius, R. Kellogg, S. Singhal and S. A. Dhakshinamoorthy, “System Kinematics”",
+    "exoskeleton paper": "An article on a spatial model of two exoskeleton links of variable length, funded by RFBR "
+    "and the Smolensk region as project 19-48-670002",
+    "IFToMM benchmark A01": "The simple pendulum of IFToMM's library of multibody benchmarks",
+    "IFToMM benchmark A02": "The double four-bar of IFToMM's library of multibody benchmarks",
+    "independent computation": "A value computed without Linkwright's code, and kept in it as a constant",
+    "closed form": "A formula for that one mechanism",
+    "cross-check": "One of Linkwright's solvers against another",
+    "requirement": "What the built-in was designed to achieve; no outside source states it",
+}
 
 
 def save_validation(findings: Sequence[Findings], names: Sequence[str], path: Path) -> None:
@@ -60,6 +74,8 @@ def save_validation(findings: Sequence[Findings], names: Sequence[str], path: Pa
         Listing([*versions, "date"], [[*versions.values(), date.today().isoformat()]]),
         Code(" ".join(["linkwright validate", *names, "--out validation.html"])),
     ]
+    cited = [[name, text] for name, text in _SOURCES.items() if any(row.source == name for row in rows)]
+    sections.append(Section("Sources", [Listing(["Source", "Is"], cited)]))
     save_page(path, "Linkwright validation", [*sections, Section("To repeat this", repeat)])
 
 

@@ -72,6 +72,7 @@ def sweep(
     _probe(scenario, wanted, packer)
     about = {
         "name": scenario.name,
+        "notes": scenario.notes,
         "solver": wanted.solver,
         "keys": wanted.keys,
         "textual": wanted.textual,

@@ -18,9 +18,9 @@ _UNITS = {"absolute_work": "J", "signed_work": "J", "energy_gained": "J", "mean_
 _DRIVE_UNITS = {"effort": "N·m, N", "speed": "rad/s, m/s", "power": "W"}
 
 
-def energy(run: Trajectory, steps: float = 1000, efficiency: float = 0.7) -> Topic | None:
-    if not (steps > 0 and np.isfinite(steps) and 0 < efficiency <= 1):
-        raise InputError(f"steps is {steps} and efficiency {efficiency}; give steps above 0 and efficiency in (0, 1]")
+def energy(run: Trajectory, runs: float = 1000, efficiency: float = 0.7) -> Topic | None:
+    if not (runs > 0 and np.isfinite(runs) and 0 < efficiency <= 1):
+        raise InputError(f"runs is {runs} and efficiency {efficiency}; give runs above 0 and efficiency in (0, 1]")
     plant, duration = run.scenario.plant, float(run.time[-1])
     if not plant.joints:
         return None
@@ -45,7 +45,7 @@ def energy(run: Trajectory, steps: float = 1000, efficiency: float = 0.7) -> Top
         name: {
             "work": given + mechanical,
             "cost_of_transport": cost_of_transport(run, given + mechanical),
-            "battery": steps * max(given / efficiency + electrical, 0.0) / 3600,
+            "battery": runs * max(given / efficiency + electrical, 0.0) / 3600,
         }
         for name, (mechanical, electrical) in braking.items()
     }
@@ -58,7 +58,7 @@ def energy(run: Trajectory, steps: float = 1000, efficiency: float = 0.7) -> Top
         by_name("Drive", drives, units),
         figures(totals, _UNITS),
         "Absolute work is ∫Σ|Q·q̇| dt. Mean torque and mean force are Σ|Q| averaged over time, for the hinges and the "
-        f"sliders; they are not energies. The battery is for {steps:g} such runs at an efficiency of {efficiency:g}.",
+        f"sliders; they are not energies. The battery is for {runs:g} such runs at an efficiency of {efficiency:g}.",
         by_name("Braking is", budgets, {"work": "J", "battery": "W·h"}),
         Plot("energy", lambda: _draw(run, stored, needed)),
     ]

@@ -81,13 +81,12 @@ def _stride(run: Trajectory) -> float:
 
 
 def _crawls(case: Case) -> Iterator[Row]:
-    coarse = {"engine.time_step": 0.0025}
     for heading in (0, 45, 110):
-        run = simulate(case.varied(coarse | {"start.rpy": [0, 0, radians(heading)]}))
+        run = simulate(case.varied({"start.rpy": [0, 0, radians(heading)]}))
         speed = _stride(run) / case.scenario.duration
         yield near(f"The mean speed at a heading of {heading}° (m/s, engine)", PAPER, 0.0803, speed, 0.05 * 0.0803)
         yield near("The turn in that stride (rad)", PAPER, 0.0, np.ptp(run.planar[[0, -1], 2]), 1e-3)
-    reversed_feet = simulate(case.varied(coarse | {"parameters.forward": 1.0, "parameters.backward": 0.1}))
+    reversed_feet = simulate(case.varied({"parameters.forward": 1.0, "parameters.backward": 0.1}))
     yield below("The stride with the feet reversed (m, engine)", PAPER, -0.1, _stride(reversed_feet))
 
 

@@ -1,0 +1,39 @@
+"""The scenario of a robot file that is given by itself. What is assumed for it is noted."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from linkwright.files import Attachments
+from linkwright.robots.description import Robot
+from linkwright.robots.inertia import MasslessBase
+from linkwright.robots.tags import Support
+from linkwright.scenario.resolved import Scenario, resolve
+from linkwright.scenario.settings import Settings
+from linkwright.schema import parse
+
+_SUBSTEPS = 100
+
+
+def resolve_bare(name: str, settings: Settings, robot: Robot, engine_robot: Robot, files: Attachments) -> Scenario:
+    """Keys that were set stay as they are."""
+    data, root = settings.model_dump(exclude_unset=True), robot.links[0].name
+    world, engine = data.setdefault("world", {}), data.setdefault("engine", {})
+    if "time_step" not in engine:
+        engine.setdefault("max_substeps", _SUBSTEPS)
+
+    def resolved(*notes: str) -> Scenario:
+        noted = {each: replace(each, notes=(*each.notes, *notes)) for each in (robot, engine_robot)}
+        return resolve(name, parse(Settings, data), noted[robot], noted[engine_robot], files)
+
+    touches = robot.tagged(Support) or any(link.collisions for link in robot.links)
+    falls = settings.world.ground and settings.world.base == "free" and not touches
+    remarks = ["found no collision shape or support to meet the ground, so the robot falls through it"] * falls
+    if "base" in world:
+        return resolved(*remarks)
+    if root != "world":
+        with suppress(MasslessBase):
+            return resolved(*remarks)
+    # By its name or its lack of mass, the root stands for the world, which a ground at z = 0 would cut through.
+    world["base"] = "fixed"
+    world.setdefault("ground", bool(robot.tagged(Support)))
+    return resolved(f"fixed the root '{root}', which stands for the world" + ", with no ground" * (not world["ground"]))
