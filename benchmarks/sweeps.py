@@ -41,13 +41,13 @@ def looped(step: float) -> float:
 
 
 def throughput(scenario: lw.Scenario, workers: int) -> float:
-    """Points a second, from when the first two are stored until the last is."""
+    """Points a second, while every worker is busy: the first two and the last two are left out."""
     stored: dict[int, float] = {}
     with tempfile.TemporaryDirectory() as folder:
         vary = {"controller.omega": np.linspace(0.99, 1.01, RUNS)}
         lw.sweep(scenario, folder, vary=vary, workers=workers, progress=lambda n, _: stored.update({n: time.time()}))
-    first = min(done for done in stored if done >= 2)
-    return (RUNS - first) / (stored[RUNS] - stored[first])
+    first, *_, last = (done for done in stored if 2 <= done <= RUNS - 2)
+    return (last - first) / (stored[last] - stored[first])
 
 
 def rows() -> list[Row]:

@@ -16,6 +16,7 @@ from typing import Any
 from linkwright.errors import LinkwrightError
 
 _ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_KEEP_HEAP = {"MALLOC_TOP_PAD_": "134217728"}  # glibc would return it after each run and fault it in again: 10 % slower
 
 
 class Ended(Exception):
@@ -37,7 +38,7 @@ class Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=os.environ | _ONE_THREAD,
+            env=os.environ | _ONE_THREAD | _KEEP_HEAP,
             start_new_session=True,
         )
 

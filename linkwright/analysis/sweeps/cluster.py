@@ -90,7 +90,13 @@ class Dispatcher:
         more = True
         try:
             while more or self._ready or self._flying:
-                self._collect()
+                finished: list[tuple[Job, Outcome]] = []
+                try:
+                    self._collect(finished)
+                    self._submit(more)  # first, so that no worker waits for the disk
+                finally:
+                    if finished:
+                        self._keep(finished)
                 self._poll()
                 if wanted := more and len(self._ready) < self._size * max(1, len(self._sent)):
                     self._ready.extend([job] if (job := next(jobs, None)) else [])
@@ -123,7 +129,7 @@ class Dispatcher:
         future.add_done_callback(self._woken.put)
         self._flying[worker] = future, jobs
 
-    def _collect(self) -> None:
+    def _collect(self, finished: list[tuple[Job, Outcome]]) -> None:
         for worker, (future, jobs) in list(self._flying.items()):
             if not future.done():
                 continue
@@ -133,7 +139,7 @@ class Dispatcher:
                 self._lose(worker)
                 continue
             del self._flying[worker]
-            self._keep(list(zip(jobs, outcomes, strict=False)))
+            finished += zip(jobs, outcomes, strict=False)
             if left := jobs[len(outcomes) :]:
                 self._send(worker, left[:1])  # it is running there
                 self._ready.extendleft(reversed(left[1:]))
