@@ -10,7 +10,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from linkwright.analysis.report.page import Section, save_page
+from linkwright.analysis.report.page import Section, save_page, scenario_notes
 from linkwright.analysis.topics.drag import drag
 from linkwright.analysis.topics.energy import energy
 from linkwright.analysis.topics.geometry import geometry
@@ -77,7 +77,7 @@ def analyze(
     run = _run_of(subject)
     settings = run.scenario.settings
     summary = [settings.description, f"From a run of {run.time[-1]:g} s in the {run.solver}."]
-    summary += [f"Linkwright {note}." for note in run.scenario.notes]
+    summary += scenario_notes(run.scenario.notes)
     if (every := settings.engine.record_every) > 1:
         summary.append(f"Only one step in {every} was recorded, so means, peaks and integrals may be coarse.")
     topics = {study.__name__: study(run) for study in (motion, tracking, drag, loops)}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
 from linkwright.analysis.convergence import errors
-from linkwright.analysis.report.page import Banner, Code, Listing, Part, Section, save_page
+from linkwright.analysis.report.page import (
+    Banner,
+    Listing,
+    Part,
+    Section,
+    save_page,
+    scenario_keys,
+    scenario_notes,
+)
 from linkwright.analysis.report.style import BLUE, GREY, ORANGE, RED, legend, panels, plain, styled, widest_plane
 from linkwright.formatting import rounded
 from linkwright.robots.rotations import Array
@@ -26,7 +33,7 @@ _FLOOR = 1e-16  # a logarithmic axis cannot show zero
 def save_check(result: Check, path: Path) -> None:
     scenario = result.scenario
     summary: list[Part] = [scenario.settings.description, Banner(result.verdict, result.reason), check_figure(result)]
-    summary += [f"Linkwright {note}." for note in scenario.notes]
+    summary += scenario_notes(scenario.notes)
     method = (
         "The engine runs at halving steps. While the motion is smooth its error is proportional to the step, so three "
         "runs in a row can be extrapolated to a step of zero. Errors are the largest along the run, in metres and "
@@ -43,8 +50,7 @@ def save_check(result: Check, path: Path) -> None:
     if events := result.finest.events:
         sections.append(Section("Events in the engine", [Listing(["First time only"], [[event] for event in events])]))
     settings = scenario.settings.plain(exclude_defaults=True, exclude={"description"})
-    lines = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()]
-    sections.append(Section("Scenario", [Code("\n".join(lines))]))
+    sections.append(Section("Scenario", [scenario_keys(settings)]))
     save_page(path, f"Engine against theory: {scenario.name}", sections)
 
 

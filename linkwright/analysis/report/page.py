@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -71,6 +72,14 @@ def by_name(title: str, rows: Mapping[str, Mapping[str, Any]], units: Mapping[st
     keys = list(dict.fromkeys(key for row in rows.values() for key in row))
     body = [[name, *(cell(row.get(key), 4) for key in keys)] for name, row in rows.items()]
     return Listing([title, *_header(keys, units)], body)
+
+
+def scenario_keys(settings: Mapping[str, Any]) -> Code:
+    return Code("\n".join(f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()))
+
+
+def scenario_notes(notes: Iterable[str]) -> list[str]:
+    return [f"Linkwright {note}." for note in notes]
 
 
 def _header(names: Iterable[str], units: Mapping[str, str]) -> list[str]:

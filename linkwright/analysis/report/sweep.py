@@ -11,7 +11,15 @@ import numpy as np
 from matplotlib.colors import ListedColormap, LogNorm, Normalize
 from matplotlib.figure import Figure
 
-from linkwright.analysis.report.page import Banner, Code, Listing, Part, Section, save_page
+from linkwright.analysis.report.page import (
+    Banner,
+    Listing,
+    Part,
+    Section,
+    save_page,
+    scenario_keys,
+    scenario_notes,
+)
 from linkwright.analysis.report.style import BLUE, GREEN, ORANGE, RED, panels, plain, styled
 from linkwright.formatting import cell
 from linkwright.robots.rotations import Array
@@ -67,9 +75,8 @@ def save_sweep(about: Mapping[str, Any], rows: Iterable[Mapping[str, Any]], path
             )
     if failed:
         sections.append(Section("The first failures", [Listing([*keys, "status"], failed)]))
-    fixed = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in about["scenario"].items()]
-    notes = (f"Linkwright {note}." for note in about["notes"])
-    sections.append(Section("The scenario that was varied", [Code("\n".join(fixed)), *notes]))
+    varied: list[Part] = [scenario_keys(about["scenario"]), *scenario_notes(about["notes"])]
+    sections.append(Section("The scenario that was varied", varied))
     save_page(path, f"Sweep of {about['name']}", sections)
 
 

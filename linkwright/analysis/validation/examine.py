@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from linkwright.analysis.convergence import errors
+from linkwright.analysis.convergence import distance
 from linkwright.analysis.report.check import check_figure
 from linkwright.analysis.report.page import embedded, photograph
 from linkwright.analysis.validation.claims import CLAIMS
@@ -40,7 +40,7 @@ def examine(name: str) -> Iterator[Findings]:
 def _misses(case: Case) -> Misses:
     def miss(run: Trajectory) -> float:
         assert case.check.theory
-        return float(max(error[0] for error in errors(_end(run), _end(case.check.theory)).values()))
+        return distance(_end(run), _end(case.check.theory))
 
     stock = ours = None
     with suppress(SimulationError):

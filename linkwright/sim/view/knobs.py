@@ -42,10 +42,9 @@ def _numbers(key: str, value: Any) -> Iterator[tuple[str, float]]:
 
 def _unit(scenario: Scenario) -> float:
     """A radian or, for a gait of torques, its amplitude."""
-    torques = not scenario.drive.tracks and _values(scenario).get("amplitude") is not None
-    return (
-        float(np.abs(_values(scenario)["amplitude"]).max() or 1.0) if torques and not scenario.drive.feedback else 1.0
-    )
+    if scenario.drive.tracks or scenario.drive.feedback or (amplitude := _values(scenario).get("amplitude")) is None:
+        return 1.0
+    return float(np.abs(amplitude).max() or 1.0)
 
 
 def sliders(scenario: Scenario) -> dict[str, Slider]:
