@@ -11,8 +11,8 @@ from linkwright.robots.kinematics import Frame
 from linkwright.robots.rotations import Array, about, turn
 from linkwright.robots.tags import Support
 
-TOUCHING = 1e-9
-"""A support closer to the ground than this, in metres, rests on it."""
+TOUCHING = 2e-9
+"""A support closer to the ground than this, in robot sizes, rests on it."""
 
 
 def sphere_centres(support: Support) -> Array:

@@ -34,8 +34,9 @@ class Engine(Table):
     record_every: Annotated[StrictInt, Field(ge=1)] = 1
     max_substeps: Annotated[StrictInt, Field(ge=1)] = 1
     iterations: Annotated[StrictInt, Field(ge=1, le=100_000)] = 200
+    """How many iterations the iterative constraint solver starts with. It takes more by itself where it needs them."""
     residual: Positive = 1e-9
-    """The constraint solver stops once an iteration changes no speed by more than this."""
+    """That solver stops once an iteration changes no speed by more than this."""
     parameters: dict[str, Any] = Field(default_factory=dict)
     """Xacro arguments for the engine's robot alone."""
 

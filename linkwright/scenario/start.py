@@ -10,6 +10,7 @@ from linkwright.robots.ground import TOUCHING, clearance, support_gaps
 from linkwright.robots.kinematics import Frame, Posture
 from linkwright.robots.loops import Closure
 from linkwright.robots.rotations import Array, from_rpy, frozen
+from linkwright.robots.scale import typical_length
 from linkwright.robots.tags import Loop, Support
 from linkwright.scenario.settings import Settings, Start
 
@@ -67,7 +68,7 @@ def starting_posture(settings: Settings, robot: Robot, drive: Drive) -> Posture:
         return posture(0.0 - (clearance(robot, posture(0.0).frames(robot)) or 0.0) if rests else 0.0)
     frames = posture(start.xyz[2]).frames(robot)
     for support in supports:
-        if (gap := support_gaps(robot, frames, support).min()) < -TOUCHING:
+        if (gap := support_gaps(robot, frames, support).min()) < -TOUCHING * max(typical_length(robot), 0.5):
             raise InputError(
                 f"start.xyz: the support on link '{support.link}' begins {-gap:.3g} m below the ground; "
                 "raise z, or give only [x, y] to rest the robot on the ground"

@@ -1,55 +1,120 @@
-"""A private connection to PyBullet, whose C code is kept out of the user's output."""
+"""Private connections to PyBullet, which neither print nor get in the way of a user's own PyBullet code."""
 
 import ctypes
 import os
+import platform
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-_STREAMS = threading.RLock()
-_IDLE: list[int] = []
+_LOCK = threading.RLock()
+_IDLE_STEP = 0.123456789  # s; marks an idle connection as ours
+_MOST_REUSES = 16
+
+
+@contextmanager
+def _without_c_streams() -> Iterator[None]:
+    """Replace the C library's own streams. What Python prints meanwhile, in any thread, is not affected."""
+    libc = ctypes.CDLL(None)
+    libc.fopen.restype = ctypes.c_void_p
+    sink = ctypes.c_void_p(libc.fopen(os.devnull.encode(), b"w"))
+    streams = [ctypes.c_void_p.in_dll(libc, name) for name in ("stdout", "stderr")]
+    originals = [stream.value for stream in streams]
+    try:
+        for stream in streams:
+            stream.value = sink.value
+        yield
+    finally:
+        for stream, original in zip(streams, originals, strict=True):
+            stream.value = original
+        libc.fclose(sink)
+
+
+@contextmanager
+def _without_descriptors() -> Iterator[None]:
+    """Point the process's standard output and error elsewhere. Only glibc lets us do better."""
+    originals = {}
+    for descriptor, stream in ((1, sys.stdout), (2, sys.stderr)):
+        with suppress(AttributeError, OSError, ValueError):  # the stream is closed
+            stream.flush()
+            originals[descriptor] = os.dup(descriptor)
+    sink = os.open(os.devnull, os.O_WRONLY)
+    try:
+        for descriptor in originals:
+            os.dup2(sink, descriptor)
+        yield
+    finally:
+        if os.name == "posix":
+            ctypes.CDLL(None).fflush(None)
+        for descriptor, original in originals.items():
+            os.dup2(original, descriptor)
+            os.close(original)
+        os.close(sink)
+
+
+_discard_output = _without_c_streams if platform.libc_ver()[0] == "glibc" else _without_descriptors
 
 
 @contextmanager
 def silenced() -> Iterator[None]:
-    """Discard what C code prints, by pointing the process's own streams elsewhere."""
-    with _STREAMS:
-        sys.stdout.flush()
-        sys.stderr.flush()
-        saved, sink = {stream: os.dup(stream) for stream in (1, 2)}, os.open(os.devnull, os.O_WRONLY)
-        try:
-            for stream in saved:
-                os.dup2(sink, stream)
-            yield
-        finally:
-            if os.name == "posix":
-                ctypes.CDLL(None).fflush(None)
-            for stream, original in saved.items():
-                os.dup2(original, stream)
-                os.close(original)
-            os.close(sink)
+    """Discard what C code prints."""
+    with _LOCK, _discard_output():
+        yield
 
 
 with silenced():
     import pybullet
 
 
-class Client:
-    """PyBullet's functions, bound to a world of their own, and its constants."""
+class _Idle(NamedTuple):
+    id: int
+    uses: int
+    """How many worlds it has held since it was last reset."""
 
-    def __init__(self, connection: int | None = None) -> None:
-        try:
-            self.id = _IDLE.pop() if connection is None else connection
-        except IndexError:
-            self.id = pybullet.connect(pybullet.DIRECT)
+
+_IDLE: dict[bool, list[_Idle]] = {False: [], True: []}
+"""Empty connections, by whether they have the direct solver. A new one costs as much as 400 steps."""
+
+
+class Client:
+    """PyBullet's functions, bound to a world of their own, and its constants.
+
+    Args:
+        connection: An open connection to use, such as a window's. By default a headless one is provided.
+        direct: Whether the world gets PyBullet's direct constraint solver in place of the iterative one.
+    """
+
+    def __init__(self, connection: int | None = None, direct: bool = False) -> None:
+        self._direct = direct
+        self._released = False
+        self.id, self._uses = _acquire(direct) if connection is None else (connection, 0)
+        if direct:
+            with silenced():
+                self.setPhysicsEngineParameter(constraintSolverType=pybullet.CONSTRAINT_SOLVER_LCP_DANTZIG)
 
     def release(self) -> None:
-        """Empty the world and keep the connection, since a new one costs as much as 400 steps."""
-        self.resetSimulation()
-        _IDLE.append(self.id)
+        """Empty the world and keep the connection for the next one. A second call does nothing."""
+        if self._released or not pybullet.isConnected(self.id):
+            return
+        self._released = True
+        uses = self._uses + 1
+        if self._direct and uses < _MOST_REUSES and self._has_clean_report():
+            # A reset discards the direct solver and leaks its working memory. Removing bodies keeps their shapes in
+            # memory until the next reset, so one still comes now and then.
+            for body in [self.getBodyUniqueId(number) for number in range(self.getNumBodies())]:
+                self.removeBody(body)
+        else:
+            self.resetSimulation()
+            uses = 0
+        self.setTimeStep(_IDLE_STEP)
+        _IDLE[self._direct].append(_Idle(self.id, uses))
+
+    def _has_clean_report(self) -> bool:
+        """The direct solver repeats the last report of the iterative one, and one iteration there means a failure."""
+        return all(island["numIterationsUsed"] != 1 for island in self.stepSimulation())
 
     def __getattr__(self, name: str) -> Any:
         value = getattr(pybullet, name)
@@ -57,3 +122,25 @@ class Client:
             value = partial(value, physicsClientId=self.id)
         setattr(self, name, value)
         return value
+
+
+def _acquire(direct: bool) -> _Idle:
+    with silenced():
+        while _IDLE[direct]:
+            idle = _IDLE[direct].pop()
+            if _is_still_ours(idle.id):
+                return idle
+        connection = pybullet.connect(pybullet.DIRECT)
+        if connection == 0:  # PyBullet's functions default to connection 0, so it is left to the user
+            connection = pybullet.connect(pybullet.DIRECT)
+            pybullet.disconnect(0)
+        for pool in _IDLE.values():  # the user may have closed an earlier connection of this number
+            pool[:] = [idle for idle in pool if idle.id != connection]
+        return _Idle(connection, 0)
+
+
+def _is_still_ours(connection: int) -> bool:
+    """A user may close every connection, and then open others under the same numbers."""
+    if not pybullet.isConnected(connection):
+        return False
+    return bool(pybullet.getPhysicsEngineParameters(connection)["fixedTimeStep"] == _IDLE_STEP)

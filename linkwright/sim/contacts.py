@@ -7,27 +7,25 @@ import numpy as np
 
 from linkwright.robots.description import Shape
 from linkwright.robots.ground import TOUCHING, support_gaps
-from linkwright.robots.kinematics import Frame, Posture, cross
 from linkwright.robots.rotations import Array, about, turn
-from linkwright.robots.tags import MAX_FRICTION, Foot, Support, Wheel
+from linkwright.robots.tags import Caster, Foot, Support, Wheel
 from linkwright.scenario import Scenario
+from linkwright.sim.axles import Axles
 from linkwright.sim.effect import Effect, Steps
 from linkwright.sim.feet import Feet
 from linkwright.sim.model import Probe
-from linkwright.sim.world import World
+from linkwright.sim.residuals import SLIDING
+from linkwright.sim.shapes import ShapeFriction
+from linkwright.sim.solver import Solver
+from linkwright.sim.world import Reading, World
 from linkwright.trajectory.events import EventLog
 
-_LIFTED = 1e-6  # m
-_SLIPPING = 1e-3  # m/s; above what the contact solver leaves unresolved, which shrinks with the step
-_CREEPING = 1e-8  # m/s; counts as slip when the force is at the friction limit
+_LIFTED = 2e-6  # robot sizes
+_SLIPPING = 2e-3  # robot sizes a second; above what the contact solver leaves unresolved, which shrinks with the step
+_CREEPING = 2e-8  # robot sizes a second; counts as slip when the force is at the friction limit
 
-_FACTORS = (0.0, 1.0, 0.0)  # along the rolling direction, the axle and the vertical; a rolling factor is a brake
-# On an axle along world x or y, those factors scale one friction direction to nothing. Its residual is then 0/0, which
-# erases the residuals before it, and the solver can stop after one iteration. There the factors are magnified and the
-# coefficient reduced to match, which leaves room for a rolling factor that the solver can see and that brakes nothing.
-_MAGNIFIED = 1e6
-_VISIBLE = 1e-7  # times √kg; the solver drops a direction whose factor² / mass is below 2e-16
-_ALIGNED = 1e-5
+Forces = dict[int, tuple[float, float, float]]
+"""The ground's force on each of PyBullet's links that is near it, in world axes and PyBullet's units."""
 
 
 def support_probe(support: Support) -> Probe:
@@ -42,25 +40,25 @@ class Contacts(Effect):
         self.probes = [support_probe(support) for support in self.supports]
         self._touches: list[float] = []
         self._step = 0
+        self._attempt: Forces | None = None
+        self._last: Forces = {}
 
     @property
     def active(self) -> bool:
         has_shapes = any(link.collisions for link in self.robot.links)
         return bool(self.probes) or (has_shapes and self.scenario.settings.world.ground)
 
-    def attach(self, world: World) -> None:
-        super().attach(world)
+    def attach(self, world: World, solver: Solver) -> None:
+        super().attach(world, solver)
         pairs = list(zip(self.indices, self.supports, strict=True))
-        self._wheels = [(index, support.friction) for index, support in pairs if isinstance(support, Wheel)]
-        self._axles = [index for index, _ in self._wheels]
         for index in self.indices:
             self.client.changeDynamics(self.body, index, lateralFriction=0.0)
-        feet = [(index, support) for index, support in pairs if isinstance(support, Foot)]
-        self._feet = Feet(world, feet) if feet else None
-        self._aligned: set[int] = set()
-        self._magnified = (_VISIBLE * self.robot.mass**0.5, _MAGNIFIED, 0.0)
-        for index in self._axles:
-            self.client.changeDynamics(self.body, index, anisotropicFriction=_FACTORS)
+        self.axles = Axles(world, [(index, support) for index, support in pairs if isinstance(support, Wheel)])
+        self._feet = Feet(world, [(index, support) for index, support in pairs if isinstance(support, Foot)])
+        self._shapes = ShapeFriction(world)
+        self._casters = {index for index, support in pairs if isinstance(support, Caster)}
+        self._names = {index: name for name, index in world.links.items()} | {index: s.link for index, s in pairs}
+        self._locked: bool | None = None
 
     @cached_property
     def _resting(self) -> list[int]:
@@ -68,8 +66,8 @@ class Contacts(Effect):
         frames, resting = self.scenario.start.frames(self.robot), []
         for index, support in zip(self.indices, self.supports, strict=True):
             frame = frames[self.robot.link_index(support.link)]
-            rising = frame.velocity_at(frame.point(support.xyz))[2] > _CREEPING
-            if support_gaps(self.robot, frames, support).max() < TOUCHING and not rising:
+            rising = frame.velocity_at(frame.point(support.xyz))[2] > _CREEPING * self.world.size
+            if support_gaps(self.robot, frames, support).max() < TOUCHING * self.world.size and not rising:
                 resting.append(index)
         return resting
 
@@ -79,60 +77,82 @@ class Contacts(Effect):
         for index, state in zip(self.indices, self.states(False) or (), strict=True):
             if index in self._resting:
                 client.applyExternalForce(self.body, index, force, state[0], client.WORLD_FRAME)
-        self.grip([(index, MAX_FRICTION if friction else 0.0) for index, friction in self._wheels])
-        if self._feet:
-            self._feet.release()
+        if not self._lock_axles():
+            self.axles.grip(fully=True)
+        self._feet.release()
 
     def before_step(self) -> None:
-        self.grip(self._wheels)
-        if self._feet:
-            self._feet.grip()
+        self._attempt = None
+        if not self._lock_axles():
+            self.axles.grip()
+        self._feet.grip(self._last)
 
-    def grip(self, wheels: list[tuple[int, float]]) -> None:
-        """Give each axle the same friction at any heading ψ.
+    def _lock_axles(self) -> bool:
+        """For the direct solver, axles get all the friction that they need, and `obeys_friction` checks their forces."""
+        if self._locked is not self.solver.direct:
+            self._locked = self.solver.direct
+            self.axles.lock(self._locked)
+        return self._locked
 
-        PyBullet limits friction along world x and y apart, so an axle would hold |cos ψ| + |sin ψ| times too much.
+    def _measure(self) -> Forces:
+        if self._attempt is None:
+            self._points = self.client.getContactPoints(self.body)
+            self._attempt = forces = {}
+            for _, _, _, link, _, _, _, _, _, normal, first, a, second, b in self._points:
+                x, y, z = forces.get(link, (0.0, 0.0, 0.0))
+                forces[link] = x + first * a[0] + second * b[0], y + first * a[1] + second * b[1], z + normal
+        return self._attempt
+
+    def obeys_friction(self, reading: Reading) -> bool:
+        """No contact may have more friction than its load allows, and none that slides may have less."""
+        forces = self._measure()
+        slack = SLIDING.wanted * sum(normal for _, _, normal in forces.values()) if self._feet.tags else 0.0
+        for index, (x, y, normal) in forces.items():
+            if friction := self.axles.frictions.get(index):
+                if hypot(x, y) > friction * normal or (not (x or y) and self._slides(index, self.axles)):
+                    return False
+            elif index in self._feet.tags:
+                spare = normal - self._feet.load_needed(index, x, y)
+                if spare < -slack or ((spare > slack or not normal) and self._slides(index, self._feet)):
+                    return False
+        return self._shapes.stick(self._points, reading)
+
+    def _slides(self, index: int, supports: Axles | Feet) -> bool:
+        """Whether a support slides along the ground.
+
+        It need carry no load: the direct solver takes all the load off a redundant support that is a hair above the
+        ground, which a real floor would not.
         """
-        if not wheels:
-            return
-        body, change, aligned = self.body, self.client.changeDynamics, self._aligned
-        states = self.client.getLinkStates(body, self._axles, False, True)
-        for (index, friction), state in zip(wheels, states, strict=True):
-            x, y, z, w = state[1]
-            east, north = abs(x * y - w * z), abs(0.5 - x * x - z * z)
-            if east < _ALIGNED or north < _ALIGNED:
-                aligned.add(index)
-                share = hypot(east, north) / (east + north) if east + north else 1.0
-                change(body, index, -1, friction * share / _MAGNIFIED, anisotropicFriction=self._magnified)
-                continue
-            if index in aligned:
-                aligned.remove(index)
-                change(body, index, anisotropicFriction=_FACTORS)
-            change(body, index, -1, friction * hypot(east, north) / (east + north))
+        size = self.world.size / self.units.length
+        touches = any(point[3] == index and point[8] < _LIFTED * size for point in self._points)
+        return touches and supports.slip(index) > _SLIPPING * size
+
+    def sliding_link(self) -> str | None:
+        """Feet and collision shapes count whenever they carry a load."""
+        for index, (x, y, normal) in self._measure().items():
+            at_limit = hypot(x, y) >= 0.99 * self.axles.frictions.get(index, 0.0) * normal
+            if normal > 0 and at_limit and index not in self._casters:
+                return self._names[index]
+        return None
 
     def after_step(self) -> None:
         """Only numbers are kept: holding on to PyBullet's nested tuples keeps the garbage collector busy."""
         touches, step = self._touches, self._step
-        for _, _, _, link, _, _, _, _, _, normal, first, a, second, b in self.client.getContactPoints(self.body):
-            touches += step, link, first * a[0] + second * b[0], first * a[1] + second * b[1], normal
+        self._last = self._measure()
+        for link, force in self._last.items():
+            touches += step, link, *force
         self._step = step + 1
 
     def digest(self, steps: Steps, log: EventLog) -> dict[str, Array]:
-        forces = self._forces(len(steps.times))
+        forces, size = self._forces(len(steps.times)) * self.units.force, self.world.size
         for name, index in self.world.links.items():
             log.add_where("collision", name, steps.times, forces[:, index, 2] > 0)
-        # The solver constrains the new velocity at the old pose; any other pairing shows a false slip of order h.
-        root = steps.before.root
-        com = turn(root.rotation, self.robot.links[0].com)
-        velocity = steps.after.root.velocity_at(steps.after.root.point(self.robot.links[0].com))
-        spin = steps.after.root.angular_velocity
-        moving = Frame(root.xyz, root.rotation, velocity - cross(spin, com), spin)
-        frames = Posture(moving, steps.before.positions, steps.after.speeds).frames(self.robot)
+        frames = steps.frames(self.robot)
         columns: dict[str, list[Array]] = {}
         for index, support, probe in zip(self.indices, self.supports, self.probes, strict=True):
             gaps, force = support_gaps(self.robot, frames, support), forces[:, index]
             free = isinstance(support, Wheel) | (force[:, 2] <= 0)  # an axle still carries load on its other end
-            log.add_where("lift", support.link, steps.times, free & (gaps.max(axis=1) > _LIFTED))
+            log.add_where("lift", support.link, steps.times, free & (gaps.max(axis=1) > _LIFTED * size))
             columns.setdefault(f"{type(support).__name__.lower()}_force", []).append(force)
             frame = frames[self.robot.link_index(support.link)]
             sliding = frame.velocity_at(frame.point(support.xyz) - (0, 0, support.radius))
@@ -141,7 +161,7 @@ class Contacts(Effect):
             if isinstance(support, Wheel):
                 slip = (sliding * turn(frame.rotation, probe.rotation[:, 1])).sum(axis=1)
                 at_limit = np.hypot(force[:, 0], force[:, 1]) >= 0.999 * support.friction * force[:, 2]
-                slipped = (np.abs(slip) > np.where(at_limit, _CREEPING, _SLIPPING)) & (force[:, 2] > 0)
+                slipped = (np.abs(slip) > size * np.where(at_limit, _CREEPING, _SLIPPING)) & (force[:, 2] > 0)
                 log.add_where("slip", support.link, steps.times, slipped)
                 columns.setdefault("wheel_slip", []).append(slip)
         return {name: np.stack(parts, axis=1) for name, parts in columns.items()}

@@ -14,6 +14,8 @@ from linkwright.robots.tags import Drag
 from linkwright.scenario import Scenario
 from linkwright.sim.effect import Effect, Steps
 from linkwright.sim.model import Probe
+from linkwright.sim.solver import Solver
+from linkwright.sim.world import World
 from linkwright.trajectory.events import EventLog
 
 _GAUSS = (np.transpose(np.polynomial.legendre.leggauss(5)) / 2).tolist()
@@ -57,14 +59,21 @@ class Drags(Effect):
             Probe(tag.link, np.add(tag.start, tag.end) / 2, frame_along(np.subtract(tag.end, tag.start), tag.normal))
             for tag in self.tags
         ]
-        self._laws = [
-            (tag.length, -tag.along * tag.length, -tag.across * tag.length, tag.law == "linear", bool(tag.normal))
-            for tag in self.tags
-        ]
         self._wrenches: list[float] = []
 
+    def attach(self, world: World, solver: Solver) -> None:
+        super().attach(world, solver)
+        self._laws = []
+        for tag in self.tags:
+            linear = tag.law == "linear"
+            # From a coefficient to the force on the whole segment at PyBullet's unit of speed, in its unit of force.
+            factor = -tag.length * self.units.length ** (1 if linear else 2) / self.units.force
+            length = tag.length / self.units.length
+            self._laws.append((length, factor * tag.along, factor * tag.across, linear, bool(tag.normal)))
+
     def before_step(self) -> None:
-        client, body, wrenches = self.client, self.body, self._wrenches
+        client, body = self.client, self.body
+        wrenches: list[float] = []
         push, twist, local = client.applyExternalForce, client.applyExternalTorque, client.LINK_FRAME
         for index, state, law in zip(self.indices, self.states(True), self._laws, strict=True):
             (x, y, z, w), (vx, vy, vz), (wx, wy, wz) = state[1], state[6], state[7]
@@ -86,9 +95,14 @@ class Drags(Effect):
             push(body, index, force, (0.0, 0.0, 0.0), local)
             twist(body, index, torque, local)
             wrenches += force + torque
+        self._applied = wrenches
+
+    def after_step(self) -> None:
+        self._wrenches += self._applied
 
     def digest(self, steps: Steps, log: EventLog) -> dict[str, Array]:
         wrenches = np.fromiter(self._wrenches, float).reshape(-1, len(self.tags), 2, 3)[: len(steps.times)]
+        wrenches = wrenches * [[self.units.force], [self.units.torque]]
         self._wrenches.clear()
         frames, forces, powers = steps.before.frames(self.robot), [], []
         for probe, wrench in zip(self.probes, wrenches.swapaxes(0, 1), strict=True):

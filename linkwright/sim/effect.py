@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from linkwright.robots.kinematics import Frame, Posture
-from linkwright.robots.rotations import Array
+from linkwright.robots.description import Robot
+from linkwright.robots.kinematics import Frame, Posture, cross
+from linkwright.robots.rotations import Array, turn
 from linkwright.scenario import Scenario
 from linkwright.sim.model import Probe
-from linkwright.sim.world import World
+from linkwright.sim.solver import Solver
+from linkwright.sim.world import Reading, World
 from linkwright.trajectory.events import EventLog
 
 
@@ -20,6 +22,18 @@ class Steps:
     """When each began."""
     before: Posture
     after: Posture
+    lengths: Array
+    """How long each took."""
+
+    def frames(self, robot: Robot) -> list[Frame]:
+        """The links in the pose before each step, with the velocity after it.
+
+        That is the pairing which the solver constrains; any other shows a false slip of the order of the step.
+        """
+        old, new, com = self.before.root, self.after.root, robot.links[0].com
+        velocity = new.velocity_at(new.point(com)) - cross(new.angular_velocity, turn(old.rotation, com))
+        root = Frame(old.xyz, old.rotation, velocity, new.angular_velocity)
+        return Posture(root, self.before.positions, self.after.speeds).frames(robot)
 
 
 class Effect:
@@ -34,22 +48,34 @@ class Effect:
     def active(self) -> bool:
         return bool(self.probes)
 
-    def attach(self, world: World) -> None:
-        self.world, self.client, self.body = world, world.client, world.body
+    def attach(self, world: World, solver: Solver) -> None:
+        self.world = world
+        self.solver = solver
+        self.client = world.client
+        self.body = world.body
+        self.units = world.units
         self.indices = [world.probes[probe] for probe in self.probes]
 
     def states(self, velocity: bool) -> Sequence[Any]:
-        """PyBullet's states of the probes. Without the forward kinematics they would be one step old."""
+        """PyBullet's states of the probes, in its units. Without the forward kinematics they would be one step old."""
         return self.client.getLinkStates(self.body, self.indices, velocity, True)
 
     def during_impulse(self, strength: float) -> None:
-        """Act in each of the instants that start the run. `strength` is a force that could stop the robot in one."""
+        """Act in each of the instants that start the run. `strength`, in PyBullet's units, could stop it in one."""
 
     def before_step(self) -> None:
-        """Apply forces. This runs every step, so it works on plain floats."""
+        """Apply forces. This runs before every attempt at a step, so it works on plain floats and keeps no record."""
+
+    def obeys_friction(self, reading: Reading) -> bool:
+        """Whether the direct solver kept to the law of friction, in the attempt that ended in `reading`."""
+        return True
+
+    def sliding_link(self) -> str | None:
+        """The name of a link whose contact is at the limit of its friction, if there is one."""
+        return None
 
     def after_step(self) -> None:
-        """Keep raw measurements for `digest`."""
+        """The last attempt stands: keep its raw measurements for `digest`."""
 
     def digest(self, steps: Steps, log: EventLog) -> dict[str, Array]:
         """Turn the measurements since the last call into channels, and log events.

@@ -7,21 +7,30 @@ with a corner on the direction of the last force, turned toward the one that the
 then sticks or slides as it must.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import atan2, cos, hypot, sin
 
 from linkwright.robots.tags import Foot
 from linkwright.schema import Vec3
 from linkwright.sim.world import World
 
-_HASTE = 0.03  # s²/m; how quickly the corner turns toward the sliding. Any quicker and it swings from step to step.
+_HASTE = (
+    0.3  # over gravity; how quickly the corner turns toward the sliding. Any quicker and it swings from step to step.
+)
 _LEAST = 1e-6  # PyBullet's solver drops a direction whose coefficient is 0, and then stops early
 
 
 class Feet:
+    """`feet` pairs each tag with PyBullet's number for its probe."""
+
     def __init__(self, world: World, feet: Sequence[tuple[int, Foot]]) -> None:
-        self.client, self.body, self.indices = world.client, world.body, [index for index, _ in feet]
-        self.world, self._feet = world, []
+        self.world = world
+        self.client = world.client
+        self.body = world.body
+        self.tags = dict(feet)
+        self._gravity = (hypot(*world.scenario.settings.world.gravity) or 9.81) / world.units.length
+        self._feet = {}
+        self._headings: dict[int, tuple[float, float]] = {}
         for index, foot in feet:
             plane = world.add_plane()
             self.client.setCollisionFilterGroupMask(plane, -1, 0, 0)
@@ -29,23 +38,41 @@ class Feet:
             self.client.setCollisionFilterPair(world.ground, self.body, -1, index, 0)
             self.client.changeDynamics(self.body, index, lateralFriction=1.0)
             coefficients = [max(value, _LEAST) for value in (foot.forward, foot.backward, foot.sideways)]
-            self._feet.append((index, plane, foot.radius, *coefficients))
+            self._feet[index] = (plane, foot.radius / world.units.length, *coefficients)
 
     def release(self) -> None:
         """Friction gives no impulse in an instant."""
-        for _, plane, *_ in self._feet:
+        for plane, *_ in self._feet.values():
             self.client.changeDynamics(plane, -1, lateralFriction=0.0)
 
-    def grip(self) -> None:
-        client, haste = self.client, _HASTE / self.world.step
-        states = client.getLinkStates(self.body, self.indices, True, True)
-        for (index, plane, radius, forward, backward, sideways), state in zip(self._feet, states, strict=True):
+    def load_needed(self, index: int, fx: float, fy: float) -> float:
+        """The least load under which a foot can have this friction, which is in world axes."""
+        _, _, forward, backward, sideways = self._feet[index]
+        c, s = self._headings[index]
+        ahead, left = c * fx + s * fy, c * fy - s * fx
+        return hypot(ahead / (backward if ahead > 0 else forward), left / sideways)
+
+    def slip(self, index: int) -> float:
+        """The speed of a foot's lowest point along the ground, in PyBullet's units."""
+        *_, (vx, vy, _), (wx, wy, _) = self.client.getLinkState(self.body, index, True, True)
+        radius = self._feet[index][1]
+        return hypot(vx - radius * wy, vy + radius * wx)
+
+    def grip(self, forces: Mapping[int, tuple[float, float, float]]) -> None:
+        """Set the friction for the next step, given the ground's forces in the last step."""
+        if not self._feet:
+            return
+        client, haste = self.client, _HASTE / (self._gravity * self.world.step)
+        states = client.getLinkStates(self.body, list(self._feet), True, True)
+        for (index, (plane, radius, forward, backward, sideways)), state in zip(
+            self._feet.items(), states, strict=True
+        ):
             (x, y, z, w), (vx, vy, _), (wx, wy, _) = state[1], state[6], state[7]
             heading = atan2(x * y + w * z, 0.5 - y * y - z * z)
             c, s, vx, vy = cos(heading), sin(heading), vx - radius * wy, vy + radius * wx
-            load, fx, fy = 1e-12, 0.0, 0.0
-            for *_, normal, first, a, second, b in client.getContactPoints(self.body, plane):
-                load, fx, fy = load + normal, fx - first * a[0] - second * b[0], fy - first * a[1] - second * b[1]
+            self._headings[index] = c, s
+            fx, fy, load = forces.get(index, (0.0, 0.0, 0.0))
+            fx, fy, load = -fx, -fy, load + 1e-12
             gain = load * haste / max(forward, backward, sideways) ** 2
             push, slide = (c * fx + s * fy, c * fy - s * fx), (gain * (c * vx + s * vy), gain * (c * vy - s * vx))
             along = forward if push[0] + slide[0] * forward * backward > 0 else backward

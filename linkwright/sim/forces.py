@@ -6,6 +6,7 @@ from linkwright.robots.tags import Spring, Wheel
 from linkwright.scenario import Scenario
 from linkwright.sim.effect import Effect
 from linkwright.sim.model import Probe
+from linkwright.sim.solver import Solver
 from linkwright.sim.world import World
 
 
@@ -16,9 +17,13 @@ class Loads(Effect):
         super().__init__(scenario)
         self.probes = [Probe(load.link, load.xyz) for load in scenario.settings.loads]
 
+    def attach(self, world: World, solver: Solver) -> None:
+        super().attach(world, solver)
+        self._forces = [[part / self.units.force for part in load.force] for load in self.scenario.settings.loads]
+
     def before_step(self) -> None:
-        for index, state, load in zip(self.indices, self.states(False), self.scenario.settings.loads, strict=True):
-            self.client.applyExternalForce(self.body, index, load.force, state[0], self.client.WORLD_FRAME)
+        for index, state, force in zip(self.indices, self.states(False), self._forces, strict=True):
+            self.client.applyExternalForce(self.body, index, force, state[0], self.client.WORLD_FRAME)
 
 
 class Springs(Effect):
@@ -32,13 +37,18 @@ class Springs(Effect):
     def active(self) -> bool:
         return bool(self.springs)
 
-    def attach(self, world: World) -> None:
-        super().attach(world)
+    def attach(self, world: World, solver: Solver) -> None:
+        super().attach(world, solver)
         # PyBullet keeps one torque for each joint in a call, so the springs on a joint are added up.
-        names = list(dict.fromkeys(spring.joint for spring in self.springs))
-        self._joints = [world.joints[self.robot.joint_index(name)] for name in names]
-        groups = [[spring for spring in self.springs if spring.joint == name] for name in names]
-        self._laws = [(sum(s.stiffness * s.rest for s in group), sum(s.stiffness for s in group)) for group in groups]
+        self._joints, self._laws = [], []
+        for name in dict.fromkeys(spring.joint for spring in self.springs):
+            column, group = self.robot.joint_index(name), [spring for spring in self.springs if spring.joint == name]
+            preload = sum(spring.stiffness * spring.rest for spring in group) / world.effort_units[column]
+            stiffness = (
+                sum(spring.stiffness for spring in group) * world.joint_units[column] / world.effort_units[column]
+            )
+            self._joints.append(world.joints[column])
+            self._laws.append((float(preload), float(stiffness)))
 
     def before_step(self) -> None:
         pairs = zip(self._laws, self.client.getJointStates(self.body, self._joints), strict=True)
@@ -59,7 +69,7 @@ class RollingDamping(Effect):
         for index, state, wheel in zip(self.indices, self.states(True), self.wheels, strict=True):
             (x, y, z, w), (vx, vy, vz) = state[1], state[6]
             rolling = (1 - 2 * (y * y + z * z)) * vx + 2 * (x * y + w * z) * vy + 2 * (x * z - w * y) * vz
-            force = (-wheel.rolling_damping * rolling, 0.0, 0.0)
+            force = (-wheel.rolling_damping / self.units.mass * rolling, 0.0, 0.0)
             self.client.applyExternalForce(self.body, index, force, (0.0, 0.0, 0.0), self.client.LINK_FRAME)
 
     def damping(self, motions: list[Frame], speed: float) -> Array | float:

@@ -14,6 +14,7 @@ from linkwright.robots.description import Joint, Link, Robot, Shape
 from linkwright.robots.ground import require_mesh
 from linkwright.robots.rotations import Array, to_rpy
 from linkwright.sim.bullet import Client, silenced
+from linkwright.sim.units import SI, Units
 
 MAX_JOINTS = 127
 
@@ -45,14 +46,19 @@ def principal(link: Link) -> tuple[Array, Array]:
     return moments + shortfall + 1e-12 * moments.max(), axes
 
 
-def engine_urdf(robot: Robot, probes: Sequence[Probe], drawn: bool = False) -> bytes:
-    """Links are named `link<i>` after `robot.links`, then the probes. Visuals are included only if `drawn`."""
+def engine_urdf(robot: Robot, probes: Sequence[Probe], drawn: bool = False, units: Units = SI) -> bytes:
+    """Links are named `link<i>` after `robot.links`, then the probes. Visuals are included only if `drawn`.
+
+    Joints have no limits here; `Stops` adds them.
+    """
     if len(robot.joints) + len(probes) > MAX_JOINTS:
         raise InputError(
             f"robot '{robot.name}': {len(robot.joints)} joints and {len(probes)} frames for tags and loads are more "
             f"than the {MAX_JOINTS} that PyBullet can hold; remove some, such as fixed links that carry nothing"
         )
     names = {name: f"link{index}" for index, name in enumerate(robot.link_names)}
+    contact_units = dict.fromkeys(("stiffness", "damping"), units.mass)
+    contact_units |= dict.fromkeys(("rolling_friction", "spinning_friction"), units.length)
     root = Element("robot", name="robot")
     for link in robot.links:
         shown = link.visuals if drawn else ()
@@ -62,18 +68,18 @@ def engine_urdf(robot: Robot, probes: Sequence[Probe], drawn: bool = False) -> b
         # PyBullet welds a root of mass 0 to the world.
         mass = link.mass or (1e-15 * robot.mass if link is robot.links[0] else 0.0)
         # A lone shape exactly on the centre of mass is stored differently, and its closest points come back swapped.
-        solids = [replace(shape, xyz=shape.xyz + np.array([1e-14, 0, 0])) for shape in link.collisions]
-        _add_link(root, names[link.name], mass, link.com, *principal(link), solids, shown)
+        solids = [replace(shape, xyz=shape.xyz + np.array([1e-14 * units.length, 0, 0])) for shape in link.collisions]
+        _add_link(root, names[link.name], mass, link.com, *principal(link), solids, shown, units)
         if link.contact:
             contact = SubElement(root[-1], "contact")
             for key, value in link.contact:
-                _add(contact, key, value=value)
+                _add(contact, key, value=value / contact_units.get(key, 1.0))
     for joint in robot.joints:
-        _add_joint(root, joint, names[joint.parent], names[joint.child])
+        _add_joint(root, joint, names[joint.parent], names[joint.child], units)
     for index, probe in enumerate(probes, start=len(robot.links)):
-        _add_link(root, f"link{index}", 0.0, np.zeros(3), np.zeros(3), np.eye(3), probe.collisions, ())
+        _add_link(root, f"link{index}", 0.0, np.zeros(3), np.zeros(3), np.eye(3), probe.collisions, (), units)
         weld = Joint("", "fixed", "", "", np.asarray(probe.xyz), probe.rotation, np.zeros(3))
-        _add_joint(root, weld, names[probe.link], f"link{index}")
+        _add_joint(root, weld, names[probe.link], f"link{index}", units)
         if probe.first:
             root[:] = [root[-1], *root[:-1]]
     indent(root)  # PyBullet cuts lines longer than 8 kB, even inside a number
@@ -111,34 +117,37 @@ def _add_link(
     axes: Array,
     collisions: Sequence[Shape],
     shown: Sequence[Shape],
+    units: Units,
 ) -> None:
     link = SubElement(root, "link", name=name)
     inertial = SubElement(link, "inertial")  # without one PyBullet assumes 1 kg
-    _add(inertial, "origin", xyz=com, rpy=to_rpy(axes))
-    _add(inertial, "mass", value=mass)
+    _add(inertial, "origin", xyz=com / units.length, rpy=to_rpy(axes))
+    _add(inertial, "mass", value=mass / units.mass)
+    moments = moments / units.torque
     _add(inertial, "inertia", ixx=moments[0], iyy=moments[1], izz=moments[2], ixy=0, ixz=0, iyz=0)
     for tag, shapes in (("collision", collisions), ("visual", shown)):
         for number, shape in enumerate(shapes):
             element = SubElement(link, tag)
-            _add(element, "origin", xyz=shape.xyz, rpy=to_rpy(shape.rotation))
+            _add(element, "origin", xyz=shape.xyz / units.length, rpy=to_rpy(shape.rotation))
             geometry = SubElement(element, "geometry")
+            size = np.divide(shape.size, units.length)
             if shape.kind == "mesh":
-                _add(geometry, "mesh", scale=shape.size).set("filename", shape.file)
+                _add(geometry, "mesh", scale=size).set("filename", shape.file)
             elif shape.kind == "box":
-                _add(geometry, "box", size=shape.size)
+                _add(geometry, "box", size=size)
             else:
-                _add(geometry, shape.kind, **dict(zip(("radius", "length"), shape.size, strict=False)))
+                _add(geometry, shape.kind, **dict(zip(("radius", "length"), size, strict=False)))
             if shape.rgba:
                 _add(SubElement(element, "material", name=f"{name}.{number}"), "color", rgba=shape.rgba)
 
 
-def _add_joint(root: Element, joint: Joint, parent: str, child: str) -> None:
-    element = SubElement(root, "joint", name=child, type=joint.kind)
+def _add_joint(root: Element, joint: Joint, parent: str, child: str, units: Units) -> None:
+    element = SubElement(root, "joint", name=child, type="continuous" if joint.kind == "revolute" else joint.kind)
     SubElement(element, "parent", link=parent)
     SubElement(element, "child", link=child)
-    _add(element, "origin", xyz=joint.xyz, rpy=to_rpy(joint.rotation))
+    _add(element, "origin", xyz=joint.xyz / units.length, rpy=to_rpy(joint.rotation))
     if joint.kind != "fixed":
         _add(element, "axis", xyz=joint.axis)
-        _add(element, "dynamics", damping=joint.damping)
-    if joint.kind in ("revolute", "prismatic"):
-        _add(element, "limit", lower=joint.lower, upper=joint.upper, effort=0, velocity=0)
+        _add(element, "dynamics", damping=joint.damping / (units.mass if joint.kind == "prismatic" else units.torque))
+    if joint.kind == "prismatic":
+        _add(element, "limit", lower=1.0, upper=-1.0, effort=0, velocity=0)  # an empty range means no limit

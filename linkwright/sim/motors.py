@@ -8,29 +8,43 @@ import numpy as np
 from linkwright.controllers.gait import Piece
 from linkwright.controllers.tuning import From
 from linkwright.robots.rotations import Array
+from linkwright.robots.scale import joint_scales
 from linkwright.scenario.grid import Span
-from linkwright.sim.world import UNLIMITED, World
+from linkwright.sim.gears import Gears, followers_of
+from linkwright.sim.stops import joint_range
+from linkwright.sim.world import MOTOR_TORQUES, POSITIONS, UNLIMITED, Reading, World
 from linkwright.trajectory.events import EventLog
+
+_STILL = 1e-9  # rad/s, or robot sizes a second; a prescribed joint slower than this meets no dry friction
 
 
 class Motors(ABC):
-    """Sends one command a step: PyBullet adds up repeated torque commands."""
+    """Sends one command a step: PyBullet adds up repeated torque commands. Commands are in PyBullet's units."""
 
     def __init__(self, world: World, log: EventLog) -> None:
-        self.world, self.client, self.drive, self.log = world, world.client, world.scenario.drive, log
+        self.world = world
+        self.client = world.client
+        self.drive = world.scenario.drive
+        self.log = log
         self.columns = [world.robot.joint_index(name) for name in self.drive.joints]
         self.joints = [world.robot.moving[column] for column in self.columns]
         self.indices = [world.joints[column] for column in self.columns]
+        self._frictions = np.array([joint.friction for joint in world.robot.moving])
 
-    def set_step(self, step: float) -> None:
-        """Motor forces are stored as impulses, so they are sent again whenever the step changes."""
-        if abs(step - self.world.step) > 1e-12 * step:
+    def set_step(self, step: float) -> bool:
+        """Returns whether the step changed. Motor forces are stored as impulses, so they are then sent again."""
+        changed = abs(step - self.world.step) > 1e-12 * step
+        if changed:
             self.world.step = step
             self.client.setTimeStep(step)
-            self._hold(self.world.joints, [joint.friction for joint in self.world.robot.moving])
+            self.apply_friction()
+        return changed
+
+    def apply_friction(self) -> None:
+        """Every joint has a motor, which brakes it unless its force is 0. A small force is dry friction."""
+        self._hold(self.world.joints, (self._frictions / self.world.effort_units).tolist())
 
     def _hold(self, indices: Sequence[int], forces: Sequence[float], speeds: Sequence[float] | None = None) -> None:
-        """Every joint has a motor, which brakes it unless its force is 0. A small force is dry friction."""
         if indices:
             targets = [0.0] * len(indices) if speeds is None else speeds
             self.client.setJointMotorControlArray(
@@ -39,14 +53,19 @@ class Motors(ABC):
 
     @property
     def launch(self) -> list[float]:
-        """The speeds at which the prescribed joints start."""
-        limits = np.array([joint.speed for joint in self.joints])
-        return np.clip(self.drive.gait.state(0.0)[1], -limits, limits).tolist() if self.drive.prescribed else []
+        """The speeds, in PyBullet's units, at which the joints that follow a gait start."""
+        return []
 
-    def before_impulse(self) -> None:
+    def before_impulse(self) -> None:  # noqa: B027
         """Make the next steps bring prescribed joints to the gait's starting speed."""
-        if self.drive.prescribed:
-            self._hold(self.indices, [1e6 * UNLIMITED] * len(self.indices), self.launch)
+
+    def misses(self, reading: Reading) -> list[tuple[float, int]]:
+        """How far each joint ended from where its motor should have taken it, with its column."""
+        return []
+
+    def gives_way(self, reading: Reading) -> bool:
+        """Whether the step must be taken again, with gears, because a drive cannot move the joints that mimic it."""
+        return False
 
     @abstractmethod
     def commands(self, span: Span, piece: Piece | From, times: Array) -> list[list[float]]:
@@ -54,7 +73,11 @@ class Motors(ABC):
 
     @abstractmethod
     def send(self, command: list[float]) -> None:
-        """Act in the next step."""
+        """Act in the next attempt at a step."""
+
+    @abstractmethod
+    def after_step(self) -> None:
+        """The last attempt stands."""
 
     @abstractmethod
     def efforts(self, measured: Array, speeds: Array) -> Array:
@@ -62,37 +85,99 @@ class Motors(ABC):
 
 
 class Prescribed(Motors):
-    """An ideal velocity source: position control to the next step's position, with both gains 1."""
+    """An ideal velocity source: position control to the next step's position, with both gains 1.
+
+    A joint that mimics a prescribed joint is prescribed too, which is exact. Only in a step where their efforts add up
+    to more than the leader's limit is it moved by a gear.
+    """
 
     def __init__(self, world: World, log: EventLog) -> None:
         super().__init__(world, log)
-        self._zeros, self._ones = [0.0] * len(self.joints), [1.0] * len(self.joints)
-        self._forces = [min(max(joint.effort - joint.friction, 0.0), UNLIMITED) for joint in self.joints]
-        self._last = world.scenario.start.positions[self.columns]
-        self._lower, self._upper, self._speeds = np.array([(j.lower, j.upper, j.speed) for j in self.joints]).T
+        robot, start = world.robot, world.scenario.start.positions
+        self._gears = Gears(world, followers_of(world, self.drive.joints))
+        self._moved = self.columns + [follower.column for follower in self._gears.followers]
+        self._moved_indices = [world.joints[column] for column in self._moved]
+        self._zeros, self._ones = [0.0] * len(self._moved), [1.0] * len(self._moved)
+        self._gearing = robot.gearing[0][:, [robot.independent.index(name) for name in self.drive.joints]]
+        self._scales = joint_scales(robot, world.size)
+        self._ranges = [joint_range(robot, name, start) for name in self.drive.joints]
+        self._lower, self._upper = np.array([(found.lower, found.upper) for found in self._ranges]).T
+        self._fastest, self._strongest = np.array([(joint.speed, joint.effort) for joint in self.joints]).T
+        self._last = start[self.columns]
+        # The motor that moves a joint cannot also be its dry friction, so that is taken off its force.
+        self._available = (self._strongest - self._frictions @ np.abs(self._gearing)).clip(min=0)
+        limits = np.minimum(self._available / world.effort_units[self.columns], UNLIMITED).tolist()
+        leaders = {follower.leader for follower in self._gears.followers}
+        followers = len(self._gears.followers)
+        self._shared_limits = {c: limit for c, limit in zip(self.columns, limits, strict=True) if c in leaders}
+        self._geared_forces = limits + [0.0] * followers
+        self._own_forces = [UNLIMITED if c in leaders else limit for c, limit in zip(self.columns, limits, strict=True)]
+        self._own_forces += [UNLIMITED] * followers
+        self._forces = self._own_forces
+
+    @property
+    def launch(self) -> list[float]:
+        speeds = self.drive.gait.state(0.0)[1].clip(-self._fastest, self._fastest)
+        return (self._gearing @ speeds / self.world.joint_units)[self._moved].tolist()
+
+    def before_impulse(self) -> None:
+        self._hold(self._moved_indices, [1e6 * UNLIMITED] * len(self._moved), self.launch)
 
     def commands(self, span: Span, piece: Piece | From, times: Array) -> list[list[float]]:
-        targets = piece.at(times + span.step - span.start)
-        beyond = (targets < self._lower - 1e-9) | (targets > self._upper + 1e-9)
-        for row, column in np.argwhere(beyond) if beyond.any() else ():
-            self.log.add("limit", self.joints[column].name, times[row])
-        targets, reach, last = targets.clip(self._lower, self._upper), self._speeds * span.step, self._last
+        targets, slack = piece.at(times + span.step - span.start), 1e-9 * self._scales[self.columns]
+        beyond = (targets < self._lower - slack) | (targets > self._upper + slack)
+        for column in np.flatnonzero(beyond.any(axis=0)) if beyond.any() else ():
+            row, found = beyond[:, column].argmax(), self._ranges[column]
+            name = found.upper_joint if targets[row, column] > found.upper else found.lower_joint
+            self.log.add("limit", name, times[row])
+        targets, reach, last = targets.clip(self._lower, self._upper), self._fastest * span.step, self._last
         if (np.abs(targets - np.vstack([last, targets[:-1]])) > reach).any():
             for row, wanted in enumerate(targets):
                 targets[row] = last = wanted.clip(last - reach, last + reach)
         self._last = targets[-1]
-        return targets.tolist()
+        positions = targets @ self._gearing.T + self.world.robot.gearing[1]
+        return (positions / self.world.joint_units)[:, self._moved].tolist()
 
     def send(self, command: list[float]) -> None:
         mode, ones = self.client.POSITION_CONTROL, self._ones
+        self._targets = command
         self.client.setJointMotorControlArray(
-            self.world.body, self.indices, mode, command, self._zeros, self._forces, ones, ones
+            self.world.body, self._moved_indices, mode, command, self._zeros, self._forces, ones, ones
         )
 
+    def misses(self, reading: Reading) -> list[tuple[float, int]]:
+        """A motor at the limit of its force is expected to miss."""
+        positions, torques = reading[POSITIONS], reading[MOTOR_TORQUES]
+        misses = [
+            (abs(positions[column] - target), column)
+            for column, target, force in zip(self._moved, self._targets, self._forces, strict=True)
+            if abs(torques[column]) < 0.999999 * force or force == UNLIMITED
+        ]
+        return misses + self._gears.gaps(reading) if self._gears.engaged else misses
+
+    def gives_way(self, reading: Reading) -> bool:
+        if not self._shared_limits or self._gears.engaged:
+            return False
+        torques = reading[MOTOR_TORQUES]
+        totals = {column: torques[column] for column in self._shared_limits}
+        for follower in self._gears.followers:
+            totals[follower.leader] += follower.multiplier * torques[follower.column]
+        if any(abs(totals[column]) > limit for column, limit in self._shared_limits.items()):
+            self._gears.engage(True)
+            self._forces = self._geared_forces
+        return self._gears.engaged
+
+    def after_step(self) -> None:
+        if self._gears.engaged:
+            self._gears.engage(False)
+            self._forces = self._own_forces
+
     def efforts(self, measured: Array, speeds: Array) -> Array:
-        """The motor that moves a joint cannot also be its dry friction, so the effort against that is added here."""
-        efforts, columns = np.zeros_like(measured), self.columns
-        efforts[:, columns] = measured[:, columns] + np.sign(speeds[:, columns]) * [j.friction for j in self.joints]
+        """What a motor applies beyond the drive's limit is the force of a stop, and no effort of the drive."""
+        friction = np.sign(speeds) * (np.abs(speeds) > _STILL * self._scales) * self._frictions
+        efforts = np.zeros_like(measured)
+        moving = (measured @ self._gearing).clip(-self._available, self._available)
+        efforts[:, self.columns] = moving + friction @ self._gearing
         return efforts
 
 
@@ -102,24 +187,28 @@ class Torques(Motors):
     def __init__(self, world: World, log: EventLog) -> None:
         super().__init__(world, log)
         self._most = np.array([joint.effort for joint in self.joints])
-        self._speeds = [joint.speed for joint in self.joints]
-        self._governed = bool(np.isfinite(self._speeds).any())
+        self._units = world.effort_units[self.columns]
+        self._fastest = ([joint.speed for joint in self.joints] / world.joint_units[self.columns]).tolist()
+        self._governed = bool(np.isfinite(self._fastest).any())
         self._sent: list[list[float]] = []
 
     def commands(self, span: Span, piece: Piece | From, times: Array) -> list[list[float]]:
-        return piece.at(times - span.start).clip(-self._most, self._most).tolist()
+        return (piece.at(times - span.start).clip(-self._most, self._most) / self._units).tolist()
 
     def send(self, command: list[float]) -> None:
         client, body = self.client, self.world.body
         if self._governed:
-            states = zip(command, client.getJointStates(body, self.indices), self._speeds, strict=True)
+            states = zip(command, client.getJointStates(body, self.indices), self._fastest, strict=True)
             command = [0.0 if abs(s[1]) >= most and torque * s[1] > 0 else torque for torque, s, most in states]
         if command:
             client.setJointMotorControlArray(body, self.indices, client.TORQUE_CONTROL, forces=command)
-        self._sent.append(command)
+        self._torques = command
+
+    def after_step(self) -> None:
+        self._sent.append(self._torques)
 
     def efforts(self, measured: Array, speeds: Array) -> Array:
         efforts = np.zeros_like(measured)
-        efforts[:, self.columns] = self._sent[: len(measured)]
+        efforts[:, self.columns] = self._sent[: len(measured)] * self._units
         self._sent.clear()
         return efforts

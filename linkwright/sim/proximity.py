@@ -61,6 +61,7 @@ class Proximity:
         world, shaped, rows = self._world, self._shaped, []
         client, body, indices = world.client, world.body, list(world.links.values())
         world.place(posture)
+        distance /= world.units.length
         low, high = np.array([client.getAABB(body, indices[link]) for link in shaped]).reshape(-1, 2, 3).swapaxes(0, 1)
         near = (low[:, None] - high < distance).all(axis=2)
         for a, b in np.argwhere(near & near.T & counts).tolist():
@@ -70,4 +71,5 @@ class Proximity:
             for found in client.getClosestPoints(body, world.ground, distance, indices[shaped[a]]):
                 rows.append((shaped[a], -1, *found[5], *found[6], *found[7], found[8]))
         table = np.array(rows).reshape(-1, 12)
-        return Closest(table[:, :2].astype(int), table[:, 2:8].reshape(-1, 2, 3), table[:, 8:11], table[:, 11])
+        points, distances = table[:, 2:8].reshape(-1, 2, 3) * world.units.length, table[:, 11] * world.units.length
+        return Closest(table[:, :2].astype(int), points, table[:, 8:11], distances)

@@ -1,6 +1,8 @@
 """Collects raw readings, and turns them into a trajectory a batch at a time."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,13 +11,20 @@ from linkwright.robots.kinematics import Posture
 from linkwright.robots.rotations import Array, to_quaternion
 from linkwright.sim.effect import Effect, Steps
 from linkwright.sim.motors import Motors
-from linkwright.sim.world import World
+from linkwright.sim.world import Reading, World
 from linkwright.trajectory import Trajectory
 from linkwright.trajectory.events import EventLog
 from linkwright.trajectory.record import ARRAYS
 
 _RUNAWAY = 1e6  # m/s or rad/s
-_STILL = 1e-9
+
+
+class _Batch(NamedTuple):
+    """What is recorded of some steps, by the name of the array."""
+
+    samples: dict[str, Array]
+    end: dict[str, Array]
+    """The sample after the last step, which is recorded if the run ends there."""
 
 
 class Recorder:
@@ -26,12 +35,13 @@ class Recorder:
 
     def __init__(self, world: World, motors: Motors, effects: Sequence[Effect], log: EventLog, every: int) -> None:
         self.world, self.motors, self.effects, self.log, self.every = world, motors, effects, log, every
-        self.readings: list[tuple[float, ...]] = [world.read()]
+        self.readings: list[Reading] = [world.read()]
         self.times = [0.0]
         self._done = 0
-        self._kept: dict[str, list[Array]] = {}
+        self._digesting = False
         self.latest = {"efforts": np.zeros((1, len(world.joints)))}
         """The efforts and channels of the last step that was flushed, as one row."""
+        self._batches = [_Batch({}, _states(np.zeros(1), world.decode(self.readings)[0]) | self.latest)]
 
     def posture(self) -> Posture:
         """The latest reading."""
@@ -55,36 +65,41 @@ class Recorder:
                 "shorten engine.time_step, or lower the torques or gains"
             )
 
+    def salvage(self) -> Trajectory:
+        """The run so far, after Ctrl-C has stopped it at any line."""
+        if not self._digesting:
+            del self.readings[len(self.times) :]
+            with suppress(SimulationError):
+                self.flush()
+        return self.trajectory()
+
     def _digest(self, times: Array, postures: Posture, measured: Array) -> None:
-        steps = Steps(times[:-1], postures[:-1], postures[1:])
+        self._digesting = True
+        steps = Steps(times[:-1], postures[:-1], postures[1:], np.diff(times))
         forces = {"efforts": self.motors.efforts(measured[1:], steps.after.speeds)}
         for effect in self.effects:
             forces |= effect.digest(steps, self.log)
         joints = steps.after.positions, steps.after.speeds, forces["efforts"]
         self.log.add_joint_limits(self.world.robot, self.motors.drive.joints, times[1:], *joints)
-        self._log_stops(steps)
         rows = slice(-self._done % self.every, len(steps.times), self.every)
-        for name, values in (_states(times[rows], postures[rows]) | {k: v[rows] for k, v in forces.items()}).items():
-            if len(values):
-                self._kept.setdefault(name, []).append(values.copy())
-        self.latest = {name: values[-1:] for name, values in forces.items()}
+        samples = _states(times[rows], postures[rows]) | {name: values[rows] for name, values in forces.items()}
+        self.latest = {name: values[-1:].copy() for name, values in forces.items()}
+        end = {name: values.copy() for name, values in _states(times[-1:], postures[-1:]).items()} | self.latest
+        self._batches.append(_Batch({name: values.copy() for name, values in samples.items() if len(values)}, end))
+        self._batches[-2].end.clear()
+        if not self._batches[-2].samples:
+            del self._batches[-2]
         self._done += len(steps.times)
         del self.readings[: len(steps.times)], self.times[: len(steps.times)]
-
-    def _log_stops(self, steps: Steps) -> None:
-        """A joint that arrives exactly at a limit, or starts there, is held without ever passing it."""
-        for joint, position, speed in zip(
-            self.world.robot.moving, steps.after.positions.T, steps.after.speeds.T, strict=True
-        ):
-            if joint.name not in self.world.scenario.prescribed:
-                held = ((position <= joint.lower) | (position >= joint.upper)) & (np.abs(speed) < _STILL)
-                self.log.add_where("limit", joint.name, steps.times[:-1], held[:-1] & held[1:])
+        self._digesting = False
 
     def trajectory(self) -> Trajectory:
         """Everything flushed so far."""
-        last = _states(np.array(self.times[:1]), self.world.decode(self.readings[:1])[0]) | self.latest
-        arrays = {name: np.concatenate([*self._kept.pop(name, ()), values]) for name, values in last.items()}
-        self._kept = {name: [values[:-1]] for name, values in arrays.items()}
+        end = self._batches[-1].end
+        parts = [batch.samples for batch in self._batches if batch.samples]
+        arrays = {name: np.concatenate([*(part[name] for part in parts), last]) for name, last in end.items()}
+        samples = {name: values[:-1] for name, values in arrays.items()} if parts else {}
+        self._batches = [_Batch(samples, end)]
         columns = {name: arrays.pop(name) for name in ARRAYS}
         return Trajectory(self.world.scenario, "engine", **columns, channels=arrays, events=self.log.events)
 

@@ -7,12 +7,16 @@ import numpy as np
 from linkwright.controllers.feedback import Pilot
 from linkwright.controllers.gait import Piece
 from linkwright.controllers.tuning import From
+from linkwright.errors import InputError
+from linkwright.robots.wheels import driven_wheel
 from linkwright.scenario.grid import Grid, Span
-from linkwright.sim.effect import Effect
+from linkwright.sim.attempts import Attempts
 from linkwright.sim.effects import effects_of
+from linkwright.sim.gears import Gears, followers_of
 from linkwright.sim.motors import Prescribed, Torques
 from linkwright.sim.proximity import Proximity
 from linkwright.sim.recorder import Recorder
+from linkwright.sim.solver import Solver, can_solve_directly
 from linkwright.sim.start import start
 from linkwright.sim.world import World
 from linkwright.trajectory.events import EventLog
@@ -21,24 +25,38 @@ _BATCH = 512  # steps between conversions to arrays
 
 
 class Session:
-    world_kind, effects_of, start = World, staticmethod(effects_of), staticmethod(start)
+    # What the run with PyBullet's defaults replaces.
+    world_kind = World
+    solver_kind = Solver
+    attempts_kind = Attempts
+    can_solve_directly = staticmethod(can_solve_directly)
+    effects_of = staticmethod(effects_of)
+    start = staticmethod(start)
 
     def __init__(self, grid: Grid) -> None:
         scenario, log = grid.scenario, EventLog()
-        effects, feedback = self.effects_of(scenario), scenario.drive.feedback
+        if refusal := driven_wheel(scenario.plant):
+            raise InputError(f"{scenario.name}: {refusal}")
+        effects, feedback, direct = (
+            self.effects_of(scenario),
+            scenario.drive.feedback,
+            self.can_solve_directly(scenario),
+        )
         self.pilot = Pilot(feedback, log.add, Proximity(scenario)) if feedback else None
-        self.world = world = self.world_kind(scenario, [probe for effect in effects for probe in effect.probes])
+        self.world = world = self.world_kind(scenario, [probe for effect in effects for probe in effect.probes], direct)
         try:
+            self.solver = solver = self.solver_kind(world, direct)
             for effect in effects:
-                effect.attach(world)
+                effect.attach(world, solver)
             self.motors = (Prescribed if scenario.drive.prescribed else Torques)(world, log)
-            self.start(world, self.motors, effects, grid.step / grid.refinement)
+            gears = Gears(world, followers_of(world, set(world.robot.independent) - set(scenario.prescribed)))
+            gears.engage(True)
+            self.start(world, solver, self.motors, effects, next(grid.spans()).step)
+            self._attempts = self.attempts_kind(world, solver, self.motors, gears, effects, log)
+            self.recorder = Recorder(world, self.motors, effects, log, grid.record_every)
         except BaseException:
             world.close()
             raise
-        self.recorder = Recorder(world, self.motors, effects, log, grid.record_every)
-        self._before = [effect.before_step for effect in effects]
-        self._after = [effect.after_step for effect in effects if type(effect).after_step is not Effect.after_step]
 
     def __enter__(self) -> Session:
         return self
@@ -52,23 +70,19 @@ class Session:
 
     def advance(self, span: Span, piece: Piece | From, first: int = 0, last: int | None = None) -> None:
         """Take the steps of `span` from `first` up to `last`, with the drive following `piece`."""
-        motors, recorder, before, after = self.motors, self.recorder, self._before, self._after
-        send, step = motors.send, self.world.client.stepSimulation
-        read, keep = self.world.read, recorder.readings.append
+        motors, recorder, step = self.motors, self.recorder, self._attempts.step
+        readings, times = recorder.readings, recorder.times
         last = span.steps if last is None else last
-        motors.set_step(span.step)
+        if motors.set_step(span.step):
+            self.solver.set_step(span.step)
+        self.world.reclaim()
         for begin in range(first, last, _BATCH):
-            times = span.start + span.step * np.arange(begin, (end := min(begin + _BATCH, last)) + 1)
+            end = min(begin + _BATCH, last)
+            batch = span.start + span.step * np.arange(begin, end + 1)
             if end == span.steps:
-                times[-1] = span.end
-            for command in motors.commands(span, piece, times[:-1]):
-                for hook in before:
-                    hook()
-                send(command)
-                step()
-                keep(read())
-                for hook in after:
-                    hook()
-            recorder.times += times[1:].tolist()
-            if len(recorder.times) > _BATCH:
+                batch[-1] = span.end
+            for command, time in zip(motors.commands(span, piece, batch[:-1]), batch[1:].tolist(), strict=True):
+                readings.append(step(command, readings[-1], times[-1]))
+                times.append(time)
+            if len(times) > _BATCH:
                 recorder.flush()

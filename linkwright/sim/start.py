@@ -3,40 +3,59 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from linkwright.sim.effect import Effect
 from linkwright.sim.motors import Motors
-from linkwright.sim.world import World
+from linkwright.sim.solver import Solver
+from linkwright.sim.world import ROOT_SPIN, ROOT_VELOCITY, SPEEDS, World
 
-_INSTANTS = 50
-_EXACT = 8  # the last instants, which get more solver iterations; the others only let the robot settle
+_INSTANT = 2e-6  # of a step
 _SOFTNESS = 0.1  # how much a contact yields to an impulse, relative to the robot as a free mass
+_DIRECT_SOFTNESS = 1e-4  # enough that rounding in the height of a support cannot take the load off it
+_DIRECT_PRESSES = (1.0, 1e-2, 1e-4, 0.0)  # each instant takes out most of what that softness left in the one before
+_INSTANTS = 50  # for the iterative solver
+_EXACT = 8  # the last instants, which get more solver iterations; the others only let the robot settle
 
 
-def start(world: World, motors: Motors, effects: Sequence[Effect], step: float) -> None:
+def start(world: World, solver: Solver, motors: Motors, effects: Sequence[Effect], step: float) -> None:
     """Place the robot, with the velocity that an impulse in its prescribed joints and constraints gives it.
 
     Starting with any other velocity would skid the wheels. The impulse is a few very short steps without gravity,
     after which the pose is put back. Their length is proportional to `step`, so what they add extrapolates away.
-    Contacts are springs meanwhile, on which the robot settles: rigid ones can leave an axle without any load.
     """
-    scenario, client, mass = world.scenario, world.client, world.robot.mass
-    posture, instant = scenario.start, 2e-6 * step
+    posture, instant = world.scenario.start, _INSTANT * step
     world.place(posture)
-    fastest = np.abs([*posture.root.velocity, *posture.root.angular_velocity, *posture.speeds, *motors.launch]).max()
+    reading = world.read()
+    fastest = max(map(abs, [*reading[ROOT_VELOCITY], *reading[ROOT_SPIN], *reading[SPEEDS], *motors.launch]))
     if not fastest:
         return
-    client.setPhysicsEngineParameter(erp=0.0, contactERP=1.0, globalCFM=_SOFTNESS * instant / mass)
-    client.setGravity(0, 0, 0)
+    client, mass = world.client, world.robot.mass / world.units.mass
+
+    def push(share: float = 1.0) -> bool:
+        for effect in effects:
+            effect.during_impulse(share * mass * fastest / instant)
+        return not solver.failed(client.stepSimulation())
+
+    client.setPhysicsEngineParameter(erp=0.0, contactERP=1.0)
+    world.set_gravity((0.0, 0.0, 0.0))
+    world.reclaim()
+    solver.set_step(step)
     motors.set_step(instant)
     motors.before_impulse()
-    for left in reversed(range(_INSTANTS)):
-        if left == _EXACT:
-            client.setPhysicsEngineParameter(numSolverIterations=10 * scenario.settings.engine.iterations)
-        for effect in effects:
-            effect.during_impulse(mass * fastest / instant)
-        client.stepSimulation()
+    solver.configure(instant)
+    if solver.direct:
+        if world.scenario.supports:
+            client.setPhysicsEngineParameter(globalCFM=_DIRECT_SOFTNESS * instant / mass)
+        if not all(map(push, _DIRECT_PRESSES)):
+            world.restore(reading)
+            solver.iterate()
+    if not solver.direct:
+        if not solver.has_direct:
+            # Contacts are springs meanwhile, on which the robot settles: rigid ones can leave an axle without any load.
+            client.setPhysicsEngineParameter(globalCFM=_SOFTNESS * instant / mass)
+        for left in reversed(range(_INSTANTS)):
+            if left == _EXACT:
+                client.setPhysicsEngineParameter(numSolverIterations=10 * world.scenario.settings.engine.iterations)
+            push()
     moved = world.posture(world.read())
     world.configure()
     root = replace(posture.root, velocity=moved.root.velocity, angular_velocity=moved.root.angular_velocity)

@@ -10,33 +10,58 @@ import numpy as np
 from linkwright.errors import SimulationError
 from linkwright.robots.kinematics import Frame, Posture, cross
 from linkwright.robots.rotations import Array, from_quaternion, to_quaternion, turn
-from linkwright.robots.tags import Loop
+from linkwright.robots.scale import joint_scales, typical_length
 from linkwright.scenario import Scenario
 from linkwright.sim.bullet import Client
 from linkwright.sim.model import Probe, engine_urdf, link_indices, load_urdf, principal
+from linkwright.sim.units import Units, units_of
 
 UNLIMITED = 1e12
-"""A force or speed that no run reaches."""
+"""A force or speed that no run reaches, in PyBullet's units."""
+
+Reading = tuple[float, ...]
+"""The raw state, in PyBullet's units: the position, quaternion, velocity and angular velocity of the root's
+principal-inertia frame, and then the position, speed and motor torque of each moving joint."""
+
+_FIRST_JOINT = 13
+POSITIONS = slice(_FIRST_JOINT, None, 3)
+SPEEDS = slice(_FIRST_JOINT + 1, None, 3)
+MOTOR_TORQUES = slice(_FIRST_JOINT + 2, None, 3)
+ROOT_POSITION, ROOT_QUATERNION, ROOT_VELOCITY, ROOT_SPIN = slice(0, 3), slice(3, 7), slice(7, 10), slice(10, 13)
 
 
 class World:
-    def __init__(self, scenario: Scenario, probes: Sequence[Probe] = ()) -> None:
-        self.scenario, self.robot = scenario, scenario.engine_robot
+    """Its methods take and return SI units, but for readings. Whatever goes through `client` is in `units`."""
+
+    def __init__(self, scenario: Scenario, probes: Sequence[Probe] = (), direct: bool = False) -> None:
+        """`direct` gives the world PyBullet's direct constraint solver."""
+        self.scenario = scenario
+        self.robot = robot = scenario.engine_robot
+        self.size = typical_length(robot, scenario.free_base)
+        self.units = units = self.choose_units()
+        self.joint_units = joint_scales(robot, units.length)
+        """For each moving joint, PyBullet's unit of position, in radians or metres."""
+        self.effort_units = units.torque / self.joint_units
+        """For each moving joint, PyBullet's unit of torque or force."""
+        root_units = [*[units.length] * 3, 1, 1, 1, 1, *[units.length] * 3, 1, 1, 1]
+        joint_units = np.column_stack([self.joint_units, self.joint_units, self.effort_units])
+        self._reading_units = np.concatenate([root_units, joint_units.ravel()])
         if not scenario.free_base:
             # PyBullet takes anything welded to its first link for part of a fixed base, and then drops its contacts and
             # constraints. This probe becomes that first link.
-            probes = [Probe(self.robot.links[0].name, (0.0, 0.0, 0.0), first=True), *probes]
-        urdf = engine_urdf(self.robot, probes)
-        self._principal_axes = principal(self.robot.links[0])[1]
-        self.client, self.step = Client(), 0.0
+            probes = [Probe(robot.links[0].name, (0.0, 0.0, 0.0), first=True), *probes]
+        urdf = engine_urdf(robot, probes, units=units)
+        self._principal_axes = principal(robot.links[0])[1]
+        self.client = Client(direct=direct)
+        self.step = 0.0
+        self.planes: list[int] = []
         try:
             self.configure()
             if scenario.settings.world.ground:
                 self.ground = self.add_plane()
-            self.body = load_urdf(self.client, urdf, self.robot.name, useFixedBase=not scenario.free_base)
+            self.body = load_urdf(self.client, urdf, robot.name, useFixedBase=not scenario.free_base)
             self._index(probes)
             self.free_the_body()
-            self._gear_mimics()
             self._verify_inertia()
         except BaseException:
             self.close()
@@ -51,24 +76,33 @@ class World:
     def close(self) -> None:
         self.client.release()
 
+    def choose_units(self) -> Units:
+        return units_of(self.scenario)
+
     def configure(self) -> None:
-        client, settings = self.client, self.scenario.settings
-        client.setPhysicsEngineParameter(
+        self.client.setPhysicsEngineParameter(
             enableFileCaching=0,  # a cached file is served even after it changes
             enableConeFriction=0,  # the cone couples the two friction directions, and then a wheel cannot roll freely
-            solverResidualThreshold=settings.engine.residual**2,  # the default leaves errors of 4e-5
-            numSolverIterations=settings.engine.iterations,
-            erp=1.0 if self.robot.tagged(Loop) else 0.2,  # the share of a gap that one step closes
+            erp=1.0,  # each step closes the whole gap that the last one left in a loop or a gear
+            splitImpulsePenetrationThreshold=0.0,  # a joint limit then pushes nothing back, which would be a rebound
             contactERP=0.08,
-            globalCFM=0.0,
             contactSlop=0.0,  # by default everything sinks 0.01 mm
             deterministicOverlappingPairs=1,
+            reportSolverAnalytics=1,
         )
-        client.setGravity(*settings.world.gravity)
+        self.set_gravity(self.scenario.settings.world.gravity)
+
+    def reclaim(self) -> None:
+        """Undo what other PyBullet code may have done to a setting that all worlds in a process share."""
+        self.client.setPhysicsEngineParameter(contactBreakingThreshold=0.02)
+
+    def set_gravity(self, gravity: Sequence[float]) -> None:
+        self.client.setGravity(*(component / self.units.length for component in gravity))
 
     def add_plane(self) -> int:
         ground = self.client.createMultiBody(0, self.client.createCollisionShape(self.client.GEOM_PLANE))
         self.client.changeDynamics(ground, -1, lateralFriction=1.0)  # the coefficients of two bodies multiply
+        self.planes.append(ground)
         return ground
 
     def _index(self, probes: Sequence[Probe]) -> None:
@@ -81,34 +115,34 @@ class World:
         # These three redirect a whole changeDynamics call to the base, so they get a call of their own.
         self.client.changeDynamics(self.body, -1, linearDamping=0.0, angularDamping=0.0, maxJointVelocity=UNLIMITED)
 
-    def _gear_mimics(self) -> None:
-        client, body = self.client, self.body
-        for joint, index in zip(self.robot.moving, self.joints, strict=True):
-            if joint.mimic:
-                leader = self.joints[self.robot.joint_index(joint.mimic.leader)]
-                gear = client.createConstraint(body, index, body, leader, client.JOINT_GEAR, *[(1, 0, 0)] * 3)
-                ratio = -joint.mimic.multiplier or 1e-300  # PyBullet takes 0 for “leave as it is”
-                client.changeConstraint(gear, gearRatio=ratio, maxForce=UNLIMITED)
-
     def _verify_inertia(self) -> None:
+        units = np.array([self.units.mass, *[self.units.torque] * 3])
+        negligible = 1e-14 * self.robot.mass * np.array([1, *[self.size**2] * 3])
         for link in self.robot.links[0 if self.scenario.free_base else 1 :]:
             mass, _, moments, *_ = self.client.getDynamicsInfo(self.body, self.links[link.name])
             wanted = np.array([link.mass, *principal(link)[0]])
-            if np.any(np.abs((mass, *moments) - wanted) > 1e-9 * wanted + 1e-14 * self.robot.mass):
+            if np.any(np.abs(units * (mass, *moments) - wanted) > 1e-9 * wanted + negligible):
                 raise SimulationError(f"PyBullet changed the inertia of link '{link.name}' on loading it")
 
     def place(self, posture: Posture) -> None:
         """Set the pose and velocity. PyBullet wants those of the root's principal-inertia frame."""
-        root, client = posture.root, self.client
-        centre, axes = root.point(self.robot.links[0].com), root.rotation @ self._principal_axes
-        client.resetBasePositionAndOrientation(self.body, centre.tolist(), to_quaternion(axes).tolist())
-        client.resetBaseVelocity(self.body, root.velocity_at(centre).tolist(), root.angular_velocity.tolist())
-        if self.joints:
-            joints = posture.positions[:, None].tolist(), posture.speeds[:, None].tolist()
-            client.resetJointStatesMultiDof(self.body, self.joints, *joints)
+        root = posture.root
+        centre = root.point(self.robot.links[0].com)
+        quaternion = to_quaternion(root.rotation @ self._principal_axes)
+        joints = np.column_stack([posture.positions, posture.speeds, np.zeros(len(self.joints))])
+        row = np.concatenate([centre, quaternion, root.velocity_at(centre), root.angular_velocity, joints.ravel()])
+        self.restore(tuple((row / self._reading_units).tolist()))
 
-    def read(self) -> tuple[float, ...]:
-        """The raw state as one flat row; `decode` turns a list of them into arrays."""
+    def restore(self, reading: Reading) -> None:
+        """Put the robot back as it was when `reading` was taken."""
+        client, body = self.client, self.body
+        client.resetBasePositionAndOrientation(body, reading[ROOT_POSITION], reading[ROOT_QUATERNION])
+        client.resetBaseVelocity(body, reading[ROOT_VELOCITY], reading[ROOT_SPIN])
+        if self.joints:
+            client.resetJointStatesMultiDof(body, self.joints, [*zip(reading[POSITIONS])], [*zip(reading[SPEEDS])])
+
+    def read(self) -> Reading:
+        """The present state; `decode` turns a list of readings into arrays."""
         client, body = self.client, self.body
         centre, orientation = client.getBasePositionAndOrientation(body)
         velocity, spin = client.getBaseVelocity(body)
@@ -117,19 +151,23 @@ class World:
             row += position, speed, torque
         return row
 
-    def decode(self, readings: Sequence[tuple[float, ...]]) -> tuple[Posture, Array]:
+    def decode(self, readings: Sequence[Reading]) -> tuple[Posture, Array]:
         """Postures with one row a reading, and the motor torques of the steps that led to them."""
         table = np.fromiter(chain.from_iterable(readings), float).reshape(len(readings), -1)
-        diverged = ~(np.abs(table[:, :13]) < UNLIMITED).all(axis=1) | ~table[:, 3:7].any(axis=1)
-        table[diverged, :13], table[diverged, 3:7] = np.nan, (0, 0, 0, 1)
-        rotation = from_quaternion(table[:, 3:7]) @ self._principal_axes.T
-        offset, spin = turn(rotation, self.robot.links[0].com), table[:, 10:13]
-        root = Frame(table[:, :3] - offset, rotation, table[:, 7:10] - cross(spin, offset), spin)
-        return Posture(root, table[:, 13::3], table[:, 14::3]), table[:, 15::3]
+        diverged = ~(np.abs(table[:, :_FIRST_JOINT]) < UNLIMITED).all(axis=1) | ~table[:, ROOT_QUATERNION].any(axis=1)
+        table[diverged, :_FIRST_JOINT] = np.nan
+        table[diverged, ROOT_QUATERNION] = (0, 0, 0, 1)
+        with np.errstate(over="ignore"):
+            table *= self._reading_units
+        rotation = from_quaternion(table[:, ROOT_QUATERNION]) @ self._principal_axes.T
+        offset, spin = turn(rotation, self.robot.links[0].com), table[:, ROOT_SPIN]
+        root = Frame(table[:, ROOT_POSITION] - offset, rotation, table[:, ROOT_VELOCITY] - cross(spin, offset), spin)
+        return Posture(root, table[:, POSITIONS], table[:, SPEEDS]), table[:, MOTOR_TORQUES]
 
-    def posture(self, reading: tuple[float, ...]) -> Posture:
+    def posture(self, reading: Reading) -> Posture:
         """One sound reading, at a fraction of the cost of `decode`."""
-        row, (x, y, z, w), (p, q, r) = np.array(reading), reading[3:7], reading[10:13]
+        row = self._reading_units * reading
+        (x, y, z, w), (p, q, r) = reading[ROOT_QUATERNION], reading[ROOT_SPIN]
         half = [
             [0.5 - y * y - z * z, x * y - w * z, x * z + w * y],
             [x * y + w * z, 0.5 - x * x - z * z, y * z - w * x],
@@ -137,5 +175,6 @@ class World:
         ]
         rotation = 2 * np.dot(half, self._principal_axes.T)
         a, b, c = (offset := rotation @ self.robot.links[0].com).tolist()
-        velocity = row[7:10] - (q * c - r * b, r * a - p * c, p * b - q * a)
-        return Posture(Frame(row[:3] - offset, rotation, velocity, row[10:13]), row[13::3], row[14::3])
+        velocity = row[ROOT_VELOCITY] - (q * c - r * b, r * a - p * c, p * b - q * a)
+        root = Frame(row[ROOT_POSITION] - offset, rotation, velocity, row[ROOT_SPIN])
+        return Posture(root, row[POSITIONS], row[SPEEDS])

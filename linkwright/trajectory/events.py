@@ -18,6 +18,8 @@ _PHRASES = {
     "limit": "joint '{}' hit a limit",
     "saturation": "the drive of joint '{}' saturated",
     "speed": "joint '{}' reached its speed limit",
+    "unconverged": "the engine's constraint solver did not converge at joint '{}'",
+    "unresolved": "the engine's constraint solver did not converge at the contact of link '{}'",
     "remark": "{}",
 }
 
@@ -53,9 +55,9 @@ class EventLog:
     ) -> None:
         reached = 1 - 1e-9
         for joint, position, speed, effort in zip(robot.moving, positions.T, speeds.T, efforts.T, strict=True):
-            self.add_where(
-                "limit", joint.name, times, (position < joint.lower - 1e-9) | (position > joint.upper + 1e-9)
-            )
+            slack = 1e-9 * min(1.0, joint.upper - joint.lower or 1.0)
+            beyond = (position < joint.lower - slack) | (position > joint.upper + slack)
+            self.add_where("limit", joint.name, times, beyond)
             if joint.name in driven:
                 self.add_where("speed", joint.name, times, np.abs(speed) > joint.speed * reached)
                 self.add_where("saturation", joint.name, times, np.abs(effort) > joint.effort * reached)

@@ -1,0 +1,44 @@
+"""How large a robot is, so that tolerances mean the same for a microswimmer and for a crane."""
+
+import math
+
+import numpy as np
+
+from linkwright.robots.description import Robot
+from linkwright.robots.rotations import Array
+from linkwright.robots.tags import Drag, Loop, Support
+
+
+def moving_links(robot: Robot, free_base: bool) -> set[str]:
+    """The names of all links but those that are welded to a fixed base."""
+    moving = {robot.links[0].name} if free_base else set()
+    for joint in robot.joints:
+        if joint.kind != "fixed" or joint.parent in moving:
+            moving.add(joint.child)
+    return moving
+
+
+def typical_length(robot: Robot, free_base: bool = True) -> float:
+    """The longest distance, in metres, from a moving link's origin to its mass, its joints or its tags."""
+    moving = moving_links(robot, free_base)
+    lengths = [math.hypot(*joint.xyz) for joint in robot.joints if joint.parent in moving]
+    for link in robot.links:
+        if link.name in moving and link.mass:
+            lengths += math.hypot(*link.com), math.sqrt(abs(np.trace(link.inertia)) / link.mass)
+    for tag in robot.tags:
+        if isinstance(tag, Drag) and tag.link in moving:
+            lengths += math.hypot(*tag.start), math.hypot(*tag.end)
+        elif isinstance(tag, Support | Loop) and tag.link in moving:
+            lengths.append(math.hypot(*tag.xyz))
+    return max(lengths, default=0.0) or 1.0
+
+
+def moving_mass(robot: Robot, free_base: bool = True) -> float:
+    """The mass of the links that can move, in kilograms; 1 if there are none."""
+    moving = moving_links(robot, free_base)
+    return sum(link.mass for link in robot.links if link.name in moving) or 1.0
+
+
+def joint_scales(robot: Robot, length: float) -> Array:
+    """For each moving joint, a change of position that is large: 1 rad, or `length` for a prismatic joint."""
+    return np.array([length if joint.kind == "prismatic" else 1.0 for joint in robot.moving])

@@ -1,0 +1,134 @@
+"""One step of the engine, attempted again until its constraints hold."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from linkwright.robots.scale import joint_scales
+from linkwright.sim.effect import Effect
+from linkwright.sim.gears import Gears
+from linkwright.sim.motors import Motors
+from linkwright.sim.residuals import ROUNDING, SLIDING, SMOOTH, least_acceleration
+from linkwright.sim.solver import Solver
+from linkwright.sim.stops import Stops
+from linkwright.sim.world import POSITIONS, ROOT_SPIN, ROOT_VELOCITY, SPEEDS, Reading, World
+from linkwright.trajectory.events import EventLog
+
+
+class Attempts:
+    """Takes steps. One is undone and taken again, in another way, if:
+
+    - the direct solver failed, or broke the law of friction, as it can where contacts slide;
+    - a drive is too weak for the joints that mimic it;
+    - a joint passed its limit;
+    - the iterative solver left too large an error, and can work harder.
+
+    An error that remains is logged as an event.
+    """
+
+    def __init__(
+        self, world: World, solver: Solver, motors: Motors, gears: Gears, effects: Sequence[Effect], log: EventLog
+    ) -> None:
+        self._world = world
+        self._solver = solver
+        self._motors = motors
+        self._gears = gears
+        self._log = log
+        self._stops = Stops(world, log)
+        self._before = [effect.before_step for effect in effects]
+        self._after = [effect.after_step for effect in effects if type(effect).after_step is not Effect.after_step]
+        self._touching = [effect for effect in effects if type(effect).obeys_friction is not Effect.obeys_friction]
+        self._least_acceleration = least_acceleration(world.scenario)
+        self._size = world.size / world.units.length
+        self._scales = joint_scales(world.robot, self._size).tolist()
+        self._with_ease = True
+
+    def step(self, command: list[float], before: Reading, time: float) -> Reading:
+        """Take the step that starts at `time`, in the state `before`, and return the state after it."""
+        world, motors, stops = self._world, self._motors, self._stops
+        while True:
+            for hook in self._before:
+                hook()
+            motors.send(command)
+            if stops.arriving:
+                stops.send()
+            report = world.client.stepSimulation()
+            after = world.read()
+            if self.stands(report, before, after, time):
+                break
+            world.restore(before)
+        for hook in self._after:
+            hook()
+        motors.after_step()
+        self._solver.after_step(self._with_ease)
+        if stops.arriving:
+            stops.settle(time)
+            motors.apply_friction()
+        return after
+
+    def stands(self, report: Any, before: Reading, after: Reading, time: float) -> bool:
+        """Whether an attempt is good. If not, the next one has been set up to do better."""
+        solver = self._solver
+        valid = not solver.direct or (
+            not solver.failed(report) and all(e.obeys_friction(after) for e in self._touching)
+        )
+        if not valid or self._motors.gives_way(after):
+            solver.iterate()
+            return False
+        return self._is_converged(report, before, after, time) and not self._stops.catch(before, after)
+
+    def _is_converged(self, report: Any, before: Reading, after: Reading, time: float) -> bool:
+        """True as well if nothing more can be done, which is logged."""
+        solver, step = self._solver, self._world.step
+        miss, column = self._largest_miss(after)
+        # Beside the joints there are contacts, loops and dry friction, of which only the solver's own residual tells.
+        residual = 0.0 if solver.direct else math.sqrt(max([0.0, *(island["remainingResidual"] for island in report)]))
+        error = max(miss / step, residual if residual > ROUNDING / step else 0.0)
+        self._with_ease = True
+        if not error > 0.1 * SMOOTH.wanted * step * self._least_acceleration:
+            return True
+        sliding = [name for each in self._touching if not solver.direct and (name := each.sliding_link())]
+        accuracy = SLIDING if sliding else SMOOTH
+        change = step * self._acceleration(before, after)
+        self._with_ease = error < 0.1 * accuracy.wanted * change
+        if not error > accuracy.wanted * change:
+            return True
+        if not solver.direct and solver.work_harder(accuracy.wanted * change, report):
+            return False
+        if error > accuracy.needed * change:
+            solver.give_up()
+            if miss / step > accuracy.needed * change:
+                self._log.add("unconverged", self._world.robot.joint_names[column], time)
+            elif sliding:
+                self._log.add("unresolved", sliding[0], time)
+            elif self._world.joints:
+                self._log.add("unconverged", self._most_shaken(before, after), time)
+        return True
+
+    def _largest_miss(self, reading: Reading) -> tuple[float, int]:
+        """The largest gait error or gear gap, in radians or robot sizes, and the column of its joint."""
+        largest, worst = 0.0, 0
+        misses = self._motors.misses(reading)
+        for miss, column in misses + self._gears.gaps(reading) if self._gears.followers else misses:
+            share = miss / self._scales[column]
+            if share > largest and share > ROUNDING and column not in self._stops.arriving:
+                if miss > ROUNDING * abs(reading[POSITIONS][column]):
+                    largest, worst = share, column
+        return largest, worst
+
+    def _speeds(self, reading: Reading) -> list[float]:
+        """Those of the joints and then the root, in radians or robot sizes a second."""
+        joints = [speed / scale for speed, scale in zip(reading[SPEEDS], self._scales, strict=True)]
+        return [*joints, *reading[ROOT_SPIN], *(speed / self._size for speed in reading[ROOT_VELOCITY])]
+
+    def _acceleration(self, before: Reading, after: Reading) -> float:
+        """The largest acceleration in a step, be it of a coordinate or centripetal."""
+        old, new = self._speeds(before), self._speeds(after)
+        change = max(abs(second - first) for first, second in zip(old, new, strict=True))
+        turning = max(speed * speed for speed in old[:-3])
+        return max(change / self._world.step, turning, self._least_acceleration)
+
+    def _most_shaken(self, before: Reading, after: Reading) -> str:
+        """The joint whose speed changed most. An error that the solver leaves ends up in the lightest link."""
+        changes = zip(self._speeds(before), self._speeds(after), self._world.robot.joint_names, strict=False)
+        return max(changes, key=lambda change: abs(change[1] - change[0]))[2]
