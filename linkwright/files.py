@@ -1,10 +1,12 @@
 """Reading and writing whole files, with errors a user can act on."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 from linkwright import limits
@@ -49,7 +51,7 @@ class Attachments:
 @contextmanager
 def write_atomically(path: Path) -> Iterator[BinaryIO]:
     """Yield a stream whose content replaces `path` only once it is complete."""
-    draft = path.parent / f".{path.name}.{os.getpid()}.part"
+    draft = path.parent / _draft_name(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -61,4 +63,25 @@ def write_atomically(path: Path) -> Iterator[BinaryIO]:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise InputError(f"{path}: cannot write it: {error.strerror}; choose another path") from error
+        raise _unwritable(path, error) from error
+
+
+def require_writable(path: Path) -> None:
+    """Raise the error that `write_atomically` would, by trying the same names in a scratch folder that is removed."""
+    folder = Path(os.path.realpath(path.parent))
+    try:
+        existing = next(parent for parent in (folder, *folder.parents) if os.path.lexists(parent))
+        with TemporaryDirectory(prefix=".", dir=existing) as scratch:
+            trial = scratch / folder.relative_to(existing)
+            trial.mkdir(parents=True, exist_ok=True)
+            (trial / _draft_name(path)).touch()
+    except OSError as error:
+        raise _unwritable(path, error) from error
+
+
+def _draft_name(path: Path) -> str:
+    return f".{path.name}.{os.getpid()}.{threading.get_native_id()}.part"
+
+
+def _unwritable(path: Path, error: OSError) -> InputError:
+    return InputError(f"{path}: cannot write it: {error.strerror}; choose another path")

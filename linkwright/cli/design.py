@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import linkwright as lw
-from linkwright.cli.options import Json, Report, Sets, Source, output, range_of, scenario_of
+from linkwright.cli.options import Json, Report, Sets, Source, checked_output, output, range_of, scenario_of
 from linkwright.cli.output import print_json, print_table, print_values, status
 from linkwright.formatting import cell, rounded
 
@@ -30,7 +30,7 @@ def optimize(
 ) -> None:
     """Find the best gait, and confirm it in the engine."""
     scenario, ranges = scenario_of(source, sets), [range_of("--free", text) for text in free or ()]
-    out = out or Path(f"{scenario.name}-{objective}.toml")
+    out = out or checked_output(Path(f"{scenario.name}-{objective}.toml"), "GAIT.toml")
     if out.suffix != ".toml" or (out.exists() and Path(source).exists() and out.samefile(source)):
         raise lw.InputError(f"--out {out}: give the name of a new scenario, such as GAIT.toml")
     with status(f"Optimising {scenario.name}") as say:

@@ -14,6 +14,7 @@ import typer
 
 import linkwright as lw
 from linkwright.errors import InputError
+from linkwright.files import require_writable
 
 _INPUTS = (".toml", ".urdf", ".xacro", ".py", ".csv", ".npz")
 
@@ -38,17 +39,27 @@ class Solver(StrEnum):
 SolverOption = Annotated[Solver, typer.Option(help="PyBullet, or the derived equations.")]
 
 
-def output(metavar: str, help: str) -> Any:
-    """The `--out` option, checked before any work is done."""
+def output(metavar: str, help: str, flag: str = "--out") -> Any:
+    """An option that names a file to write, checked before any work is done."""
 
     def checked(path: Path | None) -> Path | None:
-        if path and path.is_dir():
-            raise InputError(f"--out {path}: is a folder; give a file name such as {metavar}")
-        if path and path.exists() and path.suffix in _INPUTS and path.suffix not in metavar:
-            raise InputError(f"--out {path}: would replace a file of another kind; give a name such as {metavar}")
-        return path
+        return checked_output(path, metavar, flag) if path else None
 
     return typer.Option(metavar=metavar, help=help, callback=checked)
+
+
+def checked_output(path: Path, example: str, flag: str = "--out") -> Path:
+    """The path, if a file like `example` can be written there without destroying something of another kind."""
+    try:
+        require_writable(path)
+    except InputError as error:
+        raise InputError(f"{flag} {error}") from None
+    if path.is_dir():
+        raise InputError(f"{flag} {path}: is a folder; give a file name such as {example}")
+    is_other_input = path.suffix in _INPUTS and path.suffix not in example
+    if path.exists() and (is_other_input or not path.is_file()):
+        raise InputError(f"{flag} {path}: would replace a file of another kind; give a name such as {example}")
+    return path
 
 
 Report = Annotated[Path | None, output("REPORT.html", "Write a self-contained report.")]

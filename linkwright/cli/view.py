@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import linkwright as lw
-from linkwright.cli.options import Json, Sets, Solver, SolverOption, Subject, output, subject_of
+from linkwright.cli.options import Json, Sets, Solver, SolverOption, Subject, checked_output, output, subject_of
 from linkwright.cli.output import bar, print_json, status
 from linkwright.cli.solve import print_run
 
@@ -19,7 +19,7 @@ Speed = Annotated[float, typer.Option(min=0.001, max=1000, help="Simulated secon
 def gui(
     source: Subject,
     out: Annotated[Path | None, output("RUN.npz", "Save the recording on leaving.")] = None,
-    tuned: Annotated[Path | None, output("TUNED.toml", "Save the tuned scenario on leaving.")] = None,
+    tuned: Annotated[Path | None, output("TUNED.toml", "Save the tuned scenario on leaving.", "--tuned")] = None,
     speed: Speed = 1.0,
     once: Annotated[bool, typer.Option("--once", help="Leave when the run ends. --json implies this.")] = False,
     sets: Sets = None,
@@ -72,7 +72,8 @@ def render(
     """Draw a run as a GIF, a PNG strip or an MP4, with no display."""
     from linkwright.sim.view.film import check_format
 
-    subject, out = subject_of(source, sets), out or Path(f"{Path(source).stem}.gif")
+    subject = subject_of(source, sets)
+    out = out or checked_output(Path(f"{Path(source).stem}.gif"), "FILE.gif")
     check_format(out)
     with status("Running"):
         run = solver.solve(subject)

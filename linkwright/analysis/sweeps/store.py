@@ -109,9 +109,9 @@ def opened(folder: Path) -> Iterator[Store]:
 @contextmanager
 def claimed(folder: Path) -> Iterator[Store]:
     """For one sweep at a time. The lock is the operating system's, so it ends with its process."""
-    if (folder / "results.csv").exists() and not (folder / _FILE).exists():
-        raise InputError(f"{folder}: holds a results.csv that is not a sweep's; choose another folder")
     try:
+        if (folder / "results.csv").exists() and not (folder / _FILE).exists():
+            raise InputError(f"{folder}: holds a results.csv that is not a sweep's; choose another folder")
         folder.mkdir(parents=True, exist_ok=True)
         (folder / _FILE).touch()
         lock = sqlite3.connect(folder / ".lock", timeout=0)
