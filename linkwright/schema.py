@@ -15,7 +15,8 @@ Vec3 = Annotated[tuple[float, ...], Field(min_length=3, max_length=3)]
 class Table(BaseModel):
     """Immutable and finite, and refuses keys it does not know."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, extra="forbid", defer_build=True)
+    # No `defer_build`: in pydantic 2.11, building a validator on first use is not safe in threads.
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, extra="forbid")
 
     @model_validator(mode="before")
     @classmethod

@@ -1,5 +1,6 @@
 """From a URDF or xacro file to plain URDF whose mesh paths are absolute."""
 
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,9 +15,17 @@ from linkwright import limits
 from linkwright.errors import InputError, unknown
 from linkwright.files import read_bytes
 
+_XACRO_LOCK = threading.Lock()
+"""xacro and xacrodoc keep the current file, its arguments and its packages in module globals."""
+
 
 def expand(path: Path, arguments: Mapping[str, Any]) -> tuple[str, dict[str, str]]:
-    """The plain URDF, and every xacro argument with the value it took."""
+    """The plain URDF, and every xacro argument with the value it took. Threads expand one file at a time."""
+    with _XACRO_LOCK:
+        return _expand(path, arguments)
+
+
+def _expand(path: Path, arguments: Mapping[str, Any]) -> tuple[str, dict[str, str]]:
     document = _read_xml(path)
     elements = document.getElementsByTagName("*")
     packages.reset()
