@@ -18,7 +18,8 @@ from linkwright.compiled import Batched
 from linkwright.errors import TheoryError
 from linkwright.robots.dynamics.model import Model, model_of
 from linkwright.robots.rotations import Array, about, turn, unturn
-from linkwright.scenario import Scenario, require_scenario
+from linkwright.robots.tags import Drag, Foot
+from linkwright.scenario import Scenario, load, require_scenario
 from linkwright.trajectory import Trajectory
 
 
@@ -87,10 +88,27 @@ class Reduction:
 
     @cached_property
     def kind(self) -> str:
-        """purely mechanical, principally kinematic, purely dynamic or mixed."""
-        if self.momenta in (0, 3):
-            return "purely mechanical" if self.momenta else "principally kinematic"
-        return "mixed" if np.any(np.abs(self.connection(generic_shapes(self._scenario))) > 1e-9) else "purely dynamic"
+        """The class of locomotion, which says what decides the body's motion.
+
+        - "principally kinematic": the joints' path alone, through three axles or through linear drag without inertia.
+        - "purely mechanical": conservation of momentum. The robot has no axles, and no force acts in its plane.
+        - "purely dynamic" or "mixed": momentum along what one or two axles allow; if mixed, the connection too.
+        - "dissipative": the friction of feet, or drag on a robot with inertia, changes the momentum.
+        - "externally forced": a load or gravity moves a robot that would otherwise be in one of the first two classes.
+        """
+        scenario = self._scenario
+        axles = self._plane.wheels.size1() if self._plane else 0
+        if axles == 3:
+            return "principally kinematic"
+        if self.inertia and axles:
+            has_connection = np.any(np.abs(self.connection(generic_shapes(scenario))) > 1e-9)
+            return "mixed" if has_connection else "purely dynamic"
+        if _has_friction(scenario) or (self.inertia and _has_drag(scenario)):
+            return "dissipative"
+        forces = np.array([scenario.settings.world.gravity, *(each.force for each in scenario.settings.loads)])
+        if np.any(forces[:, :2] if self._plane else forces):  # in the plane, the supports carry the vertical parts
+            return "externally forced"
+        return "purely mechanical" if self.inertia else "principally kinematic"
 
     @cached_property
     def connection(self) -> Batched:
@@ -200,11 +218,39 @@ class Reduction:
         return self.integrating_factor(shapes) * self.momentum(run)[:, 0]
 
 
+def _has_friction(scenario: Scenario) -> bool:
+    return any(isinstance(tag, Foot) and tag.forward + tag.backward + tag.sideways > 0 for tag in scenario.supports)
+
+
+def _has_drag(scenario: Scenario) -> bool:
+    return any(tag.along + tag.across > 0 for tag in scenario.robot.tagged(Drag))
+
+
+def _planar_remedy(scenario: Scenario) -> str:
+    """What to do about a swimmer that leaves the horizontal plane. Keys are named only if setting them works."""
+    settings = scenario.settings
+    changes: dict[str, list[int]] = {}
+    if any(settings.world.gravity):
+        changes["world.gravity"] = [0, 0, 0]
+    if settings.loads:
+        changes["loads"] = []
+    if scenario.start.root.velocity[2]:
+        changes["start.velocity"] = [0, 0, 0]
+    if scenario.start.root.angular_velocity[:2].any():
+        changes["start.angular_velocity"] = [0, 0, 0]
+    if changes and Reduction(load(scenario, changes))._plane:
+        return "set " + " and ".join(f"{key} = {value}" for key, value in changes.items())
+    return (
+        "its own joints or drag move it out of that plane, so run it in either solver and compare gaits with a sweep, "
+        "or, if it swims in some other plane, make that one horizontal with start.rpy"
+    )
+
+
 def symbols_of(reduction: Reduction) -> Symbols:
     if not reduction._plane:
+        scenario = reduction._scenario
         raise TheoryError(
-            f"{reduction._scenario.name} leaves the horizontal plane, and this needs a planar robot; for a swimmer, "
-            "set world.gravity = [0, 0, 0] and world.ground = false"
+            f"{scenario.name} leaves the horizontal plane, and this needs a planar robot; {_planar_remedy(scenario)}"
         )
     return Symbols(reduction._model, reduction._values, reduction._plane, reduction._reduced)
 

@@ -1,0 +1,108 @@
+"""The class of locomotion counts every force that moves the body, and a refusal gives a remedy that works."""
+
+import json
+
+import pytest
+
+import linkwright as lw
+
+PUSH = {"loads": [{"link": "body", "force": [0.0, 1e-9, 0.0]}]}
+IN_SPACE = {"world.ground": False, "world.gravity": [0, 0, 0]}
+CORNERS = [(0.3, 0, 0), (-0.3, 0.3, 0), (-0.3, -0.3, 0)]
+
+
+def drag(link, law="linear", start="-0.5 0 0", end="0.5 0 0", along=1, across=2):
+    return (
+        f'<linkwright><drag link="{link}" law="{law}" from="{start}" to="{end}" along="{along}" across="{across}"/>'
+        "</linkwright>"
+    )
+
+
+def body_with_arm(shop, tags, settings, axis=(0, 0, 1)):
+    joint = shop.joint("j", "body", "arm", xyz=(0.1, 0, 0), axis=axis, extra='<dynamics damping="0.1"/>')
+    return shop.load([shop.link("body"), shop.link("arm", xyz=(0.05, 0, 0)), joint, *tags], settings)
+
+
+def feet(shop, friction):
+    return [shop.tag("foot", "body", xyz, forward=friction, backward=friction, sideways=friction) for xyz in CORNERS]
+
+
+def casters(shop):
+    return [shop.tag("caster", "body", xyz) for xyz in CORNERS]
+
+
+@pytest.mark.parametrize(
+    ("tags", "settings", "kind"),
+    [
+        (casters, {}, "purely mechanical"),
+        (casters, {"loads": [{"link": "body", "force": [0, 0, -1]}]}, "purely mechanical"),
+        (lambda shop: feet(shop, 0), {}, "purely mechanical"),
+        (lambda shop: feet(shop, 0.5), IN_SPACE, "purely mechanical"),
+        (lambda shop: [drag("arm", "quadratic", along=0, across=0)], IN_SPACE, "purely mechanical"),
+        (lambda shop: feet(shop, 0.5), {}, "dissipative"),
+        (lambda shop: [drag("arm", "quadratic")], IN_SPACE, "dissipative"),
+        (lambda shop: [drag("arm")], IN_SPACE | {"theory.inertia": True}, "dissipative"),
+        (casters, PUSH, "externally forced"),
+        (casters, {"world.gravity": [0.5, 0, -9.8]}, "externally forced"),
+    ],
+)
+def test_a_robot_is_purely_mechanical_only_if_it_keeps_its_momentum(shop, tags, settings, kind):
+    moving = {"duration": 0.05, "start.velocity": [0.2, 0, 0], "start.joint_speeds": {"j": 1.0}}
+    scenario = body_with_arm(shop, tags(shop), moving | settings)
+    reduction, run = lw.reduce(scenario), lw.predict(scenario)
+    assert (reduction.kind, reduction.momenta) == (kind, 3)
+
+    def linear_momentum(row):
+        pairs = zip(run.robot.links, run.posture[row].frames(run.robot), strict=True)
+        return sum(link.mass * frame.velocity_at(frame.point(link.com)) for link, frame in pairs)
+
+    kept = linear_momentum(-1) == pytest.approx(linear_momentum(0), rel=0, abs=1e-11)
+    assert kept == (kind == "purely mechanical")
+
+
+@pytest.mark.parametrize(
+    ("settings", "kind"),
+    [
+        ({}, "principally kinematic"),
+        (PUSH, "externally forced"),
+        ({"world.gravity": [0, 0, -9.8]}, "externally forced"),
+    ],
+)
+def test_a_swimmer_that_drifts_is_not_kinematic(shop, settings, kind):
+    reduction = lw.reduce(body_with_arm(shop, [drag("body"), drag("arm")], IN_SPACE | settings))
+    assert (reduction.kind, reduction.inertia) == (kind, False)
+
+
+def test_axles_decide_the_class_on_a_slope_too():
+    slope = {"world.gravity": [0.5, 0, -9.8]}
+    assert lw.reduce(lw.load("three-link-snake", slope)).kind == "principally kinematic"
+    assert lw.reduce(lw.load("two-link-snake", slope)).kind == "mixed"
+
+
+def test_inspect_counts_the_friction_of_scales(command):
+    assert json.loads(command("inspect", "n-link-snake-scales", "--json")[1])["locomotion"]["class"] == "dissipative"
+
+
+@pytest.mark.parametrize("gravity", [0.0, -9.8])
+def test_a_corkscrew_swimmer_is_sent_to_a_sweep(shop, gravity):
+    tags = [drag("body"), drag("body", start="0 -0.2 0", end="0 0.2 0"), drag("arm", start="0 0.1 0", end="0.3 0 0.1")]
+    scenario = body_with_arm(shop, tags, IN_SPACE | {"world.gravity": [0, 0, gravity]}, axis=(1, 0, 0))
+    with pytest.raises(lw.TheoryError, match="sweep") as refusal:
+        lw.optimize(scenario)
+    assert "world." not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "remedy"),
+    [
+        ("world.gravity", [0, 0, -9.8], [0, 0, 0]),
+        ("loads", [{"link": "body", "force": [0, 0, 1]}], []),
+        ("start.velocity", [0, 0, 0.1], [0, 0, 0]),
+    ],
+)
+def test_a_flat_swimmer_is_told_the_one_key_that_keeps_it_in_the_plane(shop, key, value, remedy):
+    scenario = body_with_arm(shop, [drag("body"), drag("arm")], IN_SPACE | {key: value})
+    with pytest.raises(lw.TheoryError) as refusal:
+        lw.reduce(scenario).curvature([0.3])
+    assert str(refusal.value).endswith(f"; set {key} = {remedy}")
+    assert lw.reduce(lw.load(scenario, {key: remedy})).curvature([0.3]).total.shape == (3, 1, 1)
