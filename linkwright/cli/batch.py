@@ -1,5 +1,6 @@
 """The command that runs many points."""
 
+import math
 import re
 import signal
 from pathlib import Path
@@ -10,6 +11,8 @@ import typer
 import linkwright as lw
 from linkwright.cli.options import Json, Sets, overrides, range_of, toml_value, with_notes
 from linkwright.cli.output import bar, print_json, print_table
+
+_EVEN_STEPS = re.compile(r"([-+.\deE]+):([-+.\deE]+):(\d+)")  # LOW:HIGH:COUNT
 
 
 def sweep(
@@ -24,7 +27,7 @@ def sweep(
     solver: Annotated[str | None, typer.Option(metavar="engine|theory|check", help="By default the engine.")] = None,
     time_limit: Annotated[float | None, typer.Option(help="Seconds for each point; 600 by default.")] = None,
     trajectories: Annotated[bool, typer.Option("--trajectories", help="Keep each run.")] = False,
-    workers: Annotated[int | None, typer.Option(help="By default one for each core.")] = None,
+    workers: Annotated[int | None, typer.Option(help="By default one for each core it may use.")] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use this Dask cluster.")] = None,
     retry: Annotated[bool, typer.Option("--retry", help="Run failed points again.")] = False,
     sets: Sets = None,
@@ -33,6 +36,7 @@ def sweep(
     """Vary keys or parameters, in a batch that can be resumed."""
     from linkwright.analysis.sweeps.study import read_study
 
+    _check_size(vary or [])
     plan: dict[str, Any] = {}
     for name, given in (
         ("vary", map(_values, vary or ())),
@@ -70,9 +74,20 @@ def sweep(
     raise typer.Exit(result.counts.keys() != {"ok"})
 
 
+def _check_size(vary: list[str]) -> None:
+    """Refuse ranges that make too many points, before their values are listed."""
+    from linkwright.analysis.sweeps.plan import require_few_enough
+
+    ranges = (_EVEN_STEPS.fullmatch(text.partition("=")[2].strip()) for text in vary)
+    try:
+        require_few_enough(math.prod(int(match[3]) or 1 for match in ranges if match))
+    except lw.InputError as error:
+        raise lw.InputError(f"--vary: {error}") from None
+
+
 def _values(text: str) -> tuple[str, list[Any]]:
     key, _, given = (part.strip() for part in text.partition("="))
-    if match := re.fullmatch(r"([-+.\deE]+):([-+.\deE]+):(\d{1,7})", given):
+    if match := _EVEN_STEPS.fullmatch(given):
         (low, high), count = range_of("--vary", f"{key}={match[1]}:{match[2]}")[1], int(match[3])
         values = [float(f"{low + (high - low) * k / max(1, count - 1):.12g}") for k in range(count)]
         whole = isinstance(low + high, int) and all(value.is_integer() for value in values)

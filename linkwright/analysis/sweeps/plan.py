@@ -34,6 +34,13 @@ def _leaves(table: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
             yield key, value
 
 
+def require_few_enough(points: int) -> None:
+    if points > limits.SWEEP_POINTS:
+        raise InputError(
+            f"{points:,} points are past the limit of {limits.SWEEP_POINTS:,}; use sample, or fewer values"
+        )
+
+
 Point = Annotated[dict[str, Any], BeforeValidator(_dotted)]
 Values = Annotated[tuple[Any, ...], Field(min_length=1)]
 Range = Annotated[tuple[float, ...], Field(min_length=2, max_length=2)]
@@ -57,10 +64,7 @@ class Plan(Table):
         for key in self.keys:
             if (key in self.vary) + (key in self.sample) + any(key in point for point in self.points) > 1:
                 raise InputError(f"'{key}' is varied in two ways; remove one")
-        if self.count > limits.SWEEP_POINTS:
-            raise InputError(
-                f"{self.count:,} points are past the limit of {limits.SWEEP_POINTS:,}; use sample, or fewer values"
-            )
+        require_few_enough(self.count)
 
     @property
     def keys(self) -> list[str]:
