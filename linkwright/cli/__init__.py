@@ -7,6 +7,7 @@ import typer
 
 from linkwright.cli import analyze, batch, describe, design, solve, view
 from linkwright.cli.output import fail, print_json
+from linkwright.cli.streams import tolerant_streams
 from linkwright.errors import InputError, LinkwrightError
 
 app = typer.Typer(
@@ -42,6 +43,7 @@ for command in (
     app.command()(command)
 
 
+@tolerant_streams()
 def main() -> None:
     """Exit with 0 on success, 1 if a run failed or a check did not agree, and 2 for bad input."""
     try:
