@@ -33,8 +33,9 @@ class Child:
 
     def __init__(self, handler: Callable[[Any], Iterable[Any]]) -> None:
         call = f"serve({handler.__module__!r}, {handler.__name__!r}, {os.getpid()})"
+        search_path = [str(entry) for entry in sys.path if isinstance(entry, str)]  # imports ignore other entries
         self._process = subprocess.Popen(
-            [sys.executable, "-c", f"import sys; sys.path[:] = {sys.path!r}; from {__name__} import serve; {call}"],
+            [sys.executable, "-c", f"import sys; sys.path[:] = {search_path!r}; from {__name__} import serve; {call}"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -44,7 +45,7 @@ class Child:
 
     def send(self, message: object) -> None:
         assert self._process.stdin
-        with suppress(BrokenPipeError):  # `receive` reports it
+        with suppress(OSError):  # a dead pipe (EPIPE, or EINVAL on Windows), which `receive` reports
             pickle.dump(message, self._process.stdin)
             self._process.stdin.flush()
 

@@ -9,6 +9,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from dask.system import cpu_count
+
 from linkwright.analysis.sweeps.jobs import Job, Packer, software
 from linkwright.analysis.sweeps.plan import Plan
 from linkwright.analysis.sweeps.point import METRICS, Orders, Outcome, timed_out
@@ -85,7 +87,7 @@ def sweep(
         )
         runner = _Runner(wanted, packer, store, retry, progress)
         try:
-            runner.run(scheduler, min(workers or os.cpu_count() or 1, wanted.count))
+            runner.run(scheduler, min(workers or cpu_count(), wanted.count))
         except BaseException:
             with suppress(Exception):  # the disk may be full
                 _write_table(store, folder)

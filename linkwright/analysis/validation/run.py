@@ -1,9 +1,10 @@
-"""Examining the built-ins on every core."""
+"""Examining the built-ins on every core that this process may use."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from queue import SimpleQueue
+
+from dask.system import cpu_count
 
 from linkwright.analysis.validation.claims import CLAIMS
 from linkwright.analysis.validation.examine import examine
@@ -22,7 +23,7 @@ def validate(names: Sequence[str], progress: Callable[[int, int], object]) -> li
         if name not in builtin_scenarios():
             raise InputError(unknown("built-in scenario", name, builtin_scenarios()))
     wanted = list(dict.fromkeys(names or [*CLAIMS, *builtin_scenarios()]))
-    children = [Child(examine) for _ in range(min(len(wanted), os.cpu_count() or 1, _MOST_WORKERS))]
+    children = [Child(examine) for _ in range(min(len(wanted), cpu_count(), _MOST_WORKERS))]
     idle, pool = SimpleQueue[Child](), ThreadPoolExecutor(len(children))
     for child in children:
         idle.put(child)
