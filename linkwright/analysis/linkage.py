@@ -12,6 +12,7 @@ from scipy.linalg import qr
 from scipy.optimize import minimize_scalar
 
 from linkwright.errors import InputError, TheoryError
+from linkwright.robots.kinematics import finite_vector
 from linkwright.robots.loops import Closure
 from linkwright.robots.rotations import Array
 from linkwright.robots.tags import Loop
@@ -64,7 +65,7 @@ class Linkage:
         return f"<Linkage of {self._name}: {self.freedom} degrees of freedom, inputs {', '.join(self.inputs)}>"
 
     def _pose(self, pose: ArrayLike | None) -> Array:
-        shape = self.pose if pose is None else _vector("pose", pose, len(self.joints))
+        shape = self.pose if pose is None else finite_vector("pose", pose, len(self.joints))
         if pose is not None and (gap := np.linalg.norm(self._closure(shape)[0])) > 1e-5:
             raise InputError(f"pose: leaves a loop open by {gap * self._closure.size:.3g} m; get one from `assemble`")
         return shape
@@ -72,7 +73,7 @@ class Linkage:
     def assemble(self, inputs: ArrayLike, pose: ArrayLike | None = None) -> Array:
         """The pose reached by moving the inputs straight to the given positions, so the branch is kept."""
         shape, units = self._pose(pose).copy(), self._closure.units
-        wanted = _vector("inputs", inputs, self.freedom)
+        wanted = finite_vector("inputs", inputs, self.freedom)
         count = int(np.abs((wanted - shape[self._inputs]) / units[self._inputs]).max(initial=0) / _STRIDE * 2) + 1
         change = np.zeros(len(shape))
         for target in np.linspace(shape[self._inputs], wanted, count + 1)[1:]:
@@ -97,7 +98,7 @@ class Linkage:
     def output_jacobian(self, link: str, xyz: ArrayLike = (0, 0, 0), pose: ArrayLike | None = None) -> Array:
         """The velocity of a point of a link for a unit speed of each input, of shape (3, inputs)."""
         frame = self._closure.motions(self._pose(pose))[self._robot.link_index(link)]
-        return frame.velocity_at(frame.point(_vector("xyz", xyz, 3)))[6:].T @ self.jacobian(pose)
+        return frame.velocity_at(frame.point(finite_vector("xyz", xyz, 3)))[6:].T @ self.jacobian(pose)
 
     def demand(
         self,
@@ -109,14 +110,14 @@ class Linkage:
     ) -> Demand:
         """For a point of a link to push with `force` while it moves at `velocity`, in which None means “any”."""
         jacobian, given = self.output_jacobian(link, xyz, pose), [entry is not None for entry in velocity]
-        wanted = _vector("velocity", [entry or 0.0 for entry in velocity], 3)[given]
+        wanted = finite_vector("velocity", [entry or 0.0 for entry in velocity], 3)[given]
         rows = np.where(np.abs(jacobian) > 1e-12 * self._closure.size, jacobian, 0.0)[given]
         speed = np.linalg.lstsq(rows, wanted, rcond=1e-9)[0].astype(float)
         if np.linalg.norm(rows @ speed - wanted) > 1e-6 * np.linalg.norm(wanted):
             raise InputError(
                 f"velocity: link '{link}' cannot move like that here; free a component, or change the pose"
             )
-        torque = jacobian.T @ _vector("force", force, 3)
+        torque = jacobian.T @ finite_vector("force", force, 3)
         return Demand(torque, speed, float(torque @ speed))
 
     def regularity(self, pose: ArrayLike | None = None) -> float:
@@ -180,13 +181,6 @@ class Linkage:
 
         best = minimize_scalar(lambda share: self._regularity(at(share)) ** 2, bounds=(0, 1), options={"xatol": 1e-9})
         return at(best.x), float(best.fun) ** 0.5
-
-
-def _vector(name: str, values: ArrayLike, count: int) -> Array:
-    array = np.atleast_1d(np.asarray(values, dtype=float))
-    if array.shape != (count,) or not np.isfinite(array).all():
-        raise InputError(f"{name}: got {array}; give {count} finite numbers")
-    return array
 
 
 def linkage(scenario: Scenario) -> Linkage:

@@ -65,4 +65,4 @@ class State:
 
     def point(self, link: str, xyz: ArrayLike = (0.0, 0.0, 0.0)) -> Array:
         """The world position of a point given in a link's frame."""
-        return self.posture.frames(self.robot)[self.robot.link_index(link)].point(xyz)
+        return self.posture.point(self.robot, link, xyz)

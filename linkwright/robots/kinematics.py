@@ -1,10 +1,12 @@
 """Numeric poses and velocities of links, for placing, measuring and drawing a robot. Leading axes are batches."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from linkwright.errors import InputError
 from linkwright.robots.description import Robot
 from linkwright.robots.rotations import Array, about, turn
 
@@ -12,6 +14,15 @@ from linkwright.robots.rotations import Array, about, turn
 def cross(a: Array, b: Array) -> Array:
     """`np.cross` along the last axis, without its overhead on small arrays."""
     return a[..., [1, 2, 0]] * b[..., [2, 0, 1]] - a[..., [2, 0, 1]] * b[..., [1, 2, 0]]
+
+
+def finite_vector(name: str, values: ArrayLike, count: int) -> Array:
+    """A user's argument `name` as an array of `count` finite numbers, or an `InputError`."""
+    with suppress(TypeError, ValueError):
+        array = np.atleast_1d(np.asarray(values, dtype=float))
+        if array.shape == (count,) and np.isfinite(array).all():
+            return array
+    raise InputError(f"{name}: got {values!r}; give {count} finite numbers")
 
 
 @dataclass(frozen=True)
@@ -47,6 +58,14 @@ class Posture:
 
     def frames(self, robot: Robot) -> list[Frame]:
         return link_frames(robot, self.root, self.positions, self.speeds)
+
+    def point(self, robot: Robot, link: str, xyz: ArrayLike) -> Array:
+        """The world position of a point that a user gives in a link's frame."""
+        frame = self.frames(robot)[robot.link_index(link)]
+        try:
+            return frame.point(xyz)
+        except (TypeError, ValueError):
+            raise InputError(f"xyz: got {xyz!r}; give three coordinates in the frame of link '{link}'") from None
 
     def centre_of_mass(self, robot: Robot) -> Array:
         pairs = zip(robot.links, self.frames(robot), strict=True)

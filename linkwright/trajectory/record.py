@@ -89,7 +89,7 @@ class Trajectory:
 
     def point(self, link: str, xyz: tuple[float, ...] = (0.0, 0.0, 0.0)) -> Array:
         """The world path of a point given in a link's frame."""
-        return self.frames()[self.robot.link_index(link)].point(xyz)
+        return self.posture.point(self.robot, link, xyz)
 
     def frames(self) -> list[Frame]:
         """The pose and velocity of every link over time, in the order of `robot.links`."""

@@ -12,7 +12,7 @@ from linkwright.errors import InputError
 from linkwright.robots.description import Robot
 from linkwright.robots.dynamics.parameters import Parameters
 from linkwright.robots.dynamics.tree import Tree, add_tree_parameters
-from linkwright.robots.kinematics import Frame, Posture, cross
+from linkwright.robots.kinematics import Frame, Posture, cross, finite_vector
 from linkwright.robots.rotations import Array
 from linkwright.robots.tags import Loop
 
@@ -71,6 +71,7 @@ class Body:
         key = link, xyz if isinstance(xyz, tuple) else tuple(np.ravel(xyz).tolist())
         if key not in self._points:
             self.robot.link_index(link)
+            finite_vector("xyz", xyz, 3)
             posture, self._points[key] = self.posture, Point(self.size)
             self._compile()
             self.place(posture)
