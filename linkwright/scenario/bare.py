@@ -1,7 +1,6 @@
 """The scenario of a robot file that is given by itself. What is assumed for it is noted."""
 
 from contextlib import suppress
-from dataclasses import replace
 
 from linkwright.files import Attachments
 from linkwright.robots.description import Robot
@@ -22,8 +21,7 @@ def resolve_bare(name: str, settings: Settings, robot: Robot, engine_robot: Robo
         engine.setdefault("max_substeps", _SUBSTEPS)
 
     def resolved(*notes: str) -> Scenario:
-        noted = {each: replace(each, notes=(*each.notes, *notes)) for each in (robot, engine_robot)}
-        return resolve(name, parse(Settings, data), noted[robot], noted[engine_robot], files)
+        return resolve(name, parse(Settings, data), robot, engine_robot, files, notes)
 
     touches = robot.tagged(Support) or any(link.collisions for link in robot.links)
     falls = settings.world.ground and settings.world.base == "free" and not touches

@@ -25,6 +25,9 @@ def load(source: str | os.PathLike[str] | Scenario, overrides: Mapping[str, Any]
 
     `overrides` maps dotted keys, such as "controller.amplitude" or "loads.0.force", to values; None removes a key.
     """
+    overrides = overrides or {}
+    if not isinstance(overrides, Mapping):
+        raise InputError(f'overrides: got {overrides!r}; give a dictionary of dotted keys, such as {{"duration": 1}}')
     if isinstance(source, Scenario):
         data, path, bare = keys_of(source), Path(source.name), False
         label, name, files = source.name, source.name, Attachments(source.origin.folder, dict(source.files))
@@ -37,10 +40,13 @@ def load(source: str | os.PathLike[str] | Scenario, overrides: Mapping[str, Any]
         folder = Path() if str(source) in builtin_scenarios() else path.parent
         label, name, files = str(source), path.stem, Attachments(folder.absolute())
     try:
-        settings = overridden(data, overrides or {})
+        settings = overridden(data, overrides)
         same = isinstance(source, Scenario) and _robot_keys(source.settings) == _robot_keys(settings)
         robots = source.origin.robots if isinstance(source, Scenario) and same else _robots(settings, files.folder)
-        return (resolve_bare if bare else resolve)(name, settings, *robots, files)
+        if bare:
+            return resolve_bare(name, settings, *robots, files)
+        assumptions = kept_assumptions(source, settings) if isinstance(source, Scenario) else ()
+        return resolve(name, settings, *robots, files, assumptions)
     except InputError as error:
         named = str(error).startswith((f"{path}:", f"{path.absolute()}:"))
         raise InputError(str(error) if named else f"{label}: {error}") from None
@@ -55,6 +61,12 @@ def overridden(data: dict[str, Any], overrides: Mapping[str, Any]) -> Settings:
     for key, value in overrides.items():
         _override(data, key, value)
     return parse(Settings, data)
+
+
+def kept_assumptions(scenario: Scenario, varied: Settings) -> tuple[str, ...]:
+    """The scenario's assumptions, unless a variation changes what they are about: the robot, its base or the ground."""
+    before, after = ((each.robot, each.world.base, each.world.ground) for each in (scenario.settings, varied))
+    return scenario.assumptions if before == after else ()
 
 
 def robot_file(settings: Settings, folder: Path | None) -> Path:
@@ -77,10 +89,11 @@ def _robots(settings: Settings, folder: Path | None) -> tuple[Robot, Robot]:
 def _find(name: str, builtins: Mapping[str, Path], folder: Path, kind: str) -> Path:
     if name in builtins:
         return builtins[name]
-    path = folder / Path(name).expanduser()
-    if (inside := path / f"{path.name}.toml").is_file():
+    # Unlike those of `Path`, these functions raise nothing for an unknown ~user or an impossible name.
+    path = folder / os.path.expanduser(name)  # noqa: PTH111
+    if os.path.isfile(inside := path / f"{path.name}.toml"):  # noqa: PTH113
         raise InputError(f"{name}: is a folder; give the file in it, {inside}")
-    if not path.suffix and not path.is_file():
+    if not path.suffix and not os.path.isfile(path):  # noqa: PTH113
         raise InputError(f"{unknown(f'built-in {kind}', name, builtins)}, or give the path of a file")
     return path
 

@@ -45,6 +45,8 @@ class Scenario:
     """The text of the files that the controller reads."""
 
     origin: Origin
+    assumptions: tuple[str, ...] = ()
+    """The notes that reading the robot again would not give, such as why a bare robot's base is fixed."""
 
     def __repr__(self) -> str:
         return f"<Scenario {self.name}>"
@@ -62,7 +64,7 @@ class Scenario:
     @property
     def notes(self) -> tuple[str, ...]:
         """What was skipped, repaired or assumed in reading the robot."""
-        return tuple(dict.fromkeys((*self.robot.notes, *self.engine_robot.notes)))
+        return tuple(dict.fromkeys((*self.robot.notes, *self.engine_robot.notes, *self.assumptions)))
 
     @property
     def free_base(self) -> bool:
@@ -88,7 +90,14 @@ def require_scenario(given: object) -> Scenario:
     return given
 
 
-def resolve(name: str, settings: Settings, robot: Robot, engine_robot: Robot, files: Attachments) -> Scenario:
+def resolve(
+    name: str,
+    settings: Settings,
+    robot: Robot,
+    engine_robot: Robot,
+    files: Attachments,
+    assumptions: tuple[str, ...] = (),
+) -> Scenario:
     """Check the settings against the robot. Errors name the key."""
     origin = Origin(files.folder, (robot, engine_robot))
     try:
@@ -106,7 +115,7 @@ def resolve(name: str, settings: Settings, robot: Robot, engine_robot: Robot, fi
     start = starting_posture(settings, robot, drive)
     for model in {robot, engine_robot}:
         check_inertia(model, start.positions, settings.world.base == "free")
-    return Scenario(name, settings, robot, engine_robot, drive, start, files.texts, origin)
+    return Scenario(name, settings, robot, engine_robot, drive, start, files.texts, origin, assumptions)
 
 
 def _plant(settings: Settings, robot: Robot) -> Plant:

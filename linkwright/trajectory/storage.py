@@ -45,6 +45,8 @@ def write_run(run: Trajectory, stream: BinaryIO) -> None:
         "urdf": scenario.robot.urdf,
         "engine_urdf": None if scenario.engine_robot is scenario.robot else scenario.engine_robot.urdf,
         "arguments": dict(scenario.robot.arguments),
+        "engine_arguments": dict(scenario.engine_robot.arguments),
+        "assumptions": scenario.assumptions,
         "files": scenario.files,
         "joints": run.joints,
         "events": [asdict(event) for event in run.events],
@@ -81,8 +83,10 @@ def load_run(path: str | os.PathLike[str]) -> Trajectory:
         settings = parse(Settings, meta["scenario"])
         robots = [parse_robot(urdf, settings.repair_inertia) for urdf in (meta["urdf"], meta["engine_urdf"]) if urdf]
         robot = replace(robots[0], arguments=tuple(meta["arguments"].items()))
-        engine_robot = robots[1] if meta["engine_urdf"] else robot
-        scenario = resolve(meta["name"], settings, robot, engine_robot, Attachments(None, meta["files"]))
+        engine_arguments = tuple(meta.get("engine_arguments", {}).items())
+        engine_robot = replace(robots[1], arguments=engine_arguments) if meta["engine_urdf"] else robot
+        files = Attachments(None, meta["files"])
+        scenario = resolve(meta["name"], settings, robot, engine_robot, files, tuple(meta.get("assumptions", ())))
         _check_shapes(arrays, len(robot.moving))
         columns = {name: arrays.pop(name) for name in ARRAYS}
         events = tuple(Event(**event) for event in meta["events"])

@@ -15,7 +15,7 @@ from linkwright.errors import InputError
 from linkwright.files import Attachments, read_bytes
 from linkwright.robots.expand import expand
 from linkwright.scenario import Scenario
-from linkwright.scenario.loading import keys_of, overridden, robot_file
+from linkwright.scenario.loading import kept_assumptions, keys_of, overridden, robot_file
 from linkwright.trajectory.storage import library_versions
 
 
@@ -36,6 +36,8 @@ class Expanded:
     portable: str
     """Without visuals, and with each mesh named by its content."""
     meshes: tuple[str, ...]
+    arguments: tuple[tuple[str, str], ...]
+    """Every xacro argument, with the value it took."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Job:
     robots: tuple[Expanded, ...]
     """The theory's, and then the engine's if it differs."""
     files: dict[str, str]
+    assumptions: tuple[str, ...]
 
 
 class Packer:
@@ -85,17 +88,18 @@ class Packer:
         deciding = json.loads(json.dumps(settings.plain(exclude=ignored)), parse_int=float)
         whole = [deciding, [robot.portable for robot in robots], files, self._solver, software()]
         key = _hash(json.dumps(whole, sort_keys=True).encode())
-        return Job(key, self._scenario.name, settings.plain(exclude_unset=True), robots, files)
+        assumptions = kept_assumptions(self._scenario, settings)
+        return Job(key, self._scenario.name, settings.plain(exclude_unset=True), robots, files, assumptions)
 
     def _expanded(self, path: Path, arguments: tuple[tuple[str, str], ...]) -> Expanded:
-        urdf = expand(path, dict(arguments))[0]
+        urdf, used = expand(path, dict(arguments))
         root, names = ElementTree.fromstring(urdf), []
         for link in root.findall("link"):
             link[:] = [part for part in link if part.tag != "visual"]
         for mesh in root.findall("link/collision/geometry/mesh[@filename]"):
             names.append(self._mesh(mesh.attrib["filename"]))
             mesh.set("filename", names[-1])
-        return Expanded(urdf, ElementTree.tostring(root, "unicode"), tuple(names))
+        return Expanded(urdf, ElementTree.tostring(root, "unicode"), tuple(names), tuple(used.items()))
 
     def _read_mesh(self, file: str) -> str:
         content = read_bytes(Path(file))

@@ -84,13 +84,13 @@ def _robot(expanded: Expanded, folder: str, repair_inertia: bool) -> Robot:
     urdf = expanded.portable
     for name in set(expanded.meshes):
         urdf = urdf.replace(name, escape(str(Path(folder) / name)))
-    return replace(parse_robot(urdf, repair_inertia), urdf=expanded.urdf)
+    return replace(parse_robot(urdf, repair_inertia), urdf=expanded.urdf, arguments=expanded.arguments)
 
 
 def _run(job: Job, orders: Orders) -> Outcome:
     settings = parse(Settings, job.settings)
     robots = [_robot(expanded, orders.folder, settings.repair_inertia) for expanded in job.robots]
-    scenario = resolve(job.name, settings, robots[0], robots[-1], Attachments(None, job.files))
+    scenario = resolve(job.name, settings, robots[0], robots[-1], Attachments(None, job.files), job.assumptions)
     judged, stream = {}, io.BytesIO()
     if orders.solver == "check":
         result = check(scenario)
