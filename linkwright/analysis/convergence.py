@@ -1,58 +1,68 @@
-"""Richardson extrapolation of engine runs whose steps halve, and distances between runs sampled at the same times."""
+"""Richardson extrapolation of engine runs to a step of zero, and distances between runs sampled at the same times."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.spatial.transform import Rotation
 
 from linkwright.robots.rotations import Array
+from linkwright.robots.scale import joint_scales, typical_length
 from linkwright.trajectory import Trajectory
 
 ROUND_OFF = 1e-9
-"""Runs this close, in metres and radians, differ by accumulated rounding and have no order."""
+"""Runs this close, in radians and robot sizes, may differ by accumulated rounding alone."""
 
 
-def errors(run: Trajectory, other: Trajectory) -> dict[str, Array]:
-    """The absolute difference over time in position, orientation and each joint."""
+def distance(run: Trajectory, other: Trajectory, length: float = 1.0) -> float:
+    """The largest difference along two runs in position, orientation or a joint, in radians and units of `length`."""
     turn = Rotation.from_quat(run.quaternion) * Rotation.from_quat(other.quaternion).inv()
-    joints = dict(
-        zip((f"joint '{name}'" for name in run.joints), np.abs(run.positions - other.positions).T, strict=True)
-    )
-    return {"position": np.abs(run.xyz - other.xyz).max(axis=1), "orientation": turn.magnitude(), **joints}
+    joints = np.abs(run.positions - other.positions) / joint_scales(run.robot, length)
+    return float(max(np.abs(run.xyz - other.xyz).max() / length, turn.magnitude().max(), joints.max(initial=0)))
 
 
-def distance(run: Trajectory, other: Trajectory) -> float:
-    """The largest absolute difference along two runs, in metres and radians."""
-    return float(max(error.max() for error in errors(run, other).values()))
+def order(runs: Sequence[Trajectory], steps: Sequence[float]) -> float | None:
+    """The order of convergence that three runs show, from 0 to 8, or None if they agree to round-off."""
+    length = typical_length(runs[0].robot, runs[0].scenario.free_base)
+    coarse, fine = distance(runs[0], runs[1], length), distance(runs[1], runs[2], length)
+    if fine < ROUND_OFF:
+        return None
+    first, second = steps[0] / steps[2], steps[1] / steps[2]
+
+    def mismatch(power: float) -> float:
+        return (first**power - second**power) / (second**power - 1) - coarse / fine
+
+    return 0.0 if mismatch(1e-6) > 0 else 8.0 if mismatch(8) < 0 else float(brentq(mismatch, 1e-6, 8))
 
 
-def order(runs: Sequence[Trajectory]) -> float | None:
-    """The order of convergence that three runs show, or None if they agree to round-off."""
-    coarse, fine = distance(runs[0], runs[1]), distance(runs[1], runs[2])
-    return None if fine < ROUND_OFF else float(np.log2(max(coarse, ROUND_OFF) / fine))
+def weights(steps: Sequence[float]) -> Array:
+    """What to multiply results at n steps by, so that their sum has no error terms in h, h², … hⁿ⁻¹."""
+    return np.array([np.prod([other / (other - step) for other in steps if other != step]) for step in steps])
 
 
-def extrapolate(runs: Sequence[Trajectory]) -> Trajectory:
-    """The limit of runs at steps h, h/2 and h/4, without the error terms in h and h²."""
+def extrapolate(runs: Sequence[Trajectory], motion: Array, forces: Array | None = None) -> Trajectory:
+    """The limit of runs, given `weights` for the last of them: one set for the motion, and one for all else."""
+    forces = motion if forces is None else forces
 
-    def limit(values: Sequence[Array]) -> Array:
-        return (values[0] - 6 * values[1] + 8 * values[2]) / 3
+    def limit(values: Sequence[Array], shares: Array) -> Array:
+        # Weighting the differences keeps large weights from magnifying the rounding of large values.
+        return values[-1] + np.tensordot(shares, np.subtract(values[-len(shares) :], values[-1]), 1)
 
-    finest = Rotation.from_quat(runs[2].quaternion)
-    turn = limit([(Rotation.from_quat(run.quaternion) * finest.inv()).as_rotvec() for run in runs])
-    xyz, velocity, spin, positions, speeds, efforts = (
-        limit([getattr(run, name) for run in runs])
-        for name in ("xyz", "velocity", "angular_velocity", "positions", "speeds", "efforts")
+    finest = Rotation.from_quat(runs[-1].quaternion)
+    turn = limit([(Rotation.from_quat(run.quaternion) * finest.inv()).as_rotvec() for run in runs], motion)
+    xyz, velocity, spin, positions, speeds = (
+        limit([getattr(run, name) for run in runs], motion)
+        for name in ("xyz", "velocity", "angular_velocity", "positions", "speeds")
     )
     return replace(
-        runs[2],
+        runs[-1],
         xyz=xyz,
         quaternion=(Rotation.from_rotvec(turn) * finest).as_quat(),
         velocity=velocity,
         angular_velocity=spin,
         positions=positions,
         speeds=speeds,
-        efforts=efforts,
-        channels={name: limit([run.channels[name] for run in runs]) for name in runs[2].channels},
+        efforts=limit([run.efforts for run in runs], forces),
+        channels={name: limit([run.channels[name] for run in runs], forces) for name in runs[-1].channels},
     )

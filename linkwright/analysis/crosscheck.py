@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,46 +10,74 @@ from typing import Any
 import numpy as np
 
 from linkwright.analysis import convergence
+from linkwright.analysis.checking.comparison import Comparison
+from linkwright.analysis.checking.limit import MOST_COMBINED, finest_of, limit_of
+from linkwright.analysis.checking.steps import coarsest_grid, refinements, single_grid, trusted_step
+from linkwright.analysis.checking.verdict import Judge, Outcome, Verdict, blame_event
 from linkwright.analysis.theory.prediction import predict_on
+from linkwright.analysis.theory.rollout import TOLERANCE
+from linkwright.analysis.theory.scope import require_modelled
 from linkwright.errors import SimulationError, TheoryError
+from linkwright.robots.rotations import Array
+from linkwright.robots.scale import typical_length
 from linkwright.scenario import Scenario, require_scenario
 from linkwright.scenario.grid import Grid
-from linkwright.sim import stable_step
 from linkwright.sim.run import simulate_on
-from linkwright.trajectory import Trajectory
+from linkwright.trajectory import Event, Trajectory
 
-_STEPS_A_PERIOD = 200
-_LONGEST_STEP = 0.04  # s
-_MOST_RUNS = 11
-_MOST_STEPS = 600_000  # of a run beyond the first three
+_LEAST_RUNS = 3
+_MOST_STEPS = 200_000  # of a run beyond the first four
+_TIGHTEST = 1e-14  # the error allowed in a step of the theory
 
 
 @dataclass(frozen=True)
 class Level:
-    """One engine run's distance from the theory, raw and extrapolated with the two runs before it."""
+    """One engine run, and the largest error of its motion in metres and radians. Errors are None without a theory."""
 
     step: float
+    """In seconds."""
     raw: float | None
     extrapolated: float | None
+    """Together with the runs before it; None if there are too few."""
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """One thing that a cross-check compared: a coordinate, a drive's effort or a constraint force."""
+
+    name: str
+    unit: str
+    """Of `size`, `error` and `allowed`."""
+    size: float
+    """How far it gets from its start or, for a force, from zero. If it stays there, what is large for its kind."""
+    error: float
+    """The largest difference between the solvers."""
+    allowed: float
+    parts_at: float | None
+    """In a disagreement, the time in seconds at which the solvers are first known to differ in it."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Check:
     """The result of `check`."""
 
-    verdict: str
+    verdict: Outcome
     """agree, disagree or inconclusive."""
     reason: str
     order: float | None
-    """The engine's order of convergence; None if its runs agree to round-off."""
+    """The engine's order of convergence; None if its runs agree to round-off, or there are fewer than three."""
     difference: float | None
-    """The largest error of `engine` along the run, in metres and radians; None without a theory."""
+    """The largest error in the motion of `engine`, in metres and radians; None without a theory."""
     engine: Trajectory
-    """Extrapolated to a step of zero, unless `check.extrapolate` is off."""
+    """Extrapolated to a step of zero, unless `check.extrapolate` is off or an event prevents it."""
     finest: Trajectory
     """The engine's run at the shortest step, as it came."""
     theory: Trajectory | None
     levels: tuple[Level, ...]
+    quantities: tuple[Quantity, ...] = ()
+    """Everything that was compared."""
+    comparison: Comparison | None = None
+    """How it was compared, for the report."""
 
     def __repr__(self) -> str:
         return f"<Check of {self.scenario.name}: {self.verdict}: {self.reason}>"
@@ -65,9 +92,11 @@ class Check:
             "scenario": self.scenario.name,
             **{name: getattr(self, name) for name in ("verdict", "reason", "order", "difference")},
             "tolerance": self.scenario.settings.check.tolerance,
+            "relative": self.scenario.settings.check.share,
             "engine": {"final": self.engine.final},
             "theory": {"final": self.theory and self.theory.final},
             "levels": [vars(level) for level in self.levels],
+            "quantities": [vars(quantity) for quantity in self.quantities],
             "events": [vars(event) for event in self.finest.events],
         }
 
@@ -79,96 +108,129 @@ class Check:
 
 
 def check(scenario: Scenario) -> Check:
-    """Run the engine at halving steps, extrapolate to a step of zero, and compare with the theory."""
-    grid, first = _first_run(require_scenario(scenario))
+    """Compare the engine with the theory, in motion, drive efforts and constraint forces.
+
+    The engine runs at shorter and shorter steps and is extrapolated to a step of zero, until the verdict is certain.
+    Every quantity must be within `check.relative` of its own size, and the motion also within `check.tolerance`.
+
+    Args:
+        scenario: The robot, world and controller, from `load`.
+
+    Returns:
+        The verdict with its reason, and the runs that it rests on.
+
+    Raises:
+        InputError: The engine cannot run the scenario.
+        SimulationError: The controller failed, or the engine diverged even at `engine.time_step`.
+    """
+    settings = require_scenario(scenario).settings.check
+    needed = min(settings.tolerance / max(1.0, typical_length(scenario.robot, scenario.free_base)), settings.share)
     try:
-        theory, objection = predict_on(grid), ""
+        require_modelled(scenario)
+        grid = coarsest_grid(scenario)
+        theory = predict_on(grid, tolerance=float(np.clip(1e-4 * needed, _TIGHTEST, TOLERANCE)))
     except TheoryError as error:
-        theory, objection = None, f"the theory does not apply: {str(error).removeprefix(f'{scenario.name}: ')}"
-
-    def gap(run: Trajectory) -> float | None:
-        return None if theory is None else convergence.distance(run, theory)
-
-    runs: list[Trajectory] = []
-    levels: list[Level] = []
-    limit = None
-    while True:
-        runs = [*runs[-2:], simulate_on(grid) if runs else first]
-        step, grid = max(span.step for span in grid.spans()), grid.halved()
-        if len(runs) < 3:
-            levels.append(Level(step, gap(runs[-1]), None))
-            continue
-        previous, limit = limit, convergence.extrapolate(runs) if scenario.settings.check.extrapolate else runs[-1]
-        order, difference = convergence.order(runs), gap(limit)
-        levels.append(Level(step, gap(runs[-1]), None if limit is runs[-1] else difference))
-        moved = math.inf if previous is None else convergence.distance(limit, previous)
-        verdict, reason, final = _judge(runs, theory, objection, order, difference, moved)
-        if final or len(levels) == _MOST_RUNS or 2 * scenario.duration / step > _MOST_STEPS:
-            return Check(verdict, reason, order, difference, limit, runs[-1], theory, tuple(levels))
+        return _without_theory(scenario, str(error).removeprefix(f"{scenario.name}: "))
+    return _Series(theory, grid).run()
 
 
-def _first_run(scenario: Scenario) -> tuple[Grid, Trajectory]:
-    """The coarsest grid that resolves the gait and the starting spin, and on which the engine does not diverge."""
-    start = scenario.start
-    spin = np.abs([*start.root.angular_velocity, *start.speeds, 1e-9]).max()
-    period = min(scenario.duration, scenario.drive.gait.time_scale, 2 * math.pi / spin)
-    grid = Grid(scenario, min(period / _STEPS_A_PERIOD, _LONGEST_STEP, stable_step(scenario) / 2))
-    while True:
-        try:
-            return grid, simulate_on(grid)
-        except SimulationError:
-            if grid.step <= scenario.settings.engine.time_step:
-                raise
-            grid = Grid(scenario, grid.step / 4)
+def _without_theory(scenario: Scenario, objection: str) -> Check:
+    grid, reason = single_grid(scenario), f"the theory does not apply: {objection}"
+    try:
+        run = simulate_on(grid)
+    except SimulationError as error:
+        run, reason = error.partial, f"{reason}. Besides, {error}"
+    if grid.scenario.duration < scenario.duration:
+        reason += f". The engine needs very short steps here, and ran only to t = {grid.scenario.duration:.3g} s"
+    if events := _physical(run.events):
+        reason += f". In the engine {events[0]}"
+    return Check("inconclusive", reason, None, None, run, run, None, (Level(_longest_step(grid), None, None),))
 
 
-def _judge(
-    runs: list[Trajectory],
-    theory: Trajectory | None,
-    objection: str,
-    order: float | None,
-    difference: float | None,
-    moved: float,
-) -> tuple[str, str, bool]:
-    """The verdict so far, its reason, and whether a shorter step could not change it."""
-    settings = runs[0].scenario.settings.check
-    tolerance, events = settings.tolerance, [event for run in reversed(runs) for event in run.events]
-    # Where supports are redundant the theory can only guess at slip and lift, and the engine would have shown them.
-    events += [event for event in theory.events if event.kind not in ("slip", "lift")] if theory else []
-    events = [event for event in events if event.kind != "remark"]
-    if difference is None:
-        return "inconclusive", objection + (f". In the engine {events[0]}" if events else ""), True
-    if events:  # only the shortest step is trusted to show one
-        bolted = events[0].kind == "collision" and not runs[0].scenario.free_base
-        reason = f"{events[0]}, which the theory assumes never happens" + "; try world.ground = false" * bolted
-        return "inconclusive", reason, events[0] in runs[-1].events
-    # The error's first-order term cancels in some symmetric motions, and the extrapolation removes the second too.
-    if settings.extrapolate and order is not None and min(abs(order - 1), abs(order - 2)) > 0.1:
-        reason = f"the engine converges at order {order:.2f} instead of 1, so its runs cannot be extrapolated"
-        return "inconclusive", f"{reason}; the motion may be chaotic or have impacts, so try a shorter duration", False
-    if difference <= tolerance:
-        digits = math.floor(-math.log10(max(difference, 1e-15)))
-        return (
-            "agree",
-            f"engine and theory differ by at most {difference:.1e}, or agree to {digits} decimal places",
-            True,
+def _physical(events: tuple[Event, ...]) -> list[Event]:
+    return [event for event in events if event.kind != "remark"]
+
+
+def _longest_step(grid: Grid) -> float:
+    return max(span.step for span in grid.spans())
+
+
+class _Series:
+    """Engine runs at shorter and shorter steps, held against one run of the theory."""
+
+    def __init__(self, theory: Trajectory, grid: Grid) -> None:
+        self._scenario = grid.scenario
+        self._grid = grid
+        self._comparison = Comparison(theory, grid)
+        self._judge = Judge(self._comparison, grid)
+        self._levels: list[Level] = []
+        self._runs: list[Trajectory] = []
+        """The latest runs in a row without an event, with their `_steps` and `_tables`."""
+        self._steps: list[float] = []
+        self._tables: list[Array] = []
+
+    def run(self) -> Check:
+        scenario, coarsest = self._scenario, _longest_step(self._grid)
+        # Where supports are redundant the theory can only guess at slip and lift, and the engine will show them.
+        foreseen = [event for event in _physical(self._comparison.theory.events) if event.kind not in ("slip", "lift")]
+        failures = 2 if foreseen else 0
+        for parts in refinements(scenario.settings.check.extrapolate):
+            step = coarsest / parts
+            trusted = step <= trusted_step(scenario) * (1 + 1e-9)
+            if failures >= 2 and not trusted:
+                continue
+            try:
+                run = simulate_on(self._grid.refined(parts))
+            except SimulationError:
+                if trusted:
+                    raise
+                self._forget()
+                continue
+            table = self._comparison.table(run)
+            self._levels.append(Level(step, self._difference(table), None))
+            if events := _physical(run.events) or foreseen:
+                if trusted:
+                    return self._result(blame_event(events[0], not scenario.free_base), run, run, None)
+                failures += 1
+                self._forget()
+            elif result := self._add(run, step, table):
+                return result
+        raise AssertionError("refinements never end")
+
+    def _forget(self) -> None:
+        self._runs, self._steps, self._tables = [], [], []
+
+    def _add(self, run: Trajectory, step: float, table: Array) -> Check | None:
+        """Take in a run without events. Returns the result if that settles it."""
+        comparison, extrapolate = self._comparison, self._scenario.settings.check.extrapolate
+        self._runs = [*self._runs, run][-MOST_COMBINED:]
+        self._steps = [*self._steps, step][-MOST_COMBINED:]
+        self._tables = [*self._tables, table][-MOST_COMBINED:]
+        if len(self._runs) < _LEAST_RUNS:
+            return None
+        limit = limit_of(comparison, self._tables, self._steps) if extrapolate else finest_of(comparison, self._tables)
+        if extrapolate:
+            self._levels[-1] = Level(step, self._levels[-1].raw, self._difference(limit.table))
+        order = convergence.order(self._runs[-3:], self._steps[-3:])
+        is_last = len(self._runs) > _LEAST_RUNS and 1.5 * self._scenario.duration / step > _MOST_STEPS
+        if not (verdict := self._judge.consider(limit, order, is_last)):
+            return None
+        engine = convergence.extrapolate(self._runs, limit.motion_weights, limit.force_weights) if extrapolate else run
+        return self._result(verdict, engine, run, order)
+
+    def _difference(self, table: Array) -> float:
+        return float(self._comparison.errors(table)[:, self._comparison.is_motion].max(initial=0.0))
+
+    def _result(self, verdict: Verdict, engine: Trajectory, finest: Trajectory, order: float | None) -> Check:
+        comparison, theory = self._comparison, self._comparison.theory
+        table = comparison.table(engine)
+        times = {signal: float(theory.time[row]) for signal, row in (verdict.parting or {}).items()}
+        figures = np.column_stack([comparison.sizes, comparison.errors(table).max(axis=0), comparison.allowed]).tolist()
+        quantities = tuple(
+            Quantity(signal.name, signal.unit, size, error, allowed, times.get(number))
+            for number, (signal, (size, error, allowed)) in enumerate(zip(comparison.signals, figures, strict=True))
         )
-    if difference < convergence.ROUND_OFF:
-        return "inconclusive", f"the difference of {difference:.1e} is rounding; raise check.tolerance above it", True
-    if moved < max(0.1 * (difference - tolerance), 0.01 * tolerance):
-        reason = f"the engine converges to a motion {difference:.1e} from the theory's"
-        if theory and _shared_differently(runs[-1], theory):
-            cause = "rigid links on more feet than they need can share their weight in many ways, and the two differ"
-            return "inconclusive", f"{reason}: {cause}", True
-        if runs[0].scenario.settings.theory.inertia is False:
-            reason += ", which leaves out the inertia that the engine has"
-        return "disagree", f"{reason}, and the tolerance is {tolerance:g}", True
-    reason = f"the extrapolation is {difference:.1e} from the theory and still moving at the shortest step allowed"
-    return "inconclusive", f"{reason}; try a shorter duration", False
-
-
-def _shared_differently(engine: Trajectory, theory: Trajectory) -> bool:
-    if "foot_force" not in theory.channels or len(theory.scenario.supports) <= 3:
-        return False
-    first, second = (run.channels["foot_force"][..., 2] for run in (engine, theory))
-    return bool(np.abs(first / first.sum() - second / second.sum()).sum() > 0.2)
+        difference, levels = self._difference(table), tuple(self._levels)
+        return Check(
+            verdict.outcome, verdict.reason, order, difference, engine, finest, theory, levels, quantities, comparison
+        )

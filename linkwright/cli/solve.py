@@ -10,6 +10,8 @@ from linkwright.cli.options import Json, Report, Sets, Solver, SolverOption, Sou
 from linkwright.cli.output import bar, print_json, print_table, status
 from linkwright.formatting import rounded
 
+_SHOWN = 8  # of the quantities of a cross-check
+
 
 def run(
     source: Source,
@@ -28,6 +30,13 @@ def run(
             error.partial.save(out)
             raise lw.SimulationError(f"{error}. The run up to then is in {out}") from None
         raise
+    except KeyboardInterrupt as interrupt:
+        if not (partial := getattr(interrupt, "partial", None)):
+            raise lw.SimulationError("interrupted before the run began") from None
+        if out:
+            partial.save(out)
+        kept = f"the run up to then is in {out}" if out else "give --out to keep such a run"
+        raise lw.SimulationError(f"interrupted at t = {partial.time[-1]:.6g} s; {kept}") from None
     if out:
         result.save(out)
     print_run(result, out, as_json)
@@ -55,6 +64,15 @@ def check(source: Source, out: Report = None, sets: Sets = None, as_json: Json =
         levels = ([rounded(value) for value in vars(level).values()] for level in result.levels)
         print_table(["step (s)", "raw error", "extrapolated error"], levels)
         print()
+        if result.quantities:
+            ranked = sorted(result.quantities, key=lambda quantity: -quantity.error / quantity.allowed)
+            lines = (
+                [each.name, each.unit, *map(rounded, (each.size, each.error, each.allowed))] for each in ranked[:_SHOWN]
+            )
+            print_table(["quantity", "unit", "size", "error", "allowed"], lines)
+            if len(ranked) > _SHOWN:
+                print(f"and {len(ranked) - _SHOWN} more that are closer")
+            print()
         rows = [("order", rounded(result.order)), ("verdict", result.verdict), ("reason", result.reason)]
         print_table(["", ""], [*rows, *([("report", out)] if out else [])])
     raise typer.Exit(result.verdict != "agree")

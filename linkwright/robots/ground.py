@@ -1,5 +1,6 @@
 """How far a robot is above the ground plane z = 0."""
 
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import trimesh
 from linkwright.errors import InputError
 from linkwright.robots.description import Robot, Shape
 from linkwright.robots.kinematics import Frame
-from linkwright.robots.rotations import Array, about, turn
+from linkwright.robots.rotations import Array, about
 from linkwright.robots.tags import Support
 
 TOUCHING = 2e-9
@@ -30,7 +31,7 @@ def support_gaps(robot: Robot, frames: list[Frame], support: Support) -> Array:
 def clearance(robot: Robot, frames: list[Frame]) -> float | None:
     """The height of the lowest support or, with none, of the lowest collision shape."""
     gaps = [support_gaps(robot, frames, support).min() for support in robot.tagged(Support)] or [
-        _lowest(shape, frame) for link, frame in zip(robot.links, frames, strict=True) for shape in link.collisions
+        heights(shape, frame) for link, frame in zip(robot.links, frames, strict=True) for shape in link.collisions
     ]
     return float(min(gaps)) if gaps else None
 
@@ -40,17 +41,26 @@ def require_mesh(shape: Shape) -> None:
         raise InputError(f"<mesh>: cannot find '{shape.file}'; correct filename, which is relative to the robot file")
 
 
-def _lowest(shape: Shape, frame: Frame) -> float:
-    up, height = (frame.rotation @ shape.rotation)[2], frame.point(shape.xyz)[2]
+def heights(shape: Shape, frame: Frame) -> Array:
+    """The height of a shape's lowest point, for one pose of its link or for rows of them."""
+    up, height = (frame.rotation @ shape.rotation)[..., 2, :], frame.point(shape.xyz)[..., 2]
     if shape.kind == "box":
         return height - np.abs(up) @ shape.size / 2
     if shape.kind == "cylinder":
-        return height - shape.size[0] * np.hypot(up[0], up[1]) - shape.size[1] * abs(up[2]) / 2
+        return height - shape.size[0] * np.hypot(up[..., 0], up[..., 1]) - shape.size[1] * np.abs(up[..., 2]) / 2
     if shape.kind == "sphere":
         return height - shape.size[0]
     require_mesh(shape)
+    vertices = _vertices(shape.file, Path(shape.file).stat().st_mtime_ns) * shape.size
+    return height + np.apply_along_axis(lambda direction: (vertices @ direction).min(), -1, up)
+
+
+@lru_cache(maxsize=64)
+def _vertices(file: str, modified: int) -> Array:
     try:
-        vertices = trimesh.load(shape.file, force="mesh").vertices
-        return height + turn(up[None], np.asarray(vertices) * shape.size).min()
+        vertices = np.asarray(trimesh.load(file, force="mesh").vertices)
     except Exception as error:  # each of trimesh's format readers has errors of its own
-        raise InputError(f"<mesh>: cannot read '{shape.file}': {error}; export it again as STL or OBJ") from error
+        raise InputError(f"<mesh>: cannot read '{file}': {error}; export it again as STL or OBJ") from error
+    if not len(vertices):
+        raise InputError(f"<mesh>: cannot read '{file}': it has no vertices; export it again as STL or OBJ")
+    return vertices

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,6 +57,16 @@ class Scenario:
         from linkwright.scenario.saving import save_scenario
 
         save_scenario(self, Path(path))
+
+    @cached_property
+    def engine_start(self) -> Posture:
+        """The same as `start`, unless `engine.parameters` changes the robot's height or the shape of its loops."""
+        if self.engine_robot is self.robot:
+            return self.start
+        try:
+            return starting_posture(self.settings, self.engine_robot, self.drive)
+        except InputError as error:
+            raise InputError(f"{self.name}: engine.parameters: {error}") from None
 
     @property
     def duration(self) -> float:

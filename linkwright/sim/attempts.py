@@ -111,9 +111,10 @@ class Attempts:
         misses = self._motors.misses(reading)
         for miss, column in misses + self._gears.gaps(reading) if self._gears.followers else misses:
             share = miss / self._scales[column]
-            if share > largest and share > ROUNDING and column not in self._stops.arriving:
-                if miss > ROUNDING * abs(reading[POSITIONS][column]):
-                    largest, worst = share, column
+            if share <= ROUNDING or column in self._stops.arriving:
+                continue
+            if share > largest and miss > ROUNDING * abs(reading[POSITIONS][column]):
+                largest, worst = share, column
         return largest, worst
 
     def _speeds(self, reading: Reading) -> list[float]:

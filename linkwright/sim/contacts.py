@@ -20,7 +20,7 @@ from linkwright.sim.solver import Solver
 from linkwright.sim.world import Reading, World
 from linkwright.trajectory.events import EventLog
 
-_LIFTED = 2e-6  # robot sizes
+_LIFTED = 1e-5  # robot sizes
 _SLIPPING = 2e-3  # robot sizes a second; above what the contact solver leaves unresolved, which shrinks with the step
 _CREEPING = 2e-8  # robot sizes a second; counts as slip when the force is at the friction limit
 
@@ -63,7 +63,7 @@ class Contacts(Effect):
     @cached_property
     def _resting(self) -> list[int]:
         """The supports that start on the ground and are not leaving it."""
-        frames, resting = self.scenario.start.frames(self.robot), []
+        frames, resting = self.scenario.engine_start.frames(self.robot), []
         for index, support in zip(self.indices, self.supports, strict=True):
             frame = frames[self.robot.link_index(support.link)]
             rising = frame.velocity_at(frame.point(support.xyz))[2] > _CREEPING * self.world.size
@@ -88,7 +88,7 @@ class Contacts(Effect):
         self._feet.grip(self._last)
 
     def _lock_axles(self) -> bool:
-        """For the direct solver, axles get all the friction that they need, and `obeys_friction` checks their forces."""
+        """For the direct solver, axles get all the friction that they need, and `obeys_friction` checks it."""
         if self._locked is not self.solver.direct:
             self._locked = self.solver.direct
             self.axles.lock(self._locked)
@@ -97,10 +97,11 @@ class Contacts(Effect):
     def _measure(self) -> Forces:
         if self._attempt is None:
             self._points = self.client.getContactPoints(self.body)
-            self._attempt = forces = {}
+            forces: Forces = {}
             for _, _, _, link, _, _, _, _, _, normal, first, a, second, b in self._points:
                 x, y, z = forces.get(link, (0.0, 0.0, 0.0))
                 forces[link] = x + first * a[0] + second * b[0], y + first * a[1] + second * b[1], z + normal
+            self._attempt = forces
         return self._attempt
 
     def obeys_friction(self, reading: Reading) -> bool:

@@ -93,7 +93,7 @@ class Prescribed(Motors):
 
     def __init__(self, world: World, log: EventLog) -> None:
         super().__init__(world, log)
-        robot, start = world.robot, world.scenario.start.positions
+        robot, start = world.robot, world.scenario.engine_start.positions
         self._gears = Gears(world, followers_of(world, self.drive.joints))
         self._moved = self.columns + [follower.column for follower in self._gears.followers]
         self._moved_indices = [world.joints[column] for column in self._moved]

@@ -42,7 +42,7 @@ class Proximity:
             parent.setdefault(part[-1], above)
         apart = [[a < b and part[a] not in (part[b], parent[part[b]]) for b in self._shaped] for a in self._shaped]
         counts = np.array(apart, dtype=bool).reshape(len(apart), len(apart))
-        for a, b in self._find(self._scenario.start, 0.0, counts, np.zeros(1, bool)).links:
+        for a, b in self._find(self._scenario.engine_start, 0.0, counts, np.zeros(1, bool)).links:
             counts[self._shaped.index(a), self._shaped.index(b)] = False
         return counts
 
@@ -53,7 +53,7 @@ class Proximity:
     def _raised(self) -> NDArray[np.bool_]:
         """For each link with shapes, whether it is to stay off the ground."""
         raised = np.full(len(self._shaped), self._scenario.settings.world.ground)
-        low = self._find(self._scenario.start, _FOOT, np.zeros((1, 1), bool), raised).links[:, 0]
+        low = self._find(self._scenario.engine_start, _FOOT, np.zeros((1, 1), bool), raised).links[:, 0]
         return raised & ~np.isin(self._shaped, low)
 
     def _find(self, posture: Posture, distance: float, counts: NDArray[np.bool_], raised: NDArray[np.bool_]) -> Closest:

@@ -142,13 +142,13 @@ def _contact_mobility(world: World) -> float:
     scenario, robot = world.scenario, world.robot
     if not scenario.settings.world.ground:
         return 0.0
-    parts = [(tag.link, tag.xyz, tag.radius + tag.offsets[0]) for tag in robot.tagged(Support)]
+    parts = [(tag.link, np.array(tag.xyz), tag.radius + tag.offsets[0]) for tag in robot.tagged(Support)]
     for link in robot.links:
         gyration = math.sqrt(abs(np.trace(link.inertia)) / link.mass) if link.mass else 0.0
         parts += [(link.name, s.xyz, gyration if s.kind == "mesh" else max(s.size)) for s in link.collisions]
     if not parts:
         return 0.0
-    motions, free = unit_motions(robot, scenario.start.positions), slice(0 if scenario.free_base else 6, None)
+    motions, free = unit_motions(robot, scenario.engine_start.positions), slice(0 if scenario.free_base else 6, None)
     inverse, mobility = np.linalg.inv(mass_matrix(robot, motions)[free, free]), 1 / robot.mass
     for name, xyz, radius in parts:
         frame = motions[robot.link_index(name)]

@@ -28,7 +28,7 @@ def stable_step(scenario: Scenario) -> float:
         springs[6:, 6:] += spring.stiffness * np.outer(*[gearing[robot.joint_index(spring.joint)]] * 2)
     free = [*range(6 * scenario.free_base)]
     free += [6 + i for i, name in enumerate(robot.independent) if name not in scenario.prescribed]
-    shape, speeds = scenario.start.positions[robot.leaders], scenario.start.speeds[robot.leaders]
+    shape, speeds = scenario.engine_start.positions[robot.leaders], scenario.engine_start.speeds[robot.leaders]
     driven = [robot.independent.index(name) for name in drive.joints] if drive.tracks else []
     effects, fastest = effects_of(scenario), 0.0
     for time in np.linspace(0, min(scenario.duration, 2 * drive.gait.time_scale), _SHAPES if driven else 1):
@@ -49,7 +49,7 @@ def stable_step(scenario: Scenario) -> float:
 
 def _flow_speed(scenario: Scenario, motions: list[Frame], speeds: Array) -> float:
     """An estimate of the fastest flow over a link with quadratic drag, from the start, drive and steady forces."""
-    robot, root = scenario.engine_robot, scenario.start.root
+    robot, root = scenario.engine_robot, scenario.engine_start.root
     tags = [tag for tag in robot.tagged(Drag) if tag.law == "quadratic" and tag.along + tag.across]
     if not tags:
         return 0.0

@@ -22,7 +22,7 @@ def start(world: World, solver: Solver, motors: Motors, effects: Sequence[Effect
     Starting with any other velocity would skid the wheels. The impulse is a few very short steps without gravity,
     after which the pose is put back. Their length is proportional to `step`, so what they add extrapolates away.
     """
-    posture, instant = world.scenario.start, _INSTANT * step
+    posture, instant = world.scenario.engine_start, _INSTANT * step
     world.place(posture)
     reading = world.read()
     fastest = max(map(abs, [*reading[ROOT_VELOCITY], *reading[ROOT_SPIN], *reading[SPEEDS], *motors.launch]))

@@ -68,7 +68,7 @@ class _Session(Session):
 
     @staticmethod
     def start(world: World, solver: Solver, motors: Motors, effects: Sequence[Effect], step: float) -> None:
-        world.place(world.scenario.start)
+        world.place(world.scenario.engine_start)
 
 
 def simulate_stock(scenario: Scenario) -> Trajectory:

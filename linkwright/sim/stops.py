@@ -53,7 +53,10 @@ class Stops:
         self.arriving: dict[int, tuple[float, str]] = {}
         """By column of the joint: where it is stopped, and whose limit that is."""
         for name, column in zip(world.robot.independent, world.robot.leaders, strict=True):
-            found, unit = joint_range(world.robot, name, world.scenario.start.positions), world.joint_units[column]
+            found, unit = (
+                joint_range(world.robot, name, world.scenario.engine_start.positions),
+                world.joint_units[column],
+            )
             if math.isfinite(found.lower) or math.isfinite(found.upper):
                 lower, upper = float(found.lower / unit), float(found.upper / unit)
                 self._ranges[column] = found._replace(lower=lower, upper=upper)

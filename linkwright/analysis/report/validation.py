@@ -18,9 +18,10 @@ _SCOPE = (
     "nothing here was measured on a real robot."
 )
 _METHOD = (
-    "The engine is first order, so it runs at halving steps and is extrapolated to a step of zero. The difference is "
-    "its largest distance from the theory along the run, in metres and radians. Motion that switches on its state, as "
-    "with staged torques or sliding feet, cannot be extrapolated and is compared as it is, to a wider tolerance. A "
+    "The engine is first order, so it runs at shorter and shorter steps and is extrapolated to a step of zero. The "
+    "difference is its largest distance from the theory along the run, in metres and radians; to agree, drive efforts "
+    "and constraint forces must match as well. Motion that switches on its state, as with staged torques or sliding "
+    "feet, cannot be extrapolated and is compared as it is, to a wider tolerance. A "
     "scenario without a difference has contacts that the theory does not model. A row is not reproducible if its "
     "source is in error or does not state enough to obtain the published value; the reason stands under its table. "
     "An inconclusive scenario passes only if it is meant to break the theory's assumptions, and the check says how."

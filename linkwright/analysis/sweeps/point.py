@@ -94,7 +94,8 @@ def _run(job: Job, orders: Orders) -> Outcome:
     judged, stream = {}, io.BytesIO()
     if orders.solver == "check":
         result = check(scenario)
-        run, judged = result.finest, {"verdict": result.verdict, "difference": result.difference}
+        run = result.finest if result.verdict == "inconclusive" else result.engine
+        judged = {"verdict": result.verdict, "difference": result.difference}
     else:
         run = simulate(scenario) if orders.solver == "engine" else predict(scenario)
     if orders.trajectories:

@@ -20,5 +20,7 @@ class Equations:
     """The variables just after the impulse that brings `model.state` onto the constraints and the gait's speed."""
     guard: ca.SX
     """A vector that vanishes or reverses where the equations stop holding."""
+    scales: ca.SX
+    """For each variable, a value that is large for this robot. Errors are measured against it."""
     settled: ca.SX | None = None
     """The variables put back on closed loops after a step. Near a singular pose, any drift would blow up."""

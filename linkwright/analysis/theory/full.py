@@ -8,7 +8,8 @@ from linkwright.analysis.theory.equations import Equations
 from linkwright.robots.dynamics.model import Model, State
 from linkwright.robots.dynamics.motion import accelerate, closing, complete, creep, jump
 
-_VIOLATED = 1e-6  # m/s; constraints that can all be met are met a thousand times better
+# In robot sizes a second, plus that share of the speeds. Constraints that can all be met are met far better.
+_VIOLATED = 2e-6
 
 
 @lru_cache(maxsize=32)
@@ -22,14 +23,18 @@ def full_equations(model: Model, inertia: bool = True) -> Equations:
     variables = [xyz, ca.vec(rotation), loose]
     rate = [rotation @ velocity[:3], ca.vec(rotation @ ca.skew(velocity[3:6])), velocity[6:, 0][model.loose, 0]]
     entry = [before.xyz, ca.vec(before.rotation), before.shape[model.loose, 0]]
+    scales = [model.scales[:3], ca.SX.ones(9), model.scales[6:, 0][model.loose, 0]]
     if inertia:
+        scales.append(model.scales[model.free, 0])
         variables.append(free)
         rate.append(accelerate(model, terms)[0][model.free, 0])
         entry.append(jump(model, before)[0][model.free, 0])
-    met = ca.sumsqr(terms.jacobian @ velocity) < _VIOLATED**2
+    met = ca.sumsqr(terms.jacobian @ velocity / model.size) < _VIOLATED**2 * (1 + ca.sumsqr(velocity / model.scales))
     settled = None
     if model.rows_of("loop") and model.loose:
         closed = loose + closing(model, state)
         speeds = [jump(model, state._replace(shape=model.joint_vector(closed, 0)))[0][model.free, 0]] if inertia else []
         settled = ca.vertcat(xyz, ca.vec(rotation), closed, *speeds)
-    return Equations(model, ca.vertcat(*variables), ca.vertcat(*rate), state, ca.vertcat(*entry), met, settled)
+    return Equations(
+        model, ca.vertcat(*variables), ca.vertcat(*rate), state, ca.vertcat(*entry), met, ca.vertcat(*scales), settled
+    )

@@ -91,13 +91,20 @@ class Planar:
         rates.append(self.free_momentum_rate + self.directions.T @ self.force[:3])
         if loose:
             rates += [speed, self._solve_loose(model.torques - self.base_bias, 2)]
+        # Regularity is made of lengths, but for the spin that two axles allow.
+        size, axles = model.size, self.wheels.size1()
+        regularity = self.regularity / (1 if axles < 2 else ca.vertcat(size, size, 1) if axles == 2 else size)
         rate, guard, *state = ca.substitute(
-            [ca.vertcat(*rates), self.regularity, *self.state],
+            [ca.vertcat(*rates), regularity, *self.state],
             [self.shape, self.speed],
             [model.joint_vector(shape, 0), model.joint_vector(speed, 1)],
         )
         variables = ca.vertcat(self.xyz, self.heading, self.momentum, shape, speed)
-        return Equations(model, variables, rate, State(*state), self._entry(), guard)
+        mass = sum(model.value["mass", name] for name in model.tree.bodies)
+        momenta = mass * ca.vertcat(size, size, size**2)[axles:3, 0]  # the last one is angular
+        joints = model.scales[6:, 0][loose, 0]
+        scales = ca.vertcat(model.scales[:4], momenta, joints, joints)
+        return Equations(model, variables, rate, State(*state), self._entry(), guard, scales)
 
     def _solve_loose(self, push: ca.SX, order: int) -> ca.SX:
         loose = self.model.loose

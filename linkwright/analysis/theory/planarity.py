@@ -8,7 +8,7 @@ from scipy.linalg import block_diag, qr
 from linkwright.analysis.theory.planar import Planar, planar_of
 from linkwright.compiled import Buffered
 from linkwright.errors import TheoryError
-from linkwright.robots.dynamics.model import Model, Terms
+from linkwright.robots.dynamics.model import Model, Terms, coordinate_scales
 from linkwright.robots.rotations import Array, from_rpy
 from linkwright.scenario import Scenario
 
@@ -21,7 +21,7 @@ class NotReducible(TheoryError):
 
 @dataclass(frozen=True)
 class _Sample:
-    """The equations at one state, with the root's six velocities in the heading frame."""
+    """The equations at one state, with the root's six velocities in the heading frame and lengths in robot sizes."""
 
     residual: Array
     jacobian: Array
@@ -30,7 +30,8 @@ class _Sample:
 def generic_shapes(scenario: Scenario, count: int = 3) -> Array:
     """Fixed pseudo-random shapes around the start. What holds at all of them holds identically."""
     size = len(scenario.robot.independent)
-    return scenario.start.positions[scenario.robot.leaders] + np.random.default_rng(0).uniform(-0.5, 0.5, (count, size))
+    changes = np.random.default_rng(0).uniform(-0.5, 0.5, (count, size)) * coordinate_scales(scenario.plant)[6:]
+    return scenario.start.positions[scenario.robot.leaders] + changes
 
 
 def reduce_to_plane(scenario: Scenario, model: Model, values: Array) -> Planar:
@@ -65,13 +66,14 @@ def reduce_to_plane(scenario: Scenario, model: Model, values: Array) -> Planar:
 def _sample(scenario: Scenario, model: Model, values: Array, inside: list[int]) -> list[_Sample]:
     size, random = 6 + len(model.joints), np.random.default_rng(1)
     tilt = from_rpy((*scenario.settings.start.rpy[:2], 0.0))
-    to_root = block_diag(tilt.T, tilt.T, np.eye(size - 6))
+    scales = coordinate_scales(scenario.plant)
+    to_root = block_diag(tilt.T, tilt.T, np.eye(size - 6)) * scales
     call, samples = Buffered(model.terms), []
     for shape in generic_shapes(scenario):
         velocity, acceleration = (to_root[:, inside] @ random.uniform(-1, 1, (size - 3, 2))).T
         terms = Terms(*call(0.0, tilt.T.ravel(), shape, velocity, values))
         residual = terms.mass.reshape(size, size) @ acceleration + terms.bias - terms.force
-        samples.append(_Sample(residual @ to_root, terms.jacobian.reshape(size, -1).T @ to_root))
+        samples.append(_Sample(residual @ to_root, terms.jacobian.reshape(size, -1).T @ to_root / scales[0]))
     return samples
 
 

@@ -1,5 +1,6 @@
 """A scenario's trajectory according to its equations."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 import casadi as ca
@@ -8,56 +9,77 @@ import numpy as np
 from linkwright.analysis.theory.equations import Equations
 from linkwright.analysis.theory.full import full_equations
 from linkwright.analysis.theory.planarity import NotReducible, reduce_to_plane
+from linkwright.analysis.theory.redundancy import force_channel
 from linkwright.analysis.theory.rollout import TOLERANCE, Rollout, Stalled
-from linkwright.analysis.theory.scope import require_modelled, require_viscous
+from linkwright.analysis.theory.scope import has_friction, require_clear_of_ground, require_modelled, require_viscous
 from linkwright.compiled import compile_function, evaluate
 from linkwright.controllers.feedback import Pilot
 from linkwright.controllers.gait import Piece
 from linkwright.errors import SimulationError, TheoryError
-from linkwright.robots.dynamics.model import Model, model_of, pack, unpack
+from linkwright.robots.dynamics.model import Model, coordinate_scales, model_of, pack, unpack
 from linkwright.robots.dynamics.motion import impulses, reactions
 from linkwright.robots.loops import gaps
 from linkwright.robots.rotations import Array, to_quaternion
-from linkwright.robots.tags import Foot, Loop, Support, Wheel
+from linkwright.robots.scale import joint_scales, typical_length
+from linkwright.robots.tags import Loop, Support, Wheel
 from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Grid
 from linkwright.trajectory import Trajectory
 from linkwright.trajectory.events import EventLog
 
 _ROUNDED = 1e-7  # the error allowed in a step with feet, whose rounded friction is itself far less exact
-_UNLOADED = 1e-6  # N/kg; the error of a constraint force
+_STILL = 1e-9  # rad/s, or robot sizes a second; a joint slower than this meets no dry friction
+_UNLOADED = 1e-7  # of the largest; the error of a constraint force
 
 
 def predict(scenario: Scenario) -> Trajectory:
-    """Integrate the scenario's equations, sampled at the times the engine records."""
+    """Integrate the equations of motion that are derived from the scenario's robot file.
+
+    Args:
+        scenario: The robot, world and controller, from `load`.
+
+    Returns:
+        The motion, sampled at the same times as `simulate` samples it.
+
+    Raises:
+        TheoryError: The equations do not describe the scenario. If they do at first, `partial` holds the run so far.
+        SimulationError: The controller failed.
+        KeyboardInterrupt: Ctrl-C was pressed. Once the run has begun, this too has a `partial`.
+    """
     return predict_on(Grid.of(scenario))
 
 
-def predict_on(grid: Grid, reduced: bool = True) -> Trajectory:
+def predict_on(grid: Grid, reduced: bool = True, tolerance: float = TOLERANCE) -> Trajectory:
     """Use the reduced equations where they hold and `reduced` allows, and otherwise the full ones."""
+    run = _predict(grid, reduced, _ROUNDED if has_friction(grid.scenario) else tolerance)
+    collisions = require_clear_of_ground(run)
+    return replace(run, events=tuple(sorted([*run.events, *collisions])))
+
+
+def _predict(grid: Grid, reduced: bool, tolerance: float) -> Trajectory:
     scenario = grid.scenario
     require_modelled(scenario)
     model, values = model_of(scenario.plant)
     if scenario.settings.theory.inertia is False:
         require_viscous(scenario)
-        return _integrate(grid, full_equations(model, inertia=False), values)
+        return _integrate(grid, full_equations(model, inertia=False), values, tolerance)
     try:
         planar = reduce_to_plane(scenario, model, values) if reduced else None
     except NotReducible:
         planar = None
     if planar:
         try:
-            return _integrate(grid, planar.equations, values)
+            return _integrate(grid, planar.equations, values, tolerance)
         except TheoryError:
             if not model.loose:  # loose joints can pass through a shape that is singular for a gait
                 raise
-    return _integrate(grid, full_equations(model), values)
+    return _integrate(grid, full_equations(model), values, tolerance)
 
 
-def _integrate(grid: Grid, equations: Equations, values: Array) -> Trajectory:
+def _integrate(grid: Grid, equations: Equations, values: Array, tolerance: float) -> Trajectory:
     scenario, model = grid.scenario, equations.model
     rollout = Rollout(equations, scenario.drive.form, values)
-    rollout.restart(pack(scenario.robot, scenario.start), _ROUNDED if scenario.robot.tagged(Foot) else TOLERANCE)
+    rollout.restart(pack(scenario.robot, scenario.start), tolerance)
     samples: list[tuple[Array, ...]] = []
     log = EventLog()
     pilot = scenario.drive.feedback and Pilot(scenario.drive.feedback, log.add)
@@ -65,28 +87,36 @@ def _integrate(grid: Grid, equations: Equations, values: Array) -> Trajectory:
         for span, times in grid.recorded():
             piece = pilot(span.start, unpack(scenario.robot, rollout.state)) if pilot else span.piece
             if span.start and model.prescribed and scenario.settings.theory.inertia is not False:
-                _log_impulses(log, model, values, rollout.state, span.start, piece)
+                _log_impulses(log, scenario, model, values, rollout.state, span.start, piece)
             try:
                 rollout.advance(piece, span.end - span.start)
             except Stalled as stall:
                 times = times[times < span.start + stall.elapsed]
                 raise TheoryError(_explain(scenario, model, stall, span.start + stall.elapsed, rollout.state)) from None
+            except KeyboardInterrupt:
+                times = times[times <= span.start + rollout.elapsed]
+                raise
             finally:
                 if len(times):
                     samples.append((times, *rollout.sample(times - span.start)))
-    except SimulationError as error:
-        error.partial = _assemble(scenario, model, values, samples, log) if samples else None
+    except (SimulationError, KeyboardInterrupt) as error:
+        vars(error)["partial"] = _assemble(scenario, model, values, samples, log) if samples else None
         raise
     return _assemble(scenario, model, values, samples, log)
 
 
-def _log_impulses(log: EventLog, model: Model, values: Array, state: Array, time: float, piece: Piece) -> None:
+def _log_impulses(
+    log: EventLog, scenario: Scenario, model: Model, values: Array, state: Array, time: float, piece: Piece
+) -> None:
     """A long engine step hides the skid at a jump in speed, so the theory has to announce it."""
     signal, axles = piece.state(0.0), model.rows_of("lateral")
-    if axles and np.abs(signal[1] - state[-len(model.joints) :][model.driven]).max() > 1e-6:
+    if not axles:
+        return
+    scales = coordinate_scales(scenario.plant)
+    if np.any(np.abs(signal[1] - state[-len(model.joints) :][model.driven]) > 1e-6 * scales[6:][model.driven]):
         sizes = np.abs(evaluate(impulses(model), state, signal.ravel(), values)[0].ravel())
         for row in axles:
-            if sizes[row] > 1e-9:
+            if sizes[row] > 1e-9 * scenario.robot.mass * scales[0]:
                 log.add("impulse", model.rows[row].link, time)
 
 
@@ -125,18 +155,20 @@ def _assemble(
     root, positions, speeds = posture.root, posture.positions, posture.speeds
     driving, forces = evaluate(reactions(model, inertia), states, signals, values)
     efforts, friction = np.zeros_like(positions), np.sign(speeds) * [joint.friction for joint in robot.moving]
+    friction[np.abs(speeds) < _STILL * joint_scales(robot, typical_length(robot, scenario.free_base))] = 0.0
     efforts[:, robot.leaders] = driving[..., 0] + friction @ robot.gearing[0]
+    negligible = _UNLOADED * np.abs(forces).max(initial=0)
     columns: dict[str, list[Array]] = {}
     for index, tag in enumerate(scenario.plant.acting):
         if index in model.owners:
             own = forces[..., np.equal(model.owners, index)].sum(axis=-1)
-            columns.setdefault(f"{type(tag).__name__.lower()}_force", []).append(own)
+            columns.setdefault(force_channel(tag), []).append(own)
             if isinstance(tag, Support):
                 loads = forces[:, 2, np.equal(model.owners, index)]
-                log.add_where("lift", tag.link, times, loads.min(axis=1) < -_UNLOADED * robot.mass)
+                log.add_where("lift", tag.link, times, loads.min(axis=1) < -negligible)
             if isinstance(tag, Wheel):
                 excess = np.hypot(own[:, 0], own[:, 1]) - tag.friction * np.maximum(own[:, 2], 0)
-                log.add_where("slip", tag.link, times, excess > _UNLOADED * robot.mass)
+                log.add_where("slip", tag.link, times, excess > negligible)
     log.add_joint_limits(robot, scenario.drive.joints, times, positions, speeds, efforts)
     channels = {name: np.stack(parts, axis=1) for name, parts in columns.items()}
     if model.readings:

@@ -13,12 +13,12 @@ from linkwright.analysis.theory import se2
 from linkwright.analysis.theory.planar import Planar
 from linkwright.analysis.theory.planarity import NotReducible, generic_shapes, reduce_to_plane
 from linkwright.analysis.theory.resistive import Resistive, resistive_of
-from linkwright.analysis.theory.scope import is_viscous, require_modelled, require_viscous
+from linkwright.analysis.theory.scope import has_friction, is_viscous, require_modelled, require_viscous
 from linkwright.compiled import Batched
 from linkwright.errors import TheoryError
-from linkwright.robots.dynamics.model import Model, model_of
+from linkwright.robots.dynamics.model import Model, coordinate_scales, model_of
 from linkwright.robots.rotations import Array, about, turn, unturn
-from linkwright.robots.tags import Drag, Foot
+from linkwright.robots.tags import Drag
 from linkwright.scenario import Scenario, load, require_scenario
 from linkwright.trajectory import Trajectory
 
@@ -101,9 +101,11 @@ class Reduction:
         if axles == 3:
             return "principally kinematic"
         if self.inertia and axles:
-            has_connection = np.any(np.abs(self.connection(generic_shapes(scenario))) > 1e-9)
+            scales = coordinate_scales(scenario.plant)
+            units = scales[6:] / scales[[0, 1, 5], None]
+            has_connection = np.any(np.abs(self.connection(generic_shapes(scenario))) * units > 1e-9)
             return "mixed" if has_connection else "purely dynamic"
-        if _has_friction(scenario) or (self.inertia and _has_drag(scenario)):
+        if has_friction(scenario) or (self.inertia and _has_drag(scenario)):
             return "dissipative"
         forces = np.array([scenario.settings.world.gravity, *(each.force for each in scenario.settings.loads)])
         if np.any(forces[:, :2] if self._plane else forces):  # in the plane, the supports carry the vertical parts
@@ -216,10 +218,6 @@ class Reduction:
         """ρ = f(r)·p over a run of either solver."""
         shapes = run.positions[:, run.robot.leaders]
         return self.integrating_factor(shapes) * self.momentum(run)[:, 0]
-
-
-def _has_friction(scenario: Scenario) -> bool:
-    return any(isinstance(tag, Foot) and tag.forward + tag.backward + tag.sideways > 0 for tag in scenario.supports)
 
 
 def _has_drag(scenario: Scenario) -> bool:

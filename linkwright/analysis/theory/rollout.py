@@ -9,7 +9,7 @@ from linkwright.controllers.gait import Form, Piece
 from linkwright.robots.rotations import Array
 
 TOLERANCE = 1e-12
-"""The error allowed in a step, relative to 1 + |variable|."""
+"""The error allowed in a step, relative to each variable plus its scale."""
 
 _MOST_ATTEMPTS = 5_000_000
 
@@ -25,6 +25,7 @@ class Rollout:
     """`state` is where the robot has got to, as `State.packed`."""
 
     def __init__(self, equations: Equations, form: Form, values: Array) -> None:
+        self._accepted: list[Array] = []
         self.stepper, self.form, self.values = stepper_of(equations, form), form, values
         self._attempt, self._enter, self._leave = map(
             Buffered, (self.stepper.attempt, self.stepper.enter, self.stepper.state)
@@ -36,6 +37,7 @@ class Rollout:
     def advance(self, piece: Piece, duration: float) -> None:
         """Follow a piece from its start, after the impulse that its starting speed may need."""
         (carry, constants, limits), (result,), attempt = self._attempt.inputs, self._attempt.outputs, self._attempt.run
+        self._accepted = []
         constants[:] = np.concatenate([self.form.pack(piece), self.values])
         carry[0], carry[2:], limits[0] = 0.0, self._enter(0.0, self.state, constants)[0], duration
         self._accepted, time, shortest = [carry.copy()], 0.0, 1e-13 * duration
@@ -51,6 +53,11 @@ class Rollout:
         self.state = self._leave(time, carry[2:], constants)[0].copy()
         if time < duration:
             raise Stalled(time, self._degenerate(time))
+
+    @property
+    def elapsed(self) -> float:
+        """How far into the present piece the accepted steps reach."""
+        return float(self._accepted[-1][0]) if len(self._accepted) > 1 else -1.0
 
     def _degenerate(self, time: float) -> bool:
         """Whether the guard is gone, or is about to go at the present rate."""

@@ -36,6 +36,7 @@ class Stepper:
         self.settle = (
             None if equations.settled is None else function("settle", equations.variables, [equations.settled])
         )
+        self._scales = compile_function("scales", [constants], [equations.scales])
         self.size = equations.variables.numel()
         self._carry, self._constants = ca.MX.sym("carry", 2 + self.size), ca.MX.sym("constants", constants.numel())
 
@@ -56,7 +57,7 @@ class Stepper:
         step = ca.fmin(carry[1], left)
         slopes = self._stages(step, DOP853.C, DOP853.A)
         after, reached = ca.mac(slopes, DOP853.B, before), ca.if_else(step < left, time + step, limits[0])
-        scale = limits[1] * (1 + ca.fmax(ca.fabs(before), ca.fabs(after)))
+        scale = limits[1] * (self._scales(constants) + ca.fmax(ca.fabs(before), ca.fabs(after)))
         fifth, third = (ca.sumsqr(slopes @ weights[:-1] / scale) for weights in (DOP853.E5, DOP853.E3))
         error = fifth / ca.sqrt((fifth + 0.01 * third) * self.size + 1e-300)
         if self.settle is not None:

@@ -5,6 +5,7 @@ from math import pi
 
 import numpy as np
 
+from linkwright.analysis.convergence import distance, extrapolate, weights
 from linkwright.analysis.theory import predict, reduce
 from linkwright.analysis.validation.rows import (
     CROSS_CHECK,
@@ -20,7 +21,9 @@ from linkwright.analysis.validation.rows import (
     not_reproducible,
     reduces,
 )
+from linkwright.scenario.grid import Grid
 from linkwright.sim import simulate
+from linkwright.sim.run import simulate_on
 from linkwright.trajectory import Trajectory
 
 PAPER = "two-link snake paper"
@@ -87,7 +90,8 @@ def _two_rate(case: Case) -> Iterator[Row]:
     note = "No finite friction gives the impulse that a jump in joint speed needs, so the engine's wheels skid there."
     yield equal("The verdict of check", CROSS_CHECK, "inconclusive", case.check.verdict, note)
     yield equal("The event it names", CROSS_CHECK, "slip", case.check.finest.events[0].kind)
-    yield near("The engine stays near the theory (m, rad)", CROSS_CHECK, 0.0, case.check.difference, 1e-3)
+    limit = extrapolate([case.engine, simulate_on(Grid.of(case.scenario).halved())], weights([2, 1]))
+    yield near("The engine stays near the theory (m, rad)", CROSS_CHECK, 0.0, distance(limit, case.theory), 1e-3)
     yield not_reproducible(
         "Distance in a period with equal links (mm)",
         PAPER,

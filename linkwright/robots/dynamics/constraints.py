@@ -51,7 +51,7 @@ def _loop(tree: Tree, loop: Any) -> list[Row]:
         across = ca.blockcat(
             [[1 + sign * x * x * share, sign * x * y * share, -sign * x], [x * y * share, sign + y * y * share, -y]]
         )
-        tilts = across @ near.rotation.T @ far.rotation @ loop.to_axis
+        tilts = tree.value["size"] * across @ near.rotation.T @ far.rotation @ loop.to_axis  # lengths, like the gap
         rows += [Row("loop", loop.link, tree.rate(tilt), ca.DM(3, 1), tilt) for tilt in tilts.elements()]
     return rows
 

@@ -23,6 +23,7 @@ from linkwright.robots.dynamics.work import Applied
 from linkwright.robots.kinematics import Frame, Posture
 from linkwright.robots.plant import Plant
 from linkwright.robots.rotations import Array, from_rpy, turn, unturn
+from linkwright.robots.scale import joint_scales, typical_length
 from linkwright.robots.tags import Foot
 
 
@@ -67,6 +68,11 @@ class Model:
         """The joints whose motion is unknown."""
         self.free = [*range(6 * plant.free_base), *(6 + i for i in self.loose)]
         """The entries of the generalised velocity that are unknown."""
+        self.size = size = self.value["size"]
+        """A length typical of the robot, which only tolerances depend on."""
+        slides = [robot.moving[column].kind == "prismatic" for column in robot.leaders]
+        self.scales = ca.vertcat(size, size, size, 1, 1, 1, *(size if sliding else 1 for sliding in slides))
+        """For each coordinate, a large change in it: that length, or a radian."""
         self.signal = ca.SX.sym("signal", len(self.driven), 3)
         """The drive's signal and its two derivatives."""
 
@@ -114,7 +120,12 @@ class Model:
         """The constraint forces with the robot at rest and its driven joints held."""
         free, velocity = [i for i in self.free if i - 6 not in self.driven], self.tree.velocity
         force = ca.substitute(terms.force, velocity, ca.SX.zeros(velocity.shape))[free, 0]
-        return constrained(terms.mass[free, free], force, terms.jacobian[:, free], ca.SX.zeros(len(self.rows)))[1]
+        still = ca.SX.zeros(len(self.rows))
+        return constrained(terms.mass[free, free], force, terms.jacobian[:, free], still, self.reach(free))[1]
+
+    def reach(self, coordinates: list[int]) -> ca.SX:
+        """For each of the coordinates, the change in it that moves the robot by about a metre."""
+        return self.scales[coordinates, 0] / self.size
 
     def at(self, state: State) -> Terms:
         return Terms(*self.terms(*state, self.parameters))
@@ -127,7 +138,7 @@ class Model:
         velocity = ca.SX.sym("v", state.velocity.numel())
         matrix = -ca.jacobian(self.at(state._replace(velocity=velocity)).force, velocity)
         matrix = ca.substitute(matrix, velocity, ca.SX.zeros(velocity.shape))
-        return matrix + 1e-14 * ca.trace(matrix) * ca.SX.eye(velocity.numel())
+        return matrix + 1e-14 * ca.dot(ca.diag(matrix), self.scales**2) * ca.diag(1 / self.scales**2)
 
     def joint_vector(self, loose: ca.SX, order: int) -> ca.SX:
         """r or a derivative of it: the given values for the loose joints, and the gait's for the rest."""
@@ -147,6 +158,12 @@ class Model:
 
     def rows_of(self, kind: str) -> list[int]:
         return [index for index, row in enumerate(self.rows) if row.kind == kind]
+
+
+def coordinate_scales(plant: Plant) -> Array:
+    """The values of `Model.scales`."""
+    size = typical_length(plant.robot, plant.free_base)
+    return np.r_[size, size, size, 1, 1, 1, joint_scales(plant.robot, size)[plant.robot.leaders]]
 
 
 def pack(robot: Robot, posture: Posture) -> Array:
@@ -183,6 +200,7 @@ def model_of(plant: Plant) -> tuple[Model, Array]:
     """The model, and this plant's values for its `parameters`."""
     robot, parameters = plant.robot, Parameters()
     structure = [add_tree_parameters(parameters, robot), plant.free_base, plant.joints, plant.prescribed]
+    parameters.add("size", typical_length(robot, plant.free_base))
     parameters.add("gravity", plant.gravity)
     parameters.add("tilt", from_rpy((*plant.tilt, 0.0)), direction=True)
     for joint in robot.moving:

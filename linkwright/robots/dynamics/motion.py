@@ -19,7 +19,7 @@ def complete(model: Model, free: ca.SX, order: int) -> ca.SX:
 def _solve(model: Model, terms: Terms, push: ca.SX, wanted: ca.SX, order: int) -> tuple[ca.SX, ca.SX]:
     free, known = model.free, complete(model, ca.SX.zeros(len(model.free)), order)
     push, wanted = (push - terms.mass @ known)[free, 0], wanted - terms.jacobian @ known
-    unknown, multipliers = constrained(terms.mass[free, free], push, terms.jacobian[:, free], wanted)
+    unknown, multipliers = constrained(terms.mass[free, free], push, terms.jacobian[:, free], wanted, model.reach(free))
     return complete(model, unknown, order), multipliers
 
 
@@ -49,7 +49,7 @@ def closing(model: Model, state: State) -> ca.SX:
     """The least change in the loose joints that closes the loops, to first order."""
     terms, loops, loose = model.at(state), model.rows_of("loop"), [6 + index for index in model.loose]
     mass, push = terms.mass[loose, loose], ca.SX.zeros(len(loose))
-    return constrained(mass, push, terms.jacobian[loops, loose], -terms.gap[loops, 0])[0]
+    return constrained(mass, push, terms.jacobian[loops, loose], -terms.gap[loops, 0], model.reach(loose))[0]
 
 
 @lru_cache(maxsize=32)
