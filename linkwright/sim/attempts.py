@@ -38,6 +38,7 @@ class Attempts:
         self._before = [effect.before_step for effect in effects]
         self._after = [effect.after_step for effect in effects if type(effect).after_step is not Effect.after_step]
         self._touching = [effect for effect in effects if type(effect).obeys_friction is not Effect.obeys_friction]
+        self._constraining = [effect for effect in effects if type(effect).misses is not Effect.misses]
         self._least_acceleration = least_acceleration(world.scenario)
         self._size = world.size / world.units.length
         self._scales = joint_scales(world.robot, self._size).tolist()
@@ -80,8 +81,8 @@ class Attempts:
     def _is_converged(self, report: Any, before: Reading, after: Reading, time: float) -> bool:
         """True as well if nothing more can be done, which is logged."""
         solver, step = self._solver, self._world.step
-        miss, column = self._largest_miss(after)
-        # Beside the joints there are contacts, loops and dry friction, of which only the solver's own residual tells.
+        miss, joint = self._largest_miss(before, after)
+        # Of contacts, limits and dry friction, only the solver's own residual tells.
         residual = 0.0 if solver.direct else math.sqrt(max([0.0, *(island["remainingResidual"] for island in report)]))
         error = max(miss / step, residual if residual > ROUNDING / step else 0.0)
         self._with_ease = True
@@ -98,24 +99,26 @@ class Attempts:
         if error > accuracy.needed * change:
             solver.give_up()
             if miss / step > accuracy.needed * change:
-                self._log.add("unconverged", self._world.robot.joint_names[column], time)
+                self._log.add("unconverged", joint, time)
             elif sliding:
                 self._log.add("unresolved", sliding[0], time)
             elif self._world.joints:
                 self._log.add("unconverged", self._most_shaken(before, after), time)
         return True
 
-    def _largest_miss(self, reading: Reading) -> tuple[float, int]:
-        """The largest gait error or gear gap, in radians or robot sizes, and the column of its joint."""
-        largest, worst = 0.0, 0
-        misses = self._motors.misses(reading)
-        for miss, column in misses + self._gears.gaps(reading) if self._gears.followers else misses:
+    def _largest_miss(self, before: Reading, after: Reading) -> tuple[float, str]:
+        """The largest gait error, gear gap or loop gap, in radians or robot sizes, and the name of its joint."""
+        largest, name = 0.0, ""
+        misses = self._motors.misses(after)
+        for miss, column in misses + self._gears.gaps(after) if self._gears.followers else misses:
             share = miss / self._scales[column]
             if share <= ROUNDING or column in self._stops.arriving:
                 continue
-            if share > largest and miss > ROUNDING * abs(reading[POSITIONS][column]):
-                largest, worst = share, column
-        return largest, worst
+            if share > largest and miss > ROUNDING * abs(after[POSITIONS][column]):
+                largest, name = share, self._world.robot.joint_names[column]
+        for effect in self._constraining:
+            largest, name = max([(largest, name), *effect.misses(before, after)])
+        return largest, name
 
     def _speeds(self, reading: Reading) -> list[float]:
         """Those of the joints and then the root, in radians or robot sizes a second."""

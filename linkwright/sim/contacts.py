@@ -7,6 +7,7 @@ import numpy as np
 
 from linkwright.robots.description import Shape
 from linkwright.robots.ground import TOUCHING, support_gaps
+from linkwright.robots.kinematics import Frame, Posture, cross
 from linkwright.robots.rotations import Array, about, turn
 from linkwright.robots.tags import Caster, Foot, Support, Wheel
 from linkwright.scenario import Scenario
@@ -20,7 +21,7 @@ from linkwright.sim.solver import Solver
 from linkwright.sim.world import Reading, World
 from linkwright.trajectory.events import EventLog
 
-_LIFTED = 1e-5  # robot sizes
+_LIFTED = 2e-6  # robot sizes
 _SLIPPING = 2e-3  # robot sizes a second; above what the contact solver leaves unresolved, which shrinks with the step
 _CREEPING = 2e-8  # robot sizes a second; counts as slip when the force is at the friction limit
 
@@ -148,12 +149,15 @@ class Contacts(Effect):
         forces, size = self._forces(len(steps.times)) * self.units.force, self.world.size
         for name, index in self.world.links.items():
             log.add_where("collision", name, steps.times, forces[:, index, 2] > 0)
-        frames = steps.frames(self.robot)
+        frames = self._constrained_frames(steps)
+        # A hop that gravity would undo in a fraction of a step is only the step's error.
+        hop = 0.1 * hypot(*self.scenario.settings.world.gravity) * self.world.step**2
+        lifted = np.clip(hop, _LIFTED * size, 100 * _LIFTED * size)
         columns: dict[str, list[Array]] = {}
         for index, support, probe in zip(self.indices, self.supports, self.probes, strict=True):
             gaps, force = support_gaps(self.robot, frames, support), forces[:, index]
             free = isinstance(support, Wheel) | (force[:, 2] <= 0)  # an axle still carries load on its other end
-            log.add_where("lift", support.link, steps.times, free & (gaps.max(axis=1) > _LIFTED * size))
+            log.add_where("lift", support.link, steps.times, free & (gaps.max(axis=1) > lifted))
             columns.setdefault(f"{type(support).__name__.lower()}_force", []).append(force)
             frame = frames[self.robot.link_index(support.link)]
             sliding = frame.velocity_at(frame.point(support.xyz) - (0, 0, support.radius))
@@ -166,6 +170,13 @@ class Contacts(Effect):
                 log.add_where("slip", support.link, steps.times, slipped)
                 columns.setdefault("wheel_slip", []).append(slip)
         return {name: np.stack(parts, axis=1) for name, parts in columns.items()}
+
+    def _constrained_frames(self, steps: Steps) -> list[Frame]:
+        """The solver constrains the new velocity at the old pose; any other pairing shows a false slip of order h."""
+        old, new, com = steps.before.root, steps.after.root, self.robot.links[0].com
+        velocity = new.velocity_at(new.point(com)) - cross(new.angular_velocity, turn(old.rotation, com))
+        root = Frame(old.xyz, old.rotation, velocity, new.angular_velocity)
+        return Posture(root, steps.before.positions, steps.after.speeds).frames(self.robot)
 
     def _forces(self, count: int) -> Array:
         """The ground's force on each of PyBullet's links at each step; the base is the last column."""

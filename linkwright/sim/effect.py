@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from linkwright.robots.description import Robot
-from linkwright.robots.kinematics import Frame, Posture, cross
-from linkwright.robots.rotations import Array, turn
+from linkwright.robots.kinematics import Frame, Posture
+from linkwright.robots.rotations import Array
 from linkwright.scenario import Scenario
 from linkwright.sim.model import Probe
 from linkwright.sim.solver import Solver
@@ -22,18 +21,6 @@ class Steps:
     """When each began."""
     before: Posture
     after: Posture
-    lengths: Array
-    """How long each took."""
-
-    def frames(self, robot: Robot) -> list[Frame]:
-        """The links in the pose before each step, with the velocity after it.
-
-        That is the pairing which the solver constrains; any other shows a false slip of the order of the step.
-        """
-        old, new, com = self.before.root, self.after.root, robot.links[0].com
-        velocity = new.velocity_at(new.point(com)) - cross(new.angular_velocity, turn(old.rotation, com))
-        root = Frame(old.xyz, old.rotation, velocity, new.angular_velocity)
-        return Posture(root, self.before.positions, self.after.speeds).frames(robot)
 
 
 class Effect:
@@ -73,6 +60,10 @@ class Effect:
     def sliding_link(self) -> str | None:
         """The name of a link whose contact is at the limit of its friction, if there is one."""
         return None
+
+    def misses(self, before: Reading, after: Reading) -> list[tuple[float, str]]:
+        """By how many robot sizes its constraints missed in an attempt, each with the name of the nearest joint."""
+        return []
 
     def after_step(self) -> None:
         """The last attempt stands: keep its raw measurements for `digest`."""

@@ -4,14 +4,13 @@ import numpy as np
 
 from linkwright.robots.loops import gaps, size
 from linkwright.robots.rotations import Array
-from linkwright.robots.scale import joint_scales
 from linkwright.robots.tags import Loop
 from linkwright.scenario import Scenario
 from linkwright.sim.effect import Effect, Steps
 from linkwright.sim.model import Probe
-from linkwright.sim.residuals import ROUNDING, SLIDING, SMOOTH, least_acceleration
+from linkwright.sim.residuals import ROUNDING
 from linkwright.sim.solver import Solver
-from linkwright.sim.world import UNLIMITED, World
+from linkwright.sim.world import POSITIONS, ROOT_POSITION, ROOT_QUATERNION, UNLIMITED, Reading, World
 from linkwright.trajectory.events import EventLog
 
 _OPEN = 0.01  # of the robot's size
@@ -22,6 +21,7 @@ class Loops(Effect):
         super().__init__(scenario)
         self.loops = self.robot.tagged(Loop)
         self.probes = [Probe(*end) for tag in self.loops for end in ((tag.link, tag.xyz), (tag.to_link, tag.to_xyz))]
+        self._names = [self._joint_of(loop) for loop in self.loops]
         self._forces: list[float] = []
 
     def attach(self, world: World, solver: Solver) -> None:
@@ -49,29 +49,25 @@ class Loops(Effect):
         opened = gaps(self.robot, steps.before.frames(self.robot))
         for loop, gap in zip(self.loops, opened.T, strict=True):
             log.add_where("gap", loop.link, steps.times, gap > _OPEN * size(self.robot))
-        self._log_unconverged(steps, log)
         return {"loop_gap": opened, "loop_force": -self.units.force * self._belongs @ forces}
 
-    def _log_unconverged(self, steps: Steps, log: EventLog) -> None:
-        """Each step should close the gap that it starts with. PyBullet's own residual can overlook that it does not."""
-        robot, length, step = self.robot, self.world.size, steps.lengths
-        frames = dict(zip(robot.link_names, steps.frames(robot), strict=True))
-        old, new = (
-            np.hstack([each.speeds / joint_scales(robot, length), each.root.angular_velocity])
-            for each in (steps.before, steps.after)
-        )
-        acceleration = np.maximum(np.abs(new - old).max(axis=1) / step, (old**2).max(axis=1))
-        acceleration = np.maximum(acceleration, least_acceleration(self.scenario))
-        touches = self.scenario.supports or (self.scenario.settings.world.ground and self.scenario.free_base)
-        allowed = (SLIDING if touches else SMOOTH).needed * acceleration * step**2 * length
-        for loop in self.loops:
-            near, far = frames[loop.link], frames[loop.to_link]
-            here, there = near.point(loop.xyz), far.point(loop.to_xyz)
-            left = here - there + step[:, None] * (near.velocity_at(here) - far.velocity_at(there))
-            rounding = ROUNDING * (length + np.abs(here).max(axis=1))
-            log.add_where(
-                "unconverged", self._joint_of(loop), steps.times, np.abs(left).max(axis=1) > allowed + rounding
-            )
+    def misses(self, before: Reading, after: Reading) -> list[tuple[float, str]]:
+        """A step should close the gap that it starts with, at the velocity that it ends with.
+
+        PyBullet's own residual can overlook that it does not, so this puts the robot back in the old pose to see.
+        """
+        world, mixed = self.world, list(after)
+        for part in (ROOT_POSITION, ROOT_QUATERNION, POSITIONS):
+            mixed[part] = before[part]
+        world.restore(tuple(mixed))
+        states = self.states(True)
+        world.restore(after)
+        misses, size = [], world.size / self.units.length
+        for name, near, far in zip(self._names, states[::2], states[1::2], strict=True):
+            gap = max(abs(near[0][k] - far[0][k] + world.step * (near[6][k] - far[6][k])) for k in range(3))
+            if gap > ROUNDING * max(size, *map(abs, near[0])):
+                misses.append((gap / size, name))
+        return misses
 
     def _joint_of(self, loop: Loop) -> str:
         """The moving joint that is nearest to one end of the loop, on the way to the root."""

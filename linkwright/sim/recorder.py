@@ -75,7 +75,7 @@ class Recorder:
 
     def _digest(self, times: Array, postures: Posture, measured: Array) -> None:
         self._digesting = True
-        steps = Steps(times[:-1], postures[:-1], postures[1:], np.diff(times))
+        steps = Steps(times[:-1], postures[:-1], postures[1:])
         forces = {"efforts": self.motors.efforts(measured[1:], steps.after.speeds)}
         for effect in self.effects:
             forces |= effect.digest(steps, self.log)

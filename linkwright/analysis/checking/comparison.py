@@ -36,7 +36,7 @@ class Comparison:
     """Measures runs against the theory's.
 
     A run becomes a table with one row a sample. The table is linear in the run, so tables can be extrapolated. What
-    cannot be compared is zero in it: forces where they jump or are singular, and the part of them that the equations leave open.
+    cannot be compared is zero in it: forces where they jump or are singular, and the part of them that is not unique.
     """
 
     def __init__(self, theory: Trajectory, grid: Grid) -> None:

@@ -122,6 +122,9 @@ class Judge:
         largest = np.where(real, errors, 0.0).max(axis=0)
         first = min(parting, key=lambda signal: (parting[signal], -largest[signal] / comparison.allowed[signal]))
         signal, time = comparison.signals[first], comparison.theory.time[parting[first]]
+        # A support can lift or slip too little for the engine to report it.
+        if impossible := [e for e in comparison.theory.events if e.kind in ("slip", "lift") and e.time <= time]:
+            return Verdict("inconclusive", f"{self._worst(errors)}, but by the theory's own forces {impossible[0]}")
         reason = (
             f"the solvers part at t = {time:.4g} s in {signal.name}, which comes to differ by {largest[first]:.3g} "
             f"{signal.unit} where {comparison.allowed[first]:.2g} {signal.unit} is allowed"

@@ -29,7 +29,7 @@ def constrained(mass: ca.SX, force: ca.SX, jacobian: ca.SX, wanted: ca.SX, reach
     solve = factorise(mass + whole * (jacobian.T @ jacobian))
     acceleration, response = solve(force + whole * (jacobian.T @ wanted)), solve(jacobian.T)
     coupling = jacobian @ response
-    shifted = factorise(coupling + (1e-10 * ca.trace(coupling) + 1e-30 / whole) * ca.SX.eye(coupling.size1()))
+    shifted = factorise(coupling + (1e-8 * ca.trace(coupling) + 1e-30 / whole) * ca.SX.eye(coupling.size1()))
     for _ in range(3):
         change = shifted(wanted - jacobian @ acceleration)
         acceleration, multipliers = acceleration + response @ change, multipliers + change
