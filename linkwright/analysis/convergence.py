@@ -36,6 +36,13 @@ def order(runs: Sequence[Trajectory], steps: Sequence[float]) -> float | None:
     return 0.0 if mismatch(1e-6) > 0 else 8.0 if mismatch(8) < 0 else float(brentq(mismatch, 1e-6, 8))
 
 
+def order_toward(limit: Trajectory, runs: Sequence[Trajectory], steps: Sequence[float]) -> float | None:
+    """The order at which two runs approach a known limit, or None if they are on it to round-off."""
+    length = typical_length(limit.robot, limit.scenario.free_base)
+    coarse, fine = (distance(run, limit, length) for run in runs)
+    return None if fine < ROUND_OFF else float(np.log(max(coarse, ROUND_OFF) / fine) / np.log(steps[0] / steps[1]))
+
+
 def weights(steps: Sequence[float]) -> Array:
     """What to multiply results at n steps by, so that their sum has no error terms in h, h², … hⁿ⁻¹."""
     return np.array([np.prod([other / (other - step) for other in steps if other != step]) for step in steps])

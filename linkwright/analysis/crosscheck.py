@@ -92,7 +92,7 @@ class Check:
             "scenario": self.scenario.name,
             **{name: getattr(self, name) for name in ("verdict", "reason", "order", "difference")},
             "tolerance": self.scenario.settings.check.tolerance,
-            "relative": self.scenario.settings.check.share,
+            "relative": self.scenario.settings.check.relative,
             "engine": {"final": self.engine.final},
             "theory": {"final": self.theory and self.theory.final},
             "levels": [vars(level) for level in self.levels],
@@ -124,7 +124,7 @@ def check(scenario: Scenario) -> Check:
         SimulationError: The controller failed, or the engine diverged even at `engine.time_step`.
     """
     settings = require_scenario(scenario).settings.check
-    needed = min(settings.tolerance / max(1.0, typical_length(scenario.robot, scenario.free_base)), settings.share)
+    needed = min(settings.tolerance / max(1.0, typical_length(scenario.robot, scenario.free_base)), settings.relative)
     try:
         require_modelled(scenario)
         grid = coarsest_grid(scenario)
@@ -216,6 +216,8 @@ class _Series:
         if not (verdict := self._judge.consider(limit, order, is_last)):
             return None
         engine = convergence.extrapolate(self._runs, limit.motion_weights, limit.force_weights) if extrapolate else run
+        if extrapolate and verdict.outcome != "inconclusive":  # the limit is then known, and gives a sharper figure
+            order = convergence.order_toward(engine, self._runs[-2:], self._steps[-2:])
         return self._result(verdict, engine, run, order)
 
     def _difference(self, table: Array) -> float:

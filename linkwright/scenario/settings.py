@@ -49,14 +49,12 @@ class Theory(Table):
 class Check(Table):
     tolerance: Positive = 1e-6
     """The largest error allowed in the motion, in metres and radians."""
-    relative: Positive | None = None
-    """The largest error allowed in any quantity, as a share of its own size. See `share` for the default."""
     extrapolate: bool = True
+    relative: Positive = Field(default_factory=lambda keys: 1e-4 if keys.get("extrapolate", True) else 0.05)
+    """The largest error allowed in any quantity, as a share of its own size.
 
-    @property
-    def share(self) -> float:
-        """`relative` or its default, which catches a mass that is 1 % off unless nothing can be extrapolated."""
-        return self.relative or (1e-4 if self.extrapolate else 0.05)
+    The default catches a mass that is 1 % off, unless nothing can be extrapolated.
+    """
 
 
 class Settings(Table):

@@ -14,6 +14,8 @@ from linkwright.sim.stops import Stops
 from linkwright.sim.world import POSITIONS, ROOT_SPIN, ROOT_VELOCITY, SPEEDS, Reading, World
 from linkwright.trajectory.events import EventLog
 
+_MEMORY = 10  # steps over which an error is averaged; the next step makes up for a single small one
+
 
 class Attempts:
     """Takes steps. One is undone and taken again, in another way, if:
@@ -43,10 +45,16 @@ class Attempts:
         self._size = world.size / world.units.length
         self._scales = joint_scales(world.robot, self._size).tolist()
         self._with_ease = True
+        self._error = math.inf
+        """What the last attempt at this step left."""
+        self._excess = 0.0
+        """What remained in the end, over what is needed."""
+        self._mean_excess = 0.0
 
     def step(self, command: list[float], before: Reading, time: float) -> Reading:
         """Take the step that starts at `time`, in the state `before`, and return the state after it."""
         world, motors, stops = self._world, self._motors, self._stops
+        self._error = math.inf
         while True:
             for hook in self._before:
                 hook()
@@ -61,6 +69,7 @@ class Attempts:
         for hook in self._after:
             hook()
         motors.after_step()
+        self._mean_excess += (self._excess - self._mean_excess) / _MEMORY
         self._solver.after_step(self._with_ease)
         if stops.arriving:
             stops.settle(time)
@@ -86,6 +95,7 @@ class Attempts:
         residual = 0.0 if solver.direct else math.sqrt(max([0.0, *(island["remainingResidual"] for island in report)]))
         error = max(miss / step, residual if residual > ROUNDING / step else 0.0)
         self._with_ease = True
+        self._excess = 0.0
         if not error > 0.1 * SMOOTH.wanted * step * self._least_acceleration:
             return True
         sliding = [name for each in self._touching if not solver.direct and (name := each.sliding_link())]
@@ -94,9 +104,16 @@ class Attempts:
         self._with_ease = error < 0.1 * accuracy.wanted * change
         if not error > accuracy.wanted * change:
             return True
+        previous, self._error = self._error, error
+        if self._constraining and 0.9 * previous < error < step * self._fastest(before) * change:
+            # A loop's redundant constraints conflict by its gap times its spin. That shrinks with the step, and no
+            # amount of work removes it.
+            solver.work_less()
+            return True
         if not solver.direct and solver.work_harder(accuracy.wanted * change, report):
             return False
-        if error > accuracy.needed * change:
+        self._excess = error / (accuracy.needed * change)
+        if self._excess > 1 and self._mean_excess + (self._excess - self._mean_excess) / _MEMORY > 1:
             solver.give_up()
             if miss / step > accuracy.needed * change:
                 self._log.add("unconverged", joint, time)
@@ -125,12 +142,16 @@ class Attempts:
         joints = [speed / scale for speed, scale in zip(reading[SPEEDS], self._scales, strict=True)]
         return [*joints, *reading[ROOT_SPIN], *(speed / self._size for speed in reading[ROOT_VELOCITY])]
 
+    def _fastest(self, reading: Reading) -> float:
+        """The highest speed of a joint, or spin of the root."""
+        return max(map(abs, self._speeds(reading)[:-3]))
+
     def _acceleration(self, before: Reading, after: Reading) -> float:
         """The largest acceleration in a step, be it of a coordinate or centripetal."""
         old, new = self._speeds(before), self._speeds(after)
         change = max(abs(second - first) for first, second in zip(old, new, strict=True))
-        turning = max(speed * speed for speed in old[:-3])
-        return max(change / self._world.step, turning, self._least_acceleration)
+        fastest = self._fastest(before)
+        return max(change / self._world.step, fastest * fastest, self._least_acceleration)
 
     def _most_shaken(self, before: Reading, after: Reading) -> str:
         """The joint whose speed changed most. An error that the solver leaves ends up in the lightest link."""

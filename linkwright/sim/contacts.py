@@ -23,7 +23,9 @@ from linkwright.trajectory.events import EventLog
 
 _LIFTED = 2e-6  # robot sizes
 _SLIPPING = 2e-3  # robot sizes a second; above what the contact solver leaves unresolved, which shrinks with the step
+_SKIMMING = 1e-5  # robot sizes a second; counts as slip when the wheel is on the ground but carries nothing
 _CREEPING = 2e-8  # robot sizes a second; counts as slip when the force is at the friction limit
+_SLACK = SLIDING.needed / 2  # of all loads; by how much the direct solver may misjudge the load on a foot or shape
 
 Forces = dict[int, tuple[float, float, float]]
 """The ground's force on each of PyBullet's links that is near it, in world axes and PyBullet's units."""
@@ -108,26 +110,30 @@ class Contacts(Effect):
     def obeys_friction(self, reading: Reading) -> bool:
         """No contact may have more friction than its load allows, and none that slides may have less."""
         forces = self._measure()
-        slack = SLIDING.wanted * sum(normal for _, _, normal in forces.values()) if self._feet.tags else 0.0
+        total = sum([normal for _, _, normal in forces.values()])
+        slack = _SLACK * total
         for index, (x, y, normal) in forces.items():
             if friction := self.axles.frictions.get(index):
-                if hypot(x, y) > friction * normal or (not (x or y) and self._slides(index, self.axles)):
+                lateral = hypot(x, y)
+                if lateral > friction * normal + 1e-12 * total:
+                    return False
+                if lateral <= 1e-12 * total and self._slides(index, self.axles, _SKIMMING):
                     return False
             elif index in self._feet.tags:
                 spare = normal - self._feet.load_needed(index, x, y)
-                if spare < -slack or ((spare > slack or not normal) and self._slides(index, self._feet)):
+                if spare < -slack or ((spare > slack or not normal) and self._slides(index, self._feet, _SLIPPING)):
                     return False
-        return self._shapes.stick(self._points, reading)
+        return self._shapes.is_obeyed(self._points, reading, slack, _SLIPPING * self.world.size / self.units.length)
 
-    def _slides(self, index: int, supports: Axles | Feet) -> bool:
-        """Whether a support slides along the ground.
+    def _slides(self, index: int, supports: Axles | Feet, speed: float) -> bool:
+        """Whether a support slides along the ground faster than `speed`, in robot sizes a second.
 
         It need carry no load: the direct solver takes all the load off a redundant support that is a hair above the
         ground, which a real floor would not.
         """
         size = self.world.size / self.units.length
         touches = any(point[3] == index and point[8] < _LIFTED * size for point in self._points)
-        return touches and supports.slip(index) > _SLIPPING * size
+        return touches and supports.slip(index) > speed * size
 
     def sliding_link(self) -> str | None:
         """Feet and collision shapes count whenever they carry a load."""
@@ -166,7 +172,8 @@ class Contacts(Effect):
             if isinstance(support, Wheel):
                 slip = (sliding * turn(frame.rotation, probe.rotation[:, 1])).sum(axis=1)
                 at_limit = np.hypot(force[:, 0], force[:, 1]) >= 0.999 * support.friction * force[:, 2]
-                slipped = (np.abs(slip) > size * np.where(at_limit, _CREEPING, _SLIPPING)) & (force[:, 2] > 0)
+                slowest = np.select([force[:, 2] <= 0, at_limit], [_SKIMMING, _CREEPING], _SLIPPING)
+                slipped = (np.abs(slip) > size * slowest) & (gaps.min(axis=1) <= lifted)
                 log.add_where("slip", support.link, steps.times, slipped)
                 columns.setdefault("wheel_slip", []).append(slip)
         return {name: np.stack(parts, axis=1) for name, parts in columns.items()}

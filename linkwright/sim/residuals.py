@@ -21,7 +21,7 @@ class Accuracy(NamedTuple):
     wanted: float
     """The solver works harder until it is below this."""
     needed: float
-    """Above this, the run gets an event."""
+    """Above this on average, the run gets an event."""
 
 
 SMOOTH = Accuracy(wanted=1e-6, needed=1e-3)

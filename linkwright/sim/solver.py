@@ -20,12 +20,12 @@ LOCKING_FACTOR = 8.0
 """By how much the friction of wheels is magnified for the direct solver, so that it never limits them."""
 
 _ITERATIVE_ONLY = {"rolling_friction", "spinning_friction", "stiffness", "damping"}  # the direct solver ignores these
-_MOST_WORK = 4_000_000  # iterations times the square of the degrees of freedom; about 50 ms for a step
+_MOST_WORK = 1_500_000  # iterations times the square of the degrees of freedom; some 10 ms for a step
 _LONGEST_WAIT = 16  # steps before the direct solver is tried again
 
 _REGULARISATION = 1e-14  # of the largest entry in the direct solver's matrix
 _SINKING = 1e-14  # of the robot's size; about a hundred times the rounding in the height of a contact
-_SOFTEST = 1e-5
+_SOFTEST = 1e-5  # the softness acts on motors too, whose efforts in the first steps are off by this share
 
 
 def can_solve_directly(scenario: Scenario) -> bool:
@@ -64,7 +64,8 @@ class Solver:
             # Redundant contacts need a little softness, or rounding decides which of them carry the load.
             mass = moving_mass(world.robot, world.scenario.free_base) / world.units.mass
             fall = math.hypot(*world.scenario.settings.world.gravity) * step**2 / world.size
-            sharing = min(_SINKING / fall, _SOFTEST) if fall else 0.0
+            softest = _SOFTEST / max(1.0, world.size / world.units.length) ** 2
+            sharing = min(_SINKING / fall, softest) if fall else 0.0
             self._softness = max(_REGULARISATION * self._mobility, sharing / mass)
             # A ground with a stiffness and damping of its own is not touched by the infinite softness. These make it
             # rigid, and make a step undo 8 % of a penetration.
@@ -113,6 +114,11 @@ class Solver:
             return False
         self.configure(self._world.step)
         return True
+
+    def work_less(self) -> None:
+        """Take back the last `work_harder`."""
+        self._iterations = max(self._settings.iterations, self._iterations // 2)
+        self.configure(self._world.step)
 
     def give_up(self) -> None:
         """Working harder did not help, so do not try for a while: the longer, the more often that has happened."""

@@ -11,7 +11,7 @@ from linkwright.sim.world import ROOT_SPIN, ROOT_VELOCITY, SPEEDS, World
 _INSTANT = 2e-6  # of a step
 _SOFTNESS = 0.1  # how much a contact yields to an impulse, relative to the robot as a free mass
 _DIRECT_SOFTNESS = 1e-4  # enough that rounding in the height of a support cannot take the load off it
-_DIRECT_PRESSES = (1.0, 1e-2, 1e-4, 0.0)  # each instant takes out most of what that softness left in the one before
+_DIRECT_PRESSES = (10.0, 0.1, 1e-3, 0.0)  # each instant takes out most of what that softness left in the one before
 _INSTANTS = 50  # for the iterative solver
 _EXACT = 8  # the last instants, which get more solver iterations; the others only let the robot settle
 
@@ -29,10 +29,11 @@ def start(world: World, solver: Solver, motors: Motors, effects: Sequence[Effect
     if not fastest:
         return
     client, mass = world.client, world.robot.mass / world.units.mass
+    reach = max(1.0, world.size / world.units.length)  # from angular speeds to those of links
 
     def push(share: float = 1.0) -> bool:
         for effect in effects:
-            effect.during_impulse(share * mass * fastest / instant)
+            effect.during_impulse(share * mass * reach * fastest / instant)
         return not solver.failed(client.stepSimulation())
 
     client.setPhysicsEngineParameter(erp=0.0, contactERP=1.0)
@@ -44,7 +45,7 @@ def start(world: World, solver: Solver, motors: Motors, effects: Sequence[Effect
     solver.configure(instant)
     if solver.direct:
         if world.scenario.supports:
-            client.setPhysicsEngineParameter(globalCFM=_DIRECT_SOFTNESS * instant / mass)
+            client.setPhysicsEngineParameter(globalCFM=_DIRECT_SOFTNESS * instant / (mass * reach**2))
         if not all(map(push, _DIRECT_PRESSES)):
             world.restore(reading)
             solver.iterate()

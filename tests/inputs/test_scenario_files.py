@@ -111,7 +111,7 @@ def test_defaults(trip):
         "repair_inertia": False,
         "loads": [],
         "theory": {"inertia": None},
-        "check": {"tolerance": 1e-6, "extrapolate": True},
+        "check": {"tolerance": 1e-6, "extrapolate": True, "relative": 1e-4},
         "controller": None,
     }
 

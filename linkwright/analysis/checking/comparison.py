@@ -62,9 +62,9 @@ class Comparison:
         """For each signal, what is large for its kind."""
         self.is_zero = self.own_sizes <= ROUND_OFF * self.kinds
         settings = scenario.settings.check
-        least = max(_LEAST_SIZE, 0.1 * settings.share) * self.kinds
+        least = max(_LEAST_SIZE, 0.1 * settings.relative) * self.kinds
         self.sizes = np.where(self.is_zero, self.kinds, np.maximum(self.own_sizes, least))
-        self.allowed = np.minimum(settings.share * self.sizes, np.where(self.is_motion, settings.tolerance, np.inf))
+        self.allowed = np.minimum(settings.relative * self.sizes, np.where(self.is_motion, settings.tolerance, np.inf))
 
     def _signals(self) -> Iterator[Signal]:
         scenario, joints = self._scenario, self.theory.robot.moving

@@ -52,7 +52,7 @@ def save_check(result: Check, path: Path) -> None:
     sections = [Section("", [*summary, *scenario_notes(scenario.notes)])]
     if result.quantities:
         rule = (
-            f"Each quantity must be within {settings.check.share:g} of its size in this run, and the motion within "
+            f"Each quantity must be within {settings.check.relative:g} of its size in this run, and the motion within "
             f"{settings.check.tolerance:g} m or rad. A quantity that stays at zero has the size of its kind. Where "
             "constraints are redundant, only the part of their forces that is unique is compared and drawn."
         )
