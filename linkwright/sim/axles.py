@@ -57,7 +57,7 @@ class Axles:
                 change(body, index, anisotropicFriction=_FACTORS)
             change(body, index, -1, friction * hypot(east, north) / (east + north))
 
-    def slip(self, index: int) -> float:
-        """The speed of an axle along itself, in PyBullet's units."""
-        _, (x, y, z, w), *_, (vx, vy, _), _ = self._client.getLinkState(self._body, index, True, True)
-        return 2 * abs(vx * (x * y - w * z) + vy * (0.5 - x * x - z * z))
+    def slides(self, index: int, speed: float) -> bool:
+        """Whether an axle moves along itself faster than `speed`, in PyBullet's units, and does not rise as fast."""
+        _, (x, y, z, w), *_, (vx, vy, vz), _ = self._client.getLinkState(self._body, index, True, True)
+        return bool(vz <= speed < 2 * abs(vx * (x * y - w * z) + vy * (0.5 - x * x - z * z)))

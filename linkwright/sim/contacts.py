@@ -25,7 +25,7 @@ _LIFTED = 2e-6  # robot sizes
 _SLIPPING = 2e-3  # robot sizes a second; above what the contact solver leaves unresolved, which shrinks with the step
 _SKIMMING = 1e-5  # robot sizes a second; counts as slip when the wheel is on the ground but carries nothing
 _CREEPING = 2e-8  # robot sizes a second; counts as slip when the force is at the friction limit
-_SLACK = SLIDING.needed / 2  # of all loads; by how much the direct solver may misjudge the load on a foot or shape
+_SLACK = SLIDING.needed  # of all loads; by how much the direct solver may misjudge the load on a foot or shape
 
 Forces = dict[int, tuple[float, float, float]]
 """The ground's force on each of PyBullet's links that is near it, in world axes and PyBullet's units."""
@@ -133,7 +133,7 @@ class Contacts(Effect):
         """
         size = self.world.size / self.units.length
         touches = any(point[3] == index and point[8] < _LIFTED * size for point in self._points)
-        return touches and supports.slip(index) > speed * size
+        return touches and supports.slides(index, speed * size)
 
     def sliding_link(self) -> str | None:
         """Feet and collision shapes count whenever they carry a load."""
@@ -172,8 +172,9 @@ class Contacts(Effect):
             if isinstance(support, Wheel):
                 slip = (sliding * turn(frame.rotation, probe.rotation[:, 1])).sum(axis=1)
                 at_limit = np.hypot(force[:, 0], force[:, 1]) >= 0.999 * support.friction * force[:, 2]
+                down = (force[:, 2] > 0) | ((gaps.min(axis=1) <= lifted) & (sliding[:, 2] <= _SKIMMING * size))
                 slowest = np.select([force[:, 2] <= 0, at_limit], [_SKIMMING, _CREEPING], _SLIPPING)
-                slipped = (np.abs(slip) > size * slowest) & (gaps.min(axis=1) <= lifted)
+                slipped = (np.abs(slip) > size * slowest) & down
                 log.add_where("slip", support.link, steps.times, slipped)
                 columns.setdefault("wheel_slip", []).append(slip)
         return {name: np.stack(parts, axis=1) for name, parts in columns.items()}

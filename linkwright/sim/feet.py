@@ -52,11 +52,11 @@ class Feet:
         ahead, left = c * fx + s * fy, c * fy - s * fx
         return hypot(ahead / (backward if ahead > 0 else forward), left / sideways)
 
-    def slip(self, index: int) -> float:
-        """The speed of a foot's lowest point along the ground, in PyBullet's units."""
+    def slides(self, index: int, speed: float) -> bool:
+        """Whether a foot's lowest point moves along the ground faster than `speed`, in PyBullet's units."""
         *_, (vx, vy, _), (wx, wy, _) = self.client.getLinkState(self.body, index, True, True)
         radius = self._feet[index][1]
-        return hypot(vx - radius * wy, vy + radius * wx)
+        return hypot(vx - radius * wy, vy + radius * wx) > speed
 
     def grip(self, forces: Mapping[int, tuple[float, float, float]]) -> None:
         """Set the friction for the next step, given the ground's forces in the last step."""

@@ -12,6 +12,8 @@ from linkwright.robots.rotations import Array
 MOST_COMBINED = 8
 """More runs than this would magnify rounding more than they reduce the error."""
 
+_ROUNDING = 1e-13
+
 
 class Limit(NamedTuple):
     table: Array
@@ -32,9 +34,7 @@ def limit_of(comparison: Comparison, tables: Sequence[Array], steps: Sequence[fl
     limits = [tables[-1] + np.tensordot(share, changes[-len(share) :], 1) for share in shares]
     doubts = [comparison.errors(limits[k], limits[k - 1]) for k in range(1, len(limits))]
     scores = np.array([doubt.max(axis=0) / comparison.sizes for doubt in doubts])
-    motion, force = (
-        int(scores[:, part].max(axis=1, initial=0).argmin()) for part in (comparison.is_motion, ~comparison.is_motion)
-    )
+    motion, force = (_surest(scores[:, part]) for part in (comparison.is_motion, ~comparison.is_motion))
     moving = np.arange(tables[-1].shape[1]) < 6 + len(comparison.theory.joints)
     return Limit(
         np.where(moving, limits[motion + 1], limits[force + 1]),
@@ -42,6 +42,12 @@ def limit_of(comparison: Comparison, tables: Sequence[Array], steps: Sequence[fl
         shares[motion + 1],
         shares[force + 1],
     )
+
+
+def _surest(scores: Array) -> int:
+    """The row whose worst signal is best. Of rows that are all at rounding it is the last, which suits the speeds."""
+    worst = scores.max(axis=1, initial=_ROUNDING)
+    return int(np.flatnonzero(worst == worst.min())[-1])
 
 
 def finest_of(comparison: Comparison, tables: Sequence[Array]) -> Limit:

@@ -12,7 +12,8 @@ PAPER = "exoskeleton paper"
 
 
 def _energy(case: Case) -> Iterator[Row]:
-    engine, theory = case.check.engine, case.check.theory or case.theory
+    close = Case(case.name, {"check.relative": 1e-7}).check
+    engine, theory = close.engine, close.theory or case.theory
     worst = np.abs(engine.efforts - theory.efforts)[:-1].max()
     yield near("The extrapolated engine's efforts follow the theory's (N·m, N)", CROSS_CHECK, 0.0, worst, 1e-4)
     measured, exact = (np.sum(work(run)) for run in (engine, theory))
@@ -25,7 +26,7 @@ def _energy(case: Case) -> Iterator[Row]:
         "The energy of a step (J)",
         PAPER,
         155.2,
-        round(float(exact), 2),
+        round(float(np.sum(work(case.theory))), 2),
         "The paper gives no masses, lengths or paths, so its 155.2 J cannot be recomputed. The value here is for an "
         "adult's leg and was not tuned. The paper's second functional, the mean of Σ|M|, is in N·m and not in joules.",
     )
