@@ -10,12 +10,13 @@ from scipy.integrate import solve_ivp
 import linkwright as lw
 from benchmarks.measure import Row, best_times
 from benchmarks.theory_cycle import AMPLITUDE, EXACT, L, R, derive_with_sympy
-from linkwright.analysis.convergence import extrapolate
+from linkwright.analysis.convergence import extrapolate, weights
 from linkwright.scenario.grid import Grid
 from linkwright.sim.run import simulate_on
 from linkwright.sim.stock import STOCK_STEP, simulate_stock
 
 _ARMATURE = 1e7  # kg·m², so that a torque prescribes the joint
+_MORE_PARTS = (1, 2, 3, 4, 6, 8)
 
 
 def mujoco_cycle(start: lw.Trajectory, steps: int) -> np.ndarray:
@@ -53,9 +54,10 @@ def mujoco_cycle(start: lw.Trajectory, steps: int) -> np.ndarray:
     return np.array([*data.qpos[:2], 2 * np.arctan2(data.qpos[6], data.qpos[3])])
 
 
-def extrapolated(scenario: lw.Scenario, steps: int) -> np.ndarray:
+def extrapolated(scenario: lw.Scenario, steps: int, refinements: tuple[int, ...]) -> np.ndarray:
     grid = Grid(scenario, scenario.duration / steps)
-    return extrapolate([simulate_on(each) for each in (grid, grid.halved(), grid.halved().halved())]).planar[-1]
+    runs = [simulate_on(grid.refined(parts)) for parts in refinements]
+    return extrapolate(runs, weights([1 / parts for parts in refinements])).planar[-1]
 
 
 def rows() -> list[Row]:
@@ -73,8 +75,12 @@ def rows() -> list[Row]:
         "Engine / PyBullet's demo recipe, at 1/240 s": (engine, lambda: simulate_stock(snake).planar[-1]),
         "Engine / MuJoCo, at 1/240 s": (engine, partial(peer, 1508)),
         "Engine / MuJoCo, both extrapolated from 375 steps": (
-            partial(extrapolated, snake, 375),
+            partial(extrapolated, snake, 375, (1, 2, 4)),
             lambda: (peer(375) - 6 * peer(750) + 8 * peer(1500)) / 3,
+        ),
+        "Engine / MuJoCo, both extrapolated from six runs of 50 to 400 steps": (
+            partial(extrapolated, snake, 50, _MORE_PARTS),
+            lambda: weights(1 / np.array(_MORE_PARTS)) @ [peer(50 * parts) for parts in _MORE_PARTS],
         ),
         "predict / SymPy, both derived already": (lambda: lw.predict(sparse).planar[-1], sympy),
     }

@@ -15,7 +15,7 @@ STEPS, STEP = 4000, 0.001
 def by_hand(scenario: lw.Scenario) -> list[tuple[Any, ...]]:
     """The engine's PyBullet calls for a torque-driven robot with drag, and none of its arithmetic."""
     drags, record = Drags(scenario), []
-    with World(scenario, drags.probes) as world:
+    with World(scenario, drags.probes, direct=True) as world:
         body, joints, client = world.body, world.joints, world.client.id
         links, zero, local = [world.probes[probe] for probe in drags.probes], (0.0, 0.0, 0.0), pybullet.LINK_FRAME
         pybullet.setTimeStep(STEP, physicsClientId=client)

@@ -8,35 +8,23 @@ import numpy as np
 
 import linkwright as lw
 from benchmarks.measure import Row, best_times
+from linkwright.scenario.grid import Grid
 from linkwright.sim.bullet import pybullet
-from linkwright.sim.contacts import Contacts
-from linkwright.sim.motors import Prescribed
-from linkwright.sim.start import start
-from linkwright.sim.world import UNLIMITED, World
-from linkwright.trajectory.events import EventLog
+from linkwright.sim.session import Session
+from linkwright.sim.world import UNLIMITED
 
 STEPS, STEP = 6000, 0.001
 
 
 def by_hand(scenario: lw.Scenario) -> list[tuple[Any, ...]]:
-    """The snake's loop written out: the engine's calls on the engine's world, with the answers appended to a list."""
-    contacts = Contacts(scenario)
-    with World(scenario, contacts.probes) as world:
-        contacts.attach(world)
-        motors = Prescribed(world, EventLog())
-        start(world, motors, [contacts], STEP)
-        motors.set_step(STEP)
-        body, joints, axles, client = world.body, world.joints, contacts.indices, world.client.id
-        for axle in axles:
-            pybullet.changeDynamics(body, axle, anisotropicFriction=(0, 1, 0), physicsClientId=client)
+    """The snake's loop written out: the engine's calls on the engine's world, with no check of their answers."""
+    with Session(Grid.of(scenario)) as session:
+        world = session.world
+        session.motors.set_step(STEP)
+        session.solver.set_step(STEP)
+        body, joints, client = world.body, world.joints, world.client.id
         mode, record = pybullet.POSITION_CONTROL, []
         for step in range(1, STEPS + 1):
-            states = pybullet.getLinkStates(body, axles, False, True, physicsClientId=client)
-            for axle, state in zip(axles, states, strict=True):
-                x, y, z, w = state[1]
-                east, north = abs(x * y - w * z), abs(0.5 - x * x - z * z)
-                friction = 10 * math.hypot(east, north) / (east + north)
-                pybullet.changeDynamics(body, axle, -1, friction, physicsClientId=client)
             target = (0.698 * math.sin(step * STEP),)
             pybullet.setJointMotorControlArray(
                 body, joints, mode, target, (0.0,), (UNLIMITED,), (1.0,), (1.0,), physicsClientId=client

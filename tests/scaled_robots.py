@@ -81,7 +81,7 @@ def drawn(shop, seed):
 def error_of_plain_run(run, theory):
     """The largest error in the motion or an effort, as a share of how much that changes.
 
-    Efforts count from the 30th step: a light link settles against its drag within a few steps, which do not resolve that.
+    Efforts count from the 30th step: a light link settles against its drag faster than the steps resolve.
     """
     pairs = [(run.xyz - theory.xyz[0], theory.xyz - theory.xyz[0])]
     pairs += zip((run.positions - theory.positions[0]).T, (theory.positions - theory.positions[0]).T, strict=True)

@@ -80,6 +80,7 @@ def test_random_positions_do_not_throw_a_robot():
     for action in np.random.default_rng(0).uniform(-1, 1, (20, len(env.joints))):
         env.step(action)
     assert np.abs(env.trajectory().xyz).max() < 1
+    assert np.abs(env.trajectory().speeds).max() < 5.01
 
 
 @pytest.mark.parametrize("ends", [(0.05,), 0.05, (2, 1), (1, 2, 3)])

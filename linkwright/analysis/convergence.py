@@ -49,12 +49,13 @@ def weights(steps: Sequence[float]) -> Array:
 
 
 def extrapolate(runs: Sequence[Trajectory], motion: Array, forces: Array | None = None) -> Trajectory:
-    """The limit of runs, given `weights` for the last of them: one set for the motion, and one for all else."""
+    """The limit of runs, given their `weights` for the motion and for all else: one set, or one for each sample."""
     forces = motion if forces is None else forces
 
     def limit(values: Sequence[Array], shares: Array) -> Array:
         # Weighting the differences keeps large weights from magnifying the rounding of large values.
-        return values[-1] + np.tensordot(shares, np.subtract(values[-len(shares) :], values[-1]), 1)
+        each = np.broadcast_to(shares, (len(runs[-1].time), len(runs)))
+        return values[-1] + np.einsum("sr,rs...->s...", each, np.subtract(values, values[-1]))
 
     finest = Rotation.from_quat(runs[-1].quaternion)
     turn = limit([(Rotation.from_quat(run.quaternion) * finest.inv()).as_rotvec() for run in runs], motion)

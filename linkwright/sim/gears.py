@@ -32,7 +32,6 @@ class Gears:
     def __init__(self, world: World, followers: list[Follower]) -> None:
         self._client = client = world.client
         self.followers = followers
-        self.engaged = False
         self._constraints = []
         for follower in followers:
             ends = world.body, world.joints[follower.column], world.body, world.joints[follower.leader]
@@ -47,7 +46,6 @@ class Gears:
             self._constraints.append(gear)
 
     def engage(self, engaged: bool) -> None:
-        self.engaged = engaged
         for gear in self._constraints:
             self._client.changeConstraint(gear, maxForce=UNLIMITED**2 if engaged else 0.0)
 

@@ -1,5 +1,6 @@
 """The drive in PyBullet, with the joint friction and the effort and speed limits that PyBullet's loader ignores."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
@@ -15,6 +16,7 @@ from linkwright.sim.stops import joint_range
 from linkwright.sim.world import MOTOR_TORQUES, POSITIONS, UNLIMITED, Reading, World
 from linkwright.trajectory.events import EventLog
 
+_FAR = 1e6
 _STILL = 1e-9  # rad/s, or robot sizes a second; a prescribed joint slower than this meets no dry friction
 
 
@@ -94,8 +96,9 @@ class Prescribed(Motors):
     def __init__(self, world: World, log: EventLog) -> None:
         super().__init__(world, log)
         robot, start = world.robot, world.scenario.engine_start.positions
-        self._gears = Gears(world, followers_of(world, self.drive.joints))
-        self._moved = self.columns + [follower.column for follower in self._gears.followers]
+        groups = {c: followers_of(world, [name]) for c, name in zip(self.columns, self.drive.joints, strict=True)}
+        self._gears = {column: Gears(world, followers) for column, followers in groups.items() if followers}
+        self._moved = self.columns + [follower.column for group in groups.values() for follower in group]
         self._moved_indices = [world.joints[column] for column in self._moved]
         self._zeros, self._ones = [0.0] * len(self._moved), [1.0] * len(self._moved)
         self._gearing = robot.gearing[0][:, [robot.independent.index(name) for name in self.drive.joints]]
@@ -107,13 +110,11 @@ class Prescribed(Motors):
         # The motor that moves a joint cannot also be its dry friction, so that is taken off its force.
         self._available = (self._strongest - self._frictions @ np.abs(self._gearing)).clip(min=0)
         limits = np.minimum(self._available / world.effort_units[self.columns], UNLIMITED).tolist()
-        leaders = {follower.leader for follower in self._gears.followers}
-        followers = len(self._gears.followers)
-        self._shared_limits = {c: limit for c, limit in zip(self.columns, limits, strict=True) if c in leaders}
-        self._geared_forces = limits + [0.0] * followers
-        self._own_forces = [UNLIMITED if c in leaders else limit for c, limit in zip(self.columns, limits, strict=True)]
-        self._own_forces += [UNLIMITED] * followers
-        self._forces = self._own_forces
+        self._limits = dict(zip(self.columns, limits, strict=True))
+        self._usual_forces = [UNLIMITED if c in self._gears else self._limits.get(c, UNLIMITED) for c in self._moved]
+        self._forces = self._usual_forces
+        self._saturated: dict[int, float] = {}
+        """By column, the leaders that are saturated in this step, with the sign of their effort."""
 
     @property
     def launch(self) -> list[float]:
@@ -140,6 +141,10 @@ class Prescribed(Motors):
 
     def send(self, command: list[float]) -> None:
         mode, ones = self.client.POSITION_CONTROL, self._ones
+        if self._saturated:  # a target far away puts the motor at its limit from the solver's first iteration
+            command = [
+                target + _FAR * self._saturated.get(c, 0.0) for c, target in zip(self._moved, command, strict=True)
+            ]
         self._targets = command
         self.client.setJointMotorControlArray(
             self.world.body, self._moved_indices, mode, command, self._zeros, self._forces, ones, ones
@@ -153,24 +158,25 @@ class Prescribed(Motors):
             for column, target, force in zip(self._moved, self._targets, self._forces, strict=True)
             if abs(torques[column]) < 0.999999 * force or force == UNLIMITED
         ]
-        return misses + self._gears.gaps(reading) if self._gears.engaged else misses
+        for column in self._saturated:
+            misses += self._gears[column].gaps(reading)
+        return misses
 
     def gives_way(self, reading: Reading) -> bool:
-        if not self._shared_limits or self._gears.engaged:
-            return False
-        torques = reading[MOTOR_TORQUES]
-        totals = {column: torques[column] for column in self._shared_limits}
-        for follower in self._gears.followers:
-            totals[follower.leader] += follower.multiplier * torques[follower.column]
-        if any(abs(totals[column]) > limit for column, limit in self._shared_limits.items()):
-            self._gears.engage(True)
-            self._forces = self._geared_forces
-        return self._gears.engaged
+        torques, count = reading[MOTOR_TORQUES], len(self._saturated)
+        for column, gears in self._gears.items():
+            total = torques[column] + sum(each.multiplier * torques[each.column] for each in gears.followers)
+            if abs(total) > self._limits[column] and column not in self._saturated:
+                self._saturated[column] = math.copysign(1.0, total)
+                gears.engage(True)
+                changed = {column: self._limits[column]} | {each.column: 0.0 for each in gears.followers}
+                self._forces = [changed.get(c, force) for c, force in zip(self._moved, self._forces, strict=True)]
+        return len(self._saturated) > count
 
     def after_step(self) -> None:
-        if self._gears.engaged:
-            self._gears.engage(False)
-            self._forces = self._own_forces
+        while self._saturated:
+            self._gears[self._saturated.popitem()[0]].engage(False)
+        self._forces = self._usual_forces
 
     def efforts(self, measured: Array, speeds: Array) -> Array:
         """What a motor applies beyond the drive's limit is the force of a stop, and no effort of the drive."""

@@ -5,9 +5,13 @@ taken again, with the joint's motor bringing it exactly to the limit. From there
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from linkwright.robots.description import Robot
+from linkwright.robots.inertia import mass_matrix, unit_motions
 from linkwright.robots.rotations import Array
 from linkwright.sim.world import POSITIONS, UNLIMITED, Reading, World
 from linkwright.trajectory.events import EventLog
@@ -43,6 +47,25 @@ def joint_range(robot: Robot, name: str, start: Array) -> Range:
     return Range(min(lower, float(start[column])), max(upper, float(start[column])), lower_joint, upper_joint)
 
 
+def _on_heaviest(world: World, name: str, found: Range) -> tuple[int, Range]:
+    """Of a joint and those that mimic it, the column of the one with most inertia, and its range in PyBullet's units.
+
+    The iterative solver would take very long to stop a heavy joint through a gear from a light one.
+    """
+    robot, column = world.robot, world.robot.joint_index(name)
+    gearing, offsets = robot.gearing
+    ratios = gearing[:, robot.independent.index(name)]
+    if np.count_nonzero(ratios) > 1:
+        apart = replace(robot, joints=tuple(replace(joint, mimic=None) for joint in robot.joints))
+        inertias = np.diag(mass_matrix(apart, unit_motions(apart, world.scenario.engine_start.positions)))[6:]
+        column = int((ratios**2 * inertias).argmax())
+    ratio, offset, unit = (float(values[column]) for values in (ratios, offsets, world.joint_units))
+    first, second = ((ratio * end + offset) / unit for end in (found.lower, found.upper))
+    if ratio < 0:
+        return column, Range(second, first, found.upper_joint, found.lower_joint)
+    return column, Range(first, second, found.lower_joint, found.upper_joint)
+
+
 class Stops:
     """The limits of every independent joint that has any. `arriving` holds those that a joint reaches in this step."""
 
@@ -52,19 +75,16 @@ class Stops:
         self._ranges: dict[int, Range] = {}
         self.arriving: dict[int, tuple[float, str]] = {}
         """By column of the joint: where it is stopped, and whose limit that is."""
-        for name, column in zip(world.robot.independent, world.robot.leaders, strict=True):
-            found, unit = (
-                joint_range(world.robot, name, world.scenario.engine_start.positions),
-                world.joint_units[column],
-            )
+        for name in world.robot.independent:
+            found = joint_range(world.robot, name, world.scenario.engine_start.positions)
             if math.isfinite(found.lower) or math.isfinite(found.upper):
-                lower, upper = float(found.lower / unit), float(found.upper / unit)
-                self._ranges[column] = found._replace(lower=lower, upper=upper)
+                column, found = _on_heaviest(world, name, found)
+                self._ranges[column] = found
                 world.client.changeDynamics(
                     world.body,
                     world.joints[column],
-                    jointLowerLimit=lower - _MARGIN,
-                    jointUpperLimit=upper + _MARGIN,
+                    jointLowerLimit=found.lower - _MARGIN,
+                    jointUpperLimit=found.upper + _MARGIN,
                     jointLimitForce=UNLIMITED**2,  # by default a limit's impulse is capped at 100
                 )
         self._bounds = [(c, r.lower - 3 * _MARGIN, r.upper + 3 * _MARGIN) for c, r in self._ranges.items()]

@@ -1,0 +1,78 @@
+"""A cross-check catches an engine whose robot is 1 % off in any one number that matters."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import linkwright as lw
+from linkwright.analysis.checking.steps import coarsest_grid
+from linkwright.analysis.convergence import distance
+from linkwright.analysis.theory.prediction import predict_on
+from linkwright.robots.catalogue import builtin_scenarios
+
+WRONG = 1.01
+TAG_FIELDS = ("xyz", "to_xyz", "start", "end", "stiffness", "along", "across", "rolling_damping")
+NOT_SMOOTH = ("n-link-snake", "sarrus-crawler", "simian", "surrogate", "two-link-snake-two-rate")
+SMOOTH = [name for name in builtin_scenarios() if not name.startswith(NOT_SMOOTH) and name != "ornithopter"]
+# As shipped, none of them has damping or a spring.
+DAMPED = ("two-link-snake", {"parameters.joint_damping": 0.01, "parameters.rolling_damping": 0.05})
+SPRUNG = ("sarrus-linkage", {"parameters.stiffness": 0.05})
+
+
+def mutants(robot):
+    """(what changed, the robot) for each mass, inertia, length, stiffness, damping and drag coefficient."""
+
+    def with_part(group, index, part):
+        parts = getattr(robot, group)
+        return replace(robot, **{group: (*parts[:index], part, *parts[index + 1 :])})
+
+    for group, fields in (("links", ("mass", "com", "inertia")), ("joints", ("xyz", "damping"))):
+        for index, part in enumerate(getattr(robot, group)):
+            for field in fields:
+                if np.any(value := getattr(part, field)):
+                    yield f"{part.name}.{field}", with_part(group, index, replace(part, **{field: WRONG * value}))
+    for index, tag in enumerate(robot.tags):
+        for field, value in tag:
+            if field in TAG_FIELDS and np.any(value):
+                wrong = tuple(WRONG * entry for entry in value) if isinstance(value, tuple) else WRONG * value
+                yield f"tag {index}.{field}", with_part("tags", index, tag.model_copy(update={field: wrong}))
+
+
+def matters(scenario, mutant):
+    """Whether the theory's motion or efforts move by more than is allowed; None if the mutant cannot run."""
+    grid, settings = coarsest_grid(scenario), scenario.settings.check
+    try:
+        changed = replace(scenario, robot=mutant, start=replace(scenario, engine_robot=mutant).engine_start)
+        right, wrong = predict_on(grid), predict_on(replace(grid, scenario=changed))
+    except (lw.InputError, lw.TheoryError):  # an overconstrained linkage no longer closes, or jams
+        return None
+    peaks = np.abs(right.efforts).max(axis=0)
+    efforts = np.abs(wrong.efforts - right.efforts).max(axis=0) > settings.relative * peaks + 1e-9 * peaks.max(
+        initial=0
+    )
+    return distance(right, wrong) > settings.tolerance or bool(efforts.any())
+
+
+def survivors(scenario):
+    missed, counts = [], {True: 0, False: 0, None: 0}
+    for change, mutant in mutants(scenario.robot):
+        counts[effect := matters(scenario, mutant)] += 1
+        if effect and (result := lw.check(replace(scenario, engine_robot=mutant))).verdict != "disagree":
+            missed.append(f"{change}: {result.verdict}: {result.reason}")
+    print(f"MUTANTS {scenario.name}: {counts[True]} matter, {counts[False]} do not, {counts[None]} cannot run")
+    assert counts[True]
+    return missed
+
+
+def test_no_mutant_of_the_damped_snake_survives():
+    assert survivors(lw.load(*DAMPED)) == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "keys"), [*((name, {}) for name in SMOOTH), SPRUNG], ids=[*SMOOTH, "sprung"])
+def test_no_mutant_of_a_smooth_built_in_survives(name, keys):
+    scenario = lw.load(name, keys)
+    assert (scenario.settings.check.tolerance, scenario.settings.check.relative) == (1e-6, 1e-4)
+    assert lw.check(scenario).verdict == "agree"
+    assert survivors(scenario) == []

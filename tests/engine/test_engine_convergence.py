@@ -1,0 +1,155 @@
+"""Heavy loads, mimic joints and limits, against closed forms and Pinocchio: right, or else an event."""
+
+import numpy as np
+import pinocchio as pin
+import pytest
+from numpy.testing import assert_allclose
+from scaled_robots import drawn, error_of_plain_run, scaled_robot
+
+import linkwright as lw
+
+HELD = {"world.base": "fixed", "world.ground": False}
+SINE = {"controller": {"kind": "sine", "amplitude": [1.0]}}
+
+
+def happened(run):
+    return {(event.kind, event.name) for event in run.events}
+
+
+def geared(shop, settings, leader="", follower="", multiplier=1.0):
+    """A knob of 1e-6 kg·m², and an arm of 0.35 kg·m² that mimics it."""
+    kinds = ["revolute" if "lower" in extra else "continuous" for extra in (leader, follower)]
+    parts = ['<link name="base"/>', shop.link("knob", 0.01, (1e-6,) * 3), shop.link("arm", xyz=(0.5, 0, 0))]
+    mimic = f'<mimic joint="lead" multiplier="{multiplier}"/>'
+    parts += [
+        shop.joint("lead", "base", "knob", kinds[0], extra=leader),
+        shop.joint("follow", "base", "arm", kinds[1], extra=follower + mimic),
+    ]
+    return shop.load(parts, HELD | settings)
+
+
+@pytest.mark.parametrize("payload", [10, 1000, 1e5])
+def test_light_links_under_a_heavy_load_have_the_true_torques(shop, payload):
+    parts = ['<link name="l0"/>', *(shop.link(f"l{i}", 0.1, (9e-5, 7.5e-4, 7.5e-4), (0.15, 0, 0)) for i in (1, 2))]
+    parts.append(shop.link("l3", payload, payload * np.array([2.5e-5, 2e-4, 2e-4]), (0.025, 0, 0)))
+    parts += [shop.joint(f"j{i}", f"l{i}", f"l{i + 1}", xyz=(0.3 * (i > 0), 0, 0), axis=(0, 1, 0)) for i in range(3)]
+    scenario = shop.load(parts, HELD | {"controller": {"kind": "sine", "amplitude": [0.3] * 3, "omega": 3}})
+    run, peer = lw.simulate(scenario), pin.buildModelFromXML(scenario.robot.urdf)
+    data, exact = peer.createData(), []
+    for sin, cos in zip(np.sin(3 * run.time), np.cos(3 * run.time), strict=True):
+        pose = pin.integrate(peer, pin.neutral(peer), np.full(3, 0.3 * sin))
+        exact.append(pin.rnea(peer, data, pose, np.full(3, 0.9 * cos), np.full(3, -2.7 * sin)).copy())
+    assert_allclose(run.efforts, exact, atol=2e-3 * np.abs(exact).max())
+    assert run.events == ()
+
+
+def test_a_joint_with_almost_no_inertia_moves(shop):
+    parts = ['<link name="base"/>', shop.link("a", 1e-9, (1e-18,) * 3), shop.joint("j", "base", "a")]
+    run = lw.simulate(shop.load(parts, HELD | SINE))
+    assert (run.positions[-1, 0], run.efforts[-1, 0] / 1e-18) == pytest.approx((np.sin(1), -np.sin(1)), rel=1e-3)
+
+
+def test_a_tiny_finger_on_a_large_arm_moves(shop):
+    finger = shop.link("finger", 1e-9, (1e-18,) * 3), shop.joint("k", "rotor", "finger", axis=(1, 0, 0))
+    run = lw.simulate(shop.rotor({"controller": {"kind": "sine", "amplitude": [1.0, 1.0]}}, more=finger))
+    assert_allclose(run.positions[-1], np.sin(1))
+
+
+def test_a_heavy_follower_keeps_up_with_a_prescribed_knob(shop):
+    run = lw.simulate(geared(shop, SINE, multiplier=-2))
+    assert_allclose(run.joint("follow"), -2 * np.sin(run.time), atol=1e-12)
+    assert_allclose(run.efforts[1:-1], np.outer(-(1e-6 + 4 * 0.35) * np.sin(run.time[1:-1]), (1, 0)), atol=1e-6)
+    assert run.events == ()
+
+
+def test_a_saturated_leader_holds_its_follower_back(shop):
+    gait = {"kind": "sine", "amplitude": [-1], "offset": [1], "phase": [np.pi / 2], "omega": 10}
+    run = lw.simulate(geared(shop, {"controller": gait, "duration": 0.1}, leader='<limit effort="0.7"/>'))
+    assert_allclose(run.speeds[-1], 0.1 * 0.7 / 0.350001, rtol=1e-6)
+    assert_allclose(run.joint("follow"), run.joint("lead"), atol=1e-9)
+    assert happened(run) == {("saturation", "lead")}
+
+
+def test_a_passive_mimic_on_its_leaders_link_holds(shop):
+    parts = [
+        '<link name="base"/>',
+        shop.link("a", 0.1, (1e-4,) * 3, (0.01, 0, 0)),
+        shop.link("b", 1, (0.01,) * 3, (0.1, 0, 0)),
+    ]
+    parts += [
+        shop.joint("j", "base", "a", axis=(0, 1, 0)),
+        shop.joint("k", "a", "b", xyz=(0.02, 0, 0), axis=(0, 1, 0), extra='<mimic joint="j"/>'),
+    ]
+    run = lw.simulate(shop.load(parts, HELD | {"duration": 2}))
+    assert np.ptp(run.joint("j")) > 1 and run.events == ()
+    assert_allclose(run.joint("k"), run.joint("j"), atol=1e-9)
+
+
+def test_a_gripper_that_starts_on_its_limits_does_not_hit_them(shop):
+    limit, opening = '<limit lower="0" upper="1"/>', {"kind": "waypoints", "points": [[0.0], [0.2]], "times": [0, 1]}
+    assert lw.check(geared(shop, {"controller": opening}, limit, limit)).verdict == "agree"
+
+
+@pytest.mark.parametrize("settings", [SINE, {"start.joint_speeds.lead": 1.0}])
+def test_a_followers_limit_stops_its_leader(shop, settings):
+    run = lw.simulate(geared(shop, settings, follower='<limit lower="-0.8" upper="9"/>', multiplier=-2))
+    assert_allclose(run.positions[-1], (0.4, -0.8), atol=1e-8)
+    assert happened(run) == {("limit", "follow")}
+
+
+@pytest.mark.parametrize("speed", [1.0, -300.0])
+@pytest.mark.parametrize("step", [1e-2, 1e-4])
+def test_a_joint_stops_exactly_at_its_limit_and_stays(shop, speed, step):
+    settings = {"duration": 0.4, "start.joint_speeds.j": speed, "engine.time_step": step}
+    run = lw.simulate(shop.rotor(settings, '<limit lower="-0.3123" upper="0.3123"/>', "revolute"))
+    assert_allclose(run.joint("j"), np.clip(speed * run.time, -0.3123, 0.3123), atol=1e-9)
+    assert happened(run) == {("limit", "j")}
+
+
+@pytest.mark.parametrize("mass", [1500, 1e6])
+@pytest.mark.parametrize("drive", [None, {"kind": "sine", "amplitude": [0.0]}])
+def test_a_heavy_load_rests_on_its_stop(shop, mass, drive):
+    """The drive, if there is one, is too weak to hold it."""
+    slide = shop.joint("j", "base", "load", "prismatic", extra='<limit lower="-1" upper="1" effort="100"/>')
+    keys = {"engine.time_step": 0.01, "controller": drive}
+    run = lw.simulate(shop.load(['<link name="base"/>', shop.link("load", mass, (mass,) * 3), slide], HELD | keys))
+    assert run.joint("j").min() == pytest.approx(-1, abs=1e-9) == run.joint("j")[-1]
+    assert_allclose(run.efforts[:, 0], 100 if drive else 0)
+
+
+def test_a_stop_on_a_free_robot_keeps_its_momentum(shop):
+    """Two equal rotors on one axis, one at rest, end at half the speed."""
+    parts = [
+        shop.link("a"),
+        shop.link("b"),
+        shop.joint("j", "a", "b", "revolute", extra='<limit lower="-1" upper="0.5"/>'),
+    ]
+    run = lw.simulate(
+        shop.load(parts, {"world.ground": False, "world.gravity": [0, 0, 0], "start.joint_speeds.j": 7.0})
+    )
+    assert_allclose([run.angular_velocity[-1, 2], run.speeds[-1, 0]], (3.5, 0), atol=1e-9)
+
+
+@pytest.mark.parametrize("iterations", [1, 200])
+def test_the_iterative_solver_works_harder_by_itself(shop, iterations):
+    scenario = lw.load(scaled_robot(shop, "four-bar", 3, 1.0, ratio=3e3), {"engine.iterations": iterations})
+    run = lw.simulate(scenario)
+    assert run.events == () and error_of_plain_run(run, lw.predict(scenario)) < 0.01
+
+
+def test_what_it_cannot_solve_is_an_event_that_names_a_joint(shop):
+    run = lw.simulate(lw.load(scaled_robot(shop, "four-bar", 3, 1.0, ratio=1e6), {"duration": 0.3}))
+    assert run.events and all(event.kind == "unconverged" and event.name in run.joints for event in run.events)
+
+
+def test_a_planar_loop_is_solved_through_its_singular_poses():
+    """PyBullet's residual overlooks the error there, and at this step the tip would end 1e-4 m off."""
+    run = lw.simulate(lw.load("double-four-bar", {"engine.time_step": 10 / 16128, "duration": 4}))
+    exact = lw.predict(run.scenario)
+    assert run.events == () and np.abs(run.positions - exact.positions).max() < 2e-5
+
+
+def test_a_wheel_that_slides_without_load_is_an_event(shop):
+    """The light end of this chain would have to pull on the ground for an even share of the weight."""
+    run = lw.simulate(lw.load(drawn(shop, 420), {"duration": 0.1}))
+    assert any(event.kind == "slip" for event in run.events)
