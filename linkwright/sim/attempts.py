@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from linkwright.robots.scale import joint_scales
+from linkwright.sim.bullet import pybullet
 from linkwright.sim.effect import Effect
 from linkwright.sim.gears import Gears
 from linkwright.sim.motors import Motors
@@ -61,7 +62,7 @@ class Attempts:
             motors.send(command)
             if stops.arriving:
                 stops.send()
-            report = world.client.stepSimulation()
+            report = pybullet.stepSimulation(world.client.id)
             after = world.read()
             if self.stands(report, before, after, time):
                 break
@@ -79,9 +80,9 @@ class Attempts:
     def stands(self, report: Any, before: Reading, after: Reading, time: float) -> bool:
         """Whether an attempt is good. If not, the next one has been set up to do better."""
         solver = self._solver
-        valid = not solver.direct or (
-            not solver.failed(report) and all(e.obeys_friction(after) for e in self._touching)
-        )
+        valid = not (solver.direct and solver.failed(report))
+        for effect in self._touching if solver.direct else ():
+            valid = valid and effect.obeys_friction(after)
         if not valid or self._motors.gives_way(after):
             solver.iterate()
             return False
@@ -91,9 +92,10 @@ class Attempts:
         """True as well if nothing more can be done, which is logged."""
         solver, step = self._solver, self._world.step
         miss, joint = self._largest_miss(before, after)
-        # Of contacts, limits and dry friction, only the solver's own residual tells.
-        residual = 0.0 if solver.direct else math.sqrt(max([0.0, *(island["remainingResidual"] for island in report)]))
-        error = max(miss / step, residual if residual > ROUNDING / step else 0.0)
+        error = miss / step
+        if not solver.direct:  # of contacts, limits and dry friction, only the solver's own residual tells
+            residual = math.sqrt(max([0.0, *(island["remainingResidual"] for island in report)]))
+            error = max(error, residual if residual > ROUNDING / step else 0.0)
         self._with_ease = True
         self._excess = 0.0
         if not error > 0.1 * SMOOTH.wanted * step * self._least_acceleration:

@@ -82,6 +82,8 @@ _IDLE: dict[bool, list[_Idle]] = {False: [], True: []}
 class Client:
     """PyBullet's functions, bound to a world of their own, and its constants.
 
+    The calls that every step makes go to `pybullet` itself, with `id` as their last argument: a keyword costs it 1 µs.
+
     Args:
         connection: An open connection to use, such as a window's. By default a headless one is provided.
         direct: Whether the world gets PyBullet's direct constraint solver in place of the iterative one.

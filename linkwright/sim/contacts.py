@@ -12,6 +12,7 @@ from linkwright.robots.rotations import Array, about, turn
 from linkwright.robots.tags import Caster, Foot, Support, Wheel
 from linkwright.scenario import Scenario
 from linkwright.sim.axles import Axles
+from linkwright.sim.bullet import pybullet
 from linkwright.sim.effect import Effect, Steps
 from linkwright.sim.feet import Feet
 from linkwright.sim.model import Probe
@@ -88,7 +89,8 @@ class Contacts(Effect):
         self._attempt = None
         if not self._lock_axles():
             self.axles.grip()
-        self._feet.grip(self._last)
+        if self._feet.tags:
+            self._feet.grip(self._last)
 
     def _lock_axles(self) -> bool:
         """For the direct solver, axles get all the friction that they need, and `obeys_friction` checks it."""
@@ -99,7 +101,7 @@ class Contacts(Effect):
 
     def _measure(self) -> Forces:
         if self._attempt is None:
-            self._points = self.client.getContactPoints(self.body)
+            self._points = pybullet.getContactPoints(self.body, -1, -2, -2, self.client.id)  # on any links
             forces: Forces = {}
             for _, _, _, link, _, _, _, _, _, normal, first, a, second, b in self._points:
                 x, y, z = forces.get(link, (0.0, 0.0, 0.0))
@@ -110,7 +112,9 @@ class Contacts(Effect):
     def obeys_friction(self, reading: Reading) -> bool:
         """No contact may have more friction than its load allows, and none that slides may have less."""
         forces = self._measure()
-        total = sum([normal for _, _, normal in forces.values()])
+        total = 0.0
+        for _, _, normal in forces.values():
+            total += normal
         slack = _SLACK * total
         for index, (x, y, normal) in forces.items():
             if friction := self.axles.frictions.get(index):
@@ -123,7 +127,9 @@ class Contacts(Effect):
                 spare = normal - self._feet.load_needed(index, x, y)
                 if spare < -slack or ((spare > slack or not normal) and self._slides(index, self._feet, _SLIPPING)):
                     return False
-        return self._shapes.is_obeyed(self._points, reading, slack, _SLIPPING * self.world.size / self.units.length)
+        return not self._shapes.coefficients or self._shapes.is_obeyed(
+            self._points, reading, slack, _SLIPPING * self.world.size / self.units.length
+        )
 
     def _slides(self, index: int, supports: Axles | Feet, speed: float) -> bool:
         """Whether a support slides along the ground faster than `speed`, in robot sizes a second.

@@ -60,8 +60,6 @@ class Feet:
 
     def grip(self, forces: Mapping[int, tuple[float, float, float]]) -> None:
         """Set the friction for the next step, given the ground's forces in the last step."""
-        if not self._feet:
-            return
         client, haste = self.client, _HASTE / (self._gravity * self.world.step)
         states = client.getLinkStates(self.body, list(self._feet), True, True)
         for (index, (plane, radius, forward, backward, sideways)), state in zip(

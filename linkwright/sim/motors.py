@@ -11,12 +11,14 @@ from linkwright.controllers.tuning import From
 from linkwright.robots.rotations import Array
 from linkwright.robots.scale import joint_scales
 from linkwright.scenario.grid import Span
+from linkwright.sim.bullet import pybullet
 from linkwright.sim.gears import Gears, followers_of
 from linkwright.sim.stops import joint_range
 from linkwright.sim.world import MOTOR_TORQUES, POSITIONS, UNLIMITED, Reading, World
 from linkwright.trajectory.events import EventLog
 
 _FAR = 1e6
+_EXACT = 1e-15
 _STILL = 1e-9  # rad/s, or robot sizes a second; a prescribed joint slower than this meets no dry friction
 
 
@@ -146,23 +148,25 @@ class Prescribed(Motors):
                 target + _FAR * self._saturated.get(c, 0.0) for c, target in zip(self._moved, command, strict=True)
             ]
         self._targets = command
-        self.client.setJointMotorControlArray(
-            self.world.body, self._moved_indices, mode, command, self._zeros, self._forces, ones, ones
+        pybullet.setJointMotorControlArray(
+            self.world.body, self._moved_indices, mode, command, self._zeros, self._forces, ones, ones, self.client.id
         )
 
     def misses(self, reading: Reading) -> list[tuple[float, int]]:
         """A motor at the limit of its force is expected to miss."""
-        positions, torques = reading[POSITIONS], reading[MOTOR_TORQUES]
-        misses = [
-            (abs(positions[column] - target), column)
-            for column, target, force in zip(self._moved, self._targets, self._forces, strict=True)
-            if abs(torques[column]) < 0.999999 * force or force == UNLIMITED
-        ]
+        positions, misses = reading[POSITIONS], []
+        for number, column in enumerate(self._moved):
+            if (miss := abs(positions[column] - self._targets[number])) > _EXACT:
+                force = self._forces[number]
+                if force == UNLIMITED or abs(reading[MOTOR_TORQUES][column]) < 0.999999 * force:
+                    misses.append((miss, column))
         for column in self._saturated:
             misses += self._gears[column].gaps(reading)
         return misses
 
     def gives_way(self, reading: Reading) -> bool:
+        if not self._gears:
+            return False
         torques, count = reading[MOTOR_TORQUES], len(self._saturated)
         for column, gears in self._gears.items():
             total = torques[column] + sum(each.multiplier * torques[each.column] for each in gears.followers)

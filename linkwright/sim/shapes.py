@@ -30,7 +30,7 @@ class ShapeFriction:
             creep: The speed below which a point does not count as sliding.
         """
         by_link: dict[int, list[Any]] = {}
-        for _, _, _, link, _, place, _, _, _, normal, along_y, _, along_x, _ in points if self.coefficients else ():
+        for _, _, _, link, _, place, _, _, _, normal, along_y, _, along_x, _ in points:
             if link in self.coefficients and (normal > 0 or along_x or along_y):
                 by_link.setdefault(link, []).append((place, normal, along_x, along_y))
         for link, loaded in by_link.items():

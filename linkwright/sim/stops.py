@@ -94,6 +94,8 @@ class Stops:
 
         Stopping it may keep the others inside their limits, so they are left to the next attempt.
         """
+        if not self._bounds:
+            return False
         positions, passed = after[POSITIONS], []
         for column, lower, upper in self._bounds:
             if (positions[column] < lower or positions[column] > upper) and column not in self.arriving:

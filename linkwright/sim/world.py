@@ -12,7 +12,7 @@ from linkwright.robots.kinematics import Frame, Posture, cross
 from linkwright.robots.rotations import Array, from_quaternion, to_quaternion, turn
 from linkwright.robots.scale import joint_scales, typical_length
 from linkwright.scenario import Scenario
-from linkwright.sim.bullet import Client
+from linkwright.sim.bullet import Client, pybullet
 from linkwright.sim.model import Probe, engine_urdf, link_indices, load_urdf, principal
 from linkwright.sim.units import Units, units_of
 
@@ -143,11 +143,11 @@ class World:
 
     def read(self) -> Reading:
         """The present state; `decode` turns a list of readings into arrays."""
-        client, body = self.client, self.body
-        centre, orientation = client.getBasePositionAndOrientation(body)
-        velocity, spin = client.getBaseVelocity(body)
+        body, connection = self.body, self.client.id
+        centre, orientation = pybullet.getBasePositionAndOrientation(body, connection)
+        velocity, spin = pybullet.getBaseVelocity(body, connection)
         row = centre + orientation + velocity + spin
-        for position, speed, _, torque in client.getJointStates(body, self.joints) if self.joints else ():
+        for position, speed, _, torque in pybullet.getJointStates(body, self.joints, connection) if self.joints else ():
             row += position, speed, torque
         return row
 

@@ -21,7 +21,7 @@ def test_no_run_is_wrong_without_an_event_and_no_check_disagrees(shop, seed):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_robot_moves_alike_at_any_size(shop, family):
-    """Both solvers obey the scaling laws, which neither knows. A robot of 10 µm weighs a picogram, one of 100 m 1e6 t."""
+    """Both solvers obey the scaling laws, which neither knows. The masses go from 1e-12 to 1e9 kg."""
 
     def without_units(solve, size):
         scenario = scaled_robot(shop, family, 0, size, ratio=3)

@@ -111,7 +111,8 @@ def test_an_interrupt_at_any_line_leaves_a_sound_run(delay):
 
 def test_ctrl_c_saves_the_run_so_far_and_says_so(tmp_path):
     (tmp_path / "law.py").write_text(
-        "from pathlib import Path\ndef law(state):\n    if state.time > 0.2:\n        Path('begun').touch()\n    return [0.0]\n"
+        "from pathlib import Path\ndef law(state):\n"
+        "    if state.time > 0.2:\n        Path('begun').touch()\n    return [0.0]\n"
     )
     controller = 'controller={kind="python",function="law.py:law",rate=10,drive="torque"}'
     words = ["run", "pendulum", "--set", "duration=5000", "--set", controller, "--out", "run.npz"]

@@ -47,7 +47,7 @@ def limit_of(comparison: Comparison, tables: Sequence[Array], steps: Sequence[fl
 
 
 def _surest(scores: Array) -> NDArray[np.intp]:
-    """For each sample, the choice whose worst signal is best. A tie at rounding goes to the last, for the speeds' sake."""
+    """For each sample, the choice whose worst signal is best. A tie goes to the last, which suits the speeds."""
     worst = scores.max(axis=2, initial=_ROUNDING)
     return len(worst) - 1 - worst[::-1].argmin(axis=0)
 
