@@ -22,8 +22,8 @@ class Attempts:
     """Takes steps. One is undone and taken again, in another way, if:
 
     - the direct solver failed, or broke the law of friction, as it can where contacts slide;
-    - a drive is too weak for the joints that mimic it;
-    - a joint passed its limit;
+    - a drive is too weak for its joint's dry friction, or for the joints that mimic it;
+    - a joint passed its limit, or a stop pulled on one;
     - the iterative solver left too large an error, and can work harder.
 
     An error that remains is logged as an event.
@@ -37,7 +37,7 @@ class Attempts:
         self._motors = motors
         self._gears = gears
         self._log = log
-        self._stops = Stops(world, log)
+        self._stops = Stops(world, motors, log)
         self._before = [effect.before_step for effect in effects]
         self._after = [effect.after_step for effect in effects if type(effect).after_step is not Effect.after_step]
         self._touching = [effect for effect in effects if type(effect).obeys_friction is not Effect.obeys_friction]
@@ -60,7 +60,7 @@ class Attempts:
             for hook in self._before:
                 hook()
             motors.send(command)
-            if stops.arriving:
+            if stops.held:
                 stops.send()
             report = pybullet.stepSimulation(world.client.id)
             after = world.read()
@@ -72,9 +72,7 @@ class Attempts:
         motors.after_step()
         self._mean_excess += (self._excess - self._mean_excess) / _MEMORY
         self._solver.after_step(self._with_ease)
-        if stops.arriving:
-            stops.settle(time)
-            motors.apply_friction()
+        stops.after_step(time)
         return after
 
     def stands(self, report: Any, before: Reading, after: Reading, time: float) -> bool:
@@ -83,10 +81,11 @@ class Attempts:
         valid = not (solver.direct and solver.failed(report))
         for effect in self._touching if solver.direct else ():
             valid = valid and effect.obeys_friction(after)
-        if not valid or self._motors.gives_way(after):
-            solver.iterate()
+        if not valid or self._motors.saturates(after):
+            if not valid or self._motors.uses_gears:
+                solver.iterate()
             return False
-        return self._is_converged(report, before, after, time) and not self._stops.catch(before, after)
+        return self._is_converged(report, before, after, time) and not self._stops.revise(before, after)
 
     def _is_converged(self, report: Any, before: Reading, after: Reading, time: float) -> bool:
         """True as well if nothing more can be done, which is logged."""
@@ -129,11 +128,11 @@ class Attempts:
         """The largest gait error, gear gap or loop gap, in radians or robot sizes, and the name of its joint."""
         largest, name = 0.0, ""
         misses = self._motors.misses(after)
+        if self._stops.held:
+            misses = [miss for miss in misses if miss[1] not in self._stops.held] + self._stops.misses(after)
         for miss, column in misses + self._gears.gaps(after) if self._gears.followers else misses:
             share = miss / self._scales[column]
-            if share <= ROUNDING or column in self._stops.arriving:
-                continue
-            if share > largest and miss > ROUNDING * abs(after[POSITIONS][column]):
+            if share > max(largest, ROUNDING) and miss > ROUNDING * abs(after[POSITIONS][column]):
                 largest, name = share, self._world.robot.joint_names[column]
         for effect in self._constraining:
             largest, name = max([(largest, name), *effect.misses(before, after)])

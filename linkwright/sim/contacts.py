@@ -1,6 +1,6 @@
 """Wheels, casters and feet as real contacts with the ground, and what those contacts measure."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from math import hypot
 
 import numpy as np
@@ -13,10 +13,10 @@ from linkwright.robots.tags import Caster, Foot, Support, Wheel
 from linkwright.scenario import Scenario
 from linkwright.sim.axles import Axles
 from linkwright.sim.bullet import pybullet
+from linkwright.sim.coulomb import Grip, obey_coulomb
 from linkwright.sim.effect import Effect, Steps
 from linkwright.sim.feet import Feet
 from linkwright.sim.model import Probe
-from linkwright.sim.residuals import SLIDING
 from linkwright.sim.shapes import ShapeFriction
 from linkwright.sim.solver import Solver
 from linkwright.sim.world import Reading, World
@@ -26,7 +26,6 @@ _LIFTED = 2e-6  # robot sizes
 _SLIPPING = 2e-3  # robot sizes a second; above what the contact solver leaves unresolved, which shrinks with the step
 _SKIMMING = 1e-5  # robot sizes a second; counts as slip when the wheel is on the ground but carries nothing
 _CREEPING = 2e-8  # robot sizes a second; counts as slip when the force is at the friction limit
-_SLACK = SLIDING.needed  # of all loads; by how much the direct solver may misjudge the load on a foot or shape
 
 Forces = dict[int, tuple[float, float, float]]
 """The ground's force on each of PyBullet's links that is near it, in world axes and PyBullet's units."""
@@ -60,6 +59,7 @@ class Contacts(Effect):
         self.axles = Axles(world, [(index, support) for index, support in pairs if isinstance(support, Wheel)])
         self._feet = Feet(world, [(index, support) for index, support in pairs if isinstance(support, Foot)])
         self._shapes = ShapeFriction(world)
+        self._is_rigid = len(self.scenario.prescribed) == len(self.robot.independent) > 0
         self._casters = {index for index, support in pairs if isinstance(support, Caster)}
         self._names = {index: name for name, index in world.links.items()} | {index: s.link for index, s in pairs}
         self._locked: bool | None = None
@@ -115,7 +115,7 @@ class Contacts(Effect):
         total = 0.0
         for _, _, normal in forces.values():
             total += normal
-        slack = _SLACK * total
+        grips = []
         for index, (x, y, normal) in forces.items():
             if friction := self.axles.frictions.get(index):
                 lateral = hypot(x, y)
@@ -124,12 +124,11 @@ class Contacts(Effect):
                 if lateral <= 1e-12 * total and self._slides(index, self.axles, _SKIMMING):
                     return False
             elif index in self._feet.tags:
-                spare = normal - self._feet.load_needed(index, x, y)
-                if spare < -slack or ((spare > slack or not normal) and self._slides(index, self._feet, _SLIPPING)):
-                    return False
-        return not self._shapes.coefficients or self._shapes.is_obeyed(
-            self._points, reading, slack, _SLIPPING * self.world.size / self.units.length
-        )
+                slides = partial(self._slides, index, self._feet, _SLIPPING)
+                grips.append(Grip(normal, self._feet.load_needed(index, x, y), slides))
+        if self._shapes.coefficients:
+            grips += self._shapes.grips(self._points, reading, _SLIPPING * self.world.size / self.units.length)
+        return not grips or obey_coulomb(grips, total, self._is_rigid)
 
     def _slides(self, index: int, supports: Axles | Feet, speed: float) -> bool:
         """Whether a support slides along the ground faster than `speed`, in robot sizes a second.

@@ -49,7 +49,7 @@ def principal(link: Link) -> tuple[Array, Array]:
 def engine_urdf(robot: Robot, probes: Sequence[Probe], drawn: bool = False, units: Units = SI) -> bytes:
     """Links are named `link<i>` after `robot.links`, then the probes. Visuals are included only if `drawn`.
 
-    Joints have no limits here; `Stops` adds them.
+    Joints have no limits here; `Stops` stands in for them.
     """
     if len(robot.joints) + len(probes) > MAX_JOINTS:
         raise InputError(

@@ -11,6 +11,7 @@ from linkwright.robots.kinematics import Posture
 from linkwright.robots.rotations import Array, to_quaternion
 from linkwright.sim.effect import Effect, Steps
 from linkwright.sim.motors import Motors
+from linkwright.sim.stability import stable_step
 from linkwright.sim.world import Reading, World
 from linkwright.trajectory import Trajectory
 from linkwright.trajectory.events import EventLog
@@ -38,6 +39,7 @@ class Recorder:
         self.readings: list[Reading] = [world.read()]
         self.times = [0.0]
         self._done = 0
+        self._saturated: set[str] = set()
         self._digesting = False
         self.latest = {"efforts": np.zeros((1, len(world.joints)))}
         """The efforts and channels of the last step that was flushed, as one row."""
@@ -81,6 +83,7 @@ class Recorder:
             forces |= effect.digest(steps, self.log)
         joints = steps.after.positions, steps.after.speeds, forces["efforts"]
         self.log.add_joint_limits(self.world.robot, self.motors.drive.joints, times[1:], *joints)
+        self._log_instability()
         rows = slice(-self._done % self.every, len(steps.times), self.every)
         samples = _states(times[rows], postures[rows]) | {name: values[rows] for name, values in forces.items()}
         self.latest = {name: values[-1:].copy() for name, values in forces.items()}
@@ -92,6 +95,15 @@ class Recorder:
         self._done += len(steps.times)
         del self.readings[: len(steps.times)], self.times[: len(steps.times)]
         self._digesting = False
+
+    def _log_instability(self) -> None:
+        """The step was chosen for joints that follow their gait, and can be too long for one that cannot."""
+        scenario = self.world.scenario
+        for event in self.log.events if scenario.drive.prescribed else ():
+            if event.kind == "saturation" and event.name not in self._saturated:
+                self._saturated.add(event.name)
+                if self.world.step > 2 * stable_step(scenario, [event.name]):
+                    self.log.add("unstable", event.name, event.time)
 
     def trajectory(self) -> Trajectory:
         """Everything flushed so far."""

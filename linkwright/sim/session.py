@@ -13,7 +13,8 @@ from linkwright.scenario.grid import Grid, Span
 from linkwright.sim.attempts import Attempts
 from linkwright.sim.effects import effects_of
 from linkwright.sim.gears import Gears, followers_of
-from linkwright.sim.motors import Prescribed, Torques
+from linkwright.sim.motors import Torques
+from linkwright.sim.prescribed import Prescribed
 from linkwright.sim.proximity import Proximity
 from linkwright.sim.recorder import Recorder
 from linkwright.sim.solver import Solver, can_solve_directly

@@ -1,15 +1,17 @@
-"""Whether the direct solver gave collision shapes the friction that PyBullet's own law calls for."""
+"""The friction that collision shapes had in a step."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
+from linkwright.sim.coulomb import Grip
 from linkwright.sim.world import ROOT_POSITION, ROOT_SPIN, ROOT_VELOCITY, Reading, World
 
 _DEFAULT_FRICTION = 0.5  # PyBullet's
 
 
 class ShapeFriction:
-    """That law limits friction along world x and y apart, each to the coefficient times the load."""
+    """PyBullet limits it along world x and y apart, each to the coefficient times the load."""
 
     def __init__(self, world: World) -> None:
         self._world = world
@@ -20,15 +22,8 @@ class ShapeFriction:
         }
         self.coefficients = {index: friction for index, friction in coefficients.items() if friction}
 
-    def is_obeyed(self, points: Sequence[Any], reading: Reading, slack: float, creep: float) -> bool:
-        """Whether no link has more friction than its load allows, and none that slides has less.
-
-        Args:
-            points: PyBullet's contact points.
-            reading: The state after the step.
-            slack: By how much a load may differ from the one that its friction was computed for.
-            creep: The speed below which a point does not count as sliding.
-        """
+    def grips(self, points: Sequence[Any], reading: Reading, creep: float) -> Iterator[Grip]:
+        """One for each axis of each link among PyBullet's contact `points`. It slides if it is faster than `creep`."""
         by_link: dict[int, list[Any]] = {}
         for _, _, _, link, _, place, _, _, _, normal, along_y, _, along_x, _ in points:
             if link in self.coefficients and (normal > 0 or along_x or along_y):
@@ -36,21 +31,17 @@ class ShapeFriction:
         for link, loaded in by_link.items():
             # How the points of one link share their friction is not unique, so only the sums are held to the limit.
             places, normals, *frictions = zip(*loaded, strict=True)
-            spare = [sum(normals) - sum(map(abs, friction)) / self.coefficients[link] for friction in frictions]
-            if min(spare) < -slack:
-                return False
-            speeds = self._sliding(link, places, reading)
-            if any(speed > creep and unused > slack for speed, unused in zip(speeds, spare, strict=True)):
-                return False
-        return True
+            for axis, friction in enumerate(frictions):
+                needed = sum(map(abs, friction)) / self.coefficients[link]
+                yield Grip(sum(normals), needed, partial(self._slides, link, places, reading, axis, creep))
 
-    def _sliding(self, link: int, places: Sequence[Any], reading: Reading) -> tuple[float, float]:
-        """The highest speeds along x and y of a link's material at places that are given before the step."""
+    def _slides(self, link: int, places: Sequence[Any], reading: Reading, axis: int, creep: float) -> bool:
+        """`places` are where the link touched before the step."""
         world = self._world
         if link < 0:
             centre, velocity, spin = reading[ROOT_POSITION], reading[ROOT_VELOCITY], reading[ROOT_SPIN]
         else:
             centre, *_, velocity, spin = world.client.getLinkState(world.body, link, True, True)
         (vx, vy, _), (wx, wy, wz) = velocity, spin
-        arms = [[place[k] - centre[k] + world.step * velocity[k] for k in range(3)] for place in places]
-        return max(abs(vx + wy * z - wz * y) for _, y, z in arms), max(abs(vy + wz * x - wx * z) for x, _, z in arms)
+        arms = ([place[k] - centre[k] + world.step * velocity[k] for k in range(3)] for place in places)
+        return any(abs(vy + wz * x - wx * z if axis else vx + wy * z - wz * y) > creep for x, y, z in arms)

@@ -1,6 +1,7 @@
 """The longest step at which forces that PyBullet applies explicitly stay stable."""
 
 import math
+from collections.abc import Collection
 
 import numpy as np
 from scipy.linalg import eigh
@@ -17,8 +18,11 @@ from linkwright.sim.effects import effects_of
 _SHAPES = 12
 
 
-def stable_step(scenario: Scenario) -> float:
-    """1/λ, for the fastest decay rate or natural frequency λ along the gait. At twice that step a run diverges."""
+def stable_step(scenario: Scenario, saturated: Collection[str] = ()) -> float:
+    """1/λ, for the fastest decay rate or natural frequency λ along the gait. At twice that step a run diverges.
+
+    Prescribed joints add none, but for those that are `saturated`.
+    """
     robot, drive = scenario.engine_robot, scenario.drive
     gearing, offset = robot.gearing
     joints = np.zeros((6 + len(robot.independent),) * 2)
@@ -27,7 +31,7 @@ def stable_step(scenario: Scenario) -> float:
     for spring in robot.tagged(Spring):
         springs[6:, 6:] += spring.stiffness * np.outer(*[gearing[robot.joint_index(spring.joint)]] * 2)
     free = [*range(6 * scenario.free_base)]
-    free += [6 + i for i, name in enumerate(robot.independent) if name not in scenario.prescribed]
+    free += [6 + i for i, name in enumerate(robot.independent) if name not in scenario.prescribed or name in saturated]
     shape, speeds = scenario.engine_start.positions[robot.leaders], scenario.engine_start.speeds[robot.leaders]
     driven = [robot.independent.index(name) for name in drive.joints] if drive.tracks else []
     effects, fastest = effects_of(scenario), 0.0

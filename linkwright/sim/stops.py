@@ -1,50 +1,25 @@
 """Hard joint limits.
 
-PyBullet's own limit acts only on a joint that is already past it. So a step in which a joint would pass its limit is
-taken again, with the joint's motor bringing it exactly to the limit. From there PyBullet's limit holds it.
+PyBullet's own limit acts only on a joint that is already past it, and the direct solver gets an upper one wrong. So a
+step in which a joint would pass its limit is taken again, with the joint's motor bringing it exactly to the limit. The
+motor holds it there until it would have to pull.
 """
 
 import math
+from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from linkwright.robots.description import Robot
 from linkwright.robots.inertia import mass_matrix, unit_motions
-from linkwright.robots.rotations import Array
-from linkwright.sim.world import POSITIONS, UNLIMITED, Reading, World
+from linkwright.robots.ranges import Range, joint_range
+from linkwright.sim.motors import Motors
+from linkwright.sim.world import MOTOR_TORQUES, POSITIONS, UNLIMITED, Reading, World
 from linkwright.trajectory.events import EventLog
 
-# In PyBullet's units. Its limit stands one margin beyond the joint's, so that a joint which merely rests on its limit
-# is not held. A joint is stopped at two margins, and counts as passing its limit at three.
-_MARGIN = 1e-11
-
-
-class Range(NamedTuple):
-    """How far a joint can move, and the names of the joints whose limits stop it."""
-
-    lower: float
-    upper: float
-    lower_joint: str
-    upper_joint: str
-
-
-def joint_range(robot: Robot, name: str, start: Array) -> Range:
-    """The range of an independent joint, within its own limits and those of the joints that mimic it.
-
-    If the positions `start` put a follower beyond its limit, the range is widened to hold them.
-    """
-    column = robot.joint_index(name)
-    lowers, uppers = [(robot.moving[column].lower, name)], [(robot.moving[column].upper, name)]
-    for joint in robot.moving:
-        if joint.mimic and joint.mimic.leader == name and joint.mimic.multiplier:
-            ends = sorted((end - joint.mimic.offset) / joint.mimic.multiplier for end in (joint.lower, joint.upper))
-            lowers.append((ends[0], joint.name))
-            uppers.append((ends[1], joint.name))
-    lower, lower_joint = max(lowers, key=lambda end: end[0])
-    upper, upper_joint = min(uppers, key=lambda end: end[0])
-    return Range(min(lower, float(start[column])), max(upper, float(start[column])), lower_joint, upper_joint)
+_MARGIN = 1e-11  # in PyBullet's units; a joint that merely rests on its limit may pass it by this
+_MOST_RELEASES = 2  # of one joint in one step, which keeps stops that act on each other from taking turns for ever
 
 
 def _on_heaviest(world: World, name: str, found: Range) -> tuple[int, Range]:
@@ -66,66 +41,89 @@ def _on_heaviest(world: World, name: str, found: Range) -> tuple[int, Range]:
     return column, Range(first, second, found.lower_joint, found.upper_joint)
 
 
-class Stops:
-    """The limits of every independent joint that has any. `arriving` holds those that a joint reaches in this step."""
+class _Stop(NamedTuple):
+    position: float
+    side: float
+    """1 for an upper limit, −1 for a lower."""
+    joint: str
+    """Whose limit it is."""
 
-    def __init__(self, world: World, log: EventLog) -> None:
+
+class Stops:
+    """The limits of every independent joint that has any. `held` has the stops that act, by column of the joint."""
+
+    def __init__(self, world: World, motors: Motors, log: EventLog) -> None:
         self._world = world
+        self._motors = motors
         self._log = log
         self._ranges: dict[int, Range] = {}
-        self.arriving: dict[int, tuple[float, str]] = {}
-        """By column of the joint: where it is stopped, and whose limit that is."""
+        self._prescribed: set[int] = set()
+        self._releases: Counter[int] = Counter()
+        self.held: dict[int, _Stop] = {}
         for name in world.robot.independent:
             found = joint_range(world.robot, name, world.scenario.engine_start.positions)
             if math.isfinite(found.lower) or math.isfinite(found.upper):
                 column, found = _on_heaviest(world, name, found)
                 self._ranges[column] = found
-                world.client.changeDynamics(
-                    world.body,
-                    world.joints[column],
-                    jointLowerLimit=found.lower - _MARGIN,
-                    jointUpperLimit=found.upper + _MARGIN,
-                    jointLimitForce=UNLIMITED**2,  # by default a limit's impulse is capped at 100
-                )
-        self._bounds = [(c, r.lower - 3 * _MARGIN, r.upper + 3 * _MARGIN) for c, r in self._ranges.items()]
+                if name in world.scenario.prescribed:
+                    self._prescribed.add(column)
+        self._bounds = [(column, r.lower - _MARGIN, r.upper + _MARGIN) for column, r in self._ranges.items()]
 
-    def catch(self, before: Reading, after: Reading) -> bool:
-        """Whether a joint passed its limit in this step. The first to do so joins `arriving`.
+    def revise(self, before: Reading, after: Reading) -> bool:
+        """Whether the step must be taken again, because a stop pulled on its joint or a joint passed its limit."""
+        return bool(self._bounds) and (self._release(after) or self._catch(before, after))
 
-        Stopping it may keep the others inside their limits, so they are left to the next attempt.
-        """
-        if not self._bounds:
-            return False
+    def _release(self, reading: Reading) -> bool:
+        pulling = [
+            column
+            for column, stop in self.held.items()
+            if stop.side * reading[MOTOR_TORQUES][column] > 0 and self._releases[column] < _MOST_RELEASES
+        ]
+        for column in pulling:
+            del self.held[column]
+            self._releases[column] += 1
+        if pulling:
+            self._motors.apply_friction()
+        return bool(pulling)
+
+    def _catch(self, before: Reading, after: Reading) -> bool:
+        """Hold the joint that passed its limit first. That may keep the others inside theirs."""
         positions, passed = after[POSITIONS], []
         for column, lower, upper in self._bounds:
-            if (positions[column] < lower or positions[column] > upper) and column not in self.arriving:
+            if (positions[column] < lower or positions[column] > upper) and column not in self.held:
                 start, end, limits = before[POSITIONS][column], positions[column], self._ranges[column]
                 if end > upper:
-                    stop, name = limits.upper + 2 * _MARGIN, limits.upper_joint
+                    stop = _Stop(limits.upper, 1.0, limits.upper_joint)
                 else:
-                    stop, name = limits.lower - 2 * _MARGIN, limits.lower_joint
-                passed.append(((stop - start) / (end - start) if end != start else 0.0, column, stop, name))
+                    stop = _Stop(limits.lower, -1.0, limits.lower_joint)
+                passed.append(((stop.position - start) / (end - start) if end != start else 0.0, column, stop))
         if passed:
-            _, column, stop, name = min(passed)
-            self.arriving[column] = stop, name
+            _, column, stop = min(passed)
+            self.held[column] = stop
         return bool(passed)
 
     def send(self) -> None:
-        """Make the motors of the arriving joints take them to their stops."""
-        client, count = self._world.client, len(self.arriving)
+        """Make the motors of the held joints take them to their stops."""
+        client, count = self._world.client, len(self.held)
         client.setJointMotorControlArray(
             self._world.body,
-            [self._world.joints[column] for column in self.arriving],
+            [self._world.joints[column] for column in self.held],
             client.POSITION_CONTROL,
-            targetPositions=[stop for stop, _ in self.arriving.values()],
+            targetPositions=[stop.position for stop in self.held.values()],
             targetVelocities=[0.0] * count,
             forces=[UNLIMITED] * count,
             positionGains=[1.0] * count,
             velocityGains=[1.0] * count,
         )
 
-    def settle(self, time: float) -> None:
-        """Log the arrivals of a finished step."""
-        for _, name in self.arriving.values():
-            self._log.add("limit", name, time)
-        self.arriving.clear()
+    def misses(self, reading: Reading) -> list[tuple[float, int]]:
+        """How far each held joint ended from its stop, with its column."""
+        return [(abs(reading[POSITIONS][column] - stop.position), column) for column, stop in self.held.items()]
+
+    def after_step(self, time: float) -> None:
+        """The last attempt stands. The drive of a prescribed joint gets a new try at every step."""
+        if self.held or self._releases:
+            for stop in self.held.values():
+                self._log.add("limit", stop.joint, time)
+            self.held = {column: stop for column, stop in self.held.items() if column not in self._prescribed}
+            self._releases.clear()

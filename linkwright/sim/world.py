@@ -84,7 +84,6 @@ class World:
             enableFileCaching=0,  # a cached file is served even after it changes
             enableConeFriction=0,  # the cone couples the two friction directions, and then a wheel cannot roll freely
             erp=1.0,  # each step closes the whole gap that the last one left in a loop or a gear
-            splitImpulsePenetrationThreshold=0.0,  # a joint limit then pushes nothing back, which would be a rebound
             contactERP=0.08,
             contactSlop=0.0,  # by default everything sinks 0.01 mm
             deterministicOverlappingPairs=1,

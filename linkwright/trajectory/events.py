@@ -20,6 +20,7 @@ _PHRASES = {
     "speed": "joint '{}' reached its speed limit",
     "unconverged": "the engine's constraint solver did not converge at joint '{}'",
     "unresolved": "the engine's constraint solver did not converge at the contact of link '{}'",
+    "unstable": "engine.time_step became too long for the damping or spring of saturated joint '{}'",
     "remark": "{}",
 }
 

@@ -139,6 +139,9 @@ def test_runs_that_test_nothing_say_so(shop):
     steady = {"kind": "python", "function": lambda state: [state.time], "drive": "prescribed", "rate": 10}
     for scenario in (lw.load("pendulum", {"start.joints.swing": 0}), falling, shop.rotor({"controller": steady})):
         assert "tests nothing" in inconclusive(scenario)
+    held = {"controller": {"kind": "sine", "amplitude": [0]}}
+    pushed = {"loads": [{"link": "rotor", "xyz": [1, 0, 0], "force": [0, 2, 0]}]}
+    assert "tests nothing" in inconclusive(shop.rotor(held | pushed))
 
 
 def test_a_balanced_pendulum_is_ill_conditioned():

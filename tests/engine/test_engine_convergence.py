@@ -153,3 +153,57 @@ def test_a_wheel_that_slides_without_load_is_an_event(shop):
     """The light end of this chain would have to pull on the ground for an even share of the weight."""
     run = lw.simulate(lw.load(drawn(shop, 420), {"duration": 0.1}))
     assert any(event.kind == "slip" for event in run.events)
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_an_arm_falls_onto_two_stops_and_rests_whichever_way_its_axes_point(shop, side):
+    parts = ['<link name="l0"/>', *(shop.link(f"l{i}", moments=(0.01,) * 3, xyz=(0.25, 0, 0)) for i in (1, 2))]
+    for i, limit in enumerate((0.3, 0.2)):
+        extra = f'<limit lower="{-limit}" upper="{limit}"/>'
+        parts.append(shop.joint(f"j{i}", f"l{i}", f"l{i + 1}", "revolute", (0.5 * i, 0, 0), (0, side, 0), extra))
+    run = lw.simulate(shop.load(parts, HELD))
+    assert np.all(np.abs(run.positions) <= (0.3 + 1e-10, 0.2 + 1e-10)) and np.abs(run.speeds).max() < 10
+    assert_allclose(np.r_[run.positions[-1], run.speeds[-1]], (0.3 * side, 0.2 * side, 0, 0), atol=1e-9)
+    assert happened(run) == {("limit", "j0"), ("limit", "j1")}
+
+
+def test_a_stop_lets_go_when_the_torque_reverses(shop):
+    """0.1·cos(t) N·m presses the rotor on its stop until π/2, and then moves it as 0.1·q̈ = 0.1·cos(t) says."""
+    drive = {"kind": "sine", "drive": "torque", "amplitude": [0.1], "phase": [np.pi / 2]}
+    run = lw.simulate(shop.rotor({"duration": 2.5, "controller": drive}, '<limit lower="-9" upper="0"/>', "revolute"))
+    since = np.maximum(run.time - np.pi / 2, 0)
+    assert_allclose(run.joint("j"), np.sin(since) - since, atol=1e-3)
+
+
+@pytest.mark.parametrize(("effort", "friction", "acceleration"), [(12, 5, 0), (1, 20, 0), (3, 2, -4.81)])
+def test_dry_friction_helps_a_drive_to_hold_a_weight(shop, effort, friction, acceleration):
+    extra = f'<limit lower="-9" upper="9" effort="{effort}"/><dynamics friction="{friction}"/>'
+    run = lw.simulate(shop.rotor({"controller": {"kind": "sine", "amplitude": [0]}}, extra, "prismatic"))
+    assert_allclose(run.speeds[:, 0], acceleration * run.time, atol=1e-9)
+    assert_allclose(run.efforts, min(effort, 9.81))
+    assert happened(run) == ({("saturation", "j")} if effort < 9.81 else set())
+
+
+@pytest.mark.parametrize(("step", "is_stable"), [(1e-3, False), (1e-4, True)])
+def test_a_step_too_long_for_the_damping_of_a_saturated_joint_is_an_event(shop, step, is_stable):
+    keys = SINE | {"duration": 0.01, "engine.time_step": step}
+    run = lw.simulate(shop.rotor(keys, '<limit effort="100"/><dynamics damping="250"/>'))
+    assert (("unstable", "j") not in happened(run)) == is_stable
+    assert not is_stable or run.speeds[-1, 0] == pytest.approx(0.4)
+
+
+@pytest.mark.parametrize("carriage", [1, 1000])
+def test_a_light_foot_under_a_heavy_robot_has_coulombs_friction(shop, carriage):
+    """The foot of a 1 kg arm is 0.3 m ahead of its hinge and 0.1 m below, so friction presses it down."""
+    parts = ['<link name="base"/>', shop.link("carriage", carriage), shop.link("arm", xyz=(0.3, 0, 0))]
+    parts.append(
+        shop.joint("x", "base", "carriage", "prismatic", axis=(1, 0, 0), extra='<limit lower="-9" upper="9"/>')
+    )
+    parts += [shop.link("weight", carriage), shop.tag("caster", "weight", (0, 0, -0.05))]
+    parts.append(shop.joint("z", "carriage", "weight", "prismatic", extra='<limit lower="-9" upper="9"/>'))
+    parts += [shop.joint("hinge", "carriage", "arm", axis=(0, 1, 0))]
+    parts.append(shop.tag("foot", "arm", (0.3, 0, -0.05), forward=0.5, backward=0.5, sideways=0.5))
+    gait = {"kind": "sine", "joints": ["x"], "amplitude": [1]}
+    run = lw.simulate(shop.load(parts, {"world.base": "fixed", "duration": 0.01, "controller": gait}))
+    load = 9.81 * 0.3 / (0.3 - 0.5 * 0.1)
+    assert_allclose(run.channels["foot_force"][-1, 0], (-0.5 * load, 0, load), atol=0.01)

@@ -53,9 +53,11 @@ def rounding_response(comparison: Comparison, grid: Grid) -> Array:
 def tests_the_dynamics(comparison: Comparison, grid: Grid) -> bool:
     """Whether any signal would show that the robot's masses, inertias, springs or drag are wrong."""
     computed = [signal.role != "motion" and not signal.imposed for signal in comparison.signals]
-    if np.any(np.array(computed, dtype=bool) & ~comparison.is_zero):
-        return True
     scenario = grid.scenario
+    # A force has to come from the robot's dynamics, unless there are loads or dry friction to account for it.
+    is_unloaded = not scenario.settings.loads and not any(joint.friction for joint in scenario.robot.moving)
+    if is_unloaded and np.any(np.array(computed, dtype=bool) & ~comparison.is_zero):
+        return True
     try:
         wrong = predict_on(replace(grid, scenario=replace(scenario, robot=_varied(scenario.robot, _WRONG))))
     except SimulationError:

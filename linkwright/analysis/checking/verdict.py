@@ -95,7 +95,7 @@ class Judge:
             return Verdict(
                 "inconclusive",
                 "this run tests nothing: no motion or force in it depends on the robot's masses, inertias, springs or "
-                "drag. Drive a joint, or start the robot away from rest",
+                "drag. Give it a smooth gait or a torque, or start it away from rest",
             )
         largest, claims = errors.max(axis=0), []
         computed = np.array([not signal.imposed for signal in comparison.signals])
@@ -129,6 +129,8 @@ class Judge:
             f"the solvers part at t = {time:.4g} s in {signal.name}, which comes to differ by {largest[first]:.3g} "
             f"{signal.unit} where {comparison.allowed[first]:.2g} {signal.unit} is allowed"
         )
+        is_absolute = comparison.allowed[first] == self._scenario.settings.check.tolerance
+        reason += " by check.tolerance" if is_absolute else " by check.relative"
         if self._scenario.settings.theory.inertia is False:
             reason += ". The theory leaves out the inertia that the engine has"
         return Verdict("disagree", reason, parting)
