@@ -72,7 +72,7 @@ class Attempts:
         motors.after_step()
         self._mean_excess += (self._excess - self._mean_excess) / _MEMORY
         self._solver.after_step(self._with_ease)
-        stops.after_step(time)
+        stops.after_step(after, time)
         return after
 
     def stands(self, report: Any, before: Reading, after: Reading, time: float) -> bool:
@@ -81,7 +81,7 @@ class Attempts:
         valid = not (solver.direct and solver.failed(report))
         for effect in self._touching if solver.direct else ():
             valid = valid and effect.obeys_friction(after)
-        if not valid or self._motors.saturates(after):
+        if not valid or self._motors.revise_saturation(after):
             if not valid or self._motors.uses_gears:
                 solver.iterate()
             return False
@@ -92,7 +92,7 @@ class Attempts:
         solver, step = self._solver, self._world.step
         miss, joint = self._largest_miss(before, after)
         error = miss / step
-        if not solver.direct:  # of contacts, limits and dry friction, only the solver's own residual tells
+        if not solver.direct:  # of contacts and dry friction, only the solver's own residual tells
             residual = math.sqrt(max([0.0, *(island["remainingResidual"] for island in report)]))
             error = max(error, residual if residual > ROUNDING / step else 0.0)
         self._with_ease = True

@@ -92,10 +92,19 @@ class Client:
     def __init__(self, connection: int | None = None, direct: bool = False) -> None:
         self._direct = direct
         self._released = False
+        self._has_filters = False
         self.id, self._uses = _acquire(direct) if connection is None else (connection, 0)
         if direct:
             with silenced():
                 self.setPhysicsEngineParameter(constraintSolverType=pybullet.CONSTRAINT_SOLVER_LCP_DANTZIG)
+
+    def filter_pair(self, plane: int, body: int, link: int, collide: bool) -> None:
+        """Say whether a plane and a link collide.
+
+        Only a reset makes PyBullet forget this. Otherwise it would apply to the next bodies with these numbers.
+        """
+        self._has_filters = True
+        self.setCollisionFilterPair(plane, body, -1, link, int(collide))
 
     def release(self) -> None:
         """Empty the world and keep the connection for the next one. A second call does nothing."""
@@ -103,7 +112,7 @@ class Client:
             return
         self._released = True
         uses = self._uses + 1
-        if self._direct and uses < _MOST_REUSES and self._has_clean_report():
+        if self._direct and not self._has_filters and uses < _MOST_REUSES and self._has_clean_report():
             # A reset discards the direct solver and leaks its working memory. Removing bodies keeps their shapes in
             # memory until the next reset, so one still comes now and then.
             for body in [self.getBodyUniqueId(number) for number in range(self.getNumBodies())]:

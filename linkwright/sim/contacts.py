@@ -13,7 +13,7 @@ from linkwright.robots.tags import Caster, Foot, Support, Wheel
 from linkwright.scenario import Scenario
 from linkwright.sim.axles import Axles
 from linkwright.sim.bullet import pybullet
-from linkwright.sim.coulomb import Grip, obey_coulomb
+from linkwright.sim.coulomb import Creep, Grip, obeys_coulomb
 from linkwright.sim.effect import Effect, Steps
 from linkwright.sim.feet import Feet
 from linkwright.sim.model import Probe
@@ -58,8 +58,9 @@ class Contacts(Effect):
             self.client.changeDynamics(self.body, index, lateralFriction=0.0)
         self.axles = Axles(world, [(index, support) for index, support in pairs if isinstance(support, Wheel)])
         self._feet = Feet(world, [(index, support) for index, support in pairs if isinstance(support, Foot)])
-        self._shapes = ShapeFriction(world)
-        self._is_rigid = len(self.scenario.prescribed) == len(self.robot.independent) > 0
+        self._creep = Creep(world)
+        self._shapes = ShapeFriction(world, self._creep)
+        self._all_prescribed = len(self.scenario.prescribed) == len(self.robot.independent) > 0
         self._casters = {index for index, support in pairs if isinstance(support, Caster)}
         self._names = {index: name for name, index in world.links.items()} | {index: s.link for index, s in pairs}
         self._locked: bool | None = None
@@ -124,11 +125,14 @@ class Contacts(Effect):
                 if lateral <= 1e-12 * total and self._slides(index, self.axles, _SKIMMING):
                     return False
             elif index in self._feet.tags:
-                slides = partial(self._slides, index, self._feet, _SLIPPING)
+                slides = partial(self._foot_slides, index, reading)
                 grips.append(Grip(normal, self._feet.load_needed(index, x, y), slides))
         if self._shapes.coefficients:
-            grips += self._shapes.grips(self._points, reading, _SLIPPING * self.world.size / self.units.length)
-        return not grips or obey_coulomb(grips, total, self._is_rigid)
+            grips += self._shapes.grips(self._points, reading)
+        return not grips or obeys_coulomb(grips, total, self._all_prescribed)
+
+    def _foot_slides(self, index: int, reading: Reading) -> bool:
+        return self._slides(index, self._feet, self._creep.speed(self._names[index], reading))
 
     def _slides(self, index: int, supports: Axles | Feet, speed: float) -> bool:
         """Whether a support slides along the ground faster than `speed`, in robot sizes a second.

@@ -34,8 +34,8 @@ class Feet:
         for index, foot in feet:
             plane = world.add_plane()
             self.client.setCollisionFilterGroupMask(plane, -1, 0, 0)
-            self.client.setCollisionFilterPair(plane, self.body, -1, index, 1)
-            self.client.setCollisionFilterPair(world.ground, self.body, -1, index, 0)
+            self.client.filter_pair(plane, self.body, index, collide=True)
+            self.client.filter_pair(world.ground, self.body, index, collide=False)
             self.client.changeDynamics(self.body, index, lateralFriction=1.0)
             coefficients = [max(value, _LEAST) for value in (foot.forward, foot.backward, foot.sideways)]
             self._feet[index] = (plane, foot.radius / world.units.length, *coefficients)

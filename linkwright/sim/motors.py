@@ -58,8 +58,8 @@ class Motors(ABC):
         """How far each joint ended from where its motor should have taken it, with its column."""
         return []
 
-    def saturates(self, reading: Reading) -> bool:
-        """Whether the step must be taken again, because a drive turned out too weak. The next attempt allows for it."""
+    def revise_saturation(self, reading: Reading) -> bool:
+        """Whether the step must be taken again, because a drive turned out too weak, or strong enough after all."""
         return False
 
     @property
@@ -93,6 +93,7 @@ class Torques(Motors):
         self._fastest = ([joint.speed for joint in self.joints] / world.joint_units[self.columns]).tolist()
         self._governed = bool(np.isfinite(self._fastest).any())
         self._sent: list[list[float]] = []
+        self._torques: list[float] = []
 
     def commands(self, span: Span, piece: Piece | From, times: Array) -> list[list[float]]:
         return (piece.at(times - span.start).clip(-self._most, self._most) / self._units).tolist()

@@ -1,6 +1,7 @@
 """Joints that follow their gait exactly, for as long as their drives are strong enough."""
 
 import math
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from linkwright.trajectory.events import EventLog
 
 _STILL = 1e-9  # rad/s, or robot sizes a second; a joint slower than this counts as at rest for its dry friction
 _EXACT = 1e-15
+_MOST_RELEASES = 32  # of one drive in one step; what is wrong after that counts as a miss
 
 
 class _Train(NamedTuple):
@@ -31,12 +33,23 @@ class _Train(NamedTuple):
     still: float
 
 
+def _saturating_torque(train: _Train, column: int, reading: Reading) -> float:
+    """The drive's whole effort, with its sign, if following the gait took more than that. Otherwise 0."""
+    torques, speed = reading[MOTOR_TORQUES], reading[SPEEDS][column]
+    needed = torques[column] + sum(each.multiplier * torques[each.column] for each in train.gears.followers)
+    # Friction resists a joint that moves, and helps to hold one that does not.
+    moves = abs(speed) > train.still
+    needed += math.copysign(train.friction, speed) if moves else 0.0
+    return math.copysign(train.limit, needed) if abs(needed) > train.limit + (0.0 if moves else train.friction) else 0.0
+
+
 class Prescribed(Motors):
     """An ideal velocity source: position control to the next step's position, with both gains 1.
 
     A joint that mimics a prescribed joint is prescribed too, which is exact. A joint has only one motor, which can't
     know of its followers or also be its dry friction. Such a joint moves with unlimited force at first. If that takes
     more than its drive has, the step is taken again with the drive's whole effort as a torque, and with gears.
+    That may relieve another drive, which then overshoots its gait, and is given back its motor.
     """
 
     def __init__(self, world: World, log: EventLog) -> None:
@@ -67,8 +80,8 @@ class Prescribed(Motors):
         self._zeros, self._ones = [0.0] * len(forces), [1.0] * len(forces)
         self._saturated: dict[int, float] = {}
         """By column, the torques of the trains that are saturated in this step."""
-        self._slack: list[int] = []
-        """The columns of all their joints."""
+        self._releases: Counter[int] = Counter()
+        self._targets = self._zeros
         self._history: list[tuple[int, int, float]] = []
         self._steps = 0
 
@@ -110,37 +123,49 @@ class Prescribed(Motors):
             client.id,
         )
         if self._saturated:
-            frictions = (self._frictions / world.effort_units)[self._slack].tolist()
-            self._hold([world.joints[column] for column in self._slack], frictions)
+            columns = self._off_gait()
+            frictions = (self._frictions / world.effort_units)[columns].tolist()
+            self._hold([world.joints[column] for column in columns], frictions)
             leaders, torques = [world.joints[column] for column in self._saturated], list(self._saturated.values())
             client.setJointMotorControlArray(world.body, leaders, client.TORQUE_CONTROL, forces=torques)
 
+    def _off_gait(self) -> list[int]:
+        """The columns of the saturated trains' joints."""
+        followers = [each.column for column in self._saturated for each in self._trains[column].gears.followers]
+        return [*self._saturated, *followers]
+
+    def _overshoot(self, column: int, reading: Reading) -> float:
+        """How far its whole effort took a saturated drive past its gait. It is negative if that effort was needed."""
+        ahead = reading[POSITIONS][column] - self._targets[self._moved.index(column)]
+        return ahead * math.copysign(1.0, self._saturated[column])
+
     def misses(self, reading: Reading) -> list[tuple[float, int]]:
-        """A saturated drive is expected to miss."""
+        """A saturated drive is expected to fall short."""
         positions, misses = reading[POSITIONS], []
+        off_gait = self._off_gait() if self._saturated else ()
         for number, column in enumerate(self._moved):
-            if (miss := abs(positions[column] - self._targets[number])) > _EXACT and column not in self._slack:
+            if (miss := abs(positions[column] - self._targets[number])) > _EXACT and column not in off_gait:
                 force = self._forces[number]
                 if force == UNLIMITED or abs(reading[MOTOR_TORQUES][column]) < 0.999999 * force:
                     misses.append((miss, column))
         for column in self._saturated:
-            misses += self._trains[column].gears.gaps(reading)
+            misses += [(self._overshoot(column, reading), column), *self._trains[column].gears.gaps(reading)]
         return misses
 
-    def saturates(self, reading: Reading) -> bool:
-        if not self._trains:
-            return False
-        torques, speeds, count = reading[MOTOR_TORQUES], reading[SPEEDS], len(self._saturated)
-        for column, (gears, limit, friction, still) in self._trains.items():
-            needed = torques[column] + sum(each.multiplier * torques[each.column] for each in gears.followers)
-            # Friction resists a joint that moves, and helps to hold one that does not.
-            moves = abs(speeds[column]) > still
-            needed += math.copysign(friction, speeds[column]) if moves else 0.0
-            if abs(needed) > limit + (0.0 if moves else friction) and column not in self._saturated:
-                self._saturated[column] = math.copysign(limit, needed)
-                self._slack += [column, *(each.column for each in gears.followers)]
-                gears.engage(True)
-        return len(self._saturated) > count
+    def revise_saturation(self, reading: Reading) -> bool:
+        """Changing only the first drive that is wrong (Murty's rule) keeps drives from taking turns for ever."""
+        for column, train in self._trains.items():
+            if column not in self._saturated:
+                if torque := _saturating_torque(train, column, reading):
+                    self._saturated[column] = torque
+                    train.gears.engage(True)
+                    return True
+            elif self._overshoot(column, reading) > _EXACT and self._releases[column] < _MOST_RELEASES:
+                del self._saturated[column]
+                self._releases[column] += 1
+                train.gears.engage(False)
+                return True
+        return False
 
     @property
     def uses_gears(self) -> bool:
@@ -151,7 +176,8 @@ class Prescribed(Motors):
             column, torque = self._saturated.popitem()
             self._trains[column].gears.engage(False)
             self._history.append((self._steps, column, torque))
-            self._slack.clear()
+        if self._releases:
+            self._releases.clear()
         self._steps += 1
 
     def efforts(self, measured: Array, speeds: Array) -> Array:

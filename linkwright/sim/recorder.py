@@ -39,7 +39,7 @@ class Recorder:
         self.readings: list[Reading] = [world.read()]
         self.times = [0.0]
         self._done = 0
-        self._saturated: set[str] = set()
+        self._saturated_so_far: set[str] = set()
         self._digesting = False
         self.latest = {"efforts": np.zeros((1, len(world.joints)))}
         """The efforts and channels of the last step that was flushed, as one row."""
@@ -97,12 +97,12 @@ class Recorder:
         self._digesting = False
 
     def _log_instability(self) -> None:
-        """The step was chosen for joints that follow their gait, and can be too long for one that cannot."""
+        """The step was chosen for joints that follow their gait, and can be too long for those that cannot."""
         scenario = self.world.scenario
         for event in self.log.events if scenario.drive.prescribed else ():
-            if event.kind == "saturation" and event.name not in self._saturated:
-                self._saturated.add(event.name)
-                if self.world.step > 2 * stable_step(scenario, [event.name]):
+            if event.kind == "saturation" and event.name not in self._saturated_so_far:
+                self._saturated_so_far.add(event.name)
+                if self.world.step > 2 * stable_step(scenario, self._saturated_so_far):
                     self.log.add("unstable", event.name, event.time)
 
     def trajectory(self) -> Trajectory:

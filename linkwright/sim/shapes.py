@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from linkwright.sim.coulomb import Grip
+from linkwright.sim.coulomb import Creep, Grip
 from linkwright.sim.world import ROOT_POSITION, ROOT_SPIN, ROOT_VELOCITY, Reading, World
 
 _DEFAULT_FRICTION = 0.5  # PyBullet's
@@ -13,8 +13,10 @@ _DEFAULT_FRICTION = 0.5  # PyBullet's
 class ShapeFriction:
     """PyBullet limits it along world x and y apart, each to the coefficient times the load."""
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: World, creep: Creep) -> None:
         self._world = world
+        self._creep = creep
+        self._names = {index: name for name, index in world.links.items()}
         coefficients = {
             world.links[link.name]: dict(link.contact).get("lateral_friction", _DEFAULT_FRICTION)
             for link in world.robot.links
@@ -22,8 +24,8 @@ class ShapeFriction:
         }
         self.coefficients = {index: friction for index, friction in coefficients.items() if friction}
 
-    def grips(self, points: Sequence[Any], reading: Reading, creep: float) -> Iterator[Grip]:
-        """One for each axis of each link among PyBullet's contact `points`. It slides if it is faster than `creep`."""
+    def grips(self, points: Sequence[Any], reading: Reading) -> Iterator[Grip]:
+        """One for each axis of each link among PyBullet's contact `points`."""
         by_link: dict[int, list[Any]] = {}
         for _, _, _, link, _, place, _, _, _, normal, along_y, _, along_x, _ in points:
             if link in self.coefficients and (normal > 0 or along_x or along_y):
@@ -32,12 +34,13 @@ class ShapeFriction:
             # How the points of one link share their friction is not unique, so only the sums are held to the limit.
             places, normals, *frictions = zip(*loaded, strict=True)
             for axis, friction in enumerate(frictions):
-                needed = sum(map(abs, friction)) / self.coefficients[link]
-                yield Grip(sum(normals), needed, partial(self._slides, link, places, reading, axis, creep))
+                least_load = sum(map(abs, friction)) / self.coefficients[link]
+                yield Grip(sum(normals), least_load, partial(self._slides, link, places, reading, axis))
 
-    def _slides(self, link: int, places: Sequence[Any], reading: Reading, axis: int, creep: float) -> bool:
+    def _slides(self, link: int, places: Sequence[Any], reading: Reading, axis: int) -> bool:
         """`places` are where the link touched before the step."""
         world = self._world
+        creep = self._creep.speed(self._names[link], reading) * world.size / world.units.length
         if link < 0:
             centre, velocity, spin = reading[ROOT_POSITION], reading[ROOT_VELOCITY], reading[ROOT_SPIN]
         else:

@@ -15,11 +15,12 @@ import numpy as np
 from linkwright.robots.inertia import mass_matrix, unit_motions
 from linkwright.robots.ranges import Range, joint_range
 from linkwright.sim.motors import Motors
+from linkwright.sim.residuals import SMOOTH
 from linkwright.sim.world import MOTOR_TORQUES, POSITIONS, UNLIMITED, Reading, World
 from linkwright.trajectory.events import EventLog
 
 _MARGIN = 1e-11  # in PyBullet's units; a joint that merely rests on its limit may pass it by this
-_MOST_RELEASES = 2  # of one joint in one step, which keeps stops that act on each other from taking turns for ever
+_MOST_RELEASES = 32  # of one joint in one step; the solver's own error could make a stop come and go for ever
 
 
 def _on_heaviest(world: World, name: str, found: Range) -> tuple[int, Range]:
@@ -67,40 +68,48 @@ class Stops:
                 self._ranges[column] = found
                 if name in world.scenario.prescribed:
                     self._prescribed.add(column)
-        self._bounds = [(column, r.lower - _MARGIN, r.upper + _MARGIN) for column, r in self._ranges.items()]
 
     def revise(self, before: Reading, after: Reading) -> bool:
-        """Whether the step must be taken again, because a stop pulled on its joint or a joint passed its limit."""
-        return bool(self._bounds) and (self._release(after) or self._catch(before, after))
+        """Whether the step must be taken again, because a stop pulled on its joint or a joint passed its limit.
 
-    def _release(self, reading: Reading) -> bool:
+        One stop is changed at a time. The joint that passed its limit first is held, since that may keep the others
+        inside theirs. Once a stop has pulled, the lowest column goes first (Murty's rule), so that stops which act on
+        each other cannot take turns for ever.
+        """
+        if not self._ranges:
+            return False
+        passed = self._passed(after)
         pulling = [
             column
             for column, stop in self.held.items()
-            if stop.side * reading[MOTOR_TORQUES][column] > 0 and self._releases[column] < _MOST_RELEASES
+            if stop.side * after[MOTOR_TORQUES][column] > 0 and self._releases[column] < _MOST_RELEASES
         ]
-        for column in pulling:
+        if pulling or (passed and self._releases):
+            column = min([*passed, *pulling])
+        elif passed:
+            start, end = before[POSITIONS], after[POSITIONS]
+            column = min(
+                passed, key=lambda each: (passed[each].position - start[each]) / (end[each] - start[each] or 1)
+            )
+        else:
+            return False
+        if column in passed:
+            self.held[column] = passed[column]
+        else:
             del self.held[column]
             self._releases[column] += 1
-        if pulling:
             self._motors.apply_friction()
-        return bool(pulling)
+        return True
 
-    def _catch(self, before: Reading, after: Reading) -> bool:
-        """Hold the joint that passed its limit first. That may keep the others inside theirs."""
-        positions, passed = after[POSITIONS], []
-        for column, lower, upper in self._bounds:
-            if (positions[column] < lower or positions[column] > upper) and column not in self.held:
-                start, end, limits = before[POSITIONS][column], positions[column], self._ranges[column]
-                if end > upper:
-                    stop = _Stop(limits.upper, 1.0, limits.upper_joint)
-                else:
-                    stop = _Stop(limits.lower, -1.0, limits.lower_joint)
-                passed.append(((stop.position - start) / (end - start) if end != start else 0.0, column, stop))
-        if passed:
-            _, column, stop = min(passed)
-            self.held[column] = stop
-        return bool(passed)
+    def _passed(self, reading: Reading) -> dict[int, _Stop]:
+        """By column, the stops that free joints are beyond."""
+        positions, passed = reading[POSITIONS], {}
+        for column, limits in self._ranges.items():
+            if positions[column] > limits.upper + _MARGIN and column not in self.held:
+                passed[column] = _Stop(limits.upper, 1.0, limits.upper_joint)
+            elif positions[column] < limits.lower - _MARGIN and column not in self.held:
+                passed[column] = _Stop(limits.lower, -1.0, limits.lower_joint)
+        return passed
 
     def send(self) -> None:
         """Make the motors of the held joints take them to their stops."""
@@ -120,10 +129,13 @@ class Stops:
         """How far each held joint ended from its stop, with its column."""
         return [(abs(reading[POSITIONS][column] - stop.position), column) for column, stop in self.held.items()]
 
-    def after_step(self, time: float) -> None:
+    def after_step(self, reading: Reading, time: float) -> None:
         """The last attempt stands. The drive of a prescribed joint gets a new try at every step."""
         if self.held or self._releases:
-            for stop in self.held.values():
-                self._log.add("limit", stop.joint, time)
+            pulls = {stop.joint: stop.side * reading[MOTOR_TORQUES][column] for column, stop in self.held.items()}
+            for joint, pull in pulls.items():
+                self._log.add("limit", joint, time)
+                if pull > SMOOTH.needed * -min(pulls.values()) > 0:
+                    self._log.add("unconverged", joint, time)
             self.held = {column: stop for column, stop in self.held.items() if column not in self._prescribed}
             self._releases.clear()

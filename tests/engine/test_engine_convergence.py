@@ -5,6 +5,7 @@ import pinocchio as pin
 import pytest
 from numpy.testing import assert_allclose
 from scaled_robots import drawn, error_of_plain_run, scaled_robot
+from scipy.optimize import nnls
 
 import linkwright as lw
 
@@ -207,3 +208,71 @@ def test_a_light_foot_under_a_heavy_robot_has_coulombs_friction(shop, carriage):
     run = lw.simulate(shop.load(parts, {"world.base": "fixed", "duration": 0.01, "controller": gait}))
     load = 9.81 * 0.3 / (0.3 - 0.5 * 0.1)
     assert_allclose(run.channels["foot_force"][-1, 0], (-0.5 * load, 0, load), atol=0.01)
+
+
+def slides_in_series(shop, masses, extras, settings):
+    parts = ['<link name="l0"/>', *(shop.link(f"l{i + 1}", mass) for i, mass in enumerate(masses))]
+    parts += [
+        shop.joint(f"j{i}", f"l{i}", f"l{i + 1}", "prismatic", axis=(1, 0, 0), extra=extra)
+        for i, extra in enumerate(extras)
+    ]
+    return lw.simulate(shop.load(parts, HELD | settings))
+
+
+@pytest.mark.parametrize("weak", [0, 1])
+def test_a_drive_that_a_saturated_one_relieves_keeps_to_its_gait(shop, weak):
+    """Two carriages of 1 kg in series. The weak drive's 1 N moves both, or else the outer one alone."""
+    extras = [
+        f'<limit lower="-9" upper="9" effort="{1 if i == weak else 3}"/><dynamics friction="1e-9"/>' for i in (0, 1)
+    ]
+    gait = {"kind": "waypoints", "points": [[0, 0], [1 - weak, weak]], "times": [0, 0.3]}
+    run = slides_in_series(shop, (1, 1), extras, {"controller": gait, "duration": 0.2})
+    assert_allclose(run.positions[:, 1 - weak], 0, atol=1e-12)
+    assert_allclose(run.efforts[100], (1, 1 if weak else 0.5), atol=1e-6)
+    assert happened(run) == {("saturation", f"j{weak}")}
+
+
+def test_a_light_link_between_two_saturated_dampers_is_unstable_though_neither_is_alone(shop):
+    extras = ['<limit lower="-1" upper="1" effort="1"/><dynamics damping="20"/>'] * 2
+    gait = {"kind": "sine", "amplitude": [0.1, 0.1], "omega": 3}
+    run = slides_in_series(shop, (0.01, 1), extras, {"controller": gait, "duration": 0.01})
+    assert "unstable" in {event.kind for event in run.events}
+
+
+@pytest.mark.parametrize("seed", range(440, 460))
+def test_many_stops_at_once_give_the_inelastic_impact(shop, seed):
+    """Its speeds are the nearest to the free ones, in kinetic energy, that move no joint into its stop."""
+    random, count = np.random.default_rng(seed), 8
+    masses, speeds = 10 ** random.uniform(-2, 2, count), random.normal(size=count)
+    axes = random.normal(size=(count, 3))
+    axes /= np.linalg.norm(axes, axis=1, keepdims=True)
+    parts = ['<link name="l0"/>', *(shop.link(f"l{i + 1}", mass) for i, mass in enumerate(masses))]
+    parts += [
+        shop.joint(f"j{i}", f"l{i}", f"l{i + 1}", "prismatic", axis=tuple(axis), extra='<limit lower="0" upper="9"/>')
+        for i, axis in enumerate(axes)
+    ]
+    keys = {"duration": 0.002, "world.gravity": [0, 0, 0]}
+    keys["start.joint_speeds"] = {f"j{i}": float(speed) for i, speed in enumerate(speeds)}
+    run = lw.simulate(shop.load(parts, HELD | keys))
+    momenta = np.vstack([np.sqrt(mass) * axes.T * (np.arange(count) <= i) for i, mass in enumerate(masses)])
+    assert_allclose(run.speeds[1], nnls(momenta, momenta @ speeds)[0], atol=1e-7)
+    assert {event.kind for event in run.events} <= {"limit"}
+
+
+@pytest.mark.parametrize("slope", [-2.0, 2.0])
+def test_a_foot_that_is_dragged_slowly_has_coulombs_friction(shop, slope):
+    """It moves at 1 mm/s, and its load depends on the friction of the other feet."""
+    parts = [shop.link("body", 100), shop.link("toe", 0.01, (1e-4,) * 3)]
+    parts.append(shop.joint("j", "body", "toe", "prismatic", (1, 0, 0), (1, 0, 0), '<limit lower="-1" upper="1"/>'))
+    parts += [
+        shop.tag("foot", link, at, radius=0.02, forward=friction, backward=friction, sideways=friction)
+        for link, at, friction in (
+            ("body", (-0.012, 0.3, 0), 1),
+            ("body", (-0.012, -0.3, 0), 1),
+            ("toe", (0, 0, 0), 0.5),
+        )
+    ]
+    gait = {"kind": "sine", "amplitude": [0.01], "omega": 0.1}
+    run = lw.simulate(shop.load(parts, {"duration": 0.1, "world.gravity": [slope, 0, -9.81], "controller": gait}))
+    friction, _, load = run.channels["foot_force"][-1, 2]
+    assert friction / load == pytest.approx(-0.5, rel=1e-3)

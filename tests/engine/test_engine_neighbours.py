@@ -60,6 +60,19 @@ def test_what_a_connection_held_before_changes_nothing(shop):
         assert bits(lw.simulate(scenarios[number])) == first[number]
 
 
+def test_the_feet_of_one_robot_do_not_take_the_ground_from_the_next(shop):
+    def sled(first):
+        friction = {"forward": 0.5, "backward": 0.5, "sideways": 0.5}
+        tags = [shop.tag(first, "a", (0.3, 0, 0), **(friction if first == "foot" else {}))]
+        tags += [shop.tag("foot", "a", (-0.3, y, 0), **friction) for y in (0.3, -0.3)]
+        return shop.load([shop.link("a"), *tags], {"duration": 0.02, "start.velocity": [1, 0, 0]})
+
+    scenarios = [sled("caster"), sled("foot")]
+    first = [bits(lw.simulate(scenario)) for scenario in scenarios]
+    for number in np.random.default_rng(0).integers(2, size=30):
+        assert bits(lw.simulate(scenarios[number])) == first[number]
+
+
 def test_checks_in_threads_give_what_they_do_alone():
     scenarios = [lw.load("two-link-snake", {"parameters.mass1": mass}) for mass in (0.05, 0.06, 0.07, 0.08)]
     with ThreadPoolExecutor(4) as pool:
@@ -112,7 +125,7 @@ def test_an_interrupt_at_any_line_leaves_a_sound_run(delay):
 def test_ctrl_c_saves_the_run_so_far_and_says_so(tmp_path):
     (tmp_path / "law.py").write_text(
         "from pathlib import Path\ndef law(state):\n"
-        "    if state.time > 0.2:\n        Path('begun').touch()\n    return [0.0]\n"
+        "    if state.time > 2:\n        Path('begun').touch()\n    return [0.0]\n"
     )
     controller = 'controller={kind="python",function="law.py:law",rate=10,drive="torque"}'
     words = ["run", "pendulum", "--set", "duration=5000", "--set", controller, "--out", "run.npz"]
@@ -124,4 +137,4 @@ def test_ctrl_c_saves_the_run_so_far_and_says_so(tmp_path):
         process.send_signal(signal.SIGINT)
         errors = process.communicate()[1]
     assert (process.returncode, "the run up to then is in run.npz" in errors) == (1, True), errors
-    assert 0.2 < lw.load_run(tmp_path / "run.npz").time[-1] < 5000
+    assert 0.9 < lw.load_run(tmp_path / "run.npz").time[-1] < 5000
