@@ -49,7 +49,10 @@ class Quantity:
     unit: str
     """Of `size`, `error` and `allowed`."""
     size: float
-    """How far it gets from its start or, for a force, from zero. If it stays there, what is large for its kind."""
+    """How far it gets from its start or, for a force, from zero. If it stays there, what is large for its kind.
+
+    Where `check.extrapolate` is false, the size and the error of a force are means over the run.
+    """
     error: float
     """The largest difference between the solvers."""
     allowed: float

@@ -1,6 +1,7 @@
 """Every branch of the verdict that test_crosscheck.py does not take: forces, sizes, conditioning and refusals."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -72,6 +73,25 @@ def test_a_wider_relative_tolerance_lets_that_pass():
         lw.check(lw.load("pendulum", SWING | {"engine.parameters.mass": 1.01, "check.relative": 0.03})).verdict
         == "agree"
     )
+
+
+def test_standing_idle_does_not_dilute_a_mean_error(shop):
+    """Without extrapolation, a rotor of twice the inertia moves for a twenty-fifth of the run."""
+    gait = {"kind": "waypoints", "points": [[0.0], [0.1]], "times": [0, 0.2]}
+    scenario = shop.rotor({"duration": 5, "controller": gait, "check": {"extrapolate": False, "tolerance": 0.01}})
+    base, rotor = scenario.robot.links
+    wrong = replace(scenario.robot, links=(base, replace(rotor, inertia=2 * rotor.inertia)))
+    assert lw.check(scenario).verdict == "agree"
+    assert parted(lw.check(replace(scenario, engine_robot=wrong))) == {"the effort of joint 'j'"}
+
+
+def test_an_agreement_names_what_was_too_small_to_judge(shop):
+    finger = shop.link("finger", 1e-9, (1e-10,) * 3), shop.joint("k", "rotor", "finger")
+    scenario = shop.rotor({"controller": {"kind": "sine", "amplitude": [1.0, 1.0]}}, more=finger)
+    *others, link = scenario.robot.links
+    wrong = replace(scenario.robot, links=(*others, replace(link, inertia=1.1 * link.inertia)))
+    assert "too small" not in lw.check(scenario).reason
+    assert lw.check(replace(scenario, engine_robot=wrong)).reason.endswith("to be judged: the effort of joint 'k'")
 
 
 def test_damping_in_a_prescribed_joint_disagrees_in_its_effort():

@@ -56,8 +56,11 @@ class Comparison:
         start = np.where(np.arange(self._reference.shape[1]) < 6 + len(theory.joints), self._reference[0], 0.0)
         excursions = self._reference - start
         excursions[:, 3:6] = _turn(theory.quaternion, theory.quaternion[:1])
-        self.own_sizes = self.magnitudes(excursions).max(axis=0, initial=0.0)
-        """How far each coordinate gets from its start, and each force from zero."""
+        magnitudes = self.magnitudes(excursions)
+        self.own_sizes = magnitudes.max(axis=0, initial=0.0)
+        """How far each coordinate gets from its start, and each force from zero: on average, if its error is a mean."""
+        if not scenario.settings.check.extrapolate:
+            self.own_sizes[~self.is_motion] = magnitudes[:, ~self.is_motion].sum(axis=0) / max(1, self.smooth.sum())
         self.kinds = self._kinds()
         """For each signal, what is large for its kind."""
         self.is_zero = self.own_sizes <= ROUND_OFF * self.kinds

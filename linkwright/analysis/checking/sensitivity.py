@@ -55,8 +55,8 @@ def tests_the_dynamics(comparison: Comparison, grid: Grid) -> bool:
     computed = [signal.role != "motion" and not signal.imposed for signal in comparison.signals]
     scenario = grid.scenario
     # A force has to come from the robot's dynamics, unless there are loads or dry friction to account for it.
-    is_unloaded = not scenario.settings.loads and not any(joint.friction for joint in scenario.robot.moving)
-    if is_unloaded and np.any(np.array(computed, dtype=bool) & ~comparison.is_zero):
+    has_other_forces = scenario.settings.loads or any(joint.friction for joint in scenario.robot.moving)
+    if not has_other_forces and np.any(np.array(computed, dtype=bool) & ~comparison.is_zero):
         return True
     try:
         wrong = predict_on(replace(grid, scenario=replace(scenario, robot=_varied(scenario.robot, _WRONG))))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from linkwright.analysis.checking.comparison import Comparison
 from linkwright.analysis.checking.limit import Limit
-from linkwright.analysis.checking.sensitivity import rounding_response, tests_the_dynamics
+from linkwright.analysis.checking.sensitivity import NUDGE, rounding_response, tests_the_dynamics
 from linkwright.analysis.convergence import ROUND_OFF
 from linkwright.analysis.theory.scope import has_friction
 from linkwright.robots.rotations import Array
@@ -114,6 +114,11 @@ class Judge:
             names = " and ".join("drive efforts" if role == "effort" else "constraint forces" for role in roles)
             share = (largest / comparison.sizes)[~comparison.is_motion].max()
             claims.append(f"{names} agree to {share:.0e} of their size")
+        # A quantity far below the others of its kind is allowed an error that is large beside itself.
+        unjudged = largest > self._scenario.settings.check.relative * comparison.own_sizes
+        unjudged &= computed & (comparison.own_sizes > NUDGE * comparison.kinds)
+        if names := ", ".join(comparison.signals[number].name for number in np.flatnonzero(unjudged)):
+            claims.append(f"too small beside the rest to be judged: {names}")
         return Verdict("agree", "; ".join(claims))
 
     def _disagreement(self, errors: Array, real: NDArray[np.bool_]) -> Verdict:

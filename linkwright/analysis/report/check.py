@@ -56,6 +56,8 @@ def save_check(result: Check, path: Path) -> None:
             f"{settings.check.tolerance:g} m or rad. A quantity that stays at zero has the size of its kind. Where "
             "constraints are redundant, only the part of their forces that is unique is compared and drawn."
         )
+        if not settings.check.extrapolate:
+            rule += " The size and the error of an effort or force are means over the run."
         header = ["Quantity", "Unit", "Size", "Largest error", "Allowed", "Parts at (s)", "Within"]
         sections.append(Section("What was compared", [rule, Listing(header, list(map(_line, result.quantities)))]))
     if result.order is not None or len(result.levels) > 1:
