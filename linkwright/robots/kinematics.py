@@ -74,6 +74,14 @@ class Posture:
         )
 
 
+def carrying_joints(robot: Robot) -> Array:
+    """One row a link and one column a moving joint: 1 where the joint is between the link and the root, else 0."""
+    rows = {robot.link_names[0]: np.zeros(len(robot.moving))}
+    for joint in robot.joints:
+        rows[joint.child] = rows[joint.parent] + [other is joint for other in robot.moving]
+    return np.array([rows[name] for name in robot.link_names])
+
+
 def link_frames(robot: Robot, root: Frame, positions: Array, speeds: Array) -> list[Frame]:
     """The frame of every link, given the root's and those of the moving joints."""
     frames, column = {robot.links[0].name: root}, 0

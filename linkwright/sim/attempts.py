@@ -43,7 +43,7 @@ class Attempts:
         self._touching = [effect for effect in effects if type(effect).obeys_friction is not Effect.obeys_friction]
         self._constraining = [effect for effect in effects if type(effect).misses is not Effect.misses]
         self._least_acceleration = least_acceleration(world.scenario)
-        self._size = world.size / world.units.length
+        self._size = world.size_in_units
         self._scales = joint_scales(world.robot, self._size).tolist()
         self._with_ease = True
         self._error = math.inf

@@ -13,7 +13,7 @@ from linkwright.robots.tags import Caster, Foot, Support, Wheel
 from linkwright.scenario import Scenario
 from linkwright.sim.axles import Axles
 from linkwright.sim.bullet import pybullet
-from linkwright.sim.coulomb import Creep, Grip, obeys_coulomb
+from linkwright.sim.coulomb import SLIPPING, Creep, Grip, obeys_coulomb
 from linkwright.sim.effect import Effect, Steps
 from linkwright.sim.feet import Feet
 from linkwright.sim.model import Probe
@@ -23,7 +23,6 @@ from linkwright.sim.world import Reading, World
 from linkwright.trajectory.events import EventLog
 
 _LIFTED = 2e-6  # robot sizes
-_SLIPPING = 2e-3  # robot sizes a second; above what the contact solver leaves unresolved, which shrinks with the step
 _SKIMMING = 1e-5  # robot sizes a second; counts as slip when the wheel is on the ground but carries nothing
 _CREEPING = 2e-8  # robot sizes a second; counts as slip when the force is at the friction limit
 
@@ -140,7 +139,7 @@ class Contacts(Effect):
         It need carry no load: the direct solver takes all the load off a redundant support that is a hair above the
         ground, which a real floor would not.
         """
-        size = self.world.size / self.units.length
+        size = self.world.size_in_units
         touches = any(point[3] == index and point[8] < _LIFTED * size for point in self._points)
         return touches and supports.slides(index, speed * size)
 
@@ -182,7 +181,7 @@ class Contacts(Effect):
                 slip = (sliding * turn(frame.rotation, probe.rotation[:, 1])).sum(axis=1)
                 at_limit = np.hypot(force[:, 0], force[:, 1]) >= 0.999 * support.friction * force[:, 2]
                 down = (force[:, 2] > 0) | ((gaps.min(axis=1) <= lifted) & (sliding[:, 2] <= _SKIMMING * size))
-                slowest = np.select([force[:, 2] <= 0, at_limit], [_SKIMMING, _CREEPING], _SLIPPING)
+                slowest = np.select([force[:, 2] <= 0, at_limit], [_SKIMMING, _CREEPING], SLIPPING)
                 slipped = (np.abs(slip) > size * slowest) & down
                 log.add_where("slip", support.link, steps.times, slipped)
                 columns.setdefault("wheel_slip", []).append(slip)

@@ -7,11 +7,13 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from linkwright.robots.kinematics import carrying_joints
 from linkwright.robots.scale import joint_scales
 from linkwright.sim.residuals import SLIDING
 from linkwright.sim.world import ROOT_SPIN, SPEEDS, Reading, World
 
-_LEAST_CREEP, _MOST_CREEP = 1e-7, 2e-3  # robot sizes a second
+SLIPPING = 2e-3  # robot sizes a second; above what the contact solver leaves unresolved, which shrinks with the step
+_LEAST_CREEP = 1e-7  # robot sizes a second
 _CREEP_SHARE = 0.01  # of the speed of the joints that carry a contact
 
 
@@ -23,19 +25,19 @@ class Creep:
 
     def __init__(self, world: World) -> None:
         robot = world.robot
-        scales = joint_scales(robot, world.size / world.units.length).tolist()
-        self._carriers: dict[str, dict[int, float]] = {robot.links[0].name: {}}
+        scales = joint_scales(robot, world.size_in_units).tolist()
+        self._carriers = {
+            name: {column: scales[column] for column, carries in enumerate(row) if carries}
+            for name, row in zip(robot.link_names, carrying_joints(robot), strict=True)
+        }
         """For each link, the scale of each joint between it and the root, by column."""
-        for joint in robot.joints:
-            columns = [] if joint.kind == "fixed" else [robot.joint_index(joint.name)]
-            self._carriers[joint.child] = self._carriers[joint.parent] | {column: scales[column] for column in columns}
 
     def speed(self, link: str, reading: Reading) -> float:
         """In robot sizes a second."""
         speeds = reading[SPEEDS]
         rate = math.hypot(*reading[ROOT_SPIN])
         rate += sum(abs(speeds[column]) / scale for column, scale in self._carriers[link].items())
-        return min(_LEAST_CREEP + _CREEP_SHARE * rate, _MOST_CREEP)
+        return min(_LEAST_CREEP + _CREEP_SHARE * rate, SLIPPING)
 
 
 class Grip(NamedTuple):

@@ -62,7 +62,7 @@ class Loops(Effect):
         world.restore(tuple(mixed))
         states = self.states(True)
         world.restore(after)
-        misses, size = [], world.size / self.units.length
+        misses, size = [], world.size_in_units
         for name, near, far in zip(self._names, states[::2], states[1::2], strict=True):
             gap = max(abs(near[0][k] - far[0][k] + world.step * (near[6][k] - far[6][k])) for k in range(3))
             if gap > ROUNDING * max(size, *map(abs, near[0])):

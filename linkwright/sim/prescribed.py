@@ -153,7 +153,10 @@ class Prescribed(Motors):
         return misses
 
     def revise_saturation(self, reading: Reading) -> bool:
-        """Changing only the first drive that is wrong (Murty's rule) keeps drives from taking turns for ever."""
+        """Find the first drive that was too weak or that overshot, saturate or release it, and say if there was one.
+
+        Changing only that one (Murty's rule) keeps drives from taking turns for ever.
+        """
         for column, train in self._trains.items():
             if column not in self._saturated:
                 if torque := _saturating_torque(train, column, reading):

@@ -40,7 +40,7 @@ class ShapeFriction:
     def _slides(self, link: int, places: Sequence[Any], reading: Reading, axis: int) -> bool:
         """`places` are where the link touched before the step."""
         world = self._world
-        creep = self._creep.speed(self._names[link], reading) * world.size / world.units.length
+        creep = self._creep.speed(self._names[link], reading) * world.size_in_units
         if link < 0:
             centre, velocity, spin = reading[ROOT_POSITION], reading[ROOT_VELOCITY], reading[ROOT_SPIN]
         else:

@@ -64,7 +64,7 @@ class Solver:
             # Redundant contacts need a little softness, or rounding decides which of them carry the load.
             mass = moving_mass(world.robot, world.scenario.free_base) / world.units.mass
             fall = math.hypot(*world.scenario.settings.world.gravity) * step**2 / world.size
-            softest = _SOFTEST / max(1.0, world.size / world.units.length) ** 2
+            softest = _SOFTEST / max(1.0, world.size_in_units) ** 2
             sharing = min(_SINKING / fall, softest) if fall else 0.0
             self._softness = max(_REGULARISATION * self._mobility, sharing / mass)
             # A ground with a stiffness and damping of its own is not touched by the infinite softness. These make it

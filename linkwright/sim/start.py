@@ -29,7 +29,7 @@ def start(world: World, solver: Solver, motors: Motors, effects: Sequence[Effect
     if not fastest:
         return
     client, mass = world.client, world.robot.mass / world.units.mass
-    reach = max(1.0, world.size / world.units.length)  # from angular speeds to those of links
+    reach = max(1.0, world.size_in_units)  # from angular speeds to those of links
 
     def push(share: float = 1.0) -> bool:
         for effect in effects:

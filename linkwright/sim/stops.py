@@ -133,9 +133,10 @@ class Stops:
         """The last attempt stands. The drive of a prescribed joint gets a new try at every step."""
         if self.held or self._releases:
             pulls = {stop.joint: stop.side * reading[MOTOR_TORQUES][column] for column, stop in self.held.items()}
+            strongest_push = -min(pulls.values(), default=0.0)
             for joint, pull in pulls.items():
                 self._log.add("limit", joint, time)
-                if pull > SMOOTH.needed * -min(pulls.values()) > 0:
+                if pull > SMOOTH.needed * strongest_push > 0:
                     self._log.add("unconverged", joint, time)
             self.held = {column: stop for column, stop in self.held.items() if column not in self._prescribed}
             self._releases.clear()

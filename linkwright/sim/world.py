@@ -39,6 +39,8 @@ class World:
         self.robot = robot = scenario.engine_robot
         self.size = typical_length(robot, scenario.free_base)
         self.units = units = self.choose_units()
+        self.size_in_units = self.size / units.length
+        """The robot's size as PyBullet has it."""
         self.joint_units = joint_scales(robot, units.length)
         """For each moving joint, PyBullet's unit of position, in radians or metres."""
         self.effort_units = units.torque / self.joint_units

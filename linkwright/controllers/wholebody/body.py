@@ -12,7 +12,7 @@ from linkwright.errors import InputError
 from linkwright.robots.description import Robot
 from linkwright.robots.dynamics.parameters import Parameters
 from linkwright.robots.dynamics.tree import Tree, add_tree_parameters
-from linkwright.robots.kinematics import Frame, Posture, cross, finite_vector
+from linkwright.robots.kinematics import Frame, Posture, carrying_joints, cross, finite_vector
 from linkwright.robots.rotations import Array
 from linkwright.robots.tags import Loop
 
@@ -37,7 +37,8 @@ class Body:
         add_tree_parameters(parameters := Parameters(), robot)
         self._tree = Tree(robot, parameters.constants())
         self._spread = ca.diagcat(ca.DM.eye(6), ca.sparsify(ca.DM(robot.gearing[0])))
-        self._carried = _carried(robot)
+        self._carried = np.hstack([np.ones((len(robot.links), 6)), carrying_joints(robot)])
+        """For each link, 1 for the axes that move it: the root's six, then the moving joints."""
         self._points: dict[tuple[str, tuple[float, ...]], Point] = {}
         now, self.centre = np.zeros(6 + self.size), np.zeros(3)
         self.xyz, self.rotation, self.joints = now[:3], now[3:12].reshape(3, 3), now[12:]
@@ -130,14 +131,6 @@ class Body:
         for joint in reversed(robot.joints):
             total[joint.parent] = total[joint.parent] + total[joint.child]
         return [total[robot.link_names[0]]] * 6 + [total[joint.child] for joint in robot.moving]
-
-
-def _carried(robot: Robot) -> Array:
-    """For each link, 1 for the axes that move it."""
-    rows = {robot.link_names[0]: np.r_[np.ones(6), np.zeros(len(robot.moving))]}
-    for joint in robot.joints:
-        rows[joint.child] = rows[joint.parent] + np.r_[np.zeros(6), [other is joint for other in robot.moving]]
-    return np.array(list(rows.values()))
 
 
 def _exp(turn: ca.SX) -> ca.SX:
