@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 
 import benchmarks
-from linkwright.errors import unknown
+from linkwright.core.errors import unknown
 
 
 def main() -> None:

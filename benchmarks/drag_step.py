@@ -5,9 +5,9 @@ from typing import Any
 
 import linkwright as lw
 from benchmarks.measure import Row, best_times
-from linkwright.sim.bullet import pybullet
+from linkwright.sim.backends.pybullet.client import pybullet
+from linkwright.sim.backends.pybullet.world import World
 from linkwright.sim.drag import Drags
-from linkwright.sim.world import World
 
 STEPS, STEP = 4000, 0.001
 

@@ -9,9 +9,9 @@ import numpy as np
 import linkwright as lw
 from benchmarks.measure import Row, best_times
 from linkwright.scenario.grid import Grid
-from linkwright.sim.bullet import pybullet
+from linkwright.sim.backends.pybullet.client import pybullet
+from linkwright.sim.backends.pybullet.world import UNLIMITED
 from linkwright.sim.session import Session
-from linkwright.sim.world import UNLIMITED
 
 STEPS, STEP = 6000, 0.001
 

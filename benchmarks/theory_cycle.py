@@ -11,9 +11,9 @@ from sympy.physics import mechanics
 
 import linkwright as lw
 from benchmarks.measure import Row, best_times
-from linkwright.analysis.theory.planarity import reduce_to_plane
-from linkwright.analysis.theory.rollout import Rollout
-from linkwright.robots.dynamics import model
+from linkwright.dynamics import model
+from linkwright.theory.planarity import reduce_to_plane
+from linkwright.theory.rollout import Rollout
 
 EXACT = np.array([-0.1804370572, -0.0340946506, 0.1247538368])
 L, R, AMPLITUDE = 0.162, 0.486, 0.698

@@ -7,7 +7,7 @@ import numpy as np
 import linkwright as lw
 from benchmarks.measure import Row, best_times
 from linkwright import wholebody as wb
-from linkwright.robots.rotations import to_quaternion
+from linkwright.core.rotations import to_quaternion
 
 PERIOD, STEPS, FEET, HAND = 0.01, 200, ("fr_tip", "hl_tip", "hr_tip"), "fl_tip"
 WAY = np.array([0.2, 0.0, 0.3])

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from linkwright.errors import InputError, LinkwrightError, SimulationError, TheoryError
+from linkwright.core.errors import InputError, LinkwrightError, SimulationError, TheoryError
 
 if TYPE_CHECKING:
     from linkwright.analysis.analyze import Analysis, analyze, compare
@@ -11,13 +11,13 @@ if TYPE_CHECKING:
     from linkwright.analysis.fitting.fit import Fit, fit
     from linkwright.analysis.gaits.optimum import Optimum, optimize
     from linkwright.analysis.linkage import Linkage, linkage
-    from linkwright.analysis.sweeps.sweep import Sweep, load_sweep, sweep
-    from linkwright.analysis.theory import Reduction, predict, reduce
     from linkwright.controllers.state import State
     from linkwright.scenario import Scenario, load
     from linkwright.sim import simulate
-    from linkwright.sim.view.film import render
+    from linkwright.sweeps.sweep import Sweep, load_sweep, sweep
+    from linkwright.theory import Reduction, predict, reduce
     from linkwright.trajectory import Trajectory, load_run
+    from linkwright.viewer.render import render
 
 __all__ = [
     "Analysis",
@@ -58,11 +58,11 @@ _HOMES = {
     "analysis.linkage": ("Linkage", "linkage"),
     "analysis.analyze": ("Analysis", "analyze", "compare"),
     "controllers.state": ("State",),
-    "analysis.sweeps.sweep": ("Sweep", "load_sweep", "sweep"),
-    "analysis.theory": ("Reduction", "predict", "reduce"),
+    "sweeps.sweep": ("Sweep", "load_sweep", "sweep"),
+    "theory": ("Reduction", "predict", "reduce"),
     "scenario": ("Scenario", "load"),
     "sim": ("simulate",),
-    "sim.view.film": ("render",),
+    "viewer.render": ("render",),
     "trajectory": ("Trajectory", "load_run"),
 }
 

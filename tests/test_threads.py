@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import linkwright as lw
-from linkwright.files import write_atomically
+from linkwright.core.files import write_atomically
 
 FIRST_LOADS = """
 import sys

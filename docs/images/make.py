@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import linkwright as lw
-from linkwright.analysis.report.check import check_figure
+from linkwright.analysis.checking.report import check_figure
 
 # The duration and the playback speed.
 GALLERY = {"n-link-snake": (4, 1), "ornithopter-smooth": (2, 1), "sarrus-crawler": (1.4, 0.4), "simian-reach": (6, 2)}

@@ -10,7 +10,6 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from linkwright.analysis.report.page import Section, save_page, scenario_notes
 from linkwright.analysis.topics.drag import drag
 from linkwright.analysis.topics.energy import energy
 from linkwright.analysis.topics.geometry import geometry
@@ -18,8 +17,9 @@ from linkwright.analysis.topics.loops import loops
 from linkwright.analysis.topics.motion import motion
 from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.analysis.topics.tracking import comparison, tracking
-from linkwright.errors import InputError
-from linkwright.robots.rotations import Array
+from linkwright.core.arrays import Array
+from linkwright.core.errors import InputError
+from linkwright.reports.page import Section, save_page, scenario_notes
 from linkwright.scenario import Scenario
 from linkwright.sim import simulate
 from linkwright.trajectory import Trajectory

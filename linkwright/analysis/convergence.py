@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.spatial.transform import Rotation
 
-from linkwright.robots.rotations import Array
+from linkwright.core.arrays import Array
 from linkwright.robots.scale import joint_scales, typical_length
 from linkwright.trajectory import Trajectory
 

@@ -3,26 +3,25 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from linkwright.analysis import convergence
 from linkwright.analysis.checking.comparison import Comparison
 from linkwright.analysis.checking.limit import MOST_COMBINED, finest_of, limit_of
+from linkwright.analysis.checking.result import CheckResult, Level, Quantity
 from linkwright.analysis.checking.steps import coarsest_grid, refinements, single_grid, trusted_step
-from linkwright.analysis.checking.verdict import Judge, Outcome, Verdict, blame_event
-from linkwright.analysis.theory.prediction import predict_on
-from linkwright.analysis.theory.rollout import TOLERANCE
-from linkwright.analysis.theory.scope import require_modelled
-from linkwright.errors import SimulationError, TheoryError
-from linkwright.robots.rotations import Array
+from linkwright.analysis.checking.verdict import Judge, Verdict, blame_event
+from linkwright.core.arrays import Array
+from linkwright.core.errors import SimulationError, TheoryError
 from linkwright.robots.scale import typical_length
 from linkwright.scenario import Scenario, require_scenario
 from linkwright.scenario.grid import Grid
 from linkwright.sim.run import simulate_on
+from linkwright.theory.prediction import predict_on
+from linkwright.theory.rollout import TOLERANCE
+from linkwright.theory.scope import require_modelled
 from linkwright.trajectory import Event, Trajectory
 
 _LEAST_RUNS = 3
@@ -30,82 +29,12 @@ _MOST_STEPS = 200_000  # of a run beyond the first four
 _TIGHTEST = 1e-14  # the error allowed in a step of the theory
 
 
-@dataclass(frozen=True)
-class Level:
-    """One engine run, and the largest error of its motion in metres and radians. Errors are None without a theory."""
-
-    step: float
-    """In seconds."""
-    raw: float | None
-    extrapolated: float | None
-    """Together with the runs before it; None if there are too few."""
-
-
-@dataclass(frozen=True)
-class Quantity:
-    """One thing that a cross-check compared: a coordinate, a drive's effort or a constraint force."""
-
-    name: str
-    unit: str
-    """Of `size`, `error` and `allowed`."""
-    size: float
-    """How far it gets from its start or, for a force, from zero. If it stays there, what is large for its kind.
-
-    Where `check.extrapolate` is false, the size and the error of a force are means over the run.
-    """
-    error: float
-    """The largest difference between the solvers."""
-    allowed: float
-    parts_at: float | None
-    """In a disagreement, the time in seconds at which the solvers are first known to differ in it."""
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Check:
+class Check(CheckResult):
     """The result of `check`."""
-
-    verdict: Outcome
-    """agree, disagree or inconclusive."""
-    reason: str
-    order: float | None
-    """The engine's order of convergence; None if its runs agree to round-off, or there are fewer than three."""
-    difference: float | None
-    """The largest error in the motion of `engine`, in metres and radians; None without a theory."""
-    engine: Trajectory
-    """Extrapolated to a step of zero, unless `check.extrapolate` is off or an event prevents it."""
-    finest: Trajectory
-    """The engine's run at the shortest step, as it came."""
-    theory: Trajectory | None
-    levels: tuple[Level, ...]
-    quantities: tuple[Quantity, ...] = ()
-    """Everything that was compared."""
-    comparison: Comparison | None = None
-    """How it was compared, for the report."""
-
-    def __repr__(self) -> str:
-        return f"<Check of {self.scenario.name}: {self.verdict}: {self.reason}>"
-
-    @property
-    def scenario(self) -> Scenario:
-        return self.engine.scenario
-
-    def as_dict(self) -> dict[str, Any]:
-        """The figures as plain values, as `linkwright check --json` prints them."""
-        return {
-            "scenario": self.scenario.name,
-            **{name: getattr(self, name) for name in ("verdict", "reason", "order", "difference")},
-            "tolerance": self.scenario.settings.check.tolerance,
-            "relative": self.scenario.settings.check.relative,
-            "engine": {"final": self.engine.final},
-            "theory": {"final": self.theory and self.theory.final},
-            "levels": [vars(level) for level in self.levels],
-            "quantities": [vars(quantity) for quantity in self.quantities],
-            "events": [vars(event) for event in self.finest.events],
-        }
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the report, as one self-contained HTML file."""
-        from linkwright.analysis.report.check import save_check
+        from linkwright.analysis.checking.report import save_check
 
         save_check(self, Path(path))
 

@@ -3,10 +3,11 @@
 import numpy as np
 
 from linkwright.analysis.metrics import integral
-from linkwright.analysis.theory.scope import require_modelled
 from linkwright.controllers.nominal import InverseDynamics
-from linkwright.robots.rotations import Array, unturn
-from linkwright.robots.tags import Spring
+from linkwright.core.arrays import Array
+from linkwright.core.rotations import unturn
+from linkwright.elements import Spring
+from linkwright.theory.scope import require_modelled
 from linkwright.trajectory import Trajectory
 
 

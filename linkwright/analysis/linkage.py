@@ -11,11 +11,10 @@ from numpy.typing import ArrayLike
 from scipy.linalg import qr
 from scipy.optimize import minimize_scalar
 
-from linkwright.errors import InputError, TheoryError
-from linkwright.robots.kinematics import finite_vector
+from linkwright.core.arrays import Array, finite_vector
+from linkwright.core.errors import InputError, TheoryError
+from linkwright.elements import Loop
 from linkwright.robots.loops import Closure
-from linkwright.robots.rotations import Array
-from linkwright.robots.tags import Loop
 from linkwright.scenario import Scenario, require_scenario
 
 _SINGULAR = 1e-6

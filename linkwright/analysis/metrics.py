@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from linkwright.robots.rotations import Array
+from linkwright.core.arrays import Array
 from linkwright.trajectory import Trajectory
 
 

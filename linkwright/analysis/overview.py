@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from linkwright.analysis.theory import reduce
-from linkwright.errors import TheoryError
+from linkwright.core.errors import TheoryError
 from linkwright.scenario import Scenario
+from linkwright.theory import reduce
 
 
 def overview(scenario: Scenario) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.polynomial import legendre
 
-from linkwright.robots.rotations import Array
+from linkwright.core.arrays import Array
 
 
 @lru_cache(maxsize=16)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from linkwright.analysis.metrics import integral
-from linkwright.robots.rotations import Array
+from linkwright.core.arrays import Array
 from linkwright.trajectory import Trajectory
 
 _SETTLED = 0.02

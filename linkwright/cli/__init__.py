@@ -8,7 +8,7 @@ import typer
 from linkwright.cli import analyze, batch, describe, design, solve, view
 from linkwright.cli.output import fail, print_json
 from linkwright.cli.streams import tolerant_streams
-from linkwright.errors import InputError, LinkwrightError
+from linkwright.core.errors import InputError, LinkwrightError
 
 app = typer.Typer(
     help="Run a URDF in PyBullet and in its derived equations, and see to how many digits they agree.",

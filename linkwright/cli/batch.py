@@ -34,7 +34,7 @@ def sweep(
     as_json: Json = False,
 ) -> None:
     """Vary keys or parameters, in a batch that can be resumed."""
-    from linkwright.analysis.sweeps.study import read_study
+    from linkwright.sweeps.study import read_study
 
     _check_size(vary or [])
     plan: dict[str, Any] = {}
@@ -76,7 +76,7 @@ def sweep(
 
 def _check_size(vary: list[str]) -> None:
     """Refuse ranges that make too many points, before their values are listed."""
-    from linkwright.analysis.sweeps.plan import require_few_enough
+    from linkwright.sweeps.plan import require_few_enough
 
     ranges = (_EVEN_STEPS.fullmatch(text.partition("=")[2].strip()) for text in vary)
     try:

@@ -9,7 +9,7 @@ import typer
 import linkwright as lw
 from linkwright.cli.options import Json, Report, Sets, Source, checked_output, output, range_of, scenario_of
 from linkwright.cli.output import print_json, print_table, print_values, status
-from linkwright.formatting import cell, rounded
+from linkwright.core.formatting import cell, rounded
 
 
 def optimize(

@@ -13,8 +13,8 @@ from typing import Annotated, Any
 import typer
 
 import linkwright as lw
-from linkwright.errors import InputError
-from linkwright.files import require_writable
+from linkwright.core.errors import InputError
+from linkwright.core.files import require_writable
 
 _INPUTS = (".toml", ".urdf", ".xacro", ".py", ".csv", ".npz")
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
-from linkwright.formatting import cell
+from linkwright.core.formatting import cell
 
 _COLOURS = {"agree": "green", "pass": "green", "disagree": "red", "fail": "red"}
 _COLOURS |= {"inconclusive": "yellow", "not reproducible": "yellow"}

@@ -8,7 +8,7 @@ import typer
 import linkwright as lw
 from linkwright.cli.options import Json, Report, Sets, Solver, SolverOption, Source, output, scenario_of
 from linkwright.cli.output import bar, print_json, print_table, status
-from linkwright.formatting import rounded
+from linkwright.core.formatting import rounded
 
 _SHOWN = 8  # of the quantities of a cross-check
 
@@ -86,9 +86,9 @@ def validate(
     as_json: Json = False,
 ) -> None:
     """Reproduce every known answer."""
-    from linkwright.analysis.report.validation import save_validation
-    from linkwright.analysis.validation import run
-    from linkwright.analysis.validation.findings import summary
+    from linkwright.validation import run
+    from linkwright.validation.findings import summary
+    from linkwright.validation.report import save_validation
 
     with bar("Validating") as progress:
         findings = run.validate(names or (), progress)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import Any, TextIO, cast
 
-from linkwright.errors import InputError
+from linkwright.core.errors import InputError
 
 _READER_LEFT = (errno.EPIPE, errno.EINVAL)  # the second is how Windows reports it
 

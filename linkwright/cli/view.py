@@ -26,9 +26,9 @@ def gui(
     as_json: Json = False,
 ) -> None:
     """Watch and tune a scenario in a window, or replay a run."""
-    from linkwright.analysis.theory.ghost import ghost_of
-    from linkwright.sim.view.sources import Live, Replay
-    from linkwright.sim.view.viewer import Viewer
+    from linkwright.viewer.ghost import ghost_of
+    from linkwright.viewer.sources import Live, Replay
+    from linkwright.viewer.viewer import Viewer
 
     subject = subject_of(source, sets)
     player = Replay(subject) if isinstance(subject, lw.Trajectory) else Live(subject)
@@ -70,7 +70,7 @@ def render(
     as_json: Json = False,
 ) -> None:
     """Draw a run as a GIF, a PNG strip or an MP4, with no display."""
-    from linkwright.sim.view.film import check_format
+    from linkwright.viewer.render import check_format
 
     subject = subject_of(source, sets)
     out = out or checked_output(Path(f"{Path(source).stem}.gif"), "FILE.gif")

@@ -18,12 +18,12 @@ from linkwright.controllers.serpenoid import Serpenoid
 from linkwright.controllers.servos import SERVOS, PerJoint, Servoed, spread
 from linkwright.controllers.setup import Setup
 from linkwright.controllers.staged import Staged
-from linkwright.controllers.wholebody.table import WholeBody
-from linkwright.errors import InputError, unknown
-from linkwright.files import Attachments
+from linkwright.controllers.wholebody.controller import WholeBody
+from linkwright.core.config import Table, parse
+from linkwright.core.errors import InputError, unknown
+from linkwright.core.files import Attachments
 from linkwright.robots.description import Robot
 from linkwright.robots.plant import Plant
-from linkwright.schema import Table, parse
 
 KINDS: dict[str, Any] = {
     kind.__name__.lower(): kind

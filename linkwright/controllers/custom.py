@@ -14,8 +14,8 @@ from pydantic import Field
 from linkwright.controllers.feedback import Law, LawTable, faded
 from linkwright.controllers.setup import Setup
 from linkwright.controllers.state import State
-from linkwright.errors import InputError, SimulationError, unknown
-from linkwright.robots.rotations import Array
+from linkwright.core.arrays import Array
+from linkwright.core.errors import InputError, SimulationError, unknown
 
 NOT_STORED = "<a Python object, which is not stored>"
 

@@ -8,7 +8,7 @@ from linkwright.controllers.feedback import Feedback
 from linkwright.controllers.gait import Form, Gait, Piece
 from linkwright.controllers.servos import ServoTable
 from linkwright.controllers.setup import Setup
-from linkwright.schema import Table
+from linkwright.core.config import Table
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,11 @@ from pydantic import Field, StrictInt
 from linkwright.controllers.gait import Piece
 from linkwright.controllers.setup import Setup
 from linkwright.controllers.state import Closest, State
-from linkwright.errors import InputError, TheoryError
+from linkwright.core.arrays import Array
+from linkwright.core.config import NonNegative, Positive, Table
+from linkwright.core.errors import InputError, TheoryError
 from linkwright.robots.kinematics import Posture
 from linkwright.robots.plant import Plant
-from linkwright.robots.rotations import Array
-from linkwright.schema import NonNegative, Positive, Table
 
 Law = Callable[[State], ArrayLike]
 

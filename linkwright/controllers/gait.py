@@ -13,7 +13,7 @@ import numpy as np
 from numpy.polynomial import polynomial
 from numpy.typing import ArrayLike
 
-from linkwright.robots.rotations import Array, frozen
+from linkwright.core.arrays import Array, frozen
 
 
 @cache

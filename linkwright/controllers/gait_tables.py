@@ -9,9 +9,9 @@ from pydantic import Field
 
 from linkwright.controllers.gait import Gait, Piece
 from linkwright.controllers.setup import Setup
-from linkwright.errors import InputError
-from linkwright.robots.rotations import Array
-from linkwright.schema import NonNegative, Positive, Table
+from linkwright.core.arrays import Array
+from linkwright.core.config import NonNegative, Positive, Table
+from linkwright.core.errors import InputError
 
 Values = tuple[float, ...]
 Rows = tuple[Values, ...]

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linkwright.compiled import Buffered, evaluate
-from linkwright.robots.dynamics.model import model_of, pack
-from linkwright.robots.dynamics.motion import reactions
+from linkwright.core.arrays import Array
+from linkwright.core.casadi_functions import Buffered, evaluate
+from linkwright.dynamics.model import model_of, pack
+from linkwright.dynamics.motion import reactions
 from linkwright.robots.kinematics import Posture
 from linkwright.robots.plant import Plant
-from linkwright.robots.rotations import Array
 
 
 class InverseDynamics:

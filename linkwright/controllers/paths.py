@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
-from linkwright.columns import Columns
 from linkwright.controllers.gait import Gait, Piece
 from linkwright.controllers.gait_tables import GaitTable, Rows, Values, per_joint_rows
 from linkwright.controllers.setup import Setup
-from linkwright.errors import InputError
-from linkwright.robots.rotations import Array
+from linkwright.core.arrays import Array
+from linkwright.core.csv_files import Columns
+from linkwright.core.errors import InputError
 
 
 class Waypoints(GaitTable):

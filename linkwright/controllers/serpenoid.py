@@ -9,8 +9,8 @@ from pydantic import Field
 from linkwright.controllers.feedback import Law, LawTable
 from linkwright.controllers.setup import Setup
 from linkwright.controllers.state import State
-from linkwright.robots.rotations import Array
-from linkwright.schema import NonNegative, Positive
+from linkwright.core.arrays import Array
+from linkwright.core.config import NonNegative, Positive
 
 
 class Serpenoid(LawTable):

@@ -13,9 +13,9 @@ from linkwright.controllers.gait_tables import per_joint
 from linkwright.controllers.nominal import InverseDynamics
 from linkwright.controllers.setup import Setup
 from linkwright.controllers.state import State
+from linkwright.core.arrays import Array
+from linkwright.core.config import NonNegative, Table
 from linkwright.robots.kinematics import Posture
-from linkwright.robots.rotations import Array
-from linkwright.schema import NonNegative, Table
 
 PerJoint = Annotated[tuple[NonNegative, ...], BeforeValidator(lambda v: [v] if isinstance(v, int | float) else v)]
 """One number for all joints, or one for each."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from linkwright.files import Attachments
+from linkwright.core.files import Attachments
 from linkwright.robots.plant import Plant
 
 

@@ -11,9 +11,9 @@ from linkwright.controllers.gait_tables import Rows, per_joint_rows
 from linkwright.controllers.nominal import InverseDynamics
 from linkwright.controllers.setup import Setup
 from linkwright.controllers.state import State
-from linkwright.errors import InputError
-from linkwright.robots.rotations import Array
-from linkwright.schema import Positive
+from linkwright.core.arrays import Array
+from linkwright.core.config import Positive
+from linkwright.core.errors import InputError
 
 _GAUSS = 0.5 + np.array([-0.5, 0.5]) / np.sqrt(3)
 

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from linkwright.core.arrays import Array
+from linkwright.core.rotations import to_rpy
 from linkwright.robots.description import Robot
 from linkwright.robots.kinematics import Posture
-from linkwright.robots.rotations import Array, to_rpy
 
 
 class Closest(NamedTuple):

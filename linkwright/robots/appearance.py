@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from linkwright.core.arrays import Array
+from linkwright.core.rotations import about, frame_along
+from linkwright.elements import Support, Wheel
 from linkwright.robots.description import Robot, Shape
 from linkwright.robots.ground import sphere_centres
-from linkwright.robots.rotations import Array, about, frame_along
-from linkwright.robots.tags import Support, Wheel
 
 _BODY, _SUPPORT = (0.2, 0.45, 0.7, 1.0), (0.15, 0.15, 0.17, 1.0)
 

@@ -10,8 +10,8 @@ from collections.abc import Collection
 from difflib import get_close_matches
 from xml.etree.ElementTree import Element
 
-from linkwright import limits
-from linkwright.errors import InputError, unknown
+from linkwright.core import limits
+from linkwright.core.errors import InputError, unknown
 from linkwright.robots.tags import TAGS
 
 JOINT_KINDS = ("revolute", "continuous", "prismatic", "fixed")

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from linkwright.errors import InputError, unknown
-from linkwright.robots.rotations import Array, frozen
+from linkwright.core.arrays import Array, frozen
+from linkwright.core.errors import InputError, unknown
 
 Tag = TypeVar("Tag")
 

@@ -11,9 +11,9 @@ from xml.parsers.expat import ExpatError
 import xacro
 from xacrodoc import XacroDoc, packages
 
-from linkwright import limits
-from linkwright.errors import InputError, unknown
-from linkwright.files import read_bytes
+from linkwright.core import limits
+from linkwright.core.errors import InputError, unknown
+from linkwright.core.files import read_bytes
 
 _XACRO_LOCK = threading.Lock()
 """xacro and xacrodoc keep the current file, its arguments and its packages in module globals."""

@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 import trimesh
 
-from linkwright.errors import InputError
+from linkwright.core.arrays import Array
+from linkwright.core.errors import InputError
+from linkwright.core.frames import Frame
+from linkwright.core.rotations import about
+from linkwright.elements import Support
 from linkwright.robots.description import Robot, Shape
-from linkwright.robots.kinematics import Frame
-from linkwright.robots.rotations import Array, about
-from linkwright.robots.tags import Support
 
 TOUCHING = 2e-9
 """A support closer to the ground than this, in robot sizes, rests on it."""

@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from linkwright.errors import InputError
+from linkwright.core.arrays import Array, frozen
+from linkwright.core.errors import InputError
+from linkwright.core.frames import Frame
+from linkwright.core.rotations import unturn
 from linkwright.robots.description import Robot
-from linkwright.robots.kinematics import Frame, link_frames
-from linkwright.robots.rotations import Array, frozen, unturn
+from linkwright.robots.kinematics import link_frames
 
 _ROUNDING = 1e-6  # moments of a thin plate typed to seven digits can miss the triangle inequality by this share
 _POINT = 1e-16  # m²; below its mass times this, a moment is an exporter's round-off

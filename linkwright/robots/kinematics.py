@@ -1,45 +1,15 @@
 """Numeric poses and velocities of links, for placing, measuring and drawing a robot. Leading axes are batches."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linkwright.errors import InputError
+from linkwright.core.arrays import Array
+from linkwright.core.errors import InputError
+from linkwright.core.frames import Frame
+from linkwright.core.rotations import about, turn
 from linkwright.robots.description import Robot
-from linkwright.robots.rotations import Array, about, turn
-
-
-def cross(a: Array, b: Array) -> Array:
-    """`np.cross` along the last axis, without its overhead on small arrays."""
-    return a[..., [1, 2, 0]] * b[..., [2, 0, 1]] - a[..., [2, 0, 1]] * b[..., [1, 2, 0]]
-
-
-def finite_vector(name: str, values: ArrayLike, count: int) -> Array:
-    """A user's argument `name` as an array of `count` finite numbers, or an `InputError`."""
-    with suppress(TypeError, ValueError):
-        array = np.atleast_1d(np.asarray(values, dtype=float))
-        if array.shape == (count,) and np.isfinite(array).all():
-            return array
-    raise InputError(f"{name}: got {values!r}; give {count} finite numbers")
-
-
-@dataclass(frozen=True)
-class Frame:
-    """A link frame's pose and velocity, all in world axes."""
-
-    xyz: Array
-    rotation: Array
-    velocity: Array
-    angular_velocity: Array
-
-    def point(self, local: ArrayLike) -> Array:
-        return self.xyz + turn(self.rotation, local)
-
-    def velocity_at(self, point: Array) -> Array:
-        """The velocity of the link's material at a world position."""
-        return self.velocity + cross(self.angular_velocity, point - self.xyz)
 
 
 @dataclass(frozen=True)

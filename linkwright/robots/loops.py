@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from linkwright.errors import InputError
+from linkwright.core.arrays import Array, cross
+from linkwright.core.errors import InputError
+from linkwright.core.frames import Frame
+from linkwright.core.rotations import turn
+from linkwright.elements import Loop
 from linkwright.robots.description import Robot
 from linkwright.robots.inertia import unit_motions
-from linkwright.robots.kinematics import Frame, cross
-from linkwright.robots.rotations import Array, turn
-from linkwright.robots.tags import Loop
 
 CLOSED = 1e-12
 """The gap, in metres and radians, at which a loop counts as closed."""

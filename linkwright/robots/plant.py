@@ -2,17 +2,9 @@
 
 from dataclasses import dataclass
 
+from linkwright.core.config import Table, Vec3
+from linkwright.elements import Load, Support
 from linkwright.robots.description import Joint, Robot
-from linkwright.robots.tags import Support
-from linkwright.schema import Table, Vec3
-
-
-class Load(Table):
-    """A constant world force at a point of a link."""
-
-    link: str
-    xyz: Vec3 = (0.0, 0.0, 0.0)
-    force: Vec3
 
 
 @dataclass(frozen=True, eq=False)

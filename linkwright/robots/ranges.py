@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from linkwright.core.arrays import Array
 from linkwright.robots.description import Robot
-from linkwright.robots.rotations import Array
 
 
 class Range(NamedTuple):

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from linkwright.core.arrays import Array
+from linkwright.elements import Drag, Loop, Support
 from linkwright.robots.description import Robot
-from linkwright.robots.rotations import Array
-from linkwright.robots.tags import Drag, Loop, Support
 
 
 def moving_links(robot: Robot, free_base: bool) -> set[str]:

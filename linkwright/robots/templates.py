@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from linkwright.errors import InputError, unknown
-from linkwright.files import read_text, write_atomically
+from linkwright.core.errors import InputError, unknown
+from linkwright.core.files import read_text, write_atomically
 from linkwright.robots.catalogue import builtin_robots, builtin_scenarios
 
 

@@ -11,13 +11,13 @@ from xml.etree import ElementTree
 import numpy as np
 import urchin
 
-from linkwright.errors import InputError, unknown
+from linkwright.core.arrays import frozen
+from linkwright.core.errors import InputError, unknown
 from linkwright.robots.checks import CONTACT, check_elements, check_tree
 from linkwright.robots.description import Joint, Link, Mimic, Robot, Shape
 from linkwright.robots.expand import expand
 from linkwright.robots.inertia import with_possible_inertias
 from linkwright.robots.loops import with_both_axes
-from linkwright.robots.rotations import frozen
 from linkwright.robots.tags import read_tags
 
 _MASSLESS = '<inertial><mass value="0"/><inertia ixx="0" ixy="0" ixz="0" iyy="0" iyz="0" izz="0"/></inertial>'

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from linkwright.core.arrays import cross
+from linkwright.core.rotations import about
+from linkwright.elements import Wheel
 from linkwright.robots.description import Robot
 from linkwright.robots.inertia import unit_motions
-from linkwright.robots.kinematics import cross
 from linkwright.robots.plant import Plant
-from linkwright.robots.rotations import about
-from linkwright.robots.tags import Wheel
 
 _PARALLEL = 0.02  # the sine of the angle between an axle and a joint's axis; π/2 is often typed as 1.57
 

@@ -2,13 +2,13 @@
 
 from contextlib import suppress
 
-from linkwright.files import Attachments
+from linkwright.core.config import parse
+from linkwright.core.files import Attachments
+from linkwright.elements import Support
 from linkwright.robots.description import Robot
 from linkwright.robots.inertia import MasslessBase
-from linkwright.robots.tags import Support
 from linkwright.scenario.resolved import Scenario, resolve
 from linkwright.scenario.settings import Settings
-from linkwright.schema import parse
 
 _SUBSTEPS = 100
 

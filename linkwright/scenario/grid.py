@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from linkwright import limits
 from linkwright.controllers.gait import Gait, Piece
-from linkwright.errors import InputError
-from linkwright.robots.rotations import Array
+from linkwright.core import limits
+from linkwright.core.arrays import Array
+from linkwright.core.errors import InputError
 from linkwright.scenario.resolved import Scenario, require_scenario
 
 

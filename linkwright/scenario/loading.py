@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from linkwright import limits
-from linkwright.errors import InputError, unknown
-from linkwright.files import Attachments, read_text
+from linkwright.core import limits
+from linkwright.core.config import parse
+from linkwright.core.errors import InputError, unknown
+from linkwright.core.files import Attachments, read_text
 from linkwright.robots.catalogue import builtin_robots, builtin_scenarios
 from linkwright.robots.description import Robot
 from linkwright.robots.urdf import load_robot
 from linkwright.scenario.bare import resolve_bare
 from linkwright.scenario.resolved import Scenario, resolve
 from linkwright.scenario.settings import Settings
-from linkwright.schema import parse
 
 
 def load(source: str | os.PathLike[str] | Scenario, overrides: Mapping[str, Any] | None = None) -> Scenario:

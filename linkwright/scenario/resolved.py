@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 from linkwright.controllers.build import build_drive, limited
 from linkwright.controllers.drive import PASSIVE, Drive
-from linkwright.errors import InputError, unknown
-from linkwright.files import Attachments
+from linkwright.core.errors import InputError, unknown
+from linkwright.core.files import Attachments
+from linkwright.elements import Support
 from linkwright.robots.description import Robot
 from linkwright.robots.inertia import check_inertia
 from linkwright.robots.kinematics import Posture
 from linkwright.robots.plant import Plant
-from linkwright.robots.tags import Support
+from linkwright.scenario.saving import save_scenario
 from linkwright.scenario.settings import Settings
 from linkwright.scenario.start import starting_posture
 
@@ -54,9 +55,7 @@ class Scenario:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a scenario file. It names the robot and the controller's files, and does not copy them."""
-        from linkwright.scenario.saving import save_scenario
-
-        save_scenario(self, Path(path))
+        save_scenario(self.settings, self.origin.folder or Path(), Path(path))
 
     @cached_property
     def engine_start(self) -> Posture:

@@ -7,15 +7,16 @@ from typing import Any
 import tomli_w
 
 from linkwright.controllers.custom import NOT_STORED
-from linkwright.errors import InputError
-from linkwright.files import write_atomically
+from linkwright.core.errors import InputError
+from linkwright.core.files import write_atomically
 from linkwright.robots.catalogue import builtin_robots
-from linkwright.scenario.resolved import Scenario
+from linkwright.scenario.settings import Settings
 
 
-def save_scenario(scenario: Scenario, path: Path) -> None:
-    data: dict[str, Any] = scenario.settings.plain(exclude_unset=True, exclude_none=True)
-    controller, folder = data.get("controller", {}), scenario.origin.folder or Path()
+def save_scenario(settings: Settings, folder: Path, path: Path) -> None:
+    """Write `settings` to `path`. The files that they name relative to `folder` are named relative to the new file."""
+    data: dict[str, Any] = settings.plain(exclude_unset=True, exclude_none=True)
+    controller = data.get("controller", {})
     if controller.get("function") == NOT_STORED:
         raise InputError(f'{path}: cannot hold a Python object; name the controller like "my_controller.py:name"')
     for table, key in ((data, "robot"), (controller, "file"), (controller, "function")):

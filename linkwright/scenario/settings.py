@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, StrictInt
 
 from linkwright.controllers.custom import NOT_STORED
-from linkwright.robots.plant import Load
-from linkwright.schema import Positive, Table, Vec3
+from linkwright.core.config import Positive, Table, Vec3
+from linkwright.elements import Load
 
 Velocity = Annotated[tuple[Annotated[float, Field(gt=-1e6, lt=1e6)], ...], Field(min_length=3, max_length=3)]
 

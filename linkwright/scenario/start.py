@@ -4,14 +4,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linkwright.controllers.drive import Drive
-from linkwright.errors import InputError, unknown
+from linkwright.core.arrays import Array, frozen
+from linkwright.core.errors import InputError, unknown
+from linkwright.core.frames import Frame
+from linkwright.core.rotations import from_rpy
+from linkwright.elements import Loop, Support
 from linkwright.robots.description import Robot
 from linkwright.robots.ground import TOUCHING, clearance, support_gaps
-from linkwright.robots.kinematics import Frame, Posture
+from linkwright.robots.kinematics import Posture
 from linkwright.robots.loops import Closure
-from linkwright.robots.rotations import Array, from_rpy, frozen
 from linkwright.robots.scale import typical_length
-from linkwright.robots.tags import Loop, Support
 from linkwright.scenario.settings import Settings, Start
 
 

@@ -8,14 +8,15 @@ from math import asinh, hypot
 
 import numpy as np
 
-from linkwright.robots.kinematics import Frame
-from linkwright.robots.rotations import Array, frame_along, turn
-from linkwright.robots.tags import Drag
+from linkwright.core.arrays import Array
+from linkwright.core.frames import Frame
+from linkwright.core.rotations import frame_along, turn
+from linkwright.elements import Drag
 from linkwright.scenario import Scenario
-from linkwright.sim.effect import Effect, Steps
-from linkwright.sim.model import Probe
-from linkwright.sim.solver import Solver
-from linkwright.sim.world import World
+from linkwright.sim.backends.pybullet.effect import Effect, Steps
+from linkwright.sim.backends.pybullet.solver import Solver
+from linkwright.sim.backends.pybullet.urdf import Probe
+from linkwright.sim.backends.pybullet.world import World
 from linkwright.trajectory.events import EventLog
 
 _GAUSS = (np.transpose(np.polynomial.legendre.leggauss(5)) / 2).tolist()

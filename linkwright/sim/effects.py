@@ -1,11 +1,11 @@
 """The effects that a scenario needs."""
 
 from linkwright.scenario import Scenario
-from linkwright.sim.contacts import Contacts
+from linkwright.sim.backends.pybullet.contacts import Contacts
+from linkwright.sim.backends.pybullet.effect import Effect
+from linkwright.sim.backends.pybullet.loops import Loops
 from linkwright.sim.drag import Drags
-from linkwright.sim.effect import Effect
 from linkwright.sim.forces import Loads, RollingDamping, Springs
-from linkwright.sim.loops import Loops
 
 _KINDS = (Contacts, RollingDamping, Loads, Drags, Loops, Springs)
 

@@ -1,13 +1,14 @@
 """Forces applied to links and joints at every step."""
 
-from linkwright.robots.kinematics import Frame
-from linkwright.robots.rotations import Array, about
-from linkwright.robots.tags import Spring, Wheel
+from linkwright.core.arrays import Array
+from linkwright.core.frames import Frame
+from linkwright.core.rotations import about
+from linkwright.elements import Spring, Wheel
 from linkwright.scenario import Scenario
-from linkwright.sim.effect import Effect
-from linkwright.sim.model import Probe
-from linkwright.sim.solver import Solver
-from linkwright.sim.world import World
+from linkwright.sim.backends.pybullet.effect import Effect
+from linkwright.sim.backends.pybullet.solver import Solver
+from linkwright.sim.backends.pybullet.urdf import Probe
+from linkwright.sim.backends.pybullet.world import World
 
 
 class Loads(Effect):

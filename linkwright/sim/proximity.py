@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from linkwright.controllers.state import Closest
 from linkwright.robots.kinematics import Posture
 from linkwright.scenario import Scenario
-from linkwright.sim.world import World
+from linkwright.sim.backends.pybullet.world import World
 
 _FOOT = 0.03  # m; a link that starts this near the ground is taken for part of a foot
 

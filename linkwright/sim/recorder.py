@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linkwright.errors import SimulationError
+from linkwright.core.arrays import Array
+from linkwright.core.errors import SimulationError
+from linkwright.core.rotations import to_quaternion
 from linkwright.robots.kinematics import Posture
-from linkwright.robots.rotations import Array, to_quaternion
-from linkwright.sim.effect import Effect, Steps
-from linkwright.sim.motors import Motors
+from linkwright.sim.backends.pybullet.effect import Effect, Steps
+from linkwright.sim.backends.pybullet.motors import Motors
+from linkwright.sim.backends.pybullet.world import Reading, World
 from linkwright.sim.stability import stable_step
-from linkwright.sim.world import Reading, World
 from linkwright.trajectory import Trajectory
 from linkwright.trajectory.events import EventLog
 from linkwright.trajectory.record import ARRAYS

@@ -1,6 +1,6 @@
 """Running a scenario in the engine."""
 
-from linkwright.errors import SimulationError
+from linkwright.core.errors import SimulationError
 from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Grid
 from linkwright.sim.session import Session

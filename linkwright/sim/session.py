@@ -7,19 +7,19 @@ import numpy as np
 from linkwright.controllers.feedback import Pilot
 from linkwright.controllers.gait import Piece
 from linkwright.controllers.tuning import From
-from linkwright.errors import InputError
+from linkwright.core.errors import InputError
 from linkwright.robots.wheels import driven_wheel
 from linkwright.scenario.grid import Grid, Span
-from linkwright.sim.attempts import Attempts
+from linkwright.sim.backends.pybullet.attempts import Attempts
+from linkwright.sim.backends.pybullet.gears import Gears, followers_of
+from linkwright.sim.backends.pybullet.motors import Torques
+from linkwright.sim.backends.pybullet.prescribed import Prescribed
+from linkwright.sim.backends.pybullet.solver import Solver, can_solve_directly
+from linkwright.sim.backends.pybullet.start import start
+from linkwright.sim.backends.pybullet.world import World
 from linkwright.sim.effects import effects_of
-from linkwright.sim.gears import Gears, followers_of
-from linkwright.sim.motors import Torques
-from linkwright.sim.prescribed import Prescribed
 from linkwright.sim.proximity import Proximity
 from linkwright.sim.recorder import Recorder
-from linkwright.sim.solver import Solver, can_solve_directly
-from linkwright.sim.start import start
-from linkwright.sim.world import World
 from linkwright.trajectory.events import EventLog
 
 _BATCH = 512  # steps between conversions to arrays

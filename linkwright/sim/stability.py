@@ -6,11 +6,11 @@ from collections.abc import Collection
 import numpy as np
 from scipy.linalg import eigh
 
-from linkwright.errors import InputError
+from linkwright.core.arrays import Array
+from linkwright.core.errors import InputError
+from linkwright.core.frames import Frame
+from linkwright.elements import Drag, Spring
 from linkwright.robots.inertia import mass_matrix, unit_motions
-from linkwright.robots.kinematics import Frame
-from linkwright.robots.rotations import Array
-from linkwright.robots.tags import Drag, Spring
 from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Grid
 from linkwright.sim.effects import effects_of

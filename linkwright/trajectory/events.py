@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from linkwright.core.arrays import Array
 from linkwright.robots.description import Robot
-from linkwright.robots.rotations import Array
 
 _PHRASES = {
     "slip": "the wheel on link '{}' slipped",

@@ -7,15 +7,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
+from linkwright.core.arrays import Array
+from linkwright.core.csv_files import write_csv
+from linkwright.core.files import write_atomically
+from linkwright.core.frames import Frame
+from linkwright.core.rotations import from_quaternion, from_rpy, to_rpy
 from linkwright.robots.description import Robot
-from linkwright.robots.kinematics import Frame, Posture
-from linkwright.robots.rotations import Array, from_quaternion, from_rpy, to_rpy
+from linkwright.robots.kinematics import Posture
 from linkwright.scenario import Scenario
 from linkwright.trajectory.events import Event
+from linkwright.trajectory.run_file import write_run_file
 
 ARRAYS = ("time", "xyz", "quaternion", "velocity", "angular_velocity", "positions", "speeds", "efforts")
 
@@ -102,6 +107,19 @@ class Trajectory:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write an `.npz` file that `load_run` reads or, if the name ends in `.csv`, a table of the motion."""
-        from linkwright.trajectory.storage import export_run, save_run
+        if Path(path).suffix.lower() == ".csv":
+            self._save_csv(Path(path))
+        else:
+            with write_atomically(Path(path)) as stream:
+                write_run(self, stream)
 
-        (export_run if Path(path).suffix.lower() == ".csv" else save_run)(self, Path(path))
+    def _save_csv(self, path: Path) -> None:
+        joints = [f"{joint.name} ({'m' if joint.quantity == 'length' else 'rad'})" for joint in self.robot.moving]
+        table = np.column_stack([self.time, self.xyz, self.planar[:, 2], self.positions])
+        write_csv(path, [["time (s)", "x (m)", "y (m)", "z (m)", "theta (rad)", *joints], *table.tolist()])
+
+
+def write_run(run: Trajectory, stream: BinaryIO) -> None:
+    """Write a run file to an open stream."""
+    arrays = {name: getattr(run, name) for name in ARRAYS} | dict(run.channels)
+    write_run_file(stream, run.scenario, run.solver, arrays, run.events)

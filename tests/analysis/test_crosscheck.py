@@ -9,7 +9,7 @@ from input_samples import write
 from random_robots import random_tree
 
 import linkwright as lw
-from linkwright.analysis.validation.rows import near
+from linkwright.validation.rows import near
 
 
 def test_a_row_can_fail():

@@ -8,8 +8,8 @@ import pytest
 import linkwright as lw
 from linkwright.analysis.checking.steps import coarsest_grid
 from linkwright.analysis.convergence import distance
-from linkwright.analysis.theory.prediction import predict_on
 from linkwright.robots.catalogue import builtin_scenarios
+from linkwright.theory.prediction import predict_on
 
 WRONG = 1.01
 TAG_FIELDS = ("xyz", "to_xyz", "start", "end", "stiffness", "along", "across", "rolling_damping")

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 import linkwright as lw
-from linkwright.analysis.sweeps.jobs import Packer
-from linkwright.analysis.sweeps.plan import Plan
-from linkwright.analysis.sweeps.point import Outcome
-from linkwright.analysis.sweeps.store import claimed
-from linkwright.analysis.sweeps.study import read_study
+from linkwright.sweeps.jobs import Packer
+from linkwright.sweeps.plan import Plan
+from linkwright.sweeps.point import Outcome
+from linkwright.sweeps.store import claimed
+from linkwright.sweeps.study import read_study
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SNAKE = {"duration": 0.2}

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 import linkwright as lw
-from linkwright.analysis.validation.run import validate
-from linkwright.child import Child, Ended
+from linkwright.core.child_process import Child, Ended
+from linkwright.validation.run import validate
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs CPU affinity, /proc and epoll")
 

@@ -10,11 +10,11 @@ from scipy.spatial.transform import Rotation
 
 from linkwright.analysis.checking.steps import shortest_period
 from linkwright.analysis.convergence import ROUND_OFF
-from linkwright.analysis.theory.redundancy import SelfStresses, force_channel, self_stresses
-from linkwright.robots.rotations import Array
+from linkwright.core.arrays import Array
+from linkwright.elements import Loop, Support, Wheel
 from linkwright.robots.scale import joint_scales, moving_mass, typical_length
-from linkwright.robots.tags import Loop, Support, Wheel
 from linkwright.scenario.grid import Grid
+from linkwright.theory.redundancy import SelfStresses, force_channel, self_stresses
 from linkwright.trajectory import Trajectory
 
 _LEAST_SIZE = 1e-5  # of its kind; the error in larger quantities spills into a small one

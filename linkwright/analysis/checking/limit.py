@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from linkwright.analysis.checking.comparison import Comparison
 from linkwright.analysis.convergence import weights
-from linkwright.robots.rotations import Array
+from linkwright.core.arrays import Array
 
 MOST_COMBINED = 8
 """More runs than this would magnify rounding more than they reduce the error."""

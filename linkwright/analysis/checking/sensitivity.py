@@ -6,12 +6,12 @@ import numpy as np
 
 from linkwright.analysis.checking.comparison import Comparison
 from linkwright.analysis.checking.steps import shortest_period
-from linkwright.analysis.theory.prediction import predict_on
-from linkwright.errors import SimulationError
+from linkwright.core.arrays import Array
+from linkwright.core.errors import SimulationError
 from linkwright.robots.description import Robot
-from linkwright.robots.rotations import Array
 from linkwright.robots.scale import joint_scales, typical_length
 from linkwright.scenario.grid import Grid
+from linkwright.theory.prediction import predict_on
 
 NUDGE = 1e-11
 """More than the rounding that builds up in an engine run, as a share of a radian or of the robot's size."""

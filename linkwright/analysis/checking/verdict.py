@@ -11,10 +11,10 @@ from linkwright.analysis.checking.comparison import Comparison
 from linkwright.analysis.checking.limit import Limit
 from linkwright.analysis.checking.sensitivity import NUDGE, rounding_response, tests_the_dynamics
 from linkwright.analysis.convergence import ROUND_OFF
-from linkwright.analysis.theory.scope import has_friction
-from linkwright.robots.rotations import Array
-from linkwright.robots.tags import Foot
+from linkwright.core.arrays import Array
+from linkwright.elements import Foot
 from linkwright.scenario.grid import Grid
+from linkwright.theory.scope import has_friction
 from linkwright.trajectory import Event
 
 Outcome = Literal["agree", "disagree", "inconclusive"]

@@ -14,13 +14,14 @@ from linkwright.analysis.fitting.learned import Learned
 from linkwright.analysis.fitting.measured import Measured
 from linkwright.analysis.fitting.parametric import Parametric
 from linkwright.analysis.gaits.design import with_arguments
-from linkwright.analysis.report.page import Banner, Listing, Part, Section, figures, save_page
-from linkwright.analysis.report.style import BLUE, GREY, ORANGE, legend, panels, plain, styled
-from linkwright.analysis.theory import reduce, se2
-from linkwright.errors import InputError
-from linkwright.formatting import rounded
-from linkwright.robots.rotations import Array
+from linkwright.core import se2
+from linkwright.core.arrays import Array
+from linkwright.core.errors import InputError
+from linkwright.core.formatting import rounded
+from linkwright.reports.page import Banner, Listing, Part, Section, figures, save_page
+from linkwright.reports.style import BLUE, GREY, ORANGE, legend, panels, plain, styled
 from linkwright.scenario import Scenario, require_scenario
+from linkwright.theory import reduce
 from linkwright.trajectory import Trajectory
 
 _UNITS = {"position_error": "m", "heading_error": "rad", "joint_error": "rad, m", "displacement": "m"}

@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike
 
 from linkwright.analysis.fitting.measured import Measured
 from linkwright.analysis.geometry.polynomials import Polynomials
-from linkwright.analysis.theory import se2
-from linkwright.robots.rotations import Array
+from linkwright.core import se2
+from linkwright.core.arrays import Array
 
 _MOST_TERMS = 400
 

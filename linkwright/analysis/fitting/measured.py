@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 from scipy.interpolate import BSpline, make_lsq_spline
 
-from linkwright.columns import Columns
 from linkwright.controllers.gait import Gait, Piece
-from linkwright.errors import InputError
-from linkwright.files import read_text
+from linkwright.core.arrays import Array
+from linkwright.core.csv_files import Columns
+from linkwright.core.errors import InputError
+from linkwright.core.files import read_text
 from linkwright.robots.loops import size
-from linkwright.robots.rotations import Array
 from linkwright.scenario import Scenario
 from linkwright.trajectory import Trajectory, load_run
 

@@ -9,10 +9,11 @@ from scipy.optimize import least_squares
 
 from linkwright.analysis.fitting.measured import Measured, gait_along
 from linkwright.analysis.gaits.design import argument, with_arguments
-from linkwright.analysis.theory import predict, se2
-from linkwright.errors import InputError, LinkwrightError
-from linkwright.robots.rotations import Array
+from linkwright.core import se2
+from linkwright.core.arrays import Array
+from linkwright.core.errors import InputError, LinkwrightError
 from linkwright.scenario import Scenario, load
+from linkwright.theory import predict
 
 _REDRAWS = 16
 

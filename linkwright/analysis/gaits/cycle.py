@@ -11,12 +11,12 @@ import casadi as ca
 import numpy as np
 
 from linkwright.analysis.quadrature import gauss
-from linkwright.analysis.theory.planar import Planar
-from linkwright.analysis.theory.reduction import Symbols
-from linkwright.analysis.theory.resistive import Resistive
-from linkwright.compiled import compile_function, evaluate
-from linkwright.errors import TheoryError
-from linkwright.robots.rotations import Array
+from linkwright.core.arrays import Array
+from linkwright.core.casadi_functions import compile_function, evaluate
+from linkwright.core.errors import TheoryError
+from linkwright.theory.planar import Planar
+from linkwright.theory.reduction import Symbols
+from linkwright.theory.resistive import Resistive
 
 
 class Cycle(NamedTuple):

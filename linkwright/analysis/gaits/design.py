@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from linkwright.errors import InputError, unknown
-from linkwright.robots.dynamics.model import Model, model_of
-from linkwright.robots.rotations import Array
-from linkwright.robots.tags import Drag
+from linkwright.core.arrays import Array
+from linkwright.core.errors import InputError, unknown
+from linkwright.dynamics.model import Model, model_of
+from linkwright.elements import Drag
 from linkwright.scenario import Scenario, load
 
 

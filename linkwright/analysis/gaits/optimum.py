@@ -13,15 +13,16 @@ from linkwright.analysis.gaits.cycle import harmonics, require_symmetric
 from linkwright.analysis.gaits.design import total_length
 from linkwright.analysis.gaits.search import OMEGA, Goal, Search
 from linkwright.analysis.metrics import integral
-from linkwright.analysis.theory import predict, reduce
-from linkwright.analysis.theory.reduction import symbols_of
-from linkwright.errors import InputError, SimulationError, TheoryError, unknown
-from linkwright.robots.rotations import Array, turn
-from linkwright.robots.tags import Foot
+from linkwright.core.arrays import Array
+from linkwright.core.errors import InputError, SimulationError, TheoryError, unknown
+from linkwright.core.rotations import turn
+from linkwright.elements import Foot
 from linkwright.scenario import Scenario, load, require_scenario
 from linkwright.scenario.grid import Grid
 from linkwright.sim import simulate, stable_step
 from linkwright.sim.run import simulate_on
+from linkwright.theory import predict, reduce
+from linkwright.theory.reduction import symbols_of
 from linkwright.trajectory import Trajectory
 
 OBJECTIVES = ("distance", "efficiency", "rotation", "speed")

@@ -8,10 +8,10 @@ from scipy.optimize import minimize
 
 from linkwright.analysis.gaits.cycle import Cycle, Cycles, power, product
 from linkwright.analysis.gaits.design import Design, argument
-from linkwright.analysis.theory.reduction import reduce, symbols_of
-from linkwright.errors import SimulationError
-from linkwright.robots.rotations import Array
+from linkwright.core.arrays import Array
+from linkwright.core.errors import SimulationError
 from linkwright.scenario import Scenario
+from linkwright.theory.reduction import reduce, symbols_of
 
 OMEGA = "omega"
 _CLEAR = 0.25  # of the starting gait's mean regularity

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linkwright.analysis.geometry.polynomials import Polynomials
-from linkwright.analysis.theory import se2
-from linkwright.analysis.theory.reduction import Curvature, Reduction
-from linkwright.robots.rotations import Array
+from linkwright.core import se2
+from linkwright.core.arrays import Array
+from linkwright.theory.reduction import Curvature, Reduction
 
 _SAMPLES, _TERMS = 1500, 130
 

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 
 from linkwright.analysis.geometry.coordinates import Coordinates
 from linkwright.analysis.geometry.plane import ShapePlane
-from linkwright.analysis.report.style import BLUE, GREEN, GREY, ORANGE, legend, panels, plain, styled
-from linkwright.analysis.theory import Reduction
-from linkwright.robots.rotations import Array
+from linkwright.core.arrays import Array
+from linkwright.reports.style import BLUE, GREEN, GREY, ORANGE, legend, panels, plain, styled
+from linkwright.theory import Reduction
 
 AXES = ("x", "y", "θ")
 

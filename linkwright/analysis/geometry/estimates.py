@@ -4,9 +4,10 @@ import numpy as np
 
 from linkwright.analysis.geometry.coordinates import Coordinates
 from linkwright.analysis.quadrature import gauss
-from linkwright.analysis.theory import Reduction, se2
 from linkwright.controllers.gait import Gait
-from linkwright.robots.rotations import Array
+from linkwright.core import se2
+from linkwright.core.arrays import Array
+from linkwright.theory import Reduction
 
 
 class Stroke:

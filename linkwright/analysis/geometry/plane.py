@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linkwright.errors import InputError, unknown
-from linkwright.robots.rotations import Array
+from linkwright.core.arrays import Array
+from linkwright.core.errors import InputError, unknown
 
 _MARGIN = 1.7
 

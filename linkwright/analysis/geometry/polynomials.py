@@ -6,7 +6,7 @@ from math import comb
 import numpy as np
 from numpy.polynomial import legendre
 
-from linkwright.robots.rotations import Array
+from linkwright.core.arrays import Array
 
 
 class Polynomials:

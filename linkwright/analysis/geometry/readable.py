@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import casadi as ca
 import numpy as np
 
-from linkwright.analysis.theory.reduction import Reduction, symbols_of
-from linkwright.compiled import Batched
-from linkwright.robots.rotations import Array
+from linkwright.core.arrays import Array
+from linkwright.core.casadi_functions import Batched
+from linkwright.theory.reduction import Reduction, symbols_of
 
 _GRID, _LONGEST = 32, 16
 _TWIST = ("ξx", "ξy", "ξθ")

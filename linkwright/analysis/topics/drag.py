@@ -4,8 +4,13 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from linkwright.analysis.metrics import mean
-from linkwright.analysis.report.page import figures
-from linkwright.analysis.report.style import (
+from linkwright.analysis.topics.topic import Plot, Topic
+from linkwright.core.arrays import Array
+from linkwright.core.frames import Frame
+from linkwright.core.rotations import frame_along, turn
+from linkwright.elements import Drag
+from linkwright.reports.page import figures
+from linkwright.reports.style import (
     BLUE,
     GREY,
     ORANGE,
@@ -17,10 +22,6 @@ from linkwright.analysis.report.style import (
     thinned,
     widest_plane,
 )
-from linkwright.analysis.topics.topic import Plot, Topic
-from linkwright.robots.kinematics import Frame
-from linkwright.robots.rotations import Array, frame_along, turn
-from linkwright.robots.tags import Drag
 from linkwright.trajectory import Trajectory
 
 _UNITS = {"mean_force": "N", "mean_power": "W", "mean_lift": "N", "weight": "N", "rate_of_climb": "m/s"}

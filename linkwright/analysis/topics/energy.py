@@ -7,11 +7,11 @@ from matplotlib.figure import Figure
 
 from linkwright.analysis.energy import cost_of_transport, inverse_dynamics, mechanical_energy, work
 from linkwright.analysis.metrics import integral
-from linkwright.analysis.report.page import Listing, by_name, figures
-from linkwright.analysis.report.style import GREY, legend, panels, plain, styled, thinned
 from linkwright.analysis.topics.topic import Plot, Topic
-from linkwright.errors import InputError, TheoryError
-from linkwright.robots.rotations import Array
+from linkwright.core.arrays import Array
+from linkwright.core.errors import InputError, TheoryError
+from linkwright.reports.page import Listing, by_name, figures
+from linkwright.reports.style import GREY, legend, panels, plain, styled, thinned
 from linkwright.trajectory import Trajectory
 
 _UNITS = {"absolute_work": "J", "signed_work": "J", "energy_gained": "J", "mean_torque": "N·m", "mean_force": "N"}

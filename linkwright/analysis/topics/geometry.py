@@ -12,15 +12,16 @@ from linkwright.analysis.geometry.drawing import AXES, Atlas
 from linkwright.analysis.geometry.estimates import Stroke, displacements
 from linkwright.analysis.geometry.plane import plane_through
 from linkwright.analysis.geometry.readable import readable
-from linkwright.analysis.report.page import Code, Listing, Part
-from linkwright.analysis.report.style import GREY, legend, panels, styled, thinned
-from linkwright.analysis.theory import reduce
-from linkwright.analysis.theory.reduction import symbols_of
 from linkwright.analysis.topics.topic import Plot, Topic
-from linkwright.errors import TheoryError
-from linkwright.formatting import rounded
-from linkwright.robots.rotations import Array, turn
-from linkwright.robots.tags import Drag, Foot, Wheel
+from linkwright.core.arrays import Array
+from linkwright.core.errors import TheoryError
+from linkwright.core.formatting import rounded
+from linkwright.core.rotations import turn
+from linkwright.elements import Drag, Foot, Wheel
+from linkwright.reports.page import Code, Listing, Part
+from linkwright.reports.style import GREY, legend, panels, styled, thinned
+from linkwright.theory import reduce
+from linkwright.theory.reduction import symbols_of
 from linkwright.trajectory import Trajectory
 
 _ESTIMATES = {

@@ -4,13 +4,13 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from linkwright.analysis.linkage import linkage
-from linkwright.analysis.report.page import Listing, Part, figures
-from linkwright.analysis.report.style import BLUE, GREY, legend, panels, plain, styled, thinned, widest_plane
 from linkwright.analysis.topics.topic import Plot, Topic
+from linkwright.core.arrays import Array
+from linkwright.elements import Loop
+from linkwright.reports.page import Listing, Part, figures
+from linkwright.reports.style import BLUE, GREY, legend, panels, plain, styled, thinned, widest_plane
 from linkwright.robots.description import Robot
 from linkwright.robots.loops import Closure
-from linkwright.robots.rotations import Array
-from linkwright.robots.tags import Loop
 from linkwright.scenario.start import guessed_shape
 from linkwright.trajectory import Trajectory
 

@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from linkwright.analysis.metrics import travel
-from linkwright.analysis.report.page import Listing, figures
-from linkwright.analysis.report.style import GREY, legend, panels, plain, styled, thinned, widest_plane
 from linkwright.analysis.topics.topic import Plot, Topic
+from linkwright.reports.page import Listing, figures
+from linkwright.reports.style import GREY, legend, panels, plain, styled, thinned, widest_plane
 from linkwright.trajectory import Trajectory
 
 _UNITS = {"displacement": "m", "speed": "m/s", "rotation": "rad", "slip": "m"}

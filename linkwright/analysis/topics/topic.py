@@ -6,8 +6,8 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from linkwright.analysis.report.page import Part
-from linkwright.robots.rotations import Array
+from linkwright.core.arrays import Array
+from linkwright.reports.page import Part
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from linkwright.analysis.energy import work
-from linkwright.analysis.report.page import by_name
-from linkwright.analysis.report.style import GREY, panels, plain, styled, thinned
 from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.analysis.tracking import tracking_errors
+from linkwright.reports.page import by_name
+from linkwright.reports.style import GREY, panels, plain, styled, thinned
 from linkwright.trajectory import Trajectory
 
 _UNITS = dict.fromkeys(["rms_error", "max_error", "final_error"], "rad, m")

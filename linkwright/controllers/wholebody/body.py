@@ -7,14 +7,15 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from linkwright.compiled import Buffered, compile_function
-from linkwright.errors import InputError
+from linkwright.core.arrays import Array, cross, finite_vector
+from linkwright.core.casadi_functions import Buffered, compile_function
+from linkwright.core.errors import InputError
+from linkwright.core.frames import Frame
+from linkwright.dynamics.parameters import Parameters
+from linkwright.dynamics.tree import Tree, add_tree_parameters
+from linkwright.elements import Loop
 from linkwright.robots.description import Robot
-from linkwright.robots.dynamics.parameters import Parameters
-from linkwright.robots.dynamics.tree import Tree, add_tree_parameters
-from linkwright.robots.kinematics import Frame, Posture, carrying_joints, cross, finite_vector
-from linkwright.robots.rotations import Array
-from linkwright.robots.tags import Loop
+from linkwright.robots.kinematics import Posture, carrying_joints
 
 
 class Point:

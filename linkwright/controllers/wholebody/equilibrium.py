@@ -14,10 +14,10 @@ from scipy.spatial import ConvexHull, QhullError
 from linkwright.controllers.wholebody.body import Body
 from linkwright.controllers.wholebody.problem import Problem
 from linkwright.controllers.wholebody.stance import Stance
-from linkwright.errors import SimulationError
-from linkwright.robots.kinematics import cross
-from linkwright.robots.rotations import Array, frame_along
-from linkwright.schema import Vec3
+from linkwright.core.arrays import Array, cross
+from linkwright.core.config import Vec3
+from linkwright.core.errors import SimulationError
+from linkwright.core.rotations import frame_along
 
 _EDGES = 8  # of the pyramid inside each cone
 _FINE = 1e-4  # m; how closely the region is traced

@@ -8,9 +8,9 @@ import numpy as np
 from linkwright.controllers.state import Closest
 from linkwright.controllers.wholebody.body import Body
 from linkwright.controllers.wholebody.problem import Problem
+from linkwright.core.config import Vec3
 from linkwright.robots.description import Robot
 from linkwright.robots.kinematics import Posture
-from linkwright.schema import Vec3
 
 
 class JointLimits:

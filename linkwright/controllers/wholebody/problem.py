@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from linkwright.controllers.wholebody.body import Body
-from linkwright.robots.rotations import Array
+from linkwright.core.arrays import Array
 
 _DAMPING = 1e-9  # makes the answer unique, whatever the terms
 

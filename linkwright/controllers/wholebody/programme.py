@@ -17,11 +17,11 @@ from linkwright.controllers.wholebody.limits import Boundary, JointLimits, SelfC
 from linkwright.controllers.wholebody.problem import Term
 from linkwright.controllers.wholebody.solver import solve
 from linkwright.controllers.wholebody.stance import Contact, Stance
-from linkwright.controllers.wholebody.table import ContactTable, ReachTable, WalkTable, WholeBody
+from linkwright.controllers.wholebody.table import ContactTable, ReachTable, WalkTable, WholeBodyConfig
 from linkwright.controllers.wholebody.tasks import Brakes, CentreOfMass, Gaze, Posture, Reach, Smooth
-from linkwright.errors import SimulationError
-from linkwright.robots.rotations import Array
-from linkwright.schema import Vec3
+from linkwright.core.arrays import Array
+from linkwright.core.config import Vec3
+from linkwright.core.errors import SimulationError
 
 Plan = Iterator[list[Term]]
 """The tasks of one control period after another."""
@@ -34,7 +34,7 @@ _LANDED = 2e-5  # m
 
 
 class Programme:
-    def __init__(self, table: WholeBody, contacts: Sequence[ContactTable], setup: Setup) -> None:
+    def __init__(self, table: WholeBodyConfig, contacts: Sequence[ContactTable], setup: Setup) -> None:
         self.table, self._setup, self._feet = table, setup, [Contact(**dict(contact)) for contact in contacts]
         self._plan = self._run()
 

@@ -13,8 +13,8 @@ from scipy.optimize import linprog
 
 from linkwright.controllers.wholebody.body import Body
 from linkwright.controllers.wholebody.problem import Problem, Term, names_of, stacked
-from linkwright.errors import InputError, SimulationError
-from linkwright.robots.rotations import Array
+from linkwright.core.arrays import Array
+from linkwright.core.errors import InputError, SimulationError
 
 _EQUALITY = 5  # daqp's code
 _STIFF = 1e3  # how much dearer it is to loosen an equality

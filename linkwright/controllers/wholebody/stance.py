@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import block_diag, qr
 
-from linkwright.compiled import Buffered, compile_function
 from linkwright.controllers.wholebody.body import Body
 from linkwright.controllers.wholebody.problem import Problem, Term
-from linkwright.errors import InputError, unknown
-from linkwright.robots.rotations import Array, frame_along, hat
-from linkwright.schema import Vec3
+from linkwright.core.arrays import Array
+from linkwright.core.casadi_functions import Buffered, compile_function
+from linkwright.core.config import Vec3
+from linkwright.core.errors import InputError, unknown
+from linkwright.core.rotations import frame_along, hat
 
 _HELD = {"point": [0, 1, 2], "soft": [0, 1, 2, 5], "weld": [0, 1, 2, 3, 4, 5]}
 """Which parts of a twist each kind of contact holds, in axes whose z is the normal."""

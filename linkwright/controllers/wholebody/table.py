@@ -1,15 +1,11 @@
 """The keys of a scenario's whole-body controller."""
 
-from collections.abc import Callable
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from linkwright.controllers.feedback import Law, LawTable
-from linkwright.controllers.setup import Setup
-from linkwright.errors import InputError, unknown
-from linkwright.robots.tags import Direction, Foot, Loop
-from linkwright.schema import NonNegative, Positive, Table, Vec3
+from linkwright.controllers.feedback import LawTable
+from linkwright.core.config import Direction, NonNegative, Positive, Table, Vec3
 
 
 class LinkPoint(Table):
@@ -45,7 +41,7 @@ class BoundaryTable(LinkPoint):
     limit: float
 
 
-class WholeBody(LawTable):
+class WholeBodyConfig(LawTable):
     drives: ClassVar[tuple[str, ...]] = ("prescribed", "servo")
     changes_contacts: ClassVar[bool] = True
     contacts: tuple[ContactTable, ...] = ()
@@ -61,32 +57,3 @@ class WholeBody(LawTable):
     clearance: NonNegative = 0.015
     posture: Positive = 5e-3
     brakes: NonNegative = 0.0
-
-    def prepare(self, setup: Setup) -> Callable[[], Law]:
-        from linkwright.controllers.wholebody.programme import Programme
-
-        plant, robot = setup.plant, setup.plant.robot
-        if plant.joints != robot.independent:
-            raise InputError("joints: the whole-body controller drives every joint; remove this key")
-        if robot.tagged(Loop):
-            raise InputError("kind: whole-body control needs a tree; remove the robot's <loop> tags")
-        for key in ("contacts", "reach", "gaze", "boundaries"):
-            given = getattr(self, key)
-            for part in given if isinstance(given, tuple) else filter(None, [given]):
-                if part.link not in robot.link_names:
-                    raise InputError(f"{key}.link: {unknown('link', part.link, robot.link_names)}")
-        feet = [
-            ContactTable(link=f.link, xyz=f.xyz, radius=f.radius, friction=min(f.forward, f.backward, f.sideways))
-            for f in robot.tagged(Foot)
-        ]
-        contacts = (
-            list(self.contacts or feet) if plant.free_base else [ContactTable(link=robot.links[0].name, kind="weld")]
-        )
-        if not contacts:
-            raise InputError('contacts: the robot has no <foot> tags; list its feet here, or set world.base = "fixed"')
-        links = {contact.link for contact in contacts}
-        if (self.walk or (self.reach and self.reach.link in links)) and len(links) < 4:
-            raise InputError(
-                f"contacts: to lift a foot and stand still takes four links on the ground, not {len(links)}"
-            )
-        return lambda: Programme(self, contacts, setup)

@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 
 from linkwright.controllers.wholebody.body import Body
 from linkwright.controllers.wholebody.problem import Problem
-from linkwright.robots.rotations import Array, frame_along, hat, turn_between
-from linkwright.schema import Vec3
+from linkwright.core.arrays import Array
+from linkwright.core.config import Vec3
+from linkwright.core.rotations import frame_along, hat, turn_between
 
 
 def _toward(error: Array, gain: float, fastest: float) -> Array:

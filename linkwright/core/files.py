@@ -1,0 +1,87 @@
+"""Reading and writing whole files, with errors a user can act on."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import BinaryIO
+
+from linkwright.core import limits
+from linkwright.core.errors import InputError
+
+
+def read_bytes(path: Path, most: int = limits.BINARY_BYTES) -> bytes:
+    try:
+        if (size := path.stat().st_size) > most:
+            raise InputError(
+                f"{path}: {size / limits.MB:,.1f} MB is past the limit of {most // limits.MB:,} MB; "
+                "check that it is the right file, or shorten it"
+            )
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it: {error.strerror}; check the path") from error
+
+
+def read_text(path: Path, most: int = limits.TEXT_BYTES) -> str:
+    try:
+        return read_bytes(path, most).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8") from error
+
+
+@dataclass(frozen=True)
+class Attachments:
+    """The text files that a scenario names. They are read once and kept, so that they travel with it."""
+
+    folder: Path | None
+    """Where names are looked for; None if all of them are in `texts` already."""
+    texts: dict[str, str] = field(default_factory=dict)
+
+    def read(self, name: str) -> str:
+        if name not in self.texts:
+            if self.folder is None:
+                raise InputError(f"{name}: is not among the files that the scenario was stored with")
+            self.texts[name] = read_text(self.folder / name)
+        return self.texts[name]
+
+
+@contextmanager
+def write_atomically(path: Path) -> Iterator[BinaryIO]:
+    """Yield a stream whose content replaces `path` only once it is complete."""
+    draft = path.parent / _draft_name(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("wb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise _unwritable(path, error) from error
+
+
+def require_writable(path: Path) -> None:
+    """Raise the error that `write_atomically` would, by trying the same names in a scratch folder that is removed."""
+    folder = Path(os.path.realpath(path.parent))
+    try:
+        existing = next(parent for parent in (folder, *folder.parents) if os.path.lexists(parent))
+        with TemporaryDirectory(prefix=".", dir=existing) as scratch:
+            trial = scratch / folder.relative_to(existing)
+            trial.mkdir(parents=True, exist_ok=True)
+            (trial / _draft_name(path)).touch()
+    except OSError as error:
+        raise _unwritable(path, error) from error
+
+
+def _draft_name(path: Path) -> str:
+    return f".{path.name}.{os.getpid()}.{threading.get_native_id()}.part"
+
+
+def _unwritable(path: Path, error: OSError) -> InputError:
+    return InputError(f"{path}: cannot write it: {error.strerror}; choose another path")

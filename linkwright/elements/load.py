@@ -1,0 +1,11 @@
+"""A scenario's `loads`."""
+
+from linkwright.core.config import Table, Vec3
+
+
+class Load(Table):
+    """A constant world force at a point of a link."""
+
+    link: str
+    xyz: Vec3 = (0.0, 0.0, 0.0)
+    force: Vec3

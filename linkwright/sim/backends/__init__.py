@@ -1,0 +1,1 @@
+"""The physics engines that can run a scenario."""

@@ -1,0 +1,44 @@
+"""Run files: `.npz` archives of named arrays and one JSON document, with no pickles."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from functools import cache
+from importlib.metadata import version
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from linkwright.core.arrays import Array
+from linkwright.scenario import Scenario
+from linkwright.trajectory.events import Event
+
+FORMAT = 1
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    return {name: version(name) for name in ("linkwright", "pybullet", "casadi", "numpy", "scipy")}
+
+
+def write_run_file(
+    stream: BinaryIO, scenario: Scenario, solver: str, arrays: Mapping[str, Array], events: Sequence[Event]
+) -> None:
+    """Write a run's arrays and channels, with all that is needed to run its scenario again."""
+    meta = {
+        "format": FORMAT,
+        "solver": solver,
+        "name": scenario.name,
+        "scenario": scenario.settings.plain(),
+        "urdf": scenario.robot.urdf,
+        "engine_urdf": None if scenario.engine_robot is scenario.robot else scenario.engine_robot.urdf,
+        "arguments": dict(scenario.robot.arguments),
+        "engine_arguments": dict(scenario.engine_robot.arguments),
+        "assumptions": scenario.assumptions,
+        "files": scenario.files,
+        "joints": scenario.robot.joint_names,
+        "events": [asdict(event) for event in events],
+        "versions": library_versions(),
+    }
+    members: dict[str, Any] = {"meta": json.dumps(meta), **arrays}
+    np.savez_compressed(stream, **members)

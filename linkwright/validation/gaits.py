@@ -1,0 +1,54 @@
+"""Optimal gaits, and the snake of many links, whose wheels cannot all grip."""
+
+from collections.abc import Iterator, Sequence
+
+from linkwright.analysis.gaits.optimum import optimize
+from linkwright.analysis.metrics import travel
+from linkwright.sim import simulate
+from linkwright.validation.rows import (
+    CROSS_CHECK,
+    INDEPENDENT,
+    REQUIRED,
+    Case,
+    Claims,
+    Row,
+    above,
+    below,
+    equal,
+    near,
+)
+
+
+def purcell_optima(case: Case) -> Iterator[Row]:
+    for objective, expected in (("distance", 0.31059672), ("efficiency", 0.01236415)):
+        best = optimize(case.scenario, objective, 7)
+        yield near(f"The best {objective} at order 7", INDEPENDENT, expected, best.objective, 1e-5 * expected)
+    best = optimize(case.scenario, "efficiency", 11, free={"middle_length": (0.3, 2.0)})
+    yield near("The best efficiency with a free middle length", INDEPENDENT, 0.01306848, best.objective, 1.3e-7)
+    yield near("That length", INDEPENDENT, 0.7483, best.free["middle_length"], 1e-3)
+
+
+def _slithers(case: Case) -> Iterator[Row]:
+    yield above("Its speed (m/s, engine)", REQUIRED, 0.2, travel(case.engine)["speed"])
+    steered = simulate(case.varied({"controller.offset": 0.1}))
+    yield below("An offset of 0.1 rad turns it to the right (rad, engine)", REQUIRED, -1, travel(steered)["rotation"])
+
+
+def _locks(case: Case) -> Iterator[Row]:
+    result = Case(case.name, {"duration": 1.0}).check
+    said = result.verdict if "lock the robot" in result.reason else result.reason
+    yield equal("The verdict of check, since ideal wheels lock", CROSS_CHECK, "inconclusive", said)
+
+
+def _arrives(case: Case) -> Iterator[Row]:
+    waypoints = (case.scenario.settings.controller or {})["waypoints"]
+    for number, waypoint in enumerate(waypoints, 1):
+        nearest = (((case.engine.centre_of_mass[:, :2] - waypoint) ** 2).sum(axis=1) ** 0.5).min()
+        yield below(f"The nearest that it comes to waypoint {number} (m, engine)", REQUIRED, 0.1, nearest)
+
+
+CLAIMS: dict[str, Sequence[Claims]] = {
+    "n-link-snake": [_slithers, _locks],
+    "n-link-snake-scales": [_slithers],
+    "n-link-snake-waypoints": [_arrives],
+}

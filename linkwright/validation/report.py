@@ -1,0 +1,113 @@
+"""The validation report."""
+
+import platform
+from collections import Counter
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+
+from linkwright.core.formatting import cell
+from linkwright.reports.page import Anchor, Banner, Code, Listing, Part, Section, save_page
+from linkwright.trajectory.run_file import library_versions
+from linkwright.validation.findings import Findings, summary
+
+_SCOPE = (
+    "Each mechanism is one robot file. The engine (PyBullet) simulates it with contacts and friction, and the theory "
+    "integrates equations derived from the same file; they share no dynamics. Both are also held against closed forms, "
+    "independently computed values and published ones. Agreement with equations is not agreement with hardware: "
+    "nothing here was measured on a real robot."
+)
+_METHOD = (
+    "The engine is first order, so it runs at shorter and shorter steps and is extrapolated to a step of zero. The "
+    "difference is its largest distance from the theory along the run, in metres and radians; to agree, drive efforts "
+    "and constraint forces must match as well. Motion that switches on its state, as with staged torques or sliding "
+    "feet, cannot be extrapolated and is compared as it is, to a wider tolerance. A "
+    "scenario without a difference has contacts that the theory does not model. A row is not reproducible if its "
+    "source is in error or does not state enough to obtain the published value; the reason stands under its table. "
+    "An inconclusive scenario passes only if it is meant to break the theory's assumptions, and the check says how."
+)
+_DEFAULTS = (
+    "The same scenarios in PyBullet as it comes: a step of 1/240 s or the controller's period if shorter, its solver "
+    "settings and body damping, and the wheel friction of Bullet's snake demo. Drives, drag, feet, loops and inertias "
+    "are Linkwright's in every column. Each figure is the distance from the theory at the end of the run, in metres "
+    "and radians. The crawlers' theory is itself only good to their tolerance, so any column can come out ahead there."
+)
+_SOURCES = {
+    "two-link snake paper": "“Modeling and control of two-link snake”",
+    "ornithopter paper": "“Study of the motion of a mechanical system due to the oscillatory motion of the side links”",
+    "Sarrus linkage paper": "K. Julius, R. Kellogg, S. Singhal and S. A. Dhakshinamoorthy, “System Kinematics”",
+    "exoskeleton paper": "An article on a spatial model of two exoskeleton links of variable length, funded by RFBR "
+    "and the Smolensk region as project 19-48-670002",
+    "IFToMM benchmark A01": "The simple pendulum of IFToMM's library of multibody benchmarks",
+    "IFToMM benchmark A02": "The double four-bar of IFToMM's library of multibody benchmarks",
+    "independent computation": "A value computed without Linkwright's code, and kept in it as a constant",
+    "closed form": "A formula for that one mechanism",
+    "cross-check": "One of Linkwright's solvers against another",
+    "requirement": "What the built-in was designed to achieve; no outside source states it",
+}
+
+
+def save_validation(findings: Sequence[Findings], names: Sequence[str], path: Path) -> None:
+    """`names` are those that were asked for."""
+    rows = [row for found in findings for row in found.rows]
+    header = [
+        "Scenario",
+        "Engine against theory",
+        "Difference",
+        "Tolerance",
+        "Passed",
+        "Not reproducible",
+        "Failed",
+        "Status",
+    ]
+    top: list[Part] = [
+        Banner("fail" if any(row.status == "fail" for row in rows) else "pass", summary(rows)),
+        _SCOPE,
+        Listing(header, list(map(_line, findings))),
+        _METHOD,
+    ]
+    sections = [Section("", top), *map(_section, findings)]
+    if misses := [[Anchor(f.name), *(_error(m, "diverges") for m in f.misses)] for f in findings if f.misses]:
+        columns = ["Scenario", "PyBullet's defaults", "Linkwright at the same step", "Linkwright's check"]
+        sections.insert(1, Section("What PyBullet's defaults give", [_DEFAULTS, Listing(columns, misses)]))
+    versions = library_versions() | {"Python": platform.python_version(), "system": platform.platform(terse=True)}
+    repeat: list[Part] = [
+        Listing([*versions, "date"], [[*versions.values(), date.today().isoformat()]]),
+        Code(" ".join(["linkwright validate", *names, "--out validation.html"])),
+    ]
+    cited = [[name, text] for name, text in _SOURCES.items() if any(row.source == name for row in rows)]
+    sections.append(Section("Sources", [Listing(["Source", "Is"], cited)]))
+    save_page(path, "Linkwright validation", [*sections, Section("To repeat this", repeat)])
+
+
+def _error(value: float | None, otherwise: str) -> str:
+    return otherwise if value is None else f"{value:.1e}"
+
+
+def _line(found: Findings) -> list[object]:
+    count = Counter(row.status for row in found.rows)
+    counts = [count[status] for status in ("pass", "not reproducible", "fail")]
+    return [
+        Anchor(found.name),
+        found.verdict,
+        *(_error(e, "–") for e in (found.difference, found.tolerance)),
+        *counts,
+        "fail" if counts[2] else "pass",
+    ]
+
+
+def _section(found: Findings) -> Section:
+    notes = list(dict.fromkeys(row.note for row in found.rows if row.note))
+    table = [
+        [
+            row.claim + (f" [{notes.index(row.note) + 1}]" if row.note else ""),
+            *(row.source, row.expected, row.got, cell(row.tolerance, 3), row.status),
+        ]
+        for row in found.rows
+    ]
+    parts = [
+        *(found.picture, f"{found.description}.", Banner(found.verdict, found.reason) if found.verdict else ""),
+        *(found.plots, Listing(["Claim", "Source", "Expected", "Obtained", "Tolerance", "Status"], table)),
+        *(f"[{number}] {note}" for number, note in enumerate(notes, 1)),
+    ]
+    return Section(found.name, parts)

@@ -1,0 +1,1 @@
+"""The programs that turn what is to be drawn into pixels."""

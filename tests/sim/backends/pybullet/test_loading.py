@@ -1,0 +1,106 @@
+"""What PyBullet is given, and that it simulates the robot in the file."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.spatial.transform import Rotation
+
+import linkwright as lw
+from linkwright.robots.appearance import visuals
+from linkwright.sim.backends.pybullet.urdf import engine_urdf
+from linkwright.sim.backends.pybullet.world import World
+
+SPACE = {"world.ground": False, "world.gravity": [0, 0, 0]}
+
+
+def test_a_load_on_a_turned_body_with_a_turned_inertia_frame(shop):
+    """Newton and Euler in the first step. The box would give other moments, if PyBullet took them from it."""
+    com, point, force = np.array([(0.1, -0.2, 0.3), (0.4, 0.1, -0.2), (1.0, -2.0, 0.5)])
+    moments, tilt, rpy = (0.1, 0.15, 0.2), (0.3, -0.5, 0.9), [1.0, 0.4, -2.0]
+    load = {"link": "body", "xyz": point.tolist(), "force": force.tolist()}
+    body = shop.link("body", 2.0, moments, com, tilt, '<box size="1 2 3"/>')
+    run = lw.simulate(shop.load([body], SPACE | {"duration": 0.001, "start.rpy": rpy, "loads": [load]}))
+    turned = Rotation.from_euler("xyz", rpy)
+    axes = turned * Rotation.from_euler("xyz", tilt)
+    spin = axes.apply(axes.inv().apply(np.cross(turned.apply(point - com), force)) / moments)
+    assert_allclose(run.angular_velocity[-1], 0.001 * spin, rtol=1e-9)
+    assert_allclose(np.diff(run.centre_of_mass, axis=0)[0], 0.001**2 * force / 2, rtol=1e-8)
+    assert_allclose(run.rpy[0], rpy)
+
+
+def test_a_load_through_the_centre_of_mass_of_a_fast_body_does_not_turn_it(shop):
+    load = {"link": "body", "xyz": [0.1, 0.2, 0.3], "force": [0, 4, 0]}
+    settings = SPACE | {"duration": 0.1, "start.velocity": [500, 0, 0], "loads": [load]}
+    run = lw.simulate(shop.load([shop.link("body", 2.0, xyz=load["xyz"])], settings))
+    assert_allclose(np.r_[run.velocity[-1], run.angular_velocity[-1]], (500, 0.2, 0, 0, 0, 0), atol=1e-9)
+
+
+def test_links_without_inertial_weigh_nothing_and_a_massless_root_is_free(shop):
+    parts = ['<link name="root"/>', shop.link("body", 2.0), '<link name="tip"/>']
+    parts += [shop.joint("a", "root", "body", "fixed", (0.3, 0, 0)), shop.joint("b", "body", "tip", "fixed", (0, 1, 0))]
+    settings = SPACE | {"duration": 0.1, "loads": [{"link": "body", "force": [0, 0, 4]}]}
+    assert_allclose(lw.simulate(shop.load(parts, settings)).velocity[-1], (0, 0, 0.2), atol=1e-10)
+
+
+def test_thin_plates_keep_their_inertia(shop):
+    random = np.random.default_rng(0)
+    parts, expected = ['<link name="base"/>'], []
+    for i, (a, b) in enumerate(random.uniform(0.01, 1, (30, 2))):
+        tilt = random.uniform(-1, 1, 3) * (i % 2)
+        parts += [shop.link(f"l{i}", 1.0, (a, b, a + b), rpy=tilt), shop.joint(f"j{i}", "base", f"l{i}")]
+        expected.append(0.01 / (Rotation.from_euler("xyz", tilt).as_matrix()[2] ** 2 @ (a, b, a + b)))
+    names = [f"j{i}" for i in range(30)]
+    drive = {"kind": "sine", "joints": names, "amplitude": [0] * 30, "offset": [1] * 30, "drive": "torque"}
+    run = lw.simulate(shop.load(parts, SPACE | {"world.base": "fixed", "duration": 0.01, "controller": drive}))
+    assert_allclose(run.speeds[-1], expected, rtol=1e-9)
+
+
+def test_an_axis_of_any_length_is_a_direction(shop):
+    run = lw.simulate(shop.rotor({"duration": 0.1}, '<limit lower="-1" upper="1"/>', "prismatic", axis=(3, 0, 4)))
+    assert run.speeds[-1, 0] == pytest.approx(-0.981 * 0.8)
+
+
+def star(shop, joints):
+    parts = [shop.link("hub"), shop.tag("caster", "hub")]
+    for i in range(joints):
+        parts += [shop.link(f"l{i}"), shop.joint(f"j{i}", "hub", f"l{i}")]
+    return shop.load(parts, {"duration": 0.002})
+
+
+def test_127_joints_run_and_no_line_of_their_file_is_cut(shop):
+    scenario = star(shop, 126)
+    assert_allclose(lw.simulate(scenario).channels["caster_force"][:, 0, 2], 127 * 9.81)
+    assert max(map(len, engine_urdf(scenario.robot, (), False).splitlines())) < 8000
+
+
+def test_the_frames_of_tags_count_toward_the_joint_limit(shop):
+    with pytest.raises(lw.InputError, match=r"127 joints and 1 frames.* 127 that PyBullet"):
+        lw.simulate(star(shop, 127))
+
+
+def test_a_missing_mesh_is_named(shop):
+    with pytest.raises(lw.InputError, match=r"cannot find '.*absent\.stl'"):
+        lw.simulate(shop.load([shop.link("body", shape='<mesh filename="absent.stl"/>')], SPACE))
+
+
+def test_an_unreadable_mesh_is_refused_quietly(shop, capfd):
+    (shop.folder / "shape.ply").write_text("ply")
+    with pytest.raises(lw.InputError, match="STL, OBJ or DAE"):
+        lw.simulate(shop.load([shop.link("body", shape='<mesh filename="shape.ply"/>')], SPACE))
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_rewritten_mesh_is_read_again(shop):
+    def world_with(size):
+        corners = f"v 0 0 0\nv {size} 0 0\nv 0 {size} 0\nv 0 0 0.01\n"
+        (shop.folder / "shape.obj").write_text(corners + "f 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n")
+        return World(shop.load([shop.link("body", shape='<mesh filename="shape.obj"/>')], SPACE))
+
+    with world_with(0.35) as small, world_with(0.7) as large:
+        widths = [np.ptp(world.client.getAABB(world.body), axis=0)[0] for world in (small, large)]
+    assert widths == pytest.approx([0.35, 0.7], abs=0.02)
+
+
+def test_a_robot_without_visuals_is_drawn_with_simple_ones(shop):
+    (shapes,) = visuals(shop.cart({}).robot)
+    assert {round(shape.xyz[0], 2) for shape in shapes} == {-0.5, -0.25, 0, 0.25, 0.5}, "two axles and a body between"
