@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from input_samples import CART, CART_XACRO, SCENARIO, mechanics, write
 
 import linkwright as lw
-from linkwright.core.csv_files import Columns
+from linkwright.core.csv_files import CsvColumns
 
 seeded = settings(
     derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -44,7 +44,7 @@ def test_a_robot_and_scenario_read_the_same_however_they_are_saved(tmp_path, mar
 def test_numbers_survive_any_csv_dialect(values, dialect, ending):
     rows = [f"{row}.5|{value!r}" for row, value in enumerate(values)]
     text = ending.join(["time|x (m)", *rows]).translate(str.maketrans("|.", dialect))
-    assert Columns("data.csv", text).read(["x"], "length").tolist() == values
+    assert CsvColumns("data.csv", text).read(["x"], "length").tolist() == values
 
 
 @pytest.mark.parametrize("name", FILES)

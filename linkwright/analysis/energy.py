@@ -3,9 +3,9 @@
 import numpy as np
 
 from linkwright.analysis.metrics import integral
-from linkwright.controllers.nominal import InverseDynamics
+from linkwright.controllers.inverse_dynamics import InverseDynamics
 from linkwright.core.arrays import Array
-from linkwright.core.rotations import unturn
+from linkwright.core.rotations import rotate_inverse
 from linkwright.elements import Spring
 from linkwright.theory.scope import require_modelled
 from linkwright.trajectory import Trajectory
@@ -15,7 +15,7 @@ def mechanical_energy(run: Trajectory) -> Array:
     """Kinetic energy, plus the potential of gravity, loads and springs, over time."""
     robot, frames, settings, total = run.robot, run.frames(), run.scenario.settings, np.zeros(len(run.time))
     for link, frame in zip(robot.links, frames, strict=True):
-        centre, spin = frame.point(link.com), unturn(frame.rotation, frame.angular_velocity)
+        centre, spin = frame.point(link.com), rotate_inverse(frame.rotation, frame.angular_velocity)
         total += (link.mass * frame.velocity_at(centre) ** 2 + spin @ link.inertia * spin).sum(axis=1) / 2
         total -= link.mass * centre @ settings.world.gravity
     for load in settings.loads:
@@ -37,7 +37,7 @@ def work(run: Trajectory) -> tuple[Array, Array]:
 
 def cost_of_transport(run: Trajectory, energy: float) -> float | None:
     """Energy over weight times the distance covered across gravity; None without either."""
-    across = float(np.linalg.norm(np.cross(run.way, run.scenario.settings.world.gravity)))
+    across = float(np.linalg.norm(np.cross(run.displacement, run.scenario.settings.world.gravity)))
     return energy / (run.robot.mass * across) if across > 1e-8 else None
 
 

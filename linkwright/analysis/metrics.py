@@ -21,7 +21,7 @@ def mean(run: Trajectory, values: Array) -> Array:
 
 def travel(run: Trajectory) -> dict[str, float]:
     """How far and fast the centre of mass went in a straight line, the net turn, and the longest skid of a support."""
-    distance, heading = float(np.linalg.norm(run.way)), run.planar[:, 2]
+    distance, heading = float(np.linalg.norm(run.displacement)), run.planar[:, 2]
     values = {
         "displacement": distance,
         "speed": distance / float(run.time[-1]),

@@ -6,13 +6,13 @@ from typing import Annotated
 import typer
 
 import linkwright as lw
-from linkwright.cli.options import Json, Sets, Solver, SolverOption, Subject, output, subject_of
+from linkwright.cli.options import Json, Sets, SolverChoice, SolverOption, Subject, output, subject_of
 from linkwright.cli.output import print_json, print_values, status
 
 
 def analyze(
     source: Subject,
-    solver: SolverOption = Solver.engine,
+    solver: SolverOption = SolverChoice.engine,
     out: Annotated[Path, output("REPORT.html", "Where to write the report.")] = Path("analysis.html"),
     runs: Annotated[float, typer.Option(help="Size the battery for this many such runs.")] = 1000,
     efficiency: Annotated[float, typer.Option(help="Of the drives, from 0 to 1.")] = 0.7,
@@ -34,7 +34,7 @@ def analyze(
 
 def compare(
     sources: Annotated[list[str], typer.Argument(metavar="SCENARIO|RUN.npz...", help="Scenarios or saved runs.")],
-    solver: SolverOption = Solver.engine,
+    solver: SolverOption = SolverChoice.engine,
     out: Annotated[Path, output("REPORT.html", "Where to write the report.")] = Path("comparison.html"),
     sets: Sets = None,
     as_json: Json = False,

@@ -26,7 +26,7 @@ Sets = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 
 
-class Solver(StrEnum):
+class SolverChoice(StrEnum):
     engine = "engine"
     theory = "theory"
 
@@ -36,7 +36,7 @@ class Solver(StrEnum):
         return lw.simulate(subject) if self == "engine" else lw.predict(subject)
 
 
-SolverOption = Annotated[Solver, typer.Option(help="PyBullet, or the derived equations.")]
+SolverOption = Annotated[SolverChoice, typer.Option(help="PyBullet, or the derived equations.")]
 
 
 def output(metavar: str, help: str, flag: str = "--out") -> Any:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import linkwright as lw
-from linkwright.cli.options import Json, Report, Sets, Solver, SolverOption, Source, output, scenario_of
+from linkwright.cli.options import Json, Report, Sets, SolverChoice, SolverOption, Source, output, scenario_of
 from linkwright.cli.output import bar, print_json, print_table, status
 from linkwright.core.formatting import rounded
 
@@ -15,7 +15,7 @@ _SHOWN = 8  # of the quantities of a cross-check
 
 def run(
     source: Source,
-    solver: SolverOption = Solver.engine,
+    solver: SolverOption = SolverChoice.engine,
     out: Annotated[Path | None, output("RUN.npz|.csv", "Save the run, or a table of its motion.")] = None,
     sets: Sets = None,
     as_json: Json = False,

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import linkwright as lw
-from linkwright.cli.options import Json, Sets, Solver, SolverOption, Subject, checked_output, output, subject_of
+from linkwright.cli.options import Json, Sets, SolverChoice, SolverOption, Subject, checked_output, output, subject_of
 from linkwright.cli.output import bar, print_json, status
 from linkwright.cli.solve import print_run
 
@@ -61,7 +61,7 @@ def gui(
 def render(
     source: Subject,
     out: Annotated[Path | None, output("FILE.gif|.png|.mp4", "By default NAME.gif.")] = None,
-    solver: SolverOption = Solver.engine,
+    solver: SolverOption = SolverChoice.engine,
     width: Annotated[int, typer.Option(help="In pixels.")] = 480,
     height: Annotated[int | None, typer.Option(help="By default three quarters of the width.")] = None,
     fps: Annotated[float, typer.Option(help="Frames a second.")] = 20,

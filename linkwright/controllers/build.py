@@ -8,30 +8,39 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from linkwright.controllers.custom import Python
-from linkwright.controllers.drive import Drive, silence
-from linkwright.controllers.feedback import Feedback, LawTable, Sampling
+from linkwright.controllers.context import ControllerContext
+from linkwright.controllers.drive import Drive, zero_gait
+from linkwright.controllers.feedback import Feedback, FeedbackConfig, Sampling
 from linkwright.controllers.gait import Gait
-from linkwright.controllers.gait_tables import Fourier, Piecewise, Sine, Step, Wave
+from linkwright.controllers.gait_kinds import Fourier, Piecewise, Sine, StepGait, Wave
 from linkwright.controllers.paths import Spline, Waypoints
 from linkwright.controllers.serpenoid import Serpenoid
-from linkwright.controllers.servos import SERVOS, PerJoint, Servoed, spread
-from linkwright.controllers.setup import Setup
+from linkwright.controllers.servos import SERVOS, PerJoint, ServoLaw, one_per_joint
 from linkwright.controllers.staged import Staged
+from linkwright.controllers.user import Python
 from linkwright.controllers.wholebody.controller import WholeBody
-from linkwright.core.config import Table, parse
+from linkwright.core.config import Config, parse
 from linkwright.core.errors import InputError, unknown
 from linkwright.core.files import Attachments
 from linkwright.robots.description import Robot
 from linkwright.robots.plant import Plant
 
 KINDS: dict[str, Any] = {
-    kind.__name__.lower(): kind
-    for kind in (Step, Sine, Wave, Fourier, Piecewise, Waypoints, Spline, Staged, Serpenoid, Python)
-} | {"whole-body": WholeBody}
+    "step": StepGait,
+    "sine": Sine,
+    "wave": Wave,
+    "fourier": Fourier,
+    "piecewise": Piecewise,
+    "waypoints": Waypoints,
+    "spline": Spline,
+    "staged": Staged,
+    "serpenoid": Serpenoid,
+    "python": Python,
+    "whole-body": WholeBody,
+}
 
 
-class Common(Table):
+class Common(Config):
     """The keys that every kind of controller has."""
 
     kind: str
@@ -47,7 +56,7 @@ def limited(robot: Robot, table: Mapping[str, Any]) -> Robot:
     names = common.joints or robot.independent
     _check_joints(names, robot)
     efforts, speeds = (
-        dict(zip(names, spread(key, getattr(common, key), len(names)), strict=True))
+        dict(zip(names, one_per_joint(key, getattr(common, key), len(names)), strict=True))
         for key in ("effort_limit", "speed_limit")
     )
     joints = (
@@ -67,7 +76,7 @@ def tables_of(table: Mapping[str, Any]) -> tuple[str, list[Any]]:
     if (drive := common.drive or drives[0]) not in drives:
         raise InputError(f"drive: {unknown('drive', drive, drives)}")
     servo = [SERVOS[drive]] if drive in SERVOS else []
-    return drive, [kind, *servo, Common, *([Sampling] if servo or issubclass(kind, LawTable) else [])]
+    return drive, [kind, *servo, Common, *([Sampling] if servo or issubclass(kind, FeedbackConfig) else [])]
 
 
 def build_drive(table: Mapping[str, Any], plant: Plant, files: Attachments) -> Drive:
@@ -78,16 +87,18 @@ def build_drive(table: Mapping[str, Any], plant: Plant, files: Attachments) -> D
         raise InputError(unknown("key", key, known))
     joints, sampling = _part(Common, table).joints or plant.robot.independent, _part(Sampling, table)
     plant = replace(plant, joints=joints, prescribed=drive == "prescribed")
-    source, setup = _part(parts[0], table), Setup(plant, 1 / sampling.rate, files)
-    gait = silence(len(joints)) if isinstance(source, LawTable) else source.gait(setup)
-    begin = source.prepare(setup) if isinstance(source, LawTable) else None
+    source, setup = _part(parts[0], table), ControllerContext(plant, 1 / sampling.rate, files)
+    gait = zero_gait(len(joints)) if isinstance(source, FeedbackConfig) else source.gait(setup)
+    begin = source.prepare(setup) if isinstance(source, FeedbackConfig) else None
     tracks = begin is None and drive != "torque"
     if servo := _part(SERVOS[drive], table) if drive in SERVOS else None:
         servo.gains(setup)
-        begin = partial(Servoed, servo, setup, gait.state, begin)
+        begin = partial(ServoLaw, servo, setup, gait.state, begin)
     elif tracks:
         _check_continuous(gait)
-    feedback = begin and Feedback(plant, sampling, begin, isinstance(source, LawTable) and source.changes_contacts)
+    feedback = begin and Feedback(
+        plant, sampling, begin, isinstance(source, FeedbackConfig) and source.changes_contacts
+    )
     return Drive(joints, plant.prescribed, gait, feedback, tracks, source, servo, setup)
 
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from linkwright.controllers.context import ControllerContext
 from linkwright.controllers.feedback import Feedback
 from linkwright.controllers.gait import Form, Gait, Piece
-from linkwright.controllers.servos import ServoTable
-from linkwright.controllers.setup import Setup
-from linkwright.core.config import Table
+from linkwright.controllers.servos import ServoConfig
+from linkwright.core.config import Config
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,9 @@ class Drive:
     feedback: Feedback | None = None
     tracks: bool = False
     """Whether `gait` holds the positions that the joints should have."""
-    source: Table | None = None
-    servo: ServoTable | None = None
-    setup: Setup | None = None
+    source: Config | None = None
+    servo: ServoConfig | None = None
+    setup: ControllerContext | None = None
     """With the two tables, what it was built from."""
 
     @property
@@ -40,8 +40,8 @@ class Drive:
         return Form(len(self.joints), 2, 0) if self.feedback else self.gait.form
 
 
-def silence(count: int) -> Gait:
+def zero_gait(count: int) -> Gait:
     return Gait((Piece.polynomial(np.inf, np.zeros((1, count))),))
 
 
-PASSIVE = Drive((), False, silence(0))
+PASSIVE = Drive((), False, zero_gait(0))

@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field, StrictInt
 
+from linkwright.controllers.context import ControllerContext
 from linkwright.controllers.gait import Piece
-from linkwright.controllers.setup import Setup
-from linkwright.controllers.state import Closest, State
+from linkwright.controllers.state import ClosestPoints, State
 from linkwright.core.arrays import Array
-from linkwright.core.config import NonNegative, Positive, Table
+from linkwright.core.config import Config, NonNegative, Positive
 from linkwright.core.errors import InputError, TheoryError
-from linkwright.robots.kinematics import Posture
+from linkwright.robots.kinematics import RobotState
 from linkwright.robots.plant import Plant
 
 Law = Callable[[State], ArrayLike]
@@ -42,7 +42,7 @@ def faded(old: Callable[..., Any], new: Callable[..., Any]) -> Callable[..., Any
     return mixed
 
 
-class Sampling(Table):
+class Sampling(Config):
     """The keys that every sampled controller has."""
 
     rate: Positive = 1000.0
@@ -52,7 +52,7 @@ class Sampling(Table):
     seed: Annotated[StrictInt, Field(ge=0)] = 0
 
 
-class LawTable(Table):
+class FeedbackConfig(Config):
     """The keys of a kind of controller that needs the state."""
 
     drives: ClassVar[tuple[str, ...]] = ("torque",)
@@ -61,10 +61,10 @@ class LawTable(Table):
     changes_contacts: ClassVar[bool] = False
 
     @abstractmethod
-    def prepare(self, setup: Setup) -> Callable[[], Law]:
+    def prepare(self, setup: ControllerContext) -> Callable[[], Law]:
         """Check the keys, and return what makes a fresh law for each run."""
 
-    def retune(self, law: Any, setup: Setup) -> Law:
+    def retune(self, law: Any, setup: ControllerContext) -> Law:
         """Make a running law of this kind follow these keys. Unless overridden, the law reads its `table` afresh."""
         law.table = self
         return law
@@ -87,18 +87,18 @@ class Feedback:
         return 1 / self.sampling.rate
 
 
-def _no_shapes(posture: Posture, distance: float) -> Closest:
+def _no_shapes(posture: RobotState, distance: float) -> ClosestPoints:
     raise TheoryError("the theory has no collision shapes to find closest points on; use the engine")
 
 
-class Pilot:
+class SampledController:
     """One run of a feedback controller: its sensors, its law, and the hold on its command."""
 
     def __init__(
         self,
         feedback: Feedback,
         log: Callable[[str, str, float], None],
-        closest_points: Callable[[Posture, float], Closest] = _no_shapes,
+        closest_points: Callable[[RobotState, float], ClosestPoints] = _no_shapes,
     ) -> None:
         self._log, self._closest_points = log, closest_points
         self.feedback, self.law, self.plant = feedback, feedback.begin(), feedback.plant
@@ -106,13 +106,13 @@ class Pilot:
         self._columns = np.array(self.plant.columns)
         self._fastest = np.array([joint.speed for joint in self.plant.driven])
         self._random = np.random.default_rng(sampling.seed)
-        self._readings: deque[Posture] = deque(maxlen=1 + round(sampling.delay * sampling.rate))
+        self._readings: deque[RobotState] = deque(maxlen=1 + round(sampling.delay * sampling.rate))
 
-    def __call__(self, time: float, posture: Posture) -> Piece:
+    def __call__(self, time: float, posture: RobotState) -> Piece:
         """The drive's signal for the period that starts now: a constant torque, or a ramp to the wanted position."""
         return self.act(self.sense(time, posture), posture)
 
-    def act(self, state: State, posture: Posture) -> Piece:
+    def act(self, state: State, posture: RobotState) -> Piece:
         command = np.asarray(self.law(state), dtype=float)
         if not self.plant.prescribed:
             racing = np.sign(command) * posture.speeds[self._columns] >= self._fastest
@@ -120,13 +120,13 @@ class Pilot:
         now: Array = posture.positions[self._columns]
         return Piece.polynomial(np.inf, (now, (command - now) / self.feedback.period))
 
-    def sense(self, time: float, posture: Posture) -> State:
+    def sense(self, time: float, posture: RobotState) -> State:
         sampling, columns = self.feedback.sampling, self._columns
         if sampling.position_noise or sampling.speed_noise:
             noise = np.zeros((2, len(posture.positions)))
             noise[:, columns] = self._random.standard_normal((2, len(columns)))
             positions = posture.positions + sampling.position_noise * noise[0]
-            posture = Posture(posture.root, positions, posture.speeds + sampling.speed_noise * noise[1])
+            posture = RobotState(posture.root, positions, posture.speeds + sampling.speed_noise * noise[1])
         self._readings.append(posture)
         seen = self._readings[0]
         return State(

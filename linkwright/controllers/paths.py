@@ -7,15 +7,15 @@ from typing import Literal
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
+from linkwright.controllers.context import ControllerContext
 from linkwright.controllers.gait import Gait, Piece
-from linkwright.controllers.gait_tables import GaitTable, Rows, Values, per_joint_rows
-from linkwright.controllers.setup import Setup
+from linkwright.controllers.gait_kinds import GaitConfig, Rows, Values, per_joint_rows
 from linkwright.core.arrays import Array
-from linkwright.core.csv_files import Columns
+from linkwright.core.csv_files import CsvColumns
 from linkwright.core.errors import InputError
 
 
-class Waypoints(GaitTable):
+class Waypoints(GaitConfig):
     """Straight lines between points, each travelled with minimum jerk, so the joints stop at every corner."""
 
     points: Rows = ()
@@ -23,7 +23,7 @@ class Waypoints(GaitTable):
     file: str = ""
     repeat: bool = False
 
-    def gait(self, setup: Setup) -> Gait:
+    def gait(self, setup: ControllerContext) -> Gait:
         times, points = self._read(setup) if self.file else self._given(setup.count)
         if self.repeat:
             if len(points) < 2 or np.abs(points[0] - points[-1]).max() > 1e-9:
@@ -43,10 +43,10 @@ class Waypoints(GaitTable):
             raise InputError(f"times: give {len(self.points)} increasing times, one for each point, starting at 0")
         return np.array(self.times), per_joint_rows("points", self.points, count)
 
-    def _read(self, setup: Setup) -> tuple[Array, Array]:
+    def _read(self, setup: ControllerContext) -> tuple[Array, Array]:
         if self.points or self.times:
             raise InputError("file: stands in for points and times; remove one or the other")
-        table, joints = Columns(self.file, setup.files.read(self.file)), setup.plant.driven
+        table, joints = CsvColumns(self.file, setup.files.read(self.file)), setup.plant.driven
         return table.times(), np.column_stack([table.read([joint.name], joint.quantity) for joint in joints])
 
 

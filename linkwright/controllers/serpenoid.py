@@ -6,14 +6,14 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
-from linkwright.controllers.feedback import Law, LawTable
-from linkwright.controllers.setup import Setup
+from linkwright.controllers.context import ControllerContext
+from linkwright.controllers.feedback import FeedbackConfig, Law
 from linkwright.controllers.state import State
 from linkwright.core.arrays import Array
 from linkwright.core.config import NonNegative, Positive
 
 
-class Serpenoid(LawTable):
+class Serpenoid(FeedbackConfig):
     """The root is the head and points along its x; the joints follow it in order, and turn about their links' z."""
 
     drives: ClassVar[tuple[str, ...]] = ("prescribed", "servo")
@@ -27,14 +27,14 @@ class Serpenoid(LawTable):
     max_offset: NonNegative = 0.25
     offset: float = 0.0
 
-    def prepare(self, setup: Setup) -> Callable[[], Law]:
-        return lambda: Slither(self, setup)
+    def prepare(self, setup: ControllerContext) -> Callable[[], Law]:
+        return lambda: SerpenoidLaw(self, setup)
 
 
-class Slither:
+class SerpenoidLaw:
     """The wave grows from nothing, and comes to rest after the last waypoint. `table` is read at every call."""
 
-    def __init__(self, table: Serpenoid, setup: Setup) -> None:
+    def __init__(self, table: Serpenoid, setup: ControllerContext) -> None:
         self.table, self._period = table, setup.period
         self._reached, self._phase, self._first = 0, 0.0, np.zeros(0)
         self._stages = np.array([[0.0, 0.0, table.lag, table.omega, 1.0]] * 2)

@@ -8,14 +8,14 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator
 
+from linkwright.controllers.context import ControllerContext
 from linkwright.controllers.feedback import Law
-from linkwright.controllers.gait_tables import per_joint
-from linkwright.controllers.nominal import InverseDynamics
-from linkwright.controllers.setup import Setup
+from linkwright.controllers.gait_kinds import per_joint
+from linkwright.controllers.inverse_dynamics import InverseDynamics
 from linkwright.controllers.state import State
 from linkwright.core.arrays import Array
-from linkwright.core.config import NonNegative, Table
-from linkwright.robots.kinematics import Posture
+from linkwright.core.config import Config, NonNegative
+from linkwright.robots.kinematics import RobotState
 
 PerJoint = Annotated[tuple[NonNegative, ...], BeforeValidator(lambda v: [v] if isinstance(v, int | float) else v)]
 """One number for all joints, or one for each."""
@@ -24,24 +24,28 @@ Servo = Callable[[State, Array], Array]
 """From the state, and rows of the wanted position, speed and acceleration, to torques."""
 
 
-def spread(name: str, values: tuple[float, ...], count: int) -> Array:
+def one_per_joint(name: str, values: tuple[float, ...], count: int) -> Array:
     return per_joint(name, values * count if len(values) == 1 else values, count)
 
 
-class ServoTable(Table):
-    def gains(self, setup: Setup) -> list[Array]:
-        return [spread(name, values, setup.count) for name, values in self]
+class ServoConfig(Config):
+    def gains(self, setup: ControllerContext) -> list[Array]:
+        return [one_per_joint(name, values, setup.count) for name, values in self]
 
     @abstractmethod
-    def begin(self, setup: Setup) -> Servo:
+    def begin(self, setup: ControllerContext) -> Servo:
         """A fresh servo for one run."""
 
 
-class Servoed:
+class ServoLaw:
     """One run of a servo, which follows `reference`, or else the positions that another law asks for."""
 
     def __init__(
-        self, table: ServoTable, setup: Setup, reference: Callable[[float], Array], begin: Callable[[], Law] | None
+        self,
+        table: ServoConfig,
+        setup: ControllerContext,
+        reference: Callable[[float], Array],
+        begin: Callable[[], Law] | None,
     ) -> None:
         self.servo, self.reference, self.source = table.begin(setup), reference, begin() if begin else None
         self._at_rest = np.zeros((2, setup.count))
@@ -51,12 +55,12 @@ class Servoed:
         return self.servo(state, wanted)
 
 
-class Pid(ServoTable):
+class Pid(ServoConfig):
     kp: PerJoint
     ki: PerJoint = (0.0,)
     kd: PerJoint = (0.0,)
 
-    def begin(self, setup: Setup) -> Servo:
+    def begin(self, setup: ControllerContext) -> Servo:
         (kp, ki, kd), stored = self.gains(setup), np.zeros(setup.count)
         most, fastest = np.array([(joint.effort, joint.speed) for joint in setup.plant.driven]).T
 
@@ -71,28 +75,28 @@ class Pid(ServoTable):
         return servo
 
 
-class PdGravity(ServoTable):
+class PdGravity(ServoConfig):
     kp: PerJoint
     kd: PerJoint
 
-    def begin(self, setup: Setup) -> Servo:
+    def begin(self, setup: ControllerContext) -> Servo:
         (kp, kd), dynamics, zero = self.gains(setup), InverseDynamics(setup.plant), np.zeros(3)
 
         def servo(state: State, wanted: Array) -> Array:
             root, positions = replace(state.posture.root, velocity=zero, angular_velocity=zero), state.posture.positions
-            holding = dynamics(Posture(root, positions, 0 * positions), state.positions, 0.0, 0.0)
+            holding = dynamics(RobotState(root, positions, 0 * positions), state.positions, 0.0, 0.0)
             return holding + kp * (wanted[0] - state.positions) + kd * (wanted[1] - state.speeds)
 
         return servo
 
 
-class ComputedTorque(ServoTable):
+class ComputedTorque(ServoConfig):
     """The error obeys ë + kd·ė + kp·e = 0."""
 
     kp: PerJoint = (900.0,)
     kd: PerJoint = (60.0,)
 
-    def begin(self, setup: Setup) -> Servo:
+    def begin(self, setup: ControllerContext) -> Servo:
         (kp, kd), dynamics = self.gains(setup), InverseDynamics(setup.plant)
 
         def servo(state: State, wanted: Array) -> Array:
@@ -102,13 +106,13 @@ class ComputedTorque(ServoTable):
         return servo
 
 
-class Impedance(ServoTable):
+class Impedance(ServoConfig):
     """The error obeys M·ë + damping·ė + stiffness·e = −(outside forces), where the scenario's loads are outside."""
 
     stiffness: PerJoint
     damping: PerJoint
 
-    def begin(self, setup: Setup) -> Servo:
+    def begin(self, setup: ControllerContext) -> Servo:
         (stiffness, damping), dynamics = self.gains(setup), InverseDynamics(replace(setup.plant, loads=()))
 
         def servo(state: State, wanted: Array) -> Array:

@@ -6,10 +6,10 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, StrictInt
 
-from linkwright.controllers.feedback import Law, LawTable
-from linkwright.controllers.gait_tables import Rows, per_joint_rows
-from linkwright.controllers.nominal import InverseDynamics
-from linkwright.controllers.setup import Setup
+from linkwright.controllers.context import ControllerContext
+from linkwright.controllers.feedback import FeedbackConfig, Law
+from linkwright.controllers.gait_kinds import Rows, per_joint_rows
+from linkwright.controllers.inverse_dynamics import InverseDynamics
 from linkwright.controllers.state import State
 from linkwright.core.arrays import Array
 from linkwright.core.config import Positive
@@ -18,13 +18,13 @@ from linkwright.core.errors import InputError
 _GAUSS = 0.5 + np.array([-0.5, 0.5]) / np.sqrt(3)
 
 
-class Staged(LawTable):
+class Staged(FeedbackConfig):
     stages: Annotated[Rows, Field(min_length=2)]
     """Where each stage ends. The first one starts where the last one ends."""
     stage_time: Positive
     pieces: Annotated[StrictInt, Field(ge=2)] = 6
 
-    def prepare(self, setup: Setup) -> Callable[[], Law]:
+    def prepare(self, setup: ControllerContext) -> Callable[[], Law]:
         ends = per_joint_rows("stages", self.stages, setup.count)
         for index in np.flatnonzero((ends == np.roll(ends, 1, axis=0)).all(axis=1)):
             raise InputError(f"stages.{index}: ends where the stage before it does; remove it")
@@ -32,7 +32,7 @@ class Staged(LawTable):
             raise InputError("pieces: a piece lasts under 4 control periods; use fewer, or raise rate or stage_time")
         return lambda: _Cycle(ends, self.stage_time, self.pieces, InverseDynamics(setup.plant))
 
-    def retune(self, law: "_Cycle", setup: Setup) -> Law:
+    def retune(self, law: "_Cycle", setup: ControllerContext) -> Law:
         law.plan(np.array(self.stages), self.stage_time, self.pieces)
         return law
 

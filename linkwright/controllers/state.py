@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 from linkwright.core.arrays import Array
 from linkwright.core.rotations import to_rpy
 from linkwright.robots.description import Robot
-from linkwright.robots.kinematics import Posture
+from linkwright.robots.kinematics import RobotState
 
 
-class Closest(NamedTuple):
+class ClosestPoints(NamedTuple):
     """Pairs of links that are near each other, one a row."""
 
     links: NDArray[np.int_]
@@ -36,8 +36,8 @@ class State:
     positions: Array
     speeds: Array
     robot: Robot
-    posture: Posture
-    closest_points: Callable[[Posture, float], Closest]
+    posture: RobotState
+    closest_points: Callable[[RobotState, float], ClosestPoints]
     """The pairs of the robot's links within a distance, in any posture. Only the engine offers this."""
 
     report: Callable[[str], None]

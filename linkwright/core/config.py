@@ -23,7 +23,7 @@ Point = Annotated[Vec3, BeforeValidator(lambda text: text.split() if isinstance(
 Direction = Annotated[Point, AfterValidator(_unit)]
 
 
-class Table(BaseModel):
+class Config(BaseModel):
     """Immutable and finite, and refuses keys it does not know."""
 
     # No `defer_build`: in pydantic 2.11, building a validator on first use is not safe in threads.
@@ -48,7 +48,7 @@ def _holds_bool(value: Any) -> bool:
     return any(map(_holds_bool, value)) if isinstance(value, list | tuple) else isinstance(value, bool)
 
 
-T = TypeVar("T", bound=Table)
+T = TypeVar("T", bound=Config)
 
 
 def parse(table: type[T], data: Mapping[str, Any], where: str = "") -> T:

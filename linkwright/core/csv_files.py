@@ -25,7 +25,7 @@ _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 _COMMENT = re.compile(r"\s*(sep=|#(?!(N/A|[A-Z/0]+[!?]|#+)\s*([,;\t]|$)))")  # a spreadsheet's #N/A or #### is a cell
 
 
-class Columns:
+class CsvColumns:
     """A header such as `knee`, `knee (deg)`, `knee [deg]` or `knee_deg` names the column knee."""
 
     def __init__(self, file: str, text: str) -> None:

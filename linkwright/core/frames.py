@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numpy.typing import ArrayLike
 
 from linkwright.core.arrays import Array, cross
-from linkwright.core.rotations import turn
+from linkwright.core.rotations import rotate
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Frame:
     angular_velocity: Array
 
     def point(self, local: ArrayLike) -> Array:
-        return self.xyz + turn(self.rotation, local)
+        return self.xyz + rotate(self.rotation, local)
 
     def velocity_at(self, point: Array) -> Array:
         """The velocity of the link's material at a world position."""

@@ -15,7 +15,7 @@ def hat(vector: ArrayLike) -> Array:
     return np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
 
 
-def about(axis: ArrayLike, angle: ArrayLike) -> Array:
+def axis_angle(axis: ArrayLike, angle: ArrayLike) -> Array:
     """Rotation about a unit axis."""
     k, angle = hat(axis), np.asarray(angle, dtype=float)[..., None, None]
     return np.eye(3) + np.sin(angle) * k + (1 - np.cos(angle)) * (k @ k)
@@ -23,13 +23,13 @@ def about(axis: ArrayLike, angle: ArrayLike) -> Array:
 
 def from_rpy(rpy: ArrayLike) -> Array:
     roll, pitch, yaw = np.moveaxis(np.asarray(rpy, dtype=float), -1, 0)
-    return about((0, 0, 1), yaw) @ about((0, 1, 0), pitch) @ about((1, 0, 0), roll)
+    return axis_angle((0, 0, 1), yaw) @ axis_angle((0, 1, 0), pitch) @ axis_angle((1, 0, 0), roll)
 
 
 def to_rpy(rotation: Array) -> Array:
     """Roll, pitch and yaw. Taking the yaw out first keeps full precision at a pitch of ±90°."""
     yaw = np.arctan2(rotation[..., 1, 0], rotation[..., 0, 0])
-    rest = about((0, 0, 1), -yaw) @ rotation
+    rest = axis_angle((0, 0, 1), -yaw) @ rotation
     roll = np.arctan2(-rest[..., 1, 2], rest[..., 1, 1])
     return np.stack([roll, np.arctan2(-rest[..., 2, 0], rest[..., 0, 0]), yaw], axis=-1) + 0.0
 
@@ -42,13 +42,13 @@ def to_quaternion(rotation: Array) -> Array:
     return Rotation.from_matrix(rotation).as_quat()
 
 
-def turn(rotation: Array, vector: ArrayLike) -> Array:
+def rotate(rotation: Array, vector: ArrayLike) -> Array:
     """Rotate vectors, broadcasting over batches."""
     return (rotation @ np.asarray(vector, dtype=float)[..., None])[..., 0]
 
 
-def unturn(rotation: Array, vector: ArrayLike) -> Array:
-    return turn(rotation.swapaxes(-1, -2), vector)
+def rotate_inverse(rotation: Array, vector: ArrayLike) -> Array:
+    return rotate(rotation.swapaxes(-1, -2), vector)
 
 
 def frame_along(direction: ArrayLike, up: ArrayLike | None = None) -> Array:
@@ -59,7 +59,7 @@ def frame_along(direction: ArrayLike, up: ArrayLike | None = None) -> Array:
     return np.column_stack([x, y, hat(x) @ y])
 
 
-def turn_between(start: Array, end: Array) -> tuple[float, float, float]:
+def rotation_vector_between(start: Array, end: Array) -> tuple[float, float, float]:
     """The rotation vector, in world axes, that takes one rotation to another less than half a turn away."""
     (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = end.dot(start.T).tolist()
     x, y, z = zy - yz, xz - zx, yx - xy

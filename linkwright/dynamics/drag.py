@@ -9,12 +9,12 @@ import casadi as ca
 import numpy as np
 
 from linkwright.dynamics.tree import Tree
-from linkwright.dynamics.work import Applied
+from linkwright.dynamics.work import AppliedForce
 
 _TINY = 1e-100
 
 
-def drag(tree: Tree, tag: Any) -> Applied:
+def drag(tree: Tree, tag: Any) -> AppliedForce:
     body, span = tree.bodies[tag.link], tag.end - tag.start
     length, velocity = ca.norm_2(span), body.velocity_at((tag.start + tag.end) / 2)
     tangent, spread = span / length, ca.cross(body.angular_velocity, span)
@@ -37,7 +37,7 @@ def drag(tree: Tree, tag: Any) -> Applied:
         "drag_centre": centre * (ca.norm_2(across) > 1e-6 * ca.norm_2(turning)),  # a pure couple has none
         "drag_power": -ca.dot(force, velocity) - ca.dot(turning, spread),
     }
-    return Applied(ca.vertcat(velocity, spread), ca.vertcat(force, turning), readings)
+    return AppliedForce(ca.vertcat(velocity, spread), ca.vertcat(force, turning), readings)
 
 
 def _quadratic(a: ca.SX, b: ca.SX) -> tuple[ca.SX, ca.SX]:

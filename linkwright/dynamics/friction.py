@@ -6,10 +6,10 @@ import casadi as ca
 
 from linkwright.dynamics.constraints import UP
 from linkwright.dynamics.tree import Tree
-from linkwright.dynamics.work import Applied
+from linkwright.dynamics.work import AppliedForce
 
 
-def foot_friction(tree: Tree, foot: Any, load: ca.SX) -> Applied:
+def foot_friction(tree: Tree, foot: Any, load: ca.SX) -> AppliedForce:
     """Of all forces within the ellipse of the coefficients, the one that dissipates most."""
     body = tree.bodies[foot.link]
     sliding = (body.rotation @ body.velocity_at(foot.xyz - foot.radius * body.rotation.T @ UP))[:2]
@@ -19,4 +19,4 @@ def foot_friction(tree: Tree, foot: Any, load: ca.SX) -> Applied:
     squares = ca.vertcat(ca.if_else(local[0] > 0, foot.forward, foot.backward), foot.sideways) ** 2
     share = squares * local / ca.sqrt(ca.dot(squares, local**2) + squares * foot.creep**2 + 1e-100)
     force = -ca.fmax(load, 0) * axes @ share
-    return Applied(sliding, force, {"foot_force": ca.vertcat(force, 0)})
+    return AppliedForce(sliding, force, {"foot_force": ca.vertcat(force, 0)})

@@ -14,22 +14,22 @@ import numpy as np
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function
 from linkwright.core.frames import Frame
-from linkwright.core.rotations import from_rpy, turn, unturn
+from linkwright.core.rotations import from_rpy, rotate, rotate_inverse
 from linkwright.dynamics.algebra import constrained
-from linkwright.dynamics.constraints import CONSTRAINTS, Row
+from linkwright.dynamics.constraints import CONSTRAINTS, ConstraintRow
 from linkwright.dynamics.forces import FORCES, joint_damping, weight
 from linkwright.dynamics.friction import foot_friction
 from linkwright.dynamics.parameters import Parameters
 from linkwright.dynamics.tree import Tree, add_tree_parameters
-from linkwright.dynamics.work import Applied
+from linkwright.dynamics.work import AppliedForce
 from linkwright.elements import Foot
 from linkwright.robots.description import Robot
-from linkwright.robots.kinematics import Posture
+from linkwright.robots.kinematics import RobotState
 from linkwright.robots.plant import Plant
 from linkwright.robots.scale import joint_scales, typical_length
 
 
-class State(NamedTuple):
+class SymbolicState(NamedTuple):
     """The root's pose, the independent joints r, and the generalised velocity of `Tree`."""
 
     xyz: ca.SX
@@ -63,12 +63,12 @@ class Model:
         robot = plant.robot
         self.parameters, self.value = parameters.symbols()
         self.tree = tree = Tree(robot, self.value)
-        self.state = State(tree.xyz, tree.rotation, tree.shape, tree.velocity)
+        self.state = SymbolicState(tree.xyz, tree.rotation, tree.shape, tree.velocity)
         self.joints, self.prescribed = robot.independent, plant.prescribed
         self.driven = [self.joints.index(name) for name in plant.joints]
-        self.loose = [i for i in range(len(self.joints)) if not (self.prescribed and i in self.driven)]
+        self.unprescribed = [i for i in range(len(self.joints)) if not (self.prescribed and i in self.driven)]
         """The joints whose motion is unknown."""
-        self.free = [*range(6 * plant.free_base), *(6 + i for i in self.loose)]
+        self.free = [*range(6 * plant.free_base), *(6 + i for i in self.unprescribed)]
         """The entries of the generalised velocity that are unknown."""
         self.size = size = self.value["size"]
         """A length typical of the robot, which only tolerances depend on."""
@@ -79,7 +79,7 @@ class Model:
         """The drive's signal and its two derivatives."""
 
         work = weight(tree, self.value["gravity"]) + joint_damping(tree)
-        self.rows: list[Row] = []
+        self.rows: list[ConstraintRow] = []
         self.owners: list[int] = []
         """For each of `rows`, the place of its tag in `plant.acting`."""
         feet = []
@@ -115,7 +115,7 @@ class Model:
             for name, reading in applied.readings.items():
                 self.readings.setdefault(name, []).append(reading)
 
-    def _generalised(self, work: list[Applied]) -> ca.SX:
+    def _generalised(self, work: list[AppliedForce]) -> ca.SX:
         return self.tree.generalised(ca.vertcat(*(w.velocity for w in work)), ca.vertcat(*(w.force for w in work)))
 
     def _static_loads(self, terms: Terms) -> ca.SX:
@@ -129,10 +129,10 @@ class Model:
         """For each of the coordinates, the change in it that moves the robot by about a metre."""
         return self.scales[coordinates, 0] / self.size
 
-    def at(self, state: State) -> Terms:
+    def at(self, state: SymbolicState) -> Terms:
         return Terms(*self.terms(*state, self.parameters))
 
-    def resistance(self, state: State) -> ca.SX:
+    def resistance(self, state: SymbolicState) -> ca.SX:
         """−∂force/∂v, which is the metric of dissipated power if the forces are linear in the velocity.
 
         A thin rod spins about its length without resistance, so a trace of it is added to keep the matrix definite.
@@ -142,10 +142,10 @@ class Model:
         matrix = ca.substitute(matrix, velocity, ca.SX.zeros(velocity.shape))
         return matrix + 1e-14 * ca.dot(ca.diag(matrix), self.scales**2) * ca.diag(1 / self.scales**2)
 
-    def joint_vector(self, loose: ca.SX, order: int) -> ca.SX:
-        """r or a derivative of it: the given values for the loose joints, and the gait's for the rest."""
+    def joint_vector(self, unprescribed: ca.SX, order: int) -> ca.SX:
+        """r or a derivative of it: the given values for the unprescribed joints, and the gait's for the rest."""
         vector = ca.SX.zeros(len(self.joints))
-        vector[self.loose, 0] = loose
+        vector[self.unprescribed, 0] = unprescribed
         if self.prescribed:
             vector[self.driven, 0] = self.signal[:, order]
         return vector
@@ -168,22 +168,22 @@ def coordinate_scales(plant: Plant) -> Array:
     return np.r_[size, size, size, 1, 1, 1, joint_scales(plant.robot, size)[plant.robot.leaders]]
 
 
-def pack(robot: Robot, posture: Posture) -> Array:
-    """A posture, or rows of them, as `State.packed`."""
+def pack(robot: Robot, posture: RobotState) -> Array:
+    """A posture, or rows of them, as `SymbolicState.packed`."""
     root, columns = posture.root, robot.leaders
     rotation = root.rotation.swapaxes(-1, -2).reshape(*root.xyz.shape[:-1], 9)
-    velocities = unturn(root.rotation, root.velocity), unturn(root.rotation, root.angular_velocity)
+    velocities = rotate_inverse(root.rotation, root.velocity), rotate_inverse(root.rotation, root.angular_velocity)
     joints = posture.positions[..., columns], posture.speeds[..., columns]
     return np.concatenate([root.xyz, rotation, joints[0], *velocities, joints[1]], axis=-1)
 
 
-def unpack(robot: Robot, packed: Array) -> Posture:
-    """The posture of a `State.packed`, or of rows of them."""
+def unpack(robot: Robot, packed: Array) -> RobotState:
+    """The posture of a `SymbolicState.packed`, or of rows of them."""
     (gearing, offset), end = robot.gearing, 12 + len(robot.independent)
     rotation = packed[..., 3:12].reshape(*packed.shape[:-1], 3, 3).swapaxes(-1, -2)
-    velocities = turn(rotation, packed[..., end : end + 3]), turn(rotation, packed[..., end + 3 : end + 6])
+    velocities = rotate(rotation, packed[..., end : end + 3]), rotate(rotation, packed[..., end + 3 : end + 6])
     joints = packed[..., 12:end] @ gearing.T + offset, packed[..., end + 6 :] @ gearing.T
-    return Posture(Frame(packed[..., :3], rotation, *velocities), *joints)
+    return RobotState(Frame(packed[..., :3], rotation, *velocities), *joints)
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ def add_tree_parameters(parameters: Parameters, robot: Robot) -> Hashable:
 
 
 @dataclass(frozen=True)
-class Body:
+class SymbolicFrame:
     """A link's pose in the world, and its velocity in its own axes."""
 
     xyz: ca.SX
@@ -61,11 +61,13 @@ class Tree:
             multiplier, offset = value["mimic", joint.name].elements() if joint.mimic else (1, 0)
             self.positions[joint.name] = multiplier * self.shape[index] + offset
             self.speeds[joint.name] = multiplier * self.velocity[6 + index]
-        self.bodies = {robot.links[0].name: Body(self.xyz, self.rotation, self.velocity[:3], self.velocity[3:6])}
+        self.bodies = {
+            robot.links[0].name: SymbolicFrame(self.xyz, self.rotation, self.velocity[:3], self.velocity[3:6])
+        }
         for joint in robot.joints:
             self.bodies[joint.child] = self._carry(joint.name, joint.kind, self.bodies[joint.parent])
 
-    def _carry(self, joint: str, kind: str, parent: Body) -> Body:
+    def _carry(self, joint: str, kind: str, parent: SymbolicFrame) -> SymbolicFrame:
         offset, rotation, axis = (self.value[name, joint] for name in ("xyz", "rotation", "axis"))
         sliding = spin = ca.SX(3, 1)
         if kind == "prismatic":
@@ -74,7 +76,7 @@ class Tree:
             angle, along = self.positions[joint], axis @ axis.T
             rotation = rotation @ (along + ca.cos(angle) * (ca.SX.eye(3) - along) + ca.sin(angle) * ca.skew(axis))
             spin = axis * self.speeds[joint]
-        return Body(
+        return SymbolicFrame(
             parent.point(offset),
             parent.rotation @ rotation,
             rotation.T @ parent.velocity_at(offset) + sliding,

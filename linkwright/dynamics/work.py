@@ -7,7 +7,7 @@ import casadi as ca
 
 
 @dataclass(frozen=True)
-class Applied:
+class AppliedForce:
     """Forces, and the velocities that they do work on."""
 
     velocity: ca.SX

@@ -6,10 +6,10 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from linkwright.core.config import NonNegative, Point, Table
+from linkwright.core.config import Config, NonNegative, Point
 
 
-class Drag(Table):
+class Drag(Config):
     """Force per unit length on a segment: −c·v, or −c·|v|·v, for the parts of v along and across it."""
 
     link: str

@@ -1,9 +1,9 @@
 """The `spring` tag on a joint."""
 
-from linkwright.core.config import NonNegative, Table
+from linkwright.core.config import Config, NonNegative
 
 
-class Spring(Table):
+class Spring(Config):
     joint: str
     stiffness: NonNegative
     rest: float = 0.0

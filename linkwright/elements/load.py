@@ -1,9 +1,9 @@
 """A scenario's `loads`."""
 
-from linkwright.core.config import Table, Vec3
+from linkwright.core.config import Config, Vec3
 
 
-class Load(Table):
+class Load(Config):
     """A constant world force at a point of a link."""
 
     link: str

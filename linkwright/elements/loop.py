@@ -4,10 +4,10 @@ from typing import Self
 
 from pydantic import model_validator
 
-from linkwright.core.config import Direction, Point, Table
+from linkwright.core.config import Config, Direction, Point
 
 
-class Loop(Table):
+class Loop(Config):
     """Joins two points of the tree: with a hinge if there is an axis, and otherwise with a ball joint."""
 
     link: str

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from linkwright.core.config import Point, Positive, Table
+from linkwright.core.config import Config, Point, Positive
 
 MAX_FRICTION = 10.0
 """PyBullet caps the friction coefficient of a contact here."""
@@ -13,7 +13,7 @@ MAX_FRICTION = 10.0
 Friction = Annotated[float, Field(ge=0, le=MAX_FRICTION)]
 
 
-class Support(Table):
+class Support(Config):
     """Something round that carries a link on the ground."""
 
     link: str

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from linkwright.controllers.feedback import Sampling
-from linkwright.controllers.servos import spread
+from linkwright.controllers.servos import one_per_joint
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.robots.inertia import mass_matrix, unit_motions
@@ -54,5 +54,5 @@ def command_range(scenario: Scenario, action: str, scale: float | Sequence[float
     else:
         middle = start[plant.columns]
         half = np.minimum(np.maximum(upper - middle, middle - lower), np.pi / 2)
-    half = half if scale is None else spread("scale", tuple(np.ravel(scale).tolist()), len(half))
+    half = half if scale is None else one_per_joint("scale", tuple(np.ravel(scale).tolist()), len(half))
     return middle, half, lower, upper

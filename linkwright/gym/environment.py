@@ -16,10 +16,10 @@ from linkwright.controllers.state import State
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, SimulationError, unknown
 from linkwright.core.files import Attachments
-from linkwright.core.rotations import unturn
+from linkwright.core.rotations import rotate_inverse
 from linkwright.gym.actions import command_range, driven_by, sampling_of
 from linkwright.robots.description import Robot
-from linkwright.robots.kinematics import Posture
+from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario, load
 from linkwright.scenario.grid import Span
 from linkwright.scenario.loading import keys_of, overridden
@@ -37,7 +37,7 @@ SENSORS: dict[str, Sensor] = {
     "rotation": lambda state: state.posture.root.rotation.ravel(),
     "velocity": lambda state: state.velocity,
     "angular_velocity": lambda state: state.angular_velocity,
-    "body_velocity": lambda state: unturn(
+    "body_velocity": lambda state: rotate_inverse(
         state.posture.root.rotation, [state.velocity, state.angular_velocity]
     ).ravel(),
 }
@@ -59,7 +59,7 @@ def _sensors_of(observations: Sequence[str] | Mapping[str, Sensor]) -> Mapping[s
     return observations if isinstance(observations, Mapping) else {name: SENSORS[name] for name in observations}
 
 
-def _numbers(posture: Posture) -> Array:
+def _numbers(posture: RobotState) -> Array:
     return np.concatenate([*map(np.ravel, vars(posture.root).values()), posture.positions, posture.speeds])
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from linkwright.core.arrays import Array
-from linkwright.core.rotations import about, frame_along
+from linkwright.core.rotations import axis_angle, frame_along
 from linkwright.elements import Support, Wheel
 from linkwright.robots.description import Robot, Shape
 from linkwright.robots.ground import sphere_centres
@@ -30,7 +30,7 @@ def visuals(robot: Robot) -> list[tuple[Shape, ...]]:
 
 def _support(support: Support, centre: Array) -> Shape:
     if isinstance(support, Wheel):
-        upright = about((0, 0, 1), support.yaw) @ about((1, 0, 0), np.pi / 2)
+        upright = axis_angle((0, 0, 1), support.yaw) @ axis_angle((1, 0, 0), np.pi / 2)
         return Shape("cylinder", (support.radius, support.radius / 2), centre, upright, rgba=_SUPPORT)
     return Shape("sphere", (support.radius,), centre, np.eye(3), rgba=_SUPPORT)
 

@@ -9,7 +9,7 @@ import trimesh
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.core.frames import Frame
-from linkwright.core.rotations import about
+from linkwright.core.rotations import axis_angle
 from linkwright.elements import Support
 from linkwright.robots.description import Robot, Shape
 
@@ -19,7 +19,7 @@ TOUCHING = 2e-9
 
 def sphere_centres(support: Support) -> Array:
     """The centres of a support's spheres, in its link's frame."""
-    axle = about((0, 0, 1), support.heading)[:, 1]
+    axle = axis_angle((0, 0, 1), support.heading)[:, 1]
     return np.array(support.xyz) + np.outer(support.offsets, axle)
 
 

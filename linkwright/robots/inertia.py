@@ -7,7 +7,7 @@ import numpy as np
 from linkwright.core.arrays import Array, frozen
 from linkwright.core.errors import InputError
 from linkwright.core.frames import Frame
-from linkwright.core.rotations import unturn
+from linkwright.core.rotations import rotate_inverse
 from linkwright.robots.description import Robot
 from linkwright.robots.kinematics import link_frames
 
@@ -50,7 +50,10 @@ def unit_motions(robot: Robot, positions: Array) -> list[Frame]:
 def mass_matrix(robot: Robot, motions: list[Frame]) -> Array:
     matrix = np.zeros((len(motions[0].velocity),) * 2)
     for link, frame in zip(robot.links, motions, strict=True):
-        linear, angular = frame.velocity_at(frame.point(link.com)), unturn(frame.rotation, frame.angular_velocity)
+        linear, angular = (
+            frame.velocity_at(frame.point(link.com)),
+            rotate_inverse(frame.rotation, frame.angular_velocity),
+        )
         matrix += link.mass * linear @ linear.T + angular @ link.inertia @ angular.T
     return matrix
 

@@ -8,23 +8,23 @@ from numpy.typing import ArrayLike
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.core.frames import Frame
-from linkwright.core.rotations import about, turn
+from linkwright.core.rotations import axis_angle, rotate
 from linkwright.robots.description import Robot
 
 
 @dataclass(frozen=True)
-class Posture:
+class RobotState:
     """The root's frame, and the positions and speeds of the moving joints."""
 
     root: Frame
     positions: Array
     speeds: Array
 
-    def __getitem__(self, rows: int | slice) -> "Posture":
+    def __getitem__(self, rows: int | slice) -> "RobotState":
         """Rows of a posture that holds one for each time."""
         root = self.root
         frame = Frame(root.xyz[rows], root.rotation[rows], root.velocity[rows], root.angular_velocity[rows])
-        return Posture(frame, self.positions[rows], self.speeds[rows])
+        return RobotState(frame, self.positions[rows], self.speeds[rows])
 
     def frames(self, robot: Robot) -> list[Frame]:
         return link_frames(robot, self.root, self.positions, self.speeds)
@@ -60,11 +60,11 @@ def link_frames(robot: Robot, root: Frame, positions: Array, speeds: Array) -> l
         xyz, rotation = parent.point(joint.xyz), parent.rotation @ joint.rotation
         sliding, spin = np.zeros(3), parent.angular_velocity
         if joint.kind != "fixed":
-            axis, position, speed = turn(rotation, joint.axis), positions[..., column], speeds[..., column, None]
+            axis, position, speed = rotate(rotation, joint.axis), positions[..., column], speeds[..., column, None]
             column += 1
             if joint.kind == "prismatic":
                 xyz, sliding = xyz + axis * position[..., None], axis * speed
             else:
-                rotation, spin = rotation @ about(joint.axis, position), spin + axis * speed
+                rotation, spin = rotation @ axis_angle(joint.axis, position), spin + axis * speed
         frames[joint.child] = Frame(xyz, rotation, parent.velocity_at(xyz) + sliding, spin)
     return list(frames.values())

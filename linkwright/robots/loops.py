@@ -8,7 +8,7 @@ import numpy as np
 from linkwright.core.arrays import Array, cross
 from linkwright.core.errors import InputError
 from linkwright.core.frames import Frame
-from linkwright.core.rotations import turn
+from linkwright.core.rotations import rotate
 from linkwright.elements import Loop
 from linkwright.robots.description import Robot
 from linkwright.robots.inertia import unit_motions
@@ -64,7 +64,7 @@ class Closure:
             ends = []
             for link, xyz, axis in ((loop.link, loop.xyz, loop.axis), (loop.to_link, loop.to_xyz, loop.to_axis)):
                 frame = frames[self.robot.link_index(link)]
-                point, direction = frame.point(xyz), turn(frame.rotation, axis or (0, 0, 0))
+                point, direction = frame.point(xyz), rotate(frame.rotation, axis or (0, 0, 0))
                 position = np.vstack([point, frame.velocity_at(point)[6:]]) / self.size
                 ends.append(np.hstack([position, np.vstack([direction, cross(frame.angular_velocity, direction)[6:]])]))
             rows.append(ends[0] - ends[1])

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from linkwright.core.config import Table, Vec3
+from linkwright.core.config import Config, Vec3
 from linkwright.elements import Load, Support
 from linkwright.robots.description import Joint, Robot
 
@@ -22,7 +22,7 @@ class Plant:
     """Whether their positions are given, rather than their torques."""
 
     @property
-    def acting(self) -> list[Table]:
+    def acting(self) -> list[Config]:
         """The tags and loads that act. Supports need a ground."""
         return [*(tag for tag in self.robot.tags if self.ground or not isinstance(tag, Support)), *self.loads]
 

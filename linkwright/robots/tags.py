@@ -4,11 +4,11 @@ from collections.abc import Collection
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from linkwright.core.config import Table, parse
+from linkwright.core.config import Config, parse
 from linkwright.core.errors import InputError, unknown
 from linkwright.elements import Caster, Drag, Foot, Loop, Spring, Wheel
 
-TAGS: dict[str, type[Table]] = {
+TAGS: dict[str, type[Config]] = {
     "wheel": Wheel,
     "caster": Caster,
     "foot": Foot,

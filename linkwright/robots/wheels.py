@@ -3,7 +3,7 @@
 import numpy as np
 
 from linkwright.core.arrays import cross
-from linkwright.core.rotations import about
+from linkwright.core.rotations import axis_angle
 from linkwright.elements import Wheel
 from linkwright.robots.description import Robot
 from linkwright.robots.inertia import unit_motions
@@ -24,7 +24,7 @@ def driven_wheel(plant: Plant) -> str | None:
     frames = dict(zip(robot.link_names, unit_motions(robot, np.zeros(len(robot.moving))), strict=True))
     for wheel in wheels:
         part, frame = _welded_to(robot, wheel.link), frames[wheel.link]
-        axle = frame.rotation @ about((0, 0, 1), wheel.yaw)[:, 1]
+        axle = frame.rotation @ axis_angle((0, 0, 1), wheel.yaw)[:, 1]
         joints = [joint for joint in robot.moving if part & {joint.parent, joint.child}]
         spins = all(
             joint.kind != "prismatic"

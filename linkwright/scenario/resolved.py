@@ -16,7 +16,7 @@ from linkwright.core.files import Attachments
 from linkwright.elements import Support
 from linkwright.robots.description import Robot
 from linkwright.robots.inertia import check_inertia
-from linkwright.robots.kinematics import Posture
+from linkwright.robots.kinematics import RobotState
 from linkwright.robots.plant import Plant
 from linkwright.scenario.saving import save_scenario
 from linkwright.scenario.settings import Settings
@@ -41,7 +41,7 @@ class Scenario:
     engine_robot: Robot
     """The same as `robot` unless `engine.parameters` is set."""
     drive: Drive
-    start: Posture
+    start: RobotState
     """Its velocities are those before the impulse that starts the gait."""
     files: Mapping[str, str]
     """The text of the files that the controller reads."""
@@ -58,7 +58,7 @@ class Scenario:
         save_scenario(self.settings, self.origin.folder or Path(), Path(path))
 
     @cached_property
-    def engine_start(self) -> Posture:
+    def engine_start(self) -> RobotState:
         """The same as `start`, unless `engine.parameters` changes the robot's height or the shape of its loops."""
         if self.engine_robot is self.robot:
             return self.start

@@ -6,7 +6,7 @@ from typing import Any
 
 import tomli_w
 
-from linkwright.controllers.custom import NOT_STORED
+from linkwright.controllers.user import NOT_STORED
 from linkwright.core.errors import InputError
 from linkwright.core.files import write_atomically
 from linkwright.robots.catalogue import builtin_robots

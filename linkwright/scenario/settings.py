@@ -4,20 +4,20 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StrictInt
 
-from linkwright.controllers.custom import NOT_STORED
-from linkwright.core.config import Positive, Table, Vec3
+from linkwright.controllers.user import NOT_STORED
+from linkwright.core.config import Config, Positive, Vec3
 from linkwright.elements import Load
 
 Velocity = Annotated[tuple[Annotated[float, Field(gt=-1e6, lt=1e6)], ...], Field(min_length=3, max_length=3)]
 
 
-class World(Table):
+class WorldConfig(Config):
     base: Literal["free", "fixed"] = "free"
     ground: bool = True
     gravity: Vec3 = (0.0, 0.0, -9.81)
 
 
-class Start(Table):
+class StartConfig(Config):
     xyz: Annotated[tuple[float, ...], Field(min_length=2, max_length=3)] = (0.0, 0.0)
     """Without z, the robot rests on the ground."""
     rpy: Vec3 = (0.0, 0.0, 0.0)
@@ -29,7 +29,7 @@ class Start(Table):
     """Joints that keep their position while loops are closed."""
 
 
-class Engine(Table):
+class EngineConfig(Config):
     time_step: Positive = 0.001
     record_every: Annotated[StrictInt, Field(ge=1)] = 1
     max_substeps: Annotated[StrictInt, Field(ge=1)] = 1
@@ -41,12 +41,12 @@ class Engine(Table):
     """Xacro arguments for the engine's robot alone."""
 
 
-class Theory(Table):
+class TheoryConfig(Config):
     inertia: bool | None = None
     """False leaves inertia out. Unless it is set, `predict` keeps it, and `reduce` drops it if there is linear drag."""
 
 
-class Check(Table):
+class CheckConfig(Config):
     tolerance: Positive = 1e-6
     """The largest error allowed in the motion, in metres and radians."""
     extrapolate: bool = True
@@ -57,18 +57,18 @@ class Check(Table):
     """
 
 
-class Settings(Table):
+class Settings(Config):
     robot: str
     description: str = ""
     duration: Positive = 1.0
     parameters: dict[str, Any] = Field(default_factory=dict)
     repair_inertia: bool = False
-    world: World = World()
-    start: Start = Start()
-    engine: Engine = Engine()
-    theory: Theory = Theory()
+    world: WorldConfig = WorldConfig()
+    start: StartConfig = StartConfig()
+    engine: EngineConfig = EngineConfig()
+    theory: TheoryConfig = TheoryConfig()
     loads: tuple[Load, ...] = ()
-    check: Check = Check()
+    check: CheckConfig = CheckConfig()
     controller: dict[str, Any] | None = None
 
     def plain(self, **options: Any) -> dict[str, Any]:

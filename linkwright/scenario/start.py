@@ -11,20 +11,20 @@ from linkwright.core.rotations import from_rpy
 from linkwright.elements import Loop, Support
 from linkwright.robots.description import Robot
 from linkwright.robots.ground import TOUCHING, clearance, support_gaps
-from linkwright.robots.kinematics import Posture
+from linkwright.robots.kinematics import RobotState
 from linkwright.robots.loops import Closure
 from linkwright.robots.scale import typical_length
-from linkwright.scenario.settings import Settings, Start
+from linkwright.scenario.settings import Settings, StartConfig
 
 
-def guessed_shape(start: Start, robot: Robot, drive: Drive) -> Array:
+def guessed_shape(start: StartConfig, robot: Robot, drive: Drive) -> Array:
     """The independent joints as the scenario gives them, before any loop is closed."""
     given = dict(zip(drive.joints, drive.gait.state(0.0)[0], strict=True)) if drive.starts_on_gait else {}
     joints, given = [robot.moving[index] for index in robot.leaders], given | start.joints
     return np.array([given.get(joint.name, np.clip(0.0, joint.lower, joint.upper)) for joint in joints])
 
 
-def _joints(start: Start, robot: Robot, drive: Drive) -> tuple[Array, Array]:
+def _joints(start: StartConfig, robot: Robot, drive: Drive) -> tuple[Array, Array]:
     for key in ("joints", "joint_speeds", "hold"):
         for name in getattr(start, key):
             if name not in robot.independent:
@@ -54,15 +54,15 @@ def _joints(start: Start, robot: Robot, drive: Drive) -> tuple[Array, Array]:
     return positions, robot.gearing[0] @ speeds
 
 
-def starting_posture(settings: Settings, robot: Robot, drive: Drive) -> Posture:
+def starting_posture(settings: Settings, robot: Robot, drive: Drive) -> RobotState:
     start, world = settings.start, settings.world
     if world.base == "fixed" and any((*start.velocity, *start.angular_velocity)):
         raise InputError('start: a fixed base has no velocity; remove it, or set world.base = "free"')
     positions, speeds = _joints(start, robot, drive)
 
-    def posture(height: float) -> Posture:
+    def posture(height: float) -> RobotState:
         root: list[ArrayLike] = [(*start.xyz[:2], height), from_rpy(start.rpy), start.velocity, start.angular_velocity]
-        return Posture(Frame(*map(frozen, root)), frozen(positions), frozen(speeds))
+        return RobotState(Frame(*map(frozen, root)), frozen(positions), frozen(speeds))
 
     supports = robot.tagged(Support) if world.ground else ()
     if len(start.xyz) == 2:

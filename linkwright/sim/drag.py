@@ -10,11 +10,11 @@ import numpy as np
 
 from linkwright.core.arrays import Array
 from linkwright.core.frames import Frame
-from linkwright.core.rotations import frame_along, turn
+from linkwright.core.rotations import frame_along, rotate
 from linkwright.elements import Drag
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.pybullet.effect import Effect, Steps
-from linkwright.sim.backends.pybullet.solver import Solver
+from linkwright.sim.backends.pybullet.solver import ConstraintSolver
 from linkwright.sim.backends.pybullet.urdf import Probe
 from linkwright.sim.backends.pybullet.world import World
 from linkwright.trajectory.events import EventLog
@@ -62,7 +62,7 @@ class Drags(Effect):
         ]
         self._wrenches: list[float] = []
 
-    def attach(self, world: World, solver: Solver) -> None:
+    def attach(self, world: World, solver: ConstraintSolver) -> None:
         super().attach(world, solver)
         self._laws = []
         for tag in self.tags:
@@ -108,7 +108,7 @@ class Drags(Effect):
         frames, forces, powers = steps.before.frames(self.robot), [], []
         for probe, wrench in zip(self.probes, wrenches.swapaxes(0, 1), strict=True):
             frame = frames[self.robot.link_index(probe.link)]
-            force, torque = (turn(frame.rotation, part @ probe.rotation.T) for part in wrench.swapaxes(0, 1))
+            force, torque = (rotate(frame.rotation, part @ probe.rotation.T) for part in wrench.swapaxes(0, 1))
             forces.append(force)
             powers.append(-(force * frame.velocity_at(frame.point(probe.xyz)) + torque * frame.angular_velocity).sum(1))
         (_, fy, fz), (_, ty, tz) = np.moveaxis(wrenches, (2, 3), (0, 1))

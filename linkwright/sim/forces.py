@@ -2,11 +2,11 @@
 
 from linkwright.core.arrays import Array
 from linkwright.core.frames import Frame
-from linkwright.core.rotations import about
+from linkwright.core.rotations import axis_angle
 from linkwright.elements import Spring, Wheel
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.pybullet.effect import Effect
-from linkwright.sim.backends.pybullet.solver import Solver
+from linkwright.sim.backends.pybullet.solver import ConstraintSolver
 from linkwright.sim.backends.pybullet.urdf import Probe
 from linkwright.sim.backends.pybullet.world import World
 
@@ -18,7 +18,7 @@ class Loads(Effect):
         super().__init__(scenario)
         self.probes = [Probe(load.link, load.xyz) for load in scenario.settings.loads]
 
-    def attach(self, world: World, solver: Solver) -> None:
+    def attach(self, world: World, solver: ConstraintSolver) -> None:
         super().attach(world, solver)
         self._forces = [[part / self.units.force for part in load.force] for load in self.scenario.settings.loads]
 
@@ -38,7 +38,7 @@ class Springs(Effect):
     def active(self) -> bool:
         return bool(self.springs)
 
-    def attach(self, world: World, solver: Solver) -> None:
+    def attach(self, world: World, solver: ConstraintSolver) -> None:
         super().attach(world, solver)
         # PyBullet keeps one torque for each joint in a call, so the springs on a joint are added up.
         self._joints, self._laws = [], []
@@ -64,7 +64,7 @@ class RollingDamping(Effect):
         super().__init__(scenario)
         wheels = self.robot.tagged(Wheel) if scenario.supports else ()
         self.wheels = [wheel for wheel in wheels if wheel.rolling_damping]
-        self.probes = [Probe(wheel.link, wheel.xyz, about((0, 0, 1), wheel.yaw)) for wheel in self.wheels]
+        self.probes = [Probe(wheel.link, wheel.xyz, axis_angle((0, 0, 1), wheel.yaw)) for wheel in self.wheels]
 
     def before_step(self) -> None:
         for index, state, wheel in zip(self.indices, self.states(True), self.wheels, strict=True):

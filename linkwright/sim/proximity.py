@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from linkwright.controllers.state import Closest
-from linkwright.robots.kinematics import Posture
+from linkwright.controllers.state import ClosestPoints
+from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.pybullet.world import World
 
@@ -46,7 +46,7 @@ class Proximity:
             counts[self._shaped.index(a), self._shaped.index(b)] = False
         return counts
 
-    def __call__(self, posture: Posture, distance: float) -> Closest:
+    def __call__(self, posture: RobotState, distance: float) -> ClosestPoints:
         return self._find(posture, distance, self._counts, self._raised)
 
     @cached_property
@@ -56,7 +56,9 @@ class Proximity:
         low = self._find(self._scenario.engine_start, _FOOT, np.zeros((1, 1), bool), raised).links[:, 0]
         return raised & ~np.isin(self._shaped, low)
 
-    def _find(self, posture: Posture, distance: float, counts: NDArray[np.bool_], raised: NDArray[np.bool_]) -> Closest:
+    def _find(
+        self, posture: RobotState, distance: float, counts: NDArray[np.bool_], raised: NDArray[np.bool_]
+    ) -> ClosestPoints:
         """Asking for the whole body at once would spend most of its time on neighbours that overlap."""
         world, shaped, rows = self._world, self._shaped, []
         client, body, indices = world.client, world.body, list(world.links.values())
@@ -72,4 +74,4 @@ class Proximity:
                 rows.append((shaped[a], -1, *found[5], *found[6], *found[7], found[8]))
         table = np.array(rows).reshape(-1, 12)
         points, distances = table[:, 2:8].reshape(-1, 2, 3) * world.units.length, table[:, 11] * world.units.length
-        return Closest(table[:, :2].astype(int), points, table[:, 8:11], distances)
+        return ClosestPoints(table[:, :2].astype(int), points, table[:, 8:11], distances)

@@ -9,7 +9,7 @@ import numpy as np
 from linkwright.core.arrays import Array
 from linkwright.core.errors import SimulationError
 from linkwright.core.rotations import to_quaternion
-from linkwright.robots.kinematics import Posture
+from linkwright.robots.kinematics import RobotState
 from linkwright.sim.backends.pybullet.effect import Effect, Steps
 from linkwright.sim.backends.pybullet.motors import Motors
 from linkwright.sim.backends.pybullet.world import Reading, World
@@ -46,7 +46,7 @@ class Recorder:
         """The efforts and channels of the last step that was flushed, as one row."""
         self._batches = [_Batch({}, _states(np.zeros(1), world.decode(self.readings)[0]) | self.latest)]
 
-    def posture(self) -> Posture:
+    def posture(self) -> RobotState:
         """The latest reading."""
         if not sum(map(abs, self.readings[-1])) < _RUNAWAY:
             self.flush()
@@ -76,7 +76,7 @@ class Recorder:
                 self.flush()
         return self.trajectory()
 
-    def _digest(self, times: Array, postures: Posture, measured: Array) -> None:
+    def _digest(self, times: Array, postures: RobotState, measured: Array) -> None:
         self._digesting = True
         steps = Steps(times[:-1], postures[:-1], postures[1:])
         forces = {"efforts": self.motors.efforts(measured[1:], steps.after.speeds)}
@@ -117,7 +117,7 @@ class Recorder:
         return Trajectory(self.world.scenario, "engine", **columns, channels=arrays, events=self.log.events)
 
 
-def _states(times: Array, postures: Posture) -> dict[str, Array]:
+def _states(times: Array, postures: RobotState) -> dict[str, Array]:
     root = postures.root
     quaternion = to_quaternion(root.rotation) if len(times) else np.zeros((0, 4))
     values = times, root.xyz, quaternion, root.velocity, root.angular_velocity, postures.positions, postures.speeds

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from linkwright.controllers.feedback import Pilot
+from linkwright.controllers.feedback import SampledController
 from linkwright.controllers.gait import Piece
-from linkwright.controllers.tuning import From
+from linkwright.controllers.tuning import ShiftedSignal
 from linkwright.core.errors import InputError
 from linkwright.robots.wheels import driven_wheel
 from linkwright.scenario.grid import Grid, Span
@@ -14,7 +14,7 @@ from linkwright.sim.backends.pybullet.attempts import Attempts
 from linkwright.sim.backends.pybullet.gears import Gears, followers_of
 from linkwright.sim.backends.pybullet.motors import Torques
 from linkwright.sim.backends.pybullet.prescribed import Prescribed
-from linkwright.sim.backends.pybullet.solver import Solver, can_solve_directly
+from linkwright.sim.backends.pybullet.solver import ConstraintSolver, can_solve_directly
 from linkwright.sim.backends.pybullet.start import start
 from linkwright.sim.backends.pybullet.world import World
 from linkwright.sim.effects import effects_of
@@ -28,7 +28,7 @@ _BATCH = 512  # steps between conversions to arrays
 class Session:
     # What the run with PyBullet's defaults replaces.
     world_kind = World
-    solver_kind = Solver
+    solver_kind = ConstraintSolver
     attempts_kind = Attempts
     can_solve_directly = staticmethod(can_solve_directly)
     effects_of = staticmethod(effects_of)
@@ -43,7 +43,7 @@ class Session:
             scenario.drive.feedback,
             self.can_solve_directly(scenario),
         )
-        self.pilot = Pilot(feedback, log.add, Proximity(scenario)) if feedback else None
+        self.pilot = SampledController(feedback, log.add, Proximity(scenario)) if feedback else None
         self.world = world = self.world_kind(scenario, [probe for effect in effects for probe in effect.probes], direct)
         try:
             self.solver = solver = self.solver_kind(world, direct)
@@ -69,7 +69,7 @@ class Session:
         """What the scenario's own drive does in the span that starts now."""
         return self.pilot(span.start, self.recorder.posture()) if self.pilot else span.piece
 
-    def advance(self, span: Span, piece: Piece | From, first: int = 0, last: int | None = None) -> None:
+    def advance(self, span: Span, piece: Piece | ShiftedSignal, first: int = 0, last: int | None = None) -> None:
         """Take the steps of `span` from `first` up to `last`, with the drive following `piece`."""
         motors, recorder, step = self.motors, self.recorder, self._attempts.step
         readings, times = recorder.readings, recorder.times

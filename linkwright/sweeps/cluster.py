@@ -17,7 +17,7 @@ from distributed import Client, KilledWorker, LocalCluster
 
 from linkwright.core.errors import InputError, SimulationError
 from linkwright.sweeps.jobs import Job
-from linkwright.sweeps.point import Orders, Outcome
+from linkwright.sweeps.point import PointOptions, PointResult
 from linkwright.sweeps.worker import dismiss, work
 
 _BATCH_TIME, _MOST_JOBS = 1.0, 200
@@ -66,9 +66,9 @@ class Dispatcher:
     def __init__(
         self,
         client: Client,
-        orders: Orders,
+        orders: PointOptions,
         meshes: Mapping[str, bytes],
-        keep: Callable[[list[tuple[Job, Outcome]]], None],
+        keep: Callable[[list[tuple[Job, PointResult]]], None],
     ) -> None:
         self._client, self._orders, self._meshes, self._keep, self._name = (
             client,
@@ -90,7 +90,7 @@ class Dispatcher:
         more = True
         try:
             while more or self._ready or self._flying:
-                finished: list[tuple[Job, Outcome]] = []
+                finished: list[tuple[Job, PointResult]] = []
                 try:
                     self._collect(finished)
                     self._submit(more)  # first, so that no worker waits for the disk
@@ -129,7 +129,7 @@ class Dispatcher:
         future.add_done_callback(self._woken.put)
         self._flying[worker] = future, jobs
 
-    def _collect(self, finished: list[tuple[Job, Outcome]]) -> None:
+    def _collect(self, finished: list[tuple[Job, PointResult]]) -> None:
         for worker, (future, jobs) in list(self._flying.items()):
             if not future.done():
                 continue
@@ -160,6 +160,6 @@ class Dispatcher:
         future.cancel()
         self._losses.update(job.key for job in jobs)
         if len(jobs) == 1 and self._losses[jobs[0].key] > 1:
-            self._keep([(jobs[0], Outcome("crashed: its worker died twice", {}))])
+            self._keep([(jobs[0], PointResult("crashed: its worker died twice", {}))])
         else:
             self._ready.extendleft(reversed(jobs))

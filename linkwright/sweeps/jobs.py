@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from linkwright.controllers.custom import NOT_STORED
+from linkwright.controllers.user import NOT_STORED
 from linkwright.core.errors import InputError
 from linkwright.core.files import Attachments, read_bytes
 from linkwright.robots.expand import expand

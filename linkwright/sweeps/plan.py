@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, StrictInt
 
 from linkwright.core import limits
-from linkwright.core.config import Positive, Table
+from linkwright.core.config import Config, Positive
 from linkwright.core.errors import InputError
 
 
@@ -46,7 +46,7 @@ Values = Annotated[tuple[Any, ...], Field(min_length=1)]
 Range = Annotated[tuple[float, ...], Field(min_length=2, max_length=2)]
 
 
-class Plan(Table):
+class Plan(Config):
     """Every one of `points`, with every combination in `vary`, with every sample."""
 
     points: tuple[Point, ...] = ()

@@ -41,7 +41,7 @@ METRICS = (
 )
 
 
-class Orders(NamedTuple):
+class PointOptions(NamedTuple):
     """How every point of a sweep is run."""
 
     solver: str
@@ -52,7 +52,7 @@ class Orders(NamedTuple):
     """Where the meshes are."""
 
 
-class Outcome(NamedTuple):
+class PointResult(NamedTuple):
     status: str
     metrics: dict[str, Any]
     run: bytes | None = None
@@ -62,7 +62,7 @@ def timed_out(limit: float) -> str:
     return f"timeout: it ran past the time limit of {limit:g} s"
 
 
-def run_point(message: tuple[Job, Orders]) -> Iterator[Outcome | None]:
+def run_point(message: tuple[Job, PointOptions]) -> Iterator[PointResult | None]:
     """None as it begins, and then the outcome."""
     job, orders = message
     if differing := [name for name, version in software().items() if orders.software.get(name) != version]:
@@ -72,9 +72,9 @@ def run_point(message: tuple[Job, Orders]) -> Iterator[Outcome | None]:
     try:
         outcome = _run(job, orders)
     except LinkwrightError as error:
-        outcome = Outcome(f"{'invalid' if isinstance(error, InputError) else 'failed'}: {error}", {})
+        outcome = PointResult(f"{'invalid' if isinstance(error, InputError) else 'failed'}: {error}", {})
     except Exception as error:
-        outcome = Outcome(f"failed: {type(error).__name__}: {error}", {})
+        outcome = PointResult(f"failed: {type(error).__name__}: {error}", {})
     faulthandler.cancel_dump_traceback_later()
     yield outcome
 
@@ -87,7 +87,7 @@ def _robot(expanded: Expanded, folder: str, repair_inertia: bool) -> Robot:
     return replace(parse_robot(urdf, repair_inertia), urdf=expanded.urdf, arguments=expanded.arguments)
 
 
-def _run(job: Job, orders: Orders) -> Outcome:
+def _run(job: Job, orders: PointOptions) -> PointResult:
     settings = parse(Settings, job.settings)
     robots = [_robot(expanded, orders.folder, settings.repair_inertia) for expanded in job.robots]
     scenario = resolve(job.name, settings, robots[0], robots[-1], Attachments(None, job.files), job.assumptions)
@@ -100,12 +100,12 @@ def _run(job: Job, orders: Orders) -> Outcome:
         run = simulate(scenario) if orders.solver == "engine" else predict(scenario)
     if orders.trajectories:
         write_run(run, stream)
-    return Outcome("ok", _measure(run) | judged, stream.getvalue() or None)
+    return PointResult("ok", _measure(run) | judged, stream.getvalue() or None)
 
 
 def _measure(run: Trajectory) -> dict[str, Any]:
     energy, yaw = float(np.sum(work(run))), run.scenario.settings.start.rpy[2]
-    forward = float(run.way[:2] @ (np.cos(yaw), np.sin(yaw)))
+    forward = float(run.displacement[:2] @ (np.cos(yaw), np.sin(yaw)))
     first = next((str(event) for event in run.events if event.kind != "remark"), None)
     return travel(run) | {
         "forward": forward,

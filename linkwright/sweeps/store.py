@@ -9,7 +9,7 @@ from typing import Any
 
 from linkwright.core.errors import InputError, SimulationError
 from linkwright.core.files import write_atomically
-from linkwright.sweeps.point import Outcome
+from linkwright.sweeps.point import PointResult
 
 FORMAT = 1
 _FILE = "sweep.sqlite"
@@ -59,7 +59,7 @@ class Store:
     def status(self, key: str) -> str | None:
         return next(self._database.execute("SELECT status FROM points WHERE key = ?", [key]), [None])[0]
 
-    def keep(self, outcomes: Iterable[tuple[str, Outcome]]) -> None:
+    def keep(self, outcomes: Iterable[tuple[str, PointResult]]) -> None:
         """Commit them, each after its trajectory. A failure never replaces a result."""
         for key, outcome in outcomes:
             if outcome.status != "ok" and self.status(key) == "ok":

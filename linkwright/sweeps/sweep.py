@@ -18,7 +18,7 @@ from linkwright.scenario import Scenario, load, require_scenario
 from linkwright.scenario.loading import plain
 from linkwright.sweeps.jobs import Job, Packer, software
 from linkwright.sweeps.plan import Plan
-from linkwright.sweeps.point import METRICS, Orders, Outcome, timed_out
+from linkwright.sweeps.point import METRICS, PointOptions, PointResult, timed_out
 from linkwright.sweeps.store import Store, claimed, opened
 from linkwright.trajectory import Trajectory, load_run
 
@@ -137,7 +137,7 @@ class _Runner:
         if first := next(jobs, None):
             from linkwright.sweeps.cluster import Dispatcher, connected
 
-            orders = Orders(plan.solver, plan.time_limit, plan.trajectories, software())
+            orders = PointOptions(plan.solver, plan.time_limit, plan.trajectories, software())
             with connected(scheduler, workers) as client:
                 Dispatcher(client, orders, self._packer.meshes, self._keep).run(chain([first], jobs))
 
@@ -163,7 +163,7 @@ class _Runner:
             return False
         return not status.startswith("timeout") or status == timed_out(self._plan.time_limit)
 
-    def _keep(self, finished: list[tuple[Job, Outcome]]) -> None:
+    def _keep(self, finished: list[tuple[Job, PointResult]]) -> None:
         self._store.keep((job.key, outcome) for job, outcome in finished)
         self._open -= {job.key for job, _ in finished}
         self.computed += len(finished)

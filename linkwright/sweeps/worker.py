@@ -11,7 +11,7 @@ from linkwright.core.child_process import Child, Ended
 from linkwright.core.errors import SimulationError
 from linkwright.core.files import write_atomically
 from linkwright.sweeps.jobs import Job
-from linkwright.sweeps.point import Orders, Outcome, run_point, timed_out
+from linkwright.sweeps.point import PointOptions, PointResult, run_point, timed_out
 
 _LONGEST = 2.0  # s that a finished point waits to be sent back
 
@@ -22,14 +22,14 @@ class _Bench:
     def __init__(self) -> None:
         self._child: Child | None = None
         self._thread = ThreadPoolExecutor(1)
-        self.running: dict[str, Future[Outcome]] = {}
+        self.running: dict[str, Future[PointResult]] = {}
 
-    def begin(self, job: Job, orders: Orders) -> Future[Outcome]:
+    def begin(self, job: Job, orders: PointOptions) -> Future[PointResult]:
         if job.key not in self.running:
             self.running[job.key] = self._thread.submit(self._run, job, orders)
         return self.running[job.key]
 
-    def _run(self, job: Job, orders: Orders) -> Outcome:
+    def _run(self, job: Job, orders: PointOptions) -> PointResult:
         self._child, began = self._child or Child(run_point), 0.0
         try:
             self._child.ask((job, orders))
@@ -41,7 +41,7 @@ class _Bench:
             if not began:
                 raise SimulationError(f"a worker cannot start Linkwright: {ended}; check its installation") from None
             late = ended.status == 1 and time.monotonic() - began > 0.9 * orders.time_limit
-            return Outcome(timed_out(orders.time_limit) if late else f"crashed: {ended}", {})
+            return PointResult(timed_out(orders.time_limit) if late else f"crashed: {ended}", {})
 
     def close(self) -> None:
         self._thread.shutdown(wait=False, cancel_futures=True)
@@ -52,9 +52,11 @@ class _Bench:
 _BENCHES: dict[tuple[str, str], _Bench] = {}
 
 
-def work(sweep: str, jobs: Sequence[Job], orders: Orders, meshes: Mapping[str, bytes]) -> tuple[list[Outcome], float]:
+def work(
+    sweep: str, jobs: Sequence[Job], orders: PointOptions, meshes: Mapping[str, bytes]
+) -> tuple[list[PointResult], float]:
     """The outcomes of the first jobs, and the seconds that they took. The next job may have begun."""
-    worker, began, outcomes = get_worker(), time.monotonic(), list[Outcome]()
+    worker, began, outcomes = get_worker(), time.monotonic(), list[PointResult]()
     folder = Path(worker.local_directory) / "meshes"
     for name, content in meshes.items():
         with write_atomically(folder / name) as stream:

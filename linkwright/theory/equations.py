@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import casadi as ca
 
-from linkwright.dynamics.model import Model, State
+from linkwright.dynamics.model import Model, SymbolicState
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,7 +14,7 @@ class Equations:
     model: Model
     variables: ca.SX
     rate: ca.SX
-    state: State
+    state: SymbolicState
     """The robot's whole state, from the variables."""
     entry: ca.SX
     """The variables just after the impulse that brings `model.state` onto the constraints and the gait's speed."""

@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache
 import casadi as ca
 
 from linkwright.dynamics.algebra import factorise
-from linkwright.dynamics.model import Model, State
+from linkwright.dynamics.model import Model, SymbolicState
 from linkwright.theory.equations import Equations
 
 
@@ -26,7 +26,7 @@ class Planar:
         tilt = model.value["tilt"]
         self.embedding = ca.diagcat(tilt.T[:, :2], tilt.T[:, 2], ca.SX.eye(count))
         """From u to the model's generalised velocity."""
-        level = model.at(State(ca.SX.zeros(3), tilt, self.shape, ca.SX.zeros(6 + count)))
+        level = model.at(SymbolicState(ca.SX.zeros(3), tilt, self.shape, ca.SX.zeros(6 + count)))
         self.mass = self.embedding.T @ level.mass @ self.embedding
         self.wheels = ca.densify(level.jacobian[list(axles), :] @ self.embedding)
         self.directions, self.regularity = _allowed(self.wheels[:, :3])
@@ -37,7 +37,7 @@ class Planar:
         self.velocity = self.lift @ self.speed + ca.vertcat(self.gamma @ self.momentum, ca.SX.zeros(count))
         cos, sin = ca.cos(self.heading), ca.sin(self.heading)
         self.turn = ca.blockcat([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
-        self.state = State(self.xyz, self.turn @ tilt, self.shape, self.embedding @ self.velocity)
+        self.state = SymbolicState(self.xyz, self.turn @ tilt, self.shape, self.embedding @ self.velocity)
         self.force = self.embedding.T @ model.at(self.state).force
 
     def balance(self, metric: ca.SX) -> ca.SX:
@@ -85,12 +85,12 @@ class Planar:
 
     @cached_property
     def equations(self) -> Equations:
-        model, loose = self.model, self.model.loose
-        shape, speed = ca.SX.sym("r", len(loose)), ca.SX.sym("dr", len(loose))
+        model, unprescribed = self.model, self.model.unprescribed
+        shape, speed = ca.SX.sym("r", len(unprescribed)), ca.SX.sym("dr", len(unprescribed))
         rates = [self.turn[:, :2] @ self.velocity[:2], self.velocity[2]]
         rates.append(self.free_momentum_rate + self.directions.T @ self.force[:3])
-        if loose:
-            rates += [speed, self._solve_loose(model.torques - self.base_bias, 2)]
+        if unprescribed:
+            rates += [speed, self._solve_unprescribed(model.torques - self.base_bias, 2)]
         # Regularity is made of lengths, but for the spin that two axles allow.
         size, axles = model.size, self.wheels.size1()
         regularity = self.regularity / (1 if axles < 2 else ca.vertcat(size, size, 1) if axles == 2 else size)
@@ -102,22 +102,22 @@ class Planar:
         variables = ca.vertcat(self.xyz, self.heading, self.momentum, shape, speed)
         mass = sum(model.value["mass", name] for name in model.tree.bodies)
         momenta = mass * ca.vertcat(size, size, size**2)[axles:3, 0]  # the last one is angular
-        joints = model.scales[6:, 0][loose, 0]
+        joints = model.scales[6:, 0][unprescribed, 0]
         scales = ca.vertcat(model.scales[:4], momenta, joints, joints)
-        return Equations(model, variables, rate, State(*state), self._entry(), guard, scales)
+        return Equations(model, variables, rate, SymbolicState(*state), self._entry(), guard, scales)
 
-    def _solve_loose(self, push: ca.SX, order: int) -> ca.SX:
-        loose = self.model.loose
-        known = self.model.joint_vector(ca.SX.zeros(len(loose)), order)
-        return factorise(self.metric[loose, loose])((push - self.metric @ known)[loose, 0])
+    def _solve_unprescribed(self, push: ca.SX, order: int) -> ca.SX:
+        unprescribed = self.model.unprescribed
+        known = self.model.joint_vector(ca.SX.zeros(len(unprescribed)), order)
+        return factorise(self.metric[unprescribed, unprescribed])((push - self.metric @ known)[unprescribed, 0])
 
     def _entry(self) -> ca.SX:
-        """An impulse keeps p, and the reduced momentum of the loose joints."""
+        """An impulse keeps p, and the reduced momentum of the unprescribed joints."""
         model, before = self.model, self.model.state
         turn, momenta = before.rotation @ model.value["tilt"].T, self.mass @ self.embedding.T @ before.velocity
         entry = [before.xyz, ca.atan2(turn[1, 0], turn[0, 0]), self.directions.T @ momenta[:3]]
-        if model.loose:
-            entry += [before.shape[model.loose, 0], self._solve_loose(self.lift.T @ momenta, 1)]
+        if model.unprescribed:
+            entry += [before.shape[model.unprescribed, 0], self._solve_unprescribed(self.lift.T @ momenta, 1)]
         return ca.substitute(ca.vertcat(*entry), self.shape, before.shape)
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 import casadi as ca
 import numpy as np
 
-from linkwright.controllers.feedback import Pilot
+from linkwright.controllers.feedback import SampledController
 from linkwright.controllers.gait import Piece
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function, evaluate
@@ -72,7 +72,7 @@ def _predict(grid: Grid, reduced: bool, tolerance: float) -> Trajectory:
         try:
             return _integrate(grid, planar.equations, values, tolerance)
         except TheoryError:
-            if not model.loose:  # loose joints can pass through a shape that is singular for a gait
+            if not model.unprescribed:  # unprescribed joints can pass through a shape that is singular for a gait
                 raise
     return _integrate(grid, full_equations(model), values, tolerance)
 
@@ -83,7 +83,7 @@ def _integrate(grid: Grid, equations: Equations, values: Array, tolerance: float
     rollout.restart(pack(scenario.robot, scenario.start), tolerance)
     samples: list[tuple[Array, ...]] = []
     log = EventLog()
-    pilot = scenario.drive.feedback and Pilot(scenario.drive.feedback, log.add)
+    pilot = scenario.drive.feedback and SampledController(scenario.drive.feedback, log.add)
     try:
         for span, times in grid.recorded():
             piece = pilot(span.start, unpack(scenario.robot, rollout.state)) if pilot else span.piece

@@ -13,7 +13,7 @@ from linkwright.core import se2
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import Batched
 from linkwright.core.errors import TheoryError
-from linkwright.core.rotations import about, turn, unturn
+from linkwright.core.rotations import axis_angle, rotate, rotate_inverse
 from linkwright.dynamics.model import Model, coordinate_scales, model_of
 from linkwright.elements import Drag
 from linkwright.scenario import Scenario, load, require_scenario
@@ -156,7 +156,7 @@ class Reduction:
     def torque(self, shape: ArrayLike, speed: ArrayLike, acceleration: ArrayLike, momentum: ArrayLike) -> Array:
         """The joint efforts that the reduced base dynamics need, with applied forces as at the starting heading."""
         if not self.inertia:
-            return turn(self.metric(shape), speed)
+            return rotate(self.metric(shape), speed)
         return self._torque(shape, speed, acceleration, momentum)[..., 0]
 
     @cached_property
@@ -205,15 +205,17 @@ class Reduction:
         """ξ over a run of either solver."""
         if not self._plane:
             root = run.posture.root
-            return np.hstack([unturn(root.rotation, root.velocity), unturn(root.rotation, root.angular_velocity)])
-        heading = about((0, 0, 1), run.planar[:, 2])
-        return np.column_stack([unturn(heading, run.velocity)[:, :2], run.angular_velocity[:, 2]])
+            return np.hstack(
+                [rotate_inverse(root.rotation, root.velocity), rotate_inverse(root.rotation, root.angular_velocity)]
+            )
+        heading = axis_angle((0, 0, 1), run.planar[:, 2])
+        return np.column_stack([rotate_inverse(heading, run.velocity)[:, :2], run.angular_velocity[:, 2]])
 
     def momentum(self, run: Trajectory) -> Array:
         """p over a run of either solver."""
         planar, columns = self._planar, run.robot.leaders
         projection = self._function(planar.directions.T @ planar.mass[:3, :])(run.positions[:, columns])
-        return turn(projection, np.hstack([self.body_velocity(run), run.speeds[:, columns]]))
+        return rotate(projection, np.hstack([self.body_velocity(run), run.speeds[:, columns]]))
 
     def scaled_momentum(self, run: Trajectory) -> Array:
         """ρ = f(r)·p over a run of either solver."""

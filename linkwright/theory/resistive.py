@@ -5,7 +5,7 @@ from functools import lru_cache
 import casadi as ca
 
 from linkwright.dynamics.algebra import factorise
-from linkwright.dynamics.model import Model, State
+from linkwright.dynamics.model import Model, SymbolicState
 from linkwright.theory.planar import Planar
 
 
@@ -15,7 +15,9 @@ class Resistive:
     def __init__(self, model: Model, planar: Planar | None) -> None:
         count = len(model.joints)
         self.shape = planar.shape if planar else ca.SX.sym("r", count)
-        resistance = model.resistance(State(ca.SX.zeros(3), model.value["tilt"], self.shape, ca.SX.zeros(6 + count)))
+        resistance = model.resistance(
+            SymbolicState(ca.SX.zeros(3), model.value["tilt"], self.shape, ca.SX.zeros(6 + count))
+        )
         if planar:
             resistance = planar.embedding.T @ resistance @ planar.embedding
             self.rows = planar.balance(resistance)

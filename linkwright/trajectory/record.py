@@ -17,7 +17,7 @@ from linkwright.core.files import write_atomically
 from linkwright.core.frames import Frame
 from linkwright.core.rotations import from_quaternion, from_rpy, to_rpy
 from linkwright.robots.description import Robot
-from linkwright.robots.kinematics import Posture
+from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
 from linkwright.trajectory.events import Event
 from linkwright.trajectory.run_file import write_run_file
@@ -73,7 +73,7 @@ class Trajectory:
         return self.posture.centre_of_mass(self.robot)
 
     @cached_property
-    def way(self) -> Array:
+    def displacement(self) -> Array:
         """From the first centre of mass to the last."""
         ends = self.posture[:: max(1, len(self.time) - 1)]
         centres = ends.centre_of_mass(self.robot) if self.robot.mass else ends.root.xyz
@@ -101,9 +101,9 @@ class Trajectory:
         return self.posture.frames(self.robot)
 
     @cached_property
-    def posture(self) -> Posture:
+    def posture(self) -> RobotState:
         root = Frame(self.xyz, from_quaternion(self.quaternion), self.velocity, self.angular_velocity)
-        return Posture(root, self.positions, self.speeds)
+        return RobotState(root, self.positions, self.speeds)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write an `.npz` file that `load_run` reads or, if the name ends in `.csv`, a table of the motion."""

@@ -9,12 +9,12 @@ from linkwright.analysis.metrics import mean
 from linkwright.sim import simulate
 from linkwright.theory import predict
 from linkwright.trajectory import Trajectory
+from linkwright.validation.findings import ValidationRow
 from linkwright.validation.gaits import purcell_optima
 from linkwright.validation.rows import (
     CROSS_CHECK,
     Case,
     Claims,
-    Row,
     above,
     agreement,
     below,
@@ -48,7 +48,7 @@ def stage_misses(run: Trajectory) -> list[float]:
     return misses
 
 
-def _stages(case: Case) -> Iterator[Row]:
+def _stages(case: Case) -> Iterator[ValidationRow]:
     for mass, label in ((1.0, ""), (0.9, ", wings 10 % lighter"), (1.1, ", wings 10 % heavier")):
         run = simulate(case.varied({"duration": 44.0, "engine.parameters.wing_mass": mass}))
         misses, widest = stage_misses(run), np.degrees(np.abs(np.cumsum(run.positions[:, :2], axis=1))).max()
@@ -65,19 +65,19 @@ def _stages(case: Case) -> Iterator[Row]:
     )
 
 
-def _switched(case: Case) -> Iterator[Row]:
+def _switched(case: Case) -> Iterator[ValidationRow]:
     yield verdict(case)
     yield near("The engine follows the theory to 1 % of 45° (rad)", CROSS_CHECK, 0.0, case.check.difference, pi / 400)
 
 
-def _centres(case: Case) -> Iterator[Row]:
+def _centres(case: Case) -> Iterator[ValidationRow]:
     rigid = {"controller": {"kind": "sine", "amplitude": [0.5, 0, 0.5, 0]}, "start": None, "duration": 0.5}
     for run in (simulate(case.varied(rigid)), predict(case.varied(rigid))):
         claim = f"Centres of pressure of a straight wing, beyond each link's middle ({run.solver})"
         yield near(claim, "closed form", (1 / 4, 3 / 28), run.channels["drag_centre"][100, :2], 1e-10)
 
 
-def _terminal(case: Case) -> Iterator[Row]:
+def _terminal(case: Case) -> Iterator[ValidationRow]:
     falling = case.varied({"controller": {"kind": "sine", "amplitude": [0] * 4}, "duration": 10.0})
     speed = sqrt(5 * 9.81 / (4 * 0.5 * 1.225 * 1.28 * 0.5))
     for run in (simulate(falling), predict(falling)):
@@ -88,20 +88,20 @@ def _lift_ratio(run: Trajectory) -> float:
     return float(mean(run, run.channels["drag_force"][:, :, 2].sum(axis=1))) / (9.81 * run.robot.mass)
 
 
-def _too_heavy(case: Case) -> Iterator[Row]:
+def _too_heavy(case: Case) -> Iterator[ValidationRow]:
     note = "With the paper's masses, at one stroke in 2 s, the folding wing gives lift but far too little to fly."
     ratio = _lift_ratio(simulate(case.varied({"world.base": "fixed"})))
     yield above("Mean lift over weight with the body held (engine)", PAPER, 0, ratio)
     yield below("The same", "weight", 1, ratio, note)
 
 
-def _climbs(case: Case) -> Iterator[Row]:
+def _climbs(case: Case) -> Iterator[ValidationRow]:
     held = simulate(case.varied({"parameters.guide": False}))
     yield above("Mean lift over weight with the body held (engine)", "weight", 1, _lift_ratio(held))
     yield above("Height gained in 1 s (m, engine)", "weight", 0.1, case.check.finest.joint("height")[-1])
 
 
-def _light_limit(case: Case) -> Iterator[Row]:
+def _light_limit(case: Case) -> Iterator[ValidationRow]:
     errors = []
     for mass in (0.04, 0.004):
         run = simulate(case.varied({"parameters.mass": mass, "engine.time_step": mass / 50}))

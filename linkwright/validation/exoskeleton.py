@@ -6,12 +6,13 @@ import numpy as np
 
 from linkwright.analysis.energy import mechanical_energy, work
 from linkwright.sim import simulate
-from linkwright.validation.rows import CROSS_CHECK, Case, Claims, Row, below, near, not_reproducible, verdict
+from linkwright.validation.findings import ValidationRow
+from linkwright.validation.rows import CROSS_CHECK, Case, Claims, below, near, not_reproducible, verdict
 
 PAPER = "exoskeleton paper"
 
 
-def _energy(case: Case) -> Iterator[Row]:
+def _energy(case: Case) -> Iterator[ValidationRow]:
     close = Case(case.name, {"check.relative": 1e-7}).check
     engine, theory = close.engine, close.theory or case.theory
     worst = np.abs(engine.efforts - theory.efforts)[:-1].max()
@@ -33,7 +34,7 @@ def _energy(case: Case) -> Iterator[Row]:
     yield verdict(case)
 
 
-def _tracks(case: Case) -> Iterator[Row]:
+def _tracks(case: Case) -> Iterator[ValidationRow]:
     run = simulate(case.scenario)
     errors = np.abs(run.positions - case.scenario.drive.gait.at(run.time)).max(axis=0)
     sliding = np.array([joint.kind == "prismatic" for joint in run.robot.moving])

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 
 @dataclass(frozen=True)
-class Row:
+class ValidationRow:
     claim: str
     source: str
     expected: Any
@@ -19,8 +19,8 @@ class Row:
     scenario: str = ""
 
 
-def stopped(scenario: str, cause: str) -> Row:
-    return Row("Its runs finish", "requirement", "no error", "an error", None, "fail", cause, scenario)
+def stopped(scenario: str, cause: str) -> ValidationRow:
+    return ValidationRow("Its runs finish", "requirement", "no error", "an error", None, "fail", cause, scenario)
 
 
 class Misses(NamedTuple):
@@ -34,7 +34,7 @@ class Misses(NamedTuple):
 @dataclass
 class Findings:
     name: str
-    rows: list[Row]
+    rows: list[ValidationRow]
     description: str = ""
     verdict: str | None = None
     reason: str = ""
@@ -45,6 +45,6 @@ class Findings:
     plots: Any = None
 
 
-def summary(rows: Sequence[Row]) -> str:
+def summary(rows: Sequence[ValidationRow]) -> str:
     count = Counter(row.status for row in rows)
     return f"{count['pass']} rows pass, {count['fail']} fail, and {count['not reproducible']} are not reproducible"

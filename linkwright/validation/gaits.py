@@ -5,21 +5,11 @@ from collections.abc import Iterator, Sequence
 from linkwright.analysis.gaits.optimum import optimize
 from linkwright.analysis.metrics import travel
 from linkwright.sim import simulate
-from linkwright.validation.rows import (
-    CROSS_CHECK,
-    INDEPENDENT,
-    REQUIRED,
-    Case,
-    Claims,
-    Row,
-    above,
-    below,
-    equal,
-    near,
-)
+from linkwright.validation.findings import ValidationRow
+from linkwright.validation.rows import CROSS_CHECK, INDEPENDENT, REQUIRED, Case, Claims, above, below, equal, near
 
 
-def purcell_optima(case: Case) -> Iterator[Row]:
+def purcell_optima(case: Case) -> Iterator[ValidationRow]:
     for objective, expected in (("distance", 0.31059672), ("efficiency", 0.01236415)):
         best = optimize(case.scenario, objective, 7)
         yield near(f"The best {objective} at order 7", INDEPENDENT, expected, best.objective, 1e-5 * expected)
@@ -28,19 +18,19 @@ def purcell_optima(case: Case) -> Iterator[Row]:
     yield near("That length", INDEPENDENT, 0.7483, best.free["middle_length"], 1e-3)
 
 
-def _slithers(case: Case) -> Iterator[Row]:
+def _slithers(case: Case) -> Iterator[ValidationRow]:
     yield above("Its speed (m/s, engine)", REQUIRED, 0.2, travel(case.engine)["speed"])
     steered = simulate(case.varied({"controller.offset": 0.1}))
     yield below("An offset of 0.1 rad turns it to the right (rad, engine)", REQUIRED, -1, travel(steered)["rotation"])
 
 
-def _locks(case: Case) -> Iterator[Row]:
+def _locks(case: Case) -> Iterator[ValidationRow]:
     result = Case(case.name, {"duration": 1.0}).check
     said = result.verdict if "lock the robot" in result.reason else result.reason
     yield equal("The verdict of check, since ideal wheels lock", CROSS_CHECK, "inconclusive", said)
 
 
-def _arrives(case: Case) -> Iterator[Row]:
+def _arrives(case: Case) -> Iterator[ValidationRow]:
     waypoints = (case.scenario.settings.controller or {})["waypoints"]
     for number, waypoint in enumerate(waypoints, 1):
         nearest = (((case.engine.centre_of_mass[:, :2] - waypoint) ** 2).sum(axis=1) ** 0.5).min()

@@ -11,25 +11,15 @@ from linkwright.analysis.linkage import linkage
 from linkwright.analysis.metrics import integral
 from linkwright.sim import simulate
 from linkwright.trajectory import Trajectory
-from linkwright.validation.rows import (
-    CROSS_CHECK,
-    INDEPENDENT,
-    Case,
-    Claims,
-    Row,
-    agreement,
-    below,
-    equal,
-    near,
-    verdict,
-)
+from linkwright.validation.findings import ValidationRow
+from linkwright.validation.rows import CROSS_CHECK, INDEPENDENT, Case, Claims, agreement, below, equal, near, verdict
 
 PAPER = "Sarrus linkage paper"
 KNEE, LOAD, TORQUE, SPEED = (0.06, 0, 0), (0.6, 5.886, 0), 0.309940487669738, 0.0803148
 A02 = (0.32845811, 0.94451854)
 
 
-def _paper(case: Case) -> Iterator[Row]:
+def _paper(case: Case) -> Iterator[ValidationRow]:
     mechanism = linkage(case.scenario)
     rows = [mechanism.joints.index(name) for name in ("qB", "qD", "qE")]
     note = "The paper's own solved pose is up to 2e-5 m off, from a loose optimiser."
@@ -50,7 +40,7 @@ def _paper(case: Case) -> Iterator[Row]:
     yield near("The torque that holds the load (engine)", PAPER, TORQUE, held.efforts[-1, 0], TORQUE / 1000)
 
 
-def _straight(case: Case) -> Iterator[Row]:
+def _straight(case: Case) -> Iterator[ValidationRow]:
     falling = {"controller": None, "loads": None, "world.gravity": [-2, -4, -9], "parameters.stiffness": 0.05}
     released = Case(case.name, falling | {"start.joints.qA": radians(-25), "start.hold": ["qA"]})
     for label, scenario in (("driven", case.scenario), ("released on a spring under gravity", released.scenario)):
@@ -62,7 +52,7 @@ def _straight(case: Case) -> Iterator[Row]:
     yield near("The released linkage follows the theory (rad)", CROSS_CHECK, 0.0, released.check.difference, 1e-5)
 
 
-def _a02(case: Case) -> Iterator[Row]:
+def _a02(case: Case) -> Iterator[ValidationRow]:
     for label, run, tolerance in (
         ("theory", case.theory, 1e-6),
         ("engine, extrapolated", case.check.engine, 1e-6),
@@ -80,7 +70,7 @@ def _stride(run: Trajectory) -> float:
     return float((centre[-1] - centre[0]) @ (np.cos(heading), np.sin(heading), 0))
 
 
-def _crawls(case: Case) -> Iterator[Row]:
+def _crawls(case: Case) -> Iterator[ValidationRow]:
     for heading in (0, 45, 110):
         run = simulate(case.varied({"start.rpy": [0, 0, radians(heading)]}))
         speed = _stride(run) / case.scenario.duration
@@ -90,13 +80,13 @@ def _crawls(case: Case) -> Iterator[Row]:
     yield below("The stride with the feet reversed (m, engine)", PAPER, -0.1, _stride(reversed_feet))
 
 
-def _strides_agree(case: Case) -> Iterator[Row]:
+def _strides_agree(case: Case) -> Iterator[ValidationRow]:
     ratio = _stride(case.check.finest) / _stride(case.check.theory or case.theory)
     yield near("The engine's stride over the theory's", CROSS_CHECK, 1.0, ratio, 0.03)
     yield verdict(case)
 
 
-def _springs(case: Case) -> Iterator[Row]:
+def _springs(case: Case) -> Iterator[ValidationRow]:
     one, two = simulate(case.scenario), simulate(Case("sarrus-crawler").scenario)
     yield near("The mean speed (m/s, engine)", PAPER, 0.0803, _stride(one) / one.time[-1], 0.05 * 0.0803)
     together = np.corrcoef(one.joint("rear_qA"), one.joint("front_qA"))[0, 1]

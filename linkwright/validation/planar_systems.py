@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Sequence
 
 from linkwright.theory import predict
-from linkwright.validation.rows import INDEPENDENT, Case, Claims, Row, agreement, ends_at, near, reduces
+from linkwright.validation.findings import ValidationRow
+from linkwright.validation.rows import INDEPENDENT, Case, Claims, agreement, ends_at, near, reduces
 
 
-def _sleigh_heading(case: Case) -> Iterator[Row]:
+def _sleigh_heading(case: Case) -> Iterator[ValidationRow]:
     heading = predict(case.varied({"duration": 60.0, "engine.time_step": 0.1})).planar[-1, 2]
     yield near("The heading that the sleigh tends to", INDEPENDENT, 2.2214414691, heading, 1e-8)
 
 
-def _a01(case: Case) -> Iterator[Row]:
+def _a01(case: Case) -> Iterator[ValidationRow]:
     bob = case.theory.point("bob", (0.0, 0.0, -1.0))[-1, [0, 2]]
     yield near("The mass's position at 10 s", "IFToMM benchmark A01", (-0.27508746, -0.96141921), bob, 1e-8)
 

@@ -11,11 +11,11 @@ from linkwright.sim import simulate
 from linkwright.sim.run import simulate_on
 from linkwright.theory import predict, reduce
 from linkwright.trajectory import Trajectory
+from linkwright.validation.findings import ValidationRow
 from linkwright.validation.rows import (
     CROSS_CHECK,
     Case,
     Claims,
-    Row,
     above,
     agreement,
     below,
@@ -37,7 +37,7 @@ def _travel(run: Trajectory) -> float:
     return float(1000 * np.linalg.norm(run.centre_of_mass[-1] - run.centre_of_mass[0]))
 
 
-def _small_amplitude(case: Case) -> Iterator[Row]:
+def _small_amplitude(case: Case) -> Iterator[ValidationRow]:
     amplitude = 0.002
     speed = predict(case.varied({"controller.amplitude": [amplitude]})).velocity[-1, 0]
     law = (J_R * L - J_L * R) / ((M_L + M_R) * (L + R) ** 2)
@@ -46,7 +46,7 @@ def _small_amplitude(case: Case) -> Iterator[Row]:
     )
 
 
-def _paper(case: Case) -> Iterator[Row]:
+def _paper(case: Case) -> Iterator[ValidationRow]:
     reduction = reduce(case.scenario)
     yield above("Unequal links move (mm in a period, engine)", PAPER, 10, _travel(case.check.engine))
     yield near(
@@ -77,16 +77,16 @@ def _paper(case: Case) -> Iterator[Row]:
     )
 
 
-def _reverses(case: Case) -> Iterator[Row]:
+def _reverses(case: Case) -> Iterator[ValidationRow]:
     product = case.check.engine.xyz[-1, 0] * simulate(Case("two-link-snake").scenario).xyz[-1, 0]
     yield below("Exchanging the links reverses the direction (product of the two x, engine)", PAPER, 0, product)
 
 
-def _stays(case: Case) -> Iterator[Row]:
+def _stays(case: Case) -> Iterator[ValidationRow]:
     yield near("Identical links stay put (mm, engine)", PAPER, 0.0, _travel(case.check.engine), 1e-3)
 
 
-def _two_rate(case: Case) -> Iterator[Row]:
+def _two_rate(case: Case) -> Iterator[ValidationRow]:
     note = "No finite friction gives the impulse that a jump in joint speed needs, so the engine's wheels skid there."
     yield equal("The verdict of check", CROSS_CHECK, "inconclusive", case.check.verdict, note)
     yield equal("The event it names", CROSS_CHECK, "slip", case.check.finest.events[0].kind)

@@ -5,10 +5,10 @@ from itertools import product
 import numpy as np
 
 from linkwright.core.arrays import Array
-from linkwright.core.rotations import turn
+from linkwright.core.rotations import rotate
 from linkwright.robots.appearance import visuals
 from linkwright.robots.description import Shape
-from linkwright.robots.kinematics import Posture
+from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
 
 _CORNERS = np.array([*product((-0.5, 0.5), repeat=3)])
@@ -17,7 +17,7 @@ _CORNERS = np.array([*product((-0.5, 0.5), repeat=3)])
 class Framing:
     """Fits the robot in all of `postures`, which has a row for each. `focus` and `floor` follow it."""
 
-    def __init__(self, scenario: Scenario, postures: Posture) -> None:
+    def __init__(self, scenario: Scenario, postures: RobotState) -> None:
         robot, self.ground = scenario.engine_robot, scenario.settings.world.ground
         self._robot, clouds = robot, []
         for link, shapes, frame in zip(robot.links, visuals(robot), postures.frames(robot), strict=True):
@@ -40,10 +40,10 @@ class Framing:
         )
         """The side of the floor's squares."""
 
-    def _centre(self, posture: Posture) -> Array:
+    def _centre(self, posture: RobotState) -> Array:
         return posture.centre_of_mass(self._robot) if self._robot.mass else posture.root.xyz
 
-    def follow(self, posture: Posture) -> None:
+    def follow(self, posture: RobotState) -> None:
         """The robot can move a little before it pulls the camera along, so that its wobble does not shake the view."""
         centre = self._centre(posture)
         way = centre + self._rise - self.focus
@@ -61,4 +61,4 @@ def _corners(shape: Shape) -> Array:
         return shape.xyz[None]
     across = 2 * shape.size[0]
     edges = {"box": shape.size, "cylinder": (across, across, shape.size[-1])}.get(shape.kind, (across,) * 3)
-    return shape.xyz + turn(shape.rotation, _CORNERS * edges)
+    return shape.xyz + rotate(shape.rotation, _CORNERS * edges)

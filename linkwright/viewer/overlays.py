@@ -10,10 +10,10 @@ from scipy.spatial import ConvexHull
 
 from linkwright.core.arrays import Array
 from linkwright.core.frames import Frame
-from linkwright.core.rotations import about, turn
+from linkwright.core.rotations import axis_angle, rotate
 from linkwright.elements import Caster, Drag, Foot, Support, Wheel
 from linkwright.robots.ground import sphere_centres, support_gaps
-from linkwright.robots.kinematics import Posture
+from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
 from linkwright.viewer.picture import Line
 
@@ -38,7 +38,7 @@ class Overlays:
     def forget(self) -> None:
         self._trail.clear()
 
-    def lines(self, shown: Collection[str], posture: Posture, channels: Mapping[str, Array]) -> dict[Hashable, Line]:
+    def lines(self, shown: Collection[str], posture: RobotState, channels: Mapping[str, Array]) -> dict[Hashable, Line]:
         """`channels` holds one sample of each. A line keeps its key while it stays in place."""
         frames = posture.frames(self._robot)
         centre = posture.centre_of_mass(self._robot) if self._robot.mass else posture.root.xyz
@@ -95,7 +95,7 @@ class Overlays:
                     self._robot.tagged(kind), self._contacts(kind, frames), speeds, strict=True
                 ):
                     frame = frames[self._robot.link_index(tag.link)]
-                    axle = turn(frame.rotation, about((0, 0, 1), tag.heading)[:, 1])
+                    axle = rotate(frame.rotation, axis_angle((0, 0, 1), tag.heading)[:, 1])
                     way = axle if kind is Wheel else frame.velocity_at(place)
                     yield place, place + 0.5 * speed * way / (np.linalg.norm(way) or 1.0)
 

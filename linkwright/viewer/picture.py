@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from linkwright.core.arrays import Array
-from linkwright.robots.kinematics import Posture
+from linkwright.robots.kinematics import RobotState
 
 
 class Line(NamedTuple):
@@ -16,11 +16,11 @@ class Line(NamedTuple):
 
 @dataclass(frozen=True)
 class Picture:
-    posture: Posture
+    posture: RobotState
     focus: Array | None
     """None leaves the camera where it is."""
     floor: float
-    ghost: Posture | None = None
+    ghost: RobotState | None = None
     lines: dict[Hashable, Line] = field(default_factory=dict)
     text: tuple[str, ...] = ()
 

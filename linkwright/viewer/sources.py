@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from linkwright.controllers.tuning import From, Retimed, retuned
+from linkwright.controllers.tuning import RetimedGait, ShiftedSignal, retuned
 from linkwright.core.arrays import Array
 from linkwright.core.errors import SimulationError
-from linkwright.robots.kinematics import Posture
+from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Span
 from linkwright.sim.session import Session
@@ -31,7 +31,7 @@ class Replay:
     def ended(self) -> bool:
         return self._row == len(self.run.time) - 1
 
-    def sample(self) -> tuple[Posture, Mapping[str, Array]]:
+    def sample(self) -> tuple[RobotState, Mapping[str, Array]]:
         return self.run.posture[self._row], {name: values[self._row] for name, values in self.run.channels.items()}
 
     def play(self, until: float) -> None:
@@ -56,7 +56,7 @@ class Live:
         grid = stable_grid(self.scenario)
         self._session, self._spans = Session(grid), grid.spans()
         self._span: Span | None = next(self._spans)
-        self._done, self._signal, self.tuned = 0, Retimed(self.scenario.drive.gait), False
+        self._done, self._signal, self.tuned = 0, RetimedGait(self.scenario.drive.gait), False
         self.failure: SimulationError | None = None
 
     @property
@@ -72,7 +72,7 @@ class Live:
         """Since the last reset."""
         return self._session.recorder.trajectory()
 
-    def sample(self) -> tuple[Posture, Mapping[str, Array]]:
+    def sample(self) -> tuple[RobotState, Mapping[str, Array]]:
         recorder = self._session.recorder
         return recorder.posture(), {name: values[0] for name, values in recorder.latest.items()}
 
@@ -93,7 +93,7 @@ class Live:
             if not self._done:
                 self._piece = session.command(span)
             last = int(np.clip(np.ceil((until - span.start) / span.step), self._done + 1, span.steps))
-            piece = From(self._signal, span.start) if self.tuned and not session.pilot else self._piece
+            piece = ShiftedSignal(self._signal, span.start) if self.tuned and not session.pilot else self._piece
             session.advance(span, piece, self._done, last)
             self._span, self._done = (next(self._spans, None), 0) if last == span.steps else (span, last)
 

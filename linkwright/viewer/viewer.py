@@ -10,7 +10,7 @@ import numpy as np
 
 from linkwright.core.errors import InputError
 from linkwright.core.frames import Frame
-from linkwright.robots.kinematics import Posture
+from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
 from linkwright.trajectory import Trajectory
 from linkwright.viewer.displays.pybullet.window import Window
@@ -49,7 +49,7 @@ class Viewer:
         else:
             start = source.scenario.start
             root = Frame(*(part[None] for part in vars(start.root).values()))
-            postures = Posture(root, start.positions[None], start.speeds[None])
+            postures = RobotState(root, start.positions[None], start.speeds[None])
         self._framing = Framing(source.scenario, postures)
         self._overlays = Overlays(source.scenario, self._framing.radius)
 

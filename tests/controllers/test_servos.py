@@ -11,7 +11,7 @@ from scipy.interpolate import CubicSpline
 from scipy.signal import step
 
 import linkwright as lw
-from linkwright.core.csv_files import Columns
+from linkwright.core.csv_files import CsvColumns
 
 both = pytest.mark.parametrize("solve", [lw.simulate, lw.predict])
 STEP = {"kind": "step", "target": [1.0], "rate": 2000}
@@ -211,7 +211,7 @@ def test_an_unclear_spreadsheet_is_refused(shop, tmp_path, text, cause):
     ],
 )
 def test_headers_and_cells_as_other_programs_write_them(text):
-    table = Columns("data.csv", text)
+    table = CsvColumns("data.csv", text)
     assert (table.times().tolist(), table.read(["j"], "angle").tolist()) == ([0, 1], [0.5, 1.125])
 
 

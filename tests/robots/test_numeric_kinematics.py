@@ -11,7 +11,7 @@ import linkwright as lw
 from linkwright.core.frames import Frame
 from linkwright.core.rotations import from_rpy, to_rpy
 from linkwright.robots.inertia import mass_matrix, unit_motions
-from linkwright.robots.kinematics import Posture
+from linkwright.robots.kinematics import RobotState
 
 
 def close(got, expected):
@@ -30,7 +30,7 @@ def test_trees_match_pinocchio(seed, tmp_path):
     turns = Rotation.from_rotvec(rng.normal(size=(3, 3)))
     xyz, velocity, spin = rng.normal(size=(3, 3, 3))
     positions, speeds = rng.uniform(-3, 3, (2, 3, len(columns)))
-    posture = Posture(Frame(xyz, turns.as_matrix(), velocity, spin), positions, speeds)
+    posture = RobotState(Frame(xyz, turns.as_matrix(), velocity, spin), positions, speeds)
     frames = posture.frames(robot)
     for row in range(3):
         shape, v = np.zeros((2, model.nv))

@@ -10,7 +10,7 @@ import pytest
 import linkwright as lw
 from linkwright.sweeps.jobs import Packer
 from linkwright.sweeps.plan import Plan
-from linkwright.sweeps.point import Outcome
+from linkwright.sweeps.point import PointResult
 from linkwright.sweeps.store import claimed
 from linkwright.sweeps.study import read_study
 
@@ -42,7 +42,7 @@ def test_rows_are_single_runs_whatever_the_workers_and_widening_adds_only_new_on
 
 def test_a_failure_never_replaces_a_result(tmp_path):
     with claimed(tmp_path) as store:
-        store.keep([("a", Outcome("ok", {})), ("a", Outcome("timeout", {})), ("b", Outcome("timeout", {}))])
+        store.keep([("a", PointResult("ok", {})), ("a", PointResult("timeout", {})), ("b", PointResult("timeout", {}))])
         assert (store.status("a"), store.status("b")) == ("ok", "timeout")
 
 

@@ -11,7 +11,7 @@ from scipy.interpolate import BSpline, make_lsq_spline
 
 from linkwright.controllers.gait import Gait, Piece
 from linkwright.core.arrays import Array
-from linkwright.core.csv_files import Columns
+from linkwright.core.csv_files import CsvColumns
 from linkwright.core.errors import InputError
 from linkwright.core.files import read_text
 from linkwright.robots.loops import size
@@ -60,7 +60,7 @@ class Measured:
             self.times, self.poses = run.time, run.planar
             self.shapes = np.column_stack([run.joint(name) for name in robot.independent])
         else:
-            table = self._read(scenario, Columns(self.name, read_text(Path(data))))
+            table = self._read(scenario, CsvColumns(self.name, read_text(Path(data))))
         if len(self.times) < _FEWEST:
             raise InputError(f"{self.name}: has {len(self.times)} rows; a fit needs at least {_FEWEST}")
         self.shape, self.pose = Smoothed(self.times, self.shapes), Smoothed(self.times, self.poses)
@@ -77,7 +77,7 @@ class Measured:
                     "millimetres; name them like 'x (mm)' or 'x (m)'"
                 )
 
-    def _read(self, scenario: Scenario, table: Columns) -> Columns:
+    def _read(self, scenario: Scenario, table: CsvColumns) -> CsvColumns:
         self.times, robot = table.times(evenly=True), scenario.robot
         joints = [robot.moving[index] for index in robot.leaders]
         read = [(table.read([joint.name], joint.quantity), joint.quantity) for joint in joints]

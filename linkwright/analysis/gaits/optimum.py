@@ -15,7 +15,7 @@ from linkwright.analysis.gaits.search import OMEGA, Goal, Search
 from linkwright.analysis.metrics import integral
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, SimulationError, TheoryError, unknown
-from linkwright.core.rotations import turn
+from linkwright.core.rotations import rotate
 from linkwright.elements import Foot
 from linkwright.scenario import Scenario, load, require_scenario
 from linkwright.scenario.grid import Grid
@@ -79,7 +79,7 @@ class Optimum:
         change = run.planar[-1] - run.planar[0]
         distance, speeds = math.hypot(*change[:2]), run.speeds[:, run.robot.leaders]
         if self.name == "efficiency":
-            rates = (speeds * turn(reduce(self.scenario).metric(run.positions[:, run.robot.leaders]), speeds)).sum(
+            rates = (speeds * rotate(reduce(self.scenario).metric(run.positions[:, run.robot.leaders]), speeds)).sum(
                 axis=1
             )
             return total_length(self.scenario) * distance**2 / float(integral(run, np.sqrt(rates))) ** 2
@@ -111,7 +111,7 @@ def optimize(
         for _ in range(3 if np.isfinite([joint.effort for joint in first.plant.driven]).any() else 0):
             # The search may have left inertia out, and the engine needs some effort to spare.
             trial = load(_with_gait(search.design.scenario, *search.unpack(search.point)[:2]), {"theory.inertia": True})
-            if not search.spare(np.abs(predict(trial).efforts[:, trial.robot.leaders]).max(axis=0)):
+            if not search.tighten_effort_limits(np.abs(predict(trial).efforts[:, trial.robot.leaders]).max(axis=0)):
                 break
             value = search.solve(progress)
     if not value > 1e-9:

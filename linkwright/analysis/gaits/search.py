@@ -128,10 +128,12 @@ class Search:
         scale = np.r_[1, self._scale]
         return self._objective(cycle, point) * scale, turning * scale, np.vstack(rows) * scale
 
-    def spare(self, peaks: Array) -> bool:
-        """Lower the effort limits that `peaks` come too near, and say whether there were any."""
+    def tighten_effort_limits(self, peak_efforts: Array) -> bool:
+        """Lower the effort limits that `peak_efforts` come too near, and say whether there were any."""
         limits = np.array([joint.effort for joint in self.design.scenario.plant.driven])
-        self._strongest = self._strongest / np.where(over := peaks > 0.99 * limits, peaks / limits / 0.98, 1.0)
+        self._strongest = self._strongest / np.where(
+            over := peak_efforts > 0.99 * limits, peak_efforts / limits / 0.98, 1.0
+        )
         return bool(over.any())
 
     def solve(self, progress: Callable[[int, float], object]) -> float:

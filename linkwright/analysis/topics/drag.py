@@ -7,7 +7,7 @@ from linkwright.analysis.metrics import mean
 from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.core.arrays import Array
 from linkwright.core.frames import Frame
-from linkwright.core.rotations import frame_along, turn
+from linkwright.core.rotations import frame_along, rotate
 from linkwright.elements import Drag
 from linkwright.reports.page import figures
 from linkwright.reports.style import (
@@ -90,7 +90,7 @@ def _history(run: Trajectory) -> Figure:
     figure, (total, centres, angles) = panels(3, height=3.6)
     total.plot(run.time[rows], run.channels["drag_force"][rows].sum(axis=1), label=list("xyz"))
     total.set(title="Total drag", ylabel="N")
-    spans = [turn(frames[run.robot.link_index(t.link)].rotation[rows], np.subtract(t.end, t.start)) for t in tags]
+    spans = [rotate(frames[run.robot.link_index(t.link)].rotation[rows], np.subtract(t.end, t.start)) for t in tags]
     level = np.abs(np.array(spans)[..., 2]).max() < 1e-9
     for column, (tag, (x, y, z)) in enumerate(zip(tags, (span.T for span in spans), strict=True)):
         share = run.channels["drag_centre"][rows, column] / tag.length

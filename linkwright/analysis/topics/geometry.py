@@ -16,7 +16,7 @@ from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.core.arrays import Array
 from linkwright.core.errors import TheoryError
 from linkwright.core.formatting import rounded
-from linkwright.core.rotations import turn
+from linkwright.core.rotations import rotate
 from linkwright.elements import Drag, Foot, Wheel
 from linkwright.reports.page import Code, Listing, Part
 from linkwright.reports.style import GREY, legend, panels, styled, thinned
@@ -47,8 +47,8 @@ def geometry(run: Trajectory, chosen: Sequence[str] | None) -> Topic | None:
     atlas = Atlas(reduction, plane_through(path, names, chosen), path[thinned(path)])
     momentum = reduction.momentum(run)[rows] if reduction.momenta else np.zeros((len(time), 0))
     rates = [
-        -turn(reduction.connection(path), speeds),
-        turn(reduction.gamma(path), momentum) if reduction.momenta else 0 * path[:, :1] + np.zeros(3),
+        -rotate(reduction.connection(path), speeds),
+        rotate(reduction.gamma(path), momentum) if reduction.momenta else 0 * path[:, :1] + np.zeros(3),
     ]
     geometric, dynamic = cumulative_trapezoid(rates, time, axis=1, initial=0)
     arrays = {"cycle_time": time, "body_velocity": reduction.body_velocity(run)[rows], "momentum": momentum}

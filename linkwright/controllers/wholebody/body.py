@@ -15,10 +15,10 @@ from linkwright.dynamics.parameters import Parameters
 from linkwright.dynamics.tree import Tree, add_tree_parameters
 from linkwright.elements import Loop
 from linkwright.robots.description import Robot
-from linkwright.robots.kinematics import Posture, carrying_joints
+from linkwright.robots.kinematics import RobotState, carrying_joints
 
 
-class Point:
+class LinkPoint:
     """A point of a link, in world axes. Its body keeps it up to date, so copy what must last."""
 
     def __init__(self, size: int) -> None:
@@ -31,7 +31,7 @@ class Point:
 class Body:
     """`xyz` and `rotation` are the root's pose, and `joints` the positions of the independent joints."""
 
-    def __init__(self, robot: Robot, posture: Posture) -> None:
+    def __init__(self, robot: Robot, posture: RobotState) -> None:
         if robot.tagged(Loop):
             raise InputError(f"robot '{robot.name}' has closed loops, and whole-body control needs a tree")
         self.robot, self.size = robot, 6 + len(robot.independent)
@@ -40,7 +40,7 @@ class Body:
         self._spread = ca.diagcat(ca.DM.eye(6), ca.sparsify(ca.DM(robot.gearing[0])))
         self._carried = np.hstack([np.ones((len(robot.links), 6)), carrying_joints(robot)])
         """For each link, 1 for the axes that move it: the root's six, then the moving joints."""
-        self._points: dict[tuple[str, tuple[float, ...]], Point] = {}
+        self._points: dict[tuple[str, tuple[float, ...]], LinkPoint] = {}
         now, self.centre = np.zeros(6 + self.size), np.zeros(3)
         self.xyz, self.rotation, self.joints = now[:3], now[3:12].reshape(3, 3), now[12:]
         self.centre_jacobian, self._twists = np.zeros((3, self.size)), np.zeros((6, 6 + len(robot.moving)))
@@ -48,7 +48,7 @@ class Body:
         self._compile()
         self.place(posture)
 
-    def place(self, posture: Posture) -> None:
+    def place(self, posture: RobotState) -> None:
         root = posture.root
         self._call.inputs[0][:] = np.concatenate(
             [root.xyz, root.rotation.ravel(), posture.positions[self.robot.leaders]]
@@ -63,18 +63,18 @@ class Body:
         state[:] = call.outputs[0]
 
     @property
-    def posture(self) -> Posture:
+    def posture(self) -> RobotState:
         gearing, offset = self.robot.gearing
         root = Frame(self.xyz.copy(), self.rotation.copy(), np.zeros(3), np.zeros(3))
-        return Posture(root, gearing @ self.joints + offset, 0 * offset)
+        return RobotState(root, gearing @ self.joints + offset, 0 * offset)
 
-    def point(self, link: str, xyz: ArrayLike = (0.0, 0.0, 0.0)) -> Point:
+    def point(self, link: str, xyz: ArrayLike = (0.0, 0.0, 0.0)) -> LinkPoint:
         """A point given in a link's frame. The first request for one takes some milliseconds."""
         key = link, xyz if isinstance(xyz, tuple) else tuple(np.ravel(xyz).tolist())
         if key not in self._points:
             self.robot.link_index(link)
             finite_vector("xyz", xyz, 3)
-            posture, self._points[key] = self.posture, Point(self.size)
+            posture, self._points[key] = self.posture, LinkPoint(self.size)
             self._compile()
             self.place(posture)
         return self._points[key]

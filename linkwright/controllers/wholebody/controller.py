@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 
+from linkwright.controllers.context import ControllerContext
 from linkwright.controllers.feedback import Law
-from linkwright.controllers.setup import Setup
-from linkwright.controllers.wholebody.table import ContactTable, WholeBodyConfig
+from linkwright.controllers.wholebody.config import ContactConfig, WholeBodyConfig
 from linkwright.core.errors import InputError, unknown
 from linkwright.elements import Foot, Loop
 
 
 class WholeBody(WholeBodyConfig):
-    def prepare(self, setup: Setup) -> Callable[[], Law]:
-        from linkwright.controllers.wholebody.programme import Programme
+    def prepare(self, setup: ControllerContext) -> Callable[[], Law]:
+        from linkwright.controllers.wholebody.law import WholeBodyLaw
 
         plant, robot = setup.plant, setup.plant.robot
         if plant.joints != robot.independent:
@@ -24,11 +24,11 @@ class WholeBody(WholeBodyConfig):
                 if part.link not in robot.link_names:
                     raise InputError(f"{key}.link: {unknown('link', part.link, robot.link_names)}")
         feet = [
-            ContactTable(link=f.link, xyz=f.xyz, radius=f.radius, friction=min(f.forward, f.backward, f.sideways))
+            ContactConfig(link=f.link, xyz=f.xyz, radius=f.radius, friction=min(f.forward, f.backward, f.sideways))
             for f in robot.tagged(Foot)
         ]
         contacts = (
-            list(self.contacts or feet) if plant.free_base else [ContactTable(link=robot.links[0].name, kind="weld")]
+            list(self.contacts or feet) if plant.free_base else [ContactConfig(link=robot.links[0].name, kind="weld")]
         )
         if not contacts:
             raise InputError('contacts: the robot has no <foot> tags; list its feet here, or set world.base = "fixed"')
@@ -37,4 +37,4 @@ class WholeBody(WholeBodyConfig):
             raise InputError(
                 f"contacts: to lift a foot and stand still takes four links on the ground, not {len(links)}"
             )
-        return lambda: Programme(self, contacts, setup)
+        return lambda: WholeBodyLaw(self, contacts, setup)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linkwright.controllers.state import Closest
+from linkwright.controllers.state import ClosestPoints
 from linkwright.controllers.wholebody.body import Body
 from linkwright.controllers.wholebody.problem import Problem
 from linkwright.core.config import Vec3
 from linkwright.robots.description import Robot
-from linkwright.robots.kinematics import Posture
+from linkwright.robots.kinematics import RobotState
 
 
 class JointLimits:
@@ -53,7 +53,7 @@ class Boundary:
 class SelfCollision:
     """Keeps links `margin` from each other and from the ground, at the points that `closest_points` finds."""
 
-    closest_points: Callable[[Posture, float], Closest]
+    closest_points: Callable[[RobotState, float], ClosestPoints]
     margin: float = 0.015
     distance: float = 0.08
     """How near two links must be to count."""

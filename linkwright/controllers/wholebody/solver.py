@@ -33,7 +33,7 @@ class Infeasible(SimulationError):
 
 
 @dataclass(eq=False)
-class Step:
+class WholeBodyStep:
     velocity: Array
     """ν."""
     _problem: Problem
@@ -52,7 +52,7 @@ class Step:
         return list(dict.fromkeys(names[row] for row in np.argsort(-strength) if strength[row] > 1e-9))
 
 
-def solve(body: Body, terms: Iterable[Term], period: float) -> Step:
+def solve(body: Body, terms: Iterable[Term], period: float) -> WholeBodyStep:
     """The velocity of least cost within the constraints. Raises `Infeasible` if there is none."""
     if not period > 0:
         raise InputError(f"period: is {period}; give the seconds between two steps")
@@ -80,7 +80,7 @@ def solve(body: Body, terms: Iterable[Term], period: float) -> Step:
     multipliers = found["lam"]
     if problem.sparsity:
         solution, multipliers = _without_magnitudes(problem, solution, multipliers)
-    return Step(solution[:size], problem, multipliers)
+    return WholeBodyStep(solution[:size], problem, multipliers)
 
 
 @cache

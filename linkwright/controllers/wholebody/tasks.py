@@ -10,7 +10,7 @@ from linkwright.controllers.wholebody.body import Body
 from linkwright.controllers.wholebody.problem import Problem
 from linkwright.core.arrays import Array
 from linkwright.core.config import Vec3
-from linkwright.core.rotations import frame_along, hat, turn_between
+from linkwright.core.rotations import frame_along, hat, rotation_vector_between
 
 
 def _toward(error: Array, gain: float, fastest: float) -> Array:
@@ -38,7 +38,7 @@ class Reach:
                 point.jacobian[:3], _toward(np.subtract(self.target, point.xyz), gain, self.speed), self.weight
             )
         if self.rotation is not None:
-            error = np.array(turn_between(point.rotation, self.rotation))
+            error = np.array(rotation_vector_between(point.rotation, self.rotation))
             problem.cost(point.jacobian[3:], _toward(error, gain, self.speed), self.weight)
 
 

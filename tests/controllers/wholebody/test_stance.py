@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 import linkwright as lw
 from linkwright import wholebody as wb
 from linkwright.core.frames import Frame
-from linkwright.robots.kinematics import Posture
+from linkwright.robots.kinematics import RobotState
 
 TIPS = ["fr_tip", "hl_tip", "hr_tip"]
 
@@ -22,7 +22,7 @@ def frames_after(robot, posture, motion):
     root = posture.root
     rotation = root.rotation @ Rotation.from_rotvec(motion[3:6]).as_matrix()
     moved = Frame(root.xyz + root.rotation @ motion[:3], rotation, root.velocity, root.angular_velocity)
-    after = Posture(moved, posture.positions + robot.gearing[0] @ motion[6:], posture.speeds)
+    after = RobotState(moved, posture.positions + robot.gearing[0] @ motion[6:], posture.speeds)
     return dict(zip(robot.link_names, after.frames(robot), strict=True)), after.centre_of_mass(robot)
 
 

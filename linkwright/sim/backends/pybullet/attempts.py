@@ -10,7 +10,7 @@ from linkwright.sim.backends.pybullet.effect import Effect
 from linkwright.sim.backends.pybullet.gears import Gears
 from linkwright.sim.backends.pybullet.motors import Motors
 from linkwright.sim.backends.pybullet.residuals import ROUNDING, SLIDING, SMOOTH, least_acceleration
-from linkwright.sim.backends.pybullet.solver import Solver
+from linkwright.sim.backends.pybullet.solver import ConstraintSolver
 from linkwright.sim.backends.pybullet.stops import Stops
 from linkwright.sim.backends.pybullet.world import POSITIONS, ROOT_SPIN, ROOT_VELOCITY, SPEEDS, Reading, World
 from linkwright.trajectory.events import EventLog
@@ -30,7 +30,13 @@ class Attempts:
     """
 
     def __init__(
-        self, world: World, solver: Solver, motors: Motors, gears: Gears, effects: Sequence[Effect], log: EventLog
+        self,
+        world: World,
+        solver: ConstraintSolver,
+        motors: Motors,
+        gears: Gears,
+        effects: Sequence[Effect],
+        log: EventLog,
     ) -> None:
         self._world = world
         self._solver = solver

@@ -7,11 +7,11 @@ import numpy as np
 
 from linkwright.core.arrays import Array, cross
 from linkwright.core.frames import Frame
-from linkwright.core.rotations import about, turn
+from linkwright.core.rotations import axis_angle, rotate
 from linkwright.elements import Caster, Foot, Support, Wheel
 from linkwright.robots.description import Shape
 from linkwright.robots.ground import TOUCHING, support_gaps
-from linkwright.robots.kinematics import Posture
+from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.pybullet.axles import Axles
 from linkwright.sim.backends.pybullet.client import pybullet
@@ -19,7 +19,7 @@ from linkwright.sim.backends.pybullet.coulomb import SLIPPING, Creep, Grip, obey
 from linkwright.sim.backends.pybullet.effect import Effect, Steps
 from linkwright.sim.backends.pybullet.feet import Feet
 from linkwright.sim.backends.pybullet.shapes import ShapeFriction
-from linkwright.sim.backends.pybullet.solver import Solver
+from linkwright.sim.backends.pybullet.solver import ConstraintSolver
 from linkwright.sim.backends.pybullet.urdf import Probe
 from linkwright.sim.backends.pybullet.world import Reading, World
 from linkwright.trajectory.events import EventLog
@@ -34,7 +34,7 @@ Forces = dict[int, tuple[float, float, float]]
 
 def support_probe(support: Support) -> Probe:
     spheres = (Shape("sphere", (support.radius,), np.array([0, y, 0]), np.eye(3)) for y in support.offsets)
-    return Probe(support.link, support.xyz, about((0, 0, 1), support.heading), tuple(spheres))
+    return Probe(support.link, support.xyz, axis_angle((0, 0, 1), support.heading), tuple(spheres))
 
 
 class Contacts(Effect):
@@ -52,7 +52,7 @@ class Contacts(Effect):
         has_shapes = any(link.collisions for link in self.robot.links)
         return bool(self.probes) or (has_shapes and self.scenario.settings.world.ground)
 
-    def attach(self, world: World, solver: Solver) -> None:
+    def attach(self, world: World, solver: ConstraintSolver) -> None:
         super().attach(world, solver)
         pairs = list(zip(self.indices, self.supports, strict=True))
         for index in self.indices:
@@ -180,7 +180,7 @@ class Contacts(Effect):
             if isinstance(support, Foot):
                 columns.setdefault("foot_slip", []).append(np.hypot(*sliding.T[:2]) * (force[:, 2] > 0))
             if isinstance(support, Wheel):
-                slip = (sliding * turn(frame.rotation, probe.rotation[:, 1])).sum(axis=1)
+                slip = (sliding * rotate(frame.rotation, probe.rotation[:, 1])).sum(axis=1)
                 at_limit = np.hypot(force[:, 0], force[:, 1]) >= 0.999 * support.friction * force[:, 2]
                 down = (force[:, 2] > 0) | ((gaps.min(axis=1) <= lifted) & (sliding[:, 2] <= _SKIMMING * size))
                 slowest = np.select([force[:, 2] <= 0, at_limit], [_SKIMMING, _CREEPING], SLIPPING)
@@ -192,9 +192,9 @@ class Contacts(Effect):
     def _constrained_frames(self, steps: Steps) -> list[Frame]:
         """The solver constrains the new velocity at the old pose; any other pairing shows a false slip of order h."""
         old, new, com = steps.before.root, steps.after.root, self.robot.links[0].com
-        velocity = new.velocity_at(new.point(com)) - cross(new.angular_velocity, turn(old.rotation, com))
+        velocity = new.velocity_at(new.point(com)) - cross(new.angular_velocity, rotate(old.rotation, com))
         root = Frame(old.xyz, old.rotation, velocity, new.angular_velocity)
-        return Posture(root, steps.before.positions, steps.after.speeds).frames(self.robot)
+        return RobotState(root, steps.before.positions, steps.after.speeds).frames(self.robot)
 
     def _forces(self, count: int) -> Array:
         """The ground's force on each of PyBullet's links at each step; the base is the last column."""

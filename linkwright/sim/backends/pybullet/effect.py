@@ -6,9 +6,9 @@ from typing import Any
 
 from linkwright.core.arrays import Array
 from linkwright.core.frames import Frame
-from linkwright.robots.kinematics import Posture
+from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
-from linkwright.sim.backends.pybullet.solver import Solver
+from linkwright.sim.backends.pybullet.solver import ConstraintSolver
 from linkwright.sim.backends.pybullet.urdf import Probe
 from linkwright.sim.backends.pybullet.world import Reading, World
 from linkwright.trajectory.events import EventLog
@@ -20,8 +20,8 @@ class Steps:
 
     times: Array
     """When each began."""
-    before: Posture
-    after: Posture
+    before: RobotState
+    after: RobotState
 
 
 class Effect:
@@ -36,7 +36,7 @@ class Effect:
     def active(self) -> bool:
         return bool(self.probes)
 
-    def attach(self, world: World, solver: Solver) -> None:
+    def attach(self, world: World, solver: ConstraintSolver) -> None:
         self.world = world
         self.solver = solver
         self.client = world.client

@@ -14,7 +14,7 @@ from linkwright.core.config import Vec3
 from linkwright.elements import Foot
 from linkwright.sim.backends.pybullet.world import World
 
-_HASTE = (
+_TURNING_GAIN = (
     0.3  # over gravity; how quickly the corner turns toward the sliding. Any quicker and it swings from step to step.
 )
 _LEAST = 1e-6  # PyBullet's solver drops a direction whose coefficient is 0, and then stops early
@@ -60,7 +60,7 @@ class Feet:
 
     def grip(self, forces: Mapping[int, tuple[float, float, float]]) -> None:
         """Set the friction for the next step, given the ground's forces in the last step."""
-        client, haste = self.client, _HASTE / (self._gravity * self.world.step)
+        client, turning_gain = self.client, _TURNING_GAIN / (self._gravity * self.world.step)
         states = client.getLinkStates(self.body, list(self._feet), True, True)
         for (index, (plane, radius, forward, backward, sideways)), state in zip(
             self._feet.items(), states, strict=True
@@ -71,7 +71,7 @@ class Feet:
             self._headings[index] = c, s
             fx, fy, load = forces.get(index, (0.0, 0.0, 0.0))
             fx, fy, load = -fx, -fy, load + 1e-12
-            gain = load * haste / max(forward, backward, sideways) ** 2
+            gain = load * turning_gain / max(forward, backward, sideways) ** 2
             push, slide = (c * fx + s * fy, c * fy - s * fx), (gain * (c * vx + s * vy), gain * (c * vy - s * vx))
             along = forward if push[0] + slide[0] * forward * backward > 0 else backward
             # The direction, on the circle that the coefficients stretch into the ellipse.

@@ -8,7 +8,7 @@ from linkwright.robots.loops import gaps, size
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.pybullet.effect import Effect, Steps
 from linkwright.sim.backends.pybullet.residuals import ROUNDING
-from linkwright.sim.backends.pybullet.solver import Solver
+from linkwright.sim.backends.pybullet.solver import ConstraintSolver
 from linkwright.sim.backends.pybullet.urdf import Probe
 from linkwright.sim.backends.pybullet.world import POSITIONS, ROOT_POSITION, ROOT_QUATERNION, UNLIMITED, Reading, World
 from linkwright.trajectory.events import EventLog
@@ -24,7 +24,7 @@ class Loops(Effect):
         self._names = [self._joint_of(loop) for loop in self.loops]
         self._forces: list[float] = []
 
-    def attach(self, world: World, solver: Solver) -> None:
+    def attach(self, world: World, solver: ConstraintSolver) -> None:
         """PyBullet has no hinge constraint, so a hinge is two points well apart on its axis."""
         super().attach(world, solver)
         client, body, reach = self.client, self.body, size(self.robot) / 2 / self.units.length

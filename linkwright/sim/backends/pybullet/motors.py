@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from linkwright.controllers.gait import Piece
-from linkwright.controllers.tuning import From
+from linkwright.controllers.tuning import ShiftedSignal
 from linkwright.core.arrays import Array
 from linkwright.scenario.grid import Span
 from linkwright.sim.backends.pybullet.world import Reading, World
@@ -67,7 +67,7 @@ class Motors(ABC):
         return False
 
     @abstractmethod
-    def commands(self, span: Span, piece: Piece | From, times: Array) -> list[list[float]]:
+    def commands(self, span: Span, piece: Piece | ShiftedSignal, times: Array) -> list[list[float]]:
         """The commands for steps of `span` that start at `times`."""
 
     @abstractmethod
@@ -95,7 +95,7 @@ class Torques(Motors):
         self._sent: list[list[float]] = []
         self._torques: list[float] = []
 
-    def commands(self, span: Span, piece: Piece | From, times: Array) -> list[list[float]]:
+    def commands(self, span: Span, piece: Piece | ShiftedSignal, times: Array) -> list[list[float]]:
         return (piece.at(times - span.start).clip(-self._most, self._most) / self._units).tolist()
 
     def send(self, command: list[float]) -> None:

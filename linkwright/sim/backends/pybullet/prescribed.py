@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linkwright.controllers.gait import Piece
-from linkwright.controllers.tuning import From
+from linkwright.controllers.tuning import ShiftedSignal
 from linkwright.core.arrays import Array
 from linkwright.robots.ranges import joint_range
 from linkwright.robots.scale import joint_scales
@@ -93,7 +93,7 @@ class Prescribed(Motors):
     def before_impulse(self) -> None:
         self._hold(self._moved_indices, [1e6 * UNLIMITED] * len(self._moved), self.launch)
 
-    def commands(self, span: Span, piece: Piece | From, times: Array) -> list[list[float]]:
+    def commands(self, span: Span, piece: Piece | ShiftedSignal, times: Array) -> list[list[float]]:
         targets, slack = piece.at(times + span.step - span.start), 1e-9 * self._scales[self.columns]
         beyond = (targets < self._lower - slack) | (targets > self._upper + slack)
         for column in np.flatnonzero(beyond.any(axis=0)) if beyond.any() else ():

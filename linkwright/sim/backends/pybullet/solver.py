@@ -38,7 +38,7 @@ def can_solve_directly(scenario: Scenario) -> bool:
     return not (scenario.settings.world.ground and contact & _ITERATIVE_ONLY)
 
 
-class Solver:
+class ConstraintSolver:
     """`direct` says which solver takes the next attempt at a step.
 
     Changing PyBullet's solver prints, and leaks memory. So a world that can use the direct solver always has it, and

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from linkwright.sim.backends.pybullet.effect import Effect
 from linkwright.sim.backends.pybullet.motors import Motors
-from linkwright.sim.backends.pybullet.solver import Solver
+from linkwright.sim.backends.pybullet.solver import ConstraintSolver
 from linkwright.sim.backends.pybullet.world import ROOT_SPIN, ROOT_VELOCITY, SPEEDS, World
 
 _INSTANT = 2e-6  # of a step
@@ -16,7 +16,7 @@ _INSTANTS = 50  # for the iterative solver
 _EXACT = 8  # the last instants, which get more solver iterations; the others only let the robot settle
 
 
-def start(world: World, solver: Solver, motors: Motors, effects: Sequence[Effect], step: float) -> None:
+def start(world: World, solver: ConstraintSolver, motors: Motors, effects: Sequence[Effect], step: float) -> None:
     """Place the robot, with the velocity that an impulse in its prescribed joints and constraints gives it.
 
     Starting with any other velocity would skid the wheels. The impulse is a few very short steps without gravity,

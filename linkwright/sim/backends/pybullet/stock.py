@@ -14,7 +14,7 @@ from linkwright.sim.backends.pybullet.attempts import Attempts
 from linkwright.sim.backends.pybullet.contacts import Contacts
 from linkwright.sim.backends.pybullet.effect import Effect
 from linkwright.sim.backends.pybullet.motors import Motors
-from linkwright.sim.backends.pybullet.solver import Solver
+from linkwright.sim.backends.pybullet.solver import ConstraintSolver
 from linkwright.sim.backends.pybullet.units import SI, Units
 from linkwright.sim.backends.pybullet.world import Reading, World
 from linkwright.sim.effects import effects_of
@@ -36,7 +36,7 @@ class _World(World):
         """The damping and the speed cap stay."""
 
 
-class _Solver(Solver):
+class _Solver(ConstraintSolver):
     def configure(self, step: float) -> None:
         """PyBullet's number of iterations and its residual stay."""
 
@@ -67,7 +67,7 @@ class _Session(Session):
         return [_Contacts(scenario) if isinstance(effect, Contacts) else effect for effect in effects_of(scenario)]
 
     @staticmethod
-    def start(world: World, solver: Solver, motors: Motors, effects: Sequence[Effect], step: float) -> None:
+    def start(world: World, solver: ConstraintSolver, motors: Motors, effects: Sequence[Effect], step: float) -> None:
         world.place(world.scenario.engine_start)
 
 

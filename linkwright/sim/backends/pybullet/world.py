@@ -10,8 +10,8 @@ import numpy as np
 from linkwright.core.arrays import Array, cross
 from linkwright.core.errors import SimulationError
 from linkwright.core.frames import Frame
-from linkwright.core.rotations import from_quaternion, to_quaternion, turn
-from linkwright.robots.kinematics import Posture
+from linkwright.core.rotations import from_quaternion, rotate, to_quaternion
+from linkwright.robots.kinematics import RobotState
 from linkwright.robots.scale import joint_scales, typical_length
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.pybullet.client import Client, pybullet
@@ -127,7 +127,7 @@ class World:
             if np.any(np.abs(units * (mass, *moments) - wanted) > 1e-9 * wanted + negligible):
                 raise SimulationError(f"PyBullet changed the inertia of link '{link.name}' on loading it")
 
-    def place(self, posture: Posture) -> None:
+    def place(self, posture: RobotState) -> None:
         """Set the pose and velocity. PyBullet wants those of the root's principal-inertia frame."""
         root = posture.root
         centre = root.point(self.robot.links[0].com)
@@ -154,7 +154,7 @@ class World:
             row += position, speed, torque
         return row
 
-    def decode(self, readings: Sequence[Reading]) -> tuple[Posture, Array]:
+    def decode(self, readings: Sequence[Reading]) -> tuple[RobotState, Array]:
         """Postures with one row a reading, and the motor torques of the steps that led to them."""
         table = np.fromiter(chain.from_iterable(readings), float).reshape(len(readings), -1)
         diverged = ~(np.abs(table[:, :_FIRST_JOINT]) < UNLIMITED).all(axis=1) | ~table[:, ROOT_QUATERNION].any(axis=1)
@@ -163,11 +163,11 @@ class World:
         with np.errstate(over="ignore"):
             table *= self._reading_units
         rotation = from_quaternion(table[:, ROOT_QUATERNION]) @ self._principal_axes.T
-        offset, spin = turn(rotation, self.robot.links[0].com), table[:, ROOT_SPIN]
+        offset, spin = rotate(rotation, self.robot.links[0].com), table[:, ROOT_SPIN]
         root = Frame(table[:, ROOT_POSITION] - offset, rotation, table[:, ROOT_VELOCITY] - cross(spin, offset), spin)
-        return Posture(root, table[:, POSITIONS], table[:, SPEEDS]), table[:, MOTOR_TORQUES]
+        return RobotState(root, table[:, POSITIONS], table[:, SPEEDS]), table[:, MOTOR_TORQUES]
 
-    def posture(self, reading: Reading) -> Posture:
+    def posture(self, reading: Reading) -> RobotState:
         """One sound reading, at a fraction of the cost of `decode`."""
         row = self._reading_units * reading
         (x, y, z, w), (p, q, r) = reading[ROOT_QUATERNION], reading[ROOT_SPIN]
@@ -180,4 +180,4 @@ class World:
         a, b, c = (offset := rotation @ self.robot.links[0].com).tolist()
         velocity = row[ROOT_VELOCITY] - (q * c - r * b, r * a - p * c, p * b - q * a)
         root = Frame(row[ROOT_POSITION] - offset, rotation, velocity, row[ROOT_SPIN])
-        return Posture(root, row[POSITIONS], row[SPEEDS])
+        return RobotState(root, row[POSITIONS], row[SPEEDS])

@@ -6,10 +6,10 @@ from collections.abc import Hashable, Mapping
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from linkwright.robots.kinematics import Posture
+from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.pybullet.client import Client
-from linkwright.viewer.displays.pybullet.scene import Stage
+from linkwright.viewer.displays.pybullet.scene import Scene
 from linkwright.viewer.framing import Framing
 from linkwright.viewer.overlays import Overlays
 from linkwright.viewer.picture import Line, Picture
@@ -21,17 +21,17 @@ _VIEW_ANGLE = 30.0
 class Camera:
     """Follows the robot through successive calls. `postures` has rows that it is to frame."""
 
-    def __init__(self, scenario: Scenario, postures: Posture, size: tuple[int, int]) -> None:
+    def __init__(self, scenario: Scenario, postures: RobotState, size: tuple[int, int]) -> None:
         self._client, self._size, self._framing = Client(), size, Framing(scenario, postures)
         weakref.finalize(self, self._client.release).atexit = False
-        self._stage = Stage(self._client, scenario.engine_robot, self._framing, ghost=False)
+        self._stage = Scene(self._client, scenario.engine_robot, self._framing, ghost=False)
         self._overlays = Overlays(scenario, self._framing.radius)
 
-    def follow(self, posture: Posture) -> Mapping[Hashable, Line]:
+    def follow(self, posture: RobotState) -> Mapping[Hashable, Line]:
         self._framing.follow(posture)
         return self._overlays.lines(["trail"] if self._overlays.scenario.free_base else [], posture, {})
 
-    def __call__(self, time: float, posture: Posture) -> Image.Image:
+    def __call__(self, time: float, posture: RobotState) -> Image.Image:
         client, framing, at, lines = self._client, self._framing, self._stage.at, self.follow(posture)
         self._stage.show(Picture(posture, framing.focus, framing.floor))
         width, height = (round(_FINER * side) for side in self._size)

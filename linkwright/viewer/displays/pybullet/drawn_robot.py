@@ -8,14 +8,14 @@ from linkwright.core.arrays import Array
 from linkwright.core.rotations import to_quaternion
 from linkwright.robots.appearance import visuals
 from linkwright.robots.description import Joint, Link, Robot, Shape
-from linkwright.robots.kinematics import Posture
+from linkwright.robots.kinematics import RobotState
 from linkwright.sim.backends.pybullet.client import Client
 from linkwright.sim.backends.pybullet.urdf import MAX_JOINTS, engine_urdf, link_indices, load_urdf
 
 _AWAY = (0.0, 0.0, -1e4)
 
 
-class Puppet:
+class DrawnRobot:
     """Drawn `scale` times its size, and all in `rgba` if that is given."""
 
     def __init__(self, client: Client, robot: Robot, scale: float, rgba: tuple[float, ...] | None = None) -> None:
@@ -36,7 +36,7 @@ class Puppet:
         for index in (-1, *indices.values()) if rgba else ():
             client.changeVisualShape(self._body, index, rgbaColor=rgba)
 
-    def place(self, posture: Posture | None, shift: Array) -> None:
+    def place(self, posture: RobotState | None, shift: Array) -> None:
         """None hides it."""
         if posture is None:
             return self._client.resetBasePositionAndOrientation(self._body, _AWAY, (0, 0, 0, 1))

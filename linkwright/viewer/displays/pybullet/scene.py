@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from linkwright.core.arrays import Array
 from linkwright.robots.description import Robot
 from linkwright.sim.backends.pybullet.client import Client
-from linkwright.viewer.displays.pybullet.drawn_robot import Puppet
+from linkwright.viewer.displays.pybullet.drawn_robot import DrawnRobot
 from linkwright.viewer.framing import Framing
 from linkwright.viewer.picture import Picture
 
@@ -16,7 +16,7 @@ _RAISED = 1.1  # so that the floor hides PyBullet's own grid and axes, whose sca
 _GHOST = (0.1, 0.75, 0.35, 0.35)
 
 
-class Stage:
+class Scene:
     """Everything is scaled to make the robot's radius 1, since PyBullet's zoom, shadows and clipping suit that size."""
 
     def __init__(self, client: Client, robot: Robot, framing: Framing, ghost: bool) -> None:
@@ -35,8 +35,8 @@ class Stage:
                 specularColor=(0, 0, 0),
             )
             self._floor.append(client.createMultiBody(0, -1, shape))
-        self._robot = Puppet(client, robot, self._scale)
-        self._ghost = Puppet(client, robot, self._scale, _GHOST) if ghost else None
+        self._robot = DrawnRobot(client, robot, self._scale)
+        self._ghost = DrawnRobot(client, robot, self._scale, _GHOST) if ghost else None
         self._placed: list[float] = []
 
     def at(self, points: ArrayLike) -> Array:

@@ -17,7 +17,7 @@ from linkwright.core.errors import InputError
 from linkwright.core.rotations import to_quaternion
 from linkwright.robots.description import Robot
 from linkwright.sim.backends.pybullet.client import Client, pybullet
-from linkwright.viewer.displays.pybullet.scene import Stage
+from linkwright.viewer.displays.pybullet.scene import Scene
 from linkwright.viewer.framing import Framing
 from linkwright.viewer.picture import Inputs, Picture, Slider
 
@@ -78,7 +78,7 @@ class _Screen:
         previews = [f"{pane}_PREVIEW" for pane in ("RGB_BUFFER", "DEPTH_BUFFER", "SEGMENTATION_MARK")]
         for name in ("RENDERING", "KEYBOARD_SHORTCUTS", "MOUSE_PICKING", "TINY_RENDERER", *previews):
             client.configureDebugVisualizer(getattr(client, f"COV_ENABLE_{name}"), 0)
-        self._stage = Stage(client, robot, framing, ghost=True)
+        self._stage = Scene(client, robot, framing, ghost=True)
         self._controls = {name: client.addUserDebugParameter(f" {name}", *slider) for name, slider in sliders.items()}
         self._controls |= {name: client.addUserDebugParameter(f" {name}", 1, 0, 0) for name in buttons}
         self._buttons, self._values = buttons, self._read()

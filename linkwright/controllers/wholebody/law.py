@@ -9,15 +9,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from linkwright.controllers.setup import Setup
+from linkwright.controllers.context import ControllerContext
 from linkwright.controllers.state import State
 from linkwright.controllers.wholebody.body import Body
+from linkwright.controllers.wholebody.config import ContactConfig, ReachConfig, WalkConfig, WholeBodyConfig
 from linkwright.controllers.wholebody.equilibrium import Equilibrium
 from linkwright.controllers.wholebody.limits import Boundary, JointLimits, SelfCollision
 from linkwright.controllers.wholebody.problem import Term
 from linkwright.controllers.wholebody.solver import solve
 from linkwright.controllers.wholebody.stance import Contact, Stance
-from linkwright.controllers.wholebody.table import ContactTable, ReachTable, WalkTable, WholeBodyConfig
 from linkwright.controllers.wholebody.tasks import Brakes, CentreOfMass, Gaze, Posture, Reach, Smooth
 from linkwright.core.arrays import Array
 from linkwright.core.config import Vec3
@@ -33,8 +33,8 @@ _PATIENCE = 0.5  # s
 _LANDED = 2e-5  # m
 
 
-class Programme:
-    def __init__(self, table: WholeBodyConfig, contacts: Sequence[ContactTable], setup: Setup) -> None:
+class WholeBodyLaw:
+    def __init__(self, table: WholeBodyConfig, contacts: Sequence[ContactConfig], setup: ControllerContext) -> None:
         self.table, self._setup, self._feet = table, setup, [Contact(**dict(contact)) for contact in contacts]
         self._plan = self._run()
 
@@ -105,7 +105,7 @@ class Programme:
             yield [self._centre]
         self._stand(rest)
 
-    def _walk(self, walk: WalkTable) -> Plan:
+    def _walk(self, walk: WalkConfig) -> Plan:
         """A crawl: along one side from back to front, and then along the other."""
         body, way = self._body, np.array([*walk.by, 0.0])
         feet = {foot.link: foot for foot in self._feet}
@@ -133,7 +133,7 @@ class Programme:
             yield [self._centre, Reach(foot.link, goal, xyz=foot.xyz, weight=100, gain=20)]
         raise SimulationError(f"'{foot.link}' cannot land, {self._cause()}; shorten walk.stride")
 
-    def _reach(self, reach: ReachTable) -> Plan:
+    def _reach(self, reach: ReachConfig) -> Plan:
         point = self._body.point(reach.link, reach.xyz)
         if any(foot.link == reach.link for foot in self._feet):
             yield from self._free(reach.link, self._body.centre.copy())
@@ -160,7 +160,7 @@ class Programme:
         real, body = self._state.posture.root, self._body
         return body.xyz + body.rotation @ real.rotation.T @ (place - real.xyz)
 
-    def _visit(self, reach: ReachTable, target: Array) -> Plan:
+    def _visit(self, reach: ReachConfig, target: Array) -> Plan:
         point = self._body.point(reach.link, reach.xyz)
         way = target - self._state.point(reach.link, reach.xyz)
         for share in self._progress(math.hypot(*way)):

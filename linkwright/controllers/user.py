@@ -11,8 +11,8 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from linkwright.controllers.feedback import Law, LawTable, faded
-from linkwright.controllers.setup import Setup
+from linkwright.controllers.context import ControllerContext
+from linkwright.controllers.feedback import FeedbackConfig, Law, faded
 from linkwright.controllers.state import State
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, SimulationError, unknown
@@ -20,13 +20,13 @@ from linkwright.core.errors import InputError, SimulationError, unknown
 NOT_STORED = "<a Python object, which is not stored>"
 
 
-class Python(LawTable):
+class Python(FeedbackConfig):
     drives: ClassVar[tuple[str, ...]] = ("torque", "prescribed", "servo")
 
     function: Any
     parameters: dict[str, Any] = Field(default_factory=dict)
 
-    def prepare(self, setup: Setup) -> Callable[[], Law]:
+    def prepare(self, setup: ControllerContext) -> Callable[[], Law]:
         """The file is only compiled here, so that opening a saved run executes none of it."""
         if callable(self.function) or self.function == NOT_STORED:
             return lambda: self._begin(self.function)
@@ -63,7 +63,7 @@ class Python(LawTable):
             raise InputError(f"controller.function: setting it up {_describe(error)}; {remedy}") from error
         return _Running(given, law)
 
-    def retune(self, law: "_Running", setup: Setup) -> Law:
+    def retune(self, law: "_Running", setup: ControllerContext) -> Law:
         """An instance keeps its state if it stores each parameter under that name, and otherwise starts afresh."""
         if isinstance(law.given, type) and all(hasattr(law.own, name) for name in self.parameters):
             own = copy.deepcopy(law.own)

@@ -9,7 +9,7 @@ from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import Buffered, evaluate
 from linkwright.dynamics.model import model_of, pack
 from linkwright.dynamics.motion import reactions
-from linkwright.robots.kinematics import Posture
+from linkwright.robots.kinematics import RobotState
 from linkwright.robots.plant import Plant
 
 
@@ -23,7 +23,7 @@ class InverseDynamics:
         self._friction = np.array([joint.friction for joint in plant.driven])
         self._call.inputs[2][:] = values
 
-    def __call__(self, posture: Posture, positions: ArrayLike, speeds: ArrayLike, accelerations: ArrayLike) -> Array:
+    def __call__(self, posture: RobotState, positions: ArrayLike, speeds: ArrayLike, accelerations: ArrayLike) -> Array:
         """The efforts for a motion of the driven joints, with the rest of the robot as in `posture`."""
         (state, signal, _), count, driven = self._call.inputs, len(self._robot.independent), self._driven
         state[:] = pack(self._robot, posture)
@@ -33,7 +33,7 @@ class InverseDynamics:
         self._call.run()
         return self._call.outputs[0][driven] + self._friction * np.sign(speeds)
 
-    def along(self, postures: Posture, accelerations: Array) -> Array:
+    def along(self, postures: RobotState, accelerations: Array) -> Array:
         """The same for rows of postures."""
         positions, speeds = postures.positions[:, self._columns], postures.speeds[:, self._columns]
         signals = np.hstack([positions, speeds, accelerations])

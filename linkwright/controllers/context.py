@@ -7,7 +7,7 @@ from linkwright.robots.plant import Plant
 
 
 @dataclass(frozen=True)
-class Setup:
+class ControllerContext:
     plant: Plant
     period: float
     """Between two calls, if it is sampled."""

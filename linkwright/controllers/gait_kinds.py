@@ -7,10 +7,10 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
+from linkwright.controllers.context import ControllerContext
 from linkwright.controllers.gait import Gait, Piece
-from linkwright.controllers.setup import Setup
 from linkwright.core.arrays import Array
-from linkwright.core.config import NonNegative, Positive, Table
+from linkwright.core.config import Config, NonNegative, Positive
 from linkwright.core.errors import InputError
 
 Values = tuple[float, ...]
@@ -30,22 +30,22 @@ def per_joint_rows(name: str, rows: Rows, count: int) -> Array:
     return np.array([per_joint(f"{name}.{i}", row, count) for i, row in enumerate(rows)]).reshape(len(rows), count)
 
 
-class GaitTable(Table):
+class GaitConfig(Config):
     drives: ClassVar[tuple[str, ...]] = ("prescribed", "torque", "servo")
 
     @abstractmethod
-    def gait(self, setup: Setup) -> Gait:
+    def gait(self, setup: ControllerContext) -> Gait:
         """The signal for the driven joints."""
 
 
-class Step(GaitTable):
+class StepGait(GaitConfig):
     target: Values
 
-    def gait(self, setup: Setup) -> Gait:
+    def gait(self, setup: ControllerContext) -> Gait:
         return Gait((Piece.polynomial(np.inf, per_joint("target", self.target, setup.count)[None]),))
 
 
-class Sine(GaitTable):
+class Sine(GaitConfig):
     """offset + amplitude·sin(omega·t + phase)."""
 
     amplitude: Values
@@ -53,7 +53,7 @@ class Sine(GaitTable):
     phase: Values | None = None
     offset: Values | None = None
 
-    def gait(self, setup: Setup) -> Gait:
+    def gait(self, setup: ControllerContext) -> Gait:
         return Gait((self.piece(np.inf, setup.count),))
 
     def piece(self, duration: float, count: int, where: str = "") -> Piece:
@@ -63,7 +63,7 @@ class Sine(GaitTable):
         return Piece(duration, offset, np.array([self.omega]), amplitude, phase)
 
 
-class Wave(GaitTable):
+class Wave(GaitConfig):
     """offset + amplitude·sin(omega·t − k·lag) in joint k: a wave that travels along any number of joints."""
 
     amplitude: float
@@ -71,13 +71,13 @@ class Wave(GaitTable):
     omega: float = 1.0
     offset: float = 0.0
 
-    def gait(self, setup: Setup) -> Gait:
+    def gait(self, setup: ControllerContext) -> Gait:
         count = setup.count
         same, phase = np.ones((1, count)), -self.lag * np.arange(count, dtype=float)[None]
         return Gait((Piece(np.inf, self.offset * same, np.array([self.omega]), self.amplitude * same, phase),))
 
 
-class Fourier(GaitTable):
+class Fourier(GaitConfig):
     """offset + Σ cos[k]·cos((k + 1)·omega·t) + sin[k]·sin((k + 1)·omega·t)."""
 
     omega: float = 1.0
@@ -85,7 +85,7 @@ class Fourier(GaitTable):
     cos: Rows = ()
     sin: Rows = ()
 
-    def gait(self, setup: Setup) -> Gait:
+    def gait(self, setup: ControllerContext) -> Gait:
         count = setup.count
         order = max(len(self.cos), len(self.sin))
         cos, sin = np.zeros((2, order, count))
@@ -101,13 +101,13 @@ class SinePiece(Sine):
     duration: Positive
 
 
-class Piecewise(GaitTable):
+class Piecewise(GaitConfig):
     """Sines one after another, repeating. Each piece's t counts from the start of the cycle."""
 
     pieces: Annotated[tuple[SinePiece, ...], Field(min_length=1)]
     blend: NonNegative = 0.0
 
-    def gait(self, setup: Setup) -> Gait:
+    def gait(self, setup: ControllerContext) -> Gait:
         count = setup.count
         pieces, start = [], 0.0
         for index, table in enumerate(self.pieces):
