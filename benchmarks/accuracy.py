@@ -12,8 +12,8 @@ from benchmarks.measure import Row, best_times
 from benchmarks.theory_cycle import AMPLITUDE, EXACT, L, R, derive_with_sympy
 from linkwright.analysis.convergence import extrapolate, weights
 from linkwright.scenario.grid import Grid
-from linkwright.sim.backends.pybullet.stock import STOCK_STEP, simulate_stock
-from linkwright.sim.run import simulate_on
+from linkwright.sim.backends import STOCK_STEP
+from linkwright.sim.run import simulate_on, simulate_stock
 
 _ARMATURE = 1e7  # kg·m², so that a torque prescribes the joint
 _MORE_PARTS = (1, 2, 3, 4, 6, 8)

@@ -6,18 +6,20 @@ from typing import Any
 import linkwright as lw
 from benchmarks.measure import Row, best_times
 from linkwright.sim.backends.pybullet.client import pybullet
+from linkwright.sim.backends.pybullet.urdf import Probe
 from linkwright.sim.backends.pybullet.world import World
-from linkwright.sim.drag import Drags
+from linkwright.sim.laws import force_laws
 
 STEPS, STEP = 4000, 0.001
 
 
 def by_hand(scenario: lw.Scenario) -> list[tuple[Any, ...]]:
     """The engine's PyBullet calls for a torque-driven robot with drag, and none of its arithmetic."""
-    drags, record = Drags(scenario), []
-    with World(scenario, drags.probes, direct=True) as world:
+    probes = [Probe(site.link, site.xyz, site.rotation) for law in force_laws(scenario) for site in law.sites]
+    record = []
+    with World(scenario, probes, direct=True) as world:
         body, joints, client = world.body, world.joints, world.client.id
-        links, zero, local = [world.probes[probe] for probe in drags.probes], (0.0, 0.0, 0.0), pybullet.LINK_FRAME
+        links, zero, local = [world.probes[probe] for probe in probes], (0.0, 0.0, 0.0), pybullet.LINK_FRAME
         pybullet.setTimeStep(STEP, physicsClientId=client)
         pybullet.setJointMotorControlArray(
             body, joints, pybullet.VELOCITY_CONTROL, forces=[0.0] * len(joints), physicsClientId=client

@@ -2,26 +2,27 @@
 
 import math
 import tracemalloc
+from contextlib import closing
 from typing import Any
 
 import numpy as np
 
 import linkwright as lw
 from benchmarks.measure import Row, best_times
-from linkwright.scenario.grid import Grid
+from linkwright.sim.backends.pybullet.backend import PyBulletBackend
 from linkwright.sim.backends.pybullet.client import pybullet
 from linkwright.sim.backends.pybullet.world import UNLIMITED
-from linkwright.sim.session import Session
+from linkwright.trajectory.events import EventLog
 
 STEPS, STEP = 6000, 0.001
 
 
 def by_hand(scenario: lw.Scenario) -> list[tuple[Any, ...]]:
     """The snake's loop written out: the engine's calls on the engine's world, with no check of their answers."""
-    with Session(Grid.of(scenario)) as session:
-        world = session.world
-        session.motors.set_step(STEP)
-        session.solver.set_step(STEP)
+    with closing(PyBulletBackend(scenario, (), EventLog())) as backend:
+        world = backend.world
+        backend.start(scenario.start, STEP)
+        backend.commands(np.zeros((1, 1)), STEP)
         body, joints, client = world.body, world.joints, world.client.id
         mode, record = pybullet.POSITION_CONTROL, []
         for step in range(1, STEPS + 1):

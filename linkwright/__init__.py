@@ -61,7 +61,8 @@ _HOMES = {
     "sweeps.sweep": ("Sweep", "load_sweep", "sweep"),
     "theory": ("Reduction", "predict", "reduce"),
     "scenario": ("Scenario", "load"),
-    "sim": ("simulate",),
+    "sim": ("simulate", "Simulator", "Snapshot"),
+    "elements.base": ("ForceElement", "ConstraintElement"),
     "viewer.render": ("render",),
     "trajectory": ("Trajectory", "load_run"),
 }

@@ -8,7 +8,9 @@ from scipy.optimize import brentq
 from scipy.spatial.transform import Rotation
 
 from linkwright.core.arrays import Array
+from linkwright.elements import BUILTIN_CHANNELS
 from linkwright.robots.scale import joint_scales, typical_length
+from linkwright.scenario import Scenario
 from linkwright.trajectory import Trajectory
 
 ROUND_OFF = 1e-9
@@ -63,6 +65,9 @@ def extrapolate(runs: Sequence[Trajectory], motion: Array, forces: Array | None 
         limit([getattr(run, name) for run in runs], motion)
         for name in ("xyz", "velocity", "angular_velocity", "positions", "speeds")
     )
+    channels = dict(runs[-1].channels)  # a signal that a controller logs need not be smooth, and stays the finest run's
+    for name in channels.keys() & _element_channels(runs[-1].scenario):
+        channels[name] = limit([run.channels[name] for run in runs], forces)
     return replace(
         runs[-1],
         xyz=xyz,
@@ -72,5 +77,10 @@ def extrapolate(runs: Sequence[Trajectory], motion: Array, forces: Array | None 
         positions=positions,
         speeds=speeds,
         efforts=limit([run.efforts for run in runs], forces),
-        channels={name: limit([run.channels[name] for run in runs], forces) for name in runs[-1].channels},
+        channels=channels,
     )
+
+
+def _element_channels(scenario: Scenario) -> set[str]:
+    own = scenario.user_elements.loaded if scenario.user_elements else ()
+    return {*BUILTIN_CHANNELS, *(name for named in own for name in named.element.channels)}

@@ -32,7 +32,7 @@ def overview(scenario: Scenario) -> dict[str, Any]:
             | {"limits": [joint.lower, joint.upper] if np.isfinite(joint.lower) else None, "drive": role(joint.name)}
             for joint in robot.moving
         ],
-        "tags": [{"tag": type(tag).__name__.lower(), **tag.model_dump(by_alias=True)} for tag in robot.tags],
+        "tags": [{"tag": tag.tag, **tag.model_dump(by_alias=True)} for tag in robot.tags],
         "locomotion": _locomotion(scenario),
     }
 

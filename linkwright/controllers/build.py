@@ -10,6 +10,7 @@ from pydantic import Field
 
 from linkwright.controllers.context import ControllerContext
 from linkwright.controllers.drive import Drive, zero_gait
+from linkwright.controllers.external import External
 from linkwright.controllers.feedback import Feedback, FeedbackConfig, Sampling
 from linkwright.controllers.gait import Gait
 from linkwright.controllers.gait_kinds import Fourier, Piecewise, Sine, StepGait, Wave
@@ -17,7 +18,7 @@ from linkwright.controllers.paths import Spline, Waypoints
 from linkwright.controllers.serpenoid import Serpenoid
 from linkwright.controllers.servos import SERVOS, PerJoint, ServoLaw, one_per_joint
 from linkwright.controllers.staged import Staged
-from linkwright.controllers.user import Python
+from linkwright.controllers.user import Python, python_source
 from linkwright.controllers.wholebody.controller import WholeBody
 from linkwright.core.config import Config, parse
 from linkwright.core.errors import InputError, unknown
@@ -36,6 +37,7 @@ KINDS: dict[str, Any] = {
     "staged": Staged,
     "serpenoid": Serpenoid,
     "python": Python,
+    "external": External,
     "whole-body": WholeBody,
 }
 
@@ -125,3 +127,11 @@ def _check_continuous(gait: Gait) -> None:
                 f"pieces: the position jumps by {jump:.3g} at t = {time:.6g} s, which no joint can follow; "
                 "make the pieces meet, or set blend"
             )
+
+
+def read_files(table: Mapping[str, Any], files: Attachments) -> None:
+    """Read every file that a controller's table needs into `files`, without building the controller."""
+    if table.get("file"):
+        files.read(str(table["file"]))
+    if isinstance(table.get("function"), str):
+        python_source(table["function"], files)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
@@ -13,12 +12,9 @@ from numpy.typing import ArrayLike
 from pydantic import Field, StrictInt
 
 from linkwright.controllers.context import ControllerContext
-from linkwright.controllers.gait import Piece
-from linkwright.controllers.state import ClosestPoints, State
-from linkwright.core.arrays import Array
+from linkwright.controllers.state import State
 from linkwright.core.config import Config, NonNegative, Positive
-from linkwright.core.errors import InputError, TheoryError
-from linkwright.robots.kinematics import RobotState
+from linkwright.core.errors import InputError
 from linkwright.robots.plant import Plant
 
 Law = Callable[[State], ArrayLike]
@@ -85,57 +81,3 @@ class Feedback:
     @property
     def period(self) -> float:
         return 1 / self.sampling.rate
-
-
-def _no_shapes(posture: RobotState, distance: float) -> ClosestPoints:
-    raise TheoryError("the theory has no collision shapes to find closest points on; use the engine")
-
-
-class SampledController:
-    """One run of a feedback controller: its sensors, its law, and the hold on its command."""
-
-    def __init__(
-        self,
-        feedback: Feedback,
-        log: Callable[[str, str, float], None],
-        closest_points: Callable[[RobotState, float], ClosestPoints] = _no_shapes,
-    ) -> None:
-        self._log, self._closest_points = log, closest_points
-        self.feedback, self.law, self.plant = feedback, feedback.begin(), feedback.plant
-        sampling = feedback.sampling
-        self._columns = np.array(self.plant.columns)
-        self._fastest = np.array([joint.speed for joint in self.plant.driven])
-        self._random = np.random.default_rng(sampling.seed)
-        self._readings: deque[RobotState] = deque(maxlen=1 + round(sampling.delay * sampling.rate))
-
-    def __call__(self, time: float, posture: RobotState) -> Piece:
-        """The drive's signal for the period that starts now: a constant torque, or a ramp to the wanted position."""
-        return self.act(self.sense(time, posture), posture)
-
-    def act(self, state: State, posture: RobotState) -> Piece:
-        command = np.asarray(self.law(state), dtype=float)
-        if not self.plant.prescribed:
-            racing = np.sign(command) * posture.speeds[self._columns] >= self._fastest
-            return Piece.polynomial(np.inf, np.where(racing, 0.0, command)[None])
-        now: Array = posture.positions[self._columns]
-        return Piece.polynomial(np.inf, (now, (command - now) / self.feedback.period))
-
-    def sense(self, time: float, posture: RobotState) -> State:
-        sampling, columns = self.feedback.sampling, self._columns
-        if sampling.position_noise or sampling.speed_noise:
-            noise = np.zeros((2, len(posture.positions)))
-            noise[:, columns] = self._random.standard_normal((2, len(columns)))
-            positions = posture.positions + sampling.position_noise * noise[0]
-            posture = RobotState(posture.root, positions, posture.speeds + sampling.speed_noise * noise[1])
-        self._readings.append(posture)
-        seen = self._readings[0]
-        return State(
-            time,
-            self.plant.joints,
-            seen.positions[columns],
-            seen.speeds[columns],
-            self.plant.robot,
-            seen,
-            self._closest_points,
-            lambda text: self._log("remark", text, time),
-        )

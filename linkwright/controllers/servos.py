@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import BeforeValidator
 
 from linkwright.controllers.context import ControllerContext
@@ -51,8 +52,13 @@ class ServoLaw:
         self._at_rest = np.zeros((2, setup.count))
 
     def __call__(self, state: State) -> Array:
-        wanted = np.vstack([self.source(state), self._at_rest]) if self.source else self.reference(state.time)
-        return self.servo(state, wanted)
+        if self.source:
+            return self.hold(state, self.source(state))
+        return self.servo(state, self.reference(state.time))
+
+    def hold(self, state: State, positions: ArrayLike) -> Array:
+        """The torques that bring the joints to rest at `positions`."""
+        return self.servo(state, np.vstack([positions, self._at_rest]))
 
 
 class Pid(ServoConfig):

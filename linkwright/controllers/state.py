@@ -43,6 +43,12 @@ class State:
     report: Callable[[str], None]
     """Put a remark among the run's events."""
 
+    log: Callable[[str, ArrayLike], None]
+    """`log(name, value)` puts a number or an array into the run, as the channel `name`.
+
+    A value holds until the next one is logged, and the channel is NaN before the first. Its shape must not change.
+    """
+
     @property
     def xyz(self) -> Array:
         return self.posture.root.xyz

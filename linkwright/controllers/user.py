@@ -1,11 +1,8 @@
 """A user's own controller: a Python function or class, given directly or named as `file.py:name`."""
 
 import copy
-import sys
-import traceback
 from collections.abc import Callable
 from functools import partial
-from types import ModuleType
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,9 +12,14 @@ from linkwright.controllers.context import ControllerContext
 from linkwright.controllers.feedback import FeedbackConfig, Law, faded
 from linkwright.controllers.state import State
 from linkwright.core.arrays import Array
-from linkwright.core.errors import InputError, SimulationError, unknown
+from linkwright.core.errors import InputError, SimulationError
+from linkwright.core.files import Attachments
+from linkwright.core.python_files import NOT_STORED, PythonSource, describe_exception
 
-NOT_STORED = "<a Python object, which is not stored>"
+
+def python_source(reference: object, files: Attachments) -> PythonSource:
+    """The source that the key `function` names."""
+    return PythonSource("function", reference, files, "my_controller.py:name")
 
 
 class Python(FeedbackConfig):
@@ -30,25 +32,14 @@ class Python(FeedbackConfig):
         """The file is only compiled here, so that opening a saved run executes none of it."""
         if callable(self.function) or self.function == NOT_STORED:
             return lambda: self._begin(self.function)
-        file, _, name = str(self.function).rpartition(":")
-        if not (file.endswith(".py") and name.isidentifier()):
-            raise InputError(f'function: got {self.function!r}; write it like "my_controller.py:name"')
-        try:
-            code = compile(setup.files.read(file), file, "exec")
-        except (SyntaxError, ValueError) as error:
-            raise InputError(f"function: {file} is not valid Python: {error}; correct it") from error
+        source = python_source(self.function, setup.files)
 
         def begin() -> Law:
-            module = sys.modules["linkwright_controller"] = ModuleType("linkwright_controller")
-            module.__file__ = str(setup.files.folder / file) if setup.files.folder else file
             try:
-                exec(code, vars(module))
-            except (Exception, SystemExit) as error:
-                raise InputError(f"controller.function: importing {file} {_describe(error)}; correct it") from error
-            known = [key for key, value in vars(module).items() if callable(value)]
-            if name not in known:
-                raise InputError(f"controller.function: {file}: {unknown('function or class', name, known)}")
-            return self._begin(vars(module)[name])
+                given = source.execute()
+            except InputError as error:
+                raise InputError(f"controller.{error}") from error.__cause__
+            return self._begin(given)
 
         return begin
 
@@ -60,7 +51,7 @@ class Python(FeedbackConfig):
             law = given(**parameters) if isinstance(given, type) else partial(copy.deepcopy(given), **parameters)
         except Exception as error:
             remedy = "check its parameters" if isinstance(given, type) else "each run copies it, so pass its class"
-            raise InputError(f"controller.function: setting it up {_describe(error)}; {remedy}") from error
+            raise InputError(f"controller.function: setting it up {describe_exception(error)}; {remedy}") from error
         return _Running(given, law)
 
     def retune(self, law: "_Running", setup: ControllerContext) -> Law:
@@ -84,18 +75,12 @@ class _Running:
         return self._call(state)
 
 
-def _describe(error: BaseException) -> str:
-    frames = traceback.extract_tb(error.__traceback__)[1:]
-    frames = [frame for frame in frames if frame.filename == frames[0].filename][-1:]
-    return f"raised {type(error).__name__}: {error}" + "".join(f" ({at.filename}, line {at.lineno})" for at in frames)
-
-
 def _guarded(law: Law, state: State) -> Array:
     where = f"at t = {state.time:.6g} s the controller"
     try:
         returned = law(state)
     except (Exception, SystemExit) as error:
-        raise SimulationError(f"{where} of {', '.join(state.joints)} {_describe(error)}") from error
+        raise SimulationError(f"{where} of {', '.join(state.joints)} {describe_exception(error)}") from error
     try:
         command = np.atleast_1d(np.asarray(returned).astype(float, casting="same_kind"))
     except (TypeError, ValueError):

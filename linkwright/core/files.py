@@ -39,9 +39,19 @@ class Attachments:
     folder: Path | None
     """Where names are looked for; None if all of them are in `texts` already."""
     texts: dict[str, str] = field(default_factory=dict)
+    source: "Attachments | None" = None
+    """If given, files are taken from there, and `texts` ends up with just those that were asked for."""
+
+    def has(self, name: str) -> bool:
+        """Whether `read` would find a file of this name."""
+        if self.source:
+            return self.source.has(name)
+        return name in self.texts or (self.folder is not None and os.path.isfile(self.folder / name))  # noqa: PTH113
 
     def read(self, name: str) -> str:
-        if name not in self.texts:
+        if self.source:
+            self.texts[name] = self.source.read(name)
+        elif name not in self.texts:
             if self.folder is None:
                 raise InputError(f"{name}: is not among the files that the scenario was stored with")
             self.texts[name] = read_text(self.folder / name)

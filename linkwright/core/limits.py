@@ -13,3 +13,9 @@ LINKS = 500
 STEPS = 1_000_000_000
 RECORDED_BYTES = 2000 * MB
 SWEEP_POINTS = 10_000_000
+ELEMENTS = 1000
+"""Of a scenario's `[[elements]]`."""
+PYTHON_FILES = 200
+"""That a controller or an element consists of: its own file, and those beside it that it imports."""
+LOGGED_NUMBERS = 1000
+"""In all the signals that a controller logs, at one time."""

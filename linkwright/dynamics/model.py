@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from types import SimpleNamespace
 from typing import NamedTuple
 
 import casadi as ca
@@ -16,17 +15,16 @@ from linkwright.core.casadi_functions import compile_function
 from linkwright.core.frames import Frame
 from linkwright.core.rotations import from_rpy, rotate, rotate_inverse
 from linkwright.dynamics.algebra import constrained
-from linkwright.dynamics.constraints import CONSTRAINTS, ConstraintRow
-from linkwright.dynamics.forces import FORCES, joint_damping, weight
-from linkwright.dynamics.friction import foot_friction
+from linkwright.dynamics.assembly import Assembly
+from linkwright.dynamics.forces import joint_damping, weight
 from linkwright.dynamics.parameters import Parameters
 from linkwright.dynamics.tree import Tree, add_tree_parameters
-from linkwright.dynamics.work import AppliedForce
-from linkwright.elements import Foot
+from linkwright.elements.named import require_one_size
+from linkwright.elements.terms import AppliedForce, RowKind
 from linkwright.robots.description import Robot
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.plant import Plant
-from linkwright.robots.scale import joint_scales, typical_length
+from linkwright.robots.scale import coordinate_sizes, typical_length
 
 
 class SymbolicState(NamedTuple):
@@ -78,20 +76,15 @@ class Model:
         self.signal = ca.SX.sym("signal", len(self.driven), 3)
         """The drive's signal and its two derivatives."""
 
-        work = weight(tree, self.value["gravity"]) + joint_damping(tree)
-        self.rows: list[ConstraintRow] = []
-        self.owners: list[int] = []
-        """For each of `rows`, the place of its tag in `plant.acting`."""
-        feet = []
-        for index, tag in enumerate(plant.acting):
-            symbolic = SimpleNamespace(**{key: self.value.get((key, index), given) for key, given in tag})
-            if type(tag) in FORCES:
-                work.append(FORCES[type(tag)](tree, symbolic))
-            if isinstance(tag, Foot):
-                feet.append((symbolic, len(self.rows)))
-            if type(tag) in CONSTRAINTS:
-                self.rows += CONSTRAINTS[type(tag)](tree, symbolic)
-                self.owners += [index] * (len(self.rows) - len(self.owners))
+        self.has_user_elements = plant.user_elements is not None
+        self.time = self.value["time"] if self.has_user_elements else ca.SX.sym("time")
+        """Only a user's element can depend on the time. It is then the last of `parameters`; see `values_at`."""
+
+        assembly = Assembly(plant, tree, self.time)
+        work = weight(tree, self.value["gravity"]) + joint_damping(tree) + assembly.forces
+        self.rows = assembly.rows
+        self.owners = assembly.owners
+        """For each of `rows`, the place of its tag in `plant.acting`, or −1 for a user's constraint."""
         inertial = tree.inverse_dynamics()
         held = ca.vertcat(ca.SX(0, 1), *(row.velocity for row in self.rows))
         terms = Terms(
@@ -103,9 +96,10 @@ class Model:
             ca.horzcat(ca.SX(3, 0), *(row.direction for row in self.rows)),
             ca.vertcat(ca.SX(0, 1), *(row.gap for row in self.rows)),
         )
-        if feet:
+        if assembly.feet:
             loads = self._static_loads(terms)
-            work += (friction := [foot_friction(tree, foot, loads[row]) for foot, row in feet])
+            friction = [foot.friction_force(tree, loads[row]) for foot, row in assembly.feet]
+            work += friction
             terms = terms._replace(force=terms.force + self._generalised(friction))
         self.terms = compile_function("terms", [*self.state, self.parameters], list(terms))
         self.inputs = [self.state.packed, ca.vec(self.signal), self.parameters]
@@ -114,6 +108,15 @@ class Model:
         for applied in work:
             for name, reading in applied.readings.items():
                 self.readings.setdefault(name, []).append(reading)
+        require_one_size({name: {part.numel() for part in parts} for name, parts in self.readings.items()})
+
+    def values_at(self, values: Array, times: Array) -> Array:
+        """The values of `parameters` at each of the `times`: one row each, or else one vector that serves for all."""
+        if not self.has_user_elements:
+            return values
+        rows = np.tile(values, (len(times), 1))
+        rows[:, -1] = times
+        return rows
 
     def _generalised(self, work: list[AppliedForce]) -> ca.SX:
         return self.tree.generalised(ca.vertcat(*(w.velocity for w in work)), ca.vertcat(*(w.force for w in work)))
@@ -158,14 +161,13 @@ class Model:
             vector[self.driven, 0] = ca.fmax(-self.value["effort"], ca.fmin(self.signal[:, 0], self.value["effort"]))
         return vector
 
-    def rows_of(self, kind: str) -> list[int]:
+    def rows_of(self, kind: RowKind) -> list[int]:
         return [index for index, row in enumerate(self.rows) if row.kind == kind]
 
 
 def coordinate_scales(plant: Plant) -> Array:
     """The values of `Model.scales`."""
-    size = typical_length(plant.robot, plant.free_base)
-    return np.r_[size, size, size, 1, 1, 1, joint_scales(plant.robot, size)[plant.robot.leaders]]
+    return coordinate_sizes(plant.robot, plant.free_base)
 
 
 def pack(robot: Robot, posture: RobotState) -> Array:
@@ -199,7 +201,7 @@ def derive(request: _Request) -> Model:
 
 
 def model_of(plant: Plant) -> tuple[Model, Array]:
-    """The model, and this plant's values for its `parameters`."""
+    """The model, and this plant's values for its `parameters` at the start."""
     robot, parameters = plant.robot, Parameters()
     structure = [add_tree_parameters(parameters, robot), plant.free_base, plant.joints, plant.prescribed]
     parameters.add("size", typical_length(robot, plant.free_base))
@@ -216,4 +218,12 @@ def model_of(plant: Plant) -> tuple[Model, Array]:
                 parameters.add((key, index), given, direction=key in ("axis", "to_axis", "normal"))
             else:
                 structure.append(given)
-    return derive(_Request((*structure, parameters.structure), plant, parameters)), parameters.values
+    if plant.user_elements:
+        # A user's laws are given plain numbers, on which they can branch, so each scenario derives its own equations.
+        structure.append(plant.user_elements)
+        parameters.add("time", 1.0)  # a zero would be folded into the equations
+    model = derive(_Request((*structure, parameters.structure), plant, parameters))
+    values = parameters.values
+    if plant.user_elements:
+        values[-1] = 0.0
+    return model, values

@@ -5,11 +5,11 @@ A fixed base is the same tree with those six held at zero.
 """
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
 
 import casadi as ca
 
 from linkwright.dynamics.parameters import Parameters
+from linkwright.elements.terms import BodyFrame
 from linkwright.robots.description import Robot
 
 
@@ -27,29 +27,12 @@ def add_tree_parameters(parameters: Parameters, robot: Robot) -> Hashable:
     return tuple((j.name, j.kind, j.parent, j.child, j.mimic and j.mimic.leader) for j in robot.joints)
 
 
-@dataclass(frozen=True)
-class SymbolicFrame:
-    """A link's pose in the world, and its velocity in its own axes."""
-
-    xyz: ca.SX
-    rotation: ca.SX
-    velocity: ca.SX
-    angular_velocity: ca.SX
-
-    def point(self, local: ca.SX) -> ca.SX:
-        """The world position of a point of the link."""
-        return self.xyz + self.rotation @ local
-
-    def velocity_at(self, local: ca.SX) -> ca.SX:
-        """The velocity of a point of the link, in the link's axes."""
-        return self.velocity + ca.cross(self.angular_velocity, local)
-
-
 class Tree:
     """Symbols for a robot's state, and expressions in them."""
 
     def __init__(self, robot: Robot, value: Mapping[Hashable, ca.SX]) -> None:
-        self.robot, self.value = robot, value
+        self.robot = robot
+        self.value = value
         count = len(robot.independent)
         self.xyz, self.rotation = ca.SX.sym("xyz", 3), ca.SX.sym("R", 3, 3)
         self.shape, self.velocity = ca.SX.sym("r", count), ca.SX.sym("v", 6 + count)
@@ -61,13 +44,16 @@ class Tree:
             multiplier, offset = value["mimic", joint.name].elements() if joint.mimic else (1, 0)
             self.positions[joint.name] = multiplier * self.shape[index] + offset
             self.speeds[joint.name] = multiplier * self.velocity[6 + index]
-        self.bodies = {
-            robot.links[0].name: SymbolicFrame(self.xyz, self.rotation, self.velocity[:3], self.velocity[3:6])
-        }
+        self.bodies = {robot.links[0].name: BodyFrame(self.xyz, self.rotation, self.velocity[:3], self.velocity[3:6])}
         for joint in robot.joints:
             self.bodies[joint.child] = self._carry(joint.name, joint.kind, self.bodies[joint.parent])
 
-    def _carry(self, joint: str, kind: str, parent: SymbolicFrame) -> SymbolicFrame:
+    @property
+    def size(self) -> ca.SX:
+        """A length typical of the robot, in metres."""
+        return self.value["size"]
+
+    def _carry(self, joint: str, kind: str, parent: BodyFrame) -> BodyFrame:
         offset, rotation, axis = (self.value[name, joint] for name in ("xyz", "rotation", "axis"))
         sliding = spin = ca.SX(3, 1)
         if kind == "prismatic":
@@ -76,7 +62,7 @@ class Tree:
             angle, along = self.positions[joint], axis @ axis.T
             rotation = rotation @ (along + ca.cos(angle) * (ca.SX.eye(3) - along) + ca.sin(angle) * ca.skew(axis))
             spin = axis * self.speeds[joint]
-        return SymbolicFrame(
+        return BodyFrame(
             parent.point(offset),
             parent.rotation @ rotation,
             rotation.T @ parent.velocity_at(offset) + sliding,

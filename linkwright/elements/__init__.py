@@ -1,12 +1,25 @@
-"""Forces and constraints, one to a module."""
+"""Forces and constraints, one to a module: its keys, its numeric law for the engine, and its symbolic law.
 
+An element knows nothing of a robot but the names of links and joints, and nothing of either solver.
+"""
+
+from linkwright.elements.base import BuiltinElement
 from linkwright.elements.caster import Caster
 from linkwright.elements.drag import Drag
 from linkwright.elements.foot import Foot
-from linkwright.elements.joint_spring import Spring
+from linkwright.elements.joint_spring import JointSpring
 from linkwright.elements.load import Load
 from linkwright.elements.loop import Loop
+from linkwright.elements.point_spring import PointSpring
 from linkwright.elements.support import Support
 from linkwright.elements.wheel import Wheel
 
-__all__ = ["Caster", "Drag", "Foot", "Load", "Loop", "Spring", "Support", "Wheel"]
+__all__ = ["Caster", "Drag", "Foot", "JointSpring", "Load", "Loop", "PointSpring", "Support", "Wheel"]
+
+BUILTINS: tuple[type[BuiltinElement], ...] = (Wheel, Caster, Foot, Load, Drag, Loop, JointSpring, PointSpring)
+"""Every built-in element, in the order in which the engine applies them. All but `Load` are tags of a robot file."""
+
+CONSTRAINT_CHANNEL = "constraint_force"
+"""The channel that holds the forces of users' constraints."""
+
+BUILTIN_CHANNELS = frozenset({CONSTRAINT_CHANNEL, *(name for kind in BUILTINS for name in kind.channels)})

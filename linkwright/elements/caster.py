@@ -5,3 +5,7 @@ from linkwright.elements.support import Support
 
 class Caster(Support):
     """A frictionless support."""
+
+    tag = "caster"
+    force_channel = "caster_force"
+    channels = ("caster_force",)

@@ -1,11 +1,19 @@
 """The `foot` tag."""
 
+import casadi as ca
+
 from linkwright.core.config import Positive
-from linkwright.elements.support import Friction, Support
+from linkwright.elements.support import UP, Friction, Support
+from linkwright.elements.terms import AppliedForce, Kinematics
 
 
 class Foot(Support):
     """A sphere whose Coulomb friction depends on the direction in which it slides, like a snake's scales."""
+
+    tag = "foot"
+    force_channel = "foot_force"
+    channels = ("foot_force", "foot_slip")
+    coefficients = ("forward", "backward", "sideways")
 
     forward: Friction
     backward: Friction
@@ -17,3 +25,18 @@ class Foot(Support):
     @property
     def heading(self) -> float:
         return self.yaw
+
+    def friction_force(self, kinematics: Kinematics, load: ca.SX) -> AppliedForce:
+        """Of all forces within the ellipse of the coefficients, the one that dissipates most under this normal load.
+
+        It is rounded off below the `creep` speed, so that it can be integrated.
+        """
+        body = kinematics.bodies[self.link]
+        sliding = (body.rotation @ body.velocity_at(self.xyz - self.radius * body.rotation.T @ UP))[:2]
+        ahead = body.rotation[:2, :2] @ ca.vertcat(ca.cos(self.yaw), ca.sin(self.yaw))
+        axes = ca.horzcat(ahead, ca.vertcat(-ahead[1], ahead[0])) / ca.sqrt(ca.sumsqr(ahead) + 1e-100)
+        local = axes.T @ sliding
+        squares = ca.vertcat(ca.if_else(local[0] > 0, self.forward, self.backward), self.sideways) ** 2
+        share = squares * local / ca.sqrt(ca.dot(squares, local**2) + squares * self.creep**2 + 1e-100)
+        force = -ca.fmax(load, 0) * axes @ share
+        return AppliedForce(sliding, force, {"foot_force": ca.vertcat(force, 0)})

@@ -2,18 +2,24 @@
 
 from typing import Annotated
 
+import casadi as ca
 from pydantic import Field
 
-from linkwright.core.config import Config, Point, Positive
+from linkwright.core.config import Point, Positive
+from linkwright.elements.base import BuiltinElement
+from linkwright.elements.laws import Floats
+from linkwright.elements.terms import BodyFrame, ConstraintRow, Kinematics
 
 MAX_FRICTION = 10.0
 """PyBullet caps the friction coefficient of a contact here."""
 
 
+UP = ca.DM([0, 0, 1])
+
 Friction = Annotated[float, Field(ge=0, le=MAX_FRICTION)]
 
 
-class Support(Config):
+class Support(BuiltinElement):
     """Something round that carries a link on the ground."""
 
     link: str
@@ -29,3 +35,14 @@ class Support(Config):
     def heading(self) -> float:
         """The turn of its own frame about the link's z."""
         return 0.0
+
+    def points(self) -> list[tuple[str, Floats]]:
+        return [(self.link, self.xyz)]
+
+    def constraint_rows(self, kinematics: Kinematics) -> list[ConstraintRow]:
+        return [stays_on_ground(self.link, kinematics.bodies[self.link], self.xyz)]
+
+
+def stays_on_ground(link: str, body: BodyFrame, centre: ca.SX) -> ConstraintRow:
+    """The constraint that a sphere, whose `centre` is given in the link's frame, neither rises nor sinks."""
+    return ConstraintRow("normal", link, body.rotation[2, :] @ body.velocity_at(centre), UP)

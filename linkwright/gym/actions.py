@@ -1,7 +1,7 @@
 """What an environment's actions drive, and what they mean."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,13 +21,13 @@ def sampling_of(scenario: Scenario) -> Sampling:
     return scenario.drive.feedback.sampling if scenario.drive.feedback else Sampling()
 
 
-def driven_by(scenario: Scenario, action: str, rate: float, command: Callable[[], Array]) -> Scenario:
-    """The scenario with `command` in place of its controller's source. Its joints, limits, sensors and servo stay."""
+def driven_by(scenario: Scenario, action: str, rate: float) -> Scenario:
+    """The scenario with an external controller in place of its own. Its joints, limits, sensors and servo stay."""
     old, servo, robot = scenario.settings.controller or {}, scenario.drive.servo, scenario.robot
     if not robot.independent:
         raise InputError(f"{scenario.name}: has no moving joint for an action to drive; choose another robot")
     kept = {"joints", "effort_limit", "speed_limit", "position_noise", "speed_noise", "delay"}
-    table: dict[str, Any] = {"kind": "python", "function": lambda state: command(), "rate": rate}
+    table: dict[str, Any] = {"kind": "external", "rate": rate}
     table |= {"drive": "torque" if action == "torque" else "prescribed"}
     if scenario.settings.start.hold:
         table["joints"] = scenario.settings.start.hold

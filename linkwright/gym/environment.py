@@ -3,7 +3,6 @@
 import copy
 import math
 import os
-import weakref
 from collections.abc import Callable, Mapping, Sequence, Sized
 from typing import Any, ClassVar, NamedTuple
 
@@ -19,13 +18,10 @@ from linkwright.core.files import Attachments
 from linkwright.core.rotations import rotate_inverse
 from linkwright.gym.actions import command_range, driven_by, sampling_of
 from linkwright.robots.description import Robot
-from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario, load
-from linkwright.scenario.grid import Span
 from linkwright.scenario.loading import keys_of, overridden
 from linkwright.scenario.resolved import resolve
-from linkwright.sim.session import Session
-from linkwright.sim.stability import stable_grid
+from linkwright.sim import Simulator
 from linkwright.trajectory import Trajectory
 
 Sensor = Callable[[State], ArrayLike]
@@ -43,7 +39,7 @@ SENSORS: dict[str, Sensor] = {
 }
 _LARGEST = 1e9
 _EPISODE_OVER = "the episode is over"
-_REBUILT = ("_sensors", "_held", "_session", "_close_session", "_spans", "_span", "_state", "_camera")
+_REBUILT = ("_sensors", "_simulator", "_state", "_camera")
 """The attributes of an `Env` that a copy makes afresh."""
 
 
@@ -59,25 +55,8 @@ def _sensors_of(observations: Sequence[str] | Mapping[str, Sensor]) -> Mapping[s
     return observations if isinstance(observations, Mapping) else {name: SENSORS[name] for name in observations}
 
 
-def _numbers(posture: RobotState) -> Array:
-    return np.concatenate([*map(np.ravel, vars(posture.root).values()), posture.positions, posture.speeds])
-
-
-def _close_world(session: Session) -> None:
-    session.world.close()
-
-
-class _HeldCommand:
-    """The latest action in SI units. The scenario's controller reads it here, and so keeps no `Env` alive."""
-
-    value: Array
-
-    def __call__(self) -> Array:
-        return self.value
-
-
 class _StoredScenario(NamedTuple):
-    """An environment's scenario as values that can be pickled: all but the function that feeds it the actions."""
+    """An environment's scenario as values that can be pickled."""
 
     name: str
     keys: dict[str, Any]
@@ -87,13 +66,11 @@ class _StoredScenario(NamedTuple):
 
     @classmethod
     def of(cls, scenario: Scenario) -> "_StoredScenario":
-        keys = keys_of(scenario)
-        del keys["controller"]["function"]
         files = Attachments(scenario.origin.folder, dict(scenario.files))
-        return cls(scenario.name, keys, scenario.origin.robots, files, scenario.assumptions)
+        return cls(scenario.name, keys_of(scenario), scenario.origin.robots, files, scenario.assumptions)
 
-    def restored(self, held: _HeldCommand) -> Scenario:
-        settings = overridden(self.keys, {"controller.function": lambda state: held()})
+    def restored(self) -> Scenario:
+        settings = overridden(self.keys, {})
         return resolve(self.name, settings, *self.robots, self.files, self.assumptions)
 
 
@@ -135,13 +112,12 @@ class Env(gymnasium.Env[Any, Any]):
             raise InputError(f"rate: is {rate}; give the number of actions in a second")
         self._sensors = _sensors_of(observations)
         self._observations = observations if isinstance(observations, Mapping) else tuple(observations)
-        self._held = _HeldCommand()
         self._reward, self._terminate, self._randomize = reward, terminate, randomize or {}
         self.render_mode, self.metadata = render_mode, self.metadata | {"render_fps": rate}  # type: ignore[misc]
-        self.scenario = self._base = driven_by(load(scenario), action, rate, self._held)
+        self.scenario = self._base = driven_by(load(scenario), action, rate)
         self.joints, self._repeats = self._base.drive.joints, round(sampling_of(self._base).rate / rate)
         self._middle, self._half, *self._ends = command_range(self._base, action, scale)
-        self._session: Session | None = None
+        self._simulator: Simulator | None = None
         self._camera: Any = None
         self.action_space = spaces.Box(-1, 1, (len(self.joints),), np.float32)
         seen = self.reset()[0].items()
@@ -156,78 +132,59 @@ class Env(gymnasium.Env[Any, Any]):
         overrides = {"controller.seed": int(self.np_random.integers(2**31))} | drawn | (options or {})
         self.close()
         self.scenario = load(self._base, overrides)
-        self._begin_episode()
+        self._simulator = Simulator(self.scenario)
+        self._state = self._simulator.state
+        self._why_stopped: str | None = None
         return self._observe(), {"drawn": drawn}
-
-    def _begin_episode(self) -> Session:
-        grid = stable_grid(self.scenario)
-        self._session = session = Session(grid)
-        self._close_session = weakref.finalize(self, _close_world, session)  # also if the environment is dropped
-        self._close_session.atexit = False
-        self._spans = grid.spans()
-        self._span: Span | None = next(self._spans)
-        self._commands: list[Array] = []
-        self._why_stopped = _EPISODE_OVER
-        self._sense(session)
-        return session
-
-    def _sense(self, session: Session) -> None:
-        assert session.pilot
-        self._posture = session.recorder.posture()
-        self._state = session.pilot.sense(session.recorder.times[-1], self._posture)
 
     def _observe(self) -> dict[str, Array]:
         return {name: np.array(sensor(self._state), dtype=float, ndmin=1) for name, sensor in self._sensors.items()}
 
     def step(self, action: Array) -> tuple[dict[str, Array], float, bool, bool, dict[str, Any]]:
         """A run that diverges ends its episode, with the reason in `info["error"]`."""
-        session = self._session
+        simulator = self._simulator
         action = np.asarray(action, dtype=float)
-        if not (session and self._span):
-            raise InputError(f"step: {self._why_stopped}; call reset")
+        if simulator is None or self._why_stopped:
+            raise InputError(f"step: {self._why_stopped or _EPISODE_OVER}; call reset")
         if action.shape != self._half.shape or not math.isfinite(action.sum()):
             raise InputError(f"action: got {action}; give one finite number for each of {', '.join(self.joints)}")
         before = self._state
         command = (self._middle + self._half * action.clip(-1, 1)).clip(*self._ends)
-        if error := self._advance(session, command.copy()):
-            return self._observe(), 0.0, True, False, {"error": error}
-        reward = float(self._reward(before, command, self._state))
-        return self._observe(), reward, bool(self._terminate(self._state)), self._span is None, {}
-
-    def _advance(self, session: Session, command: Array) -> str | None:
-        """Hold a command for the time of one action. If the run fails, end the episode and return the reason."""
-        assert session.pilot
-        self._held.value = command
-        self._commands.append(command)
         try:
-            for _ in range(self._repeats):
-                if self._span:
-                    session.advance(self._span, session.pilot.act(self._state, self._posture))
-                    self._span = next(self._spans, None)
-                    self._sense(session)
+            self._hold(simulator, command)
         except SimulationError as error:
-            self._span = None
-            return str(error)
-        return None
+            self._why_stopped = _EPISODE_OVER
+            return self._observe(), 0.0, True, False, {"error": str(error)}
+        reward = float(self._reward(before, command, self._state))
+        return self._observe(), reward, bool(self._terminate(self._state)), simulator.finished, {}
+
+    def _hold(self, simulator: Simulator, command: Array) -> None:
+        """Hold a command for the time of one action, which is several control periods for a servo."""
+        for _ in range(self._repeats):
+            simulator.step(command)
+            self._state = simulator.state
+            if simulator.finished:
+                self._why_stopped = _EPISODE_OVER
+                return
 
     def trajectory(self) -> Trajectory:
         """The episode so far."""
-        if not self._session:
+        if not self._simulator:
             raise InputError("trajectory: the environment is closed; call reset")
-        self._session.recorder.flush()
-        return self._session.recorder.trajectory()
+        return self._simulator.trajectory()
 
     def render(self) -> Any:
         from linkwright.viewer.displays.pybullet.camera import Camera
 
         if self.render_mode:
-            self._camera = self._camera or Camera(self.scenario, self.trajectory().posture[:1], (480, 360))
-            return np.array(self._camera(self._state.time, self._posture))
+            postures = self.trajectory().posture
+            self._camera = self._camera or Camera(self.scenario, postures[:1], (480, 360))
+            return np.array(self._camera(self._state.time, postures[-1]))
 
     def close(self) -> None:
-        if self._session:
-            self._close_session()
-        self._session = None
+        if self._simulator:
+            self._simulator.close()
+        self._simulator = None
         self._camera = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -235,23 +192,25 @@ class Env(gymnasium.Env[Any, Any]):
         return attributes | {
             "_base": _StoredScenario.of(self._base),
             "scenario": _StoredScenario.of(self.scenario),
-            "_commands": list(self._commands) if self._session else None,
+            "_snapshot": self._simulator.snapshot() if self._simulator else None,
             "_np_random": copy.deepcopy(self._np_random),  # or a shallow copy would use up the original's numbers
         }
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         vars(self).update(attributes)
         self._sensors = _sensors_of(self._observations)
-        self._held = _HeldCommand()
-        self._base = attributes["_base"].restored(self._held)
-        self.scenario = attributes["scenario"].restored(self._held)
-        self._session = None
+        self._base = attributes["_base"].restored()
+        self.scenario = attributes["scenario"].restored()
+        self._simulator = None
         self._camera = None
-        if attributes["_commands"] is None:  # the original was closed
+        snapshot = vars(self).pop("_snapshot")
+        if snapshot is None:  # the original was closed
             return
-        session = self._begin_episode()
-        for command in attributes["_commands"]:
-            self._advance(session, command)
-        if not np.array_equal(_numbers(self._posture), _numbers(attributes["_posture"]), equal_nan=True):
+        self._simulator = Simulator(self.scenario)
+        try:
+            self._simulator.restore(snapshot)
+        except InputError:
             self.close()
             self._why_stopped = "this copy did not reach the original's state, as can happen on another machine"
+        else:
+            self._state = self._simulator.state

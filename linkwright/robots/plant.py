@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
-from linkwright.core.config import Config, Vec3
+from linkwright.core.config import Vec3
 from linkwright.elements import Load, Support
+from linkwright.elements.base import BuiltinElement
+from linkwright.elements.user import UserElements
 from linkwright.robots.description import Joint, Robot
 
 
@@ -20,9 +22,11 @@ class Plant:
     """The driven joints."""
     prescribed: bool = False
     """Whether their positions are given, rather than their torques."""
+    user_elements: UserElements | None = None
+    """The scenario's `[[elements]]`, if it has any. A controller's model leaves them out."""
 
     @property
-    def acting(self) -> list[Config]:
+    def acting(self) -> list[BuiltinElement]:
         """The tags and loads that act. Supports need a ground."""
         return [*(tag for tag in self.robot.tags if self.ground or not isinstance(tag, Support)), *self.loads]
 

@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from linkwright.core.arrays import Array
-from linkwright.elements import Drag, Loop, Support
 from linkwright.robots.description import Robot
 
 
@@ -26,10 +25,7 @@ def typical_length(robot: Robot, free_base: bool = True) -> float:
         if link.name in moving and link.mass:
             lengths += math.hypot(*link.com), math.sqrt(abs(np.trace(link.inertia)) / link.mass)
     for tag in robot.tags:
-        if isinstance(tag, Drag) and tag.link in moving:
-            lengths += math.hypot(*tag.start), math.hypot(*tag.end)
-        elif isinstance(tag, Support | Loop) and tag.link in moving:
-            lengths.append(math.hypot(*tag.xyz))
+        lengths += [math.hypot(*xyz) for link, xyz in tag.points() if link in moving]
     return max(lengths, default=0.0) or 1.0
 
 
@@ -42,3 +38,9 @@ def moving_mass(robot: Robot, free_base: bool = True) -> float:
 def joint_scales(robot: Robot, length: float) -> Array:
     """For each moving joint, a change of position that is large: 1 rad, or `length` for a prismatic joint."""
     return np.array([length if joint.kind == "prismatic" else 1.0 for joint in robot.moving])
+
+
+def coordinate_sizes(robot: Robot, free_base: bool) -> Array:
+    """A large change in each generalised coordinate: the root's six, then the independent joints."""
+    length = typical_length(robot, free_base)
+    return np.r_[length, length, length, 1, 1, 1, joint_scales(robot, length)[robot.leaders]]

@@ -1,24 +1,25 @@
 """The children of a robot file's `<linkwright>` element: what URDF cannot say."""
 
 from collections.abc import Collection
-from typing import Any
 from xml.etree.ElementTree import Element
 
-from linkwright.core.config import Config, parse
+from linkwright.core.config import parse
 from linkwright.core.errors import InputError, unknown
-from linkwright.elements import Caster, Drag, Foot, Loop, Spring, Wheel
+from linkwright.elements import BUILTINS, Load
+from linkwright.elements.base import BuiltinElement
 
-TAGS: dict[str, type[Config]] = {
-    "wheel": Wheel,
-    "caster": Caster,
-    "foot": Foot,
-    "drag": Drag,
-    "loop": Loop,
-    "spring": Spring,
+TAGS = {
+    name: [kind for kind in BUILTINS if kind.tag == name]
+    for name in dict.fromkeys(kind.tag for kind in BUILTINS if kind is not Load)
 }
+"""The classes that each tag can stand for. Its attributes decide among them."""
 
 
-def read_tags(robot: Element, links: Collection[str], joints: Collection[str]) -> tuple[Any, ...]:
+def _class_of(element: Element) -> type[BuiltinElement]:
+    return max(TAGS[element.tag], key=lambda kind: len(kind.model_fields.keys() & element.attrib.keys()))
+
+
+def read_tags(robot: Element, links: Collection[str], joints: Collection[str]) -> tuple[BuiltinElement, ...]:
     """Every tag in file order, with the names it mentions checked against `links` and the moving `joints`."""
     if robot.findall("./*//linkwright"):
         raise InputError("<linkwright> is inside another element; move it directly under <robot>")
@@ -32,7 +33,7 @@ def read_tags(robot: Element, links: Collection[str], joints: Collection[str]) -
         if len(element):
             raise InputError(f"{where}: holds <{element[0].tag}>; write its values as attributes")
         try:
-            tags.append(parse(TAGS[element.tag], element.attrib))
+            tags.append(parse(_class_of(element), element.attrib))
         except InputError as error:
             raise InputError(f"{where}: {error}") from None
         for key, kind, names in (("link", "link", links), ("to_link", "link", links), ("joint", "joint", joints)):

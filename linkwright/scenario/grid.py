@@ -14,6 +14,8 @@ from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.scenario.resolved import Scenario, require_scenario
 
+_STEPS_BEYOND = 1000  # in one span after the duration
+
 
 @dataclass(frozen=True)
 class Span:
@@ -73,7 +75,21 @@ class Grid:
 
     def spans(self) -> Iterator[Span]:
         for start, end, piece in self._schedule.spans(self.scenario.duration):
-            yield Span(start, end, piece, self.refinement * max(1, math.ceil((end - start) / self.step - 1e-6)))
+            yield self._span(start, end, piece)
+
+    def spans_beyond(self) -> Iterator[Span]:
+        """The endless spans after the scenario's duration."""
+        time, longest = self.scenario.duration, _STEPS_BEYOND * self.step
+        offset = time if self.scenario.drive.feedback else 0.0  # a sampled controller begins a new period
+        for start, end, piece in self._schedule.spans(math.inf):
+            start, end = start + offset, end + offset
+            while time < end * (1 - 1e-9):
+                stop = end if end - time < 2 * longest else time + longest
+                yield self._span(time, stop, piece.part(time - start, stop - time))
+                time = stop
+
+    def _span(self, start: float, end: float, piece: Piece) -> Span:
+        return Span(start, end, piece, self.refinement * max(1, math.ceil((end - start) / self.step - 1e-6)))
 
     def recorded(self) -> Iterator[tuple[Span, Array]]:
         """Each span with the recorded times in it. The end of the run is always recorded."""

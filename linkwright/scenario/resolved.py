@@ -14,6 +14,7 @@ from linkwright.controllers.drive import PASSIVE, Drive
 from linkwright.core.errors import InputError, unknown
 from linkwright.core.files import Attachments
 from linkwright.elements import Support
+from linkwright.elements.user import UserElements
 from linkwright.robots.description import Robot
 from linkwright.robots.inertia import check_inertia
 from linkwright.robots.kinematics import RobotState
@@ -44,9 +45,11 @@ class Scenario:
     start: RobotState
     """Its velocities are those before the impulse that starts the gait."""
     files: Mapping[str, str]
-    """The text of the files that the controller reads."""
+    """The text of the files that the controller and the elements read."""
 
     origin: Origin
+    user_elements: UserElements | None
+    """The scenario's `elements`, if it has any."""
     assumptions: tuple[str, ...] = ()
     """The notes that reading the robot again would not give, such as why a bare robot's base is fixed."""
 
@@ -82,7 +85,12 @@ class Scenario:
 
     @property
     def plant(self) -> Plant:
-        return replace(_plant(self.settings, self.robot), joints=self.drive.joints, prescribed=self.drive.prescribed)
+        return replace(
+            _plant(self.settings, self.robot),
+            joints=self.drive.joints,
+            prescribed=self.drive.prescribed,
+            user_elements=self.user_elements,
+        )
 
     @property
     def supports(self) -> tuple[Support, ...]:
@@ -122,10 +130,11 @@ def resolve(
             raise InputError(f"loads.{index}.link: {unknown('link', load.link, robot.link_names)}")
     if _layout(engine_robot) != _layout(robot):
         raise InputError("engine.parameters: these change the links, joints or tags; move them to `parameters`")
+    elements = UserElements(settings.elements, files) if settings.elements else None
     start = starting_posture(settings, robot, drive)
     for model in {robot, engine_robot}:
         check_inertia(model, start.positions, settings.world.base == "free")
-    return Scenario(name, settings, robot, engine_robot, drive, start, files.texts, origin, assumptions)
+    return Scenario(name, settings, robot, engine_robot, drive, start, files.texts, origin, elements, assumptions)
 
 
 def _plant(settings: Settings, robot: Robot) -> Plant:

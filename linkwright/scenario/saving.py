@@ -6,9 +6,9 @@ from typing import Any
 
 import tomli_w
 
-from linkwright.controllers.user import NOT_STORED
 from linkwright.core.errors import InputError
 from linkwright.core.files import write_atomically
+from linkwright.core.python_files import NOT_STORED
 from linkwright.robots.catalogue import builtin_robots
 from linkwright.scenario.settings import Settings
 
@@ -19,7 +19,11 @@ def save_scenario(settings: Settings, folder: Path, path: Path) -> None:
     controller = data.get("controller", {})
     if controller.get("function") == NOT_STORED:
         raise InputError(f'{path}: cannot hold a Python object; name the controller like "my_controller.py:name"')
-    for table, key in ((data, "robot"), (controller, "file"), (controller, "function")):
+    elements = data.get("elements", [])
+    if any(element["kind"] == NOT_STORED for element in elements):
+        raise InputError(f'{path}: cannot hold a Python class; name each element\'s kind like "my_force.py:Name"')
+    file_keys = [(data, "robot"), (controller, "file"), (controller, "function")]
+    for table, key in file_keys + [(element, "kind") for element in elements]:
         if table.get(key) and not (key == "robot" and table[key] in builtin_robots()):
             table[key] = Path(os.path.relpath(folder / table[key], path.parent)).as_posix()
     with write_atomically(path) as stream:

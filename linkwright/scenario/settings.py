@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StrictInt
 
-from linkwright.controllers.user import NOT_STORED
 from linkwright.core.config import Config, Positive, Vec3
+from linkwright.core.python_files import NOT_STORED
 from linkwright.elements import Load
 
 Velocity = Annotated[tuple[Annotated[float, Field(gt=-1e6, lt=1e6)], ...], Field(min_length=3, max_length=3)]
@@ -68,6 +68,8 @@ class Settings(Config):
     engine: EngineConfig = EngineConfig()
     theory: TheoryConfig = TheoryConfig()
     loads: tuple[Load, ...] = ()
+    elements: tuple[dict[str, Any], ...] = ()
+    """Forces and constraints of the user's own: each has a `kind`, and the keys that this class declares."""
     check: CheckConfig = CheckConfig()
     controller: dict[str, Any] | None = None
 

@@ -1,6 +1,7 @@
-"""The engine: a scenario in PyBullet. docs/engine.md lists the traps that this package cures."""
+"""The engine's side: one step loop over any back end."""
 
 from linkwright.sim.run import simulate
+from linkwright.sim.simulator import Simulator, Snapshot
 from linkwright.sim.stability import stable_step
 
-__all__ = ["simulate", "stable_step"]
+__all__ = ["Simulator", "Snapshot", "simulate", "stable_step"]

@@ -1,82 +1,74 @@
-"""Forces applied to links and joints at every step."""
+"""All that the simulator applies to a robot in a step: force elements, pushes, and users' constraints."""
 
-from linkwright.core.arrays import Array
-from linkwright.core.frames import Frame
-from linkwright.core.rotations import axis_angle
-from linkwright.elements import Spring, Wheel
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from linkwright.core.arrays import Array, cross
+from linkwright.elements import CONSTRAINT_CHANNEL
+from linkwright.elements.laws import Forces
 from linkwright.scenario import Scenario
-from linkwright.sim.backends.pybullet.effect import Effect
-from linkwright.sim.backends.pybullet.solver import ConstraintSolver
-from linkwright.sim.backends.pybullet.urdf import Probe
-from linkwright.sim.backends.pybullet.world import World
+from linkwright.sim.backends.interface import Backend, Command, ForceSource, Steps
+from linkwright.sim.constraints import UserConstraints
+from linkwright.sim.laws import force_laws, require_implemented, user_elements
+from linkwright.trajectory.events import EventLog
 
 
-class Loads(Effect):
-    """Constant world forces."""
+class Push(NamedTuple):
+    """A force in world axes, at a point given in a link's frame."""
 
-    def __init__(self, scenario: Scenario) -> None:
-        super().__init__(scenario)
-        self.probes = [Probe(load.link, load.xyz) for load in scenario.settings.loads]
-
-    def attach(self, world: World, solver: ConstraintSolver) -> None:
-        super().attach(world, solver)
-        self._forces = [[part / self.units.force for part in load.force] for load in self.scenario.settings.loads]
-
-    def before_step(self) -> None:
-        for index, state, force in zip(self.indices, self.states(False), self._forces, strict=True):
-            self.client.applyExternalForce(self.body, index, force, state[0], self.client.WORLD_FRAME)
+    link: str
+    force: tuple[float, ...]
+    xyz: tuple[float, ...]
 
 
-class Springs(Effect):
-    """PyBullet adds these torques to the drive's."""
+class AppliedElements:
+    """The elements of one run that the back end does not build itself."""
 
-    def __init__(self, scenario: Scenario) -> None:
-        super().__init__(scenario)
-        self.springs = [spring for spring in self.robot.tagged(Spring) if spring.stiffness]
+    def __init__(self, scenario: Scenario, backend: type[Backend]) -> None:
+        require_implemented(scenario, backend)
+        self._scenario = scenario
+        self._laws = force_laws(scenario)
+        self._constraining = [named for named in user_elements(scenario) if named.is_constraint]
+        self._constraints: UserConstraints | None = None
+        self.sites = [site for law in self._laws for site in law.sites]
+        self.act = bool(self._laws or self._constraining)
+        """Whether there are any."""
 
-    @property
-    def active(self) -> bool:
-        return bool(self.springs)
+    def start(self, backend: Backend, time_step: float, log: EventLog) -> None:
+        """Start the engine, which has been told of the `sites`."""
+        self._backend = backend
+        if self._constraining:
+            self._constraints = UserConstraints(self._scenario, self._constraining, backend, log)
+            self._constraints.start(time_step)
+        else:
+            backend.start(self._scenario.engine_start, time_step)
 
-    def attach(self, world: World, solver: ConstraintSolver) -> None:
-        super().attach(world, solver)
-        # PyBullet keeps one torque for each joint in a call, so the springs on a joint are added up.
-        self._joints, self._laws = [], []
-        for name in dict.fromkeys(spring.joint for spring in self.springs):
-            column, group = self.robot.joint_index(name), [spring for spring in self.springs if spring.joint == name]
-            preload = sum(spring.stiffness * spring.rest for spring in group) / world.effort_units[column]
-            stiffness = (
-                sum(spring.stiffness for spring in group) * world.joint_units[column] / world.effort_units[column]
-            )
-            self._joints.append(world.joints[column])
-            self._laws.append((float(preload), float(stiffness)))
+    def step(self, command: Command, time: float, time_step: float, pushes: Sequence[Push]) -> None:
+        """Take the engine's step that starts at `time`, under all these forces."""
+        forces: ForceSource = partial(self._forces, time, pushes)
+        if self._constraints:
+            forces = self._constraints.with_reactions(command, forces(), time, time_step).copy
+        self._backend.step(command, forces, time)
+        for law in self._laws:
+            law.keep()
 
-    def before_step(self) -> None:
-        pairs = zip(self._laws, self.client.getJointStates(self.body, self._joints), strict=True)
-        torques = [preload - stiffness * state[0] for (preload, stiffness), state in pairs]
-        self.client.setJointMotorControlArray(self.body, self._joints, self.client.TORQUE_CONTROL, forces=torques)
+    def _forces(self, time: float, pushes: Sequence[Push]) -> Forces:
+        forces, backend = Forces(), self._backend
+        for law in self._laws:
+            law.apply(time, backend, forces)
+        for link, force, xyz in pushes:
+            arm, vector = backend.link_frame(link).rotation @ xyz, np.array(force)
+            forces.link_wrenches.append((link, vector, cross(arm, vector)))
+        return forces
 
-
-class RollingDamping(Effect):
-    """A force at an axle's centre against its rolling velocity."""
-
-    def __init__(self, scenario: Scenario) -> None:
-        super().__init__(scenario)
-        wheels = self.robot.tagged(Wheel) if scenario.supports else ()
-        self.wheels = [wheel for wheel in wheels if wheel.rolling_damping]
-        self.probes = [Probe(wheel.link, wheel.xyz, axis_angle((0, 0, 1), wheel.yaw)) for wheel in self.wheels]
-
-    def before_step(self) -> None:
-        for index, state, wheel in zip(self.indices, self.states(True), self.wheels, strict=True):
-            (x, y, z, w), (vx, vy, vz) = state[1], state[6]
-            rolling = (1 - 2 * (y * y + z * z)) * vx + 2 * (x * y + w * z) * vy + 2 * (x * z - w * y) * vz
-            force = (-wheel.rolling_damping / self.units.mass * rolling, 0.0, 0.0)
-            self.client.applyExternalForce(self.body, index, force, (0.0, 0.0, 0.0), self.client.LINK_FRAME)
-
-    def damping(self, motions: list[Frame], speed: float) -> Array | float:
-        total: Array | float = 0.0
-        for wheel, probe in zip(self.wheels, self.probes, strict=True):
-            frame = motions[self.robot.link_index(wheel.link)]
-            rolling = frame.velocity_at(frame.point(wheel.xyz)) @ (frame.rotation @ probe.rotation[:, :1])
-            total = total + wheel.rolling_damping * rolling @ rolling.T
-        return total
+    def record(self, steps: Steps) -> dict[str, Array]:
+        """The elements' channels in these steps."""
+        channels: dict[str, Array] = {}
+        for law in self._laws:
+            channels |= law.record(len(steps.times), steps.frames)
+        if self._constraints:
+            channels[CONSTRAINT_CHANNEL] = self._constraints.record(len(steps.times))
+        return channels

@@ -1,9 +1,9 @@
 """Running a scenario in the engine."""
 
-from linkwright.core.errors import SimulationError
 from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Grid
-from linkwright.sim.session import Session
+from linkwright.sim.backends import DEFAULT_BACKEND, STOCK_STEP, Backend, StockPyBullet
+from linkwright.sim.simulator import Simulator
 from linkwright.sim.stability import stable_grid
 from linkwright.trajectory import Trajectory
 
@@ -28,21 +28,23 @@ def simulate(scenario: Scenario) -> Trajectory:
     return simulate_on(stable_grid(scenario))
 
 
-def simulate_on(grid: Grid, kind: type[Session] = Session) -> Trajectory:
-    with kind(grid) as session:
-        recorder = session.recorder
-        try:
-            try:
-                for span in grid.spans():
-                    session.advance(span, session.command(span))
-            except SimulationError:
-                recorder.flush()
-                raise
-            recorder.flush()
-        except SimulationError as error:
-            error.partial = recorder.trajectory()
-            raise
-        except KeyboardInterrupt as interrupt:
-            vars(interrupt)["partial"] = recorder.salvage()
-            raise
-        return recorder.trajectory()
+class _WholeRun(Simulator):
+    """A simulator on any grid and back end, which runs to the end in one call."""
+
+    def __init__(self, grid: Grid, backend: type[Backend]) -> None:
+        self._set_up(grid, backend)
+
+    def run(self) -> Trajectory:
+        self._run_until(self.scenario.duration)
+        return self.trajectory()
+
+
+def simulate_on(grid: Grid, backend: type[Backend] = DEFAULT_BACKEND) -> Trajectory:
+    """Like `simulate`, with the steps of `grid`, which are not checked for stability."""
+    with _WholeRun(grid, backend) as simulator:
+        return simulator.run()
+
+
+def simulate_stock(scenario: Scenario) -> Trajectory:
+    """The run that PyBullet gives with its own defaults."""
+    return simulate_on(Grid(scenario, STOCK_STEP), StockPyBullet)

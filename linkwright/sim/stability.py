@@ -1,7 +1,7 @@
-"""The longest step at which forces that PyBullet applies explicitly stay stable."""
+"""The longest step at which forces that the engine applies explicitly stay stable."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from scipy.linalg import eigh
@@ -9,13 +9,19 @@ from scipy.linalg import eigh
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.core.frames import Frame
-from linkwright.elements import Drag, Spring
+from linkwright.elements import Drag
+from linkwright.elements.laws import Forces
+from linkwright.elements.named import NamedElement
 from linkwright.robots.inertia import mass_matrix, unit_motions
+from linkwright.robots.kinematics import RobotState
+from linkwright.robots.scale import coordinate_sizes
 from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Grid
-from linkwright.sim.effects import effects_of
+from linkwright.sim.coordinates import JOINTS, GeneralisedCoordinates, readers
+from linkwright.sim.laws import GeneralLaw, force_laws
 
 _SHAPES = 12
+_CHANGE = 1e-6  # of a coordinate in a finite difference, in radians or robot sizes
 
 
 def stable_step(scenario: Scenario, saturated: Collection[str] = ()) -> float:
@@ -23,32 +29,66 @@ def stable_step(scenario: Scenario, saturated: Collection[str] = ()) -> float:
 
     Prescribed joints add none, but for those that are `saturated`.
     """
-    robot, drive = scenario.engine_robot, scenario.drive
+    robot, drive, start = scenario.engine_robot, scenario.drive, scenario.engine_start
     gearing, offset = robot.gearing
-    joints = np.zeros((6 + len(robot.independent),) * 2)
-    joints[6:, 6:] = gearing.T @ np.diag([joint.damping for joint in robot.moving]) @ gearing
-    springs = np.zeros_like(joints)
-    for spring in robot.tagged(Spring):
-        springs[6:, 6:] += spring.stiffness * np.outer(*[gearing[robot.joint_index(spring.joint)]] * 2)
-    free = [*range(6 * scenario.free_base)]
+    laws = force_laws(scenario)
+    general = [named for law in laws if isinstance(law, GeneralLaw) for named in law.elements]
+    joint_damping = np.zeros((6 + len(robot.independent),) * 2)
+    joint_damping[JOINTS, JOINTS] = gearing.T @ np.diag([joint.damping for joint in robot.moving]) @ gearing
+    rates = dict(zip(robot.joint_names, np.hstack([np.zeros((len(gearing), 6)), gearing]), strict=True))
+    springs = np.zeros_like(joint_damping) + sum(law.stiffness(rates) for law in laws)
+    free = list(range(6)) if scenario.free_base else []
     free += [6 + i for i, name in enumerate(robot.independent) if name not in scenario.prescribed or name in saturated]
-    shape, speeds = scenario.engine_start.positions[robot.leaders], scenario.engine_start.speeds[robot.leaders]
+    block = np.ix_(free, free)
+    shape, speeds = start.positions[robot.leaders], start.speeds[robot.leaders]
     driven = [robot.independent.index(name) for name in drive.joints] if drive.tracks else []
-    effects, fastest = effects_of(scenario), 0.0
-    for time in np.linspace(0, min(scenario.duration, 2 * drive.gait.time_scale), _SHAPES if driven else 1):
+    horizon = min(scenario.duration, 2 * drive.gait.time_scale)
+    fastest = 0.0
+    for time in np.linspace(0, horizon, _SHAPES if driven or general else 1):
         if driven:
             shape[driven], speeds[driven], _ = drive.gait.state(time)
-        motions = unit_motions(robot, gearing @ shape + offset)
-        speed = _flow_speed(scenario, motions, speeds)
-        damping = (joints + sum(effect.damping(motions, speed) for effect in effects))[np.ix_(free, free)]
-        stiffness = springs[np.ix_(free, free)]
+        positions = gearing @ shape + offset
+        motions = unit_motions(robot, positions)
+        by_link, speed = dict(zip(robot.link_names, motions, strict=True)), _flow_speed(scenario, motions, speeds)
+        damping = (joint_damping + sum(law.damping(by_link, speed) for law in laws))[block]
+        stiffness = springs[block]
+        if general and free:
+            state = RobotState(start.root, positions, gearing @ speeds)
+            more_stiffness, more_damping = _slopes(scenario, general, state, float(time), free)
+            stiffness, damping = stiffness + more_stiffness, damping + more_damping
         if damping.any() or stiffness.any():
-            mass = mass_matrix(robot, motions)[np.ix_(free, free)]
+            mass = mass_matrix(robot, motions)[block]
             decay, squared = (eigh(matrix, mass, eigvals_only=True)[-1] for matrix in (damping, stiffness))
-            fastest = max(fastest, decay, math.sqrt(squared))
-        elif not robot.tagged(Drag):
+            fastest = max(fastest, decay, math.sqrt(max(squared, 0.0)))
+        elif not (robot.tagged(Drag) or general):
             break
     return 1 / fastest if fastest else math.inf
+
+
+def _slopes(
+    scenario: Scenario, elements: Sequence[NamedElement], state: RobotState, time: float, free: list[int]
+) -> tuple[Array, Array]:
+    """The symmetric parts of the elements' stiffness and damping in the `free` coordinates, by finite differences.
+
+    Both points of a difference lie on one side of `state`, so a law that jumps there, as dry friction does at rest,
+    does not pass for an endlessly steep one.
+    """
+    robot = scenario.engine_robot
+    coordinates = GeneralisedCoordinates(robot, state)
+    changes = _CHANGE * coordinate_sizes(robot, scenario.free_base)
+    near = np.diag(changes)[free]
+    still = np.zeros_like(near)
+    displacements = np.vstack([near, 2 * near, still, still])
+    velocities = coordinates.velocity_of(state) + np.vstack([still, still, near, 2 * near])
+    generalised = []
+    for reader in readers(robot, coordinates.varied(displacements, velocities)):
+        forces = Forces()
+        for named in elements:
+            named.numeric_force(time, reader, forces)
+        generalised.append(coordinates.generalised(forces)[free])
+    moved, moved_twice, moving, moving_twice = np.reshape(generalised, (4, len(free), len(free)))
+    stiffness, damping = (moved - moved_twice) / changes[free, None], (moving - moving_twice) / changes[free, None]
+    return (stiffness + stiffness.T) / 2, (damping + damping.T) / 2
 
 
 def _flow_speed(scenario: Scenario, motions: list[Frame], speeds: Array) -> float:
@@ -77,9 +117,10 @@ def stable_grid(scenario: Scenario) -> Grid:
     grid, feedback = Grid.of(scenario), scenario.drive.feedback
     step, limit = min(grid.step, scenario.duration, feedback.period if feedback else math.inf), stable_step(scenario)
     if (parts := max(1, math.ceil(step / limit))) > scenario.settings.engine.max_substeps:
+        own = " and elements" if scenario.settings.elements else ""
         unit = 10.0 ** (math.floor(math.log10(limit)) - 1)
         raise InputError(
-            f"{scenario.name}: engine.time_step: {step:.3g} s is too long for the damping, drag or springs, which "
+            f"{scenario.name}: engine.time_step: {step:.3g} s is too long for the damping, drag or springs{own}, which "
             f"the engine applies explicitly; set engine.time_step = {math.floor(limit / unit) * unit:.2g} or less, "
             f"or engine.max_substeps = {parts}"
         )

@@ -9,12 +9,15 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from linkwright.controllers.user import NOT_STORED
+from linkwright.controllers.build import read_files
 from linkwright.core.errors import InputError
 from linkwright.core.files import Attachments, read_bytes
+from linkwright.core.python_files import NOT_STORED
+from linkwright.elements.user import UserElements
 from linkwright.robots.expand import expand
 from linkwright.scenario import Scenario
 from linkwright.scenario.loading import kept_assumptions, keys_of, overridden, robot_file
+from linkwright.scenario.settings import Settings
 from linkwright.trajectory.run_file import library_versions
 
 
@@ -58,6 +61,8 @@ class Packer:
             raise InputError(
                 'controller.function: a sweep cannot key or send a Python object; name it like "file.py:name"'
             )
+        if any(isinstance(table["kind"], type) for table in scenario.settings.elements):
+            raise InputError('elements: a sweep cannot key or send a Python class; name its kind like "file.py:Name"')
         self._scenario, self._solver = scenario, solver
         self._files = Attachments(scenario.origin.folder, dict(scenario.files))
         self._expand, self._mesh = lru_cache(maxsize=256)(self._expanded), cache(self._read_mesh)
@@ -80,15 +85,20 @@ class Packer:
         path, own = robot_file(settings, self._files.folder), settings.engine.parameters
         arguments = [settings.parameters, *([settings.parameters | own] if own else [])]
         robots = tuple(self._expand(path, tuple((k, str(v)) for k, v in each.items())) for each in arguments)
-        table = settings.controller or {}
-        names = filter(None, (table.get("file"), str(table.get("function", "")).rpartition(":")[0]))
-        files = {str(name): self._files.read(str(name)) for name in names}
+        files = self._files_of(settings)
         ignored = {"robot": True, "description": True, "parameters": True, "engine": {"parameters"}}
         deciding = json.loads(json.dumps(settings.plain(exclude=ignored)), parse_int=float)
         whole = [deciding, [robot.portable for robot in robots], files, self._solver, software()]
         key = _hash(json.dumps(whole, sort_keys=True).encode())
         assumptions = kept_assumptions(self._scenario, settings)
         return Job(key, self._scenario.name, settings.plain(exclude_unset=True), robots, files, assumptions)
+
+    def _files_of(self, settings: Settings) -> dict[str, str]:
+        """The text of just those files that a point's controller and elements need, imported ones included."""
+        needed = Attachments(self._files.folder, source=self._files)
+        read_files(settings.controller or {}, needed)
+        UserElements(settings.elements, needed)
+        return needed.texts
 
     def _expanded(self, path: Path, arguments: tuple[tuple[str, str], ...]) -> Expanded:
         urdf, used = expand(path, dict(arguments))

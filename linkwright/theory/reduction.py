@@ -59,6 +59,11 @@ class Reduction:
 
     def __init__(self, scenario: Scenario) -> None:
         require_modelled(scenario)
+        if scenario.settings.elements:
+            raise NotReducible(
+                f"{scenario.name} has no planar reduction: its `elements` need not be alike at every place, heading "
+                "and time; use predict, or set elements = [] to reduce the robot without them"
+            )
         model, self._values = model_of(scenario.plant)
         self._scenario, self._model, self.joints = scenario, model, model.joints
         wanted = scenario.settings.theory.inertia

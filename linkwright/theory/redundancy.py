@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function, evaluate
 from linkwright.dynamics.model import Model, coordinate_scales, model_of, pack
+from linkwright.elements import CONSTRAINT_CHANNEL
 from linkwright.trajectory import Trajectory
 
 # Constraints that are nearly redundant magnify every error in their forces, so they count as redundant too.
@@ -27,7 +28,7 @@ class SelfStresses(NamedTuple):
     efforts: Array
     """Of shape (samples, ways, joints)."""
     forces: dict[str, Array]
-    """By channel, of shape (samples, ways, tags, 3)."""
+    """By channel, of shape (samples, ways, tags, 3), or (samples, ways, rows) for users' constraints."""
     singular: NDArray[np.bool_]
     """The samples that are near a singular pose, where forces can grow without bound."""
 
@@ -51,14 +52,11 @@ def self_stresses(run: Trajectory) -> SelfStresses:
     for index, tag in enumerate(plant.acting):
         if (own := np.equal(model.owners, index)).any():
             force = multipliers[..., own] @ directions[..., own].swapaxes(1, 2)
-            forces.setdefault(force_channel(tag), []).append(force)
+            forces.setdefault(str(tag.force_channel), []).append(force)
     stacked = {name: np.stack(parts, axis=2) for name, parts in forces.items()}
+    if user_rows := model.rows_of("user"):
+        stacked[CONSTRAINT_CHANNEL] = multipliers[..., user_rows]
     return SelfStresses(efforts, stacked, near_singular.any(axis=1))
-
-
-def force_channel(tag: object) -> str:
-    """The name of the channel that holds the force of a support or loop."""
-    return f"{type(tag).__name__.lower()}_force"
 
 
 @lru_cache(maxsize=32)

@@ -24,7 +24,9 @@ class Stalled(Exception):
 class Rollout:
     """`state` is where the robot has got to, as `State.packed`."""
 
-    def __init__(self, equations: Equations, form: Form, values: Array) -> None:
+    def __init__(self, equations: Equations, form: Form, values: Array, longest_step: float | None = None) -> None:
+        self._model = equations.model
+        self._longest_step = longest_step
         self._accepted: list[Array] = []
         self.stepper, self.form, self.values = stepper_of(equations, form), form, values
         self._attempt, self._enter, self._leave = map(
@@ -34,14 +36,18 @@ class Rollout:
     def restart(self, state: Array, tolerance: float = TOLERANCE) -> None:
         self.state, self._attempt.inputs[0][1], self._attempt.inputs[2][1] = state, 0.1, tolerance
 
-    def advance(self, piece: Piece, duration: float) -> None:
-        """Follow a piece from its start, after the impulse that its starting speed may need."""
+    def advance(self, piece: Piece, duration: float, start: float = 0.0) -> None:
+        """Follow a piece that begins at the time `start`, after the impulse that its starting speed may need."""
         (carry, constants, limits), (result,), attempt = self._attempt.inputs, self._attempt.outputs, self._attempt.run
         self._accepted = []
         constants[:] = np.concatenate([self.form.pack(piece), self.values])
+        if self._model.has_user_elements:
+            constants[-1] = start
         carry[0], carry[2:], limits[0] = 0.0, self._enter(0.0, self.state, constants)[0], duration
         self._accepted, time, shortest = [carry.copy()], 0.0, 1e-13 * duration
         for _ in range(_MOST_ATTEMPTS):
+            if self._longest_step:
+                carry[1] = min(carry[1], self._longest_step)
             attempt()
             carry[:] = result
             if result[0] > time:

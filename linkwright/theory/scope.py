@@ -107,6 +107,12 @@ def require_viscous(scenario: Scenario) -> None:
             'give the robot <drag law="linear"> tags and no quadratic ones or feet, or remove this key'
         )
     model, values = model_of(scenario.plant)
+    force = model.at(model.state).force
+    if model.has_user_elements and not ca.is_linear(force, model.state.velocity):
+        raise TheoryError(
+            f"{scenario.name}: theory.inertia: one of its `elements` is not linear in the velocity, as a balance "
+            "without inertia needs; remove this key"
+        )
     loads = model.at(model.state._replace(velocity=ca.SX.zeros(model.state.velocity.shape))).force
     parts = [
         model.resistance(model.state),

@@ -27,6 +27,8 @@ class Stepper:
 
         def function(name: str, argument: ca.SX, outputs: list[ca.SX]) -> ca.Function:
             bound = ca.substitute(outputs, [ca.vec(model.signal)], [signal])
+            if model.has_user_elements:  # among the constants, the time is that at which the piece began
+                bound = ca.substitute(bound, [model.time], [model.time + elapsed])
             return compile_function(name, [elapsed, argument, constants], bound)
 
         self.rate = function("rate", equations.variables, [equations.rate])

@@ -1,6 +1,6 @@
 """Things that happen in a run and that the ideal equations leave out."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +21,7 @@ _PHRASES = {
     "unconverged": "the engine's constraint solver did not converge at joint '{}'",
     "unresolved": "the engine's constraint solver did not converge at the contact of link '{}'",
     "unstable": "engine.time_step became too long for the damping or spring of saturated joint '{}'",
+    "violated": "the engine could not hold the constraint of {}",
     "remark": "{}",
 }
 
@@ -62,6 +63,10 @@ class EventLog:
             if joint.name in driven:
                 self.add_where("speed", joint.name, times, np.abs(speed) > joint.speed * reached)
                 self.add_where("saturation", joint.name, times, np.abs(effort) > joint.effort * reached)
+
+    def add_all(self, events: Iterable[Event]) -> None:
+        for event in events:
+            self.add(event.kind, event.name, event.time)
 
     @property
     def events(self) -> tuple[Event, ...]:

@@ -9,8 +9,8 @@ from linkwright.analysis.convergence import distance
 from linkwright.core.errors import SimulationError
 from linkwright.reports.page import embedded, photograph
 from linkwright.scenario.grid import Grid
-from linkwright.sim.backends.pybullet.stock import STOCK_STEP, simulate_stock
-from linkwright.sim.run import simulate_on
+from linkwright.sim.backends import STOCK_STEP
+from linkwright.sim.run import simulate_on, simulate_stock
 from linkwright.trajectory import Trajectory
 from linkwright.validation.claims import CLAIMS
 from linkwright.validation.findings import Findings, Misses, stopped

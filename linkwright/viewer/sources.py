@@ -1,17 +1,15 @@
 """What the viewer plays: the engine as it runs, or a recording."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from linkwright.controllers.tuning import RetimedGait, ShiftedSignal, retuned
 from linkwright.core.arrays import Array
 from linkwright.core.errors import SimulationError
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
-from linkwright.scenario.grid import Span
-from linkwright.sim.session import Session
+from linkwright.sim import Simulator
 from linkwright.sim.stability import stable_grid
 from linkwright.trajectory import Trajectory
 from linkwright.viewer.picture import Slider
@@ -45,72 +43,53 @@ class Replay:
         """There is nothing to release."""
 
 
-class Live:
-    """Takes the very steps that `simulate` takes, until it is tuned. `scenario` holds the tuned values."""
+class Live(Simulator):
+    """The engine as it runs. It takes the very steps that `simulate` takes until it is tuned.
+
+    `scenario` holds the tuned values.
+    """
 
     def __init__(self, scenario: Scenario) -> None:
-        self.scenario, self.sliders = scenario, sliders(scenario)
-        self._begin()
-
-    def _begin(self) -> None:
-        grid = stable_grid(self.scenario)
-        self._session, self._spans = Session(grid), grid.spans()
-        self._span: Span | None = next(self._spans)
-        self._done, self._signal, self.tuned = 0, RetimedGait(self.scenario.drive.gait), False
+        super().__init__(scenario)
+        self.sliders = sliders(scenario)
+        self.tuned = False
         self.failure: SimulationError | None = None
 
     @property
-    def time(self) -> float:
-        return self._session.recorder.times[-1]
-
-    @property
     def ended(self) -> bool:
-        return self._span is None
+        return self.finished or self.failure is not None
 
     @property
     def run(self) -> Trajectory:
         """Since the last reset."""
-        return self._session.recorder.trajectory()
+        return self.trajectory()
 
     def sample(self) -> tuple[RobotState, Mapping[str, Array]]:
-        recorder = self._session.recorder
-        return recorder.posture(), {name: values[0] for name, values in recorder.latest.items()}
+        """The present state, and one sample of each channel."""
+        recorder = self._loop.recorder
+        return recorder.state(), {name: values[0] for name, values in recorder.latest.items()}
 
     def play(self, until: float) -> None:
         """Step until the time is not before `until`. A failure ends the run, and keeps what there was."""
-        self._attempt(lambda: self._step(until))
-        self._attempt(self._session.recorder.flush)
-
-    def _attempt(self, action: Callable[[], None]) -> None:
+        if self.ended:
+            return
         try:
-            action()
+            self._run_until(min(until, self.scenario.duration))
         except SimulationError as error:
-            self._span, self.failure = None, self.failure or error
-
-    def _step(self, until: float) -> None:
-        session = self._session
-        while (span := self._span) and self.time < until:
-            if not self._done:
-                self._piece = session.command(span)
-            last = int(np.clip(np.ceil((until - span.start) / span.step), self._done + 1, span.steps))
-            piece = ShiftedSignal(self._signal, span.start) if self.tuned and not session.pilot else self._piece
-            session.advance(span, piece, self._done, last)
-            self._span, self._done = (next(self._spans, None), 0) if last == span.steps else (span, last)
+            self.failure = error
 
     def tune(self, values: Mapping[str, Any]) -> None:
-        """Raises `InputError`, and changes nothing, if the controller refuses the values."""
-        old, self.scenario, session = self.scenario.drive, changed(self.scenario, values), self._session
-        self._signal, self.tuned = self._signal.followed_by(self.scenario.drive.gait, self.time), True
-        if session.pilot:
-            session.pilot.law = retuned(session.pilot.law, old, self.scenario.drive, self._signal)
+        """Change keys of the controller. Raises `InputError`, and changes nothing, if it refuses the values."""
+        old = self.scenario.drive
+        self.scenario = changed(self.scenario, values)
+        self.tuned = True
+        self._loop.retune(old, self.scenario.drive)
         for key in values:
-            session.recorder.log.add("remark", f"controller.{key} was first changed", self.time)
+            self._loop.log.add("remark", f"controller.{key} was first changed", self.time)
 
     def reset(self) -> None:
         """Start again, with the tuned values."""
-        before = self._session
-        self._begin()
-        before.world.close()
-
-    def close(self) -> None:
-        self._session.world.close()
+        self._grid = stable_grid(self.scenario)
+        super().reset()
+        self.tuned = False
+        self.failure = None

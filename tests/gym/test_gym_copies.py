@@ -68,7 +68,7 @@ def test_a_copy_that_does_not_reach_the_same_state_asks_for_a_reset():
     """As may happen on another kind of machine. Here the stored actions are changed instead."""
     env = Env("pendulum")
     env.step([1.0])
-    env._commands[0] = env._commands[0] / 2
+    env._simulator._inputs[0].command[0] /= 2
     twin = copy.deepcopy(env)
     with pytest.raises(lw.InputError, match=r"did not reach the original's state.*call reset"):
         twin.step([0.0])

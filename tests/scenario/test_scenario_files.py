@@ -110,6 +110,7 @@ def test_defaults(trip):
         | {"max_substeps": 100},
         "repair_inertia": False,
         "loads": [],
+        "elements": [],
         "theory": {"inertia": None},
         "check": {"tolerance": 1e-6, "extrapolate": True, "relative": 1e-4},
         "controller": None,

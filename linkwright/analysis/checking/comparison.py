@@ -1,7 +1,7 @@
 """What a cross-check compares, and how closely: the motion, the drives' efforts and the constraint forces."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -11,10 +11,11 @@ from scipy.spatial.transform import Rotation
 from linkwright.analysis.checking.steps import shortest_period
 from linkwright.analysis.convergence import ROUND_OFF
 from linkwright.core.arrays import Array
-from linkwright.elements import Loop, Support, Wheel
+from linkwright.core.errors import InputError
+from linkwright.elements import CONSTRAINT_CHANNEL, Loop, Support, Wheel
 from linkwright.robots.scale import joint_scales, moving_mass, typical_length
 from linkwright.scenario.grid import Grid
-from linkwright.theory.redundancy import SelfStresses, force_channel, self_stresses
+from linkwright.theory.redundancy import SelfStresses, self_stresses
 from linkwright.trajectory import Trajectory
 
 _LEAST_SIZE = 1e-5  # of its kind; the error in larger quantities spills into a small one
@@ -45,7 +46,9 @@ class Comparison:
         self._length = length = typical_length(theory.robot, scenario.free_base)
         self._joint_scales = joint_scales(theory.robot, length)
         self._tags = [tag for tag in scenario.plant.acting if isinstance(tag, Support | Loop)]
-        self._channels = list(dict.fromkeys(map(force_channel, self._tags)))
+        self._channels = list(dict.fromkeys(str(tag.force_channel) for tag in self._tags))
+        self._user_rows = theory.channels[CONSTRAINT_CHANNEL].shape[1] if CONSTRAINT_CHANNEL in theory.channels else 0
+        """How many velocities the user's own constraints hold."""
         self.signals = list(self._signals())
         self.is_motion = np.array([signal.role == "motion" for signal in self.signals], dtype=bool)
         stresses = self_stresses(theory)
@@ -86,9 +89,9 @@ class Comparison:
             yield Signal(name, unit, "effort", [6 + len(joints) + column], not scenario.drive.prescribed)
         first = 6 + 2 * len(joints)
         for channel in self._channels:
-            tags = [tag for tag in self._tags if force_channel(tag) == channel]
+            tags = [tag for tag in self._tags if tag.force_channel == channel]
             for number, tag in enumerate(tags, start=1):
-                name = f"{channel.removesuffix('_force')} {number} (link '{tag.link}')"
+                name = f"{tag.tag} {number} (link '{tag.link}')"
                 if isinstance(tag, Loop):
                     yield Signal(f"the force in {name}", "N", "force", [first, first + 1, first + 2])
                 else:
@@ -96,18 +99,27 @@ class Comparison:
                 if isinstance(tag, Wheel):
                     yield Signal(f"the side force on {name}", "N", "force", [first, first + 1])
                 first += 3
+        for row in range(self._user_rows):
+            yield Signal(f"the force of the elements' constraint {row + 1}", "N or N·m", "force", [first + row])
 
-    def _stacked(self, efforts: Array, channels: list[Array]) -> Array:
+    def _stacked(self, efforts: Array, channels: Mapping[str, Array]) -> Array:
         """Efforts and forces side by side along the last axis, all in newtons."""
-        forces = [channel.reshape(*channel.shape[:-2], -1).copy() for channel in channels]
+        forces = [channels[name].reshape(*channels[name].shape[:-2], -1).copy() for name in self._channels]
         for name, force in zip(self._channels, forces, strict=True):
             if name == "foot_force":  # its horizontal part is friction, and no constraint
                 force[..., 0::3] = force[..., 1::3] = 0.0
+        if self._user_rows:
+            forces.append(channels[CONSTRAINT_CHANNEL])
+            if (count := forces[-1].shape[-1]) != self._user_rows:
+                raise InputError(
+                    f"{self._scenario.name}: elements: the numeric laws of its constraints return {count} velocities, "
+                    f"and the symbolic laws {self._user_rows}; return the same ones from both"
+                )
         return np.concatenate([efforts * self._joint_scales / self._length, *forces], axis=-1)
 
     def _open_directions(self, stresses: SelfStresses) -> Array:
         """For each sample, orthonormal rows along which the stacked forces are not unique, padded with zeros."""
-        ways = self._stacked(stresses.efforts, [stresses.forces[name] for name in self._channels])
+        ways = self._stacked(stresses.efforts, stresses.forces)
         if not ways.any():
             return ways[:, :0]
         _, strengths, directions = np.linalg.svd(ways, full_matrices=False)
@@ -115,7 +127,7 @@ class Comparison:
 
     def table(self, run: Trajectory) -> Array:
         """Position, the turn from the theory's orientation, joint positions, efforts, and then each tag's force."""
-        forces = self._stacked(run.efforts, [run.channels[name] for name in self._channels])
+        forces = self._stacked(run.efforts, run.channels)
         forces -= np.einsum("swi,sw->si", self._open, np.einsum("swi,si->sw", self._open, forces))
         forces[~self.smooth] = 0.0
         forces[:, : len(run.joints)] *= self._length / self._joint_scales

@@ -17,7 +17,6 @@ NUDGE = 1e-11
 """More than the rounding that builds up in an engine run, as a share of a radian or of the robot's size."""
 
 _WRONG = 0.1
-_COEFFICIENTS = ("stiffness", "along", "across", "rolling_damping", "forward", "backward", "sideways")
 
 
 def rounding_response(comparison: Comparison, grid: Grid) -> Array:
@@ -54,8 +53,10 @@ def tests_the_dynamics(comparison: Comparison, grid: Grid) -> bool:
     """Whether any signal would show that the robot's masses, inertias, springs or drag are wrong."""
     computed = [signal.role != "motion" and not signal.imposed for signal in comparison.signals]
     scenario = grid.scenario
-    # A force has to come from the robot's dynamics, unless there are loads or dry friction to account for it.
-    has_other_forces = scenario.settings.loads or any(joint.friction for joint in scenario.robot.moving)
+    # A force has to come from the robot's dynamics, unless loads, elements or dry friction can account for it.
+    has_other_forces = (
+        scenario.settings.loads or scenario.settings.elements or any(joint.friction for joint in scenario.robot.moving)
+    )
     if not has_other_forces and np.any(np.array(computed, dtype=bool) & ~comparison.is_zero):
         return True
     try:
@@ -78,7 +79,7 @@ def _varied(robot: Robot, share: float) -> Robot:
     ]
     joints = [replace(joint, damping=joint.damping * factor()) for joint in robot.joints]
     tags = [
-        tag.model_copy(update={key: value * factor() for key, value in tag if key in _COEFFICIENTS})
+        tag.model_copy(update={key: value * factor() for key, value in tag if key in tag.coefficients})
         for tag in robot.tags
     ]
     return replace(robot, links=tuple(links), joints=tuple(joints), tags=tuple(tags))

@@ -62,6 +62,8 @@ def energy(run: Trajectory, runs: float = 1000, efficiency: float = 0.7) -> Topi
         by_name("Braking is", budgets, {"work": "J", "battery": "W·h"}),
         Plot("energy", lambda: _draw(run, stored, needed)),
     ]
+    if run.scenario.settings.elements:
+        parts.append("The energy gained leaves out any that the scenario's own elements store.")
     arrays = {"mechanical_energy": stored} | ({} if needed is None else {"inverse_dynamics": needed})
     return Topic("Energy", parts, {"drives": drives, **totals, "braking": budgets}, arrays)
 

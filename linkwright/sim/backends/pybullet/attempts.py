@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from linkwright.robots.scale import joint_scales
+from linkwright.sim.backends.acceleration import least_acceleration
+from linkwright.sim.backends.interface import ForceSource
 from linkwright.sim.backends.pybullet.client import pybullet
-from linkwright.sim.backends.pybullet.effect import Effect
+from linkwright.sim.backends.pybullet.constraint import EngineConstraint
 from linkwright.sim.backends.pybullet.gears import Gears
+from linkwright.sim.backends.pybullet.links import Links
 from linkwright.sim.backends.pybullet.motors import Motors
-from linkwright.sim.backends.pybullet.residuals import ROUNDING, SLIDING, SMOOTH, least_acceleration
+from linkwright.sim.backends.pybullet.residuals import ROUNDING, SLIDING, SMOOTH
 from linkwright.sim.backends.pybullet.solver import ConstraintSolver
 from linkwright.sim.backends.pybullet.stops import Stops
 from linkwright.sim.backends.pybullet.world import POSITIONS, ROOT_SPIN, ROOT_VELOCITY, SPEEDS, Reading, World
@@ -35,19 +38,31 @@ class Attempts:
         solver: ConstraintSolver,
         motors: Motors,
         gears: Gears,
-        effects: Sequence[Effect],
+        links: Links,
+        constraints: Sequence[EngineConstraint],
         log: EventLog,
     ) -> None:
         self._world = world
         self._solver = solver
         self._motors = motors
         self._gears = gears
+        self._links = links
         self._log = log
         self._stops = Stops(world, motors, log)
-        self._before = [effect.before_step for effect in effects]
-        self._after = [effect.after_step for effect in effects if type(effect).after_step is not Effect.after_step]
-        self._touching = [effect for effect in effects if type(effect).obeys_friction is not Effect.obeys_friction]
-        self._constraining = [effect for effect in effects if type(effect).misses is not Effect.misses]
+        self._before = [constraint.before_step for constraint in constraints]
+        self._after = [
+            constraint.after_step
+            for constraint in constraints
+            if type(constraint).after_step is not EngineConstraint.after_step
+        ]
+        self._touching = [
+            constraint
+            for constraint in constraints
+            if type(constraint).obeys_friction is not EngineConstraint.obeys_friction
+        ]
+        self._constraining = [
+            constraint for constraint in constraints if type(constraint).misses is not EngineConstraint.misses
+        ]
         self._least_acceleration = least_acceleration(world.scenario)
         self._size = world.size_in_units
         self._scales = joint_scales(world.robot, self._size).tolist()
@@ -58,35 +73,39 @@ class Attempts:
         """What remained in the end, over what is needed."""
         self._mean_excess = 0.0
 
-    def step(self, command: list[float], before: Reading, time: float) -> Reading:
-        """Take the step that starts at `time`, in the state `before`, and return the state after it."""
+    def attempt(self, command: list[float], forces: ForceSource | None, before: Reading, time: float) -> Reading:
+        """Attempt the step that starts at `time`, in the state `before`, until it stands. Returns its end."""
         world, motors, stops = self._world, self._motors, self._stops
         self._error = math.inf
         while True:
             for hook in self._before:
                 hook()
+            if forces:
+                self._links.apply(forces())
             motors.send(command)
             if stops.held:
                 stops.send()
             report = pybullet.stepSimulation(world.client.id)
             after = world.read()
             if self.stands(report, before, after, time):
-                break
+                return after
             world.restore(before)
+
+    def keep(self, after: Reading, time: float) -> None:
+        """Make the last attempt a step of the run."""
         for hook in self._after:
             hook()
-        motors.after_step()
+        self._motors.after_step()
         self._mean_excess += (self._excess - self._mean_excess) / _MEMORY
         self._solver.after_step(self._with_ease)
-        stops.after_step(after, time)
-        return after
+        self._stops.after_step(after, time)
 
     def stands(self, report: Any, before: Reading, after: Reading, time: float) -> bool:
         """Whether an attempt is good. If not, the next one has been set up to do better."""
         solver = self._solver
         valid = not (solver.direct and solver.failed(report))
-        for effect in self._touching if solver.direct else ():
-            valid = valid and effect.obeys_friction(after)
+        for constraint in self._touching if solver.direct else ():
+            valid = valid and constraint.obeys_friction(after)
         if not valid or self._motors.revise_saturation(after):
             if not valid or self._motors.uses_gears:
                 solver.iterate()
@@ -140,8 +159,8 @@ class Attempts:
             share = miss / self._scales[column]
             if share > max(largest, ROUNDING) and miss > ROUNDING * abs(after[POSITIONS][column]):
                 largest, name = share, self._world.robot.joint_names[column]
-        for effect in self._constraining:
-            largest, name = max([(largest, name), *effect.misses(before, after)])
+        for constraint in self._constraining:
+            largest, name = max([(largest, name), *constraint.misses(before, after)])
         return largest, name
 
     def _speeds(self, reading: Reading) -> list[float]:

@@ -13,10 +13,11 @@ from linkwright.robots.description import Shape
 from linkwright.robots.ground import TOUCHING, support_gaps
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
+from linkwright.sim.backends.interface import Steps
 from linkwright.sim.backends.pybullet.axles import Axles
 from linkwright.sim.backends.pybullet.client import pybullet
+from linkwright.sim.backends.pybullet.constraint import EngineConstraint
 from linkwright.sim.backends.pybullet.coulomb import SLIPPING, Creep, Grip, obeys_coulomb
-from linkwright.sim.backends.pybullet.effect import Effect, Steps
 from linkwright.sim.backends.pybullet.feet import Feet
 from linkwright.sim.backends.pybullet.shapes import ShapeFriction
 from linkwright.sim.backends.pybullet.solver import ConstraintSolver
@@ -37,7 +38,7 @@ def support_probe(support: Support) -> Probe:
     return Probe(support.link, support.xyz, axis_angle((0, 0, 1), support.heading), tuple(spheres))
 
 
-class Contacts(Effect):
+class Contacts(EngineConstraint):
     def __init__(self, scenario: Scenario) -> None:
         super().__init__(scenario)
         self.supports = self.robot.tagged(Support) if scenario.settings.world.ground else ()
@@ -161,7 +162,7 @@ class Contacts(Effect):
             touches += step, link, *force
         self._step = step + 1
 
-    def digest(self, steps: Steps, log: EventLog) -> dict[str, Array]:
+    def record(self, steps: Steps, log: EventLog) -> dict[str, Array]:
         forces, size = self._forces(len(steps.times)) * self.units.force, self.world.size
         for name, index in self.world.links.items():
             log.add_where("collision", name, steps.times, forces[:, index, 2] > 0)
@@ -174,7 +175,7 @@ class Contacts(Effect):
             gaps, force = support_gaps(self.robot, frames, support), forces[:, index]
             free = isinstance(support, Wheel) | (force[:, 2] <= 0)  # an axle still carries load on its other end
             log.add_where("lift", support.link, steps.times, free & (gaps.max(axis=1) > lifted))
-            columns.setdefault(f"{type(support).__name__.lower()}_force", []).append(force)
+            columns.setdefault(str(support.force_channel), []).append(force)
             frame = frames[self.robot.link_index(support.link)]
             sliding = frame.velocity_at(frame.point(support.xyz) - (0, 0, support.radius))
             if isinstance(support, Foot):

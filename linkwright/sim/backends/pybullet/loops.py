@@ -6,7 +6,8 @@ from linkwright.core.arrays import Array
 from linkwright.elements import Loop
 from linkwright.robots.loops import gaps, size
 from linkwright.scenario import Scenario
-from linkwright.sim.backends.pybullet.effect import Effect, Steps
+from linkwright.sim.backends.interface import Steps
+from linkwright.sim.backends.pybullet.constraint import EngineConstraint
 from linkwright.sim.backends.pybullet.residuals import ROUNDING
 from linkwright.sim.backends.pybullet.solver import ConstraintSolver
 from linkwright.sim.backends.pybullet.urdf import Probe
@@ -16,7 +17,7 @@ from linkwright.trajectory.events import EventLog
 _OPEN = 0.01  # of the robot's size
 
 
-class Loops(Effect):
+class Loops(EngineConstraint):
     def __init__(self, scenario: Scenario) -> None:
         super().__init__(scenario)
         self.loops = self.robot.tagged(Loop)
@@ -42,11 +43,11 @@ class Loops(Effect):
         for constraint in self._constraints:
             self._forces += self.client.getConstraintState(constraint)
 
-    def digest(self, steps: Steps, log: EventLog) -> dict[str, Array]:
+    def record(self, steps: Steps, log: EventLog) -> dict[str, Array]:
         count = len(steps.times) * len(self._constraints) * 3
         forces = np.array(self._forces[:count]).reshape(len(steps.times), -1, 3)
         self._forces.clear()
-        opened = gaps(self.robot, steps.before.frames(self.robot))
+        opened = gaps(self.robot, list(steps.frames.values()))
         for loop, gap in zip(self.loops, opened.T, strict=True):
             log.add_where("gap", loop.link, steps.times, gap > _OPEN * size(self.robot))
         return {"loop_gap": opened, "loop_force": -self.units.force * self._belongs @ forces}

@@ -5,23 +5,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from linkwright.controllers.gait import Piece
-from linkwright.controllers.tuning import ShiftedSignal
 from linkwright.core.arrays import Array
-from linkwright.scenario.grid import Span
 from linkwright.sim.backends.pybullet.world import Reading, World
-from linkwright.trajectory.events import EventLog
 
 
 class Motors(ABC):
     """Sends one command a step: PyBullet adds up repeated torque commands. Commands are in PyBullet's units."""
 
-    def __init__(self, world: World, log: EventLog) -> None:
+    def __init__(self, world: World) -> None:
         self.world = world
         self.client = world.client
         self.drive = world.scenario.drive
-        self.log = log
-        self.columns = [world.robot.joint_index(name) for name in self.drive.joints]
+        self.columns = [world.robot.joint_index(name) for name in self.drive.joints or world.robot.independent]
         self.joints = [world.robot.moving[column] for column in self.columns]
         self.indices = [world.joints[column] for column in self.columns]
         self._frictions = np.array([joint.friction for joint in world.robot.moving])
@@ -67,8 +62,8 @@ class Motors(ABC):
         return False
 
     @abstractmethod
-    def commands(self, span: Span, piece: Piece | ShiftedSignal, times: Array) -> list[list[float]]:
-        """The commands for steps of `span` that start at `times`."""
+    def commands(self, signal: Array) -> list[list[float]]:
+        """Rows of the driven joints' torques or positions, in PyBullet's units."""
 
     @abstractmethod
     def send(self, command: list[float]) -> None:
@@ -84,23 +79,23 @@ class Motors(ABC):
 
 
 class Torques(Motors):
-    """Torques up to each joint's effort limit, cut while they would push it past its speed limit."""
+    """Torques, which are cut while they would push a joint past its speed limit."""
 
-    def __init__(self, world: World, log: EventLog) -> None:
-        super().__init__(world, log)
-        self._most = np.array([joint.effort for joint in self.joints])
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
         self._units = world.effort_units[self.columns]
         self._fastest = ([joint.speed for joint in self.joints] / world.joint_units[self.columns]).tolist()
         self._governed = bool(np.isfinite(self._fastest).any())
         self._sent: list[list[float]] = []
         self._torques: list[float] = []
+        self._idle = [0.0] * len(self.columns)
 
-    def commands(self, span: Span, piece: Piece | ShiftedSignal, times: Array) -> list[list[float]]:
-        return (piece.at(times - span.start).clip(-self._most, self._most) / self._units).tolist()
+    def commands(self, signal: Array) -> list[list[float]]:
+        return (signal / self._units if signal.size else signal).tolist()
 
     def send(self, command: list[float]) -> None:
         client, body = self.client, self.world.body
-        if self._governed:
+        if self._governed and command:
             states = zip(command, client.getJointStates(body, self.indices), self._fastest, strict=True)
             command = [0.0 if abs(s[1]) >= most and torque * s[1] > 0 else torque for torque, s, most in states]
         if command:
@@ -108,7 +103,7 @@ class Torques(Motors):
         self._torques = command
 
     def after_step(self) -> None:
-        self._sent.append(self._torques)
+        self._sent.append(self._torques or self._idle)
 
     def efforts(self, measured: Array, speeds: Array) -> Array:
         efforts = np.zeros_like(measured)

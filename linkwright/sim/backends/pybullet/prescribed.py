@@ -6,17 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linkwright.controllers.gait import Piece
-from linkwright.controllers.tuning import ShiftedSignal
 from linkwright.core.arrays import Array
-from linkwright.robots.ranges import joint_range
 from linkwright.robots.scale import joint_scales
-from linkwright.scenario.grid import Span
 from linkwright.sim.backends.pybullet.client import pybullet
 from linkwright.sim.backends.pybullet.gears import Gears, followers_of
 from linkwright.sim.backends.pybullet.motors import Motors
 from linkwright.sim.backends.pybullet.world import MOTOR_TORQUES, POSITIONS, SPEEDS, UNLIMITED, Reading, World
-from linkwright.trajectory.events import EventLog
 
 _STILL = 1e-9  # rad/s, or robot sizes a second; a joint slower than this counts as at rest for its dry friction
 _EXACT = 1e-15
@@ -52,15 +47,12 @@ class Prescribed(Motors):
     That may relieve another drive, which then overshoots its gait, and is given back its motor.
     """
 
-    def __init__(self, world: World, log: EventLog) -> None:
-        super().__init__(world, log)
-        robot, start = world.robot, world.scenario.engine_start.positions
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        robot = world.robot
         self._gearing = robot.gearing[0][:, [robot.independent.index(name) for name in self.drive.joints]]
         self._scales = joint_scales(robot, world.size)
-        self._ranges = [joint_range(robot, name, start) for name in self.drive.joints]
-        self._lower, self._upper = np.array([(found.lower, found.upper) for found in self._ranges]).T
         self._fastest, self._strongest = np.array([(joint.speed, joint.effort) for joint in self.joints]).T
-        self._last = start[self.columns]
         self._trains: dict[int, _Train] = {}
         forces: dict[int, float] = {}
         for column, joint, friction in zip(
@@ -93,19 +85,8 @@ class Prescribed(Motors):
     def before_impulse(self) -> None:
         self._hold(self._moved_indices, [1e6 * UNLIMITED] * len(self._moved), self.launch)
 
-    def commands(self, span: Span, piece: Piece | ShiftedSignal, times: Array) -> list[list[float]]:
-        targets, slack = piece.at(times + span.step - span.start), 1e-9 * self._scales[self.columns]
-        beyond = (targets < self._lower - slack) | (targets > self._upper + slack)
-        for column in np.flatnonzero(beyond.any(axis=0)) if beyond.any() else ():
-            row, found = beyond[:, column].argmax(), self._ranges[column]
-            name = found.upper_joint if targets[row, column] > found.upper else found.lower_joint
-            self.log.add("limit", name, times[row])
-        targets, reach, last = targets.clip(self._lower, self._upper), self._fastest * span.step, self._last
-        if (np.abs(targets - np.vstack([last, targets[:-1]])) > reach).any():
-            for row, wanted in enumerate(targets):
-                targets[row] = last = wanted.clip(last - reach, last + reach)
-        self._last = targets[-1]
-        positions = targets @ self._gearing.T + self.world.robot.gearing[1]
+    def commands(self, signal: Array) -> list[list[float]]:
+        positions = signal @ self._gearing.T + self.world.robot.gearing[1]
         return (positions / self.world.joint_units)[:, self._moved].tolist()
 
     def send(self, command: list[float]) -> None:

@@ -5,11 +5,7 @@ robot has is also the share by which the forces of that step may be wrong. Accel
 sizes a second squared.
 """
 
-import math
 from typing import NamedTuple
-
-from linkwright.robots.scale import typical_length
-from linkwright.scenario import Scenario
 
 ROUNDING = 2e-14
 """An error in position below this share of the position, or of the robot's size, is no fault of the solver."""
@@ -27,13 +23,3 @@ class Accuracy(NamedTuple):
 SMOOTH = Accuracy(wanted=1e-6, needed=1e-3)
 SLIDING = Accuracy(wanted=1e-3, needed=1e-2)
 """Where a contact slides, the step itself leaves errors of this size, and each digit costs hundreds of iterations."""
-
-
-def least_acceleration(scenario: Scenario) -> float:
-    """What an error is held against while the robot stands still.
-
-    Gravity counts no more than for a robot of one metre, since it dwarfs the horizontal motion of a small one.
-    """
-    gravity = math.hypot(*scenario.settings.world.gravity)
-    length = max(1.0, typical_length(scenario.engine_robot, scenario.free_base))
-    return max(gravity / length, min(scenario.duration, scenario.drive.gait.time_scale) ** -2)

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from linkwright.sim.backends.pybullet.effect import Effect
+from linkwright.robots.kinematics import RobotState
+from linkwright.sim.backends.pybullet.constraint import EngineConstraint
 from linkwright.sim.backends.pybullet.motors import Motors
 from linkwright.sim.backends.pybullet.solver import ConstraintSolver
 from linkwright.sim.backends.pybullet.world import ROOT_SPIN, ROOT_VELOCITY, SPEEDS, World
@@ -16,13 +17,20 @@ _INSTANTS = 50  # for the iterative solver
 _EXACT = 8  # the last instants, which get more solver iterations; the others only let the robot settle
 
 
-def start(world: World, solver: ConstraintSolver, motors: Motors, effects: Sequence[Effect], step: float) -> None:
+def start(
+    world: World,
+    solver: ConstraintSolver,
+    motors: Motors,
+    constraints: Sequence[EngineConstraint],
+    posture: RobotState,
+    step: float,
+) -> None:
     """Place the robot, with the velocity that an impulse in its prescribed joints and constraints gives it.
 
     Starting with any other velocity would skid the wheels. The impulse is a few very short steps without gravity,
     after which the pose is put back. Their length is proportional to `step`, so what they add extrapolates away.
     """
-    posture, instant = world.scenario.engine_start, _INSTANT * step
+    instant = _INSTANT * step
     world.place(posture)
     reading = world.read()
     fastest = max(map(abs, [*reading[ROOT_VELOCITY], *reading[ROOT_SPIN], *reading[SPEEDS], *motors.launch]))
@@ -32,8 +40,8 @@ def start(world: World, solver: ConstraintSolver, motors: Motors, effects: Seque
     reach = max(1.0, world.size_in_units)  # from angular speeds to those of links
 
     def push(share: float = 1.0) -> bool:
-        for effect in effects:
-            effect.during_impulse(share * mass * reach * fastest / instant)
+        for constraint in constraints:
+            constraint.during_impulse(share * mass * reach * fastest / instant)
         return not solver.failed(client.stepSimulation())
 
     client.setPhysicsEngineParameter(erp=0.0, contactERP=1.0)

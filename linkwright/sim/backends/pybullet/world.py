@@ -32,6 +32,17 @@ MOTOR_TORQUES = slice(_FIRST_JOINT + 2, None, 3)
 ROOT_POSITION, ROOT_QUATERNION, ROOT_VELOCITY, ROOT_SPIN = slice(0, 3), slice(3, 7), slice(7, 10), slice(10, 13)
 
 
+def rotation_of(quaternion: Sequence[float], principal_axes: Array) -> Array:
+    """The rotation of a link, from PyBullet's quaternion of its principal-inertia frame."""
+    x, y, z, w = quaternion
+    half = [
+        [0.5 - y * y - z * z, x * y - w * z, x * z + w * y],
+        [x * y + w * z, 0.5 - x * x - z * z, y * z - w * x],
+        [x * z - w * y, y * z + w * x, 0.5 - x * x - y * y],
+    ]
+    return 2 * np.dot(half, principal_axes.T)
+
+
 class World:
     """Its methods take and return SI units, but for readings. Whatever goes through `client` is in `units`."""
 
@@ -170,13 +181,8 @@ class World:
     def posture(self, reading: Reading) -> RobotState:
         """One sound reading, at a fraction of the cost of `decode`."""
         row = self._reading_units * reading
-        (x, y, z, w), (p, q, r) = reading[ROOT_QUATERNION], reading[ROOT_SPIN]
-        half = [
-            [0.5 - y * y - z * z, x * y - w * z, x * z + w * y],
-            [x * y + w * z, 0.5 - x * x - z * z, y * z - w * x],
-            [x * z - w * y, y * z + w * x, 0.5 - x * x - y * y],
-        ]
-        rotation = 2 * np.dot(half, self._principal_axes.T)
+        rotation = rotation_of(reading[ROOT_QUATERNION], self._principal_axes)
+        p, q, r = reading[ROOT_SPIN]
         a, b, c = (offset := rotation @ self.robot.links[0].com).tolist()
         velocity = row[ROOT_VELOCITY] - (q * c - r * b, r * a - p * c, p * b - q * a)
         root = Frame(row[ROOT_POSITION] - offset, rotation, velocity, row[ROOT_SPIN])

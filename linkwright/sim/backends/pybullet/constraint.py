@@ -1,30 +1,18 @@
-"""What the engine adds to PyBullet's own dynamics: one small object for each kind of force or contact."""
+"""The base of what PyBullet solves for itself: contacts and closed loops."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from linkwright.core.arrays import Array
-from linkwright.core.frames import Frame
-from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
+from linkwright.sim.backends.interface import Steps
 from linkwright.sim.backends.pybullet.solver import ConstraintSolver
 from linkwright.sim.backends.pybullet.urdf import Probe
 from linkwright.sim.backends.pybullet.world import Reading, World
 from linkwright.trajectory.events import EventLog
 
 
-@dataclass(frozen=True)
-class Steps:
-    """A batch of finished steps, one row each."""
-
-    times: Array
-    """When each began."""
-    before: RobotState
-    after: RobotState
-
-
-class Effect:
+class EngineConstraint:
     """A subclass asks for probes in `__init__`, and overrides the hooks it needs."""
 
     probes: Sequence[Probe] = ()
@@ -52,7 +40,7 @@ class Effect:
         """Act in each of the instants that start the run. `strength`, in PyBullet's units, could stop it in one."""
 
     def before_step(self) -> None:
-        """Apply forces. This runs before every attempt at a step, so it works on plain floats and keeps no record."""
+        """Set PyBullet up. This runs before every attempt at a step, so it uses plain floats and keeps no record."""
 
     def obeys_friction(self, reading: Reading) -> bool:
         """Whether the direct solver kept to the law of friction, in the attempt that ended in `reading`."""
@@ -67,15 +55,11 @@ class Effect:
         return []
 
     def after_step(self) -> None:
-        """The last attempt stands: keep its raw measurements for `digest`."""
+        """The last attempt stands: keep its raw measurements for `record`."""
 
-    def digest(self, steps: Steps, log: EventLog) -> dict[str, Array]:
+    def record(self, steps: Steps, log: EventLog) -> dict[str, Array]:
         """Turn the measurements since the last call into channels, and log events.
 
         After a divergence `steps` holds only the first of the steps measured.
         """
         return {}
-
-    def damping(self, motions: list[Frame], speed: float) -> Array | float:
-        """The generalised damping matrix that this applies explicitly, for links moving at up to `speed`."""
-        return 0.0

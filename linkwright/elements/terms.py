@@ -1,0 +1,70 @@
+"""The forms in which built-in elements read the symbolic kinematics and enter the equations of motion."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+import casadi as ca
+
+
+@dataclass(frozen=True)
+class BodyFrame:
+    """A link's pose in the world, and its velocity in its own axes."""
+
+    xyz: ca.SX
+    rotation: ca.SX
+    velocity: ca.SX
+    angular_velocity: ca.SX
+
+    def point(self, local: ca.SX) -> ca.SX:
+        """The world position of a point of the link."""
+        return self.xyz + self.rotation @ local
+
+    def velocity_at(self, local: ca.SX) -> ca.SX:
+        """The velocity of a point of the link, in the link's axes."""
+        return self.velocity + ca.cross(self.angular_velocity, local)
+
+
+class Kinematics(Protocol):
+    """A robot's motion as expressions in its state."""
+
+    bodies: dict[str, BodyFrame]
+    """By the name of the link."""
+    positions: dict[str, ca.SX]
+    """By the name of the moving joint, as are the `speeds`."""
+    speeds: dict[str, ca.SX]
+
+    @property
+    def size(self) -> ca.SX:
+        """A length typical of the robot, in metres."""
+
+    def rate(self, expression: ca.SX) -> ca.SX:
+        """The time derivative of an expression in the pose and shape."""
+
+
+@dataclass(frozen=True)
+class AppliedForce:
+    """Forces, and the velocities that they do work on."""
+
+    velocity: ca.SX
+    force: ca.SX
+    readings: Mapping[str, ca.SX] = field(default_factory=dict)
+    """What a run records of it, by channel."""
+
+
+RowKind = Literal["normal", "lateral", "loop", "user"]
+"""A support stays on the ground, an axle does not slide, a loop stays closed, or a user's constraint holds."""
+
+
+@dataclass(frozen=True)
+class ConstraintRow:
+    """One ideal constraint, as a velocity that stays zero."""
+
+    kind: RowKind
+    link: str
+    """The link that it holds or, for a user's constraint, the name of the element."""
+    velocity: ca.SX
+    direction: ca.SX
+    """The world direction of the constraint's force."""
+    gap: ca.SX | float = 0.0
+    """For a loop, what `velocity` is the rate of."""

@@ -1,0 +1,142 @@
+"""All that the simulator asks of a physics engine. `tests/sim/backends/test_contract.py` holds every engine to it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from linkwright.controllers.state import ClosestPoints
+from linkwright.core.arrays import Array
+from linkwright.core.frames import Frame
+from linkwright.elements.base import BuiltinElement
+from linkwright.elements.laws import Forces, Site, SiteState
+from linkwright.robots.description import Robot
+from linkwright.robots.kinematics import RobotState
+from linkwright.scenario import Scenario
+from linkwright.trajectory.events import EventLog
+
+Command = Any
+"""What the drives do in one step, in a back end's own form."""
+
+ForceSource = Callable[[], Forces]
+"""Gives the forces at the robot's present state. A back end that attempts a step again asks for them again."""
+
+RUNAWAY = 1e6
+"""A speed, in m/s or rad/s, at which a run counts as diverged."""
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Finished steps, one row each."""
+
+    robot: Robot
+    times: Array
+    """When each began."""
+    before: RobotState
+    after: RobotState
+
+    @cached_property
+    def frames(self) -> dict[str, Frame]:
+        """The frame of each link at the start of each step."""
+        return dict(zip(self.robot.link_names, self.before.frames(self.robot), strict=True))
+
+
+class ShapeSearch(Protocol):
+    """Finds collision shapes that are near each other, in a world that is never stepped."""
+
+    def closest_points(
+        self, state: RobotState, distance: float, pairs: NDArray[np.bool_], grounded: NDArray[np.bool_]
+    ) -> ClosestPoints:
+        """The closest points within `distance`, in metres.
+
+        Both masks are over the links that have collision shapes: `pairs` is a matrix that says which to hold against
+        each other, and `grounded` says which to hold against the ground.
+        """
+
+    def close(self) -> None:
+        """Release the world."""
+
+
+class Backend(ABC):
+    """One run of a scenario's `engine_robot` in a physics engine. Everything that passes in or out is in SI units.
+
+    A back end integrates the rigid bodies under gravity, with their joints' damping, friction, limits and mimics, their
+    drives, their contacts with the ground, and its `constraints`. Controllers, other forces, the choice of the time
+    step and the trajectory are the simulator's, and so are the same in every engine.
+    """
+
+    name: ClassVar[str]
+    constraints: ClassVar[tuple[type[BuiltinElement], ...]]
+    """The built-in constraints that it builds. The simulator refuses any other by name."""
+
+    @abstractmethod
+    def __init__(self, scenario: Scenario, sites: Sequence[Site], log: EventLog) -> None:
+        """Load the robot. `sites` are those that will be read and pushed, and events go to `log`."""
+
+    @abstractmethod
+    def start(self, state: RobotState, time_step: float) -> None:
+        """Place the robot in `state`, with its velocity changed by the impulse that its constraints and gait need.
+
+        This can be called again until the first `step`, whose length will be `time_step`.
+        """
+
+    @abstractmethod
+    def commands(self, signal: Array, time_step: float) -> Sequence[Command]:
+        """Get ready for steps of this length, and convert their commands. This changes no state of the robot.
+
+        `signal` has one row a step, and one column a driven joint: its torque in that step or, if it is prescribed,
+        its position at the end. If the scenario has no controller, there are either no columns, or torques for all
+        independent joints.
+        """
+
+    @abstractmethod
+    def step(self, command: Command, forces: ForceSource | None, time: float) -> None:
+        """Take the step that starts at `time`. The `forces` act in this step alone."""
+
+    @abstractmethod
+    def preview(self, command: Command, forces: ForceSource | None, time: float) -> RobotState:
+        """The state in which `step` would end. The robot stays where it is, and nothing is recorded."""
+
+    @abstractmethod
+    def state(self) -> RobotState:
+        """The present state."""
+
+    @abstractmethod
+    def is_bounded(self) -> bool:
+        """A quick test: True only if every speed is a number below `RUNAWAY`. It may be False for a sound state too."""
+
+    @abstractmethod
+    def link_frame(self, link: str) -> Frame:
+        """The present pose and velocity of a link's frame."""
+
+    @abstractmethod
+    def joint_state(self, joint: str) -> tuple[float, float]:
+        """The present position and speed of a moving joint."""
+
+    @abstractmethod
+    def site_states(self, sites: Sequence[Site]) -> Sequence[SiteState]:
+        """The present states of some of the sites."""
+
+    @abstractmethod
+    def history(self) -> RobotState:
+        """One row for the state at the last `record` or `start`, and one after each step since. Rows can be NaN."""
+
+    @abstractmethod
+    def record(self, steps: Steps) -> dict[str, Array]:
+        """The drives' "efforts" and the channels of its `constraints` in the first steps of the `history`.
+
+        Their events are logged, and the history starts again. Steps are left out only if the run ends there.
+        """
+
+    @abstractmethod
+    def close(self) -> None:
+        """Release the engine's world. `state`, `history` and `record` still work."""
+
+    @staticmethod
+    @abstractmethod
+    def shape_search(scenario: Scenario) -> ShapeSearch:
+        """A search among the collision shapes of the scenario's robot."""

@@ -1,0 +1,50 @@
+"""PyBullet's closest points between a robot's links, and to the ground."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from linkwright.controllers.state import ClosestPoints
+from linkwright.robots.kinematics import RobotState
+from linkwright.scenario import Scenario
+from linkwright.sim.backends.pybullet.world import World
+
+_GROUND = -1
+
+
+class PyBulletShapeSearch:
+    def __init__(self, scenario: Scenario) -> None:
+        self._world = World(scenario)
+        self._shaped = [number for number, link in enumerate(self._world.robot.links) if link.collisions]
+
+    def closest_points(
+        self, state: RobotState, distance: float, pairs: NDArray[np.bool_], grounded: NDArray[np.bool_]
+    ) -> ClosestPoints:
+        """Asking for the whole body at once would spend most of its time on neighbours that overlap."""
+        world, shaped = self._world, self._shaped
+        client, body, indices = world.client, world.body, list(world.links.values())
+        world.place(state)
+        distance /= world.units.length
+        low, high = np.array([client.getAABB(body, indices[link]) for link in shaped]).reshape(-1, 2, 3).swapaxes(0, 1)
+        near = (low[:, None] - high < distance).all(axis=2)
+        queries = [(shaped[a], shaped[b]) for a, b in np.argwhere(near & near.T & pairs).tolist()]
+        queries += [(shaped[a], _GROUND) for a in np.flatnonzero(grounded & (low[:, 2] < distance)).tolist()]
+        links, points, normals, distances = [], [], [], []
+        for first, second in queries:
+            if second == _GROUND:
+                found = client.getClosestPoints(body, world.ground, distance, indices[first])
+            else:
+                found = client.getClosestPoints(body, body, distance, indices[first], indices[second])
+            for _, _, _, _, _, on_first, on_second, normal, gap, *_ in found:
+                links.append((first, second))
+                points.append((on_first, on_second))
+                normals.append(normal)
+                distances.append(gap)
+        return ClosestPoints(
+            np.array(links, dtype=int).reshape(-1, 2),
+            np.reshape(points, (-1, 2, 3)) * world.units.length,
+            np.reshape(normals, (-1, 3)),
+            np.array(distances) * world.units.length,
+        )
+
+    def close(self) -> None:
+        self._world.close()

@@ -1,0 +1,234 @@
+"""The one loop that steps an engine: controller, drive limits, forces, step, record."""
+
+from __future__ import annotations
+
+import math
+import weakref
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from linkwright.controllers.drive import Drive
+from linkwright.controllers.feedback import Sampling
+from linkwright.controllers.gait import Piece
+from linkwright.controllers.sampled import SampledController, constant_torque, ramp
+from linkwright.controllers.sensors import Sensors
+from linkwright.controllers.signals import SignalLog
+from linkwright.controllers.state import State
+from linkwright.controllers.tuning import RetimedGait, ShiftedSignal, retuned
+from linkwright.core.arrays import Array
+from linkwright.core.errors import InputError
+from linkwright.robots.kinematics import RobotState
+from linkwright.robots.plant import Plant
+from linkwright.robots.wheels import driven_wheel
+from linkwright.scenario import Scenario
+from linkwright.scenario.grid import Grid
+from linkwright.sim.backends.interface import Backend, Command
+from linkwright.sim.drives import LimitReached, PositionLimits
+from linkwright.sim.forces import AppliedElements, Push
+from linkwright.sim.proximity import Proximity
+from linkwright.sim.recorder import Recorder
+from linkwright.trajectory import Trajectory
+from linkwright.trajectory.events import EventLog
+
+_BATCH = 512  # steps whose commands are worked out together, and steps between conversions to arrays
+_TUNED_BATCH = 32  # the same for a gait that is being tuned, whose plans are soon dropped
+
+
+class _Plan(NamedTuple):
+    """The commands of the next steps within a span, worked out ahead."""
+
+    commands: Sequence[Command]
+    ends: list[float]
+    """When each step ends."""
+    signal: Array
+    """The commands in SI units, within the drives' limits."""
+    limits: list[LimitReached]
+    starts: Array
+
+
+_NO_PLAN = _Plan((), [], np.zeros((0, 0)), [], np.zeros(0))
+
+
+def commanded_plant(scenario: Scenario) -> Plant:
+    """The plant whose `joints` a command drives: the controller's or, if there is none, all independent ones."""
+    return replace(scenario.plant, joints=scenario.drive.joints or scenario.robot.independent)
+
+
+def _require_no_driven_wheel(name: str, plant: Plant) -> None:
+    if refusal := driven_wheel(plant):
+        raise InputError(f"{name}: {refusal}")
+
+
+class StepLoop:
+    """One run in an engine, which goes on past the scenario's duration if it is asked to.
+
+    A sampled controller has one span of the grid for each control period. A gait has one for each smooth piece.
+    """
+
+    def __init__(self, grid: Grid, backend: type[Backend]) -> None:
+        self._scenario = scenario = grid.scenario
+        _require_no_driven_wheel(scenario.name, scenario.plant)
+        self.log = EventLog()
+        self.signals = SignalLog()
+        self.plant = commanded_plant(scenario)
+        self._substeps = grid.refinement
+        self._spans = chain(grid.spans(), grid.spans_beyond())
+        self._span = next(self._spans)
+        self._steps_done = 0
+        """Of the present span, before the present plan."""
+        self._plan = _NO_PLAN
+        self._cursor = 0
+        """How many steps of the plan have been taken."""
+        self._period_signal: Piece | None = None
+        """What a sampled controller has decided for the present span."""
+        self._tuned_gait: RetimedGait | None = None
+        self._sensed: tuple[State, RobotState] | None = None
+        """What the sensors reported for the present step or control period, and the true state."""
+
+        feedback = scenario.drive.feedback
+        sampling = feedback.sampling if feedback else Sampling()
+        self._controller = SampledController(feedback) if feedback else None
+        self._sensors = Sensors(self.plant, sampling, self.log.add, self.signals, Proximity(scenario))
+        self._position_limits = PositionLimits(scenario) if scenario.drive.prescribed else None
+        self._last_targets = scenario.engine_start.positions[self.plant.columns]
+        self._effort_limits = np.array([scenario.engine_robot.moving[column].effort for column in self.plant.columns])
+
+        self._elements = AppliedElements(scenario, backend)
+        self.backend = backend(scenario, self._elements.sites, self.log)
+        self.close = weakref.finalize(self, self.backend.close)
+        """Releases the engine's world, as dropping the loop does."""
+        self.close.atexit = False
+        try:
+            self._elements.start(self.backend, self._span.step, self.log)
+            self.recorder = Recorder(grid, self.backend, self._elements.record, self.log)
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def time(self) -> float:
+        return self.recorder.times[-1]
+
+    def sense(self) -> tuple[State, RobotState]:
+        """What the sensors report now, and the true state. They are read only once for each control period."""
+        if self._sensed is None:
+            posture = self.recorder.state()
+            self._sensed = self._sensors.read(self._span.start if self._controller else self.time, posture), posture
+        return self._sensed
+
+    def step(self, command: Array | None, pushes: Sequence[Push]) -> None:
+        """Advance by one control period or, if there is none, by one time step with all its substeps.
+
+        `command` stands in for the controller's meanwhile.
+        """
+        if self._controller:
+            self._period_signal = self._controller.act(*self.sense(), command)
+            self._take(self._span.steps, pushes)
+            return
+        if command is not None:
+            self._plan_command(command)
+        self._take(self._substeps, pushes)
+
+    def run_until(self, time: float) -> None:
+        """Take single steps of the engine until the time is not before `time`."""
+        while self.time < time:
+            span, done = self._span, self._steps_done + self._cursor
+            wanted = span.steps if time >= span.end else math.ceil((time - span.start) / span.step)
+            self._take(min(max(wanted, done + 1), span.steps) - done, ())
+
+    def _take(self, count: int, pushes: Sequence[Push]) -> None:
+        """Take `count` steps, all within the present span."""
+        step, times, elements = self.backend.step, self.recorder.times, self._elements
+        while count:
+            if self._cursor == len(self._plan.ends):
+                self._plan_ahead()
+            commands, ends, _, _, _ = self._plan
+            first = self._cursor
+            last = min(first + count, len(ends))
+            for row in range(first, last):
+                if elements.act or pushes:
+                    elements.step(commands[row], times[-1], self._span.step, pushes)
+                else:
+                    step(commands[row], None, times[-1])
+                times.append(ends[row])
+                self._cursor = row + 1
+            count -= last - first
+        if self._steps_done + self._cursor == self._span.steps:
+            self._end_plan()
+            self._span, self._steps_done = next(self._spans), 0
+            self._period_signal = self._sensed = None
+        elif not self._controller:
+            self._sensed = None
+
+    def _plan_ahead(self) -> None:
+        """Plan the next batch of steps, as the scenario's own controller drives them."""
+        span, signal = self._span, self._period_signal
+        if self._controller and signal is None:
+            signal = self._period_signal = self._controller.act(*self.sense())
+        if signal is None and self._tuned_gait:
+            self._plan_steps(ShiftedSignal(self._tuned_gait, span.start), span.start, _TUNED_BATCH)
+        else:
+            self._plan_steps(signal or span.piece, span.start, _BATCH)
+
+    def _plan_command(self, command: Array) -> None:
+        """Plan one time step in which a command stands in for the gait, or drives a robot that has no controller."""
+        if self.recorder.driven != self.plant.joints:
+            _require_no_driven_wheel(self._scenario.name, self.plant)
+            self.recorder.flush()
+            self.recorder.driven = self.plant.joints
+        if self._position_limits:
+            positions = self.sense()[1].positions[self.plant.columns]
+            signal = ramp(positions, command, self._substeps * self._span.step)
+        else:
+            signal = constant_torque(command)
+        self._plan_steps(signal, self.time, self._substeps)
+
+    def _plan_steps(self, signal: Piece | ShiftedSignal, origin: float, most: int) -> None:
+        """Plan up to `most` steps of the present span, in which the drives follow a signal that began at `origin`."""
+        self._end_plan()
+        if len(self.recorder.times) > _BATCH:
+            self.recorder.flush()
+        span, first = self._span, self._steps_done
+        last = min(first + most, span.steps)
+        times = span.start + span.step * np.arange(first, last + 1)
+        if last == span.steps:
+            times[-1] = span.end
+        starts, limits = times[:-1], list[LimitReached]()
+        if self._position_limits:
+            targets = signal.at(starts + span.step - origin)
+            rows, limits = self._position_limits.apply(targets, self._last_targets, span.step)
+        else:
+            rows = signal.at(starts - origin)
+            if rows.size:
+                rows = rows.clip(-self._effort_limits, self._effort_limits)
+        self._plan = _Plan(self.backend.commands(rows, span.step), times[1:].tolist(), rows, limits, starts)
+
+    def _end_plan(self) -> None:
+        """Drop the steps of the plan that have not been taken."""
+        if self._cursor:
+            self._log_limits()
+            self._last_targets = self._plan.signal[self._cursor - 1]
+            self._steps_done += self._cursor
+        self._plan, self._cursor = _NO_PLAN, 0
+
+    def _log_limits(self) -> None:
+        for row, joint in self._plan.limits:
+            if row < self._cursor:
+                self.log.add("limit", joint, self._plan.starts[row])
+
+    def retune(self, old: Drive, new: Drive) -> None:
+        """Pass smoothly from one drive to another of the same kind, which has other parameters."""
+        self._tuned_gait = (self._tuned_gait or RetimedGait(old.gait)).followed_by(new.gait, self.time)
+        if self._controller:
+            self._controller.law = retuned(self._controller.law, old, new, self._tuned_gait)
+        else:
+            self._end_plan()
+
+    def trajectory(self) -> Trajectory:
+        """The run up to the recorder's last flush."""
+        self._log_limits()
+        return self.recorder.trajectory(self.signals)
