@@ -1,4 +1,4 @@
-"""A Python process of our own, for work that may crash, hang or print. Messages each way are pickles."""
+"""A child Python process, for work that may crash, hang or print. Messages in both directions are pickled."""
 
 import gc
 import os
@@ -16,11 +16,12 @@ from typing import Any
 from linkwright.core.errors import LinkwrightError
 
 _ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-_KEEP_HEAP = {"MALLOC_TOP_PAD_": "134217728"}  # glibc would return it after each run and fault it in again: 10 % slower
+# Without this, glibc returns the heap after each run and faults it in again, which is 10 % slower.
+_KEEP_HEAP = {"MALLOC_TOP_PAD_": "134217728"}
 
 
 class Ended(Exception):
-    """The process is gone."""
+    """The child process has ended. `status` is its exit status, or minus the number of the signal that ended it."""
 
     def __init__(self, status: int) -> None:
         signals = {-number: f"on {number.name}" for number in Signals}
@@ -29,7 +30,10 @@ class Ended(Exception):
 
 
 class Child:
-    """Calls `handler` with each message, and sends back what it yields. Ctrl-C does not reach it."""
+    """A child process that calls `handler` with each message, and sends back every value that it yields.
+
+    The handler must be a module-level function. The process has its own session, so Ctrl-C does not reach it.
+    """
 
     def __init__(self, handler: Callable[[Any], Iterable[Any]]) -> None:
         call = f"serve({handler.__module__!r}, {handler.__name__!r}, {os.getpid()})"
@@ -44,13 +48,19 @@ class Child:
         )
 
     def send(self, message: object) -> None:
+        """Send a message without waiting for an answer."""
         assert self._process.stdin
         with suppress(OSError):  # a dead pipe (EPIPE, or EINVAL on Windows), which `receive` reports
             pickle.dump(message, self._process.stdin)
             self._process.stdin.flush()
 
     def receive(self) -> Any:
-        """The next answer. An error that the handler raised on purpose is raised here."""
+        """Wait for the next answer.
+
+        Raises:
+            Ended: The process ended before it answered.
+            LinkwrightError: The handler raised this error.
+        """
         assert self._process.stdout
         try:
             answer = pickle.load(self._process.stdout)
@@ -61,10 +71,12 @@ class Child:
         return answer
 
     def ask(self, message: object) -> Any:
+        """Send a message, and return the first answer."""
         self.send(message)
         return self.receive()
 
     def close(self) -> None:
+        """Kill the process, and close its pipes."""
         self._process.kill()
         self._process.wait()
         for pipe in filter(None, (self._process.stdin, self._process.stdout)):
@@ -73,12 +85,16 @@ class Child:
 
 
 def serve(module: str, name: str, parent: int) -> None:
-    """The child's side. Its own standard streams lead nowhere, and it does not outlive its parent."""
-    messages, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    """Run the child's side: answer messages with the function `name` of `module`, until the process `parent` ends.
+
+    The pipes are moved off the standard streams, so that nothing the handler prints or reads can corrupt a message.
+    """
+    messages = os.fdopen(os.dup(0), "rb")
+    answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
-    def watch() -> None:
+    def exit_with_parent() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)
         os._exit(0)
@@ -88,7 +104,7 @@ def serve(module: str, name: str, parent: int) -> None:
         answers.flush()
 
     if os.name == "posix":
-        threading.Thread(target=watch, daemon=True).start()
+        threading.Thread(target=exit_with_parent, daemon=True).start()
     try:
         handler = getattr(import_module(module), name)
         gc.freeze()  # or every full collection walks all the imported libraries

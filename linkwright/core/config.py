@@ -13,39 +13,46 @@ NonNegative = Annotated[float, Field(ge=0)]
 Vec3 = Annotated[tuple[float, ...], Field(min_length=3, max_length=3)]
 
 
-def _unit(vector: tuple[float, ...]) -> tuple[float, ...]:
-    if not (length := math.hypot(*vector)):
+def _normalised(vector: tuple[float, ...]) -> tuple[float, ...]:
+    length = math.hypot(*vector)
+    if not length:
         raise ValueError("is zero; give a direction")
     return tuple(entry / length for entry in vector)
 
 
 Point = Annotated[Vec3, BeforeValidator(lambda text: text.split() if isinstance(text, str) else text)]
-Direction = Annotated[Point, AfterValidator(_unit)]
+"""Three numbers, given as a list or as the text "x y z" of an XML attribute."""
+Direction = Annotated[Point, AfterValidator(_normalised)]
+"""Three numbers, not all zero, which are scaled to a unit vector."""
 
 
 class Config(BaseModel):
-    """Immutable and finite, and refuses keys it does not know."""
+    """A validated table of keys. It is immutable, and refuses unknown keys and numbers that are not finite."""
 
     # No `defer_build`: in pydantic 2.11, building a validator on first use is not safe in threads.
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, extra="forbid")
 
     @model_validator(mode="before")
     @classmethod
-    def _name_unknown_key(cls, data: Any) -> Any:
-        known = {field.alias or name: field for name, field in cls.model_fields.items()}
-        for key, value in data.items() if isinstance(data, Mapping) else ():
-            if key not in known:
-                raise ValueError(unknown("key", key, known))
-            # Pydantic would read `true` as 1.0.
-            kinds = (known[key].annotation, *get_args(known[key].annotation))
-            values = list(value.values()) if isinstance(value, Mapping) and float in kinds else value
-            if bool not in kinds and _holds_bool(values):
+    def _check_keys(cls, data: Any) -> Any:
+        """Refuse an unknown key with a suggestion, and refuse a boolean that pydantic would read as 1.0 or 0.0."""
+        if not isinstance(data, Mapping):
+            return data
+        fields = {field.alias or name: field for name, field in cls.model_fields.items()}
+        for key, value in data.items():
+            if key not in fields:
+                raise ValueError(unknown("key", key, fields))
+            types = (fields[key].annotation, *get_args(fields[key].annotation))
+            values = list(value.values()) if isinstance(value, Mapping) and float in types else value
+            if bool not in types and _holds_bool(values):
                 raise ValueError(f"{key} cannot be true or false; give a value")
         return data
 
 
-def _holds_bool(value: Any) -> bool:
-    return any(map(_holds_bool, value)) if isinstance(value, list | tuple) else isinstance(value, bool)
+def _holds_bool(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(_holds_bool, value))
+    return isinstance(value, bool)
 
 
 T = TypeVar("T", bound=Config)
@@ -67,6 +74,7 @@ def parse(table: type[T], data: Mapping[str, Any], where: str = "") -> T:
         elif first["type"] in ("model_type", "dict_type"):
             problem = f"should be a table of keys and values; got {first['input']!r}"
         else:
-            problem = f"{first['msg'].replace('Input should', 'should').replace('Tuple', 'the list')}"
-            problem = f"{problem.replace(' after validation', '')}; got {first['input']!r}"
+            message = first["msg"].replace("Input should", "should").replace("Tuple", "the list")
+            message = message.replace(" after validation", "")
+            problem = f"{message}; got {first['input']!r}"
         raise InputError(f"{field}: {problem}" if field else problem) from None

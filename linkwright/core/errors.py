@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from linkwright.trajectory import Trajectory
 
 
 class LinkwrightError(Exception):
-    """Base of every error whose message is meant for the user."""
+    """The base class of every error that Linkwright raises on purpose. Its message is written for the user."""
 
 
 class InputError(LinkwrightError):
@@ -17,26 +20,32 @@ class InputError(LinkwrightError):
 
 
 class SimulationError(LinkwrightError):
-    """A run could not go on. `partial` is the trajectory up to that point, if there is one."""
+    """A run could not go on, for example because it diverged or its controller failed."""
 
-    partial: Any = None
+    partial: Trajectory | None = None
+    """The trajectory up to the failure, or None if nothing was recorded."""
 
 
 class TheoryError(SimulationError):
-    """The equations do not describe this scenario: a singular shape, locked wheels, an unmodelled contact."""
+    """The derived equations do not describe this scenario.
+
+    Typical causes are a singular shape, wheels that lock each other, and a contact that the equations leave out. The
+    engine may still be able to run the scenario.
+    """
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
-    """Describe a wrong name, with the nearest right one and the choices."""
+    """Return the message for a wrong name, with the nearest right one and all the choices."""
     names = list(known)
     nearest = get_close_matches(name, names, n=1)
     hint = f" (did you mean '{nearest[0]}'?)" if nearest else ""
-    return f"unknown {kind} '{name}'{hint}; " + (f"choose from {', '.join(names)}" if names else "there are none")
+    choices = f"choose from {', '.join(names)}" if names else "there are none"
+    return f"unknown {kind} '{name}'{hint}; {choices}"
 
 
 @contextmanager
 def missing_extra(extra: str, purpose: str) -> Iterator[None]:
-    """Around the import of an optional package."""
+    """Turn a failed import of an optional package into an `InputError` that gives the install command."""
     try:
         yield
     except ImportError as error:

@@ -1,14 +1,15 @@
 """Values as text, for the terminal and for reports."""
 
 from collections.abc import Mapping
-from typing import Any
 
 
-def cell(value: Any, digits: int = 10) -> str:
+def cell(value: object, digits: int = 10) -> str:
+    """Format a value for a table cell. A float gets `digits` significant digits, or three if it is below 1e-4."""
     if value is None:
         return "–"
     if isinstance(value, float):
-        return f"{value:.{3 if abs(value) < 1e-4 else digits}g}"
+        precision = 3 if abs(value) < 1e-4 else digits
+        return f"{value:.{precision}g}"
     if isinstance(value, list | tuple):
         return f"({', '.join(cell(entry, digits) for entry in value)})"
     if isinstance(value, Mapping):
@@ -17,4 +18,5 @@ def cell(value: Any, digits: int = 10) -> str:
 
 
 def rounded(value: float | None, digits: int = 3) -> float | None:
+    """Round a number to `digits` significant digits, and pass None through."""
     return None if value is None else float(f"{value:.{digits}g}")

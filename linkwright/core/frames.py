@@ -10,16 +10,39 @@ from linkwright.core.rotations import rotate
 
 @dataclass(frozen=True)
 class Frame:
-    """A link frame's pose and velocity, all in world axes."""
+    """The pose and velocity of a link's frame, all in world axes.
+
+    The shapes below are for one instant. A frame that holds many, such as one for each sample of a run, has a leading
+    axis on every array.
+    """
 
     xyz: Array
+    """The position of the frame's origin in m, of shape (3,)."""
     rotation: Array
+    """The rotation matrix from the frame's axes to the world's, of shape (3, 3)."""
     velocity: Array
+    """The velocity of the frame's origin in m/s, of shape (3,)."""
     angular_velocity: Array
+    """The angular velocity in rad/s, of shape (3,)."""
 
     def point(self, local: ArrayLike) -> Array:
+        """Transform a point from this frame to the world.
+
+        Args:
+            local: The point in this frame, in m, of shape (3,) or (..., 3).
+
+        Returns:
+            Its world position in m, of shape (..., 3).
+        """
         return self.xyz + rotate(self.rotation, local)
 
     def velocity_at(self, point: Array) -> Array:
-        """The velocity of the link's material at a world position."""
+        """Return the velocity of a point that moves rigidly with this frame.
+
+        Args:
+            point: The point's world position in m, of shape (3,) or (..., 3).
+
+        Returns:
+            Its velocity in world axes, in m/s, of shape (..., 3).
+        """
         return self.velocity + cross(self.angular_velocity, point - self.xyz)

@@ -1,58 +1,70 @@
-"""Poses (x, y, θ) and twists in the plane, along the last axis."""
+"""The group SE(2): planar poses (x, y, θ) and twists (vx, vy, ω), along the last axis of an array.
+
+Positions are handled as complex numbers, so that multiplying by exp(iθ) rotates them.
+"""
 
 import numpy as np
 
 from linkwright.core.arrays import Array
 
 
-def _parts(pose: Array) -> tuple[Array, Array]:
+def _unpack(pose: Array) -> tuple[Array, Array]:
+    """Split a pose or twist into its complex linear part and its angle."""
     return pose[..., 0] + 1j * pose[..., 1], pose[..., 2]
 
 
-def _joined(place: Array, angle: Array) -> Array:
-    return np.stack(np.broadcast_arrays(place.real, place.imag, angle), axis=-1)
+def _pack(position: Array, angle: Array) -> Array:
+    return np.stack(np.broadcast_arrays(position.real, position.imag, angle), axis=-1)
 
 
 def compose(first: Array, second: Array) -> Array:
-    (place, angle), (way, turn) = _parts(first), _parts(second)
-    return _joined(place + np.exp(1j * angle) * way, angle + turn)
+    """Return the product of two poses, in which `second` is given in the frame of `first`."""
+    position, angle = _unpack(first)
+    relative_position, relative_angle = _unpack(second)
+    return _pack(position + np.exp(1j * angle) * relative_position, angle + relative_angle)
 
 
 def inverse(pose: Array) -> Array:
-    place, angle = _parts(pose)
-    return _joined(-np.exp(-1j * angle) * place, -angle)
+    """Return the pose whose product with `pose` is the identity."""
+    position, angle = _unpack(pose)
+    return _pack(-np.exp(-1j * angle) * position, -angle)
 
 
 def _chord(angle: Array) -> Array:
+    """Return the complex chord of an arc of unit length that starts along x and turns through `angle`."""
     return np.exp(0.5j * angle) * np.sinc(angle / 2 / np.pi)
 
 
 def exp(twist: Array) -> Array:
-    way, angle = _parts(twist)
-    return _joined(way * _chord(angle), angle)
+    """Return the pose reached by following a constant body twist for unit time."""
+    velocity, angle = _unpack(twist)
+    return _pack(velocity * _chord(angle), angle)
 
 
 def log(pose: Array) -> Array:
-    place, angle = _parts(pose)
-    return _joined(place / _chord(angle), angle)
+    """Return the constant body twist that reaches a pose in unit time."""
+    position, angle = _unpack(pose)
+    return _pack(position / _chord(angle), angle)
 
 
 def chain(steps: Array) -> Array:
-    """The poses from the origin through rows of relative poses."""
-    way, turn = _parts(steps)
-    angle = np.r_[0, np.cumsum(turn)]
-    return _joined(np.r_[0, np.cumsum(np.exp(1j * angle[:-1]) * way)], angle)
+    """Compose n rows of relative poses in order, and return the n + 1 poses that start from the identity."""
+    displacements, angle_changes = _unpack(steps)
+    angles = np.r_[0, np.cumsum(angle_changes)]
+    positions = np.r_[0, np.cumsum(np.exp(1j * angles[:-1]) * displacements)]
+    return _pack(positions, angles)
 
 
 def seen_from(frame: Array) -> Array:
-    """The matrix that takes a twist of the body to that of `frame`, a pose fixed in it."""
-    x, y, cos, sin = frame[..., 0], frame[..., 1], np.cos(frame[..., 2]), np.sin(frame[..., 2])
+    """Return the inverse adjoint of `frame`, a pose fixed in a body. It takes the body's twist to that frame's."""
+    x, y, angle = frame[..., 0], frame[..., 1], frame[..., 2]
+    cos, sin = np.cos(angle), np.sin(angle)
     rows = [[cos, sin, x * sin - y * cos], [-sin, cos, x * cos + y * sin], [0 * x, 0 * x, 0 * x + 1]]
     return np.moveaxis(np.array(rows), (0, 1), (-2, -1))
 
 
 def brackets(twists: Array) -> Array:
-    """The Lie brackets (…, 3, n, n) of the columns of (…, 3, n)."""
-    x, y, spin = np.moveaxis(twists, -2, 0)
-    half = np.stack([y, -x, 0 * x], axis=-2)[..., :, None] * spin[..., None, None, :]
-    return half - half.swapaxes(-1, -2)
+    """Return the Lie bracket of every pair of columns of `twists`. Shape (..., 3, n) gives (..., 3, n, n)."""
+    vx, vy, omega = np.moveaxis(twists, -2, 0)
+    products = np.stack([vy, -vx, 0 * vx], axis=-2)[..., :, None] * omega[..., None, None, :]
+    return products - products.swapaxes(-1, -2)
