@@ -38,8 +38,9 @@ _ATTRIBUTES = {
     "mimic": {"joint!": 0, "multiplier": 1, "offset": 1},
     **{name: {"value!": 1} for name in CONTACT},
 }
-_CLOSED = {"origin", "mass", "inertia", "axis", "mimic"}  # other tools add attributes to the rest
-_BOUNDS, _LARGEST = {"lower", "upper", "effort", "velocity"}, 1e20  # exporters write a huge bound for “none”
+_NO_EXTRA_ATTRIBUTES = {"origin", "mass", "inertia", "axis", "mimic"}  # other tools add attributes to the rest
+_LARGEST = 1e20
+_MAY_BE_HUGE = {"lower", "upper", "effort", "velocity"}  # exporters write a huge bound for “none”
 _NOT_NEGATIVE = {"value", "size", "radius", "length", "effort", "velocity", "damping", "friction"}
 
 # For each element, the children it may have. "!" is exactly one, "?" at most one.
@@ -67,17 +68,21 @@ def check_elements(robot: Element) -> list[str]:
         raise InputError(f"the outer element is <{robot.tag}>; a URDF starts with <robot>")
     for element in robot:
         if element.tag in ("link", "joint", "material"):
-            _check(element, f"{element.tag} '{element.get('name', '')}'", skipped)
-        elif element.tag != "linkwright" and any(
-            child.tag in TAGS and child.attrib.keys() & {"link", "joint"} for child in (element, *element)
-        ):
+            _check_element(element, f"{element.tag} '{element.get('name', '')}'", skipped)
+        elif element.tag != "linkwright" and any(map(_looks_like_tag, (element, *element))):
             raise InputError(f"<{element.tag}>: tags such as wheels belong inside <linkwright>; move or rename it")
     return list(dict.fromkeys(skipped))
 
 
+def _looks_like_tag(element: Element) -> bool:
+    """Return whether an element has the name of a Linkwright tag, and refers to a link or joint as those do."""
+    return element.tag in TAGS and bool(element.attrib.keys() & {"link", "joint"})
+
+
 def _is_mistake(child: Element, parent: Element, expected: Collection[str]) -> bool:
-    """Whether an unexpected element was meant to count: a misspelt or misplaced one, or a shape."""
-    if child.tag == "material" or (child.tag == "origin" and set("".join(child.attrib.values())) <= set("-0. ")):
+    """Return whether an unexpected element was meant to count: a misspelt or misplaced one, or an unknown shape."""
+    is_zero_origin = child.tag == "origin" and set("".join(child.attrib.values())) <= set("-0. ")
+    if child.tag == "material" or is_zero_origin:
         return False
     if parent.tag == "contact":
         return bool(get_close_matches(child.tag, expected, cutoff=0.85))
@@ -85,24 +90,34 @@ def _is_mistake(child: Element, parent: Element, expected: Collection[str]) -> b
     return known or parent.tag in ("geometry", "inertial") or bool(get_close_matches(child.tag.lower(), expected))
 
 
-def _check(element: Element, where: str, skipped: list[str]) -> None:
+def _check_element(element: Element, where: str, skipped: list[str]) -> None:
+    """Check an element and all that it holds. Elements that are removed are named in `skipped`."""
+    _check_attributes(element, where)
+    _check_children(element, where, skipped)
+
+
+def _check_attributes(element: Element, where: str) -> None:
     attributes = _ATTRIBUTES.get(element.tag, {})
     names = [name.rstrip("!") for name in attributes]
     for name in sorted(element.attrib.keys() - set(names)):
         misspelt = get_close_matches(name.lower(), set(names) - element.attrib.keys(), cutoff=0.75)
-        if misspelt or element.tag in _CLOSED:
+        if misspelt or element.tag in _NO_EXTRA_ATTRIBUTES:
             raise InputError(f"{where}: {unknown('attribute', name, names)}")
-    if any(attributes.values()) and (text := (element.text or "").strip()):
+    text = (element.text or "").strip()
+    if text and any(attributes.values()):
         raise InputError(f"{where}: holds the text '{text}'; write its values as attributes ({', '.join(names)})")
     for name, (marked, count) in zip(names, attributes.items(), strict=True):
         if name in element.attrib and count:
             _check_numbers(element.attrib[name], count, name, where)
         elif marked.endswith("!") and not element.get(name):
             raise InputError(f"{where}: {name} is missing; add it")
+
+
+def _check_children(element: Element, where: str, skipped: list[str]) -> None:
     children = {marked.rstrip("!?"): marked[-1] for marked in _CHILDREN.get(element.tag, ())}
     for child in list(element):
         if child.tag in children:
-            _check(child, f"{where} <{child.tag}>", skipped)
+            _check_element(child, f"{where} <{child.tag}>", skipped)
         elif child.tag not in _FOREIGN and not child.tag.startswith("{"):
             if _is_mistake(child, element, children):
                 raise InputError(f"{where}: {unknown('element', child.tag, children)}")
@@ -117,6 +132,7 @@ def _check(element: Element, where: str, skipped: list[str]) -> None:
 
 
 def _check_numbers(text: str, count: int, name: str, where: str) -> None:
+    """Refuse the attribute `name` unless its text is `count` plain, finite numbers in the range that it allows."""
     try:
         values = [float(word) for word in text.split()] if text.isascii() and "_" not in text else []
     except ValueError:
@@ -124,7 +140,7 @@ def _check_numbers(text: str, count: int, name: str, where: str) -> None:
     if len(values) != count or not all(map(math.isfinite, values)):
         wanted = "a finite number" if count == 1 else f"{count} finite numbers separated by spaces"
         raise InputError(f'{where}: {name}="{text}" is a bad number; write {wanted}, with a decimal point')
-    if name not in _BOUNDS and max(map(abs, values)) > _LARGEST:
+    if name not in _MAY_BE_HUGE and max(map(abs, values)) > _LARGEST:
         raise InputError(f'{where}: {name}="{text}" is too large to compute with; give it in SI units')
     if name in _NOT_NEGATIVE and min(values) < 0:
         raise InputError(f'{where}: {name}="{text}" is negative; give zero or more')
@@ -148,7 +164,8 @@ def check_tree(robot: Element) -> list[str]:
         where = f"joint '{joint.attrib['name']}'"
         if joint.attrib["type"] not in JOINT_KINDS:
             raise InputError(f"{where}: {unknown('or unsupported type', joint.attrib['type'], JOINT_KINDS)}")
-        parent, child = (joint.findall(end)[0].attrib["link"] for end in ("parent", "child"))
+        parent = joint.findall("parent")[0].attrib["link"]
+        child = joint.findall("child")[0].attrib["link"]
         for name in (parent, child):
             if name not in children:
                 raise InputError(f"{where}: {unknown('link', name, links)}")
@@ -163,9 +180,12 @@ def check_tree(robot: Element) -> list[str]:
     if len(roots) > 1:
         raise InputError(f"there are {len(roots)} roots ({', '.join(roots)}); join them with joints, or remove extras")
     order = []
-    while roots:
-        order.append(roots.pop())
-        roots.extend(reversed(children[order[-1]]))
-    if cyclic := [name for name in links if name not in order]:
+    stack = roots
+    while stack:
+        link = stack.pop()
+        order.append(link)
+        stack.extend(reversed(children[link]))
+    cyclic = [name for name in links if name not in order]
+    if cyclic:
         raise InputError(f"the joints form a cycle through {', '.join(cyclic)}; remove one joint")
     return order

@@ -20,7 +20,7 @@ _XACRO_LOCK = threading.Lock()
 
 
 def expand(path: Path, arguments: Mapping[str, Any]) -> tuple[str, dict[str, str]]:
-    """The plain URDF, and every xacro argument with the value it took. Threads expand one file at a time."""
+    """Return a file as plain URDF, and the value that each xacro argument took. Threads expand one file at a time."""
     with _XACRO_LOCK:
         return _expand(path, arguments)
 
@@ -35,8 +35,9 @@ def _expand(path: Path, arguments: Mapping[str, Any]) -> tuple[str, dict[str, st
     if any(element.tagName.startswith("xacro:") for element in elements):
         given = {name: str(value) for name, value in arguments.items()}
         document, declared = _run_xacro(path, document.toxml(), given)
-    for name in arguments.keys() - declared.keys():
-        raise InputError(f"{path}: {unknown('parameter', name, declared)}")
+    undeclared = arguments.keys() - declared.keys()
+    if undeclared:
+        raise InputError(f"{path}: {unknown('parameter', undeclared.pop(), declared)}")
     if document.documentElement and document.documentElement.hasAttribute("xmlns"):
         document.documentElement.removeAttribute("xmlns")  # URDF has no namespace, but some files declare one
     # Expansion forgets which file named a mesh, so it is looked for from each of them.
@@ -45,22 +46,22 @@ def _expand(path: Path, arguments: Mapping[str, Any]) -> tuple[str, dict[str, st
         packages.walk_up_from(file, priority=1)
     for mesh in document.getElementsByTagName("mesh"):
         if mesh.hasAttribute("filename"):
-            mesh.setAttribute("filename", _locate(mesh.getAttribute("filename"), files))
+            mesh.setAttribute("filename", _locate_mesh(mesh.getAttribute("filename"), files))
     return document.toxml(), declared
 
 
 def _read_xml(path: Path) -> minidom.Document:
     try:
         document = minidom.parseString(read_bytes(path, limits.DESCRIPTION_BYTES).lstrip())
-        document.normalize()  # which finds out whether it is too deep to walk
+        document.normalize()  # this raises RecursionError if the document is nested too deeply to walk
     except (ExpatError, LookupError, RecursionError, ValueError) as error:
         causes = "is the file cut short, a tag left open, or the text not saved as UTF-8?"
         raise InputError(f"{path}: not well-formed XML: {error}; {causes}") from error
     return document
 
 
-class _Arguments(dict[str, str]):
-    """Notes which arguments the file declares or reads, so that a misspelt one can be refused."""
+class _TrackedArguments(dict[str, str]):
+    """A dictionary that records which arguments the file declares or reads, so that a misspelt one can be refused."""
 
     def __init__(self, given: Mapping[str, str]) -> None:
         super().__init__(given)
@@ -76,53 +77,65 @@ class _Arguments(dict[str, str]):
 
 
 @contextmanager
-def _bounded() -> Iterator[None]:
-    """A few macros or properties that each use the last twice would run for years, and xacro has no limit itself."""
-    walk, evaluate, elements, characters = xacro.eval_all, xacro.eval_text, 0, 0
+def _expansion_limits() -> Iterator[None]:
+    """Patch xacro so that it stops when its output passes the limits on elements and on text.
 
-    parse = xacro.parse
+    A few macros or properties that each use the previous one twice would run for years, and xacro has no limit itself.
+    """
+    original_eval_all = xacro.eval_all
+    original_eval_text = xacro.eval_text
+    original_parse = xacro.parse
+    elements = 0
+    characters = 0
 
-    def parse_checked(text: Any, filename: str | None = None) -> Any:
-        """Included files are read as the first one is."""
-        return _read_xml(Path(filename)) if filename and Path(filename).is_file() else parse(text, filename)
+    def checked_parse(text: Any, filename: str | None = None) -> Any:
+        """Read an included file with the same checks as the main one."""
+        if filename and Path(filename).is_file():
+            return _read_xml(Path(filename))
+        return original_parse(text, filename)
 
-    def walk_counted(*arguments: Any) -> Any:
+    def counted_eval_all(*arguments: Any) -> Any:
         nonlocal elements
-        if (elements := elements + 1) > limits.XACRO_ELEMENTS:
+        elements += 1
+        if elements > limits.XACRO_ELEMENTS:
             raise InputError(f"it grows past the limit of {limits.XACRO_ELEMENTS:,} elements")
-        return walk(*arguments)
+        return original_eval_all(*arguments)
 
-    def evaluate_counted(*arguments: Any) -> Any:
+    def counted_eval_text(*arguments: Any) -> Any:
         nonlocal characters
-        value = evaluate(*arguments)
-        if (characters := characters + (len(value) if isinstance(value, str) else 1)) > limits.DESCRIPTION_BYTES:
+        value = original_eval_text(*arguments)
+        characters += len(value) if isinstance(value, str) else 1
+        if characters > limits.DESCRIPTION_BYTES:
             raise InputError(f"it grows past the limit of {limits.DESCRIPTION_BYTES // limits.MB} MB")
         return value
 
-    xacro.eval_all, xacro.eval_text, xacro.parse = walk_counted, evaluate_counted, parse_checked
+    xacro.eval_all = counted_eval_all
+    xacro.eval_text = counted_eval_text
+    xacro.parse = checked_parse
     try:
         yield
     finally:
-        xacro.eval_all, xacro.eval_text, xacro.parse = walk, evaluate, parse
+        xacro.eval_all = original_eval_all
+        xacro.eval_text = original_eval_text
+        xacro.parse = original_parse
 
 
 def _run_xacro(path: Path, text: str, given: Mapping[str, str]) -> tuple[minidom.Document, dict[str, str]]:
-    arguments = _Arguments(given)
+    arguments = _TrackedArguments(given)
     xacro.init_stacks(str(path.absolute()))  # includes are relative to the file, not to the working folder
     try:
-        with _bounded():
+        with _expansion_limits():
             document = XacroDoc.from_string(text, subargs=arguments, resolve_packages=False).dom
     except Exception as error:  # xacro evaluates the file's expressions, which can raise anything
         cause = " ".join(str(error).split())[:300]
-        cause = (
-            "its macros pass the limit of recursion, which is near 200 deep" if "recursion depth" in cause else cause
-        )
+        if "recursion depth" in cause:
+            cause = "its macros pass the limit of recursion, which is near 200 deep"
         raise InputError(f"{path}: xacro could not expand it: {cause}; correct the file or its parameters") from error
     return document, {name: str(arguments[name]) for name in list(arguments.used) if name in arguments}
 
 
-def _locate(filename: str, files: Sequence[Path]) -> str:
-    """An absolute path. A package that cannot be found stays as written, for the engine's loader to report."""
+def _locate_mesh(filename: str, files: Sequence[Path]) -> str:
+    """Return a mesh's absolute path. One in an unknown package stays as written, for the engine's loader to report."""
     if not filename.startswith("package://"):
         candidates = [file.parent / filename.removeprefix("file://") for file in files]
         found = sorted({str(candidate.resolve()) for candidate in candidates if candidate.exists()})

@@ -18,37 +18,41 @@ TOUCHING = 2e-9
 
 
 def sphere_centres(support: Support) -> Array:
-    """The centres of a support's spheres, in its link's frame."""
+    """Return the centres of a support's spheres, in its link's frame."""
     axle = axis_angle((0, 0, 1), support.heading)[:, 1]
     return np.array(support.xyz) + np.outer(support.offsets, axle)
 
 
 def support_gaps(robot: Robot, frames: list[Frame], support: Support) -> Array:
-    """The height of each of a support's spheres above the ground, along the last axis."""
+    """Return the height of each of a support's spheres above the ground, along the last axis."""
     frame = frames[robot.link_index(support.link)]
     return np.stack([frame.point(centre)[..., 2] for centre in sphere_centres(support)], axis=-1) - support.radius
 
 
 def clearance(robot: Robot, frames: list[Frame]) -> float | None:
-    """The height of the lowest support or, with none, of the lowest collision shape."""
-    gaps = [support_gaps(robot, frames, support).min() for support in robot.tagged(Support)] or [
-        heights(shape, frame) for link, frame in zip(robot.links, frames, strict=True) for shape in link.collisions
-    ]
+    """Return the height of the lowest support or, with none, of the lowest collision shape; otherwise None."""
+    gaps = [support_gaps(robot, frames, support).min() for support in robot.tagged(Support)]
+    if not gaps:
+        pairs = zip(robot.links, frames, strict=True)
+        gaps = [heights(shape, frame) for link, frame in pairs for shape in link.collisions]
     return float(min(gaps)) if gaps else None
 
 
 def require_mesh(shape: Shape) -> None:
+    """Raise an `InputError` if a mesh's file does not exist."""
     if not Path(shape.file).is_file():
         raise InputError(f"<mesh>: cannot find '{shape.file}'; correct filename, which is relative to the robot file")
 
 
 def heights(shape: Shape, frame: Frame) -> Array:
-    """The height of a shape's lowest point, for one pose of its link or for rows of them."""
-    up, height = (frame.rotation @ shape.rotation)[..., 2, :], frame.point(shape.xyz)[..., 2]
+    """Return the height of a shape's lowest point, for one pose of its link or for rows of them."""
+    up = (frame.rotation @ shape.rotation)[..., 2, :]  # the world's z axis, in the shape's axes
+    height = frame.point(shape.xyz)[..., 2]
     if shape.kind == "box":
         return height - np.abs(up) @ shape.size / 2
     if shape.kind == "cylinder":
-        return height - shape.size[0] * np.hypot(up[..., 0], up[..., 1]) - shape.size[1] * np.abs(up[..., 2]) / 2
+        radius, length = shape.size
+        return height - radius * np.hypot(up[..., 0], up[..., 1]) - length * np.abs(up[..., 2]) / 2
     if shape.kind == "sphere":
         return height - shape.size[0]
     require_mesh(shape)
@@ -58,6 +62,7 @@ def heights(shape: Shape, frame: Frame) -> Array:
 
 @lru_cache(maxsize=64)
 def _vertices(file: str, modified: int) -> Array:
+    """Read a mesh's vertices. The time `modified` serves only to renew the cache when the file changes."""
     try:
         vertices = np.asarray(trimesh.load(file, force="mesh").vertices)
     except Exception as error:  # each of trimesh's format readers has errors of its own

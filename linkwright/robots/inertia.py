@@ -1,4 +1,4 @@
-"""Refusing inertias that cannot be simulated. Neither solver integrates with the numeric mass matrix here."""
+"""The numeric mass matrix, and checks that refuse impossible inertias. Neither solver integrates with this matrix."""
 
 from dataclasses import replace
 
@@ -11,8 +11,8 @@ from linkwright.core.rotations import rotate_inverse
 from linkwright.robots.description import Robot
 from linkwright.robots.kinematics import link_frames
 
-_ROUNDING = 1e-6  # moments of a thin plate typed to seven digits can miss the triangle inequality by this share
-_POINT = 1e-16  # m²; below its mass times this, a moment is an exporter's round-off
+_ROUNDING = 1e-6  # moments of a thin plate typed to seven digits can miss the triangle inequality by this fraction
+_NEGLIGIBLE = 1e-16  # m²; a moment below the link's mass times this is an exporter's round-off
 
 
 class MasslessBase(InputError):
@@ -20,40 +20,49 @@ class MasslessBase(InputError):
 
 
 def with_possible_inertias(robot: Robot, repair: bool) -> Robot:
-    """A real body's mass has a second moment of zero or more along every axis. A repair sets negative ones to zero."""
-    links, notes = list(robot.links), list(robot.notes)
+    """Return the robot if a real body could have each link's inertia. Otherwise refuse it, or repair it if asked to.
+
+    A real body's mass has a second moment of zero or more along every axis. A repair sets negative ones to zero.
+    """
+    links = list(robot.links)
+    notes = list(robot.notes)
     for index, link in enumerate(links):
-        moments, axes = np.linalg.eigh(link.inertia)
-        spread = moments.sum() / 2 - moments
-        floor = _POINT * link.mass
-        if 2 * spread[2] >= -_ROUNDING * moments[2] - floor and moments[0] >= -1e-12 * moments[2] - floor:
+        moments, axes = np.linalg.eigh(link.inertia)  # in ascending order
+        second_moments = moments.sum() / 2 - moments
+        negligible = _NEGLIGIBLE * link.mass
+        meets_triangle_inequality = 2 * second_moments[2] >= -_ROUNDING * moments[2] - negligible
+        none_negative = moments[0] >= -1e-12 * moments[2] - negligible
+        if meets_triangle_inequality and none_negative:
             continue
-        mended = spread.clip(min=0).sum() - spread.clip(min=0)
-        before, after = (", ".join(f"{moment:.6g}" for moment in each) for each in (moments, mended))
+        repaired = second_moments.clip(min=0).sum() - second_moments.clip(min=0)
+        before = ", ".join(f"{moment:.6g}" for moment in moments)
+        after = ", ".join(f"{moment:.6g}" for moment in repaired)
         if not repair:
             raise InputError(
                 f"link '{link.name}' <inertia>: no body has the principal moments {before}; none may be negative or "
                 f"exceed the sum of the other two. Correct them, or set repair_inertia = true to use {after}"
             )
-        links[index] = replace(link, inertia=frozen(axes * mended @ axes.T))
+        links[index] = replace(link, inertia=frozen(axes * repaired @ axes.T))
         notes.append(f"repaired link '{link.name}': its principal moments {before} became {after} kg·m²")
     return replace(robot, links=tuple(links), notes=tuple(notes))
 
 
 def unit_motions(robot: Robot, positions: Array) -> list[Frame]:
-    """Link frames with one row of velocity for each coordinate: the root's six, then the independent joints."""
+    """Return the link frames with their Jacobians, for a root at the world's origin and the given joint positions.
+
+    Each frame's velocities have one row for unit speed of each coordinate: the root's six, then the independent joints.
+    """
     unit = np.eye(6 + len(robot.independent))
     root = Frame(np.zeros(3), np.eye(3), unit[:, :3], unit[:, 3:6])
     return link_frames(robot, root, positions, unit[:, 6:] @ robot.gearing[0].T)
 
 
 def mass_matrix(robot: Robot, motions: list[Frame]) -> Array:
+    """Return the mass matrix in the coordinates of `motions`, which come from `unit_motions`."""
     matrix = np.zeros((len(motions[0].velocity),) * 2)
     for link, frame in zip(robot.links, motions, strict=True):
-        linear, angular = (
-            frame.velocity_at(frame.point(link.com)),
-            rotate_inverse(frame.rotation, frame.angular_velocity),
-        )
+        linear = frame.velocity_at(frame.point(link.com))
+        angular = rotate_inverse(frame.rotation, frame.angular_velocity)
         matrix += link.mass * linear @ linear.T + angular @ link.inertia @ angular.T
     return matrix
 
@@ -65,10 +74,12 @@ def check_inertia(robot: Robot, positions: Array, free_base: bool) -> None:
     scale = np.sqrt(np.maximum(np.diag(matrix), 1e-300))
     values, vectors = np.linalg.eigh(matrix / np.outer(scale, scale))
     if len(values) and values[0] < 1e-13:
-        if first + np.abs(vectors[:, 0]).argmax() < 6 or (free_base and np.abs(vectors[:6, 0]).max() > 1e-6):
+        massless_motion = np.abs(vectors[:, 0])
+        coordinate = first + massless_motion.argmax()
+        if coordinate < 6 or (free_base and massless_motion[:6].max() > 1e-6):
             raise MasslessBase(
                 f"link '{robot.links[0].name}' can move without moving any mass; give it an <inertial> with mass and "
                 'moments, or set world.base = "fixed"'
             )
-        name = robot.independent[first + np.abs(vectors[:, 0]).argmax() - 6]
+        name = robot.independent[coordinate - 6]
         raise InputError(f"joint '{name}' moves no mass; give its child link an <inertial>, or make the joint fixed")

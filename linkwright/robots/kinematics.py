@@ -14,23 +14,50 @@ from linkwright.robots.description import Robot
 
 @dataclass(frozen=True)
 class RobotState:
-    """The root's frame, and the positions and speeds of the moving joints."""
+    """The state of a robot: its root link's pose and velocity, and the positions and speeds of its moving joints.
+
+    The shapes below are for one instant, such as `scenario.start`. A state that holds many, such as one for each
+    sample of a run, has a leading axis on every array, and can be indexed.
+    """
 
     root: Frame
+    """The root link's pose and velocity, in world axes."""
     positions: Array
+    """The joint positions in rad or m, in the order of `robot.joint_names`, of shape (joints,)."""
     speeds: Array
+    """The joint speeds in rad/s or m/s, in the same order, of shape (joints,)."""
 
     def __getitem__(self, rows: int | slice) -> "RobotState":
-        """Rows of a posture that holds one for each time."""
+        """Select one instant, or a slice of them, from a state that holds many."""
         root = self.root
         frame = Frame(root.xyz[rows], root.rotation[rows], root.velocity[rows], root.angular_velocity[rows])
         return RobotState(frame, self.positions[rows], self.speeds[rows])
 
     def frames(self, robot: Robot) -> list[Frame]:
+        """Compute the forward kinematics.
+
+        Args:
+            robot: The robot whose state this is.
+
+        Returns:
+            The world pose and velocity of every link, in the order of `robot.link_names`.
+        """
         return link_frames(robot, self.root, self.positions, self.speeds)
 
     def point(self, robot: Robot, link: str, xyz: ArrayLike) -> Array:
-        """The world position of a point that a user gives in a link's frame."""
+        """Return the world position of a point of a link.
+
+        Args:
+            robot: The robot whose state this is.
+            link: The link's name.
+            xyz: The point in the link's frame, in m, of shape (3,), or with one row for each instant.
+
+        Returns:
+            The position in m, of shape (3,), or with one row for each instant.
+
+        Raises:
+            InputError: There is no such link, or `xyz` is not numbers of a fitting shape.
+        """
         frame = self.frames(robot)[robot.link_index(link)]
         try:
             return frame.point(xyz)
@@ -38,14 +65,21 @@ class RobotState:
             raise InputError(f"xyz: got {xyz!r}; give three coordinates in the frame of link '{link}'") from None
 
     def centre_of_mass(self, robot: Robot) -> Array:
+        """Return the world position of the whole robot's centre of mass.
+
+        Args:
+            robot: The robot whose state this is.
+
+        Returns:
+            The position in m, of shape (3,), or with one row for each instant.
+        """
         pairs = zip(robot.links, self.frames(robot), strict=True)
-        return (
-            np.sum(np.broadcast_arrays(*(link.mass * frame.point(link.com) for link, frame in pairs)), 0) / robot.mass
-        )
+        first_moments = [link.mass * frame.point(link.com) for link, frame in pairs]
+        return np.sum(np.broadcast_arrays(*first_moments), 0) / robot.mass
 
 
 def carrying_joints(robot: Robot) -> Array:
-    """One row a link and one column a moving joint: 1 where the joint is between the link and the root, else 0."""
+    """Return a (links, moving joints) matrix with 1 where the joint lies between the link and the root, else 0."""
     rows = {robot.link_names[0]: np.zeros(len(robot.moving))}
     for joint in robot.joints:
         rows[joint.child] = rows[joint.parent] + [other is joint for other in robot.moving]
@@ -53,18 +87,25 @@ def carrying_joints(robot: Robot) -> Array:
 
 
 def link_frames(robot: Robot, root: Frame, positions: Array, speeds: Array) -> list[Frame]:
-    """The frame of every link, given the root's and those of the moving joints."""
-    frames, column = {robot.links[0].name: root}, 0
+    """Return the frame of every link, given the root's frame and the positions and speeds of the moving joints."""
+    frames = {robot.links[0].name: root}
+    column = 0
     for joint in robot.joints:
         parent = frames[joint.parent]
-        xyz, rotation = parent.point(joint.xyz), parent.rotation @ joint.rotation
-        sliding, spin = np.zeros(3), parent.angular_velocity
+        xyz = parent.point(joint.xyz)
+        rotation = parent.rotation @ joint.rotation
+        sliding_velocity = np.zeros(3)
+        angular_velocity = parent.angular_velocity
         if joint.kind != "fixed":
-            axis, position, speed = rotate(rotation, joint.axis), positions[..., column], speeds[..., column, None]
+            axis = rotate(rotation, joint.axis)
+            position = positions[..., column]
+            speed = speeds[..., column, None]
             column += 1
             if joint.kind == "prismatic":
-                xyz, sliding = xyz + axis * position[..., None], axis * speed
+                xyz = xyz + axis * position[..., None]
+                sliding_velocity = axis * speed
             else:
-                rotation, spin = rotation @ axis_angle(joint.axis, position), spin + axis * speed
-        frames[joint.child] = Frame(xyz, rotation, parent.velocity_at(xyz) + sliding, spin)
+                rotation = rotation @ axis_angle(joint.axis, position)
+                angular_velocity = angular_velocity + axis * speed
+        frames[joint.child] = Frame(xyz, rotation, parent.velocity_at(xyz) + sliding_velocity, angular_velocity)
     return list(frames.values())

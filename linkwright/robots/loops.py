@@ -17,6 +17,7 @@ CLOSED = 1e-12
 """The gap, in metres and radians, at which a loop counts as closed."""
 
 _ITERATIONS = 200
+_JOINT_ROWS = slice(6, None)  # the velocities of `unit_motions` begin with the root's six rows
 
 
 def with_both_axes(robot: Robot) -> Robot:
@@ -24,21 +25,23 @@ def with_both_axes(robot: Robot) -> Robot:
 
     def complete(tag: Loop) -> Loop:
         frames = unit_motions(robot, np.zeros(len(robot.moving)))
-        near, far = (frames[robot.link_index(link)].rotation for link in (tag.link, tag.to_link))
-        return tag.model_copy(update={"to_axis": tuple((far.T @ near @ np.array(tag.axis)).round(15).tolist())})
+        rotation = frames[robot.link_index(tag.link)].rotation
+        to_rotation = frames[robot.link_index(tag.to_link)].rotation
+        to_axis = to_rotation.T @ rotation @ np.array(tag.axis)
+        return tag.model_copy(update={"to_axis": tuple(to_axis.round(15).tolist())})
 
-    tags = (complete(t) if isinstance(t, Loop) and t.axis and not t.to_axis else t for t in robot.tags)
+    tags = (complete(tag) if isinstance(tag, Loop) and tag.axis and not tag.to_axis else tag for tag in robot.tags)
     return replace(robot, tags=tuple(tags))
 
 
 def size(robot: Robot) -> float:
-    """A length typical of the robot, which puts gaps in angle and in position on one scale."""
+    """Return a length typical of the robot, which puts gaps in angle and in position on one scale."""
     offsets = [joint.xyz for joint in robot.joints] + [np.array(loop.xyz) for loop in robot.tagged(Loop)]
     return max(float(np.linalg.norm(offset)) for offset in offsets) or 1.0
 
 
 def gaps(robot: Robot, frames: list[Frame]) -> Array:
-    """The distance between the two ends of each loop, along the last axis."""
+    """Return the distance between the two ends of each loop, along the last axis."""
     ends = [
         frames[robot.link_index(loop.link)].point(loop.xyz) - frames[robot.link_index(loop.to_link)].point(loop.to_xyz)
         for loop in robot.tagged(Loop)
@@ -47,72 +50,100 @@ def gaps(robot: Robot, frames: list[Frame]) -> Array:
 
 
 class Closure:
-    """The loop equations, as functions of the independent joints. Lengths count in units of the robot's size."""
+    """The loop-closure equations, as functions of the shape: the positions of the independent joints.
+
+    Lengths are measured in units of the robot's size, so that they can be compared with angles.
+    """
 
     def __init__(self, robot: Robot) -> None:
-        self.robot, self.loops, self.size = robot, robot.tagged(Loop), size(robot)
+        self.robot = robot
+        self.loops = robot.tagged(Loop)
+        self.size = size(robot)
         self.units = np.array([self.size if robot.moving[i].kind == "prismatic" else 1.0 for i in robot.leaders])
-        """The change in each joint that counts as 1."""
+        """The unit of each joint's position: the robot's size if it is prismatic, and otherwise one radian."""
 
     def motions(self, shape: Array) -> list[Frame]:
-        return unit_motions(self.robot, self.robot.gearing[0] @ shape + self.robot.gearing[1])
+        """Return the `unit_motions` of the robot at a shape."""
+        gearing, offset = self.robot.gearing
+        return unit_motions(self.robot, gearing @ shape + offset)
 
     def __call__(self, shape: Array) -> tuple[Array, Array]:
-        """Six residuals a loop, and their derivatives by shape / units."""
-        frames, rows = self.motions(shape), []
+        """Return the residuals, and their Jacobian with respect to shape / units.
+
+        Each loop has six residuals: the difference between its two ends in position, and then in hinge axis.
+        """
+        frames = self.motions(shape)
+        differences = []
         for loop in self.loops:
-            ends = []
-            for link, xyz, axis in ((loop.link, loop.xyz, loop.axis), (loop.to_link, loop.to_xyz, loop.to_axis)):
-                frame = frames[self.robot.link_index(link)]
-                point, direction = frame.point(xyz), rotate(frame.rotation, axis or (0, 0, 0))
-                position = np.vstack([point, frame.velocity_at(point)[6:]]) / self.size
-                ends.append(np.hstack([position, np.vstack([direction, cross(frame.angular_velocity, direction)[6:]])]))
-            rows.append(ends[0] - ends[1])
-        table = np.hstack(rows).T
-        return table[:, 0], table[:, 1:] * self.units
+            near_end = self._loop_end(frames[self.robot.link_index(loop.link)], loop.xyz, loop.axis)
+            far_end = self._loop_end(frames[self.robot.link_index(loop.to_link)], loop.to_xyz, loop.to_axis)
+            differences.append(near_end - far_end)
+        table = np.hstack(differences).T
+        residuals, jacobian = table[:, 0], table[:, 1:]
+        return residuals, jacobian * self.units
+
+    def _loop_end(self, frame: Frame, xyz: Sequence[float], axis: Sequence[float] | None) -> Array:
+        """Return the position and axis of one end of a loop as a row, above one row of derivatives for each joint."""
+        point = frame.point(xyz)
+        direction = rotate(frame.rotation, axis or (0, 0, 0))
+        position_rows = np.vstack([point, frame.velocity_at(point)[_JOINT_ROWS]]) / self.size
+        direction_rows = np.vstack([direction, cross(frame.angular_velocity, direction)[_JOINT_ROWS]])
+        return np.hstack([position_rows, direction_rows])
 
     def approach(self, guess: Array, free: Array) -> tuple[Array, float]:
-        """The nearest closed shape, moving only along the columns of `free`, and the residual left.
+        """Return the nearest closed shape along the columns of `free`, by Levenberg–Marquardt, and its residual's norm.
 
         Damping by the squared residual keeps every step short, so the guess's branch is kept, and it still converges
         quadratically where the equations are redundant.
         """
-        shape, best = guess.copy(), (guess, np.inf)
+        shape = guess.copy()
+        best_shape, best_error = guess, np.inf
         for _ in range(_ITERATIONS):
             residual, jacobian = self(shape)
-            if (error := float(np.linalg.norm(residual))) < best[1]:
-                best = shape.copy(), error
+            error = float(np.linalg.norm(residual))
+            if error < best_error:
+                best_shape, best_error = shape.copy(), error
             elif error < CLOSED:
                 break
             if error < 1e-15 or not free.size:
                 break
             left, values, right = np.linalg.svd(jacobian @ free, full_matrices=False)
             shape -= self.units * (free @ right.T @ (values * (residual @ left) / (values**2 + error**2 + 1e-20)))
-        return best
+        return best_shape, best_error
 
     def close(self, guess: Array, held: Sequence[int]) -> Array:
-        """Assemble the robot around the joints that are `held`."""
+        """Return the closed shape near `guess` in which the joints with the indices `held` have not moved."""
         free = np.delete(np.eye(len(guess)), list(held), axis=1)
         shape, error = self.approach(guess, free)
         if error > CLOSED:  # links in a line are a saddle of the gap, from which no direction is better than another
             nudge = 0.1 * self.units * (free @ np.random.default_rng(0).normal(size=free.shape[1]))
-            shape, error = min((shape, error), self.approach(shape + nudge, free), key=lambda found: found[1])
+            nudged_shape, nudged_error = self.approach(shape + nudge, free)
+            if nudged_error < error:
+                shape, error = nudged_shape, nudged_error
         if error * max(self.size, 1.0) > CLOSED * max(1.0, self.size / 10):
-            residuals = self(shape)[0].reshape(-1, 2, 3)
-            worst = int((residuals**2).sum(axis=(1, 2)).argmax())
-            (gap, twist), loop = np.linalg.norm(residuals[worst], axis=1), self.loops[worst]
-            names = ", ".join(f"'{self.robot.independent[index]}'" for index in held)
-            raise InputError(
-                f"the loop from '{loop.link}' to '{loop.to_link}' cannot close: a gap of {gap * self.size:.3g} m"
-                + (f" and {twist:.3g} rad" * bool(twist > 1e-9))
-                + (f" remains with {names} held" if names else " remains")
-                + "; check the lengths and axes, or start nearer a closed pose"
-            )
+            raise InputError(self._describe_gap(shape, held))
         return shape
 
+    def _describe_gap(self, shape: Array, held: Sequence[int]) -> str:
+        """Return the message for the loop that is furthest from closing."""
+        residuals, _ = self(shape)
+        residuals = residuals.reshape(-1, 2, 3)
+        worst = int((residuals**2).sum(axis=(1, 2)).argmax())
+        loop = self.loops[worst]
+        gap, misalignment = np.linalg.norm(residuals[worst], axis=1)
+        message = f"the loop from '{loop.link}' to '{loop.to_link}' cannot close: a gap of {gap * self.size:.3g} m"
+        if misalignment > 1e-9:
+            message += f" and {misalignment:.3g} rad"
+        message += " remains"
+        names = ", ".join(f"'{self.robot.independent[index]}'" for index in held)
+        if names:
+            message += f" with {names} held"
+        return f"{message}; check the lengths and axes, or start nearer a closed pose"
+
     def speeds(self, shape: Array, given: Array, held: Sequence[int]) -> Array:
-        """The least speeds of the other joints that keep the loops closed."""
-        jacobian, speeds = self(shape)[1], given / self.units
+        """Return the speeds `given`, with the least change to the joints not `held` that keeps the loops closed."""
+        _, jacobian = self(shape)
+        speeds = given / self.units
         others = np.delete(np.arange(len(shape)), list(held))
         speeds[others] -= np.linalg.lstsq(jacobian[:, others], jacobian @ speeds, rcond=1e-9)[0]
         if np.linalg.norm(jacobian @ speeds) > 1e-3 * np.linalg.norm(speeds):

@@ -1,4 +1,4 @@
-"""Telling a `wheel` tag, which is a passive skate, from a wheel that a motor turns."""
+"""Distinguishing a `wheel` tag, which is a passive skate, from a wheel that a motor turns."""
 
 import numpy as np
 
@@ -13,27 +13,28 @@ _PARALLEL = 0.02  # the sine of the angle between an axle and a joint's axis; π
 
 
 def driven_wheel(plant: Plant) -> str | None:
-    """The reason to refuse a robot in which a drive spins a link about the axle of its own `wheel` tag, if it has one.
+    """Return the reason to refuse a robot whose drive spins a link about the axle of its own `wheel` tag, or None.
 
     The tag has no grip along the rolling direction, so the link would spin and the robot would stay where it is.
     """
     robot = plant.robot
-    wheels = robot.tagged(Wheel) if plant.ground and plant.joints else ()
-    if not wheels:
+    wheels = robot.tagged(Wheel)
+    if not (wheels and plant.ground and plant.joints):
         return None
     frames = dict(zip(robot.link_names, unit_motions(robot, np.zeros(len(robot.moving))), strict=True))
     for wheel in wheels:
-        part, frame = _welded_to(robot, wheel.link), frames[wheel.link]
+        rigid_group = _welded_to(robot, wheel.link)
+        frame = frames[wheel.link]
         axle = frame.rotation @ axis_angle((0, 0, 1), wheel.yaw)[:, 1]
-        joints = [joint for joint in robot.moving if part & {joint.parent, joint.child}]
-        spins = all(
+        joints = [joint for joint in robot.moving if rigid_group & {joint.parent, joint.child}]
+        only_spins_about_axle = all(
             joint.kind != "prismatic"
             and np.linalg.norm(cross(axle, frames[joint.child].rotation @ joint.axis)) < _PARALLEL
             and np.linalg.norm(cross(axle, frames[joint.child].xyz - frame.point(wheel.xyz))) < 0.1 * wheel.radius
             for joint in joints
         )
         driven = [joint for joint in joints if (joint.mimic.leader if joint.mimic else joint.name) in plant.joints]
-        if spins and driven:
+        if only_spins_about_axle and driven:
             return (
                 f"joint '{driven[0].name}' spins link '{wheel.link}' about the axle of its <wheel>, but that tag is a "
                 "passive skate, which no motor can drive. A driven wheel needs a <rolling> constraint, which "
@@ -43,8 +44,8 @@ def driven_wheel(plant: Plant) -> str | None:
 
 
 def _welded_to(robot: Robot, link: str) -> set[str]:
-    """The names of the links that move as one with `link`."""
-    part = {robot.links[0].name: robot.links[0].name}
+    """Return the names of the links that fixed joints join to `link`, including itself."""
+    group_root = {robot.links[0].name: robot.links[0].name}
     for joint in robot.joints:
-        part[joint.child] = part[joint.parent] if joint.kind == "fixed" else joint.child
-    return {name for name, first in part.items() if first == part[link]}
+        group_root[joint.child] = group_root[joint.parent] if joint.kind == "fixed" else joint.child
+    return {name for name, root in group_root.items() if root == group_root[link]}

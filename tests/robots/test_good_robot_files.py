@@ -23,7 +23,9 @@ def load_text(folder, text, overrides=None):
 
 
 def test_values_are_those_of_the_file(cart):
-    body, (hinge,), (wheel,) = cart.robot.links[0], cart.robot.joints, cart.robot.tags
+    body = cart.robot.links[0]
+    (hinge,) = cart.robot.joints
+    (wheel,) = cart.robot.tags
     assert (body.mass, body.com.tolist(), cart.robot.mass) == (1.5, [0.1, 0, 0.02], 2.0)
     c, s = np.cos(0.3), np.sin(0.3)
     turned = [[0.02 + 0.01 * s * s, -0.01 * s * c, 0], [-0.01 * s * c, 0.02 + 0.01 * c * c, 0], [0, 0, 0.04]]
@@ -95,7 +97,8 @@ def test_meshes_are_found(filename, manifest, included, tmp_path):
     mesh = write(tmp_path / "kit" / "meshes" / "hull.stl", trimesh.creation.box().export(file_type="stl"))
     if manifest:
         write(tmp_path / "kit" / "package.xml", f"<package><name>{manifest}</name></package>")
-    urdf, place = edited(CART, BOX, f'<mesh filename="{filename}"/>'), "kit/urdf/cart.urdf"
+    urdf = edited(CART, BOX, f'<mesh filename="{filename}"/>')
+    place = "kit/urdf/cart.urdf"
     path = annotate(tmp_path, urdf, place) if included else write(tmp_path / place, urdf)
     assert mesh.samefile(lw.load(path).robot.links[0].visuals[0].file)
 

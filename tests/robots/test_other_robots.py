@@ -42,11 +42,15 @@ VALID = [name for name in FILES if name not in CAUSES]
 
 def mass_matrices(scenario, path):
     """The theory's and Pinocchio's, at a random shape. Pinocchio reads a mimic as a joint of its own."""
-    robot, peer = scenario.robot, pin.buildModelFromUrdf(str(path), pin.JointModelFreeFlyer())
-    (gearing, offset), shape = robot.gearing, np.random.default_rng(0).uniform(-1, 1, len(robot.independent))
+    robot = scenario.robot
+    peer = pin.buildModelFromUrdf(str(path), pin.JointModelFreeFlyer())
+    gearing, offset = robot.gearing
+    shape = np.random.default_rng(0).uniform(-1, 1, len(robot.independent))
     columns = [peer.joints[peer.getJointId(name)].idx_v for name in robot.joint_names]
-    moved, to_peer = np.zeros(peer.nv), np.eye(peer.nv, 6 + len(shape))
-    moved[columns], to_peer[columns, 6:] = gearing @ shape + offset, gearing
+    moved = np.zeros(peer.nv)
+    moved[columns] = gearing @ shape + offset
+    to_peer = np.eye(peer.nv, 6 + len(shape))
+    to_peer[columns, 6:] = gearing
     theirs = to_peer.T @ pin.crba(peer, peer.createData(), pin.integrate(peer, pin.neutral(peer), moved)) @ to_peer
     model, values = model_of(scenario.plant)
     return Terms(*Buffered(model.terms)(0, np.eye(3).ravel(), shape, 0, values)).mass.reshape(theirs.shape), theirs
@@ -54,7 +58,8 @@ def mass_matrices(scenario, path):
 
 @pytest.mark.parametrize("name", VALID)
 def test_a_valid_robot_runs_for_a_second_and_matches_pinocchio(name):
-    run = lw.simulate(scenario := lw.load(FILES[name]))
+    scenario = lw.load(FILES[name])
+    run = lw.simulate(scenario)
     assert run.time[-1] == 1 and np.abs(run.xyz).max() < 20
     np.testing.assert_allclose(*mass_matrices(scenario, FILES[name]), rtol=0, atol=1e-9)
 
