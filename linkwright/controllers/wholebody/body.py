@@ -3,11 +3,13 @@
 The velocity is ν = (V, θ̇): the root's twist (v, ω) in its own axes, then the speeds of the independent joints.
 """
 
+from typing import NamedTuple
+
 import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from linkwright.core.arrays import Array, cross, finite_vector
+from linkwright.core.arrays import Array, Vector, cross, finite_vector
 from linkwright.core.casadi_functions import Buffered, compile_function
 from linkwright.core.errors import InputError
 from linkwright.core.frames import Frame
@@ -17,124 +19,267 @@ from linkwright.elements import Loop
 from linkwright.robots.description import Robot
 from linkwright.robots.kinematics import RobotState, carrying_joints
 
+ROOT_DOFS = 6
+ROOT = slice(None, ROOT_DOFS)
+"""The root's twist V within ν."""
+JOINTS = slice(ROOT_DOFS, None)
+"""The joint speeds θ̇ within ν."""
+
+LINEAR = slice(0, 3)
+"""The linear velocity v within a twist."""
+ANGULAR = slice(3, 6)
+"""The angular velocity ω within a twist."""
+
+POSE_SIZE = 12
+"""A packed pose is a position followed by the rows of a rotation matrix."""
+POSITION = slice(0, 3)
+ROTATION = slice(3, POSE_SIZE)
+
 
 class LinkPoint:
-    """A point of a link, in world axes. Its body keeps it up to date, so copy what must last."""
+    """A point fixed in a link, with its pose and Jacobian in world axes. `Body.point` returns one.
+
+    The body overwrites these arrays in place whenever it moves, so copy any value that must last.
+    """
+
+    xyz: Array
+    """The point's world position in m, of shape (3,)."""
+    rotation: Array
+    """The rotation matrix from the link's axes to the world's, of shape (3, 3)."""
+    jacobian: Array
+    """The map from ν to the point's velocity (rows 0 to 2) and the link's angular velocity (rows 3 to 5).
+
+    Both are in world axes. The shape is (6, `body.size`).
+    """
+    packed: Array
+    """The flat buffer that `xyz`, `rotation` and `jacobian` are views of, in that order."""
 
     def __init__(self, size: int) -> None:
-        self.packed = packed = np.zeros(12 + 6 * size)
-        self.xyz, self.rotation = packed[:3], packed[3:12].reshape(3, 3)
-        self.jacobian = packed[12:].reshape(6, size)
-        """From ν to the point's velocity and the link's angular velocity."""
+        self.packed = np.zeros(POSE_SIZE + 6 * size)
+        self.xyz = self.packed[POSITION]
+        self.rotation = self.packed[ROTATION].reshape(3, 3)
+        self.jacobian = self.packed[POSE_SIZE:].reshape(6, size)
+
+
+class _MotionAxes(NamedTuple):
+    """The axes of the root's six degrees of freedom and then of the moving joints, in world coordinates."""
+
+    origins: list[ca.SX]
+    directions: list[ca.SX]
+    prismatic: list[bool]
 
 
 class Body:
-    """`xyz` and `rotation` are the root's pose, and `joints` the positions of the independent joints."""
+    """A kinematic model of a robot in one configuration, which `solve` plans for and `advance` moves.
+
+    Its velocity is ν = (V, θ̇): the root link's twist (v, ω) in its own axes, in m/s and rad/s, followed by the speeds
+    of the joints in `robot.independent`. The array attributes are overwritten in place whenever the body moves, so
+    copy any value that must last, and use `place` or `advance` to change them.
+
+    Args:
+        robot: The robot, such as `scenario.robot`.
+        posture: The configuration to start in, such as `scenario.start`. Its velocities are ignored.
+
+    Raises:
+        InputError: The robot has closed loops.
+    """
+
+    robot: Robot
+    """The robot's description."""
+    size: int
+    """The length of ν: 6 plus the number of independent joints."""
+    xyz: Array
+    """The root link's world position in m, of shape (3,)."""
+    rotation: Array
+    """The rotation matrix from the root link's axes to the world's, of shape (3, 3)."""
+    joints: Array
+    """The positions of the joints in `robot.independent`, in rad or m, of shape (size − 6,)."""
+    centre: Array
+    """The world position of the centre of mass in m, of shape (3,)."""
+    centre_jacobian: Array
+    """The map from ν to the velocity of the centre of mass in world axes, of shape (3, size)."""
 
     def __init__(self, robot: Robot, posture: RobotState) -> None:
         if robot.tagged(Loop):
             raise InputError(f"robot '{robot.name}' has closed loops, and whole-body control needs a tree")
-        self.robot, self.size = robot, 6 + len(robot.independent)
-        add_tree_parameters(parameters := Parameters(), robot)
+        self.robot = robot
+        self.size = ROOT_DOFS + len(robot.independent)
+        parameters = Parameters()
+        add_tree_parameters(parameters, robot)
         self._tree = Tree(robot, parameters.constants())
-        self._spread = ca.diagcat(ca.DM.eye(6), ca.sparsify(ca.DM(robot.gearing[0])))
-        self._carried = np.hstack([np.ones((len(robot.links), 6)), carrying_joints(robot)])
-        """For each link, 1 for the axes that move it: the root's six, then the moving joints."""
+        gearing, _ = robot.gearing
+        self._axis_speeds = ca.diagcat(ca.DM.eye(ROOT_DOFS), ca.sparsify(ca.DM(gearing)))
+        """The map from ν to the speed of each motion axis: the root's six, then all the moving joints."""
+        self._moved_by = np.hstack([np.ones((len(robot.links), ROOT_DOFS)), carrying_joints(robot)])
+        """One row for each link, with 1 for the motion axes that move it and 0 for the others."""
         self._points: dict[tuple[str, tuple[float, ...]], LinkPoint] = {}
-        now, self.centre = np.zeros(6 + self.size), np.zeros(3)
-        self.xyz, self.rotation, self.joints = now[:3], now[3:12].reshape(3, 3), now[12:]
-        self.centre_jacobian, self._twists = np.zeros((3, self.size)), np.zeros((6, 6 + len(robot.moving)))
-        self._results = [now, self.centre, self.centre_jacobian.ravel(), self._twists.ravel()]
+
+        configuration = np.zeros(POSE_SIZE + len(robot.independent))
+        self.xyz = configuration[POSITION]
+        self.rotation = configuration[ROTATION].reshape(3, 3)
+        self.joints = configuration[POSE_SIZE:]
+        self.centre = np.zeros(3)
+        self.centre_jacobian = np.zeros((3, self.size))
+        self._unit_twists = np.zeros((6, ROOT_DOFS + len(robot.moving)))
+        """The twist of each motion axis at unit speed, taken at the world's origin."""
+        self._outputs = [configuration, self.centre, self.centre_jacobian.ravel(), self._unit_twists.ravel()]
         self._compile()
         self.place(posture)
 
     def place(self, posture: RobotState) -> None:
+        """Put the body in a configuration, and update every pose and Jacobian.
+
+        Args:
+            posture: The root's pose and the joint positions, such as `scenario.start` or a controller's
+                `state.posture`. Its velocities are ignored.
+        """
         root = posture.root
-        self._call.inputs[0][:] = np.concatenate(
-            [root.xyz, root.rotation.ravel(), posture.positions[self.robot.leaders]]
-        )
+        configuration, _ = self._kinematics.inputs
+        configuration[:] = np.concatenate([root.xyz, root.rotation.ravel(), posture.positions[self.robot.leaders]])
         self.advance(0.0, 0.0)
 
     def advance(self, velocity: ArrayLike, period: float) -> None:
-        """Move at ν for `period` seconds."""
-        (state, motion), call = self._call.inputs, self._call
-        np.multiply(velocity, period, out=motion)
-        call.run()
-        state[:] = call.outputs[0]
+        """Move the body by one step, and update every pose and Jacobian.
+
+        Args:
+            velocity: The velocity ν, of shape (size,), such as the `velocity` of the step that `solve` returned.
+            period: How long to move for, in s.
+        """
+        kinematics = self._kinematics
+        configuration, displacement = kinematics.inputs
+        np.multiply(velocity, period, out=displacement)
+        kinematics.run()
+        configuration[:] = kinematics.outputs[0]
 
     @property
     def posture(self) -> RobotState:
+        """A copy of the present configuration, with the positions of all moving joints and zero velocities."""
         gearing, offset = self.robot.gearing
         root = Frame(self.xyz.copy(), self.rotation.copy(), np.zeros(3), np.zeros(3))
         return RobotState(root, gearing @ self.joints + offset, 0 * offset)
 
-    def point(self, link: str, xyz: ArrayLike = (0.0, 0.0, 0.0)) -> LinkPoint:
-        """A point given in a link's frame. The first request for one takes some milliseconds."""
+    def point(self, link: str, xyz: Vector = (0.0, 0.0, 0.0)) -> LinkPoint:
+        """Return a point of a link, which the body keeps up to date from then on.
+
+        The first request for a point recompiles the kinematics, which takes some milliseconds. Later requests return
+        the same object.
+
+        Args:
+            link: The link's name.
+            xyz: The point in the link's frame, in m. The default is the link's origin.
+
+        Returns:
+            The point's world position, its link's rotation, and its Jacobian.
+
+        Raises:
+            InputError: There is no such link, or `xyz` is not three finite numbers.
+        """
         key = link, xyz if isinstance(xyz, tuple) else tuple(np.ravel(xyz).tolist())
         if key not in self._points:
-            self.robot.link_index(link)
+            self.robot.link_index(link)  # refuses an unknown name
             finite_vector("xyz", xyz, 3)
-            posture, self._points[key] = self.posture, LinkPoint(self.size)
+            posture = self.posture
+            self._points[key] = LinkPoint(self.size)
             self._compile()
             self.place(posture)
         return self._points[key]
 
-    def rates_along(self, links: NDArray[np.int_], places: Array, directions: Array) -> Array:
-        """Rows from ν to the speed along each direction of each link's material at each world position."""
-        rows = np.concatenate([directions, cross(places, directions)], axis=1) @ self._twists * self._carried[links]
-        return np.concatenate([rows[:, :6], rows[:, 6:] @ self.robot.gearing[0]], axis=1)
+    def directional_jacobian(self, links: NDArray[np.int_] | list[int], points: Array, directions: Array) -> Array:
+        """Return the map from ν to the speeds of n points along n directions.
+
+        Unlike `point`, this compiles nothing, so it suits points that change at every step.
+
+        Args:
+            links: For each point, the index in `robot.link_names` of the link that it moves with, of shape (n,).
+            points: The world positions in m, of shape (n, 3).
+            directions: Unit vectors in world axes, of shape (n, 3).
+
+        Returns:
+            A matrix of shape (n, size), whose product with ν is in m/s.
+        """
+        unit_wrenches = np.concatenate([directions, cross(points, directions)], axis=1)
+        rows = unit_wrenches @ self._unit_twists * self._moved_by[links]
+        gearing, _ = self.robot.gearing
+        return np.concatenate([rows[:, ROOT], rows[:, JOINTS] @ gearing], axis=1)
 
     def _compile(self) -> None:
-        tree, motion = self._tree, ca.SX.sym("motion", self.size)
-        state = ca.vertcat(tree.xyz, ca.vec(tree.rotation.T), tree.shape)
-        origins, axes, sliding = self._axes()
+        """Compile the function that displaces the configuration and writes every pose and Jacobian at the new one.
 
-        def columns(moments: list[ca.SX], shares: Array) -> ca.SX:
-            """How each coordinate moves the first moment of the share of a mass that it carries."""
-            return ca.horzcat(
-                *(
-                    ca.SX(3, 1) if not share else share * axis if slides else ca.cross(axis, moment - share * origin)
-                    for moment, share, origin, axis, slides in zip(moments, shares, origins, axes, sliding, strict=True)
-                )
-            )
+        CasADi stores matrices by columns and NumPy by rows, so each matrix is transposed on its way out.
+        """
+        tree = self._tree
+        displacement = ca.SX.sym("displacement", self.size)
+        configuration = ca.vertcat(tree.xyz, ca.vec(tree.rotation.T), tree.shape)
+        axes = self._motion_axes()
 
-        def jacobian(place: ca.SX, carried: Array) -> ca.SX:
-            spins = ca.horzcat(*axes) @ ca.sparsify(ca.diag(carried * ~np.array(sliding)))
-            return ca.vertcat(columns([place] * len(axes), carried), spins)
-
-        shares = np.array([link.mass for link in self.robot.links]) / self.robot.mass
-        moments = self._moments(shares)
-        outputs = [state, moments[0], (columns(moments, shares @ self._carried) @ self._spread).T]
-        outputs.append(jacobian(ca.SX(3, 1), np.ones(len(axes))).T)
+        mass_fractions = np.array([link.mass for link in self.robot.links]) / self.robot.mass
+        moments = self._first_moments(mass_fractions)
+        centre = moments[0]  # the root carries every link
+        centre_jacobian = _moment_jacobian(axes, moments, mass_fractions @ self._moved_by) @ self._axis_speeds
+        unit_twists = _point_jacobian(axes, ca.SX(3, 1), np.ones(len(axes.directions)))
+        outputs = [configuration, centre, centre_jacobian.T, unit_twists.T]
         for link, xyz in self._points:
-            place, carried = tree.bodies[link].point(ca.DM(xyz)), self._carried[self.robot.link_index(link)]
-            outputs.append(ca.veccat(place, tree.bodies[link].rotation.T, (jacobian(place, carried) @ self._spread).T))
-        moved = [tree.xyz + tree.rotation @ motion[:3], tree.rotation @ _exp(motion[3:6]), tree.shape + motion[6:, 0]]
-        outputs = ca.substitute(outputs, [tree.xyz, tree.rotation, tree.shape], moved)
-        kept = [*self._results, *(point.packed for point in self._points.values())]
-        self._call = Buffered(compile_function("body", [state, motion], outputs), outputs=kept)
+            frame = tree.bodies[link]
+            position = frame.point(ca.DM(xyz))
+            moved_by = self._moved_by[self.robot.link_index(link)]
+            jacobian = _point_jacobian(axes, position, moved_by) @ self._axis_speeds
+            outputs.append(ca.veccat(position, frame.rotation.T, jacobian.T))
 
-    def _axes(self) -> tuple[list[ca.SX], list[ca.SX], list[bool]]:
-        """A point on each axis, its direction, and whether it slides: the root's six, then the moving joints."""
-        tree, moving = self._tree, self.robot.moving
-        origins = [tree.xyz] * 6 + [tree.bodies[joint.child].xyz for joint in moving]
-        axes = 2 * ca.horzsplit(tree.rotation)
-        axes += [tree.bodies[joint.child].rotation @ tree.value["axis", joint.name] for joint in moving]
-        return origins, axes, [True] * 3 + [False] * 3 + [joint.kind == "prismatic" for joint in moving]
+        displaced = [
+            tree.xyz + tree.rotation @ displacement[LINEAR],
+            tree.rotation @ _rotation_from_vector(displacement[ANGULAR]),
+            tree.shape + displacement[JOINTS, 0],
+        ]
+        outputs = ca.substitute(outputs, [tree.xyz, tree.rotation, tree.shape], displaced)
+        buffers = [*self._outputs, *(point.packed for point in self._points.values())]
+        self._kinematics = Buffered(compile_function("body", [configuration, displacement], outputs), outputs=buffers)
 
-    def _moments(self, shares: Array) -> list[ca.SX]:
-        """Σ share·position over the links that each axis carries."""
-        tree, robot = self._tree, self.robot
-        total = {
-            name: share * tree.bodies[name].point(tree.value["com", name])
-            for name, share in zip(robot.link_names, shares, strict=True)
+    def _motion_axes(self) -> _MotionAxes:
+        """Return the root's three axes of translation, its three of rotation, and the axes of the moving joints."""
+        tree = self._tree
+        moving = self.robot.moving
+        origins = [tree.xyz] * ROOT_DOFS + [tree.bodies[joint.child].xyz for joint in moving]
+        root_axes = ca.horzsplit(tree.rotation)
+        joint_axes = [tree.bodies[joint.child].rotation @ tree.value["axis", joint.name] for joint in moving]
+        prismatic = [True] * 3 + [False] * 3 + [joint.kind == "prismatic" for joint in moving]
+        return _MotionAxes(origins, [*root_axes, *root_axes, *joint_axes], prismatic)
+
+    def _first_moments(self, mass_fractions: Array) -> list[ca.SX]:
+        """For each motion axis, sum mass fraction times centre of mass over the links that the axis moves."""
+        tree = self._tree
+        robot = self.robot
+        subtree = {
+            name: fraction * tree.bodies[name].point(tree.value["com", name])
+            for name, fraction in zip(robot.link_names, mass_fractions, strict=True)
         }
         for joint in reversed(robot.joints):
-            total[joint.parent] = total[joint.parent] + total[joint.child]
-        return [total[robot.link_names[0]]] * 6 + [total[joint.child] for joint in robot.moving]
+            subtree[joint.parent] = subtree[joint.parent] + subtree[joint.child]
+        return [subtree[robot.link_names[0]]] * ROOT_DOFS + [subtree[joint.child] for joint in robot.moving]
 
 
-def _exp(turn: ca.SX) -> ca.SX:
-    half, skew = ca.sqrt(ca.sumsqr(turn) + 1e-100) / 2, ca.skew(turn)
-    sinc = ca.sin(half) / half
-    return ca.SX.eye(3) + sinc * ca.cos(half) * skew + sinc**2 / 2 * skew @ skew
+def _moment_jacobian(axes: _MotionAxes, moments: list[ca.SX], masses: Array) -> ca.SX:
+    """Return one column for each axis: the rate at which it changes the first moment of the mass that it moves."""
+    columns = []
+    for moment, mass, origin, direction, prismatic in zip(moments, masses, *axes, strict=True):
+        if not mass:
+            columns.append(ca.SX(3, 1))
+        elif prismatic:
+            columns.append(mass * direction)
+        else:
+            columns.append(ca.cross(direction, moment - mass * origin))
+    return ca.horzcat(*columns)
+
+
+def _point_jacobian(axes: _MotionAxes, position: ca.SX, moved_by: Array) -> ca.SX:
+    """Return the map from the speeds of the axes to the twist at a point. `moved_by` is 1 for the axes that move it."""
+    linear = _moment_jacobian(axes, [position] * len(axes.directions), moved_by)  # as for a unit mass at the point
+    angular = ca.horzcat(*axes.directions) @ ca.sparsify(ca.diag(moved_by * ~np.array(axes.prismatic)))
+    return ca.vertcat(linear, angular)
+
+
+def _rotation_from_vector(rotation_vector: ca.SX) -> ca.SX:
+    """Return the rotation matrix by Rodrigues' formula, in a form that stays finite at a zero angle."""
+    half_angle = ca.sqrt(ca.sumsqr(rotation_vector) + 1e-100) / 2
+    skew = ca.skew(rotation_vector)
+    sinc = ca.sin(half_angle) / half_angle
+    return ca.SX.eye(3) + sinc * ca.cos(half_angle) * skew + sinc**2 / 2 * skew @ skew

@@ -4,37 +4,61 @@ from collections.abc import Callable
 
 from linkwright.controllers.context import ControllerContext
 from linkwright.controllers.feedback import Law
-from linkwright.controllers.wholebody.config import ContactConfig, WholeBodyConfig
+from linkwright.controllers.wholebody.config import ContactConfig, LinkPointConfig, WholeBodyConfig
 from linkwright.core.errors import InputError, unknown
 from linkwright.elements import Foot, Loop
+from linkwright.robots.description import Robot
+from linkwright.robots.plant import Plant
 
 
 class WholeBody(WholeBodyConfig):
+    """A controller that walks, then reaches, then holds still."""
+
     def prepare(self, setup: ControllerContext) -> Callable[[], Law]:
+        """Check the keys against the robot, and return a function that makes a fresh law for each run."""
         from linkwright.controllers.wholebody.law import WholeBodyLaw
 
-        plant, robot = setup.plant, setup.plant.robot
-        if plant.joints != robot.independent:
+        robot = setup.plant.robot
+        if setup.plant.joints != robot.independent:
             raise InputError("joints: the whole-body controller drives every joint; remove this key")
         if robot.tagged(Loop):
             raise InputError("kind: whole-body control needs a tree; remove the robot's <loop> tags")
-        for key in ("contacts", "reach", "gaze", "boundaries"):
-            given = getattr(self, key)
-            for part in given if isinstance(given, tuple) else filter(None, [given]):
-                if part.link not in robot.link_names:
-                    raise InputError(f"{key}.link: {unknown('link', part.link, robot.link_names)}")
-        feet = [
-            ContactConfig(link=f.link, xyz=f.xyz, radius=f.radius, friction=min(f.forward, f.backward, f.sideways))
-            for f in robot.tagged(Foot)
-        ]
-        contacts = (
-            list(self.contacts or feet) if plant.free_base else [ContactConfig(link=robot.links[0].name, kind="weld")]
-        )
+        self._check_link_names(robot)
+        contacts = self._initial_contacts(setup.plant)
         if not contacts:
             raise InputError('contacts: the robot has no <foot> tags; list its feet here, or set world.base = "fixed"')
         links = {contact.link for contact in contacts}
-        if (self.walk or (self.reach and self.reach.link in links)) and len(links) < 4:
+        lifts_a_foot = self.walk is not None or (self.reach is not None and self.reach.link in links)
+        if lifts_a_foot and len(links) < 4:
             raise InputError(
                 f"contacts: to lift a foot and stand still takes four links on the ground, not {len(links)}"
             )
         return lambda: WholeBodyLaw(self, contacts, setup)
+
+    def _check_link_names(self, robot: Robot) -> None:
+        points: dict[str, tuple[LinkPointConfig | None, ...]] = {
+            "contacts": self.contacts,
+            "reach": (self.reach,),
+            "gaze": (self.gaze,),
+            "boundaries": self.boundaries,
+        }
+        for key, entries in points.items():
+            for entry in entries:
+                if entry is not None and entry.link not in robot.link_names:
+                    raise InputError(f"{key}.link: {unknown('link', entry.link, robot.link_names)}")
+
+    def _initial_contacts(self, plant: Plant) -> list[ContactConfig]:
+        """Return a weld at the root for a fixed base, and otherwise the given contacts or else the `foot` tags."""
+        if not plant.free_base:
+            return [ContactConfig(link=plant.robot.links[0].name, kind="weld")]
+        if self.contacts:
+            return list(self.contacts)
+        return [
+            ContactConfig(
+                link=foot.link,
+                xyz=foot.xyz,
+                radius=foot.radius,
+                friction=min(foot.forward, foot.backward, foot.sideways),
+            )
+            for foot in plant.robot.tagged(Foot)
+        ]

@@ -1,7 +1,7 @@
 """Walking and reaching, as a sequence of whole-body steps.
 
-The steps move a kinematic copy of the robot, whose joint positions the servos are sent. Only the targets are
-corrected by what is measured, so a sagging or tipping robot does not drag its own plan along.
+The steps move a kinematic model of the robot, whose joint positions are sent to the servos. Measurements correct only
+the targets of a reach, so a robot that sags or tips does not drag its own plan along.
 """
 
 import math
@@ -23,59 +23,73 @@ from linkwright.core.arrays import Array
 from linkwright.core.config import Vec3
 from linkwright.core.errors import SimulationError
 
-Plan = Iterator[list[Term]]
-"""The tasks of one control period after another."""
+TaskSequence = Iterator[list[Term]]
+"""A motion, as a generator that yields the tasks for one control period after another."""
 
 _UP = np.array([0.0, 0.0, 1.0])
-_INSIDE = 1.3  # a shift of weight aims this many margins inside the support
-_STALLED = 0.01  # of the way that is left, in _PATIENCE
-_PATIENCE = 0.5  # s
-_LANDED = 2e-5  # m
+_SHIFT_MARGINS = 1.3  # a shift of weight aims this many margins inside the support region
+_STALL_WINDOW = 0.5  # s
+_STALL_FRACTION = 0.01  # a reach has stalled if it gains less than this part of the remaining distance in one window
+_SETTLING_TIME = 0.25  # s; the pause between shifting the weight and lifting a foot
+_LANDING_TIMEOUT = 2.0  # s
+_LANDING_TOLERANCE = 2e-5  # m
 
 
 class WholeBodyLaw:
+    """One run of the whole-body controller. Each call takes the measured state and returns joint positions."""
+
     def __init__(self, table: WholeBodyConfig, contacts: Sequence[ContactConfig], setup: ControllerContext) -> None:
-        self.table, self._setup, self._feet = table, setup, [Contact(**dict(contact)) for contact in contacts]
-        self._plan = self._run()
+        self.table = table
+        """The controller's keys, which a live session can replace between calls."""
+        self._setup = setup
+        self._feet = [Contact(**dict(contact)) for contact in contacts]
+        self._tasks = self._whole_motion()
 
     def __call__(self, state: State) -> Array:
         self._state = state
         try:
-            tasks = next(self._plan)
-            self._step = solve(self._body, [*tasks, *self._standing_terms()], self._setup.period)
+            tasks = next(self._tasks)
+            self._last_step = solve(self._body, [*tasks, *self._background_terms()], self._setup.period)
         except SimulationError as error:
             error.args = (f"at t = {state.time:.4g} s {error}",)
             raise
-        self._smooth.previous = self._step.speeds
-        self._body.advance(self._step.velocity, self._setup.period)
+        self._smooth.previous = self._last_step.speeds
+        self._body.advance(self._last_step.velocity, self._setup.period)
         return self._body.joints.copy()
 
-    def _standing_terms(self) -> list[Term]:
-        """From the table as it is now, which a live session changes."""
+    def _background_terms(self) -> list[Term]:
+        """Return the terms that apply whatever the task is, with the present values of the keys."""
         table = self.table
-        self._balance.margin, self._posture.weight, self._apart.margin = table.margin, table.posture, table.clearance
-        terms: list[Term | None] = [
-            *(self._stance, self._limits, self._posture, self._upright, self._smooth),
-            self._balance if table.equilibrium else None,
-            self._apart if table.self_collision else None,
-            Brakes(table.brakes) if table.brakes else None,
-            Gaze(**dict(table.gaze), speed=Gaze.speed * min(self._state.time, 1)) if table.gaze else None,
-            *self._floor,
-            *(Boundary(**dict(boundary)) for boundary in table.boundaries),
-        ]
-        return [term for term in terms if term]
+        self._equilibrium.margin = table.margin
+        self._posture.weight = table.posture
+        self._self_collision.margin = table.clearance
+        terms: list[Term] = [self._stance, self._joint_limits, self._posture, self._root_orientation, self._smooth]
+        if table.equilibrium:
+            terms.append(self._equilibrium)
+        if table.self_collision:
+            terms.append(self._self_collision)
+        if table.brakes:
+            terms.append(Brakes(table.brakes))
+        if table.gaze:
+            ramp = min(self._state.time, 1)  # the gaze's speed rises from zero over the first second
+            terms.append(Gaze(**dict(table.gaze), speed=Gaze.speed * ramp))
+        if self._ground_boundary:
+            terms.append(self._ground_boundary)
+        terms.extend(Boundary(**dict(boundary)) for boundary in table.boundaries)
+        return terms
 
-    def _run(self) -> Plan:
+    def _whole_motion(self) -> TaskSequence:
+        """Build the model from the first measured state, then walk, then reach, then hold still."""
         robot = self._state.robot
-        self._body = body = Body(robot, self._state.posture)
-        self._limits, self._posture, self._smooth = (
-            JointLimits(robot),
-            Posture(body.joints),
-            Smooth(0 * body.joints),
-        )
-        self._upright = Reach(robot.links[0].name, rotation=body.rotation.copy(), weight=0.02, gain=0.5)
-        self._apart, self._floor = SelfCollision(self._state.closest_points), list[Boundary]()
-        self._stand(self._feet)
+        body = Body(robot, self._state.posture)
+        self._body = body
+        self._joint_limits = JointLimits(robot)
+        self._posture = Posture(body.joints)
+        self._smooth = Smooth(0 * body.joints)
+        self._root_orientation = Reach(robot.links[0].name, rotation=body.rotation.copy(), weight=0.02, gain=0.5)
+        self._self_collision = SelfCollision(self._state.closest_points)
+        self._ground_boundary: Boundary | None = None
+        self._stand_on(self._feet)
         if self.table.walk:
             yield from self._walk(self.table.walk)
         if self.table.reach:
@@ -83,97 +97,127 @@ class WholeBodyLaw:
         while True:
             yield []
 
-    def _stand(self, feet: Sequence[Contact]) -> None:
+    def _stand_on(self, feet: Sequence[Contact]) -> None:
         self._stance = Stance(self._body, feet)
-        self._balance = Equilibrium(self._stance, self._setup.plant.gravity)
+        self._equilibrium = Equilibrium(self._stance, self._setup.plant.gravity)
 
-    def _progress(self, distance: float) -> Iterator[float]:
-        """From 0 to 1 with least jerk, at the table's mean speed, or more slowly on a short way."""
-        duration = max(distance / self.table.speed, math.sqrt(2 * distance / self.table.speed), self._setup.period)
-        for share in np.linspace(0, 1, 1 + math.ceil(duration / self._setup.period))[1:].tolist():
-            yield share**3 * (10 - 15 * share + 6 * share**2)
+    def _minimum_jerk(self, distance: float) -> Iterator[float]:
+        """Yield the progress of a move, from 0 to 1, for each control period.
 
-    def _free(self, link: str, toward: Array) -> Iterator[list[Term]]:
-        """Move the centre of mass over the other feet, as near to `toward` as is safe, and let go of `link`."""
-        rest, start = [foot for foot in self._feet if foot.link != link], self._body.centre.copy()
-        support = Equilibrium(Stance(self._body, rest), self._setup.plant.gravity)
-        way = support.nearest(toward, _INSIDE * self.table.margin) - start
-        for share in self._progress(math.hypot(*way)):
-            yield [CentreOfMass(start + share * way)]
-        self._centre = CentreOfMass(start + way)
-        for _ in range(round(_PATIENCE / 2 / self._setup.period)):
-            yield [self._centre]
-        self._stand(rest)
+        The mean speed is the key `speed`, or less over a short distance.
+        """
+        period = self._setup.period
+        duration = max(distance / self.table.speed, math.sqrt(2 * distance / self.table.speed), period)
+        for phase in np.linspace(0, 1, 1 + math.ceil(duration / period))[1:].tolist():
+            yield phase**3 * (10 - 15 * phase + 6 * phase**2)
 
-    def _walk(self, walk: WalkConfig) -> Plan:
-        """A crawl: along one side from back to front, and then along the other."""
-        body, way = self._body, np.array([*walk.by, 0.0])
+    def _unload_foot(self, link: str, preferred_centre: Array) -> TaskSequence:
+        """Move the centre of mass over the other feet, as near to `preferred_centre` as is safe, and release `link`."""
+        other_feet = [foot for foot in self._feet if foot.link != link]
+        start = self._body.centre.copy()
+        support = Equilibrium(Stance(self._body, other_feet), self._setup.plant.gravity)
+        displacement = support.nearest(preferred_centre, _SHIFT_MARGINS * self.table.margin) - start
+        for progress in self._minimum_jerk(math.hypot(*displacement)):
+            yield [CentreOfMass(start + progress * displacement)]
+        self._hold_centre = CentreOfMass(start + displacement)
+        for _ in range(round(_SETTLING_TIME / self._setup.period)):
+            yield [self._hold_centre]
+        self._stand_on(other_feet)
+
+    def _walk(self, walk: WalkConfig) -> TaskSequence:
+        """Crawl: move the feet on the left from back to front, then those on the right, and repeat."""
+        body = self._body
+        displacement = np.array([*walk.by, 0.0])
         feet = {foot.link: foot for foot in self._feet}
-        homes = {link: body.point(link, foot.xyz).xyz.copy() for link, foot in feet.items()}
-        start, cycles = body.centre.copy(), math.ceil(math.hypot(*way) / walk.stride - 1e-9)
-        order = sorted(feet, key=lambda link: (np.cross(way, homes[link] - start)[2] < 0, homes[link] @ way))
-        for number, link in enumerate(order * cycles):
-            yield from self._free(link, start + way * (number + 0.5) / (len(order) * cycles))
-            yield from self._swing(feet[link], homes[link] + way * (number // len(order) + 1) / cycles)
-            self._stand(self._feet)
-        here = body.centre.copy()
-        for share in self._progress(math.dist(here, start + way)):
-            yield [CentreOfMass(here + share * (start + way - here))]
+        foot_starts = {link: body.point(link, foot.xyz).xyz.copy() for link, foot in feet.items()}
+        start = body.centre.copy()
+        cycles = math.ceil(math.hypot(*displacement) / walk.stride - 1e-9)
 
-    def _swing(self, foot: Contact, goal: Array) -> Plan:
-        point, lift = self._body.point(foot.link, foot.xyz), self.table.lift
+        def stepping_order(link: str) -> tuple[bool, float]:
+            on_the_right = np.cross(displacement, foot_starts[link] - start)[2] < 0
+            return on_the_right, foot_starts[link] @ displacement
+
+        order = sorted(feet, key=stepping_order)
+        for step, link in enumerate(order * cycles):
+            cycle = step // len(order)
+            yield from self._unload_foot(link, start + displacement * (step + 0.5) / (len(order) * cycles))
+            yield from self._swing(feet[link], foot_starts[link] + displacement * (cycle + 1) / cycles)
+            self._stand_on(self._feet)
+
+        centre = body.centre.copy()
+        goal = start + displacement
+        for progress in self._minimum_jerk(math.dist(centre, goal)):
+            yield [CentreOfMass(centre + progress * (goal - centre))]
+
+    def _swing(self, foot: Contact, goal: Array) -> TaskSequence:
+        """Carry a foot along an arch to the world position `goal`, and wait until it has landed."""
+        point = self._body.point(foot.link, foot.xyz)
+        lift = self.table.lift
         start = point.xyz.copy()
-        for share in self._progress(math.dist(start, goal) + lift):
-            along = share**2 * (3 - 2 * share)  # so that the foot leaves and lands straight
-            target = start + along * (goal - start) + 4 * lift * share * (1 - share) * _UP
-            yield [self._centre, Reach(foot.link, target, xyz=foot.xyz, weight=10, gain=20, speed=math.inf)]
-        for _ in range(round(4 * _PATIENCE / self._setup.period)):
-            if abs(goal[2] - point.xyz[2]) < _LANDED:
+        for progress in self._minimum_jerk(math.dist(start, goal) + lift):
+            forward = progress**2 * (3 - 2 * progress)  # so that the foot leaves and lands vertically
+            target = start + forward * (goal - start) + 4 * lift * progress * (1 - progress) * _UP
+            yield [self._hold_centre, Reach(foot.link, target, xyz=foot.xyz, weight=10, gain=20, speed=math.inf)]
+        for _ in range(round(_LANDING_TIMEOUT / self._setup.period)):
+            if abs(goal[2] - point.xyz[2]) < _LANDING_TOLERANCE:
                 return
-            yield [self._centre, Reach(foot.link, goal, xyz=foot.xyz, weight=100, gain=20)]
-        raise SimulationError(f"'{foot.link}' cannot land, {self._cause()}; shorten walk.stride")
+            yield [self._hold_centre, Reach(foot.link, goal, xyz=foot.xyz, weight=100, gain=20)]
+        raise SimulationError(f"'{foot.link}' cannot land, {self._stall_reason()}; shorten walk.stride")
 
-    def _reach(self, reach: ReachConfig) -> Plan:
+    def _reach(self, reach: ReachConfig) -> TaskSequence:
+        """Lift the link if it is a foot, visit the targets in turn, and stay at the last."""
         point = self._body.point(reach.link, reach.xyz)
         if any(foot.link == reach.link for foot in self._feet):
-            yield from self._free(reach.link, self._body.centre.copy())
+            yield from self._unload_foot(reach.link, self._body.centre.copy())
             start = point.xyz.copy()
-            for share in self._progress(self.table.lift):
-                yield [Reach(reach.link, start + share * self.table.lift * _UP, xyz=reach.xyz)]
-            # Feet are exempt from the clearance, and one that pushed on the ground would skid the others.
-            self._floor = [Boundary(reach.link, (0.0, 0.0, -1.0), -start[2] - 0.1 * self.table.clearance, reach.xyz)]
+            for progress in self._minimum_jerk(self.table.lift):
+                yield [Reach(reach.link, start + progress * self.table.lift * _UP, xyz=reach.xyz)]
+            # Feet are exempt from the clearance, and one that pushed on the ground would make the others skid.
+            min_height = start[2] + 0.1 * self.table.clearance
+            self._ground_boundary = Boundary(reach.link, (0.0, 0.0, -1.0), -min_height, reach.xyz)
         for target in reach.targets[:-1]:
             yield from self._visit(reach, np.array(target))
         while True:
-            last = self._last_target()
-            yield from self._visit(reach, np.array(last))
-            while self._last_target() == last:
-                yield [Reach(reach.link, self._planned(np.array(last)), xyz=reach.xyz)]
+            last_target = self._last_target()
+            yield from self._visit(reach, np.array(last_target))
+            while self._last_target() == last_target:
+                yield [Reach(reach.link, self._world_to_model(np.array(last_target)), xyz=reach.xyz)]
 
     def _last_target(self) -> Vec3:
-        """A live session can move it, even during the visit."""
+        """Read the last target afresh, because a live session can move it, even during its visit."""
         assert self.table.reach
         return self.table.reach.targets[-1]
 
-    def _planned(self, place: Array) -> Array:
-        """Where a place in the world is for the copy."""
-        real, body = self._state.posture.root, self._body
-        return body.xyz + body.rotation @ real.rotation.T @ (place - real.xyz)
+    def _world_to_model(self, position: Array) -> Array:
+        """Return the position that lies relative to the model's root as `position` does to the measured root."""
+        measured_root = self._state.posture.root
+        body = self._body
+        return body.xyz + body.rotation @ measured_root.rotation.T @ (position - measured_root.xyz)
 
-    def _visit(self, reach: ReachConfig, target: Array) -> Plan:
+    def _visit(self, reach: ReachConfig, target: Array) -> TaskSequence:
+        """Move in a straight line to a target, and go on until it is reached. Report an event if the limb stalls."""
         point = self._body.point(reach.link, reach.xyz)
-        way = target - self._state.point(reach.link, reach.xyz)
-        for share in self._progress(math.hypot(*way)):
-            yield [Reach(reach.link, self._planned(target - (1 - share) * way), xyz=reach.xyz)]
-        before, left = math.inf, math.dist(self._planned(target), point.xyz)
-        while left > reach.tolerance and before - left > _STALLED * left:
-            for _ in range(math.ceil(_PATIENCE / self._setup.period)):
-                yield [Reach(reach.link, self._planned(target), xyz=reach.xyz)]
-            before, left = left, math.dist(self._planned(target), point.xyz)
-        if left > reach.tolerance:
-            where = ", ".join(f"{entry:.4g}" for entry in target)
-            self._state.report(f"'{reach.link}' stopped {left:.3g} m short of ({where}), {self._cause()},")
+        displacement = target - self._state.point(reach.link, reach.xyz)
+        for progress in self._minimum_jerk(math.hypot(*displacement)):
+            yield [Reach(reach.link, self._world_to_model(target - (1 - progress) * displacement), xyz=reach.xyz)]
 
-    def _cause(self) -> str:
-        active = [*["the cost of its brakes"] * bool(self.table.brakes), *self._step.active]
-        return f"held back by {', '.join(active[:3])}" if active else "at the end of its reach"
+        previous_distance = math.inf
+        distance = math.dist(self._world_to_model(target), point.xyz)
+        while distance > reach.tolerance and previous_distance - distance > _STALL_FRACTION * distance:
+            for _ in range(math.ceil(_STALL_WINDOW / self._setup.period)):
+                yield [Reach(reach.link, self._world_to_model(target), xyz=reach.xyz)]
+            previous_distance = distance
+            distance = math.dist(self._world_to_model(target), point.xyz)
+        if distance > reach.tolerance:
+            coordinates = ", ".join(f"{entry:.4g}" for entry in target)
+            reason = self._stall_reason()
+            self._state.report(f"'{reach.link}' stopped {distance:.3g} m short of ({coordinates}), {reason},")
+
+    def _stall_reason(self) -> str:
+        """Say what held the last step back, for a message."""
+        causes = self._last_step.active
+        if self.table.brakes:
+            causes = ["the cost of its brakes", *causes]
+        if not causes:
+            return "at the end of its reach"
+        return f"held back by {', '.join(causes[:3])}"

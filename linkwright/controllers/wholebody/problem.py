@@ -1,92 +1,179 @@
-"""The quadratic programme of one control step, as terms write it."""
+"""The quadratic programme of one control step, and the interface through which terms add to it."""
 
 from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, cast
 
 import numpy as np
 
-from linkwright.controllers.wholebody.body import Body
-from linkwright.core.arrays import Array
+from linkwright.controllers.wholebody.body import JOINTS, ROOT_DOFS, Body
+from linkwright.core.arrays import Array, Vector
 
-_DAMPING = 1e-9  # makes the answer unique, whatever the terms
+UNBOUNDED = 1e30
+"""The bound that stands for infinity in the QP solver."""
+FINITE_BELOW = 1e29
+"""A bound smaller than this is a real one."""
+
+_DAMPING = 1e-9  # a small cost on every joint speed, which makes the answer unique whatever the terms
 
 
 @cache
-def _unbounded(size: int) -> Array:
-    return np.full((2, size), [[-1e30], [1e30]])
+def _no_bounds(size: int) -> Array:
+    return np.full((2, size), [[-UNBOUNDED], [UNBOUNDED]])
 
 
 class Term(Protocol):
+    """A cost or constraint of a whole-body step. Any object with this `add` method is one; it need not inherit."""
+
     def add(self, body: Body, problem: "Problem") -> None:
-        """Write costs and constraints on ν."""
+        """Add this term's costs and constraints on ν. `solve` calls this once in each step.
+
+        Args:
+            body: The robot in its present configuration.
+            problem: The step's quadratic programme, whose methods take the costs and constraints.
+        """
 
 
-class Rows(NamedTuple):
+class ConstraintBlock(NamedTuple):
+    """Rows of linear constraints that compare matrix·ν with `values`, as a `Problem` stores them."""
+
     names: str | Sequence[str]
+    """One name for all the rows, or one for each."""
     matrix: Array
-    values: Array
+    """The coefficients, of shape (rows, `body.size`)."""
+    values: Vector
+    """The right-hand sides, of shape (rows,)."""
 
 
 class Problem:
-    """Costs and constraints on ν, for a step of `period` seconds. A name serves all rows, or there is one for each."""
+    """The costs and constraints on the velocity ν for one control step.
+
+    `solve` makes one and passes it to the `add` method of each term. The problem keeps the arrays that it is given
+    without copying them.
+
+    Args:
+        body: The robot in its present configuration.
+        terms: The terms, which are added at once and in order.
+        period: The duration of the step, in s.
+    """
+
+    body: Body
+    """The robot whose velocity is sought."""
+    period: float
+    """The duration of the step, in s."""
+    equalities: list[ConstraintBlock]
+    """The constraints matrix·ν = values that `equal` has added."""
+    inequalities: list[ConstraintBlock]
+    """The constraints matrix·ν ≤ values that `below` has added."""
+    lower: Array
+    """The lower bounds on ν, of shape (`body.size`,), with −1e30 for none. A term can raise them in place."""
+    upper: Array
+    """The upper bounds on ν, of shape (`body.size`,), with 1e30 for none. A term can lower them in place."""
+    l1_weight: float
+    """The weight of the cost Σ|θ̇|. It starts at zero, and `Brakes` adds to it."""
 
     def __init__(self, body: Body, terms: Iterable[Term], period: float) -> None:
-        self.body, self.period = body, period
-        self.equalities: list[Rows] = []
-        self.inequalities: list[Rows] = []
-        self.lower, self.upper = _unbounded(body.size).copy()
-        self.sparsity = 0.0
-        """The weight of Σ|θ̇|."""
-        self._rows: list[Array] = []
-        self._wanted: list[Array] = []
-        self._diagonal, self._pull = _DAMPING, np.zeros(body.size)
+        self.body = body
+        self.period = period
+        self.equalities = []
+        self.inequalities = []
+        self.lower, self.upper = _no_bounds(body.size).copy()
+        self.l1_weight = 0.0
+        self._cost_matrices: list[Array] = []
+        self._cost_targets: list[Vector] = []
+        self._joint_weight = _DAMPING
+        self._weighted_joint_targets = np.zeros(body.size)
         for term in terms:
             term.add(body, self)
 
-    def cost(self, matrix: Array, wanted: Array, weight: float) -> None:
-        """½·weight·‖matrix·ν − wanted‖²."""
-        self._rows.append(matrix if weight == 1 else weight**0.5 * matrix)
-        self._wanted.append(wanted if weight == 1 else np.multiply(weight**0.5, wanted))
+    def cost(self, matrix: Array, wanted: Vector, weight: float) -> None:
+        """Add the cost ½·weight·‖matrix·ν − wanted‖².
+
+        Args:
+            matrix: The map from ν to the task's velocity, of shape (rows, `body.size`).
+            wanted: The desired task velocity, of shape (rows,).
+            weight: The cost's importance relative to the others; zero or more.
+        """
+        self._cost_matrices.append(matrix if weight == 1 else weight**0.5 * matrix)
+        self._cost_targets.append(wanted if weight == 1 else np.multiply(weight**0.5, wanted))
 
     def joint_cost(self, wanted: Array, weight: float) -> None:
-        """½·weight·‖θ̇ − wanted‖²."""
-        self._diagonal += weight
-        self._pull[6:] += weight * wanted
+        """Add the cost ½·weight·‖θ̇ − wanted‖² on the joint speeds.
 
-    def equal(self, names: str | Sequence[str], matrix: Array, values: Array) -> None:
-        """matrix·ν = values."""
-        self.equalities.append(Rows(names, matrix, values))
-        self.cost(matrix, values, 1)  # nothing where the equality holds, but it conditions the Hessian
+        Args:
+            wanted: The desired speeds of the independent joints in rad/s or m/s, of shape (`body.size` − 6,).
+            weight: The cost's importance relative to the others; zero or more.
+        """
+        self._joint_weight += weight
+        self._weighted_joint_targets[JOINTS] += weight * wanted
 
-    def below(self, names: str | Sequence[str], matrix: Array, values: Array) -> None:
-        """matrix·ν ≤ values."""
-        self.inequalities.append(Rows(names, matrix, values))
+    def equal(self, names: str | Sequence[str], matrix: Array, values: Vector) -> None:
+        """Add the constraint matrix·ν = values.
+
+        Args:
+            names: What `Infeasible` calls the constraint: one name for all rows, or one for each.
+            matrix: The coefficients, of shape (rows, `body.size`).
+            values: The right-hand sides, of shape (rows,).
+        """
+        self.equalities.append(ConstraintBlock(names, matrix, values))
+        self.cost(matrix, values, 1)  # this costs nothing where the equality holds, but it conditions the Hessian
+
+    def below(self, names: str | Sequence[str], matrix: Array, values: Vector) -> None:
+        """Add the constraint matrix·ν ≤ values.
+
+        Args:
+            names: What `Infeasible` and a step's `active` call the constraint: one name for all rows, or one for each.
+            matrix: The coefficients, of shape (rows, `body.size`).
+            values: The upper limits, of shape (rows,).
+        """
+        self.inequalities.append(ConstraintBlock(names, matrix, values))
 
     def keep_clear(self, names: str | Sequence[str], matrix: Array, gaps: Array, gain: float, recovery: float) -> None:
-        """Gaps that close at the rates matrix·ν stay open. One that has closed opens again, at up to `recovery`."""
-        self.below(names, matrix, np.maximum(self.gain(gain) * gaps, -recovery))
+        """Add a velocity damper, which lets each gap close no faster than `gain` times its size.
 
-    def gain(self, wanted: float) -> float:
-        """A gain in 1/s, lowered so that one step cannot overshoot."""
-        return min(wanted, 1 / self.period)
+        Args:
+            names: The constraint's name, as for `below`.
+            matrix: The map from ν to the rates at which the gaps close, of shape (rows, `body.size`).
+            gaps: The present distances to the limits in m or rad, of shape (rows,); negative beyond a limit.
+            gain: The allowed closing rate for each unit of gap, in 1/s. It is capped at 1 / `period`.
+            recovery: The highest speed at which a negative gap is required to reopen, in m/s or rad/s.
+        """
+        self.below(names, matrix, np.maximum(self.capped_gain(gain) * gaps, -recovery))
+
+    def capped_gain(self, gain: float) -> float:
+        """Return a feedback gain in 1/s, capped at 1 / `period` so that one step cannot overshoot."""
+        return min(gain, 1 / self.period)
 
     def quadratic(self) -> tuple[Array, Array]:
-        """H and g of the cost ½·νᵀHν − gᵀν."""
+        """Return H and g of the total cost ½·νᵀHν − gᵀν, which leaves out the L1 cost.
+
+        Returns:
+            The Hessian H, of shape (`body.size`, `body.size`), and the linear term g, of shape (`body.size`,).
+        """
         size = self.body.size
-        rows = np.concatenate(self._rows or [np.zeros((0, size))])
-        hessian = rows.T.copy().dot(rows)
-        hessian.ravel()[6 * (size + 1) :: size + 1] += self._diagonal
-        return hessian, np.concatenate(self._wanted or [np.zeros(0)]).dot(rows) + self._pull
+        matrix = np.concatenate(self._cost_matrices or [np.zeros((0, size))])
+        targets = np.concatenate(self._cost_targets or [np.zeros(0)])
+        hessian = matrix.T.copy().dot(matrix)
+        joint_diagonal = slice(ROOT_DOFS * (size + 1), None, size + 1)
+        hessian.ravel()[joint_diagonal] += self._joint_weight
+        return hessian, targets.dot(matrix) + self._weighted_joint_targets
 
 
-def names_of(blocks: Sequence[Rows]) -> list[str]:
-    return [name for b in blocks for name in ([b.names] * len(b.matrix) if isinstance(b.names, str) else b.names)]
+def row_names(blocks: Sequence[ConstraintBlock]) -> list[str]:
+    """Return one name for each row of the blocks."""
+    names: list[str] = []
+    for block in blocks:
+        if isinstance(block.names, str):
+            names += [block.names] * len(block.matrix)
+        else:
+            names += block.names
+    return names
 
 
-def stacked(blocks: Sequence[Rows], size: int) -> tuple[Array, Array]:
+def stack_blocks(blocks: Sequence[ConstraintBlock], size: int) -> tuple[Array, Array]:
+    """Join blocks into one matrix of `size` columns and one vector of right-hand sides."""
     if len(blocks) == 1:
-        return blocks[0][1:]
+        return blocks[0].matrix, cast(Array, blocks[0].values)
     if not blocks:
         return np.zeros((0, size)), np.zeros(0)
     return np.concatenate([block.matrix for block in blocks]), np.concatenate([block.values for block in blocks])

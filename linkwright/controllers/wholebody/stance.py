@@ -11,174 +11,293 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import block_diag, qr
 
-from linkwright.controllers.wholebody.body import Body
-from linkwright.controllers.wholebody.problem import Problem, Term
-from linkwright.core.arrays import Array
+from linkwright.controllers.wholebody.body import JOINTS, POSE_SIZE, POSITION, ROOT, ROOT_DOFS, ROTATION, Body
+from linkwright.controllers.wholebody.problem import FINITE_BELOW, Problem, Term
+from linkwright.core.arrays import Array, Vector
 from linkwright.core.casadi_functions import Buffered, compile_function
-from linkwright.core.config import Vec3
 from linkwright.core.errors import InputError, unknown
 from linkwright.core.rotations import frame_along, hat
 
-_HELD = {"point": [0, 1, 2], "soft": [0, 1, 2, 5], "weld": [0, 1, 2, 3, 4, 5]}
-"""Which parts of a twist each kind of contact holds, in axes whose z is the normal."""
+_CONSTRAINED = {"point": [0, 1, 2], "soft": [0, 1, 2, 5], "weld": [0, 1, 2, 3, 4, 5]}
+"""The components of a twist (v, ω) that each kind of contact constrains, in axes whose z is the normal."""
 
-_RANK = 1e-9
+_RANK_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True)
 class Contact:
-    """A point of a link or, with a `radius`, a ball around it that rolls. `normal` is the ground's, in world axes."""
+    """A place where a link rests on the ground: a point of the link, or a ball around that point which rolls.
+
+    Raises:
+        InputError: The kind is unknown, or the normal is zero.
+    """
 
     link: str
-    xyz: Vec3 = (0.0, 0.0, 0.0)
+    """The link's name."""
+    xyz: Vector = (0.0, 0.0, 0.0)
+    """The point, or the ball's centre, in the link's frame, in m. The default is the link's origin."""
     kind: Literal["point", "soft", "weld"] = "point"
+    """What the contact prevents.
+
+    The default, "point", prevents translation (3 constraints). "soft" also prevents spin about the normal (4), and
+    "weld" prevents all motion (6).
+    """
     radius: float = 0.0
-    normal: Vec3 = (0.0, 0.0, 1.0)
+    """The ball's radius in m. The default, 0, is a point."""
+    normal: Vector = (0.0, 0.0, 1.0)
+    """The ground's outward normal in world axes, of any length but zero. The default is up."""
     friction: float = 1.0
+    """The coefficient of Coulomb friction, which only `Equilibrium` uses. The default is 1."""
 
     def __post_init__(self) -> None:
-        for name in ("xyz", "normal"):
+        for name in ("xyz", "normal"):  # as tuples, so that a contact is hashable
             object.__setattr__(self, name, tuple(map(float, getattr(self, name))))
-        if self.kind not in _HELD:
-            raise InputError(f"contact on '{self.link}': {unknown('kind', self.kind, _HELD)}")
+        if self.kind not in _CONSTRAINED:
+            raise InputError(f"contact on '{self.link}': {unknown('kind', self.kind, _CONSTRAINED)}")
         if not np.any(self.normal):
             raise InputError(f"contact on '{self.link}': normal is zero; give a direction")
 
     @property
     def axes(self) -> Array:
-        """Two tangents and the normal, as columns."""
+        """The contact's frame: a (3, 3) matrix whose columns are two tangents and the unit normal, in world axes."""
         return frame_along(self.normal)[:, [1, 2, 0]]
 
 
 class Solutions(NamedTuple):
+    """Whether a task velocity can be achieved without slip. `Stance.solutions` returns one."""
+
     exist: bool
+    """Whether some joint speeds achieve it."""
     unique: bool
+    """Whether exactly one set of joint speeds achieves it."""
 
 
-def _basis(contact: Contact) -> Array:
-    """From a point's twist in world axes to the parts of its contact's twist that are held."""
-    axes = contact.axes.T
-    return np.block([[axes, contact.radius * axes @ hat(axes[2])], [np.zeros((3, 3)), axes]])[_HELD[contact.kind]]
+class Stance(Term):
+    """A constraint that keeps contacts where they were when it was made, and the kinematics of a robot on them.
 
+    Balls roll without slipping, and any drift is corrected in the next step. Make a new stance whenever a foot lifts or
+    lands, or after `body.place` has moved the feet.
 
-def _drift(contact: Contact, anchor: ca.SX, pose: ca.SX) -> tuple[ca.SX, ca.SX]:
-    """The twist that takes a contact back to its anchor, and the anchor, which moves as a ball rolls."""
-    between = ca.reshape(anchor[3:], 3, 3).T @ ca.reshape(pose[3:], 3, 3)
-    sines = ca.inv_skew(between)
-    size = ca.sqrt(ca.sumsqr(sines) + 1e-100)
-    turn = sines * ca.atan2(size, (ca.trace(between) - 1) / 2) / size
-    if contact.kind == "weld":
-        return ca.vertcat(anchor[:3] - pose[:3], turn), anchor
-    rolled = anchor[:3] + contact.radius * hat(contact.axes[:, 2]) @ turn
-    return ca.vertcat(rolled - pose[:3], 0, 0, 0), ca.vertcat(rolled, pose[3:])
+    The matrices are computed for the body's present configuration. In their shapes, n is the number of independent
+    joints, and m is the number of contact constraints: 3, 4 or 6 for each contact, by its kind. V is the root's twist
+    (v, ω) in its own axes, and θ̇ holds the joint speeds.
 
+    Args:
+        body: The robot, with its feet in place.
+        contacts: At least one contact.
 
-@lru_cache(maxsize=32)
-def _equalities(contacts: tuple[Contact, ...], kept: tuple[int, ...], size: int) -> ca.Function:
-    """(anchors, period, each `Point.packed`) → the kept rows, their values, and the anchors again."""
-    anchors, period = ca.SX.sym("anchors", 12, len(contacts)), ca.SX.sym("period")
-    points = [ca.SX.sym("point", 12 + 6 * size) for _ in contacts]
-    errors, moved = zip(*(_drift(c, anchors[:, k], points[k][:12]) for k, c in enumerate(contacts)), strict=True)
-    basis = ca.sparsify(ca.DM(block_diag(*map(_basis, contacts))[list(kept)]))
-    rows = basis @ ca.vertcat(*(ca.reshape(point[12:], size, 6).T for point in points))
-    outputs = [rows.T, basis @ ca.vertcat(*errors) / period, ca.vertcat(*moved)]
-    return compile_function("contacts", [anchors, period, *points], outputs)
+    Raises:
+        InputError: There are no contacts, or one has an unknown link or an `xyz` that is not three finite numbers.
+    """
 
-
-class Stance:
-    """Contacts, held where they are now. The matrices are for the body's present configuration."""
+    body: Body
+    """The robot that stands on the contacts."""
+    contacts: tuple[Contact, ...]
+    """The contacts, in the order given."""
 
     def __init__(self, body: Body, contacts: Sequence[Contact]) -> None:
         if not contacts:
             raise InputError("contacts: there are none; give at least one")
-        self.body, self.contacts = body, tuple(contacts)
+        self.body = body
+        self.contacts = tuple(contacts)
         self._points = [body.point(contact.link, contact.xyz) for contact in contacts]
-        # Several contacts on one link repeat each other, and the solver needs independent equalities.
-        triangle, order = qr(self._rows.T, mode="r", pivoting=True)
-        kept = tuple(sorted(order[: np.count_nonzero(np.abs(triangle.diagonal()) > _RANK)].tolist()))
-        names = [f"the contact of '{contact.link}'" for contact in contacts for _ in _HELD[contact.kind]]
-        self._call = Buffered(_equalities(self.contacts, kept, body.size), [point.packed for point in self._points])
-        self._call.inputs[0][:] = np.concatenate([point.packed[:12] for point in self._points])
-        self._held = [names[row] for row in kept], self._call.outputs[0].reshape(len(kept), -1), self._call.outputs[1]
+
+        # Several contacts on one link repeat each other's constraints, and the solver needs independent equalities.
+        triangle, pivots = qr(self._constraint_matrix.T, mode="r", pivoting=True)
+        rank = np.count_nonzero(np.abs(triangle.diagonal()) > _RANK_TOLERANCE)
+        independent_rows = tuple(sorted(pivots[:rank].tolist()))
+        names = [f"the contact of '{contact.link}'" for contact in contacts for _ in _CONSTRAINED[contact.kind]]
+        self._names = [names[row] for row in independent_rows]
+
+        function = _compile_equalities(self.contacts, independent_rows, body.size)
+        self._equalities = Buffered(function, [point.packed for point in self._points])
+        self._anchors, self._period, *_ = self._equalities.inputs
+        flat_matrix, self._values, self._next_anchors = self._equalities.outputs
+        self._matrix = flat_matrix.reshape(len(independent_rows), -1)
+        self._anchors[:] = np.concatenate([point.packed[:POSE_SIZE] for point in self._points])
 
     def add(self, body: Body, problem: Problem) -> None:
-        call = self._call
-        call.inputs[1][0] = problem.period
-        call.run()
-        call.inputs[0][:] = call.outputs[2]
-        problem.equal(*self._held)
+        """Add the equalities that hold the contacts to a step's problem. `solve` calls this."""
+        self._period[0] = problem.period
+        self._equalities.run()
+        self._anchors[:] = self._next_anchors
+        problem.equal(self._names, self._matrix, self._values)
 
     @property
-    def places(self) -> Array:
-        """Where the contacts touch, as rows."""
-        pairs = zip(self._points, self.contacts, strict=True)
-        return np.array([p.xyz - np.multiply(c.radius / math.hypot(*c.normal), c.normal) for p, c in pairs])
-
-    @property
-    def _rows(self) -> Array:
-        return np.vstack([_basis(c) @ point.jacobian for c, point in zip(self.contacts, self._points, strict=True)])
+    def contact_points(self) -> Array:
+        """The world positions in m at which the contacts touch the ground, of shape (contacts, 3)."""
+        return np.array(
+            [
+                point.xyz - np.multiply(contact.radius / math.hypot(*contact.normal), contact.normal)
+                for point, contact in zip(self._points, self.contacts, strict=True)
+            ]
+        )
 
     @property
     def map(self) -> Array:
-        """S: from contact forces, each in its contact's `axes`, to the wrench on the root in its own frame."""
-        return self._rows[:, :6].T
+        """The stance map S, of shape (6, m), from the contact forces to the wrench on the root.
+
+        Each contact's force, followed by any moments that it holds, is in that contact's `axes`. The wrench is the
+        force and then the moment about the root's origin, in the root's axes.
+        """
+        return self._constraint_matrix[:, ROOT].T
 
     @property
     def jacobian(self) -> Array:
-        """J_S, with Sᵀ·V + J_S·θ̇ = 0."""
-        return self._rows[:, 6:]
+        """The stance Jacobian J_S, of shape (m, n). The contacts hold if Sᵀ·V + J_S·θ̇ = 0."""
+        return self._constraint_matrix[:, JOINTS]
 
     @property
     def holds_root(self) -> bool:
-        """Whether S has rank 6, so that the joints decide the root's motion."""
-        return bool(np.linalg.matrix_rank(self.map, _RANK) == 6)
+        """Whether S has rank 6, so that the joint speeds determine the root's motion."""
+        return bool(np.linalg.matrix_rank(self.map, _RANK_TOLERANCE) == ROOT_DOFS)
 
     @property
     def base_jacobian(self) -> Array:
-        """J_B, with V = J_B·θ̇."""
+        """The base Jacobian J_B = −(Sᵀ)⁺·J_S, of shape (6, n), which gives the root's twist as V = J_B·θ̇.
+
+        Raises:
+            InputError: `holds_root` is false.
+        """
         if not self.holds_root:
             raise InputError("contacts: the root can move while the joints stand still; add a contact, or weld one")
         return -np.linalg.pinv(self.map.T) @ self.jacobian
 
     @property
     def compatibility(self) -> Array:
-        """K: no contact slips if K·θ̇ = 0."""
-        return _kernel(self.map).T @ self.jacobian
+        """The matrix K = null(S)ᵀ·J_S, of shape (m − rank S, n). No contact slips if K·θ̇ = 0."""
+        return _null_space(self.map).T @ self.jacobian
 
     @property
     def centre_jacobian(self) -> Array:
-        """J_C: from θ̇ to the velocity of the centre of mass, in world axes."""
-        return self.body.centre_jacobian @ self._lift
+        """The Jacobian J_C, of shape (3, n), from θ̇ to the velocity of the centre of mass in world axes.
 
-    def reach_jacobian(self, link: str, xyz: ArrayLike = (0.0, 0.0, 0.0)) -> Array:
-        """J_R: from θ̇ to the twist at a point of a link, in that link's axes."""
+        Raises:
+            InputError: `holds_root` is false.
+        """
+        return self.body.centre_jacobian @ self._velocity_from_speeds
+
+    def reach_jacobian(self, link: str, xyz: Vector = (0.0, 0.0, 0.0)) -> Array:
+        """Return the Jacobian J_R of a point of a link, which includes the motion that the stance gives the root.
+
+        Args:
+            link: The link's name.
+            xyz: The point in the link's frame, in m. The default is the link's origin.
+
+        Returns:
+            The map from θ̇ to the twist (v, ω) at the point, in the link's own axes, of shape (6, n).
+
+        Raises:
+            InputError: There is no such link, `xyz` is not three finite numbers, or `holds_root` is false.
+        """
         point = self.body.point(link, xyz)
-        return block_diag(point.rotation.T, point.rotation.T) @ point.jacobian @ self._lift
+        return block_diag(point.rotation.T, point.rotation.T) @ point.jacobian @ self._velocity_from_speeds
 
     def solutions(self, jacobian: Array, wanted: ArrayLike) -> Solutions:
-        """Whether joint speeds exist that give jacobian·θ̇ = wanted without slip, and whether they are unique."""
-        rows, wanted = jacobian @ self._allowed, np.asarray(wanted, dtype=float)
-        exist = bool(np.linalg.norm(wanted @ _kernel(rows.T)) <= _RANK * np.linalg.norm(wanted))
-        return Solutions(exist, exist and not _kernel(rows).size)
+        """Decide whether joint speeds can give jacobian·θ̇ = wanted while no contact slips.
+
+        Args:
+            jacobian: A task's Jacobian, of shape (rows, n), such as `reach_jacobian(link)` or `centre_jacobian`.
+            wanted: The task's velocity, of shape (rows,), in the Jacobian's axes.
+
+        Returns:
+            Whether such speeds exist, and whether they are unique. Joint limits are not considered.
+        """
+        reduced_jacobian = jacobian @ self._no_slip_basis
+        wanted = np.asarray(wanted, dtype=float)
+        unreachable_part = wanted @ _null_space(reduced_jacobian.T)
+        exist = bool(np.linalg.norm(unreachable_part) <= _RANK_TOLERANCE * np.linalg.norm(wanted))
+        unique = exist and not _null_space(reduced_jacobian).size
+        return Solutions(exist, unique)
 
     def balanced(self, costs: Iterable[Term], period: float) -> Array:
-        """The ν of least cost without slip, in closed form. It knows no other constraint."""
+        """Return the balanced-priority solution: the velocity of least cost without slip, in closed form.
+
+        Unlike `solve`, it takes no other constraints and does not correct drift of the contacts.
+
+        Args:
+            costs: Quadratic costs only, such as `Reach`, `CentreOfMass`, `Posture` and `Smooth`.
+            period: The time until the next step, in s.
+
+        Returns:
+            The velocity ν = (V, θ̇), of shape (6 + n,).
+
+        Raises:
+            InputError: A term is a constraint or `Brakes`, or `holds_root` is false.
+        """
         problem = Problem(self.body, costs, period)
-        if problem.equalities or problem.inequalities or problem.sparsity or problem.upper.min() < 1e29:
+        if problem.equalities or problem.inequalities or problem.l1_weight or problem.upper.min() < FINITE_BELOW:
             raise InputError("balanced: takes quadratic costs only; use solve for constraints and for Brakes")
-        (hessian, pull), free = problem.quadratic(), self._lift @ self._allowed
-        return free @ np.linalg.solve(free.T @ hessian @ free, free.T @ pull)
+        hessian, linear = problem.quadratic()
+        basis = self._velocity_from_speeds @ self._no_slip_basis
+        return basis @ np.linalg.solve(basis.T @ hessian @ basis, basis.T @ linear)
 
     @property
-    def _lift(self) -> Array:
-        return np.vstack([self.base_jacobian, np.eye(self.body.size - 6)])
+    def _constraint_matrix(self) -> Array:
+        """The matrix [Sᵀ J_S], from ν to the constrained components of every contact's twist."""
+        pairs = zip(self.contacts, self._points, strict=True)
+        return np.vstack([_constraint_basis(contact) @ point.jacobian for contact, point in pairs])
 
     @property
-    def _allowed(self) -> Array:
-        return _kernel(self.compatibility)
+    def _velocity_from_speeds(self) -> Array:
+        """The map from θ̇ to ν."""
+        return np.vstack([self.base_jacobian, np.eye(self.body.size - ROOT_DOFS)])
+
+    @property
+    def _no_slip_basis(self) -> Array:
+        """Columns that span the joint speeds at which no contact slips."""
+        return _null_space(self.compatibility)
 
 
-def _kernel(matrix: Array) -> Array:
-    """A basis of the null space. A matrix here can be rounding alone, so its rank is not taken relatively."""
-    _, sizes, basis = np.linalg.svd(np.vstack([matrix, np.zeros(matrix.shape[1])]))
-    return basis[np.count_nonzero(sizes > _RANK) :].T
+def _constraint_basis(contact: Contact) -> Array:
+    """Return the map from the twist at a contact's `xyz`, in world axes, to the components that it constrains."""
+    to_contact = contact.axes.T
+    normal = to_contact[2]
+    transform = np.block([[to_contact, contact.radius * to_contact @ hat(normal)], [np.zeros((3, 3)), to_contact]])
+    return transform[_CONSTRAINED[contact.kind]]
+
+
+def _drift(contact: Contact, anchor: ca.SX, pose: ca.SX) -> tuple[ca.SX, ca.SX]:
+    """Return the displacement that takes a contact back to its anchor, and the anchor for the next step.
+
+    The anchor is the packed pose at which the contact is held. It moves as a ball rolls.
+    """
+    # CasADi reshapes by columns, so each reshape gives the transpose of the packed rotation.
+    relative_rotation = ca.reshape(anchor[ROTATION], 3, 3).T @ ca.reshape(pose[ROTATION], 3, 3)
+    axis_times_sine = ca.inv_skew(relative_rotation)
+    sine = ca.sqrt(ca.sumsqr(axis_times_sine) + 1e-100)
+    rotation_vector = axis_times_sine * ca.atan2(sine, (ca.trace(relative_rotation) - 1) / 2) / sine
+    if contact.kind == "weld":
+        return ca.vertcat(anchor[POSITION] - pose[POSITION], rotation_vector), anchor
+    normal = contact.axes[:, 2]
+    rolled_position = anchor[POSITION] + contact.radius * hat(normal) @ rotation_vector
+    return ca.vertcat(rolled_position - pose[POSITION], 0, 0, 0), ca.vertcat(rolled_position, pose[ROTATION])
+
+
+@lru_cache(maxsize=32)
+def _compile_equalities(contacts: tuple[Contact, ...], rows: tuple[int, ...], size: int) -> ca.Function:
+    """Compile the given rows of the contact constraints, for a velocity of length `size`.
+
+    The function takes the anchors, the period, and each contact's `LinkPoint.packed`. It returns the constraint
+    matrix, the right-hand sides that undo the drift within one period, and the anchors for the next step.
+    """
+    anchors = ca.SX.sym("anchors", POSE_SIZE, len(contacts))
+    period = ca.SX.sym("period")
+    points = [ca.SX.sym("point", POSE_SIZE + 6 * size) for _ in contacts]
+    drifts = [_drift(contact, anchors[:, k], points[k][:POSE_SIZE]) for k, contact in enumerate(contacts)]
+    errors, next_anchors = zip(*drifts, strict=True)
+    basis = ca.sparsify(ca.DM(block_diag(*map(_constraint_basis, contacts))[list(rows)]))
+    jacobians = [ca.reshape(point[POSE_SIZE:], size, 6).T for point in points]
+    matrix = basis @ ca.vertcat(*jacobians)
+    values = basis @ ca.vertcat(*errors) / period
+    return compile_function("contacts", [anchors, period, *points], [matrix.T, values, ca.vertcat(*next_anchors)])
+
+
+def _null_space(matrix: Array) -> Array:
+    """Return a basis of the null space, as columns.
+
+    The rank tolerance is absolute rather than relative, because a matrix here can consist of rounding errors alone.
+    """
+    _, singular_values, right_vectors = np.linalg.svd(np.vstack([matrix, np.zeros(matrix.shape[1])]))
+    rank = np.count_nonzero(singular_values > _RANK_TOLERANCE)
+    return right_vectors[rank:].T

@@ -6,114 +6,171 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linkwright.controllers.wholebody.body import Body
-from linkwright.controllers.wholebody.problem import Problem
-from linkwright.core.arrays import Array
-from linkwright.core.config import Vec3
+from linkwright.controllers.wholebody.body import ANGULAR, LINEAR, Body
+from linkwright.controllers.wholebody.problem import Problem, Term
+from linkwright.core.arrays import Array, Vector
 from linkwright.core.rotations import frame_along, hat, rotation_vector_between
 
 
-def _toward(error: Array, gain: float, fastest: float) -> Array:
-    size = math.hypot(*error.tolist())
-    return error * (min(gain, fastest / size) if size else gain)
+def _feedback_velocity(error: Array, gain: float, max_speed: float) -> Array:
+    """Return gain·error, scaled down if its norm would exceed `max_speed`."""
+    distance = math.hypot(*error.tolist())
+    return error * (min(gain, max_speed / distance) if distance else gain)
 
 
 @dataclass
-class Reach:
-    """Bring a point of a link to `target`, and the link to `rotation`. Either can be None."""
+class Reach(Term):
+    """A cost that brings a point of a link to a position, the link to an orientation, or both.
+
+    It asks for a velocity of `gain` times the error, up to `speed`. The fields can be changed between steps.
+    """
 
     link: str
+    """The link's name."""
     target: ArrayLike | None = None
+    """The world position for the point, in m, of shape (3,). The default, None, leaves the position free."""
     rotation: Array | None = None
-    xyz: Vec3 = (0.0, 0.0, 0.0)
+    """The desired (3, 3) rotation from the link's axes to the world's. The default, None, leaves it free."""
+    xyz: Vector = (0.0, 0.0, 0.0)
+    """The point in the link's frame, in m. The default is the link's origin."""
     weight: float = 1.0
+    """The cost's importance relative to the others. The default is 1."""
     gain: float = 10.0
+    """The velocity asked for each unit of error, in 1/s, capped at 1 / period. The default is 10."""
     speed: float = 0.4
-    """The most that is asked for, in m/s and rad/s."""
+    """The highest speed asked for: in m/s for the position, and in rad/s for the rotation. The default is 0.4."""
 
     def add(self, body: Body, problem: Problem) -> None:
-        point, gain = body.point(self.link, self.xyz), problem.gain(self.gain)
+        """Add the costs on position and rotation to a step's problem. `solve` calls this."""
+        point = body.point(self.link, self.xyz)
+        gain = problem.capped_gain(self.gain)
         if self.target is not None:
-            problem.cost(
-                point.jacobian[:3], _toward(np.subtract(self.target, point.xyz), gain, self.speed), self.weight
-            )
+            error = np.subtract(self.target, point.xyz)
+            problem.cost(point.jacobian[LINEAR], _feedback_velocity(error, gain, self.speed), self.weight)
         if self.rotation is not None:
             error = np.array(rotation_vector_between(point.rotation, self.rotation))
-            problem.cost(point.jacobian[3:], _toward(error, gain, self.speed), self.weight)
+            problem.cost(point.jacobian[ANGULAR], _feedback_velocity(error, gain, self.speed), self.weight)
 
 
 @dataclass
-class CentreOfMass:
+class CentreOfMass(Term):
+    """A cost that brings the robot's centre of mass to a position.
+
+    It asks for a velocity of `gain` times the error, up to `speed`. The fields can be changed between steps.
+    """
+
     target: ArrayLike
+    """The world position in m, of shape (3,). The constructor copies it, so `body.centre` can be passed."""
     weight: float = 1.0
+    """The cost's importance relative to the others. The default is 1."""
     gain: float = 10.0
+    """The velocity asked for each unit of error, in 1/s, capped at 1 / period. The default is 10."""
     speed: float = 0.4
+    """The highest speed asked for, in m/s. The default is 0.4."""
 
     def __post_init__(self) -> None:
         self.target = np.array(self.target, dtype=float)
 
     def add(self, body: Body, problem: Problem) -> None:
-        wanted = _toward(np.subtract(self.target, body.centre), problem.gain(self.gain), self.speed)
+        """Add the cost on the velocity of the centre of mass to a step's problem. `solve` calls this."""
+        error = np.subtract(self.target, body.centre)
+        wanted = _feedback_velocity(error, problem.capped_gain(self.gain), self.speed)
         problem.cost(body.centre_jacobian, wanted, self.weight)
 
 
 @dataclass
-class Posture:
-    """A bias toward preferred joint positions, which also damps the motion near singular poses."""
+class Posture(Term):
+    """A cost that biases the joints toward preferred positions.
+
+    It also damps the motion near singular configurations, so every step should have one. The fields can be changed
+    between steps.
+    """
 
     target: ArrayLike
+    """The position for each independent joint, in rad or m. The constructor copies it, so pass `body.joints` freely."""
     weight: float = 5e-3
+    """The cost's importance relative to the others. The default is 0.005."""
     gain: float = 0.2
+    """The joint speed asked for each unit of error, in 1/s, capped at 1 / period. The default is 0.2."""
 
     def __post_init__(self) -> None:
         self.target = np.array(self.target, dtype=float)
 
     def add(self, body: Body, problem: Problem) -> None:
-        problem.joint_cost(problem.gain(self.gain) * np.subtract(self.target, body.joints), self.weight)
+        """Add the cost on the joint speeds to a step's problem. `solve` calls this."""
+        problem.joint_cost(problem.capped_gain(self.gain) * np.subtract(self.target, body.joints), self.weight)
 
 
 @dataclass
-class Smooth:
-    """A cost on changing θ̇ from `previous`. Without it, each change of task is a jolt that rocks the robot."""
+class Smooth(Term):
+    """A cost on changing the joint speeds from one step to the next.
+
+    Without it, each change of task is a jolt that rocks the robot. Set `previous` to the step's `speeds` after every
+    call of `solve`.
+    """
 
     previous: Array
+    """The speeds of the independent joints in the last step, in rad/s or m/s, of shape (`body.size` − 6,)."""
     weight: float = 5e-4
-    """For a step of one second."""
+    """The cost's importance for a step of one second; it is divided by the period. The default is 0.0005."""
 
     def add(self, body: Body, problem: Problem) -> None:
+        """Add the cost on the change of the joint speeds to a step's problem. `solve` calls this."""
         problem.joint_cost(self.previous, self.weight / problem.period)
 
 
 @dataclass
-class Brakes:
-    """The cost weight·Σ|θ̇|, which keeps most joints exactly still."""
+class Brakes(Term):
+    """The L1 cost weight·Σ|θ̇| on the joint speeds, which keeps most joints exactly still.
+
+    A `Reach` then stops some millimetres short of its target.
+    """
 
     weight: float = 0.007
+    """The cost of each rad/s or m/s of joint speed. The default is 0.007."""
 
     def add(self, body: Body, problem: Problem) -> None:
-        problem.sparsity += self.weight
+        """Add the L1 cost to a step's problem. `solve` calls this."""
+        problem.l1_weight += self.weight
 
 
 @dataclass
-class Gaze:
-    """A constraint that turns a link's `axis` toward the world point `target` or, if `far`, along that direction."""
+class Gaze(Term):
+    """An equality constraint that turns an axis of a link toward a point or along a direction.
+
+    The link stays free to spin about that axis. The fields can be changed between steps.
+    """
 
     link: str
+    """The link's name."""
     target: ArrayLike
-    axis: Vec3 = (1.0, 0.0, 0.0)
-    xyz: Vec3 = (0.0, 0.0, 0.0)
+    """The world position to look at, in m, or a direction in world axes if `far` is true. The shape is (3,)."""
+    axis: Vector = (1.0, 0.0, 0.0)
+    """The optical axis in the link's frame, of any length but zero. The default is the link's x axis."""
+    xyz: Vector = (0.0, 0.0, 0.0)
+    """Where the line of sight starts, in the link's frame, in m. The default is the link's origin."""
     far: bool = False
+    """Whether `target` is a direction rather than a position. The default is false."""
     gain: float = 3.0
+    """The rate of turn required for each radian of error, in 1/s, capped at 1 / period. The default is 3."""
     speed: float = 0.3
+    """The highest rate of turn required, in rad/s. The default is 0.3."""
 
     def add(self, body: Body, problem: Problem) -> None:
+        """Add the two equalities that steer the axis to a step's problem. `solve` calls this."""
         eye = body.point(self.link, self.xyz)
-        axes = eye.rotation @ frame_along(self.axis)
-        line = np.asarray(self.target, dtype=float) - (0.0 if self.far else eye.xyz)
-        distance, across = max(math.hypot(*line), 1e-9), axes[:, 1:].T
-        rows = -across @ hat(axes[:, 0]) @ eye.jacobian[3:]
+        eye_axes = eye.rotation @ frame_along(self.axis)
+        optical_axis = eye_axes[:, 0]
+        transverse_axes = eye_axes[:, 1:].T
+        line_of_sight = np.asarray(self.target, dtype=float) - (0.0 if self.far else eye.xyz)
+        rows = -transverse_axes @ hat(optical_axis) @ eye.jacobian[ANGULAR]
         if not self.far:  # the line of sight turns as the eye moves
-            rows += across @ eye.jacobian[:3] / distance
-        ahead, left, up = line @ axes
-        error = math.atan2(math.hypot(left, up), ahead) * np.array([math.cos(b := math.atan2(up, left)), math.sin(b)])
-        problem.equal(f"the gaze of '{self.link}'", rows, _toward(error, problem.gain(self.gain), self.speed))
+            distance = max(math.hypot(*line_of_sight), 1e-9)
+            rows += transverse_axes @ eye.jacobian[LINEAR] / distance
+
+        ahead, left, up = line_of_sight @ eye_axes
+        angle_off_axis = math.atan2(math.hypot(left, up), ahead)
+        bearing = math.atan2(up, left)
+        error = angle_off_axis * np.array([math.cos(bearing), math.sin(bearing)])
+        wanted = _feedback_velocity(error, problem.capped_gain(self.gain), self.speed)
+        problem.equal(f"the gaze of '{self.link}'", rows, wanted)

@@ -13,7 +13,8 @@ from linkwright.analysis.metrics import travel
 def test_twenty_seeded_targets():
     targets = np.random.default_rng(0).uniform((0.7, 0.35, 0.3), (1.0, 0.75, 0.75), (20, 3))
     scenario = lw.load("simian-reach", {"duration": 43, "controller.reach.targets": targets})
-    run, closest = lw.simulate(scenario), wb.Proximity(scenario)
+    run = lw.simulate(scenario)
+    closest = wb.Proximity(scenario)
     misses = np.linalg.norm(run.point("fl_tip")[:, None] - targets, axis=2)
     arrivals = (misses < 0.005).argmax(axis=0)
     assert misses.min(axis=0).max() < 0.005
@@ -33,7 +34,8 @@ def test_a_far_target(equilibrium):
 
 
 def test_a_quadruped_from_example_robot_data():
-    legs, target = ["FL", "FR", "RL", "RR"], [0.3, 0.15, 0.15]
+    legs = ["FL", "FR", "RL", "RR"]
+    target = [0.3, 0.15, 0.15]
     controller = {
         **{"kind": "whole-body", "rate": 200, "margin": 0.025, "lift": 0.05, "speed": 0.1, "clearance": 0.005},
         "contacts": [{"link": f"{leg}_foot", "radius": 0.02} for leg in legs],

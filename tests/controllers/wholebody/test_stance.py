@@ -26,21 +26,28 @@ def frames_after(robot, posture, motion):
     return dict(zip(robot.link_names, after.frames(robot), strict=True)), after.centre_of_mass(robot)
 
 
-def rates(robot, posture, velocity, link, xyz, step=1e-6):
+def finite_differences(robot, posture, velocity, link, xyz, step=1e-6):
     """The twist at a point in world axes, and the velocity of the centre of mass."""
-    (high, up), (low, down) = (frames_after(robot, posture, side * step * velocity) for side in (1, -1))
-    spin = Rotation.from_matrix(high[link].rotation @ low[link].rotation.T).as_rotvec()
-    return np.r_[high[link].point(xyz) - low[link].point(xyz), spin] / (2 * step), (up - down) / (2 * step)
+    after, centre_after = frames_after(robot, posture, step * velocity)
+    before, centre_before = frames_after(robot, posture, -step * velocity)
+    translation = after[link].point(xyz) - before[link].point(xyz)
+    rotation = Rotation.from_matrix(after[link].rotation @ before[link].rotation.T).as_rotvec()
+    return np.r_[translation, rotation] / (2 * step), (centre_after - centre_before) / (2 * step)
 
 
-@pytest.mark.parametrize(("kind", "held"), [("point", 3), ("soft", 4), ("weld", 6)])
-def test_every_jacobian_matches_differences(scenario, kind, held):
-    robot, start, random = scenario.robot, scenario.start, np.random.default_rng(0)
-    body, xyz = wb.Body(robot, start), (0.02, -0.03, 0.05)
+@pytest.mark.parametrize(("kind", "constraints"), [("point", 3), ("soft", 4), ("weld", 6)])
+def test_every_jacobian_matches_differences(scenario, kind, constraints):
+    robot = scenario.robot
+    start = scenario.start
+    body = wb.Body(robot, start)
+    xyz = (0.02, -0.03, 0.05)
     contacts = [wb.Contact(tip, xyz, kind, normal=(0.2, -0.1, 1)) for tip in TIPS]
-    stance, velocity = wb.Stance(body, contacts), random.normal(size=34)
-    twists = [(rates(robot, start, velocity, c.link, xyz)[0].reshape(2, 3) @ c.axes).ravel() for c in contacts]
-    expected = [twist[[0, 1, 2, 5] if held == 4 else slice(held)] for twist in twists]
+    stance = wb.Stance(body, contacts)
+    velocity = np.random.default_rng(0).normal(size=34)
+    twists = [
+        (finite_differences(robot, start, velocity, c.link, xyz)[0].reshape(2, 3) @ c.axes).ravel() for c in contacts
+    ]
+    expected = [twist[[0, 1, 2, 5] if constraints == 4 else slice(constraints)] for twist in twists]
     assert_allclose(
         stance.map.T @ velocity[:6] + stance.jacobian @ velocity[6:], np.concatenate(expected), atol=1e-7, rtol=0
     )
@@ -48,8 +55,10 @@ def test_every_jacobian_matches_differences(scenario, kind, held):
     speeds = velocity[6:] - np.linalg.pinv(stance.compatibility) @ stance.compatibility @ velocity[6:]
     velocity = np.r_[stance.base_jacobian @ speeds, speeds]
     for tip in TIPS:
-        assert_allclose(rates(robot, start, velocity, tip, xyz)[0][: 6 if held == 6 else 3], 0, atol=1e-7)
-    twist, centre = rates(robot, start, velocity, "fl_7", xyz)
+        assert_allclose(
+            finite_differences(robot, start, velocity, tip, xyz)[0][: 6 if constraints == 6 else 3], 0, atol=1e-7
+        )
+    twist, centre = finite_differences(robot, start, velocity, "fl_7", xyz)
     in_link = (twist.reshape(2, 3) @ body.point("fl_7").rotation).ravel()
     assert_allclose(stance.reach_jacobian("fl_7", xyz) @ speeds, in_link, atol=1e-7, rtol=0)
     assert_allclose(stance.centre_jacobian @ speeds, centre, atol=1e-7, rtol=0)
@@ -64,11 +73,14 @@ def test_sliders_and_mimics(shop):
         shop.joint("m", "c", "d", xyz=(0, 0, 1), axis=(1, 0, 0), extra='<mimic joint="j" multiplier="-2" offset="1"/>'),
     ]
     scenario = shop.load(parts, {"start.joints": {"j": 0.4, "k": 0.2}})
-    body, velocity = wb.Body(scenario.robot, scenario.start), np.arange(1.0, 9) / 8
-    twist, centre = rates(scenario.robot, scenario.start, velocity, "d", (1, 2, 3))
+    body = wb.Body(scenario.robot, scenario.start)
+    velocity = np.arange(1.0, 9) / 8
+    twist, centre = finite_differences(scenario.robot, scenario.start, velocity, "d", (1, 2, 3))
     point = body.point("d", (1, 2, 3))
     assert_allclose(np.r_[point.jacobian @ velocity, body.centre_jacobian @ velocity], np.r_[twist, centre], atol=1e-7)
-    assert_allclose(body.rates_along([3] * 3, np.tile(point.xyz, (3, 1)), np.eye(3)) @ velocity, twist[:3], atol=1e-7)
+    assert_allclose(
+        body.directional_jacobian([3] * 3, np.tile(point.xyz, (3, 1)), np.eye(3)) @ velocity, twist[:3], atol=1e-7
+    )
 
 
 def test_existence_and_uniqueness(scenario):
