@@ -1,4 +1,4 @@
-"""Signals of time for several joints: pieces that are each a polynomial plus sinusoids."""
+"""Gaits: signals of time for several joints, made of pieces that are each a polynomial plus sinusoids."""
 
 from __future__ import annotations
 
@@ -18,22 +18,27 @@ from linkwright.core.arrays import Array, frozen
 
 @cache
 def _no_waves(joints: int) -> tuple[Array, Array, Array]:
-    """Shared, since a sampled controller makes a piece in every period."""
+    """Return empty `omega`, `amplitude` and `phase`, cached because a sampled controller makes a piece each period."""
     return frozen(np.zeros(0)), frozen(np.zeros((0, joints))), frozen(np.zeros((0, joints)))
 
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """Σ powers[k]·sᵏ + Σ amplitude[k]·sin(omega[k]·s + phase[k]), where s is the time since the piece began.
+    """One smooth piece of a gait.
 
-    `powers` is (degree + 1, joints), `omega` is (waves,), and `amplitude` and `phase` are (waves, joints).
+    Its value is Σ powers[k]·sᵏ + Σ amplitude[k]·sin(omega[k]·s + phase[k]), where s is the time since the piece began.
     """
 
     duration: float
+    """How long the piece lasts, in s; infinite if it never ends."""
     powers: Array
+    """The polynomial's coefficients, constant first, of shape (degree + 1, joints)."""
     omega: Array
+    """The sinusoids' frequencies in rad/s, of shape (waves,)."""
     amplitude: Array
+    """The sinusoids' amplitudes, of shape (waves, joints)."""
     phase: Array
+    """The sinusoids' phases in rad, of shape (waves, joints)."""
 
     def __post_init__(self) -> None:
         for name in ("powers", "omega", "amplitude", "phase"):
@@ -41,20 +46,21 @@ class Piece:
 
     @staticmethod
     def polynomial(duration: float, powers: ArrayLike) -> Piece:
+        """Return a piece without sinusoids."""
         powers = np.asarray(powers, dtype=float)
         return Piece(duration, powers, *_no_waves(powers.shape[1]))
 
     @staticmethod
     def quintic(duration: float, start: ArrayLike, end: ArrayLike) -> Piece:
-        """The piece of least jerk between two (position, speed, acceleration) triples."""
-        scale = duration ** np.arange(6.0)[:, None]
-        conditions = [[1, 0, 0, 0, 0, 0], [0, 1, 0, 0, 0, 0], [0, 0, 2, 0, 0, 0]]
-        conditions += [[1, 1, 1, 1, 1, 1], [0, 1, 2, 3, 4, 5], [0, 0, 2, 6, 12, 20]]
-        ends = np.vstack([np.asarray(start) * scale[:3], np.asarray(end) * scale[:3]])
-        return Piece.polynomial(duration, np.linalg.solve(conditions, ends) / scale)
+        """Return the minimum-jerk piece between two states, each with rows of position, speed and acceleration."""
+        scale = duration ** np.arange(6.0)[:, None]  # the conditions are written for a duration of 1
+        at_start = [[1, 0, 0, 0, 0, 0], [0, 1, 0, 0, 0, 0], [0, 0, 2, 0, 0, 0]]
+        at_end = [[1, 1, 1, 1, 1, 1], [0, 1, 2, 3, 4, 5], [0, 0, 2, 6, 12, 20]]
+        boundary_values = np.vstack([np.asarray(start) * scale[:3], np.asarray(end) * scale[:3]])
+        return Piece.polynomial(duration, np.linalg.solve(at_start + at_end, boundary_values) / scale)
 
     def at(self, elapsed: ArrayLike, order: int = 0) -> Array:
-        """The derivative of the given order, with joints along the last axis."""
+        """Return the derivative of the given order at `elapsed` seconds, with the joints along the last axis."""
         s = np.asarray(elapsed, dtype=float)[..., None]
         total = np.zeros((*s.shape[:-1], self.powers.shape[1]))
         for power in reversed(range(order, len(self.powers))):
@@ -62,16 +68,18 @@ class Piece:
         if not len(self.omega):
             return total
         angles = (self.omega * s)[..., None] + self.phase
-        wave = (np.sin, np.cos)[order % 2](angles) * (-1) ** (order // 2)
+        sinusoid = np.cos if order % 2 else np.sin  # the derivatives of sin are cos, −sin, −cos, sin and so on
+        wave = sinusoid(angles) * (-1) ** (order // 2)
         return total + (self.amplitude * self.omega[:, None] ** order * wave).sum(axis=-2)
 
     def state(self, elapsed: float) -> Array:
-        """Position, speed and acceleration, as rows."""
+        """Return the position, speed and acceleration at `elapsed` seconds, of shape (3, joints)."""
         return np.array([self.at(elapsed, order) for order in range(3)])
 
-    def part(self, start: float, duration: float) -> Piece:
-        """The same signal from `start` on, as a piece of its own."""
-        powers, factorial = [], 1
+    def segment(self, start: float, duration: float) -> Piece:
+        """Return the same signal from `start` seconds on, as a piece of its own."""
+        powers = []  # the Taylor coefficients at `start`
+        factorial = 1
         for order in range(len(self.powers)):
             powers.append(polynomial.polyval(start, polynomial.polyder(self.powers, order)) / factorial)
             factorial *= order + 1
@@ -80,63 +88,74 @@ class Piece:
 
 @dataclass(frozen=True)
 class Form:
-    """The shape of a gait's coefficients. Gaits of one form share their compiled equations."""
+    """The dimensions of a gait's coefficients. Gaits of one form share their compiled equations."""
 
     joints: int
     powers: int
+    """The most polynomial coefficients that a piece has for each joint."""
     waves: int
+    """The most sinusoids that a piece has."""
 
     def pack(self, piece: Piece) -> Array:
-        """A piece's coefficients as the vector that `symbolic` takes."""
-        powers, waves = np.zeros((self.powers, self.joints)), np.zeros((self.waves, 1 + 2 * self.joints))
+        """Return a piece's coefficients, padded with zeros, in the order of the vector that `symbolic` returns."""
+        powers = np.zeros((self.powers, self.joints))
+        waves = np.zeros((self.waves, 1 + 2 * self.joints))
         powers[: len(piece.powers)] = piece.powers
         waves[: len(piece.omega)] = np.column_stack([piece.omega, piece.amplitude, piece.phase])
         return np.concatenate([powers.ravel(), waves.ravel()])
 
     def symbolic(self, elapsed: ca.SX) -> tuple[ca.SX, list[ca.SX]]:
-        """A vector of coefficients, and (r, ṙ, r̈) in terms of it."""
-        n = self.joints
-        powers, waves = ca.SX.sym("power", n, self.powers), ca.SX.sym("wave", 1 + 2 * n, self.waves)
-        signal = ca.SX.zeros(n)
+        """Return a symbolic vector of coefficients, and the signal and its first two derivatives in terms of it."""
+        powers = ca.SX.sym("power", self.joints, self.powers)
+        waves = ca.SX.sym("wave", 1 + 2 * self.joints, self.waves)
+        amplitude_rows = slice(1, 1 + self.joints)
+        phase_rows = slice(1 + self.joints, None)
+        signal = ca.SX.zeros(self.joints)
         for column in reversed(range(self.powers)):
             signal = signal * elapsed + powers[:, column]
         for k in range(self.waves):
-            signal += waves[1 : 1 + n, k] * ca.sin(waves[0, k] * elapsed + waves[1 + n :, k])
+            omega = waves[0, k]
+            signal += waves[amplitude_rows, k] * ca.sin(omega * elapsed + waves[phase_rows, k])
         speed = ca.jacobian(signal, elapsed)
         return ca.vertcat(ca.vec(powers), ca.vec(waves)), [signal, speed, ca.jacobian(speed, elapsed)]
 
 
 @dataclass(frozen=True, eq=False)
 class Gait:
-    """Pieces one after another, repeated for ever unless the last is endless."""
+    """A signal made of pieces one after another. It repeats for ever, unless its last piece never ends."""
 
     pieces: tuple[Piece, ...]
 
     @cached_property
     def starts(self) -> Array:
-        """When each piece begins, then when the last one ends."""
+        """The time at which each piece begins, followed by the time at which the last one ends."""
         return frozen(np.cumsum([0.0, *(piece.duration for piece in self.pieces)]))
 
     @cached_property
     def form(self) -> Form:
-        powers, waves = (max(len(getattr(piece, name)) for piece in self.pieces) for name in ("powers", "omega"))
+        """The smallest form that holds every piece."""
+        powers = max(len(piece.powers) for piece in self.pieces)
+        waves = max(len(piece.omega) for piece in self.pieces)
         return Form(self.pieces[0].powers.shape[1], powers, waves)
 
     @property
     def period(self) -> float:
-        """After how long the gait repeats; infinite if it never does."""
+        """The time after which the gait repeats, or infinity. For a sum of sinusoids it is that of the slowest."""
         omega = np.abs(self.pieces[0].omega)
-        waves = len(self.pieces) == 1 and np.isinf(self.starts[-1]) and omega.any()
-        return float(2 * np.pi / omega[omega > 0].min() if waves else self.starts[-1])
+        if len(self.pieces) == 1 and np.isinf(self.starts[-1]) and omega.any():
+            return float(2 * np.pi / omega[omega > 0].min())
+        return float(self.starts[-1])
 
     @property
     def time_scale(self) -> float:
-        """The period of the fastest thing in the gait. A polynomial piece counts as half a period."""
+        """The period of the fastest sinusoid or, if there is none, twice the duration of the shortest piece."""
         periods = [2 * np.pi / abs(omega) for piece in self.pieces for omega in piece.omega if omega]
-        return min([*periods, *(2 * piece.duration for piece in self.pieces if not periods)])
+        if periods:
+            return min(periods)
+        return min(2 * piece.duration for piece in self.pieces)
 
     def spans(self, duration: float) -> Iterator[tuple[float, float, Piece]]:
-        """(start, end, piece) up to `duration`. The starts are the gait's breakpoints."""
+        """Yield (start, end, piece) from time zero up to `duration`. The starts are the gait's breakpoints."""
         for cycle in count():
             origin = cycle * self.starts[-1] if cycle else 0.0
             for piece, start, end in zip(self.pieces, origin + self.starts, origin + self.starts[1:], strict=False):
@@ -147,10 +166,11 @@ class Gait:
 
     @property
     def is_constant(self) -> bool:
+        """Whether the gait is a single piece that holds one value."""
         return len(self.pieces) == 1 and self.form.powers == 1 and not self.pieces[0].amplitude.any()
 
     def at(self, times: Array, order: int = 0) -> Array:
-        """A derivative of the signal, with one row for each of the increasing `times`."""
+        """Return the derivative of the given order, with one row for each of the increasing `times`."""
         values = np.zeros((len(times), self.form.joints))
         for start, end, piece in self.spans(times[-1]):
             rows = slice(np.searchsorted(times, start), np.searchsorted(times, end, "right"))
@@ -158,22 +178,22 @@ class Gait:
         return values
 
     def locate(self, time: float) -> tuple[Piece, float]:
-        """The piece in force at `time`, and how long it has been."""
+        """Return the piece that applies at `time`, and the time since that piece began."""
         time %= self.starts[-1]
         index = int(np.searchsorted(self.starts, time, side="right")) - 1
         return self.pieces[index], time - self.starts[index]
 
     def state(self, time: float) -> Array:
-        """Position, speed and acceleration at one time, as rows."""
+        """Return the position, speed and acceleration at one time, of shape (3, joints)."""
         piece, elapsed = self.locate(time)
         return piece.state(elapsed)
 
     def blended(self, width: float) -> Gait:
-        """This repeating gait with each kink replaced by a quintic over `width` seconds around it."""
+        """Return this repeating gait with a quintic over the `width` seconds around each junction of two pieces."""
         half = width / 2
         pieces = []
         for piece, following in zip(self.pieces, self.pieces[1:] + self.pieces[:1], strict=True):
-            pieces.append(piece.part(half, piece.duration - width))
+            pieces.append(piece.segment(half, piece.duration - width))
             pieces.append(Piece.quintic(width, piece.state(piece.duration - half), following.state(half)))
         last = pieces.pop()  # it straddles the start of the cycle
-        return Gait((last.part(half, half), *pieces, last.part(0.0, half)))
+        return Gait((last.segment(half, half), *pieces, last.segment(0.0, half)))

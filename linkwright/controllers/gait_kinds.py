@@ -14,11 +14,12 @@ from linkwright.core.config import Config, NonNegative, Positive
 from linkwright.core.errors import InputError
 
 Values = tuple[float, ...]
-Rows = tuple[Values, ...]
+"""One number for each driven joint."""
+ValueRows = tuple[Values, ...]
 
 
 def per_joint(name: str, values: Sequence[float] | float | None, count: int) -> Array:
-    """One value a joint; a single number serves all, and nothing means zeros."""
+    """Return the key `name` with one value for each of `count` joints. A single number serves all; None is zero."""
     if values is None or isinstance(values, float):
         return np.full(count, values or 0.0)
     if len(values) != count:
@@ -26,19 +27,24 @@ def per_joint(name: str, values: Sequence[float] | float | None, count: int) -> 
     return np.array(values, dtype=float)
 
 
-def per_joint_rows(name: str, rows: Rows, count: int) -> Array:
+def per_joint_rows(name: str, rows: ValueRows, count: int) -> Array:
+    """Return the key `name` as an array of shape (rows, count), checking the length of each row."""
     return np.array([per_joint(f"{name}.{i}", row, count) for i, row in enumerate(rows)]).reshape(len(rows), count)
 
 
 class GaitConfig(Config):
+    """The keys of a kind of controller whose signal depends only on time."""
+
     drives: ClassVar[tuple[str, ...]] = ("prescribed", "torque", "servo")
 
     @abstractmethod
     def gait(self, setup: ControllerContext) -> Gait:
-        """The signal for the driven joints."""
+        """Check the keys, and return the signal for the driven joints."""
 
 
 class StepGait(GaitConfig):
+    """A constant signal, equal to `target` from time zero."""
+
     target: Values
 
     def gait(self, setup: ControllerContext) -> Gait:
@@ -46,7 +52,7 @@ class StepGait(GaitConfig):
 
 
 class Sine(GaitConfig):
-    """offset + amplitude·sin(omega·t + phase)."""
+    """The signal offset + amplitude·sin(omega·t + phase), with one frequency for all joints."""
 
     amplitude: Values
     omega: float = 1.0
@@ -57,14 +63,15 @@ class Sine(GaitConfig):
         return Gait((self.piece(np.inf, setup.count),))
 
     def piece(self, duration: float, count: int, where: str = "") -> Piece:
-        offset, amplitude, phase = (
-            per_joint(where + name, getattr(self, name), count)[None] for name in ("offset", "amplitude", "phase")
-        )
+        """Return the sine as a piece for `count` joints. In messages, `where` precedes the name of a key."""
+        offset = per_joint(f"{where}offset", self.offset, count)[None]
+        amplitude = per_joint(f"{where}amplitude", self.amplitude, count)[None]
+        phase = per_joint(f"{where}phase", self.phase, count)[None]
         return Piece(duration, offset, np.array([self.omega]), amplitude, phase)
 
 
 class Wave(GaitConfig):
-    """offset + amplitude·sin(omega·t − k·lag) in joint k: a wave that travels along any number of joints."""
+    """A wave that travels along any number of joints: joint k follows offset + amplitude·sin(omega·t − k·lag)."""
 
     amplitude: float
     lag: float
@@ -72,47 +79,51 @@ class Wave(GaitConfig):
     offset: float = 0.0
 
     def gait(self, setup: ControllerContext) -> Gait:
-        count = setup.count
-        same, phase = np.ones((1, count)), -self.lag * np.arange(count, dtype=float)[None]
-        return Gait((Piece(np.inf, self.offset * same, np.array([self.omega]), self.amplitude * same, phase),))
+        ones = np.ones((1, setup.count))
+        phase = -self.lag * np.arange(setup.count, dtype=float)[None]
+        return Gait((Piece(np.inf, self.offset * ones, np.array([self.omega]), self.amplitude * ones, phase),))
 
 
 class Fourier(GaitConfig):
-    """offset + Σ cos[k]·cos((k + 1)·omega·t) + sin[k]·sin((k + 1)·omega·t)."""
+    """The Fourier series offset + Σ cos[k]·cos((k + 1)·omega·t) + sin[k]·sin((k + 1)·omega·t)."""
 
     omega: float = 1.0
     offset: Values | None = None
-    cos: Rows = ()
-    sin: Rows = ()
+    cos: ValueRows = ()
+    sin: ValueRows = ()
 
     def gait(self, setup: ControllerContext) -> Gait:
         count = setup.count
-        order = max(len(self.cos), len(self.sin))
-        cos, sin = np.zeros((2, order, count))
-        cos[: len(self.cos)], sin[: len(self.sin)] = (
-            per_joint_rows("cos", self.cos, count),
-            per_joint_rows("sin", self.sin, count),
-        )
-        offset, omega = per_joint("offset", self.offset, count)[None], self.omega * np.arange(1.0, order + 1)
+        harmonics = max(len(self.cos), len(self.sin))
+        cos, sin = np.zeros((2, harmonics, count))
+        cos[: len(self.cos)] = per_joint_rows("cos", self.cos, count)
+        sin[: len(self.sin)] = per_joint_rows("sin", self.sin, count)
+        offset = per_joint("offset", self.offset, count)[None]
+        omega = self.omega * np.arange(1.0, harmonics + 1)
         return Gait((Piece(np.inf, offset, omega, np.hypot(cos, sin), np.arctan2(cos, sin)),))
 
 
 class SinePiece(Sine):
+    """An entry of a piecewise gait's `pieces`: a sine that lasts `duration` seconds."""
+
     duration: Positive
 
 
 class Piecewise(GaitConfig):
-    """Sines one after another, repeating. Each piece's t counts from the start of the cycle."""
+    """A repeating sequence of sines. Each piece's t counts from the start of the cycle."""
 
     pieces: Annotated[tuple[SinePiece, ...], Field(min_length=1)]
     blend: NonNegative = 0.0
+    """The time over which each junction of two pieces is smoothed, in s."""
 
     def gait(self, setup: ControllerContext) -> Gait:
-        count = setup.count
-        pieces, start = [], 0.0
-        for index, table in enumerate(self.pieces):
-            pieces.append(table.piece(np.inf, count, f"pieces.{index}.").part(start, table.duration))
-            start += table.duration
+        pieces = []
+        start = 0.0
+        for index, sine in enumerate(self.pieces):
+            endless = sine.piece(np.inf, setup.count, f"pieces.{index}.")
+            pieces.append(endless.segment(start, sine.duration))
+            start += sine.duration
         if self.blend >= min(piece.duration for piece in pieces):
             raise InputError("blend: is as long as a piece; shorten it")
-        return Gait(tuple(pieces)).blended(self.blend) if self.blend else Gait(tuple(pieces))
+        gait = Gait(tuple(pieces))
+        return gait.blended(self.blend) if self.blend else gait

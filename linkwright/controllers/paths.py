@@ -9,7 +9,7 @@ from scipy.interpolate import make_interp_spline
 
 from linkwright.controllers.context import ControllerContext
 from linkwright.controllers.gait import Gait, Piece
-from linkwright.controllers.gait_kinds import GaitConfig, Rows, Values, per_joint_rows
+from linkwright.controllers.gait_kinds import GaitConfig, ValueRows, Values, per_joint_rows
 from linkwright.core.arrays import Array
 from linkwright.core.csv_files import CsvColumns
 from linkwright.core.errors import InputError
@@ -18,36 +18,47 @@ from linkwright.core.errors import InputError
 class Waypoints(GaitConfig):
     """Straight lines between points, each travelled with minimum jerk, so the joints stop at every corner."""
 
-    points: Rows = ()
+    points: ValueRows = ()
     times: Values = ()
+    """When each point is reached, in s."""
     file: str = ""
+    """A CSV file with a time column and a column for each joint, in place of `points` and `times`."""
     repeat: bool = False
+    """Whether the gait starts again after the last point, rather than staying there."""
 
     def gait(self, setup: ControllerContext) -> Gait:
-        times, points = self._read(setup) if self.file else self._given(setup.count)
+        times, points = self._from_file(setup) if self.file else self._from_keys(setup.count)
         if self.repeat:
             if len(points) < 2 or np.abs(points[0] - points[-1]).max() > 1e-9:
                 raise InputError("points: a repeating gait must end where it starts; add the first point again")
             points[-1] = points[0]
-        pieces = self.join(times, points) if len(points) > 1 else []
-        return Gait(tuple(pieces if self.repeat else [*pieces, Piece.polynomial(np.inf, points[-1:])]))
+        pieces = self.interpolate(times, points) if len(points) > 1 else []
+        if not self.repeat:
+            pieces.append(Piece.polynomial(np.inf, points[-1:]))
+        return Gait(tuple(pieces))
 
-    def join(self, times: Array, points: Array) -> list[Piece]:
-        states = [np.vstack([point, np.zeros((2, len(point)))]) for point in points]
-        return [Piece.quintic(duration, *ends) for duration, ends in zip(np.diff(times), pairwise(states), strict=True)]
+    def interpolate(self, times: Array, points: Array) -> list[Piece]:
+        """Return one piece for each interval between two points."""
+        at_rest = [np.vstack([point, np.zeros((2, len(point)))]) for point in points]
+        intervals = zip(np.diff(times), pairwise(at_rest), strict=True)
+        return [Piece.quintic(duration, start, end) for duration, (start, end) in intervals]
 
-    def _given(self, count: int) -> tuple[Array, Array]:
+    def _from_keys(self, count: int) -> tuple[Array, Array]:
+        """Return the times and the points that the scenario lists."""
         if not self.points:
             raise InputError("points: is required; add it, or name a CSV file in `file`")
         if len(self.times) != len(self.points) or self.times[0] != 0 or np.any(np.diff(self.times) <= 0):
             raise InputError(f"times: give {len(self.points)} increasing times, one for each point, starting at 0")
         return np.array(self.times), per_joint_rows("points", self.points, count)
 
-    def _read(self, setup: ControllerContext) -> tuple[Array, Array]:
+    def _from_file(self, setup: ControllerContext) -> tuple[Array, Array]:
+        """Return the times and the points in the CSV file."""
         if self.points or self.times:
             raise InputError("file: stands in for points and times; remove one or the other")
-        table, joints = CsvColumns(self.file, setup.files.read(self.file)), setup.plant.driven
-        return table.times(), np.column_stack([table.read([joint.name], joint.quantity) for joint in joints])
+        columns = CsvColumns(self.file, setup.files.read(self.file))
+        times = columns.times()
+        points = np.column_stack([columns.read([joint.name], joint.quantity) for joint in setup.plant.driven])
+        return times, points
 
 
 class Spline(Waypoints):
@@ -55,8 +66,10 @@ class Spline(Waypoints):
 
     degree: Literal[3, 5] = 3
 
-    def join(self, times: Array, points: Array) -> list[Piece]:
-        rest = [(order, np.zeros(points.shape[1])) for order in range(1, self.degree // 2 + 1)]
-        curve = make_interp_spline(times, points, self.degree, bc_type="periodic" if self.repeat else (rest, rest))
-        powers = np.stack([curve(times[:-1], order) / factorial(order) for order in range(self.degree + 1)], axis=1)
-        return [Piece.polynomial(*leg) for leg in zip(np.diff(times), powers, strict=True)]
+    def interpolate(self, times: Array, points: Array) -> list[Piece]:
+        at_rest = [(order, np.zeros(points.shape[1])) for order in range(1, self.degree // 2 + 1)]
+        end_conditions = "periodic" if self.repeat else (at_rest, at_rest)
+        curve = make_interp_spline(times, points, self.degree, bc_type=end_conditions)
+        taylor_terms = [curve(times[:-1], order) / factorial(order) for order in range(self.degree + 1)]
+        intervals = zip(np.diff(times), np.stack(taylor_terms, axis=1), strict=True)
+        return [Piece.polynomial(duration, powers) for duration, powers in intervals]

@@ -11,45 +11,56 @@ from linkwright.controllers.drive import Drive
 from linkwright.controllers.feedback import FADE, FeedbackConfig, Law, faded
 from linkwright.controllers.gait import Gait, Piece
 from linkwright.controllers.servos import ServoLaw
+from linkwright.core.arrays import Array
 
 
 @dataclass(frozen=True)
 class RetimedGait:
-    """A gait that is `shift` seconds ahead, plus what is left since `since` of the signal that it took over from."""
+    """A gait that has taken over from another during a run, shifted in time and blended so that nothing jumps."""
 
     gait: Gait
-    shift: float = 0.0
-    since: float = 0.0
-    rest: Piece | None = None
+    time_shift: float = 0.0
+    """How far the gait's own time is ahead of the run's, in s."""
+    switch_time: float = 0.0
+    """The run's time at which this gait took over, in s."""
+    correction: Piece | None = None
+    """The difference from the previous signal at `switch_time`, which decays to zero over `FADE` seconds."""
 
-    def state(self, time: float) -> np.ndarray:
-        own = self.gait.state(time + self.shift)
-        return own + self.rest.state(time - self.since) if self.rest and time < self.since + FADE else own
+    def state(self, time: float) -> Array:
+        """Return the position, speed and acceleration at the run's `time`, of shape (3, joints)."""
+        state = self.gait.state(time + self.time_shift)
+        if self.correction and time < self.switch_time + FADE:
+            return state + self.correction.state(time - self.switch_time)
+        return state
 
     def followed_by(self, gait: Gait, time: float) -> RetimedGait:
-        """The new gait goes on from the same phase, and position, speed and acceleration are continuous."""
-        ratio = gait.period / self.gait.period if np.isfinite(gait.period + self.gait.period) else 1.0
-        shift = (time + self.shift) * ratio - time
-        gap = self.state(time) - gait.state(time + shift)
-        return RetimedGait(gait, shift, time, Piece.quintic(FADE, gap, 0 * gap))
+        """Switch to `gait` at `time`, keeping the phase and a continuous position, speed and acceleration."""
+        both_periodic = np.isfinite(gait.period + self.gait.period)
+        period_ratio = gait.period / self.gait.period if both_periodic else 1.0
+        time_shift = (time + self.time_shift) * period_ratio - time
+        difference = self.state(time) - gait.state(time + time_shift)
+        return RetimedGait(gait, time_shift, time, Piece.quintic(FADE, difference, 0 * difference))
 
 
 @dataclass(frozen=True)
 class ShiftedSignal:
-    """A signal from `start` on, which stands in for a piece."""
+    """A retimed gait from the time `start` on, which can be used in place of a `Piece` that begins then."""
 
     signal: RetimedGait
     start: float
 
-    def at(self, elapsed: ArrayLike) -> np.ndarray:
-        return np.array([self.signal.state(self.start + each)[0] for each in np.ravel(elapsed)])
+    def at(self, elapsed: ArrayLike) -> Array:
+        """Return the signal's value, with one row for each time since `start`."""
+        return np.array([self.signal.state(self.start + time)[0] for time in np.ravel(elapsed)])
 
 
 def retuned(law: Law, old: Drive, new: Drive, signal: RetimedGait) -> Law:
-    """The running law of `old`, carried over to `new`."""
+    """Carry the running law of the drive `old` over to the drive `new`. A servo then tracks `signal`."""
     assert new.setup
     if not isinstance(law, ServoLaw):
-        return new.source.retune(law, new.setup) if isinstance(new.source, FeedbackConfig) else law
+        if isinstance(new.source, FeedbackConfig):
+            return new.source.retune(law, new.setup)
+        return law
     assert new.servo
     if law.source and isinstance(new.source, FeedbackConfig) and new.source != old.source:
         law.source = new.source.retune(law.source, new.setup)
