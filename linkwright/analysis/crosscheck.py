@@ -1,4 +1,4 @@
-"""Engine against theory: whether they agree, to how many digits, and if not, why."""
+"""The cross-check of the engine against the theory: whether they agree, to how many digits, and if not, why."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ import numpy as np
 
 from linkwright.analysis import convergence
 from linkwright.analysis.checking.comparison import Comparison
-from linkwright.analysis.checking.limit import MOST_COMBINED, finest_of, limit_of
-from linkwright.analysis.checking.result import CheckResult, Level, Quantity
+from linkwright.analysis.checking.limit import MAX_COMBINED_RUNS, extrapolated_limit, finest_run_as_limit
+from linkwright.analysis.checking.result import CheckResult, ComparedQuantity, RefinementLevel
 from linkwright.analysis.checking.steps import coarsest_grid, refinements, single_grid, trusted_step
-from linkwright.analysis.checking.verdict import Judge, Verdict, blame_event
+from linkwright.analysis.checking.verdict import StoppingRule, Verdict, verdict_for_event
 from linkwright.core.arrays import Array
 from linkwright.core.errors import SimulationError, TheoryError
 from linkwright.robots.scale import typical_length
@@ -24,16 +24,23 @@ from linkwright.theory.rollout import TOLERANCE
 from linkwright.theory.scope import require_modelled
 from linkwright.trajectory import Event, Trajectory
 
-_LEAST_RUNS = 3
-_MOST_STEPS = 200_000  # of a run beyond the first four
-_TIGHTEST = 1e-14  # the error allowed in a step of the theory
+_MIN_RUNS = 3
+_MAX_STEPS = 200_000  # in any engine run after the first four
+_MIN_THEORY_TOLERANCE = 1e-14  # the smallest error per step that the theory's integrator is asked for
 
 
 class Check(CheckResult):
-    """The result of `check`."""
+    """The result of `check`: the verdict, the errors behind it, and the runs of both solvers."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the report, as one self-contained HTML file."""
+        """Write the report as one self-contained HTML file.
+
+        Args:
+            path: The file to write. An existing file is replaced.
+
+        Raises:
+            InputError: The file cannot be written.
+        """
         from linkwright.analysis.checking.report import save_check
 
         save_check(self, Path(path))
@@ -49,37 +56,52 @@ def check(scenario: Scenario) -> Check:
         scenario: The robot, world and controller, from `load`.
 
     Returns:
-        The verdict with its reason, and the runs that it rests on.
+        The verdict with its reason, and the runs that it rests on. If the theory does not apply to the scenario, the
+        verdict is "inconclusive" and no error is raised.
 
     Raises:
         InputError: The engine cannot run the scenario.
         SimulationError: The controller failed, or the engine diverged even at `engine.time_step`.
     """
     settings = require_scenario(scenario).settings.check
-    needed = min(settings.tolerance / max(1.0, typical_length(scenario.robot, scenario.free_base)), settings.relative)
+    length = typical_length(scenario.robot, scenario.free_base)
+    required_accuracy = min(settings.tolerance / max(1.0, length), settings.relative)
+    theory_tolerance = float(np.clip(1e-4 * required_accuracy, _MIN_THEORY_TOLERANCE, TOLERANCE))
     try:
         require_modelled(scenario)
         grid = coarsest_grid(scenario)
-        theory = predict_on(grid, tolerance=float(np.clip(1e-4 * needed, _TIGHTEST, TOLERANCE)))
+        theory = predict_on(grid, tolerance=theory_tolerance)
     except TheoryError as error:
-        return _without_theory(scenario, str(error).removeprefix(f"{scenario.name}: "))
-    return _Series(theory, grid).run()
+        return _check_without_theory(scenario, str(error).removeprefix(f"{scenario.name}: "))
+    return _RefinementStudy(theory, grid).run()
 
 
-def _without_theory(scenario: Scenario, objection: str) -> Check:
-    grid, reason = single_grid(scenario), f"the theory does not apply: {objection}"
+def _check_without_theory(scenario: Scenario, theory_error: str) -> Check:
+    """Run the engine once, and return an inconclusive check that says why the theory does not apply."""
+    grid = single_grid(scenario)
+    reason = f"the theory does not apply: {theory_error}"
     try:
         run = simulate_on(grid)
     except SimulationError as error:
-        run, reason = error.partial, f"{reason}. Besides, {error}"
+        run = error.partial
+        reason += f". Besides, {error}"
     if grid.scenario.duration < scenario.duration:
         reason += f". The engine needs very short steps here, and ran only to t = {grid.scenario.duration:.3g} s"
-    if events := _physical(run.events):
+    if events := _physical_events(run.events):
         reason += f". In the engine {events[0]}"
-    return Check("inconclusive", reason, None, None, run, run, None, (Level(_longest_step(grid), None, None),))
+    return Check(
+        verdict="inconclusive",
+        reason=reason,
+        order=None,
+        difference=None,
+        engine=run,
+        finest=run,
+        theory=None,
+        levels=(RefinementLevel(_longest_step(grid), raw=None, extrapolated=None),),
+    )
 
 
-def _physical(events: tuple[Event, ...]) -> list[Event]:
+def _physical_events(events: tuple[Event, ...]) -> list[Event]:
     return [event for event in events if event.kind != "remark"]
 
 
@@ -87,84 +109,119 @@ def _longest_step(grid: Grid) -> float:
     return max(span.step for span in grid.spans())
 
 
-class _Series:
-    """Engine runs at shorter and shorter steps, held against one run of the theory."""
+class _RefinementStudy:
+    """A series of engine runs at shorter and shorter steps, compared with one run of the theory."""
 
     def __init__(self, theory: Trajectory, grid: Grid) -> None:
         self._scenario = grid.scenario
         self._grid = grid
         self._comparison = Comparison(theory, grid)
-        self._judge = Judge(self._comparison, grid)
-        self._levels: list[Level] = []
+        self._stopping_rule = StoppingRule(self._comparison, grid)
+        self._levels: list[RefinementLevel] = []
+        # The latest consecutive runs without an event, with the step and the comparison table of each.
         self._runs: list[Trajectory] = []
-        """The latest runs in a row without an event, with their `_steps` and `_tables`."""
         self._steps: list[float] = []
         self._tables: list[Array] = []
 
     def run(self) -> Check:
-        scenario, coarsest = self._scenario, _longest_step(self._grid)
+        """Refine the step until there is a verdict.
+
+        An event or a divergence at a step longer than `trusted_step` may be an artefact of that step, so such a run
+        is discarded. After two runs with events, or if the theory predicts one, the remaining long steps are skipped.
+        """
+        scenario = self._scenario
+        coarsest_step = _longest_step(self._grid)
         # Where supports are redundant the theory can only guess at slip and lift, and the engine will show them.
-        foreseen = [event for event in _physical(self._comparison.theory.events) if event.kind not in ("slip", "lift")]
-        failures = 2 if foreseen else 0
-        for parts in refinements(scenario.settings.check.extrapolate):
-            step = coarsest / parts
-            trusted = step <= trusted_step(scenario) * (1 + 1e-9)
-            if failures >= 2 and not trusted:
+        theory_events = _physical_events(self._comparison.theory.events)
+        predicted_events = [event for event in theory_events if event.kind not in ("slip", "lift")]
+        runs_with_events = 0
+        for subdivisions in refinements(scenario.settings.check.extrapolate):
+            step = coarsest_step / subdivisions
+            is_trusted = step <= trusted_step(scenario) * (1 + 1e-9)
+            if (predicted_events or runs_with_events >= 2) and not is_trusted:
                 continue
             try:
-                run = simulate_on(self._grid.refined(parts))
+                run = simulate_on(self._grid.refined(subdivisions))
             except SimulationError:
-                if trusted:
+                if is_trusted:
                     raise
-                self._forget()
+                self._discard_runs()
                 continue
             table = self._comparison.table(run)
-            self._levels.append(Level(step, self._difference(table), None))
-            if events := _physical(run.events) or foreseen:
-                if trusted:
-                    return self._result(blame_event(events[0], not scenario.free_base), run, run, None)
-                failures += 1
-                self._forget()
-            elif result := self._add(run, step, table):
+            self._levels.append(RefinementLevel(step, raw=self._motion_error(table), extrapolated=None))
+            events = _physical_events(run.events) or predicted_events
+            if events:
+                if is_trusted:
+                    verdict = verdict_for_event(events[0], fixed_base=not scenario.free_base)
+                    return self._result(verdict, engine=run, finest=run, order=None)
+                runs_with_events += 1
+                self._discard_runs()
+            elif result := self._add_run(run, step, table):
                 return result
         raise AssertionError("refinements never end")
 
-    def _forget(self) -> None:
-        self._runs, self._steps, self._tables = [], [], []
+    def _discard_runs(self) -> None:
+        self._runs = []
+        self._steps = []
+        self._tables = []
 
-    def _add(self, run: Trajectory, step: float, table: Array) -> Check | None:
-        """Take in a run without events. Returns the result if that settles it."""
-        comparison, extrapolate = self._comparison, self._scenario.settings.check.extrapolate
-        self._runs = [*self._runs, run][-MOST_COMBINED:]
-        self._steps = [*self._steps, step][-MOST_COMBINED:]
-        self._tables = [*self._tables, table][-MOST_COMBINED:]
-        if len(self._runs) < _LEAST_RUNS:
+    def _add_run(self, run: Trajectory, step: float, table: Array) -> Check | None:
+        """Add a run without events. Return the result if the verdict is now certain, and otherwise None."""
+        extrapolate = self._scenario.settings.check.extrapolate
+        self._runs = [*self._runs, run][-MAX_COMBINED_RUNS:]
+        self._steps = [*self._steps, step][-MAX_COMBINED_RUNS:]
+        self._tables = [*self._tables, table][-MAX_COMBINED_RUNS:]
+        if len(self._runs) < _MIN_RUNS:
             return None
-        limit = limit_of(comparison, self._tables, self._steps) if extrapolate else finest_of(comparison, self._tables)
         if extrapolate:
-            self._levels[-1] = Level(step, self._levels[-1].raw, self._difference(limit.table))
+            limit = extrapolated_limit(self._comparison, self._tables, self._steps)
+            self._levels[-1] = RefinementLevel(step, self._levels[-1].raw, self._motion_error(limit.table))
+        else:
+            limit = finest_run_as_limit(self._comparison, self._tables)
         order = convergence.order(self._runs[-3:], self._steps[-3:])
-        is_last = len(self._runs) > _LEAST_RUNS and 1.5 * self._scenario.duration / step > _MOST_STEPS
-        if not (verdict := self._judge.consider(limit, order, is_last)):
+        is_last = len(self._runs) > _MIN_RUNS and 1.5 * self._scenario.duration / step > _MAX_STEPS
+        verdict = self._stopping_rule.decide(limit, order, is_last)
+        if verdict is None:
             return None
-        engine = convergence.extrapolate(self._runs, limit.motion_weights, limit.force_weights) if extrapolate else run
-        if extrapolate and verdict.outcome != "inconclusive":  # the limit is then known, and gives a sharper figure
-            order = convergence.order_toward(engine, self._runs[-2:], self._steps[-2:])
-        return self._result(verdict, engine, run, order)
+        engine = run
+        if extrapolate:
+            engine = convergence.extrapolate(self._runs, limit.motion_weights, limit.force_weights)
+            if verdict.outcome != "inconclusive":  # the limit is then known, and gives a more accurate order
+                order = convergence.order_toward(engine, self._runs[-2:], self._steps[-2:])
+        return self._result(verdict, engine=engine, finest=run, order=order)
 
-    def _difference(self, table: Array) -> float:
+    def _motion_error(self, table: Array) -> float:
+        """The largest difference from the theory in any coordinate, in m or rad."""
         return float(self._comparison.errors(table)[:, self._comparison.is_motion].max(initial=0.0))
 
     def _result(self, verdict: Verdict, engine: Trajectory, finest: Trajectory, order: float | None) -> Check:
-        comparison, theory = self._comparison, self._comparison.theory
+        comparison = self._comparison
+        theory = comparison.theory
         table = comparison.table(engine)
-        times = {signal: float(theory.time[row]) for signal, row in (verdict.parting or {}).items()}
-        figures = np.column_stack([comparison.sizes, comparison.errors(table).max(axis=0), comparison.allowed]).tolist()
+        largest_errors = comparison.errors(table).max(axis=0)
+        divergence_times = {
+            index: float(theory.time[sample]) for index, sample in (verdict.divergence_samples or {}).items()
+        }
         quantities = tuple(
-            Quantity(signal.name, signal.unit, size, error, allowed, times.get(number))
-            for number, (signal, (size, error, allowed)) in enumerate(zip(comparison.signals, figures, strict=True))
+            ComparedQuantity(
+                name=signal.name,
+                unit=signal.unit,
+                size=float(comparison.sizes[index]),
+                error=float(largest_errors[index]),
+                allowed=float(comparison.allowed[index]),
+                parts_at=divergence_times.get(index),
+            )
+            for index, signal in enumerate(comparison.signals)
         )
-        difference, levels = self._difference(table), tuple(self._levels)
         return Check(
-            verdict.outcome, verdict.reason, order, difference, engine, finest, theory, levels, quantities, comparison
+            verdict=verdict.outcome,
+            reason=verdict.reason,
+            order=order,
+            difference=self._motion_error(table),
+            engine=engine,
+            finest=finest,
+            theory=theory,
+            levels=tuple(self._levels),
+            quantities=quantities,
+            comparison=comparison,
         )

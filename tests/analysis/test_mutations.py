@@ -30,7 +30,8 @@ def mutants(robot):
     for group, fields in (("links", ("mass", "com", "inertia")), ("joints", ("xyz", "damping"))):
         for index, part in enumerate(getattr(robot, group)):
             for field in fields:
-                if np.any(value := getattr(part, field)):
+                value = getattr(part, field)
+                if np.any(value):
                     yield f"{part.name}.{field}", with_part(group, index, replace(part, **{field: WRONG * value}))
     for index, tag in enumerate(robot.tags):
         for field, value in tag:
@@ -41,25 +42,30 @@ def mutants(robot):
 
 def matters(scenario, mutant):
     """Whether the theory's motion or efforts move by more than is allowed; None if the mutant cannot run."""
-    grid, settings = coarsest_grid(scenario), scenario.settings.check
+    grid = coarsest_grid(scenario)
+    settings = scenario.settings.check
     try:
         changed = replace(scenario, robot=mutant, start=replace(scenario, engine_robot=mutant).engine_start)
         right, wrong = predict_on(grid), predict_on(replace(grid, scenario=changed))
     except (lw.InputError, lw.TheoryError):  # an overconstrained linkage no longer closes, or jams
         return None
     peaks = np.abs(right.efforts).max(axis=0)
-    efforts = np.abs(wrong.efforts - right.efforts).max(axis=0) > settings.relative * peaks + 1e-9 * peaks.max(
-        initial=0
-    )
-    return distance(right, wrong) > settings.tolerance or bool(efforts.any())
+    allowed = settings.relative * peaks + 1e-9 * peaks.max(initial=0)
+    efforts_differ = np.abs(wrong.efforts - right.efforts).max(axis=0) > allowed
+    return distance(right, wrong) > settings.tolerance or bool(efforts_differ.any())
 
 
 def survivors(scenario):
-    missed, counts = [], {True: 0, False: 0, None: 0}
+    """Describe each mutant that matters, but that the cross-check does not call a disagreement."""
+    missed = []
+    counts = {True: 0, False: 0, None: 0}
     for change, mutant in mutants(scenario.robot):
-        counts[effect := matters(scenario, mutant)] += 1
-        if effect and (result := lw.check(replace(scenario, engine_robot=mutant))).verdict != "disagree":
-            missed.append(f"{change}: {result.verdict}: {result.reason}")
+        has_effect = matters(scenario, mutant)
+        counts[has_effect] += 1
+        if has_effect:
+            result = lw.check(replace(scenario, engine_robot=mutant))
+            if result.verdict != "disagree":
+                missed.append(f"{change}: {result.verdict}: {result.reason}")
     print(f"MUTANTS {scenario.name}: {counts[True]} matter, {counts[False]} do not, {counts[None]} cannot run")
     assert counts[True]
     return missed

@@ -15,12 +15,12 @@ from linkwright.analysis.convergence import weights
 SWING = {"start.joints": {}, "duration": 2.0, "controller": {"kind": "sine", "amplitude": [0.5], "omega": 3}}
 
 
-def parted(result):
+def disagreeing_quantities(result):
     assert result.verdict == "disagree", result.reason
     return {quantity.name for quantity in result.quantities if quantity.parts_at is not None}
 
 
-def inconclusive(scenario):
+def inconclusive_reason(scenario):
     result = lw.check(scenario)
     assert result.verdict == "inconclusive", result.reason
     return result.reason
@@ -62,7 +62,7 @@ def test_the_extrapolated_snake_ends_at_the_known_pose_and_more_digits_take_more
 @pytest.mark.parametrize("mass", [10, 1.01])
 def test_a_heavy_pendulum_on_a_prescribed_swing_disagrees_in_its_effort(mass):
     result = lw.check(lw.load("pendulum", SWING | {"engine.parameters.mass": mass}))
-    assert parted(result) == {"the effort of joint 'swing'"}
+    assert disagreeing_quantities(result) == {"the effort of joint 'swing'"}
     angles = np.linspace(0, 0.5, 1000)
     peak = np.abs(9.81 * np.sin(angles) - 9 * angles).max()
     assert result.quantities[-1].error == pytest.approx((mass - 1) * peak, rel=0.01)
@@ -82,7 +82,7 @@ def test_standing_idle_does_not_dilute_a_mean_error(shop):
     base, rotor = scenario.robot.links
     wrong = replace(scenario.robot, links=(base, replace(rotor, inertia=2 * rotor.inertia)))
     assert lw.check(scenario).verdict == "agree"
-    assert parted(lw.check(replace(scenario, engine_robot=wrong))) == {"the effort of joint 'j'"}
+    assert disagreeing_quantities(lw.check(replace(scenario, engine_robot=wrong))) == {"the effort of joint 'j'"}
 
 
 def test_an_agreement_names_what_was_too_small_to_judge(shop):
@@ -96,22 +96,25 @@ def test_an_agreement_names_what_was_too_small_to_judge(shop):
 
 def test_damping_in_a_prescribed_joint_disagrees_in_its_effort():
     result = lw.check(lw.load("two-link-snake", {"engine.parameters.joint_damping": 0.05}))
-    assert parted(result) == {"the effort of joint 'alpha'"}
+    assert disagreeing_quantities(result) == {"the effort of joint 'alpha'"}
 
 
 def test_a_microswimmer_is_held_to_its_own_size():
     small = {"parameters.length": 33e-6}
     assert lw.check(lw.load("purcell-swimmer", small)).verdict == "agree"
     result = lw.check(lw.load("purcell-swimmer", small | {"engine.parameters.length": 55e-6}))
-    assert "the root's position" in parted(result) and result.difference < 1e-5
+    assert "the root's position" in disagreeing_quantities(result) and result.difference < 1e-5
 
 
 def test_masses_that_move_nothing_show_in_the_constraint_forces():
-    assert parted(lw.check(lw.load("four-bar", {"engine.parameters.density": 2.02, "duration": 0.5}))) == {
-        "the force in loop 1 (link 'coupler')"
-    }
+    assert disagreeing_quantities(
+        lw.check(lw.load("four-bar", {"engine.parameters.density": 2.02, "duration": 0.5}))
+    ) == {"the force in loop 1 (link 'coupler')"}
     heavier = {"engine.parameters": {"mass": 1.01, "inertia": 0.2525}}
-    assert all("load" in name or "force" in name for name in parted(lw.check(lw.load("chaplygin-sleigh", heavier))))
+    assert all(
+        "load" in name or "force" in name
+        for name in disagreeing_quantities(lw.check(lw.load("chaplygin-sleigh", heavier)))
+    )
 
 
 def test_efforts_that_are_not_unique_do_not_disagree():
@@ -158,14 +161,14 @@ def test_runs_that_test_nothing_say_so(shop):
     falling = shop.load([shop.link("a"), shop.link("b"), shop.joint("j", "a", "b")], {"world.ground": False})
     steady = {"kind": "python", "function": lambda state: [state.time], "drive": "prescribed", "rate": 10}
     for scenario in (lw.load("pendulum", {"start.joints.swing": 0}), falling, shop.rotor({"controller": steady})):
-        assert "tests nothing" in inconclusive(scenario)
+        assert "tests nothing" in inconclusive_reason(scenario)
     held = {"controller": {"kind": "sine", "amplitude": [0]}}
     pushed = {"loads": [{"link": "rotor", "xyz": [1, 0, 0], "force": [0, 2, 0]}]}
-    assert "tests nothing" in inconclusive(shop.rotor(held | pushed))
+    assert "tests nothing" in inconclusive_reason(shop.rotor(held | pushed))
 
 
 def test_a_balanced_pendulum_is_ill_conditioned():
-    assert "ill-conditioned" in inconclusive(lw.load("pendulum", {"start.joints.swing": np.pi}))
+    assert "ill-conditioned" in inconclusive_reason(lw.load("pendulum", {"start.joints.swing": np.pi}))
 
 
 def test_chaos_is_ill_conditioned_but_a_wrong_model_shows_before_it_sets_in(tmp_path):
@@ -176,32 +179,33 @@ def test_chaos_is_ill_conditioned_but_a_wrong_model_shows_before_it_sets_in(tmp_
         f'<origin xyz="0.2 0 0"/><axis xyz="0 1 0"/></joint>'
         for name, parent, mass in (("a", "world", "1"), ("b", "a", "$(arg mass)"))
     )
-    (path := tmp_path / "double.xacro").write_text(
+    path = tmp_path / "double.xacro"
+    path.write_text(
         f'<robot name="double" xmlns:xacro="http://www.ros.org/wiki/xacro"><xacro:arg name="mass" default="1"/>'
         f'<link name="world"/>{links}</robot>'
     )
     keys = {"duration": 10, "start.joints.a": -1.0}
-    assert "ill-conditioned" in inconclusive(lw.load(path, keys))
+    assert "ill-conditioned" in inconclusive_reason(lw.load(path, keys))
     result = lw.check(lw.load(path, keys | {"engine.parameters.mass": 1.01}))
-    assert parted(result) and min(each.parts_at or np.inf for each in result.quantities) < 1
+    assert disagreeing_quantities(result) and min(each.parts_at or np.inf for each in result.quantities) < 1
 
 
 def test_runs_that_never_settle_say_so(monkeypatch):
-    monkeypatch.setattr(crosscheck, "_MOST_STEPS", 10)
-    assert "still changing" in inconclusive(lw.load("two-link-snake", {"check.tolerance": 1e-9}))
+    monkeypatch.setattr(crosscheck, "_MAX_STEPS", 10)
+    assert "still changing" in inconclusive_reason(lw.load("two-link-snake", {"check.tolerance": 1e-9}))
 
 
 def test_feet_name_the_theorys_friction_and_can_be_compared_roughly(shop):
     places = [(0.3, 0, 0.05), (-0.2, 0.3, 0.05), (-0.2, -0.3, 0.05)]
     feet = [shop.tag("foot", "sled", at, forward=0.2, backward=0.2, sideways=0.2) for at in places]
     sled = shop.load([shop.link("sled"), *feet], {"duration": 0.5, "loads": [{"link": "sled", "force": [3, 0, 0]}]})
-    assert "rounds off the friction" in inconclusive(sled)
+    assert "rounds off the friction" in inconclusive_reason(sled)
     assert lw.check(lw.load(sled, {"check": {"extrapolate": False, "tolerance": 0.01}})).verdict == "agree"
 
 
 def test_an_engine_that_cannot_converge_is_named(shop):
     scenario = scaled_robot(shop, "four-bar", 3, 1.0, ratio=1e6)
-    assert "did not converge at joint" in inconclusive(lw.load(scenario, {"duration": 0.3}))
+    assert "did not converge at joint" in inconclusive_reason(lw.load(scenario, {"duration": 0.3}))
 
 
 def test_a_jump_in_speed_needs_only_one_run_to_show_the_skid():
@@ -219,7 +223,7 @@ def test_without_a_theory_the_engine_runs_once_and_briefly_if_it_is_stiff(shop):
 
 def test_without_a_theory_a_diverging_engine_is_part_of_the_reason(shop):
     drive = {"kind": "sine", "amplitude": [0], "offset": [1e6], "drive": "torque"}
-    assert "diverged" in inconclusive(shop.rotor({"controller": drive}, '<dynamics friction="0.2"/>'))
+    assert "diverged" in inconclusive_reason(shop.rotor({"controller": drive}, '<dynamics friction="0.2"/>'))
 
 
 def differential_drive(shop, wheel_shape="", wheel_tags=False):
@@ -229,7 +233,8 @@ def differential_drive(shop, wheel_shape="", wheel_tags=False):
             shop.link(name, 0.2, (2e-4, 3e-4, 2e-4), shape=wheel_shape),
             shop.joint(name, "body", name, xyz=(0, y, 0), axis=(0, 1, 0)),
         ]
-        parts += [shop.tag("wheel", name, track=0.01)] if wheel_tags else []
+        if wheel_tags:
+            parts.append(shop.tag("wheel", name, track=0.01))
     return shop.load(
         parts, {"duration": 4, "controller": {"kind": "waypoints", "points": [[0, 0], [10, 10]], "times": [0, 4]}}
     )
@@ -248,7 +253,7 @@ def test_wheels_that_are_collision_shapes_roll_in_the_engine_and_are_refused_by_
     with pytest.raises(lw.TheoryError, match="link 'left' meets the ground with its collision shape") as refusal:
         lw.predict(scenario)
     assert refusal.value.partial.time[-1] < 0.01
-    assert "does not apply" in inconclusive(scenario)
+    assert "does not apply" in inconclusive_reason(scenario)
 
 
 def test_an_arm_that_swings_through_the_ground_has_an_event_in_the_theory(shop):
@@ -257,7 +262,7 @@ def test_an_arm_that_swings_through_the_ground_has_an_event_in_the_theory(shop):
     scenario = shop.load(parts, {"world.base": "fixed"})
     (event,) = lw.predict(scenario).events
     assert (event.kind, event.time) == ("collision", pytest.approx(np.sqrt(1.8 / 9.81), abs=1e-3))
-    assert "try world.ground = false" in inconclusive(scenario)
+    assert "try world.ground = false" in inconclusive_reason(scenario)
 
 
 def test_feet_beside_linear_drag_are_not_taken_for_drag(shop):

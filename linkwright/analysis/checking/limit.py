@@ -1,4 +1,4 @@
-"""The engine's result at a step of zero, and how sure it is. Neither depends on the theory's result."""
+"""The engine's result at a step of zero, and its uncertainty. Neither depends on the theory's result."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,49 +10,63 @@ from linkwright.analysis.checking.comparison import Comparison
 from linkwright.analysis.convergence import weights
 from linkwright.core.arrays import Array
 
-MOST_COMBINED = 8
+MAX_COMBINED_RUNS = 8
 """More runs than this would magnify rounding more than they reduce the error."""
 
-_ROUNDING = 1e-13
+_MIN_UNCERTAINTY = 1e-13  # relative uncertainties below this are rounding, and count as equal
+_ROOT_COLUMNS = 6  # a comparison table starts with the root's position and orientation
 
 
-class Limit(NamedTuple):
+class ZeroStepLimit(NamedTuple):
+    """An estimate of what the engine would give with a time step of zero."""
+
     table: Array
+    """The estimate, in the layout of `Comparison.table`."""
     uncertainty: Array
-    """For each sample and signal, how much the coarsest of the combined runs changes the result."""
+    """How much the coarsest of the combined runs changes the estimate, shape (samples, signals)."""
     motion_weights: Array
-    """For each sample, what each run was multiplied by."""
+    """The weight of each run in the motion, shape (samples, runs), or (runs,) if it is the same at every sample."""
     force_weights: Array
+    """The same for efforts and forces."""
 
 
-def limit_of(comparison: Comparison, tables: Sequence[Array], steps: Sequence[float]) -> Limit:
-    """Extrapolate from two or more runs.
+def extrapolated_limit(comparison: Comparison, tables: Sequence[Array], steps: Sequence[float]) -> ZeroStepLimit:
+    """Apply Richardson extrapolation to the tables of two or more runs, ordered from the longest step to the shortest.
 
     Coarse runs raise the order, but they can be too coarse, and a high order magnifies noise. So at each sample, the
     motion and the forces each take as many of the latest runs as has left them least uncertain up to then.
     """
-    count, samples = len(tables), np.arange(len(tables[0]))
-    shares = np.array([np.pad(weights(steps[-used:]), (count - used, 0)) for used in range(1, count + 1)])
-    limits = tables[-1] + np.tensordot(shares, np.subtract(tables, tables[-1]), 1)
-    doubts = np.array([comparison.errors(limits[k], limits[k - 1]) for k in range(1, count)])
-    scores = np.maximum.accumulate(doubts / comparison.sizes, axis=1)
-    motion, force = (_surest(scores[..., part]) for part in (comparison.is_motion, ~comparison.is_motion))
-    moving = np.arange(tables[-1].shape[1]) < 6 + len(comparison.theory.joints)
-    return Limit(
-        np.where(moving, limits[motion + 1, samples], limits[force + 1, samples]),
-        np.where(comparison.is_motion, doubts[motion, samples], doubts[force, samples]),
-        shares[motion + 1],
-        shares[force + 1],
+    run_count = len(tables)
+    samples = np.arange(len(tables[0]))
+    # Candidate k combines the last k + 1 runs, and uncertainty k is the change from candidate k to candidate k + 1.
+    run_weights = np.array([np.pad(weights(steps[-used:]), (run_count - used, 0)) for used in range(1, run_count + 1)])
+    candidates = tables[-1] + np.tensordot(run_weights, np.subtract(tables, tables[-1]), 1)
+    uncertainties = np.array([comparison.errors(candidates[k], candidates[k - 1]) for k in range(1, run_count)])
+    worst_so_far = np.maximum.accumulate(uncertainties / comparison.sizes, axis=1)
+    motion_choice = _least_uncertain(worst_so_far[..., comparison.is_motion])
+    force_choice = _least_uncertain(worst_so_far[..., ~comparison.is_motion])
+    is_motion_column = np.arange(tables[-1].shape[1]) < _ROOT_COLUMNS + len(comparison.theory.joints)
+    return ZeroStepLimit(
+        table=np.where(is_motion_column, candidates[motion_choice + 1, samples], candidates[force_choice + 1, samples]),
+        uncertainty=np.where(
+            comparison.is_motion, uncertainties[motion_choice, samples], uncertainties[force_choice, samples]
+        ),
+        motion_weights=run_weights[motion_choice + 1],
+        force_weights=run_weights[force_choice + 1],
     )
 
 
-def _surest(scores: Array) -> NDArray[np.intp]:
-    """For each sample, the choice whose worst signal is best. A tie goes to the last, which suits the speeds."""
-    worst = scores.max(axis=2, initial=_ROUNDING)
+def _least_uncertain(uncertainties: Array) -> NDArray[np.intp]:
+    """For each sample, pick the choice whose worst signal is least uncertain, from (choices, samples, signals).
+
+    A tie goes to the last choice, which combines most runs and so gives the best speeds.
+    """
+    worst = uncertainties.max(axis=2, initial=_MIN_UNCERTAINTY)
     return len(worst) - 1 - worst[::-1].argmin(axis=0)
 
 
-def finest_of(comparison: Comparison, tables: Sequence[Array]) -> Limit:
-    """The last of two or more runs as it is, for motion that cannot be extrapolated."""
-    last = np.eye(len(tables))[-1]
-    return Limit(tables[-1], comparison.errors(tables[-1], tables[-2]), last, last)
+def finest_run_as_limit(comparison: Comparison, tables: Sequence[Array]) -> ZeroStepLimit:
+    """Take the last of two or more runs as the limit, for motion that cannot be extrapolated."""
+    last_only = np.eye(len(tables))[-1]
+    uncertainty = comparison.errors(tables[-1], tables[-2])
+    return ZeroStepLimit(tables[-1], uncertainty, motion_weights=last_only, force_weights=last_only)

@@ -1,4 +1,4 @@
-"""The steps at which a cross-check runs the engine."""
+"""The time steps at which a cross-check runs the engine."""
 
 import math
 from collections.abc import Iterator
@@ -12,37 +12,46 @@ from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Grid
 from linkwright.sim import stable_step
 
-_STEPS_A_PERIOD = 50
-_RAW_STEPS_A_PERIOD = 200  # without extrapolation
-_TRUSTED_STEPS_A_PERIOD = 800
-_MOST_SAMPLES = 2000
-_MOST_SUBSTEPS = 5000  # of a run that there is no theory to compare with
+_STEPS_PER_PERIOD = 50
+_STEPS_PER_PERIOD_WITHOUT_EXTRAPOLATION = 200
+_TRUSTED_STEPS_PER_PERIOD = 800
+_MAX_SAMPLES = 2000
+_MAX_STEPS_WITHOUT_THEORY = 5000  # unless the scenario's own step gives more
 
 
 def shortest_period(scenario: Scenario) -> float:
-    """Of the gait, of a turn at the starting spin, or the duration."""
+    """Return the shortest of the duration, the gait's time scale and one revolution at the starting spin, in s."""
     start = scenario.start
-    hinges = [joint.kind != "prismatic" for joint in scenario.robot.moving]
-    spin = np.abs([*start.root.angular_velocity, *start.speeds[hinges], 1e-100]).max()
-    return float(min(scenario.duration, scenario.drive.gait.time_scale, 2 * math.pi / spin))
+    is_revolute = [joint.kind != "prismatic" for joint in scenario.robot.moving]
+    fastest_spin = np.abs([*start.root.angular_velocity, *start.speeds[is_revolute], 1e-100]).max()
+    return float(min(scenario.duration, scenario.drive.gait.time_scale, 2 * math.pi / fastest_spin))
 
 
 def coarsest_grid(scenario: Scenario) -> Grid:
-    """The grid of the first run. All others cut its steps into parts, and are sampled at the same times."""
-    drive, gravity = scenario.drive, math.hypot(*scenario.settings.world.gravity)
-    parts = _STEPS_A_PERIOD if scenario.settings.check.extrapolate else _RAW_STEPS_A_PERIOD
-    steps = [shortest_period(scenario) / parts, stable_step(scenario) / 2]
+    """Return the time grid of the first run. Later runs subdivide its steps, and are sampled at the same times."""
+    drive = scenario.drive
+    gravity = math.hypot(*scenario.settings.world.gravity)
+    extrapolate = scenario.settings.check.extrapolate
+    steps_per_period = _STEPS_PER_PERIOD if extrapolate else _STEPS_PER_PERIOD_WITHOUT_EXTRAPOLATION
+    step_limits = [shortest_period(scenario) / steps_per_period, stable_step(scenario) / 2]
     if gravity and not scenario.free_base and len(scenario.prescribed) < len(scenario.robot.independent):
-        steps.append(math.sqrt(typical_length(scenario.robot, False) / gravity) / 4)  # a loose link swings
+        # A link whose joint is not prescribed can swing like a pendulum.
+        step_limits.append(math.sqrt(typical_length(scenario.robot, False) / gravity) / 4)
     if drive.feedback:
         # A sampled position command changes the speed at once, so efforts can be compared only between the samples.
-        steps.append(drive.feedback.period / (2 if drive.prescribed else 1))
-    every = math.ceil(scenario.duration / min(steps) / _MOST_SAMPLES)
-    return Grid(scenario, min(steps), every | 1)  # an odd number, so that samples fall between those of a controller
+        step_limits.append(drive.feedback.period / (2 if drive.prescribed else 1))
+    step = min(step_limits)
+    record_every = math.ceil(scenario.duration / step / _MAX_SAMPLES)
+    if record_every % 2 == 0:  # an odd number lets samples fall between those of a controller
+        record_every += 1
+    return Grid(scenario, step, record_every)
 
 
 def refinements(extrapolate: bool) -> Iterator[int]:
-    """Into how many parts successive runs cut the coarsest step: 1, 2, 3, 4, 6, 8, 12, … or else 1, 2, 4, 8, …"""
+    """Yield into how many parts successive runs divide the coarsest step.
+
+    That is 1, 2, 3, 4, 6, 8, 12, … with extrapolation, and 1, 2, 4, 8, … without.
+    """
     yield 1
     for power in count():
         yield 2 * 2**power
@@ -51,18 +60,22 @@ def refinements(extrapolate: bool) -> Iterator[int]:
 
 
 def trusted_step(scenario: Scenario) -> float:
-    """The longest step at which an event counts. A longer one can make a wheel slip that never would."""
-    return min(scenario.settings.engine.time_step, shortest_period(scenario) / _TRUSTED_STEPS_A_PERIOD)
+    """Return the longest step at which an event counts. A longer one can make a wheel slip that never would."""
+    return min(scenario.settings.engine.time_step, shortest_period(scenario) / _TRUSTED_STEPS_PER_PERIOD)
 
 
 def single_grid(scenario: Scenario) -> Grid:
-    """The grid of a plain run. If stability needs very many more steps than that, it covers only the beginning."""
+    """Return the time grid of the one engine run that is made when the theory does not apply.
+
+    It is the scenario's own grid if that is stable. Otherwise the step is subdivided, and if that takes very many
+    steps, the grid covers only the beginning of the run.
+    """
     grid = Grid.of(scenario)
     step = min(grid.step, scenario.duration)
-    parts = max(1, math.ceil(step / stable_step(scenario)))
-    most = max(scenario.duration / step, _MOST_SUBSTEPS)
-    if parts == 1:
+    subdivisions = max(1, math.ceil(step / stable_step(scenario)))
+    if subdivisions == 1:
         return grid
-    duration = min(scenario.duration, most * step / parts)
+    max_steps = max(scenario.duration / step, _MAX_STEPS_WITHOUT_THEORY)
+    duration = min(scenario.duration, max_steps * step / subdivisions)
     shortened = replace(scenario, settings=scenario.settings.model_copy(update={"duration": duration}))
-    return Grid(shortened, step / parts, parts * grid.record_every)
+    return Grid(shortened, step / subdivisions, subdivisions * grid.record_every)
