@@ -9,9 +9,9 @@ from linkwright.core.arrays import Array
 
 
 @lru_cache(maxsize=16)
-def gauss(count: int) -> tuple[Array, Array, Array]:
-    """Gauss nodes in [0, 1], their weights, and the matrix that integrates from 0 to each node."""
+def gauss_legendre(count: int) -> tuple[Array, Array, Array]:
+    """Return `count` Gauss–Legendre nodes in [0, 1], their weights, and the matrix that integrates from 0 to each."""
     nodes, weights = legendre.leggauss(count)
     coefficients = (np.arange(count)[:, None] + 0.5) * legendre.legvander(nodes, count - 1).T * weights
-    running = legendre.legvander(nodes, count) @ legendre.legint(coefficients, lbnd=-1)
-    return (nodes + 1) / 2, weights / 2, running / 2
+    cumulative = legendre.legvander(nodes, count) @ legendre.legint(coefficients, lbnd=-1)
+    return (nodes + 1) / 2, weights / 2, cumulative / 2

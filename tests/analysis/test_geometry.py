@@ -6,9 +6,12 @@ import pytest
 import linkwright as lw
 
 
-def circle(name, centre, radius):
+def circular_gait(name, centre, radius):
     keys = {"controller.offset": centre, "controller.cos": [[radius, 0]], "controller.sin": [[0, radius]]}
-    return lw.load(name, keys | {"engine.time_step": 0.02} | ({"theory.inertia": False} if "purcell" in name else {}))
+    keys["engine.time_step"] = 0.02
+    if "purcell" in name:
+        keys["theory.inertia"] = False
+    return lw.load(name, keys)
 
 
 def geometry(scenario, **options):
@@ -21,26 +24,26 @@ def geometry(scenario, **options):
 def test_the_curvature_integral_errs_at_third_order_and_the_height_functions_at_second(name, centre):
     errors = []
     for radius in (0.04, 0.02):
-        found, truth = (
-            geometry(scenario := circle(name, centre, radius))["displacement"],
-            lw.predict(scenario).planar[-1],
-        )
-        assert found["exact"] == pytest.approx(truth, abs=1e-10)
-        errors.append([np.linalg.norm(found[key] - truth) for key in ("curvature_root", "bvi_root")])
+        scenario = circular_gait(name, centre, radius)
+        estimates = geometry(scenario)["displacement"]
+        truth = lw.predict(scenario).planar[-1]
+        assert estimates["exact"] == pytest.approx(truth, abs=1e-10)
+        errors.append([np.linalg.norm(estimates[key] - truth) for key in ("curvature_root", "bvi_root")])
     assert np.log2(np.divide(*errors)) == pytest.approx([3, 2], abs=0.15)
 
 
 def test_minimum_perturbation_coordinates_are_five_times_better_on_the_unit_circle():
-    found, truth = geometry(circle("purcell-swimmer", [0, 0], 1))["displacement"], (-0.1484970643, 0.0402010991, 0)
+    estimates = geometry(circular_gait("purcell-swimmer", [0, 0], 1))["displacement"]
+    truth = (-0.1484970643, 0.0402010991, 0)
     for kind in ("curvature", "bvi"):
         root, best = (
-            np.linalg.norm(np.subtract(found[f"{kind}_{at}"], truth)) for at in ("root", "minimum_perturbation")
+            np.linalg.norm(np.subtract(estimates[f"{kind}_{at}"], truth)) for at in ("root", "minimum_perturbation")
         )
         assert root > 5 * best
 
 
 def test_singular_shapes_are_those_of_the_closed_form():
-    arrays = lw.analyze(lw.predict(circle("three-link-snake", [1, -1], 0.5))).arrays
+    arrays = lw.analyze(lw.predict(circular_gait("three-link-snake", [1, -1], 0.5))).arrays
     a, b = np.moveaxis(arrays["shapes"], -1, 0)
     ratio = arrays["regularity"] / (np.sin(a) - np.sin(b) + np.sin(a - b))
     assert np.ptp(ratio) < 1e-9 < np.abs(ratio).min()
@@ -53,7 +56,7 @@ def test_the_two_link_snake_moves_by_dynamic_phase_alone():
 
 
 def test_the_printed_equations_give_the_connection():
-    scenario = circle("three-link-snake", [1, -1], 0.5)
+    scenario = circular_gait("three-link-snake", [1, -1], 0.5)
     names = {"alpha1": 0.7, "alpha2": -0.4, "dalpha1": 0.3, "dalpha2": -1.1, "sin": np.sin, "cos": np.cos}
     sides = dict(line.split(" = ") for line in geometry(scenario)["equations"])
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import linkwright as lw
-from linkwright.analysis.gaits.search import Goal, Search
+from linkwright.analysis.gaits.search import GaitOptimizer, GaitSpecification
 
 
 @pytest.mark.parametrize(
@@ -18,26 +18,26 @@ from linkwright.analysis.gaits.search import Goal, Search
 )
 def test_gradients_match_finite_differences(name, objective, argument, start):
     coefficients = start + 0.1 * np.random.default_rng(0).normal(size=np.shape(start))
-    search = Search(
-        lw.load(name), Goal(objective, 1, 1.0, {argument: (0.1, 2), "omega": (0.5, 2)}, 2.5), coefficients, 1.0
-    )
+    spec = GaitSpecification(objective, 1, effort=1.0, free={argument: (0.1, 2), "omega": (0.5, 2)}, max_excursion=2.5)
+    optimizer = GaitOptimizer(lw.load(name), spec, coefficients, omega=1.0)
+    point = optimizer.point
 
-    def table(point):
-        return np.vstack(search._functions(point))
+    def functions(point):
+        return np.vstack(optimizer._evaluate(point))
 
-    steps = 1e-6 * np.eye(len(search.point))
-    differenced = np.transpose([(table(search.point + h) - table(search.point - h))[:, 0] / 2e-6 for h in steps])
-    assert table(search.point)[:, 1:] == pytest.approx(differenced, abs=1e-7)
+    steps = 1e-6 * np.eye(len(point))
+    differenced = np.transpose([(functions(point + h) - functions(point - h))[:, 0] / 2e-6 for h in steps])
+    assert functions(point)[:, 1:] == pytest.approx(differenced, abs=1e-7)
 
 
 def test_the_snake_beats_the_papers_gait_at_equal_period_and_effort():
     paper = lw.simulate(lw.load("two-link-snake"))
     best = lw.optimize(paper.scenario, "speed", 3).run
     efforts = [np.trapezoid(run.efforts[:, 0] ** 2, run.time) for run in (paper, best)]
-    ways = [np.linalg.norm(run.centre_of_mass[-1] - run.centre_of_mass[0]) for run in (paper, best)]
+    distances = [np.linalg.norm(run.centre_of_mass[-1] - run.centre_of_mass[0]) for run in (paper, best)]
     assert (best.time[-1], best.events) == (pytest.approx(paper.time[-1]), ())
     assert efforts[1] == pytest.approx(efforts[0], rel=0.005)
-    assert ways[1] > 1.1 * ways[0]
+    assert distances[1] > 1.1 * distances[0]
 
 
 def test_joint_speed_and_torque_limits_hold():

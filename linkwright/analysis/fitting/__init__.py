@@ -1,1 +1,1 @@
-"""Parameters, or a connection with no model, from measured motion."""
+"""Estimation of robot parameters, or of a model-free local connection, from measured motion."""

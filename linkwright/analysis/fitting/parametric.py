@@ -1,127 +1,179 @@
-"""The xacro arguments at which the theory, driven by the measured joints, follows the rest of the measurement."""
+"""Estimation of xacro arguments: the theory is driven by the measured joints, and matched to the other measurements."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 from scipy.interpolate import BSpline, CubicSpline
 from scipy.optimize import least_squares
 
-from linkwright.analysis.fitting.measured import Measured, gait_along
-from linkwright.analysis.gaits.design import argument, with_arguments
+from linkwright.analysis.fitting.measurement import Measurement, gait_from_spline
+from linkwright.analysis.gaits.parameters import argument_value, with_arguments
 from linkwright.core import se2
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, LinkwrightError
 from linkwright.scenario import Scenario, load
 from linkwright.theory import predict
 
-_REDRAWS = 16
+_BOOTSTRAP_SAMPLES = 16
+_POSE_SIZE = 3  # x, y and θ
 
 
-class Parametric:
-    """The unknowns are the arguments, and then the start, which a measurement gives too roughly."""
+class ParameterEstimator:
+    """The nonlinear least-squares problem of a fit.
 
-    def __init__(self, scenario: Scenario, data: Measured, names: Sequence[str]) -> None:
-        self._scenario, self._data, self._names, joints = scenario, data, names, scenario.robot.independent
-        driven = scenario.drive.joints or (joints if scenario.free_base else ())
+    The unknowns are the xacro arguments, followed by the starting state, which a measurement gives too roughly: the
+    root's (ẋ, ẏ, θ̇), the positions of the passive joints, and their speeds.
+    """
+
+    def __init__(self, scenario: Scenario, data: Measurement, names: Sequence[str]) -> None:
+        self._scenario = scenario
+        self._data = data
+        self._names = names
+        joints = scenario.robot.independent
+        driven = scenario.drive.joints
+        if not driven and scenario.free_base:
+            driven = joints
         self._driven = [joints.index(name) for name in driven]
         self.passive = [index for index, name in enumerate(joints) if name not in driven]
+        """The indices, among the independent joints, of those whose motion is predicted rather than prescribed."""
         if not (scenario.free_base or self.passive):
             raise InputError(f"{scenario.name}: with a fixed base and every joint driven, no motion is left to fit")
-        self._robots: dict[bytes, Scenario] = {}
-        given = np.array([argument(scenario, name) or 1e-3 for name in names])  # a zero drops out of the equations
-        state = (data.shape.curve(0.0, order)[self.passive] for order in (0, 1))
-        self._first = np.r_[given, data.pose.curve(0.0, 1), *state]
-        self._scale = np.r_[np.abs(given), np.ones(len(self._first) - len(names))]
+        self._scenario_cache: dict[bytes, Scenario] = {}
+        # A zero would drop out of the equations.
+        arguments = np.array([argument_value(scenario, name) or 1e-3 for name in names])
+        root_velocity = data.pose_spline.curve(0.0, 1)
+        positions = data.shape_spline.curve(0.0)[self.passive]
+        speeds = data.shape_spline.curve(0.0, 1)[self.passive]
+        self._initial = np.r_[arguments, root_velocity, positions, speeds]
+        self._scale = np.r_[np.abs(arguments), np.ones(len(self._initial) - len(names))]
 
-    def motion(self, unknowns: Array, curve: BSpline | None = None) -> tuple[Array, Array]:
-        """The poses and the passive joints at the measured times."""
-        data, count, curve = self._data, len(self._names), curve or self._data.shape.curve
-        if (key := unknowns[:count].tobytes()) not in self._robots:
-            self._robots[key] = with_arguments(self._scenario, self._names, unknowns[:count])
-        robot = self._robots[key].robot
-        limits = np.array([(robot.moving[i].lower, robot.moving[i].upper) for i in robot.leaders])
-        (x, y, spin), (places, speeds) = unknowns[count : count + 3], unknowns[count + 3 :].reshape(2, -1)
-        passive, driven = ([robot.independent[i] for i in group] for group in (self.passive, self._driven))
-        target = curve(0.0).clip(*limits.T)[self._driven]
-        keys = {
+    def predict_motion(self, unknowns: Array, shape_curve: BSpline | None = None) -> tuple[Array, Array]:
+        """Run the theory, and return the root's (x, y, θ) and the passive joints' positions at the measured times.
+
+        The driven joints follow `shape_curve`, which by default is the smoothed measurement.
+        """
+        data = self._data
+        if shape_curve is None:
+            shape_curve = data.shape_spline.curve
+        arguments, root_velocity, passive_state = np.split(unknowns, np.cumsum([len(self._names), _POSE_SIZE]))
+        positions, speeds = passive_state.reshape(2, -1)
+        key = arguments.tobytes()
+        if key not in self._scenario_cache:
+            self._scenario_cache[key] = with_arguments(self._scenario, self._names, arguments)
+        scenario = self._scenario_cache[key]
+        robot = scenario.robot
+        limits = np.array([(robot.moving[index].lower, robot.moving[index].upper) for index in robot.leaders])
+        passive = [robot.independent[index] for index in self.passive]
+        driven = [robot.independent[index] for index in self._driven]
+        target = shape_curve(0.0).clip(*limits.T)[self._driven]
+        time_step = max(float(np.median(np.diff(data.times))), data.times[-1] / len(shape_curve.t) / 8)
+        overrides = {
             "controller": {"kind": "step", "joints": driven, "target": target} if driven else None,
             "duration": data.times[-1],
-            "engine": {"time_step": max(float(np.median(np.diff(data.times))), data.times[-1] / len(curve.t) / 8)},
-            "start.joints": dict(zip(passive, places.clip(*limits[self.passive].T), strict=True)),
+            "engine": {"time_step": time_step},
+            "start.joints": dict(zip(passive, positions.clip(*limits[self.passive].T), strict=True)),
             "start.joint_speeds": dict(zip(passive, speeds, strict=True)),
         }
         if self._scenario.free_base:
-            keys |= {"start.velocity": [x, y, 0], "start.angular_velocity": [0, 0, spin]}
-            keys["start.rpy"] = [*self._scenario.settings.start.rpy[:2], data.pose.curve(0.0)[2]]
-        trial = load(self._robots[key], keys)
-        if driven:
-            trial = replace(trial, drive=replace(trial.drive, gait=gait_along(curve, self._driven)))
+            vx, vy, yaw_rate = root_velocity
+            roll, pitch, _ = self._scenario.settings.start.rpy
+            _, _, yaw = data.pose_spline.curve(0.0)
+            overrides["start.velocity"] = [vx, vy, 0]
+            overrides["start.angular_velocity"] = [0, 0, yaw_rate]
+            overrides["start.rpy"] = [roll, pitch, yaw]
+        trial = load(scenario, overrides)
+        if driven:  # the step only set the start, and the measured motion now replaces it
+            trial = replace(trial, drive=replace(trial.drive, gait=gait_from_spline(shape_curve, self._driven)))
         run = predict(trial)
-        shapes = run.positions[:, robot.leaders][:, self.passive]
-        values = CubicSpline(run.time, np.hstack([run.planar, shapes]))(data.times)
-        return values[:, :3], values[:, 3:]
+        passive_positions = run.positions[:, robot.leaders][:, self.passive]
+        values = CubicSpline(run.time, np.hstack([run.planar, passive_positions]))(data.times)
+        return values[:, :_POSE_SIZE], values[:, _POSE_SIZE:]
 
-    def _misses(self, unknowns: Array, curve: BSpline | None = None) -> Array:
-        """In units of the noise, a row a sample. Each cycle is moved rigidly onto the measurement, so drift is free."""
-        data, (poses, passive), rows = self._data, self.motion(unknowns, curve), []
-        noise = np.r_[[data.pose.noise[:2].max()] * 2, data.pose.noise[2], data.shape.noise[self.passive]]
-        for cycle in data.cycles[: data.fitted]:
-            turn = np.array([0, 0, (data.poses[cycle] - poses[cycle])[:, 2].mean()])
-            miss = se2.compose(turn, poses[cycle]) - data.poses[cycle]
-            rows.append(np.hstack([miss - miss.mean(axis=0), passive[cycle] - data.shapes[cycle, self.passive]]))
-        return (np.vstack(rows) / noise)[:, 0 if self._scenario.free_base else 3 :]
+    def _residuals(self, unknowns: Array, shape_curve: BSpline | None = None) -> Array:
+        """The prediction errors in units of the noise, with one row per training sample.
+
+        Each predicted cycle is first moved rigidly onto the measured one, so drift between cycles costs nothing.
+        """
+        data = self._data
+        poses, passive = self.predict_motion(unknowns, shape_curve)
+        x_noise, y_noise, heading_noise = data.pose_spline.noise
+        position_noise = max(x_noise, y_noise)
+        noise = np.r_[position_noise, position_noise, heading_noise, data.shape_spline.noise[self.passive]]
+        rows = []
+        for cycle in data.cycles[: data.training_cycles]:
+            heading_offset = (data.poses[cycle] - poses[cycle])[:, 2].mean()
+            pose_error = se2.compose(np.array([0, 0, heading_offset]), poses[cycle]) - data.poses[cycle]
+            joint_error = passive[cycle] - data.shapes[cycle, self.passive]
+            rows.append(np.hstack([pose_error - pose_error.mean(axis=0), joint_error]))
+        residuals = np.vstack(rows) / noise
+        return residuals if self._scenario.free_base else residuals[:, _POSE_SIZE:]
 
     def solve(self, progress: Callable[[int], object]) -> tuple[Array, Array]:
-        """The unknowns, and the standard error of each argument."""
-        shape, calls = self._misses(self._first).shape, iter(range(1, 10**9))
+        """Return the best unknowns, and the standard error of each xacro argument."""
+        residual_shape = self._residuals(self._initial).shape
+        run_numbers = count(1)
 
         def residuals(scaled: Array) -> Array:
-            progress(next(calls))
+            progress(next(run_numbers))
             try:
-                return self._misses(scaled * self._scale).ravel()
+                return self._residuals(scaled * self._scale).ravel()
             except LinkwrightError:  # the search then takes a shorter step
-                return np.full(np.prod(shape), np.inf)
+                return np.full(np.prod(residual_shape), np.inf)
 
-        def slopes(scaled: Array) -> Array:
-            here, columns = residuals(scaled), []
+        def jacobian(scaled: Array) -> Array:
+            here = residuals(scaled)
+            columns = []
             for step in np.diag(1e-5 * np.maximum(np.abs(scaled), 1)):
-                ahead = residuals(scaled + step)  # at the top of its range, an argument can only be lowered
-                columns.append(
-                    (ahead - here if np.isfinite(ahead[0]) else here - residuals(scaled - step)) / step.sum()
-                )
+                ahead = residuals(scaled + step)
+                # At the top of its range, an argument can only be lowered.
+                change = ahead - here if np.isfinite(ahead[0]) else here - residuals(scaled - step)
+                columns.append(change / step.sum())
             return np.column_stack(columns)
 
-        start, count = self._first / self._scale, len(self._names)
-        for name, column in zip(self._names, slopes(start).T, strict=False):
+        start = self._initial / self._scale
+        for name, column in zip(self._names, jacobian(start).T, strict=False):
             if not np.isfinite(column).all():
                 raise InputError(f"parameter '{name}': cannot be varied smoothly; choose a length, mass or coefficient")
             if not column.any():
                 raise InputError(f"parameter '{name}': the theory's motion does not depend on it; leave it out")
-        lowest = np.where(
-            [*(self._positive(index) for index in range(count)), *[False] * len(start[count:])], 0, -np.inf
-        )
-        found = least_squares(residuals, start, slopes, (lowest, np.inf), ftol=1e-7, xtol=1e-7, max_nfev=60)
-        unknowns = found.x * self._scale
-        return unknowns, self._errors(unknowns, found.jac, found.fun.reshape(shape)) * self._scale[:count]
+        lower_bounds = np.full(len(start), -np.inf)
+        for index in range(len(self._names)):
+            if self._must_be_positive(index):
+                lower_bounds[index] = 0
+        solution = least_squares(residuals, start, jacobian, (lower_bounds, np.inf), ftol=1e-7, xtol=1e-7, max_nfev=60)
+        unknowns = solution.x * self._scale
+        scaled_errors = self._standard_errors(unknowns, solution.jac, solution.fun.reshape(residual_shape))
+        return unknowns, scaled_errors * self._scale[: len(self._names)]
 
-    def _positive(self, index: int) -> bool:
-        """Whether the robot file refuses a negative value."""
+    def _must_be_positive(self, index: int) -> bool:
+        """Whether an argument starts positive and the robot file refuses a negative value for it."""
         try:
-            with_arguments(self._scenario, [self._names[index]], -np.abs(self._first[[index]]))
+            with_arguments(self._scenario, [self._names[index]], -np.abs(self._initial[[index]]))
         except InputError:
-            return bool(self._first[index] > 0)
+            return bool(self._initial[index] > 0)
         return False
 
-    def _errors(self, unknowns: Array, jacobian: Array, misses: Array) -> Array:
-        """From the noise of the poses and the joints, or from the misses if they are larger and hang together."""
-        own, start = jacobian[:, : len(self._names)], jacobian[:, len(self._names) :]
-        left, values, right = np.linalg.svd(own - start @ np.linalg.lstsq(start, own, 1e-5)[0], full_matrices=False)
-        gain = right.T / np.maximum(values, 1e-12 * values.max()) @ left.T
-        white, random = (gain**2).sum(axis=1), np.random.default_rng(0)
-        moved = [
-            gain @ (self._misses(unknowns, self._data.shape.redrawn(random)) - misses).ravel() for _ in range(_REDRAWS)
-        ]
-        memory = np.clip((misses[1:] * misses[:-1]).sum() / (misses**2).sum(), 0, 1 - 2 / len(misses))
-        seen = white * (misses**2).mean() * (1 + memory) / (1 - memory)
-        return np.sqrt(np.maximum(white + np.mean(np.square(moved), axis=0), seen))
+    def _standard_errors(self, unknowns: Array, jacobian: Array, residuals: Array) -> Array:
+        """The standard errors of the scaled arguments, as the larger of two estimates.
+
+        One propagates the noise of the outputs, and adds that of the driven joints by a parametric bootstrap. The
+        other uses the size of the residuals, inflated for their autocorrelation.
+        """
+        by_arguments, by_start = jacobian[:, : len(self._names)], jacobian[:, len(self._names) :]
+        # Only the part of an argument's effect that no change of the starting state can imitate identifies it.
+        identifiable = by_arguments - by_start @ np.linalg.lstsq(by_start, by_arguments, rcond=1e-5)[0]
+        left, singular_values, right = np.linalg.svd(identifiable, full_matrices=False)
+        pseudoinverse = right.T / np.maximum(singular_values, 1e-12 * singular_values.max()) @ left.T
+        white_noise_variance = (pseudoinverse**2).sum(axis=1)
+        random = np.random.default_rng(0)
+        shifts = []
+        for _ in range(_BOOTSTRAP_SAMPLES):
+            resampled = self._residuals(unknowns, self._data.shape_spline.resampled(random))
+            shifts.append(pseudoinverse @ (resampled - residuals).ravel())
+        noise_variance = white_noise_variance + np.mean(np.square(shifts), axis=0)
+        autocorrelation = (residuals[1:] * residuals[:-1]).sum() / (residuals**2).sum()
+        autocorrelation = np.clip(autocorrelation, 0, 1 - 2 / len(residuals))
+        residual_variance = white_noise_variance * (residuals**2).mean() * (1 + autocorrelation) / (1 - autocorrelation)
+        return np.sqrt(np.maximum(noise_variance, residual_variance))

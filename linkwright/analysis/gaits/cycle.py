@@ -1,7 +1,7 @@
 """One cycle of a Fourier gait at Gauss nodes, with the exact derivative of everything in it.
 
-A quantity here is an array whose last axis holds its value, and then its derivative along each variable. The variables
-are the gait's coefficients, its frequency, and the robot's free parameters.
+The derivatives are carried forward as dual numbers. A dual array is one whose last axis holds a value, and then its
+derivative by each variable. The variables are the gait's coefficients, its frequency, and the free xacro arguments.
 """
 
 from functools import lru_cache
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import casadi as ca
 import numpy as np
 
-from linkwright.analysis.quadrature import gauss
+from linkwright.analysis.quadrature import gauss_legendre
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function, evaluate
 from linkwright.core.errors import TheoryError
@@ -18,118 +18,181 @@ from linkwright.theory.planar import Planar
 from linkwright.theory.reduction import Symbols
 from linkwright.theory.resistive import Resistive
 
+# The outputs of the node function, in order.
+_VX, _VY, _YAW_RATE, _METRIC_SPEED, _REGULARITY = range(5)
+_INTEGRANDS = slice(_REGULARITY)
+_TORQUES = slice(_REGULARITY + 1, None)
 
-class Cycle(NamedTuple):
+
+class GaitCycle(NamedTuple):
+    """What one cycle of a gait does. Every field is a dual array, whose last axis is left out of the shapes below."""
+
     pose: Array
     """The root's (x, y, θ) at the end."""
-
-    path: Array
-    """∮√(ṙᵀ·metric·ṙ) dt."""
-
+    path_length: Array
+    """The length of the gait in the reduction's metric, ∮√(ṙᵀ·metric·ṙ) dt."""
     effort: Array
-    """The mean of Σ τ²."""
-
+    """The time average of Σ τ²."""
     shapes: Array
+    """The joint positions, shape (nodes, joints)."""
     speeds: Array
+    """The joint speeds, shape (nodes, joints)."""
     torques: Array
+    """The joint efforts, shape (nodes, joints), or (nodes, 0) if they were not asked for."""
     regularity: Array
+    """A number that is zero at singular shapes, shape (nodes,)."""
 
 
-def harmonics(phases: Array, order: int, derivative: int = 0) -> Array:
-    """Columns for 1, the cosines and the sines."""
+def fourier_basis(phases: Array, order: int, derivative: int = 0) -> Array:
+    """Return 1, the cosines and the sines up to `order`, or a derivative of them, shape (phases, 2·order + 1)."""
     k = np.arange(1, order + 1)
     waves = (1j * k) ** derivative * np.exp(1j * np.outer(phases, k))
-    return np.column_stack([np.full(len(phases), float(not derivative)), waves.real, waves.imag])
+    constant = np.full(len(phases), 0.0 if derivative else 1.0)
+    return np.column_stack([constant, waves.real, waves.imag])
 
 
-def product(first: Array, second: Array) -> Array:
+def dual_product(first: Array, second: Array) -> Array:
+    """Multiply two dual arrays, by the product rule."""
     result = first * second[..., :1]
     result[..., 1:] += first[..., :1] * second[..., 1:]
     return result
 
 
-def power(quantity: Array, exponent: float) -> Array:
-    value = quantity[..., :1]
-    return np.concatenate([value**exponent, exponent * value ** (exponent - 1) * quantity[..., 1:]], axis=-1)
+def dual_power(base: Array, exponent: float) -> Array:
+    """Raise a dual array to a constant power."""
+    value = base[..., :1]
+    return np.concatenate([value**exponent, exponent * value ** (exponent - 1) * base[..., 1:]], axis=-1)
 
 
 @lru_cache(maxsize=8)
-def _pointwise(plane: Planar, reduced: Planar | Resistive, torques: bool, free: int) -> tuple[ca.Function, ca.Function]:
-    """(ξ, the metric's speed, regularity, τ) and ṗ with their slopes, from (p, r, ṙ, r̈), numbers and slopes."""
-    numbers, speed, acceleration = plane.model.parameters, plane.speed, ca.SX.sym("ddr", plane.speed.numel())
+def _node_functions(
+    plane: Planar, reduced: Planar | Resistive, with_torques: bool, argument_count: int
+) -> tuple[ca.Function, ca.Function]:
+    """Compile two functions of one node: one gives (ξ, the speed in the metric, regularity, τ), and the other ṗ.
+
+    Each takes the state (p, r, ṙ, r̈), the model's parameters, and their derivatives by the free arguments. Each
+    returns a matrix whose columns are the value, its derivatives by the state, and those by the free arguments.
+    """
+    parameters = plane.model.parameters
+    speed = plane.speed
+    acceleration = ca.SX.sym("ddr", speed.numel())
     if isinstance(reduced, Planar):
-        momentum, twist, torque = plane.momentum, plane.velocity[:3], plane.metric @ acceleration + plane.base_bias
-        growth = plane.free_momentum_rate + plane.directions.T @ plane.force[:3]
+        momentum = plane.momentum
+        twist = plane.velocity[:3]
+        torque = plane.metric @ acceleration + plane.base_bias
+        momentum_rate = plane.free_momentum_rate + plane.directions.T @ plane.force[:3]
     else:
-        momentum, twist, torque, growth = ca.SX(0, 1), -reduced.connection @ speed, reduced.metric @ speed, ca.SX(0, 1)
-    guard = plane.regularity if plane.regularity.is_scalar() else ca.norm_2(plane.regularity)
-    rates = ca.vertcat(twist, ca.sqrt(reduced.cost(speed) + 1e-30), guard, torque if torques else ca.SX(0, 1))
-    rates, growth = ca.substitute([rates, growth], [ca.vertcat(plane.xyz, plane.heading)], [ca.SX.zeros(4)])
-    state, slopes = ca.vertcat(momentum, plane.shape, speed, acceleration), ca.SX.sym("slopes", numbers.numel(), free)
+        momentum = ca.SX(0, 1)
+        twist = -reduced.connection @ speed
+        torque = reduced.metric @ speed
+        momentum_rate = ca.SX(0, 1)
+    regularity = plane.regularity if plane.regularity.is_scalar() else ca.norm_2(plane.regularity)
+    metric_speed = ca.sqrt(reduced.cost(speed) + 1e-30)
+    outputs = ca.vertcat(twist, metric_speed, regularity, torque if with_torques else ca.SX(0, 1))
+    root_pose = ca.vertcat(plane.xyz, plane.heading)
+    outputs, momentum_rate = ca.substitute([outputs, momentum_rate], [root_pose], [ca.SX.zeros(4)])
+    state = ca.vertcat(momentum, plane.shape, speed, acceleration)
+    parameter_derivatives = ca.SX.sym("slopes", parameters.numel(), argument_count)
 
-    def differentiated(values: ca.SX) -> ca.Function:
-        along = ca.jtimes(values, numbers, slopes) if free and values.numel() else ca.SX(values.numel(), free)
-        return compile_function(
-            "node", [state, numbers, slopes], [ca.horzcat(values, ca.jacobian(values, state), along)]
+    def with_derivatives(values: ca.SX) -> ca.Function:
+        if argument_count and values.numel():
+            by_arguments = ca.jtimes(values, parameters, parameter_derivatives)
+        else:
+            by_arguments = ca.SX(values.numel(), argument_count)
+        table = ca.horzcat(values, ca.jacobian(values, state), by_arguments)
+        return compile_function("node", [state, parameters, parameter_derivatives], [table])
+
+    return with_derivatives(ca.cse(outputs)), with_derivatives(momentum_rate)
+
+
+class CycleEvaluator:
+    """Evaluates one cycle, from rest, of Fourier gaits of a given order."""
+
+    def __init__(self, symbols: Symbols, order: int, nodes: int, with_torques: bool, argument_count: int) -> None:
+        joints = symbols.plane.shape.numel()
+        self._joint_count = joints
+        self._outputs, self._momentum_rate = _node_functions(
+            symbols.plane, symbols.reduced, with_torques, argument_count
         )
+        fractions, self._weights, self._cumulative = gauss_legendre(nodes)
+        self._bases = np.array([fourier_basis(2 * np.pi * fractions, order, derivative) for derivative in range(3)])
+        self._by_coefficients = np.einsum("dkh,ij->kdihj", self._bases, np.eye(joints)).reshape(nodes, 3, joints, -1)
+        self._momentum_guess = np.zeros((nodes, self._momentum_rate.size1_out(0)))
 
-    return differentiated(ca.cse(rates)), differentiated(growth)
+    def __call__(self, coefficients: Array, omega: float, parameters: Array, parameter_derivatives: Array) -> GaitCycle:
+        """Evaluate one gait.
 
+        Args:
+            coefficients: The weights of `fourier_basis`, shape (2·order + 1, joints).
+            omega: The gait's angular frequency, in rad/s.
+            parameters: The values of the model's parameters.
+            parameter_derivatives: Their derivatives by the free arguments, shape (arguments, parameters).
+        """
+        nodes, momenta = self._momentum_guess.shape
+        omega_column = 1 + coefficients.size
+        coefficient_columns = slice(1, omega_column)
+        argument_columns = slice(omega_column + 1, None)
+        width = omega_column + 1 + len(parameter_derivatives)
 
-class Cycles:
-    """Evaluates gaits of one order, from rest. Torques are left out unless they are asked for."""
-
-    def __init__(self, symbols: Symbols, order: int, nodes: int, torques: bool, free: int) -> None:
-        self._joints = count = symbols.plane.shape.numel()
-        self._rates, self._growth = _pointwise(symbols.plane, symbols.reduced, torques, free)
-        shares, self._weights, self._running = gauss(nodes)
-        self._bases = np.array([harmonics(2 * np.pi * shares, order, k) for k in range(3)])
-        self._slopes = np.einsum("dkh,ij->kdihj", self._bases, np.eye(count)).reshape(nodes, 3, count, -1)
-        self._momentum = np.zeros((nodes, self._growth.size1_out(0)))
-
-    def __call__(self, coefficients: Array, omega: float, numbers: Array, slopes: Array) -> Cycle:
-        """`coefficients` has a row for each harmonic, and `slopes` one for each free parameter."""
-        (nodes, momenta), size, free = self._momentum.shape, coefficients.size, len(slopes)
-        motion = np.zeros((nodes, 3, self._joints, 2 + size + free))
-        motion[..., 0], motion[..., 1 : 1 + size] = (self._bases @ coefficients).swapaxes(0, 1), self._slopes
+        # The joints' positions, speeds and accelerations at each node.
+        motion = np.zeros((nodes, 3, self._joint_count, width))
+        motion[..., 0] = (self._bases @ coefficients).swapaxes(0, 1)
+        motion[..., coefficient_columns] = self._by_coefficients
         motion *= omega ** np.arange(3.0)[:, None, None]
-        motion[..., 1 + size] = motion[..., 0] * np.arange(3)[:, None] / omega
-        period = np.zeros(2 + size + free)
-        period[0], period[1 + size] = 2 * np.pi / omega, -2 * np.pi / omega**2
-        state = np.concatenate(
-            [np.zeros((nodes, momenta, len(period))), motion.reshape(nodes, -1, len(period))], axis=1
-        )
+        motion[..., omega_column] = motion[..., 0] * np.arange(3)[:, None] / omega
+        period = np.zeros(width)
+        period[0] = 2 * np.pi / omega
+        period[omega_column] = -2 * np.pi / omega**2
+        state = np.concatenate([np.zeros((nodes, momenta, width)), motion.reshape(nodes, -1, width)], axis=1)
+        state_size = state.shape[1]
 
         def at_nodes(function: ca.Function) -> tuple[Array, Array]:
-            (table,) = evaluate(function, np.ascontiguousarray(state[..., 0]), numbers, slopes.ravel())
-            quantity = table[..., 1 : 1 + state.shape[1]] @ state
-            quantity[..., 0] = table[..., 0]
-            quantity[..., 2 + size :] += table[..., 1 + state.shape[1] :]
-            return quantity, table[..., 1 : 1 + momenta]
+            """The function's outputs as a dual array, and their derivatives by the momentum."""
+            (table,) = evaluate(
+                function, np.ascontiguousarray(state[..., 0]), parameters, parameter_derivatives.ravel()
+            )
+            by_state = table[..., 1 : 1 + state_size]
+            dual = by_state @ state
+            dual[..., 0] = table[..., 0]
+            dual[..., argument_columns] += table[..., 1 + state_size :]
+            return dual, by_state[..., :momenta]
 
         if momenta:  # Newton's method on p = ∫ṗ dt, whose last step also gives the derivatives
-            state[:, :momenta, 0] = self._momentum
+            momentum = state[:, :momenta]  # a view, so that updates reach `state`
+            momentum[..., 0] = self._momentum_guess
             for _ in range(30):
-                growth, coupling = at_nodes(self._growth)
-                miss = np.tensordot(self._running, product(growth, period), 1) - state[:, :momenta]
-                matrix = np.einsum("kl,lab->kalb", period[0] * self._running, coupling).reshape(nodes * momenta, -1)
-                step = np.linalg.solve(np.eye(len(matrix)) - matrix, miss.reshape(len(matrix), -1)).reshape(miss.shape)
-                state[:, :momenta] += step
-                if np.abs(step[..., 0]).max() <= 1e-9 * np.abs(state[:, :momenta, 0]).max() + 1e-14:
-                    self._momentum = state[:, :momenta, 0]
+                rate, rate_by_momentum = at_nodes(self._momentum_rate)
+                residual = np.tensordot(self._cumulative, dual_product(rate, period), 1) - momentum
+                coupling = np.einsum("kl,lab->kalb", period[0] * self._cumulative, rate_by_momentum)
+                jacobian = np.eye(nodes * momenta) - coupling.reshape(nodes * momenta, -1)
+                step = np.linalg.solve(jacobian, residual.reshape(nodes * momenta, -1)).reshape(residual.shape)
+                momentum += step
+                if np.abs(step[..., 0]).max() <= 1e-9 * np.abs(momentum[..., 0]).max() + 1e-14:
+                    self._momentum_guess = momentum[..., 0]
                     break
-        rates = at_nodes(self._rates)[0]
-        steps = product(rates[:, :4], period)
-        heading = self._running @ steps[:, 2]
-        turned = np.exp(1j * heading[:, :1]) * np.column_stack([np.ones(nodes), 1j * heading[:, 1:]])
-        way = self._weights @ product(turned, steps[:, 0] + 1j * steps[:, 1])
-        pose, torques = np.array([way.real, way.imag, self._weights @ steps[:, 2]]), rates[:, 5:]
-        effort = self._weights @ product(torques, torques).sum(axis=1)
-        return Cycle(pose, self._weights @ steps[:, 3], effort, motion[:, 0], motion[:, 1], torques, rates[:, 4])
+
+        outputs, _ = at_nodes(self._outputs)
+        per_cycle = dual_product(outputs[:, _INTEGRANDS], period)
+        heading = self._cumulative @ per_cycle[:, _YAW_RATE]
+        # Planar vectors are complex numbers here, and e^(iθ) turns them from body axes to world axes.
+        rotation = np.exp(1j * heading[:, :1]) * np.column_stack([np.ones(nodes), 1j * heading[:, 1:]])
+        displacement = self._weights @ dual_product(rotation, per_cycle[:, _VX] + 1j * per_cycle[:, _VY])
+        torques = outputs[:, _TORQUES]
+        return GaitCycle(
+            pose=np.array([displacement.real, displacement.imag, self._weights @ per_cycle[:, _YAW_RATE]]),
+            path_length=self._weights @ per_cycle[:, _METRIC_SPEED],
+            effort=self._weights @ dual_product(torques, torques).sum(axis=1),
+            shapes=motion[:, 0],
+            speeds=motion[:, 1],
+            torques=torques,
+            regularity=outputs[:, _REGULARITY],
+        )
 
 
-def require_symmetric(symbols: Symbols, name: str) -> None:
-    plane, shape = symbols.plane, np.full(symbols.plane.shape.numel(), 0.3)
+def require_pose_invariant(symbols: Symbols, name: str) -> None:
+    """Raise `TheoryError` if the applied forces, in body axes, depend on where the robot is or which way it faces."""
+    plane = symbols.plane
+    joints = plane.shape.numel()
     inputs = [
         ca.vertcat(plane.xyz, plane.heading),
         plane.shape,
@@ -137,6 +200,8 @@ def require_symmetric(symbols: Symbols, name: str) -> None:
         plane.model.parameters,
     ]
     force = ca.Function("force", inputs, [plane.force])
-    still = [force(pose, shape + np.arange(len(shape)) / 7, 0, symbols.values).full() for pose in (0, [1, 2, 0, 1])]
-    if np.abs(still[0] - still[1]).max() > 1e-12:
+    generic_shape = 0.3 + np.arange(joints) / 7
+    at_origin = force(0, generic_shape, 0, symbols.values).full()
+    elsewhere = force([1, 2, 0, 1], generic_shape, 0, symbols.values).full()
+    if np.abs(at_origin - elsewhere).max() > 1e-12:
         raise TheoryError(f"{name}: a load or a slope makes the motion depend on the heading; remove it to optimise")

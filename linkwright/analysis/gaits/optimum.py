@@ -1,17 +1,17 @@
-"""The best gait for a scenario, as a scenario, and its confirmation in the engine."""
+"""Gait optimisation: finding the best Fourier gait for a scenario, and confirming it in the engine."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from linkwright.analysis.gaits.cycle import harmonics, require_symmetric
-from linkwright.analysis.gaits.design import total_length
-from linkwright.analysis.gaits.search import OMEGA, Goal, Search
+from linkwright.analysis.gaits.cycle import fourier_basis, require_pose_invariant
+from linkwright.analysis.gaits.parameters import total_length
+from linkwright.analysis.gaits.search import OMEGA, GaitObjective, GaitOptimizer, GaitSpecification
 from linkwright.analysis.metrics import integral
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, SimulationError, TheoryError, unknown
@@ -25,40 +25,52 @@ from linkwright.theory import predict, reduce
 from linkwright.theory.reduction import symbols_of
 from linkwright.trajectory import Trajectory
 
-OBJECTIVES = ("distance", "efficiency", "rotation", "speed")
-_CONFIRMED = 0.02
-_MOST_ORDER = 30
-_MOST_HALVINGS = 4
+OBJECTIVES = get_args(GaitObjective)
+_CONFIRMATION_TOLERANCE = 0.02  # between the engine and the theory, as a fraction of the objective
+_MAX_ORDER = 30
+_MAX_EFFORT_TIGHTENINGS = 3
+_MAX_FREQUENCY_HALVINGS = 4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Optimum:
-    """The result of `optimize`."""
+    """The result of `optimize`: the best gait that was found, as a scenario, and the value that it reaches."""
 
-    name: str
+    name: GaitObjective
+    """Which objective was maximised."""
     objective: float
-    """The value reached, in the reduced equations."""
-
+    """The value that the gait reaches in the reduced equations. `optimize` gives its definition and unit."""
     scenario: Scenario
-    """One cycle of the gait."""
-
+    """One cycle of the gait from rest, with a "fourier" controller and the optimal values of the free parameters."""
     free: Mapping[str, float]
+    """The optimal value of each free parameter, by name."""
     iterations: int
+    """The total number of iterations that the optimiser took."""
 
     def __repr__(self) -> str:
         return f"<Optimum of {self.scenario.name}: {self.name} {self.objective:.8g}>"
 
     @cached_property
     def run(self) -> Trajectory:
-        """The gait in the engine."""
+        """The engine's run of `scenario`. It is simulated on first access, which can raise `SimulationError`."""
         return simulate(self.scenario)
 
     def as_dict(self) -> dict[str, Any]:
-        """The figures as plain values. This runs the engine, and the theory with the robot's inertia."""
-        theory = self._measure(predict(load(self.scenario, {"theory.inertia": True})))
-        engine, allowed = self._measure(self.run), _CONFIRMED * abs(theory) + 1e-6
-        if not self.run.events and abs(engine - theory) > allowed:  # take out the error of the engine's step
-            engine = 2 * self._measure(simulate_on(Grid.of(self.scenario).halved())) - engine
+        """Run the gait in the engine and in the theory with inertia, and return the results as JSON-compatible values.
+
+        Returns:
+            "name", "objective", "free" and "iterations", as in the fields; the objective as measured in the "theory"
+            and in the "engine"; the engine's "effort", which is the time average of Σ τ², and its "events" as text;
+            "confirmed", which is true if there is no event and the engine is within 2 % of the theory; and a "reason".
+
+        Raises:
+            SimulationError: Either solver could not finish the cycle.
+        """
+        theory = self._measure_objective(predict(load(self.scenario, {"theory.inertia": True})))
+        engine = self._measure_objective(self.run)
+        allowed = _CONFIRMATION_TOLERANCE * abs(theory) + 1e-6
+        if not self.run.events and abs(engine - theory) > allowed:  # extrapolate away the error of the engine's step
+            engine = 2 * self._measure_objective(simulate_on(Grid.of(self.scenario).halved())) - engine
         reason = f"the engine is {abs(engine / theory - 1):.1%} from the theory"
         if self.run.events:
             reason = f"{self.run.events[0]}; set an effort, or lower controller.omega"
@@ -70,109 +82,173 @@ class Optimum:
             "theory": theory,
             "engine": engine,
             "effort": float(integral(self.run, (self.run.efforts**2).sum(axis=1))) / self.scenario.duration,
-            "events": list(map(str, self.run.events)),
+            "events": [str(event) for event in self.run.events],
             "confirmed": not self.run.events and abs(engine - theory) <= allowed,
             "reason": reason,
         }
 
-    def _measure(self, run: Trajectory) -> float:
-        change = run.planar[-1] - run.planar[0]
-        distance, speeds = math.hypot(*change[:2]), run.speeds[:, run.robot.leaders]
-        if self.name == "efficiency":
-            rates = (speeds * rotate(reduce(self.scenario).metric(run.positions[:, run.robot.leaders]), speeds)).sum(
-                axis=1
-            )
-            return total_length(self.scenario) * distance**2 / float(integral(run, np.sqrt(rates))) ** 2
-        return {"distance": distance, "speed": distance / self.scenario.duration, "rotation": abs(float(change[2]))}[
-            self.name
-        ]
+    def _measure_objective(self, run: Trajectory) -> float:
+        """The value of the objective in a run of one cycle."""
+        x, y, rotation = run.planar[-1] - run.planar[0]
+        distance = math.hypot(x, y)
+        if self.name == "distance":
+            return distance
+        if self.name == "speed":
+            return distance / self.scenario.duration
+        if self.name == "rotation":
+            return abs(float(rotation))
+        speeds = run.speeds[:, run.robot.leaders]
+        metric = reduce(self.scenario).metric(run.positions[:, run.robot.leaders])
+        path_length = float(integral(run, np.sqrt((speeds * rotate(metric, speeds)).sum(axis=1))))
+        return total_length(self.scenario) * distance**2 / path_length**2
 
 
 def optimize(
     scenario: Scenario,
-    objective: str = "distance",
+    objective: GaitObjective = "distance",
     order: int = 3,
     *,
     effort: float | None = None,
-    free: Mapping[str, tuple[float, float]] | None = None,
+    free: Mapping[str, Sequence[float] | Array] | None = None,
     max_excursion: float = 2.5,
     progress: Callable[[int, float], object] = lambda iteration, value: None,
 ) -> Optimum:
-    """The best Fourier gait near the scenario's own. `free` maps xacro arguments, or "omega", to their ranges."""
-    goal = Goal(objective, order, effort, free or {}, max_excursion)
-    _check(require_scenario(scenario), goal)
-    coefficients, omega = _first_gait(scenario, order)
-    first = _with_gait(scenario, coefficients, omega)
-    require_symmetric(symbols_of(reduce(first)), scenario.name)
+    """Find the Fourier gait that maximises an objective over one cycle from rest.
+
+    The search is local. It starts from the scenario's gait if that is periodic, and otherwise from a small wave at
+    1 rad/s. Every joint is driven within its position, speed and effort limits, and the gait keeps clear of singular
+    shapes. The period stays the same unless "omega" is free, except that a kinematic robot on wheels is slowed by up
+    to 16 times until its wheels grip.
+
+    Args:
+        scenario: A robot from `load` that stays in the horizontal plane, with no feet, passive joints, loads or slope.
+        objective: What to maximise. All but "rotation" allow no net rotation.
+
+            - "distance": d, the displacement of the root link in one cycle, in m.
+            - "efficiency": L·d² / (∮√(ṙᵀ·M̃·ṙ) dt)², where M̃ is `Reduction.metric`, and L is the total length of the
+              drag segments, or 1 m if there are none.
+            - "rotation": the net rotation in rad, in the direction in which the starting gait turns.
+            - "speed": d over the period, in m/s.
+        order: The number of harmonics, from 1 to 30.
+        effort: An upper bound on the time average of Σ τ², in (N·m)², or N² for prismatic joints. By default there is
+            none, except for "speed", which is bounded by the starting gait's value.
+        free: Parameters to optimise together with the gait, each with its (lowest, highest) value. A key is the name
+            of a xacro argument, or "omega" for the gait's angular frequency in rad/s.
+        max_excursion: How far a joint without position limits may move from its mean in the starting gait, in rad.
+        progress: A function that is called after each iteration, with its number and the value of the objective.
+
+    Returns:
+        The best gait, as a scenario of one cycle, and the value of the objective.
+
+    Raises:
+        InputError: An argument is wrong, or a free parameter changes the form of the equations.
+        TheoryError: The robot is not of the kind described under `scenario`.
+        SimulationError: The starting gait crosses a singular shape, or no gait near it moves the robot within the
+            limits.
+    """
+    spec = GaitSpecification(objective, order, effort, free or {}, max_excursion)
+    _validate(require_scenario(scenario), spec)
+    coefficients, omega = _initial_gait(scenario, order)
+    initial = _with_gait(scenario, coefficients, omega)
+    require_pose_invariant(symbols_of(reduce(initial)), scenario.name)
     # A trial step can land on a singular shape. On matrices this small, threads make the search four times slower.
     with np.errstate(all="ignore"), threadpool_limits(1):
-        search = Search(first, goal, coefficients, omega)
-        value = search.solve(progress)
-        for _ in range(3 if np.isfinite([joint.effort for joint in first.plant.driven]).any() else 0):
+        optimizer = GaitOptimizer(initial, spec, coefficients, omega)
+        value = optimizer.solve(progress)
+        if np.isfinite([joint.effort for joint in initial.plant.driven]).any():
             # The search may have left inertia out, and the engine needs some effort to spare.
-            trial = load(_with_gait(search.design.scenario, *search.unpack(search.point)[:2]), {"theory.inertia": True})
-            if not search.tighten_effort_limits(np.abs(predict(trial).efforts[:, trial.robot.leaders]).max(axis=0)):
-                break
-            value = search.solve(progress)
+            for _ in range(_MAX_EFFORT_TIGHTENINGS):
+                if not optimizer.tighten_effort_limits(_peak_efforts_with_inertia(optimizer)):
+                    break
+                value = optimizer.solve(progress)
     if not value > 1e-9:
         effect = "turns it" if objective == "rotation" else "moves it without turning it"
         raise SimulationError(
             f"{scenario.name}: no closed gait near this one {effect}; try another objective, or start from another gait"
         )
-    coefficients, omega, arguments = search.unpack(search.point)
-    best = _with_gait(search.design.scenario, coefficients, omega)
-    if objective != "speed" and OMEGA not in goal.free and best.supports and not reduce(best).momenta:
-        for _ in range(_MOST_HALVINGS):  # the pace changes nothing but the grip that the wheels need
-            if not simulate(load(best, {"engine.time_step": min(best.duration / 2000, stable_step(best) / 2)})).events:
+    coefficients, omega, arguments = optimizer.unpack(optimizer.point)
+    best = _with_gait(optimizer.parameter_map.scenario, coefficients, omega)
+    if objective != "speed" and OMEGA not in spec.free and best.supports and not reduce(best).momenta:
+        for _ in range(_MAX_FREQUENCY_HALVINGS):  # the frequency changes nothing but the grip that the wheels need
+            trial_step = min(best.duration / 2000, stable_step(best) / 2)
+            if not simulate(load(best, {"engine.time_step": trial_step})).events:
                 break
-            best = _with_gait(best, coefficients, omega := omega / 2)
+            omega /= 2
+            best = _with_gait(best, coefficients, omega)
     step = min(max(best.settings.engine.time_step, best.duration / 10_000), stable_step(best) / 2, best.duration / 1000)
-    best = load(
-        best, {"engine.time_step": step, "description": f"A gait of order {order} that is best for {objective}"}
+    description = f"A gait of order {order} that is best for {objective}"
+    values = dict(zip(optimizer.argument_names, arguments.tolist(), strict=True)) | {OMEGA: omega}
+    return Optimum(
+        name=objective,
+        objective=value,
+        scenario=load(best, {"engine.time_step": step, "description": description}),
+        free={name: values[name] for name in spec.free},
+        iterations=optimizer.iterations,
     )
-    values = dict(zip(search.names, arguments.tolist(), strict=True)) | {OMEGA: omega}
-    return Optimum(objective, value, best, {name: values[name] for name in goal.free}, search.iterations)
 
 
-def _check(scenario: Scenario, goal: Goal) -> None:
-    if goal.objective not in OBJECTIVES:
-        raise InputError(f"objective: {unknown('objective', goal.objective, OBJECTIVES)}")
-    if not (isinstance(goal.order, int) and 1 <= goal.order <= _MOST_ORDER):
-        raise InputError(f"order: is {goal.order}; give a whole number from 1 to {_MOST_ORDER}")
-    for name, value in (("effort", goal.effort), ("max_excursion", goal.max_excursion)):
+def _peak_efforts_with_inertia(optimizer: GaitOptimizer) -> Array:
+    """The largest effort of each joint when the theory, with inertia, runs the optimiser's present gait."""
+    coefficients, omega, _ = optimizer.unpack(optimizer.point)
+    trial = load(_with_gait(optimizer.parameter_map.scenario, coefficients, omega), {"theory.inertia": True})
+    return np.abs(predict(trial).efforts[:, trial.robot.leaders]).max(axis=0)
+
+
+def _validate(scenario: Scenario, spec: GaitSpecification) -> None:
+    """Refuse wrong arguments, and robots whose gaits cannot be optimised."""
+    if spec.objective not in OBJECTIVES:
+        raise InputError(f"objective: {unknown('objective', spec.objective, OBJECTIVES)}")
+    if not (isinstance(spec.order, int) and 1 <= spec.order <= _MAX_ORDER):
+        raise InputError(f"order: is {spec.order}; give a whole number from 1 to {_MAX_ORDER}")
+    for name, value in (("effort", spec.effort), ("max_excursion", spec.max_excursion)):
         if value is not None and not 0 < value < math.inf:
             raise InputError(f"{name}: is {value}; give a positive number")
-    for name, ends in goal.free.items():
-        if not (np.shape(ends) == (2,) and (0 if name == OMEGA else -math.inf) < ends[0] < ends[1] < math.inf):
+    for name, ends in spec.free.items():
+        floor = 0 if name == OMEGA else -math.inf
+        if not (np.shape(ends) == (2,) and floor < ends[0] < ends[1] < math.inf):
             raise InputError(f"free: '{name}' has the range {ends}; give its lowest and its highest value")
     if scenario.robot.tagged(Foot) or not scenario.robot.independent:
         raise TheoryError(f"{scenario.name}: optimising needs joints, and wheels or drag in place of feet; try a sweep")
-    if scenario.drive.joints and (passive := set(scenario.robot.independent) - set(scenario.drive.joints)):
+    passive = set(scenario.robot.independent) - set(scenario.drive.joints)
+    if scenario.drive.joints and passive:
         raise TheoryError(
             f"{scenario.name}: a gait is found for all joints, and {', '.join(sorted(passive))} is passive; drive it"
         )
 
 
-def _first_gait(scenario: Scenario, order: int) -> tuple[Array, float]:
-    """The scenario's own if it has one that repeats, and otherwise a wave around its starting shape."""
-    drive, names, phases = scenario.drive, scenario.robot.independent, np.linspace(0, 2 * np.pi, 256, endpoint=False)
+def _initial_gait(scenario: Scenario, order: int) -> tuple[Array, float]:
+    """The coefficients and omega of the scenario's gait if it is periodic, or else of a wave around the start."""
+    drive = scenario.drive
+    names = scenario.robot.independent
+    phases = np.linspace(0, 2 * np.pi, 256, endpoint=False)
     if drive.tracks and np.isfinite(drive.gait.period):
         omega = 2 * np.pi / drive.gait.period
         shapes = drive.gait.at(phases / omega)[:, [drive.joints.index(name) for name in names]]
     else:
-        omega, shapes = 1.0, 0.3 * np.sin(phases[:, None] - 1.2 * np.arange(len(names)))
+        omega = 1.0
+        shapes = 0.3 * np.sin(phases[:, None] - 1.2 * np.arange(len(names)))
         shapes += scenario.start.positions[scenario.robot.leaders]
-    coefficients = np.linalg.lstsq(harmonics(phases, order), shapes)[0]
-    # A symmetric gait can sit on a saddle.
+    coefficients = np.linalg.lstsq(fourier_basis(phases, order), shapes)[0]
+    # A symmetric gait can sit on a saddle point, so it is perturbed.
     return coefficients * 0.999 + 1e-4 * np.random.default_rng(0).normal(size=coefficients.shape), omega
 
 
 def _with_gait(scenario: Scenario, coefficients: Array, omega: float) -> Scenario:
-    names, order = scenario.robot.independent, len(coefficients) // 2
+    """The scenario that runs one cycle of a Fourier gait from rest, with the limits of the original controller."""
+    order = len(coefficients) // 2
     joints = [scenario.robot.moving[index] for index in scenario.robot.leaders]
-    table = {"kind": "fourier", "joints": names, "omega": omega, "offset": coefficients[0]}
-    table |= {"cos": coefficients[1 : 1 + order], "sin": coefficients[1 + order :]}
-    for key in {"effort_limit", "speed_limit"}.intersection(scenario.settings.controller or {}):
-        table[key] = [min(getattr(joint, key.removesuffix("_limit")), 1e30) for joint in joints]
-    at_rest = dict.fromkeys(f"start.{key}" for key in ("joints", "joint_speeds", "velocity", "angular_velocity"))
-    return load(scenario, {"controller": table, "duration": 2 * np.pi / omega, **at_rest})
+    controller = {
+        "kind": "fourier",
+        "joints": scenario.robot.independent,
+        "omega": omega,
+        "offset": coefficients[0],
+        "cos": coefficients[1 : 1 + order],
+        "sin": coefficients[1 + order :],
+    }
+    original = scenario.settings.controller or {}
+    if "effort_limit" in original:
+        controller["effort_limit"] = [min(joint.effort, 1e30) for joint in joints]
+    if "speed_limit" in original:
+        controller["speed_limit"] = [min(joint.speed, 1e30) for joint in joints]
+    at_rest = {"start.joints": None, "start.joint_speeds": None, "start.velocity": None, "start.angular_velocity": None}
+    return load(scenario, {"controller": controller, "duration": 2 * np.pi / omega, **at_rest})

@@ -1,195 +1,263 @@
 """The nonlinear programme for a gait, and its solution."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 
-from linkwright.analysis.gaits.cycle import Cycle, Cycles, power, product
-from linkwright.analysis.gaits.design import Design, argument
+from linkwright.analysis.gaits.cycle import CycleEvaluator, GaitCycle, dual_power, dual_product
+from linkwright.analysis.gaits.parameters import ParameterMap, argument_value
 from linkwright.core.arrays import Array
 from linkwright.core.errors import SimulationError
 from linkwright.scenario import Scenario
 from linkwright.theory.reduction import reduce, symbols_of
 
+GaitObjective = Literal["distance", "efficiency", "rotation", "speed"]
+
 OMEGA = "omega"
-_CLEAR = 0.25  # of the starting gait's mean regularity
-_MET = 1e-7
-_ROUNDS = 10
-_BOX, _MOST_BOXES = 0.15, 40
+"""The name under which the gait's angular frequency can be made a free parameter."""
+
+_SINGULARITY_CLEARANCE = 0.25  # as a fraction of the starting gait's mean regularity
+_MAX_VIOLATION = 1e3 * 1e-7  # of a constraint, in a solution that is accepted
+_MAX_REFINEMENTS = 10
+_TRUST_RADIUS = 0.15  # in scaled variables
+_MAX_TRUST_REGIONS = 40
 
 
 @dataclass(frozen=True)
-class Goal:
-    objective: str
+class GaitSpecification:
+    """What to optimise. The fields are the arguments of `optimize`."""
+
+    objective: GaitObjective
     order: int
     effort: float | None
-    free: Mapping[str, tuple[float, float]]
+    free: Mapping[str, Sequence[float] | Array]
     max_excursion: float
 
 
-class Search:
-    """The variables are the coefficients, each times its harmonic's weight, then omega, then the free arguments."""
+class _ProgrammeValues(NamedTuple):
+    """The functions of the programme at one point, as dual arrays in the scaled variables."""
 
-    def __init__(self, scenario: Scenario, goal: Goal, coefficients: Array, omega: float) -> None:
-        self.goal, self.names = goal, [name for name in goal.free if name != OMEGA]
-        ranges = np.array([goal.free.get(OMEGA, (omega, omega)), *(goal.free[name] for name in self.names)])
-        given = np.clip([omega, *(argument(scenario, name) for name in self.names)], *ranges.T)
-        given = np.where(given == 0, ranges @ (0.4, 0.6), given)  # a zero would drop out of the equations
-        harmonic = np.r_[1, np.tile(np.arange(1, goal.order + 1), 2)]
-        self._scale = np.r_[np.repeat(1 / harmonic, coefficients.shape[1]), np.abs(given)]
-        self._bounds = np.vstack([np.tile([-np.inf, np.inf], (coefficients.size, 1)), ranges]) / self._scale[:, None]
-        self.point, self._size = np.r_[coefficients.ravel(), given] / self._scale, coefficients.size
-        self.design = Design(scenario, self.names, given[1:])
-        joints = self.design.scenario.plant.driven
-        self._lower, self._upper, self._fastest, self._strongest = np.array(
-            [(j.lower, j.upper, j.speed, j.effort) for j in joints]
-        ).T
-        middle = coefficients[0].round(9)
-        self._lower, self._upper = (
-            np.where(np.isinf(end), middle + side * goal.max_excursion, end)
-            for end, side in ((self._lower, -1), (self._upper, 1))
-        )
-        self._nodes, self.iterations = 40 + 20 * goal.order, 0
-        self._cycles = self._evaluator(self._nodes)
-        first = self._cycle(self._cycles, self.point)
-        self.effort = goal.effort or (float(first.effort[0]) if goal.objective == "speed" else None)
+    objective: Array
+    equalities: Array
+    """One row for each function that must be zero."""
+    inequalities: Array
+    """One row for each function that must not be negative."""
+
+
+class GaitOptimizer:
+    """Maximises the objective over Fourier gaits, by sequential quadratic programming.
+
+    The variables are the Fourier coefficients, then omega, then the free xacro arguments. A `point` holds them
+    scaled: each coefficient is multiplied by the number of its harmonic, and the rest are divided by their starting
+    magnitudes. Derivatives are carried in dual arrays, which the module `cycle` describes.
+    """
+
+    def __init__(self, scenario: Scenario, spec: GaitSpecification, coefficients: Array, omega: float) -> None:
+        self._spec = spec
+        self.argument_names = [name for name in spec.free if name != OMEGA]
+        ranges = np.array([spec.free.get(OMEGA, (omega, omega)), *(spec.free[name] for name in self.argument_names)])
+        initial = np.clip([omega, *(argument_value(scenario, name) for name in self.argument_names)], *ranges.T)
+        initial = np.where(initial == 0, ranges @ (0.4, 0.6), initial)  # a zero would drop out of the equations
+        harmonic_numbers = np.r_[1, np.tile(np.arange(1, spec.order + 1), 2)]
+        self._scale = np.r_[np.repeat(1 / harmonic_numbers, coefficients.shape[1]), np.abs(initial)]
+        unbounded = np.tile([-np.inf, np.inf], (coefficients.size, 1))
+        self._bounds = np.vstack([unbounded, ranges]) / self._scale[:, None]
+        self._omega_index = coefficients.size
+        self.point = np.r_[coefficients.ravel(), initial] / self._scale
+        """The best scaled variables so far."""
+        self.iterations = 0
+        self.parameter_map = ParameterMap(scenario, self.argument_names, initial[1:])
+
+        joints = self.parameter_map.scenario.plant.driven
+        lower, upper = np.array([(joint.lower, joint.upper) for joint in joints]).T
+        mean_shape = coefficients[0].round(9)
+        self._lower_limits = np.where(np.isinf(lower), mean_shape - spec.max_excursion, lower)
+        self._upper_limits = np.where(np.isinf(upper), mean_shape + spec.max_excursion, upper)
+        self._speed_limits = np.array([joint.speed for joint in joints], dtype=float)
+        self._effort_limits = np.array([joint.effort for joint in joints], dtype=float)
+
+        self._node_count = 40 + 20 * spec.order
+        self._evaluator = self._make_evaluator(self._node_count)
+        first = self._cycle(self._evaluator, self.point)
+        self._max_mean_effort = spec.effort
+        if spec.effort is None and spec.objective == "speed":
+            self._max_mean_effort = float(first.effort[0])
         regularity = first.regularity[:, 0]
         if not regularity.min() * regularity.max() > 0:
             raise SimulationError(
                 f"{scenario.name}: the starting gait crosses a singular shape; "
                 "shrink it or move its offset; `analyze` draws those shapes"
             )
-        self._clear = np.sign(regularity[0]) * min(_CLEAR * np.abs(regularity).mean(), np.abs(regularity).min())
-        self._sense, self._margins = -1.0 if first.pose[2, 0] < -1e-6 else 1.0, np.zeros(len(self._bands(first)))
+        clearance = min(_SINGULARITY_CLEARANCE * np.abs(regularity).mean(), np.abs(regularity).min())
+        self._min_regularity = np.sign(regularity[0]) * clearance
+        _, _, net_rotation = first.pose[:, 0]
+        self._rotation_sign = -1.0 if net_rotation < -1e-6 else 1.0
+        self._limit_margins = np.zeros(len(self._limit_ratios(first)))
 
-    def _evaluator(self, nodes: int) -> Cycles:
-        torques = self.goal.objective == "speed" or self.goal.effort is not None or np.isfinite(self._strongest).any()
-        return Cycles(symbols_of(reduce(self.design.scenario)), self.goal.order, nodes, bool(torques), len(self.names))
+    def _make_evaluator(self, nodes: int) -> CycleEvaluator:
+        spec = self._spec
+        with_torques = spec.objective == "speed" or spec.effort is not None or np.isfinite(self._effort_limits).any()
+        symbols = symbols_of(reduce(self.parameter_map.scenario))
+        return CycleEvaluator(symbols, spec.order, nodes, bool(with_torques), len(self.argument_names))
 
     def unpack(self, point: Array) -> tuple[Array, float, Array]:
+        """Return the Fourier coefficients, shape (2·order + 1, joints), omega, and the free arguments at a point."""
         values = point * self._scale
-        return (
-            values[: self._size].reshape(2 * self.goal.order + 1, -1),
-            float(values[self._size]),
-            values[self._size + 1 :],
-        )
+        coefficients = values[: self._omega_index].reshape(2 * self._spec.order + 1, -1)
+        return coefficients, float(values[self._omega_index]), values[self._omega_index + 1 :]
 
-    def _cycle(self, cycles: Cycles, point: Array) -> Cycle:
+    def _cycle(self, evaluator: CycleEvaluator, point: Array) -> GaitCycle:
         coefficients, omega, arguments = self.unpack(point)
-        numbers, slopes = self.design(arguments)
-        return cycles(coefficients, omega, numbers[:-1], slopes[:, :-1])
+        outputs, derivatives = self.parameter_map(arguments)
+        return evaluator(coefficients, omega, outputs[:-1], derivatives[:, :-1])  # without the total length
 
-    def _objective(self, cycle: Cycle, point: Array) -> Array:
-        if self.goal.objective == "rotation":
-            return self._sense * cycle.pose[2]
-        squared, (_, omega, arguments) = product(cycle.pose[:2], cycle.pose[:2]).sum(axis=0), self.unpack(point)
-        squared[0] += 1e-30
-        factor = np.zeros(len(squared))
-        if self.goal.objective == "efficiency":
-            numbers, slopes = self.design(arguments)
-            factor[0], factor[2 + self._size :] = numbers[-1], slopes[:, -1]
-            return product(product(squared, factor), power(cycle.path, -2))
-        factor[0], factor[1 + self._size] = (
-            (omega / (2 * np.pi), 1 / (2 * np.pi)) if self.goal.objective == "speed" else (1, 0)
-        )
-        return product(power(squared, 0.5), factor)
+    def _objective(self, cycle: GaitCycle, point: Array) -> Array:
+        """The objective, as a dual array in the unscaled variables."""
+        translation, rotation = cycle.pose[:2], cycle.pose[2]
+        if self._spec.objective == "rotation":
+            return self._rotation_sign * rotation
+        _, omega, arguments = self.unpack(point)
+        omega_column = 1 + self._omega_index
+        squared_distance = dual_product(translation, translation).sum(axis=0)
+        squared_distance[0] += 1e-30
+        factor = np.zeros(len(squared_distance))
+        if self._spec.objective == "efficiency":  # the factor is the total length
+            outputs, derivatives = self.parameter_map(arguments)
+            factor[0] = outputs[-1]
+            factor[omega_column + 1 :] = derivatives[:, -1]
+            return dual_product(dual_product(squared_distance, factor), dual_power(cycle.path_length, -2))
+        if self._spec.objective == "speed":  # the factor is the frequency
+            factor[0] = omega / (2 * np.pi)
+            factor[omega_column] = 1 / (2 * np.pi)
+        else:
+            factor[0] = 1
+        return dual_product(dual_power(squared_distance, 0.5), factor)
 
-    def _bands(self, cycle: Cycle) -> list[Array]:
-        """Quantities at the nodes that must stay below 1."""
-        middle, bands = (self._lower + self._upper) / 2, []
-        centred = cycle.shapes.copy()
-        centred[..., 0] -= middle
-        for quantity, most in (
-            (centred, self._upper - middle),
-            (cycle.speeds, self._fastest),
-            (cycle.torques, self._strongest),
+    def _limit_ratios(self, cycle: GaitCycle) -> list[Array]:
+        """For each joint limit, and for the clearance from singular shapes, a value at each node that must be ≤ 1."""
+        mid_range = (self._lower_limits + self._upper_limits) / 2
+        offsets = cycle.shapes.copy()
+        offsets[..., 0] -= mid_range
+        ratios = []
+        for quantity, limits in (
+            (offsets, self._upper_limits - mid_range),
+            (cycle.speeds, self._speed_limits),
+            (cycle.torques, self._effort_limits),
         ):
-            for joint in np.flatnonzero(np.isfinite(most)):
-                bands += [side * quantity[:, joint] / max(most[joint], 1e-9) for side in (1, -1)]
-        if cycle.regularity[:, 1:].any():
-            bands.append(2 * np.eye(centred.shape[-1])[0] - cycle.regularity / self._clear)
-        return bands
+            for joint in np.flatnonzero(np.isfinite(limits)):
+                ratios += [sign * quantity[:, joint] / max(limits[joint], 1e-9) for sign in (1, -1)]
+        if _has_singular_shapes(cycle):
+            ratios.append(2 * _dual_one(cycle) - cycle.regularity / self._min_regularity)
+        return ratios
 
-    def _functions(self, point: Array) -> tuple[Array, Array, Array]:
-        """The objective, what must be 0, and what must not be negative."""
-        cycle = self._cycle(self._cycles, point)
-        rows = [-band for band in self._bands(cycle)]
-        for row, margin in zip(rows, self._margins, strict=True):
-            row[:, 0] += 1 - margin
-        if self.effort:
-            rows.append((np.eye(len(cycle.effort))[0] - cycle.effort / self.effort)[None])
-        turning = (
-            cycle.pose[2:]
-            if self.goal.objective != "rotation" and np.abs(cycle.pose[2]).max() > 1e-10
-            else cycle.pose[:0]
-        )
+    def _evaluate(self, point: Array) -> _ProgrammeValues:
+        cycle = self._cycle(self._evaluator, point)
+        inequalities = [-ratio for ratio in self._limit_ratios(cycle)]
+        for rows, margin in zip(inequalities, self._limit_margins, strict=True):
+            rows[:, 0] += 1 - margin
+        if self._max_mean_effort:
+            inequalities.append((_dual_one(cycle) - cycle.effort / self._max_mean_effort)[None])
+        rotation = cycle.pose[2]
+        if self._spec.objective != "rotation" and np.abs(rotation).max() > 1e-10:
+            equalities = rotation[None]
+        else:
+            equalities = np.zeros((0, len(rotation)))
         scale = np.r_[1, self._scale]
-        return self._objective(cycle, point) * scale, turning * scale, np.vstack(rows) * scale
+        objective = self._objective(cycle, point)
+        return _ProgrammeValues(objective * scale, equalities * scale, np.vstack(inequalities) * scale)
 
     def tighten_effort_limits(self, peak_efforts: Array) -> bool:
-        """Lower the effort limits that `peak_efforts` come too near, and say whether there were any."""
-        limits = np.array([joint.effort for joint in self.design.scenario.plant.driven])
-        self._strongest = self._strongest / np.where(
-            over := peak_efforts > 0.99 * limits, peak_efforts / limits / 0.98, 1.0
-        )
-        return bool(over.any())
+        """Lower the effort limits that `peak_efforts` come too near, and return whether there were any."""
+        limits = np.array([joint.effort for joint in self.parameter_map.scenario.plant.driven])
+        too_near = peak_efforts > 0.99 * limits
+        self._effort_limits = self._effort_limits / np.where(too_near, peak_efforts / limits / 0.98, 1.0)
+        return bool(too_near.any())
 
     def solve(self, progress: Callable[[int, float], object]) -> float:
-        """Solve again until the limits hold between the nodes, finer nodes agree, and the design has settled."""
-        for _ in range(_ROUNDS):
-            self._descend(progress)
-            arguments, before = self.unpack(self.point)[2], self.design.centre
-            value, turning, room = self._functions(self.point)
-            if not (np.abs(turning[:, 0]).max(initial=0) < 1e3 * _MET and room[:, 0].min() > -1e3 * _MET):
-                raise SimulationError(
-                    f"{self.design.scenario.name}: found no gait within the limits; loosen them, or start elsewhere"
-                )
-            if self.names:
-                self.design = Design(self.design.scenario, self.names, arguments)
-            fine = self._cycle(self._evaluator(3 * self._nodes), self.point)
-            found = float(self._objective(fine, self.point)[0])
-            excess = np.array([band[:, 0].max() - 1 for band in self._bands(fine)])
-            self._margins += np.where(excess > -1e-4, 1.5 * excess.clip(min=0) + 2e-4, 0.0)
-            if coarse := abs(found - value[0]) > 1e-5 * abs(found) and self._nodes < 600:
-                self._nodes = 3 * self._nodes // 2
-                self._cycles = self._evaluator(self._nodes)
-            if not coarse and excess.max() <= -1e-4 and np.allclose(arguments, before, 1e-4, 0):
+        """Move `point` to the optimum, and return the objective there.
+
+        The programme is solved again until the limits hold between the nodes, three times as many nodes give the
+        same objective, and the free arguments have settled.
+        """
+        for _ in range(_MAX_REFINEMENTS):
+            self._run_slsqp(progress)
+            _, _, arguments = self.unpack(self.point)
+            previous_arguments = self.parameter_map.centre
+            values = self._evaluate(self.point)
+            meets_equalities = np.abs(values.equalities[:, 0]).max(initial=0) < _MAX_VIOLATION
+            meets_inequalities = values.inequalities[:, 0].min() > -_MAX_VIOLATION
+            if not (meets_equalities and meets_inequalities):
+                name = self.parameter_map.scenario.name
+                raise SimulationError(f"{name}: found no gait within the limits; loosen them, or start elsewhere")
+            if self.argument_names:
+                self.parameter_map = ParameterMap(self.parameter_map.scenario, self.argument_names, arguments)
+            fine_cycle = self._cycle(self._make_evaluator(3 * self._node_count), self.point)
+            objective = float(self._objective(fine_cycle, self.point)[0])
+            excess = np.array([ratio[:, 0].max() - 1 for ratio in self._limit_ratios(fine_cycle)])
+            self._limit_margins += np.where(excess > -1e-4, 1.5 * excess.clip(min=0) + 2e-4, 0.0)
+            is_inaccurate = abs(objective - values.objective[0]) > 1e-5 * abs(objective)
+            if is_inaccurate and self._node_count < 600:
+                self._node_count = 3 * self._node_count // 2
+                self._evaluator = self._make_evaluator(self._node_count)
+            elif excess.max() <= -1e-4 and np.allclose(arguments, previous_arguments, rtol=1e-4, atol=0):
                 break
-        return found
+        return objective
 
-    def _descend(self, progress: Callable[[int, float], object]) -> None:
-        last: dict[bytes, tuple[Array, Array, Array]] = {}
+    def _run_slsqp(self, progress: Callable[[int, float], object]) -> None:
+        """Move `point` to the optimum for the present nodes, margins and parameter map."""
+        cache: dict[bytes, _ProgrammeValues] = {}
 
-        def at(point: Array) -> tuple[Array, Array, Array]:
-            if (key := point.tobytes()) not in last:
-                last.clear()
-                last[key] = self._functions(point)
-            return last[key]
+        def at(point: Array) -> _ProgrammeValues:
+            key = point.tobytes()
+            if key not in cache:
+                cache.clear()
+                cache[key] = self._evaluate(point)
+            return cache[key]
 
         def report(point: Array) -> None:
             self.iterations += 1
-            progress(self.iterations, float(at(point)[0][0]))
+            progress(self.iterations, float(at(point).objective[0]))
 
-        unit = -max(abs(at(self.point)[0][0]), np.abs(at(self.point)[0][1:]).max(), 1e-12)
-        rules = [{"type": "ineq", "fun": lambda x: at(x)[2][:, 0], "jac": lambda x: at(x)[2][:, 1:]}]
-        if len(at(self.point)[1]):
-            rules.append({"type": "eq", "fun": lambda x: at(x)[1][:, 0], "jac": lambda x: at(x)[1][:, 1:]})
-        # Past a singular shape the functions mean nothing, so where there are any the search moves a box at a time.
-        reach = _BOX if self._cycle(self._cycles, self.point).regularity[:, 1:].any() else np.inf
-        for _ in range(_MOST_BOXES):
-            box = np.clip(self.point[:, None] + (-reach, reach), *self._bounds.T[..., None])
-            before = self.point
+        start = at(self.point)
+        cost_scale = -max(abs(start.objective[0]), np.abs(start.objective[1:]).max(), 1e-12)  # negative, to maximise
+
+        def cost_and_gradient(point: Array) -> tuple[float, Array]:
+            objective = at(point).objective
+            return objective[0] / cost_scale, objective[1:] / cost_scale
+
+        constraints = [
+            {"type": "ineq", "fun": lambda x: at(x).inequalities[:, 0], "jac": lambda x: at(x).inequalities[:, 1:]}
+        ]
+        if len(start.equalities):
+            constraints.append(
+                {"type": "eq", "fun": lambda x: at(x).equalities[:, 0], "jac": lambda x: at(x).equalities[:, 1:]}
+            )
+        # Past a singular shape the functions mean nothing, so where there are any each solve stays in a trust region.
+        radius = _TRUST_RADIUS if _has_singular_shapes(self._cycle(self._evaluator, self.point)) else np.inf
+        for _ in range(_MAX_TRUST_REGIONS):
+            centre = self.point
             self.point = minimize(
-                lambda x: (at(x)[0][0] / unit, at(x)[0][1:] / unit),
-                before,
+                cost_and_gradient,
+                centre,
                 method="SLSQP",
                 jac=True,
-                bounds=box,
-                constraints=rules,
+                bounds=np.clip(centre[:, None] + (-radius, radius), *self._bounds.T[..., None]),
+                constraints=constraints,
                 callback=report,
-                options={"maxiter": 600 if reach == np.inf else 100, "ftol": 1e-11},
+                options={"maxiter": 600 if radius == np.inf else 100, "ftol": 1e-11},
             ).x
-            if np.abs(self.point - before).max() < 0.99 * reach:
+            if np.abs(self.point - centre).max() < 0.99 * radius:
                 break
+
+
+def _has_singular_shapes(cycle: GaitCycle) -> bool:
+    """Whether the regularity depends on any variable, and so could reach zero."""
+    return bool(cycle.regularity[:, 1:].any())
+
+
+def _dual_one(cycle: GaitCycle) -> Array:
+    """The constant 1, as a dual array in the cycle's variables."""
+    return np.eye(len(cycle.effort))[0]

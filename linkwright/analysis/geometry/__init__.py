@@ -1,1 +1,1 @@
-"""Why a planar robot moves: its connection over the shapes, in good coordinates, and what that predicts."""
+"""Geometric mechanics of a planar robot: its local connection, curvature and displacement estimates."""

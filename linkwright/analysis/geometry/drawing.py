@@ -16,102 +16,124 @@ AXES = ("x", "y", "θ")
 
 
 class Atlas:
+    """Draws a reduction's connection, curvature, gamma functions and metric over a plane of shapes.
+
+    The gait, whose joint positions are the rows of `path`, is drawn on each. With one joint the plots are curves.
+    """
+
     def __init__(self, reduction: Reduction, plane: ShapePlane, path: Array) -> None:
-        self.reduction, self.plane, self.path = reduction, plane, plane.project(path)
-        self.places, self.shapes = plane.grid(60 if len(plane.labels) == 2 else 300)
+        self.reduction = reduction
+        self._plane = plane
+        self._path = plane.project(path)
+        self._is_line = len(plane.labels) == 1
+        self._grid_points, self.shapes = plane.grid(60 if len(plane.labels) == 2 else 300)
         self.regularity = reduction.regularity(self.shapes)
 
     @styled
     def fields(self, frame: Reduction | Coordinates) -> Figure:
-        if len(self.plane.labels) == 1:
-            return self._curves(-frame.connection(self.shapes)[..., 0], [f"Connection −A, {axis}" for axis in AXES])
+        """Draw the three rows of −A(r) as vector fields, in the root's frame or the minimum-perturbation frame."""
+        if self._is_line:
+            titles = [f"Connection −A, {axis}" for axis in AXES]
+            return self._plot_curves(-frame.connection(self.shapes)[..., 0], titles)
         figure, axes = panels(3, height=3.6)
-        places, shapes = self.plane.grid(14)
-        arrows = -frame.connection(shapes) @ self.plane.axes
+        points, shapes = self._plane.grid(14)
+        arrows = -frame.connection(shapes) @ self._plane.axes
         for k, (panel, axis) in enumerate(zip(axes, AXES, strict=True)):
-            sizes = np.nan_to_num(np.linalg.norm(arrows[..., k, :], axis=-1))
-            longest = max(_typical(sizes), 1e-9)
-            shown = arrows[..., k, :] * (longest / np.maximum(sizes, longest))[..., None]
-            panel.quiver(*places.T, *shown.T, color=GREY, pivot="middle", scale=14 * longest, width=0.006)
-            self._finish(panel, f"−A, {axis} (longest arrow {longest:.2g})")
+            lengths = np.nan_to_num(np.linalg.norm(arrows[..., k, :], axis=-1))
+            longest = max(_robust_maximum(lengths), 1e-9)
+            clipped = arrows[..., k, :] * (longest / np.maximum(lengths, longest))[..., None]
+            panel.quiver(*points.T, *clipped.T, color=GREY, pivot="middle", scale=14 * longest, width=0.006)
+            self._overlay_gait(panel, f"−A, {axis} (longest arrow {longest:.2g})")
         return figure
 
     @styled
     def curvature(self, frame: Reduction | Coordinates) -> Figure:
-        first, second = self.plane.axes.T
-        parts = np.array(frame.curvature(self.shapes)) @ second @ first
+        """Draw the curl, the Lie bracket and their sum, for each of x, y and θ."""
+        first_axis, second_axis = self._plane.axes.T
+        curl, bracket, total = np.array(frame.curvature(self.shapes)) @ second_axis @ first_axis
+        rows = {"Height function (curl)": curl, "Lie bracket": bracket, "Total curvature": total}
         figure, axes = panels(9, height=3.0)
         for k, axis in enumerate(AXES):
-            for row, name in enumerate(("Height function (curl)", "Lie bracket", "Total curvature")):
-                self._map(axes[3 * row + k], parts[row, ..., k], f"{name}, {axis}", _typical(parts[[0, 2], ..., k]))
+            limit = _robust_maximum(np.array([curl[..., k], total[..., k]]))
+            for row, (name, values) in enumerate(rows.items()):
+                self._plot_heat_map(axes[3 * row + k], values[..., k], f"{name}, {axis}", limit)
         return figure
 
     @styled
     def gamma(self, values: Array) -> Figure:
-        """`values` is (…, 3, momenta) over the grid."""
-        count = values.shape[-1]
-        titles = [
-            f"Gamma function, {axis}" + (f", p{k + 1}" if count > 1 else "") for k in range(count) for axis in AXES
-        ]
-        flat = values.swapaxes(-1, -2).reshape(*values.shape[:-2], -1)
-        if len(self.plane.labels) == 1:
-            return self._curves(flat, titles)
+        """Draw the gamma functions from their values over the grid, shape (…, 3, momenta)."""
+        momenta = values.shape[-1]
+        suffixes = [f", p{k + 1}" for k in range(momenta)] if momenta > 1 else [""]
+        titles = [f"Gamma function, {axis}{suffix}" for suffix in suffixes for axis in AXES]
+        by_title = values.swapaxes(-1, -2).reshape(*values.shape[:-2], -1)
+        if self._is_line:
+            return self._plot_curves(by_title, titles)
         figure, axes = panels(len(titles), height=3.0)
         for k, (panel, title) in enumerate(zip(axes, titles, strict=True)):
-            self._map(panel, flat[..., k], title, _typical(flat[..., k]))
+            self._plot_heat_map(panel, by_title[..., k], title, _robust_maximum(by_title[..., k]))
         return figure
 
     @styled
     def metric(self) -> Figure:
-        if len(self.plane.labels) == 1:
-            return self._curves(
-                np.column_stack([self.reduction.metric(self.shapes)[:, 0], self.regularity]), ["Metric", "Regularity"]
-            )
-        figure, (panel, *singular) = panels(1 + bool(np.ptp(self.regularity)), height=4.2)
-        places, shapes = (part.reshape(81, -1) for part in self.plane.grid(9))
-        metrics = self.plane.axes.T @ np.nan_to_num(self.reduction.metric(shapes), nan=1e30) @ self.plane.axes
-        (costs, turns), angles = np.linalg.eigh(metrics), np.linspace(0, 2 * np.pi, 40)
+        """Draw the metric as ellipses of equal cost, and the regularity if it varies."""
+        if self._is_line:
+            curves = np.column_stack([self.reduction.metric(self.shapes)[:, 0], self.regularity])
+            return self._plot_curves(curves, ["Metric", "Regularity"])
+        plane = self._plane
+        regularity_varies = bool(np.ptp(self.regularity))
+        figure, axes = panels(2 if regularity_varies else 1, height=4.2)
+        centres, shapes = (part.reshape(81, -1) for part in plane.grid(9))
+        metrics = plane.axes.T @ np.nan_to_num(self.reduction.metric(shapes), nan=1e30) @ plane.axes
+        costs, principal_axes = np.linalg.eigh(metrics)
         radii = np.maximum(costs, 1e-12 * costs.max(axis=1, keepdims=True) + 1e-300) ** -0.5
-        radii *= 0.055 * (self.plane.high - self.plane.low)[0] / np.quantile(radii[:, 0], 0.95)
-        rings = (turns * radii[:, None]) @ np.array([np.cos(angles), np.sin(angles)])
-        panel.add_collection(LineCollection(list(places[:, None] + rings.swapaxes(1, 2)), colors=BLUE, linewidths=0.9))
-        self._finish(panel, "Metric: each ellipse is the changes of shape of equal cost")
-        if singular:
-            self._map(
-                singular[0], self.regularity, "Regularity: zero at singular shapes", np.abs(self.regularity).max()
-            )
+        radii *= 0.055 * (plane.high - plane.low)[0] / np.quantile(radii[:, 0], 0.95)
+        angles = np.linspace(0, 2 * np.pi, 40)
+        ellipses = (principal_axes * radii[:, None]) @ np.array([np.cos(angles), np.sin(angles)])
+        outlines = list(centres[:, None] + ellipses.swapaxes(1, 2))
+        axes[0].add_collection(LineCollection(outlines, colors=BLUE, linewidths=0.9))
+        self._overlay_gait(axes[0], "Metric: each ellipse is the changes of shape of equal cost")
+        if regularity_varies:
+            limit = np.abs(self.regularity).max()
+            self._plot_heat_map(axes[1], self.regularity, "Regularity: zero at singular shapes", limit)
         return figure
 
-    def _curves(self, values: Array, titles: list[str]) -> Figure:
+    def _plot_curves(self, values: Array, titles: list[str]) -> Figure:
+        """For a robot with one joint, plot each column of `values` against that joint."""
         figure, axes = panels(len(titles), height=2.9)
         for panel, curve, title in zip(axes, values.T, titles, strict=True):
-            panel.plot(self.places[:, 0], np.where(np.abs(curve) < 1e-12, 0.0, curve), color=BLUE)
-            panel.axvspan(self.path.min(), self.path.max(), color=ORANGE, alpha=0.15, label="the gait's range")
-            panel.set(title=title, xlabel=plain(self.plane.labels[0]))
+            panel.plot(self._grid_points[:, 0], np.where(np.abs(curve) < 1e-12, 0.0, curve), color=BLUE)
+            panel.axvspan(self._path.min(), self._path.max(), color=ORANGE, alpha=0.15, label="the gait's range")
+            panel.set(title=title, xlabel=plain(self._plane.labels[0]))
         legend(axes[0])
         return figure
 
-    def _map(self, panel: Any, values: Array, title: str, limit: float) -> None:
+    def _plot_heat_map(self, panel: Any, values: Array, title: str, limit: float) -> None:
+        """Show values over the grid, on a colour scale from −`limit` to `limit`."""
         limit = max(limit, 1e-9)
-        extent = np.column_stack([self.plane.low, self.plane.high]).ravel()
-        look = {"cmap": "RdBu_r", "vmin": -limit, "vmax": limit, "interpolation": "bilinear"}
-        panel.figure.colorbar(panel.imshow(values, origin="lower", extent=extent, **look), ax=panel, shrink=0.75)
-        self._finish(panel, title)
+        extent = np.column_stack([self._plane.low, self._plane.high]).ravel()
+        image = panel.imshow(
+            values, origin="lower", extent=extent, cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation="bilinear"
+        )
+        panel.figure.colorbar(image, ax=panel, shrink=0.75)
+        self._overlay_gait(panel, title)
 
-    def _finish(self, panel: Any, title: str) -> None:
+    def _overlay_gait(self, panel: Any, title: str) -> None:
+        """Add the singular shapes, the gait with an arrow for its direction, and the labels."""
         if self.regularity.min() < 0 < self.regularity.max():
-            panel.contour(*np.moveaxis(self.places, -1, 0), self.regularity, [0], colors=GREEN, linestyles="--")
-        panel.plot(*self.path.T, color="black", linewidth=1.5)
-        start, ahead = self.path[0], self.path[len(self.path) // 50]
-        panel.annotate("", ahead, start, arrowprops={"arrowstyle": "-|>", "color": "black", "mutation_scale": 16})
-        (left, bottom), (right, top), labels = self.plane.low, self.plane.high, list(map(plain, self.plane.labels))
+            panel.contour(*np.moveaxis(self._grid_points, -1, 0), self.regularity, [0], colors=GREEN, linestyles="--")
+        panel.plot(*self._path.T, color="black", linewidth=1.5)
+        tail, head = self._path[0], self._path[len(self._path) // 50]
+        panel.annotate("", head, tail, arrowprops={"arrowstyle": "-|>", "color": "black", "mutation_scale": 16})
+        left, bottom = self._plane.low
+        right, top = self._plane.high
+        labels = [plain(label) for label in self._plane.labels]
         panel.set(
             title=title, xlabel=labels[0], ylabel=labels[1], xlim=(left, right), ylim=(bottom, top), aspect="equal"
         )
         panel.grid(False)
 
 
-def _typical(values: Array) -> float:
-    """The largest size, unless a singular shape makes that far larger than most."""
-    sizes = np.nan_to_num(np.abs(values))
-    return float(min(sizes.max(), 3 * np.quantile(sizes, 0.7)))
+def _robust_maximum(values: Array) -> float:
+    """The largest magnitude, capped where a singular shape makes that far larger than most."""
+    magnitudes = np.nan_to_num(np.abs(values))
+    return float(min(magnitudes.max(), 3 * np.quantile(magnitudes, 0.7)))

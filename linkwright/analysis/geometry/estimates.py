@@ -3,7 +3,7 @@
 import numpy as np
 
 from linkwright.analysis.geometry.coordinates import Coordinates
-from linkwright.analysis.quadrature import gauss
+from linkwright.analysis.quadrature import gauss_legendre
 from linkwright.controllers.gait import Gait
 from linkwright.core import se2
 from linkwright.core.arrays import Array
@@ -11,49 +11,53 @@ from linkwright.theory import Reduction
 
 
 class Stroke:
-    """One period of a gait at Gauss nodes. `columns` puts its joints in the reduction's order."""
+    """One period of a gait, sampled at Gauss nodes. `columns` puts the gait's joints in the reduction's order."""
 
     def __init__(self, gait: Gait, columns: list[int]) -> None:
         spans = list(gait.spans(gait.period))
-        nodes, weights, self._running = gauss(max(12, 240 // len(spans)))
-        rows = [
-            [piece.at(nodes * (end - start), k) * (end - start) ** k for start, end, piece in spans] for k in (0, 1)
-        ]
-        self.shapes, self.rates = np.array(rows)[..., columns]
-        self.start, self._weights = gait.state(0.0)[0, columns], weights
+        nodes, self._weights, self._cumulative = gauss_legendre(max(12, 240 // len(spans)))
+        shapes = [piece.at(nodes * (end - start), 0) for start, end, piece in spans]
+        rates = [piece.at(nodes * (end - start), 1) * (end - start) for start, end, piece in spans]
+        # Each has the shape (pieces, nodes, joints). The rates are per piece rather than per second.
+        self.shapes, self.rates = np.array([shapes, rates])[..., columns]
+        self.start_shape = gait.state(0.0)[0, columns]
 
     def _twists(self, frame: Reduction | Coordinates) -> Array:
         return -np.einsum("...aj,...j->...a", frame.connection(self.shapes), self.rates)
 
-    def exact(self, reduction: Reduction) -> Array:
-        twists = self._twists(reduction)
-        way = (np.exp(1j * twists[..., 2] @ self._running.T) * (twists[..., 0] + 1j * twists[..., 1])) @ self._weights
-        return se2.chain(np.column_stack([way.real, way.imag, twists[..., 2] @ self._weights]))[-1]
+    def exact_displacement(self, reduction: Reduction) -> Array:
+        """Return the root's (x, y, θ) after the stroke, by integrating the connection."""
+        vx, vy, yaw_rate = np.moveaxis(self._twists(reduction), -1, 0)
+        translations = (np.exp(1j * yaw_rate @ self._cumulative.T) * (vx + 1j * vy)) @ self._weights
+        return se2.chain(np.column_stack([translations.real, translations.imag, yaw_rate @ self._weights]))[-1]
 
     def body_velocity_integral(self, frame: Reduction | Coordinates) -> Array:
-        """∮ξ dt, which is also the volume under the height functions."""
+        """Return ∮ξ dt, which is also the volume under the height functions."""
         return (self._weights @ self._twists(frame)).sum(axis=0)
 
     def curvature_integral(self, frame: Reduction | Coordinates) -> Array:
-        """Over the cone from the stroke's middle."""
-        middle, (radii, weights, _) = (self._weights @ self.shapes).mean(axis=0), gauss(8)
-        spokes, total = self.shapes - middle, np.zeros(3)
-        for radius, weight in zip(radii, weights * radii, strict=True):
-            curvature = frame.curvature(middle + radius * spokes).total
-            total += weight * np.einsum("pkaij,pki,pkj,k->a", curvature, spokes, self.rates, self._weights)
+        """Integrate the total curvature over the surface that joins the stroke to its centre by straight lines."""
+        centre = (self._weights @ self.shapes).mean(axis=0)
+        radii, radial_weights, _ = gauss_legendre(8)
+        offsets = self.shapes - centre
+        total = np.zeros(3)
+        for radius, weight in zip(radii, radial_weights * radii, strict=True):
+            curvature = frame.curvature(centre + radius * offsets).total
+            total += weight * np.einsum("pkaij,pki,pkj,k->a", curvature, offsets, self.rates, self._weights)
         return total
 
 
-def displacements(stroke: Stroke, reduction: Reduction, best: Coordinates) -> dict[str, Array]:
-    """The root's pose after a cycle, exactly and by each estimate."""
-    found = {"exact": stroke.exact(reduction)}
-    for name, frame, pose in (
+def displacements(stroke: Stroke, reduction: Reduction, coordinates: Coordinates) -> dict[str, Array]:
+    """Return the root's (x, y, θ) after one cycle: exactly, and by each estimate in each of the two frames."""
+    poses = {"exact": stroke.exact_displacement(reduction)}
+    for frame_name, frame, frame_pose in (
         ("root", reduction, np.zeros(3)),
-        ("minimum_perturbation", best, best.frame(stroke.start)),
+        ("minimum_perturbation", coordinates, coordinates.frame(stroke.start_shape)),
     ):
-        for kind, twist in (
+        for method, twist in (
             ("bvi", stroke.body_velocity_integral(frame)),
             ("curvature", stroke.curvature_integral(frame)),
         ):
-            found[f"{kind}_{name}"] = se2.compose(se2.compose(pose, se2.exp(twist)), se2.inverse(pose))
-    return found
+            moved_frame = se2.compose(frame_pose, se2.exp(twist))
+            poses[f"{method}_{frame_name}"] = se2.compose(moved_frame, se2.inverse(frame_pose))
+    return poses

@@ -8,7 +8,7 @@ import numpy as np
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, unknown
 
-_MARGIN = 1.7
+_MARGIN = 1.7  # the width of the plotted region, as a multiple of the gait's
 
 
 @dataclass(frozen=True)
@@ -17,32 +17,43 @@ class ShapePlane:
 
     origin: Array
     axes: Array
+    """Orthonormal columns, shape (joints, 2), or (1, 1) for a line."""
     labels: Sequence[str]
     low: Array
     high: Array
 
     def project(self, shapes: Array) -> Array:
+        """Return the coordinates s of the points of the plane that are nearest to `shapes`."""
         return (shapes - self.origin) @ self.axes
 
     def grid(self, count: int) -> tuple[Array, Array]:
-        """Evenly spaced s, and the shapes there."""
-        places = np.stack(np.meshgrid(*np.linspace(self.low, self.high, count).T), axis=-1)
-        return places, self.origin + places @ self.axes.T
+        """Return a grid of `count` evenly spaced values of s along each axis, and the shapes there."""
+        points = np.stack(np.meshgrid(*np.linspace(self.low, self.high, count).T), axis=-1)
+        return points, self.origin + points @ self.axes.T
 
 
 def plane_through(path: Array, joints: Sequence[str], chosen: Sequence[str] | None) -> ShapePlane:
-    """Along the `chosen` joints with the others at their mean or, with none chosen, the path's principal plane."""
-    mean = path.mean(axis=0)
-    for name in chosen or ():
-        if name not in joints:
-            raise InputError(f"plane: {unknown('joint', name, joints)}")
-    if chosen and len(set(chosen)) != 2:
-        raise InputError("plane: give two different joints")
-    if labels := chosen or (joints if len(joints) <= 2 else ()):
+    """Choose the plane through the mean of a path of shapes, and a square region of it around the path.
+
+    Its axes are the two `chosen` joints. With none chosen they are all joints if there are at most two, and otherwise
+    the path's first two principal components.
+    """
+    if chosen:
+        for name in chosen:
+            if name not in joints:
+                raise InputError(f"plane: {unknown('joint', name, joints)}")
+        if len(set(chosen)) != 2:
+            raise InputError("plane: give two different joints")
+    if chosen or len(joints) <= 2:
+        labels = chosen or joints
         axes = np.eye(len(joints))[:, [joints.index(name) for name in labels]]
     else:
-        axes, labels = np.linalg.eigh(np.cov(path.T))[1][:, :-3:-1], ("first principal shape", "second principal shape")
+        labels = ("first principal shape", "second principal shape")
+        axes = np.linalg.eigh(np.cov(path.T)).eigenvectors[:, ::-1][:, :2]
+    mean = path.mean(axis=0)
     origin = mean - axes @ (mean @ axes)
-    low, high = ((path - origin) @ axes).min(axis=0), ((path - origin) @ axes).max(axis=0)
-    half = _MARGIN * (high - low).max() / 2 or 1.0
-    return ShapePlane(origin, axes, labels, (low + high) / 2 - half, (low + high) / 2 + half)
+    projected = (path - origin) @ axes
+    low, high = projected.min(axis=0), projected.max(axis=0)
+    centre = (low + high) / 2
+    half_width = _MARGIN * (high - low).max() / 2 or 1.0
+    return ShapePlane(origin, axes, labels, centre - half_width, centre + half_width)

@@ -1,0 +1,60 @@
+"""A local connection estimated from measurements alone: ξ = −A(r)·ṙ, with polynomials for A."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from linkwright.analysis.fitting.measurement import Measurement
+from linkwright.analysis.geometry.polynomials import LegendreBasis
+from linkwright.core import se2
+from linkwright.core.arrays import Array
+
+_MAX_TERMS = 400
+
+
+class LearnedConnection:
+    """A polynomial A(r), fitted by least squares to the body's motion between consecutive samples.
+
+    Its degree is the lowest that predicts the last quarter of the training samples nearly as well as any.
+    """
+
+    def __init__(self, data: Measurement) -> None:
+        times = data.times
+        joints = data.shapes.shape[1]
+        intervals = data.first_held_out - 1
+        poses = data.pose_spline.curve(times)
+        self._midpoint_shapes = data.shape_spline.curve((times[1:] + times[:-1]) / 2)
+        self._shape_changes = np.diff(data.shape_spline.curve(times), axis=0)
+        self._twists = se2.log(se2.compose(se2.inverse(poses[:-1]), poses[1:]))
+        validation = slice(3 * intervals // 4, intervals)
+        terms_per_joint = max(1, min(_MAX_TERMS, intervals // 4) // joints)
+        errors = []
+        for degree in range(1 + LegendreBasis.max_degree(joints, terms_per_joint)):
+            self._fit(degree, validation.start)
+            errors.append(np.linalg.norm((self._predicted_twists() - self._twists)[validation]))
+        self.degree = int(np.argmax(errors <= 1.1 * np.min(errors)))
+        linear_rank = self._fit(1, intervals)
+        self.is_underdetermined = linear_rank < joints * (1 + joints)
+        """Whether the measured strokes are too alike to tell what other directions would do."""
+        self._fit(self.degree, intervals)
+
+    def _fit(self, degree: int, intervals: int) -> int:
+        """Fit the coefficients to the first `intervals`, and return how many of them the data determine."""
+        shapes = self._midpoint_shapes
+        self._basis = LegendreBasis(shapes.min(axis=0), shapes.max(axis=0), degree)
+        regressors = self._shape_changes[:intervals, :, None] * self._basis(shapes[:intervals])[:, None]
+        coefficients, _, _, singular_values = np.linalg.lstsq(
+            regressors.reshape(intervals, -1), -self._twists[:intervals], rcond=1e-3
+        )
+        self._coefficients = coefficients.reshape(*regressors.shape[1:], 3)
+        return int(np.count_nonzero(singular_values > 0.02 * singular_values[0]))
+
+    def _predicted_twists(self) -> Array:
+        return -np.einsum("kaj,kj->ka", self(self._midpoint_shapes), self._shape_changes)
+
+    def __call__(self, shape: ArrayLike) -> Array:
+        """Return A(r), shape (…, 3, joints), for joint positions of shape (…, joints)."""
+        return np.einsum("...t,jta->...aj", self._basis(np.asarray(shape, dtype=float)), self._coefficients)
+
+    def poses(self) -> Array:
+        """Return the predicted (x, y, θ) at the measured times, starting from the origin."""
+        return se2.chain(se2.exp(self._predicted_twists()))

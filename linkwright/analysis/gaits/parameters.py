@@ -1,0 +1,78 @@
+"""How the numeric parameters of a robot's equations depend on its xacro arguments.
+
+This is the only map that the gait optimiser differentiates by finite differences.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from linkwright.core.arrays import Array
+from linkwright.core.errors import InputError, unknown
+from linkwright.dynamics.model import Model, model_of
+from linkwright.elements import Drag
+from linkwright.scenario import Scenario, load
+
+
+def argument_value(scenario: Scenario, name: str) -> float:
+    """Return the value of a numeric xacro argument. An unknown or non-numeric one raises `InputError`."""
+    arguments = dict(scenario.robot.arguments)
+    if name not in arguments:
+        raise InputError(f"{scenario.name}: {unknown('parameter', name, arguments)}")
+    try:
+        return float(arguments[name])
+    except ValueError:
+        raise InputError(
+            f"{scenario.name}: parameter '{name}' is '{arguments[name]}'; choose one that is a number"
+        ) from None
+
+
+def with_arguments(scenario: Scenario, names: Sequence[str], values: Array) -> Scenario:
+    """Return the scenario with the named xacro arguments set to `values`."""
+    changed = dict(zip(names, values.tolist(), strict=True))
+    return load(scenario, {"parameters": scenario.settings.parameters | changed})
+
+
+def total_length(scenario: Scenario) -> float:
+    """Return the summed length of the robot's drag segments in m, or 1 m if it has none."""
+    return sum(tag.length for tag in scenario.robot.tagged(Drag)) or 1.0
+
+
+class ParameterMap:
+    """A local approximation of the model's parameters as functions of some xacro arguments.
+
+    It is quadratic in each argument around `centre`, without cross terms. Its last output is the `total_length`.
+    """
+
+    def __init__(self, scenario: Scenario, names: Sequence[str], centre: Array) -> None:
+        self.centre = centre
+        """The values of the arguments at which the approximation is exact."""
+        self.scenario = with_arguments(scenario, names, centre)
+        """The scenario with those values."""
+        model, self._at_centre = _model_parameters(self.scenario)
+        self._first_derivatives = np.zeros((len(names), len(self._at_centre)))
+        self._second_derivatives = np.zeros_like(self._first_derivatives)
+        for row, step in enumerate(1e-3 * np.abs(centre)):
+            offset = step * np.eye(len(names))[row]
+            model_above, above = _model_parameters(with_arguments(scenario, names, centre + offset))
+            model_below, below = _model_parameters(with_arguments(scenario, names, centre - offset))
+            if not step or model_above is not model or model_below is not model:
+                raise InputError(
+                    f"free: '{names[row]}' changes the form of the equations near {centre[row]:g}; "
+                    "free only lengths, masses and coefficients, away from 0"
+                )
+            self._first_derivatives[row] = (above - below) / (2 * step)
+            self._second_derivatives[row] = (above + below - 2 * self._at_centre) / step**2
+
+    def __call__(self, values: Array) -> tuple[Array, Array]:
+        """Return the outputs at the given arguments, and their derivatives, shape (arguments, outputs)."""
+        change = values - self.centre
+        outputs = self._at_centre + change @ self._first_derivatives + change**2 @ self._second_derivatives / 2
+        derivatives = self._first_derivatives + change[:, None] * self._second_derivatives
+        return outputs, derivatives
+
+
+def _model_parameters(scenario: Scenario) -> tuple[Model, Array]:
+    """The symbolic model, and the values of its parameters followed by the total length."""
+    model, values = model_of(scenario.plant)
+    return model, np.r_[values.clip(max=1e30), total_length(scenario)]
