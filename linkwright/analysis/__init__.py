@@ -1,1 +1,1 @@
-"""The theory, and above it cross-checks, validation and reports."""
+"""What is computed from runs and equations: cross-checks, reports, linkages, optimal gaits and fits."""

@@ -1,4 +1,4 @@
-"""Everything worth knowing about a run, or about several side by side, as values, figures and a report."""
+"""Analysis of one run, or comparison of several, as values, arrays, figures and an HTML report."""
 
 from __future__ import annotations
 
@@ -26,10 +26,15 @@ from linkwright.trajectory import Trajectory
 
 
 class Analysis:
-    """The result of `analyze` or `compare`."""
+    """The values, arrays and figures that `analyze` or `compare` computed.
+
+    The results are grouped into topics. `analyze` gives those of "motion", "tracking", "drag", "loops", "geometry"
+    and "energy" that apply to the robot. `compare` gives the single topic "runs".
+    """
 
     def __init__(self, title: str, summary: Sequence[str], topics: Mapping[str, Topic | None]) -> None:
-        self._title, self._summary = title, summary
+        self._title = title
+        self._summary = summary
         self._topics = {name: topic for name, topic in topics.items() if topic}
 
     def __repr__(self) -> str:
@@ -37,29 +42,46 @@ class Analysis:
 
     @property
     def values(self) -> dict[str, dict[str, Any]]:
-        """Plain values by topic, as `--json` prints them."""
+        """The results as JSON-compatible values, by topic and then by name, as `--json` prints them.
+
+        An example is `values["motion"]["speed"]`. Units are SI and angles are radians, but battery capacity is in W·h.
+        """
         return {name: dict(topic.values) for name, topic in self._topics.items()}
 
     @property
     def arrays(self) -> dict[str, Array]:
+        """The arrays of all topics, by name.
+
+        The energy topic gives "mechanical_energy" in J, shape (samples,), and, where the theory applies,
+        "inverse_dynamics" in N·m or N, shape (samples, driven joints). The geometry topic gives arrays over the first
+        gait cycle, such as "body_velocity", and arrays over the grid "shapes", such as "connection".
+        """
         return {name: array for topic in self._topics.values() for name, array in topic.arrays.items()}
 
     @cached_property
     def figures(self) -> dict[str, Figure]:
-        """Matplotlib figures by name."""
+        """The Matplotlib figures of the report, by name, such as "motion". All are drawn on first access."""
         parts = (part for topic in self._topics.values() for part in topic.parts)
         return {part.name: part.draw() for part in parts if isinstance(part, Plot)}
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the report, as one self-contained HTML file."""
-        sections = [
-            Section(topic.title, [self.figures[part.name] if isinstance(part, Plot) else part for part in topic.parts])
-            for topic in self._topics.values()
-        ]
-        save_page(Path(path), self._title, [Section("", self._summary), *sections])
+        """Write the report as one self-contained HTML file.
+
+        Args:
+            path: The file to write. An existing file is replaced.
+
+        Raises:
+            InputError: The file cannot be written.
+        """
+        sections = [Section("", self._summary)]
+        for topic in self._topics.values():
+            parts = [self.figures[part.name] if isinstance(part, Plot) else part for part in topic.parts]
+            sections.append(Section(topic.title, parts))
+        save_page(Path(path), self._title, sections)
 
 
-def _run_of(subject: Scenario | Trajectory) -> Trajectory:
+def _as_trajectory(subject: Scenario | Trajectory) -> Trajectory:
+    """Return a run as it is, or simulate a scenario. A run of a single sample is refused."""
     run = subject if isinstance(subject, Trajectory) else simulate(subject)
     if len(run.time) < 2:
         raise InputError(f"{run.scenario.name}: the run ended before its first step, so there is nothing to analyse")
@@ -69,27 +91,57 @@ def _run_of(subject: Scenario | Trajectory) -> Trajectory:
 def analyze(
     subject: Scenario | Trajectory, *, runs: float = 1000, efficiency: float = 0.7, plane: Sequence[str] | None = None
 ) -> Analysis:
-    """Analyse a run of either solver; a scenario is run in the engine first.
+    """Analyse the motion, tracking, drag, closed loops, geometry and energy of a run.
 
-    The battery is sized for `runs` repetitions of the run, with drives of the given efficiency. `plane` names
-    two joints over which to draw the geometry.
+    Means, peaks and integrals come from the recorded samples, so they are best with `engine.record_every = 1`.
+
+    Args:
+        subject: A run from `simulate`, `predict` or `load_run`, or a scenario, which is simulated in the engine first.
+        runs: How many repetitions of the run the battery is sized for. It must be positive.
+        efficiency: The efficiency of the drives, in (0, 1], for sizing the battery.
+        plane: The names of two joints over which to plot the geometry, with the others held at their mean. By default
+            it is plotted over all joints if there are at most two, and otherwise over the gait's principal plane.
+
+    Returns:
+        The values, arrays and figures of every topic that applies to the robot.
+
+    Raises:
+        InputError: An argument is wrong, or the run has fewer than two samples.
+        SimulationError: A scenario was given, and its run diverged or its controller failed.
     """
-    run = _run_of(subject)
+    run = _as_trajectory(subject)
     settings = run.scenario.settings
     summary = [settings.description, f"From a run of {run.time[-1]:g} s in the {run.solver}."]
     summary += scenario_notes(run.scenario.notes)
-    if (every := settings.engine.record_every) > 1:
-        summary.append(f"Only one step in {every} was recorded, so means, peaks and integrals may be coarse.")
-    topics = {study.__name__: study(run) for study in (motion, tracking, drag, loops)}
-    return Analysis(
-        f"Analysis of {run.scenario.name}",
-        summary,
-        topics | {"geometry": geometry(run, plane), "energy": energy(run, runs, efficiency)},
-    )
+    record_every = settings.engine.record_every
+    if record_every > 1:
+        summary.append(f"Only one step in {record_every} was recorded, so means, peaks and integrals may be coarse.")
+    topics = {
+        "motion": motion(run),
+        "tracking": tracking(run),
+        "drag": drag(run),
+        "loops": loops(run),
+        "geometry": geometry(run, plane),
+        "energy": energy(run, runs, efficiency),
+    }
+    return Analysis(f"Analysis of {run.scenario.name}", summary, topics)
 
 
 def compare(runs: Mapping[str, Scenario | Trajectory]) -> Analysis:
-    """Several labelled runs in one table and one figure. Scenarios are run in the engine first."""
+    """Compare the tracking error, peak effort and work of several runs in one table and one figure.
+
+    Args:
+        runs: At least one run, by label. A scenario is simulated in the engine first.
+
+    Returns:
+        An analysis with the figure "comparison". For each driven joint, `values["runs"][label][joint]` holds
+        "peak_effort" in N·m or N, "absolute_work" in J and, for a servo, the tracking errors in rad or m.
+
+    Raises:
+        InputError: `runs` is empty or not a mapping, or a run has fewer than two samples.
+        SimulationError: The run of a scenario diverged, or its controller failed.
+    """
     if not (isinstance(runs, Mapping) and runs):
         raise InputError('compare: give a dictionary of labelled runs, such as {"stiff": first, "soft": second}')
-    return Analysis("Comparison", [], {"runs": comparison({str(label): _run_of(run) for label, run in runs.items()})})
+    trajectories = {str(label): _as_trajectory(run) for label, run in runs.items()}
+    return Analysis("Comparison", [], {"runs": comparison(trajectories)})

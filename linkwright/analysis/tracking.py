@@ -6,39 +6,44 @@ from linkwright.analysis.metrics import integral
 from linkwright.core.arrays import Array
 from linkwright.trajectory import Trajectory
 
-_SETTLED = 0.02
+_SETTLING_BAND = 0.02  # as a fraction of the step
 
 
 def tracking_errors(run: Trajectory) -> dict[str, dict[str, float | None]]:
-    """For each driven joint; with the figures of a step response if the reference is a step. Empty without a servo."""
-    drive, found = run.scenario.drive, {}
+    """Return the RMS, largest and final error of each driven joint, in rad or m, or nothing if there is no servo.
+
+    If the reference is a step, each joint also gets its rise time, overshoot and settling time.
+    """
+    drive = run.scenario.drive
     if not (drive.tracks and drive.feedback):
         return {}
-    for name, error in zip(
-        drive.joints, (drive.gait.at(run.time) - run.positions[:, run.scenario.plant.columns]).T, strict=True
-    ):
+    errors = drive.gait.at(run.time) - run.positions[:, run.scenario.plant.columns]
+    by_joint = {}
+    for name, error in zip(drive.joints, errors.T, strict=True):
         values: dict[str, float | None] = {
             "rms_error": float(np.sqrt(integral(run, error**2) / run.time[-1])),
             "max_error": float(np.abs(error).max()),
             "final_error": float(error[-1]),
         }
         if drive.gait.is_constant:
-            nothing = dict.fromkeys(["rise_time", "overshoot", "settling_time"])
-            values |= _step_response(run.time, 1 - error / error[0]) if abs(error[0]) > 1e-9 else nothing
-        found[name] = values
-    return found
+            if abs(error[0]) > 1e-9:
+                values |= _step_response(run.time, 1 - error / error[0])
+            else:  # the joint starts at its target
+                values |= {"rise_time": None, "overshoot": None, "settling_time": None}
+        by_joint[name] = values
+    return by_joint
 
 
-def _step_response(time: Array, progress: Array) -> dict[str, float | None]:
-    """A time is None if the run ends before it."""
+def _step_response(time: Array, response: Array) -> dict[str, float | None]:
+    """Measure a step response that is scaled to go from 0 to 1. A time is None if the run ends before it."""
 
-    def reaching(level: float) -> float:
-        row = int((progress >= level).argmax())
-        return float(np.interp(level, progress[row - 1 : row + 1], time[row - 1 : row + 1]))
+    def crossing_time(level: float) -> float:
+        row = int((response >= level).argmax())
+        return float(np.interp(level, response[row - 1 : row + 1], time[row - 1 : row + 1]))
 
-    outside = np.flatnonzero(np.abs(progress - 1) > _SETTLED)[-1]
+    last_unsettled = np.flatnonzero(np.abs(response - 1) > _SETTLING_BAND)[-1]
     return {
-        "rise_time": reaching(0.9) - reaching(0.1) if progress.max() >= 0.9 else None,
-        "overshoot": max(float(progress.max()) - 1, 0.0),
-        "settling_time": float(time[outside + 1]) if outside + 1 < len(time) else None,
+        "rise_time": crossing_time(0.9) - crossing_time(0.1) if response.max() >= 0.9 else None,
+        "overshoot": max(float(response.max()) - 1, 0.0),
+        "settling_time": float(time[last_unsettled + 1]) if last_unsettled + 1 < len(time) else None,
     }

@@ -1,1 +1,1 @@
-"""The parts of an analysis. Each takes a run, and gives nothing if it has nothing to say about that robot."""
+"""The sections of an analysis. Each is a function of a run, and returns None if it does not apply to the robot."""

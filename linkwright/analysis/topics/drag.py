@@ -1,4 +1,4 @@
-"""Where drag acts on the links, and what it adds up to."""
+"""The drag topic: where drag acts on the links, and its total force and power."""
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -29,82 +29,105 @@ _SNAPSHOTS = 8
 
 
 def drag(run: Trajectory) -> Topic | None:
+    """Report the mean drag force, its power and, under gravity, the lift. Return None if the robot has no drag."""
     if not run.robot.tagged(Drag):
         return None
-    force, gravity = mean(run, run.channels["drag_force"].sum(axis=1)), np.array(run.scenario.settings.world.gravity)
+    force = mean(run, run.channels["drag_force"].sum(axis=1))
+    gravity = np.array(run.scenario.settings.world.gravity)
     values = {
-        "mean_force": (force.round(12) + 0.0).tolist(),
+        "mean_force": (force.round(12) + 0.0).tolist(),  # adding 0 turns −0 into 0
         "mean_power": float(mean(run, run.channels["drag_power"].sum(axis=1))),
     }
     text = "The shading is the force per unit length across each link, and a dot is its centre of pressure."
     if gravity.any():
-        pull = float(np.linalg.norm(gravity))
-        values |= {"mean_lift": float(-force @ gravity / pull), "weight": run.robot.mass * pull}
-        rise = float(np.diff(run.centre_of_mass[[0, -1]], axis=0)[0] @ -gravity / pull / run.time[-1])
-        values["rate_of_climb"] = rise
+        g = float(np.linalg.norm(gravity))
+        displacement = run.centre_of_mass[-1] - run.centre_of_mass[0]
+        values["mean_lift"] = float(-force @ gravity / g)
+        values["weight"] = run.robot.mass * g
+        values["rate_of_climb"] = float(displacement @ -gravity / g / run.time[-1])
         text += (
             " The lift on a robot that is free to rise or fall tends to its weight, whichever it does, so judge it by "
             "its rate of climb. Only a held body shows what the stroke itself gives."
         )
-    plots = Plot("drag_distribution", lambda: _distribution(run)), Plot("drag", lambda: _history(run))
+    plots = Plot("drag_distribution", lambda: _draw_distribution(run)), Plot("drag", lambda: _draw_history(run))
     return Topic("Drag", [figures(values, _UNITS), text, *plots], values)
 
 
-def _profile(tag: Drag, frame: Frame) -> tuple[Array, Array]:
-    """Points along a link, and the force across it per unit length at each."""
+def _force_profile(tag: Drag, frame: Frame) -> tuple[Array, Array]:
+    """Points along a link, and the force across it per unit length at each, in world axes."""
     points = frame.point(np.linspace(tag.start, tag.end, 41))
-    axes = frame.rotation @ frame_along(np.subtract(tag.end, tag.start), tag.normal)[:, 2 if tag.normal else 1 :]
-    flow = frame.velocity_at(points) @ axes @ axes.T
-    return points, -tag.across * flow * (1 if tag.law == "linear" else np.linalg.norm(flow, axis=1, keepdims=True))
+    segment_axes = frame_along(np.subtract(tag.end, tag.start), tag.normal)
+    # A plate resists motion along its normal only, and a rod resists it in both directions across itself.
+    resisted_axes = frame.rotation @ (segment_axes[:, 2:] if tag.normal else segment_axes[:, 1:])
+    cross_velocity = frame.velocity_at(points) @ resisted_axes @ resisted_axes.T
+    forces = -tag.across * cross_velocity
+    if tag.law != "linear":
+        forces = forces * np.linalg.norm(cross_velocity, axis=1, keepdims=True)
+    return points, forces
 
 
 @styled
-def _distribution(run: Trajectory) -> Figure:
-    tags, window = run.robot.tagged(Drag), min(run.time[-1], run.scenario.drive.gait.period)
+def _draw_distribution(run: Trajectory) -> Figure:
+    """Plot the force along the links, and their centres of pressure, at several times in the first cycle."""
+    tags = run.robot.tagged(Drag)
+    window = min(run.time[-1], run.scenario.drive.gait.period)
     rows = np.searchsorted(run.time, window * (np.arange(_SNAPSHOTS) + 0.5) / _SNAPSHOTS)
-    moments = [run.posture[row].frames(run.robot) for row in rows]
-    profiles = np.array([[_profile(tag, frames[run.robot.link_index(tag.link)]) for tag in tags] for frames in moments])
-    points, forces = profiles[:, :, 0], profiles[:, :, 1]
-    most = float(np.linalg.norm(forces, axis=-1).max())
-    tips = points + forces * 0.7 * max(tag.length for tag in tags) / (most or 1.0)
+    snapshots = [run.posture[row].frames(run.robot) for row in rows]
+    profiles = np.array(
+        [[_force_profile(tag, frames[run.robot.link_index(tag.link)]) for tag in tags] for frames in snapshots]
+    )
+    points, forces = profiles[:, :, 0], profiles[:, :, 1]  # each (snapshots, tags, points, 3)
+    peak = float(np.linalg.norm(forces, axis=-1).max())
+    tips = points + forces * 0.7 * max(tag.length for tag in tags) / (peak or 1.0)
     centred = np.concatenate([points, tips], axis=1) - points.mean(axis=(1, 2), keepdims=True)
-    shown = widest_plane(centred.reshape(-1, 3))
+    view = widest_plane(centred.reshape(-1, 3))
     figure, axes = panels(_SNAPSHOTS, columns=4, height=2.0)
     for panel, row, lines, outlines in zip(axes, rows, points, tips, strict=True):
         for tag, line, outline, centre in zip(tags, lines, outlines, run.channels["drag_centre"][row], strict=True):
-            panel.fill(*np.vstack([line, outline[::-1]])[:, shown].T, color=ORANGE, alpha=0.45, linewidth=0)
-            panel.plot(*line[:, shown].T, color=BLUE, linewidth=2)
+            panel.fill(*np.vstack([line, outline[::-1]])[:, view].T, color=ORANGE, alpha=0.45, linewidth=0)
+            panel.plot(*line[:, view].T, color=BLUE, linewidth=2)
             if abs(centre) <= tag.length / 2:
-                panel.plot(*(line[0] + (0.5 + centre / tag.length) * (line[-1] - line[0]))[shown], ".", color=RED)
+                centre_of_pressure = line[0] + (0.5 + centre / tag.length) * (line[-1] - line[0])
+                panel.plot(*centre_of_pressure[view], ".", color=RED)
         corners = lines.mean(axis=(0, 1)) + np.array([centred.min(axis=(0, 1, 2)), centred.max(axis=(0, 1, 2))])
-        panel.update_datalim(corners[:, shown])
+        panel.update_datalim(corners[:, view])
         panel.set_aspect("equal", "datalim")
-        panel.set(title=f"t = {run.time[row]:.3g} s", xlabel=f"{'xyz'[shown[0]]} (m)", ylabel=f"{'xyz'[shown[1]]} (m)")
-    figure.suptitle(f"Drag along the links, up to {most:.3g} N/m", fontsize=10, x=0.01, ha="left")
+        panel.set(title=f"t = {run.time[row]:.3g} s", xlabel=f"{'xyz'[view[0]]} (m)", ylabel=f"{'xyz'[view[1]]} (m)")
+    figure.suptitle(f"Drag along the links, up to {peak:.3g} N/m", fontsize=10, x=0.01, ha="left")
     return figure
 
 
 @styled
-def _history(run: Trajectory) -> Figure:
-    tags, rows, frames = run.robot.tagged(Drag), thinned(run.time), run.frames()
-    figure, (total, centres, angles) = panels(3, height=3.6)
-    total.plot(run.time[rows], run.channels["drag_force"][rows].sum(axis=1), label=list("xyz"))
-    total.set(title="Total drag", ylabel="N")
-    spans = [rotate(frames[run.robot.link_index(t.link)].rotation[rows], np.subtract(t.end, t.start)) for t in tags]
-    level = np.abs(np.array(spans)[..., 2]).max() < 1e-9
-    for column, (tag, (x, y, z)) in enumerate(zip(tags, (span.T for span in spans), strict=True)):
-        share = run.channels["drag_centre"][rows, column] / tag.length
-        look = {"label": plain(tag.link), "linestyle": "--" if 2 * column >= len(tags) > 2 else "-"}
-        shown = (np.abs(share) <= 0.5) & (run.time[rows] <= run.scenario.drive.gait.period)
-        centres.plot(run.time[rows], np.where(shown, share, np.nan), **look)
-        angle = np.unwrap(np.arctan2(y, x)) if level else np.arctan2(z, np.hypot(x, y))
-        angles.plot(run.time[rows], np.degrees(angle), **look)
-    centres.axhline(0, color=GREY, linewidth=0.8)
-    centres.set(
+def _draw_history(run: Trajectory) -> Figure:
+    """Plot the total drag, each link's centre of pressure, and each link's angle against time."""
+    tags = run.robot.tagged(Drag)
+    rows = thinned(run.time)
+    time = run.time[rows]
+    frames = run.frames()
+    figure, (total_panel, centre_panel, angle_panel) = panels(3, height=3.6)
+    total_panel.plot(time, run.channels["drag_force"][rows].sum(axis=1), label=list("xyz"))
+    total_panel.set(title="Total drag", ylabel="N")
+    segments = [
+        rotate(frames[run.robot.link_index(tag.link)].rotation[rows], np.subtract(tag.end, tag.start)) for tag in tags
+    ]
+    is_horizontal = np.abs(np.array(segments)[..., 2]).max() < 1e-9
+    for column, (tag, segment) in enumerate(zip(tags, segments, strict=True)):
+        # The second half is dashed, so that the curves of a symmetric robot do not hide each other.
+        is_dashed = len(tags) > 2 and 2 * column >= len(tags)
+        style = {"label": plain(tag.link), "linestyle": "--" if is_dashed else "-"}
+        centre_offset = run.channels["drag_centre"][rows, column] / tag.length
+        is_shown = (np.abs(centre_offset) <= 0.5) & (time <= run.scenario.drive.gait.period)
+        centre_panel.plot(time, np.where(is_shown, centre_offset, np.nan), **style)
+        x, y, z = segment.T
+        angle = np.unwrap(np.arctan2(y, x)) if is_horizontal else np.arctan2(z, np.hypot(x, y))
+        angle_panel.plot(time, np.degrees(angle), **style)
+    centre_panel.axhline(0, color=GREY, linewidth=0.8)
+    centre_panel.set(
         title="Centre of pressure in the first cycle", ylabel="lengths beyond the link's middle", ylim=(-0.5, 0.5)
     )
-    angles.set(title="Heading of each link" if level else "Angle of each link from the horizontal", ylabel="degrees")
-    for panel in (total, centres, angles):
+    angle_title = "Heading of each link" if is_horizontal else "Angle of each link from the horizontal"
+    angle_panel.set(title=angle_title, ylabel="degrees")
+    for panel in (total_panel, centre_panel, angle_panel):
         panel.set_xlabel("time (s)")
         legend(panel)
     return figure

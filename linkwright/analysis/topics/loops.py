@@ -1,4 +1,4 @@
-"""How a robot with closed loops assembles, and what its stroke takes."""
+"""The loops topic: how a robot with closed loops assembles, and the effort and power over its stroke."""
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -16,9 +16,11 @@ from linkwright.trajectory import Trajectory
 
 
 def loops(run: Trajectory) -> Topic | None:
+    """Report the freedom, assembly and singular poses of a linkage, or return None if the robot has no loop."""
     if not run.robot.tagged(Loop):
         return None
-    scenario, mechanism = run.scenario, linkage(run.scenario)
+    scenario = run.scenario
+    mechanism = linkage(scenario)
     guess = guessed_shape(scenario.settings.start, scenario.robot, scenario.drive)
     summary = {
         "freedom": mechanism.freedom,
@@ -28,29 +30,30 @@ def loops(run: Trajectory) -> Topic | None:
     }
     singular = [{"kind": kind, "pose": pose.round(6).tolist()} for kind, pose in mechanism.singular_poses]
     poses = [["guessed", *guess.round(6)], ["solved", *mechanism.pose.round(6)]]
-    poses += [[kind, *pose.round(6) + 0.0] for kind, pose in mechanism.singular_poses]
+    poses += [[kind, *pose.round(6) + 0.0] for kind, pose in mechanism.singular_poses]  # adding 0 turns −0 into 0
     parts: list[Part | Plot] = [figures(summary, {"largest_gap": "m"}), Listing(["Pose", *mechanism.joints], poses)]
-    parts.append(Plot("assembly", lambda: _assembly(scenario.robot, guess, mechanism.pose)))
+    parts.append(Plot("assembly", lambda: _draw_assembly(scenario.robot, guess, mechanism.pose)))
     if scenario.drive.joints:
-        parts.append(Plot("stroke", lambda: _stroke(run)))
+        parts.append(Plot("stroke", lambda: _draw_stroke(run)))
     return Topic("Closed loops", parts, summary | {"pose": mechanism.pose.tolist(), "singular_poses": singular})
 
 
 def _skeleton(robot: Robot, shape: Array) -> Array:
-    """Lines from each link's origin to its joints and loop points."""
+    """Lines from each link's origin to its joints and loop points, shape (lines, 2, 3)."""
     frames = dict(zip(robot.link_names, Closure(robot).motions(shape), strict=True))
     ends = [(joint.parent, joint.xyz) for joint in robot.joints]
-    ends += [
-        (link, np.array(xyz)) for t in robot.tagged(Loop) for link, xyz in ((t.link, t.xyz), (t.to_link, t.to_xyz))
-    ]
+    for loop in robot.tagged(Loop):
+        ends += [(loop.link, np.array(loop.xyz)), (loop.to_link, np.array(loop.to_xyz))]
     return np.array([(frames[link].xyz, frames[link].point(xyz)) for link, xyz in ends])
 
 
 @styled
-def _assembly(robot: Robot, guess: Array, pose: Array) -> Figure:
+def _draw_assembly(robot: Robot, guess: Array, pose: Array) -> Figure:
+    """Plot the guessed and the solved pose: in one view for a planar linkage, and in three for a spatial one."""
     guessed, solved = _skeleton(robot, guess), _skeleton(robot, pose)
-    spread, first = np.ptp(solved.reshape(-1, 3), axis=0), widest_plane(solved.reshape(-1, 3))
-    views = [[0, 1], [0, 2], [1, 2]] if spread.min() > 1e-9 else [first]
+    points = solved.reshape(-1, 3)
+    is_spatial = np.ptp(points, axis=0).min() > 1e-9
+    views = [[0, 1], [0, 2], [1, 2]] if is_spatial else [widest_plane(points)]
     figure, axes = panels(len(views), height=3.4)
     for panel, view in zip(axes, views, strict=True):
         for lines, colour, dashes, label in ((guessed, GREY, "--", "guessed"), (solved, BLUE, "-", "solved")):
@@ -64,13 +67,14 @@ def _assembly(robot: Robot, guess: Array, pose: Array) -> Figure:
 
 
 @styled
-def _stroke(run: Trajectory) -> Figure:
-    figure, (torque, power) = panels(2)
+def _draw_stroke(run: Trajectory) -> Figure:
+    """Plot each drive's effort and power against its position."""
+    figure, (effort_panel, power_panel) = panels(2)
     for name, column in zip(run.scenario.drive.joints, run.scenario.plant.columns, strict=True):
-        position, speed, effort = (rows[thinned(rows), column] for rows in (run.positions, run.speeds, run.efforts))
-        torque.plot(position, effort, label=plain(name))
-        power.plot(position, effort * speed)
-    torque.set(title="Effort over the stroke", xlabel="position (rad, m)", ylabel="N·m, N")
-    power.set(title="Power over the stroke", xlabel="position (rad, m)", ylabel="W")
-    legend(torque)
+        position, speed, effort = (array[thinned(array), column] for array in (run.positions, run.speeds, run.efforts))
+        effort_panel.plot(position, effort, label=plain(name))
+        power_panel.plot(position, effort * speed)
+    effort_panel.set(title="Effort over the stroke", xlabel="position (rad, m)", ylabel="N·m, N")
+    power_panel.set(title="Power over the stroke", xlabel="position (rad, m)", ylabel="W")
+    legend(effort_panel)
     return figure

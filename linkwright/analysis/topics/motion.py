@@ -1,11 +1,11 @@
-"""What the joints and links did."""
+"""The motion topic: how far the robot travelled, and what its joints and links did."""
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from linkwright.analysis.metrics import travel
 from linkwright.analysis.topics.topic import Plot, Topic
-from linkwright.reports.page import Listing, figures
+from linkwright.reports.page import Listing, Part, figures
 from linkwright.reports.style import GREY, legend, panels, plain, styled, thinned, widest_plane
 from linkwright.trajectory import Trajectory
 
@@ -13,39 +13,40 @@ _UNITS = {"displacement": "m", "speed": "m/s", "rotation": "rad", "slip": "m"}
 
 
 def motion(run: Trajectory) -> Topic:
+    """Report the displacement, speed, rotation, slip and events of a run."""
     values = travel(run)
-    events = [Listing(["Events, first time only"], [[event] for event in run.events])] if run.events else []
-    return Topic(
-        "Motion",
-        [figures(values, _UNITS), *events, Plot("motion", lambda: _draw(run))],
-        values | {"events": list(map(str, run.events))},
-    )
+    parts: list[Part | Plot] = [figures(values, _UNITS)]
+    if run.events:
+        parts.append(Listing(["Events, first time only"], [[event] for event in run.events]))
+    parts.append(Plot("motion", lambda: _draw(run)))
+    return Topic("Motion", parts, values | {"events": [str(event) for event in run.events]})
 
 
 @styled
 def _draw(run: Trajectory) -> Figure:
-    robot, driven, rows = run.robot, run.scenario.drive.joints, thinned(run.time)
+    """Plot the paths of the link centres and, if there are any, the joint positions and the drive efforts."""
+    robot = run.robot
+    driven = run.scenario.drive.joints
+    rows = thinned(run.time)
     figure, axes = panels(1 + bool(run.joints) + bool(driven), height=3.6)
     for column, name in enumerate(run.joints):
-        look = {
-            "color": f"C{column}",
-            "label": plain(name),
-            "linestyle": "--" if 2 * column >= len(run.joints) > 2 else "-",
-        }
-        axes[1].plot(run.time[rows], run.positions[rows, column], **look)
+        # The second half is dashed, so that the curves of a symmetric robot do not hide each other.
+        is_dashed = len(run.joints) > 2 and 2 * column >= len(run.joints)
+        style = {"color": f"C{column}", "label": plain(name), "linestyle": "--" if is_dashed else "-"}
+        axes[1].plot(run.time[rows], run.positions[rows, column], **style)
         if name in driven:
-            axes[2].plot(run.time[rows], run.efforts[rows, column], drawstyle="steps-post", **look)
+            axes[2].plot(run.time[rows], run.efforts[rows, column], drawstyle="steps-post", **style)
     for panel, title, unit in zip(axes[1:], ("Joint positions", "Drive efforts"), ("rad, m", "N·m, N"), strict=False):
         panel.set(title=title, xlabel="time (s)", ylabel=unit)
     frames = run.frames()
     paths = {
         link.name: frame.point(link.com)[rows] for link, frame in zip(robot.links, frames, strict=True) if link.mass
     }
-    shown = widest_plane(np.concatenate(list(paths.values())))
+    view = widest_plane(np.concatenate(list(paths.values())))
     for name, path in paths.items():
-        axes[0].plot(*path[:, shown].T, label=plain(name), linewidth=1.2)
-        axes[0].plot(*path[0, shown], ".", color=GREY)
-    axes[0].set(title="Paths of the link centres", xlabel=f"{'xyz'[shown[0]]} (m)", ylabel=f"{'xyz'[shown[1]]} (m)")
+        axes[0].plot(*path[:, view].T, label=plain(name), linewidth=1.2)
+        axes[0].plot(*path[0, view], ".", color=GREY)
+    axes[0].set(title="Paths of the link centres", xlabel=f"{'xyz'[view[0]]} (m)", ylabel=f"{'xyz'[view[1]]} (m)")
     axes[0].set_aspect("equal", "datalim")
     for panel in axes:
         legend(panel)

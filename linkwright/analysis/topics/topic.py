@@ -1,4 +1,4 @@
-"""What one part of an analysis gives."""
+"""The data classes for one section of an analysis."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,9 +20,12 @@ class Plot:
 
 @dataclass(frozen=True)
 class Topic:
+    """The results of an analysis on one subject, such as motion or energy."""
+
     title: str
     parts: Sequence[Part | Plot]
-    """Its section of the report."""
+    """The paragraphs, tables and plots of its section of the report."""
     values: Mapping[str, Any] = field(default_factory=dict)
-    """Its figures, as plain values."""
+    """Its results, as JSON-compatible values."""
     arrays: Mapping[str, Array] = field(default_factory=dict)
+    """Its arrays, under names that no other topic uses."""

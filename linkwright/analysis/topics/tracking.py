@@ -1,4 +1,4 @@
-"""One run, or several side by side, against the reference of their servos."""
+"""The tracking topic: how well the servos of one run, or of several side by side, followed their references."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -18,52 +18,61 @@ _UNITS |= {"rise_time": "s", "settling_time": "s", "peak_effort": "N·m, N", "ab
 
 
 def tracking(run: Trajectory) -> Topic | None:
-    if not (errors := tracking_errors(run)):
+    """Report the tracking errors of a run, or return None if it has no servo."""
+    errors = tracking_errors(run)
+    if not errors:
         return None
-    return Topic(
-        "Tracking", [by_name("Joint", errors, _UNITS), Plot("tracking", lambda: _draw({run.solver: run}))], errors
-    )
+    plot = Plot("tracking", lambda: _draw({run.solver: run}))
+    return Topic("Tracking", [by_name("Joint", errors, _UNITS), plot], errors)
 
 
 def comparison(runs: Mapping[str, Trajectory]) -> Topic:
+    """Report the tracking errors, peak effort and absolute work of each driven joint in several labelled runs."""
     values: dict[str, dict[str, Any]] = {}
     for label, run in runs.items():
-        errors, spent = tracking_errors(run), sum(work(run))
-        values[label] = {
-            name: errors.get(name, {})
-            | {
+        errors = tracking_errors(run)
+        driving_work, braking_work = work(run)
+        values[label] = {}
+        for name, column in zip(run.scenario.drive.joints, run.scenario.plant.columns, strict=True):
+            values[label][name] = {
+                **errors.get(name, {}),
                 "peak_effort": float(np.abs(run.efforts[:, column]).max()),
-                "absolute_work": float(np.take(spent, column)),
+                "absolute_work": float(driving_work[column] + braking_work[column]),
             }
-            for name, column in zip(run.scenario.drive.joints, run.scenario.plant.columns, strict=True)
-        }
     rows = {f"{name}: {label}": row for label, joints in values.items() for name, row in joints.items()}
-    table = by_name("Joint and run", dict(sorted(rows.items(), key=lambda row: row[0].partition(":")[0])), _UNITS)
+    rows_by_joint = {title: rows[title] for title in sorted(rows, key=lambda title: title.partition(":")[0])}
+    table = by_name("Joint and run", rows_by_joint, _UNITS)
     return Topic("Runs", [table, Plot("comparison", lambda: _draw(runs))], values)
 
 
 @styled
 def _draw(runs: Mapping[str, Trajectory]) -> Figure:
+    """Plot the position, tracking error and effort of up to twelve joints, with one colour per run."""
     names = list(dict.fromkeys(name for run in runs.values() for name in run.scenario.drive.joints or run.joints))[:12]
     figure, axes = panels(3 * max(len(names), 1), height=2.0 if len(names) > 1 else 3.2)
     handles = {}
     for number, (label, run) in enumerate(runs.items()):
-        drive, rows = run.scenario.drive, thinned(run.time)
-        time, wanted = run.time[rows], drive.gait.at(run.time[rows])
-        for name, position, error, effort in zip(names, axes[::3], axes[1::3], axes[2::3], strict=False):
+        drive = run.scenario.drive
+        colour = f"C{number}"
+        rows = thinned(run.time)
+        time = run.time[rows]
+        references = drive.gait.at(time)
+        for index, name in enumerate(names):
             if name not in run.joints:
                 continue
-            column, actual = run.robot.joint_index(name), run.joint(name)[rows]
-            (handles[plain(label)],) = position.plot(time, actual, color=f"C{number}")
-            effort.plot(time, run.efforts[rows, column], color=f"C{number}")
+            position_panel, error_panel, effort_panel = axes[3 * index : 3 * index + 3]
+            column = run.robot.joint_index(name)
+            actual = run.joint(name)[rows]
+            handles[plain(label)] = position_panel.plot(time, actual, color=colour)[0]
+            effort_panel.plot(time, run.efforts[rows, column], color=colour)
             if drive.tracks and name in drive.joints:
-                (handles["reference"],) = position.plot(time, wanted[:, drive.joints.index(name)], ":", color=GREY)
-                error.plot(time, wanted[:, drive.joints.index(name)] - actual, color=f"C{number}")
-            units = ("m", "m", "N") if run.robot.moving[column].kind == "prismatic" else ("rad", "rad", "N·m")
-            for panel, title, unit in zip(
-                (position, error, effort), ("position", "error", "effort"), units, strict=True
-            ):
-                panel.set(title=f"{plain(name)}: {title}", ylabel=unit)
+                reference = references[:, drive.joints.index(name)]
+                handles["reference"] = position_panel.plot(time, reference, ":", color=GREY)[0]
+                error_panel.plot(time, reference - actual, color=colour)
+            position_unit, effort_unit = ("m", "N") if run.robot.moving[column].kind == "prismatic" else ("rad", "N·m")
+            position_panel.set(title=f"{plain(name)}: position", ylabel=position_unit)
+            error_panel.set(title=f"{plain(name)}: error", ylabel=position_unit)
+            effort_panel.set(title=f"{plain(name)}: effort", ylabel=effort_unit)
     for panel in axes[-3:]:
         panel.set_xlabel("time (s)")
     figure.legend(handles.values(), handles, loc="outside upper center", ncols=4)
