@@ -1,1 +1,1 @@
-"""Batches of runs that lose nothing, on one machine or a Dask cluster."""
+"""Parameter sweeps: resumable batches of runs, on one machine or on a Dask cluster."""

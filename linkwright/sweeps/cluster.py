@@ -1,6 +1,10 @@
-"""Sending batches to Dask workers, one in flight on each, so that a loss is never blamed on the wrong point."""
+"""Distributing a sweep's jobs over Dask workers.
+
+Each worker has one batch in flight at a time, so the loss of a worker is never blamed on another worker's point.
+"""
 
 import logging
+import math
 import queue
 import re
 import time
@@ -10,156 +14,201 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from typing import Any
 
 import dask
-from distributed import Client, KilledWorker, LocalCluster
+from distributed import Client, Future, KilledWorker, LocalCluster
 
 from linkwright.core.errors import InputError, SimulationError
 from linkwright.sweeps.jobs import Job
 from linkwright.sweeps.point import PointOptions, PointResult
-from linkwright.sweeps.worker import dismiss, work
+from linkwright.sweeps.worker import close_executors, run_batch
 
-_BATCH_TIME, _MOST_JOBS = 1.0, 200
-_PATIENCE = 60.0  # s without any worker
-_QUIET = {  # Dask's housekeeping would take 5 % of a core from the points
-    "worker.profile.enabled": False,
-    "admin.tick.interval": "1s",
-    "admin.system-monitor.interval": "10s",
-    "admin.system-monitor.disk": False,
-    "scheduler.work-stealing": False,
-    "scheduler.active-memory-manager.start": False,
+_TARGET_BATCH_TIME = 1.0  # s
+_MAX_BATCH_SIZE = 200
+_WORKER_TIMEOUT = 60.0  # s to wait for any worker to appear, or for a finished batch to arrive
+_POLL_INTERVAL = 1.0  # s between requests for the list of workers
+_SCHEDULER_ADDRESS = re.compile(r"((tcp|tls|ucx+|wss?)://)?[^/]+:\d+|inproc://.+")
+_LOW_OVERHEAD_CONFIG = {  # Dask's housekeeping would take 5 % of a core from the points
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "10s",
+    "distributed.admin.system-monitor.disk": False,
+    "distributed.scheduler.work-stealing": False,
+    "distributed.scheduler.active-memory-manager.start": False,
 }
 
 
 @contextmanager
-def connected(scheduler: str | None, workers: int) -> Iterator[Client]:
-    """A local cluster's workers are threads, since the work itself is in their children."""
-    wrong = InputError(f"scheduler: cannot reach '{scheduler}'; give an address like tcp://host:8786")
-    if scheduler and not re.fullmatch(r"((tcp|tls|ucx+|wss?)://)?[^/]+:\d+|inproc://.+", scheduler):
-        raise wrong
+def connect(scheduler: str | None, workers: int) -> Iterator[Client]:
+    """Yield a client of the scheduler at that address or, without one, of a new cluster on loopback.
+
+    The new cluster has `workers` workers. They are threads, since the points themselves run in child processes.
+    """
+    unreachable = InputError(f"scheduler: cannot reach '{scheduler}'; give an address like tcp://host:8786")
+    if scheduler and not _SCHEDULER_ADDRESS.fullmatch(scheduler):
+        raise unreachable
     with ExitStack() as stack:
         if not scheduler:
-            stack.enter_context(dask.config.set({f"distributed.{key}": value for key, value in _QUIET.items()}))
-            here = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
-            here |= {"worker_dashboard_address": "127.0.0.1:0"}
-            local = LocalCluster(
+            stack.enter_context(dask.config.set(_LOW_OVERHEAD_CONFIG))
+            cluster = LocalCluster(
                 n_workers=workers,
                 threads_per_worker=1,
                 processes=False,
                 memory_limit=0,
                 silence_logs=logging.CRITICAL,
                 scheduler_kwargs={"dashboard": False},
-                **here,
+                host="127.0.0.1",
+                protocol="tcp://",
+                dashboard_address="127.0.0.1:0",
+                worker_dashboard_address="127.0.0.1:0",
             )
-            scheduler = stack.enter_context(local).scheduler_address
+            scheduler = stack.enter_context(cluster).scheduler_address
         try:
             client = Client(scheduler, timeout=10, set_as_default=False)
         except (OSError, ValueError) as error:
-            raise wrong from error
+            raise unreachable from error
         yield stack.enter_context(client)
 
 
 class Dispatcher:
-    """`keep` is given each job with its outcome."""
+    """Sends jobs to workers in batches of about a second, and sends them again if a worker is lost.
+
+    Args:
+        client: The connection to the cluster.
+        options: How to run each job.
+        meshes: The content of the jobs' meshes by file name. It may grow as jobs are made.
+        on_results: Called with jobs and their results as they finish.
+    """
 
     def __init__(
         self,
         client: Client,
-        orders: PointOptions,
+        options: PointOptions,
         meshes: Mapping[str, bytes],
-        keep: Callable[[list[tuple[Job, PointResult]]], None],
+        on_results: Callable[[list[tuple[Job, PointResult]]], None],
     ) -> None:
-        self._client, self._orders, self._meshes, self._keep, self._name = (
-            client,
-            orders,
-            meshes,
-            keep,
-            uuid.uuid4().hex,
-        )
-        self._ready: deque[Job] = deque()
-        self._flying: dict[str, tuple[Any, list[Job]]] = {}
-        self._sent: dict[str, set[str]] = {}
-        """For each live worker, the meshes that it has."""
+        self._client = client
+        self._options = options
+        self._meshes = meshes
+        self._on_results = on_results
+        self._sweep_id = uuid.uuid4().hex
+        self._queue: deque[Job] = deque()
+        """The jobs that are waiting for a worker."""
+        self._in_flight: dict[str, tuple[Future, list[Job]]] = {}
+        """For each busy worker's address, its batch."""
+        self._workers: dict[str, set[str]] = {}
+        """For each live worker's address, the names of the meshes that it has."""
         self._losses: Counter[str] = Counter()
-        self._woken: queue.SimpleQueue[object] = queue.SimpleQueue()
-        self._size, self._polled, self._staffed = 1, -_PATIENCE, time.monotonic()
+        """For each job's key, how often a worker was lost while it held that job."""
+        self._wakeups: queue.SimpleQueue[object] = queue.SimpleQueue()
+        """Gets an entry whenever a batch finishes."""
+        self._batch_size = 1
+        self._last_poll_time = -math.inf
+        self._last_worker_seen_time = time.monotonic()
 
     def run(self, jobs: Iterator[Job]) -> None:
-        """Jobs are drawn only a little ahead of need, which keeps memory flat."""
-        more = True
+        """Run all the jobs. They are taken from the iterator only shortly before use, which bounds the memory."""
+        more_jobs = True
         try:
-            while more or self._ready or self._flying:
+            while more_jobs or self._queue or self._in_flight:
                 finished: list[tuple[Job, PointResult]] = []
                 try:
                     self._collect(finished)
-                    self._submit(more)  # first, so that no worker waits for the disk
+                    self._submit(more_jobs)  # before the results are stored, so that no worker waits for the disk
                 finally:
                     if finished:
-                        self._keep(finished)
-                self._poll()
-                if wanted := more and len(self._ready) < self._size * max(1, len(self._sent)):
-                    self._ready.extend([job] if (job := next(jobs, None)) else [])
-                    more = job is not None
-                self._submit(more)
-                if not wanted and (self._ready or self._flying):
+                        self._on_results(finished)
+                self._poll_workers()
+
+                refill = more_jobs and len(self._queue) < self._batch_size * max(1, len(self._workers))
+                if refill:
+                    job = next(jobs, None)
+                    if job is None:
+                        more_jobs = False
+                    else:
+                        self._queue.append(job)
+                self._submit(more_jobs)
+                if not refill and (self._queue or self._in_flight):
                     with suppress(queue.Empty):
-                        self._woken.get(timeout=0.5)
+                        self._wakeups.get(timeout=0.5)
         except OSError as error:
             raise SimulationError("lost the scheduler; run the sweep again to resume it") from error
         finally:
             with suppress(Exception):
-                self._client.run(dismiss, self._name, on_error="ignore")
+                self._client.run(close_executors, self._sweep_id, on_error="ignore")
 
-    def _submit(self, more: bool) -> None:
-        for worker in self._sent.keys() - self._flying.keys():
-            size = self._size if more else min(self._size, -(-len(self._ready) // len(self._sent)))
-            if not self._ready or (len(self._ready) < size and not self._losses[self._ready[0].key]):
+    def _submit(self, more_jobs: bool) -> None:
+        """Give each idle worker a batch, if the queue can fill one. A job that was lost before is sent alone."""
+        for worker in self._workers.keys() - self._in_flight.keys():
+            if not self._queue:
                 return
-            jobs = [self._ready.popleft()]
-            while len(jobs) < size and not (self._losses[jobs[0].key] or self._losses[self._ready[0].key]):
-                jobs.append(self._ready.popleft())
-            self._send(worker, jobs)
+            size = self._batch_size
+            if not more_jobs:  # share the last jobs evenly
+                size = min(size, math.ceil(len(self._queue) / len(self._workers)))
+            if self._was_lost(self._queue[0]):
+                size = 1
+            if len(self._queue) < size:
+                return
+            batch = [self._queue.popleft()]
+            while len(batch) < size and not self._was_lost(self._queue[0]):
+                batch.append(self._queue.popleft())
+            self._send(worker, batch)
 
-    def _send(self, worker: str, jobs: list[Job]) -> None:
-        new = {name for job in jobs for robot in job.robots for name in robot.meshes} - self._sent[worker]
-        self._sent[worker] |= new
-        task = partial(work, self._name, jobs, self._orders, {name: self._meshes[name] for name in new})
+    def _was_lost(self, job: Job) -> bool:
+        return self._losses[job.key] > 0
+
+    def _send(self, worker: str, batch: list[Job]) -> None:
+        """Send a batch to a worker, with the meshes that it lacks."""
+        needed = {name for job in batch for robot in job.robots for name in robot.meshes}
+        missing = needed - self._workers[worker]
+        self._workers[worker] |= missing
+        task = partial(run_batch, self._sweep_id, batch, self._options, {name: self._meshes[name] for name in missing})
         future = self._client.submit(task, workers=[worker], key=f"points-{uuid.uuid4().hex}")
-        future.add_done_callback(self._woken.put)
-        self._flying[worker] = future, jobs
+        future.add_done_callback(self._wakeups.put)
+        self._in_flight[worker] = future, batch
 
     def _collect(self, finished: list[tuple[Job, PointResult]]) -> None:
-        for worker, (future, jobs) in list(self._flying.items()):
+        """Append the results of the batches that have returned to `finished`, and adapt the batch size."""
+        for worker, (future, batch) in list(self._in_flight.items()):
             if not future.done():
                 continue
             try:
-                outcomes, seconds = future.result(timeout=_PATIENCE)
+                results, seconds = future.result(timeout=_WORKER_TIMEOUT)
             except (KilledWorker, CancelledError, TimeoutError):
-                self._lose(worker)
+                self._handle_lost_worker(worker)
                 continue
-            del self._flying[worker]
-            finished += zip(jobs, outcomes, strict=False)
-            if left := jobs[len(outcomes) :]:
-                self._send(worker, left[:1])  # it is running there
-                self._ready.extendleft(reversed(left[1:]))
-            self._size = max(1, min(_MOST_JOBS, 4 * self._size, int(_BATCH_TIME * len(outcomes) / (seconds + 1e-6))))
+            del self._in_flight[worker]
+            finished.extend(zip(batch, results, strict=False))
+            if len(results) < len(batch):
+                still_running, *not_started = batch[len(results) :]
+                self._send(worker, [still_running])
+                self._queue.extendleft(reversed(not_started))
+            jobs_in_target_time = int(_TARGET_BATCH_TIME * len(results) / (seconds + 1e-6))
+            self._batch_size = max(1, min(_MAX_BATCH_SIZE, 4 * self._batch_size, jobs_in_target_time))
 
-    def _poll(self) -> None:
-        if (now := time.monotonic()) - self._polled > 1:
-            self._polled, self._sent = now, {w: self._sent.get(w, set()) for w in self._client.nthreads()}
-            for worker in self._flying.keys() - self._sent.keys():
-                self._lose(worker)
-            self._staffed = now if self._sent else self._staffed
-            if now - self._staffed > _PATIENCE:
-                raise SimulationError("the cluster has had no worker for a minute; start one, and run the sweep again")
+    def _poll_workers(self) -> None:
+        """Update the list of live workers, and raise a `SimulationError` if there have been none for too long."""
+        now = time.monotonic()
+        if now - self._last_poll_time <= _POLL_INTERVAL:
+            return
+        self._last_poll_time = now
+        self._workers = {worker: self._workers.get(worker, set()) for worker in self._client.nthreads()}
+        for worker in self._in_flight.keys() - self._workers.keys():
+            self._handle_lost_worker(worker)
+        if self._workers:
+            self._last_worker_seen_time = now
+        if now - self._last_worker_seen_time > _WORKER_TIMEOUT:
+            raise SimulationError("the cluster has had no worker for a minute; start one, and run the sweep again")
 
-    def _lose(self, worker: str) -> None:
-        """The jobs go again, one at a time. A machine can die by itself, so only a second loss counts."""
-        future, jobs = self._flying.pop(worker)
+    def _handle_lost_worker(self, worker: str) -> None:
+        """Queue a lost worker's jobs again.
+
+        A machine can die for reasons of its own, so a job is marked as crashed only when it is lost a second time.
+        """
+        future, batch = self._in_flight.pop(worker)
         future.cancel()
-        self._losses.update(job.key for job in jobs)
-        if len(jobs) == 1 and self._losses[jobs[0].key] > 1:
-            self._keep([(jobs[0], PointResult("crashed: its worker died twice", {}))])
+        self._losses.update(job.key for job in batch)
+        if len(batch) == 1 and self._losses[batch[0].key] > 1:
+            self._on_results([(batch[0], PointResult("crashed: its worker died twice", {}))])
         else:
-            self._ready.extendleft(reversed(jobs))
+            self._queue.extendleft(reversed(batch))

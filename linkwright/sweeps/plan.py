@@ -1,4 +1,4 @@
-"""Which points a sweep has, and how each is run."""
+"""The plan of a sweep: which points it has, and how each is run."""
 
 import math
 import warnings
@@ -12,21 +12,31 @@ from linkwright.core import limits
 from linkwright.core.config import Config, Positive
 from linkwright.core.errors import InputError
 
+SweepSolver = Literal["engine", "theory", "check"]
+DEFAULT_SAMPLES = 64
+DEFAULT_TIME_LIMIT = 600.0  # s
 
-def _dotted(table: Any) -> Any:
-    """TOML reads a dotted key without quotes as tables within tables."""
+
+def _to_dotted_keys(table: Any) -> Any:
+    """Flatten nested tables into dotted keys, since TOML reads an unquoted `a.b = 1` as tables within tables.
+
+    A controller's table that names its `kind` is left whole, because it replaces the scenario's controller.
+    """
     if not isinstance(table, Mapping):
         return table
     flat: dict[str, Any] = {}
     for key, value in table.items():
-        inner = (
-            isinstance(value, Mapping) and value and not (key == "controller" and isinstance(value.get("kind"), str))
-        )
-        flat |= {f"{key}.{name}": entry for name, entry in _leaves(value)} if inner else {key: value}
+        is_table = isinstance(value, Mapping) and len(value) > 0
+        is_whole_controller = is_table and key == "controller" and isinstance(value.get("kind"), str)
+        if is_table and not is_whole_controller:
+            flat |= {f"{key}.{name}": entry for name, entry in _leaves(value)}
+        else:
+            flat[key] = value
     return flat
 
 
 def _leaves(table: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Yield the dotted key and the value of every entry that is not itself a table."""
     for key, value in table.items():
         if isinstance(value, Mapping):
             yield from ((f"{key}.{name}", entry) for name, entry in _leaves(value))
@@ -34,72 +44,89 @@ def _leaves(table: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
             yield key, value
 
 
-def require_few_enough(points: int) -> None:
+def unwrap_single(value: Any) -> Any:
+    """Return the entry of a list of one, and any other value as it is."""
+    return value[0] if isinstance(value, list) and len(value) == 1 else value
+
+
+def _is_numeric(value: Any) -> bool:
+    value = unwrap_single(value)
+    return type(value) in (int, float) and math.isfinite(value)
+
+
+def require_within_point_limit(points: int) -> None:
+    """Raise an `InputError` if a sweep may not have that many points."""
     if points > limits.SWEEP_POINTS:
         raise InputError(
             f"{points:,} points are past the limit of {limits.SWEEP_POINTS:,}; use sample, or fewer values"
         )
 
 
-Point = Annotated[dict[str, Any], BeforeValidator(_dotted)]
-Values = Annotated[tuple[Any, ...], Field(min_length=1)]
-Range = Annotated[tuple[float, ...], Field(min_length=2, max_length=2)]
+Overrides = Annotated[dict[str, Any], BeforeValidator(_to_dotted_keys)]
+_GridValues = Annotated[tuple[Any, ...], Field(min_length=1)]
+_SampleRange = Annotated[tuple[float, ...], Field(min_length=2, max_length=2)]
 
 
 class Plan(Config):
-    """Every one of `points`, with every combination in `vary`, with every sample."""
+    """The validated keys of a sweep, which `linkwright.sweep` documents.
 
-    points: tuple[Point, ...] = ()
-    vary: Annotated[dict[str, Values], BeforeValidator(_dotted)] = Field(default_factory=dict)
-    sample: Annotated[dict[str, Range], BeforeValidator(_dotted)] = Field(default_factory=dict)
-    samples: Annotated[StrictInt, Field(ge=1)] = 64
+    Its points are every one of `points`, combined with every node of the grid `vary` and with every sample.
+    """
+
+    points: tuple[Overrides, ...] = ()
+    vary: Annotated[dict[str, _GridValues], BeforeValidator(_to_dotted_keys)] = Field(default_factory=dict)
+    sample: Annotated[dict[str, _SampleRange], BeforeValidator(_to_dotted_keys)] = Field(default_factory=dict)
+    samples: Annotated[StrictInt, Field(ge=1)] = DEFAULT_SAMPLES
     seed: Annotated[StrictInt, Field(ge=0)] = 0
-    solver: Literal["engine", "theory", "check"] = "engine"
-    time_limit: Annotated[Positive, Field(le=1e7)] = 600.0
+    solver: SweepSolver = "engine"
+    time_limit: Annotated[Positive, Field(le=1e7)] = DEFAULT_TIME_LIMIT
     trajectories: bool = False
 
     def require_points(self) -> None:
+        """Raise an `InputError` if nothing is varied, a key is varied in two ways, or there are too many points."""
         if not self.keys:
             raise InputError("nothing is varied; give vary, sample or points")
         for key in self.keys:
-            if (key in self.vary) + (key in self.sample) + any(key in point for point in self.points) > 1:
+            varied_by = [key in self.vary, key in self.sample, any(key in point for point in self.points)]
+            if varied_by.count(True) > 1:
                 raise InputError(f"'{key}' is varied in two ways; remove one")
-        require_few_enough(self.count)
+        require_within_point_limit(self.count)
 
     @property
     def keys(self) -> list[str]:
+        """The dotted keys that are varied, in the order of the results' columns."""
         return list(dict.fromkeys(key for table in (*self.points, self.vary, self.sample) for key in table))
 
     @property
-    def textual(self) -> list[str]:
-        """The keys with a value that is neither a finite number nor a list of one."""
-
-        def numeric(value: Any) -> bool:
-            value = value[0] if isinstance(value, list) and len(value) == 1 else value
-            return type(value) in (int, float) and math.isfinite(value)
-
-        pairs = [*self.vary.items(), *((key, [value]) for point in self.points for key, value in point.items())]
-        return sorted({key for key, values in pairs if not all(map(numeric, values))})
+    def categorical_keys(self) -> list[str]:
+        """The keys that take a value that is neither a finite number nor a list of one."""
+        in_grid = {key for key, values in self.vary.items() if not all(map(_is_numeric, values))}
+        in_points = {key for point in self.points for key, value in point.items() if not _is_numeric(value)}
+        return sorted(in_grid | in_points)
 
     @property
     def count(self) -> int:
-        return math.prod(map(len, self.vary.values())) * (len(self.points) or 1) * (self.samples if self.sample else 1)
+        """The number of points."""
+        grid_size = math.prod(map(len, self.vary.values()))
+        sample_size = self.samples if self.sample else 1
+        return grid_size * max(1, len(self.points)) * sample_size
 
-    def each(self) -> Iterator[dict[str, Any]]:
-        """The last key changes fastest. More samples of one seed begin with the same ones."""
+    def all_points(self) -> Iterator[dict[str, Any]]:
+        """Yield the overrides of each point, with the last key changing fastest."""
         for point in self.points or [{}]:
             for values in product(*self.vary.values()):
-                for drawn in self._drawn():
-                    yield point | dict(zip(self.vary, values, strict=True)) | drawn
+                for sampled in self._sobol_sample():
+                    yield point | dict(zip(self.vary, values, strict=True)) | sampled
 
-    def _drawn(self) -> Iterator[dict[str, float]]:
+    def _sobol_sample(self) -> Iterator[dict[str, float]]:
+        """Yield the values of the sampled keys. With one seed, a larger sample begins with the smaller one."""
         if not self.sample:
             yield {}
             return
         from scipy.stats import qmc
 
-        with warnings.catch_warnings(action="ignore"):  # that only a power of two is balanced
-            shares = qmc.Sobol(len(self.sample), seed=self.seed).random(self.samples)
-        for row in shares:
-            pairs = zip(self.sample.items(), row.tolist(), strict=True)
-            yield {key: low + (high - low) * share for (key, (low, high)), share in pairs}
+        with warnings.catch_warnings(action="ignore"):  # SciPy warns that only a power of two is balanced
+            unit_points = qmc.Sobol(len(self.sample), seed=self.seed).random(self.samples)
+        for unit_point in unit_points:
+            pairs = zip(self.sample.items(), unit_point.tolist(), strict=True)
+            yield {key: low + (high - low) * fraction for (key, (low, high)), fraction in pairs}

@@ -1,4 +1,4 @@
-"""Running points. This is the side that can crash or hang, so it has a process to itself."""
+"""Running one point of a sweep. This code can crash or hang, so it runs in a child process of the worker."""
 
 import faulthandler
 import io
@@ -23,6 +23,7 @@ from linkwright.scenario.resolved import resolve
 from linkwright.scenario.settings import Settings
 from linkwright.sim import simulate
 from linkwright.sweeps.jobs import Expanded, Job, software
+from linkwright.sweeps.plan import SweepSolver
 from linkwright.theory import predict
 from linkwright.trajectory import Trajectory
 from linkwright.trajectory.record import write_run
@@ -44,72 +45,105 @@ METRICS = (
 class PointOptions(NamedTuple):
     """How every point of a sweep is run."""
 
-    solver: str
+    solver: SweepSolver
     time_limit: float
+    """In seconds of wall time."""
     trajectories: bool
+    """Whether to send each run back."""
     software: dict[str, str]
-    folder: str = ""
-    """Where the meshes are."""
+    """The versions on the machine that started the sweep, which the worker's must match."""
+    mesh_folder: str = ""
+    """Where the worker has written the collision meshes."""
 
 
 class PointResult(NamedTuple):
+    """The result of one point."""
+
     status: str
+    """Either "ok", or the kind of failure, a colon and its message."""
     metrics: dict[str, Any]
-    run: bytes | None = None
+    """Values by the names in `METRICS`; empty after a failure."""
+    run_file: bytes | None = None
+    """The content of the run's `.npz` file, if trajectories are kept."""
 
 
-def timed_out(limit: float) -> str:
-    return f"timeout: it ran past the time limit of {limit:g} s"
+def status_kind(status: str) -> str:
+    """Return a status without its message, such as "ok" or "timeout"."""
+    return status.partition(":")[0]
+
+
+def timeout_status(time_limit: float) -> str:
+    """Return the status of a point that exceeded a time limit, in seconds."""
+    return f"timeout: it ran past the time limit of {time_limit:g} s"
 
 
 def run_point(message: tuple[Job, PointOptions]) -> Iterator[PointResult | None]:
-    """None as it begins, and then the outcome."""
-    job, orders = message
-    if differing := [name for name, version in software().items() if orders.software.get(name) != version]:
+    """Run one job, as the handler of a child process.
+
+    It yields None when it starts, and then the result. The first answer lets the worker tell a point that crashed
+    from a child that could not start.
+    """
+    job, options = message
+    differing = [name for name, version in software().items() if options.software.get(name) != version]
+    if differing:
         raise SimulationError(f"a worker differs from this machine in {', '.join(differing)}; install the same on all")
     yield None
-    faulthandler.dump_traceback_later(orders.time_limit, exit=True)  # it ends the process, even from within C
+    faulthandler.dump_traceback_later(options.time_limit, exit=True)  # this ends the process, even from within C
     try:
-        outcome = _run(job, orders)
+        result = _run_job(job, options)
+    except InputError as error:
+        result = PointResult(f"invalid: {error}", {})
     except LinkwrightError as error:
-        outcome = PointResult(f"{'invalid' if isinstance(error, InputError) else 'failed'}: {error}", {})
+        result = PointResult(f"failed: {error}", {})
     except Exception as error:
-        outcome = PointResult(f"failed: {type(error).__name__}: {error}", {})
+        result = PointResult(f"failed: {type(error).__name__}: {error}", {})
     faulthandler.cancel_dump_traceback_later()
-    yield outcome
+    yield result
 
 
 @lru_cache(maxsize=256)
-def _robot(expanded: Expanded, folder: str, repair_inertia: bool) -> Robot:
+def _load_robot(expanded: Expanded, mesh_folder: str, repair_inertia: bool) -> Robot:
+    """Parse a job's robot, with its meshes read from this worker's copies."""
     urdf = expanded.portable
     for name in set(expanded.meshes):
-        urdf = urdf.replace(name, escape(str(Path(folder) / name)))
+        urdf = urdf.replace(name, escape(str(Path(mesh_folder) / name)))
     return replace(parse_robot(urdf, repair_inertia), urdf=expanded.urdf, arguments=expanded.arguments)
 
 
-def _run(job: Job, orders: PointOptions) -> PointResult:
+def _run_job(job: Job, options: PointOptions) -> PointResult:
+    """Rebuild a job's scenario, run it with the sweep's solver, and measure the run."""
     settings = parse(Settings, job.settings)
-    robots = [_robot(expanded, orders.folder, settings.repair_inertia) for expanded in job.robots]
-    scenario = resolve(job.name, settings, robots[0], robots[-1], Attachments(None, job.files), job.assumptions)
-    judged, stream = {}, io.BytesIO()
-    if orders.solver == "check":
+    robots = [_load_robot(expanded, options.mesh_folder, settings.repair_inertia) for expanded in job.robots]
+    theory_robot, engine_robot = robots[0], robots[-1]
+    scenario = resolve(job.name, settings, theory_robot, engine_robot, Attachments(None, job.files), job.assumptions)
+
+    check_metrics = {}
+    if options.solver == "check":
         result = check(scenario)
         run = result.finest if result.verdict == "inconclusive" else result.engine
-        judged = {"verdict": result.verdict, "difference": result.difference}
+        check_metrics = {"verdict": result.verdict, "difference": result.difference}
+    elif options.solver == "engine":
+        run = simulate(scenario)
     else:
-        run = simulate(scenario) if orders.solver == "engine" else predict(scenario)
-    if orders.trajectories:
+        run = predict(scenario)
+
+    run_file = None
+    if options.trajectories:
+        stream = io.BytesIO()
         write_run(run, stream)
-    return PointResult("ok", _measure(run) | judged, stream.getvalue() or None)
+        run_file = stream.getvalue()
+    return PointResult("ok", _measure(run) | check_metrics, run_file)
 
 
 def _measure(run: Trajectory) -> dict[str, Any]:
-    energy, yaw = float(np.sum(work(run))), run.scenario.settings.start.rpy[2]
-    forward = float(run.displacement[:2] @ (np.cos(yaw), np.sin(yaw)))
-    first = next((str(event) for event in run.events if event.kind != "remark"), None)
+    """Return those of `METRICS` that come from a single run."""
+    energy = float(np.sum(work(run)))
+    _, _, start_yaw = run.scenario.settings.start.rpy
+    forward = float(run.displacement[:2] @ (np.cos(start_yaw), np.sin(start_yaw)))
+    first_event = next((str(event) for event in run.events if event.kind != "remark"), None)
     return travel(run) | {
         "forward": forward,
         "energy": energy,
         "cost_of_transport": cost_of_transport(run, energy),
-        "event": first,
+        "event": first_event,
     }

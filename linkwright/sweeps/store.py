@@ -1,4 +1,8 @@
-"""A sweep's folder. Its points are rows of an SQLite file, whose commits survive a kill or a full disk."""
+"""The storage of a sweep: an SQLite database in its folder, whose commits survive a kill or a full disk.
+
+The table `points` has the result of every point that ever finished there, by key. The table `plan` lists the points
+that the latest call asked for, and `about` holds that call's metadata as one JSON document.
+"""
 
 import json
 import sqlite3
@@ -12,8 +16,8 @@ from linkwright.core.files import write_atomically
 from linkwright.sweeps.point import PointResult
 
 FORMAT = 1
-_FILE = "sweep.sqlite"
-_TABLES = f"""
+_DATABASE_NAME = "sweep.sqlite"
+_CREATE_TABLES = f"""
     BEGIN;
     CREATE TABLE points (key TEXT PRIMARY KEY, status TEXT NOT NULL, metrics TEXT NOT NULL);
     CREATE TABLE plan (position INTEGER PRIMARY KEY, parameters TEXT NOT NULL, key TEXT, refusal TEXT);
@@ -21,82 +25,97 @@ _TABLES = f"""
     PRAGMA user_version = {FORMAT};
     COMMIT;
 """
-_ROWS = """
+_SELECT_ROWS = """
     SELECT parameters, key, coalesce(refusal, status, 'pending'), metrics
     FROM plan LEFT JOIN points USING (key) ORDER BY position
 """
 
 
 class Store:
+    """An open sweep folder. Get one from `open_store` to read, or from `lock_store` to write."""
+
     def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
-        self._folder, self._database = folder, database
+        self._folder = folder
+        self._database = database
 
     def run_file(self, key: str) -> Path:
+        """Return the path of a point's trajectory, which need not exist."""
         return self._folder / "runs" / f"{key}.npz"
 
-    def begin(self, about: dict[str, Any], points: Iterable[dict[str, Any]]) -> None:
-        """Replace the plan. Points that it no longer holds stay stored.
+    def replace_plan(self, metadata: dict[str, Any], points: Iterable[dict[str, Any]]) -> None:
+        """Replace the plan and its metadata. The results of points that are no longer planned stay stored.
 
-        While the scenario's own key is the same, a point keeps the key it had until `place` reaches it, so that an
-        interrupt hides nothing.
+        If the base scenario is unchanged, a point that was in the old plan keeps its key until `assign_key` reaches
+        it. Its result therefore stays visible even if this sweep is interrupted first.
         """
         with self._database as database:
-            same = [json.loads(row[0]).get("base") for row in database.execute("SELECT * FROM about")] == [
-                about["base"]
-            ]
+            documents = database.execute("SELECT document FROM about")
+            old_bases = [json.loads(document).get("base") for (document,) in documents]
+            same_base = old_bases == [metadata["base"]]
             database.execute("CREATE TEMP TABLE known (parameters TEXT PRIMARY KEY, key TEXT)")
-            database.execute("REPLACE INTO known SELECT parameters, key FROM plan WHERE ?", [same])
+            if same_base:
+                database.execute("REPLACE INTO known SELECT parameters, key FROM plan")
             database.execute("DELETE FROM plan")
             database.execute("DELETE FROM about")
-            database.execute("INSERT INTO about VALUES (?)", [json.dumps(about)])
+            database.execute("INSERT INTO about VALUES (?)", [json.dumps(metadata)])
             database.executemany("INSERT INTO plan VALUES (?, ?, NULL, NULL)", enumerate(map(json.dumps, points)))
             database.execute("UPDATE plan SET key = (SELECT key FROM known WHERE parameters = plan.parameters)")
 
-    def place(self, position: int, key: str | None, refusal: str | None = None) -> None:
-        """Give a planned point its key, or the reason why it has none. The next `keep` commits this."""
+    def assign_key(self, position: int, key: str | None, refusal: str | None = None) -> None:
+        """Record a planned point's key, or else the status that says why it has none. This does not commit."""
         self._database.execute("UPDATE plan SET key = ?, refusal = ? WHERE position = ?", [key, refusal, position])
 
     def status(self, key: str) -> str | None:
-        return next(self._database.execute("SELECT status FROM points WHERE key = ?", [key]), [None])[0]
+        """Return the stored status of a point, or None if it has no result."""
+        (status,) = next(self._database.execute("SELECT status FROM points WHERE key = ?", [key]), (None,))
+        return status
 
-    def keep(self, outcomes: Iterable[tuple[str, PointResult]]) -> None:
-        """Commit them, each after its trajectory. A failure never replaces a result."""
-        for key, outcome in outcomes:
-            if outcome.status != "ok" and self.status(key) == "ok":
+    def save_results(self, results: Iterable[tuple[str, PointResult]]) -> None:
+        """Store results by key, each after its run file, and commit. A failure never replaces a success."""
+        for key, result in results:
+            if result.status != "ok" and self.status(key) == "ok":
                 continue
-            if outcome.run:
+            if result.run_file:
                 with write_atomically(self.run_file(key)) as stream:
-                    stream.write(outcome.run)
+                    stream.write(result.run_file)
             self._database.execute(
-                "REPLACE INTO points VALUES (?, ?, ?)", [key, outcome.status, json.dumps(outcome.metrics)]
+                "REPLACE INTO points VALUES (?, ?, ?)", [key, result.status, json.dumps(result.metrics)]
             )
+        self.commit()
+
+    def commit(self) -> None:
         self._database.commit()
 
     @property
-    def about(self) -> dict[str, Any]:
-        for (document,) in self._database.execute("SELECT document FROM about"):
-            return json.loads(document)
-        raise InputError(f"{self._folder}: its sweep stopped before it began; run it again")
+    def metadata(self) -> dict[str, Any]:
+        """What was given to the latest `replace_plan`."""
+        row = self._database.execute("SELECT document FROM about").fetchone()
+        if row is None:
+            raise InputError(f"{self._folder}: its sweep stopped before it began; run it again")
+        (document,) = row
+        return json.loads(document)
 
     def rows(self) -> Iterator[dict[str, Any]]:
-        """In the plan's order, with every column."""
-        about = self.about
-        for parameters, key, status, metrics in self._database.execute(_ROWS):
-            row = dict.fromkeys([*about["keys"], "status", *about["metrics"]]) | json.loads(parameters)
-            yield row | {"status": status} | json.loads(metrics or "{}") | {"key": key}
+        """Yield a row for each planned point, in order. Each has every column, with None for a missing value."""
+        metadata = self.metadata
+        empty_row = dict.fromkeys([*metadata["keys"], "status", *metadata["metrics"]])
+        for parameters, key, status, metrics in self._database.execute(_SELECT_ROWS):
+            yield empty_row | json.loads(parameters) | {"status": status} | json.loads(metrics or "{}") | {"key": key}
 
 
 @contextmanager
-def opened(folder: Path) -> Iterator[Store]:
-    if not (path := folder / _FILE).is_file():
+def open_store(folder: Path) -> Iterator[Store]:
+    """Open an existing sweep's folder, and turn SQLite's errors into ones that a user can act on."""
+    path = folder / _DATABASE_NAME
+    if not path.is_file():
         raise InputError(f"{folder}: holds no sweep; give the folder that a sweep was written to")
     try:
         with closing(sqlite3.connect(path, timeout=60)) as database:
             (version,) = database.execute("PRAGMA user_version").fetchone()
             if version > FORMAT:
                 raise InputError(f"{path}: is in format {version}, and this version reads {FORMAT}; upgrade Linkwright")
-            if not version:
-                database.executescript(_TABLES)
+            if version == 0:  # a new, empty file
+                database.executescript(_CREATE_TABLES)
             yield Store(folder, database)
     except sqlite3.OperationalError as error:
         raise SimulationError(
@@ -107,13 +126,16 @@ def opened(folder: Path) -> Iterator[Store]:
 
 
 @contextmanager
-def claimed(folder: Path) -> Iterator[Store]:
-    """For one sweep at a time. The lock is the operating system's, so it ends with its process."""
+def lock_store(folder: Path) -> Iterator[Store]:
+    """Create or open a sweep's folder, and lock it against other sweeps.
+
+    The lock is the operating system's, so it is released even if this process is killed.
+    """
     try:
-        if (folder / "results.csv").exists() and not (folder / _FILE).exists():
+        if (folder / "results.csv").exists() and not (folder / _DATABASE_NAME).exists():
             raise InputError(f"{folder}: holds a results.csv that is not a sweep's; choose another folder")
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / _FILE).touch()
+        (folder / _DATABASE_NAME).touch()
         lock = sqlite3.connect(folder / ".lock", timeout=0)
     except (OSError, sqlite3.Error) as error:
         raise InputError(f"{folder}: cannot write there: {error}; choose another folder") from error
@@ -124,5 +146,5 @@ def claimed(folder: Path) -> Iterator[Store]:
             raise InputError(
                 f"{folder}: another sweep is running there; wait for it, or choose another folder"
             ) from None
-        with opened(folder) as store:
+        with open_store(folder) as store:
             yield store

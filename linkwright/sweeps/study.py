@@ -1,4 +1,4 @@
-"""A study file: a scenario, and the plan of its sweep."""
+"""Study files: TOML files that name a scenario and give the plan of its sweep."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,33 +11,50 @@ from linkwright.core.errors import InputError
 from linkwright.robots.catalogue import builtin_scenarios
 from linkwright.scenario import Scenario, load
 from linkwright.scenario.loading import read_toml
-from linkwright.sweeps.plan import Plan, Point
+from linkwright.sweeps.plan import Overrides, Plan
 
 
 class _Study(Plan):
+    """The keys of a study file."""
+
     scenario: str
-    set: Point = Field(default_factory=dict)
+    """The name of a built-in, or a path relative to the study file."""
+    set: Overrides = Field(default_factory=dict)
+    """Overrides that apply to every point."""
 
 
 def read_study(source: str, overrides: Mapping[str, Any], flags: Mapping[str, Any]) -> tuple[Scenario, dict[str, Any]]:
-    """The scenario and the plan's keys. A key that `overrides` sets or `flags` varies is no longer varied by the file.
+    """Combine a study file with the command line's flags, which take precedence.
 
-    A source that is not a study file is a scenario with no plan of its own.
+    A key that `overrides` sets or `flags` varies is no longer varied by the file.
+
+    Args:
+        source: A study file, or else anything that `load` takes, in which case the flags are the whole plan.
+        overrides: Scenario keys to set at every point.
+        flags: Keys of the plan, such as `vary` and `solver`.
+
+    Returns:
+        The scenario, and the plan as keyword arguments for `sweep`.
     """
     data = read_toml(Path(source)) if source.lower().endswith(".toml") else {}
     if "robot" in data or not data:
         return load(source, overrides), dict(flags)
     try:
-        plan = parse(_Study, data).model_dump(exclude_unset=True)
+        file_plan = parse(_Study, data).model_dump(exclude_unset=True)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
-    name, taken = plan.pop("scenario"), {*overrides, *flags.get("vary", ()), *flags.get("sample", ())}
-    scenario = load(
-        name if name in builtin_scenarios() else Path(source).parent / name, plan.pop("set", {}) | dict(overrides)
-    )
 
-    def left(table: Mapping[str, Any]) -> dict[str, Any]:
-        return {key: value for key, value in table.items() if key not in taken}
+    name = file_plan.pop("scenario")
+    scenario_source = name if name in builtin_scenarios() else Path(source).parent / name
+    scenario = load(scenario_source, file_plan.pop("set", {}) | dict(overrides))
 
-    ways = {way: left(plan.get(way, {})) | flags.get(way, {}) for way in ("vary", "sample")}
-    return scenario, plan | dict(flags) | ways | {"points": list(map(left, plan.get("points", ())))}
+    flagged_keys = {*overrides, *flags.get("vary", ()), *flags.get("sample", ())}
+
+    def without_flagged_keys(table: Mapping[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in table.items() if key not in flagged_keys}
+
+    plan = file_plan | dict(flags)
+    for section in ("vary", "sample"):
+        plan[section] = without_flagged_keys(file_plan.get(section, {})) | flags.get(section, {})
+    plan["points"] = [without_flagged_keys(point) for point in file_plan.get("points", ())]
+    return scenario, plan

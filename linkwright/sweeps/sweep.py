@@ -1,9 +1,9 @@
-"""Running a plan's new points, and reading a sweep back."""
+"""Running a sweep, and reading its results back."""
 
 import json
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -17,41 +17,94 @@ from linkwright.core.errors import InputError, LinkwrightError
 from linkwright.scenario import Scenario, load, require_scenario
 from linkwright.scenario.loading import plain
 from linkwright.sweeps.jobs import Job, Packer, software
-from linkwright.sweeps.plan import Plan
-from linkwright.sweeps.point import METRICS, PointOptions, PointResult, timed_out
-from linkwright.sweeps.store import Store, claimed, opened
+from linkwright.sweeps.plan import DEFAULT_SAMPLES, DEFAULT_TIME_LIMIT, Plan, SweepSolver
+from linkwright.sweeps.point import METRICS, PointOptions, PointResult, status_kind, timeout_status
+from linkwright.sweeps.store import Store, lock_store, open_store
 from linkwright.trajectory import Trajectory, load_run
 
-_PROBES = 30
+_MAX_TRIAL_POINTS = 30  # that are loaded in search of a valid one, before a sweep starts
 
 
 class Sweep:
-    """The points in a folder. Get one from `sweep` or `load_sweep`."""
+    """The results in a sweep's folder, as returned by `sweep` and `load_sweep`.
+
+    It covers the points that the latest call of `sweep` on that folder asked for.
+    """
+
+    folder: Path
+    """The folder, which holds `results.csv`, `report.html`, `sweep.sqlite` and any `runs/KEY.npz`."""
+    computed: int
+    """The number of points that this call of `sweep` ran, as opposed to finding them stored. 0 from `load_sweep`."""
+    counts: dict[str, int]
+    """The number of points of each status that occurs: "ok", "invalid", "failed", "timeout", "crashed" or "pending"."""
 
     def __init__(self, folder: Path, computed: int = 0) -> None:
-        self.folder, self.computed = folder, computed
-        """`computed` is how many points this call had to run."""
-        with opened(folder) as store:
-            self.counts = dict(Counter(row["status"].partition(":")[0] for row in store.rows()))
+        self.folder = folder
+        self.computed = computed
+        with open_store(folder) as store:
+            self.counts = dict(Counter(status_kind(row["status"]) for row in store.rows()))
 
     def __repr__(self) -> str:
         return f"<Sweep in {self.folder}: {self.counts}>"
 
     @property
     def rows(self) -> list[dict[str, Any]]:
-        """Those of results.csv."""
-        with opened(self.folder) as store:
+        """One dictionary for each point, in the order and with the columns of `results.csv`.
+
+        They are read from the folder on every access. A value that a point does not have is None. The keys are:
+
+        - Each varied key, such as "controller.omega", with its value at that point.
+        - "status": "ok"; "pending" if the point has not been run; or "invalid", "failed", "timeout" or "crashed",
+          followed by a colon and the message.
+        - "displacement": the straight-line distance that the centre of mass moved, in m.
+        - "forward": the signed part of that displacement along the starting heading, in m.
+        - "speed": the displacement divided by the duration, in m/s.
+        - "rotation": the root link's net rotation about the world's z axis, in rad.
+        - "energy": the drives' absolute work ∫Σ|τ·q̇| dt, in J.
+        - "cost_of_transport": the energy divided by weight times horizontal distance; dimensionless.
+        - "slip": the longest distance that a wheel or foot slid, in m.
+        - "verdict", "difference": those of `check`, if that was the solver.
+        - "event": the run's first event, such as a slip, as text.
+        - "key": the hash under which the point is stored.
+        """
+        with open_store(self.folder) as store:
             return list(store.rows())
 
     def trajectory(self, row: Mapping[str, Any]) -> Trajectory:
-        with opened(self.folder) as store:
-            if not (path := store.run_file(row["key"])).exists():
-                raise InputError(f"{self.folder}: has no run for that row; run the sweep with trajectories")
+        """Load the saved run of one point.
+
+        Args:
+            row: One of `rows`.
+
+        Returns:
+            The point's run. With the solver "check" it is the extrapolated engine run or, if the verdict is
+            "inconclusive", the engine run with the shortest step.
+
+        Raises:
+            InputError: No run was saved, because the point did not succeed or `trajectories` was not set.
+        """
+        with open_store(self.folder) as store:
+            path = store.run_file(row["key"])
+        if not path.exists():
+            raise InputError(f"{self.folder}: has no run for that row; run the sweep with trajectories")
         return load_run(path)
 
 
 def load_sweep(folder: str | os.PathLike[str]) -> Sweep:
-    """Read a sweep's folder, and run nothing."""
+    """Read the results of a sweep without running anything.
+
+    The sweep may be unfinished or still running. The points that it has not finished have the status "pending".
+
+    Args:
+        folder: The folder that was given to `sweep` as `out`.
+
+    Returns:
+        The results, with `computed` equal to 0.
+
+    Raises:
+        InputError: The folder holds no sweep, or its database is damaged or in a newer format.
+        SimulationError: The database cannot be accessed.
+    """
     return Sweep(Path(folder))
 
 
@@ -59,54 +112,114 @@ def sweep(
     scenario: Scenario,
     out: str | os.PathLike[str],
     *,
+    # The values are `object` because type checkers infer that for a dictionary such as {"a": [1, 2], "b": [0.5]}.
+    vary: Mapping[str, object] | None = None,
+    points: Sequence[Mapping[str, object]] = (),
+    sample: Mapping[str, object] | None = None,
+    samples: int = DEFAULT_SAMPLES,
+    seed: int = 0,
+    solver: SweepSolver = "engine",
+    time_limit: float = DEFAULT_TIME_LIMIT,
+    trajectories: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,
     retry: bool = False,
     progress: Callable[[int, int], object] = lambda done, total: None,
-    **plan: Any,
 ) -> Sweep:
-    """Run the points that the folder `out` lacks. `plan` has the keys of a study file, such as `vary` and `solver`."""
-    folder, wanted = Path(out), parse(Plan, plain(plan))
-    wanted.require_points()
-    packer = Packer(require_scenario(scenario), wanted.solver)
+    """Run a scenario at many values of its keys, in parallel, and store the results in a folder.
+
+    A point is one set of overrides, by dotted key as for `load`: "duration", "controller.omega", "parameters.length2".
+    A single number for one of the controller's lists fills that list. Give at least one of `vary`, `points` and
+    `sample`. If you give several, every combination of them is run, and each key may appear in only one.
+
+    Points are stored as they finish, and those that the folder already holds are not run again, so the same call
+    resumes an interrupted sweep. A point that fails, crashes or hangs gets that as its status, and the others go on.
+
+    Args:
+        scenario: The scenario to vary, from `load`. A Python controller must be named as "file.py:name".
+        out: The folder for the results. It is created if it does not exist.
+        vary: A grid: each key's values as a list, tuple, range or array, such as `{"controller.omega": [1, 2, 3]}`.
+            Every combination is a point, with the last key changing fastest.
+        points: Points listed one by one, such as `[{"duration": 1}, {"duration": 2, "controller.omega": 3}]`.
+        sample: The `(low, high)` range of each key, for a scrambled Sobol sample.
+        samples: The number of points in that sample; 64 by default. A larger sample begins with the smaller one.
+        seed: The seed of that sample, 0 or more.
+        solver: What is run at each point: "engine" for `simulate`, "theory" for `predict`, or "check" for `check`.
+        time_limit: The wall time allowed for each point, in seconds; 600 by default.
+        trajectories: Whether to save each point's run, for `Sweep.trajectory`.
+        workers: The number of points to run at once on this machine. By default, one for each core that this process
+            may use. It cannot be given together with `scheduler`.
+        scheduler: The address of a running Dask scheduler, such as "tcp://host:8786". Its workers need the same
+            versions of Linkwright and its libraries. By default a local cluster is started, and stopped at the end.
+        retry: Whether to run again the stored points that did not succeed. Points that timed out are also run again
+            whenever `time_limit` changes.
+        progress: Called as `progress(done, total)`, with the number of points that are finished or were found stored,
+            and the number of all points.
+
+    Returns:
+        The results. The folder also has them as `results.csv` and `report.html`.
+
+    Raises:
+        InputError: An argument or key is wrong, the folder cannot be written or is in use by another sweep, or the
+            scheduler cannot be reached.
+        SimulationError: The cluster or the database failed during the sweep. The finished points are kept.
+    """
+    folder = Path(out)
+    plan_keys = {
+        "points": points,
+        "vary": {} if vary is None else vary,
+        "sample": {} if sample is None else sample,
+        "samples": samples,
+        "seed": seed,
+        "solver": solver,
+        "time_limit": time_limit,
+        "trajectories": trajectories,
+    }
+    plan = parse(Plan, plain(plan_keys))
+    plan.require_points()
+    packer = Packer(require_scenario(scenario), plan.solver)
     if workers is not None and (scheduler or workers < 1):
         raise InputError("workers: give 1 or more for a local cluster, and none with a scheduler")
-    _probe(scenario, wanted, packer)
-    about = {
+    _require_a_valid_point(scenario, plan, packer)
+    metadata = {
         "name": scenario.name,
         "notes": scenario.notes,
-        "solver": wanted.solver,
-        "keys": wanted.keys,
-        "textual": wanted.textual,
+        "solver": plan.solver,
+        "keys": plan.keys,
+        "textual": plan.categorical_keys,
         "metrics": METRICS,
         "base": packer({}).key,
+        "scenario": scenario.settings.plain(exclude_unset=True),
+        "versions": software(),
     }
-    with claimed(folder) as store:
-        store.begin(
-            about | {"scenario": scenario.settings.plain(exclude_unset=True), "versions": software()}, wanted.each()
-        )
-        runner = _Runner(wanted, packer, store, retry, progress)
+    with lock_store(folder) as store:
+        store.replace_plan(metadata, plan.all_points())
+        runner = _SweepRunner(plan, packer, store, retry, progress)
         try:
-            runner.run(scheduler, min(workers or cpu_count(), wanted.count))
+            runner.run(scheduler, min(workers or cpu_count(), plan.count))
         except BaseException:
             with suppress(Exception):  # the disk may be full
-                _write_table(store, folder)
+                _write_results_csv(store, folder)
             raise
-        _write_table(store, folder)
-        from linkwright.sweeps.report import save_sweep
+        _write_results_csv(store, folder)
+        from linkwright.sweeps.report import save_sweep_report
 
-        save_sweep(store.about, store.rows(), folder / "report.html")
+        save_sweep_report(store.metadata, store.rows(), folder / "report.html")
     return Sweep(folder, runner.computed)
 
 
-def _probe(scenario: Scenario, plan: Plan, packer: Packer) -> None:
-    """A wrong key would fail every point, so it is refused before any is run."""
-    errors = []
+def _require_a_valid_point(scenario: Scenario, plan: Plan, packer: Packer) -> None:
+    """Load points from across the plan, and raise the first one's error if none is valid.
+
+    A misspelt key would fail every point, so it is refused before anything is run or written.
+    """
     try:
         json.dumps([plan.points, plan.vary])
     except TypeError as error:
         raise InputError(f"vary: {error}; give numbers, text, lists and tables") from None
-    for point in islice(plan.each(), 0, None, 1 + plan.count // _PROBES):
+    errors = []
+    stride = 1 + plan.count // _MAX_TRIAL_POINTS
+    for point in islice(plan.all_points(), 0, None, stride):
         try:
             load(scenario, packer.overrides(point))
             return
@@ -115,60 +228,82 @@ def _probe(scenario: Scenario, plan: Plan, packer: Packer) -> None:
     raise errors[0]
 
 
-def _write_table(store: Store, folder: Path) -> None:
-    store.keep([])
-    header = [*store.about["keys"], "status", *METRICS, "key"]
-    rows = ([json.dumps(v) if isinstance(v, list | dict | bool) else v for v in row.values()] for row in store.rows())
+def _write_results_csv(store: Store, folder: Path) -> None:
+    store.commit()
+    header = [*store.metadata["keys"], "status", *METRICS, "key"]
+    rows = ([_csv_cell(value) for value in row.values()] for row in store.rows())
     write_csv(folder / "results.csv", chain([header], rows))
 
 
-class _Runner:
+def _csv_cell(value: object) -> object:
+    return json.dumps(value) if isinstance(value, list | dict | bool) else value
+
+
+class _SweepRunner:
+    """Runs the points of a plan that the store lacks, stores their results, and reports progress."""
+
     def __init__(
         self, plan: Plan, packer: Packer, store: Store, retry: bool, progress: Callable[[int, int], object]
     ) -> None:
-        self._plan, self._packer, self._store, self._retry, self._progress = plan, packer, store, retry, progress
-        self.computed = self._done = 0
-        self._open: set[str] = set()
-        """The keys that are being computed, which a repeated point need not be."""
+        self._plan = plan
+        self._packer = packer
+        self._store = store
+        self._retry = retry
+        self._progress = progress
+        self.computed = 0
+        """The number of points that were run."""
+        self._done = 0
+        """That number, plus the points that were invalid, repeated or already stored."""
+        self._running_keys: set[str] = set()
+        """The keys of the points being run, so that a point that the plan repeats is run only once."""
 
     def run(self, scheduler: str | None, workers: int) -> None:
-        plan, jobs = self._plan, self._jobs()
-        self._count(0)
-        if first := next(jobs, None):
-            from linkwright.sweeps.cluster import Dispatcher, connected
+        """Run the missing points. If there are none, no cluster is started or contacted."""
+        jobs = self._missing_jobs()
+        self._advance_progress(0)
+        first = next(jobs, None)
+        if first is None:
+            return
+        from linkwright.sweeps.cluster import Dispatcher, connect
 
-            orders = PointOptions(plan.solver, plan.time_limit, plan.trajectories, software())
-            with connected(scheduler, workers) as client:
-                Dispatcher(client, orders, self._packer.meshes, self._keep).run(chain([first], jobs))
+        plan = self._plan
+        options = PointOptions(plan.solver, plan.time_limit, plan.trajectories, software())
+        with connect(scheduler, workers) as client:
+            Dispatcher(client, options, self._packer.meshes, self._save_results).run(chain([first], jobs))
 
-    def _jobs(self) -> Iterator[Job]:
-        for position, point in enumerate(self._plan.each()):
+    def _missing_jobs(self) -> Iterator[Job]:
+        """Record each point's key in the store, and yield a job for each point that has to be run."""
+        for position, point in enumerate(self._plan.all_points()):
             try:
                 job = self._packer(point)
             except LinkwrightError as error:
-                self._store.place(position, None, f"invalid: {error}")
+                self._store.assign_key(position, None, f"invalid: {error}")
+                self._advance_progress(1)
+                continue
+            self._store.assign_key(position, job.key)
+            if job.key in self._running_keys or self._is_up_to_date(job.key):
+                self._advance_progress(1)
             else:
-                self._store.place(position, job.key)
-                if job.key not in self._open and not self._stands(job.key):
-                    self._open.add(job.key)
-                    yield job
-                    continue
-            self._count(1)
+                self._running_keys.add(job.key)
+                yield job
 
-    def _stands(self, key: str) -> bool:
-        """Whether what is stored for a point needs no new run."""
-        if (status := self._store.status(key)) == "ok":
+    def _is_up_to_date(self, key: str) -> bool:
+        """Return whether a point has a stored result that needs no new run."""
+        status = self._store.status(key)
+        if status == "ok":
             return not self._plan.trajectories or self._store.run_file(key).exists()
         if status is None or self._retry:
             return False
-        return not status.startswith("timeout") or status == timed_out(self._plan.time_limit)
+        if status.startswith("timeout"):
+            return status == timeout_status(self._plan.time_limit)
+        return True
 
-    def _keep(self, finished: list[tuple[Job, PointResult]]) -> None:
-        self._store.keep((job.key, outcome) for job, outcome in finished)
-        self._open -= {job.key for job, _ in finished}
+    def _save_results(self, finished: list[tuple[Job, PointResult]]) -> None:
+        self._store.save_results((job.key, result) for job, result in finished)
+        self._running_keys -= {job.key for job, _ in finished}
         self.computed += len(finished)
-        self._count(len(finished))
+        self._advance_progress(len(finished))
 
-    def _count(self, more: int) -> None:
-        self._done += more
+    def _advance_progress(self, points: int) -> None:
+        self._done += points
         self._progress(self._done, self._plan.count)

@@ -11,7 +11,7 @@ import linkwright as lw
 from linkwright.sweeps.jobs import Packer
 from linkwright.sweeps.plan import Plan
 from linkwright.sweeps.point import PointResult
-from linkwright.sweeps.store import claimed
+from linkwright.sweeps.store import lock_store
 from linkwright.sweeps.study import read_study
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -40,9 +40,27 @@ def test_rows_are_single_runs_whatever_the_workers_and_widening_adds_only_new_on
     assert lw.load_sweep(tmp_path / "a").counts == {"pending": 3, "ok": 6}
 
 
+def test_values_may_be_arrays_tuples_or_ranges_and_keywords_are_checked(tmp_path):
+    scenario = lw.load("pendulum", {"duration": 0.01})
+    result = lw.sweep(
+        scenario,
+        tmp_path,
+        vary={"duration": np.array([0.01]), "engine.record_every": range(1, 2)},
+        points=({"description": "a"},),
+        sample={"engine.time_step": np.array([0.001, 0.002])},
+        samples=np.int64(2),
+        workers=1,
+    )
+    assert result.counts == {"ok": 2}
+    with pytest.raises(TypeError, match="time_limt"):
+        lw.sweep(scenario, tmp_path, vary={"duration": [0.01]}, time_limt=1)
+
+
 def test_a_failure_never_replaces_a_result(tmp_path):
-    with claimed(tmp_path) as store:
-        store.keep([("a", PointResult("ok", {})), ("a", PointResult("timeout", {})), ("b", PointResult("timeout", {}))])
+    with lock_store(tmp_path) as store:
+        store.save_results(
+            [("a", PointResult("ok", {})), ("a", PointResult("timeout", {})), ("b", PointResult("timeout", {}))]
+        )
         assert (store.status("a"), store.status("b")) == ("ok", "timeout")
 
 
@@ -78,7 +96,9 @@ def test_the_key_follows_all_that_decides_a_result(shop):
 
 def test_a_sample_is_seeded_balanced_and_can_be_extended():
     def drawn(samples, seed=0):
-        return [point["a"] for point in Plan(sample={"a": (2, 4), "b": (0, 1)}, samples=samples, seed=seed).each()]
+        return [
+            point["a"] for point in Plan(sample={"a": (2, 4), "b": (0, 1)}, samples=samples, seed=seed).all_points()
+        ]
 
     assert drawn(16)[:5] == drawn(5) != drawn(5, seed=1)
     assert np.histogram(drawn(16), 8, (2, 4))[0].tolist() == [2] * 8
@@ -104,7 +124,7 @@ def test_a_wrong_plan_is_refused_before_anything_is_written(command, tmp_path, f
 
 def test_a_folder_takes_one_sweep_at_a_time_and_no_foreign_files(tmp_path):
     scenario, vary = lw.load("two-link-snake", SNAKE), {"duration": [0.1]}
-    with claimed(tmp_path / "busy"), pytest.raises(lw.InputError, match="another sweep is running"):
+    with lock_store(tmp_path / "busy"), pytest.raises(lw.InputError, match="another sweep is running"):
         lw.sweep(scenario, tmp_path / "busy", vary=vary)
     (tmp_path / "results.csv").write_text("mine")
     with pytest.raises(lw.InputError, match="not a sweep's"):
@@ -118,8 +138,8 @@ def test_the_snake_reverses_at_the_ratio_of_its_inertias(command, tmp_path):
     assert command("sweep", EXAMPLES / "reversal.toml", "--out", tmp_path, "--vary", "controller.amplitude=0.2")[0] == 0
     with (tmp_path / "results.csv").open() as stream:
         rows = list(csv.DictReader(stream))
-    ratios, ways = np.array([(float(row["parameters.length2"]) / 0.162, float(row["forward"])) for row in rows]).T
-    assert np.array_equal(ways > 0, ratios < 0.0199 / 0.01022)
+    ratios, forward = np.array([(float(row["parameters.length2"]) / 0.162, float(row["forward"])) for row in rows]).T
+    assert np.array_equal(forward > 0, ratios < 0.0199 / 0.01022)
 
 
 def test_twice_the_frequency_needs_more_grip_and_text_stays_text(tmp_path):
