@@ -1,1 +1,1 @@
-"""Showing a robot, in a window or as images. What is drawn is a copy, so looking never changes a run."""
+"""Showing a robot, in a window or as images. A copy of the robot is drawn, so watching never changes a run."""

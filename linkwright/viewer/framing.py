@@ -1,4 +1,4 @@
-"""Where the camera looks, and the floor that gives the scale."""
+"""Placing the camera, and the chequered floor that gives the scale."""
 
 from itertools import product
 
@@ -11,54 +11,95 @@ from linkwright.robots.description import Shape
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
 
-_CORNERS = np.array([*product((-0.5, 0.5), repeat=3)])
+_UNIT_CUBE_CORNERS = np.array([*product((-0.5, 0.5), repeat=3)])
+_SQUARE_SIDES = [digit * 10.0**exponent for exponent in range(-5, 4) for digit in (1, 2, 5)]  # m
 
 
 class Framing:
-    """Fits the robot in all of `postures`, which has a row for each. `focus` and `floor` follow it."""
+    """A view that fits the robot in all of `states`, which has a row for each. `follow` moves it with the robot."""
 
-    def __init__(self, scenario: Scenario, postures: RobotState) -> None:
-        robot, self.ground = scenario.engine_robot, scenario.settings.world.ground
-        self._robot, clouds = robot, []
-        for link, shapes, frame in zip(robot.links, visuals(robot), postures.frames(robot), strict=True):
-            held = link is robot.links[0] and not scenario.free_base and robot.moving  # a rail can dwarf the robot
-            points = [link.com, *(point for shape in (() if held else shapes) for point in _corners(shape))]
-            clouds += [frame.point(point) for point in points]
-        cloud = np.stack(clouds, axis=1)
-        own = cloud - self._centre(postures)[:, None]
-        size = float(np.linalg.norm(own, axis=2).max()) or 0.1
-        seen = (own + self._centre(postures[0]) if scenario.free_base else cloud).reshape(-1, 3)
-        spread, self.focus = np.ptp(seen, axis=0), (seen.min(axis=0) + seen.max(axis=0)) / 2
-        self.radius = min(float(np.linalg.norm(seen - self.focus, axis=1).max()), 2 * size) or 0.1
-        self._rise = self.focus - self._centre(postures[0]) if scenario.free_base else np.zeros(3)
-        self._slack, self._depth = self.radius * (0.3 if scenario.free_base else 1.0), size
-        self.yaw = 62.0 if spread[1] > 1.5 * spread[0] else 28.0
-        self.pitch = -42.0 if spread[2] < 0.2 * spread.max() else -20.0
-        self.floor = 0.0 if self.ground else float(seen[:, 2].min()) - 0.15 * self.radius
-        self.square = min(
-            (m * 10.0**k for k in range(-5, 4) for m in (1, 2, 5)), key=lambda s: abs(np.log(2.5 * s / self.radius))
-        )
-        """The side of the floor's squares."""
+    focus: Array
+    """The world point that the camera looks at."""
+    radius: float
+    """The radius of the region around `focus` that must be in view, in m."""
+    yaw: float
+    """The camera's yaw, in degrees."""
+    pitch: float
+    """The camera's pitch, in degrees."""
+    has_ground: bool
+    """Whether the floor is a real ground, and not only a backdrop."""
+    floor_height: float
+    """The world z of the floor, in m."""
+    square_side: float
+    """The side of the floor's squares, in m."""
 
-    def _centre(self, posture: RobotState) -> Array:
-        return posture.centre_of_mass(self._robot) if self._robot.mass else posture.root.xyz
+    def __init__(self, scenario: Scenario, states: RobotState) -> None:
+        self._robot = scenario.engine_robot
+        self.has_ground = scenario.settings.world.ground
+        world_points = _outline_points(scenario, states)
+        centred_points = world_points - self._centre(states)[:, None]
+        self._robot_radius = float(np.linalg.norm(centred_points, axis=2).max()) or 0.1
 
-    def follow(self, posture: RobotState) -> None:
-        """The robot can move a little before it pulls the camera along, so that its wobble does not shake the view."""
-        centre = self._centre(posture)
-        way = centre + self._rise - self.focus
-        self.focus = self.focus + way * max(0.0, 1 - self._slack / (float(np.linalg.norm(way)) or 1.0))
-        if not self.ground and centre[2] < self.floor + 0.1 * self.radius:
-            self.floor = centre[2] - 3 * self._depth
+        # The camera travels with a free base, so only that robot's changes of shape and attitude have to fit.
+        start_centre = self._centre(states[0])
+        points = (centred_points + start_centre if scenario.free_base else world_points).reshape(-1, 3)
+        self.focus = (points.min(axis=0) + points.max(axis=0)) / 2
+        self.radius = min(float(np.linalg.norm(points - self.focus, axis=1).max()), 2 * self._robot_radius) or 0.1
+        self._focus_offset = self.focus - start_centre if scenario.free_base else np.zeros(3)
+        self._dead_zone = self.radius * (0.3 if scenario.free_base else 1.0)
+
+        # Look at the robot's long side, and from higher up if it is flat.
+        extent_x, extent_y, extent_z = np.ptp(points, axis=0)
+        self.yaw = 62.0 if extent_y > 1.5 * extent_x else 28.0
+        self.pitch = -42.0 if extent_z < 0.2 * max(extent_x, extent_y, extent_z) else -20.0
+        self.floor_height = 0.0 if self.has_ground else float(points[:, 2].min()) - 0.15 * self.radius
+        self.square_side = min(_SQUARE_SIDES, key=lambda side: abs(np.log(2.5 * side / self.radius)))
+
+    def _centre(self, state: RobotState) -> Array:
+        return state.centre_of_mass(self._robot) if self._robot.mass else state.root.xyz
+
+    def follow(self, state: RobotState) -> None:
+        """Move the focus after the robot, and lower a backdrop floor if the robot would fall through it.
+
+        The robot moves within a dead zone before it pulls the camera along, so its wobble does not shake the view.
+        """
+        centre = self._centre(state)
+        displacement = centre + self._focus_offset - self.focus
+        distance = float(np.linalg.norm(displacement)) or 1.0
+        self.focus = self.focus + displacement * max(0.0, 1 - self._dead_zone / distance)
+        if not self.has_ground and centre[2] < self.floor_height + 0.1 * self.radius:
+            self.floor_height = centre[2] - 3 * self._robot_radius
 
     @property
-    def legend(self) -> str:
-        return f"squares of {self.square:g} m" if self.square >= 1 else f"squares of {100 * self.square:g} cm"
+    def scale_caption(self) -> str:
+        """The size of the floor's squares, as text."""
+        if self.square_side >= 1:
+            return f"squares of {self.square_side:g} m"
+        return f"squares of {100 * self.square_side:g} cm"
 
 
-def _corners(shape: Shape) -> Array:
+def _outline_points(scenario: Scenario, states: RobotState) -> Array:
+    """Return the links' centres of mass and the corners of their visuals in the world, as (states, points, 3)."""
+    robot = scenario.engine_robot
+    world_points = []
+    for link, shapes, frame in zip(robot.links, visuals(robot), states.frames(robot), strict=True):
+        link_points = [link.com]
+        is_fixed_mount = link is robot.links[0] and not scenario.free_base and robot.moving
+        if not is_fixed_mount:  # a mount, such as a rail, can dwarf the robot
+            link_points += [corner for shape in shapes for corner in _bounding_corners(shape)]
+        world_points += [frame.point(point) for point in link_points]
+    return np.stack(world_points, axis=1)
+
+
+def _bounding_corners(shape: Shape) -> Array:
+    """Return the corners of a shape's bounding box in its link's frame. A mesh gives only its origin."""
     if shape.kind == "mesh":
         return shape.xyz[None]
-    across = 2 * shape.size[0]
-    edges = {"box": shape.size, "cylinder": (across, across, shape.size[-1])}.get(shape.kind, (across,) * 3)
-    return shape.xyz + rotate(shape.rotation, _CORNERS * edges)
+    diameter = 2 * shape.size[0]
+    if shape.kind == "box":
+        edges = shape.size
+    elif shape.kind == "cylinder":
+        edges = (diameter, diameter, shape.size[-1])
+    else:
+        edges = (diameter, diameter, diameter)
+    return shape.xyz + rotate(shape.rotation, _UNIT_CUBE_CORNERS * edges)

@@ -1,17 +1,29 @@
-"""The theory's run that the window draws beside the engine's."""
+"""The ghost: the theory's run, which the window draws as a translucent robot over the engine's."""
 
 from linkwright.core.errors import LinkwrightError
 from linkwright.scenario import Scenario, load
 from linkwright.theory.prediction import predict
 from linkwright.trajectory import Trajectory
 
+# The window waits for the ghost, so these limits keep it quick to compute.
+_MAX_DURATION = 120.0  # s
+_MAX_CONTROL_PERIODS = 10_000
+_MAX_SAMPLES = 20_000
 
-def ghost_of(scenario: Scenario) -> tuple[Trajectory | None, str]:
-    """As much of the theory's run as holds and is quick to get, and why it ends early if it does."""
+
+def predict_ghost(scenario: Scenario) -> tuple[Trajectory | None, str]:
+    """Return the theory's run for as long as the theory holds, if at all, and a note that says why if it fails."""
+    duration = min(scenario.duration, _MAX_DURATION)
     feedback = scenario.drive.feedback
-    duration = min(scenario.duration, 120.0, 10_000 * feedback.period if feedback else 120.0)
+    if feedback:
+        duration = min(duration, _MAX_CONTROL_PERIODS * feedback.period)
+    overrides = {
+        "duration": duration,
+        "engine.time_step": max(scenario.settings.engine.time_step, duration / _MAX_SAMPLES),
+        "engine.record_every": 1,
+    }
     try:
-        keys = {"duration": duration, "engine.time_step": max(scenario.settings.engine.time_step, duration / 20_000)}
-        return predict(load(scenario, keys | {"engine.record_every": 1})), ""
+        return predict(load(scenario, overrides)), ""
     except LinkwrightError as error:
-        return getattr(error, "partial", None), f"the ghost ends: {str(error).removeprefix(f'{scenario.name}: ')}"
+        reason = str(error).removeprefix(f"{scenario.name}: ")
+        return getattr(error, "partial", None), f"the ghost ends: {reason}"

@@ -1,4 +1,4 @@
-"""Lines that show what a robot's shape does not: its trail, forces, slip, centre of mass and support."""
+"""Lines drawn over the robot: its trail, forces, slip, centre of mass, support polygon and targets."""
 
 from collections import deque
 from collections.abc import Collection, Hashable, Iterator, Mapping
@@ -17,7 +17,7 @@ from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
 from linkwright.viewer.picture import Line
 
-_TRAIL = 250
+_MAX_TRAIL_POINTS = 250
 _COLOURS = {
     "trail": (0.49, 0.36, 0.65),
     "forces": (0.85, 0.1, 0.1),
@@ -26,87 +26,136 @@ _COLOURS = {
     "polygon": (0.0, 0.55, 0.55),
     "target": (0.0, 0.6, 0.2),
 }
+_HORIZONTAL = (1, 1, 0)
+_VERTICAL = (0, 0, 1)
+
 Segments = Iterator[tuple[ArrayLike, ArrayLike]]
+"""The start and end of each line, as world points."""
 
 
 class Overlays:
+    """Makes the overlay lines of successive frames, sized for a view of `radius` metres."""
+
     def __init__(self, scenario: Scenario, radius: float) -> None:
-        self.scenario, self._robot, self._radius = scenario, scenario.engine_robot, radius
-        self._trail: deque[tuple[int, Array]] = deque(maxlen=_TRAIL)
-        self._largest: dict[str, float] = {}
+        self.scenario = scenario
+        self._robot = scenario.engine_robot
+        self._radius = radius
+        self._trail: deque[Array] = deque(maxlen=_MAX_TRAIL_POINTS)
+        self._trail_points_added = 0
+        """Since the trail was cleared, including those that have dropped off its end."""
+        self._largest_forces: dict[str, float] = {}
+        """For each group of arrows, the largest force so far, in N."""
 
-    def forget(self) -> None:
+    def clear_trail(self) -> None:
         self._trail.clear()
+        self._trail_points_added = 0
 
-    def lines(self, shown: Collection[str], posture: RobotState, channels: Mapping[str, Array]) -> dict[Hashable, Line]:
-        """`channels` holds one sample of each. A line keeps its key while it stays in place."""
-        frames = posture.frames(self._robot)
-        centre = posture.centre_of_mass(self._robot) if self._robot.mass else posture.root.xyz
-        if not self._trail or np.linalg.norm(centre - self._trail[-1][1]) > self._radius / 20:
-            self._trail.append((self._trail[-1][0] + 1 if self._trail else 0, centre))
-        points = [*(point for _, point in self._trail), centre]
-        groups = {
-            "trail": pairwise(points),
+    def lines(self, shown: Collection[str], state: RobotState, channels: Mapping[str, Array]) -> dict[Hashable, Line]:
+        """Extend the trail to a new state, and return the lines to draw.
+
+        Args:
+            shown: The names of the overlays to draw. The controller's targets are always drawn.
+            state: The robot's state at this moment.
+            channels: The sample of each recorded channel at this moment.
+
+        Returns:
+            The lines, by overlay and number. A segment of the trail keeps its number for as long as it is drawn.
+        """
+        frames = state.frames(self._robot)
+        centre = state.centre_of_mass(self._robot) if self._robot.mass else state.root.xyz
+        if not self._trail or np.linalg.norm(centre - self._trail[-1]) > self._radius / 20:
+            self._trail.append(centre)
+            self._trail_points_added += 1
+
+        overlays: dict[str, Segments] = {  # lazy, so a hidden overlay costs nothing
+            "trail": pairwise([*self._trail, centre]),
             "forces": self._forces(frames, channels),
             "slip": self._slip(frames, channels),
-            "mass": iter([*self._cross(centre), (centre, centre * (1, 1, not self.scenario.settings.world.ground))]),
-            "polygon": self._polygon(frames),
-            "target": (segment for point in self._targets() for segment in self._cross(point)),
+            "mass": self._centre_of_mass_marker(centre),
+            "polygon": self._support_polygon(frames),
+            "target": self._target_markers(),
         }
-        return {
-            (name, number): Line(tuple(np.ravel(start).tolist()), tuple(np.ravel(end).tolist()), _COLOURS[name])
-            for name, segments in groups.items()
-            if name in shown or name == "target"
-            for number, (start, end) in enumerate(segments, self._trail[0][0] if name == "trail" else 0)
-        }
+        lines: dict[Hashable, Line] = {}
+        for name, segments in overlays.items():
+            if name not in shown and name != "target":
+                continue
+            first_number = self._trail_points_added - len(self._trail) if name == "trail" else 0
+            for number, (start, end) in enumerate(segments, first_number):
+                lines[name, number] = Line(_as_tuple(start), _as_tuple(end), _COLOURS[name])
+        return lines
 
-    def _cross(self, point: ArrayLike) -> Segments:
-        return ((np.subtract(point, arm), np.add(point, arm)) for arm in np.eye(3) * self._radius / 12)
+    def _cross_marker(self, point: ArrayLike) -> Segments:
+        for arm in np.eye(3) * self._radius / 12:
+            yield np.subtract(point, arm), np.add(point, arm)
 
-    def _targets(self) -> list[Array]:
-        table = self.scenario.settings.controller or {}
-        points = [*table.get("waypoints", ()), *table.get("reach", {}).get("targets", ())]
-        return [np.r_[point, self._radius / 12][:3] for point in points]
+    def _centre_of_mass_marker(self, centre: Array) -> Segments:
+        """Yield a cross, and a plumb line to the ground, which has no length if there is no ground."""
+        yield from self._cross_marker(centre)
+        yield centre, (centre * _HORIZONTAL if self.scenario.settings.world.ground else centre)
 
-    def _arrows(self, name: str, places: list[Array], vectors: Array, least: float) -> Segments:
-        """The longest so far, or else one of `least`, is most of the robot's radius."""
-        largest = self._largest[name] = max(self._largest.get(name, least), np.linalg.norm(vectors, axis=1).max())
-        return ((at, at + 0.8 * self._radius / largest * vector) for at, vector in zip(places, vectors, strict=True))
+    def _target_markers(self) -> Segments:
+        """Yield a cross at each waypoint or reach target. A waypoint has no z, so its cross stands on the ground."""
+        controller = self.scenario.settings.controller or {}
+        for point in [*controller.get("waypoints", ()), *controller.get("reach", {}).get("targets", ())]:
+            yield from self._cross_marker(np.r_[point, self._radius / 12][:3])
 
-    def _contacts(self, kind: type[Support], frames: list[Frame]) -> list[Array]:
-        return [frames[self._robot.link_index(tag.link)].point(tag.xyz) * (1, 1, 0) for tag in self._robot.tagged(kind)]
+    def _force_arrows(self, group: str, origins: list[Array], forces: Array, min_full_scale: float) -> Segments:
+        """Yield arrows, scaled so that the group's largest force so far spans most of the view's radius.
+
+        While all its forces have been below `min_full_scale`, in N, that is taken as the largest.
+        """
+        largest = max(self._largest_forces.get(group, min_full_scale), np.linalg.norm(forces, axis=1).max())
+        self._largest_forces[group] = largest
+        for origin, force in zip(origins, forces, strict=True):
+            yield origin, origin + 0.8 * self._radius / largest * force
+
+    def _link_frame(self, frames: list[Frame], link: str) -> Frame:
+        return frames[self._robot.link_index(link)]
+
+    def _contact_points(self, kind: type[Support], frames: list[Frame]) -> list[Array]:
+        """Return the point of the ground under each support of one kind."""
+        return [self._link_frame(frames, tag.link).point(tag.xyz) * _HORIZONTAL for tag in self._robot.tagged(kind)]
 
     def _forces(self, frames: list[Frame], channels: Mapping[str, Array]) -> Segments:
-        for kind in (Wheel, Foot, Caster):
-            if (forces := channels.get(f"{kind.__name__.lower()}_force")) is not None:
-                places = self._contacts(kind, frames)  # the weight would dwarf the friction, so each has its scale
-                yield from self._arrows("load", places, forces * (0, 0, 1), 1e-9)
-                yield from self._arrows("friction", places, forces * (1, 1, 0), 1e-3 * self._robot.mass)
+        """Yield the normal, friction and drag forces. Each has its own scale, or the weight would dwarf the rest."""
+        for kind, channel in ((Wheel, "wheel_force"), (Foot, "foot_force"), (Caster, "caster_force")):
+            if channel in channels:
+                origins = self._contact_points(kind, frames)
+                forces = channels[channel]
+                yield from self._force_arrows("load", origins, forces * _VERTICAL, 1e-9)
+                yield from self._force_arrows("friction", origins, forces * _HORIZONTAL, 1e-3 * self._robot.mass)
         if "drag_force" in channels:
             tags = self._robot.tagged(Drag)
-            places = [frames[self._robot.link_index(tag.link)].point(np.add(tag.start, tag.end) / 2) for tag in tags]
-            yield from self._arrows("drag", places, channels["drag_force"], 1e-9)
+            midpoints = [self._link_frame(frames, tag.link).point(np.add(tag.start, tag.end) / 2) for tag in tags]
+            yield from self._force_arrows("drag", midpoints, channels["drag_force"], 1e-9)
 
     def _slip(self, frames: list[Frame], channels: Mapping[str, Array]) -> Segments:
-        """How far each contact would slide in half a second."""
-        for kind in (Wheel, Foot):
-            if (speeds := channels.get(f"{kind.__name__.lower()}_slip")) is not None:
-                for tag, place, speed in zip(
-                    self._robot.tagged(kind), self._contacts(kind, frames), speeds, strict=True
-                ):
-                    frame = frames[self._robot.link_index(tag.link)]
-                    axle = rotate(frame.rotation, axis_angle((0, 0, 1), tag.heading)[:, 1])
-                    way = axle if kind is Wheel else frame.velocity_at(place)
-                    yield place, place + 0.5 * speed * way / (np.linalg.norm(way) or 1.0)
+        """Yield how far each contact would slide in half a second: a wheel along its axle, a foot as it moves."""
+        for kind, channel in ((Wheel, "wheel_slip"), (Foot, "foot_slip")):
+            if channel not in channels:
+                continue
+            points = self._contact_points(kind, frames)
+            for tag, point, speed in zip(self._robot.tagged(kind), points, channels[channel], strict=True):
+                frame = self._link_frame(frames, tag.link)
+                if kind is Wheel:
+                    direction = rotate(frame.rotation, axis_angle((0, 0, 1), tag.heading)[:, 1])
+                else:
+                    direction = frame.velocity_at(point)
+                yield point, point + 0.5 * speed * direction / (np.linalg.norm(direction) or 1.0)
 
-    def _polygon(self, frames: list[Frame]) -> Segments:
+    def _support_polygon(self, frames: list[Frame]) -> Segments:
+        """Yield the edges of the convex hull of the supports that touch the ground, drawn just above it."""
         corners = [
-            frames[self._robot.link_index(support.link)].point(centre)[:2]
+            self._link_frame(frames, support.link).point(centre)[:2]
             for support in self.scenario.supports
             for centre, gap in zip(sphere_centres(support), support_gaps(self._robot, frames, support), strict=True)
             if gap < 2e-3 * self._radius
         ]
         if len(corners) > 2:
             corners = [corners[index] for index in ConvexHull(corners, qhull_options="QJ").vertices]
-        ring = [np.r_[corner, 5e-3 * self._radius] for corner in corners]
-        yield from zip(ring, ring[1:] + ring[:1], strict=True)
+        vertices = [np.r_[corner, 5e-3 * self._radius] for corner in corners]
+        yield from zip(vertices, vertices[1:] + vertices[:1], strict=True)
+
+
+def _as_tuple(point: ArrayLike) -> tuple[float, ...]:
+    return tuple(np.ravel(point).tolist())

@@ -1,4 +1,4 @@
-"""What passes between the viewer and a display: pictures one way, and the user's inputs the other."""
+"""The messages between the viewer and a display: pictures to draw, and the user's inputs in return."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -9,6 +9,8 @@ from linkwright.robots.kinematics import RobotState
 
 
 class Line(NamedTuple):
+    """A line segment between two world points, with an RGB colour whose parts go from 0 to 1."""
+
     start: tuple[float, ...]
     end: tuple[float, ...]
     colour: tuple[float, ...]
@@ -16,23 +18,33 @@ class Line(NamedTuple):
 
 @dataclass(frozen=True)
 class Picture:
-    posture: RobotState
+    """Everything that a display draws in one frame."""
+
+    state: RobotState
     focus: Array | None
-    """None leaves the camera where it is."""
-    floor: float
+    """The world point to look at. None leaves the camera where it is."""
+    floor_height: float
+    """The world z of the floor, in m."""
     ghost: RobotState | None = None
+    """The state in the theory. None hides the ghost."""
     lines: dict[Hashable, Line] = field(default_factory=dict)
+    """The overlays. A line keeps its key from frame to frame, so a display need only redraw those that moved."""
     text: tuple[str, ...] = ()
+    """Rows of text for the top left corner."""
 
 
 class Slider(NamedTuple):
+    """A slider's range and initial value."""
+
     low: float
     high: float
     value: float
 
 
-class Inputs(NamedTuple):
+class UserInputs(NamedTuple):
+    """What the user did since the last picture."""
+
     keys: list[str]
-    """Pressed since the last picture. A button counts as its key."""
+    """The keys that were pressed. A button counts as its key."""
     sliders: dict[str, float]
-    """Those that were moved."""
+    """The new value of each slider that was moved."""

@@ -1,4 +1,4 @@
-"""The numbers in a controller's table that a live session can change."""
+"""Tuning a controller in a live session: which of its numbers get sliders, and what the arrow keys change."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -9,11 +9,22 @@ import numpy as np
 from linkwright.scenario import Scenario, load
 from linkwright.viewer.picture import Slider
 
-_MOST = 16
-_SIGNED = {"amplitude", "offset", "cos", "sin", "target", "points", "stages"}
-_ANGLES = {"phase", "lag"}
-_FIXED = {"times", "pieces", "degree", "blend", "contacts", "walk", "reach", "boundaries", "waypoints", "function"}
-_ARROWS = {
+_MAX_SLIDERS = 16
+_SIGNED_KEYS = {"amplitude", "offset", "cos", "sin", "target", "points", "stages"}
+_ANGLE_KEYS = {"phase", "lag"}
+_KEYS_WITHOUT_SLIDERS = {
+    "times",
+    "pieces",
+    "degree",
+    "blend",
+    "contacts",
+    "walk",
+    "reach",
+    "boundaries",
+    "waypoints",
+    "function",
+}
+_ARROW_DIRECTIONS = {  # forward, left, up
     "up": (1, 0, 0),
     "down": (-1, 0, 0),
     "left": (0, 1, 0),
@@ -23,65 +34,101 @@ _ARROWS = {
 }
 
 
-def _values(scenario: Scenario) -> dict[str, Any]:
-    """With their defaults."""
-    drive, values = scenario.drive, {}
-    for table in filter(None, (drive.servo, drive.source)):
-        for key, value in table.model_dump().items():
-            values[key] = [0.0] * len(drive.joints) if value is None and key in ("phase", "offset") else value
+def _controller_values(scenario: Scenario) -> dict[str, Any]:
+    """Return the keys of the controller's table, with defaults filled in."""
+    drive = scenario.drive
+    values = {}
+    for config in filter(None, (drive.servo, drive.source)):
+        for key, value in config.model_dump().items():
+            if value is None and key in ("phase", "offset"):
+                value = [0.0] * len(drive.joints)
+            values[key] = value
     return values
 
 
-def _numbers(key: str, value: Any) -> Iterator[tuple[str, float]]:
-    if isinstance(value, Mapping | list | tuple):
-        for part, entry in value.items() if isinstance(value, Mapping) else enumerate(value):
-            yield from _numbers(f"{key}.{part}", entry)
+def _numbers_in(key: str, value: Any) -> Iterator[tuple[str, float]]:
+    """Yield every number in a nested value, with its dotted key."""
+    if isinstance(value, Mapping):
+        for name, entry in value.items():
+            yield from _numbers_in(f"{key}.{name}", entry)
+    elif isinstance(value, list | tuple):
+        for index, entry in enumerate(value):
+            yield from _numbers_in(f"{key}.{index}", entry)
     elif type(value) in (int, float):
         yield key, value
 
 
-def _unit(scenario: Scenario) -> float:
-    """A radian or, for a gait of torques, its amplitude."""
-    if scenario.drive.tracks or scenario.drive.feedback or (amplitude := _values(scenario).get("amplitude")) is None:
+def _command_scale(scenario: Scenario) -> float:
+    """Return the typical size of the controller's command: one radian or, for a gait of torques, its amplitude."""
+    if scenario.drive.tracks or scenario.drive.feedback:
+        return 1.0
+    amplitude = _controller_values(scenario).get("amplitude")
+    if amplitude is None:
         return 1.0
     return float(np.abs(amplitude).max() or 1.0)
 
 
 def sliders(scenario: Scenario) -> dict[str, Slider]:
-    """By dotted key within the controller's table. If there are too many, the keys with the most entries go."""
-    groups = {key: dict(_numbers(key, value)) for key, value in _values(scenario).items() if key not in _FIXED}
-    if "gaze" in groups:
-        groups["gaze"] = {name: value for name, value in groups["gaze"].items() if ".target." in name}
-    found: dict[str, Slider] = {}
-    for key, numbers in sorted(groups.items(), key=lambda group: len(group[1])):
-        for name, value in numbers.items() if len(found) + len(numbers) <= _MOST else ():
-            if key in _SIGNED | _ANGLES or ".target." in name:
-                reach = 2 * max(*map(abs, numbers.values()), math.pi / 2 if key in _ANGLES else _unit(scenario) / 4)
-                found[name] = Slider(-reach, reach, value)
+    """Return the controller's sliders, by dotted key within its table.
+
+    A key gets a slider for all of its numbers or for none. If there are too many, the keys with the most are left out.
+    """
+    numbers_by_key = {
+        key: dict(_numbers_in(key, value))
+        for key, value in _controller_values(scenario).items()
+        if key not in _KEYS_WITHOUT_SLIDERS
+    }
+    if "gaze" in numbers_by_key:
+        numbers_by_key["gaze"] = {name: value for name, value in numbers_by_key["gaze"].items() if ".target." in name}
+
+    result: dict[str, Slider] = {}
+    for key in sorted(numbers_by_key, key=lambda key: len(numbers_by_key[key])):
+        numbers = numbers_by_key[key]
+        if len(result) + len(numbers) > _MAX_SLIDERS:
+            continue
+        for name, value in numbers.items():
+            if key in _SIGNED_KEYS or key in _ANGLE_KEYS or ".target." in name:
+                min_size = math.pi / 2 if key in _ANGLE_KEYS else _command_scale(scenario) / 4
+                high = 2 * max(*map(abs, numbers.values()), min_size)
+                low = -high
+            elif value != 0:  # a gain or a rate, which keeps its sign
+                low, high = sorted((value / 20, 3 * value))
+            elif key == "parameters":
+                low, high = -1.0, 1.0
             else:
-                ends = sorted((value / 20, 3 * value)) if value else (-1.0 if key == "parameters" else 0.0, 1.0)
-                found[name] = Slider(ends[0], ends[1], value)
-    return found
+                low, high = 0.0, 1.0
+            result[name] = Slider(low, high, value)
+    return result
 
 
 def changed(scenario: Scenario, values: Mapping[str, Any]) -> Scenario:
-    """The scenario with those keys set. A count stays whole."""
-    known = _values(scenario)
-    counts = [key for key, value in known.items() if isinstance(value, int)]
-    overrides = {f"controller.{key}": known[key] for key in (name.split(".")[0] for name in values)}
+    """Return the scenario with those dotted keys of its controller set. An integer key's value is rounded."""
+    current = _controller_values(scenario)
+    integer_keys = [key for key, value in current.items() if isinstance(value, int)]
+    # To set one entry of a list that the file leaves at its default, the whole list must be set first.
+    top_level_keys = [name.split(".")[0] for name in values]
+    overrides = {f"controller.{key}": current[key] for key in top_level_keys}
     for name, value in values.items():
-        overrides[f"controller.{name}"] = round(value) if name in counts else value
+        overrides[f"controller.{name}"] = round(value) if name in integer_keys else value
     return load(scenario, overrides)
 
 
 def steered(scenario: Scenario, key: str, radius: float) -> dict[str, Any]:
-    """What an arrow key changes: the last target of a reach, or else a gait's offset and frequency."""
-    if key not in _ARROWS:
+    """Return the controller's new values after a key press, which are none unless it is an arrow or page key.
+
+    The key moves the last target of a reach by a twentieth of `radius`, in m. Without a reach, left and right change
+    the gait's offset, and up and down its frequency.
+    """
+    if key not in _ARROW_DIRECTIONS:
         return {}
-    known, way = _values(scenario), np.array(_ARROWS[key])
-    if known.get("reach"):
-        targets = known["reach"]["targets"]
-        return {"reach.targets": [*targets[:-1], (targets[-1] + 0.05 * radius * way).round(6)]}
-    if way[1] and "offset" in known:
-        return {"offset": (np.array(known["offset"]) - 0.05 * _unit(scenario) * way[1]).round(9)}
-    return {"omega": known["omega"] * 1.15 ** float(way[0])} if way[0] and "omega" in known else {}
+    current = _controller_values(scenario)
+    direction = np.array(_ARROW_DIRECTIONS[key])
+    if current.get("reach"):
+        *earlier_targets, last_target = current["reach"]["targets"]
+        return {"reach.targets": [*earlier_targets, (last_target + 0.05 * radius * direction).round(6)]}
+    forward, left, _ = direction
+    if left and "offset" in current:
+        return {"offset": (np.array(current["offset"]) - 0.05 * _command_scale(scenario) * left).round(9)}
+    if forward and "omega" in current:
+        return {"omega": current["omega"] * 1.15 ** float(forward)}
+    return {}

@@ -1,4 +1,4 @@
-"""A session at the window: real time, keys and sliders."""
+"""The interactive viewer: it plays a run in real time in a window, and responds to keys and sliders."""
 
 import signal
 import textwrap
@@ -16,14 +16,16 @@ from linkwright.trajectory import Trajectory
 from linkwright.viewer.displays.pybullet.window import Window
 from linkwright.viewer.framing import Framing
 from linkwright.viewer.overlays import Overlays
-from linkwright.viewer.picture import Inputs, Picture, Slider
+from linkwright.viewer.picture import Picture, Slider, UserInputs
 from linkwright.viewer.sliders import steered
 from linkwright.viewer.sources import Live, Replay
 
-_FRAME, _LONGEST_FRAME = 1 / 60, 0.25  # s
-_SWITCHES = {"c": "camera", "g": "ghost", "t": "trail", "f": "forces", "l": "slip", "m": "mass", "p": "polygon"}
-_BUTTONS = {"pause (space)": " ", "step (n)": "n", "reset (r)": "r", "save (s)": "s"}
-_SPEED = "playback speed"
+_FRAME_TIME = 1 / 60  # s
+_MAX_FRAME_TIME = 0.25  # s; after a slower frame, playback falls behind real time and does not catch up
+_TOGGLE_KEYS = {"c": "camera", "g": "ghost", "t": "trail", "f": "forces", "l": "slip", "m": "mass", "p": "polygon"}
+_BUTTON_KEYS = {"pause (space)": " ", "step (n)": "n", "reset (r)": "r", "save (s)": "s"}
+_ESCAPE_KEY = "\x1b"
+_SPEED_SLIDER = "playback speed"
 _HELP = (
     "space pause   n step   r reset   - + speed   arrows steer   s save   q quit",
     "c camera   g ghost   t trail   f forces   l slip   m mass   p polygon",
@@ -31,106 +33,181 @@ _HELP = (
 
 
 class Viewer:
-    """`ghost` gives a scenario's run in the theory, if any, and a note. `save` stores the session and says where."""
+    """One session in the window.
+
+    Args:
+        source: The live simulation or the recording to play.
+        predict_ghost: Returns a scenario's run in the theory, or None, and a note to show.
+        save: Saves the session, and returns a note that says where.
+        speed: The initial playback speed, in simulated seconds per second.
+    """
 
     def __init__(
         self,
         source: Live | Replay,
-        ghost: Callable[[Scenario], tuple[Trajectory | None, str]],
+        predict_ghost: Callable[[Scenario], tuple[Trajectory | None, str]],
         save: Callable[[], str],
         speed: float,
     ) -> None:
-        self._source, self._predict, self._save, self._speed = source, ghost, save, speed
-        (self._ghost, self._note), self._shown = ghost(source.scenario), {"camera", "ghost", "trail"}
-        self._paused = self._leaving = self._behind = False
-        self._clock = 0.0
-        if known := source.run if isinstance(source, Replay) else self._ghost:
-            postures = known.posture[:: 1 + len(known.time) // 100]
-        else:
-            start = source.scenario.start
-            root = Frame(*(part[None] for part in vars(start.root).values()))
-            postures = RobotState(root, start.positions[None], start.speeds[None])
-        self._framing = Framing(source.scenario, postures)
+        self._source = source
+        self._predict_ghost = predict_ghost
+        self._save = save
+        self._speed = speed
+        self._ghost, self._note = predict_ghost(source.scenario)
+        self._enabled = {"camera", "ghost", "trail"}
+        """The toggles that are on."""
+        self._paused = False
+        self._quit_requested = False
+        self._behind_real_time = False
+        self._playback_time = 0.0
+        """The simulated time that the source is asked to reach, in s."""
+        self._framing = Framing(source.scenario, self._states_to_frame())
         self._overlays = Overlays(source.scenario, self._framing.radius)
 
-    def show(self, once: bool) -> None:
-        """Until the window is closed, Ctrl-C is pressed or, if `once`, the run ends."""
-        source, sliders = self._source, {_SPEED: Slider(0.0, max(4.0, self._speed), self._speed)}
-        with closing(Window(source.scenario.engine_robot, self._framing, sliders | source.sliders, _BUTTONS)) as window:
-            # An interrupt in the middle of a step would leave the recording torn.
-            handler = signal.signal(signal.SIGINT, lambda *_: setattr(self, "_leaving", True))
-            try:
-                last = time.monotonic()
-                while (inputs := window.show(self._picture())) and not (once and source.ended):
-                    self._obey(inputs)
-                    if self._leaving:
-                        return
-                    time.sleep(max(0.0, last + _FRAME - time.monotonic()))
-                    last, passed = time.monotonic(), time.monotonic() - last
-                    if not (self._paused or source.ended):
-                        self._clock += self._speed * min(passed, _LONGEST_FRAME)
-                        source.play(self._clock)
-                        self._behind = passed > _LONGEST_FRAME
-            finally:
-                signal.signal(signal.SIGINT, handler)
+    def _states_to_frame(self) -> RobotState:
+        """Return up to 100 states of the recording or the ghost or, without either, the start as a single row."""
+        run = self._source.run if isinstance(self._source, Replay) else self._ghost
+        if run:
+            return run.posture[:: 1 + len(run.time) // 100]
+        start = self._source.scenario.start
+        root = start.root
+        root_row = Frame(root.xyz[None], root.rotation[None], root.velocity[None], root.angular_velocity[None])
+        return RobotState(root_row, start.positions[None], start.speeds[None])
 
-    def _obey(self, inputs: Inputs) -> None:
-        source, moved = self._source, dict(inputs.sliders)
-        self._speed = moved.pop(_SPEED, self._speed)
+    def show(self, once: bool) -> None:
+        """Open the window, and play until the user leaves or, if `once`, until the run ends."""
+        source = self._source
+        sliders = {_SPEED_SLIDER: Slider(0.0, max(4.0, self._speed), self._speed)} | source.sliders
+        with closing(Window(source.scenario.engine_robot, self._framing, sliders, _BUTTON_KEYS)) as window:
+            # Ctrl-C only sets a flag, because an exception in the middle of a step would corrupt the recording.
+            previous_handler = signal.signal(signal.SIGINT, lambda *_: self._request_quit())
+            try:
+                self._play(window, once)
+            finally:
+                signal.signal(signal.SIGINT, previous_handler)
+
+    def _request_quit(self) -> None:
+        self._quit_requested = True
+
+    def _play(self, window: Window, once: bool) -> None:
+        """Draw a frame, handle the inputs and advance the source, until the session ends."""
+        source = self._source
+        frame_start = time.monotonic()
+        while True:
+            inputs = window.show(self._picture())
+            if inputs is None or (once and source.ended):
+                return
+            self._handle_inputs(inputs)
+            if self._quit_requested:
+                return
+            time.sleep(max(0.0, frame_start + _FRAME_TIME - time.monotonic()))
+            now = time.monotonic()
+            elapsed = now - frame_start
+            frame_start = now
+            if not (self._paused or source.ended):
+                self._playback_time += self._speed * min(elapsed, _MAX_FRAME_TIME)
+                source.play(self._playback_time)
+                self._behind_real_time = elapsed > _MAX_FRAME_TIME
+
+    def _handle_inputs(self, inputs: UserInputs) -> None:
+        """Apply moved sliders and pressed keys. An `InputError`, as for a refused value, is shown as the note."""
+        source = self._source
+        moved = dict(inputs.sliders)
+        self._speed = moved.pop(_SPEED_SLIDER, self._speed)
         if moved and isinstance(source, Replay):
-            self._clock, self._paused = moved["time"], True
-            source.play(self._clock)
-            self._overlays.forget()
+            self._playback_time = moved["time"]
+            self._paused = True
+            source.play(self._playback_time)
+            self._overlays.clear_trail()
         try:
             if moved and isinstance(source, Live):
                 self._tune(source, moved)
             for key in inputs.keys:
-                self._press(key)
+                self._handle_key(key)
         except InputError as error:
             self._note = str(error)
 
     def _tune(self, source: Live, values: dict[str, float]) -> None:
         source.tune(values)
         self._overlays.scenario = source.scenario
+        # Of a list of reach targets, the last three numbers are the target that moved.
         self._note = ", ".join(f"{key} = {np.ravel(value)[-3:].round(3).tolist()}" for key, value in values.items())
 
-    def _press(self, key: str) -> None:
+    @property
+    def _is_tuned(self) -> bool:
+        return isinstance(self._source, Live) and self._source.tuned
+
+    def _handle_key(self, key: str) -> None:
         source = self._source
-        if key in _SWITCHES:
-            self._shown ^= {_SWITCHES[key]}
-        elif key == "r" or (key == " " and source.ended and isinstance(source, Replay)):
-            tuned = isinstance(source, Live) and source.tuned
-            source.reset()
-            self._ghost, self._note = self._predict(source.scenario) if tuned else (self._ghost, "")
-            self._clock, self._paused = 0.0, self._paused and key == "r"
-            self._overlays.forget()
+        if key in _TOGGLE_KEYS:
+            self._enabled ^= {_TOGGLE_KEYS[key]}
+        elif key == "r":
+            self._restart()
+        elif key == " " and source.ended and isinstance(source, Replay):
+            self._restart()
+            self._paused = False
         elif key == " ":
             self._paused = not self._paused
         elif key == "n":
             source.play(np.nextafter(source.time, np.inf))
-            self._clock, self._paused = source.time, True
+            self._playback_time = source.time
+            self._paused = True
         elif key in ("-", "+", "="):
-            self._speed = float(np.clip(self._speed * (0.5 if key == "-" else 2), 1 / 64, 16))
+            factor = 0.5 if key == "-" else 2
+            self._speed = float(np.clip(self._speed * factor, 1 / 64, 16))
         elif key == "s":
             self._note = self._save()
-        elif key in ("q", "\x1b"):
-            self._leaving = True
-        elif isinstance(source, Live) and (values := steered(source.scenario, key, self._framing.radius)):
-            self._tune(source, values)
+        elif key in ("q", _ESCAPE_KEY):
+            self._request_quit()
+        elif isinstance(source, Live):
+            values = steered(source.scenario, key, self._framing.radius)
+            if values:
+                self._tune(source, values)
+
+    def _restart(self) -> None:
+        """Go back to time zero, with a new ghost if the controller was tuned."""
+        was_tuned = self._is_tuned
+        self._source.reset()
+        if was_tuned:
+            self._ghost, self._note = self._predict_ghost(self._source.scenario)
+        else:
+            self._note = ""
+        self._playback_time = 0.0
+        self._overlays.clear_trail()
 
     def _picture(self) -> Picture:
-        source, framing, ghost = self._source, self._framing, self._ghost
-        posture, channels = source.sample()
-        framing.follow(posture)
-        valid = "ghost" in self._shown and not (isinstance(source, Live) and source.tuned)
-        twin = None
-        if ghost and valid and source.time <= ghost.time[-1] + 1e-9:
-            twin = ghost.posture[min(int(np.searchsorted(ghost.time, source.time - 1e-9)), len(ghost.time) - 1)]
-        if source.ended or self._paused:
-            state = f"{'ended' if source.ended else 'paused'} at {source.time:.3f} s"
+        state, channels = self._source.sample()
+        self._framing.follow(state)
+        return Picture(
+            state=state,
+            focus=self._framing.focus if "camera" in self._enabled else None,
+            floor_height=self._framing.floor_height,
+            ghost=self._ghost_state(),
+            lines=self._overlays.lines(self._enabled, state, channels),
+            text=self._text(),
+        )
+
+    def _ghost_state(self) -> RobotState | None:
+        """Return the theory's state now, or None if the ghost is hidden, has ended, or predates a tuning."""
+        ghost = self._ghost
+        now = self._source.time
+        if not ghost or "ghost" not in self._enabled or self._is_tuned or now > ghost.time[-1] + 1e-9:
+            return None
+        row = int(np.searchsorted(ghost.time, now - 1e-9))
+        return ghost.posture[min(row, len(ghost.time) - 1)]
+
+    def _text(self) -> tuple[str, ...]:
+        """Return the rows of text: the status, the help and the note."""
+        source = self._source
+        if source.ended:
+            playback = f"ended at {source.time:.3f} s"
+        elif self._paused:
+            playback = f"paused at {source.time:.3f} s"
         else:
-            state = f"{source.time // 1:.0f} s at {self._speed:.3g}x" + " or as fast as it can" * self._behind
+            playback = f"{source.time // 1:.0f} s at {self._speed:.3g}x"
+            if self._behind_real_time:
+                playback += " or as fast as it can"
+        status = f"{source.scenario.name}   {playback}   {self._framing.scale_caption}"
         note = str(source.failure) if isinstance(source, Live) and source.failure else self._note
-        text = f"{source.scenario.name}   {state}   {framing.legend}", *_HELP, *textwrap.wrap(note, 85)[:2], "", ""
-        focus = framing.focus if "camera" in self._shown else None
-        return Picture(posture, focus, framing.floor, twin, self._overlays.lines(self._shown, posture, channels), text)
+        note_rows = textwrap.wrap(note, 85)[:2]
+        return status, *_HELP, *note_rows, "", ""  # the empty rows erase a longer note from before

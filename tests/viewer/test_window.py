@@ -20,9 +20,13 @@ needs_display = pytest.mark.skipif(
 )
 
 
-class Desk:
+class VirtualDisplay:
+    """Runs `linkwright gui` on an Xvfb display, sends it input, and reads its pixels."""
+
     def __init__(self, display, folder):
-        self.display, self.folder, self.process = display, folder, None
+        self.display = display
+        self.folder = folder
+        self.process = None
         self.environment = os.environ | {"DISPLAY": display}
 
     def open(self, *arguments):
@@ -30,17 +34,17 @@ class Desk:
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         self.process = subprocess.Popen(line, env=self.environment, cwd=self.folder, **pipes)
 
-    def do(self, *words):
-        subprocess.run(["xdotool", *map(str, words)], env=self.environment, check=True, timeout=30)
+    def xdotool(self, *arguments):
+        subprocess.run(["xdotool", *map(str, arguments)], env=self.environment, check=True, timeout=30)
 
     def press(self, *keys):
-        self.do("mousemove", 500, 560)
+        self.xdotool("mousemove", 500, 560)
         for key in keys:
-            self.do("key", key)
+            self.xdotool("key", key)
             time.sleep(0.4)
 
-    def count(self, colour):
-        """The pixels of the scene that are clearly of that hue."""
+    def count_pixels(self, colour):
+        """Count the pixels of the scene that are clearly of that hue."""
         scene = ImageGrab.grab(xdisplay=self.display).convert("RGB").crop((255, 130, 945, 630))
         r, g, b = np.moveaxis(np.asarray(scene, dtype=int), -1, 0)
         hues = {
@@ -56,7 +60,7 @@ class Desk:
             assert time.monotonic() < deadline and self.process.poll() is None
             time.sleep(0.2)
 
-    def saved(self):
+    def save_session(self):
         """Press the key that saves, and read the recording and the scenario."""
         stem = self.folder / f"n-link-snake-{1 + len(list(self.folder.glob('*.toml')))}"
         self.press("s")
@@ -70,72 +74,72 @@ class Desk:
 
 
 @pytest.fixture
-def desk(tmp_path):
+def screen(tmp_path):
     server = subprocess.Popen(
         ["Xvfb", "-displayfd", "1", "-screen", "0", "1280x800x24", "-noreset"], stdout=subprocess.PIPE
     )
-    desk = Desk(f":{int(server.stdout.readline())}", tmp_path)
-    yield desk
-    for process in filter(None, (desk.process, server)):
+    screen = VirtualDisplay(f":{int(server.stdout.readline())}", tmp_path)
+    yield screen
+    for process in filter(None, (screen.process, server)):
         process.terminate()
         process.wait()
 
 
 @needs_display
-def test_an_untouched_session_ends_as_run_does(desk):
-    desk.open("two-link-snake", "--speed", 4, "--json")
-    assert json.loads(desk.finish())["final"] == lw.simulate(lw.load("two-link-snake")).final
+def test_an_untouched_session_ends_as_run_does(screen):
+    screen.open("two-link-snake", "--speed", 4, "--json")
+    assert json.loads(screen.finish())["final"] == lw.simulate(lw.load("two-link-snake")).final
 
 
 @needs_display
-def test_keys_and_sliders_act(desk):
-    desk.open("n-link-snake", "--set", "duration=600")
-    desk.wait(lambda: desk.count("blue") > 2000)
-    assert desk.count("red") == 0
-    desk.press("f", "Left")
-    desk.wait(lambda: desk.count("red") > 100)
-    desk.do("mousemove", 1066, 150, "click", 1)  # the middle of the amplitude's slider, which is 0
-    desk.press("space")
-    paused, tuned = desk.saved()
+def test_keys_and_sliders_act(screen):
+    screen.open("n-link-snake", "--set", "duration=600")
+    screen.wait(lambda: screen.count_pixels("blue") > 2000)
+    assert screen.count_pixels("red") == 0
+    screen.press("f", "Left")
+    screen.wait(lambda: screen.count_pixels("red") > 100)
+    screen.xdotool("mousemove", 1066, 150, "click", 1)  # the middle of the amplitude's slider, which is 0
+    screen.press("space")
+    paused, tuned = screen.save_session()
     assert tuned.settings.controller["offset"] == pytest.approx(-0.05)
     assert abs(tuned.settings.controller["amplitude"]) < 0.1
     assert "controller.offset was first changed" in [event.name for event in paused.events]
-    desk.press("n")
-    assert desk.saved()[0].time[-1] == pytest.approx(paused.time[-1] + 0.004)
-    desk.press("r")
-    assert desk.saved()[0].time[-1] == 0
-    desk.press("q")
-    desk.finish()
+    screen.press("n")
+    assert screen.save_session()[0].time[-1] == pytest.approx(paused.time[-1] + 0.004)
+    screen.press("r")
+    assert screen.save_session()[0].time[-1] == 0
+    screen.press("q")
+    screen.finish()
 
 
 @needs_display
-def test_a_replay_seeks_and_shows_the_ghost_of_a_slipping_snake(desk):
-    lw.simulate(lw.load("two-link-snake", {"parameters.friction": 0.001})).save(desk.folder / "slip.npz")
-    desk.open("slip.npz", "--speed", 0.001)
-    desk.wait(lambda: desk.count("blue") + desk.count("green") > 1000)
-    before = desk.count("green")
-    desk.do("mousemove", 1160, 150, "click", 1)  # the end of the time slider
-    desk.wait(lambda: desk.count("green") > before + 300)
-    desk.press("g")
-    desk.wait(lambda: desk.count("green") == 0)
-    desk.press("q")
-    desk.finish()
+def test_a_replay_seeks_and_shows_the_ghost_of_a_slipping_snake(screen):
+    lw.simulate(lw.load("two-link-snake", {"parameters.friction": 0.001})).save(screen.folder / "slip.npz")
+    screen.open("slip.npz", "--speed", 0.001)
+    screen.wait(lambda: screen.count_pixels("blue") + screen.count_pixels("green") > 1000)
+    before = screen.count_pixels("green")
+    screen.xdotool("mousemove", 1160, 150, "click", 1)  # the end of the time slider
+    screen.wait(lambda: screen.count_pixels("green") > before + 300)
+    screen.press("g")
+    screen.wait(lambda: screen.count_pixels("green") == 0)
+    screen.press("q")
+    screen.finish()
 
 
 @needs_display
 @pytest.mark.parametrize("how", ["close", "interrupt"])
-def test_leaving_keeps_the_recording(desk, how):
-    desk.open("n-link-snake", "--set", "duration=600", "--out", "kept.npz")
-    desk.wait(lambda: desk.count("blue") > 2000)
-    first = desk.count("blue")
-    desk.wait(lambda: desk.count("blue") != first)
+def test_leaving_keeps_the_recording(screen, how):
+    screen.open("n-link-snake", "--set", "duration=600", "--out", "kept.npz")
+    screen.wait(lambda: screen.count_pixels("blue") > 2000)
+    first = screen.count_pixels("blue")
+    screen.wait(lambda: screen.count_pixels("blue") != first)
     time.sleep(0.5)
     if how == "close":
-        desk.do("search", "--name", "Bullet", "windowkill")
+        screen.xdotool("search", "--name", "Bullet", "windowkill")
     else:
-        desk.process.send_signal(signal.SIGINT)
-    desk.finish()
-    assert lw.load_run(desk.folder / "kept.npz").time[-1] > 0
+        screen.process.send_signal(signal.SIGINT)
+    screen.finish()
+    assert lw.load_run(screen.folder / "kept.npz").time[-1] > 0
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only X11 can be without a display")

@@ -1,1 +1,1 @@
-"""The programs that turn what is to be drawn into pixels."""
+"""The back ends that turn a `Picture` into pixels."""

@@ -1,4 +1,4 @@
-"""What is drawn at one moment, and the PyBullet world that draws it."""
+"""The PyBullet bodies that both displays draw: the robot, its ghost and the floor."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,47 +10,62 @@ from linkwright.viewer.displays.pybullet.drawn_robot import DrawnRobot
 from linkwright.viewer.framing import Framing
 from linkwright.viewer.picture import Picture
 
-_SQUARES = 30  # on each side of the camera
-_GROUND, _FLUID = ((0.93, 0.93, 0.92), (0.83, 0.84, 0.84)), ((0.90, 0.95, 0.98), (0.79, 0.88, 0.94))
-_RAISED = 1.1  # so that the floor hides PyBullet's own grid and axes, whose scale would mislead
-_GHOST = (0.1, 0.75, 0.35, 0.35)
+UP_AXIS = 2  # z, for PyBullet's view matrices
+_FLOOR_SQUARES = 30  # on each side of the focus
+_GROUND_COLOURS = ((0.93, 0.93, 0.92), (0.83, 0.84, 0.84))
+_BACKDROP_COLOURS = ((0.90, 0.95, 0.98), (0.79, 0.88, 0.94))
+_FLOOR_Z = 1.1  # in scene units: high enough to hide PyBullet's own grid and axes, whose scale would mislead
+_GHOST_RGBA = (0.1, 0.75, 0.35, 0.35)
 
 
 class Scene:
-    """Everything is scaled to make the robot's radius 1, since PyBullet's zoom, shadows and clipping suit that size."""
+    """The bodies in a PyBullet world that show a `Picture`.
+
+    One scene unit is the framing's radius, since PyBullet's zoom, shadows and clipping suit a robot of size 1.
+    """
 
     def __init__(self, client: Client, robot: Robot, framing: Framing, ghost: bool) -> None:
-        self._client, self._scale = client, 1 / framing.radius
-        self._square = side = framing.square * self._scale
-        cells = np.indices((2 * _SQUARES,) * 2).reshape(2, -1).T - _SQUARES
-        self._floor = []
-        for parity, colour in enumerate(_GROUND if framing.ground else _FLUID):
-            corners = (cells[cells.sum(axis=1) % 2 == parity, None] + [(0, 0), (1, 0), (1, 1), (0, 1)]).reshape(-1, 2)
-            shape = client.createVisualShape(
-                client.GEOM_MESH,
-                vertices=np.pad(side * corners, ((0, 0), (0, 1))).tolist(),
-                indices=(np.arange(0, len(corners), 4)[:, None] + (0, 1, 2, 0, 2, 3)).ravel().tolist(),
-                normals=[(0, 0, 1)] * len(corners),
-                rgbaColor=(*colour, 1),
-                specularColor=(0, 0, 0),
-            )
-            self._floor.append(client.createMultiBody(0, -1, shape))
+        self._client = client
+        self._scale = 1 / framing.radius
+        self._square_side = framing.square_side * self._scale
+        colours = _GROUND_COLOURS if framing.has_ground else _BACKDROP_COLOURS
+        self._floor_bodies = [self._create_squares(parity, colour) for parity, colour in enumerate(colours)]
+        self._floor_position: list[float] = []
         self._robot = DrawnRobot(client, robot, self._scale)
-        self._ghost = DrawnRobot(client, robot, self._scale, _GHOST) if ghost else None
-        self._placed: list[float] = []
+        self._ghost = DrawnRobot(client, robot, self._scale, _GHOST_RGBA) if ghost else None
 
-    def at(self, points: ArrayLike) -> Array:
-        """Where world points are drawn."""
-        return self._scale * np.asarray(points) + self._shift
+    def _create_squares(self, parity: int, colour: tuple[float, ...]) -> int:
+        """Create the floor's even or odd squares as one mesh, and return the id of its body."""
+        cells = np.indices((2 * _FLOOR_SQUARES, 2 * _FLOOR_SQUARES)).reshape(2, -1).T - _FLOOR_SQUARES
+        cells = cells[cells.sum(axis=1) % 2 == parity]
+        corners = (cells[:, None] + [(0, 0), (1, 0), (1, 1), (0, 1)]).reshape(-1, 2)
+        triangles = np.arange(0, len(corners), 4)[:, None] + (0, 1, 2, 0, 2, 3)  # two for each square
+        shape = self._client.createVisualShape(
+            self._client.GEOM_MESH,
+            vertices=np.column_stack([self._square_side * corners, np.zeros(len(corners))]).tolist(),
+            indices=triangles.ravel().tolist(),
+            normals=[(0, 0, 1)] * len(corners),
+            rgbaColor=(*colour, 1),
+            specularColor=(0, 0, 0),
+        )
+        return self._client.createMultiBody(baseMass=0, baseVisualShapeIndex=shape)
+
+    def from_world(self, points: ArrayLike) -> Array:
+        """Convert world points to scene coordinates, as of the latest `show`."""
+        return self._scale * np.asarray(points) + self._offset
 
     def show(self, picture: Picture) -> None:
-        self._shift = np.array([0, 0, _RAISED - self._scale * picture.floor])
-        self._robot.place(picture.posture, self._shift)
+        """Move the bodies to where a picture has them, and keep the floor under its focus."""
+        self._offset = np.array([0, 0, _FLOOR_Z - self._scale * picture.floor_height])
+        self._robot.place(picture.state, self._offset)
         if self._ghost:
-            self._ghost.place(picture.ghost, self._shift)
-        if picture.focus is not None:
-            pair = 2 * self._square
-            place = [*(pair * np.round(self.at(picture.focus)[:2] / pair)), _RAISED - 1e-3]
-            for body in self._floor if place != self._placed else ():
-                self._client.resetBasePositionAndOrientation(body, place, (0, 0, 0, 1))
-            self._placed = place
+            self._ghost.place(picture.ghost, self._offset)
+        if picture.focus is None:
+            return
+        period = 2 * self._square_side  # the floor moves by whole periods of its pattern, so it seems to stand still
+        x, y = period * np.round(self.from_world(picture.focus)[:2] / period)
+        position = [x, y, _FLOOR_Z - 1e-3]
+        if position != self._floor_position:
+            for body in self._floor_bodies:
+                self._client.resetBasePositionAndOrientation(body, position, (0, 0, 0, 1))
+            self._floor_position = position

@@ -1,13 +1,13 @@
-"""PyBullet's window, in a process of its own.
+"""PyBullet's window, in a child process.
 
-PyBullet ends its whole process when there is no display or the window is destroyed, and prints from C all the while.
-Apart, that costs a session neither its recording nor its output.
+PyBullet ends its whole process when there is no display or the window is destroyed, and it prints from C throughout.
+In a child process, neither can harm the session's recording or its output.
 """
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,26 +17,60 @@ from linkwright.core.errors import InputError
 from linkwright.core.rotations import to_quaternion
 from linkwright.robots.description import Robot
 from linkwright.sim.backends.pybullet.client import Client, pybullet
-from linkwright.viewer.displays.pybullet.scene import Scene
+from linkwright.viewer.displays.pybullet.scene import UP_AXIS, Scene
 from linkwright.viewer.framing import Framing
-from linkwright.viewer.picture import Inputs, Picture, Slider
+from linkwright.viewer.picture import Line, Picture, Slider, UserInputs
 
-_NAMED_KEYS = {
-    getattr(pybullet, f"B3G_{name}"): name.split("_ARROW")[0].lower()
-    for name in ("LEFT_ARROW", "RIGHT_ARROW", "UP_ARROW", "DOWN_ARROW", "PAGE_UP", "PAGE_DOWN")
+_KEY_NAMES = {
+    pybullet.B3G_LEFT_ARROW: "left",
+    pybullet.B3G_RIGHT_ARROW: "right",
+    pybullet.B3G_UP_ARROW: "up",
+    pybullet.B3G_DOWN_ARROW: "down",
+    pybullet.B3G_PAGE_UP: "page_up",
+    pybullet.B3G_PAGE_DOWN: "page_down",
 }
-_POOL = 330
-_PANE = 260  # pixels that PyBullet's left pane covers
-_NEAR = 0.5  # how far in front of the camera the text is
+_DISABLED_FEATURES = (
+    pybullet.COV_ENABLE_KEYBOARD_SHORTCUTS,
+    pybullet.COV_ENABLE_MOUSE_PICKING,
+    pybullet.COV_ENABLE_TINY_RENDERER,
+    pybullet.COV_ENABLE_RGB_BUFFER_PREVIEW,
+    pybullet.COV_ENABLE_DEPTH_BUFFER_PREVIEW,
+    pybullet.COV_ENABLE_SEGMENTATION_MARK_PREVIEW,
+)
+_LINE_POOL_SIZE = 330
+_LEFT_PANE_WIDTH = 260  # pixels
+_TEXT_DISTANCE = 0.5  # in front of the camera, in scene units
+_NEW_ITEM = -1  # as the id of a debug item to replace
+
+
+class _WindowSetup(NamedTuple):
+    """The first message to the child process, with the arguments of `Window`."""
+
+    robot: Robot
+    framing: Framing
+    sliders: Mapping[str, Slider]
+    buttons: Mapping[str, str]
 
 
 class Window:
+    """The parent process's handle on the window.
+
+    Args:
+        robot: The robot to draw.
+        framing: The initial view.
+        sliders: The sliders, by label.
+        buttons: For each button's label, the key that it stands for.
+
+    Raises:
+        InputError: There is no display with OpenGL.
+    """
+
     def __init__(
         self, robot: Robot, framing: Framing, sliders: Mapping[str, Slider], buttons: Mapping[str, str]
     ) -> None:
-        self._child = Child(display)
+        self._child = Child(handle_message)
         try:
-            self._child.ask((robot, framing, sliders, buttons))
+            self._child.ask(_WindowSetup(robot, framing, sliders, buttons))
         except BaseException as error:
             self.close()
             if not isinstance(error, Ended):
@@ -46,8 +80,8 @@ class Window:
                 "draw the run with `linkwright render` instead"
             ) from None
 
-    def show(self, picture: Picture) -> Inputs | None:
-        """None once the window has been closed."""
+    def show(self, picture: Picture) -> UserInputs | None:
+        """Draw a picture, and return the inputs since the last one, or None if the window has been closed."""
         try:
             return self._child.ask(picture)
         except Ended:
@@ -57,83 +91,133 @@ class Window:
         self._child.close()
 
 
-_SCREEN: list[_Screen] = []
+_gui: _Gui | None = None  # set only in the child process
 
 
-def display(message: Any) -> Iterator[Inputs]:
-    """The window's side. The first message opens it, and the others are pictures."""
-    if _SCREEN:
-        _SCREEN[0].draw(message)
+def handle_message(message: _WindowSetup | Picture) -> Iterator[UserInputs]:
+    """In the child process, open the window or draw a picture, and answer with the user's inputs."""
+    global _gui
+    if isinstance(message, _WindowSetup):
+        _gui = _Gui(*message)
     else:
-        _SCREEN.append(_Screen(*message))
-    yield _SCREEN[0].inputs()
+        assert _gui is not None
+        _gui.draw(message)
+    yield _gui.read_inputs()
 
 
-class _Screen:
+class _Gui:
+    """The window itself, in the child process."""
+
     def __init__(
         self, robot: Robot, framing: Framing, sliders: Mapping[str, Slider], buttons: Mapping[str, str]
     ) -> None:
-        sky = " ".join(f"--background_color_{part}=0.97" for part in ("red", "green", "blue"))
-        self._client = client = Client(pybullet.connect(pybullet.GUI, options=f"--width=1200 --height=760 {sky}"))
-        previews = [f"{pane}_PREVIEW" for pane in ("RGB_BUFFER", "DEPTH_BUFFER", "SEGMENTATION_MARK")]
-        for name in ("RENDERING", "KEYBOARD_SHORTCUTS", "MOUSE_PICKING", "TINY_RENDERER", *previews):
-            client.configureDebugVisualizer(getattr(client, f"COV_ENABLE_{name}"), 0)
-        self._stage = Scene(client, robot, framing, ghost=True)
-        self._controls = {name: client.addUserDebugParameter(f" {name}", *slider) for name, slider in sliders.items()}
-        self._controls |= {name: client.addUserDebugParameter(f" {name}", 1, 0, 0) for name in buttons}
-        self._buttons, self._values = buttons, self._read()
-        # A new line waits for a frame to be drawn, and replacing one does not.
-        self._spare = [client.addUserDebugLine((0, 0, 0), (0, 0, 0)) for _ in range(_POOL)]
-        self._lines: dict[Hashable, tuple[int, object]] = {}
-        speck = client.createVisualShape(client.GEOM_SPHERE, 1e-5)  # text follows only a body that is drawn
-        self._anchor, self._text = client.createMultiBody(0, -1, speck), dict[int, tuple[int, str]]()
-        self._first_view: tuple[float, float, float] | None = (framing.yaw, framing.pitch, 2.5)
-        self._down: set[int] = set()
+        background = " ".join(f"--background_color_{part}=0.97" for part in ("red", "green", "blue"))
+        client = Client(pybullet.connect(pybullet.GUI, options=f"--width=1200 --height=760 {background}"))
+        self._client = client
+        client.configureDebugVisualizer(client.COV_ENABLE_RENDERING, 0)  # until the scene is built
+        for feature in _DISABLED_FEATURES:
+            client.configureDebugVisualizer(feature, 0)
+        self._scene = Scene(client, robot, framing, ghost=True)
+        self._initial_view: tuple[float, float, float] | None = (framing.yaw, framing.pitch, 2.5)
+        """The camera's yaw, pitch and distance, until they have been applied. After that the mouse sets them."""
+
+        # A parameter whose minimum is above its maximum is a button, and its value counts the clicks.
+        self._control_ids = {name: client.addUserDebugParameter(f" {name}", *s) for name, s in sliders.items()}
+        self._control_ids |= {name: client.addUserDebugParameter(f" {name}", 1, 0, 0) for name in buttons}
+        self._control_values = self._read_controls()
+        self._button_keys = buttons
+        self._held_keys: set[int] = set()
+
+        # Adding a line waits for a frame to be drawn, while replacing one does not, so lines are made in advance.
+        self._free_line_ids = [client.addUserDebugLine((0, 0, 0), (0, 0, 0)) for _ in range(_LINE_POOL_SIZE)]
+        self._lines: dict[Hashable, tuple[int, list[list[float]]]] = {}
+        """The id and the end points of each line that is drawn."""
+
+        tiny_sphere = client.createVisualShape(client.GEOM_SPHERE, 1e-5)  # text follows only a body that is drawn
+        self._text_body = client.createMultiBody(baseMass=0, baseVisualShapeIndex=tiny_sphere)
+        self._text_rows: dict[int, tuple[int, str]] = {}
+        """The id and the text of each row that is drawn."""
         client.configureDebugVisualizer(client.COV_ENABLE_RENDERING, 1)
 
-    def _read(self) -> dict[str, float]:
-        return {name: self._client.readUserDebugParameter(control) for name, control in self._controls.items()}
+    def _read_controls(self) -> dict[str, float]:
+        return {name: self._client.readUserDebugParameter(control) for name, control in self._control_ids.items()}
 
-    def inputs(self) -> Inputs:
-        client, before, self._values = self._client, self._values, self._read()
-        moved = {name: value for name, value in self._values.items() if value != before[name]}
+    def read_inputs(self) -> UserInputs:
+        """Return the keys pressed and the sliders moved since the last call."""
+        client = self._client
+        values = self._read_controls()
+        moved = {name: value for name, value in values.items() if value != self._control_values[name]}
+        self._control_values = values
+
         # A press and its release within one frame are reported as the release alone.
         events = client.getKeyboardEvents()
-        pressed = [key for key, state in events.items() if state & client.KEY_WAS_TRIGGERED or key not in self._down]
-        self._down = {key for key, state in events.items() if state & client.KEY_IS_DOWN}
-        keys = [_NAMED_KEYS.get(key) or chr(key) for key in pressed if key >= 0]
-        keys += [key for name, key in self._buttons.items() if moved.pop(name, None) is not None]
-        return Inputs(keys, moved)
+        pressed = [
+            code for code, state in events.items() if state & client.KEY_WAS_TRIGGERED or code not in self._held_keys
+        ]
+        self._held_keys = {code for code, state in events.items() if state & client.KEY_IS_DOWN}
+        keys = [_KEY_NAMES.get(code) or chr(code) for code in pressed if code >= 0]
+        for name, key in self._button_keys.items():
+            if name in moved:
+                del moved[name]
+                keys.append(key)
+        return UserInputs(keys, moved)
 
     def draw(self, picture: Picture) -> None:
-        client, at = self._client, self._stage.at
-        self._stage.show(picture)
+        """Update the bodies, the camera, the text and the lines."""
+        client = self._client
+        self._scene.show(picture)
         width, height, *_, yaw, pitch, distance, focus = client.getDebugVisualizerCamera()
-        yaw, pitch, distance = self._first_view or (yaw, pitch, distance)
+        if self._initial_view:
+            yaw, pitch, distance = self._initial_view
         if picture.focus is not None:
-            focus, self._first_view = at(picture.focus).tolist(), None
+            focus = self._scene.from_world(picture.focus).tolist()
             client.resetDebugVisualizerCamera(distance, yaw, pitch, focus)
-        view = client.computeViewMatrixFromYawPitchRoll(focus, distance, yaw, pitch, 0, 2)
-        self._write(picture.text, np.linalg.inv(np.reshape(view, (4, 4)).T), width, max(height, 1))
-        for key in self._lines.keys() - picture.lines.keys():
-            self._spare.append(number := self._lines.pop(key)[0])
-            client.addUserDebugLine((0, 0, 0), (0, 0, 0), replaceItemUniqueId=number)
-        for key, line in picture.lines.items():
-            number, drawn = self._lines.get(key) or (self._spare.pop() if self._spare else -1, None)
-            if (ends := at(line[:2]).tolist()) != drawn:
-                self._lines[key] = client.addUserDebugLine(*ends, line.colour, 3, replaceItemUniqueId=number), ends
+            self._initial_view = None
+        view = client.computeViewMatrixFromYawPitchRoll(focus, distance, yaw, pitch, 0, UP_AXIS)
+        camera_to_scene = np.linalg.inv(np.reshape(view, (4, 4)).T)
+        self._draw_text(picture.text, camera_to_scene, width, max(height, 1))
+        self._draw_lines(picture.lines)
 
-    def _write(self, text: Sequence[str], eye: Array, width: int, height: int) -> None:
-        """Text can only be placed in the world, so it hangs from a body that is kept in front of the camera."""
-        client, pixel = self._client, 2 * _NEAR / height
-        corner = eye @ (pixel * (_PANE - width / 2), pixel * (height / 2 - 45), -_NEAR, 1)
-        client.resetBasePositionAndOrientation(self._anchor, corner[:3].tolist(), to_quaternion(eye[:3, :3]).tolist())
-        look = {"textSize": 17 * pixel, "textOrientation": (0, 0, 0, 1), "parentObjectUniqueId": self._anchor}
-        for row, words in enumerate(text):
-            number, written = self._text.get(row, (-1, ""))
-            if words != written:
-                place = (0, -20 * pixel * row, 0)
-                number = client.addUserDebugText(
-                    f" {words}", place, (0.1, 0.12, 0.16), replaceItemUniqueId=number, **look
+    def _draw_lines(self, lines: Mapping[Hashable, Line]) -> None:
+        """Return the lines that are gone to the pool, and draw those that are new or have moved."""
+        client = self._client
+        for key in self._lines.keys() - lines.keys():
+            line_id, _ = self._lines.pop(key)
+            self._free_line_ids.append(line_id)
+            client.addUserDebugLine((0, 0, 0), (0, 0, 0), replaceItemUniqueId=line_id)
+        for key, line in lines.items():
+            ends = self._scene.from_world([line.start, line.end]).tolist()
+            if key in self._lines:
+                line_id, drawn_ends = self._lines[key]
+                if ends == drawn_ends:
+                    continue
+            else:
+                line_id = self._free_line_ids.pop() if self._free_line_ids else _NEW_ITEM
+            line_id = client.addUserDebugLine(*ends, line.colour, lineWidth=3, replaceItemUniqueId=line_id)
+            self._lines[key] = line_id, ends
+
+    def _draw_text(self, rows: Sequence[str], camera_to_scene: Array, width: int, height: int) -> None:
+        """Write text in the top left corner of a window of that size in pixels.
+
+        PyBullet places text only in the scene, so it is attached to a body that is kept in front of the camera.
+        """
+        client = self._client
+        pixel_size = 2 * _TEXT_DISTANCE / height
+        left = pixel_size * (_LEFT_PANE_WIDTH - width / 2)
+        top = pixel_size * (height / 2 - 45)
+        corner = camera_to_scene @ (left, top, -_TEXT_DISTANCE, 1)
+        quaternion = to_quaternion(camera_to_scene[:3, :3])
+        client.resetBasePositionAndOrientation(self._text_body, corner[:3].tolist(), quaternion.tolist())
+        for row, text in enumerate(rows):
+            text_id, drawn_text = self._text_rows.get(row, (_NEW_ITEM, ""))
+            if text != drawn_text:
+                text_id = client.addUserDebugText(
+                    f" {text}",
+                    textPosition=(0, -20 * pixel_size * row, 0),
+                    textColorRGB=(0.1, 0.12, 0.16),
+                    textSize=17 * pixel_size,
+                    textOrientation=(0, 0, 0, 1),
+                    parentObjectUniqueId=self._text_body,
+                    replaceItemUniqueId=text_id,
                 )
-                self._text[row] = number, words
+                self._text_rows[row] = text_id, text
