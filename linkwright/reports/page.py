@@ -1,4 +1,4 @@
-"""One HTML file from sections of text, tables and figures. All text is escaped, and figures are embedded."""
+"""Self-contained HTML reports, built from sections of text, tables and figures. All text is escaped."""
 
 import base64
 import io
@@ -21,7 +21,7 @@ from linkwright.trajectory.run_file import library_versions
 
 @dataclass(frozen=True)
 class Listing:
-    """A table."""
+    """A table. Its cells are formatted by `cell`, and a status in the last column is coloured."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
@@ -29,79 +29,94 @@ class Listing:
 
 @dataclass(frozen=True)
 class Banner:
+    """A highlighted sentence, given without its full stop. A status such as "agree" or "fail" sets its colour."""
+
     status: str
     text: str
 
 
 @dataclass(frozen=True)
 class Code:
+    """A block of preformatted text."""
+
     text: str
 
 
 @dataclass(frozen=True)
-class Embedded:
-    """A picture as a data URL."""
+class EmbeddedImage:
+    """An image as a data URL."""
 
     url: str
     aside: bool = False
+    """Whether it is small and floats to the right of the text, instead of spanning the page."""
 
 
 @dataclass(frozen=True)
-class Anchor:
-    """A cell that leads to the section of this title."""
+class SectionLink:
+    """A table cell that links to the section with this title."""
 
     title: str
 
 
-Part = str | Banner | Listing | Code | Figure | Embedded
+Part = str | Banner | Listing | Code | Figure | EmbeddedImage
+"""What a section can hold. A string is a paragraph. The template tells the others apart by their class names."""
 
 
 @dataclass(frozen=True)
 class Section:
+    """A heading and the parts under it. An empty title or an empty string among the parts is left out."""
+
     title: str
     parts: Sequence[Part]
 
 
 def figures(values: Mapping[str, Any], units: Mapping[str, str]) -> Listing:
-    """Named values as a table of one row."""
+    """Return a table of one row, with a column for each value. `units` gives the units of those that have one."""
     return Listing(_header(values, units), [[cell(value, 4) for value in values.values()]])
 
 
 def by_name(title: str, rows: Mapping[str, Mapping[str, Any]], units: Mapping[str, str]) -> Listing:
-    """Named rows of named values."""
+    """Return a table with a row for each entry of `rows`, whose names are in a first column headed `title`."""
     keys = list(dict.fromkeys(key for row in rows.values() for key in row))
     body = [[name, *(cell(row.get(key), 4) for key in keys)] for name, row in rows.items()]
     return Listing([title, *_header(keys, units)], body)
 
 
 def scenario_keys(settings: Mapping[str, Any]) -> Code:
+    """Return a scenario's settings as a block of text, with one top-level key on each line."""
     return Code("\n".join(f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()))
 
 
 def scenario_notes(notes: Iterable[str]) -> list[str]:
+    """Return a paragraph for each of a scenario's notes."""
     return [f"Linkwright {note}." for note in notes]
 
 
 def _header(names: Iterable[str], units: Mapping[str, str]) -> list[str]:
+    """Turn names such as "rms_error" into column titles such as "RMS error (m)"."""
     words = {name: name.replace("_", " ").capitalize().replace("Rms", "RMS") for name in names}
     return [text + (f" ({units[name]})" if name in units else "") for name, text in words.items()]
 
 
 def save_page(path: Path, title: str, sections: Sequence[Section]) -> None:
+    """Write a report as one HTML file that needs no network, with the library versions in its footer."""
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
-    environment.filters |= {"cell": cell, "embedded": embedded, "kind": lambda part: type(part).__name__}
+    environment.filters |= {"cell": cell, "embed_figure": embed_figure, "kind": lambda part: type(part).__name__}
     html = environment.get_template("page.html").render(title=title, sections=sections, versions=library_versions())
     with write_atomically(path) as stream:
         stream.write(html.encode())
 
 
-def embedded(figure: Figure) -> Embedded:
+def embed_figure(figure: Figure) -> EmbeddedImage:
+    """Encode a figure as an SVG that spans the page. It has no date, so the same figure gives the same bytes."""
     stream = io.BytesIO()
     with matplotlib.rc_context(STYLE):
         figure.savefig(stream, format="svg", dpi=130, metadata={"Date": None, "Creator": None})
-    return Embedded("data:image/svg+xml;base64," + base64.b64encode(stream.getvalue()).decode())
+    return EmbeddedImage("data:image/svg+xml;base64," + base64.b64encode(stream.getvalue()).decode())
 
 
-def photograph(image: Image) -> Embedded:
-    image.save(stream := io.BytesIO(), "jpeg", quality=88)
-    return Embedded("data:image/jpeg;base64," + base64.b64encode(stream.getvalue()).decode(), aside=True)
+def embed_image(image: Image) -> EmbeddedImage:
+    """Encode an image as a JPEG that stands beside the text."""
+    stream = io.BytesIO()
+    image.save(stream, "jpeg", quality=88)
+    return EmbeddedImage("data:image/jpeg;base64," + base64.b64encode(stream.getvalue()).decode(), aside=True)

@@ -1,5 +1,6 @@
 """The look that all plots share. Figures are made without pyplot, so they need no display and hold no global state."""
 
+import math
 from collections.abc import Callable, Sized
 from functools import wraps
 from typing import Any, ParamSpec
@@ -11,7 +12,12 @@ from matplotlib.figure import Figure
 
 from linkwright.core.arrays import Array
 
-BLUE, ORANGE, GREEN, RED, PURPLE, GREY = "#2970b0", "#e38021", "#2e8b57", "#c23b3b", "#7d5ba6", "#7a7f87"
+BLUE = "#2970b0"
+ORANGE = "#e38021"
+GREEN = "#2e8b57"
+RED = "#c23b3b"
+PURPLE = "#7d5ba6"
+GREY = "#7a7f87"
 
 STYLE: Any = {
     "axes.prop_cycle": cycler(color=[BLUE, ORANGE, GREEN, RED, PURPLE, "#8c564b", "#17a2b8", GREY]),
@@ -31,6 +37,8 @@ P = ParamSpec("P")
 
 
 def styled(draw: Callable[P, Figure]) -> Callable[P, Figure]:
+    """Decorate a function that draws a figure, so that it draws in `STYLE`."""
+
     @wraps(draw)
     def wrapper(*arguments: P.args, **keywords: P.kwargs) -> Figure:
         with matplotlib.rc_context(STYLE):
@@ -40,29 +48,35 @@ def styled(draw: Callable[P, Figure]) -> Callable[P, Figure]:
 
 
 def panels(count: int, columns: int = 3, height: float = 3.2) -> tuple[Figure, list[Any]]:
-    """A page-wide figure with `count` axes."""
+    """Return a page-wide figure and its `count` axes, in rows of up to `columns` that are `height` inches tall."""
     columns = min(count, columns)
-    rows = -(-count // columns)
+    rows = math.ceil(count / columns)
     figure = Figure(figsize=(10.5, height * rows), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
 
 
 def plain(name: str) -> str:
-    """A user's name as a label: Matplotlib reads $…$ as mathematics, and hides labels that start with _."""
-    return ("\u200b" if name.startswith("_") else "") + name.replace("$", r"\$")
+    """Escape a user's text for a label: Matplotlib reads $…$ as mathematics, and hides labels that start with _."""
+    label = name.replace("$", r"\$")
+    if label.startswith("_"):
+        return "\N{ZERO WIDTH SPACE}" + label
+    return label
 
 
 def legend(panel: Any) -> None:
-    """Under the axes, and left out when it would crowd them."""
-    if 0 < len(panel.get_legend_handles_labels()[1]) <= 10:
+    """Put a legend under the axes, unless it would be empty or have more than ten entries."""
+    _, labels = panel.get_legend_handles_labels()
+    if 0 < len(labels) <= 10:
         panel.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, fontsize=8, columnspacing=1)
 
 
 def thinned(rows: Sized) -> slice:
-    """No more rows than a plot can show."""
+    """Return a slice that takes at most 5000 evenly spaced rows, which is all that a plot can show."""
     return slice(None, None, 1 + len(rows) // 5000)
 
 
 def widest_plane(points: Array) -> list[int]:
-    """The two axes along which points spread most."""
-    return sorted(np.argsort(-np.ptp(points, axis=0).round(6), kind="stable")[:2].tolist())
+    """Return the indices, in ascending order, of the two coordinate axes along which the points spread most."""
+    extents = np.ptp(points, axis=0).round(6)  # rounded, so that noise does not decide a tie
+    widest_first = np.argsort(-extents, kind="stable")
+    return sorted(widest_first[:2].tolist())

@@ -1,1 +1,4 @@
-"""Every known answer for the built-in scenarios. The one place where a mechanism's own formulas appear."""
+"""Validation of the built-in scenarios against known answers.
+
+This is the only package with formulas and constants that belong to one particular mechanism.
+"""

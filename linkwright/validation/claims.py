@@ -1,4 +1,4 @@
-"""Which claims each built-in has, in the order of the report. One that is not listed must pass the cross-check."""
+"""The claims of each built-in, in the report's order. A built-in that is not listed must pass the cross-check."""
 
 from collections.abc import Sequence
 
@@ -8,17 +8,17 @@ from linkwright.validation import (
     gaits,
     linkages,
     planar_systems,
-    stance_reach,
     two_link_snake,
+    whole_body,
 )
-from linkwright.validation.rows import Claims
+from linkwright.validation.rows import ClaimGroup
 
-CLAIMS: dict[str, Sequence[Claims]] = {
+CLAIMS: dict[str, Sequence[ClaimGroup]] = {
     **two_link_snake.CLAIMS,
     **drag_systems.CLAIMS,
     **linkages.CLAIMS,
     **exoskeleton.CLAIMS,
-    **stance_reach.CLAIMS,
+    **whole_body.CLAIMS,
     **gaits.CLAIMS,
     **planar_systems.CLAIMS,
 }

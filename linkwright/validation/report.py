@@ -1,4 +1,4 @@
-"""The validation report."""
+"""The HTML report of the validation."""
 
 import platform
 from collections import Counter
@@ -7,9 +7,9 @@ from datetime import date
 from pathlib import Path
 
 from linkwright.core.formatting import cell
-from linkwright.reports.page import Anchor, Banner, Code, Listing, Part, Section, save_page
+from linkwright.reports.page import Banner, Code, Listing, Part, Section, SectionLink, save_page
 from linkwright.trajectory.run_file import library_versions
-from linkwright.validation.findings import Findings, summary
+from linkwright.validation.results import ScenarioValidation, summarize
 
 _SCOPE = (
     "Each mechanism is one robot file. The engine (PyBullet) simulates it with contacts and friction, and the theory "
@@ -47,9 +47,9 @@ _SOURCES = {
 }
 
 
-def save_validation(findings: Sequence[Findings], names: Sequence[str], path: Path) -> None:
-    """`names` are those that were asked for."""
-    rows = [row for found in findings for row in found.rows]
+def save_validation_report(results: Sequence[ScenarioValidation], names: Sequence[str], path: Path) -> None:
+    """Write the report. `names` are the scenarios that the user asked for, to show the command that repeats it."""
+    rows = [row for result in results for row in result.rows]
     header = [
         "Scenario",
         "Engine against theory",
@@ -60,54 +60,68 @@ def save_validation(findings: Sequence[Findings], names: Sequence[str], path: Pa
         "Failed",
         "Status",
     ]
-    top: list[Part] = [
-        Banner("fail" if any(row.status == "fail" for row in rows) else "pass", summary(rows)),
+    overview: list[Part] = [
+        Banner("fail" if any(row.status == "fail" for row in rows) else "pass", summarize(rows)),
         _SCOPE,
-        Listing(header, list(map(_line, findings))),
+        Listing(header, [_overview_row(result) for result in results]),
         _METHOD,
     ]
-    sections = [Section("", top), *map(_section, findings)]
-    if misses := [[Anchor(f.name), *(_error(m, "diverges") for m in f.misses)] for f in findings if f.misses]:
-        columns = ["Scenario", "PyBullet's defaults", "Linkwright at the same step", "Linkwright's check"]
-        sections.insert(1, Section("What PyBullet's defaults give", [_DEFAULTS, Listing(columns, misses)]))
-    versions = library_versions() | {"Python": platform.python_version(), "system": platform.platform(terse=True)}
-    repeat: list[Part] = [
-        Listing([*versions, "date"], [[*versions.values(), date.today().isoformat()]]),
-        Code(" ".join(["linkwright validate", *names, "--out validation.html"])),
+    sections = [Section("", overview)]
+
+    error_rows = [
+        [SectionLink(result.name), *(_format_error(error, "diverges") for error in result.final_errors)]
+        for result in results
+        if result.final_errors
     ]
+    if error_rows:
+        columns = ["Scenario", "PyBullet's defaults", "Linkwright at the same step", "Linkwright's check"]
+        sections.append(Section("What PyBullet's defaults give", [_DEFAULTS, Listing(columns, error_rows)]))
+    sections += [_scenario_section(result) for result in results]
+
     cited = [[name, text] for name, text in _SOURCES.items() if any(row.source == name for row in rows)]
     sections.append(Section("Sources", [Listing(["Source", "Is"], cited)]))
-    save_page(path, "Linkwright validation", [*sections, Section("To repeat this", repeat)])
+
+    versions = library_versions() | {"Python": platform.python_version(), "system": platform.platform(terse=True)}
+    environment = Listing([*versions, "date"], [[*versions.values(), date.today().isoformat()]])
+    command = Code(" ".join(["linkwright validate", *names, "--out validation.html"]))
+    sections.append(Section("To repeat this", [environment, command]))
+    save_page(path, "Linkwright validation", sections)
 
 
-def _error(value: float | None, otherwise: str) -> str:
-    return otherwise if value is None else f"{value:.1e}"
+def _format_error(value: float | None, if_missing: str) -> str:
+    return if_missing if value is None else f"{value:.1e}"
 
 
-def _line(found: Findings) -> list[object]:
-    count = Counter(row.status for row in found.rows)
-    counts = [count[status] for status in ("pass", "not reproducible", "fail")]
+def _overview_row(result: ScenarioValidation) -> list[object]:
+    counts = Counter(row.status for row in result.rows)
     return [
-        Anchor(found.name),
-        found.verdict,
-        *(_error(e, "–") for e in (found.difference, found.tolerance)),
-        *counts,
-        "fail" if counts[2] else "pass",
+        SectionLink(result.name),
+        result.verdict,
+        _format_error(result.difference, "–"),
+        _format_error(result.tolerance, "–"),
+        counts["pass"],
+        counts["not reproducible"],
+        counts["fail"],
+        "fail" if counts["fail"] else "pass",
     ]
 
 
-def _section(found: Findings) -> Section:
-    notes = list(dict.fromkeys(row.note for row in found.rows if row.note))
-    table = [
-        [
-            row.claim + (f" [{notes.index(row.note) + 1}]" if row.note else ""),
-            *(row.source, row.expected, row.got, cell(row.tolerance, 3), row.status),
-        ]
-        for row in found.rows
-    ]
-    parts = [
-        *(found.picture, f"{found.description}.", Banner(found.verdict, found.reason) if found.verdict else ""),
-        *(found.plots, Listing(["Claim", "Source", "Expected", "Obtained", "Tolerance", "Status"], table)),
-        *(f"[{number}] {note}" for number, note in enumerate(notes, 1)),
-    ]
-    return Section(found.name, parts)
+def _scenario_section(result: ScenarioValidation) -> Section:
+    """Return one scenario's picture, verdict, plots and claims, with the claims' notes as numbered footnotes."""
+    notes = list(dict.fromkeys(row.note for row in result.rows if row.note))
+    table = []
+    for row in result.rows:
+        claim = f"{row.claim} [{notes.index(row.note) + 1}]" if row.note else row.claim
+        table.append([claim, row.source, row.expected, row.got, cell(row.tolerance, 3), row.status])
+
+    parts: list[Part] = []
+    if result.picture:
+        parts.append(result.picture)
+    parts.append(f"{result.description}.")
+    if result.verdict:
+        parts.append(Banner(result.verdict, result.reason))
+    if result.plots:
+        parts.append(result.plots)
+    parts.append(Listing(["Claim", "Source", "Expected", "Obtained", "Tolerance", "Status"], table))
+    parts += [f"[{number}] {note}" for number, note in enumerate(notes, 1)]
+    return Section(result.name, parts)

@@ -1,8 +1,8 @@
-"""Ways to make a row, and the rows that several mechanisms share."""
+"""Functions that turn a comparison into a validation row, and the claims that several mechanisms share."""
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,18 +16,20 @@ from linkwright.sim import simulate
 from linkwright.theory import predict, reduce
 from linkwright.theory.prediction import predict_on
 from linkwright.trajectory import Trajectory
-from linkwright.validation.findings import ValidationRow
+from linkwright.validation.results import RowStatus, ValidationRow
 
+# Sources of expected values, which the report explains.
 INDEPENDENT = "independent computation"
 CROSS_CHECK = "cross-check"
 REQUIRED = "requirement"
 
 
-class Case:
-    """A built-in scenario, with the runs that its rows share."""
+class ValidationCase:
+    """A built-in scenario and the runs that its claims share. Each run is computed on first use."""
 
     def __init__(self, name: str, overrides: Mapping[str, Any] | None = None) -> None:
-        self.name, self.scenario = name, load(name, overrides)
+        self.name = name
+        self.scenario = load(name, overrides)
 
     @cached_property
     def check(self) -> Check:
@@ -41,68 +43,88 @@ class Case:
     def theory(self) -> Trajectory:
         return predict(self.scenario)
 
+    def has_computed(self, run: Literal["check", "engine", "theory"]) -> bool:
+        """Return whether a claim has used that property, so that reading it costs nothing."""
+        return run in vars(self)
+
     def varied(self, overrides: Mapping[str, Any]) -> Scenario:
+        """Return the built-in scenario with these overrides alone."""
         return load(self.name, overrides)
 
 
-Claims = Callable[[Case], Iterator[ValidationRow]]
+ClaimGroup = Callable[[ValidationCase], Iterator[ValidationRow]]
+"""A function that evaluates related claims about a scenario, and yields a row for each."""
 
 
-def near(claim: str, source: str, expected: ArrayLike, got: Any, tolerance: float, note: str = "") -> ValidationRow:
-    """Passes if no entry is further than `tolerance` from the expected one."""
-    close = got is not None and np.all(np.abs(np.subtract(got, expected)) <= tolerance)
-    return ValidationRow(claim, source, _plain(expected), _plain(got), tolerance, "pass" if close else "fail", note)
+def near(
+    claim: str, source: str, expected: ArrayLike, got: ArrayLike | None, tolerance: float, note: str = ""
+) -> ValidationRow:
+    """Return a row that passes if every entry of `got` is within `tolerance` of the expected one."""
+    is_close = got is not None and bool(np.all(np.abs(np.subtract(got, expected)) <= tolerance))
+    return ValidationRow(claim, source, _to_builtin(expected), _to_builtin(got), tolerance, _status(is_close), note)
 
 
 def equal(claim: str, source: str, expected: str | int, got: str | int, note: str = "") -> ValidationRow:
-    return ValidationRow(claim, source, expected, got, None, "pass" if got == expected else "fail", note)
+    """Return a row that passes if `got` is exactly what was expected."""
+    return ValidationRow(claim, source, expected, got, None, _status(got == expected), note)
 
 
-def above(claim: str, source: str, least: float, got: float, note: str = "") -> ValidationRow:
-    return ValidationRow(
-        claim, source, f"above {least:g}", rounded(got, 5), None, "pass" if got > least else "fail", note
-    )
+def above(claim: str, source: str, bound: float, got: float, note: str = "") -> ValidationRow:
+    """Return a row that passes if `got` is greater than `bound`."""
+    return ValidationRow(claim, source, f"above {bound:g}", rounded(got, 5), None, _status(got > bound), note)
 
 
-def below(claim: str, source: str, most: float, got: float, note: str = "") -> ValidationRow:
-    return ValidationRow(
-        claim, source, f"below {most:.4g}", rounded(got, 5), None, "pass" if got < most else "fail", note
-    )
+def below(claim: str, source: str, bound: float, got: float, note: str = "") -> ValidationRow:
+    """Return a row that passes if `got` is less than `bound`."""
+    return ValidationRow(claim, source, f"below {bound:.4g}", rounded(got, 5), None, _status(got < bound), note)
 
 
-def not_reproducible(claim: str, source: str, published: Any, got: Any, note: str) -> ValidationRow:
-    return ValidationRow(claim, source, _plain(published), _plain(got), None, "not reproducible", note)
+def not_reproducible(claim: str, source: str, published: ArrayLike, got: ArrayLike, note: str) -> ValidationRow:
+    """Return a row for a published value that cannot be obtained from its source. `note` says why."""
+    return ValidationRow(claim, source, _to_builtin(published), _to_builtin(got), None, "not reproducible", note)
 
 
-def _plain(value: Any) -> Any:
+def _status(passed: bool) -> RowStatus:
+    return "pass" if passed else "fail"
+
+
+def _to_builtin(value: ArrayLike | None) -> Any:
+    """Convert NumPy values and tuples to the numbers and lists of JSON."""
     return np.asarray(value).tolist()
 
 
-def verdict(case: Case) -> ValidationRow:
+def verdict_agrees(case: ValidationCase) -> ValidationRow:
+    """Return a row that passes if the cross-check's verdict is "agree"."""
     return equal("The verdict of check", CROSS_CHECK, "agree", case.check.verdict)
 
 
-def agreement(case: Case, order: float = 1.0) -> Iterator[ValidationRow]:
-    result, tolerance = case.check, case.scenario.settings.check.tolerance
-    yield verdict(case)
+def agreement(case: ValidationCase, order: float = 1.0) -> Iterator[ValidationRow]:
+    """Claim that the engine agrees with the theory, and converges to it at the given order."""
+    result = case.check
+    tolerance = case.scenario.settings.check.tolerance
+    yield verdict_agrees(case)
     yield near("The extrapolated engine follows the theory (m, rad)", CROSS_CHECK, 0.0, result.difference, tolerance)
     if result.order is not None:
         yield near("The engine's order of convergence", CROSS_CHECK, order, rounded(result.order), 0.1)
 
 
-def reduces(kind: str) -> Claims:
-    def rows(case: Case) -> Iterator[ValidationRow]:
+def reduces_to(kind: str) -> ClaimGroup:
+    """Claim that the robot has that class of locomotion, and that its reduced equations match the full ones."""
+
+    def rows(case: ValidationCase) -> Iterator[ValidationRow]:
         yield equal("The class of locomotion", "definition", kind, reduce(case.scenario).kind)
-        full = predict_on(Grid.of(case.scenario), reduced=False)
-        yield near("The reduced equations follow the full ones", CROSS_CHECK, 0.0, distance(case.theory, full), 1e-9)
+        full_run = predict_on(Grid.of(case.scenario), reduced=False)
+        yield near(
+            "The reduced equations follow the full ones", CROSS_CHECK, 0.0, distance(case.theory, full_run), 1e-9
+        )
 
     return rows
 
 
-def ends_at(pose: ArrayLike, variant: str = "", overrides: Mapping[str, Any] | None = None) -> Claims:
-    """The theory's final (x, y, θ), in the scenario or in a variant of it."""
+def ends_at(pose: ArrayLike, variant: str = "", overrides: Mapping[str, Any] | None = None) -> ClaimGroup:
+    """Claim that the theory ends at a planar pose (x, y, θ). `variant` describes the `overrides` in the report."""
 
-    def rows(case: Case) -> Iterator[ValidationRow]:
+    def rows(case: ValidationCase) -> Iterator[ValidationRow]:
         run = predict(case.varied(overrides)) if overrides else case.theory
         yield near(f"The final (x, y, θ) {variant}".strip(), INDEPENDENT, pose, run.planar[-1], 1e-8)
 

@@ -1,4 +1,4 @@
-"""Examining the built-ins on every core that this process may use."""
+"""Running the validation in child processes, one for each core that this process may use."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -10,40 +10,47 @@ from linkwright.core.child_process import Child, Ended
 from linkwright.core.errors import InputError, LinkwrightError, unknown
 from linkwright.robots.catalogue import builtin_scenarios
 from linkwright.validation.claims import CLAIMS
-from linkwright.validation.examine import examine
-from linkwright.validation.findings import Findings, stopped
+from linkwright.validation.results import ScenarioValidation, error_row
+from linkwright.validation.validate_scenario import validate_scenario
 
-_SLOWEST = ("ornithopter", "simian-walk", "sarrus-crawler", "sarrus-crawler-spring")  # begun first
-_MOST_WORKERS = 8
+_SLOWEST = ("ornithopter", "simian-walk", "sarrus-crawler", "sarrus-crawler-spring")  # started first
+_MAX_WORKERS = 8
 
 
-def validate(names: Sequence[str], progress: Callable[[int, int], object]) -> list[Findings]:
-    """Of the named built-in scenarios, or of all. `progress` is told how many are done and how many there are."""
+def validate(names: Sequence[str], progress: Callable[[int, int], object]) -> list[ScenarioValidation]:
+    """Validate the named built-in scenarios, or all of them if `names` is empty, and return the results in order.
+
+    `progress` is called with the number of scenarios that are done, and their total.
+    """
     for name in names:
         if name not in builtin_scenarios():
             raise InputError(unknown("built-in scenario", name, builtin_scenarios()))
-    wanted = list(dict.fromkeys(names or [*CLAIMS, *builtin_scenarios()]))
-    children = [Child(examine) for _ in range(min(len(wanted), cpu_count(), _MOST_WORKERS))]
-    idle, pool = SimpleQueue[Child](), ThreadPoolExecutor(len(children))
+    selected = list(dict.fromkeys(names or [*CLAIMS, *builtin_scenarios()]))
+    children = [Child(validate_scenario) for _ in range(min(len(selected), cpu_count(), _MAX_WORKERS))]
+    idle_children: SimpleQueue[Child] = SimpleQueue()
+    pool = ThreadPoolExecutor(len(children))
     for child in children:
-        idle.put(child)
+        idle_children.put(child)
 
-    def findings(name: str) -> Findings:
-        child = idle.get()
+    def validate_in_child(name: str) -> ScenarioValidation:
+        """Use an idle child. If that fails, the scenario fails and a new child takes its place."""
+        child = idle_children.get()
         try:
             return child.ask(name)
         except (Ended, LinkwrightError) as error:
-            children.append(child := Child(examine))
-            return Findings(name, [stopped(name, str(error))])
+            child = Child(validate_scenario)
+            children.append(child)
+            return ScenarioValidation(name, [error_row(name, str(error))])
         finally:
-            idle.put(child)
+            idle_children.put(child)
 
     try:
-        futures = {name: pool.submit(findings, name) for name in sorted(wanted, key=lambda n: n not in _SLOWEST)}
-        progress(0, len(wanted))
+        slowest_first = sorted(selected, key=lambda name: name not in _SLOWEST)
+        futures = {name: pool.submit(validate_in_child, name) for name in slowest_first}
+        progress(0, len(selected))
         for done, _ in enumerate(as_completed(futures.values()), 1):
-            progress(done, len(wanted))
-        return [futures[name].result() for name in wanted]
+            progress(done, len(selected))
+        return [futures[name].result() for name in selected]
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
         for child in list(children):

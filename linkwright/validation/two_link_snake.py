@@ -1,4 +1,4 @@
-"""The two-link snake: exact values, and the claims of the paper it comes from."""
+"""Claims about the two-link snake: exact values, and the statements of the paper that it comes from."""
 
 from collections.abc import Iterator, Sequence
 from math import pi
@@ -11,11 +11,11 @@ from linkwright.sim import simulate
 from linkwright.sim.run import simulate_on
 from linkwright.theory import predict, reduce
 from linkwright.trajectory import Trajectory
-from linkwright.validation.findings import ValidationRow
+from linkwright.validation.results import ValidationRow
 from linkwright.validation.rows import (
     CROSS_CHECK,
-    Case,
-    Claims,
+    ClaimGroup,
+    ValidationCase,
     above,
     agreement,
     below,
@@ -23,32 +23,37 @@ from linkwright.validation.rows import (
     equal,
     near,
     not_reproducible,
-    reduces,
+    reduces_to,
 )
 
 PAPER = "two-link snake paper"
-L, R, M_L, M_R, J_L, J_R = 0.162, 0.486, 0.0526, 0.07488, 0.01022, 0.0199
-_RODS = {"parameters.inertia1": M_L * L**2 / 12, "parameters.inertia2": M_R * R**2 / 12}
-_IDENTICAL = {"parameters.length2": L, "parameters.mass2": M_L, "parameters.inertia2": J_L}
+# The paper's symbols for links 1 and 2.
+L, R = 0.162, 0.486  # lengths, m
+M_L, M_R = 0.0526, 0.07488  # masses, kg
+J_L, J_R = 0.01022, 0.0199  # moments of inertia, kg·m²
+_UNIFORM_RODS = {"parameters.inertia1": M_L * L**2 / 12, "parameters.inertia2": M_R * R**2 / 12}
+_IDENTICAL_LINKS = {"parameters.length2": L, "parameters.mass2": M_L, "parameters.inertia2": J_L}
 
 
-def _travel(run: Trajectory) -> float:
-    """How far the centre of mass ends from its start, in millimetres."""
+def _displacement_mm(run: Trajectory) -> float:
+    """Return how far the centre of mass ends from its start, in millimetres."""
     return float(1000 * np.linalg.norm(run.centre_of_mass[-1] - run.centre_of_mass[0]))
 
 
-def _small_amplitude(case: Case) -> Iterator[ValidationRow]:
+def _small_amplitude(case: ValidationCase) -> Iterator[ValidationRow]:
+    """Claim that a gait of small amplitude accelerates the snake at the closed-form rate."""
     amplitude = 0.002
     speed = predict(case.varied({"controller.amplitude": [amplitude]})).velocity[-1, 0]
-    law = (J_R * L - J_L * R) / ((M_L + M_R) * (L + R) ** 2)
+    expected = (J_R * L - J_L * R) / ((M_L + M_R) * (L + R) ** 2)
     yield near(
-        "Mean acceleration over a²ω², at small amplitude", "closed form", law, speed / 2 / pi / amplitude**2, 1e-6
+        "Mean acceleration over a²ω², at small amplitude", "closed form", expected, speed / 2 / pi / amplitude**2, 1e-6
     )
 
 
-def _paper(case: Case) -> Iterator[ValidationRow]:
+def _paper_claims(case: ValidationCase) -> Iterator[ValidationRow]:
+    """Evaluate the paper's statements about unequal links, including two that cannot be reproduced."""
     reduction = reduce(case.scenario)
-    yield above("Unequal links move (mm in a period, engine)", PAPER, 10, _travel(case.check.engine))
+    yield above("Unequal links move (mm in a period, engine)", PAPER, 10, _displacement_mm(case.check.engine))
     yield near(
         "The height functions vanish: the gait has no geometric phase ∮A·dα",
         PAPER,
@@ -71,59 +76,69 @@ def _paper(case: Case) -> Iterator[ValidationRow]:
         "Distance in a period (mm)",
         PAPER,
         83.86,
-        round(_travel(case.theory), 2),
+        round(_displacement_mm(case.theory), 2),
         "The published 83.86 mm comes from a CAD simulation whose friction is not stated. On ideal wheels nothing "
         "takes momentum away, so the snake goes further, and gains speed in every period.",
     )
 
 
-def _reverses(case: Case) -> Iterator[ValidationRow]:
-    product = case.check.engine.xyz[-1, 0] * simulate(Case("two-link-snake").scenario).xyz[-1, 0]
+def _exchanged_links_reverse(case: ValidationCase) -> Iterator[ValidationRow]:
+    """Claim that the snake with its links exchanged moves the opposite way."""
+    product = case.check.engine.xyz[-1, 0] * simulate(ValidationCase("two-link-snake").scenario).xyz[-1, 0]
     yield below("Exchanging the links reverses the direction (product of the two x, engine)", PAPER, 0, product)
 
 
-def _stays(case: Case) -> Iterator[ValidationRow]:
-    yield near("Identical links stay put (mm, engine)", PAPER, 0.0, _travel(case.check.engine), 1e-3)
+def _identical_links_stay(case: ValidationCase) -> Iterator[ValidationRow]:
+    """Claim that a snake of identical links has no net motion."""
+    yield near("Identical links stay put (mm, engine)", PAPER, 0.0, _displacement_mm(case.check.engine), 1e-3)
 
 
-def _two_rate(case: Case) -> Iterator[ValidationRow]:
+def _two_rate_gait(case: ValidationCase) -> Iterator[ValidationRow]:
+    """Evaluate the paper's gait whose joint speed jumps, which makes the engine's wheels slip."""
     note = "No finite friction gives the impulse that a jump in joint speed needs, so the engine's wheels skid there."
     yield equal("The verdict of check", CROSS_CHECK, "inconclusive", case.check.verdict, note)
     yield equal("The event it names", CROSS_CHECK, "slip", case.check.finest.events[0].kind)
-    limit = extrapolate([case.engine, simulate_on(Grid.of(case.scenario).halved())], weights([2, 1]))
-    yield near("The engine stays near the theory (m, rad)", CROSS_CHECK, 0.0, distance(limit, case.theory), 1e-3)
+    extrapolated = extrapolate([case.engine, simulate_on(Grid.of(case.scenario).halved())], weights([2, 1]))
+    yield near("The engine stays near the theory (m, rad)", CROSS_CHECK, 0.0, distance(extrapolated, case.theory), 1e-3)
     yield not_reproducible(
         "Distance in a period with equal links (mm)",
         PAPER,
         17.84,
-        round(_travel(predict(case.varied(_IDENTICAL))), 2),
+        round(_displacement_mm(predict(case.varied(_IDENTICAL_LINKS))), 2),
         "On ideal wheels, identical links move by exactly nothing under any gait. The published 17.84 mm needs "
         "unequal masses or slip, and the paper gives no friction. The next row shows slip moving them.",
     )
-    slipping = simulate(case.varied(_IDENTICAL | {"parameters.friction": 0.001}))
+    slipping = simulate(case.varied(_IDENTICAL_LINKS | {"parameters.friction": 0.001}))
     yield above(
-        "The same gait moves identical links at a friction of 0.001 (mm, engine)", PAPER, 0.5, _travel(slipping)
+        "The same gait moves identical links at a friction of 0.001 (mm, engine)",
+        PAPER,
+        0.5,
+        _displacement_mm(slipping),
     )
 
 
-CLAIMS: dict[str, Sequence[Claims]] = {
+CLAIMS: dict[str, Sequence[ClaimGroup]] = {
     "two-link-snake": [
         ends_at((-0.1804370572, -0.0340946506, 0.1247538368)),
         ends_at((-0.7172636692, -0.0676378415, 0.2495076736), "after two cycles", {"duration": 4 * pi}),
         ends_at((-0.1530970986, -0.0995697034, 0.0), "of a cosine gait from rest", {"controller.phase": [pi / 2]}),
-        ends_at((0.0366329151, 0.0063736806, -0.0267498304), "with the inertias of uniform rods", _RODS),
+        ends_at((0.0366329151, 0.0063736806, -0.0267498304), "with the inertias of uniform rods", _UNIFORM_RODS),
         _small_amplitude,
-        reduces("mixed"),
+        reduces_to("mixed"),
         agreement,
-        _paper,
+        _paper_claims,
     ],
-    "two-link-snake-exchanged": [ends_at((0.1829550791, 0.0062208272, -0.1247538368)), agreement, _reverses],
-    "two-link-snake-identical": [ends_at((0.0, 0.0, 0.0)), agreement, _stays],
+    "two-link-snake-exchanged": [
+        ends_at((0.1829550791, 0.0062208272, -0.1247538368)),
+        agreement,
+        _exchanged_links_reverse,
+    ],
+    "two-link-snake-identical": [ends_at((0.0, 0.0, 0.0)), agreement, _identical_links_stay],
     "two-link-snake-two-rate": [
         ends_at((-0.5416848004, -0.0245622835, 0.1663384491)),
-        ends_at((0.0, 0.0, 0.0), "with identical links", _IDENTICAL),
-        _two_rate,
+        ends_at((0.0, 0.0, 0.0), "with identical links", _IDENTICAL_LINKS),
+        _two_rate_gait,
     ],
-    "two-link-snake-smooth": [reduces("mixed"), agreement],
-    "two-link-snake-torque": [reduces("mixed"), agreement],
+    "two-link-snake-smooth": [reduces_to("mixed"), agreement],
+    "two-link-snake-torque": [reduces_to("mixed"), agreement],
 }

@@ -4,8 +4,8 @@ import json
 
 from linkwright.robots.catalogue import builtin_scenarios
 from linkwright.validation.claims import CLAIMS
-from linkwright.validation.examine import examine
 from linkwright.validation.rows import ends_at
+from linkwright.validation.validate_scenario import validate_scenario
 
 
 def test_the_report_has_every_part_and_measures_the_defaults(command, tmp_path):
@@ -22,7 +22,7 @@ def test_the_report_has_every_part_and_measures_the_defaults(command, tmp_path):
 def test_a_wrong_value_and_a_broken_run_fail_and_exit_1(command, monkeypatch, tmp_path):
     assert CLAIMS.keys() <= builtin_scenarios().keys()
     monkeypatch.setitem(CLAIMS, "snakeboard", [ends_at((0, 0, 0)), ends_at((0, 0, 0), "", {"duration": -1})])
-    monkeypatch.setattr("linkwright.validation.run.validate", lambda *_: list(examine("snakeboard")))
+    monkeypatch.setattr("linkwright.validation.run.validate", lambda *_: list(validate_scenario("snakeboard")))
     status, out, _ = command("validate", "--out", tmp_path / "v.html")
     assert (status, "0 rows pass, 2 fail" in out) == (1, True)
     assert "duration" in (tmp_path / "v.html").read_text()

@@ -1,0 +1,69 @@
+"""The results of the validation, as plain values that can be sent between processes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from linkwright.analysis.checking.verdict import Outcome
+from linkwright.reports.page import EmbeddedImage
+
+RowStatus = Literal["pass", "fail", "not reproducible"]
+
+
+@dataclass(frozen=True)
+class ValidationRow:
+    """One claim and how it fared. The field names are keys of the JSON that `linkwright validate` prints."""
+
+    claim: str
+    source: str
+    """Where the expected value comes from."""
+    expected: Any
+    """A number, a list of numbers, or text such as "below 2"."""
+    got: Any
+    tolerance: float | None
+    """The largest absolute difference that passes; None if the row is not such a comparison."""
+    status: RowStatus
+    note: str = ""
+    """A footnote for the report."""
+    scenario: str = ""
+
+
+def error_row(scenario: str, cause: str) -> ValidationRow:
+    """Return the failed row that stands in for claims that an error kept from being evaluated."""
+    return ValidationRow("Its runs finish", "requirement", "no error", "an error", None, "fail", cause, scenario)
+
+
+class FinalErrors(NamedTuple):
+    """The engine's distance from the theory at the end of a run, in metres and radians, for three ways to run it."""
+
+    defaults: float | None
+    """With PyBullet's default settings; None if it diverged."""
+    same_step: float | None
+    """With Linkwright's settings at PyBullet's default time step; None if it diverged."""
+    extrapolated: float
+    """Extrapolated to a step of zero, as by `check`."""
+
+
+@dataclass
+class ScenarioValidation:
+    """The results for one built-in scenario."""
+
+    name: str
+    rows: list[ValidationRow]
+    description: str = ""
+    verdict: Outcome | None = None
+    """The cross-check's, if a claim ran it. So are `reason`, `difference`, `tolerance` and `plots`."""
+    reason: str = ""
+    difference: float | None = None
+    tolerance: float | None = None
+    final_errors: FinalErrors | None = None
+    """Measured only if the cross-check agreed."""
+    picture: EmbeddedImage | None = None
+    plots: EmbeddedImage | None = None
+
+
+def summarize(rows: Sequence[ValidationRow]) -> str:
+    """Return a sentence, without its full stop, that counts the rows of each status."""
+    count = Counter(row.status for row in rows)
+    return f"{count['pass']} rows pass, {count['fail']} fail, and {count['not reproducible']} are not reproducible"
