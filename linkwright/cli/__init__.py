@@ -1,4 +1,7 @@
-"""The command line: parse, call the library, print. Commands import what they need, so that `--help` is quick."""
+"""The command line. Each command parses its arguments, calls the library and prints the result.
+
+Commands import the numerical modules only when they run, so that `--help` is quick.
+"""
 
 import sys
 from typing import Annotated
@@ -6,7 +9,7 @@ from typing import Annotated
 import typer
 
 from linkwright.cli import analyze, batch, describe, design, solve, view
-from linkwright.cli.output import fail, print_json
+from linkwright.cli.output import print_error, print_json
 from linkwright.cli.streams import tolerant_streams
 from linkwright.core.errors import InputError, LinkwrightError
 
@@ -20,8 +23,8 @@ app = typer.Typer(
 )
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
+def _print_version(requested: bool) -> None:
+    if requested:
         from importlib.metadata import version
 
         print(f"linkwright {version('linkwright')}")
@@ -29,29 +32,39 @@ def _print_version(wanted: bool) -> None:
 
 
 @app.callback()
-def _options(
+def _global_options(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
 ) -> None:
     pass
 
 
 app.command("list")(describe.list_builtins)
-for command in (
-    *(describe.inspect, describe.new, solve.run, solve.check, analyze.analyze, analyze.compare),
-    *(design.optimize, design.fit, batch.sweep, view.gui, view.render, solve.validate),
-):
-    app.command()(command)
+app.command()(describe.inspect)
+app.command()(describe.new)
+app.command()(solve.run)
+app.command()(solve.check)
+app.command()(analyze.analyze)
+app.command()(analyze.compare)
+app.command()(design.optimize)
+app.command()(design.fit)
+app.command()(batch.sweep)
+app.command()(view.gui)
+app.command()(view.render)
+app.command()(solve.validate)
 
 
 @tolerant_streams()
 def main() -> None:
-    """Exit with 0 on success, 1 if a run failed or a check did not agree, and 2 for bad input."""
+    """Run the command in `sys.argv`.
+
+    The exit status is 0 on success, 1 if a run failed or a check did not agree, and 2 for bad input.
+    """
     try:
         app(prog_name="linkwright")
-    except SystemExit as ended:
-        if ended.code == 2 and "--json" in sys.argv:
+    except SystemExit as exit_request:
+        if exit_request.code == 2 and "--json" in sys.argv:  # Typer's status for a usage error
             print_json({"error": "wrong arguments; standard error says which"})
         raise
     except LinkwrightError as error:
-        fail(str(error), as_json="--json" in sys.argv)
+        print_error(str(error), as_json="--json" in sys.argv)
         sys.exit(2 if isinstance(error, InputError) else 1)

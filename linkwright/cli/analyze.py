@@ -1,4 +1,4 @@
-"""Commands that look into a robot's motion."""
+"""The commands `analyze` and `compare`, which write reports on runs."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,52 +6,63 @@ from typing import Annotated
 import typer
 
 import linkwright as lw
-from linkwright.cli.options import Json, Sets, SolverChoice, SolverOption, Subject, output, subject_of
-from linkwright.cli.output import print_json, print_values, status
+from linkwright.cli.options import (
+    JsonOption,
+    ScenarioOrRunArgument,
+    SetOption,
+    SolverChoice,
+    SolverOption,
+    load_scenario_or_run,
+    output_option,
+)
+from linkwright.cli.output import print_json, print_nested, spinner
 
 
 def analyze(
-    source: Subject,
+    source: ScenarioOrRunArgument,
     solver: SolverOption = SolverChoice.engine,
-    out: Annotated[Path, output("REPORT.html", "Where to write the report.")] = Path("analysis.html"),
+    out: Annotated[Path, output_option("REPORT.html", "Where to write the report.")] = Path("analysis.html"),
     runs: Annotated[float, typer.Option(help="Size the battery for this many such runs.")] = 1000,
-    efficiency: Annotated[float, typer.Option(help="Of the drives, from 0 to 1.")] = 0.7,
+    efficiency: Annotated[float, typer.Option(help="The drives' efficiency, from 0 to 1.")] = 0.7,
     plane: Annotated[str, typer.Option(metavar="JOINT,JOINT", help="Draw the geometry over these two joints.")] = "",
-    sets: Sets = None,
-    as_json: Json = False,
+    assignments: SetOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Report on a robot's motion, forces, energy and geometry."""
-    subject = subject_of(source, sets)
-    with status("Analysing"):
+    scenario_or_run = load_scenario_or_run(source, assignments)
+    with spinner("Analysing"):
         result = lw.analyze(
-            solver.solve(subject),
+            solver.solve(scenario_or_run),
             runs=runs,
             efficiency=efficiency,
             plane=[name.strip() for name in plane.split(",") if name],
         )
-    _publish(result, out, as_json)
+    _save_and_print(result, out, as_json)
 
 
 def compare(
     sources: Annotated[list[str], typer.Argument(metavar="SCENARIO|RUN.npz...", help="Scenarios or saved runs.")],
     solver: SolverOption = SolverChoice.engine,
-    out: Annotated[Path, output("REPORT.html", "Where to write the report.")] = Path("comparison.html"),
-    sets: Sets = None,
-    as_json: Json = False,
+    out: Annotated[Path, output_option("REPORT.html", "Where to write the report.")] = Path("comparison.html"),
+    assignments: SetOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Put several runs in one table and one plot."""
-    subjects = {source: subject_of(source, sets) for source in sources}
-    with status("Comparing"):
-        result = lw.compare({label: solver.solve(subject) for label, subject in subjects.items()})
-    _publish(result, out, as_json)
+    loaded = {source: load_scenario_or_run(source, assignments) for source in sources}
+    with spinner("Comparing"):
+        result = lw.compare({source: solver.solve(loaded[source]) for source in loaded})
+    _save_and_print(result, out, as_json)
 
 
-def _publish(result: "lw.Analysis", out: Path, as_json: bool) -> None:
-    with status("Drawing"):
+def _save_and_print(result: "lw.Analysis", out: Path, as_json: bool) -> None:
+    with spinner("Drawing"):
         result.save(out)
     if as_json:
-        return print_json(result.values)
-    print_values(
-        {topic: {k: v for k, v in values.items() if k != "equations"} for topic, values in result.values.items()}
-    )
+        print_json(result.values)
+        return
+    without_equations = {
+        topic: {name: value for name, value in values.items() if name != "equations"}
+        for topic, values in result.values.items()
+    }
+    print_nested(without_equations)
     print(f"The report is in {out}.")

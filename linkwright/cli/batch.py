@@ -1,18 +1,29 @@
-"""The command that runs many points."""
+"""The command `sweep`, which runs a scenario at many points."""
 
 import math
 import re
 import signal
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 
 import linkwright as lw
-from linkwright.cli.options import Json, Sets, overrides, range_of, toml_value, with_notes
-from linkwright.cli.output import bar, print_json, print_table
+from linkwright.cli.options import (
+    TOML_OPENERS,
+    JsonOption,
+    SetOption,
+    parse_overrides,
+    parse_range,
+    parse_value,
+    print_notes,
+)
+from linkwright.cli.output import print_json, print_pairs, progress_bar
 
-_EVEN_STEPS = re.compile(r"([-+.\deE]+):([-+.\deE]+):(\d+)")  # LOW:HIGH:COUNT
+_EVEN_STEPS = re.compile(r"(?P<low>[-+.\deE]+):(?P<high>[-+.\deE]+):(?P<count>\d+)")
+_RANGE_LIKE = re.compile(r"[-+.\deE]+:[-+.:\deE]*")  # also one that is incomplete
+
+T = TypeVar("T")
 
 
 def sweep(
@@ -23,42 +34,38 @@ def sweep(
         list[str] | None, typer.Option(metavar="KEY=LOW:HIGH", help="A range for a Sobol sample.")
     ] = None,
     samples: Annotated[int | None, typer.Option(help="The size of that sample; 64 by default.")] = None,
-    seed: Annotated[int | None, typer.Option(help="Of that sample; 0 by default.")] = None,
+    seed: Annotated[int | None, typer.Option(help="The seed of that sample; 0 by default.")] = None,
     solver: Annotated[str | None, typer.Option(metavar="engine|theory|check", help="By default the engine.")] = None,
-    time_limit: Annotated[float | None, typer.Option(help="Seconds for each point; 600 by default.")] = None,
+    time_limit: Annotated[
+        float | None, typer.Option(help="Seconds of wall time for each point; 600 by default.")
+    ] = None,
     trajectories: Annotated[bool, typer.Option("--trajectories", help="Keep each run.")] = False,
-    workers: Annotated[int | None, typer.Option(help="By default one for each core it may use.")] = None,
+    workers: Annotated[int | None, typer.Option(help="Points at once; by default one for each core.")] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use this Dask cluster.")] = None,
     retry: Annotated[bool, typer.Option("--retry", help="Run failed points again.")] = False,
-    sets: Sets = None,
-    as_json: Json = False,
+    assignments: SetOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Vary keys or parameters, in a batch that can be resumed."""
     from linkwright.sweeps.study import read_study
 
-    _check_size(vary or [])
-    plan: dict[str, Any] = {}
-    for name, given in (
-        ("vary", map(_values, vary or ())),
-        ("sample", (range_of("--sample", text) for text in sample or ())),
-    ):
-        pairs = list(given)
-        if len(dict(pairs)) < len(pairs):
-            raise lw.InputError(f"--{name}: a key is given twice; give all its values at once")
-        plan[name] = dict(pairs)
-    flags = {
-        "samples": samples,
-        "seed": seed,
-        "solver": solver,
-        "time_limit": time_limit,
-        "trajectories": trajectories or None,
+    _require_ranges_within_limit(vary or [])
+    flags: dict[str, Any] = {
+        "vary": _by_unique_key("--vary", [_parse_vary(text) for text in vary or ()]),
+        "sample": _by_unique_key("--sample", [parse_range("--sample", text) for text in sample or ()]),
     }
-    plan |= {name: value for name, value in flags.items() if value is not None}
-    scenario, plan = read_study(source, overrides(sets), plan)
-    with_notes(scenario)
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # a job queue's way of saying Ctrl-C
+    # A flag that was not given must not override the study file.
+    optional_flags = {"samples": samples, "seed": seed, "solver": solver, "time_limit": time_limit}
+    flags |= {name: value for name, value in optional_flags.items() if value is not None}
+    if trajectories:
+        flags["trajectories"] = True
+    scenario, plan = read_study(source, parse_overrides(assignments), flags)
+    print_notes(scenario)
+
+    # A job queue stops a job with SIGTERM, so that is treated as Ctrl-C.
+    previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with bar("Sweeping") as progress:
+        with progress_bar("Sweeping") as progress:
             result = lw.sweep(
                 scenario, out, workers=workers, scheduler=scheduler, retry=retry, progress=progress, **plan
             )
@@ -67,35 +74,61 @@ def sweep(
             f"interrupted; the finished points are in {out}, and the same command resumes"
         ) from None
     finally:
-        signal.signal(signal.SIGTERM, before)
-    files = {"results": str(out / "results.csv"), "report": str(out / "report.html")}
-    facts = {"points": sum(result.counts.values()), "computed": result.computed, "counts": result.counts} | files
-    print_json(facts) if as_json else print_table(["", ""], facts.items())
+        signal.signal(signal.SIGTERM, previous_handler)
+
+    summary = {
+        "points": sum(result.counts.values()),
+        "computed": result.computed,
+        "counts": result.counts,
+        "results": str(out / "results.csv"),
+        "report": str(out / "report.html"),
+    }
+    if as_json:
+        print_json(summary)
+    else:
+        print_pairs(summary.items())
     raise typer.Exit(result.counts.keys() != {"ok"})
 
 
-def _check_size(vary: list[str]) -> None:
-    """Refuse ranges that make too many points, before their values are listed."""
-    from linkwright.sweeps.plan import require_few_enough
+def _by_unique_key(flag: str, pairs: list[tuple[str, T]]) -> dict[str, T]:
+    """Return the pairs as a dictionary, and refuse a key that is repeated."""
+    by_key = dict(pairs)
+    if len(by_key) < len(pairs):
+        raise lw.InputError(f"{flag}: a key is given twice; give all its values at once")
+    return by_key
 
-    ranges = (_EVEN_STEPS.fullmatch(text.partition("=")[2].strip()) for text in vary)
+
+def _require_ranges_within_limit(vary: list[str]) -> None:
+    """Refuse LOW:HIGH:COUNT ranges that make too many points, before any time is spent on listing their values."""
+    from linkwright.sweeps.plan import require_within_point_limit
+
+    matches = (_EVEN_STEPS.fullmatch(text.partition("=")[2].strip()) for text in vary)
+    counts = [int(match["count"]) or 1 for match in matches if match]
     try:
-        require_few_enough(math.prod(int(match[3]) or 1 for match in ranges if match))
+        require_within_point_limit(math.prod(counts))
     except lw.InputError as error:
         raise lw.InputError(f"--vary: {error}") from None
 
 
-def _values(text: str) -> tuple[str, list[Any]]:
-    key, _, given = (part.strip() for part in text.partition("="))
-    if match := _EVEN_STEPS.fullmatch(given):
-        (low, high), count = range_of("--vary", f"{key}={match[1]}:{match[2]}")[1], int(match[3])
-        values = [float(f"{low + (high - low) * k / max(1, count - 1):.12g}") for k in range(count)]
-        whole = isinstance(low + high, int) and all(value.is_integer() for value in values)
-        return key, list(map(int, values)) if whole else values
-    if not given or re.fullmatch(r"[-+.\deE]+:[-+.:\deE]*", given):
+def _parse_vary(text: str) -> tuple[str, list[Any]]:
+    """Read KEY=A,B,C or KEY=LOW:HIGH:COUNT as the key and its values."""
+    key, _, values = (part.strip() for part in text.partition("="))
+    match = _EVEN_STEPS.fullmatch(values)
+    if match:
+        _, (low, high) = parse_range("--vary", f"{key}={match['low']}:{match['high']}")
+        return key, _evenly_spaced(low, high, int(match["count"]))
+    if not values or _RANGE_LIKE.fullmatch(values):
         raise lw.InputError(
             f"--vary {text}: has no values; list them, like KEY=1,2,3, or give KEY=LOW:HIGH:COUNT, like 1:3:5"
         )
-    if given[0] in "[{\"'":
-        return key, toml_value(f"[{given}]")
-    return key, [toml_value(part) for part in given.split(",") if part.strip()]
+    if values[0] in TOML_OPENERS:  # such values can contain commas themselves
+        return key, parse_value(f"[{values}]")
+    return key, [parse_value(part) for part in values.split(",") if part.strip()]
+
+
+def _evenly_spaced(low: float, high: float, count: int) -> list[float]:
+    """Return values from `low` to `high`, to 12 digits. They are integers if the bounds are and no step is split."""
+    values = [float(f"{low + (high - low) * index / max(1, count - 1):.12g}") for index in range(count)]
+    if isinstance(low, int) and isinstance(high, int) and all(value.is_integer() for value in values):
+        return [int(value) for value in values]
+    return values

@@ -1,4 +1,4 @@
-"""Commands that search for a gait or for parameters."""
+"""The commands `optimize` and `fit`, which search for a gait or for parameters."""
 
 import sys
 from pathlib import Path
@@ -7,73 +7,89 @@ from typing import Annotated
 import typer
 
 import linkwright as lw
-from linkwright.cli.options import Json, Report, Sets, Source, checked_output, output, range_of, scenario_of
-from linkwright.cli.output import print_json, print_table, print_values, status
+from linkwright.cli.options import (
+    JsonOption,
+    ReportOption,
+    ScenarioArgument,
+    SetOption,
+    checked_output,
+    load_scenario,
+    output_option,
+    parse_range,
+)
+from linkwright.cli.output import print_json, print_nested, print_pairs, spinner
 from linkwright.core.formatting import cell, rounded
 
 
 def optimize(
-    source: Source,
+    source: ScenarioArgument,
     objective: Annotated[
         str, typer.Option(metavar="NAME", help="distance, efficiency, rotation or speed.")
     ] = "distance",
     order: Annotated[int, typer.Option(metavar="N", help="The number of harmonics.")] = 3,
-    effort: Annotated[float | None, typer.Option(help="The most for the mean of Σ τ².")] = None,
+    effort: Annotated[float | None, typer.Option(help="An upper limit on the mean of Σ τ².")] = None,
     free: Annotated[
         list[str] | None, typer.Option(metavar="NAME=LOW:HIGH", help="Vary a parameter, or omega, too.")
     ] = None,
     out: Annotated[
-        Path | None, output("GAIT.toml", "Where to write the scenario; by default NAME-OBJECTIVE.toml.")
+        Path | None, output_option("GAIT.toml", "Where to write the scenario; by default NAME-OBJECTIVE.toml.")
     ] = None,
-    sets: Sets = None,
-    as_json: Json = False,
+    assignments: SetOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Find the best gait, and confirm it in the engine."""
-    scenario, ranges = scenario_of(source, sets), [range_of("--free", text) for text in free or ()]
+    scenario = load_scenario(source, assignments)
+    ranges = [parse_range("--free", text) for text in free or ()]
     out = out or checked_output(Path(f"{scenario.name}-{objective}.toml"), "GAIT.toml")
-    if out.suffix != ".toml" or (out.exists() and Path(source).exists() and out.samefile(source)):
+    replaces_source = out.exists() and Path(source).exists() and out.samefile(source)
+    if out.suffix != ".toml" or replaces_source:
         raise lw.InputError(f"--out {out}: give the name of a new scenario, such as GAIT.toml")
-    with status(f"Optimising {scenario.name}") as say:
-        best = lw.optimize(
+    with spinner(f"Optimising {scenario.name}") as show_detail:
+        optimum = lw.optimize(
             scenario,
             objective,
             order,
             effort=effort,
-            free={name.removeprefix("parameters."): ends for name, ends in ranges},
-            progress=lambda n, value: say(f"{value:.8g} at step {n}"),
+            free={name.removeprefix("parameters."): bounds for name, bounds in ranges},
+            progress=lambda step, value: show_detail(f"{value:.8g} at step {step}"),
         )
-        best.scenario.save(out)
-        say("confirming in the engine")
-        figures = best.as_dict() | {"scenario": str(out)}
+        optimum.scenario.save(out)
+        show_detail("confirming in the engine")
+        summary = optimum.as_dict() | {"scenario": str(out)}
     if as_json:
-        print_json(figures)
+        print_json(summary)
     else:
-        print_table(["", ""], [(name, cell(value, 8)) for name, value in figures.items() if value not in ({}, [])])
-    raise typer.Exit(not figures["confirmed"])
+        print_pairs([(name, cell(value, 8)) for name, value in summary.items() if value not in ({}, [])])
+    raise typer.Exit(not summary["confirmed"])
 
 
 def fit(
-    source: Source,
+    source: ScenarioArgument,
     data: Annotated[Path, typer.Argument(metavar="DATA.csv", help="Times, joint angles and poses; or a saved run.")],
     parameters: Annotated[
         list[str] | None,
         typer.Option("--parameter", metavar="NAME", help="Estimate this. With none, estimate the connection."),
     ] = None,
-    out: Report = None,
-    sets: Sets = None,
-    as_json: Json = False,
+    out: ReportOption = None,
+    assignments: SetOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Estimate parameters, or a connection, from measurements."""
-    scenario, names = scenario_of(source, sets), [name.removeprefix("parameters.") for name in parameters or ()]
-    with status(f"Fitting {scenario.name}") as say:
-        result = lw.fit(scenario, data, names, progress=lambda runs: say(f"{runs} runs"))
+    scenario = load_scenario(source, assignments)
+    names = [name.removeprefix("parameters.") for name in parameters or ()]
+    with spinner(f"Fitting {scenario.name}") as show_detail:
+        result = lw.fit(scenario, data, names, progress=lambda runs: show_detail(f"{runs} runs"))
         if out:
             result.save(out)
-    for doubt in result.doubts:
-        print(f"warning: {doubt}", file=sys.stderr)
+    for warning in result.doubts:
+        print(f"warning: {warning}", file=sys.stderr)
     if as_json:
-        return print_json(result.as_dict())
-    found = {
+        print_json(result.as_dict())
+        return
+    summary: dict[str, object] = {
         name: f"{value:.6g} ± {rounded(result.uncertainties[name], 2):g}" for name, value in result.parameters.items()
     }
-    print_values(found | {"held_out": result.held_out} | ({"report": out} if out else {}))
+    summary["held_out"] = result.held_out
+    if out:
+        summary["report"] = out
+    print_nested(summary)

@@ -1,4 +1,4 @@
-"""Printing. Users' text is never read as markup."""
+"""Printing tables, JSON, errors and progress. A user's text is never interpreted as Rich markup."""
 
 import json
 import sys
@@ -8,21 +8,29 @@ from typing import Any
 
 from linkwright.core.formatting import cell
 
-_COLOURS = {"agree": "green", "pass": "green", "disagree": "red", "fail": "red"}
-_COLOURS |= {"inconclusive": "yellow", "not reproducible": "yellow"}
+_STATUS_COLOURS = {
+    "agree": "green",
+    "pass": "green",
+    "disagree": "red",
+    "fail": "red",
+    "inconclusive": "yellow",
+    "not reproducible": "yellow",
+}
 
 
-def print_json(document: Any) -> None:
+def print_json(document: object) -> None:
     print(json.dumps(document, indent=2, allow_nan=False))
 
 
-def fail(message: str, as_json: bool) -> None:
+def print_error(message: str, as_json: bool) -> None:
+    """Print an error on standard error and, if `as_json`, as a JSON document on standard output too."""
     print(f"error: {message}", file=sys.stderr)
     if as_json:
         print_json({"error": message})
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print aligned columns, with verdicts and statuses in colour. A header of empty names is left out."""
     from rich.console import Console
     from rich.table import Column, Table
     from rich.text import Text
@@ -30,38 +38,44 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     table = Table(*(Column(Text(name), overflow="fold") for name in header), box=None, pad_edge=False)
     table.show_header = any(header)
     for row in rows:
-        table.add_row(*(Text(text, _COLOURS.get(text, "")) for text in (cell(value, 7) for value in row)))
+        texts = [cell(value, 7) for value in row]
+        table.add_row(*(Text(text, _STATUS_COLOURS.get(text, "")) for text in texts))
     Console(width=None if sys.stdout.isatty() else 200).print(table)
 
 
-def print_values(values: Mapping[str, Any]) -> None:
-    """Nested values, one on each line under its dotted name."""
+def print_pairs(pairs: Iterable[tuple[str, object]]) -> None:
+    """Print names and their values as two columns without a header."""
+    print_table(["", ""], pairs)
 
-    def rows(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+
+def print_nested(values: Mapping[str, Any]) -> None:
+    """Print nested values under their dotted names. Below the top level, a table of plain values takes one line."""
+
+    def flatten(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, str]]:
         for name, value in table.items():
-            nested = isinstance(value, Mapping) and any(isinstance(entry, Mapping) for entry in value.values())
-            if nested or (isinstance(value, Mapping) and not prefix):
-                yield from rows(value, f"{prefix}{name}.")
+            is_table = isinstance(value, Mapping)
+            if is_table and (not prefix or any(isinstance(entry, Mapping) for entry in value.values())):
+                yield from flatten(value, f"{prefix}{name}.")
             else:
                 yield prefix + name, cell(value, 4)
 
-    print_table(["", ""], rows(values, ""))
+    print_pairs(flatten(values, ""))
 
 
 @contextmanager
-def status(title: str) -> Iterator[Callable[[str], None]]:
-    """A spinner on a terminal's standard error, and a function that says what is being worked on."""
+def spinner(title: str) -> Iterator[Callable[[str], None]]:
+    """Show a spinner on standard error, if that is a terminal, and yield a function that sets the text after it."""
     from rich.console import Console
     from rich.text import Text
 
     # What a user's controller prints must not end up in the JSON.
-    with Console(stderr=True).status(Text(title)) as spinner, redirect_stdout(sys.stderr):
-        yield lambda detail: spinner.update(Text(f"{title}: {detail}"))
+    with Console(stderr=True).status(Text(title)) as status, redirect_stdout(sys.stderr):
+        yield lambda detail: status.update(Text(f"{title}: {detail}"))
 
 
 @contextmanager
-def bar(title: str) -> Iterator[Callable[[int, int], None]]:
-    """A progress bar on standard error, and a function that takes how many are done and how many there are."""
+def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
+    """Show a progress bar on standard error, and yield a function of (done, total) that updates it."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 

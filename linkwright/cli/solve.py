@@ -1,4 +1,4 @@
-"""Commands that run the solvers."""
+"""The commands `run`, `check` and `validate`, which run the solvers."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,24 +6,33 @@ from typing import Annotated
 import typer
 
 import linkwright as lw
-from linkwright.cli.options import Json, Report, Sets, SolverChoice, SolverOption, Source, output, scenario_of
-from linkwright.cli.output import bar, print_json, print_table, status
+from linkwright.cli.options import (
+    JsonOption,
+    ReportOption,
+    ScenarioArgument,
+    SetOption,
+    SolverChoice,
+    SolverOption,
+    load_scenario,
+    output_option,
+)
+from linkwright.cli.output import print_json, print_pairs, print_table, progress_bar, spinner
 from linkwright.core.formatting import rounded
 
-_SHOWN = 8  # of the quantities of a cross-check
+_MAX_PRINTED_QUANTITIES = 8
 
 
 def run(
-    source: Source,
+    source: ScenarioArgument,
     solver: SolverOption = SolverChoice.engine,
-    out: Annotated[Path | None, output("RUN.npz|.csv", "Save the run, or a table of its motion.")] = None,
-    sets: Sets = None,
-    as_json: Json = False,
+    out: Annotated[Path | None, output_option("RUN.npz|.csv", "Save the run, or a table of its motion.")] = None,
+    assignments: SetOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Run one simulation."""
-    scenario = scenario_of(source, sets)
+    scenario = load_scenario(source, assignments)
     try:
-        with status(f"Running {scenario.name}"):
+        with spinner(f"Running {scenario.name}"):
             result = solver.solve(scenario)
     except lw.SimulationError as error:
         if out and error.partial:
@@ -31,74 +40,102 @@ def run(
             raise lw.SimulationError(f"{error}. The run up to then is in {out}") from None
         raise
     except KeyboardInterrupt as interrupt:
-        if not (partial := getattr(interrupt, "partial", None)):
+        partial = getattr(interrupt, "partial", None)
+        if not partial:
             raise lw.SimulationError("interrupted before the run began") from None
         if out:
             partial.save(out)
-        kept = f"the run up to then is in {out}" if out else "give --out to keep such a run"
-        raise lw.SimulationError(f"interrupted at t = {partial.time[-1]:.6g} s; {kept}") from None
+        advice = f"the run up to then is in {out}" if out else "give --out to keep such a run"
+        raise lw.SimulationError(f"interrupted at t = {partial.time[-1]:.6g} s; {advice}") from None
     if out:
         result.save(out)
     print_run(result, out, as_json)
 
 
 def print_run(run: "lw.Trajectory", out: Path | None, as_json: bool) -> None:
+    """Print a run's final pose and its events. `out` is where it was saved, if anywhere."""
     if as_json:
-        facts = {"scenario": run.scenario.name, "solver": run.solver, "time": float(run.time[-1]), "final": run.final}
-        return print_json(facts | {"events": [vars(event) for event in run.events], "notes": run.scenario.notes})
+        print_json(
+            {
+                "scenario": run.scenario.name,
+                "solver": run.solver,
+                "time": float(run.time[-1]),
+                "final": run.final,
+                "events": [vars(event) for event in run.events],
+                "notes": run.scenario.notes,
+            }
+        )
+        return
     print(f"{run.scenario.name} after {run.time[-1]:g} s in the {run.solver}")
-    rows = [(name, value) for name, value in run.final.items() if value]
-    print_table(["", ""], [*rows, *(("event", event) for event in run.events), *([("saved", out)] if out else [])])
+    pairs: list[tuple[str, object]] = [(name, value) for name, value in run.final.items() if value]
+    pairs += [("event", event) for event in run.events]
+    if out:
+        pairs.append(("saved", out))
+    print_pairs(pairs)
 
 
-def check(source: Source, out: Report = None, sets: Sets = None, as_json: Json = False) -> None:
+def check(
+    source: ScenarioArgument, out: ReportOption = None, assignments: SetOption = None, as_json: JsonOption = False
+) -> None:
     """Compare the engine with the theory."""
-    scenario = scenario_of(source, sets)
-    with status(f"Checking {scenario.name}"):
+    scenario = load_scenario(source, assignments)
+    with spinner(f"Checking {scenario.name}"):
         result = lw.check(scenario)
         if out:
             result.save(out)
     if as_json:
         print_json(result.as_dict())
     else:
-        levels = ([rounded(value) for value in vars(level).values()] for level in result.levels)
-        print_table(["step (s)", "raw error", "extrapolated error"], levels)
-        print()
-        if result.quantities:
-            ranked = sorted(result.quantities, key=lambda quantity: -quantity.error / quantity.allowed)
-            lines = (
-                [each.name, each.unit, *map(rounded, (each.size, each.error, each.allowed))] for each in ranked[:_SHOWN]
-            )
-            print_table(["quantity", "unit", "size", "error", "allowed"], lines)
-            if len(ranked) > _SHOWN:
-                print(f"and {len(ranked) - _SHOWN} more that are closer")
-            print()
-        rows = [("order", rounded(result.order)), ("verdict", result.verdict), ("reason", result.reason)]
-        print_table(["", ""], [*rows, *([("report", out)] if out else [])])
+        _print_check(result, out)
     raise typer.Exit(result.verdict != "agree")
+
+
+def _print_check(result: "lw.Check", out: Path | None) -> None:
+    """Print the error at each time step, the quantities that are nearest to failing, and the verdict."""
+    levels = [[rounded(level.step), rounded(level.raw), rounded(level.extrapolated)] for level in result.levels]
+    print_table(["step (s)", "raw error", "extrapolated error"], levels)
+    print()
+    if result.quantities:
+        worst_first = sorted(result.quantities, key=lambda quantity: -quantity.error / quantity.allowed)
+        rows = [
+            [quantity.name, quantity.unit, rounded(quantity.size), rounded(quantity.error), rounded(quantity.allowed)]
+            for quantity in worst_first[:_MAX_PRINTED_QUANTITIES]
+        ]
+        print_table(["quantity", "unit", "size", "error", "allowed"], rows)
+        if len(worst_first) > len(rows):
+            print(f"and {len(worst_first) - len(rows)} more that are closer")
+        print()
+    pairs: list[tuple[str, object]] = [
+        ("order", rounded(result.order)),
+        ("verdict", result.verdict),
+        ("reason", result.reason),
+    ]
+    if out:
+        pairs.append(("report", out))
+    print_pairs(pairs)
 
 
 def validate(
     names: Annotated[
         list[str] | None, typer.Argument(metavar="[NAME]...", help="Built-in scenarios; all by default.")
     ] = None,
-    out: Annotated[Path, output("REPORT.html", "The report to write.")] = Path("validation.html"),
-    as_json: Json = False,
+    out: Annotated[Path, output_option("REPORT.html", "The report to write.")] = Path("validation.html"),
+    as_json: JsonOption = False,
 ) -> None:
     """Reproduce every known answer."""
     from linkwright.validation import run
-    from linkwright.validation.findings import summary
-    from linkwright.validation.report import save_validation
+    from linkwright.validation.report import save_validation_report
+    from linkwright.validation.results import summarize
 
-    with bar("Validating") as progress:
-        findings = run.validate(names or (), progress)
-    save_validation(findings, names or (), out)
-    rows = [row for found in findings for row in found.rows]
+    with progress_bar("Validating") as progress:
+        results = run.validate(names or (), progress)
+    save_validation_report(results, names or (), out)
+    rows = [row for result in results for row in result.rows]
     if as_json:
-        defaults = {found.name: found.misses._asdict() for found in findings if found.misses}
+        defaults = {result.name: result.final_errors._asdict() for result in results if result.final_errors}
         print_json({"rows": [vars(row) for row in rows], "defaults": defaults})
     else:
-        lines = ((row.scenario, row.claim, row.expected, row.got, row.status) for row in rows)
-        print_table(["scenario", "claim", "expected", "obtained", "status"], lines)
-        print(f"\n{summary(rows)}. The report is in {out}.")
+        table = [(row.scenario, row.claim, row.expected, row.got, row.status) for row in rows]
+        print_table(["scenario", "claim", "expected", "obtained", "status"], table)
+        print(f"\n{summarize(rows)}. The report is in {out}.")
     raise typer.Exit(any(row.status == "fail" for row in rows))
