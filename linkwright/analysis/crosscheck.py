@@ -83,6 +83,8 @@ def _check_without_theory(scenario: Scenario, theory_error: str) -> Check:
     try:
         run = simulate_on(grid)
     except SimulationError as error:
+        if error.partial is None:
+            raise
         run = error.partial
         reason += f". Besides, {error}"
     if grid.scenario.duration < scenario.duration:

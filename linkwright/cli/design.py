@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -47,7 +47,7 @@ def optimize(
     with spinner(f"Optimising {scenario.name}") as show_detail:
         optimum = lw.optimize(
             scenario,
-            objective,
+            cast(Any, objective),  # `optimize` refuses an unknown one, and lists the others
             order,
             effort=effort,
             free={name.removeprefix("parameters."): bounds for name, bounds in ranges},

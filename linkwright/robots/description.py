@@ -9,8 +9,8 @@ from typing import Literal, TypeVar
 import numpy as np
 
 from linkwright.core.arrays import Array, frozen
-from linkwright.core.config import Config
 from linkwright.core.errors import InputError, unknown
+from linkwright.elements.base import BuiltinElement
 
 Tag = TypeVar("Tag")
 
@@ -117,7 +117,7 @@ class Robot:
     """The links, depth first, so that `links[0]` is the root and parents come before their children."""
     joints: tuple[Joint, ...]
     """All the joints, including fixed ones. `joints[i]` carries `links[i + 1]`."""
-    tags: tuple[Config, ...]
+    tags: tuple[BuiltinElement, ...]
     """The wheels, casters, feet, drags, loops and springs of the file's <linkwright> element, in the file's order."""
     urdf: str
     """The text of the robot file as plain URDF, with xacro expanded."""

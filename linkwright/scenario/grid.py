@@ -85,7 +85,7 @@ class Grid:
             start, end = start + offset, end + offset
             while time < end * (1 - 1e-9):
                 stop = end if end - time < 2 * longest else time + longest
-                yield self._span(time, stop, piece.part(time - start, stop - time))
+                yield self._span(time, stop, piece.segment(time - start, stop - time))
                 time = stop
 
     def _span(self, start: float, end: float, piece: Piece) -> Span:

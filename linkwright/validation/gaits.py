@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from linkwright.analysis.gaits.optimum import optimize
+from linkwright.analysis.gaits.search import GaitObjective
 from linkwright.analysis.metrics import travel
 from linkwright.sim import simulate
 from linkwright.validation.results import ValidationRow
@@ -23,7 +24,8 @@ from linkwright.validation.rows import (
 
 def purcell_optima(case: ValidationCase) -> Iterator[ValidationRow]:
     """Claim that `optimize` finds the independently computed best gaits of Purcell's swimmer."""
-    for objective, expected in (("distance", 0.31059672), ("efficiency", 0.01236415)):
+    optima: dict[GaitObjective, float] = {"distance": 0.31059672, "efficiency": 0.01236415}
+    for objective, expected in optima.items():
         best = optimize(case.scenario, objective, 7)
         yield near(f"The best {objective} at order 7", INDEPENDENT, expected, best.objective, 1e-5 * expected)
     best = optimize(case.scenario, "efficiency", 11, free={"middle_length": (0.3, 2.0)})

@@ -15,6 +15,7 @@ from linkwright.sim import stable_step
 _STEPS_PER_PERIOD = 50
 _STEPS_PER_PERIOD_WITHOUT_EXTRAPOLATION = 200
 _TRUSTED_STEPS_PER_PERIOD = 800
+_COARSEST_WITH_ELEMENTS = 8  # times `engine.time_step`
 _MAX_SAMPLES = 2000
 _MAX_STEPS_WITHOUT_THEORY = 5000  # unless the scenario's own step gives more
 
@@ -37,6 +38,9 @@ def coarsest_grid(scenario: Scenario) -> Grid:
     if gravity and not scenario.free_base and len(scenario.prescribed) < len(scenario.robot.independent):
         # A link whose joint is not prescribed can swing like a pendulum.
         step_limits.append(math.sqrt(typical_length(scenario.robot, False) / gravity) / 4)
+    if scenario.settings.elements:
+        # Only the user knows how quickly their laws vary, and says so through the time step.
+        step_limits.append(_COARSEST_WITH_ELEMENTS * scenario.settings.engine.time_step)
     if drive.feedback:
         # A sampled position command changes the speed at once, so efforts can be compared only between the samples.
         step_limits.append(drive.feedback.period / (2 if drive.prescribed else 1))

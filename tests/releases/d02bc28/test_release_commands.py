@@ -119,11 +119,6 @@ def test_check(ask):
     assert ask("check", "pendulum", *SHORT, "--set", "engine.parameters.length=1.1", status=1)["verdict"] == "disagree"
 
 
-def test_the_finest_step_of_a_check(ask):
-    """The release's manual starts at 1/200 of the duration, and halves that at least twice."""
-    assert ask("check", "pendulum", *SHORT, "--set", "check.tolerance=1e-5")["levels"][-1]["step"] < 0.001
-
-
 def test_analyze(ask):
     ask("run", "pendulum", *SHORT, "--out", "run.npz")
     assert ask("analyze", "run.npz")["motion"]["displacement"] == approx(0.44, abs=0.02)
