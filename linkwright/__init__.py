@@ -1,37 +1,44 @@
-"""Run a URDF in PyBullet and in its derived equations, and see to how many digits they agree."""
+"""Run a URDF in PyBullet and in its derived equations, and see to how many digits they agree.
+
+Start with `load`, and give its scenario to `simulate`, `predict`, `check` or `Simulator`.
+"""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from linkwright.core.errors import InputError, LinkwrightError, SimulationError, TheoryError
-
-if TYPE_CHECKING:
-    from linkwright.analysis.analyze import Analysis, analyze, compare
-    from linkwright.analysis.crosscheck import Check, check
-    from linkwright.analysis.fitting.fit import Fit, fit
-    from linkwright.analysis.gaits.optimum import Optimum, optimize
-    from linkwright.analysis.linkage import Linkage, linkage
-    from linkwright.controllers.state import State
-    from linkwright.scenario import Scenario, load
-    from linkwright.sim import simulate
-    from linkwright.sweeps.sweep import Sweep, load_sweep, sweep
-    from linkwright.theory import Reduction, predict, reduce
-    from linkwright.trajectory import Trajectory, load_run
-    from linkwright.viewer.render import render
 
 __all__ = [
     "Analysis",
     "Check",
+    "ComparedQuantity",
+    "ConstraintElement",
+    "Curvature",
+    "Demand",
+    "Event",
     "Fit",
+    "ForceElement",
+    "Frame",
     "InputError",
     "Linkage",
     "LinkwrightError",
+    "NumericRobot",
     "Optimum",
     "Reduction",
+    "RefinementLevel",
+    "Robot",
+    "RobotState",
     "Scenario",
+    "Settings",
+    "Sigma",
     "SimulationError",
+    "Simulator",
+    "SingularPose",
+    "Snapshot",
     "State",
     "Sweep",
+    "SymbolicFrame",
+    "SymbolicRobot",
     "TheoryError",
     "Trajectory",
     "analyze",
@@ -50,29 +57,60 @@ __all__ = [
     "sweep",
 ]
 
-# Imported on first use, so that `linkwright --help` loads no numerical library.
-_HOMES = {
-    "analysis.crosscheck": ("Check", "check"),
-    "analysis.fitting.fit": ("Fit", "fit"),
-    "analysis.gaits.optimum": ("Optimum", "optimize"),
-    "analysis.linkage": ("Linkage", "linkage"),
-    "analysis.analyze": ("Analysis", "analyze", "compare"),
-    "controllers.state": ("State",),
-    "sweeps.sweep": ("Sweep", "load_sweep", "sweep"),
-    "theory": ("Reduction", "predict", "reduce"),
-    "scenario": ("Scenario", "load"),
-    "sim": ("simulate", "Simulator", "Snapshot"),
-    "elements.base": ("ForceElement", "ConstraintElement"),
-    "viewer.render": ("render",),
-    "trajectory": ("Trajectory", "load_run"),
-}
+# Each name is imported on first use, so that `linkwright --help` loads no numerical library. A type checker sees the
+# plain imports and no `__getattr__`, and so rejects a name that does not exist.
+if TYPE_CHECKING:
+    from linkwright.analysis.analyze import Analysis, analyze, compare
+    from linkwright.analysis.checking.result import ComparedQuantity, RefinementLevel
+    from linkwright.analysis.crosscheck import Check, check
+    from linkwright.analysis.fitting.fit import Fit, fit
+    from linkwright.analysis.gaits.optimum import Optimum, optimize
+    from linkwright.analysis.linkage import Demand, Linkage, SingularPose, linkage
+    from linkwright.controllers.state import State
+    from linkwright.core.frames import Frame
+    from linkwright.elements.base import ConstraintElement, ForceElement
+    from linkwright.elements.numeric import NumericRobot
+    from linkwright.elements.symbolic import SymbolicFrame, SymbolicRobot
+    from linkwright.robots.description import Robot
+    from linkwright.robots.kinematics import RobotState
+    from linkwright.scenario import Scenario, load
+    from linkwright.scenario.settings import Settings
+    from linkwright.sim import Simulator, Snapshot, simulate
+    from linkwright.sweeps.sweep import Sweep, load_sweep, sweep
+    from linkwright.theory.prediction import predict
+    from linkwright.theory.reduction import Curvature, Reduction, Sigma, reduce
+    from linkwright.trajectory import Event, Trajectory, load_run
+    from linkwright.viewer.render import render
+else:
+    _MODULES = {
+        "analysis.analyze": ("Analysis", "analyze", "compare"),
+        "analysis.checking.result": ("ComparedQuantity", "RefinementLevel"),
+        "analysis.crosscheck": ("Check", "check"),
+        "analysis.fitting.fit": ("Fit", "fit"),
+        "analysis.gaits.optimum": ("Optimum", "optimize"),
+        "analysis.linkage": ("Demand", "Linkage", "SingularPose", "linkage"),
+        "controllers.state": ("State",),
+        "core.frames": ("Frame",),
+        "elements.base": ("ConstraintElement", "ForceElement"),
+        "elements.numeric": ("NumericRobot",),
+        "elements.symbolic": ("SymbolicFrame", "SymbolicRobot"),
+        "robots.description": ("Robot",),
+        "robots.kinematics": ("RobotState",),
+        "scenario": ("Scenario", "load"),
+        "scenario.settings": ("Settings",),
+        "sim": ("Simulator", "Snapshot", "simulate"),
+        "sweeps.sweep": ("Sweep", "load_sweep", "sweep"),
+        "theory.prediction": ("predict",),
+        "theory.reduction": ("Curvature", "Reduction", "Sigma", "reduce"),
+        "trajectory": ("Event", "Trajectory", "load_run"),
+        "viewer.render": ("render",),
+    }
 
-
-def __getattr__(name: str) -> Any:
-    for module, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"linkwright.{module}"), name)
-    raise AttributeError(f"module 'linkwright' has no attribute '{name}'")
+    def __getattr__(name: str) -> object:
+        for module, names in _MODULES.items():
+            if name in names:
+                return getattr(import_module(f"linkwright.{module}"), name)
+        raise AttributeError(f"module 'linkwright' has no attribute '{name}'")
 
 
 def __dir__() -> list[str]:
