@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from linkwright.analysis.metrics import integral
+from linkwright.analysis.metrics import time_integral
 from linkwright.controllers.inverse_dynamics import InverseDynamics
 from linkwright.core.arrays import Array
 from linkwright.core.errors import TheoryError
@@ -32,7 +32,7 @@ def work(run: Trajectory) -> tuple[Array, Array]:
         steps = run.efforts[:-1] * np.diff(run.positions, axis=0)
         return steps.clip(min=0).sum(axis=0), (-steps).clip(min=0).sum(axis=0)
     power = run.efforts * run.speeds
-    return integral(run, power.clip(min=0)), integral(run, (-power).clip(min=0))
+    return time_integral(run, power.clip(min=0)), time_integral(run, (-power).clip(min=0))
 
 
 def cost_of_transport(run: Trajectory, energy: float) -> float | None:

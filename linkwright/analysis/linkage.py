@@ -14,7 +14,7 @@ from scipy.optimize import minimize_scalar
 from linkwright.core.arrays import Array, finite_vector
 from linkwright.core.errors import InputError, TheoryError
 from linkwright.elements import Loop
-from linkwright.robots.loops import Closure
+from linkwright.robots.loops import LoopClosure
 from linkwright.scenario import Scenario, require_scenario
 
 _RANK_TOLERANCE = 1e-6  # a singular value below this counts as zero
@@ -68,9 +68,9 @@ class Linkage:
         self._name = scenario.name
         if not self._robot.tagged(Loop):
             raise TheoryError(f"{self._name} has no closed loop; add a <loop> tag")
-        self._closure = Closure(self._robot)
+        self._closure = LoopClosure(self._robot)
         self.joints = self._robot.independent
-        self.pose = scenario.start.positions[self._robot.leaders]
+        self.pose = scenario.start.positions[self._robot.independent_indices]
         jacobian = self._generic_loop_jacobian()
         self._rank = _rank(jacobian)
         self.freedom = len(self.joints) - self._rank
@@ -147,7 +147,7 @@ class Linkage:
             guess[indices] = target
             last_change = self._closure.close(guess, indices) - current
             current = current + last_change
-        for index, position in zip(self._robot.leaders, current, strict=True):
+        for index, position in zip(self._robot.independent_indices, current, strict=True):
             joint = self._robot.moving[index]
             if not joint.lower <= position <= joint.upper:
                 raise InputError(f"inputs: put joint '{joint.name}' at {position:.6g}, outside its limits; move less")
@@ -279,7 +279,7 @@ class Linkage:
 
     def _wrap_near(self, pose: Array, reference: Array) -> Array:
         """The same pose, with its continuous joints within half a revolution of `reference`."""
-        is_continuous = [self._robot.moving[index].kind == "continuous" for index in self._robot.leaders]
+        is_continuous = [self._robot.moving[index].kind == "continuous" for index in self._robot.independent_indices]
         return pose - 2 * np.pi * np.round((pose - reference) / (2 * np.pi)) * is_continuous
 
     def _distance(self, first: Array, second: Array) -> float:
@@ -297,7 +297,7 @@ class Linkage:
         This is arc-length continuation, so dead points are no obstacle.
         """
         units = self._closure.units
-        joints = [self._robot.moving[index] for index in self._robot.leaders]
+        joints = [self._robot.moving[index] for index in self._robot.independent_indices]
         lower, upper = np.array([(joint.lower, joint.upper) for joint in joints]).T
         tangent = free_directions @ np.linalg.svd(self._loop_jacobian(self.pose) @ free_directions).Vh[-1]
         path = [self.pose]

@@ -6,12 +6,12 @@ from linkwright.core.arrays import Array
 from linkwright.trajectory import Trajectory
 
 
-def integral(run: Trajectory, values: Array) -> Array:
+def time_integral(run: Trajectory, values: Array) -> Array:
     """Integrate `values`, which has one row per sample, over the run's time by the trapezoidal rule."""
     return np.asarray(np.trapezoid(values, run.time, axis=0))
 
 
-def mean(run: Trajectory, values: Array) -> Array:
+def cycle_mean(run: Trajectory, values: Array) -> Array:
     """Average `values` over the whole cycles of the gait, or over the whole run if it completes no cycle."""
     period = run.scenario.drive.gait.period
     cycles = np.floor(run.time[-1] / period + 1e-9)
@@ -20,7 +20,7 @@ def mean(run: Trajectory, values: Array) -> Array:
     return np.asarray(np.trapezoid(values[: len(time)], time, axis=0)) / time[-1]
 
 
-def travel(run: Trajectory) -> dict[str, float]:
+def travel_metrics(run: Trajectory) -> dict[str, float]:
     """Measure how far the robot travelled.
 
     Returns:
@@ -36,5 +36,5 @@ def travel(run: Trajectory) -> dict[str, float]:
     }
     slip_speeds = [run.channels[name] for name in ("wheel_slip", "foot_slip") if name in run.channels]
     if slip_speeds:
-        values["slip"] = float(integral(run, np.abs(np.hstack(slip_speeds))).max())
+        values["slip"] = float(time_integral(run, np.abs(np.hstack(slip_speeds))).max())
     return values

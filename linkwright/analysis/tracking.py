@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from linkwright.analysis.metrics import integral
+from linkwright.analysis.metrics import time_integral
 from linkwright.core.arrays import Array
 from linkwright.trajectory import Trajectory
 
@@ -21,7 +21,7 @@ def tracking_errors(run: Trajectory) -> dict[str, dict[str, float | None]]:
     by_joint = {}
     for name, error in zip(drive.joints, errors.T, strict=True):
         values: dict[str, float | None] = {
-            "rms_error": float(np.sqrt(integral(run, error**2) / run.time[-1])),
+            "rms_error": float(np.sqrt(time_integral(run, error**2) / run.time[-1])),
             "max_error": float(np.abs(error).max()),
             "final_error": float(error[-1]),
         }

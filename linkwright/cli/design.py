@@ -18,7 +18,7 @@ from linkwright.cli.options import (
     parse_range,
 )
 from linkwright.cli.output import print_json, print_nested, print_pairs, spinner
-from linkwright.core.formatting import cell, rounded
+from linkwright.core.formatting import format_cell, rounded
 
 
 def optimize(
@@ -59,7 +59,7 @@ def optimize(
     if as_json:
         print_json(summary)
     else:
-        print_pairs([(name, cell(value, 8)) for name, value in summary.items() if value not in ({}, [])])
+        print_pairs([(name, format_cell(value, 8)) for name, value in summary.items() if value not in ({}, [])])
     raise typer.Exit(not summary["confirmed"])
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
-from linkwright.core.formatting import cell
+from linkwright.core.formatting import format_cell
 
 _STATUS_COLOURS = {
     "agree": "green",
@@ -38,7 +38,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     table = Table(*(Column(Text(name), overflow="fold") for name in header), box=None, pad_edge=False)
     table.show_header = any(header)
     for row in rows:
-        texts = [cell(value, 7) for value in row]
+        texts = [format_cell(value, 7) for value in row]
         table.add_row(*(Text(text, _STATUS_COLOURS.get(text, "")) for text in texts))
     Console(width=None if sys.stdout.isatty() else 200).print(table)
 
@@ -57,7 +57,7 @@ def print_nested(values: Mapping[str, Any]) -> None:
             if is_table and (not prefix or any(isinstance(entry, Mapping) for entry in value.values())):
                 yield from flatten(value, f"{prefix}{name}.")
             else:
-                yield prefix + name, cell(value, 4)
+                yield prefix + name, format_cell(value, 4)
 
     print_pairs(flatten(values, ""))
 

@@ -89,19 +89,19 @@ def build_drive(table: Mapping[str, Any], plant: Plant, files: Attachments) -> D
         raise InputError(unknown("key", key, known))
     joints, sampling = _part(Common, table).joints or plant.robot.independent, _part(Sampling, table)
     plant = replace(plant, joints=joints, prescribed=drive == "prescribed")
-    source, setup = _part(parts[0], table), ControllerContext(plant, 1 / sampling.rate, files)
-    gait = zero_gait(len(joints)) if isinstance(source, FeedbackConfig) else source.gait(setup)
-    begin = source.prepare(setup) if isinstance(source, FeedbackConfig) else None
+    source, context = _part(parts[0], table), ControllerContext(plant, 1 / sampling.rate, files)
+    gait = zero_gait(len(joints)) if isinstance(source, FeedbackConfig) else source.gait(context)
+    begin = source.prepare(context) if isinstance(source, FeedbackConfig) else None
     tracks = begin is None and drive != "torque"
     if servo := _part(SERVOS[drive], table) if drive in SERVOS else None:
-        servo.gains(setup)
-        begin = partial(ServoLaw, servo, setup, gait.state, begin)
+        servo.gains(context)
+        begin = partial(ServoLaw, servo, context, gait.state, begin)
     elif tracks:
         _check_continuous(gait)
     feedback = begin and Feedback(
         plant, sampling, begin, isinstance(source, FeedbackConfig) and source.changes_contacts
     )
-    return Drive(joints, plant.prescribed, gait, feedback, tracks, source, servo, setup)
+    return Drive(joints, plant.prescribed, gait, feedback, tracks, source, servo, context)
 
 
 def _part(part: Any, table: Mapping[str, Any]) -> Any:

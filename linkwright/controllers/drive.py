@@ -6,7 +6,7 @@ import numpy as np
 
 from linkwright.controllers.context import ControllerContext
 from linkwright.controllers.feedback import Feedback
-from linkwright.controllers.gait import Form, Gait, Piece
+from linkwright.controllers.gait import Gait, GaitLayout, Piece
 from linkwright.controllers.servos import ServoConfig
 from linkwright.core.config import Config
 
@@ -27,7 +27,7 @@ class Drive:
     """Whether `gait` holds the positions that the joints should have."""
     source: Config | None = None
     servo: ServoConfig | None = None
-    setup: ControllerContext | None = None
+    context: ControllerContext | None = None
     """With the two tables, what it was built from."""
 
     @property
@@ -36,8 +36,8 @@ class Drive:
         return self.tracks and (self.prescribed or not self.gait.is_constant)
 
     @property
-    def form(self) -> Form:
-        return Form(len(self.joints), 2, 0) if self.feedback else self.gait.form
+    def form(self) -> GaitLayout:
+        return GaitLayout(len(self.joints), 2, 0) if self.feedback else self.gait.form
 
 
 def zero_gait(count: int) -> Gait:

@@ -14,10 +14,10 @@ class External(FeedbackConfig):
 
     drives: ClassVar[tuple[str, ...]] = ("torque", "prescribed", "servo")
 
-    def prepare(self, setup: ControllerContext) -> Callable[[], Law]:
+    def prepare(self, context: ControllerContext) -> Callable[[], Law]:
         return lambda: _no_law
 
-    def retune(self, law: Law, setup: ControllerContext) -> Law:
+    def retune(self, law: Law, context: ControllerContext) -> Law:
         return law
 
 

@@ -57,10 +57,10 @@ class FeedbackConfig(Config):
     changes_contacts: ClassVar[bool] = False
 
     @abstractmethod
-    def prepare(self, setup: ControllerContext) -> Callable[[], Law]:
+    def prepare(self, context: ControllerContext) -> Callable[[], Law]:
         """Check the keys, and return what makes a fresh law for each run."""
 
-    def retune(self, law: Any, setup: ControllerContext) -> Law:
+    def retune(self, law: Any, context: ControllerContext) -> Law:
         """Make a running law of this kind follow these keys. Unless overridden, the law reads its `table` afresh."""
         law.table = self
         return law

@@ -87,7 +87,7 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class Form:
+class GaitLayout:
     """The dimensions of a gait's coefficients. Gaits of one form share their compiled equations."""
 
     joints: int
@@ -132,11 +132,11 @@ class Gait:
         return frozen(np.cumsum([0.0, *(piece.duration for piece in self.pieces)]))
 
     @cached_property
-    def form(self) -> Form:
+    def form(self) -> GaitLayout:
         """The smallest form that holds every piece."""
         powers = max(len(piece.powers) for piece in self.pieces)
         waves = max(len(piece.omega) for piece in self.pieces)
-        return Form(self.pieces[0].powers.shape[1], powers, waves)
+        return GaitLayout(self.pieces[0].powers.shape[1], powers, waves)
 
     @property
     def period(self) -> float:

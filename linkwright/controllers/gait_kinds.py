@@ -38,7 +38,7 @@ class GaitConfig(Config):
     drives: ClassVar[tuple[str, ...]] = ("prescribed", "torque", "servo")
 
     @abstractmethod
-    def gait(self, setup: ControllerContext) -> Gait:
+    def gait(self, context: ControllerContext) -> Gait:
         """Check the keys, and return the signal for the driven joints."""
 
 
@@ -47,8 +47,8 @@ class StepGait(GaitConfig):
 
     target: Values
 
-    def gait(self, setup: ControllerContext) -> Gait:
-        return Gait((Piece.polynomial(np.inf, per_joint("target", self.target, setup.count)[None]),))
+    def gait(self, context: ControllerContext) -> Gait:
+        return Gait((Piece.polynomial(np.inf, per_joint("target", self.target, context.count)[None]),))
 
 
 class Sine(GaitConfig):
@@ -59,8 +59,8 @@ class Sine(GaitConfig):
     phase: Values | None = None
     offset: Values | None = None
 
-    def gait(self, setup: ControllerContext) -> Gait:
-        return Gait((self.piece(np.inf, setup.count),))
+    def gait(self, context: ControllerContext) -> Gait:
+        return Gait((self.piece(np.inf, context.count),))
 
     def piece(self, duration: float, count: int, where: str = "") -> Piece:
         """Return the sine as a piece for `count` joints. In messages, `where` precedes the name of a key."""
@@ -78,9 +78,9 @@ class Wave(GaitConfig):
     omega: float = 1.0
     offset: float = 0.0
 
-    def gait(self, setup: ControllerContext) -> Gait:
-        ones = np.ones((1, setup.count))
-        phase = -self.lag * np.arange(setup.count, dtype=float)[None]
+    def gait(self, context: ControllerContext) -> Gait:
+        ones = np.ones((1, context.count))
+        phase = -self.lag * np.arange(context.count, dtype=float)[None]
         return Gait((Piece(np.inf, self.offset * ones, np.array([self.omega]), self.amplitude * ones, phase),))
 
 
@@ -92,8 +92,8 @@ class Fourier(GaitConfig):
     cos: ValueRows = ()
     sin: ValueRows = ()
 
-    def gait(self, setup: ControllerContext) -> Gait:
-        count = setup.count
+    def gait(self, context: ControllerContext) -> Gait:
+        count = context.count
         harmonics = max(len(self.cos), len(self.sin))
         cos, sin = np.zeros((2, harmonics, count))
         cos[: len(self.cos)] = per_joint_rows("cos", self.cos, count)
@@ -116,11 +116,11 @@ class Piecewise(GaitConfig):
     blend: NonNegative = 0.0
     """The time over which each junction of two pieces is smoothed, in s."""
 
-    def gait(self, setup: ControllerContext) -> Gait:
+    def gait(self, context: ControllerContext) -> Gait:
         pieces = []
         start = 0.0
         for index, sine in enumerate(self.pieces):
-            endless = sine.piece(np.inf, setup.count, f"pieces.{index}.")
+            endless = sine.piece(np.inf, context.count, f"pieces.{index}.")
             pieces.append(endless.segment(start, sine.duration))
             start += sine.duration
         if self.blend >= min(piece.duration for piece in pieces):

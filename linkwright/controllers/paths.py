@@ -26,8 +26,8 @@ class Waypoints(GaitConfig):
     repeat: bool = False
     """Whether the gait starts again after the last point, rather than staying there."""
 
-    def gait(self, setup: ControllerContext) -> Gait:
-        times, points = self._from_file(setup) if self.file else self._from_keys(setup.count)
+    def gait(self, context: ControllerContext) -> Gait:
+        times, points = self._from_file(context) if self.file else self._from_keys(context.count)
         if self.repeat:
             if len(points) < 2 or np.abs(points[0] - points[-1]).max() > 1e-9:
                 raise InputError("points: a repeating gait must end where it starts; add the first point again")
@@ -51,13 +51,13 @@ class Waypoints(GaitConfig):
             raise InputError(f"times: give {len(self.points)} increasing times, one for each point, starting at 0")
         return np.array(self.times), per_joint_rows("points", self.points, count)
 
-    def _from_file(self, setup: ControllerContext) -> tuple[Array, Array]:
+    def _from_file(self, context: ControllerContext) -> tuple[Array, Array]:
         """Return the times and the points in the CSV file."""
         if self.points or self.times:
             raise InputError("file: stands in for points and times; remove one or the other")
-        columns = CsvColumns(self.file, setup.files.read(self.file))
+        columns = CsvColumns(self.file, context.files.read(self.file))
         times = columns.times()
-        points = np.column_stack([columns.read([joint.name], joint.quantity) for joint in setup.plant.driven])
+        points = np.column_stack([columns.read([joint.name], joint.quantity) for joint in context.plant.driven])
         return times, points
 
 

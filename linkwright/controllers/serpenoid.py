@@ -36,8 +36,8 @@ class Serpenoid(FeedbackConfig):
     offset: float = 0.0
     """A constant offset of every joint, in rad. A positive one turns right."""
 
-    def prepare(self, setup: ControllerContext) -> Callable[[], Law]:
-        return lambda: SerpenoidLaw(self, setup)
+    def prepare(self, context: ControllerContext) -> Callable[[], Law]:
+        return lambda: SerpenoidLaw(self, context)
 
 
 class SerpenoidLaw:
@@ -46,16 +46,16 @@ class SerpenoidLaw:
     The wave grows from zero while the starting positions fade out, and it comes to rest after the last waypoint.
     """
 
-    def __init__(self, table: Serpenoid, setup: ControllerContext) -> None:
+    def __init__(self, table: Serpenoid, context: ControllerContext) -> None:
         self.table = table
         """The controller's keys, which a live session can replace between calls."""
-        self._period = setup.period
+        self._period = context.period
         self._waypoints_reached = 0
         self._phase = 0.0
         self._start_positions: Array | None = None
         self._filters = np.array([[0.0, 0.0, table.lag, table.omega, 1.0]] * 2)
         """Two first-order filters in series, each of (amplitude, offset, lag, omega, weight of the start positions)."""
-        self._axis_signs = np.array([np.sign(joint.axis[2]) for joint in setup.plant.driven])
+        self._axis_signs = np.array([np.sign(joint.axis[2]) for joint in context.plant.driven])
 
     def __call__(self, state: State) -> Array:
         table = self.table

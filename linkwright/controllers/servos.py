@@ -30,11 +30,11 @@ def one_per_joint(name: str, values: tuple[float, ...], count: int) -> Array:
 
 
 class ServoConfig(Config):
-    def gains(self, setup: ControllerContext) -> list[Array]:
-        return [one_per_joint(name, values, setup.count) for name, values in self]
+    def gains(self, context: ControllerContext) -> list[Array]:
+        return [one_per_joint(name, values, context.count) for name, values in self]
 
     @abstractmethod
-    def begin(self, setup: ControllerContext) -> Servo:
+    def begin(self, context: ControllerContext) -> Servo:
         """A fresh servo for one run."""
 
 
@@ -44,12 +44,12 @@ class ServoLaw:
     def __init__(
         self,
         table: ServoConfig,
-        setup: ControllerContext,
+        context: ControllerContext,
         reference: Callable[[float], Array],
         begin: Callable[[], Law] | None,
     ) -> None:
-        self.servo, self.reference, self.source = table.begin(setup), reference, begin() if begin else None
-        self._at_rest = np.zeros((2, setup.count))
+        self.servo, self.reference, self.source = table.begin(context), reference, begin() if begin else None
+        self._at_rest = np.zeros((2, context.count))
 
     def __call__(self, state: State) -> Array:
         if self.source:
@@ -66,16 +66,16 @@ class Pid(ServoConfig):
     ki: PerJoint = (0.0,)
     kd: PerJoint = (0.0,)
 
-    def begin(self, setup: ControllerContext) -> Servo:
-        (kp, ki, kd), stored = self.gains(setup), np.zeros(setup.count)
-        most, fastest = np.array([(joint.effort, joint.speed) for joint in setup.plant.driven]).T
+    def begin(self, context: ControllerContext) -> Servo:
+        (kp, ki, kd), stored = self.gains(context), np.zeros(context.count)
+        most, fastest = np.array([(joint.effort, joint.speed) for joint in context.plant.driven]).T
 
         def servo(state: State, wanted: Array) -> Array:
             error = wanted[0] - state.positions
             torque = kp * error + kd * (wanted[1] - state.speeds) + stored
             # Against windup, the integral stands still while it would push further into a limit.
             stuck = (np.sign(error) * torque >= most) | (np.sign(error) * state.speeds >= fastest)
-            stored[:] += ki * error * setup.period * ~stuck
+            stored[:] += ki * error * context.period * ~stuck
             return torque
 
         return servo
@@ -85,8 +85,8 @@ class PdGravity(ServoConfig):
     kp: PerJoint
     kd: PerJoint
 
-    def begin(self, setup: ControllerContext) -> Servo:
-        (kp, kd), dynamics, zero = self.gains(setup), InverseDynamics(setup.plant), np.zeros(3)
+    def begin(self, context: ControllerContext) -> Servo:
+        (kp, kd), dynamics, zero = self.gains(context), InverseDynamics(context.plant), np.zeros(3)
 
         def servo(state: State, wanted: Array) -> Array:
             root, positions = replace(state.posture.root, velocity=zero, angular_velocity=zero), state.posture.positions
@@ -102,8 +102,8 @@ class ComputedTorque(ServoConfig):
     kp: PerJoint = (900.0,)
     kd: PerJoint = (60.0,)
 
-    def begin(self, setup: ControllerContext) -> Servo:
-        (kp, kd), dynamics = self.gains(setup), InverseDynamics(setup.plant)
+    def begin(self, context: ControllerContext) -> Servo:
+        (kp, kd), dynamics = self.gains(context), InverseDynamics(context.plant)
 
         def servo(state: State, wanted: Array) -> Array:
             acceleration = wanted[2] + kp * (wanted[0] - state.positions) + kd * (wanted[1] - state.speeds)
@@ -118,8 +118,8 @@ class Impedance(ServoConfig):
     stiffness: PerJoint
     damping: PerJoint
 
-    def begin(self, setup: ControllerContext) -> Servo:
-        (stiffness, damping), dynamics = self.gains(setup), InverseDynamics(replace(setup.plant, loads=()))
+    def begin(self, context: ControllerContext) -> Servo:
+        (stiffness, damping), dynamics = self.gains(context), InverseDynamics(replace(context.plant, loads=()))
 
         def servo(state: State, wanted: Array) -> Array:
             spring = stiffness * (wanted[0] - state.positions) + damping * (wanted[1] - state.speeds)

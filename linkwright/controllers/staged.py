@@ -28,16 +28,16 @@ class Staged(FeedbackConfig):
     pieces: Annotated[StrictInt, Field(ge=2)] = 6
     """The number of constant torques in a stage."""
 
-    def prepare(self, setup: ControllerContext) -> Callable[[], Law]:
-        ends = per_joint_rows("stages", self.stages, setup.count)
+    def prepare(self, context: ControllerContext) -> Callable[[], Law]:
+        ends = per_joint_rows("stages", self.stages, context.count)
         motionless = np.flatnonzero((ends == np.roll(ends, 1, axis=0)).all(axis=1))
         if motionless.size:
             raise InputError(f"stages.{motionless[0]}: ends where the stage before it does; remove it")
-        if self.stage_time / self.pieces < 4 * setup.period:
+        if self.stage_time / self.pieces < 4 * context.period:
             raise InputError("pieces: a piece lasts under 4 control periods; use fewer, or raise rate or stage_time")
-        return lambda: _StagedLaw(ends, self.stage_time, self.pieces, InverseDynamics(setup.plant))
+        return lambda: _StagedLaw(ends, self.stage_time, self.pieces, InverseDynamics(context.plant))
 
-    def retune(self, law: "_StagedLaw", setup: ControllerContext) -> Law:
+    def retune(self, law: "_StagedLaw", context: ControllerContext) -> Law:
         law.plan(np.array(self.stages), self.stage_time, self.pieces)
         return law
 

@@ -56,15 +56,15 @@ class ShiftedSignal:
 
 def retuned(law: Law, old: Drive, new: Drive, signal: RetimedGait) -> Law:
     """Carry the running law of the drive `old` over to the drive `new`. A servo then tracks `signal`."""
-    assert new.setup
+    assert new.context
     if not isinstance(law, ServoLaw):
         if isinstance(new.source, FeedbackConfig):
-            return new.source.retune(law, new.setup)
+            return new.source.retune(law, new.context)
         return law
     assert new.servo
     if law.source and isinstance(new.source, FeedbackConfig) and new.source != old.source:
-        law.source = new.source.retune(law.source, new.setup)
+        law.source = new.source.retune(law.source, new.context)
     if new.servo != old.servo:
-        law.servo = faded(law.servo, new.servo.begin(new.setup))
+        law.servo = faded(law.servo, new.servo.begin(new.context))
     law.reference = signal.state
     return law

@@ -28,11 +28,11 @@ class Python(FeedbackConfig):
     function: Any
     parameters: dict[str, Any] = Field(default_factory=dict)
 
-    def prepare(self, setup: ControllerContext) -> Callable[[], Law]:
+    def prepare(self, context: ControllerContext) -> Callable[[], Law]:
         """The file is only compiled here, so that opening a saved run executes none of it."""
         if callable(self.function) or self.function == NOT_STORED:
             return lambda: self._begin(self.function)
-        source = python_source(self.function, setup.files)
+        source = python_source(self.function, context.files)
 
         def begin() -> Law:
             try:
@@ -54,7 +54,7 @@ class Python(FeedbackConfig):
             raise InputError(f"controller.function: setting it up {describe_exception(error)}; {remedy}") from error
         return _Running(given, law)
 
-    def retune(self, law: "_Running", setup: ControllerContext) -> Law:
+    def retune(self, law: "_Running", context: ControllerContext) -> Law:
         """An instance keeps its state if it stores each parameter under that name, and otherwise starts afresh."""
         if isinstance(law.given, type) and all(hasattr(law.own, name) for name in self.parameters):
             own = copy.deepcopy(law.own)

@@ -20,7 +20,7 @@ _ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM
 _KEEP_HEAP = {"MALLOC_TOP_PAD_": "134217728"}
 
 
-class Ended(Exception):
+class ChildExited(Exception):
     """The child process has ended. `status` is its exit status, or minus the number of the signal that ended it."""
 
     def __init__(self, status: int) -> None:
@@ -29,7 +29,7 @@ class Ended(Exception):
         self.status = status
 
 
-class Child:
+class ChildProcess:
     """A child process that calls `handler` with each message, and sends back every value that it yields.
 
     The handler must be a module-level function. The process has its own session, so Ctrl-C does not reach it.
@@ -58,14 +58,14 @@ class Child:
         """Wait for the next answer.
 
         Raises:
-            Ended: The process ended before it answered.
+            ChildExited: The process ended before it answered.
             LinkwrightError: The handler raised this error.
         """
         assert self._process.stdout
         try:
             answer = pickle.load(self._process.stdout)
         except (EOFError, ValueError, pickle.UnpicklingError):
-            raise Ended(self._process.wait()) from None
+            raise ChildExited(self._process.wait()) from None
         if isinstance(answer, LinkwrightError):
             raise answer
         return answer

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 
-def cell(value: object, digits: int = 10) -> str:
+def format_cell(value: object, digits: int = 10) -> str:
     """Format a value for a table cell. A float gets `digits` significant digits, or three if it is below 1e-4."""
     if value is None:
         return "–"
@@ -11,9 +11,9 @@ def cell(value: object, digits: int = 10) -> str:
         precision = 3 if abs(value) < 1e-4 else digits
         return f"{value:.{precision}g}"
     if isinstance(value, list | tuple):
-        return f"({', '.join(cell(entry, digits) for entry in value)})"
+        return f"({', '.join(format_cell(entry, digits) for entry in value)})"
     if isinstance(value, Mapping):
-        return ", ".join(f"{key} = {cell(entry, digits)}" for key, entry in value.items())
+        return ", ".join(f"{key} = {format_cell(entry, digits)}" for key, entry in value.items())
     return str(value)
 
 

@@ -55,7 +55,7 @@ def chain(steps: Array) -> Array:
     return _pack(positions, angles)
 
 
-def seen_from(frame: Array) -> Array:
+def inverse_adjoint(frame: Array) -> Array:
     """Return the inverse adjoint of `frame`, a pose fixed in a body. It takes the body's twist to that frame's."""
     x, y, angle = frame[..., 0], frame[..., 1], frame[..., 2]
     cos, sin = np.cos(angle), np.sin(angle)

@@ -70,7 +70,7 @@ class Model:
         """The entries of the generalised velocity that are unknown."""
         self.size = size = self.value["size"]
         """A length typical of the robot, which only tolerances depend on."""
-        slides = [robot.moving[column].kind == "prismatic" for column in robot.leaders]
+        slides = [robot.moving[column].kind == "prismatic" for column in robot.independent_indices]
         self.scales = ca.vertcat(size, size, size, 1, 1, 1, *(size if sliding else 1 for sliding in slides))
         """For each coordinate, a large change in it: that length, or a radian."""
         self.signal = ca.SX.sym("signal", len(self.driven), 3)
@@ -172,7 +172,7 @@ def coordinate_scales(plant: Plant) -> Array:
 
 def pack(robot: Robot, posture: RobotState) -> Array:
     """A posture, or rows of them, as `SymbolicState.packed`."""
-    root, columns = posture.root, robot.leaders
+    root, columns = posture.root, robot.independent_indices
     rotation = root.rotation.swapaxes(-1, -2).reshape(*root.xyz.shape[:-1], 9)
     velocities = rotate_inverse(root.rotation, root.velocity), rotate_inverse(root.rotation, root.angular_velocity)
     joints = posture.positions[..., columns], posture.speeds[..., columns]

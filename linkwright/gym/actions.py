@@ -38,7 +38,7 @@ def driven_by(scenario: Scenario, action: str, rate: float) -> Scenario:
         names = old.get("joints") or table.get("joints") or robot.independent
         speeds = (robot.moving[robot.joint_index(name)].speed for name in names)
         table["speed_limit"] = [speed if speed < math.inf else _SPEED for speed in speeds]
-    start = dict(zip(robot.independent, scenario.start.positions[robot.leaders], strict=True))
+    start = dict(zip(robot.independent, scenario.start.positions[robot.independent_indices], strict=True))
     return load(scenario, {"controller": table | {key: old[key] for key in kept & old.keys()}, "start.joints": start})
 
 

@@ -14,13 +14,13 @@ from matplotlib.figure import Figure
 from PIL.Image import Image
 
 from linkwright.core.files import write_atomically
-from linkwright.core.formatting import cell
+from linkwright.core.formatting import format_cell
 from linkwright.reports.style import STYLE
 from linkwright.trajectory.run_file import library_versions
 
 
 @dataclass(frozen=True)
-class Listing:
+class ReportTable:
     """A table. Its cells are formatted by `cell`, and a status in the last column is coloured."""
 
     header: Sequence[str]
@@ -58,7 +58,7 @@ class SectionLink:
     title: str
 
 
-Part = str | Banner | Listing | Code | Figure | EmbeddedImage
+Part = str | Banner | ReportTable | Code | Figure | EmbeddedImage
 """What a section can hold. A string is a paragraph. The template tells the others apart by their class names."""
 
 
@@ -70,16 +70,16 @@ class Section:
     parts: Sequence[Part]
 
 
-def figures(values: Mapping[str, Any], units: Mapping[str, str]) -> Listing:
+def values_table(values: Mapping[str, Any], units: Mapping[str, str]) -> ReportTable:
     """Return a table of one row, with a column for each value. `units` gives the units of those that have one."""
-    return Listing(_header(values, units), [[cell(value, 4) for value in values.values()]])
+    return ReportTable(_header(values, units), [[format_cell(value, 4) for value in values.values()]])
 
 
-def by_name(title: str, rows: Mapping[str, Mapping[str, Any]], units: Mapping[str, str]) -> Listing:
+def named_rows_table(title: str, rows: Mapping[str, Mapping[str, Any]], units: Mapping[str, str]) -> ReportTable:
     """Return a table with a row for each entry of `rows`, whose names are in a first column headed `title`."""
     keys = list(dict.fromkeys(key for row in rows.values() for key in row))
-    body = [[name, *(cell(row.get(key), 4) for key in keys)] for name, row in rows.items()]
-    return Listing([title, *_header(keys, units)], body)
+    body = [[name, *(format_cell(row.get(key), 4) for key in keys)] for name, row in rows.items()]
+    return ReportTable([title, *_header(keys, units)], body)
 
 
 def scenario_keys(settings: Mapping[str, Any]) -> Code:
@@ -101,7 +101,7 @@ def _header(names: Iterable[str], units: Mapping[str, str]) -> list[str]:
 def save_page(path: Path, title: str, sections: Sequence[Section]) -> None:
     """Write a report as one HTML file that needs no network, with the library versions in its footer."""
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
-    environment.filters |= {"cell": cell, "embed_figure": embed_figure, "kind": lambda part: type(part).__name__}
+    environment.filters |= {"cell": format_cell, "embed_figure": embed_figure, "kind": lambda part: type(part).__name__}
     html = environment.get_template("page.html").render(title=title, sections=sections, versions=library_versions())
     with write_atomically(path) as stream:
         stream.write(html.encode())

@@ -55,7 +55,7 @@ def panels(count: int, columns: int = 3, height: float = 3.2) -> tuple[Figure, l
     return figure, [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
 
 
-def plain(name: str) -> str:
+def escape_label(name: str) -> str:
     """Escape a user's text for a label: Matplotlib reads $…$ as mathematics, and hides labels that start with _."""
     label = name.replace("$", r"\$")
     if label.startswith("_"):
@@ -70,7 +70,7 @@ def legend(panel: Any) -> None:
         panel.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, fontsize=8, columnspacing=1)
 
 
-def thinned(rows: Sized) -> slice:
+def plot_stride(rows: Sized) -> slice:
     """Return a slice that takes at most 5000 evenly spaced rows, which is all that a plot can show."""
     return slice(None, None, 1 + len(rows) // 5000)
 

@@ -147,7 +147,7 @@ class Robot:
         return tuple(joint.name for joint in self.moving if joint.mimic is None)
 
     @cached_property
-    def leaders(self) -> list[int]:
+    def independent_indices(self) -> list[int]:
         """The index in `moving` of each independent joint."""
         return [self.joint_index(name) for name in self.independent]
 

@@ -34,7 +34,7 @@ def clearance(robot: Robot, frames: list[Frame]) -> float | None:
     gaps = [support_gaps(robot, frames, support).min() for support in robot.tagged(Support)]
     if not gaps:
         pairs = zip(robot.links, frames, strict=True)
-        gaps = [heights(shape, frame) for link, frame in pairs for shape in link.collisions]
+        gaps = [lowest_height(shape, frame) for link, frame in pairs for shape in link.collisions]
     return float(min(gaps)) if gaps else None
 
 
@@ -44,7 +44,7 @@ def require_mesh(shape: Shape) -> None:
         raise InputError(f"<mesh>: cannot find '{shape.file}'; correct filename, which is relative to the robot file")
 
 
-def heights(shape: Shape, frame: Frame) -> Array:
+def lowest_height(shape: Shape, frame: Frame) -> Array:
     """Return the height of a shape's lowest point, for one pose of its link or for rows of them."""
     up = (frame.rotation @ shape.rotation)[..., 2, :]  # the world's z axis, in the shape's axes
     height = frame.point(shape.xyz)[..., 2]

@@ -34,7 +34,7 @@ def with_both_axes(robot: Robot) -> Robot:
     return replace(robot, tags=tuple(tags))
 
 
-def size(robot: Robot) -> float:
+def loop_scale(robot: Robot) -> float:
     """Return a length typical of the robot, which puts gaps in angle and in position on one scale."""
     offsets = [joint.xyz for joint in robot.joints] + [np.array(loop.xyz) for loop in robot.tagged(Loop)]
     return max(float(np.linalg.norm(offset)) for offset in offsets) or 1.0
@@ -49,7 +49,7 @@ def gaps(robot: Robot, frames: list[Frame]) -> Array:
     return np.linalg.norm(np.stack(ends, axis=-1), axis=-2)
 
 
-class Closure:
+class LoopClosure:
     """The loop-closure equations, as functions of the shape: the positions of the independent joints.
 
     Lengths are measured in units of the robot's size, so that they can be compared with angles.
@@ -58,8 +58,10 @@ class Closure:
     def __init__(self, robot: Robot) -> None:
         self.robot = robot
         self.loops = robot.tagged(Loop)
-        self.size = size(robot)
-        self.units = np.array([self.size if robot.moving[i].kind == "prismatic" else 1.0 for i in robot.leaders])
+        self.size = loop_scale(robot)
+        self.units = np.array(
+            [self.size if robot.moving[i].kind == "prismatic" else 1.0 for i in robot.independent_indices]
+        )
         """The unit of each joint's position: the robot's size if it is prismatic, and otherwise one radian."""
 
     def motions(self, shape: Array) -> list[Frame]:

@@ -43,4 +43,4 @@ def joint_scales(robot: Robot, length: float) -> Array:
 def coordinate_sizes(robot: Robot, free_base: bool) -> Array:
     """A large change in each generalised coordinate: the root's six, then the independent joints."""
     length = typical_length(robot, free_base)
-    return np.r_[length, length, length, 1, 1, 1, joint_scales(robot, length)[robot.leaders]]
+    return np.r_[length, length, length, 1, 1, 1, joint_scales(robot, length)[robot.independent_indices]]

@@ -12,7 +12,7 @@ from linkwright.elements import Loop, Support
 from linkwright.robots.description import Robot
 from linkwright.robots.ground import TOUCHING, clearance, support_gaps
 from linkwright.robots.kinematics import RobotState
-from linkwright.robots.loops import Closure
+from linkwright.robots.loops import LoopClosure
 from linkwright.robots.scale import typical_length
 from linkwright.scenario.settings import Settings, StartConfig
 
@@ -20,7 +20,7 @@ from linkwright.scenario.settings import Settings, StartConfig
 def guessed_shape(start: StartConfig, robot: Robot, drive: Drive) -> Array:
     """The independent joints as the scenario gives them, before any loop is closed."""
     given = dict(zip(drive.joints, drive.gait.state(0.0)[0], strict=True)) if drive.starts_on_gait else {}
-    joints, given = [robot.moving[index] for index in robot.leaders], given | start.joints
+    joints, given = [robot.moving[index] for index in robot.independent_indices], given | start.joints
     return np.array([given.get(joint.name, np.clip(0.0, joint.lower, joint.upper)) for joint in joints])
 
 
@@ -37,7 +37,7 @@ def _joints(start: StartConfig, robot: Robot, drive: Drive) -> tuple[Array, Arra
     speeds = np.array([moving.get(name, 0.0) for name in robot.independent])
     placed = {*start.joints, *(drive.joints if drive.starts_on_gait else ())}
     if robot.tagged(Loop):
-        closure = Closure(robot)
+        closure = LoopClosure(robot)
         try:
             shape = closure.close(shape, sorted(map(index, {*start.hold, *placed.intersection(drive.joints)})))
             speeds = closure.speeds(shape, speeds, list(map(index, moving)))

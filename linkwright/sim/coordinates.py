@@ -53,7 +53,9 @@ class GeneralisedCoordinates:
     def velocity_of(self, state: RobotState) -> Array:
         """The generalised velocity of a state at or near this pose."""
         root, rotation = state.root, self._state.root.rotation
-        return np.r_[root.velocity @ rotation, root.angular_velocity @ rotation, state.speeds[self._robot.leaders]]
+        return np.r_[
+            root.velocity @ rotation, root.angular_velocity @ rotation, state.speeds[self._robot.independent_indices]
+        ]
 
     def moving_at(self, velocity: Array) -> RobotState:
         """This pose, with a generalised velocity or with rows of them."""

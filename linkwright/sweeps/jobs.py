@@ -22,7 +22,7 @@ from linkwright.trajectory.run_file import library_versions
 
 
 @cache
-def software() -> dict[str, str]:
+def software_versions() -> dict[str, str]:
     """The versions, and a hash of Linkwright's own code, which can change within a version."""
     code = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
     return library_versions() | {"code": _hash(code)}
@@ -33,7 +33,7 @@ def _hash(content: bytes) -> str:
 
 
 @dataclass(frozen=True)
-class Expanded:
+class ExpandedRobot:
     urdf: str
     portable: str
     """Without visuals, and with each mesh named by its content."""
@@ -47,13 +47,13 @@ class Job:
     key: str
     name: str
     settings: dict[str, Any]
-    robots: tuple[Expanded, ...]
+    robots: tuple[ExpandedRobot, ...]
     """The theory's, and then the engine's if it differs."""
     files: dict[str, str]
     assumptions: tuple[str, ...]
 
 
-class Packer:
+class JobBuilder:
     """Files are read once, so editing one during a sweep cannot mix its versions."""
 
     def __init__(self, scenario: Scenario, solver: str) -> None:
@@ -88,7 +88,7 @@ class Packer:
         files = self._files_of(settings)
         ignored = {"robot": True, "description": True, "parameters": True, "engine": {"parameters"}}
         deciding = json.loads(json.dumps(settings.plain(exclude=ignored)), parse_int=float)
-        whole = [deciding, [robot.portable for robot in robots], files, self._solver, software()]
+        whole = [deciding, [robot.portable for robot in robots], files, self._solver, software_versions()]
         key = _hash(json.dumps(whole, sort_keys=True).encode())
         assumptions = kept_assumptions(self._scenario, settings)
         return Job(key, self._scenario.name, settings.plain(exclude_unset=True), robots, files, assumptions)
@@ -100,7 +100,7 @@ class Packer:
         UserElements(settings.elements, needed)
         return needed.texts
 
-    def _expanded(self, path: Path, arguments: tuple[tuple[str, str], ...]) -> Expanded:
+    def _expanded(self, path: Path, arguments: tuple[tuple[str, str], ...]) -> ExpandedRobot:
         urdf, used = expand(path, dict(arguments))
         root, names = ElementTree.fromstring(urdf), []
         for link in root.findall("link"):
@@ -108,7 +108,7 @@ class Packer:
         for mesh in root.findall("link/collision/geometry/mesh[@filename]"):
             names.append(self._mesh(mesh.attrib["filename"]))
             mesh.set("filename", names[-1])
-        return Expanded(urdf, ElementTree.tostring(root, "unicode"), tuple(names), tuple(used.items()))
+        return ExpandedRobot(urdf, ElementTree.tostring(root, "unicode"), tuple(names), tuple(used.items()))
 
     def _read_mesh(self, file: str) -> str:
         content = read_bytes(Path(file))

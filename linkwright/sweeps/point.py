@@ -13,7 +13,7 @@ import numpy as np
 
 from linkwright.analysis.crosscheck import check
 from linkwright.analysis.energy import cost_of_transport, work
-from linkwright.analysis.metrics import travel
+from linkwright.analysis.metrics import travel_metrics
 from linkwright.core.config import parse
 from linkwright.core.errors import InputError, LinkwrightError, SimulationError
 from linkwright.core.files import Attachments
@@ -22,7 +22,7 @@ from linkwright.robots.urdf import parse_robot
 from linkwright.scenario.resolved import resolve
 from linkwright.scenario.settings import Settings
 from linkwright.sim import simulate
-from linkwright.sweeps.jobs import Expanded, Job, software
+from linkwright.sweeps.jobs import ExpandedRobot, Job, software_versions
 from linkwright.sweeps.plan import SweepSolver
 from linkwright.theory import predict
 from linkwright.trajectory import Trajectory
@@ -84,7 +84,7 @@ def run_point(message: tuple[Job, PointOptions]) -> Iterator[PointResult | None]
     from a child that could not start.
     """
     job, options = message
-    differing = [name for name, version in software().items() if options.software.get(name) != version]
+    differing = [name for name, version in software_versions().items() if options.software.get(name) != version]
     if differing:
         raise SimulationError(f"a worker differs from this machine in {', '.join(differing)}; install the same on all")
     yield None
@@ -102,7 +102,7 @@ def run_point(message: tuple[Job, PointOptions]) -> Iterator[PointResult | None]
 
 
 @lru_cache(maxsize=256)
-def _load_robot(expanded: Expanded, mesh_folder: str, repair_inertia: bool) -> Robot:
+def _load_robot(expanded: ExpandedRobot, mesh_folder: str, repair_inertia: bool) -> Robot:
     """Parse a job's robot, with its meshes read from this worker's copies."""
     urdf = expanded.portable
     for name in set(expanded.meshes):
@@ -141,7 +141,7 @@ def _measure(run: Trajectory) -> dict[str, Any]:
     _, _, start_yaw = run.scenario.settings.start.rpy
     forward = float(run.displacement[:2] @ (np.cos(start_yaw), np.sin(start_yaw)))
     first_event = next((str(event) for event in run.events if event.kind != "remark"), None)
-    return travel(run) | {
+    return travel_metrics(run) | {
         "forward": forward,
         "energy": energy,
         "cost_of_transport": cost_of_transport(run, energy),

@@ -12,9 +12,9 @@ from matplotlib.colors import ListedColormap, LogNorm, Normalize
 from matplotlib.figure import Figure
 
 from linkwright.core.arrays import Array
-from linkwright.core.formatting import cell
-from linkwright.reports.page import Banner, Listing, Part, Section, save_page, scenario_keys, scenario_notes
-from linkwright.reports.style import BLUE, GREEN, ORANGE, RED, panels, plain, styled
+from linkwright.core.formatting import format_cell
+from linkwright.reports.page import Banner, Part, ReportTable, Section, save_page, scenario_keys, scenario_notes
+from linkwright.reports.style import BLUE, GREEN, ORANGE, RED, escape_label, panels, styled
 from linkwright.sweeps.plan import unwrap_single
 from linkwright.sweeps.point import status_kind
 
@@ -78,10 +78,10 @@ def save_sweep_report(metadata: Mapping[str, Any], rows: Iterable[Mapping[str, A
     header = [*keys, "speed", "displacement", "energy", "cost_of_transport"]
     for metric, (title, _) in _RANKINGS.items():
         if best_rows[metric]:
-            body = [[cell(row[name], 5) for name in header] for row in best_rows[metric]]
-            sections.append(Section(title, [Listing(header, body)]))
+            body = [[format_cell(row[name], 5) for name in header] for row in best_rows[metric]]
+            sections.append(Section(title, [ReportTable(header, body)]))
     if failures:
-        sections.append(Section("The first failures", [Listing([*keys, "status"], failures)]))
+        sections.append(Section("The first failures", [ReportTable([*keys, "status"], failures)]))
     scenario_parts: list[Part] = [scenario_keys(metadata["scenario"]), *scenario_notes(metadata["notes"])]
     sections.append(Section("The scenario that was varied", scenario_parts))
     save_page(path, f"Sweep of {metadata['name']}", sections)
@@ -104,10 +104,10 @@ class _KeyAxis:
     """A varied key as the axis of a plot."""
 
     def __init__(self, key: str, values: Array, categories: Iterable[str]) -> None:
-        self.name = plain(key)
+        self.name = escape_label(key)
         self.values = values
         """The coordinate of each point."""
-        self._category_labels = [plain(category[:24]) for category in categories]
+        self._category_labels = [escape_label(category[:24]) for category in categories]
         # The distinct values in ascending order, and each point's index among them.
         self.levels, self.level_indices = np.unique(values, return_inverse=True)
 

@@ -16,7 +16,7 @@ from linkwright.core.csv_files import write_csv
 from linkwright.core.errors import InputError, LinkwrightError
 from linkwright.scenario import Scenario, load, require_scenario
 from linkwright.scenario.loading import plain
-from linkwright.sweeps.jobs import Job, Packer, software
+from linkwright.sweeps.jobs import Job, JobBuilder, software_versions
 from linkwright.sweeps.plan import DEFAULT_SAMPLES, DEFAULT_TIME_LIMIT, Plan, SweepSolver
 from linkwright.sweeps.point import METRICS, PointOptions, PointResult, status_kind, timeout_status
 from linkwright.sweeps.store import Store, lock_store, open_store
@@ -177,7 +177,7 @@ def sweep(
     }
     plan = parse(Plan, plain(plan_keys))
     plan.require_points()
-    packer = Packer(require_scenario(scenario), plan.solver)
+    packer = JobBuilder(require_scenario(scenario), plan.solver)
     if workers is not None and (scheduler or workers < 1):
         raise InputError("workers: give 1 or more for a local cluster, and none with a scheduler")
     _require_a_valid_point(scenario, plan, packer)
@@ -190,7 +190,7 @@ def sweep(
         "metrics": METRICS,
         "base": packer({}).key,
         "scenario": scenario.settings.plain(exclude_unset=True),
-        "versions": software(),
+        "versions": software_versions(),
     }
     with lock_store(folder) as store:
         store.replace_plan(metadata, plan.all_points())
@@ -208,7 +208,7 @@ def sweep(
     return Sweep(folder, runner.computed)
 
 
-def _require_a_valid_point(scenario: Scenario, plan: Plan, packer: Packer) -> None:
+def _require_a_valid_point(scenario: Scenario, plan: Plan, packer: JobBuilder) -> None:
     """Load points from across the plan, and raise the first one's error if none is valid.
 
     A misspelt key would fail every point, so it is refused before anything is run or written.
@@ -243,7 +243,7 @@ class _SweepRunner:
     """Runs the points of a plan that the store lacks, stores their results, and reports progress."""
 
     def __init__(
-        self, plan: Plan, packer: Packer, store: Store, retry: bool, progress: Callable[[int, int], object]
+        self, plan: Plan, packer: JobBuilder, store: Store, retry: bool, progress: Callable[[int, int], object]
     ) -> None:
         self._plan = plan
         self._packer = packer
@@ -267,7 +267,7 @@ class _SweepRunner:
         from linkwright.sweeps.cluster import Dispatcher, connect
 
         plan = self._plan
-        options = PointOptions(plan.solver, plan.time_limit, plan.trajectories, software())
+        options = PointOptions(plan.solver, plan.time_limit, plan.trajectories, software_versions())
         with connect(scheduler, workers) as client:
             Dispatcher(client, options, self._packer.meshes, self._save_results).run(chain([first], jobs))
 

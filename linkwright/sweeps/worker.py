@@ -10,7 +10,7 @@ from pathlib import Path
 
 from distributed import get_worker
 
-from linkwright.core.child_process import Child, Ended
+from linkwright.core.child_process import ChildExited, ChildProcess
 from linkwright.core.errors import SimulationError
 from linkwright.core.files import write_atomically
 from linkwright.sweeps.jobs import Job
@@ -26,7 +26,7 @@ class _PointExecutor:
     """
 
     def __init__(self) -> None:
-        self._child: Child | None = None
+        self._child: ChildProcess | None = None
         self._thread = ThreadPoolExecutor(1)
         self.running: dict[str, Future[PointResult]] = {}
         """By key, the points that were started and whose results have not been collected."""
@@ -40,13 +40,13 @@ class _PointExecutor:
     def _run(self, job: Job, options: PointOptions) -> PointResult:
         """Run a job in the child. If the child dies, the result says so and the next job starts a new one."""
         if self._child is None:
-            self._child = Child(run_point)
+            self._child = ChildProcess(run_point)
         start_time = None
         try:
             self._child.ask((job, options))
             start_time = time.monotonic()
             return self._child.receive()
-        except Ended as ended:
+        except ChildExited as ended:
             self._child.close()
             self._child = None
             if start_time is None:

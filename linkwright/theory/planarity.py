@@ -32,7 +32,7 @@ def generic_shapes(scenario: Scenario, count: int = 3) -> Array:
     """Fixed pseudo-random shapes around the start. What holds at all of them holds identically."""
     size = len(scenario.robot.independent)
     changes = np.random.default_rng(0).uniform(-0.5, 0.5, (count, size)) * coordinate_scales(scenario.plant)[6:]
-    return scenario.start.positions[scenario.robot.leaders] + changes
+    return scenario.start.positions[scenario.robot.independent_indices] + changes
 
 
 def reduce_to_plane(scenario: Scenario, model: Model, values: Array) -> Planar:

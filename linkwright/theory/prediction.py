@@ -176,7 +176,7 @@ def _assemble(
     driving, forces = evaluate(reactions(model, inertia), states, signals, values)
     efforts, friction = np.zeros_like(positions), np.sign(speeds) * [joint.friction for joint in robot.moving]
     friction[np.abs(speeds) < _STILL * joint_scales(robot, typical_length(robot, scenario.free_base))] = 0.0
-    efforts[:, robot.leaders] = driving[..., 0] + friction @ robot.gearing[0]
+    efforts[:, robot.independent_indices] = driving[..., 0] + friction @ robot.gearing[0]
     negligible = _UNLOADED * np.abs(forces).max(initial=0)
     columns: dict[str, list[Array]] = {}
     for index, tag in enumerate(scenario.plant.acting):

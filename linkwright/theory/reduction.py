@@ -78,7 +78,7 @@ class Reduction:
             self._plane = None
         self._reduced: Planar | Resistive = self._planar if self.inertia else resistive_of(model, self._plane)
         self.momenta = self._planar.momentum.numel() if self.inertia else 0
-        self._start = scenario.start.positions[scenario.robot.leaders]
+        self._start = scenario.start.positions[scenario.robot.independent_indices]
 
     @property
     def _planar(self) -> Planar:
@@ -218,13 +218,13 @@ class Reduction:
 
     def momentum(self, run: Trajectory) -> Array:
         """p over a run of either solver."""
-        planar, columns = self._planar, run.robot.leaders
+        planar, columns = self._planar, run.robot.independent_indices
         projection = self._function(planar.directions.T @ planar.mass[:3, :])(run.positions[:, columns])
         return rotate(projection, np.hstack([self.body_velocity(run), run.speeds[:, columns]]))
 
     def scaled_momentum(self, run: Trajectory) -> Array:
         """ρ = f(r)·p over a run of either solver."""
-        shapes = run.positions[:, run.robot.leaders]
+        shapes = run.positions[:, run.robot.independent_indices]
         return self.integrating_factor(shapes) * self.momentum(run)[:, 0]
 
 

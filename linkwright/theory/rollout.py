@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from linkwright.controllers.gait import Form, Piece
+from linkwright.controllers.gait import GaitLayout, Piece
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import Buffered, evaluate
 from linkwright.theory.equations import Equations
@@ -24,7 +24,9 @@ class Stalled(Exception):
 class Rollout:
     """`state` is where the robot has got to, as `State.packed`."""
 
-    def __init__(self, equations: Equations, form: Form, values: Array, longest_step: float | None = None) -> None:
+    def __init__(
+        self, equations: Equations, form: GaitLayout, values: Array, longest_step: float | None = None
+    ) -> None:
         self._model = equations.model
         self._longest_step = longest_step
         self._accepted: list[Array] = []

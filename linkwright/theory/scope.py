@@ -11,7 +11,7 @@ from linkwright.core.casadi_functions import compile_function, evaluate
 from linkwright.core.errors import TheoryError
 from linkwright.dynamics.model import coordinate_scales, model_of, pack
 from linkwright.elements import Drag, Foot
-from linkwright.robots.ground import TOUCHING, heights, support_gaps
+from linkwright.robots.ground import TOUCHING, lowest_height, support_gaps
 from linkwright.robots.scale import moving_links, typical_length
 from linkwright.robots.wheels import driven_wheel
 from linkwright.scenario import Scenario
@@ -70,7 +70,7 @@ def require_clear_of_ground(run: Trajectory) -> list[Event]:
         link = robot.links[index]
         # The theory needs no mesh, so one that is missing is passed over.
         shapes = [shape for shape in link.collisions if shape.kind != "mesh" or Path(shape.file).is_file()]
-        depths = -np.min([np.zeros(len(run.time)), *(heights(shape, frames[index]) for shape in shapes)], axis=0)
+        depths = -np.min([np.zeros(len(run.time)), *(lowest_height(shape, frames[index]) for shape in shapes)], axis=0)
         if (below := depths > slack).any():
             events.append(Event(float(run.time[below.argmax()]), "collision", link.name))
         if scenario.free_base and (sinking := depths > depths[0] + slack).any():

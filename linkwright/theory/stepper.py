@@ -6,7 +6,7 @@ import casadi as ca
 import numpy as np
 from scipy.integrate import DOP853
 
-from linkwright.controllers.gait import Form
+from linkwright.controllers.gait import GaitLayout
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function, evaluate
 from linkwright.theory.equations import Equations
@@ -20,7 +20,7 @@ class Stepper:
     The constants are the piece's coefficients followed by the model's parameters.
     """
 
-    def __init__(self, equations: Equations, form: Form) -> None:
+    def __init__(self, equations: Equations, form: GaitLayout) -> None:
         model, elapsed = equations.model, ca.SX.sym("t")
         coefficients, signal = form.symbolic(elapsed)
         constants, signal = ca.vertcat(coefficients, model.parameters), ca.densify(ca.vertcat(*signal))

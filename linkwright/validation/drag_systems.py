@@ -5,7 +5,7 @@ from math import pi, sqrt
 
 import numpy as np
 
-from linkwright.analysis.metrics import mean
+from linkwright.analysis.metrics import cycle_mean
 from linkwright.core.arrays import Array
 from linkwright.sim import simulate
 from linkwright.theory import predict
@@ -105,7 +105,7 @@ def _terminal_speed(case: ValidationCase) -> Iterator[ValidationRow]:
 def _lift_ratio(run: Trajectory) -> float:
     """Return the mean vertical drag force divided by the robot's weight."""
     lift = run.channels["drag_force"][:, :, 2].sum(axis=1)
-    return float(mean(run, lift)) / (9.81 * run.robot.mass)
+    return float(cycle_mean(run, lift)) / (9.81 * run.robot.mass)
 
 
 def _too_heavy_to_fly(case: ValidationCase) -> Iterator[ValidationRow]:

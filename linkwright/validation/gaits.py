@@ -6,7 +6,7 @@ import numpy as np
 
 from linkwright.analysis.gaits.optimum import optimize
 from linkwright.analysis.gaits.search import GaitObjective
-from linkwright.analysis.metrics import travel
+from linkwright.analysis.metrics import travel_metrics
 from linkwright.sim import simulate
 from linkwright.validation.results import ValidationRow
 from linkwright.validation.rows import (
@@ -35,9 +35,11 @@ def purcell_optima(case: ValidationCase) -> Iterator[ValidationRow]:
 
 def _advances_and_steers(case: ValidationCase) -> Iterator[ValidationRow]:
     """Claim that the snake moves at a useful speed, and that a joint offset turns it."""
-    yield above("Its speed (m/s, engine)", REQUIRED, 0.2, travel(case.engine)["speed"])
+    yield above("Its speed (m/s, engine)", REQUIRED, 0.2, travel_metrics(case.engine)["speed"])
     steered = simulate(case.varied({"controller.offset": 0.1}))
-    yield below("An offset of 0.1 rad turns it to the right (rad, engine)", REQUIRED, -1, travel(steered)["rotation"])
+    yield below(
+        "An offset of 0.1 rad turns it to the right (rad, engine)", REQUIRED, -1, travel_metrics(steered)["rotation"]
+    )
 
 
 def _ideal_wheels_lock(case: ValidationCase) -> Iterator[ValidationRow]:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from linkwright.analysis.linkage import linkage
-from linkwright.analysis.metrics import integral
+from linkwright.analysis.metrics import time_integral
 from linkwright.sim import simulate
 from linkwright.trajectory import Trajectory
 from linkwright.validation.results import ValidationRow
@@ -126,7 +126,7 @@ def _peak_torque(run: Trajectory) -> float:
 
 def _energy_per_metre(run: Trajectory) -> float:
     power = np.abs(run.efforts * run.speeds).sum(axis=1)
-    return float(integral(run, power)) / _stride(run)
+    return float(time_integral(run, power)) / _stride(run)
 
 
 CLAIMS: dict[str, Sequence[ClaimGroup]] = {

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
-from linkwright.core.formatting import cell
-from linkwright.reports.page import Banner, Code, Listing, Part, Section, SectionLink, save_page
+from linkwright.core.formatting import format_cell
+from linkwright.reports.page import Banner, Code, Part, ReportTable, Section, SectionLink, save_page
 from linkwright.trajectory.run_file import library_versions
 from linkwright.validation.results import ScenarioValidation, summarize
 
@@ -63,7 +63,7 @@ def save_validation_report(results: Sequence[ScenarioValidation], names: Sequenc
     overview: list[Part] = [
         Banner("fail" if any(row.status == "fail" for row in rows) else "pass", summarize(rows)),
         _SCOPE,
-        Listing(header, [_overview_row(result) for result in results]),
+        ReportTable(header, [_overview_row(result) for result in results]),
         _METHOD,
     ]
     sections = [Section("", overview)]
@@ -75,14 +75,14 @@ def save_validation_report(results: Sequence[ScenarioValidation], names: Sequenc
     ]
     if error_rows:
         columns = ["Scenario", "PyBullet's defaults", "Linkwright at the same step", "Linkwright's check"]
-        sections.append(Section("What PyBullet's defaults give", [_DEFAULTS, Listing(columns, error_rows)]))
+        sections.append(Section("What PyBullet's defaults give", [_DEFAULTS, ReportTable(columns, error_rows)]))
     sections += [_scenario_section(result) for result in results]
 
     cited = [[name, text] for name, text in _SOURCES.items() if any(row.source == name for row in rows)]
-    sections.append(Section("Sources", [Listing(["Source", "Is"], cited)]))
+    sections.append(Section("Sources", [ReportTable(["Source", "Is"], cited)]))
 
     versions = library_versions() | {"Python": platform.python_version(), "system": platform.platform(terse=True)}
-    environment = Listing([*versions, "date"], [[*versions.values(), date.today().isoformat()]])
+    environment = ReportTable([*versions, "date"], [[*versions.values(), date.today().isoformat()]])
     command = Code(" ".join(["linkwright validate", *names, "--out validation.html"]))
     sections.append(Section("To repeat this", [environment, command]))
     save_page(path, "Linkwright validation", sections)
@@ -112,7 +112,7 @@ def _scenario_section(result: ScenarioValidation) -> Section:
     table = []
     for row in result.rows:
         claim = f"{row.claim} [{notes.index(row.note) + 1}]" if row.note else row.claim
-        table.append([claim, row.source, row.expected, row.got, cell(row.tolerance, 3), row.status])
+        table.append([claim, row.source, row.expected, row.got, format_cell(row.tolerance, 3), row.status])
 
     parts: list[Part] = []
     if result.picture:
@@ -122,6 +122,6 @@ def _scenario_section(result: ScenarioValidation) -> Section:
         parts.append(Banner(result.verdict, result.reason))
     if result.plots:
         parts.append(result.plots)
-    parts.append(Listing(["Claim", "Source", "Expected", "Obtained", "Tolerance", "Status"], table))
+    parts.append(ReportTable(["Claim", "Source", "Expected", "Obtained", "Tolerance", "Status"], table))
     parts += [f"[{number}] {note}" for number, note in enumerate(notes, 1)]
     return Section(result.name, parts)

@@ -6,7 +6,7 @@ from queue import SimpleQueue
 
 from dask.system import cpu_count
 
-from linkwright.core.child_process import Child, Ended
+from linkwright.core.child_process import ChildExited, ChildProcess
 from linkwright.core.errors import InputError, LinkwrightError, unknown
 from linkwright.robots.catalogue import builtin_scenarios
 from linkwright.validation.claims import CLAIMS
@@ -26,8 +26,8 @@ def validate(names: Sequence[str], progress: Callable[[int, int], object]) -> li
         if name not in builtin_scenarios():
             raise InputError(unknown("built-in scenario", name, builtin_scenarios()))
     selected = list(dict.fromkeys(names or [*CLAIMS, *builtin_scenarios()]))
-    children = [Child(validate_scenario) for _ in range(min(len(selected), cpu_count(), _MAX_WORKERS))]
-    idle_children: SimpleQueue[Child] = SimpleQueue()
+    children = [ChildProcess(validate_scenario) for _ in range(min(len(selected), cpu_count(), _MAX_WORKERS))]
+    idle_children: SimpleQueue[ChildProcess] = SimpleQueue()
     pool = ThreadPoolExecutor(len(children))
     for child in children:
         idle_children.put(child)
@@ -37,8 +37,8 @@ def validate(names: Sequence[str], progress: Callable[[int, int], object]) -> li
         child = idle_children.get()
         try:
             return child.ask(name)
-        except (Ended, LinkwrightError) as error:
-            child = Child(validate_scenario)
+        except (ChildExited, LinkwrightError) as error:
+            child = ChildProcess(validate_scenario)
             children.append(child)
             return ScenarioValidation(name, [error_row(name, str(error))])
         finally:

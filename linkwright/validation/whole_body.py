@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from linkwright.analysis.metrics import travel
+from linkwright.analysis.metrics import travel_metrics
 from linkwright.elements import Foot
 from linkwright.sim.proximity import Proximity
 from linkwright.validation.results import ValidationRow
@@ -27,7 +27,7 @@ def _reaches_target(case: ValidationCase) -> Iterator[ValidationRow]:
     reach = (case.scenario.settings.controller or {})["reach"]
     miss = np.linalg.norm(run.point(reach["link"])[-1] - reach["targets"][-1])
     yield below("The distance from the target (mm)", REQUIRED, 5, 1000 * float(miss))
-    yield below("The longest slide of a foot (mm)", REQUIRED, 2, 1000 * travel(run)["slip"])
+    yield below("The longest slide of a foot (mm)", REQUIRED, 2, 1000 * travel_metrics(run)["slip"])
 
 
 def _foot_loads_match_statics(case: ValidationCase) -> Iterator[ValidationRow]:
@@ -49,7 +49,7 @@ def _foot_loads_match_statics(case: ValidationCase) -> Iterator[ValidationRow]:
 
 def _walks(case: ValidationCase) -> Iterator[ValidationRow]:
     """Claim that the robot walks more than a metre."""
-    yield above("The distance walked (m)", REQUIRED, 1, travel(case.engine)["displacement"])
+    yield above("The distance walked (m)", REQUIRED, 1, travel_metrics(case.engine)["displacement"])
 
 
 def _holds_gaze(case: ValidationCase) -> Iterator[ValidationRow]:

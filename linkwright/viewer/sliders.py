@@ -68,7 +68,7 @@ def _command_scale(scenario: Scenario) -> float:
     return float(np.abs(amplitude).max() or 1.0)
 
 
-def sliders(scenario: Scenario) -> dict[str, Slider]:
+def controller_sliders(scenario: Scenario) -> dict[str, Slider]:
     """Return the controller's sliders, by dotted key within its table.
 
     A key gets a slider for all of its numbers or for none. If there are too many, the keys with the most are left out.
@@ -101,7 +101,7 @@ def sliders(scenario: Scenario) -> dict[str, Slider]:
     return result
 
 
-def changed(scenario: Scenario, values: Mapping[str, Any]) -> Scenario:
+def with_controller_values(scenario: Scenario, values: Mapping[str, Any]) -> Scenario:
     """Return the scenario with those dotted keys of its controller set. An integer key's value is rounded."""
     current = _controller_values(scenario)
     integer_keys = [key for key, value in current.items() if isinstance(value, int)]
@@ -113,7 +113,7 @@ def changed(scenario: Scenario, values: Mapping[str, Any]) -> Scenario:
     return load(scenario, overrides)
 
 
-def steered(scenario: Scenario, key: str, radius: float) -> dict[str, Any]:
+def arrow_key_changes(scenario: Scenario, key: str, radius: float) -> dict[str, Any]:
     """Return the controller's new values after a key press, which are none unless it is an arrow or page key.
 
     The key moves the last target of a reach by a twentieth of `radius`, in m. Without a reach, left and right change

@@ -13,7 +13,7 @@ from linkwright.sim import Simulator
 from linkwright.sim.stability import stable_grid
 from linkwright.trajectory import Trajectory
 from linkwright.viewer.picture import Slider
-from linkwright.viewer.sliders import changed, sliders
+from linkwright.viewer.sliders import controller_sliders, with_controller_values
 
 
 class Replay:
@@ -51,7 +51,7 @@ class Live(Simulator):
 
     def __init__(self, scenario: Scenario) -> None:
         super().__init__(scenario)
-        self.sliders = sliders(scenario)
+        self.sliders = controller_sliders(scenario)
         self.tuned = False
         self.failure: SimulationError | None = None
 
@@ -81,7 +81,7 @@ class Live(Simulator):
     def tune(self, values: Mapping[str, Any]) -> None:
         """Change keys of the controller. Raises `InputError`, and changes nothing, if it refuses the values."""
         old = self.scenario.drive
-        self.scenario = changed(self.scenario, values)
+        self.scenario = with_controller_values(self.scenario, values)
         self.tuned = True
         self._loop.retune(old, self.scenario.drive)
         for key in values:

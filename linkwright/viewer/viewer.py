@@ -17,7 +17,7 @@ from linkwright.viewer.displays.pybullet.window import Window
 from linkwright.viewer.framing import Framing
 from linkwright.viewer.overlays import Overlays
 from linkwright.viewer.picture import Picture, Slider, UserInputs
-from linkwright.viewer.sliders import steered
+from linkwright.viewer.sliders import arrow_key_changes
 from linkwright.viewer.sources import Live, Replay
 
 _FRAME_TIME = 1 / 60  # s
@@ -160,7 +160,7 @@ class Viewer:
         elif key in ("q", _ESCAPE_KEY):
             self._request_quit()
         elif isinstance(source, Live):
-            values = steered(source.scenario, key, self._framing.radius)
+            values = arrow_key_changes(source.scenario, key, self._framing.radius)
             if values:
                 self._tune(source, values)
 

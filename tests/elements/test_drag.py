@@ -10,7 +10,7 @@ from scipy.integrate import quad_vec
 
 import linkwright as lw
 from linkwright.analysis.energy import mechanical_energy
-from linkwright.analysis.metrics import integral
+from linkwright.analysis.metrics import time_integral
 
 SPACE = {"world.ground": False, "world.gravity": [0, 0, 0]}
 LAWS = [(law, plate) for law in ("linear", "quadratic") for plate in (False, True)]
@@ -76,7 +76,7 @@ def test_the_work_of_the_drives_is_the_energy_gained_plus_that_dissipated(name):
     result = lw.check(lw.load(name, {"duration": 1.3}))
     for run in (result.engine, result.theory):
         work, lost = (
-            integral(run, power.sum(axis=1)) for power in (run.efforts * run.speeds, run.channels["drag_power"])
+            time_integral(run, power.sum(axis=1)) for power in (run.efforts * run.speeds, run.channels["drag_power"])
         )
         energy = mechanical_energy(run)
         assert lost > 0.1

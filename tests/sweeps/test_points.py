@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import linkwright as lw
-from linkwright.sweeps.jobs import Packer
+from linkwright.sweeps.jobs import JobBuilder
 from linkwright.sweeps.plan import Plan
 from linkwright.sweeps.point import PointResult
 from linkwright.sweeps.store import lock_store
@@ -83,7 +83,7 @@ def test_the_key_follows_all_that_decides_a_result(shop):
     tip = [shop.link("tip", shape='<mesh filename="part.obj"/>'), shop.joint("weld", "rotor", "tip", "fixed")]
 
     def key(controller, solver="engine", **point):
-        return Packer(shop.rotor({"controller": controller}, more=tip), solver)(point).key
+        return JobBuilder(shop.rotor({"controller": controller}, more=tip), solver)(point).key
 
     own, table = {"kind": "python", "function": "law.py:law"}, {"kind": "spline", "file": "gait.csv"}
     keys = [key(own), key(table), key(own, "theory"), key(own, duration=2)]

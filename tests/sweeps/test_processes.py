@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import linkwright as lw
-from linkwright.core.child_process import Child, Ended
+from linkwright.core.child_process import ChildExited, ChildProcess
 from linkwright.validation.run import validate
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs CPU affinity, /proc and epoll")
@@ -57,9 +57,9 @@ def test_a_sweep_runs_with_a_path_object_in_sys_path(tmp_path, monkeypatch):
 @linux_only
 def test_a_dead_pipe_as_windows_reports_it_means_that_the_child_ended():
     """There the error is EINVAL, which Linux gives for a write to an epoll descriptor."""
-    child = Child(sorted)
+    child = ChildProcess(sorted)
     with select.epoll() as unwritable:
         os.dup2(unwritable.fileno(), child._process.stdin.fileno())
-    with pytest.raises(Ended):
+    with pytest.raises(ChildExited):
         child.ask([2, 1])
     child.close()

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import linkwright as lw
-from linkwright.viewer.sliders import changed, sliders, steered
+from linkwright.viewer.sliders import arrow_key_changes, controller_sliders, with_controller_values
 from linkwright.viewer.sources import Live
 
 
@@ -63,7 +63,7 @@ class Sway:
 )
 def test_tuning_takes_hold_without_a_jump(shop, controller, values):
     scenario = shop.rotor({"duration": 8, "controller": controller})
-    assert values.keys() <= sliders(scenario).keys()
+    assert values.keys() <= controller_sliders(scenario).keys()
     run = played(scenario, (1.0, values))
     assert np.ptp(run.positions[run.time > 4.5]) == pytest.approx(1.6, abs=0.03)
     assert np.abs(np.diff(run.speeds[run.time > 0.5], axis=0)).max() < 0.03
@@ -71,7 +71,7 @@ def test_tuning_takes_hold_without_a_jump(shop, controller, values):
 
 def test_an_arrow_key_moves_a_reach_target():
     scenario = lw.load("simian-reach", {"duration": 8})
-    run = played(scenario, (5.5, steered(scenario, "page_up", 1.0)))
+    run = played(scenario, (5.5, arrow_key_changes(scenario, "page_up", 1.0)))
     assert run.point("fl_tip")[-1] == pytest.approx([1.05, 0.55, 0.75], abs=5e-3)
 
 
@@ -84,7 +84,7 @@ def test_a_refused_value_changes_nothing():
 
 def test_sliders_keep_the_scale_of_a_torque_and_the_fraction_of_a_gain(shop):
     torque = lw.load("two-link-snake-torque")
-    assert steered(torque, "right", 1.0)["offset"] == pytest.approx([0.005 / 20])
-    assert sliders(torque)["amplitude.0"].high == pytest.approx(0.01)
+    assert arrow_key_changes(torque, "right", 1.0)["offset"] == pytest.approx([0.005 / 20])
+    assert controller_sliders(torque)["amplitude.0"].high == pytest.approx(0.01)
     own = shop.rotor({"controller": {"kind": "python", "function": lambda state, k: k, "parameters": {"k": 1}}})
-    assert changed(own, {"parameters.k": 0.4}).settings.controller["parameters"] == {"k": 0.4}
+    assert with_controller_values(own, {"parameters.k": 0.4}).settings.controller["parameters"] == {"k": 0.4}

@@ -15,8 +15,8 @@ from linkwright.core.arrays import Array
 from linkwright.core.formatting import rounded
 from linkwright.reports.page import (
     Banner,
-    Listing,
     Part,
+    ReportTable,
     Section,
     save_page,
     scenario_keys,
@@ -29,9 +29,9 @@ from linkwright.reports.style import (
     ORANGE,
     PURPLE,
     RED,
+    escape_label,
     legend,
     panels,
-    plain,
     styled,
     widest_plane,
 )
@@ -64,7 +64,7 @@ def save_check(result: CheckResult, path: Path) -> None:
             rule += " The size and the error of an effort or force are means over the run."
         header = ["Quantity", "Unit", "Size", "Largest error", "Allowed", "Parts at (s)", "Within"]
         rows = [_quantity_row(quantity) for quantity in result.quantities]
-        sections.append(Section("What was compared", [rule, Listing(header, rows)]))
+        sections.append(Section("What was compared", [rule, ReportTable(header, rows)]))
     if result.order is not None or len(result.levels) > 1:
         method = (
             "The engine runs at shorter and shorter steps. While the motion is smooth its error is a polynomial in the "
@@ -75,12 +75,14 @@ def save_check(result: CheckResult, path: Path) -> None:
             method += f" The measured order is {result.order:.2f}."
         levels = [[rounded(level.step), rounded(level.raw), rounded(level.extrapolated)] for level in result.levels]
         sections.append(
-            Section("Convergence", [method, Listing(["Step (s)", "Raw error", "Extrapolated error"], levels)])
+            Section("Convergence", [method, ReportTable(["Step (s)", "Raw error", "Extrapolated error"], levels)])
         )
     final_poses = [[run.solver, *run.final.values()] for run in (_best_engine_run(result), result.theory) if run]
-    sections.append(Section("Final pose", [Listing(["Solver", "xyz (m)", "rpy (rad)", "Joints"], final_poses)]))
+    sections.append(Section("Final pose", [ReportTable(["Solver", "xyz (m)", "rpy (rad)", "Joints"], final_poses)]))
     if events := result.finest.events:
-        sections.append(Section("Events in the engine", [Listing(["First time only"], [[event] for event in events])]))
+        sections.append(
+            Section("Events in the engine", [ReportTable(["First time only"], [[event] for event in events])])
+        )
     sections.append(
         Section("Scenario", [scenario_keys(settings.plain(exclude_defaults=True, exclude={"description"}))])
     )
@@ -177,7 +179,7 @@ def _plot_force(panel: Any, result: CheckResult, comparison: Comparison, index: 
     if divergence_time is not None:
         panel.axvline(divergence_time, color=RED, linewidth=1, label="the solvers part")
     label = signal.role if is_scalar else "magnitude"
-    panel.set(title=plain(_title(signal.name)), xlabel="time (s)", ylabel=f"{label} ({signal.unit})")
+    panel.set(title=escape_label(_title(signal.name)), xlabel="time (s)", ylabel=f"{label} ({signal.unit})")
 
 
 def _plot_paths(panel: Any, result: CheckResult) -> None:
@@ -204,7 +206,7 @@ def _plot_paths(panel: Any, result: CheckResult) -> None:
             x, y = (run.time, path[:, extent.argmax()]) if is_straight else path[:, view_axes].T
             panel.plot(x, y, **style)
     panel.plot(x[0], y[0], "o", color=GREY, label="start")
-    panel.set_title(f"Path of {plain(links[link_index].name)}")
+    panel.set_title(f"Path of {escape_label(links[link_index].name)}")
     if is_straight:
         panel.set(xlabel="time (s)", ylabel=f"{'xyz'[extent.argmax()]} (m)")
     else:

@@ -18,8 +18,8 @@ from linkwright.core import se2
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.core.formatting import rounded
-from linkwright.reports.page import Banner, Listing, Part, Section, figures, save_page
-from linkwright.reports.style import BLUE, GREY, ORANGE, legend, panels, plain, styled
+from linkwright.reports.page import Banner, Part, ReportTable, Section, save_page, values_table
+from linkwright.reports.style import BLUE, GREY, ORANGE, escape_label, legend, panels, styled
 from linkwright.scenario import Scenario, require_scenario
 from linkwright.theory import reduce
 from linkwright.trajectory import Trajectory
@@ -86,11 +86,13 @@ class Fit:
         rows = [
             [name, rounded(value, 6), rounded(self.uncertainties[name], 2)] for name, value in self.parameters.items()
         ]
-        estimates = Listing(["Parameter", "Value", "Standard error"], rows) if rows else "A connection with no model."
+        estimates = (
+            ReportTable(["Parameter", "Value", "Standard error"], rows) if rows else "A connection with no model."
+        )
         warnings = [Banner("inconclusive", text) for text in self.doubts]
         validation: list[Part] = [
             "Each cycle is predicted from its measured start. The shaded ones took no part in the fit.",
-            figures(self.held_out, _UNITS),
+            values_table(self.held_out, _UNITS),
             self._draw(),
         ]
         sections = [Section("", [estimates, *warnings]), Section("Held-out cycles", validation)]
@@ -105,7 +107,7 @@ class Fit:
             panel.plot(times, curve.measured, color=GREY, linewidth=3, alpha=0.5, label="measured")
             panel.plot(times, curve.predicted, color=BLUE, linewidth=1, label="fitted")
             panel.axvspan(times[self._data.first_held_out], times[-1], color=ORANGE, alpha=0.12)
-            panel.set(title=plain(title), xlabel="time (s)")
+            panel.set(title=escape_label(title), xlabel="time (s)")
         legend(axes[0])
         return figure
 

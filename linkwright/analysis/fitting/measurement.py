@@ -14,7 +14,7 @@ from linkwright.core.arrays import Array
 from linkwright.core.csv_files import CsvColumns
 from linkwright.core.errors import InputError
 from linkwright.core.files import read_text
-from linkwright.robots.loops import size
+from linkwright.robots.loops import loop_scale
 from linkwright.scenario import Scenario
 from linkwright.trajectory import Trajectory, load_run
 
@@ -100,7 +100,7 @@ class Measurement:
         if table and scenario.free_base and not all(table.unit(*column) for column in _POSITION_COLUMNS):
             first_cycle = self.pose_spline.curve(self.times)[self.cycles[0], :2]
             path_length = np.linalg.norm(np.diff(first_cycle, axis=0), axis=1).sum()
-            if path_length > 10 * size(robot) * len(robot.links):
+            if path_length > 10 * loop_scale(robot) * len(robot.links):
                 raise InputError(
                     f"{self.name}: columns 'x' and 'y': cover {path_length:.4g} in one cycle, so they could be in "
                     "metres or millimetres; name them like 'x (mm)' or 'x (m)'"
@@ -115,7 +115,7 @@ class Measurement:
         """Set `times`, `shapes` and `poses` from a CSV file, and unwrap the angles."""
         self.times = table.times(evenly=True)
         columns = []
-        for index in scenario.robot.leaders:
+        for index in scenario.robot.independent_indices:
             joint = scenario.robot.moving[index]
             values = table.read([joint.name], joint.quantity)
             columns.append(np.unwrap(values) if joint.quantity == "angle" else values)

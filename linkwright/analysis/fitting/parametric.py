@@ -64,7 +64,9 @@ class ParameterEstimator:
             self._scenario_cache[key] = with_arguments(self._scenario, self._names, arguments)
         scenario = self._scenario_cache[key]
         robot = scenario.robot
-        limits = np.array([(robot.moving[index].lower, robot.moving[index].upper) for index in robot.leaders])
+        limits = np.array(
+            [(robot.moving[index].lower, robot.moving[index].upper) for index in robot.independent_indices]
+        )
         passive = [robot.independent[index] for index in self.passive]
         driven = [robot.independent[index] for index in self._driven]
         target = shape_curve(0.0).clip(*limits.T)[self._driven]
@@ -87,7 +89,7 @@ class ParameterEstimator:
         if driven:  # the step only set the start, and the measured motion now replaces it
             trial = replace(trial, drive=replace(trial.drive, gait=gait_from_spline(shape_curve, self._driven)))
         run = predict(trial)
-        passive_positions = run.positions[:, robot.leaders][:, self.passive]
+        passive_positions = run.positions[:, robot.independent_indices][:, self.passive]
         values = CubicSpline(run.time, np.hstack([run.planar, passive_positions]))(data.times)
         return values[:, :_POSE_SIZE], values[:, _POSE_SIZE:]
 

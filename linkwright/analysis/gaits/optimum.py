@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from linkwright.analysis.gaits.cycle import fourier_basis, require_pose_invariant
 from linkwright.analysis.gaits.parameters import total_length
 from linkwright.analysis.gaits.search import OMEGA, GaitObjective, GaitOptimizer, GaitSpecification
-from linkwright.analysis.metrics import integral
+from linkwright.analysis.metrics import time_integral
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, SimulationError, TheoryError, unknown
 from linkwright.core.rotations import rotate
@@ -81,7 +81,7 @@ class Optimum:
             "iterations": self.iterations,
             "theory": theory,
             "engine": engine,
-            "effort": float(integral(self.run, (self.run.efforts**2).sum(axis=1))) / self.scenario.duration,
+            "effort": float(time_integral(self.run, (self.run.efforts**2).sum(axis=1))) / self.scenario.duration,
             "events": [str(event) for event in self.run.events],
             "confirmed": not self.run.events and abs(engine - theory) <= allowed,
             "reason": reason,
@@ -97,9 +97,9 @@ class Optimum:
             return distance / self.scenario.duration
         if self.name == "rotation":
             return abs(float(rotation))
-        speeds = run.speeds[:, run.robot.leaders]
-        metric = reduce(self.scenario).metric(run.positions[:, run.robot.leaders])
-        path_length = float(integral(run, np.sqrt((speeds * rotate(metric, speeds)).sum(axis=1))))
+        speeds = run.speeds[:, run.robot.independent_indices]
+        metric = reduce(self.scenario).metric(run.positions[:, run.robot.independent_indices])
+        path_length = float(time_integral(run, np.sqrt((speeds * rotate(metric, speeds)).sum(axis=1))))
         return total_length(self.scenario) * distance**2 / path_length**2
 
 
@@ -191,7 +191,7 @@ def _peak_efforts_with_inertia(optimizer: GaitOptimizer) -> Array:
     """The largest effort of each joint when the theory, with inertia, runs the optimiser's present gait."""
     coefficients, omega, _ = optimizer.unpack(optimizer.point)
     trial = load(_with_gait(optimizer.parameter_map.scenario, coefficients, omega), {"theory.inertia": True})
-    return np.abs(predict(trial).efforts[:, trial.robot.leaders]).max(axis=0)
+    return np.abs(predict(trial).efforts[:, trial.robot.independent_indices]).max(axis=0)
 
 
 def _validate(scenario: Scenario, spec: GaitSpecification) -> None:
@@ -227,7 +227,7 @@ def _initial_gait(scenario: Scenario, order: int) -> tuple[Array, float]:
     else:
         omega = 1.0
         shapes = 0.3 * np.sin(phases[:, None] - 1.2 * np.arange(len(names)))
-        shapes += scenario.start.positions[scenario.robot.leaders]
+        shapes += scenario.start.positions[scenario.robot.independent_indices]
     coefficients = np.linalg.lstsq(fourier_basis(phases, order), shapes)[0]
     # A symmetric gait can sit on a saddle point, so it is perturbed.
     return coefficients * 0.999 + 1e-4 * np.random.default_rng(0).normal(size=coefficients.shape), omega
@@ -236,7 +236,7 @@ def _initial_gait(scenario: Scenario, order: int) -> tuple[Array, float]:
 def _with_gait(scenario: Scenario, coefficients: Array, omega: float) -> Scenario:
     """The scenario that runs one cycle of a Fourier gait from rest, with the limits of the original controller."""
     order = len(coefficients) // 2
-    joints = [scenario.robot.moving[index] for index in scenario.robot.leaders]
+    joints = [scenario.robot.moving[index] for index in scenario.robot.independent_indices]
     controller = {
         "kind": "fourier",
         "joints": scenario.robot.independent,

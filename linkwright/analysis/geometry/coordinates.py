@@ -15,7 +15,7 @@ _SAMPLE_COUNT = 1500
 _MAX_TERMS = 130
 
 
-class Coordinates:
+class MinimumPerturbationFrame:
     """The minimum-perturbation frame over the box of shapes from `low` to `high`.
 
     At the centre of the box, the frame is parallel to the root's.
@@ -58,7 +58,10 @@ class Coordinates:
         frame = self.frame(shape)
         frame_jacobian = (self._basis.gradients(shape) @ self._coefficients).swapaxes(-1, -2)
         rotation_only = frame * (0, 0, 1)
-        return se2.seen_from(frame) @ self._reduction.connection(shape) - se2.seen_from(rotation_only) @ frame_jacobian
+        return (
+            se2.inverse_adjoint(frame) @ self._reduction.connection(shape)
+            - se2.inverse_adjoint(rotation_only) @ frame_jacobian
+        )
 
     def curvature(self, shape: ArrayLike) -> Curvature:
         """Return the constraint curvature in this frame.
@@ -66,7 +69,7 @@ class Coordinates:
         The total is the same twist in any frame, so β is never differentiated twice.
         """
         total = np.einsum(
-            "...ab,...bij->...aij", se2.seen_from(self.frame(shape)), self._reduction.curvature(shape).total
+            "...ab,...bij->...aij", se2.inverse_adjoint(self.frame(shape)), self._reduction.curvature(shape).total
         )
         bracket = se2.brackets(self.connection(shape))
         return Curvature(curl=total - bracket, bracket=bracket, total=total)

@@ -6,16 +6,16 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from linkwright.analysis.geometry.coordinates import Coordinates
+from linkwright.analysis.geometry.coordinates import MinimumPerturbationFrame
 from linkwright.analysis.geometry.plane import ShapePlane
 from linkwright.core.arrays import Array
-from linkwright.reports.style import BLUE, GREEN, GREY, ORANGE, legend, panels, plain, styled
+from linkwright.reports.style import BLUE, GREEN, GREY, ORANGE, escape_label, legend, panels, styled
 from linkwright.theory import Reduction
 
 AXES = ("x", "y", "θ")
 
 
-class Atlas:
+class ConnectionPlotter:
     """Draws a reduction's connection, curvature, gamma functions and metric over a plane of shapes.
 
     The gait, whose joint positions are the rows of `path`, is drawn on each. With one joint the plots are curves.
@@ -30,7 +30,7 @@ class Atlas:
         self.regularity = reduction.regularity(self.shapes)
 
     @styled
-    def fields(self, frame: Reduction | Coordinates) -> Figure:
+    def fields(self, frame: Reduction | MinimumPerturbationFrame) -> Figure:
         """Draw the three rows of −A(r) as vector fields, in the root's frame or the minimum-perturbation frame."""
         if self._is_line:
             titles = [f"Connection −A, {axis}" for axis in AXES]
@@ -47,7 +47,7 @@ class Atlas:
         return figure
 
     @styled
-    def curvature(self, frame: Reduction | Coordinates) -> Figure:
+    def curvature(self, frame: Reduction | MinimumPerturbationFrame) -> Figure:
         """Draw the curl, the Lie bracket and their sum, for each of x, y and θ."""
         first_axis, second_axis = self._plane.axes.T
         curl, bracket, total = np.array(frame.curvature(self.shapes)) @ second_axis @ first_axis
@@ -103,7 +103,7 @@ class Atlas:
         for panel, curve, title in zip(axes, values.T, titles, strict=True):
             panel.plot(self._grid_points[:, 0], np.where(np.abs(curve) < 1e-12, 0.0, curve), color=BLUE)
             panel.axvspan(self._path.min(), self._path.max(), color=ORANGE, alpha=0.15, label="the gait's range")
-            panel.set(title=title, xlabel=plain(self._plane.labels[0]))
+            panel.set(title=title, xlabel=escape_label(self._plane.labels[0]))
         legend(axes[0])
         return figure
 
@@ -126,7 +126,7 @@ class Atlas:
         panel.annotate("", head, tail, arrowprops={"arrowstyle": "-|>", "color": "black", "mutation_scale": 16})
         left, bottom = self._plane.low
         right, top = self._plane.high
-        labels = [plain(label) for label in self._plane.labels]
+        labels = [escape_label(label) for label in self._plane.labels]
         panel.set(
             title=title, xlabel=labels[0], ylabel=labels[1], xlim=(left, right), ylim=(bottom, top), aspect="equal"
         )

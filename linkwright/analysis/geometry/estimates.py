@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from linkwright.analysis.geometry.coordinates import Coordinates
+from linkwright.analysis.geometry.coordinates import MinimumPerturbationFrame
 from linkwright.analysis.quadrature import gauss_legendre
 from linkwright.controllers.gait import Gait
 from linkwright.core import se2
@@ -10,7 +10,7 @@ from linkwright.core.arrays import Array
 from linkwright.theory import Reduction
 
 
-class Stroke:
+class SampledGait:
     """One period of a gait, sampled at Gauss nodes. `columns` puts the gait's joints in the reduction's order."""
 
     def __init__(self, gait: Gait, columns: list[int]) -> None:
@@ -22,7 +22,7 @@ class Stroke:
         self.shapes, self.rates = np.array([shapes, rates])[..., columns]
         self.start_shape = gait.state(0.0)[0, columns]
 
-    def _twists(self, frame: Reduction | Coordinates) -> Array:
+    def _twists(self, frame: Reduction | MinimumPerturbationFrame) -> Array:
         return -np.einsum("...aj,...j->...a", frame.connection(self.shapes), self.rates)
 
     def exact_displacement(self, reduction: Reduction) -> Array:
@@ -31,11 +31,11 @@ class Stroke:
         translations = (np.exp(1j * yaw_rate @ self._cumulative.T) * (vx + 1j * vy)) @ self._weights
         return se2.chain(np.column_stack([translations.real, translations.imag, yaw_rate @ self._weights]))[-1]
 
-    def body_velocity_integral(self, frame: Reduction | Coordinates) -> Array:
+    def body_velocity_integral(self, frame: Reduction | MinimumPerturbationFrame) -> Array:
         """Return ∮ξ dt, which is also the volume under the height functions."""
         return (self._weights @ self._twists(frame)).sum(axis=0)
 
-    def curvature_integral(self, frame: Reduction | Coordinates) -> Array:
+    def curvature_integral(self, frame: Reduction | MinimumPerturbationFrame) -> Array:
         """Integrate the total curvature over the surface that joins the stroke to its centre by straight lines."""
         centre = (self._weights @ self.shapes).mean(axis=0)
         radii, radial_weights, _ = gauss_legendre(8)
@@ -47,7 +47,7 @@ class Stroke:
         return total
 
 
-def displacements(stroke: Stroke, reduction: Reduction, coordinates: Coordinates) -> dict[str, Array]:
+def displacements(stroke: SampledGait, reduction: Reduction, coordinates: MinimumPerturbationFrame) -> dict[str, Array]:
     """Return the root's (x, y, θ) after one cycle: exactly, and by each estimate in each of the two frames."""
     poses = {"exact": stroke.exact_displacement(reduction)}
     for frame_name, frame, frame_pose in (

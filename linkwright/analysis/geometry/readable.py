@@ -19,7 +19,7 @@ _MAX_TERMS = 16  # in a polynomial that is still worth printing
 _TWIST = ("ξx", "ξy", "ξθ")
 
 
-def readable(reduction: Reduction) -> list[str]:
+def format_equations(reduction: Reduction) -> list[str]:
     """Return the constraints, the body velocity and the momentum equation as text, leaving out any too long to read."""
     symbols = symbols_of(reduction)
     joints = reduction.joints

@@ -3,23 +3,23 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from linkwright.analysis.metrics import mean
+from linkwright.analysis.metrics import cycle_mean
 from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.core.arrays import Array
 from linkwright.core.frames import Frame
 from linkwright.core.rotations import frame_along, rotate
 from linkwright.elements import Drag
-from linkwright.reports.page import figures
+from linkwright.reports.page import values_table
 from linkwright.reports.style import (
     BLUE,
     GREY,
     ORANGE,
     RED,
+    escape_label,
     legend,
     panels,
-    plain,
+    plot_stride,
     styled,
-    thinned,
     widest_plane,
 )
 from linkwright.trajectory import Trajectory
@@ -32,11 +32,11 @@ def drag(run: Trajectory) -> Topic | None:
     """Report the mean drag force, its power and, under gravity, the lift. Return None if the robot has no drag."""
     if not run.robot.tagged(Drag):
         return None
-    force = mean(run, run.channels["drag_force"].sum(axis=1))
+    force = cycle_mean(run, run.channels["drag_force"].sum(axis=1))
     gravity = np.array(run.scenario.settings.world.gravity)
     values = {
         "mean_force": (force.round(12) + 0.0).tolist(),  # adding 0 turns −0 into 0
-        "mean_power": float(mean(run, run.channels["drag_power"].sum(axis=1))),
+        "mean_power": float(cycle_mean(run, run.channels["drag_power"].sum(axis=1))),
     }
     text = "The shading is the force per unit length across each link, and a dot is its centre of pressure."
     if gravity.any():
@@ -50,7 +50,7 @@ def drag(run: Trajectory) -> Topic | None:
             "its rate of climb. Only a held body shows what the stroke itself gives."
         )
     plots = Plot("drag_distribution", lambda: _draw_distribution(run)), Plot("drag", lambda: _draw_history(run))
-    return Topic("Drag", [figures(values, _UNITS), text, *plots], values)
+    return Topic("Drag", [values_table(values, _UNITS), text, *plots], values)
 
 
 def _force_profile(tag: Drag, frame: Frame) -> tuple[Array, Array]:
@@ -101,7 +101,7 @@ def _draw_distribution(run: Trajectory) -> Figure:
 def _draw_history(run: Trajectory) -> Figure:
     """Plot the total drag, each link's centre of pressure, and each link's angle against time."""
     tags = run.robot.tagged(Drag)
-    rows = thinned(run.time)
+    rows = plot_stride(run.time)
     time = run.time[rows]
     frames = run.frames()
     figure, (total_panel, centre_panel, angle_panel) = panels(3, height=3.6)
@@ -114,7 +114,7 @@ def _draw_history(run: Trajectory) -> Figure:
     for column, (tag, segment) in enumerate(zip(tags, segments, strict=True)):
         # The second half is dashed, so that the curves of a symmetric robot do not hide each other.
         is_dashed = len(tags) > 2 and 2 * column >= len(tags)
-        style = {"label": plain(tag.link), "linestyle": "--" if is_dashed else "-"}
+        style = {"label": escape_label(tag.link), "linestyle": "--" if is_dashed else "-"}
         centre_offset = run.channels["drag_centre"][rows, column] / tag.length
         is_shown = (np.abs(centre_offset) <= 0.5) & (time <= run.scenario.drive.gait.period)
         centre_panel.plot(time, np.where(is_shown, centre_offset, np.nan), **style)

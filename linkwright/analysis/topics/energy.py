@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from linkwright.analysis.energy import cost_of_transport, inverse_dynamics, mechanical_energy, work
-from linkwright.analysis.metrics import integral
+from linkwright.analysis.metrics import time_integral
 from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, TheoryError
-from linkwright.reports.page import Listing, by_name, figures
-from linkwright.reports.style import GREY, legend, panels, plain, styled, thinned
+from linkwright.reports.page import ReportTable, named_rows_table, values_table
+from linkwright.reports.style import GREY, escape_label, legend, panels, plot_stride, styled
 from linkwright.trajectory import Trajectory
 
 _UNITS = {"absolute_work": "J", "signed_work": "J", "energy_gained": "J", "mean_torque": "N·m", "mean_force": "N"}
@@ -29,9 +29,12 @@ def energy(run: Trajectory, runs: float = 1000, efficiency: float = 0.7) -> Topi
     for quantity, rows in (("effort", efforts), ("speed", speeds), ("power", efforts * speeds)):
         for values, column in zip(drives.values(), rows.T, strict=True):
             values[f"peak_{quantity}"] = float(np.abs(column).max())
-            values[f"rms_{quantity}"] = float(np.sqrt(integral(run, column**2) / duration))
+            values[f"rms_{quantity}"] = float(np.sqrt(time_integral(run, column**2) / duration))
     given, taken = (float(part.sum()) for part in work(run))
-    sliding, mean = np.array([j.kind == "prismatic" for j in plant.driven]), integral(run, np.abs(efforts)) / duration
+    sliding, mean = (
+        np.array([j.kind == "prismatic" for j in plant.driven]),
+        time_integral(run, np.abs(efforts)) / duration,
+    )
     stored = mechanical_energy(run)
     totals = {
         "absolute_work": given + taken,
@@ -54,12 +57,12 @@ def energy(run: Trajectory, runs: float = 1000, efficiency: float = 0.7) -> Topi
     except TheoryError:
         needed = None
     units = {f"{which}_{name}": unit for which in ("peak", "rms") for name, unit in _DRIVE_UNITS.items()}
-    parts: list[Listing | str | Plot] = [
-        by_name("Drive", drives, units),
-        figures(totals, _UNITS),
+    parts: list[ReportTable | str | Plot] = [
+        named_rows_table("Drive", drives, units),
+        values_table(totals, _UNITS),
         "Absolute work is ∫Σ|Q·q̇| dt. Mean torque and mean force are Σ|Q| averaged over time, for the hinges and the "
         f"sliders; they are not energies. The battery is for {runs:g} such runs at an efficiency of {efficiency:g}.",
-        by_name("Braking is", budgets, {"work": "J", "battery": "W·h"}),
+        named_rows_table("Braking is", budgets, {"work": "J", "battery": "W·h"}),
         Plot("energy", lambda: _draw(run, stored, needed)),
     ]
     if run.scenario.settings.elements:
@@ -70,12 +73,12 @@ def energy(run: Trajectory, runs: float = 1000, efficiency: float = 0.7) -> Topi
 
 @styled
 def _draw(run: Trajectory, stored: Array, needed: Array | None) -> Figure:
-    plant, rows = run.scenario.plant, thinned(run.time)
+    plant, rows = run.scenario.plant, plot_stride(run.time)
     kinds = sorted({joint.quantity for joint in plant.driven})
     figure, (*efforts, powers, balance) = panels(len(kinds) + 2, columns=2 if len(kinds) > 1 else 3, height=3.5)
     power = run.efforts * run.speeds
     for index, (joint, column) in enumerate(zip(plant.driven, plant.columns, strict=True)):
-        panel, look = efforts[kinds.index(joint.quantity)], {"color": f"C{index}", "label": plain(joint.name)}
+        panel, look = efforts[kinds.index(joint.quantity)], {"color": f"C{index}", "label": escape_label(joint.name)}
         panel.plot(run.time[rows], run.efforts[rows, column], **look)
         powers.plot(run.time[rows], power[rows, column], **look)
         if needed is not None:

@@ -7,19 +7,19 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.integrate import cumulative_trapezoid
 
-from linkwright.analysis.geometry.coordinates import Coordinates
-from linkwright.analysis.geometry.drawing import AXES, Atlas
-from linkwright.analysis.geometry.estimates import Stroke, displacements
+from linkwright.analysis.geometry.coordinates import MinimumPerturbationFrame
+from linkwright.analysis.geometry.drawing import AXES, ConnectionPlotter
+from linkwright.analysis.geometry.estimates import SampledGait, displacements
 from linkwright.analysis.geometry.plane import plane_through
-from linkwright.analysis.geometry.readable import readable
+from linkwright.analysis.geometry.readable import format_equations
 from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.core.arrays import Array
 from linkwright.core.errors import TheoryError
 from linkwright.core.formatting import rounded
 from linkwright.core.rotations import rotate
 from linkwright.elements import Drag, Foot, Wheel
-from linkwright.reports.page import Code, Listing, Part
-from linkwright.reports.style import GREY, legend, panels, styled, thinned
+from linkwright.reports.page import Code, Part, ReportTable
+from linkwright.reports.style import GREY, legend, panels, plot_stride, styled
 from linkwright.theory import reduce
 from linkwright.theory.reduction import symbols_of
 from linkwright.trajectory import Trajectory
@@ -43,8 +43,12 @@ def geometry(run: Trajectory, chosen: Sequence[str] | None) -> Topic | None:
         return Topic("Geometry", [f"There is none to show: {error}."], {"reason": str(error)}) if moves else None
     scenario, names = run.scenario, reduction.joints
     rows = slice(max(2, np.searchsorted(run.time, scenario.drive.gait.period * (1 + 1e-9), "right")))
-    time, path, speeds = run.time[rows], run.positions[rows, run.robot.leaders], run.speeds[rows, run.robot.leaders]
-    atlas = Atlas(reduction, plane_through(path, names, chosen), path[thinned(path)])
+    time, path, speeds = (
+        run.time[rows],
+        run.positions[rows, run.robot.independent_indices],
+        run.speeds[rows, run.robot.independent_indices],
+    )
+    atlas = ConnectionPlotter(reduction, plane_through(path, names, chosen), path[plot_stride(path)])
     momentum = reduction.momentum(run)[rows] if reduction.momenta else np.zeros((len(time), 0))
     rates = [
         -rotate(reduction.connection(path), speeds),
@@ -85,7 +89,7 @@ def geometry(run: Trajectory, chosen: Sequence[str] | None) -> Topic | None:
     if len(names) > 1:
         _add_curvature(run, atlas, path, parts, values, arrays)
     if len(names) <= 2 and all(joint.quantity == "angle" and not joint.mimic for joint in run.robot.moving):
-        values["equations"] = readable(reduction)
+        values["equations"] = format_equations(reduction)
         parts += [
             "The equations, where ′ is a rate and D their determinant; p′ leaves out applied forces.",
             Code("\n".join(values["equations"])),
@@ -95,7 +99,7 @@ def geometry(run: Trajectory, chosen: Sequence[str] | None) -> Topic | None:
 
 def _add_curvature(
     run: Trajectory,
-    atlas: Atlas,
+    atlas: ConnectionPlotter,
     path: Array,
     parts: list[Part | Plot],
     values: dict[str, Any],
@@ -103,7 +107,7 @@ def _add_curvature(
 ) -> None:
     reduction, drive = atlas.reduction, run.scenario.drive
     covered = np.vstack([atlas.shapes.reshape(-1, path.shape[1]), path])
-    best = Coordinates(reduction, covered.min(axis=0) - 1e-3, covered.max(axis=0) + 1e-3)
+    best = MinimumPerturbationFrame(reduction, covered.min(axis=0) - 1e-3, covered.max(axis=0) + 1e-3)
     arrays |= reduction.curvature(atlas.shapes)._asdict() | {"frame": best.frame(atlas.shapes)}
     parts += [
         "An anticlockwise gait moves the robot by about the volume that it encloses under the total curvature.",
@@ -114,7 +118,7 @@ def _add_curvature(
     ]
     if drive.tracks and np.isfinite(drive.gait.period) and len(drive.joints) == len(reduction.joints):
         found = displacements(
-            Stroke(drive.gait, [drive.joints.index(name) for name in reduction.joints]), reduction, best
+            SampledGait(drive.gait, [drive.joints.index(name) for name in reduction.joints]), reduction, best
         )
         values["displacement"] = {name: pose.tolist() for name, pose in found.items()}
         parts.append(
@@ -122,14 +126,14 @@ def _add_curvature(
         )
 
 
-def _poses(title: str, poses: dict[str, Array]) -> Listing:
+def _poses(title: str, poses: dict[str, Array]) -> ReportTable:
     rows = [[name, *(rounded(entry, 6) for entry in pose.round(9) + 0.0)] for name, pose in poses.items()]
-    return Listing([title, "x (m)", "y (m)", "θ (rad)"], rows)
+    return ReportTable([title, "x (m)", "y (m)", "θ (rad)"], rows)
 
 
 @styled
 def _draw_cycle(arrays: dict[str, Array]) -> Figure:
-    rows, momenta = thinned(arrays["cycle_time"]), arrays["momentum"].shape[1]
+    rows, momenta = plot_stride(arrays["cycle_time"]), arrays["momentum"].shape[1]
     figure, axes = panels(2 + bool(momenta), height=3.6)
     time = arrays["cycle_time"][rows]
     for k, axis in enumerate(AXES):

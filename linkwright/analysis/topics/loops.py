@@ -7,10 +7,10 @@ from linkwright.analysis.linkage import linkage
 from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.core.arrays import Array
 from linkwright.elements import Loop
-from linkwright.reports.page import Listing, Part, figures
-from linkwright.reports.style import BLUE, GREY, legend, panels, plain, styled, thinned, widest_plane
+from linkwright.reports.page import Part, ReportTable, values_table
+from linkwright.reports.style import BLUE, GREY, escape_label, legend, panels, plot_stride, styled, widest_plane
 from linkwright.robots.description import Robot
-from linkwright.robots.loops import Closure
+from linkwright.robots.loops import LoopClosure
 from linkwright.scenario.start import guessed_shape
 from linkwright.trajectory import Trajectory
 
@@ -31,7 +31,10 @@ def loops(run: Trajectory) -> Topic | None:
     singular = [{"kind": kind, "pose": pose.round(6).tolist()} for kind, pose in mechanism.singular_poses]
     poses = [["guessed", *guess.round(6)], ["solved", *mechanism.pose.round(6)]]
     poses += [[kind, *pose.round(6) + 0.0] for kind, pose in mechanism.singular_poses]  # adding 0 turns −0 into 0
-    parts: list[Part | Plot] = [figures(summary, {"largest_gap": "m"}), Listing(["Pose", *mechanism.joints], poses)]
+    parts: list[Part | Plot] = [
+        values_table(summary, {"largest_gap": "m"}),
+        ReportTable(["Pose", *mechanism.joints], poses),
+    ]
     parts.append(Plot("assembly", lambda: _draw_assembly(scenario.robot, guess, mechanism.pose)))
     if scenario.drive.joints:
         parts.append(Plot("stroke", lambda: _draw_stroke(run)))
@@ -40,7 +43,7 @@ def loops(run: Trajectory) -> Topic | None:
 
 def _skeleton(robot: Robot, shape: Array) -> Array:
     """Lines from each link's origin to its joints and loop points, shape (lines, 2, 3)."""
-    frames = dict(zip(robot.link_names, Closure(robot).motions(shape), strict=True))
+    frames = dict(zip(robot.link_names, LoopClosure(robot).motions(shape), strict=True))
     ends = [(joint.parent, joint.xyz) for joint in robot.joints]
     for loop in robot.tagged(Loop):
         ends += [(loop.link, np.array(loop.xyz)), (loop.to_link, np.array(loop.to_xyz))]
@@ -71,8 +74,10 @@ def _draw_stroke(run: Trajectory) -> Figure:
     """Plot each drive's effort and power against its position."""
     figure, (effort_panel, power_panel) = panels(2)
     for name, column in zip(run.scenario.drive.joints, run.scenario.plant.columns, strict=True):
-        position, speed, effort = (array[thinned(array), column] for array in (run.positions, run.speeds, run.efforts))
-        effort_panel.plot(position, effort, label=plain(name))
+        position, speed, effort = (
+            array[plot_stride(array), column] for array in (run.positions, run.speeds, run.efforts)
+        )
+        effort_panel.plot(position, effort, label=escape_label(name))
         power_panel.plot(position, effort * speed)
     effort_panel.set(title="Effort over the stroke", xlabel="position (rad, m)", ylabel="N·m, N")
     power_panel.set(title="Power over the stroke", xlabel="position (rad, m)", ylabel="W")

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from linkwright.analysis.energy import work
 from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.analysis.tracking import tracking_errors
-from linkwright.reports.page import by_name
-from linkwright.reports.style import GREY, panels, plain, styled, thinned
+from linkwright.reports.page import named_rows_table
+from linkwright.reports.style import GREY, escape_label, panels, plot_stride, styled
 from linkwright.trajectory import Trajectory
 
 _UNITS = dict.fromkeys(["rms_error", "max_error", "final_error"], "rad, m")
@@ -23,7 +23,7 @@ def tracking(run: Trajectory) -> Topic | None:
     if not errors:
         return None
     plot = Plot("tracking", lambda: _draw({run.solver: run}))
-    return Topic("Tracking", [by_name("Joint", errors, _UNITS), plot], errors)
+    return Topic("Tracking", [named_rows_table("Joint", errors, _UNITS), plot], errors)
 
 
 def comparison(runs: Mapping[str, Trajectory]) -> Topic:
@@ -41,7 +41,7 @@ def comparison(runs: Mapping[str, Trajectory]) -> Topic:
             }
     rows = {f"{name}: {label}": row for label, joints in values.items() for name, row in joints.items()}
     rows_by_joint = {title: rows[title] for title in sorted(rows, key=lambda title: title.partition(":")[0])}
-    table = by_name("Joint and run", rows_by_joint, _UNITS)
+    table = named_rows_table("Joint and run", rows_by_joint, _UNITS)
     return Topic("Runs", [table, Plot("comparison", lambda: _draw(runs))], values)
 
 
@@ -54,7 +54,7 @@ def _draw(runs: Mapping[str, Trajectory]) -> Figure:
     for number, (label, run) in enumerate(runs.items()):
         drive = run.scenario.drive
         colour = f"C{number}"
-        rows = thinned(run.time)
+        rows = plot_stride(run.time)
         time = run.time[rows]
         references = drive.gait.at(time)
         for index, name in enumerate(names):
@@ -63,16 +63,16 @@ def _draw(runs: Mapping[str, Trajectory]) -> Figure:
             position_panel, error_panel, effort_panel = axes[3 * index : 3 * index + 3]
             column = run.robot.joint_index(name)
             actual = run.joint(name)[rows]
-            handles[plain(label)] = position_panel.plot(time, actual, color=colour)[0]
+            handles[escape_label(label)] = position_panel.plot(time, actual, color=colour)[0]
             effort_panel.plot(time, run.efforts[rows, column], color=colour)
             if drive.tracks and name in drive.joints:
                 reference = references[:, drive.joints.index(name)]
                 handles["reference"] = position_panel.plot(time, reference, ":", color=GREY)[0]
                 error_panel.plot(time, reference - actual, color=colour)
             position_unit, effort_unit = ("m", "N") if run.robot.moving[column].kind == "prismatic" else ("rad", "N·m")
-            position_panel.set(title=f"{plain(name)}: position", ylabel=position_unit)
-            error_panel.set(title=f"{plain(name)}: error", ylabel=position_unit)
-            effort_panel.set(title=f"{plain(name)}: effort", ylabel=effort_unit)
+            position_panel.set(title=f"{escape_label(name)}: position", ylabel=position_unit)
+            error_panel.set(title=f"{escape_label(name)}: error", ylabel=position_unit)
+            effort_panel.set(title=f"{escape_label(name)}: effort", ylabel=effort_unit)
     for panel in axes[-3:]:
         panel.set_xlabel("time (s)")
     figure.legend(handles.values(), handles, loc="outside upper center", ncols=4)

@@ -135,7 +135,9 @@ class Body:
         """
         root = posture.root
         configuration, _ = self._kinematics.inputs
-        configuration[:] = np.concatenate([root.xyz, root.rotation.ravel(), posture.positions[self.robot.leaders]])
+        configuration[:] = np.concatenate(
+            [root.xyz, root.rotation.ravel(), posture.positions[self.robot.independent_indices]]
+        )
         self.advance(0.0, 0.0)
 
     def advance(self, velocity: ArrayLike, period: float) -> None:

@@ -14,17 +14,17 @@ from linkwright.robots.plant import Plant
 class WholeBody(WholeBodyConfig):
     """A controller that walks, then reaches, then holds still."""
 
-    def prepare(self, setup: ControllerContext) -> Callable[[], Law]:
+    def prepare(self, context: ControllerContext) -> Callable[[], Law]:
         """Check the keys against the robot, and return a function that makes a fresh law for each run."""
         from linkwright.controllers.wholebody.law import WholeBodyLaw
 
-        robot = setup.plant.robot
-        if setup.plant.joints != robot.independent:
+        robot = context.plant.robot
+        if context.plant.joints != robot.independent:
             raise InputError("joints: the whole-body controller drives every joint; remove this key")
         if robot.tagged(Loop):
             raise InputError("kind: whole-body control needs a tree; remove the robot's <loop> tags")
         self._check_link_names(robot)
-        contacts = self._initial_contacts(setup.plant)
+        contacts = self._initial_contacts(context.plant)
         if not contacts:
             raise InputError('contacts: the robot has no <foot> tags; list its feet here, or set world.base = "fixed"')
         links = {contact.link for contact in contacts}
@@ -33,7 +33,7 @@ class WholeBody(WholeBodyConfig):
             raise InputError(
                 f"contacts: to lift a foot and stand still takes four links on the ground, not {len(links)}"
             )
-        return lambda: WholeBodyLaw(self, contacts, setup)
+        return lambda: WholeBodyLaw(self, contacts, context)
 
     def _check_link_names(self, robot: Robot) -> None:
         points: dict[str, tuple[LinkPointConfig | None, ...]] = {

@@ -38,10 +38,10 @@ _LANDING_TOLERANCE = 2e-5  # m
 class WholeBodyLaw:
     """One run of the whole-body controller. Each call takes the measured state and returns joint positions."""
 
-    def __init__(self, table: WholeBodyConfig, contacts: Sequence[ContactConfig], setup: ControllerContext) -> None:
+    def __init__(self, table: WholeBodyConfig, contacts: Sequence[ContactConfig], context: ControllerContext) -> None:
         self.table = table
         """The controller's keys, which a live session can replace between calls."""
-        self._setup = setup
+        self._context = context
         self._feet = [Contact(**dict(contact)) for contact in contacts]
         self._tasks = self._whole_motion()
 
@@ -49,12 +49,12 @@ class WholeBodyLaw:
         self._state = state
         try:
             tasks = next(self._tasks)
-            self._last_step = solve(self._body, [*tasks, *self._background_terms()], self._setup.period)
+            self._last_step = solve(self._body, [*tasks, *self._background_terms()], self._context.period)
         except SimulationError as error:
             error.args = (f"at t = {state.time:.4g} s {error}",)
             raise
         self._smooth.previous = self._last_step.speeds
-        self._body.advance(self._last_step.velocity, self._setup.period)
+        self._body.advance(self._last_step.velocity, self._context.period)
         return self._body.joints.copy()
 
     def _background_terms(self) -> list[Term]:
@@ -99,14 +99,14 @@ class WholeBodyLaw:
 
     def _stand_on(self, feet: Sequence[Contact]) -> None:
         self._stance = Stance(self._body, feet)
-        self._equilibrium = Equilibrium(self._stance, self._setup.plant.gravity)
+        self._equilibrium = Equilibrium(self._stance, self._context.plant.gravity)
 
     def _minimum_jerk(self, distance: float) -> Iterator[float]:
         """Yield the progress of a move, from 0 to 1, for each control period.
 
         The mean speed is the key `speed`, or less over a short distance.
         """
-        period = self._setup.period
+        period = self._context.period
         duration = max(distance / self.table.speed, math.sqrt(2 * distance / self.table.speed), period)
         for phase in np.linspace(0, 1, 1 + math.ceil(duration / period))[1:].tolist():
             yield phase**3 * (10 - 15 * phase + 6 * phase**2)
@@ -115,12 +115,12 @@ class WholeBodyLaw:
         """Move the centre of mass over the other feet, as near to `preferred_centre` as is safe, and release `link`."""
         other_feet = [foot for foot in self._feet if foot.link != link]
         start = self._body.centre.copy()
-        support = Equilibrium(Stance(self._body, other_feet), self._setup.plant.gravity)
+        support = Equilibrium(Stance(self._body, other_feet), self._context.plant.gravity)
         displacement = support.nearest(preferred_centre, _SHIFT_MARGINS * self.table.margin) - start
         for progress in self._minimum_jerk(math.hypot(*displacement)):
             yield [CentreOfMass(start + progress * displacement)]
         self._hold_centre = CentreOfMass(start + displacement)
-        for _ in range(round(_SETTLING_TIME / self._setup.period)):
+        for _ in range(round(_SETTLING_TIME / self._context.period)):
             yield [self._hold_centre]
         self._stand_on(other_feet)
 
@@ -158,7 +158,7 @@ class WholeBodyLaw:
             forward = progress**2 * (3 - 2 * progress)  # so that the foot leaves and lands vertically
             target = start + forward * (goal - start) + 4 * lift * progress * (1 - progress) * _UP
             yield [self._hold_centre, Reach(foot.link, target, xyz=foot.xyz, weight=10, gain=20, speed=math.inf)]
-        for _ in range(round(_LANDING_TIMEOUT / self._setup.period)):
+        for _ in range(round(_LANDING_TIMEOUT / self._context.period)):
             if abs(goal[2] - point.xyz[2]) < _LANDING_TOLERANCE:
                 return
             yield [self._hold_centre, Reach(foot.link, goal, xyz=foot.xyz, weight=100, gain=20)]
@@ -204,7 +204,7 @@ class WholeBodyLaw:
         previous_distance = math.inf
         distance = math.dist(self._world_to_model(target), point.xyz)
         while distance > reach.tolerance and previous_distance - distance > _STALL_FRACTION * distance:
-            for _ in range(math.ceil(_STALL_WINDOW / self._setup.period)):
+            for _ in range(math.ceil(_STALL_WINDOW / self._context.period)):
                 yield [Reach(reach.link, self._world_to_model(target), xyz=reach.xyz)]
             previous_distance = distance
             distance = math.dist(self._world_to_model(target), point.xyz)

@@ -34,7 +34,7 @@ class JointLimits(Term):
 
     def __init__(self, robot: Robot, margin: float = 0.0, gain: float = 3.0, recovery: float = 0.3) -> None:
         self.gain = gain
-        joints = [robot.moving[index] for index in robot.leaders]
+        joints = [robot.moving[index] for index in robot.independent_indices]
         lower, upper, speed = np.array([(joint.lower, joint.upper, joint.speed) for joint in joints]).T
         inset = np.minimum(margin, (upper - lower) / 2)
         max_speed = np.minimum(speed, UNBOUNDED)

@@ -6,7 +6,7 @@ from other_robots import EXAMPLE_ROBOTS
 
 import linkwright as lw
 from linkwright import wholebody as wb
-from linkwright.analysis.metrics import travel
+from linkwright.analysis.metrics import travel_metrics
 
 
 @pytest.mark.slow
@@ -55,7 +55,7 @@ def test_the_theory_says_why_it_does_not_apply():
 
 def test_a_target_in_the_ground_stops_the_limb_above_it():
     run = lw.simulate(lw.load("simian-reach", {"duration": 7, "controller.reach.targets": [[0.8, 0.6, -0.1]]}))
-    assert travel(run)["slip"] < 2e-3
+    assert travel_metrics(run)["slip"] < 2e-3
     assert "the boundary of 'fl_tip'" in str(run.events[-1])
 
 

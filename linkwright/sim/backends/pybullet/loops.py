@@ -4,7 +4,7 @@ import numpy as np
 
 from linkwright.core.arrays import Array
 from linkwright.elements import Loop
-from linkwright.robots.loops import gaps, size
+from linkwright.robots.loops import gaps, loop_scale
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.interface import Steps
 from linkwright.sim.backends.pybullet.constraint import EngineConstraint
@@ -28,7 +28,7 @@ class Loops(EngineConstraint):
     def attach(self, world: World, solver: ConstraintSolver) -> None:
         """PyBullet has no hinge constraint, so a hinge is two points well apart on its axis."""
         super().attach(world, solver)
-        client, body, reach = self.client, self.body, size(self.robot) / 2 / self.units.length
+        client, body, reach = self.client, self.body, loop_scale(self.robot) / 2 / self.units.length
         self._constraints, owners = [], []
         for number, (loop, near, far) in enumerate(zip(self.loops, self.indices[::2], self.indices[1::2], strict=True)):
             for side in (reach, -reach) if loop.axis else (0.0,):
@@ -49,7 +49,7 @@ class Loops(EngineConstraint):
         self._forces.clear()
         opened = gaps(self.robot, list(steps.frames.values()))
         for loop, gap in zip(self.loops, opened.T, strict=True):
-            log.add_where("gap", loop.link, steps.times, gap > _OPEN * size(self.robot))
+            log.add_where("gap", loop.link, steps.times, gap > _OPEN * loop_scale(self.robot))
         return {"loop_gap": opened, "loop_force": -self.units.force * self._belongs @ forces}
 
     def misses(self, before: Reading, after: Reading) -> list[tuple[float, str]]:

@@ -48,7 +48,7 @@ def units_of(scenario: Scenario) -> Units:
     length = _unit_for(typical_length(robot, free_base), *_ORDINARY_LENGTHS)
     mass = _unit_for(moving_mass(robot, free_base), *_ORDINARY_MASSES)
     inertias = np.diag(mass_matrix(robot, unit_motions(robot, scenario.engine_start.positions)))[6:]
-    lightest = (inertias * (joint_scales(robot, length)[robot.leaders] / length) ** 2).min(initial=math.inf)
+    lightest = (inertias * (joint_scales(robot, length)[robot.independent_indices] / length) ** 2).min(initial=math.inf)
     if lightest / mass < _LEAST_INERTIA:
         mass = 2.0 ** math.floor(math.log2(lightest / _LEAST_INERTIA))
     return Units(length, mass)

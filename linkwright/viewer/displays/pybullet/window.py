@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linkwright.core.arrays import Array
-from linkwright.core.child_process import Child, Ended
+from linkwright.core.child_process import ChildExited, ChildProcess
 from linkwright.core.errors import InputError
 from linkwright.core.rotations import to_quaternion
 from linkwright.robots.description import Robot
@@ -68,12 +68,12 @@ class Window:
     def __init__(
         self, robot: Robot, framing: Framing, sliders: Mapping[str, Slider], buttons: Mapping[str, str]
     ) -> None:
-        self._child = Child(handle_message)
+        self._child = ChildProcess(handle_message)
         try:
             self._child.ask(_WindowSetup(robot, framing, sliders, buttons))
         except BaseException as error:
             self.close()
-            if not isinstance(error, Ended):
+            if not isinstance(error, ChildExited):
                 raise
             raise InputError(
                 "cannot open a window: there is no display, or it lacks OpenGL; "
@@ -84,7 +84,7 @@ class Window:
         """Draw a picture, and return the inputs since the last one, or None if the window has been closed."""
         try:
             return self._child.ask(picture)
-        except Ended:
+        except ChildExited:
             return None
 
     def close(self) -> None:
