@@ -20,7 +20,7 @@ class PointSpring(BuiltinElement, ForceElement):
     """A massless spring and damper whose tension is stiffness · (length − rest) + damping · (rate of length)."""
 
     tag = "spring"
-    channels = ("spring_force", "spring_length")
+    channels = ("spring_force",)
     coefficients = ("stiffness", "damping")
 
     link: str
@@ -47,7 +47,6 @@ class PointSpring(BuiltinElement, ForceElement):
         robot.apply_force(self.link, force, self.xyz)
         robot.apply_force(self.to_link, -force, self.to_xyz)
         robot.record("spring_force", force)
-        robot.record("spring_length", length)
 
     def symbolic(self, robot: SymbolicRobot) -> None:
         frames = robot.link(self.link), robot.link(self.to_link)
@@ -60,7 +59,6 @@ class PointSpring(BuiltinElement, ForceElement):
         robot.apply_force(self.link, pull, self.xyz)
         robot.apply_force(self.to_link, -pull, self.to_xyz)
         robot.record("spring_force", pull)
-        robot.record("spring_length", ca.sqrt(squared))
 
     def points(self) -> list[tuple[str, Floats]]:
         return [(self.link, self.xyz), (self.to_link, self.to_xyz)]
