@@ -54,7 +54,7 @@ def test_two_scenarios_keep_their_own_files_of_one_name(shop):
 def test_a_sweep_runs_again_when_an_imported_file_changes(shop):
     def energy(files):
         scenario = project(shop, "control", files)
-        (row,) = lw.sweep(scenario, shop.folder / "out", vary={"duration": [0.002]}, solver="theory", workers=1).rows()
+        (row,) = lw.sweep(scenario, shop.folder / "out", vary={"duration": [0.002]}, solver="theory", workers=1).rows
         return row["energy"]
 
     assert energy(FILES) == pytest.approx((11111 * 0.002) ** 2 / 0.2)

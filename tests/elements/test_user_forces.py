@@ -152,7 +152,7 @@ def test_a_sweep_sends_the_element_to_its_workers_and_notices_an_edit(swimmer, t
     def speeds():
         scenario = lw.load(swimmer, {"duration": 0.3})
         result = lw.sweep(scenario, tmp_path / "out", vary={"elements.0.omega": [0.0, 6.0]}, workers=1)
-        return [row["speed"] for row in result.rows()]
+        return [row["speed"] for row in result.rows]
 
     here = lw.simulate(lw.load(swimmer, {"duration": 0.3, "elements.0.omega": 6.0}))
     assert speeds() == [0, pytest.approx(np.linalg.norm(here.displacement) / 0.3)]
