@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import Buffered, evaluate
+from linkwright.dynamics.layout import ACCELERATION, POSITION, SPEED
 from linkwright.dynamics.model import model_of, pack
 from linkwright.dynamics.motion import reactions
 from linkwright.robots.kinematics import RobotState
@@ -14,28 +15,42 @@ from linkwright.robots.plant import Plant
 
 
 class InverseDynamics:
-    """For the driven joints. The base and the passive joints accelerate as wheels, loops and forces make them."""
+    """Computes the efforts that give a plant's driven joints a chosen motion, dry joint friction included.
+
+    The base and the passive joints accelerate as the wheels, loops and applied forces make them.
+    """
 
     def __init__(self, plant: Plant) -> None:
         model, values = model_of(replace(plant, prescribed=True))
-        self._robot, self._columns, self._driven = plant.robot, plant.columns, np.array(model.driven)
-        self._function, self._call = reactions(model), Buffered(reactions(model))
+        self._robot = plant.robot
+        self._layout = model.layout
+        self._driven_columns = plant.columns  # among the moving joints
+        self._driven_indices = np.array(model.driven)  # among the independent joints
         self._friction = np.array([joint.friction for joint in plant.driven])
-        self._call.inputs[2][:] = values
+        self._reactions = reactions(model)
+        self._buffered = Buffered(self._reactions)
+        self._state, self._signal, self._parameters = self._buffered.inputs
+        self._efforts, _ = self._buffered.outputs
+        self._parameters[:] = values
 
     def __call__(self, posture: RobotState, positions: ArrayLike, speeds: ArrayLike, accelerations: ArrayLike) -> Array:
-        """The efforts for a motion of the driven joints, with the rest of the robot as in `posture`."""
-        (state, signal, _), count, driven = self._call.inputs, len(self._robot.independent), self._driven
+        """Return the driven joints' efforts for their given motion, with the rest of the robot as in `posture`."""
+        driven = self._driven_indices
+        state = self._state
         state[:] = pack(self._robot, posture)
-        state[12 + driven], state[18 + count + driven] = positions, speeds
-        rows = signal.reshape(3, -1)
-        rows[0], rows[1], rows[2] = positions, speeds, accelerations
-        self._call.run()
-        return self._call.outputs[0][driven] + self._friction * np.sign(speeds)
+        state[self._layout.joint_positions][driven] = positions
+        state[self._layout.joint_speeds][driven] = speeds
+        signal = self._signal.reshape(3, -1)
+        signal[POSITION] = positions
+        signal[SPEED] = speeds
+        signal[ACCELERATION] = accelerations
+        self._buffered.run()
+        return self._efforts[driven] + self._friction * np.sign(speeds)
 
     def along(self, postures: RobotState, accelerations: Array) -> Array:
-        """The same for rows of postures."""
-        positions, speeds = postures.positions[:, self._columns], postures.speeds[:, self._columns]
+        """Return the efforts for rows of states. They and `accelerations` have shape (samples, driven joints)."""
+        positions = postures.positions[:, self._driven_columns]
+        speeds = postures.speeds[:, self._driven_columns]
         signals = np.hstack([positions, speeds, accelerations])
-        efforts = evaluate(self._function, pack(self._robot, postures), signals, self._call.inputs[2])[0]
-        return efforts[:, self._driven, 0] + self._friction * np.sign(speeds)
+        efforts, _ = evaluate(self._reactions, pack(self._robot, postures), signals, self._parameters)
+        return efforts[:, self._driven_indices, 0] + self._friction * np.sign(speeds)

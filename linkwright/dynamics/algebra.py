@@ -1,36 +1,58 @@
 """Symbolic linear algebra without pivoting, so that results stay smooth expressions."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import casadi as ca
 
+_REFINEMENTS = 3
+
+
+class ConstrainedMotion(NamedTuple):
+    """The solution of a linear system with constraints."""
+
+    motion: ca.SX
+    """An acceleration, a velocity or a displacement, according to the system."""
+    multipliers: ca.SX
+    """The Lagrange multipliers λ, one for each constraint row."""
+
 
 def factorise(matrix: ca.SX) -> Callable[[ca.SX], ca.SX]:
-    """A solver for a symmetric positive definite matrix."""
+    """Factorise a symmetric positive definite matrix, and return a function that solves matrix·x = b for x."""
     if matrix.is_empty():
-        return lambda right: right
+        return lambda right_side: right_side
     factors = ca.ldl(ca.densify(ca.triu2symm(ca.triu(matrix))), False)
-    return lambda right: ca.ldl_solve(ca.densify(right), *factors) if right.numel() else right
+
+    def solve(right_side: ca.SX) -> ca.SX:
+        if not right_side.numel():
+            return right_side
+        return ca.ldl_solve(ca.densify(right_side), *factors)
+
+    return solve
 
 
-def constrained(mass: ca.SX, force: ca.SX, jacobian: ca.SX, wanted: ca.SX, reach: ca.SX) -> tuple[ca.SX, ca.SX]:
-    """(a, λ) with mass·a = force + jacobianᵀ·λ and jacobian·a = wanted. Redundant rows get the least λ.
+def solve_constrained(mass: ca.SX, force: ca.SX, jacobian: ca.SX, target: ca.SX, per_metre: ca.SX) -> ConstrainedMotion:
+    """Solve mass·a = force + jacobianᵀ·λ and jacobian·a = target for a and λ. Redundant rows get the least λ.
 
-    Every row is a speed, and `reach` is the change in each coordinate that moves the robot by about a metre.
+    Every row of the Jacobian gives a linear speed, and `per_metre` is the change in each coordinate that moves the
+    robot by about a metre.
 
     Adding the whole robot's mass along each constraint changes no solution, and keeps the system for λ well
     conditioned however light a link is. A small shift makes that system definite where rows are redundant, and each
-    refinement divides the error it causes by the ratio of the shift to the least non-zero eigenvalue.
+    refinement multiplies the error that it causes by the ratio of the shift to the least non-zero eigenvalue.
     """
     multipliers = ca.SX.zeros(jacobian.size1())
     if jacobian.is_empty():
-        return factorise(mass)(force), multipliers
-    whole = ca.dot(ca.diag(mass), reach**2)
-    solve = factorise(mass + whole * (jacobian.T @ jacobian))
-    acceleration, response = solve(force + whole * (jacobian.T @ wanted)), solve(jacobian.T)
-    coupling = jacobian @ response
-    shifted = factorise(coupling + (1e-8 * ca.trace(coupling) + 1e-30 / whole) * ca.SX.eye(coupling.size1()))
-    for _ in range(3):
-        change = shifted(wanted - jacobian @ acceleration)
-        acceleration, multipliers = acceleration + response @ change, multipliers + change
-    return acceleration, multipliers
+        return ConstrainedMotion(factorise(mass)(force), multipliers)
+    total_mass = ca.dot(ca.diag(mass), per_metre**2)
+    solve_augmented = factorise(mass + total_mass * (jacobian.T @ jacobian))
+    acceleration = solve_augmented(force + total_mass * (jacobian.T @ target))
+    acceleration_per_multiplier = solve_augmented(jacobian.T)
+    schur_complement = jacobian @ acceleration_per_multiplier
+    shift = 1e-8 * ca.trace(schur_complement) + 1e-30 / total_mass
+    solve_shifted = factorise(schur_complement + shift * ca.SX.eye(schur_complement.size1()))
+    for _ in range(_REFINEMENTS):
+        correction = solve_shifted(target - jacobian @ acceleration)
+        acceleration = acceleration + acceleration_per_multiplier @ correction
+        multipliers = multipliers + correction
+    return ConstrainedMotion(acceleration, multipliers)

@@ -1,4 +1,4 @@
-"""The forces on every robot, whatever its elements."""
+"""The forces that act on every robot, whatever its elements."""
 
 import casadi as ca
 
@@ -7,6 +7,7 @@ from linkwright.elements.terms import AppliedForce
 
 
 def weight(tree: Tree, gravity: ca.SX) -> list[AppliedForce]:
+    """Return the weight of each link, at its centre of mass and in its own axes. `gravity` is in world axes."""
     return [
         AppliedForce(body.velocity_at(tree.value["com", name]), body.rotation.T @ gravity * tree.value["mass", name])
         for name, body in tree.bodies.items()
@@ -14,4 +15,5 @@ def weight(tree: Tree, gravity: ca.SX) -> list[AppliedForce]:
 
 
 def joint_damping(tree: Tree) -> list[AppliedForce]:
+    """Return the effort of viscous damping in each moving joint."""
     return [AppliedForce(speed, -tree.value["damping", name] * speed) for name, speed in tree.speeds.items()]

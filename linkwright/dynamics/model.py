@@ -14,9 +14,10 @@ from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function
 from linkwright.core.frames import Frame
 from linkwright.core.rotations import from_rpy, rotate, rotate_inverse
-from linkwright.dynamics.algebra import constrained
+from linkwright.dynamics.algebra import solve_constrained
 from linkwright.dynamics.assembly import Assembly
 from linkwright.dynamics.forces import joint_damping, weight
+from linkwright.dynamics.layout import POSITION, ROOT_DOFS, state_layout
 from linkwright.dynamics.parameters import Parameters
 from linkwright.dynamics.tree import Tree, add_tree_parameters
 from linkwright.elements.named import require_one_size
@@ -26,127 +27,178 @@ from linkwright.robots.kinematics import RobotState
 from linkwright.robots.plant import Plant
 from linkwright.robots.scale import coordinate_sizes, typical_length
 
+TIME_PARAMETER = -1
+"""Where the time is among the parameters of a model that has user elements."""
+
 
 class SymbolicState(NamedTuple):
-    """The root's pose, the independent joints r, and the generalised velocity of `Tree`."""
+    """A robot's state as CasADi expressions."""
 
     xyz: ca.SX
+    """The root's position in the world."""
     rotation: ca.SX
+    """The rotation from the root's axes to the world's."""
     shape: ca.SX
+    """The positions r of the independent joints."""
     velocity: ca.SX
+    """The generalised velocity, as `Tree` defines it."""
 
     @property
     def packed(self) -> ca.SX:
+        """The state as one column, whose parts `StateLayout` names."""
         return ca.vertcat(self.xyz, ca.vec(self.rotation), self.shape, self.velocity)
+
+    def at_rest(self) -> SymbolicState:
+        """Return the same pose and shape with zero velocity."""
+        return self._replace(velocity=ca.SX.zeros(self.velocity.shape))
 
 
 class Terms(NamedTuple):
-    """mass·a + bias = force + drive + jacobianᵀ·λ, with jacobian·a + drift = 0."""
+    """The terms of mass·a + bias = force + drive + jacobianᵀ·λ, with the constraints jacobian·a + drift = 0."""
 
     mass: ca.SX
+    """The mass matrix."""
     bias: ca.SX
+    """The Coriolis and centrifugal terms."""
     force: ca.SX
+    """The generalised applied force, with gravity but without the drives."""
     jacobian: ca.SX
+    """The constraint Jacobian, with one row for each constraint."""
     drift: ca.SX
+    """The Jacobian's time derivative times the velocity."""
     directions: ca.SX
-    """One column a constraint: where its force points in the world."""
+    """The world direction of each constraint's force, as a column."""
     gap: ca.SX
     """How far each constraint of a loop is from holding; zero for the others."""
 
 
 class Model:
-    """Holds symbols only. `parameters` stands for the numbers of a particular plant."""
+    """The symbolic equations of motion of every plant of one structure. Get one from `model_of`.
+
+    A model holds symbols only: `parameters` stands for the numbers of a particular plant.
+    """
 
     def __init__(self, plant: Plant, parameters: Parameters) -> None:
         robot = plant.robot
-        self.parameters, self.value = parameters.symbols()
-        self.tree = tree = Tree(robot, self.value)
+        parameter_vector, parameter_blocks = parameters.symbols()
+        self.parameters = parameter_vector
+        """The plant's masses, lengths and coefficients, as one symbolic vector."""
+        self.value = parameter_blocks
+        """Each named block of the parameters, in terms of that vector."""
+        tree = Tree(robot, self.value)
+        self.tree = tree
         self.state = SymbolicState(tree.xyz, tree.rotation, tree.shape, tree.velocity)
-        self.joints, self.prescribed = robot.independent, plant.prescribed
+
+        self.joints = robot.independent
+        """The names of the independent joints."""
+        self.layout = state_layout(len(self.joints))
+        """The slices of `state.packed`."""
+        self.prescribed = plant.prescribed
+        """Whether the drive gives its joints' positions, rather than their efforts."""
         self.driven = [self.joints.index(name) for name in plant.joints]
+        """The indices in `joints` of the driven joints."""
         self.unprescribed = [i for i in range(len(self.joints)) if not (self.prescribed and i in self.driven)]
-        """The joints whose motion is unknown."""
-        self.free = [*range(6 * plant.free_base), *(6 + i for i in self.unprescribed)]
+        """The indices in `joints` of the joints whose motion is unknown."""
+        root_dofs = list(range(ROOT_DOFS)) if plant.free_base else []
+        self.free_dofs = root_dofs + joint_dofs(self.unprescribed)
         """The entries of the generalised velocity that are unknown."""
-        self.size = size = self.value["size"]
+
+        size = self.value["size"]
+        self.size = size
         """A length typical of the robot, which only tolerances depend on."""
-        slides = [robot.moving[column].kind == "prismatic" for column in robot.independent_indices]
-        self.scales = ca.vertcat(size, size, size, 1, 1, 1, *(size if sliding else 1 for sliding in slides))
+        joint_scales = [size if robot.moving[column].kind == "prismatic" else 1 for column in robot.independent_indices]
+        self.scales = ca.vertcat(size, size, size, 1, 1, 1, *joint_scales)
         """For each coordinate, a large change in it: that length, or a radian."""
         self.signal = ca.SX.sym("signal", len(self.driven), 3)
-        """The drive's signal and its two derivatives."""
+        """The drive's signal and its two derivatives, as columns."""
 
         self.has_user_elements = plant.user_elements is not None
         self.time = self.value["time"] if self.has_user_elements else ca.SX.sym("time")
         """Only a user's element can depend on the time. It is then the last of `parameters`; see `values_at`."""
 
         assembly = Assembly(plant, tree, self.time)
-        work = weight(tree, self.value["gravity"]) + joint_damping(tree) + assembly.forces
         self.rows = assembly.rows
+        """The constraints, in the order of the Jacobian's rows."""
         self.owners = assembly.owners
         """For each of `rows`, the place of its tag in `plant.acting`, or −1 for a user's constraint."""
-        inertial = tree.inverse_dynamics()
-        held = ca.vertcat(ca.SX(0, 1), *(row.velocity for row in self.rows))
-        terms = Terms(
-            ca.jacobian(inertial, tree.acceleration),
-            ca.substitute(inertial, tree.acceleration, ca.SX.zeros(tree.acceleration.shape)),
-            self._generalised(work),
-            ca.jacobian(held, tree.velocity),
-            tree.rate(held),
-            ca.horzcat(ca.SX(3, 0), *(row.direction for row in self.rows)),
-            ca.vertcat(ca.SX(0, 1), *(row.gap for row in self.rows)),
-        )
+
+        forces = weight(tree, self.value["gravity"]) + joint_damping(tree) + assembly.forces
+        terms = self._derive_terms(forces)
         if assembly.feet:
-            loads = self._static_loads(terms)
-            friction = [foot.friction_force(tree, loads[row]) for foot, row in assembly.feet]
-            work += friction
-            terms = terms._replace(force=terms.force + self._generalised(friction))
+            normal_loads = self._static_loads(terms)
+            friction = [foot.friction_force(tree, normal_loads[row]) for foot, row in assembly.feet]
+            forces += friction
+            terms = terms._replace(force=terms.force + self._generalised_force(friction))
         self.terms = compile_function("terms", [*self.state, self.parameters], list(terms))
+        """The function from the four parts of a state, and the parameters, to the `Terms`."""
         self.inputs = [self.state.packed, ca.vec(self.signal), self.parameters]
+        """The arguments of any function of the state, the drive's signal and the parameters."""
+
         self.readings: dict[str, list[ca.SX]] = {}
-        """For each channel, what each tag that has it records."""
-        for applied in work:
+        """For each channel, the value that each of its elements records."""
+        for applied in forces:
             for name, reading in applied.readings.items():
                 self.readings.setdefault(name, []).append(reading)
         require_one_size({name: {part.numel() for part in parts} for name, parts in self.readings.items()})
 
+    def _derive_terms(self, forces: list[AppliedForce]) -> Terms:
+        tree = self.tree
+        inertial_force = tree.inverse_dynamics()
+        constraint_velocities = ca.vertcat(ca.SX(0, 1), *(row.velocity for row in self.rows))
+        return Terms(
+            mass=ca.jacobian(inertial_force, tree.acceleration),
+            bias=ca.substitute(inertial_force, tree.acceleration, ca.SX.zeros(tree.acceleration.shape)),
+            force=self._generalised_force(forces),
+            jacobian=ca.jacobian(constraint_velocities, tree.velocity),
+            drift=tree.rate(constraint_velocities),
+            directions=ca.horzcat(ca.SX(3, 0), *(row.direction for row in self.rows)),
+            gap=ca.vertcat(ca.SX(0, 1), *(row.gap for row in self.rows)),
+        )
+
+    def _generalised_force(self, forces: list[AppliedForce]) -> ca.SX:
+        velocities = ca.vertcat(*(applied.velocity for applied in forces))
+        return self.tree.generalised_force(velocities, ca.vertcat(*(applied.force for applied in forces)))
+
+    def _static_loads(self, terms: Terms) -> ca.SX:
+        """Return the constraint forces with the robot at rest and its driven joints held."""
+        driven_dofs = joint_dofs(self.driven)
+        dofs = [dof for dof in self.free_dofs if dof not in driven_dofs]
+        velocity = self.tree.velocity
+        force = ca.substitute(terms.force, velocity, ca.SX.zeros(velocity.shape))[dofs, 0]
+        target = ca.SX.zeros(len(self.rows))
+        solution = solve_constrained(
+            terms.mass[dofs, dofs], force, terms.jacobian[:, dofs], target, self.change_per_metre(dofs)
+        )
+        return solution.multipliers
+
     def values_at(self, values: Array, times: Array) -> Array:
-        """The values of `parameters` at each of the `times`: one row each, or else one vector that serves for all."""
+        """Return the values of `parameters` at the `times`: one row for each, or one vector if they are constant."""
         if not self.has_user_elements:
             return values
         rows = np.tile(values, (len(times), 1))
-        rows[:, -1] = times
+        rows[:, TIME_PARAMETER] = times
         return rows
 
-    def _generalised(self, work: list[AppliedForce]) -> ca.SX:
-        return self.tree.generalised(ca.vertcat(*(w.velocity for w in work)), ca.vertcat(*(w.force for w in work)))
+    def change_per_metre(self, dofs: list[int]) -> ca.SX:
+        """Return the change in each of the given coordinates that moves the robot by about a metre."""
+        return self.scales[dofs, 0] / self.size
 
-    def _static_loads(self, terms: Terms) -> ca.SX:
-        """The constraint forces with the robot at rest and its driven joints held."""
-        free, velocity = [i for i in self.free if i - 6 not in self.driven], self.tree.velocity
-        force = ca.substitute(terms.force, velocity, ca.SX.zeros(velocity.shape))[free, 0]
-        still = ca.SX.zeros(len(self.rows))
-        return constrained(terms.mass[free, free], force, terms.jacobian[:, free], still, self.reach(free))[1]
-
-    def reach(self, coordinates: list[int]) -> ca.SX:
-        """For each of the coordinates, the change in it that moves the robot by about a metre."""
-        return self.scales[coordinates, 0] / self.size
-
-    def at(self, state: SymbolicState) -> Terms:
+    def terms_at(self, state: SymbolicState) -> Terms:
+        """Return the terms of the equations as expressions in the given state."""
         return Terms(*self.terms(*state, self.parameters))
 
     def resistance(self, state: SymbolicState) -> ca.SX:
-        """−∂force/∂v, which is the metric of dissipated power if the forces are linear in the velocity.
+        """Return −∂force/∂v at rest, which is the metric of dissipated power if the forces are linear in the velocity.
 
-        A thin rod spins about its length without resistance, so a trace of it is added to keep the matrix definite.
+        A thin rod spins about its length without resistance, so a tiny diagonal is added to keep the matrix definite.
         """
         velocity = ca.SX.sym("v", state.velocity.numel())
-        matrix = -ca.jacobian(self.at(state._replace(velocity=velocity)).force, velocity)
+        matrix = -ca.jacobian(self.terms_at(state._replace(velocity=velocity)).force, velocity)
         matrix = ca.substitute(matrix, velocity, ca.SX.zeros(velocity.shape))
         return matrix + 1e-14 * ca.dot(ca.diag(matrix), self.scales**2) * ca.diag(1 / self.scales**2)
 
     def joint_vector(self, unprescribed: ca.SX, order: int) -> ca.SX:
-        """r or a derivative of it: the given values for the unprescribed joints, and the gait's for the rest."""
+        """Return r, ṙ or r̈, according to `order`: the given values for unprescribed joints, the gait's for the rest."""
         vector = ca.SX.zeros(len(self.joints))
         vector[self.unprescribed, 0] = unprescribed
         if self.prescribed:
@@ -155,55 +207,77 @@ class Model:
 
     @property
     def torques(self) -> ca.SX:
-        """What a torque drive applies to each joint, within the joint's effort limit."""
+        """The effort that a torque drive applies to each independent joint, within the joint's effort limit."""
         vector = ca.SX.zeros(len(self.joints))
         if self.driven and not self.prescribed:
-            vector[self.driven, 0] = ca.fmax(-self.value["effort"], ca.fmin(self.signal[:, 0], self.value["effort"]))
+            limit = self.value["effort"]
+            commanded = self.signal[:, POSITION]  # a torque drive's signal is itself the effort
+            vector[self.driven, 0] = ca.fmax(-limit, ca.fmin(commanded, limit))
         return vector
 
     def rows_of(self, kind: RowKind) -> list[int]:
+        """Return the indices in `rows` of the constraints of one kind."""
         return [index for index, row in enumerate(self.rows) if row.kind == kind]
 
 
+def joint_dofs(joints: list[int]) -> list[int]:
+    """Return the entries of the generalised velocity that belong to the independent joints with these indices."""
+    return [ROOT_DOFS + index for index in joints]
+
+
 def coordinate_scales(plant: Plant) -> Array:
-    """The values of `Model.scales`."""
+    """Return the plant's values of `Model.scales`."""
     return coordinate_sizes(plant.robot, plant.free_base)
 
 
 def pack(robot: Robot, posture: RobotState) -> Array:
-    """A posture, or rows of them, as `SymbolicState.packed`."""
-    root, columns = posture.root, robot.independent_indices
-    rotation = root.rotation.swapaxes(-1, -2).reshape(*root.xyz.shape[:-1], 9)
-    velocities = rotate_inverse(root.rotation, root.velocity), rotate_inverse(root.rotation, root.angular_velocity)
-    joints = posture.positions[..., columns], posture.speeds[..., columns]
-    return np.concatenate([root.xyz, rotation, joints[0], *velocities, joints[1]], axis=-1)
+    """Convert a robot's state, or rows of them, to the vector of `SymbolicState.packed`."""
+    root = posture.root
+    columns = robot.independent_indices
+    parts = [
+        root.xyz,
+        root.rotation.swapaxes(-1, -2).reshape(*root.xyz.shape[:-1], 9),  # CasADi stores by columns
+        posture.positions[..., columns],
+        rotate_inverse(root.rotation, root.velocity),
+        rotate_inverse(root.rotation, root.angular_velocity),
+        posture.speeds[..., columns],
+    ]
+    return np.concatenate(parts, axis=-1)
 
 
 def unpack(robot: Robot, packed: Array) -> RobotState:
-    """The posture of a `SymbolicState.packed`, or of rows of them."""
-    (gearing, offset), end = robot.gearing, 12 + len(robot.independent)
-    rotation = packed[..., 3:12].reshape(*packed.shape[:-1], 3, 3).swapaxes(-1, -2)
-    velocities = rotate(rotation, packed[..., end : end + 3]), rotate(rotation, packed[..., end + 3 : end + 6])
-    joints = packed[..., 12:end] @ gearing.T + offset, packed[..., end + 6 :] @ gearing.T
-    return RobotState(Frame(packed[..., :3], rotation, *velocities), *joints)
+    """Convert the vector of `SymbolicState.packed`, or rows of them, back to a robot's state."""
+    layout = state_layout(len(robot.independent))
+    gearing, offset = robot.gearing
+    rotation = packed[..., layout.rotation].reshape(*packed.shape[:-1], 3, 3).swapaxes(-1, -2)
+    velocity = rotate(rotation, packed[..., layout.linear_velocity])
+    angular_velocity = rotate(rotation, packed[..., layout.angular_velocity])
+    positions = packed[..., layout.joint_positions] @ gearing.T + offset
+    speeds = packed[..., layout.joint_speeds] @ gearing.T
+    return RobotState(Frame(packed[..., layout.xyz], rotation, velocity, angular_velocity), positions, speeds)
 
 
 @dataclass(frozen=True)
-class _Request:
+class _ModelKey:
+    """A key of the cache of models. It carries what a derivation needs, but only its `structure` is compared."""
+
     structure: Hashable
     plant: Plant = field(compare=False)
     parameters: Parameters = field(compare=False)
 
 
 @lru_cache(maxsize=32)
-def derive(request: _Request) -> Model:
-    return Model(request.plant, request.parameters)
+def derive(key: _ModelKey) -> Model:
+    """Derive a model, or return the cached one of the same structure."""
+    return Model(key.plant, key.parameters)
 
 
 def model_of(plant: Plant) -> tuple[Model, Array]:
-    """The model, and this plant's values for its `parameters` at the start."""
-    robot, parameters = plant.robot, Parameters()
-    structure = [add_tree_parameters(parameters, robot), plant.free_base, plant.joints, plant.prescribed]
+    """Return the plant's model, and the plant's values for the model's `parameters` at time zero."""
+    robot = plant.robot
+    parameters = Parameters()
+    topology = add_tree_parameters(parameters, robot)
+    structure = [topology, plant.free_base, plant.joints, plant.prescribed]
     parameters.add("size", typical_length(robot, plant.free_base))
     parameters.add("gravity", plant.gravity)
     parameters.add("tilt", from_rpy((*plant.tilt, 0.0)), direction=True)
@@ -213,17 +287,17 @@ def model_of(plant: Plant) -> tuple[Model, Array]:
         parameters.add("effort", [robot.moving[column].effort for column in plant.columns])
     for index, tag in enumerate(plant.acting):
         structure.append(type(tag))
-        for key, given in tag:
-            if isinstance(given, float | tuple):
-                parameters.add((key, index), given, direction=key in ("axis", "to_axis", "normal"))
+        for attribute, value in tag:
+            if isinstance(value, float | tuple):
+                parameters.add((attribute, index), value, direction=attribute in ("axis", "to_axis", "normal"))
             else:
-                structure.append(given)
+                structure.append(value)
     if plant.user_elements:
         # A user's laws are given plain numbers, on which they can branch, so each scenario derives its own equations.
         structure.append(plant.user_elements)
         parameters.add("time", 1.0)  # a zero would be folded into the equations
-    model = derive(_Request((*structure, parameters.structure), plant, parameters))
+    model = derive(_ModelKey((*structure, parameters.structure), plant, parameters))
     values = parameters.values
     if plant.user_elements:
-        values[-1] = 0.0
+        values[TIME_PARAMETER] = 0.0
     return model, values

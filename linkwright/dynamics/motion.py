@@ -5,68 +5,100 @@ from functools import lru_cache
 import casadi as ca
 
 from linkwright.core.casadi_functions import compile_function
-from linkwright.dynamics.algebra import constrained
-from linkwright.dynamics.model import Model, SymbolicState, Terms
+from linkwright.dynamics.algebra import ConstrainedMotion, solve_constrained
+from linkwright.dynamics.layout import ACCELERATION, ROOT_DOFS, SPEED
+from linkwright.dynamics.model import Model, SymbolicState, Terms, joint_dofs
 
 
-def with_prescribed(model: Model, free: ca.SX, order: int) -> ca.SX:
-    """A generalised velocity or acceleration from its unknown entries."""
-    vector = ca.vertcat(ca.SX.zeros(6), model.joint_vector(ca.SX.zeros(len(model.unprescribed)), order))
-    vector[model.free, 0] = free
+def with_prescribed(model: Model, unknown: ca.SX, order: int) -> ca.SX:
+    """Complete a generalised velocity or acceleration, according to `order`, from its entries in `model.free_dofs`.
+
+    Prescribed joints take the gait's values, and a fixed base takes zeros.
+    """
+    joints = model.joint_vector(ca.SX.zeros(len(model.unprescribed)), order)
+    vector = ca.vertcat(ca.SX.zeros(ROOT_DOFS), joints)
+    vector[model.free_dofs, 0] = unknown
     return vector
 
 
-def _solve(model: Model, terms: Terms, push: ca.SX, wanted: ca.SX, order: int) -> tuple[ca.SX, ca.SX]:
-    free, known = model.free, with_prescribed(model, ca.SX.zeros(len(model.free)), order)
-    push, wanted = (push - terms.mass @ known)[free, 0], wanted - terms.jacobian @ known
-    unknown, multipliers = constrained(terms.mass[free, free], push, terms.jacobian[:, free], wanted, model.reach(free))
-    return with_prescribed(model, unknown, order), multipliers
+def _solve(model: Model, terms: Terms, force: ca.SX, target: ca.SX, order: int) -> ConstrainedMotion:
+    """Solve mass·x = force + jacobianᵀ·λ and jacobian·x = target, where the prescribed entries of x are known."""
+    dofs = model.free_dofs
+    known = with_prescribed(model, ca.SX.zeros(len(dofs)), order)
+    unknown, multipliers = solve_constrained(
+        mass=terms.mass[dofs, dofs],
+        force=(force - terms.mass @ known)[dofs, 0],
+        jacobian=terms.jacobian[:, dofs],
+        target=target - terms.jacobian @ known,
+        per_metre=model.change_per_metre(dofs),
+    )
+    return ConstrainedMotion(with_prescribed(model, unknown, order), multipliers)
 
 
-def forward_dynamics(model: Model, terms: Terms) -> tuple[ca.SX, ca.SX]:
-    """The generalised acceleration, and the constraints' multipliers."""
-    push = terms.force - terms.bias + ca.vertcat(ca.SX.zeros(6), model.torques)
-    return _solve(model, terms, push, -terms.drift, 2)
+def _drive_force(model: Model) -> ca.SX:
+    """Return the generalised force of a torque drive."""
+    return ca.vertcat(ca.SX.zeros(ROOT_DOFS), model.torques)
 
 
-def quasistatic_velocity(model: Model, state: SymbolicState) -> tuple[ca.SX, ca.SX]:
-    """The generalised velocity at which forces balance without inertia, and the multipliers."""
-    terms = model.at(state._replace(velocity=ca.SX.zeros(state.velocity.shape)))
-    push = terms.force + ca.vertcat(ca.SX.zeros(6), model.torques)
-    return _solve(model, terms._replace(mass=model.resistance(state)), push, ca.SX.zeros(len(model.rows)), 1)
+def forward_dynamics(model: Model, terms: Terms) -> ConstrainedMotion:
+    """Return the generalised acceleration, and the constraint forces."""
+    force = terms.force - terms.bias + _drive_force(model)
+    return _solve(model, terms, force, -terms.drift, ACCELERATION)
 
 
-def impact_map(model: Model, state: SymbolicState) -> tuple[ca.SX, ca.SX]:
-    """The velocity after an impulse, and the impulse in each constraint.
+def quasistatic_velocity(model: Model, state: SymbolicState) -> ConstrainedMotion:
+    """Return the generalised velocity at which the forces balance without inertia, and the constraint forces."""
+    terms = model.terms_at(state.at_rest())
+    force = terms.force + _drive_force(model)
+    return _solve(model, terms._replace(mass=model.resistance(state)), force, ca.SX.zeros(len(model.rows)), SPEED)
 
-    Only constraints and prescribed joints can push in an instant, so all other momentum is kept.
+
+def impact_map(model: Model, state: SymbolicState) -> ConstrainedMotion:
+    """Return the generalised velocity after an impulse, and the impulse in each constraint.
+
+    The impulse brings the state onto the constraints and the gait's speed. Only constraints and prescribed joints can
+    push in an instant, so all other momentum is kept.
     """
-    terms = model.at(state)
-    return _solve(model, terms, terms.mass @ state.velocity, ca.SX.zeros(len(model.rows)), 1)
+    terms = model.terms_at(state)
+    return _solve(model, terms, terms.mass @ state.velocity, ca.SX.zeros(len(model.rows)), SPEED)
 
 
 def loop_correction(model: Model, state: SymbolicState) -> ca.SX:
-    """The least change in the unprescribed joints that closes the loops, to first order."""
-    terms, loops, unprescribed = model.at(state), model.rows_of("loop"), [6 + index for index in model.unprescribed]
-    mass, push = terms.mass[unprescribed, unprescribed], ca.SX.zeros(len(unprescribed))
-    return constrained(
-        mass, push, terms.jacobian[loops, unprescribed], -terms.gap[loops, 0], model.reach(unprescribed)
-    )[0]
+    """Return the least change in the unprescribed joints that closes the loops, to first order."""
+    terms = model.terms_at(state)
+    loop_rows = model.rows_of("loop")
+    dofs = joint_dofs(model.unprescribed)
+    solution = solve_constrained(
+        mass=terms.mass[dofs, dofs],
+        force=ca.SX.zeros(len(dofs)),
+        jacobian=terms.jacobian[loop_rows, dofs],
+        target=-terms.gap[loop_rows, 0],
+        per_metre=model.change_per_metre(dofs),
+    )
+    return solution.motion
 
 
 @lru_cache(maxsize=32)
 def reactions(model: Model, inertia: bool = True) -> ca.Function:
-    """(state, signal, parameters) → the drives' efforts, and the force of each constraint as a column."""
-    terms = model.at(model.state)
-    motion, multipliers = forward_dynamics(model, terms) if inertia else quasistatic_velocity(model, model.state)
+    """Return the function from `model.inputs` to the drives' efforts and the constraint forces.
+
+    There is one effort for each independent joint, and one column of force, in world axes, for each constraint.
+    """
+    terms = model.terms_at(model.state)
+    if inertia:
+        acceleration, multipliers = forward_dynamics(model, terms)
+        inertial_force = terms.mass @ acceleration + terms.bias
+    else:
+        multipliers = quasistatic_velocity(model, model.state).multipliers
+        inertial_force = 0
     efforts = model.torques
     if model.prescribed:
-        needed = (terms.mass @ motion + terms.bias if inertia else 0) - terms.force - terms.jacobian.T @ multipliers
-        efforts[model.driven, 0] = needed[[6 + index for index in model.driven], 0]
+        required = inertial_force - terms.force - terms.jacobian.T @ multipliers
+        efforts[model.driven, 0] = required[joint_dofs(model.driven), 0]
     return compile_function("reactions", model.inputs, [efforts, terms.directions @ ca.diag(multipliers)])
 
 
 @lru_cache(maxsize=32)
 def impulses(model: Model) -> ca.Function:
-    """(state, signal, parameters) → the impulse in each constraint when the joints jump to the signal's speed."""
-    return compile_function("impulses", model.inputs, [impact_map(model, model.state)[1]])
+    """Return the function from `model.inputs` to each constraint's impulse as the joints jump to the signal's speed."""
+    return compile_function("impulses", model.inputs, [impact_map(model, model.state).multipliers])

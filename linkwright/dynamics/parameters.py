@@ -1,47 +1,68 @@
 """The numbers that equations take as an input vector, so that one derivation serves every robot of a structure."""
 
 from collections.abc import Hashable
-from typing import Any
+from typing import NamedTuple
 
 import casadi as ca
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from linkwright.core.arrays import Array
 
 
+class _ParameterBlock(NamedTuple):
+    """The numbers that were added under one name."""
+
+    numbers: Array
+    is_input: NDArray[np.bool_]
+    """True where a number is an input of the equations, and false where it is folded into them."""
+
+
 class Parameters:
-    """Named blocks of numbers. Zeros, and ±1 in directions, are structure: they fold into the equations."""
+    """Named blocks of numbers, such as a link's mass or a joint's axis.
+
+    Zeros, and entries of ±1 in directions, count as part of the robot's structure: they are folded into the equations
+    as constants. Every other number is an input.
+    """
 
     def __init__(self) -> None:
-        self._blocks: dict[Hashable, tuple[Array, Any]] = {}
+        self._blocks: dict[Hashable, _ParameterBlock] = {}
 
     def add(self, name: Hashable, values: ArrayLike, direction: bool = False) -> None:
-        array = np.atleast_1d(np.asarray(values, dtype=float))
-        if direction:  # a quarter turn leaves 6e-17 where it means 0
-            array = np.where(np.abs(array) < 1e-15, 0.0, array)
-        self._blocks[name] = array, (array != 0) & ~(direction & (np.abs(array) == 1))
+        """Add a number, a vector or a matrix. Set `direction` for a unit vector or a rotation matrix."""
+        numbers = np.atleast_1d(np.asarray(values, dtype=float))
+        if direction:
+            numbers = np.where(np.abs(numbers) < 1e-15, 0.0, numbers)  # a quarter turn leaves 6e-17 where it means 0
+            is_input = (numbers != 0) & (np.abs(numbers) != 1)
+        else:
+            is_input = numbers != 0
+        self._blocks[name] = _ParameterBlock(numbers, is_input)
 
     @property
     def structure(self) -> Hashable:
-        """Equal for two sets of parameters exactly when their equations are the same."""
-        return tuple((name, np.where(free, np.inf, a + 0.0).tobytes()) for name, (a, free) in self._blocks.items())
+        """A key that is equal for two sets of parameters exactly when they fold the same constants in."""
+        return tuple(
+            (name, np.where(block.is_input, np.inf, block.numbers + 0.0).tobytes())  # adding 0.0 turns −0.0 into 0.0
+            for name, block in self._blocks.items()
+        )
 
     @property
     def values(self) -> Array:
-        return np.concatenate([np.zeros(0), *(array[free] for array, free in self._blocks.values())])
+        """The inputs as one vector, in the order in which they were added."""
+        return np.concatenate([np.zeros(0), *(block.numbers[block.is_input] for block in self._blocks.values())])
 
     def constants(self) -> dict[Hashable, ca.SX]:
-        """Each block with its numbers folded in, for equations that serve one robot only."""
-        return {name: ca.SX(ca.DM(array)) for name, (array, _) in self._blocks.items()}
+        """Return each block with all of its numbers folded in, for equations that serve one robot only."""
+        return {name: ca.SX(ca.DM(block.numbers)) for name, block in self._blocks.items()}
 
     def symbols(self) -> tuple[ca.SX, dict[Hashable, ca.SX]]:
-        """The symbolic counterpart of `values`, and each block written in terms of it."""
+        """Return the symbolic counterpart of `values`, and each block written in terms of it."""
         vector = ca.SX.sym("parameter", len(self.values))
         entries = iter(vector.elements())
-        blocks = {}
-        for name, (array, free) in self._blocks.items():
-            blocks[name] = block = ca.SX(ca.DM(array))
-            for index in np.argwhere(free.reshape(len(free), -1)).tolist():
-                block[index[0], index[1]] = next(entries)
-        return vector, blocks
+        expressions = {}
+        for name, (numbers, is_input) in self._blocks.items():
+            expression = ca.SX(ca.DM(numbers))
+            for row, column in np.argwhere(is_input.reshape(len(is_input), -1)).tolist():
+                expression[row, column] = next(entries)
+            expressions[name] = expression
+        return vector, expressions

@@ -8,87 +8,130 @@ from collections.abc import Hashable, Mapping
 
 import casadi as ca
 
+from linkwright.dynamics.layout import ANGULAR, JOINTS, LINEAR, ROOT_DOFS
 from linkwright.dynamics.parameters import Parameters
 from linkwright.elements.terms import BodyFrame
-from linkwright.robots.description import Robot
+from linkwright.robots.description import Joint, Robot
 
 
 def add_tree_parameters(parameters: Parameters, robot: Robot) -> Hashable:
-    """Add the robot's geometry and inertia. Returns its topology, which with their structure decides the equations."""
+    """Add the robot's geometry and inertia to `parameters`, and return its topology.
+
+    The topology and the structure of the parameters together decide the form of the tree's equations.
+    """
     for link in robot.links:
-        for name in ("mass", "com", "inertia"):
-            parameters.add((name, link.name), getattr(link, name))
+        parameters.add(("mass", link.name), link.mass)
+        parameters.add(("com", link.name), link.com)
+        parameters.add(("inertia", link.name), link.inertia)
+    topology = []
     for joint in robot.joints:
         parameters.add(("xyz", joint.name), joint.xyz)
         parameters.add(("rotation", joint.name), joint.rotation, direction=True)
         parameters.add(("axis", joint.name), joint.axis, direction=True)
+        leader = None
         if joint.mimic:
             parameters.add(("mimic", joint.name), (joint.mimic.multiplier, joint.mimic.offset))
-    return tuple((j.name, j.kind, j.parent, j.child, j.mimic and j.mimic.leader) for j in robot.joints)
+            leader = joint.mimic.leader
+        topology.append((joint.name, joint.kind, joint.parent, joint.child, leader))
+    return tuple(topology)
 
 
 class Tree:
-    """Symbols for a robot's state, and expressions in them."""
+    """Symbols for a robot's state, and the motion of its joints and links as expressions in them."""
 
     def __init__(self, robot: Robot, value: Mapping[Hashable, ca.SX]) -> None:
+        joint_count = len(robot.independent)
         self.robot = robot
         self.value = value
-        count = len(robot.independent)
-        self.xyz, self.rotation = ca.SX.sym("xyz", 3), ca.SX.sym("R", 3, 3)
-        self.shape, self.velocity = ca.SX.sym("r", count), ca.SX.sym("v", 6 + count)
-        self.acceleration = ca.SX.sym("a", 6 + count)
+        """Each block of the robot's `Parameters`, by its name."""
+        self.xyz = ca.SX.sym("xyz", 3)
+        """The root's position in the world."""
+        self.rotation = ca.SX.sym("R", 3, 3)
+        """The rotation from the root's axes to the world's."""
+        self.shape = ca.SX.sym("r", joint_count)
+        """The positions of the independent joints."""
+        self.velocity = ca.SX.sym("v", ROOT_DOFS + joint_count)
+        """The generalised velocity."""
+        self.acceleration = ca.SX.sym("a", ROOT_DOFS + joint_count)
+        """The time derivative of `velocity`."""
+
         self.positions: dict[str, ca.SX] = {}
+        """The position of each moving joint, by name. Mimic joints are included, here and in `speeds`."""
         self.speeds: dict[str, ca.SX] = {}
         for joint in robot.moving:
-            index = robot.independent.index(joint.mimic.leader if joint.mimic else joint.name)
-            multiplier, offset = value["mimic", joint.name].elements() if joint.mimic else (1, 0)
+            if joint.mimic:
+                index = robot.independent.index(joint.mimic.leader)
+                multiplier, offset = value["mimic", joint.name].elements()
+            else:
+                index = robot.independent.index(joint.name)
+                multiplier, offset = 1, 0
             self.positions[joint.name] = multiplier * self.shape[index] + offset
-            self.speeds[joint.name] = multiplier * self.velocity[6 + index]
-        self.bodies = {robot.links[0].name: BodyFrame(self.xyz, self.rotation, self.velocity[:3], self.velocity[3:6])}
+            self.speeds[joint.name] = multiplier * self.velocity[ROOT_DOFS + index]
+
+        root = BodyFrame(self.xyz, self.rotation, self.velocity[LINEAR], self.velocity[ANGULAR])
+        self.bodies = {robot.links[0].name: root}
+        """The frame of each link, by name."""
         for joint in robot.joints:
-            self.bodies[joint.child] = self._carry(joint.name, joint.kind, self.bodies[joint.parent])
+            self.bodies[joint.child] = self._child_frame(joint, self.bodies[joint.parent])
 
     @property
     def size(self) -> ca.SX:
         """A length typical of the robot, in metres."""
         return self.value["size"]
 
-    def _carry(self, joint: str, kind: str, parent: BodyFrame) -> BodyFrame:
-        offset, rotation, axis = (self.value[name, joint] for name in ("xyz", "rotation", "axis"))
-        sliding = spin = ca.SX(3, 1)
-        if kind == "prismatic":
-            offset, sliding = offset + rotation @ axis * self.positions[joint], axis * self.speeds[joint]
-        elif kind != "fixed":
-            angle, along = self.positions[joint], axis @ axis.T
-            rotation = rotation @ (along + ca.cos(angle) * (ca.SX.eye(3) - along) + ca.sin(angle) * ca.skew(axis))
-            spin = axis * self.speeds[joint]
+    def _child_frame(self, joint: Joint, parent: BodyFrame) -> BodyFrame:
+        """Return the pose and velocity of a joint's child link, given those of its parent."""
+        offset = self.value["xyz", joint.name]
+        rotation = self.value["rotation", joint.name]
+        axis = self.value["axis", joint.name]
+        relative_velocity = ca.SX(3, 1)
+        relative_angular_velocity = ca.SX(3, 1)
+        if joint.kind == "prismatic":
+            offset = offset + rotation @ axis * self.positions[joint.name]
+            relative_velocity = axis * self.speeds[joint.name]
+        elif joint.kind != "fixed":
+            rotation = rotation @ _axis_angle(axis, self.positions[joint.name])
+            relative_angular_velocity = axis * self.speeds[joint.name]
         return BodyFrame(
             parent.point(offset),
             parent.rotation @ rotation,
-            rotation.T @ parent.velocity_at(offset) + sliding,
-            rotation.T @ parent.angular_velocity + spin,
+            rotation.T @ parent.velocity_at(offset) + relative_velocity,
+            rotation.T @ parent.angular_velocity + relative_angular_velocity,
         )
 
     def rate(self, expression: ca.SX) -> ca.SX:
-        """The time derivative of an expression in the pose and shape, at constant generalised velocity."""
-        turning = self.rotation @ ca.skew(self.velocity[3:6])
-        state = ca.vertcat(self.xyz, ca.vec(self.rotation), self.shape)
-        rates = ca.vertcat(self.rotation @ self.velocity[:3], ca.vec(turning), self.velocity[6:, 0])
-        return ca.jtimes(expression, state, rates)
+        """Return the time derivative of an expression in the pose and shape, at constant generalised velocity."""
+        rotation_rate = self.rotation @ ca.skew(self.velocity[ANGULAR])
+        configuration = ca.vertcat(self.xyz, ca.vec(self.rotation), self.shape)
+        rates = ca.vertcat(self.rotation @ self.velocity[LINEAR], ca.vec(rotation_rate), self.velocity[JOINTS, 0])
+        return ca.jtimes(expression, configuration, rates)
 
-    def generalised(self, velocities: ca.SX, forces: ca.SX) -> ca.SX:
-        """The generalised force of `forces` that do work on `velocities`, which are linear in the tree's."""
+    def generalised_force(self, velocities: ca.SX, forces: ca.SX) -> ca.SX:
+        """Return the generalised force of `forces`, which do work on `velocities` that are linear in the tree's."""
         return ca.jtimes(velocities, self.velocity, forces, True)
 
     def inverse_dynamics(self) -> ca.SX:
-        """M·a + b: the generalised force that gives `acceleration` without gravity, from Newton's and Euler's laws."""
-        twists = ca.vertcat(*(ca.vertcat(b.velocity, b.angular_velocity) for b in self.bodies.values()))
-        rates = ca.vertsplit(self.rate(twists) + ca.jtimes(twists, self.velocity, self.acceleration), 3)
+        """Return M·a + b, the generalised force that gives `acceleration` without gravity.
+
+        It comes from Newton's and Euler's laws for each link, in the link's own axes.
+        """
+        twists = ca.vertcat(*(ca.vertcat(body.velocity, body.angular_velocity) for body in self.bodies.values()))
+        twist_rates = self.rate(twists) + ca.jtimes(twists, self.velocity, self.acceleration)
         wrenches = []
-        for (name, body), linear, angular in zip(self.bodies.items(), rates[::2], rates[1::2], strict=True):
-            mass, com, inertia = (self.value[key, name] for key in ("mass", "com", "inertia"))
-            spin = body.angular_velocity
-            at_com = linear + ca.cross(angular, com) + ca.cross(spin, body.velocity_at(com))
-            force = mass * at_com
-            wrenches += [force, inertia @ angular + ca.cross(spin, inertia @ spin) + ca.cross(com, force)]
-        return self.generalised(twists, ca.vertcat(*wrenches))
+        for (name, body), twist_rate in zip(self.bodies.items(), ca.vertsplit(twist_rates, 6), strict=True):
+            mass = self.value["mass", name]
+            com = self.value["com", name]
+            inertia = self.value["inertia", name]
+            omega = body.angular_velocity
+            omega_rate = twist_rate[ANGULAR]
+            com_acceleration = twist_rate[LINEAR] + ca.cross(omega_rate, com) + ca.cross(omega, body.velocity_at(com))
+            force = mass * com_acceleration
+            torque = inertia @ omega_rate + ca.cross(omega, inertia @ omega) + ca.cross(com, force)
+            wrenches += [force, torque]
+        return self.generalised_force(twists, ca.vertcat(*wrenches))
+
+
+def _axis_angle(axis: ca.SX, angle: ca.SX) -> ca.SX:
+    """Return the matrix of a rotation about a unit axis, by Rodrigues' formula."""
+    projection = axis @ axis.T
+    return projection + ca.cos(angle) * (ca.SX.eye(3) - projection) + ca.sin(angle) * ca.skew(axis)

@@ -9,18 +9,20 @@ from linkwright.dynamics.model import Model, SymbolicState
 
 @dataclass(frozen=True, eq=False)
 class Equations:
-    """An ordinary differential equation in `variables`. Expressions may hold the model's signal and parameters."""
+    """An ordinary differential equation. Its expressions may also hold the model's signal and parameters."""
 
     model: Model
     variables: ca.SX
+    """The symbols that are integrated."""
     rate: ca.SX
+    """The time derivative of the variables."""
     state: SymbolicState
-    """The robot's whole state, from the variables."""
-    entry: ca.SX
+    """The robot's whole state, in terms of the variables."""
+    initial_variables: ca.SX
     """The variables just after the impulse that brings `model.state` onto the constraints and the gait's speed."""
     guard: ca.SX
     """A vector that vanishes or reverses where the equations stop holding."""
     scales: ca.SX
     """For each variable, a value that is large for this robot. Errors are measured against it."""
-    settled: ca.SX | None = None
-    """The variables put back on closed loops after a step. Near a singular pose, any drift would blow up."""
+    projected_variables: ca.SX | None = None
+    """The variables projected back onto closed loops after a step. Near a singular pose, any drift would blow up."""

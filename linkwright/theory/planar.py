@@ -1,7 +1,10 @@
 """Reduction by the symmetry of the plane: the reconstruction, momentum and reduced base equations.
 
 Velocities here are u = (ξ, ṙ), where ξ is the root's velocity along its heading, to its left, and about the vertical.
-The equations come from the kinetic energy ½·uᵀ·M(r)·u alone, so they check the Newton–Euler ones in `full`.
+
+These equations are not independent of those in `full`: both take the mass matrix, the constraints and the applied
+forces from the same `Model`. Only the velocity terms are derived in another way, from the kinetic energy ½·uᵀ·M(r)·u
+rather than from Newton's and Euler's laws.
 """
 
 from __future__ import annotations
@@ -11,126 +14,199 @@ from functools import cached_property, lru_cache
 import casadi as ca
 
 from linkwright.dynamics.algebra import factorise
+from linkwright.dynamics.layout import ACCELERATION, JOINTS, LINEAR, POSITION, ROOT_DOFS, SPEED, X, Y, Z
 from linkwright.dynamics.model import Model, SymbolicState
 from linkwright.theory.equations import Equations
 
+# The parts of u, and of the momenta and forces that go with it.
+BODY_DOFS = 3
+BODY = slice(0, BODY_DOFS)
+_TRANSLATION = slice(0, 2)
+_YAW_RATE = 2
+
 
 class Planar:
-    """`axles` are the rows of the model's constraints that are independent of each other."""
+    """The symbolic reduced equations of a robot with inertia that stays in the horizontal plane.
+
+    `axles` are the indices of the model's lateral constraint rows that are independent of each other.
+    """
 
     def __init__(self, model: Model, axles: tuple[int, ...]) -> None:
-        self.model, count = model, len(model.joints)
-        self.shape, self.speed = ca.SX.sym("r", count), ca.SX.sym("dr", count)
-        self.momentum = ca.SX.sym("p", 3 - len(axles))
-        self.xyz, self.heading = ca.SX.sym("xyz", 3), ca.SX.sym("theta")
-        tilt = model.value["tilt"]
-        self.embedding = ca.diagcat(tilt.T[:, :2], tilt.T[:, 2], ca.SX.eye(count))
-        """From u to the model's generalised velocity."""
-        level = model.at(SymbolicState(ca.SX.zeros(3), tilt, self.shape, ca.SX.zeros(6 + count)))
-        self.mass = self.embedding.T @ level.mass @ self.embedding
-        self.wheels = ca.densify(level.jacobian[list(axles), :] @ self.embedding)
-        self.directions, self.regularity = _allowed(self.wheels[:, :3])
-        self.rows = self.balance(self.mass)
-        self.connection, self.gamma = self.reconstruct(self.rows)
-        self.lift = ca.vertcat(-self.connection, ca.SX.eye(count))
-        """From ṙ to the u that has no momentum."""
-        self.velocity = self.lift @ self.speed + ca.vertcat(self.gamma @ self.momentum, ca.SX.zeros(count))
+        joint_count = len(model.joints)
+        self.model = model
+        self.shape = ca.SX.sym("r", joint_count)
+        self.speed = ca.SX.sym("dr", joint_count)
+        self.momentum = ca.SX.sym("p", BODY_DOFS - len(axles))
+        self.xyz = ca.SX.sym("xyz", 3)
+        self.heading = ca.SX.sym("theta")
+
+        tilt = model.value["tilt"]  # the root's rotation at zero heading
+        self.embedding = ca.diagcat(tilt.T[:, [X, Y]], tilt.T[:, Z], ca.SX.eye(joint_count))
+        """The matrix that takes u to the model's generalised velocity."""
+        at_origin = SymbolicState(ca.SX.zeros(3), tilt, self.shape, ca.SX.zeros(ROOT_DOFS + joint_count))
+        terms = model.terms_at(at_origin)
+        self.mass = self.embedding.T @ terms.mass @ self.embedding
+        """M(r), the mass matrix on u."""
+        self.wheels = ca.densify(terms.jacobian[list(axles), :] @ self.embedding)
+        """The constraints wheels·u = 0, with one row for each independent axle."""
+
+        directions, regularity = _allowed_directions(self.wheels[:, BODY])
+        self.directions = directions
+        """Ω(r), whose columns are the body velocities that the wheels allow."""
+        self.regularity = regularity
+        """A scalar or vector that vanishes at the singular shapes."""
+        self.rows = self.reconstruction_rows(self.mass)
+        self.connection, self.gamma = self.solve_reconstruction(self.rows)
+        self.horizontal_lift = ca.vertcat(-self.connection, ca.SX.eye(joint_count))
+        """The matrix that takes ṙ to the u that has no momentum."""
+        from_momentum = ca.vertcat(self.gamma @ self.momentum, ca.SX.zeros(joint_count))
+        self.velocity = self.horizontal_lift @ self.speed + from_momentum
+        """u, in terms of r, ṙ and p."""
+
         cos, sin = ca.cos(self.heading), ca.sin(self.heading)
-        self.turn = ca.blockcat([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
-        self.state = SymbolicState(self.xyz, self.turn @ tilt, self.shape, self.embedding @ self.velocity)
-        self.force = self.embedding.T @ model.at(self.state).force
+        self.heading_rotation = ca.blockcat([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
+        self.state = SymbolicState(self.xyz, self.heading_rotation @ tilt, self.shape, self.embedding @ self.velocity)
+        self.force = self.embedding.T @ model.terms_at(self.state).force
+        """The generalised applied force that does work on u."""
 
-    def balance(self, metric: ca.SX) -> ca.SX:
-        """Three rows on u: the wheels, and p = Ωᵀ·(metric·u) along the allowed directions Ω."""
-        return ca.densify(ca.vertcat(self.wheels, self.directions.T @ metric[:3, :]))
+    def reconstruction_rows(self, metric: ca.SX) -> ca.SX:
+        """Return three rows on u: the wheels' constraints, and then p = Ωᵀ·(metric·u) along the allowed directions."""
+        return ca.densify(ca.vertcat(self.wheels, self.directions.T @ metric[BODY, :]))
 
-    def reconstruct(self, rows: ca.SX) -> tuple[ca.SX, ca.SX]:
-        """A and Γ of ξ = −A·ṙ + Γ·p, from the rows of a balance."""
-        axles, count = self.wheels.size1(), self.shape.numel()
-        a, b, c = ca.horzsplit(rows[:, :3].T)
+    def solve_reconstruction(self, rows: ca.SX) -> tuple[ca.SX, ca.SX]:
+        """Return A and Γ of ξ = −A·ṙ + Γ·p, from the result of `reconstruction_rows`."""
+        axle_count = self.wheels.size1()
+        joint_columns = slice(BODY_DOFS, BODY_DOFS + self.shape.numel())
+        a, b, c = ca.horzsplit(rows[:, BODY].T)
         inverse = ca.horzcat(ca.cross(b, c), ca.cross(c, a), ca.cross(a, b)) / ca.dot(a, ca.cross(b, c))
-        return inverse @ rows[:, 3 : 3 + count], inverse[:, axles:3]
+        return inverse @ rows[:, joint_columns], inverse[:, axle_count:BODY_DOFS]
 
-    def _along_gait(self, expression: ca.SX) -> ca.SX:
-        """The rate of change that comes from the change of shape."""
+    def _rate_from_shape(self, expression: ca.SX) -> ca.SX:
+        """Return the part of an expression's time derivative that comes from the change of shape."""
         return ca.reshape(ca.jtimes(ca.vec(expression), self.shape, self.speed), expression.shape)
 
     @cached_property
-    def _transport(self) -> ca.SX:
-        """How the body momentum μ changes merely because the body frame moves: ad*_ξ μ."""
-        (forward, left, spin), (x, y) = self.velocity[:3].elements(), (self.mass @ self.velocity)[:2].elements()
-        return ca.vertcat(spin * y, -spin * x, left * x - forward * y)
+    def _coadjoint_term(self) -> ca.SX:
+        """ad*_ξ μ, the rate at which the body momentum μ changes merely because the body frame moves."""
+        forward_speed, left_speed, yaw_rate = self.velocity[BODY].elements()
+        forward_momentum, left_momentum = (self.mass @ self.velocity)[_TRANSLATION].elements()
+        return ca.vertcat(
+            yaw_rate * left_momentum,
+            -yaw_rate * forward_momentum,
+            left_speed * forward_momentum - forward_speed * left_momentum,
+        )
 
     @cached_property
     def free_momentum_rate(self) -> ca.SX:
-        """ṗ without applied forces: quadratic in (ṙ, p), with the σ as coefficients."""
-        body = self.mass[:3, :] @ self.velocity
-        return self._along_gait(self.directions).T @ body + self.directions.T @ self._transport
+        """ṗ without applied forces. It is quadratic in (ṙ, p), with the σ as coefficients."""
+        body_momentum = self.mass[BODY, :] @ self.velocity
+        return self._rate_from_shape(self.directions).T @ body_momentum + self.directions.T @ self._coadjoint_term
 
     @cached_property
     def metric(self) -> ca.SX:
-        return self.lift.T @ self.mass @ self.lift
+        """M̃(r), the mass matrix of the reduced base dynamics."""
+        return self.horizontal_lift.T @ self.mass @ self.horizontal_lift
 
     def cost(self, speed: ca.SX) -> ca.SX:
-        """ṙᵀ·metric·ṙ, without forming the metric."""
-        return ca.bilin(self.mass, *[self.lift @ speed] * 2)
+        """Return ṙᵀ·metric·ṙ, without forming the metric."""
+        velocity = self.horizontal_lift @ speed
+        return ca.bilin(self.mass, velocity, velocity)
 
     @cached_property
     def base_bias(self) -> ca.SX:
-        """τ = metric·r̈ + base_bias. ṗ drops out, since the lift is orthogonal to the allowed directions."""
-        held = ca.SX.sym("u", self.velocity.numel())
-        slope = ca.gradient(ca.dot(held, self.mass @ held) / 2, self.shape)
-        sources = ca.vertcat(self._transport, ca.substitute(slope, held, self.velocity)) + self.force
-        return self.lift.T @ (self._along_gait(self.mass @ self.velocity) - sources)
+        """The velocity and force terms of the reduced base dynamics, τ = metric·r̈ + base_bias.
+
+        ṗ drops out, since the horizontal lift is orthogonal to the allowed directions in the mass matrix.
+        """
+        u = ca.SX.sym("u", self.velocity.numel())  # a symbol of its own, so that the gradient holds it constant
+        energy_gradient = ca.gradient(ca.dot(u, self.mass @ u) / 2, self.shape)
+        forces = ca.vertcat(self._coadjoint_term, ca.substitute(energy_gradient, u, self.velocity)) + self.force
+        return self.horizontal_lift.T @ (self._rate_from_shape(self.mass @ self.velocity) - forces)
 
     @cached_property
     def equations(self) -> Equations:
-        model, unprescribed = self.model, self.model.unprescribed
-        shape, speed = ca.SX.sym("r", len(unprescribed)), ca.SX.sym("dr", len(unprescribed))
-        rates = [self.turn[:, :2] @ self.velocity[:2], self.velocity[2]]
-        rates.append(self.free_momentum_rate + self.directions.T @ self.force[:3])
-        if unprescribed:
-            rates += [speed, self._solve_unprescribed(model.torques - self.base_bias, 2)]
-        # Regularity is made of lengths, but for the spin that two axles allow.
-        size, axles = model.size, self.wheels.size1()
-        regularity = self.regularity / (1 if axles < 2 else ca.vertcat(size, size, 1) if axles == 2 else size)
-        rate, guard, *state = ca.substitute(
-            [ca.vertcat(*rates), regularity, *self.state],
-            [self.shape, self.speed],
-            [model.joint_vector(shape, 0), model.joint_vector(speed, 1)],
-        )
-        variables = ca.vertcat(self.xyz, self.heading, self.momentum, shape, speed)
-        mass = sum(model.value["mass", name] for name in model.tree.bodies)
-        momenta = mass * ca.vertcat(size, size, size**2)[axles:3, 0]  # the last one is angular
-        joints = model.scales[6:, 0][unprescribed, 0]
-        scales = ca.vertcat(model.scales[:4], momenta, joints, joints)
-        return Equations(model, variables, rate, SymbolicState(*state), self._entry(), guard, scales)
+        """The equations in the form that the integrator takes.
 
-    def _solve_unprescribed(self, push: ca.SX, order: int) -> ca.SX:
-        unprescribed = self.model.unprescribed
-        known = self.model.joint_vector(ca.SX.zeros(len(unprescribed)), order)
-        return factorise(self.metric[unprescribed, unprescribed])((push - self.metric @ known)[unprescribed, 0])
-
-    def _entry(self) -> ca.SX:
-        """An impulse keeps p, and the reduced momentum of the unprescribed joints."""
-        model, before = self.model, self.model.state
-        turn, momenta = before.rotation @ model.value["tilt"].T, self.mass @ self.embedding.T @ before.velocity
-        entry = [before.xyz, ca.atan2(turn[1, 0], turn[0, 0]), self.directions.T @ momenta[:3]]
+        The variables are the root's position, its heading, p, and the unprescribed joints' positions and speeds.
+        """
+        model = self.model
+        joint_positions = ca.SX.sym("r", len(model.unprescribed))
+        joint_speeds = ca.SX.sym("dr", len(model.unprescribed))
+        rates = [
+            self.heading_rotation[:, _TRANSLATION] @ self.velocity[_TRANSLATION],
+            self.velocity[_YAW_RATE],
+            self.free_momentum_rate + self.directions.T @ self.force[BODY],
+        ]
         if model.unprescribed:
-            entry += [before.shape[model.unprescribed, 0], self._solve_unprescribed(self.lift.T @ momenta, 1)]
-        return ca.substitute(ca.vertcat(*entry), self.shape, before.shape)
+            rates += [joint_speeds, self._solve_unprescribed(model.torques - self.base_bias, ACCELERATION)]
+        rate, guard, *state = ca.substitute(
+            [ca.vertcat(*rates), self.regularity / self._regularity_scale(), *self.state],
+            [self.shape, self.speed],
+            [model.joint_vector(joint_positions, POSITION), model.joint_vector(joint_speeds, SPEED)],
+        )
+        return Equations(
+            model=model,
+            variables=ca.vertcat(self.xyz, self.heading, self.momentum, joint_positions, joint_speeds),
+            rate=rate,
+            state=SymbolicState(*state),
+            initial_variables=self._initial_variables(),
+            guard=guard,
+            scales=self._variable_scales(),
+        )
+
+    def _regularity_scale(self) -> ca.SX | int:
+        """Return what makes `regularity` dimensionless."""
+        size = self.model.size
+        axle_count = self.wheels.size1()
+        if axle_count < 2:
+            return 1
+        if axle_count == 2:
+            return ca.vertcat(size, size, 1)  # it is the allowed body velocity: two lengths and an angle
+        return size
+
+    def _variable_scales(self) -> ca.SX:
+        model = self.model
+        size = model.size
+        axle_count = self.wheels.size1()
+        total_mass = sum(model.value["mass", name] for name in model.tree.bodies)
+        heading_scale = 1
+        momentum_scales = total_mass * ca.vertcat(size, size, size**2)[axle_count:BODY_DOFS, 0]  # the last is angular
+        joint_scales = model.scales[JOINTS, 0][model.unprescribed, 0]
+        return ca.vertcat(model.scales[LINEAR], heading_scale, momentum_scales, joint_scales, joint_scales)
+
+    def _solve_unprescribed(self, right_side: ca.SX, order: int) -> ca.SX:
+        """Solve metric·x = right_side for the unprescribed entries of x, which is ṙ or r̈ according to `order`."""
+        joints = self.model.unprescribed
+        known = self.model.joint_vector(ca.SX.zeros(len(joints)), order)
+        solve = factorise(self.metric[joints, joints])
+        return solve((right_side - self.metric @ known)[joints, 0])
+
+    def _initial_variables(self) -> ca.SX:
+        """Return the variables after an impulse, which keeps p and the reduced momentum of the unprescribed joints."""
+        model = self.model
+        before = model.state
+        heading_rotation = before.rotation @ model.value["tilt"].T
+        heading = ca.atan2(heading_rotation[1, 0], heading_rotation[0, 0])
+        momenta = self.mass @ self.embedding.T @ before.velocity
+        variables = [before.xyz, heading, self.directions.T @ momenta[BODY]]
+        if model.unprescribed:
+            joint_speeds = self._solve_unprescribed(self.horizontal_lift.T @ momenta, SPEED)
+            variables += [before.shape[model.unprescribed, 0], joint_speeds]
+        return ca.substitute(ca.vertcat(*variables), self.shape, before.shape)
 
 
-def _allowed(wheels: ca.SX) -> tuple[ca.SX, ca.SX]:
-    """A smooth basis of the body velocities that the wheels allow, and a vector that vanishes where it degenerates."""
-    rows = ca.horzsplit(wheels.T) if wheels.size1() else []
-    if len(rows) == 0:
-        return ca.SX.eye(3), ca.SX(1)
+def _allowed_directions(wheels: ca.SX) -> tuple[ca.SX, ca.SX]:
+    """Return a smooth basis of the body velocities that the wheels allow, and a vector that is zero where it fails."""
+    if not wheels.size1():
+        return ca.SX.eye(BODY_DOFS), ca.SX(1)
+    rows = ca.horzsplit(wheels.T)
     if len(rows) == 1:  # rolling, and spinning about the axle's point nearest the origin
-        x, y, arm = rows[0].elements()
-        return ca.blockcat([[y, -arm * x], [-x, -arm * y], [0, 1]]), ca.SX(1)
-    common = ca.cross(rows[0], rows[1])
-    return (common, common) if len(rows) == 2 else (ca.SX(3, 0), ca.dot(common, rows[2]))
+        axle_x, axle_y, lever_arm = rows[0].elements()
+        return ca.blockcat([[axle_y, -lever_arm * axle_x], [-axle_x, -lever_arm * axle_y], [0, 1]]), ca.SX(1)
+    allowed_by_two = ca.cross(rows[0], rows[1])
+    if len(rows) == 2:
+        return allowed_by_two, allowed_by_two
+    return ca.SX(BODY_DOFS, 0), ca.dot(allowed_by_two, rows[2])
 
 
 planar_of = lru_cache(maxsize=32)(Planar)

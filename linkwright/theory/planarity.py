@@ -9,11 +9,13 @@ from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import Buffered
 from linkwright.core.errors import TheoryError
 from linkwright.core.rotations import from_rpy
+from linkwright.dynamics.layout import JOINTS, PITCH, ROLL, ROOT_DOFS, YAW, X, Y, Z
 from linkwright.dynamics.model import Model, Terms, coordinate_scales
 from linkwright.scenario import Scenario
-from linkwright.theory.planar import Planar, planar_of
+from linkwright.theory.planar import BODY, BODY_DOFS, Planar, planar_of
 
-_ZERO = 1e-9
+_RANK_TOLERANCE = 1e-9
+_OUT_OF_PLANE = [Z, ROLL, PITCH]
 
 
 class NotReducible(TheoryError):
@@ -21,62 +23,88 @@ class NotReducible(TheoryError):
 
 
 @dataclass(frozen=True)
-class _Sample:
+class _SampledEquations:
     """The equations at one state, with the root's six velocities in the heading frame and lengths in robot sizes."""
 
     residual: Array
+    """The generalised force that the constraints and drives must supply for a random motion in the plane."""
     jacobian: Array
+    """The constraint Jacobian."""
 
 
 def generic_shapes(scenario: Scenario, count: int = 3) -> Array:
-    """Fixed pseudo-random shapes around the start. What holds at all of them holds identically."""
-    size = len(scenario.robot.independent)
-    changes = np.random.default_rng(0).uniform(-0.5, 0.5, (count, size)) * coordinate_scales(scenario.plant)[6:]
+    """Return fixed pseudo-random shapes around the start. What holds at all of them is taken to hold identically."""
+    joint_count = len(scenario.robot.independent)
+    joint_scales = coordinate_scales(scenario.plant)[JOINTS]
+    changes = np.random.default_rng(0).uniform(-0.5, 0.5, (count, joint_count)) * joint_scales
     return scenario.start.positions[scenario.robot.independent_indices] + changes
 
 
 def reduce_to_plane(scenario: Scenario, model: Model, values: Array) -> Planar:
+    """Return the planar reduction of a scenario, given its model and the values of the model's parameters.
+
+    Raises:
+        NotReducible: There is none. The message is the reason, as a clause about the robot.
+        TheoryError: The wheels lock the robot in every shape.
+    """
     if not scenario.free_base:
         raise NotReducible("its base is fixed")
-    start = scenario.start.root
-    inside, outside = [0, 1, *range(5, 6 + len(model.joints))], [2, 3, 4]
-    normal, lateral = model.rows_of("normal"), model.rows_of("lateral")
-    if len(normal) + len(lateral) < len(model.rows):
+    normal_rows = model.rows_of("normal")
+    lateral_rows = model.rows_of("lateral")
+    if len(normal_rows) + len(lateral_rows) < len(model.rows):
         raise NotReducible("it has closed loops")
-    if start.velocity[2] or start.angular_velocity[:2].any():
+    start = scenario.start.root
+    if start.velocity[Z] or start.angular_velocity[[X, Y]].any():
         raise NotReducible("it starts with a velocity out of the horizontal plane")
-    samples = _sample(scenario, model, values, inside)
+
+    in_plane = [X, Y, YAW, *range(ROOT_DOFS, ROOT_DOFS + len(model.joints))]
+    samples = _sample_equations(scenario, model, values, in_plane)
     for sample in samples:
-        carried, pushes = sample.jacobian[np.ix_(normal, outside)], sample.residual / np.abs(sample.residual).max()
-        unbalanced = np.vstack([carried, sample.jacobian[np.ix_(lateral, outside)], pushes[outside]])
-        if _rank(unbalanced) > _rank(carried) or _rank(sample.jacobian[np.ix_(normal, inside)]):
+        # The supports must be able to balance all that acts out of the plane, without hindering any motion in it.
+        supported = sample.jacobian[np.ix_(normal_rows, _OUT_OF_PLANE)]
+        from_axles = sample.jacobian[np.ix_(lateral_rows, _OUT_OF_PLANE)]
+        from_motion = (sample.residual / np.abs(sample.residual).max())[_OUT_OF_PLANE]
+        is_unbalanced = _rank(np.vstack([supported, from_axles, from_motion])) > _rank(supported)
+        if is_unbalanced or _rank(sample.jacobian[np.ix_(normal_rows, in_plane)]):
             raise NotReducible("it does not stay in the horizontal plane")
-    wheels = samples[0].jacobian[np.ix_(lateral, inside)]
-    rank, links = _rank(wheels[:, :3]), ", ".join(dict.fromkeys(f"'{model.rows[row].link}'" for row in lateral))
-    if _rank(wheels) > rank:
+
+    wheels = samples[0].jacobian[np.ix_(lateral_rows, in_plane)]
+    axle_count = _rank(wheels[:, BODY])
+    links = ", ".join(dict.fromkeys(f"'{model.rows[row].link}'" for row in lateral_rows))
+    if _rank(wheels) > axle_count:
         raise NotReducible(f"the wheels on {links} constrain its joints as well as its body")
-    if rank == 3 and not _rank(wheels[:, 3:]):
+    if axle_count == BODY_DOFS and not _rank(wheels[:, BODY_DOFS:]):
         raise TheoryError(
             f"{scenario.name}: the wheels on {links} lock the robot in every shape, since their axle lines do not "
             'meet in one point; realign or remove one, or set world.base = "fixed"'
         )
-    independent = qr(wheels[:, :3].T, mode="r", pivoting=True)[1][:rank] if rank else []
-    return planar_of(model, tuple(sorted(lateral[row] for row in independent)))
+    independent_rows = []
+    if axle_count:
+        _, pivots = qr(wheels[:, BODY].T, mode="r", pivoting=True)
+        independent_rows = sorted(lateral_rows[pivot] for pivot in pivots[:axle_count])
+    return planar_of(model, tuple(independent_rows))
 
 
-def _sample(scenario: Scenario, model: Model, values: Array, inside: list[int]) -> list[_Sample]:
-    size, random = 6 + len(model.joints), np.random.default_rng(1)
-    tilt = from_rpy((*scenario.settings.start.rpy[:2], 0.0))
+def _sample_equations(scenario: Scenario, model: Model, values: Array, in_plane: list[int]) -> list[_SampledEquations]:
+    """Evaluate the equations at each generic shape, with a random velocity and acceleration in the plane."""
+    joint_count = len(model.joints)
+    dof_count = ROOT_DOFS + joint_count
+    random = np.random.default_rng(1)
+    roll, pitch, _ = scenario.settings.start.rpy
+    tilt = from_rpy((roll, pitch, 0.0))
     scales = coordinate_scales(scenario.plant)
-    to_root = block_diag(tilt.T, tilt.T, np.eye(size - 6)) * scales
-    call, samples = Buffered(model.terms), []
+    robot_size = scales[X]
+    heading_to_root = block_diag(tilt.T, tilt.T, np.eye(joint_count)) * scales
+    terms_function = Buffered(model.terms)
+    samples = []
     for shape in generic_shapes(scenario):
-        velocity, acceleration = (to_root[:, inside] @ random.uniform(-1, 1, (size - 3, 2))).T
-        terms = Terms(*call(0.0, tilt.T.ravel(), shape, velocity, values))
-        residual = terms.mass.reshape(size, size) @ acceleration + terms.bias - terms.force
-        samples.append(_Sample(residual @ to_root, terms.jacobian.reshape(size, -1).T @ to_root / scales[0]))
+        velocity, acceleration = (heading_to_root[:, in_plane] @ random.uniform(-1, 1, (len(in_plane), 2))).T
+        terms = Terms(*terms_function(0.0, tilt.T.ravel(), shape, velocity, values))
+        residual = terms.mass.reshape(dof_count, dof_count) @ acceleration + terms.bias - terms.force
+        jacobian = terms.jacobian.reshape(dof_count, -1).T
+        samples.append(_SampledEquations(residual @ heading_to_root, jacobian @ heading_to_root / robot_size))
     return samples
 
 
 def _rank(matrix: Array) -> int:
-    return int(np.linalg.matrix_rank(matrix, _ZERO)) if matrix.size else 0
+    return int(np.linalg.matrix_rank(matrix, _RANK_TOLERANCE)) if matrix.size else 0

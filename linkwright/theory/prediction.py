@@ -1,7 +1,9 @@
 """A scenario's trajectory according to its equations."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
+from typing import NamedTuple
 
 import casadi as ca
 import numpy as np
@@ -15,6 +17,7 @@ from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function, evaluate
 from linkwright.core.errors import SimulationError, TheoryError
 from linkwright.core.rotations import to_quaternion
+from linkwright.dynamics.layout import JOINTS, SPEED, X, Y, Z
 from linkwright.dynamics.model import Model, coordinate_scales, model_of, pack, unpack
 from linkwright.dynamics.motion import impulses, reactions
 from linkwright.elements import CONSTRAINT_CHANNEL, Loop, Support, Wheel
@@ -25,19 +28,32 @@ from linkwright.scenario.grid import Grid
 from linkwright.theory.equations import Equations
 from linkwright.theory.full import full_equations
 from linkwright.theory.planarity import NotReducible, reduce_to_plane
-from linkwright.theory.rollout import TOLERANCE, Rollout, Stalled
+from linkwright.theory.rollout import TOLERANCE, IntegrationStalled, Rollout
 from linkwright.theory.scope import has_friction, require_clear_of_ground, require_modelled, require_viscous
 from linkwright.trajectory import Trajectory
 from linkwright.trajectory.events import EventLog
 
-_ROUNDED = 1e-7  # the error allowed in a step with feet, whose rounded friction is itself far less exact
-_STILL = 1e-9  # rad/s, or robot sizes a second; a joint slower than this meets no dry friction
-_STAGES_APART = 3  # engine steps in a step of the theory, whose stages are then less than one of them apart
-_UNLOADED = 1e-7  # of the largest; the error of a constraint force
+_TOLERANCE_WITH_FEET = 1e-7  # the error allowed in a step; the feet's smoothed friction is itself far less exact
+_STANDSTILL_SPEED = 1e-9  # rad/s, or robot sizes a second; a joint slower than this meets no dry friction
+_ENGINE_STEPS_PER_STEP = 3  # at most, with user elements; a step's stages are then less than one engine step apart
+_RELATIVE_FORCE_ERROR = 1e-7  # the error of a constraint force, as a share of the largest
+
+
+class _SampleBlock(NamedTuple):
+    """Consecutive samples of a run, with one row for each."""
+
+    times: Array
+    states: Array
+    """The packed states."""
+    drive_signals: Array
+    """The drive's signal and its two derivatives."""
 
 
 def predict(scenario: Scenario) -> Trajectory:
     """Integrate the equations of motion that are derived from the scenario's robot file.
+
+    A free robot that stays in the horizontal plane is integrated in its reduced equations. Any other robot, and any
+    scenario with `elements` of your own or with `theory.inertia = false`, uses the full equations.
 
     Args:
         scenario: The robot, world and controller, from `load`.
@@ -46,6 +62,7 @@ def predict(scenario: Scenario) -> Trajectory:
         The motion, sampled at the same times as `simulate` samples it.
 
     Raises:
+        InputError: `scenario` is not a scenario, its run would be too long, or an element's symbolic law is wrong.
         TheoryError: The equations do not describe the scenario. If they do at first, `partial` holds the run so far.
         SimulationError: The controller failed.
         KeyboardInterrupt: Ctrl-C was pressed. Once the run has begun, this too has a `partial`.
@@ -54,24 +71,38 @@ def predict(scenario: Scenario) -> Trajectory:
 
 
 def predict_on(grid: Grid, reduced: bool = True, tolerance: float = TOLERANCE) -> Trajectory:
-    """Use the reduced equations where they hold and `reduced` allows, and otherwise the full ones."""
-    run = _predict(grid, reduced, _ROUNDED if has_friction(grid.scenario) else tolerance)
+    """Predict the grid's scenario at the grid's recorded times.
+
+    Args:
+        grid: The scenario, and the times to sample.
+        reduced: Whether to use the reduced equations where they hold. If false, the full ones are always used.
+        tolerance: The relative error allowed in a step. A robot whose feet have friction uses a fixed one instead.
+    """
+    if has_friction(grid.scenario):
+        tolerance = _TOLERANCE_WITH_FEET
+    run = _choose_and_integrate(grid, reduced, tolerance)
     collisions = require_clear_of_ground(run)
     return replace(run, events=tuple(sorted([*run.events, *collisions])))
 
 
-def _predict(grid: Grid, reduced: bool, tolerance: float) -> Trajectory:
+def _has_inertia(scenario: Scenario) -> bool:
+    """Return whether a prediction keeps the inertia, as it does when `theory.inertia` is not set."""
+    return scenario.settings.theory.inertia is not False
+
+
+def _choose_and_integrate(grid: Grid, reduced: bool, tolerance: float) -> Trajectory:
+    """Choose among the inertia-free, the reduced and the full equations, and integrate them."""
     scenario = grid.scenario
     require_modelled(scenario)
     model, values = model_of(scenario.plant)
-    if scenario.settings.theory.inertia is False:
+    if not _has_inertia(scenario):
         require_viscous(scenario)
         return _integrate(grid, full_equations(model, inertia=False), values, tolerance)
-    try:
-        # Whether a robot stays in the plane is decided from a few states, and a user's law can act at any other.
-        planar = reduce_to_plane(scenario, model, values) if reduced and not model.has_user_elements else None
-    except NotReducible:
-        planar = None
+    planar = None
+    # Whether a robot stays in the plane is decided from a few states, and a user's law can act at any other.
+    if reduced and not model.has_user_elements:
+        with suppress(NotReducible):
+            planar = reduce_to_plane(scenario, model, values)
     if planar:
         try:
             return _integrate(grid, planar.equations, values, tolerance)
@@ -82,63 +113,81 @@ def _predict(grid: Grid, reduced: bool, tolerance: float) -> Trajectory:
 
 
 def _integrate(grid: Grid, equations: Equations, values: Array, tolerance: float) -> Trajectory:
-    scenario, model = grid.scenario, equations.model
-    # An adaptive step could pass over a short pulse or a narrow bump of a user's law without noticing it.
-    longest_step = _STAGES_APART * scenario.settings.engine.time_step if model.has_user_elements else None
+    """Integrate one set of equations over the grid's spans, calling any feedback controller at the start of each."""
+    scenario = grid.scenario
+    model = equations.model
+    longest_step = None
+    if model.has_user_elements:
+        # An adaptive step could pass over a short pulse or a narrow bump of a user's law without noticing it.
+        longest_step = _ENGINE_STEPS_PER_STEP * scenario.settings.engine.time_step
     rollout = Rollout(equations, scenario.drive.form, values, longest_step)
     rollout.restart(pack(scenario.robot, scenario.start), tolerance)
-    samples: list[tuple[Array, ...]] = []
-    log = EventLog()
-    signals = SignalLog()
+    blocks: list[_SampleBlock] = []
+    event_log = EventLog()
+    signal_log = SignalLog()
     feedback = scenario.drive.feedback
-    sensors = Sensors(scenario.plant, feedback.sampling if feedback else Sampling(), log.add, signals)
+    sampling = feedback.sampling if feedback else Sampling()
+    sensors = Sensors(scenario.plant, sampling, event_log.add, signal_log)
     controller = SampledController(feedback) if feedback else None
+    speed_can_jump = model.prescribed and _has_inertia(scenario)
     try:
         for span, times in grid.recorded():
             piece = span.piece
             if controller:
                 posture = unpack(scenario.robot, rollout.state)
                 piece = controller.act(sensors.read(span.start, posture), posture)
-            if span.start and model.prescribed and scenario.settings.theory.inertia is not False:
-                _log_impulses(log, scenario, model, values, rollout.state, span.start, piece)
+            if span.start and speed_can_jump:
+                _log_impulses(event_log, scenario, model, values, rollout.state, span.start, piece)
             try:
                 rollout.advance(piece, span.end - span.start, span.start)
-            except Stalled as stall:
-                times = times[times < span.start + stall.elapsed]
-                raise TheoryError(_explain(scenario, model, stall, span.start + stall.elapsed, rollout.state)) from None
+            except IntegrationStalled as stall:
+                stall_time = span.start + stall.elapsed
+                times = times[times < stall_time]
+                raise TheoryError(_stall_message(scenario, model, stall, stall_time, rollout.state)) from None
             except KeyboardInterrupt:
                 times = times[times <= span.start + rollout.elapsed]
                 raise
             finally:
                 if len(times):
-                    samples.append((times, *rollout.sample(times - span.start)))
+                    states, drive_signals = rollout.sample(times - span.start)
+                    blocks.append(_SampleBlock(times, states, drive_signals))
     except (SimulationError, KeyboardInterrupt) as error:
-        vars(error)["partial"] = _assemble(scenario, model, values, samples, log, signals) if samples else None
+        partial = _build_trajectory(scenario, model, values, blocks, event_log, signal_log) if blocks else None
+        vars(error)["partial"] = partial  # a KeyboardInterrupt declares no such attribute
         raise
-    return _assemble(scenario, model, values, samples, log, signals)
+    return _build_trajectory(scenario, model, values, blocks, event_log, signal_log)
 
 
 def _log_impulses(
-    log: EventLog, scenario: Scenario, model: Model, values: Array, state: Array, time: float, piece: Piece
+    event_log: EventLog, scenario: Scenario, model: Model, values: Array, state: Array, time: float, piece: Piece
 ) -> None:
-    """A long engine step hides the skid at a jump in speed, so the theory has to announce it."""
-    signal, axles = piece.state(0.0), model.rows_of("lateral")
-    if not axles:
+    """Log an event for each axle that takes an impulse because the gait's speed jumps at the start of `piece`.
+
+    A real wheel would skid there. A long engine step hides that skid, so the theory has to announce it.
+    """
+    axle_rows = model.rows_of("lateral")
+    if not axle_rows:
         return
+    signal = piece.state(0.0)
     scales = coordinate_scales(scenario.plant)
-    if np.any(np.abs(signal[1] - state[-len(model.joints) :][model.driven]) > 1e-6 * scales[6:][model.driven]):
-        sizes = np.abs(evaluate(impulses(model), state, signal.ravel(), values)[0].ravel())
-        for row in axles:
-            if sizes[row] > 1e-9 * scenario.robot.mass * scales[0]:
-                log.add("impulse", model.rows[row].link, time)
+    speed_jumps = np.abs(signal[SPEED] - state[model.layout.joint_speeds][model.driven])
+    if np.any(speed_jumps > 1e-6 * scales[JOINTS][model.driven]):
+        (row_impulses,) = evaluate(impulses(model), state, signal.ravel(), values)
+        magnitudes = np.abs(row_impulses.ravel())
+        robot_size = scales[X]
+        for row in axle_rows:
+            if magnitudes[row] > 1e-9 * scenario.robot.mass * robot_size:
+                event_log.add("impulse", model.rows[row].link, time)
 
 
-def _explain(scenario: Scenario, model: Model, stall: Stalled, time: float, state: Array) -> str:
-    shape = ", ".join(
-        f"{name} = {value:.6g}" for name, value in zip(model.joints, state[12:].round(9) + 0.0, strict=False)
-    )
-    where = f"at t = {time:.6g} s" + (f" ({shape})" if shape else "")
-    if not stall.degenerate:
+def _stall_message(scenario: Scenario, model: Model, stall: IntegrationStalled, time: float, state: Array) -> str:
+    """Say when and in what shape the integrator stalled, the likely cause, and a remedy."""
+    positions = state[model.layout.joint_positions].round(9) + 0.0  # adding 0.0 turns −0.0 into 0.0
+    shape = ", ".join(f"{name} = {value:.6g}" for name, value in zip(model.joints, positions, strict=True))
+    where = f"at t = {time:.6g} s"
+    if shape:
+        where += f" ({shape})"
+    if not stall.guard_vanished:
         return f"{scenario.name}: the equations become too stiff or unbounded {where}; check the masses and forces"
     if user_rows := model.rows_of("user"):
         names = ", ".join(dict.fromkeys(model.rows[row].link for row in user_rows))
@@ -146,16 +195,17 @@ def _explain(scenario: Scenario, model: Model, stall: Stalled, time: float, stat
             f"{scenario.name}: the constraints of {names} cannot all hold {where}, together with the robot's own and "
             "its prescribed joints; remove one, or leave a joint passive"
         )
-    axles = model.rows_of("lateral")
-    links = ", ".join(dict.fromkeys(f"'{model.rows[row].link}'" for row in axles or range(len(model.rows))))
-    if model.rows_of("loop") and not axles:
+    axle_rows = model.rows_of("lateral")
+    suspect_rows = axle_rows or range(len(model.rows))
+    links = ", ".join(dict.fromkeys(f"'{model.rows[row].link}'" for row in suspect_rows))
+    if model.rows_of("loop") and not axle_rows:
         return (
             f"{scenario.name}: the loops on {links} cannot follow the prescribed joints {where}: this is a singular "
             "pose, or more joints are prescribed than the linkage has freedoms; shorten the stroke, or drive fewer"
         )
-    if axles and not scenario.free_base:
+    if axle_rows and not scenario.free_base:
         return f"{scenario.name}: the wheels on {links} and the fixed base lock the robot {where}; free the base"
-    if len(axles) > 3:
+    if len(axle_rows) > 3:
         return (
             f"{scenario.name}: the wheels on {links} lock the robot {where}: no motion satisfies them all, so real "
             "ones must slip; leave some joints passive, remove wheels, or use the engine"
@@ -166,44 +216,100 @@ def _explain(scenario: Scenario, model: Model, stall: Stalled, time: float, stat
     )
 
 
-def _assemble(
-    scenario: Scenario, model: Model, values: Array, samples: list[tuple[Array, ...]], log: EventLog, logged: SignalLog
+def _build_trajectory(
+    scenario: Scenario,
+    model: Model,
+    values: Array,
+    blocks: list[_SampleBlock],
+    event_log: EventLog,
+    signal_log: SignalLog,
 ) -> Trajectory:
-    robot, (times, states, signals) = scenario.robot, map(np.concatenate, zip(*samples, strict=True))
-    posture, inertia = unpack(robot, states), scenario.settings.theory.inertia is not False
-    root, positions, speeds = posture.root, posture.positions, posture.speeds
+    """Join the samples into a trajectory, with the efforts, forces and events that follow from them."""
+    robot = scenario.robot
+    times = np.concatenate([block.times for block in blocks])
+    states = np.concatenate([block.states for block in blocks])
+    drive_signals = np.concatenate([block.drive_signals for block in blocks])
+    posture = unpack(robot, states)
     values = model.values_at(values, times)
-    driving, forces = evaluate(reactions(model, inertia), states, signals, values)
-    efforts, friction = np.zeros_like(positions), np.sign(speeds) * [joint.friction for joint in robot.moving]
-    friction[np.abs(speeds) < _STILL * joint_scales(robot, typical_length(robot, scenario.free_base))] = 0.0
-    efforts[:, robot.independent_indices] = driving[..., 0] + friction @ robot.gearing[0]
-    negligible = _UNLOADED * np.abs(forces).max(initial=0)
-    columns: dict[str, list[Array]] = {}
-    for index, tag in enumerate(scenario.plant.acting):
-        if index in model.owners:
-            own = forces[..., np.equal(model.owners, index)].sum(axis=-1)
-            columns.setdefault(str(tag.force_channel), []).append(own)
-            if isinstance(tag, Support):
-                loads = forces[:, 2, np.equal(model.owners, index)]
-                log.add_where("lift", tag.link, times, loads.min(axis=1) < -negligible)
-            if isinstance(tag, Wheel):
-                excess = np.hypot(own[:, 0], own[:, 1]) - tag.friction * np.maximum(own[:, 2], 0)
-                log.add_where("slip", tag.link, times, excess > negligible)
-    log.add_joint_limits(robot, scenario.drive.joints, times, positions, speeds, efforts)
-    channels = {name: np.stack(parts, axis=1) for name, parts in columns.items()}
-    if user_rows := model.rows_of("user"):
-        channels[CONSTRAINT_CHANNEL] = forces[:, 0, user_rows]
+    drive_efforts, row_forces = evaluate(reactions(model, _has_inertia(scenario)), states, drive_signals, values)
+    efforts = np.zeros_like(posture.positions)
+    efforts[:, robot.independent_indices] = drive_efforts[..., 0] + _dry_friction_efforts(scenario, posture.speeds)
+
+    _log_lift_and_slip(event_log, scenario, model, times, row_forces)
+    event_log.add_joint_limits(robot, scenario.drive.joints, times, posture.positions, posture.speeds, efforts)
+
+    channels = _constraint_channels(scenario, model, row_forces)
     if model.readings:
-        for name, rows in zip(model.readings, evaluate(_readings(model), states, signals, values), strict=True):
-            channels[name] = channels.get(name, 0) + (rows[..., 0] if rows.shape[-1] == 1 else rows)
+        readings = evaluate(_readings_function(model), states, drive_signals, values)
+        for name, reading in zip(model.readings, readings, strict=True):
+            if reading.shape[-1] == 1:
+                reading = reading[..., 0]
+            channels[name] = channels.get(name, 0) + reading  # a foot's friction adds to its normal force
     if robot.tagged(Loop):
         channels["loop_gap"] = gaps(robot, posture.frames(robot))
-    channels |= logged.channels(times, taken=channels)
-    pose = root.xyz, to_quaternion(root.rotation), root.velocity, root.angular_velocity
-    return Trajectory(scenario, "theory", times, *pose, positions, speeds, efforts, channels, log.events)
+    channels |= signal_log.channels(times, taken=channels)
+
+    root = posture.root
+    return Trajectory(
+        scenario=scenario,
+        solver="theory",
+        time=times,
+        xyz=root.xyz,
+        quaternion=to_quaternion(root.rotation),
+        velocity=root.velocity,
+        angular_velocity=root.angular_velocity,
+        positions=posture.positions,
+        speeds=posture.speeds,
+        efforts=efforts,
+        channels=channels,
+        events=event_log.events,
+    )
+
+
+def _dry_friction_efforts(scenario: Scenario, speeds: Array) -> Array:
+    """Return the effort that each independent joint spends on its own dry friction and on that of its mimics."""
+    robot = scenario.robot
+    friction = np.sign(speeds) * [joint.friction for joint in robot.moving]
+    standstill_speeds = _STANDSTILL_SPEED * joint_scales(robot, typical_length(robot, scenario.free_base))
+    friction[np.abs(speeds) < standstill_speeds] = 0.0
+    gearing, _ = robot.gearing
+    return friction @ gearing
+
+
+def _log_lift_and_slip(event_log: EventLog, scenario: Scenario, model: Model, times: Array, row_forces: Array) -> None:
+    """Log where a support pulls on the ground, and where a wheel needs more friction than it has.
+
+    `row_forces` is the force of each constraint row in world axes, shape (samples, 3, rows).
+    """
+    negligible = _RELATIVE_FORCE_ERROR * np.abs(row_forces).max(initial=0)
+    for index, tag in enumerate(scenario.plant.acting):
+        if index not in model.owners:
+            continue
+        tag_rows = np.equal(model.owners, index)
+        if isinstance(tag, Support):
+            normal_loads = row_forces[:, Z, tag_rows]
+            event_log.add_where("lift", tag.link, times, normal_loads.min(axis=1) < -negligible)
+        if isinstance(tag, Wheel):
+            force = row_forces[..., tag_rows].sum(axis=-1)
+            excess = np.hypot(force[:, X], force[:, Y]) - tag.friction * np.maximum(force[:, Z], 0)
+            event_log.add_where("slip", tag.link, times, excess > negligible)
+
+
+def _constraint_channels(scenario: Scenario, model: Model, row_forces: Array) -> dict[str, Array]:
+    """Return the channels that record each tag's constraint force, and the multipliers of users' constraints."""
+    tag_forces: dict[str, list[Array]] = {}
+    for index, tag in enumerate(scenario.plant.acting):
+        if index in model.owners:
+            force = row_forces[..., np.equal(model.owners, index)].sum(axis=-1)
+            tag_forces.setdefault(str(tag.force_channel), []).append(force)
+    channels = {name: np.stack(parts, axis=1) for name, parts in tag_forces.items()}
+    if user_rows := model.rows_of("user"):
+        channels[CONSTRAINT_CHANNEL] = row_forces[:, X, user_rows]  # such a multiplier is carried as a force along x
+    return channels
 
 
 @lru_cache(maxsize=32)
-def _readings(model: Model) -> ca.Function:
-    """One output a channel, with one row a tag."""
-    return compile_function("readings", model.inputs, [ca.horzcat(*tags).T for tags in model.readings.values()])
+def _readings_function(model: Model) -> ca.Function:
+    """Return the function from `model.inputs` to one output for each channel, with one row for each element."""
+    outputs = [ca.horzcat(*readings).T for readings in model.readings.values()]
+    return compile_function("readings", model.inputs, outputs)

@@ -1,35 +1,42 @@
-"""The reduction of a robot whose inertia is negligible beside its linear drag: the drag on it always balances."""
+"""The reduction of a robot whose inertia is negligible beside its linear drag, so that the drag always balances."""
 
 from functools import lru_cache
 
 import casadi as ca
 
 from linkwright.dynamics.algebra import factorise
+from linkwright.dynamics.layout import ROOT, ROOT_DOFS
 from linkwright.dynamics.model import Model, SymbolicState
 from linkwright.theory.planar import Planar
 
 
 class Resistive:
-    """ξ = −A(r)·ṙ, with the power ṙᵀ·metric·ṙ. Without `planar`, ξ is the root's whole velocity in its own axes."""
+    """The symbolic equation ξ = −A(r)·ṙ of a robot without inertia, which dissipates the power ṙᵀ·metric·ṙ.
+
+    With `planar`, ξ is the planar body velocity. Without it, ξ is the root's whole velocity in its own axes.
+    """
 
     def __init__(self, model: Model, planar: Planar | None) -> None:
-        count = len(model.joints)
-        self.shape = planar.shape if planar else ca.SX.sym("r", count)
-        resistance = model.resistance(
-            SymbolicState(ca.SX.zeros(3), model.value["tilt"], self.shape, ca.SX.zeros(6 + count))
-        )
+        joint_count = len(model.joints)
+        dof_count = ROOT_DOFS + joint_count
+        self.shape = planar.shape if planar else ca.SX.sym("r", joint_count)
+        at_origin = SymbolicState(ca.SX.zeros(3), model.value["tilt"], self.shape, ca.SX.zeros(dof_count))
+        resistance = model.resistance(at_origin)
         if planar:
             resistance = planar.embedding.T @ resistance @ planar.embedding
-            self.rows = planar.balance(resistance)
-            self.connection = planar.reconstruct(self.rows)[0]
+            self.rows = planar.reconstruction_rows(resistance)
+            self.connection, _ = planar.solve_reconstruction(self.rows)
         else:
-            self.connection = factorise(resistance[:6, :6])(resistance[:6, 6 : 6 + count])
-        self._resistance, self._lift = resistance, ca.vertcat(-self.connection, ca.SX.eye(count))
-        self.metric = self._lift.T @ resistance @ self._lift
+            solve = factorise(resistance[ROOT, ROOT])
+            self.connection = solve(resistance[ROOT, ROOT_DOFS:dof_count])
+        self._resistance = resistance
+        self._horizontal_lift = ca.vertcat(-self.connection, ca.SX.eye(joint_count))
+        self.metric = self._horizontal_lift.T @ resistance @ self._horizontal_lift
 
     def cost(self, speed: ca.SX) -> ca.SX:
-        """ṙᵀ·metric·ṙ, without forming the metric."""
-        return ca.bilin(self._resistance, *[self._lift @ speed] * 2)
+        """Return the dissipated power ṙᵀ·metric·ṙ, without forming the metric."""
+        velocity = self._horizontal_lift @ speed
+        return ca.bilin(self._resistance, velocity, velocity)
 
 
 resistive_of = lru_cache(maxsize=32)(Resistive)

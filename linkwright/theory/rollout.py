@@ -1,86 +1,120 @@
-"""Integrating equations along a gait, one smooth piece at a time."""
+"""Integrating equations along a gait, one smooth piece at a time, by a Python loop over attempted steps."""
 
 import numpy as np
 
 from linkwright.controllers.gait import GaitLayout, Piece
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import Buffered, evaluate
+from linkwright.dynamics.model import TIME_PARAMETER
 from linkwright.theory.equations import Equations
-from linkwright.theory.stepper import stepper_of
+from linkwright.theory.stepper import END_TIME, ERROR_TOLERANCE, STEP, TIME, VARIABLES, stepper_of
 
 TOLERANCE = 1e-12
 """The error allowed in a step, relative to each variable plus its scale."""
 
-_MOST_ATTEMPTS = 5_000_000
+_FIRST_STEP = 0.1  # s
+_MAX_ATTEMPTS = 5_000_000  # in one piece
 
 
-class Stalled(Exception):
-    """The steps shrank to nothing, `elapsed` into the piece. `degenerate` says whether the guard stopped them."""
+class IntegrationStalled(Exception):
+    """The integrator could not reach the end of a piece, because its steps became too short."""
 
-    def __init__(self, elapsed: float, degenerate: bool) -> None:
-        self.elapsed, self.degenerate = elapsed, degenerate
+    def __init__(self, elapsed: float, guard_vanished: bool) -> None:
+        self.elapsed = elapsed
+        """How far into the piece it got, in seconds."""
+        self.guard_vanished = guard_vanished
+        """Whether the equations stop holding there, rather than being too stiff."""
 
 
 class Rollout:
-    """`state` is where the robot has got to, as `State.packed`."""
+    """One run of a set of equations. Call `restart`, and then `advance` for each piece of the gait."""
+
+    state: Array
+    """The robot's present state, as `SymbolicState.packed`."""
 
     def __init__(
-        self, equations: Equations, form: GaitLayout, values: Array, longest_step: float | None = None
+        self, equations: Equations, gait_layout: GaitLayout, values: Array, longest_step: float | None = None
     ) -> None:
         self._model = equations.model
+        self._gait_layout = gait_layout
+        self._values = values
         self._longest_step = longest_step
+        self._stepper = stepper_of(equations, gait_layout)
+        self._attempt = Buffered(self._stepper.attempt)
+        self._to_variables = Buffered(self._stepper.initial_variables)
+        self._to_state = Buffered(self._stepper.state)
+        self._integrator_state, self._constants, self._limits = self._attempt.inputs
         self._accepted: list[Array] = []
-        self.stepper, self.form, self.values = stepper_of(equations, form), form, values
-        self._attempt, self._enter, self._leave = map(
-            Buffered, (self.stepper.attempt, self.stepper.enter, self.stepper.state)
-        )
+        """The integrator's state at the start of the present piece, and after each accepted step in it."""
 
     def restart(self, state: Array, tolerance: float = TOLERANCE) -> None:
-        self.state, self._attempt.inputs[0][1], self._attempt.inputs[2][1] = state, 0.1, tolerance
+        """Begin a run from a packed state."""
+        self.state = state
+        self._integrator_state[STEP] = _FIRST_STEP
+        self._limits[ERROR_TOLERANCE] = tolerance
 
     def advance(self, piece: Piece, duration: float, start: float = 0.0) -> None:
-        """Follow a piece that begins at the time `start`, after the impulse that its starting speed may need."""
-        (carry, constants, limits), (result,), attempt = self._attempt.inputs, self._attempt.outputs, self._attempt.run
-        self._accepted = []
-        constants[:] = np.concatenate([self.form.pack(piece), self.values])
+        """Follow a piece that begins at the time `start`, after the impulse that its starting speed may need.
+
+        Raises:
+            IntegrationStalled: The end was not reached. `state` is then that of the last accepted step.
+        """
+        self._accepted = []  # so that an interruption from here on does not find the steps of the previous piece
+        constants = self._constants
+        constants[:] = np.concatenate([self._gait_layout.pack(piece), self._values])
         if self._model.has_user_elements:
-            constants[-1] = start
-        carry[0], carry[2:], limits[0] = 0.0, self._enter(0.0, self.state, constants)[0], duration
-        self._accepted, time, shortest = [carry.copy()], 0.0, 1e-13 * duration
-        for _ in range(_MOST_ATTEMPTS):
+            constants[TIME_PARAMETER] = start
+        (initial_variables,) = self._to_variables(0.0, self.state, constants)
+        current = self._integrator_state
+        current[TIME] = 0.0
+        current[VARIABLES] = initial_variables
+        self._limits[END_TIME] = duration
+        self._accepted.append(current.copy())
+
+        attempt = self._attempt.run
+        (result,) = self._attempt.outputs
+        shortest_step = 1e-13 * duration
+        time = 0.0
+        for _ in range(_MAX_ATTEMPTS):
             if self._longest_step:
-                carry[1] = min(carry[1], self._longest_step)
+                current[STEP] = min(current[STEP], self._longest_step)
             attempt()
-            carry[:] = result
-            if result[0] > time:
+            current[:] = result
+            if result[TIME] > time:
                 self._accepted.append(result.copy())
-                if (time := result[0]) >= duration:
+                time = result[TIME]
+                if time >= duration:
                     break
-            if not result[1] > shortest:
+            if not result[STEP] > shortest_step:  # a NaN stops the loop too
                 break
-        self.state = self._leave(time, carry[2:], constants)[0].copy()
+
+        state, _signal = self._to_state(time, current[VARIABLES], constants)
+        self.state = state.copy()
         if time < duration:
-            raise Stalled(time, self._degenerate(time))
+            raise IntegrationStalled(time, self._guard_vanishes(time))
 
     @property
     def elapsed(self) -> float:
-        """How far into the present piece the accepted steps reach."""
-        return float(self._accepted[-1][0]) if len(self._accepted) > 1 else -1.0
+        """How far into the present piece the accepted steps reach, in seconds, or −1 if there are none."""
+        if len(self._accepted) <= 1:
+            return -1.0
+        return float(self._accepted[-1][TIME])
 
-    def _degenerate(self, time: float) -> bool:
-        """Whether the guard is gone, or is about to go at the present rate."""
-        carry, constants, _ = self._attempt.inputs
-        variables, ahead = carry[2:], 1e-6
-        later = variables + ahead * self.stepper.rate(time, variables, constants).full()[:, 0]
-        now, then = (
-            self.stepper.guard(*at, constants).full()[:, 0] for at in ((time, variables), (time + ahead, later))
-        )
-        return not now @ then > 1e-8
+    def _guard_vanishes(self, time: float) -> bool:
+        """Return whether the guard is zero, or is about to reach zero at the present rate."""
+        lookahead = 1e-6  # s
+        stepper = self._stepper
+        variables = self._integrator_state[VARIABLES]
+        later_variables = variables + lookahead * stepper.rate(time, variables, self._constants).full()[:, 0]
+        guard_now = stepper.guard(time, variables, self._constants).full()[:, 0]
+        guard_later = stepper.guard(time + lookahead, later_variables, self._constants).full()[:, 0]
+        return not guard_now @ guard_later > 1e-8
 
     def sample(self, elapsed: Array) -> tuple[Array, Array]:
-        """Rows of the state and of the drive's signal, at times into the piece just followed."""
-        constants, accepted = self._attempt.inputs[1], np.array(self._accepted)
-        accepted[:-1, 1] = np.diff(accepted[:, 0])
-        variables = self.stepper.interpolate(accepted[:-1], constants, elapsed)
-        states, signals = evaluate(self.stepper.state, elapsed[:, None], variables, constants)
+        """Return rows of the packed state and of the drive's signal, at times into the piece just followed."""
+        accepted = np.array(self._accepted)
+        steps = accepted[:-1]
+        steps[:, STEP] = np.diff(accepted[:, TIME])  # the length that was taken, in place of the one proposed
+        variables = self._stepper.interpolate(steps, self._constants, elapsed)
+        states, signals = evaluate(self._stepper.state, elapsed[:, None], variables, self._constants)
         return states[..., 0], signals[..., 0]

@@ -1,4 +1,4 @@
-"""What the theory does not model, refused by name."""
+"""The limits of the theory: checks that refuse what it does not model, and name the part at fault."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -7,9 +7,11 @@ import casadi as ca
 import numpy as np
 from scipy.linalg import null_space
 
+from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function, evaluate
 from linkwright.core.errors import TheoryError
-from linkwright.dynamics.model import coordinate_scales, model_of, pack
+from linkwright.dynamics.layout import ROOT_DOFS, X
+from linkwright.dynamics.model import Model, coordinate_scales, model_of, pack
 from linkwright.elements import Drag, Foot
 from linkwright.robots.ground import TOUCHING, lowest_height, support_gaps
 from linkwright.robots.scale import moving_links, typical_length
@@ -18,15 +20,17 @@ from linkwright.scenario import Scenario
 from linkwright.trajectory import Event, Trajectory
 from linkwright.trajectory.record import ARRAYS
 
-_SUNK = 1e-6  # robot sizes
-_WITHOUT_CONTACT = (
+_PENETRATION_TOLERANCE = 1e-6  # robot sizes
+_CONTACT_REMEDY = (
     "use the engine, or carry it on <caster>, <foot> or passive <wheel> tags, "
     'or set world.base = "fixed" or world.ground = false'
 )
 
 
 def require_modelled(scenario: Scenario) -> None:
-    robot, name = scenario.robot, scenario.name
+    """Raise `TheoryError` if the scenario can be seen to be outside the theory before it is run."""
+    robot = scenario.robot
+    name = scenario.name
     if scenario.free_base and scenario.drive.feedback and scenario.drive.feedback.changes_contacts:
         raise TheoryError(
             f"{name}: its controller makes and breaks contacts, which the theory does not model; use the engine"
@@ -34,14 +38,16 @@ def require_modelled(scenario: Scenario) -> None:
     if refusal := driven_wheel(scenario.plant):
         raise TheoryError(f"{name}: {refusal}")
     for joint in robot.moving:
-        if joint.friction and (joint.mimic.leader if joint.mimic else joint.name) not in scenario.prescribed:
+        leader = joint.mimic.leader if joint.mimic else joint.name
+        if joint.friction and leader not in scenario.prescribed:
             raise TheoryError(
                 f"{name}: joint '{joint.name}' has dry friction, which the theory models only on prescribed joints; "
                 'set <dynamics friction="0"/>, or use the engine'
             )
     frames = scenario.start.frames(robot)
     for support in scenario.supports:
-        if (gap := support_gaps(robot, frames, support).max()) > TOUCHING * typical_length(robot, scenario.free_base):
+        gap = support_gaps(robot, frames, support).max()
+        if gap > TOUCHING * typical_length(robot, scenario.free_base):
             raise TheoryError(
                 f"{name}: a support on link '{support.link}' starts {gap:.3g} m above the ground, and the theory "
                 "models no landing; make every support touch the ground, or use the engine"
@@ -50,82 +56,110 @@ def require_modelled(scenario: Scenario) -> None:
     if can_land and any(link.collisions for link in robot.links):
         raise TheoryError(
             f"{name}: the robot meets the ground with collision shapes, which the theory does not model; "
-            f"{_WITHOUT_CONTACT}"
+            f"{_CONTACT_REMEDY}"
         )
 
 
 def require_clear_of_ground(run: Trajectory) -> list[Event]:
     """Refuse a run in which a free robot sinks into the ground with a collision shape.
 
-    Returns an event for each other link that is in the ground: it is held there, by a fixed base or by its supports.
+    Returns:
+        A collision event for each link that is in the ground but is held there, by a fixed base or by its supports.
+
+    Raises:
+        TheoryError: A link of a free robot sinks deeper than it started. Its `partial` holds the run until then.
     """
-    scenario, robot = run.scenario, run.robot
+    scenario = run.scenario
+    robot = run.robot
     moving = moving_links(robot, scenario.free_base)
-    shaped = [index for index, link in enumerate(robot.links) if link.collisions and link.name in moving]
-    if not (shaped and scenario.settings.world.ground):
+    collidable = [index for index, link in enumerate(robot.links) if link.collisions and link.name in moving]
+    if not (collidable and scenario.settings.world.ground):
         return []
-    frames, slack = run.frames(), _SUNK * typical_length(robot, scenario.free_base)
-    events, sinkings = [], []
-    for index in shaped:
+    frames = run.frames()
+    tolerance = _PENETRATION_TOLERANCE * typical_length(robot, scenario.free_base)
+    events = []
+    sinking_links = []  # (the first sample at which it sinks, its name)
+    for index in collidable:
         link = robot.links[index]
         # The theory needs no mesh, so one that is missing is passed over.
         shapes = [shape for shape in link.collisions if shape.kind != "mesh" or Path(shape.file).is_file()]
-        depths = -np.min([np.zeros(len(run.time)), *(lowest_height(shape, frames[index]) for shape in shapes)], axis=0)
-        if (below := depths > slack).any():
-            events.append(Event(float(run.time[below.argmax()]), "collision", link.name))
-        if scenario.free_base and (sinking := depths > depths[0] + slack).any():
-            sinkings.append((int(sinking.argmax()), link.name))
-    if sinkings:
-        row, name = min(sinkings)
+        heights = [lowest_height(shape, frames[index]) for shape in shapes]
+        depths = -np.min([np.zeros(len(run.time)), *heights], axis=0)
+        is_below_ground = depths > tolerance
+        if is_below_ground.any():
+            events.append(Event(float(run.time[is_below_ground.argmax()]), "collision", link.name))
+        is_sinking = depths > depths[0] + tolerance
+        if scenario.free_base and is_sinking.any():
+            sinking_links.append((int(is_sinking.argmax()), link.name))
+    if sinking_links:
+        row, name = min(sinking_links)
         error = TheoryError(
             f"{scenario.name}: link '{name}' meets the ground with its collision shape at t = {run.time[row]:.4g} s, "
-            f"which the theory does not model; {_WITHOUT_CONTACT}"
+            f"which the theory does not model; {_CONTACT_REMEDY}"
         )
-        arrays = {key: getattr(run, key)[:row] for key in ARRAYS}
-        channels = {key: values[:row] for key, values in run.channels.items()}
-        earlier = tuple(event for event in run.events if event.time < run.time[row])
-        error.partial = replace(run, **arrays, channels=channels, events=earlier)
+        error.partial = _run_before(run, row)
         raise error
     return events
 
 
+def _run_before(run: Trajectory, row: int) -> Trajectory:
+    """Return the samples and events of a run that come before one of its samples."""
+    arrays = {key: getattr(run, key)[:row] for key in ARRAYS}
+    channels = {key: values[:row] for key, values in run.channels.items()}
+    events = tuple(event for event in run.events if event.time < run.time[row])
+    return replace(run, **arrays, channels=channels, events=events)
+
+
 def has_friction(scenario: Scenario) -> bool:
-    """Whether a foot with any friction stands on the ground."""
+    """Return whether a foot with any friction stands on the ground."""
     return any(isinstance(tag, Foot) and tag.forward + tag.backward + tag.sideways > 0 for tag in scenario.supports)
 
 
 def is_viscous(scenario: Scenario) -> bool:
-    """Whether the robot has drag, all of it is linear, and no friction of feet is added to it."""
+    """Return whether the robot has drag, all of it is linear, and no friction of feet is added to it."""
     laws = {tag.law for tag in scenario.robot.tagged(Drag) if tag.along + tag.across}
     return laws == {"linear"} and not has_friction(scenario)
 
 
 def require_viscous(scenario: Scenario) -> None:
+    """Raise `TheoryError` unless linear drag decides the scenario's motion once inertia is left out."""
     if not is_viscous(scenario):
         raise TheoryError(
             f"{scenario.name}: theory.inertia: without inertia, only linear drag can decide the motion; "
             'give the robot <drag law="linear"> tags and no quadratic ones or feet, or remove this key'
         )
     model, values = model_of(scenario.plant)
-    force = model.at(model.state).force
-    if model.has_user_elements and not ca.is_linear(force, model.state.velocity):
+    if model.has_user_elements and not ca.is_linear(model.terms_at(model.state).force, model.state.velocity):
         raise TheoryError(
             f"{scenario.name}: theory.inertia: one of its `elements` is not linear in the velocity, as a balance "
             "without inertia needs; remove this key"
         )
-    loads = model.at(model.state._replace(velocity=ca.SX.zeros(model.state.velocity.shape))).force
-    parts = [
-        model.resistance(model.state),
-        model.at(model.state).jacobian,
-        loads + ca.vertcat(ca.SX(6, 1), model.torques),
-    ]
-    start, signal = pack(scenario.robot, scenario.start), np.ones(model.signal.numel())
-    (drag,), (held,), (push,) = evaluate(compile_function("viscous", model.inputs, parts), start, signal, values)
-    scales = coordinate_scales(scenario.plant)
-    drag, held, push = drag * np.outer(scales, scales), held * scales / scales[0], push[:, 0] * scales
-    rows, push = np.vstack([drag[model.free] / np.abs(drag).max(), held])[:, model.free], push[model.free]
-    if np.any(np.abs(push @ null_space(rows, 1e-10)) > 1e-9 * np.abs(push).max(initial=0)):
+    if _has_unresisted_force(scenario, model, values):
         raise TheoryError(
             f"{scenario.name}: theory.inertia: a force acts on a motion that no drag resists, such as a rod's spin "
             "about its length; add drag or joint damping against it, or keep the inertia"
         )
+
+
+def _has_unresisted_force(scenario: Scenario, model: Model, values: Array) -> bool:
+    """Return whether, at the start, a force or a torque drive acts on a motion that no drag or constraint resists."""
+    force_at_rest = model.terms_at(model.state.at_rest()).force
+    outputs = [
+        model.resistance(model.state),
+        model.terms_at(model.state).jacobian,
+        force_at_rest + ca.vertcat(ca.SX(ROOT_DOFS, 1), model.torques),
+    ]
+    function = compile_function("viscous", model.inputs, outputs)
+    unit_signal = np.ones(model.signal.numel())
+    (resistance,), (jacobian,), (force,) = evaluate(function, pack(scenario.robot, scenario.start), unit_signal, values)
+
+    # Measure lengths in robot sizes, so that the thresholds suit a robot of any size.
+    scales = coordinate_scales(scenario.plant)
+    robot_size = scales[X]
+    dofs = model.free_dofs
+    resistance = resistance * np.outer(scales, scales)
+    jacobian = jacobian * scales / robot_size
+    force = (force[:, 0] * scales)[dofs]
+    resisted = np.vstack([resistance[dofs] / np.abs(resistance).max(), jacobian])[:, dofs]
+    unresisted_motions = null_space(resisted, 1e-10)
+    return bool(np.any(np.abs(force @ unresisted_motions) > 1e-9 * np.abs(force).max(initial=0)))

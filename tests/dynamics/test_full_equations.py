@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 import linkwright as lw
 from linkwright.core.casadi_functions import Buffered
+from linkwright.dynamics.layout import JOINTS, ROOT_DOFS
 from linkwright.dynamics.model import Terms, model_of
 
 
@@ -18,26 +19,29 @@ def test_spatial_trees_match_pinocchio(seed, tmp_path):
     rng = np.random.default_rng(seed)
     urdf = random_tree(rng)
     scenario = lw.load(write(tmp_path / "tree.urdf", urdf), {"world.ground": False})
-    peer = pin.buildModelFromXML(urdf, pin.JointModelFreeFlyer())
-    order = [*range(6), *(peer.joints[peer.getJointId(name)].idx_v for name in scenario.robot.joint_names)]
-    turn, xyz, (shape, v, a) = Rotation.random(rng=rng), rng.normal(size=3), rng.normal(size=(3, peer.nv))
-    q = pin.integrate(peer, pin.neutral(peer), shape)
-    q[:7] = *xyz, *turn.as_quat()
+    reference = pin.buildModelFromXML(urdf, pin.JointModelFreeFlyer())
+    joint_dofs = [reference.joints[reference.getJointId(name)].idx_v for name in scenario.robot.joint_names]
+    order = [*range(ROOT_DOFS), *joint_dofs]  # where Pinocchio has each entry of our generalised velocity
+    rotation = Rotation.random(rng=rng)
+    xyz = rng.normal(size=3)
+    displacement, v, a = rng.normal(size=(3, reference.nv))
+    q = pin.integrate(reference, pin.neutral(reference), displacement)
+    q[:7] = *xyz, *rotation.as_quat()
 
     model, values = model_of(scenario.plant)
-    terms = Terms(*Buffered(model.terms)(xyz, turn.as_matrix().T.ravel(), shape[order[6:]], v[order], values))
-    mass = terms.mass.reshape(peer.nv, peer.nv)
-    assert_allclose(mass, pin.crba(peer, peer.createData(), q)[np.ix_(order, order)], rtol=0, atol=1e-10)
-    needed = pin.rnea(peer, peer.createData(), q, v, a)[order]
+    shape = displacement[order][JOINTS]
+    terms = Terms(*Buffered(model.terms)(xyz, rotation.as_matrix().T.ravel(), shape, v[order], values))
+    mass = terms.mass.reshape(reference.nv, reference.nv)
+    assert_allclose(mass, pin.crba(reference, reference.createData(), q)[np.ix_(order, order)], rtol=0, atol=1e-10)
+    needed = pin.rnea(reference, reference.createData(), q, v, a)[order]
     assert_allclose(mass @ a[order] + terms.bias - terms.force, needed, rtol=0, atol=1e-10)
 
 
 def test_one_derivation_serves_every_robot_of_a_structure():
-    (first, values), (second, others) = (
-        model_of(lw.load("two-link-snake", {"parameters.mass1": m}).plant) for m in (1, 2)
-    )
-    assert first is second
-    assert np.count_nonzero(values != others) == 1
+    light_model, light_values = model_of(lw.load("two-link-snake", {"parameters.mass1": 1}).plant)
+    heavy_model, heavy_values = model_of(lw.load("two-link-snake", {"parameters.mass1": 2}).plant)
+    assert light_model is heavy_model
+    assert np.count_nonzero(light_values != heavy_values) == 1
 
 
 def test_a_torque_beyond_the_effort_limit_is_clipped_and_logged(shop):
@@ -47,7 +51,7 @@ def test_a_torque_beyond_the_effort_limit_is_clipped_and_logged(shop):
     assert [event.kind for event in run.events] == ["saturation"]
 
 
-def test_the_effort_of_a_prescribed_joint_pays_for_inertia_damping_and_friction(shop):
+def test_the_effort_of_a_prescribed_joint_includes_inertia_damping_and_friction(shop):
     controller = {"kind": "sine", "joints": ["j"], "amplitude": [1.0]}
     run = lw.predict(shop.rotor({"controller": controller}, '<dynamics damping="0.3" friction="0.2"/>'))
     assert_allclose(run.efforts[:, 0], -0.1 * np.sin(run.time) + 0.3 * np.cos(run.time) + 0.2, atol=1e-10)
@@ -72,7 +76,7 @@ def test_a_gait_that_starts_on_a_singular_shape_says_so():
         lw.predict(lw.load("three-link-snake", {"controller.offset": [0.0, 0.5]}))
 
 
-def test_passive_joints_coast_through_that_shape():
+def test_passive_joints_coast_through_a_singular_shape():
     settings = {"controller": None, "duration": 1.0, "start.velocity": [1, 0, 0], "start.joints": {"alpha1": 0.3}}
     assert lw.check(lw.load("three-link-snake", settings)).verdict == "agree"
 

@@ -6,7 +6,7 @@ import pytest
 
 import linkwright as lw
 
-PUSH = {"loads": [{"link": "body", "force": [0.0, 1e-9, 0.0]}]}
+SIDE_LOAD = {"loads": [{"link": "body", "force": [0.0, 1e-9, 0.0]}]}
 IN_SPACE = {"world.ground": False, "world.gravity": [0, 0, 0]}
 CORNERS = [(0.3, 0, 0), (-0.3, 0.3, 0), (-0.3, -0.3, 0)]
 
@@ -42,29 +42,30 @@ def casters(shop):
         (lambda shop: feet(shop, 0.5), {}, "dissipative"),
         (lambda shop: [drag("arm", "quadratic")], IN_SPACE, "dissipative"),
         (lambda shop: [drag("arm")], IN_SPACE | {"theory.inertia": True}, "dissipative"),
-        (casters, PUSH, "externally forced"),
+        (casters, SIDE_LOAD, "externally forced"),
         (casters, {"world.gravity": [0.5, 0, -9.8]}, "externally forced"),
     ],
 )
 def test_a_robot_is_purely_mechanical_only_if_it_keeps_its_momentum(shop, tags, settings, kind):
     moving = {"duration": 0.05, "start.velocity": [0.2, 0, 0], "start.joint_speeds": {"j": 1.0}}
     scenario = body_with_arm(shop, tags(shop), moving | settings)
-    reduction, run = lw.reduce(scenario), lw.predict(scenario)
+    reduction = lw.reduce(scenario)
+    run = lw.predict(scenario)
     assert (reduction.kind, reduction.momenta) == (kind, 3)
 
     def linear_momentum(row):
-        pairs = zip(run.robot.links, run.posture[row].frames(run.robot), strict=True)
-        return sum(link.mass * frame.velocity_at(frame.point(link.com)) for link, frame in pairs)
+        links_and_frames = zip(run.robot.links, run.posture[row].frames(run.robot), strict=True)
+        return sum(link.mass * frame.velocity_at(frame.point(link.com)) for link, frame in links_and_frames)
 
-    kept = linear_momentum(-1) == pytest.approx(linear_momentum(0), rel=0, abs=1e-11)
-    assert kept == (kind == "purely mechanical")
+    is_conserved = linear_momentum(-1) == pytest.approx(linear_momentum(0), rel=0, abs=1e-11)
+    assert is_conserved == (kind == "purely mechanical")
 
 
 @pytest.mark.parametrize(
     ("settings", "kind"),
     [
         ({}, "principally kinematic"),
-        (PUSH, "externally forced"),
+        (SIDE_LOAD, "externally forced"),
         ({"world.gravity": [0, 0, -9.8]}, "externally forced"),
     ],
 )
@@ -84,7 +85,7 @@ def test_inspect_counts_the_friction_of_scales(command):
 
 
 @pytest.mark.parametrize("gravity", [0.0, -9.8])
-def test_a_corkscrew_swimmer_is_sent_to_a_sweep(shop, gravity):
+def test_a_corkscrew_swimmer_cannot_be_optimised_and_the_error_suggests_a_sweep(shop, gravity):
     tags = [drag("body"), drag("body", start="0 -0.2 0", end="0 0.2 0"), drag("arm", start="0 0.1 0", end="0.3 0 0.1")]
     scenario = body_with_arm(shop, tags, IN_SPACE | {"world.gravity": [0, 0, gravity]}, axis=(1, 0, 0))
     with pytest.raises(lw.TheoryError, match="sweep") as refusal:
@@ -100,7 +101,7 @@ def test_a_corkscrew_swimmer_is_sent_to_a_sweep(shop, gravity):
         ("start.velocity", [0, 0, 0.1], [0, 0, 0]),
     ],
 )
-def test_a_flat_swimmer_is_told_the_one_key_that_keeps_it_in_the_plane(shop, key, value, remedy):
+def test_the_error_names_the_one_key_that_keeps_a_flat_swimmer_in_the_plane(shop, key, value, remedy):
     scenario = body_with_arm(shop, [drag("body"), drag("arm")], IN_SPACE | {key: value})
     with pytest.raises(lw.TheoryError) as refusal:
         lw.reduce(scenario).curvature([0.3])
