@@ -188,7 +188,10 @@ def _stall_message(scenario: Scenario, model: Model, stall: IntegrationStalled, 
     if shape:
         where += f" ({shape})"
     if not stall.guard_vanished:
-        return f"{scenario.name}: the equations become too stiff or unbounded {where}; check the masses and forces"
+        remedy = "check the masses and forces"
+        if model.has_user_elements:
+            remedy += ", and round off any element's law that switches without end, as dry friction does at rest"
+        return f"{scenario.name}: the equations become too stiff or unbounded {where}; {remedy}"
     if user_rows := model.rows_of("user"):
         names = ", ".join(dict.fromkeys(model.rows[row].link for row in user_rows))
         return (

@@ -14,6 +14,8 @@ TOLERANCE = 1e-12
 
 _FIRST_STEP = 0.1  # s
 _MAX_ATTEMPTS = 5_000_000  # in one piece
+_MAX_ATTEMPTS_IN_LONGEST_STEP = 10_000
+_TOLERANCE_AT_JUMP = 1e-7
 
 
 class IntegrationStalled(Exception):
@@ -24,6 +26,35 @@ class IntegrationStalled(Exception):
         """How far into the piece it got, in seconds."""
         self.guard_vanished = guard_vanished
         """Whether the equations stop holding there, rather than being too stiff."""
+
+
+class _UserLawAttempts:
+    """Attempts steps through equations that hold a user's laws, which may have short pulses and jumps."""
+
+    def __init__(self, attempt: Buffered, shortest_step: float, longest_step: float) -> None:
+        self._attempt = attempt
+        self._shortest_step = shortest_step
+        self._longest_step = longest_step
+        self._count = 0
+        self._time_at_last_count = 0.0
+
+    def __call__(self) -> None:
+        (current, _, limits), (result,) = self._attempt.inputs, self._attempt.outputs
+        current[STEP] = min(current[STEP], self._longest_step)
+        self._attempt.run()
+        if result[STEP] <= self._shortest_step:
+            # No step across a jump in a force is short enough for the usual tolerance.
+            tolerance = limits[ERROR_TOLERANCE]
+            current[:] = result
+            current[STEP] = 100 * self._shortest_step
+            limits[ERROR_TOLERANCE] = max(tolerance, _TOLERANCE_AT_JUMP)
+            self._attempt.run()
+            limits[ERROR_TOLERANCE] = tolerance
+        self._count += 1
+        if self._count % _MAX_ATTEMPTS_IN_LONGEST_STEP == 0:
+            if result[TIME] - self._time_at_last_count < self._longest_step:
+                result[STEP] = 0.0  # a force that switches without end; this stops the rollout
+            self._time_at_last_count = result[TIME]
 
 
 class Rollout:
@@ -75,9 +106,9 @@ class Rollout:
         (result,) = self._attempt.outputs
         shortest_step = 1e-13 * duration
         time = 0.0
+        if self._longest_step:
+            attempt = _UserLawAttempts(self._attempt, shortest_step, self._longest_step)
         for _ in range(_MAX_ATTEMPTS):
-            if self._longest_step:
-                current[STEP] = min(current[STEP], self._longest_step)
             attempt()
             current[:] = result
             if result[TIME] > time:

@@ -84,6 +84,12 @@ def test_the_theory_does_not_step_over_a_short_pulse(shop):
     assert run.speeds[-1] == pytest.approx([50 * 0.002 / 0.1], rel=1e-6)
 
 
+def test_the_theory_stops_where_a_law_switches_without_end(shop):
+    dry = element(symbolic=lambda self, robot: robot.apply_effort("j", -0.5 * ca.sign(robot.joint("j")[1])))
+    with pytest.raises(lw.TheoryError, match=r"at t = 0\.6.*round off"):
+        lw.predict(spinning(shop, dry))
+
+
 def test_a_force_that_leaves_the_plane_only_later_is_not_lost(shop):
     def lift(self, robot):
         robot.apply_force("body", [0, 0, ca.fmax(robot.time - 0.5, 0)], [0, 0, 0])
