@@ -1,4 +1,4 @@
-"""The result of a run, the same from either solver."""
+"""The result of a run, which has the same form from either solver, and the files that hold it."""
 
 from linkwright.trajectory.events import Event
 from linkwright.trajectory.loading import load_run

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from typing import Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,23 @@ from numpy.typing import NDArray
 from linkwright.core.arrays import Array
 from linkwright.robots.description import Robot
 
-_PHRASES = {
+EventKind = Literal[
+    "slip",
+    "impulse",
+    "lift",
+    "collision",
+    "gap",
+    "limit",
+    "saturation",
+    "speed",
+    "unconverged",
+    "unresolved",
+    "unstable",
+    "violated",
+    "remark",
+]
+
+_DESCRIPTIONS: dict[EventKind, str] = {
     "slip": "the wheel on link '{}' slipped",
     "impulse": "a jump in joint speed needed unlimited grip from the wheel on link '{}'",
     "lift": "a support on link '{}' lifted off the ground",
@@ -28,41 +45,76 @@ _PHRASES = {
 
 @dataclass(frozen=True, order=True)
 class Event:
-    """The first time something happened to a link or joint."""
+    """The first time in a run that something happened to a link or joint, such as a wheel slipping.
+
+    Events sort by time, and `str(event)` describes one in words.
+    """
 
     time: float
-    kind: str
-    """A key of `_PHRASES`. A controller's remark has its text as the name."""
+    """When it first happened, in s from the start of the run."""
+    kind: EventKind
+    """What happened.
+
+    For these, `name` is a link:
+
+    - "slip": its wheel slipped.
+    - "impulse": a jump in joint speed needed unlimited grip from its wheel.
+    - "lift": its wheel, caster or foot lifted off the ground.
+    - "collision": it touched the ground.
+    - "gap": its loop came open.
+    - "unresolved": the engine's constraint solver did not converge at its contact.
+
+    For these, `name` is a joint:
+
+    - "limit": it hit a position limit.
+    - "saturation": its drive reached its effort limit.
+    - "speed": it reached its speed limit.
+    - "unconverged": the engine's constraint solver did not converge at it.
+    - "unstable": once its drive had saturated, the time step was too long for its damping or spring.
+
+    There are two more:
+
+    - "violated": the engine could not hold the constraint of the user's element `name`.
+    - "remark": a message from the controller or the simulator, whose text is `name`.
+    """
     name: str
+    """The link, joint or element that it happened to, or the text of a remark."""
 
     def __str__(self) -> str:
-        return f"{_PHRASES[self.kind].format(self.name)} at t = {self.time:.4g} s"
+        return f"{_DESCRIPTIONS[self.kind].format(self.name)} at t = {self.time:.4g} s"
 
 
 class EventLog:
-    """Keeps the first event of each kind for each name."""
+    """Collects the events of a run, and keeps the earliest of each kind for each name."""
 
     def __init__(self) -> None:
-        self._first: dict[tuple[str, str], float] = {}
+        self._first_times: dict[tuple[str, str], float] = {}
 
     def add(self, kind: str, name: str, time: float) -> None:
-        self._first[kind, name] = min(float(time), self._first.get((kind, name), np.inf))
+        """Record an event, unless an earlier one has the same kind and name. `kind` is an `EventKind`."""
+        self._first_times[kind, name] = min(float(time), self._first_times.get((kind, name), np.inf))
 
-    def add_where(self, kind: str, name: str, times: Array, happened: NDArray[np.bool_]) -> None:
+    def add_where(self, kind: EventKind, name: str, times: Array, happened: NDArray[np.bool_]) -> None:
+        """Record an event at the first of the `times` for which `happened` is true, if there is one."""
         if happened.any():
             self.add(kind, name, times[happened.argmax()])
 
     def add_joint_limits(
         self, robot: Robot, driven: Collection[str], times: Array, positions: Array, speeds: Array, efforts: Array
     ) -> None:
-        reached = 1 - 1e-9
+        """Record where a joint passed a position limit, and where a `driven` one reached its speed or effort limit.
+
+        The arrays have one row for each of the `times`, and one column for each moving joint.
+        """
+        almost_one = 1 - 1e-9
         for joint, position, speed, effort in zip(robot.moving, positions.T, speeds.T, efforts.T, strict=True):
-            slack = 1e-9 * min(1.0, joint.upper - joint.lower or 1.0)
-            beyond = (position < joint.lower - slack) | (position > joint.upper + slack)
-            self.add_where("limit", joint.name, times, beyond)
+            travel = (joint.upper - joint.lower) or 1.0
+            tolerance = 1e-9 * min(1.0, travel)
+            beyond_limit = (position < joint.lower - tolerance) | (position > joint.upper + tolerance)
+            self.add_where("limit", joint.name, times, beyond_limit)
             if joint.name in driven:
-                self.add_where("speed", joint.name, times, np.abs(speed) > joint.speed * reached)
-                self.add_where("saturation", joint.name, times, np.abs(effort) > joint.effort * reached)
+                self.add_where("speed", joint.name, times, np.abs(speed) > joint.speed * almost_one)
+                self.add_where("saturation", joint.name, times, np.abs(effort) > joint.effort * almost_one)
 
     def add_all(self, events: Iterable[Event]) -> None:
         for event in events:
@@ -70,4 +122,6 @@ class EventLog:
 
     @property
     def events(self) -> tuple[Event, ...]:
-        return tuple(sorted(Event(time, kind, name) for (kind, name), time in self._first.items()))
+        """The events so far, in order of time."""
+        events = (Event(time, cast(EventKind, kind), name) for (kind, name), time in self._first_times.items())
+        return tuple(sorted(events))

@@ -1,4 +1,4 @@
-"""A robot's motion over time."""
+"""The recorded motion of a robot over time."""
 
 from __future__ import annotations
 
@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from linkwright.core.arrays import Array
 from linkwright.core.csv_files import write_csv
@@ -23,65 +24,100 @@ from linkwright.trajectory.events import Event
 from linkwright.trajectory.run_file import write_run_file
 
 ARRAYS = ("time", "xyz", "quaternion", "velocity", "angular_velocity", "positions", "speeds", "efforts")
+"""The names of the arrays that every trajectory has, as opposed to its channels."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trajectory:
-    """One row a sample. Poses and velocities are the root link frame's, in world axes."""
+    """The recorded motion of one run, as returned by `simulate`, `predict` and `load_run`.
+
+    Arrays over time have one row for each sample. The pose and the velocities are those of the root link's URDF frame,
+    in world axes. Joint arrays have one column for each of `joints`; where two units are given, the second is for a
+    prismatic joint.
+    """
 
     scenario: Scenario
-    solver: str
-    """engine or theory."""
+    """The scenario that was run."""
+    solver: Literal["engine", "theory"]
+    """What computed the run: the physics engine, or the derived equations."""
     time: Array
+    """The time of each sample in s, starting at 0, of shape (samples,). The samples need not be evenly spaced."""
     xyz: Array
+    """The root link's position in m, of shape (samples, 3)."""
     quaternion: Array
+    """The root link's orientation as (x, y, z, w), of shape (samples, 4)."""
     velocity: Array
+    """The velocity of the root link's origin in m/s, of shape (samples, 3)."""
     angular_velocity: Array
+    """The root link's angular velocity in rad/s, of shape (samples, 3)."""
     positions: Array
-    """One column for each of `joints`, as in `speeds` and `efforts`."""
+    """The joint positions in rad or m, of shape (samples, joints)."""
     speeds: Array
+    """The joint speeds in rad/s or m/s, of shape (samples, joints)."""
     efforts: Array
-    """The torque or force of each joint's drive; zero for a passive joint."""
+    """The torque or force of each joint's drive in N·m or N, of shape (samples, joints); zero for a passive joint."""
     channels: Mapping[str, Array]
-    """Measurements that depend on the robot's tags, such as "wheel_force"; one column a tag, in file order."""
+    """Further arrays by name, each with one row for each sample.
+
+    Some measure the robot's tags, with one column for each tag in file order. For example, "wheel_force" is the
+    ground's force on each wheel, in N and world axes, of shape (samples, wheels, 3). The others are what the user's
+    elements record and what the controller logs with `State.log`.
+    """
     events: tuple[Event, ...]
+    """The first slip, lift, limit or other event of each link or joint, and any remarks, in order of time."""
 
     def __repr__(self) -> str:
         return f"<Trajectory of {self.scenario.name} by the {self.solver}: {len(self.time)} samples>"
 
     @property
     def robot(self) -> Robot:
+        """The robot that the solver ran. For the engine, it includes the scenario's `engine.parameters`."""
         return self.scenario.engine_robot if self.solver == "engine" else self.scenario.robot
 
     @property
     def joints(self) -> tuple[str, ...]:
+        """The names of the moving joints, in the order of the columns of `positions`, `speeds` and `efforts`."""
         return self.robot.joint_names
 
     @property
     def rpy(self) -> Array:
+        """The root link's fixed-axis roll, pitch and yaw in rad, of shape (samples, 3). The angles wrap at ±π."""
         return to_rpy(from_quaternion(self.quaternion))
 
     @property
     def planar(self) -> Array:
-        """(x, y, θ), where θ is the turn about the vertical and does not wrap."""
-        roll, pitch, yaw = self.scenario.settings.start.rpy
-        east, north, _ = (self.posture.root.rotation @ from_rpy((roll, pitch, yaw))[0]).T
-        return np.column_stack([self.xyz[:, :2], yaw + np.unwrap(np.arctan2(north, east))])
+        """The root link's planar pose (x, y, θ) in m and rad, of shape (samples, 3).
+
+        θ is the heading about the vertical. It starts at the scenario's yaw, and does not wrap.
+        """
+        start_rpy = self.scenario.settings.start.rpy
+        _, _, start_yaw = start_rpy
+        reference_axis = from_rpy(start_rpy)[0]  # in the root's frame, the axis that starts along world x
+        along_x, along_y, _ = (self.posture.root.rotation @ reference_axis).T
+        heading = start_yaw + np.unwrap(np.arctan2(along_y, along_x))
+        return np.column_stack([self.xyz[:, :2], heading])
 
     @property
     def centre_of_mass(self) -> Array:
+        """The world position of the whole robot's centre of mass in m, of shape (samples, 3)."""
         return self.posture.centre_of_mass(self.robot)
 
     @cached_property
     def displacement(self) -> Array:
-        """From the first centre of mass to the last."""
-        ends = self.posture[:: max(1, len(self.time) - 1)]
-        centres = ends.centre_of_mass(self.robot) if self.robot.mass else ends.root.xyz
+        """How far the centre of mass moved from the first sample to the last, in m and world axes, of shape (3,).
+
+        For a robot without mass, it is how far the root link moved.
+        """
+        first_and_last = self.posture[:: max(1, len(self.time) - 1)]
+        centres = first_and_last.centre_of_mass(self.robot) if self.robot.mass else first_and_last.root.xyz
         return centres[-1] - centres[0]
 
     @property
     def final(self) -> dict[str, Any]:
-        """The last pose, as plain numbers: {xyz, rpy, joints: {name: position}}."""
+        """The last sample's pose as plain numbers, in m and rad.
+
+        It has the form `{"xyz": [x, y, z], "rpy": [roll, pitch, yaw], "joints": {name: position}}`.
+        """
         return {
             "xyz": self.xyz[-1].tolist(),
             "rpy": to_rpy(from_quaternion(self.quaternion[-1])).tolist(),
@@ -89,24 +125,61 @@ class Trajectory:
         }
 
     def joint(self, name: str) -> Array:
-        """A joint's position over time."""
+        """Return one joint's position over time.
+
+        Args:
+            name: One of `joints`.
+
+        Returns:
+            The position in rad or m, of shape (samples,).
+
+        Raises:
+            InputError: There is no such moving joint.
+        """
         return self.positions[:, self.robot.joint_index(name)]
 
-    def point(self, link: str, xyz: tuple[float, ...] = (0.0, 0.0, 0.0)) -> Array:
-        """The world path of a point given in a link's frame."""
+    def point(self, link: str, xyz: ArrayLike = (0.0, 0.0, 0.0)) -> Array:
+        """Return the path of a point of a link.
+
+        Args:
+            link: The link's name.
+            xyz: The point in the link's frame, in m. The default is the frame's origin.
+
+        Returns:
+            The point's world position in m, of shape (samples, 3).
+
+        Raises:
+            InputError: There is no such link, or `xyz` is not three numbers.
+        """
         return self.posture.point(self.robot, link, xyz)
 
     def frames(self) -> list[Frame]:
-        """The pose and velocity of every link over time, in the order of `robot.links`."""
+        """Compute the forward kinematics of the whole run.
+
+        Returns:
+            The world pose and velocity of every link, in the order of `robot.link_names`. The arrays of each frame
+            have one row for each sample.
+        """
         return self.posture.frames(self.robot)
 
     @cached_property
     def posture(self) -> RobotState:
+        """The robot's state at all samples. Index it to get one instant, as in `run.posture[-1]`."""
         root = Frame(self.xyz, from_quaternion(self.quaternion), self.velocity, self.angular_velocity)
         return RobotState(root, self.positions, self.speeds)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write an `.npz` file that `load_run` reads or, if the name ends in `.csv`, a table of the motion."""
+        """Write the run to a file.
+
+        Args:
+            path: The file to write. If its name ends in `.csv`, it gets a table of the time, the root's x, y, z and
+                heading, and the joint positions. Otherwise it is an `.npz` run file, with the whole run and its
+                scenario, which `load_run` reads. Missing folders are created, and an existing file is replaced only
+                once the new one is complete.
+
+        Raises:
+            InputError: The file cannot be written.
+        """
         if Path(path).suffix.lower() == ".csv":
             self._save_csv(Path(path))
         else:
@@ -114,9 +187,13 @@ class Trajectory:
                 write_run(self, stream)
 
     def _save_csv(self, path: Path) -> None:
-        joints = [f"{joint.name} ({'m' if joint.quantity == 'length' else 'rad'})" for joint in self.robot.moving]
-        table = np.column_stack([self.time, self.xyz, self.planar[:, 2], self.positions])
-        write_csv(path, [["time (s)", "x (m)", "y (m)", "z (m)", "theta (rad)", *joints], *table.tolist()])
+        header = ["time (s)", "x (m)", "y (m)", "z (m)", "theta (rad)"]
+        for joint in self.robot.moving:
+            unit = "m" if joint.quantity == "length" else "rad"
+            header.append(f"{joint.name} ({unit})")
+        _, _, heading = self.planar.T
+        table = np.column_stack([self.time, self.xyz, heading, self.positions])
+        write_csv(path, [header, *table.tolist()])
 
 
 def write_run(run: Trajectory, stream: BinaryIO) -> None:

@@ -14,10 +14,12 @@ from linkwright.scenario import Scenario
 from linkwright.trajectory.events import Event
 
 FORMAT = 1
+"""The version of the file format that this code writes, and the newest that it reads."""
 
 
 @cache
 def library_versions() -> dict[str, str]:
+    """Return the installed versions of Linkwright and of the libraries that its results depend on."""
     return {name: version(name) for name in ("linkwright", "pybullet", "casadi", "numpy", "scipy")}
 
 

@@ -23,7 +23,8 @@ def saved(run, tmp_path):
     return tmp_path / "new folder" / "été.npz"
 
 
-def bits(run):
+def exact_content(run):
+    """Return a run's arrays as bytes, and its events, so that two runs can be compared bit for bit."""
     arrays = {name: getattr(run, name) for name in ARRAYS} | dict(run.channels)
     return {name: (array.shape, array.tobytes()) for name, array in arrays.items()}, run.events
 
@@ -31,14 +32,14 @@ def bits(run):
 def test_round_trip(run, saved):
     again = lw.load_run(saved)
     assert run.events and run.channels
-    assert bits(again) == bits(run)
+    assert exact_content(again) == exact_content(run)
     assert (again.solver, again.scenario.name, again.joints) == ("engine", "two-link-snake", ("alpha",))
     assert again.scenario.settings == run.scenario.settings
     assert (again.scenario.robot.links[0].mass, again.robot.links[0].mass) == (0.0526, 0.06)
 
 
 def test_a_saved_run_repeats_bit_for_bit(run, saved):
-    assert bits(lw.simulate(lw.load_run(saved).scenario)) == bits(run)
+    assert exact_content(lw.simulate(lw.load_run(saved).scenario)) == exact_content(run)
 
 
 def test_it_repeats_without_the_robot_file_and_with_numpy_overrides(tmp_path):
@@ -47,10 +48,11 @@ def test_it_repeats_without_the_robot_file_and_with_numpy_overrides(tmp_path):
     run = lw.simulate(lw.load(path, {"duration": 0.02, "controller": gait, "parameters.mass": np.float32(2)}))
     run.save(tmp_path / "run.npz")
     path.unlink()
-    assert bits(lw.simulate(lw.load_run(tmp_path / "run.npz").scenario)) == bits(run)
+    assert exact_content(lw.simulate(lw.load_run(tmp_path / "run.npz").scenario)) == exact_content(run)
 
 
 def rewrite(path, meta=(), **changes):
+    """Replace keys of a run file's JSON document, and some of its arrays."""
     with np.load(path, allow_pickle=False) as archive:
         arrays = dict(archive)
     arrays["meta"] = json.dumps(json.loads(str(arrays["meta"])) | dict(meta))
@@ -63,9 +65,9 @@ def test_a_newer_format_asks_for_an_upgrade(saved):
         lw.load_run(saved)
 
 
-@pytest.mark.parametrize("kept", [0, 0.0001, 0.5, 0.999])
-def test_a_truncated_file_is_refused(saved, kept):
-    write(saved, saved.read_bytes()[: int(kept * saved.stat().st_size)])
+@pytest.mark.parametrize("fraction_kept", [0, 0.0001, 0.5, 0.999])
+def test_a_truncated_file_is_refused(saved, fraction_kept):
+    write(saved, saved.read_bytes()[: int(fraction_kept * saved.stat().st_size)])
     with pytest.raises(lw.InputError, match=r"été\.npz: not a whole Linkwright run file"):
         lw.load_run(saved)
 
