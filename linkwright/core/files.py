@@ -13,11 +13,13 @@ from linkwright.core import limits
 from linkwright.core.errors import InputError
 
 
-def read_bytes(path: Path, most: int = limits.BINARY_BYTES) -> bytes:
+def read_bytes(path: Path, max_bytes: int = limits.BINARY_BYTES) -> bytes:
+    """Read a file, or raise an `InputError` if it cannot be read or is larger than `max_bytes`."""
     try:
-        if (size := path.stat().st_size) > most:
+        size = path.stat().st_size
+        if size > max_bytes:
             raise InputError(
-                f"{path}: {size / limits.MB:,.1f} MB is past the limit of {most // limits.MB:,} MB; "
+                f"{path}: {size / limits.MB:,.1f} MB is past the limit of {max_bytes // limits.MB:,} MB; "
                 "check that it is the right file, or shorten it"
             )
         return path.read_bytes()
@@ -25,9 +27,10 @@ def read_bytes(path: Path, most: int = limits.BINARY_BYTES) -> bytes:
         raise InputError(f"{path}: cannot read it: {error.strerror}; check the path") from error
 
 
-def read_text(path: Path, most: int = limits.TEXT_BYTES) -> str:
+def read_text(path: Path, max_bytes: int = limits.TEXT_BYTES) -> str:
+    """Read a UTF-8 file, with or without a byte order mark, or raise an `InputError`."""
     try:
-        return read_bytes(path, most).decode("utf-8-sig")
+        return read_bytes(path, max_bytes).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8") from error
 
@@ -37,8 +40,9 @@ class Attachments:
     """The text files that a scenario names. They are read once and kept, so that they travel with it."""
 
     folder: Path | None
-    """Where names are looked for; None if all of them are in `texts` already."""
+    """The folder that names are relative to, or None if all the files are in `texts` already."""
     texts: dict[str, str] = field(default_factory=dict)
+    """The text of each file that has been read, by name."""
     source: "Attachments | None" = None
     """If given, files are taken from there, and `texts` ends up with just those that were asked for."""
 
@@ -49,6 +53,7 @@ class Attachments:
         return name in self.texts or (self.folder is not None and os.path.isfile(self.folder / name))  # noqa: PTH113
 
     def read(self, name: str) -> str:
+        """Return a file's text, and keep it in `texts`."""
         if self.source:
             self.texts[name] = self.source.read(name)
         elif name not in self.texts:
@@ -61,17 +66,17 @@ class Attachments:
 @contextmanager
 def write_atomically(path: Path) -> Iterator[BinaryIO]:
     """Yield a stream whose content replaces `path` only once it is complete."""
-    draft = path.parent / _draft_name(path)
+    temporary = path.parent / _temporary_name(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with draft.open("wb") as stream:
+            with temporary.open("wb") as stream:
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())
-            draft.replace(path)
+            temporary.replace(path)
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
     except OSError as error:
         raise _unwritable(path, error) from error
 
@@ -84,12 +89,13 @@ def require_writable(path: Path) -> None:
         with TemporaryDirectory(prefix=".", dir=existing) as scratch:
             trial = scratch / folder.relative_to(existing)
             trial.mkdir(parents=True, exist_ok=True)
-            (trial / _draft_name(path)).touch()
+            (trial / _temporary_name(path)).touch()
     except OSError as error:
         raise _unwritable(path, error) from error
 
 
-def _draft_name(path: Path) -> str:
+def _temporary_name(path: Path) -> str:
+    """Return the name under which a file is written at first. No other process or thread uses the same one."""
     return f".{path.name}.{os.getpid()}.{threading.get_native_id()}.part"
 
 

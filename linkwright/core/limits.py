@@ -3,19 +3,24 @@
 MB = 1_000_000
 
 DESCRIPTION_BYTES = 10 * MB
-"""Of a robot, scenario or study file, and of the text that xacro makes."""
+"""The size of a robot, scenario or study file, and of the text that xacro makes."""
 TEXT_BYTES = 100 * MB
-"""Of a CSV file or a controller's source."""
+"""The size of a CSV file or of a Python source file."""
 BINARY_BYTES = 4000 * MB
-"""Of a mesh, and of a run file before and after it is unpacked."""
+"""The size of a mesh, and of a run file both before and after it is unpacked."""
 XACRO_ELEMENTS = 30_000
+"""The number of XML elements that xacro evaluates in expanding one file."""
 LINKS = 500
+"""The number of links in a robot."""
 STEPS = 1_000_000_000
+"""The number of time steps in a run."""
 RECORDED_BYTES = 2000 * MB
+"""The size of the arrays that a run records."""
 SWEEP_POINTS = 10_000_000
+"""The number of points in a sweep."""
 ELEMENTS = 1000
-"""Of a scenario's `[[elements]]`."""
+"""The number of entries in a scenario's `[[elements]]`."""
 PYTHON_FILES = 200
-"""That a controller or an element consists of: its own file, and those beside it that it imports."""
+"""The number of files in a controller or an element: its own, and those beside it that it imports."""
 LOGGED_NUMBERS = 1000
-"""In all the signals that a controller logs, at one time."""
+"""The count of numbers in all the signals that a controller logs, at one time."""

@@ -11,15 +11,22 @@ from linkwright.robots.description import Joint, Robot
 
 @dataclass(frozen=True, eq=False)
 class Plant:
+    """The system that is controlled: a robot, its world, and which of its joints are driven."""
+
     robot: Robot
+    """The links, joints and tags."""
     free_base: bool
+    """Whether the root link is free to move, as opposed to fixed to the world."""
     ground: bool
+    """Whether there is a ground plane at z = 0."""
     gravity: Vec3
+    """The acceleration of gravity in world axes, in m/s²."""
     loads: tuple[Load, ...]
+    """The scenario's constant forces."""
     tilt: tuple[float, ...]
-    """The root's roll and pitch at the start."""
+    """The root's roll and pitch at the start, in rad."""
     joints: tuple[str, ...] = ()
-    """The driven joints."""
+    """The names of the driven joints."""
     prescribed: bool = False
     """Whether their positions are given, rather than their torques."""
     user_elements: UserElements | None = None
@@ -27,14 +34,16 @@ class Plant:
 
     @property
     def acting(self) -> list[BuiltinElement]:
-        """The tags and loads that act. Supports need a ground."""
-        return [*(tag for tag in self.robot.tags if self.ground or not isinstance(tag, Support)), *self.loads]
+        """The tags and loads that act on the robot. Wheels, casters and feet act only if there is a ground."""
+        tags = [tag for tag in self.robot.tags if self.ground or not isinstance(tag, Support)]
+        return [*tags, *self.loads]
 
     @property
     def columns(self) -> list[int]:
-        """Where the driven joints are among the moving ones."""
+        """The index of each driven joint among the moving ones, which is its column in a run's joint arrays."""
         return [self.robot.joint_index(name) for name in self.joints]
 
     @property
     def driven(self) -> list[Joint]:
+        """The driven joints, in the order of `joints`."""
         return [self.robot.moving[column] for column in self.columns]

@@ -9,7 +9,7 @@ from linkwright.robots.description import Robot
 
 
 def moving_links(robot: Robot, free_base: bool) -> set[str]:
-    """The names of all links but those that are welded to a fixed base."""
+    """Return the names of all links but those that are welded to a fixed base."""
     moving = {robot.links[0].name} if free_base else set()
     for joint in robot.joints:
         if joint.kind != "fixed" or joint.parent in moving:
@@ -18,29 +18,34 @@ def moving_links(robot: Robot, free_base: bool) -> set[str]:
 
 
 def typical_length(robot: Robot, free_base: bool = True) -> float:
-    """The longest distance, in metres, from a moving link's origin to its mass, its joints or its tags."""
+    """Return the robot's size in m, or 1 if it has none.
+
+    That is the longest distance from a moving link's origin to its centre of mass, one of its joints or one of its
+    tags, or else the largest radius of gyration, if that is longer.
+    """
     moving = moving_links(robot, free_base)
     lengths = [math.hypot(*joint.xyz) for joint in robot.joints if joint.parent in moving]
     for link in robot.links:
         if link.name in moving and link.mass:
-            lengths += math.hypot(*link.com), math.sqrt(abs(np.trace(link.inertia)) / link.mass)
+            radius_of_gyration = math.sqrt(abs(np.trace(link.inertia)) / link.mass)
+            lengths += [math.hypot(*link.com), radius_of_gyration]
     for tag in robot.tags:
         lengths += [math.hypot(*xyz) for link, xyz in tag.points() if link in moving]
     return max(lengths, default=0.0) or 1.0
 
 
 def moving_mass(robot: Robot, free_base: bool = True) -> float:
-    """The mass of the links that can move, in kilograms; 1 if there are none."""
+    """Return the mass of the links that can move in kg, or 1 if they have none."""
     moving = moving_links(robot, free_base)
     return sum(link.mass for link in robot.links if link.name in moving) or 1.0
 
 
 def joint_scales(robot: Robot, length: float) -> Array:
-    """For each moving joint, a change of position that is large: 1 rad, or `length` for a prismatic joint."""
+    """Return a typical change in position for each moving joint: 1 rad, or `length` for a prismatic joint."""
     return np.array([length if joint.kind == "prismatic" else 1.0 for joint in robot.moving])
 
 
 def coordinate_sizes(robot: Robot, free_base: bool) -> Array:
-    """A large change in each generalised coordinate: the root's six, then the independent joints."""
+    """Return a typical change in each coordinate: the root's position and orientation, then the independent joints."""
     length = typical_length(robot, free_base)
     return np.r_[length, length, length, 1, 1, 1, joint_scales(robot, length)[robot.independent_indices]]

@@ -1,4 +1,4 @@
-"""The children of a robot file's `<linkwright>` element: what URDF cannot say."""
+"""Reading the tags in a robot file's `<linkwright>` element, which add what URDF lacks, such as wheels and drag."""
 
 from collections.abc import Collection
 from xml.etree.ElementTree import Element
@@ -16,15 +16,18 @@ TAGS = {
 
 
 def _class_of(element: Element) -> type[BuiltinElement]:
+    """Return the class for this tag that declares most of the element's attributes."""
     return max(TAGS[element.tag], key=lambda kind: len(kind.model_fields.keys() & element.attrib.keys()))
 
 
 def read_tags(robot: Element, links: Collection[str], joints: Collection[str]) -> tuple[BuiltinElement, ...]:
-    """Every tag in file order, with the names it mentions checked against `links` and the moving `joints`."""
+    """Read every tag in file order, and check the names that it mentions against `links` and the moving `joints`."""
     if robot.findall("./*//linkwright"):
         raise InputError("<linkwright> is inside another element; move it directly under <robot>")
     if any(element.attrib for element in robot.findall("linkwright")):
         raise InputError("<linkwright>: takes no attributes; move them to the tags inside it")
+    # The attributes that name a part of the robot, with the kind of part and the names that exist.
+    references = {"link": ("link", links), "to_link": ("link", links), "joint": ("joint", joints)}
     tags = []
     for number, element in enumerate(robot.findall("linkwright/*"), start=1):
         where = f"<linkwright> entry {number}, <{element.tag}>"
@@ -36,7 +39,7 @@ def read_tags(robot: Element, links: Collection[str], joints: Collection[str]) -
             tags.append(parse(_class_of(element), element.attrib))
         except InputError as error:
             raise InputError(f"{where}: {error}") from None
-        for key, kind, names in (("link", "link", links), ("to_link", "link", links), ("joint", "joint", joints)):
+        for key, (kind, names) in references.items():
             if key in element.attrib and element.attrib[key] not in names:
                 raise InputError(f"{where}: {key}: {unknown(kind, element.attrib[key], names)}")
     return tuple(tags)
