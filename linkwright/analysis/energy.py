@@ -12,11 +12,20 @@ from linkwright.trajectory import Trajectory
 
 
 def mechanical_energy(run: Trajectory) -> Array:
-    """Kinetic energy, plus the potential of gravity, loads and springs, over time. Users' elements add none."""
-    robot, frames, settings, total = run.robot, run.frames(), run.scenario.settings, np.zeros(len(run.time))
+    """Return the kinetic energy plus the potential of gravity, loads and springs, in J, of shape (samples,).
+
+    Energy that the user's own elements store is left out.
+    """
+    robot = run.robot
+    settings = run.scenario.settings
+    frames = run.frames()
+    total = np.zeros(len(run.time))
     for link, frame in zip(robot.links, frames, strict=True):
-        centre, spin = frame.point(link.com), rotate_inverse(frame.rotation, frame.angular_velocity)
-        total += (link.mass * frame.velocity_at(centre) ** 2 + spin @ link.inertia * spin).sum(axis=1) / 2
+        centre = frame.point(link.com)
+        body_angular_velocity = rotate_inverse(frame.rotation, frame.angular_velocity)
+        translational = link.mass * frame.velocity_at(centre) ** 2
+        rotational = body_angular_velocity @ link.inertia * body_angular_velocity
+        total += (translational + rotational).sum(axis=1) / 2
         total -= link.mass * centre @ settings.world.gravity
     frames_by_link = dict(zip(robot.link_names, frames, strict=True))
     positions = dict(zip(robot.joint_names, run.positions.T, strict=True))
@@ -26,28 +35,45 @@ def mechanical_energy(run: Trajectory) -> Array:
 
 
 def work(run: Trajectory) -> tuple[Array, Array]:
-    """For each moving joint, the work its drive did on the robot, and the work it took back by braking."""
+    """Return the work that each moving joint's drive did on the robot, and the work it absorbed by braking.
+
+    Both are in J, not negative, and of shape (joints,).
+    """
     drive = run.scenario.drive
-    if drive.feedback and not drive.prescribed:  # a held torque
-        steps = run.efforts[:-1] * np.diff(run.positions, axis=0)
-        return steps.clip(min=0).sum(axis=0), (-steps).clip(min=0).sum(axis=0)
+    if drive.feedback and not drive.prescribed:
+        # A sampled controller holds its torque, so the work between two samples is that torque times the motion.
+        increments = run.efforts[:-1] * np.diff(run.positions, axis=0)
+        return increments.clip(min=0).sum(axis=0), (-increments).clip(min=0).sum(axis=0)
     power = run.efforts * run.speeds
     return time_integral(run, power.clip(min=0)), time_integral(run, (-power).clip(min=0))
 
 
 def cost_of_transport(run: Trajectory, energy: float) -> float | None:
-    """Energy over weight times the distance covered across gravity; None without either."""
-    across = float(np.linalg.norm(np.cross(run.displacement, run.scenario.settings.world.gravity)))
-    return energy / (run.robot.mass * across) if across > 1e-8 else None
+    """Return `energy` divided by the robot's weight and the horizontal distance that it covered.
+
+    The result is None if there is no gravity, or if the robot did not move across it.
+    """
+    gravity_times_distance = float(np.linalg.norm(np.cross(run.displacement, run.scenario.settings.world.gravity)))
+    if gravity_times_distance > 1e-8:
+        return energy / (run.robot.mass * gravity_times_distance)
+    return None
 
 
 def inverse_dynamics(run: Trajectory) -> Array:
-    """The efforts that the equations need for the path that the driven joints took."""
-    scenario, columns = run.scenario, run.scenario.plant.columns
+    """Return the efforts that the equations need for the driven joints' motion, of shape (samples, driven joints).
+
+    Raises:
+        TheoryError: The equations do not describe the scenario, or it has elements of the user's own.
+    """
+    scenario = run.scenario
+    drive = scenario.drive
     require_modelled(scenario)
     if scenario.settings.elements:
         raise TheoryError(f"{scenario.name}: analysing a run executes none of the code of its `elements`")
-    dynamics, speeds = InverseDynamics(scenario.plant), run.speeds[:, columns]
-    scripted = scenario.drive.prescribed and scenario.drive.tracks and not run.events
-    accelerations = scenario.drive.gait.at(run.time, 2) if scripted else np.gradient(speeds, run.time, axis=0)
+    dynamics = InverseDynamics(scenario.plant)
+    followed_gait_exactly = drive.prescribed and drive.tracks and not run.events
+    if followed_gait_exactly:
+        accelerations = drive.gait.at(run.time, 2)
+    else:
+        accelerations = np.gradient(run.speeds[:, scenario.plant.columns], run.time, axis=0)
     return dynamics.along(run.posture, accelerations)

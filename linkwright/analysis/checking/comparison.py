@@ -18,11 +18,18 @@ from linkwright.scenario.grid import Grid
 from linkwright.theory.redundancy import SelfStresses, self_stresses
 from linkwright.trajectory import Trajectory
 
-_LEAST_SIZE = 1e-5  # of its kind; the error in larger quantities spills into a small one
-_SETTLING = 0.01  # of a period; how long the engine's inertia may show after a kink, where the theory has none
+_MIN_RELATIVE_SIZE = 1e-5
+"""The least size of a signal, as a fraction of its kind's scale, since errors in large signals reach small ones."""
+_SETTLING_FRACTION = 0.01
+"""For what fraction of a period the engine's inertia may show after a kink in the gait, if the theory has none."""
+
+# A table begins with the root's columns. Then come the joint positions, the efforts, and the forces.
+_ROOT_POSITION = [0, 1, 2]
+_ROOT_ORIENTATION = [3, 4, 5]
+_ROOT_COLUMNS = 6
 
 
-class Signal(NamedTuple):
+class ComparedSignal(NamedTuple):
     """Some columns of a run's table that are compared as one quantity."""
 
     name: str
@@ -34,150 +41,206 @@ class Signal(NamedTuple):
 
 
 class Comparison:
-    """Measures runs against the theory's.
+    """Measures the errors of runs against the theory's run, and says how large they may be.
 
-    A run becomes a table with one row a sample. The table is linear in the run, so tables can be extrapolated. What
-    cannot be compared is zero in it: forces where they jump or are singular, and the part of them that is not unique.
+    A run becomes a table with one row for each sample. The table is linear in the run, so tables can be extrapolated.
+    What cannot be compared is zero in it: forces where they jump or are singular, and the part of them that is
+    statically indeterminate.
+
+    Args:
+        theory: The theory's run.
+        grid: The time steps of the engine, at whose breakpoints forces can jump.
     """
 
     def __init__(self, theory: Trajectory, grid: Grid) -> None:
+        scenario = theory.scenario
+        settings = scenario.settings.check
         self.theory = theory
-        self._scenario = scenario = theory.scenario
-        self._length = length = typical_length(theory.robot, scenario.free_base)
-        self._joint_scales = joint_scales(theory.robot, length)
+        self._scenario = scenario
+        self._length = typical_length(theory.robot, scenario.free_base)
+        self._joint_scales = joint_scales(theory.robot, self._length)
         self._tags = [tag for tag in scenario.plant.acting if isinstance(tag, Support | Loop)]
         self._channels = list(dict.fromkeys(str(tag.force_channel) for tag in self._tags))
         self._user_rows = theory.channels[CONSTRAINT_CHANNEL].shape[1] if CONSTRAINT_CHANNEL in theory.channels else 0
         """How many velocities the user's own constraints hold."""
+
         self.signals = list(self._signals())
+        """The quantities that are compared. The arrays below, except for `smooth`, have one entry for each."""
         self.is_motion = np.array([signal.role == "motion" for signal in self.signals], dtype=bool)
+        """Whether the signal is a coordinate, as opposed to an effort or a force."""
         stresses = self_stresses(theory)
         self.smooth = _smooth_samples(theory, grid) & ~stresses.singular
-        """The samples at which forces are compared."""
-        self._open = self._open_directions(stresses)
-        self._reference = self.table(theory)
-        start = np.where(np.arange(self._reference.shape[1]) < 6 + len(theory.joints), self._reference[0], 0.0)
-        excursions = self._reference - start
-        excursions[:, 3:6] = _turn(theory.quaternion, theory.quaternion[:1])
-        magnitudes = self.magnitudes(excursions)
-        self.own_sizes = magnitudes.max(axis=0, initial=0.0)
-        """How far each coordinate gets from its start, and each force from zero: on average, if its error is a mean."""
-        if not scenario.settings.check.extrapolate:
-            self.own_sizes[~self.is_motion] = magnitudes[:, ~self.is_motion].sum(axis=0) / max(1, self.smooth.sum())
-        self.kinds = self._kinds()
-        """For each signal, what is large for its kind."""
-        self.is_zero = self.own_sizes <= ROUND_OFF * self.kinds
-        settings = scenario.settings.check
-        least = max(_LEAST_SIZE, 0.1 * settings.relative) * self.kinds
-        self.sizes = np.where(self.is_zero, self.kinds, np.maximum(self.own_sizes, least))
-        self.allowed = np.minimum(settings.relative * self.sizes, np.where(self.is_motion, settings.tolerance, np.inf))
+        """For each sample, whether forces are compared at it."""
+        self._indeterminate = self._indeterminate_directions(stresses)
+        self._theory_table = self.table(theory)
 
-    def _signals(self) -> Iterator[Signal]:
-        scenario, joints = self._scenario, self.theory.robot.moving
+        self.own_sizes = self._own_sizes()
+        """How far each coordinate gets from its start, and each force from zero: on average, if its error is a mean."""
+        self.kinds = self._kind_scales()
+        """The scale of the signal's kind of quantity: a typical length, angle, force or torque of this run."""
+        self.is_zero = self.own_sizes <= ROUND_OFF * self.kinds
+        """Whether the signal's own size is no more than round-off."""
+        min_sizes = max(_MIN_RELATIVE_SIZE, 0.1 * settings.relative) * self.kinds
+        self.sizes = np.where(self.is_zero, self.kinds, np.maximum(self.own_sizes, min_sizes))
+        """The size that the signal's error is measured against."""
+        self.allowed = np.minimum(settings.relative * self.sizes, np.where(self.is_motion, settings.tolerance, np.inf))
+        """The largest error that counts as agreement, in the signal's unit."""
+
+    def _signals(self) -> Iterator[ComparedSignal]:
+        """Yield the signals in the order of their columns."""
+        scenario = self._scenario
+        joints = self.theory.robot.moving
+        first_effort = _ROOT_COLUMNS + len(joints)
         if scenario.free_base:
-            yield Signal("the root's position", "m", "motion", [0, 1, 2])
-            yield Signal("the root's orientation", "rad", "motion", [3, 4, 5])
-        for column, joint in enumerate(joints):
-            imposed = (joint.mimic.leader if joint.mimic else joint.name) in scenario.prescribed
+            yield ComparedSignal("the root's position", "m", "motion", _ROOT_POSITION)
+            yield ComparedSignal("the root's orientation", "rad", "motion", _ROOT_ORIENTATION)
+        for index, joint in enumerate(joints):
+            name = f"the position of joint '{joint.name}'"
             unit = "m" if joint.kind == "prismatic" else "rad"
-            yield Signal(f"the position of joint '{joint.name}'", unit, "motion", [6 + column], imposed)
-        for column in scenario.plant.columns:
-            name, unit = (
-                f"the effort of joint '{joints[column].name}'",
-                "N" if joints[column].kind == "prismatic" else "N·m",
-            )
-            yield Signal(name, unit, "effort", [6 + len(joints) + column], not scenario.drive.prescribed)
-        first = 6 + 2 * len(joints)
+            leader = joint.mimic.leader if joint.mimic else joint.name
+            yield ComparedSignal(name, unit, "motion", [_ROOT_COLUMNS + index], imposed=leader in scenario.prescribed)
+        for index in scenario.plant.columns:
+            name = f"the effort of joint '{joints[index].name}'"
+            unit = "N" if joints[index].kind == "prismatic" else "N·m"
+            yield ComparedSignal(name, unit, "effort", [first_effort + index], imposed=not scenario.drive.prescribed)
+
+        column = first_effort + len(joints)
         for channel in self._channels:
             tags = [tag for tag in self._tags if tag.force_channel == channel]
             for number, tag in enumerate(tags, start=1):
                 name = f"{tag.tag} {number} (link '{tag.link}')"
+                x, y, z = range(column, column + 3)
                 if isinstance(tag, Loop):
-                    yield Signal(f"the force in {name}", "N", "force", [first, first + 1, first + 2])
+                    yield ComparedSignal(f"the force in {name}", "N", "force", [x, y, z])
                 else:
-                    yield Signal(f"the load on {name}", "N", "force", [first + 2])
+                    yield ComparedSignal(f"the load on {name}", "N", "force", [z])
                 if isinstance(tag, Wheel):
-                    yield Signal(f"the side force on {name}", "N", "force", [first, first + 1])
-                first += 3
+                    yield ComparedSignal(f"the side force on {name}", "N", "force", [x, y])
+                column += 3
         for row in range(self._user_rows):
-            yield Signal(f"the force of the elements' constraint {row + 1}", "N or N·m", "force", [first + row])
+            name = f"the force of the elements' constraint {row + 1}"
+            yield ComparedSignal(name, "N or N·m", "force", [column + row])
 
-    def _stacked(self, efforts: Array, channels: Mapping[str, Array]) -> Array:
-        """Efforts and forces side by side along the last axis, all in newtons."""
-        forces = [channels[name].reshape(*channels[name].shape[:-2], -1).copy() for name in self._channels]
-        for name, force in zip(self._channels, forces, strict=True):
+    def _stack_forces(self, efforts: Array, channels: Mapping[str, Array]) -> Array:
+        """Put efforts and constraint forces side by side along the last axis. Torques are scaled to newtons."""
+        forces = []
+        for name in self._channels:
+            force = channels[name].reshape(*channels[name].shape[:-2], -1).copy()  # x, y and z of each tag in turn
             if name == "foot_force":  # its horizontal part is friction, and no constraint
-                force[..., 0::3] = force[..., 1::3] = 0.0
+                force[..., 0::3] = 0.0
+                force[..., 1::3] = 0.0
+            forces.append(force)
         if self._user_rows:
-            forces.append(channels[CONSTRAINT_CHANNEL])
-            if (count := forces[-1].shape[-1]) != self._user_rows:
+            user_forces = channels[CONSTRAINT_CHANNEL]
+            count = user_forces.shape[-1]
+            if count != self._user_rows:
                 raise InputError(
                     f"{self._scenario.name}: elements: the numeric laws of its constraints return {count} velocities, "
                     f"and the symbolic laws {self._user_rows}; return the same ones from both"
                 )
+            forces.append(user_forces)
         return np.concatenate([efforts * self._joint_scales / self._length, *forces], axis=-1)
 
-    def _open_directions(self, stresses: SelfStresses) -> Array:
-        """For each sample, orthonormal rows along which the stacked forces are not unique, padded with zeros."""
-        ways = self._stacked(stresses.efforts, stresses.forces)
-        if not ways.any():
-            return ways[:, :0]
-        _, strengths, directions = np.linalg.svd(ways, full_matrices=False)
-        return directions * (strengths > 1e-7)[..., None]
+    def _indeterminate_directions(self, stresses: SelfStresses) -> Array:
+        """Return orthonormal directions along which the stacked forces are not unique, padded with rows of zeros.
+
+        The shape is (samples, directions, stacked forces).
+        """
+        modes = self._stack_forces(stresses.efforts, stresses.forces)
+        if not modes.any():
+            return modes[:, :0]
+        _, singular_values, directions = np.linalg.svd(modes, full_matrices=False)
+        return directions * (singular_values > 1e-7)[..., None]
 
     def table(self, run: Trajectory) -> Array:
-        """Position, the turn from the theory's orientation, joint positions, efforts, and then each tag's force."""
-        forces = self._stacked(run.efforts, run.channels)
-        forces -= np.einsum("swi,sw->si", self._open, np.einsum("swi,si->sw", self._open, forces))
+        """Convert a run to a table with one row for each sample.
+
+        The columns are the root's position, the rotation vector from the theory's orientation to the root's, the
+        joint positions, the efforts, the force on each tag, and the forces of the user's constraints.
+        """
+        forces = self._stack_forces(run.efforts, run.channels)
+        indeterminate_amounts = np.einsum("swi,si->sw", self._indeterminate, forces)
+        forces -= np.einsum("swi,sw->si", self._indeterminate, indeterminate_amounts)
         forces[~self.smooth] = 0.0
-        forces[:, : len(run.joints)] *= self._length / self._joint_scales
-        return np.hstack([run.xyz, _turn(run.quaternion, self.theory.quaternion), run.positions, forces])
+        forces[:, : len(run.joints)] *= self._length / self._joint_scales  # efforts go back to their own units
+        rotation = _rotation_vectors(run.quaternion, self.theory.quaternion)
+        return np.hstack([run.xyz, rotation, run.positions, forces])
 
     def magnitudes(self, table: Array) -> Array:
-        """One column a signal. That of the position is its largest coordinate."""
+        """Return the norm of each signal, of shape (samples, signals). The root's position takes the maximum norm."""
         magnitudes = np.zeros((len(table), len(self.signals)))
-        for number, signal in enumerate(self.signals):
-            part = np.abs(table[:, signal.columns])
-            magnitudes[:, number] = part.max(axis=1) if signal.columns[0] == 0 else np.linalg.norm(part, axis=1)
+        for index, signal in enumerate(self.signals):
+            components = np.abs(table[:, signal.columns])
+            if signal.columns == _ROOT_POSITION:
+                magnitudes[:, index] = components.max(axis=1)
+            else:
+                magnitudes[:, index] = np.linalg.norm(components, axis=1)
         return magnitudes
 
     def errors(self, table: Array, other: Array | None = None) -> Array:
-        """How far each signal is from that of the `other` table, or else the theory's, at each sample.
+        """Return how far each signal is from that of the `other` table, or else the theory's, at each sample.
 
         A switch comes at slightly different times in the two solvers. So where nothing is extrapolated, the error
-        of a force is instead its running sum over the number of samples, which ends as its mean.
+        of a force is instead its running sum divided by the number of samples, which ends as its mean.
         """
-        errors = self.magnitudes(table - (self._reference if other is None else other))
+        errors = self.magnitudes(table - (self._theory_table if other is None else other))
         if not self._scenario.settings.check.extrapolate:
             errors[:, ~self.is_motion] = errors[:, ~self.is_motion].cumsum(axis=0) / max(1, self.smooth.sum())
         return errors
 
-    def _kinds(self) -> Array:
-        """The robot's size, a radian, the largest force in the run, or that force at the robot's size."""
-        scenario, length = self._scenario, self._length
-        arms = np.array([length if signal.unit in ("m", "N·m") else 1.0 for signal in self.signals])
-        largest = (self.own_sizes / arms)[~self.is_motion].max(initial=0.0)
+    def _own_sizes(self) -> Array:
+        """Measure in the theory's run how far each coordinate gets from its start, and each force from zero."""
+        theory = self.theory
+        table = self._theory_table
+        is_motion_column = np.arange(table.shape[1]) < _ROOT_COLUMNS + len(theory.joints)
+        excursions = table - np.where(is_motion_column, table[0], 0.0)
+        excursions[:, _ROOT_ORIENTATION] = _rotation_vectors(theory.quaternion, theory.quaternion[:1])
+        magnitudes = self.magnitudes(excursions)
+        sizes = magnitudes.max(axis=0, initial=0.0)
+        if not self._scenario.settings.check.extrapolate:
+            sizes[~self.is_motion] = magnitudes[:, ~self.is_motion].sum(axis=0) / max(1, self.smooth.sum())
+        return sizes
+
+    def _kind_scales(self) -> Array:
+        """Return for each signal the robot's size, one radian, the run's largest force, or that force times the size.
+
+        In a run without forces, a nominal force from the robot's weight and inertia stands in for the largest.
+        """
+        scenario = self._scenario
+        length = self._length
+        length_factors = np.array([length if signal.unit in ("m", "N·m") else 1.0 for signal in self.signals])
+        largest_force = (self.own_sizes / length_factors)[~self.is_motion].max(initial=0.0)
         acceleration = math.hypot(*scenario.settings.world.gravity) + length / shortest_period(scenario) ** 2
-        nominal = moving_mass(scenario.robot, scenario.free_base) * acceleration
-        return arms * np.where(self.is_motion, 1.0, largest if largest > 1e-12 * nominal else nominal)
+        nominal_force = moving_mass(scenario.robot, scenario.free_base) * acceleration
+        force_scale = largest_force if largest_force > 1e-12 * nominal_force else nominal_force
+        return length_factors * np.where(self.is_motion, 1.0, force_scale)
 
 
-def _turn(quaternions: Array, start: Array) -> Array:
-    return (Rotation.from_quat(quaternions) * Rotation.from_quat(start).inv()).as_rotvec()
+def _rotation_vectors(quaternions: Array, reference: Array) -> Array:
+    """Return the rotations from the `reference` orientations to the given ones, as vectors in world axes."""
+    return (Rotation.from_quat(quaternions) * Rotation.from_quat(reference).inv()).as_rotvec()
 
 
 def _smooth_samples(theory: Trajectory, grid: Grid) -> NDArray[np.bool_]:
-    """False where the engine's force, which is the mean over a step, mixes the two sides of a jump."""
-    scenario, kinks, step = theory.scenario, [], 0.0
+    """Return false for the samples where the engine's force, a mean over one step, mixes both sides of a jump."""
+    scenario = theory.scenario
+    kinks = []  # the times at which a prescribed gait begins a new piece, or the step changes
+    previous_step = 0.0
     for span in grid.spans():
-        if scenario.drive.prescribed or abs(span.step - step) > 1e-6 * step:
+        if scenario.drive.prescribed or abs(span.step - previous_step) > 1e-6 * previous_step:
             kinks.append(span.start)
-        step = span.step
-    since = theory.time - np.array(kinks)[np.searchsorted(kinks, theory.time, "right") - 1]
-    smooth = since > (_SETTLING * shortest_period(scenario) if scenario.settings.theory.inertia is False else 0.0)
+        previous_step = span.step
+    latest_kinks = np.array(kinks)[np.searchsorted(kinks, theory.time, "right") - 1]
+    settling_time = 0.0
+    if scenario.settings.theory.inertia is False:
+        settling_time = _SETTLING_FRACTION * shortest_period(scenario)
+    smooth = theory.time - latest_kinks > settling_time
     smooth[-1] &= smooth.sum() < 2  # the last sample only repeats the forces of the step before it
+
     for joint, speeds in zip(theory.robot.moving, theory.speeds.T, strict=True):
         if joint.friction and speeds.any():  # dry friction reverses with the speed
-            signs = np.pad(np.sign(speeds) * (np.abs(speeds) > 1e-6 * np.abs(speeds).max()), 1, mode="edge")
-            smooth &= (signs[1:-1] == signs[2:]) & (signs[1:-1] == signs[:-2])
+            is_moving = np.abs(speeds) > 1e-6 * np.abs(speeds).max()
+            signs = np.pad(np.sign(speeds) * is_moving, 1, mode="edge")
+            before, now, after = signs[:-2], signs[1:-1], signs[2:]
+            smooth &= (now == after) & (now == before)
     return smooth

@@ -1,4 +1,4 @@
-"""How the theory's own result responds to a change: to one as small as rounding, and to a wrong model."""
+"""How sensitive the theory's result is to a perturbation as small as rounding, and to an error in the model."""
 
 from dataclasses import replace
 
@@ -14,64 +14,70 @@ from linkwright.scenario.grid import Grid
 from linkwright.theory.prediction import predict_on
 
 NUDGE = 1e-11
-"""More than the rounding that builds up in an engine run, as a share of a radian or of the robot's size."""
+"""The size of a perturbation that exceeds the rounding in an engine run, in radians or robot sizes."""
 
-_WRONG = 0.1
+_MODEL_ERROR = 0.1
+"""The relative error of the model that `tests_the_dynamics` tries."""
 
 
 def rounding_response(comparison: Comparison, grid: Grid) -> Array:
-    """How far a nudge to the start and the masses has moved each signal, up to each sample.
+    """Return how far a tiny perturbation of the start and the model has moved each signal, up to each sample.
 
-    The full equations are used, since a motion in the plane can be unstable out of it.
+    The full equations are tried first, since a motion in the plane can be unstable out of it. The result has shape
+    (samples, signals), and is infinite if the perturbed scenario cannot be run.
     """
-    scenario, random = grid.scenario, np.random.default_rng(0)
-    robot, start, period = scenario.robot, scenario.start, shortest_period(scenario)
+    scenario = grid.scenario
+    robot = scenario.robot
+    start = scenario.start
+    period = shortest_period(scenario)
     scales = joint_scales(robot, typical_length(robot, scenario.free_base))
+    random = np.random.default_rng(0)
 
-    def nudge(count: int) -> Array:
+    def perturbation(count: int) -> Array:
         return NUDGE * random.choice([-1, 1], count) * random.uniform(0.5, 1.5, count)
 
-    spin = start.root.angular_velocity + (nudge(3) / period if scenario.free_base else 0.0)
-    start = replace(
+    angular_velocity_change = perturbation(3) / period if scenario.free_base else 0.0
+    perturbed_start = replace(
         start,
-        root=replace(start.root, angular_velocity=spin),
-        positions=start.positions + scales * nudge(len(scales)),
-        speeds=start.speeds + scales * nudge(len(scales)) / period,
+        root=replace(start.root, angular_velocity=start.root.angular_velocity + angular_velocity_change),
+        positions=start.positions + scales * perturbation(len(scales)),
+        speeds=start.speeds + scales * perturbation(len(scales)) / period,
     )
-    nudged = replace(
-        grid, scenario=replace(scenario, robot=_varied(robot, max(NUDGE, _impossibility(robot))), start=start)
-    )
+    perturbed_robot = _perturbed(robot, max(NUDGE, _triangle_inequality_violation(robot)))
+    perturbed_grid = replace(grid, scenario=replace(scenario, robot=perturbed_robot, start=perturbed_start))
     for reduced in (False, True):
         try:
-            return np.maximum.accumulate(comparison.errors(comparison.table(predict_on(nudged, reduced))))
+            table = comparison.table(predict_on(perturbed_grid, reduced))
         except SimulationError:
             continue
+        return np.maximum.accumulate(comparison.errors(table))
     return np.full((len(comparison.theory.time), len(comparison.signals)), np.inf)
 
 
 def tests_the_dynamics(comparison: Comparison, grid: Grid) -> bool:
-    """Whether any signal would show that the robot's masses, inertias, springs or drag are wrong."""
-    computed = [signal.role != "motion" and not signal.imposed for signal in comparison.signals]
+    """Return whether any signal would show that the robot's masses, inertias, springs or drag are wrong."""
+    is_computed_force = [signal.role != "motion" and not signal.imposed for signal in comparison.signals]
     scenario = grid.scenario
     # A force has to come from the robot's dynamics, unless loads, elements or dry friction can account for it.
     has_other_forces = (
         scenario.settings.loads or scenario.settings.elements or any(joint.friction for joint in scenario.robot.moving)
     )
-    if not has_other_forces and np.any(np.array(computed, dtype=bool) & ~comparison.is_zero):
+    if not has_other_forces and np.any(np.array(is_computed_force, dtype=bool) & ~comparison.is_zero):
         return True
+    wrong_scenario = replace(scenario, robot=_perturbed(scenario.robot, _MODEL_ERROR))
     try:
-        wrong = predict_on(replace(grid, scenario=replace(scenario, robot=_varied(scenario.robot, _WRONG))))
+        wrong_run = predict_on(replace(grid, scenario=wrong_scenario))
     except SimulationError:
         return True
-    return bool(np.any(comparison.errors(comparison.table(wrong)) > comparison.allowed))
+    return bool(np.any(comparison.errors(comparison.table(wrong_run)) > comparison.allowed))
 
 
-def _varied(robot: Robot, share: float) -> Robot:
-    """The robot with each number of its dynamics changed by about `share`, and each in another way."""
+def _perturbed(robot: Robot, fraction: float) -> Robot:
+    """Return the robot with each of its dynamic parameters changed by a different amount of about `fraction`."""
     random = np.random.default_rng(1)
 
     def factor() -> float:
-        return float(1 + share * random.choice([-1, 1]) * random.uniform(0.5, 1.5))
+        return float(1 + fraction * random.choice([-1, 1]) * random.uniform(0.5, 1.5))
 
     links = [
         replace(link, mass=link.mass * factor(), com=link.com * factor(), inertia=link.inertia * factor())
@@ -85,11 +91,12 @@ def _varied(robot: Robot, share: float) -> Robot:
     return replace(robot, links=tuple(links), joints=tuple(joints), tags=tuple(tags))
 
 
-def _impossibility(robot: Robot) -> float:
-    """By what share a link's moments miss the triangle inequality, through the rounding in its file.
+def _triangle_inequality_violation(robot: Robot) -> float:
+    """Return the largest fraction, up to 1e-6, by which a link's principal moments miss the triangle inequality.
 
-    The engine has to make up that difference, and the theory does not.
+    That comes from rounding in the robot file. The engine has to make up the difference, and the theory does not.
     """
     moments = np.linalg.eigvalsh([link.inertia for link in robot.links])
-    shares = (2 * moments[:, 2] - moments.sum(axis=1)) / np.maximum(moments[:, 2], 1e-300)
-    return float(min(shares.max(), 1e-6))
+    largest = moments[:, 2]
+    violations = (2 * largest - moments.sum(axis=1)) / np.maximum(largest, 1e-300)
+    return float(min(violations.max(), 1e-6))

@@ -1,6 +1,4 @@
-"""What the drives had to give, and the battery that it takes."""
-
-from typing import Any
+"""The energy section of an analysis: the drives' efforts, power and work, and the battery that they need."""
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -14,84 +12,124 @@ from linkwright.reports.page import ReportTable, named_rows_table, values_table
 from linkwright.reports.style import GREY, escape_label, legend, panels, plot_stride, styled
 from linkwright.trajectory import Trajectory
 
-_UNITS = {"absolute_work": "J", "signed_work": "J", "energy_gained": "J", "mean_torque": "N·m", "mean_force": "N"}
+_TOTAL_UNITS = {
+    "absolute_work": "J",
+    "signed_work": "J",
+    "energy_gained": "J",
+    "mean_torque": "N·m",
+    "mean_force": "N",
+}
 _DRIVE_UNITS = {"effort": "N·m, N", "speed": "rad/s, m/s", "power": "W"}
+_JOULES_PER_WATT_HOUR = 3600
 
 
 def energy(run: Trajectory, runs: float = 1000, efficiency: float = 0.7) -> Topic | None:
+    """Analyse the energy of a run, or return None if it has no driven joint.
+
+    Args:
+        run: The run to analyse.
+        runs: How many such runs the battery has to last for.
+        efficiency: The fraction of the energy that gets from the battery to a joint, or back.
+    """
     if not (runs > 0 and np.isfinite(runs) and 0 < efficiency <= 1):
         raise InputError(f"runs is {runs} and efficiency {efficiency}; give runs above 0 and efficiency in (0, 1]")
-    plant, duration = run.scenario.plant, float(run.time[-1])
+    plant = run.scenario.plant
     if not plant.joints:
         return None
-    efforts, speeds = run.efforts[:, plant.columns], run.speeds[:, plant.columns]
-    drives: dict[str, dict[str, Any]] = {name: {} for name in plant.joints}
-    for quantity, rows in (("effort", efforts), ("speed", speeds), ("power", efforts * speeds)):
-        for values, column in zip(drives.values(), rows.T, strict=True):
-            values[f"peak_{quantity}"] = float(np.abs(column).max())
-            values[f"rms_{quantity}"] = float(np.sqrt(time_integral(run, column**2) / duration))
-    given, taken = (float(part.sum()) for part in work(run))
-    sliding, mean = (
-        np.array([j.kind == "prismatic" for j in plant.driven]),
-        time_integral(run, np.abs(efforts)) / duration,
-    )
-    stored = mechanical_energy(run)
+    drives = _drive_statistics(run)
+    positive_work, braking_work = (float(by_joint.sum()) for by_joint in work(run))
+    is_prismatic = np.array([joint.kind == "prismatic" for joint in plant.driven])
+    mean_efforts = time_integral(run, np.abs(run.efforts[:, plant.columns])) / float(run.time[-1])
+    stored_energy = mechanical_energy(run)
     totals = {
-        "absolute_work": given + taken,
-        "signed_work": given - taken,
-        "energy_gained": float(stored[-1] - stored[0]),
+        "absolute_work": positive_work + braking_work,
+        "signed_work": positive_work - braking_work,
+        "energy_gained": float(stored_energy[-1] - stored_energy[0]),
+        "mean_torque": float(mean_efforts[~is_prismatic].sum()),
+        "mean_force": float(mean_efforts[is_prismatic].sum()),
     }
-    totals |= {"mean_torque": float(mean[~sliding].sum()), "mean_force": float(mean[sliding].sum())}
-    # The mechanical work that braking counts for, and what the battery sees of it.
-    braking = {"paid": (taken, taken / efficiency), "free": (0.0, 0.0), "recovered": (-taken, -taken * efficiency)}
+
+    # For each way of accounting for braking, the mechanical work that it counts as, and what the battery sees of it.
+    braking_costs = {
+        "paid": (braking_work, braking_work / efficiency),
+        "free": (0.0, 0.0),
+        "recovered": (-braking_work, -braking_work * efficiency),
+    }
     budgets = {
         name: {
-            "work": given + mechanical,
-            "cost_of_transport": cost_of_transport(run, given + mechanical),
-            "battery": runs * max(given / efficiency + electrical, 0.0) / 3600,
+            "work": positive_work + mechanical,
+            "cost_of_transport": cost_of_transport(run, positive_work + mechanical),
+            "battery": runs * max(positive_work / efficiency + electrical, 0.0) / _JOULES_PER_WATT_HOUR,
         }
-        for name, (mechanical, electrical) in braking.items()
+        for name, (mechanical, electrical) in braking_costs.items()
     }
+
+    arrays = {"mechanical_energy": stored_energy}
     try:
-        needed = inverse_dynamics(run)
+        model_efforts = inverse_dynamics(run)
     except TheoryError:
-        needed = None
-    units = {f"{which}_{name}": unit for which in ("peak", "rms") for name, unit in _DRIVE_UNITS.items()}
+        model_efforts = None
+    if model_efforts is not None:
+        arrays["inverse_dynamics"] = model_efforts
+
+    units = {f"{statistic}_{name}": unit for statistic in ("peak", "rms") for name, unit in _DRIVE_UNITS.items()}
     parts: list[ReportTable | str | Plot] = [
         named_rows_table("Drive", drives, units),
-        values_table(totals, _UNITS),
+        values_table(totals, _TOTAL_UNITS),
         "Absolute work is ∫Σ|Q·q̇| dt. Mean torque and mean force are Σ|Q| averaged over time, for the hinges and the "
         f"sliders; they are not energies. The battery is for {runs:g} such runs at an efficiency of {efficiency:g}.",
         named_rows_table("Braking is", budgets, {"work": "J", "battery": "W·h"}),
-        Plot("energy", lambda: _draw(run, stored, needed)),
+        Plot("energy", lambda: _draw(run, stored_energy, model_efforts)),
     ]
     if run.scenario.settings.elements:
         parts.append("The energy gained leaves out any that the scenario's own elements store.")
-    arrays = {"mechanical_energy": stored} | ({} if needed is None else {"inverse_dynamics": needed})
     return Topic("Energy", parts, {"drives": drives, **totals, "braking": budgets}, arrays)
 
 
+def _drive_statistics(run: Trajectory) -> dict[str, dict[str, float]]:
+    """Return the peak and the root mean square of the effort, speed and power of each driven joint, by its name."""
+    plant = run.scenario.plant
+    duration = float(run.time[-1])
+    efforts = run.efforts[:, plant.columns]
+    speeds = run.speeds[:, plant.columns]
+    drives: dict[str, dict[str, float]] = {name: {} for name in plant.joints}
+    for quantity, samples in (("effort", efforts), ("speed", speeds), ("power", efforts * speeds)):
+        for statistics, series in zip(drives.values(), samples.T, strict=True):
+            statistics[f"peak_{quantity}"] = float(np.abs(series).max())
+            statistics[f"rms_{quantity}"] = float(np.sqrt(time_integral(run, series**2) / duration))
+    return drives
+
+
 @styled
-def _draw(run: Trajectory, stored: Array, needed: Array | None) -> Figure:
-    plant, rows = run.scenario.plant, plot_stride(run.time)
-    kinds = sorted({joint.quantity for joint in plant.driven})
-    figure, (*efforts, powers, balance) = panels(len(kinds) + 2, columns=2 if len(kinds) > 1 else 3, height=3.5)
+def _draw(run: Trajectory, stored_energy: Array, model_efforts: Array | None) -> Figure:
+    """Plot the drives' efforts beside those of inverse dynamics, their power, and the balance of work and energy."""
+    plant = run.scenario.plant
+    rows = plot_stride(run.time)
+    time = run.time[rows]
+    quantities = sorted({joint.quantity for joint in plant.driven})  # torques and forces get separate panels
+    figure, axes = panels(len(quantities) + 2, columns=2 if len(quantities) > 1 else 3, height=3.5)
+    *effort_panels, power_panel, balance_panel = axes
     power = run.efforts * run.speeds
+
     for index, (joint, column) in enumerate(zip(plant.driven, plant.columns, strict=True)):
-        panel, look = efforts[kinds.index(joint.quantity)], {"color": f"C{index}", "label": escape_label(joint.name)}
-        panel.plot(run.time[rows], run.efforts[rows, column], **look)
-        powers.plot(run.time[rows], power[rows, column], **look)
-        if needed is not None:
-            panel.plot(run.time[rows], needed[rows, index], ":", color="black", linewidth=1.4)
-    for panel, kind in zip(efforts, kinds, strict=True):
-        title = ("Torque" if kind == "angle" else "Force") + ("" if needed is None else "; dots are inverse dynamics")
-        panel.set(title=title, ylabel="N·m" if kind == "angle" else "N")
-    for label, rate in (("absolute work", np.abs(power).sum(axis=1)), ("signed work", power.sum(axis=1))):
-        total = np.r_[0, np.cumsum(np.diff(run.time) * (rate[1:] + rate[:-1]) / 2)]
-        balance.plot(run.time[rows], total[rows], label=label)
-    balance.plot(run.time[rows], stored[rows] - stored[0], "--", color=GREY, label="energy gained")
-    powers.set(title="Power of each drive", ylabel="W")
-    balance.set(title="Work and energy", ylabel="J")
+        panel = effort_panels[quantities.index(joint.quantity)]
+        style = {"color": f"C{index}", "label": escape_label(joint.name)}
+        panel.plot(time, run.efforts[rows, column], **style)
+        power_panel.plot(time, power[rows, column], **style)
+        if model_efforts is not None:
+            panel.plot(time, model_efforts[rows, index], ":", color="black", linewidth=1.4)
+    for panel, quantity in zip(effort_panels, quantities, strict=True):
+        title, unit = ("Torque", "N·m") if quantity == "angle" else ("Force", "N")
+        if model_efforts is not None:
+            title += "; dots are inverse dynamics"
+        panel.set(title=title, ylabel=unit)
+
+    for label, total_power in (("absolute work", np.abs(power).sum(axis=1)), ("signed work", power.sum(axis=1))):
+        work_so_far = np.r_[0, np.cumsum(np.diff(run.time) * (total_power[1:] + total_power[:-1]) / 2)]
+        balance_panel.plot(time, work_so_far[rows], label=label)
+    balance_panel.plot(time, stored_energy[rows] - stored_energy[0], "--", color=GREY, label="energy gained")
+    power_panel.set(title="Power of each drive", ylabel="W")
+    balance_panel.set(title="Work and energy", ylabel="J")
     for panel in figure.axes:
         panel.set_xlabel("time (s)")
         legend(panel)

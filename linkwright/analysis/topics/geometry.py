@@ -1,4 +1,4 @@
-"""Why a planar robot moved: its connection, curvature and momentum."""
+"""The geometry section of an analysis: the connection, curvature and momentum that explain a planar robot's motion."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -24,7 +24,7 @@ from linkwright.theory import reduce
 from linkwright.theory.reduction import symbols_of
 from linkwright.trajectory import Trajectory
 
-_ESTIMATES = {
+_ESTIMATE_LABELS = {
     "exact": "Exact",
     "bvi_root": "Body velocity integral, root frame",
     "curvature_root": "Curvature integral, root frame",
@@ -33,62 +33,84 @@ _ESTIMATES = {
 }
 
 
-def geometry(run: Trajectory, chosen: Sequence[str] | None) -> Topic | None:
+def geometry(run: Trajectory, plane: Sequence[str] | None) -> Topic | None:
+    """Analyse the first cycle of a run's gait with the reduced equations, or return None if it is no locomotor.
+
+    Args:
+        run: The run to analyse.
+        plane: The two joints that span the plotted plane of the shape space, or None to have it chosen from the gait.
+    """
     if not run.joints or run.robot.tagged(Foot):
         return None
     try:
-        symbols_of(reduction := reduce(run.scenario))
+        reduction = reduce(run.scenario)
+        symbols_of(reduction)  # raises if the robot leaves the horizontal plane
     except TheoryError as error:
-        moves = run.scenario.free_base and any(isinstance(tag, Wheel | Drag) for tag in run.robot.tags)
-        return Topic("Geometry", [f"There is none to show: {error}."], {"reason": str(error)}) if moves else None
-    scenario, names = run.scenario, reduction.joints
-    rows = slice(max(2, np.searchsorted(run.time, scenario.drive.gait.period * (1 + 1e-9), "right")))
-    time, path, speeds = (
-        run.time[rows],
-        run.positions[rows, run.robot.independent_indices],
-        run.speeds[rows, run.robot.independent_indices],
+        is_locomotor = run.scenario.free_base and any(isinstance(tag, Wheel | Drag) for tag in run.robot.tags)
+        if not is_locomotor:
+            return None
+        return Topic("Geometry", [f"There is none to show: {error}."], {"reason": str(error)})
+
+    period = run.scenario.drive.gait.period
+    first_cycle = slice(max(2, np.searchsorted(run.time, period * (1 + 1e-9), "right")))
+    time = run.time[first_cycle]
+    shapes = run.positions[first_cycle, run.robot.independent_indices]
+    speeds = run.speeds[first_cycle, run.robot.independent_indices]
+    plotter = ConnectionPlotter(reduction, plane_through(shapes, reduction.joints, plane), shapes[plot_stride(shapes)])
+
+    # The body velocity is the sum of a part from the joints' motion and a part from the momentum.
+    geometric_velocity = -rotate(reduction.connection(shapes), speeds)
+    if reduction.momenta:
+        momentum = reduction.momentum(run)[first_cycle]
+        dynamic_velocity = rotate(reduction.gamma(shapes), momentum)
+    else:
+        momentum = np.zeros((len(time), 0))
+        dynamic_velocity = np.zeros((len(time), 3))
+    geometric_phase, dynamic_phase = cumulative_trapezoid(
+        [geometric_velocity, dynamic_velocity], time, axis=1, initial=0
     )
-    atlas = ConnectionPlotter(reduction, plane_through(path, names, chosen), path[plot_stride(path)])
-    momentum = reduction.momentum(run)[rows] if reduction.momenta else np.zeros((len(time), 0))
-    rates = [
-        -rotate(reduction.connection(path), speeds),
-        rotate(reduction.gamma(path), momentum) if reduction.momenta else 0 * path[:, :1] + np.zeros(3),
-    ]
-    geometric, dynamic = cumulative_trapezoid(rates, time, axis=1, initial=0)
-    arrays = {"cycle_time": time, "body_velocity": reduction.body_velocity(run)[rows], "momentum": momentum}
-    arrays |= {
-        "geometric_phase": geometric,
-        "dynamic_phase": dynamic,
-        "shapes": atlas.shapes,
-        "regularity": atlas.regularity,
+
+    arrays = {
+        "cycle_time": time,
+        "body_velocity": reduction.body_velocity(run)[first_cycle],
+        "momentum": momentum,
+        "geometric_phase": geometric_phase,
+        "dynamic_phase": dynamic_phase,
+        "shapes": plotter.shapes,
+        "regularity": plotter.regularity,
+        "connection": reduction.connection(plotter.shapes),
+        "metric": reduction.metric(plotter.shapes),
     }
-    arrays |= {"connection": reduction.connection(atlas.shapes), "metric": reduction.metric(atlas.shapes)}
     values: dict[str, Any] = {
         "class": reduction.kind,
-        "geometric_phase": geometric[-1].tolist(),
-        "dynamic_phase": dynamic[-1].tolist(),
+        "geometric_phase": geometric_phase[-1].tolist(),
+        "dynamic_phase": dynamic_phase[-1].tolist(),
     }
+    joint_count = len(reduction.joints)
+    inertia_remark = "" if reduction.inertia else ", with its inertia left out"
+    if joint_count > 1:
+        caption = "The gait is drawn in black, and any singular shapes are dashed in green."
+    else:
+        caption = "With one joint a gait encloses no area, so the height functions and the curvature vanish."
     parts: list[Part | Plot] = [
-        f"The robot is {reduction.kind}{'' if reduction.inertia else ', with its inertia left out'}. "
+        f"The robot is {reduction.kind}{inertia_remark}. "
         f"Its body velocity is ξ = −A(r)·ṙ + Γ(r)·p. Over the first {time[-1]:.4g} s, "
         "the integral of the first term is the geometric phase, and that of the second the dynamic phase.",
-        _poses("Phase", {"Geometric": geometric[-1], "Dynamic": dynamic[-1]}),
+        _pose_table("Phase", {"Geometric": geometric_phase[-1], "Dynamic": dynamic_phase[-1]}),
         Plot("cycle", lambda: _draw_cycle(arrays)),
-        "The gait is drawn in black, and any singular shapes are dashed in green."
-        if len(names) > 1
-        else "With one joint a gait encloses no area, so the height functions and the curvature vanish.",
-        Plot("connection", lambda: atlas.fields(reduction)),
+        caption,
+        Plot("connection", lambda: plotter.fields(reduction)),
     ]
     if reduction.momenta:
-        arrays["gamma"] = reduction.gamma(atlas.shapes)
+        arrays["gamma"] = reduction.gamma(plotter.shapes)
         if reduction.has_integrating_factor:
-            arrays["gamma"] = arrays["gamma"] / reduction.integrating_factor(atlas.shapes)[..., None, None]
+            arrays["gamma"] = arrays["gamma"] / reduction.integrating_factor(plotter.shapes)[..., None, None]
             parts.append("The gamma functions are Γ/f, which multiplies the scaled momentum ρ = f·p.")
-        parts.append(Plot("gamma", lambda: atlas.gamma(arrays["gamma"])))
-    parts.append(Plot("metric", atlas.metric))
-    if len(names) > 1:
-        _add_curvature(run, atlas, path, parts, values, arrays)
-    if len(names) <= 2 and all(joint.quantity == "angle" and not joint.mimic for joint in run.robot.moving):
+        parts.append(Plot("gamma", lambda: plotter.gamma(arrays["gamma"])))
+    parts.append(Plot("metric", plotter.metric))
+    if joint_count > 1:
+        _add_curvature(run, plotter, shapes, parts, values, arrays)
+    if joint_count <= 2 and all(joint.quantity == "angle" and not joint.mimic for joint in run.robot.moving):
         values["equations"] = format_equations(reduction)
         parts += [
             "The equations, where ′ is a rate and D their determinant; p′ leaves out applied forces.",
@@ -99,58 +121,67 @@ def geometry(run: Trajectory, chosen: Sequence[str] | None) -> Topic | None:
 
 def _add_curvature(
     run: Trajectory,
-    atlas: ConnectionPlotter,
-    path: Array,
+    plotter: ConnectionPlotter,
+    gait_shapes: Array,
     parts: list[Part | Plot],
     values: dict[str, Any],
     arrays: dict[str, Array],
 ) -> None:
-    reduction, drive = atlas.reduction, run.scenario.drive
-    covered = np.vstack([atlas.shapes.reshape(-1, path.shape[1]), path])
-    best = MinimumPerturbationFrame(reduction, covered.min(axis=0) - 1e-3, covered.max(axis=0) + 1e-3)
-    arrays |= reduction.curvature(atlas.shapes)._asdict() | {"frame": best.frame(atlas.shapes)}
+    """Add the curvature, and its estimates of a cycle's displacement, to the topic's parts, values and arrays."""
+    reduction = plotter.reduction
+    drive = run.scenario.drive
+    all_shapes = np.vstack([plotter.shapes.reshape(-1, gait_shapes.shape[1]), gait_shapes])
+    optimal_frame = MinimumPerturbationFrame(reduction, all_shapes.min(axis=0) - 1e-3, all_shapes.max(axis=0) + 1e-3)
+    arrays |= reduction.curvature(plotter.shapes)._asdict()
+    arrays["frame"] = optimal_frame.frame(plotter.shapes)
     parts += [
         "An anticlockwise gait moves the robot by about the volume that it encloses under the total curvature.",
-        Plot("curvature", lambda: atlas.curvature(reduction)),
+        Plot("curvature", lambda: plotter.curvature(reduction)),
         "In minimum-perturbation coordinates the body frame moves least, so that volume is nearer the truth.",
-        Plot("connection_minimum_perturbation", lambda: atlas.fields(best)),
-        Plot("curvature_minimum_perturbation", lambda: atlas.curvature(best)),
+        Plot("connection_minimum_perturbation", lambda: plotter.fields(optimal_frame)),
+        Plot("curvature_minimum_perturbation", lambda: plotter.curvature(optimal_frame)),
     ]
     if drive.tracks and np.isfinite(drive.gait.period) and len(drive.joints) == len(reduction.joints):
-        found = displacements(
-            SampledGait(drive.gait, [drive.joints.index(name) for name in reduction.joints]), reduction, best
-        )
-        values["displacement"] = {name: pose.tolist() for name, pose in found.items()}
-        parts.append(
-            _poses("The root after a cycle without momentum", {_ESTIMATES[name]: pose for name, pose in found.items()})
-        )
+        gait = SampledGait(drive.gait, [drive.joints.index(name) for name in reduction.joints])
+        estimates = displacements(gait, reduction, optimal_frame)
+        values["displacement"] = {name: pose.tolist() for name, pose in estimates.items()}
+        labelled = {_ESTIMATE_LABELS[name]: pose for name, pose in estimates.items()}
+        parts.append(_pose_table("The root after a cycle without momentum", labelled))
 
 
-def _poses(title: str, poses: dict[str, Array]) -> ReportTable:
-    rows = [[name, *(rounded(entry, 6) for entry in pose.round(9) + 0.0)] for name, pose in poses.items()]
+def _pose_table(title: str, poses: dict[str, Array]) -> ReportTable:
+    """Tabulate planar poses (x, y, θ) by name."""
+    rows = []
+    for name, pose in poses.items():
+        without_noise = pose.round(9) + 0.0  # adding zero turns −0.0 into 0.0
+        rows.append([name, *(rounded(entry, 6) for entry in without_noise)])
     return ReportTable([title, "x (m)", "y (m)", "θ (rad)"], rows)
 
 
 @styled
 def _draw_cycle(arrays: dict[str, Array]) -> Figure:
-    rows, momenta = plot_stride(arrays["cycle_time"]), arrays["momentum"].shape[1]
-    figure, axes = panels(2 + bool(momenta), height=3.6)
+    """Plot the body velocity, the phases and any momentum over one cycle."""
+    rows = plot_stride(arrays["cycle_time"])
     time = arrays["cycle_time"][rows]
-    for k, axis in enumerate(AXES):
-        axes[0].plot(time, arrays["body_velocity"][rows, k], color=f"C{k}", label=f"ξ {axis}")
-        axes[1].plot(time, arrays["geometric_phase"][rows, k], color=f"C{k}", label=f"geometric {axis}")
+    momenta = arrays["momentum"].shape[1]
+    figure, axes = panels(3 if momenta else 2, height=3.6)
+    velocity_panel, phase_panel = axes[:2]
+    for index, axis in enumerate(AXES):
+        colour = f"C{index}"
+        velocity_panel.plot(time, arrays["body_velocity"][rows, index], color=colour, label=f"ξ {axis}")
+        phase_panel.plot(time, arrays["geometric_phase"][rows, index], color=colour, label=f"geometric {axis}")
         if momenta:
-            axes[1].plot(time, arrays["dynamic_phase"][rows, k], "--", color=f"C{k}", label=f"dynamic {axis}")
+            phase_panel.plot(time, arrays["dynamic_phase"][rows, index], "--", color=colour, label=f"dynamic {axis}")
     if momenta:
-        axes[2].plot(
+        momentum_panel = axes[2]
+        momentum_panel.plot(
             time,
             arrays["momentum"][rows].round(12),
             color=GREY if momenta == 1 else None,
-            label=[f"p{k + 1}" for k in range(momenta)],
+            label=[f"p{index + 1}" for index in range(momenta)],
         )
-    for panel, title, unit in zip(
-        axes, ("Body velocity", "Phases", "Momentum"), ("m/s, rad/s", "m, rad", ""), strict=False
-    ):
+    titles_and_units = [("Body velocity", "m/s, rad/s"), ("Phases", "m, rad"), ("Momentum", "")]
+    for panel, (title, unit) in zip(axes, titles_and_units, strict=False):
         panel.set(title=title, xlabel="time (s)", ylabel=unit)
         legend(panel)
     return figure
