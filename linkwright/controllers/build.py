@@ -1,9 +1,9 @@
-"""From a scenario's `[controller]` table to a `Drive`."""
+"""Building a `Drive` from a scenario's `[controller]` table."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
 from pydantic import Field
@@ -11,7 +11,7 @@ from pydantic import Field
 from linkwright.controllers.context import ControllerContext
 from linkwright.controllers.drive import Drive, zero_gait
 from linkwright.controllers.external import External
-from linkwright.controllers.feedback import Feedback, FeedbackConfig, Sampling
+from linkwright.controllers.feedback import Feedback, FeedbackConfig, Law, Sampling
 from linkwright.controllers.gait import Gait
 from linkwright.controllers.gait_kinds import Fourier, Piecewise, Sine, StepGait, Wave
 from linkwright.controllers.paths import Spline, Waypoints
@@ -40,75 +40,114 @@ KINDS: dict[str, Any] = {
     "external": External,
     "whole-body": WholeBody,
 }
+"""The class that declares the keys of each `kind` of controller."""
+
+ConfigType = TypeVar("ConfigType", bound=Config)
 
 
-class Common(Config):
+class CommonConfig(Config):
     """The keys that every kind of controller has."""
 
     kind: str
+    """A key of `KINDS`."""
     joints: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
+    """The driven joints. By default they are all the independent ones."""
     drive: str | None = None
+    """One of "prescribed", "torque" and the keys of `SERVOS`. The default is the first that the kind allows."""
     effort_limit: PerJoint = (np.inf,)
+    """The largest effort of each drive, in N·m or N."""
     speed_limit: PerJoint = (np.inf,)
+    """The highest speed of each driven joint, in rad/s or m/s."""
 
 
-def limited(robot: Robot, table: Mapping[str, Any]) -> Robot:
-    """The robot, with the controller's limits where they are tighter than its own."""
-    common = _part(Common, table)
+def with_controller_limits(robot: Robot, table: Mapping[str, Any]) -> Robot:
+    """Return the robot with the controller's effort and speed limits, where they are tighter than its own."""
+    common = _parse_own_keys(CommonConfig, table)
     names = common.joints or robot.independent
     _check_joints(names, robot)
-    efforts, speeds = (
-        dict(zip(names, one_per_joint(key, getattr(common, key), len(names)), strict=True))
-        for key in ("effort_limit", "speed_limit")
-    )
-    joints = (
-        replace(j, effort=min(j.effort, efforts[j.name]), speed=min(j.speed, speeds[j.name])) if j.name in names else j
-        for j in robot.joints
-    )
+    efforts = dict(zip(names, one_per_joint("effort_limit", common.effort_limit, len(names)), strict=True))
+    speeds = dict(zip(names, one_per_joint("speed_limit", common.speed_limit, len(names)), strict=True))
+    joints = []
+    for joint in robot.joints:
+        if joint.name in names:
+            effort = min(joint.effort, efforts[joint.name])
+            speed = min(joint.speed, speeds[joint.name])
+            joint = replace(joint, effort=effort, speed=speed)
+        joints.append(joint)
     return replace(robot, joints=tuple(joints))
 
 
-def tables_of(table: Mapping[str, Any]) -> tuple[str, list[Any]]:
-    """The drive, and the classes that share the table's keys: the kind's first."""
-    common = _part(Common, table)
+def build_drive(table: Mapping[str, Any], plant: Plant, files: Attachments) -> Drive:
+    """Validate a controller's table and build its drive. An error names the wrong key, relative to the table."""
+    common = _parse_own_keys(CommonConfig, table)
     if common.kind not in KINDS:
         raise InputError(f"kind: {unknown('kind', common.kind, KINDS)}")
-    kind = KINDS[common.kind]
-    drives = [name for entry in kind.drives for name in (SERVOS if entry == "servo" else [entry])]
-    if (drive := common.drive or drives[0]) not in drives:
-        raise InputError(f"drive: {unknown('drive', drive, drives)}")
-    servo = [SERVOS[drive]] if drive in SERVOS else []
-    return drive, [kind, *servo, Common, *([Sampling] if servo or issubclass(kind, FeedbackConfig) else [])]
+    kind_class = KINDS[common.kind]
+    drive_name = _choose_drive(common.drive, kind_class.drives)
+    servo_class = SERVOS.get(drive_name)
+    _check_keys(table, kind_class, servo_class)
 
+    joints = common.joints or plant.robot.independent
+    sampling = _parse_own_keys(Sampling, table)
+    plant = replace(plant, joints=joints, prescribed=drive_name == "prescribed")
+    source = _parse_own_keys(kind_class, table)
+    context = ControllerContext(plant, 1 / sampling.rate, files)
 
-def build_drive(table: Mapping[str, Any], plant: Plant, files: Attachments) -> Drive:
-    """Errors name keys relative to the table."""
-    drive, parts = tables_of(table)
-    known = [key for part in parts for key in part.model_fields]
-    for key in sorted(table.keys() - set(known)):
-        raise InputError(unknown("key", key, known))
-    joints, sampling = _part(Common, table).joints or plant.robot.independent, _part(Sampling, table)
-    plant = replace(plant, joints=joints, prescribed=drive == "prescribed")
-    source, context = _part(parts[0], table), ControllerContext(plant, 1 / sampling.rate, files)
-    gait = zero_gait(len(joints)) if isinstance(source, FeedbackConfig) else source.gait(context)
-    begin = source.prepare(context) if isinstance(source, FeedbackConfig) else None
-    tracks = begin is None and drive != "torque"
-    if servo := _part(SERVOS[drive], table) if drive in SERVOS else None:
-        servo.gains(context)
-        begin = partial(ServoLaw, servo, context, gait.state, begin)
+    make_law: Callable[[], Law] | None
+    if isinstance(source, FeedbackConfig):
+        gait = zero_gait(len(joints))
+        make_law = source.prepare(context)
+        tracks = False
+        changes_contacts = source.changes_contacts
+    else:
+        gait = source.gait(context)
+        make_law = None
+        tracks = drive_name != "torque"
+        changes_contacts = False
+
+    servo = None
+    if servo_class is not None:
+        servo = _parse_own_keys(servo_class, table)
+        servo.gains(context)  # refuses a wrong number of gains now, and not when a run starts
+        make_law = partial(ServoLaw, servo, context, gait.state, make_law)
     elif tracks:
         _check_continuous(gait)
-    feedback = begin and Feedback(
-        plant, sampling, begin, isinstance(source, FeedbackConfig) and source.changes_contacts
-    )
+    feedback = None if make_law is None else Feedback(plant, sampling, make_law, changes_contacts)
     return Drive(joints, plant.prescribed, gait, feedback, tracks, source, servo, context)
 
 
-def _part(part: Any, table: Mapping[str, Any]) -> Any:
-    return parse(part, {key: value for key, value in table.items() if key in part.model_fields})
+def _choose_drive(given: str | None, allowed: tuple[str, ...]) -> str:
+    """Return the drive that was given, or else the first that is allowed. In `allowed`, "servo" is any servo."""
+    names: list[str] = []
+    for entry in allowed:
+        names += SERVOS if entry == "servo" else [entry]
+    name = given or names[0]
+    if name not in names:
+        raise InputError(f"drive: {unknown('drive', name, names)}")
+    return name
+
+
+def _check_keys(table: Mapping[str, Any], kind_class: type[Config], servo_class: type[Config] | None) -> None:
+    """Refuse a key that none of the classes that share the table declares."""
+    classes = [kind_class]
+    if servo_class is not None:
+        classes.append(servo_class)
+    classes.append(CommonConfig)
+    if servo_class is not None or issubclass(kind_class, FeedbackConfig):
+        classes.append(Sampling)
+    known = [key for config_class in classes for key in config_class.model_fields]
+    unknown_keys = table.keys() - set(known)
+    if unknown_keys:
+        raise InputError(unknown("key", min(unknown_keys), known))
+
+
+def _parse_own_keys(config_class: type[ConfigType], table: Mapping[str, Any]) -> ConfigType:
+    """Validate those keys of the table that `config_class` declares, and ignore the rest."""
+    return parse(config_class, {key: value for key, value in table.items() if key in config_class.model_fields})
 
 
 def _check_joints(joints: tuple[str, ...], robot: Robot) -> None:
+    """Require at least one joint, and that each is an independent joint that is listed once."""
     if not joints:
         raise InputError("the robot has no moving joint; remove the controller")
     for name in joints:
@@ -121,8 +160,13 @@ def _check_joints(joints: tuple[str, ...], robot: Robot) -> None:
 
 
 def _check_continuous(gait: Gait) -> None:
-    for piece, following, time in zip(gait.pieces, gait.pieces[1:] + gait.pieces[:1], gait.starts[1:], strict=True):
-        if np.isfinite(time) and (jump := np.abs(piece.at(piece.duration) - following.at(0.0)).max()) > 1e-8:
+    """Refuse a gait whose position jumps from one piece to the next, or from the last back to the first."""
+    next_pieces = gait.pieces[1:] + gait.pieces[:1]
+    for piece, next_piece, time in zip(gait.pieces, next_pieces, gait.starts[1:], strict=True):
+        if not np.isfinite(time):
+            continue
+        jump = np.abs(piece.at(piece.duration) - next_piece.at(0.0)).max()
+        if jump > 1e-8:
             raise InputError(
                 f"pieces: the position jumps by {jump:.3g} at t = {time:.6g} s, which no joint can follow; "
                 "make the pieces meet, or set blend"

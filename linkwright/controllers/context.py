@@ -1,4 +1,4 @@
-"""What a controller is built for."""
+"""What a controller needs to know of its scenario when it is built."""
 
 from dataclasses import dataclass
 
@@ -8,11 +8,16 @@ from linkwright.robots.plant import Plant
 
 @dataclass(frozen=True)
 class ControllerContext:
+    """The robot, the control period and the files that a controller is built with."""
+
     plant: Plant
+    """The robot in its world, with the joints that this controller drives."""
     period: float
-    """Between two calls, if it is sampled."""
+    """The time between two calls of a sampled controller, in s."""
     files: Attachments
+    """Where the controller reads the files that its table names."""
 
     @property
     def count(self) -> int:
+        """The number of driven joints."""
         return len(self.plant.joints)

@@ -20,28 +20,39 @@ class Drive:
     """
 
     joints: tuple[str, ...]
+    """The names of the driven joints."""
     prescribed: bool
+    """Whether the signal is the joints' positions, as opposed to their torques."""
     gait: Gait
+    """The part of the signal that is known in advance, as a function of time."""
     feedback: Feedback | None = None
+    """The sampled control law or servo, or None for an open-loop drive."""
     tracks: bool = False
     """Whether `gait` holds the positions that the joints should have."""
     source: Config | None = None
+    """The validated keys of the controller's `kind`, or None if there is no controller."""
     servo: ServoConfig | None = None
+    """The validated gains of the servo, or None if there is no servo."""
     context: ControllerContext | None = None
-    """With the two tables, what it was built from."""
+    """What the controller was built with, which is needed again to change its keys during a run."""
 
     @property
     def starts_on_gait(self) -> bool:
-        """A servo that is given a step starts away from it."""
+        """Whether the joints start at the gait's first position. A servo with a constant target starts away from it."""
         return self.tracks and (self.prescribed or not self.gait.is_constant)
 
     @property
     def form(self) -> GaitLayout:
-        return GaitLayout(len(self.joints), 2, 0) if self.feedback else self.gait.form
+        """The dimensions of the signal's coefficients. With feedback, the signal is a constant or a ramp."""
+        if self.feedback:
+            return GaitLayout(len(self.joints), powers=2, waves=0)
+        return self.gait.form
 
 
 def zero_gait(count: int) -> Gait:
+    """Return a gait that is zero for ever, on `count` joints."""
     return Gait((Piece.polynomial(np.inf, np.zeros((1, count))),))
 
 
-PASSIVE = Drive((), False, zero_gait(0))
+PASSIVE = Drive(joints=(), prescribed=False, gait=zero_gait(0))
+"""The drive of a scenario without a controller."""

@@ -1,4 +1,4 @@
-"""A control law sampled at its own rate. Both solvers hold its command in the same way."""
+"""What all feedback controllers share: their sampling keys, their base class, and the fade from one law to another."""
 
 from __future__ import annotations
 
@@ -13,65 +13,80 @@ from pydantic import Field, StrictInt
 
 from linkwright.controllers.context import ControllerContext
 from linkwright.controllers.state import State
+from linkwright.core.arrays import Array
 from linkwright.core.config import Config, NonNegative, Positive
 from linkwright.core.errors import InputError
 from linkwright.robots.plant import Plant
 
 Law = Callable[[State], ArrayLike]
-
+"""A control law: a function from the measured state to one command for each driven joint."""
 
 FADE = 0.5
-"""The seconds over which a change to a running controller takes hold."""
+"""The time over which a change to a running controller takes effect, in s."""
 
 
 def faded(old: Callable[..., Any], new: Callable[..., Any]) -> Callable[..., Any]:
-    """A law or servo that passes smoothly from one to the other, starting at its first call."""
-    began: list[float] = []
+    """Return a law or servo that blends smoothly from `old` to `new`, over `FADE` seconds from its first call."""
+    start_time: float | None = None
 
-    def mixed(state: State, *more: Any) -> Any:
-        began[:] = began or [state.time]
-        if (share := (state.time - began[0]) / FADE) >= 1:
-            return new(state, *more)
-        first = np.asarray(old(state, *more))
-        return first + share**3 * (10 - 15 * share + 6 * share**2) * (new(state, *more) - first)
+    def blended(state: State, *arguments: Array) -> Any:
+        nonlocal start_time
+        if start_time is None:
+            start_time = state.time
+        progress = (state.time - start_time) / FADE
+        if progress >= 1:
+            return new(state, *arguments)
+        old_command = np.asarray(old(state, *arguments))
+        weight = progress**3 * (10 - 15 * progress + 6 * progress**2)  # the minimum-jerk profile
+        return old_command + weight * (new(state, *arguments) - old_command)
 
-    return mixed
+    return blended
 
 
 class Sampling(Config):
     """The keys that every sampled controller has."""
 
     rate: Positive = 1000.0
+    """How often the controller is called, in Hz."""
     delay: NonNegative = 0.0
+    """The age of the measurements that it is given, in s. This must be a whole number of control periods."""
     position_noise: NonNegative = 0.0
+    """The standard deviation of the Gaussian noise on the driven joints' positions, in rad or m."""
     speed_noise: NonNegative = 0.0
+    """The same for their speeds, in rad/s or m/s."""
     seed: Annotated[StrictInt, Field(ge=0)] = 0
+    """The seed of the noise."""
 
 
 class FeedbackConfig(Config):
-    """The keys of a kind of controller that needs the state."""
+    """The base class for the keys of a kind of controller that needs the state."""
 
     drives: ClassVar[tuple[str, ...]] = ("torque",)
     """The drives that its command makes sense for; the first is the default. "servo" stands for any servo."""
 
     changes_contacts: ClassVar[bool] = False
+    """Whether it lifts and places feet, which the theory does not model."""
 
     @abstractmethod
     def prepare(self, context: ControllerContext) -> Callable[[], Law]:
-        """Check the keys, and return what makes a fresh law for each run."""
+        """Check the keys, and return a function that makes a fresh law for each run."""
 
     def retune(self, law: Any, context: ControllerContext) -> Law:
-        """Make a running law of this kind follow these keys. Unless overridden, the law reads its `table` afresh."""
+        """Make a running law of this kind follow these keys. By default, they replace the law's attribute `table`."""
         law.table = self
         return law
 
 
 @dataclass(frozen=True)
 class Feedback:
+    """A feedback controller that is ready to run. It holds no state, so any number of runs can share it."""
+
     plant: Plant
     sampling: Sampling
     begin: Callable[[], Law]
+    """Makes a fresh law for one run."""
     changes_contacts: bool = False
+    """Whether the law lifts and places feet, which the theory does not model."""
 
     def __post_init__(self) -> None:
         periods = self.sampling.delay * self.sampling.rate
@@ -80,4 +95,5 @@ class Feedback:
 
     @property
     def period(self) -> float:
+        """The time between two calls of the law, in s."""
         return 1 / self.sampling.rate

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,38 +18,63 @@ from linkwright.core.arrays import Array
 from linkwright.core.config import Config, NonNegative
 from linkwright.robots.kinematics import RobotState
 
-PerJoint = Annotated[tuple[NonNegative, ...], BeforeValidator(lambda v: [v] if isinstance(v, int | float) else v)]
+
+def _number_as_list(value: object) -> object:
+    return [value] if isinstance(value, int | float) else value
+
+
+PerJoint = Annotated[tuple[NonNegative, ...], BeforeValidator(_number_as_list)]
 """One number for all joints, or one for each."""
 
 Servo = Callable[[State, Array], Array]
-"""From the state, and rows of the wanted position, speed and acceleration, to torques."""
+"""A function from the state and a reference to torques.
+
+The reference has shape (3, joints), and its rows are the desired position, speed and acceleration.
+"""
+
+_POSITION, _SPEED, _ACCELERATION = range(3)  # the rows of a reference
 
 
 def one_per_joint(name: str, values: tuple[float, ...], count: int) -> Array:
-    return per_joint(name, values * count if len(values) == 1 else values, count)
+    """Return the values of the key `name` as an array for `count` joints. A single value applies to all of them."""
+    if len(values) == 1:
+        values = values * count
+    return per_joint(name, values, count)
 
 
 class ServoConfig(Config):
+    """The base class for the gains of a kind of servo. Every field is a `PerJoint`."""
+
     def gains(self, context: ControllerContext) -> list[Array]:
+        """Return each gain with one entry for each joint, in the order in which the fields are declared."""
         return [one_per_joint(name, values, context.count) for name, values in self]
 
     @abstractmethod
     def begin(self, context: ControllerContext) -> Servo:
-        """A fresh servo for one run."""
+        """Make a fresh servo for one run."""
 
 
 class ServoLaw:
-    """One run of a servo, which follows `reference`, or else the positions that another law asks for."""
+    """The control law of a servo during one run.
+
+    Args:
+        config: The servo's gains.
+        context: The robot and the control period.
+        reference: The reference as a function of time.
+        make_source: Makes another law, whose commands are positions for the servo to hold in place of `reference`.
+    """
 
     def __init__(
         self,
-        table: ServoConfig,
+        config: ServoConfig,
         context: ControllerContext,
         reference: Callable[[float], Array],
-        begin: Callable[[], Law] | None,
+        make_source: Callable[[], Law] | None,
     ) -> None:
-        self.servo, self.reference, self.source = table.begin(context), reference, begin() if begin else None
-        self._at_rest = np.zeros((2, context.count))
+        self.servo = config.begin(context)
+        self.reference = reference
+        self.source = make_source() if make_source else None
+        self._zero_speed_and_acceleration = np.zeros((2, context.count))
 
     def __call__(self, state: State) -> Array:
         if self.source:
@@ -57,80 +82,100 @@ class ServoLaw:
         return self.servo(state, self.reference(state.time))
 
     def hold(self, state: State, positions: ArrayLike) -> Array:
-        """The torques that bring the joints to rest at `positions`."""
-        return self.servo(state, np.vstack([positions, self._at_rest]))
+        """Return the torques that bring the joints to rest at `positions`."""
+        return self.servo(state, np.vstack([positions, self._zero_speed_and_acceleration]))
 
 
 class Pid(ServoConfig):
+    """A PID servo on each joint: τ = kp·e + ki·∫e dt + kd·ė, where e is the position error."""
+
     kp: PerJoint
     ki: PerJoint = (0.0,)
     kd: PerJoint = (0.0,)
 
     def begin(self, context: ControllerContext) -> Servo:
-        (kp, ki, kd), stored = self.gains(context), np.zeros(context.count)
-        most, fastest = np.array([(joint.effort, joint.speed) for joint in context.plant.driven]).T
+        kp, ki, kd = self.gains(context)
+        integral_term = np.zeros(context.count)
+        effort_limits, speed_limits = np.array([(joint.effort, joint.speed) for joint in context.plant.driven]).T
 
-        def servo(state: State, wanted: Array) -> Array:
-            error = wanted[0] - state.positions
-            torque = kp * error + kd * (wanted[1] - state.speeds) + stored
-            # Against windup, the integral stands still while it would push further into a limit.
-            stuck = (np.sign(error) * torque >= most) | (np.sign(error) * state.speeds >= fastest)
-            stored[:] += ki * error * context.period * ~stuck
+        def servo(state: State, reference: Array) -> Array:
+            error = reference[_POSITION] - state.positions
+            torque = kp * error + kd * (reference[_SPEED] - state.speeds) + integral_term
+            # To prevent windup, the integral stands still while it would push further into a limit.
+            direction = np.sign(error)
+            saturated = (direction * torque >= effort_limits) | (direction * state.speeds >= speed_limits)
+            integral_term[:] += ki * error * context.period * ~saturated
             return torque
 
         return servo
 
 
 class PdGravity(ServoConfig):
+    """A PD servo with gravity compensation: τ = kp·e + kd·ė, plus the torques that hold the present pose at rest."""
+
     kp: PerJoint
     kd: PerJoint
 
     def begin(self, context: ControllerContext) -> Servo:
-        (kp, kd), dynamics, zero = self.gains(context), InverseDynamics(context.plant), np.zeros(3)
+        kp, kd = self.gains(context)
+        dynamics = InverseDynamics(context.plant)
+        zero = np.zeros(3)
 
-        def servo(state: State, wanted: Array) -> Array:
-            root, positions = replace(state.posture.root, velocity=zero, angular_velocity=zero), state.posture.positions
-            holding = dynamics(RobotState(root, positions, 0 * positions), state.positions, 0.0, 0.0)
-            return holding + kp * (wanted[0] - state.positions) + kd * (wanted[1] - state.speeds)
+        def servo(state: State, reference: Array) -> Array:
+            root = replace(state.posture.root, velocity=zero, angular_velocity=zero)
+            positions = state.posture.positions
+            at_rest = RobotState(root, positions, 0 * positions)
+            holding = dynamics(at_rest, state.positions, 0.0, 0.0)
+            return holding + kp * (reference[_POSITION] - state.positions) + kd * (reference[_SPEED] - state.speeds)
 
         return servo
 
 
 class ComputedTorque(ServoConfig):
-    """The error obeys ë + kd·ė + kp·e = 0."""
+    """A servo that cancels the robot's dynamics, so that the position error obeys ë + kd·ė + kp·e = 0."""
 
     kp: PerJoint = (900.0,)
     kd: PerJoint = (60.0,)
 
     def begin(self, context: ControllerContext) -> Servo:
-        (kp, kd), dynamics = self.gains(context), InverseDynamics(context.plant)
+        kp, kd = self.gains(context)
+        dynamics = InverseDynamics(context.plant)
 
-        def servo(state: State, wanted: Array) -> Array:
-            acceleration = wanted[2] + kp * (wanted[0] - state.positions) + kd * (wanted[1] - state.speeds)
+        def servo(state: State, reference: Array) -> Array:
+            position_error = reference[_POSITION] - state.positions
+            speed_error = reference[_SPEED] - state.speeds
+            acceleration = reference[_ACCELERATION] + kp * position_error + kd * speed_error
             return dynamics(state.posture, state.positions, state.speeds, acceleration)
 
         return servo
 
 
 class Impedance(ServoConfig):
-    """The error obeys M·ë + damping·ė + stiffness·e = −(outside forces), where the scenario's loads are outside."""
+    """A servo that makes the joints yield to external forces like a spring and a damper.
+
+    The position error obeys M·ë + damping·ė + stiffness·e = −(external forces). The scenario's loads are external.
+    """
 
     stiffness: PerJoint
     damping: PerJoint
 
     def begin(self, context: ControllerContext) -> Servo:
-        (stiffness, damping), dynamics = self.gains(context), InverseDynamics(replace(context.plant, loads=()))
+        stiffness, damping = self.gains(context)
+        dynamics = InverseDynamics(replace(context.plant, loads=()))
 
-        def servo(state: State, wanted: Array) -> Array:
-            spring = stiffness * (wanted[0] - state.positions) + damping * (wanted[1] - state.speeds)
-            return dynamics(state.posture, state.positions, state.speeds, wanted[2]) + spring
+        def servo(state: State, reference: Array) -> Array:
+            position_error = reference[_POSITION] - state.positions
+            speed_error = reference[_SPEED] - state.speeds
+            restoring = stiffness * position_error + damping * speed_error
+            return dynamics(state.posture, state.positions, state.speeds, reference[_ACCELERATION]) + restoring
 
         return servo
 
 
-SERVOS: dict[str, Any] = {
+SERVOS: dict[str, type[ServoConfig]] = {
     "pid": Pid,
     "pd-gravity": PdGravity,
     "computed-torque": ComputedTorque,
     "impedance": Impedance,
 }
+"""The class that declares the gains of each `drive` that is a servo."""

@@ -1,4 +1,4 @@
-"""What a feedback controller is told."""
+"""The measured state of the robot, which a feedback controller is given in every control period."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,62 +14,99 @@ from linkwright.robots.kinematics import RobotState
 
 
 class ClosestPoints(NamedTuple):
-    """Pairs of links that are near each other, one a row."""
+    """The closest points between collision shapes that are near each other, with one row for each pair of points."""
 
     links: NDArray[np.int_]
-    """Their places in `robot.link_names`; −1 is the ground."""
-
+    """The indices of the two links in `robot.link_names`, of shape (pairs, 2). A second link of −1 is the ground."""
     points: Array
+    """The world positions of the point on the first link and that on the second, in m, of shape (pairs, 2, 3)."""
     normals: Array
-    """From the second link toward the first."""
-
+    """Unit vectors in world axes, from the second link toward the first, of shape (pairs, 3)."""
     distances: Array
+    """The distances between the shapes in m, negative where they overlap, of shape (pairs,)."""
 
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """The robot as its sensors report it. Poses and velocities are the root link's, in world axes."""
+    """The robot as its sensors report it, which is what a controller is called with.
+
+    The measurements include the controller's `position_noise`, `speed_noise` and `delay`. The pose and the velocities
+    are those of the root link's URDF frame, in world axes. Where two units are given, the second is for a prismatic
+    joint.
+    """
 
     time: float
+    """The present time in s from the start of the run. It is not delayed."""
     joints: tuple[str, ...]
-    """The driven joints, in the order of `positions`, `speeds` and the command."""
+    """The names of the driven joints, in the order of `positions`, `speeds` and the controller's command."""
     positions: Array
+    """The positions of the driven joints in rad or m, of shape (joints,)."""
     speeds: Array
+    """The speeds of the driven joints in rad/s or m/s, of shape (joints,)."""
     robot: Robot
+    """The scenario's model of the robot, without any `engine.parameters`."""
     posture: RobotState
+    """The measured state of the whole robot, including its passive joints, as whole-body control takes it."""
     closest_points: Callable[[RobotState, float], ClosestPoints]
-    """The pairs of the robot's links within a distance, in any posture. Only the engine offers this."""
+    """`closest_points(posture, distance)` finds the links within `distance`, in m, of each other or the ground.
 
+    It takes any posture, and leaves out neighbouring links, links that touch at the start and, against the ground,
+    links that start within 3 cm of it. Only the engine has collision shapes: in the theory it raises `TheoryError`.
+    """
     report: Callable[[str], None]
-    """Put a remark among the run's events."""
-
+    """`report(text)` adds an event of the kind "remark" to the run. The same text is only kept the first time."""
     log: Callable[[str, ArrayLike], None]
-    """`log(name, value)` puts a number or an array into the run, as the channel `name`.
+    """`log(name, value)` records a number or an array in the run, as the channel `name`.
 
     A value holds until the next one is logged, and the channel is NaN before the first. Its shape must not change.
     """
 
     @property
     def xyz(self) -> Array:
+        """The root link's position in m, of shape (3,)."""
         return self.posture.root.xyz
 
     @property
     def rpy(self) -> Array:
+        """The root link's fixed-axis roll, pitch and yaw in rad, of shape (3,)."""
         return to_rpy(self.posture.root.rotation)
 
     @property
     def velocity(self) -> Array:
+        """The velocity of the root link's origin in m/s and world axes, of shape (3,)."""
         return self.posture.root.velocity
 
     @property
     def angular_velocity(self) -> Array:
+        """The root link's angular velocity in rad/s and world axes, of shape (3,)."""
         return self.posture.root.angular_velocity
 
     def joint(self, name: str) -> tuple[float, float]:
-        """The position and speed of any moving joint."""
+        """Read any moving joint, whether it is driven or not.
+
+        Args:
+            name: The joint's name.
+
+        Returns:
+            Its position in rad or m, and its speed in rad/s or m/s.
+
+        Raises:
+            InputError: There is no such moving joint.
+        """
         column = self.robot.joint_index(name)
         return float(self.posture.positions[column]), float(self.posture.speeds[column])
 
     def point(self, link: str, xyz: ArrayLike = (0.0, 0.0, 0.0)) -> Array:
-        """The world position of a point given in a link's frame."""
+        """Return the world position of a point of a link.
+
+        Args:
+            link: The link's name.
+            xyz: The point in the link's frame, in m. The default is the frame's origin.
+
+        Returns:
+            The position in m, of shape (3,).
+
+        Raises:
+            InputError: There is no such link, or `xyz` is not three numbers.
+        """
         return self.posture.point(self.robot, link, xyz)

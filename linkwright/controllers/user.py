@@ -18,64 +18,82 @@ from linkwright.core.python_files import NOT_STORED, PythonSource, describe_exce
 
 
 def python_source(reference: object, files: Attachments) -> PythonSource:
-    """The source that the key `function` names."""
+    """Read and compile the file that the key `function` names."""
     return PythonSource("function", reference, files, "my_controller.py:name")
 
 
 class Python(FeedbackConfig):
+    """The keys of a controller of the kind "python"."""
+
     drives: ClassVar[tuple[str, ...]] = ("torque", "prescribed", "servo")
 
     function: Any
+    """A function of the state, a callable instance, a class of such instances, or the text "file.py:name" of one."""
     parameters: dict[str, Any] = Field(default_factory=dict)
+    """Keyword arguments: for a class's constructor, or else for every call."""
 
     def prepare(self, context: ControllerContext) -> Callable[[], Law]:
-        """The file is only compiled here, so that opening a saved run executes none of it."""
+        """Compile the user's file. It is executed only when a run starts, so opening a saved run executes nothing."""
         if callable(self.function) or self.function == NOT_STORED:
-            return lambda: self._begin(self.function)
+            return lambda: self._instantiate(self.function)
         source = python_source(self.function, context.files)
 
-        def begin() -> Law:
+        def make_law() -> Law:
             try:
-                given = source.execute()
+                definition = source.execute()
             except InputError as error:
                 raise InputError(f"controller.{error}") from error.__cause__
-            return self._begin(given)
+            return self._instantiate(definition)
 
-        return begin
+        return make_law
 
-    def _begin(self, given: Any) -> "_Running":
-        if given == NOT_STORED:
+    def _instantiate(self, definition: Any) -> "_UserLaw":
+        """Make the law of one run from the user's function, instance or class. It shares no state with other runs."""
+        if definition == NOT_STORED:
             raise InputError("controller.function: was a Python object, which a run file cannot hold; pass it again")
+        is_class = isinstance(definition, type)
         try:
             parameters = copy.deepcopy(self.parameters)
-            law = given(**parameters) if isinstance(given, type) else partial(copy.deepcopy(given), **parameters)
+            instance = definition(**parameters) if is_class else partial(copy.deepcopy(definition), **parameters)
         except Exception as error:
-            remedy = "check its parameters" if isinstance(given, type) else "each run copies it, so pass its class"
+            remedy = "check its parameters" if is_class else "each run copies it, so pass its class"
             raise InputError(f"controller.function: setting it up {describe_exception(error)}; {remedy}") from error
-        return _Running(given, law)
+        return _UserLaw(definition, instance)
 
-    def retune(self, law: "_Running", context: ControllerContext) -> Law:
-        """An instance keeps its state if it stores each parameter under that name, and otherwise starts afresh."""
-        if isinstance(law.given, type) and all(hasattr(law.own, name) for name in self.parameters):
-            own = copy.deepcopy(law.own)
-            vars(own).update(self.parameters)
+    def retune(self, law: "_UserLaw", context: ControllerContext) -> Law:
+        """Fade a running law over to these parameters.
+
+        A class's instance keeps its state if it stores each parameter under that name, and otherwise starts afresh.
+        """
+        if isinstance(law.definition, type) and all(hasattr(law.instance, name) for name in self.parameters):
+            instance = copy.deepcopy(law.instance)
+            vars(instance).update(self.parameters)
         else:
-            own = self._begin(law.given).own
-        return _Running(law.given, own, law)
+            instance = self._instantiate(law.definition).instance
+        return _UserLaw(law.definition, instance, replaces=law)
 
 
-class _Running:
-    """The user's function or instance, with its answers checked. It fades in from the law that it `replaces`."""
+class _UserLaw:
+    """The user's controller during one run, with its commands checked.
 
-    def __init__(self, given: Any, own: Law, replaces: Law | None = None) -> None:
-        self.given, self.own = given, own
-        self._call = faded(replaces, partial(_guarded, own)) if replaces else partial(_guarded, own)
+    Args:
+        definition: The function, instance or class that the user gave.
+        instance: What is called with the state: an instance of that class, or a copy with its parameters bound.
+        replaces: A running law that this one fades in from.
+    """
+
+    def __init__(self, definition: object, instance: Law, replaces: Law | None = None) -> None:
+        self.definition = definition
+        self.instance = instance
+        checked = partial(_checked_command, instance)
+        self._call = faded(replaces, checked) if replaces else checked
 
     def __call__(self, state: State) -> Array:
         return self._call(state)
 
 
-def _guarded(law: Law, state: State) -> Array:
+def _checked_command(law: Law, state: State) -> Array:
+    """Call the user's law. Raise a `SimulationError` unless it returns one finite number for each joint."""
     where = f"at t = {state.time:.6g} s the controller"
     try:
         returned = law(state)
@@ -89,6 +107,8 @@ def _guarded(law: Law, state: State) -> Array:
         raise SimulationError(
             f"{where} returned {returned!r:.80}; return one number for each of {', '.join(state.joints)}"
         )
-    for index in np.flatnonzero(~np.isfinite(command)):
-        raise SimulationError(f"{where} returned {command[index]} for joint '{state.joints[index]}'")
+    not_finite = np.flatnonzero(~np.isfinite(command))
+    if len(not_finite):
+        first = not_finite[0]
+        raise SimulationError(f"{where} returned {command[first]} for joint '{state.joints[first]}'")
     return command

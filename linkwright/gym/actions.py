@@ -1,58 +1,100 @@
-"""What an environment's actions drive, and what they mean."""
+"""How an environment's actions replace a scenario's controller, and how they are scaled to commands."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from linkwright.controllers.feedback import Sampling
 from linkwright.controllers.servos import one_per_joint
-from linkwright.core.arrays import Array
+from linkwright.core.arrays import Array, Vector
 from linkwright.core.errors import InputError
 from linkwright.robots.inertia import mass_matrix, unit_motions
 from linkwright.scenario import Scenario, load
 
-_SPEED = 5.0  # of an ideal drive without a speed limit
-_ACCELERATION = 10.0  # that a full action gives a joint without an effort limit
+ActionKind = Literal["torque", "position"]
+
+_DEFAULT_SPEED_LIMIT = 5.0
+"""The speed limit of a prescribed joint that has none of its own, in rad/s or m/s."""
+_FULL_ACTION_ACCELERATION = 10.0
+"""The acceleration that a torque action of 1 gives a joint without an effort limit, in rad/s² or m/s²."""
+_ROOT_COORDINATES = 6
+"""The number of rows of the mass matrix that come before those of the joints."""
 
 
-def sampling_of(scenario: Scenario) -> Sampling:
-    return scenario.drive.feedback.sampling if scenario.drive.feedback else Sampling()
+class CommandRange(NamedTuple):
+    """The map from actions to commands. Each array has one entry for each driven joint, in SI units."""
+
+    centre: Array
+    """The command for an action of 0."""
+    scale: Array
+    """What an action of 1 adds to it."""
+    lower: Array
+    """The lowest command that the joint's limits allow."""
+    upper: Array
+    """The highest command that they allow."""
+
+    def command(self, action: Array) -> Array:
+        """Convert an action to a command, clipping first the action to ±1 and then the command to the limits."""
+        return (self.centre + self.scale * action.clip(-1, 1)).clip(self.lower, self.upper)
 
 
-def driven_by(scenario: Scenario, action: str, rate: float) -> Scenario:
-    """The scenario with an external controller in place of its own. Its joints, limits, sensors and servo stay."""
-    old, servo, robot = scenario.settings.controller or {}, scenario.drive.servo, scenario.robot
+def control_rate(scenario: Scenario) -> float:
+    """Return the rate of the scenario's feedback controller in Hz, or the default rate if it has none."""
+    feedback = scenario.drive.feedback
+    sampling = feedback.sampling if feedback else Sampling()
+    return sampling.rate
+
+
+def with_external_controller(scenario: Scenario, action: ActionKind, rate: float) -> Scenario:
+    """Replace the scenario's controller by an external one that takes `rate` actions in a second.
+
+    The old controller's joints, limits, sensor noise and delay are kept. For position actions, so is its servo.
+    """
+    robot = scenario.robot
     if not robot.independent:
         raise InputError(f"{scenario.name}: has no moving joint for an action to drive; choose another robot")
-    kept = {"joints", "effort_limit", "speed_limit", "position_noise", "speed_noise", "delay"}
-    table: dict[str, Any] = {"kind": "external", "rate": rate}
-    table |= {"drive": "torque" if action == "torque" else "prescribed"}
+    old_table = scenario.settings.controller or {}
+    kept_keys = {"joints", "effort_limit", "speed_limit", "position_noise", "speed_noise", "delay"}
+    table: dict[str, Any] = {
+        "kind": "external",
+        "rate": rate,
+        "drive": "torque" if action == "torque" else "prescribed",
+    }
     if scenario.settings.start.hold:
         table["joints"] = scenario.settings.start.hold
+
+    servo = scenario.drive.servo
     if servo and action == "position":
-        kept |= {"drive", *type(servo).model_fields}
-        table["rate"] = rate * math.ceil(sampling_of(scenario).rate / rate - 1e-9)
-    elif action == "position":  # an ideal drive would otherwise throw the robot at any speed
-        names = old.get("joints") or table.get("joints") or robot.independent
+        # The servo runs at least as fast as before, and a whole number of times for each action.
+        kept_keys |= {"drive", *type(servo).model_fields}
+        table["rate"] = rate * math.ceil(control_rate(scenario) / rate - 1e-9)
+    elif action == "position":
+        # Without a speed limit, a prescribed joint that jumps to a new position would throw the robot.
+        names = old_table.get("joints") or table.get("joints") or robot.independent
         speeds = (robot.moving[robot.joint_index(name)].speed for name in names)
-        table["speed_limit"] = [speed if speed < math.inf else _SPEED for speed in speeds]
+        table["speed_limit"] = [speed if speed < math.inf else _DEFAULT_SPEED_LIMIT for speed in speeds]
+
+    table |= {key: old_table[key] for key in kept_keys & old_table.keys()}
     start = dict(zip(robot.independent, scenario.start.positions[robot.independent_indices], strict=True))
-    return load(scenario, {"controller": table | {key: old[key] for key in kept & old.keys()}, "start.joints": start})
+    return load(scenario, {"controller": table, "start.joints": start})
 
 
-def command_range(scenario: Scenario, action: str, scale: float | Sequence[float] | None) -> tuple[Array, ...]:
-    """The command for an action of 0, what an action of 1 adds, and the least and the most."""
-    plant, start = scenario.plant, scenario.start.positions
-    lower, upper, effort = np.array([(joint.lower, joint.upper, joint.effort) for joint in plant.driven]).T
+def command_range(scenario: Scenario, action: ActionKind, scale: float | Vector | None) -> CommandRange:
+    """Work out what the actions mean for the scenario's driven joints. `scale` replaces the default scale."""
+    plant = scenario.plant
+    start = scenario.start.positions
     if action == "torque":
-        inertias = np.diag(mass_matrix(plant.robot, unit_motions(plant.robot, start)))[6:]
+        effort_limits = np.array([joint.effort for joint in plant.driven], dtype=float)
+        inertias = np.diag(mass_matrix(plant.robot, unit_motions(plant.robot, start)))[_ROOT_COORDINATES:]
         inertias = inertias[[plant.robot.independent.index(name) for name in plant.joints]]
-        middle, half = np.zeros(len(effort)), np.where(np.isfinite(effort), effort, _ACCELERATION * inertias)
-        lower, upper = -effort, effort
+        centre = np.zeros(len(effort_limits))
+        lower, upper = -effort_limits, effort_limits
+        scales = np.where(np.isfinite(effort_limits), effort_limits, _FULL_ACTION_ACCELERATION * inertias)
     else:
-        middle = start[plant.columns]
-        half = np.minimum(np.maximum(upper - middle, middle - lower), np.pi / 2)
-    half = half if scale is None else one_per_joint("scale", tuple(np.ravel(scale).tolist()), len(half))
-    return middle, half, lower, upper
+        centre = start[plant.columns]
+        lower, upper = np.array([(joint.lower, joint.upper) for joint in plant.driven]).T
+        scales = np.minimum(np.maximum(upper - centre, centre - lower), np.pi / 2)
+    if scale is not None:
+        scales = one_per_joint("scale", tuple(np.ravel(scale).tolist()), len(scales))
+    return CommandRange(centre, scales, lower, upper)

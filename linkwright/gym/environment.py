@@ -1,31 +1,45 @@
-"""Any scenario as a Gymnasium environment."""
+"""A Gymnasium environment whose actions drive the joints of any scenario."""
 
 import copy
 import math
 import os
-from collections.abc import Callable, Mapping, Sequence, Sized
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Callable, Collection, Mapping, Sequence, Sized
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, get_args
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from linkwright.controllers.state import State
-from linkwright.core.arrays import Array
+from linkwright.core.arrays import Array, Vector
 from linkwright.core.errors import InputError, SimulationError, unknown
 from linkwright.core.files import Attachments
 from linkwright.core.rotations import rotate_inverse
-from linkwright.gym.actions import command_range, driven_by, sampling_of
+from linkwright.gym.actions import ActionKind, command_range, control_rate, with_external_controller
 from linkwright.robots.description import Robot
 from linkwright.scenario import Scenario, load
-from linkwright.scenario.loading import keys_of, overridden
+from linkwright.scenario.loading import apply_overrides, given_keys
 from linkwright.scenario.resolved import resolve
 from linkwright.sim import Simulator
 from linkwright.trajectory import Trajectory
 
+if TYPE_CHECKING:
+    from linkwright.viewer.displays.pybullet.camera import Camera
+
+ObservationName = Literal[
+    "time", "positions", "speeds", "xyz", "rotation", "velocity", "angular_velocity", "body_velocity"
+]
 Sensor = Callable[[State], ArrayLike]
-SENSORS: dict[str, Sensor] = {
+"""A function that computes one entry of the observation from the state."""
+
+
+def _body_velocity(state: State) -> Array:
+    """Return the root's linear and then angular velocity in its own axes, of shape (6,)."""
+    return rotate_inverse(state.posture.root.rotation, [state.velocity, state.angular_velocity]).ravel()
+
+
+_BUILTIN_SENSORS: dict[str, Sensor] = {
     "time": lambda state: [state.time],
     "positions": lambda state: state.posture.positions,
     "speeds": lambda state: state.posture.speeds,
@@ -33,26 +47,33 @@ SENSORS: dict[str, Sensor] = {
     "rotation": lambda state: state.posture.root.rotation.ravel(),
     "velocity": lambda state: state.velocity,
     "angular_velocity": lambda state: state.angular_velocity,
-    "body_velocity": lambda state: rotate_inverse(
-        state.posture.root.rotation, [state.velocity, state.angular_velocity]
-    ).ravel(),
+    "body_velocity": _body_velocity,
 }
-_LARGEST = 1e9
+_DEFAULT_OBSERVATIONS: tuple[ObservationName, ...] = ("positions", "speeds", "rotation", "body_velocity")
+_OBSERVATION_BOUND = 1e9
+_IMAGE_SIZE = (480, 360)
 _EPISODE_OVER = "the episode is over"
-_REBUILT = ("_sensors", "_simulator", "_state", "_camera")
+_REBUILT_IN_COPIES = ("_sensors", "_simulator", "_state", "_camera")
 """The attributes of an `Env` that a copy makes afresh."""
 
 
-def progress(before: State, command: Array, after: State) -> float:
+def _progress_along_x(before: State, command: Array, after: State) -> float:
     return float(after.xyz[0] - before.xyz[0])
 
 
-def _never(state: State) -> bool:
+def _never_terminate(state: State) -> bool:
     return False
 
 
 def _sensors_of(observations: Sequence[str] | Mapping[str, Sensor]) -> Mapping[str, Sensor]:
-    return observations if isinstance(observations, Mapping) else {name: SENSORS[name] for name in observations}
+    if isinstance(observations, Mapping):
+        return observations
+    return {name: _BUILTIN_SENSORS[name] for name in observations}
+
+
+def _require_known(what: str, given: str, known: Collection[str]) -> None:
+    if given not in known:
+        raise InputError(unknown(what, given, known))
 
 
 class _StoredScenario(NamedTuple):
@@ -67,71 +88,131 @@ class _StoredScenario(NamedTuple):
     @classmethod
     def of(cls, scenario: Scenario) -> "_StoredScenario":
         files = Attachments(scenario.origin.folder, dict(scenario.files))
-        return cls(scenario.name, keys_of(scenario), scenario.origin.robots, files, scenario.assumptions)
+        return cls(scenario.name, given_keys(scenario), scenario.origin.robots, files, scenario.assumptions)
 
     def restored(self) -> Scenario:
-        settings = overridden(self.keys, {})
+        settings = apply_overrides(self.keys, {})
         return resolve(self.name, settings, *self.robots, self.files, self.assumptions)
 
 
 class Env(gymnasium.Env[Any, Any]):
-    """An action has one number from −1 to 1 for each driven joint. An episode lasts the scenario's duration.
+    """A Gymnasium environment that runs a scenario in the physics engine, with actions in place of its controller.
 
-    A copy, or an unpickled environment, replays the episode so far in a PyBullet world of its own.
+    An action has one number from −1 to 1 for each of `joints`. An observation is a dictionary of arrays. An episode is
+    truncated at the scenario's duration. The driven joints, their limits, and the sensor noise and delay are taken
+    from the scenario's controller.
+
+    `copy.copy`, `copy.deepcopy` and `pickle` give an independent environment in the same state, by replaying the
+    episode so far in a PyBullet world of its own.
+
+    Args:
+        scenario: A `Scenario`, or a built-in name or a path as for `linkwright.load`.
+        action: With "torque", a command is each joint's torque or force. With "position", it is the reference of the
+            scenario's servo. If there is no servo, the joint ramps toward it, at up to its speed limit or else 5 rad/s.
+        scale: The command that an action of 1 stands for, as one number or one for each joint: N·m or N for torques,
+            and rad or m from the scenario's start for positions. For torques the default is the effort limit or,
+            without one, what gives 10 rad/s². For positions it is the distance to the further limit, up to π/2.
+        rate: The number of actions in a simulated second.
+        observations: The names of built-in observations, or a dictionary of your own functions of the `State`. The
+            built-in ones are "time"; "positions" and "speeds" of all moving joints; the root link's "xyz", "rotation"
+            (its matrix, row by row), "velocity" and "angular_velocity" in world axes; and "body_velocity", which is
+            both velocities in the root's own axes. The default is "positions", "speeds", "rotation" and
+            "body_velocity".
+        reward: A function of the state before a step, the command in SI units, and the state after it. The default is
+            the root link's progress along world x, in m.
+        terminate: A function of the state after a step that says whether the episode ends. By default it never does.
+        randomize: A (low, high) range for each dotted scenario key, such as `{"parameters.mass1": (0.04, 0.07)}`. Each
+            reset draws from it uniformly. For a key that holds a list, both ends are lists.
+        render_mode: "rgb_array" to have `render` return images.
+
+    Raises:
+        InputError: An argument or the scenario is wrong, or the robot has no moving joint.
     """
 
     metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"], "render_fps": 50}  # type: ignore[misc]
+    """Gymnasium's description of the rendering. For an instance, "render_fps" is its `rate`."""
+    scenario: Scenario
+    """The scenario of the present episode, with the drawn values, and an external controller in place of its own."""
+    joints: tuple[str, ...]
+    """The names of the driven joints, in the order of an action's entries."""
 
     def __init__(
         self,
         scenario: str | os.PathLike[str] | Scenario,
         *,
-        action: str = "torque",
-        scale: float | Sequence[float] | None = None,
+        action: ActionKind = "torque",
+        scale: float | Vector | None = None,
         rate: float = 50,
-        observations: Sequence[str] | Mapping[str, Sensor] = ("positions", "speeds", "rotation", "body_velocity"),
-        reward: Callable[[State, Array, State], float] = progress,
-        terminate: Callable[[State], bool] = _never,
-        randomize: Mapping[str, tuple[ArrayLike, ArrayLike]] | None = None,
-        render_mode: str | None = None,
+        observations: ObservationName | Sequence[ObservationName] | Mapping[str, Sensor] = _DEFAULT_OBSERVATIONS,
+        reward: Callable[[State, Array, State], float | np.floating] = _progress_along_x,
+        terminate: Callable[[State], bool | np.bool_] = _never_terminate,
+        randomize: Mapping[str, Sequence[float | Vector] | NDArray[np.number]] | None = None,
+        render_mode: Literal["rgb_array"] | None = None,
     ) -> None:
-        observations = [observations] if isinstance(observations, str) else observations
-        for key, ends in (randomize or {}).items():
-            if not (isinstance(ends, Sized) and len(ends) == 2 and np.all(np.less_equal(*ends))):
-                raise InputError(f"randomize: {key}: got {ends}; give (low, high)")
+        observed: Sequence[str] | Mapping[str, Sensor]
+        observed = [observations] if isinstance(observations, str) else observations
+        for key, bounds in (randomize or {}).items():
+            if not (isinstance(bounds, Sized) and len(bounds) == 2 and np.all(np.less_equal(*bounds))):
+                raise InputError(f"randomize: {key}: got {bounds}; give (low, high)")
         if scale is not None and not np.isfinite(scale).all():
             raise InputError(f"scale: got {scale}; give finite numbers")
-        for key, given, known in (
-            ("action", action, ["torque", "position"]),
-            ("render_mode", render_mode or "rgb_array", ["rgb_array"]),
-            *(("observation", name, SENSORS) for name in observations if not isinstance(observations, Mapping)),
-        ):
-            if given not in known:
-                raise InputError(unknown(key, given, known))
+        _require_known("action", action, get_args(ActionKind))
+        _require_known("render_mode", render_mode or "rgb_array", ["rgb_array"])
+        if not isinstance(observed, Mapping):
+            for name in observed:
+                _require_known("observation", name, _BUILTIN_SENSORS)
         if not 0 < rate < math.inf:
             raise InputError(f"rate: is {rate}; give the number of actions in a second")
-        self._sensors = _sensors_of(observations)
-        self._observations = observations if isinstance(observations, Mapping) else tuple(observations)
-        self._reward, self._terminate, self._randomize = reward, terminate, randomize or {}
-        self.render_mode, self.metadata = render_mode, self.metadata | {"render_fps": rate}  # type: ignore[misc]
-        self.scenario = self._base = driven_by(load(scenario), action, rate)
-        self.joints, self._repeats = self._base.drive.joints, round(sampling_of(self._base).rate / rate)
-        self._middle, self._half, *self._ends = command_range(self._base, action, scale)
+
+        self._sensors = _sensors_of(observed)
+        self._observations = observed if isinstance(observed, Mapping) else tuple(observed)
+        self._reward = reward
+        self._terminate = terminate
+        self._randomize = randomize or {}
+        self.render_mode = render_mode
+        self.metadata = self.metadata | {"render_fps": rate}  # type: ignore[misc]
+
+        self._base_scenario = with_external_controller(load(scenario), action, rate)
+        self.scenario = self._base_scenario
+        self.joints = self._base_scenario.drive.joints
+        self._periods_per_action = round(control_rate(self._base_scenario) / rate)
+        self._command_range = command_range(self._base_scenario, action, scale)
         self._simulator: Simulator | None = None
-        self._camera: Any = None
+        self._camera: Camera | None = None
+
         self.action_space = spaces.Box(-1, 1, (len(self.joints),), np.float32)
-        seen = self.reset()[0].items()
-        self.observation_space = spaces.Dict({n: spaces.Box(-_LARGEST, _LARGEST, v.shape, np.float64) for n, v in seen})
+        observation, _ = self.reset()
+        self.observation_space = spaces.Dict(
+            {
+                name: spaces.Box(-_OBSERVATION_BOUND, _OBSERVATION_BOUND, values.shape, np.float64)
+                for name, values in observation.items()
+            }
+        )
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Array], dict[str, Any]]:
-        """`options` are overrides for this episode."""
+        """Start a new episode.
+
+        Args:
+            seed: Seeds the draws of `randomize` and the sensor noise. With None, the random sequence continues.
+            options: Overrides of dotted scenario keys for this episode, as for `linkwright.load`. They take precedence
+                over the drawn values.
+
+        Returns:
+            The first observation, and a dictionary whose "drawn" holds the value drawn for each key of `randomize`.
+
+        Raises:
+            InputError: An override or a drawn value is not valid.
+        """
         super().reset(seed=seed)
-        drawn = {key: np.asarray(self.np_random.uniform(*ends)).tolist() for key, ends in self._randomize.items()}  # type: ignore[arg-type]
+        drawn = {}
+        for key, (low, high) in self._randomize.items():
+            value = self.np_random.uniform(np.asarray(low, dtype=float), np.asarray(high, dtype=float))
+            drawn[key] = np.asarray(value).tolist()
         overrides = {"controller.seed": int(self.np_random.integers(2**31))} | drawn | (options or {})
         self.close()
-        self.scenario = load(self._base, overrides)
+        self.scenario = load(self._base_scenario, overrides)
         self._simulator = Simulator(self.scenario)
         self._state = self._simulator.state
         self._why_stopped: str | None = None
@@ -140,16 +221,30 @@ class Env(gymnasium.Env[Any, Any]):
     def _observe(self) -> dict[str, Array]:
         return {name: np.array(sensor(self._state), dtype=float, ndmin=1) for name, sensor in self._sensors.items()}
 
-    def step(self, action: Array) -> tuple[dict[str, Array], float, bool, bool, dict[str, Any]]:
-        """A run that diverges ends its episode, with the reason in `info["error"]`."""
+    def step(self, action: ArrayLike) -> tuple[dict[str, Array], float, bool, bool, dict[str, Any]]:
+        """Apply an action for 1 / `rate` seconds.
+
+        Args:
+            action: One number from −1 to 1 for each of `joints`, as a list, a tuple or an array. Larger ones are
+                clipped.
+
+        Returns:
+            The observation, the reward, whether the episode terminated, whether it reached the scenario's duration,
+            and a dictionary. That is empty unless the run diverged or failed: the episode then terminates with a
+            reward of 0, and the dictionary's "error" gives the reason.
+
+        Raises:
+            InputError: The action is not one finite number for each joint, or `reset` is needed because the episode
+                reached its duration or failed, or the environment was closed.
+        """
         simulator = self._simulator
         action = np.asarray(action, dtype=float)
         if simulator is None or self._why_stopped:
             raise InputError(f"step: {self._why_stopped or _EPISODE_OVER}; call reset")
-        if action.shape != self._half.shape or not math.isfinite(action.sum()):
+        if action.shape != self._command_range.scale.shape or not math.isfinite(action.sum()):
             raise InputError(f"action: got {action}; give one finite number for each of {', '.join(self.joints)}")
         before = self._state
-        command = (self._middle + self._half * action.clip(-1, 1)).clip(*self._ends)
+        command = self._command_range.command(action)
         try:
             self._hold(simulator, command)
         except SimulationError as error:
@@ -160,7 +255,7 @@ class Env(gymnasium.Env[Any, Any]):
 
     def _hold(self, simulator: Simulator, command: Array) -> None:
         """Hold a command for the time of one action, which is several control periods for a servo."""
-        for _ in range(self._repeats):
+        for _ in range(self._periods_per_action):
             simulator.step(command)
             self._state = simulator.state
             if simulator.finished:
@@ -168,38 +263,55 @@ class Env(gymnasium.Env[Any, Any]):
                 return
 
     def trajectory(self) -> Trajectory:
-        """The episode so far."""
+        """Return the episode so far, to save, analyse or render.
+
+        Raises:
+            InputError: The environment is closed.
+        """
         if not self._simulator:
             raise InputError("trajectory: the environment is closed; call reset")
         return self._simulator.trajectory()
 
-    def render(self) -> Any:
+    def render(self) -> NDArray[np.uint8] | None:
+        """Draw the robot as it is now.
+
+        Returns:
+            An RGB image of shape (360, 480, 3), or None if there is no `render_mode`.
+
+        Raises:
+            InputError: There is a `render_mode`, and the environment is closed.
+        """
         from linkwright.viewer.displays.pybullet.camera import Camera
 
-        if self.render_mode:
-            postures = self.trajectory().posture
-            self._camera = self._camera or Camera(self.scenario, postures[:1], (480, 360))
-            return np.array(self._camera(self._state.time, postures[-1]))
+        if not self.render_mode:
+            return None
+        states = self.trajectory().posture
+        if self._camera is None:
+            self._camera = Camera(self.scenario, states[:1], _IMAGE_SIZE)
+        return np.array(self._camera(self._state.time, states[-1]))
 
     def close(self) -> None:
+        """Release the PyBullet world. Closing twice does no harm, and `reset` opens a new world."""
         if self._simulator:
             self._simulator.close()
         self._simulator = None
         self._camera = None
 
     def __getstate__(self) -> dict[str, Any]:
-        attributes = {name: value for name, value in vars(self).items() if name not in _REBUILT}
+        """Return what a copy needs, with a snapshot in place of the simulator."""
+        attributes = {name: value for name, value in vars(self).items() if name not in _REBUILT_IN_COPIES}
         return attributes | {
-            "_base": _StoredScenario.of(self._base),
+            "_base_scenario": _StoredScenario.of(self._base_scenario),
             "scenario": _StoredScenario.of(self.scenario),
             "_snapshot": self._simulator.snapshot() if self._simulator else None,
             "_np_random": copy.deepcopy(self._np_random),  # or a shallow copy would use up the original's numbers
         }
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
+        """Rebuild the scenarios, and replay the episode in a new simulator."""
         vars(self).update(attributes)
         self._sensors = _sensors_of(self._observations)
-        self._base = attributes["_base"].restored()
+        self._base_scenario = attributes["_base_scenario"].restored()
         self.scenario = attributes["scenario"].restored()
         self._simulator = None
         self._camera = None

@@ -1,4 +1,4 @@
-"""The scenario of a robot file that is given by itself. What is assumed for it is noted."""
+"""Building a scenario from a bare robot file, which is one that is loaded without a scenario file."""
 
 from contextlib import suppress
 
@@ -10,28 +10,35 @@ from linkwright.robots.inertia import MasslessBase
 from linkwright.scenario.resolved import Scenario, resolve
 from linkwright.scenario.settings import Settings
 
-_SUBSTEPS = 100
+_DEFAULT_MAX_SUBSTEPS = 100
 
 
 def resolve_bare(name: str, settings: Settings, robot: Robot, engine_robot: Robot, files: Attachments) -> Scenario:
-    """Keys that were set stay as they are."""
-    data, root = settings.model_dump(exclude_unset=True), robot.links[0].name
-    world, engine = data.setdefault("world", {}), data.setdefault("engine", {})
+    """Build the scenario of a bare robot file, and note what had to be assumed. Keys that the user set are kept."""
+    data = settings.model_dump(exclude_unset=True)
+    world = data.setdefault("world", {})
+    engine = data.setdefault("engine", {})
     if "time_step" not in engine:
-        engine.setdefault("max_substeps", _SUBSTEPS)
+        engine.setdefault("max_substeps", _DEFAULT_MAX_SUBSTEPS)
 
-    def resolved(*notes: str) -> Scenario:
+    def resolve_with(*notes: str) -> Scenario:
         return resolve(name, parse(Settings, data), robot, engine_robot, files, notes)
 
-    touches = robot.tagged(Support) or any(link.collisions for link in robot.links)
-    falls = settings.world.ground and settings.world.base == "free" and not touches
-    remarks = ["found no collision shape or support to meet the ground, so the robot falls through it"] * falls
+    notes = []
+    can_touch_ground = robot.tagged(Support) or any(link.collisions for link in robot.links)
+    if settings.world.ground and settings.world.base == "free" and not can_touch_ground:
+        notes.append("found no collision shape or support to meet the ground, so the robot falls through it")
     if "base" in world:
-        return resolved(*remarks)
+        return resolve_with(*notes)
+    root = robot.links[0].name
     if root != "world":
         with suppress(MasslessBase):
-            return resolved(*remarks)
+            return resolve_with(*notes)
+
     # By its name or its lack of mass, the root stands for the world, which a ground at z = 0 would cut through.
     world["base"] = "fixed"
     world.setdefault("ground", bool(robot.tagged(Support)))
-    return resolved(f"fixed the root '{root}', which stands for the world" + ", with no ground" * (not world["ground"]))
+    note = f"fixed the root '{root}', which stands for the world"
+    if not world["ground"]:
+        note += ", with no ground"
+    return resolve_with(note)

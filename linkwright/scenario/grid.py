@@ -14,87 +14,110 @@ from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.scenario.resolved import Scenario, require_scenario
 
-_STEPS_BEYOND = 1000  # in one span after the duration
+_STEPS_PER_EXTRA_SPAN = 1000
+"""The usual number of steps in a span that comes after the scenario's duration."""
 
 
 @dataclass(frozen=True)
 class Span:
-    """Equal steps between two breakpoints of the drive."""
+    """A stretch of time between two breakpoints of the drive, divided into equal steps."""
 
     start: float
+    """The time at which the span begins, in s."""
     end: float
+    """The time at which it ends, in s."""
     piece: Piece
-    """What the drive does, unless feedback decides that."""
+    """The drive's signal during the span, unless a feedback controller decides that."""
     steps: int
+    """The number of steps in the span."""
 
     @property
     def step(self) -> float:
+        """The length of each step, in s."""
         return (self.end - self.start) / self.steps
 
 
 @dataclass(frozen=True)
 class Grid:
-    """Steps no longer than `step` that land on every breakpoint, each then cut into `refinement` parts."""
+    """The time steps of a run, which land on every breakpoint of the drive."""
 
     scenario: Scenario
     step: float
+    """The longest step before refinement, in s."""
     record_every: int = 1
+    """The number of steps, after refinement, from one recorded sample to the next."""
     refinement: int = 1
+    """The number of equal parts that each step is cut into."""
 
     def __post_init__(self) -> None:
+        """Refuse a run that would take too many steps or record too much."""
         gait = self._schedule
         step = min(self.step, gait.starts[-1] / len(gait.pieces))  # every piece takes at least one step
         steps = self.scenario.duration / step * self.refinement
-        where, robot = f"{self.scenario.name}: duration: {steps:.3g} steps", self.scenario.robot
+        where = f"{self.scenario.name}: duration: {steps:.3g} steps"
         if steps > limits.STEPS:
             raise InputError(f"{where} is past the limit of {limits.STEPS:,}; shorten it, or raise engine.time_step")
+
+        # A sample has the time, 13 numbers for the root, three for each joint, and about five for each tag.
+        robot = self.scenario.robot
         columns = 14 + 3 * len(robot.moving) + 5 * len(robot.tags)
-        if (size := 8 * columns * steps / self.record_every) > limits.RECORDED_BYTES:
+        recorded_bytes = 8 * columns * steps / self.record_every
+        if recorded_bytes > limits.RECORDED_BYTES:
             raise InputError(
-                f"{where} would record {size / limits.MB:,.0f} MB, past the limit of "
+                f"{where} would record {recorded_bytes / limits.MB:,.0f} MB, past the limit of "
                 f"{limits.RECORDED_BYTES // limits.MB:,} MB; shorten it, or raise engine.record_every"
             )
 
     @property
     def _schedule(self) -> Gait:
-        """The gait whose pieces are the spans. A sampled controller has one for each period."""
+        """The gait whose pieces are the spans. For a feedback controller, each control period is one piece."""
         drive = self.scenario.drive
-        return Gait((replace(drive.gait.pieces[0], duration=drive.feedback.period),)) if drive.feedback else drive.gait
+        if drive.feedback:
+            return Gait((replace(drive.gait.pieces[0], duration=drive.feedback.period),))
+        return drive.gait
 
     @staticmethod
     def of(scenario: Scenario) -> Grid:
+        """Return the grid that the scenario's `engine` table asks for."""
         engine = require_scenario(scenario).settings.engine
         return Grid(scenario, engine.time_step, engine.record_every)
 
     def refined(self, parts: int) -> Grid:
-        """Each step cut into parts, and recorded at the same times."""
+        """Return a grid with each step cut into `parts`, which records at the same times."""
         return replace(self, record_every=parts * self.record_every, refinement=parts * self.refinement)
 
     def halved(self) -> Grid:
+        """Return a grid with steps of half the length, which records at the same times."""
         return self.refined(2)
 
     def spans(self) -> Iterator[Span]:
+        """Yield the spans from t = 0 to the scenario's duration."""
         for start, end, piece in self._schedule.spans(self.scenario.duration):
             yield self._span(start, end, piece)
 
     def spans_beyond(self) -> Iterator[Span]:
-        """The endless spans after the scenario's duration."""
-        time, longest = self.scenario.duration, _STEPS_BEYOND * self.step
+        """Yield spans without end from the scenario's duration on. A long piece of the gait is cut into several."""
+        time = self.scenario.duration
+        usual_length = _STEPS_PER_EXTRA_SPAN * self.step
         offset = time if self.scenario.drive.feedback else 0.0  # a sampled controller begins a new period
         for start, end, piece in self._schedule.spans(math.inf):
             start, end = start + offset, end + offset
             while time < end * (1 - 1e-9):
-                stop = end if end - time < 2 * longest else time + longest
+                stop = end if end - time < 2 * usual_length else time + usual_length
                 yield self._span(time, stop, piece.segment(time - start, stop - time))
                 time = stop
 
     def _span(self, start: float, end: float, piece: Piece) -> Span:
-        return Span(start, end, piece, self.refinement * max(1, math.ceil((end - start) / self.step - 1e-6)))
+        unrefined_steps = max(1, math.ceil((end - start) / self.step - 1e-6))
+        return Span(start, end, piece, self.refinement * unrefined_steps)
 
     def recorded(self) -> Iterator[tuple[Span, Array]]:
-        """Each span with the recorded times in it. The end of the run is always recorded."""
-        done = 0
+        """Yield each span with the recorded times in it. The end of the run is always recorded."""
+        steps_done = 0
         for span in self.spans():
-            times = span.start + span.step * np.arange(-done % self.record_every, span.steps, self.record_every)
-            yield span, np.append(times, span.end) if span.end == self.scenario.duration else times
-            done += span.steps
+            first_recorded = -steps_done % self.record_every
+            times = span.start + span.step * np.arange(first_recorded, span.steps, self.record_every)
+            if span.end == self.scenario.duration:
+                times = np.append(times, span.end)
+            yield span, times
+            steps_done += span.steps

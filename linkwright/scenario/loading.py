@@ -19,94 +19,127 @@ from linkwright.scenario.bare import resolve_bare
 from linkwright.scenario.resolved import Scenario, resolve
 from linkwright.scenario.settings import Settings
 
+_ROBOT_SUFFIXES = (".urdf", ".xacro", ".xml", ".sdf")
+
 
 def load(source: str | os.PathLike[str] | Scenario, overrides: Mapping[str, Any] | None = None) -> Scenario:
-    """Load a built-in scenario by name, a TOML scenario file, or a bare URDF or xacro file; or vary a scenario.
+    """Load a scenario, or make a variation of one.
 
-    `overrides` maps dotted keys, such as "controller.amplitude" or "loads.0.force", to values; None removes a key.
+    Loading executes none of the Python files that the scenario names.
+
+    Args:
+        source: The name of a built-in scenario, such as "pendulum"; the path of a TOML scenario file; the path of a
+            URDF or xacro file, which gets default settings and no controller; or a `Scenario` to vary.
+        overrides: Values by dotted key, such as `{"duration": 2, "controller.amplitude.0": 0.5}`. They are applied in
+            order, before the scenario is checked. A dictionary replaces a whole table, and None removes a key so that
+            its default applies. `Settings` describes the keys.
+
+    Returns:
+        A new scenario. Its `notes` say what was skipped, repaired or assumed in reading the robot.
+
+    Raises:
+        InputError: A file cannot be read, or a name, key or value is wrong. The message says which.
     """
     overrides = overrides or {}
     if not isinstance(overrides, Mapping):
         raise InputError(f'overrides: got {overrides!r}; give a dictionary of dotted keys, such as {{"duration": 1}}')
+
     if isinstance(source, Scenario):
-        data, path, bare = keys_of(source), Path(source.name), False
-        label, name, files = source.name, source.name, Attachments(source.origin.folder, dict(source.files))
+        name = label = source.name
+        path = Path(source.name)
+        is_bare_robot = False
+        data = given_keys(source)
+        files = Attachments(source.origin.folder, dict(source.files))
     else:
-        path = _find(str(source), builtin_scenarios(), Path(), "scenario")
+        label = str(source)
+        path = _find_file(label, builtin_scenarios(), Path(), "scenario")
         if path.suffix.lower() == ".npz":
             raise InputError(f"{path}: is a saved run; give a scenario or a robot file, or read it with load_run")
-        bare = path.suffix.lower() in (".urdf", ".xacro", ".xml", ".sdf")
-        data = {"robot": path.name} if bare else read_toml(path)
-        folder = Path() if str(source) in builtin_scenarios() else path.parent
-        label, name, files = str(source), path.stem, Attachments(folder.absolute())
+        name = path.stem
+        is_bare_robot = path.suffix.lower() in _ROBOT_SUFFIXES
+        data = {"robot": path.name} if is_bare_robot else read_toml(path)
+        folder = Path() if label in builtin_scenarios() else path.parent
+        files = Attachments(folder.absolute())
+
     try:
-        settings = overridden(data, overrides)
-        same = isinstance(source, Scenario) and _robot_keys(source.settings) == _robot_keys(settings)
-        robots = source.origin.robots if isinstance(source, Scenario) and same else _robots(settings, files.folder)
-        if bare:
-            return resolve_bare(name, settings, *robots, files)
+        settings = apply_overrides(data, overrides)
+        if isinstance(source, Scenario) and _robot_keys(source.settings) == _robot_keys(settings):
+            robot, engine_robot = source.origin.robots
+        else:
+            robot, engine_robot = _load_robots(settings, files.folder)
+        if is_bare_robot:
+            return resolve_bare(name, settings, robot, engine_robot, files)
         assumptions = kept_assumptions(source, settings) if isinstance(source, Scenario) else ()
-        return resolve(name, settings, *robots, files, assumptions)
+        return resolve(name, settings, robot, engine_robot, files, assumptions)
     except InputError as error:
-        named = str(error).startswith((f"{path}:", f"{path.absolute()}:"))
-        raise InputError(str(error) if named else f"{label}: {error}") from None
+        names_the_file = str(error).startswith((f"{path}:", f"{path.absolute()}:"))
+        raise InputError(str(error) if names_the_file else f"{label}: {error}") from None
 
 
-def keys_of(scenario: Scenario) -> dict[str, Any]:
-    """A copy of the keys that were given, as TOML would hold them."""
+def given_keys(scenario: Scenario) -> dict[str, Any]:
+    """Return a copy of the keys that the scenario's file and overrides gave, as TOML would hold them."""
     return plain(scenario.settings.model_dump(exclude_unset=True))
 
 
-def overridden(data: dict[str, Any], overrides: Mapping[str, Any]) -> Settings:
+def apply_overrides(data: dict[str, Any], overrides: Mapping[str, Any]) -> Settings:
+    """Change the keys in `data` in place, and validate the result."""
     for key, value in overrides.items():
-        _override(data, key, value)
+        _apply_override(data, key, value)
     return parse(Settings, data)
 
 
 def kept_assumptions(scenario: Scenario, varied: Settings) -> tuple[str, ...]:
-    """The scenario's assumptions, unless a variation changes what they are about: the robot, its base or the ground."""
+    """Return the scenario's assumptions, or none if a variation changes their subject: the robot, base or ground."""
     before, after = ((each.robot, each.world.base, each.world.ground) for each in (scenario.settings, varied))
     return scenario.assumptions if before == after else ()
 
 
 def robot_file(settings: Settings, folder: Path | None) -> Path:
+    """Return the path of the scenario's robot file. `folder` is None for the scenario of a saved run."""
     if folder is None and settings.robot not in builtin_robots():
         raise InputError("parameters: a saved run holds its robot expanded; load the scenario's own file to change it")
-    return _find(settings.robot, builtin_robots(), folder or Path(), "robot")
+    return _find_file(settings.robot, builtin_robots(), folder or Path(), "robot")
 
 
 def _robot_keys(settings: Settings) -> object:
+    """Return the settings that decide how the robot is read."""
     return settings.robot, settings.parameters, settings.engine.parameters, settings.repair_inertia
 
 
-def _robots(settings: Settings, folder: Path | None) -> tuple[Robot, Robot]:
-    """The theory's and the engine's."""
-    path, own = robot_file(settings, folder), settings.engine.parameters
+def _load_robots(settings: Settings, folder: Path | None) -> tuple[Robot, Robot]:
+    """Read the theory's robot and the engine's. They are one object unless `engine.parameters` is set."""
+    path = robot_file(settings, folder)
     robot = load_robot(path, settings.parameters, settings.repair_inertia)
-    return robot, load_robot(path, settings.parameters | own, settings.repair_inertia) if own else robot
+    if not settings.engine.parameters:
+        return robot, robot
+    return robot, load_robot(path, settings.parameters | settings.engine.parameters, settings.repair_inertia)
 
 
-def _find(name: str, builtins: Mapping[str, Path], folder: Path, kind: str) -> Path:
+def _find_file(name: str, builtins: Mapping[str, Path], folder: Path, kind: str) -> Path:
+    """Return the file of a built-in, or else `name` as a path relative to `folder`. `kind` is for the error message."""
     if name in builtins:
         return builtins[name]
     # Unlike those of `Path`, these functions raise nothing for an unknown ~user or an impossible name.
     path = folder / os.path.expanduser(name)  # noqa: PTH111
-    if os.path.isfile(inside := path / f"{path.name}.toml"):  # noqa: PTH113
-        raise InputError(f"{name}: is a folder; give the file in it, {inside}")
+    file_inside = path / f"{path.name}.toml"
+    if os.path.isfile(file_inside):  # noqa: PTH113
+        raise InputError(f"{name}: is a folder; give the file in it, {file_inside}")
     if not path.suffix and not os.path.isfile(path):  # noqa: PTH113
         raise InputError(f"{unknown(f'built-in {kind}', name, builtins)}, or give the path of a file")
     return path
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    """Read a TOML file, or raise an `InputError` that names it."""
     try:
         return tomllib.loads(read_text(path, limits.DESCRIPTION_BYTES))
     except (RecursionError, ValueError) as error:
         raise InputError(f"{path}: not valid TOML: {error}; correct that line") from error
 
 
-def _override(data: Any, key: str, value: Any) -> None:
-    *parents, last = _split(key)
+def _apply_override(data: Any, key: str, value: object) -> None:
+    """Set one dotted key in nested tables and lists, creating tables as needed. A value of None removes the key."""
+    *parents, last = _split_dotted_key(key)
     try:
         for part in parents:
             if value is None and isinstance(data, dict) and part not in data:
@@ -122,16 +155,18 @@ def _override(data: Any, key: str, value: Any) -> None:
 
 
 def plain(value: Any) -> Any:
-    """A copy made of the types TOML gives, so that later overrides can edit it and a run file can hold it."""
+    """Copy a value into the types that TOML gives, so that later overrides can edit it and a run file can hold it."""
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | range):
         return [plain(item) for item in value]
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return value
 
 
-def _split(key: str) -> list[str]:
-    """The parts of a dotted key, in which a part can be quoted as in TOML."""
+def _split_dotted_key(key: str) -> list[str]:
+    """Split a dotted key into its parts. A part can be quoted, as in TOML."""
     try:
         nested = tomllib.loads(f"{key} = 0")
     except tomllib.TOMLDecodeError:

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from linkwright.controllers.build import build_drive, limited
+from linkwright.controllers.build import build_drive, with_controller_limits
 from linkwright.controllers.drive import PASSIVE, Drive
 from linkwright.core.errors import InputError, unknown
 from linkwright.core.files import Attachments
@@ -21,72 +21,96 @@ from linkwright.robots.kinematics import RobotState
 from linkwright.robots.plant import Plant
 from linkwright.scenario.saving import save_scenario
 from linkwright.scenario.settings import Settings
-from linkwright.scenario.start import starting_posture
+from linkwright.scenario.start import starting_state
 
 
-class Origin(NamedTuple):
-    """What a variation of a scenario starts from."""
+class ScenarioOrigin(NamedTuple):
+    """What `load` needs to vary a scenario without reading its robot file again."""
 
     folder: Path | None
+    """The folder that the scenario's file names are relative to, or None if it comes from a saved run."""
     robots: tuple[Robot, Robot]
-    """As read, without the controller's limits."""
+    """The theory's robot and the engine's as they were read, without the controller's limits."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scenario:
-    """Immutable. Get one from `load`."""
+    """A robot, its world, its starting state and its controller: the input of `simulate`, `predict` and `check`.
+
+    Get one from `load`. A scenario is immutable, so to change a key, call `load(scenario, overrides)`.
+    """
 
     name: str
+    """The name of the built-in scenario, or that of the file without its suffix."""
     settings: Settings
+    """The keys of the scenario file, with overrides applied and defaults filled in."""
     robot: Robot
+    """The robot, with the controller's effort and speed limits where they are tighter than the file's."""
     engine_robot: Robot
-    """The same as `robot` unless `engine.parameters` is set."""
+    """The robot that the engine simulates. It is `robot` itself unless `engine.parameters` is set."""
     drive: Drive
+    """The controller, in the form that the solvers use."""
     start: RobotState
-    """Its velocities are those before the impulse that starts the gait."""
+    """The robot's state at t = 0. Its velocities are those before the impulse that starts a prescribed gait."""
     files: Mapping[str, str]
-    """The text of the files that the controller and the elements read."""
-
-    origin: Origin
+    """The text of each file that the controller and the elements read, by name."""
+    origin: ScenarioOrigin
+    """The folder and the robots from which `load` makes a variation of this scenario."""
     user_elements: UserElements | None
-    """The scenario's `elements`, if it has any."""
+    """The forces and constraints of the scenario's `elements`, or None if it has none."""
     assumptions: tuple[str, ...] = ()
-    """The notes that reading the robot again would not give, such as why a bare robot's base is fixed."""
+    """Those `notes` that reading the robot again would not give, such as why a bare robot's base is fixed."""
 
     def __repr__(self) -> str:
         return f"<Scenario {self.name}>"
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a scenario file. It names the robot and the controller's files, and does not copy them."""
+        """Write the scenario as a TOML file that `load` reads.
+
+        The file holds the keys that were given, including overrides. It names the files of the robot, the controller
+        and the elements by relative paths, and does not copy them.
+
+        Args:
+            path: The file to write. Missing folders are created, and an existing file is replaced.
+
+        Raises:
+            InputError: The file cannot be written, or the controller or an element was given as a Python object.
+        """
         save_scenario(self.settings, self.origin.folder or Path(), Path(path))
 
     @cached_property
     def engine_start(self) -> RobotState:
-        """The same as `start`, unless `engine.parameters` changes the robot's height or the shape of its loops."""
+        """The state of `engine_robot` at t = 0.
+
+        It equals `start`, unless `engine.parameters` changes the robot's height or the shape of its loops.
+        """
         if self.engine_robot is self.robot:
             return self.start
         try:
-            return starting_posture(self.settings, self.engine_robot, self.drive)
+            return starting_state(self.settings, self.engine_robot, self.drive)
         except InputError as error:
             raise InputError(f"{self.name}: engine.parameters: {error}") from None
 
     @property
     def duration(self) -> float:
+        """The length of a run, in s."""
         return self.settings.duration
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What was skipped, repaired or assumed in reading the robot."""
+        """One message for each thing that was skipped, repaired or assumed in reading the robot."""
         return tuple(dict.fromkeys((*self.robot.notes, *self.engine_robot.notes, *self.assumptions)))
 
     @property
     def free_base(self) -> bool:
+        """Whether the root link is free to move, as opposed to fixed to the world."""
         return self.settings.world.base == "free"
 
     @property
     def plant(self) -> Plant:
+        """The robot with its world, loads and driven joints, from which the equations of motion are derived."""
         return replace(
-            _plant(self.settings, self.robot),
+            _undriven_plant(self.settings, self.robot),
             joints=self.drive.joints,
             prescribed=self.drive.prescribed,
             user_elements=self.user_elements,
@@ -94,15 +118,17 @@ class Scenario:
 
     @property
     def supports(self) -> tuple[Support, ...]:
-        """The wheels and other supports, which act only if there is a ground."""
+        """The robot's wheels, casters and feet. It is empty if there is no ground for them to act on."""
         return self.robot.tagged(Support) if self.settings.world.ground else ()
 
     @property
     def prescribed(self) -> tuple[str, ...]:
+        """The names of the joints whose positions the controller dictates. It is empty if that gives torques."""
         return self.drive.joints if self.drive.prescribed else ()
 
 
 def require_scenario(given: object) -> Scenario:
+    """Return a user's argument if it is a scenario, and otherwise raise an `InputError`."""
     if not isinstance(given, Scenario):
         raise InputError(f"{given!r} is not a scenario; get one from linkwright.load, or a saved run from load_run")
     return given
@@ -116,31 +142,35 @@ def resolve(
     files: Attachments,
     assumptions: tuple[str, ...] = (),
 ) -> Scenario:
-    """Check the settings against the robot. Errors name the key."""
-    origin = Origin(files.folder, (robot, engine_robot))
-    try:
-        if (table := settings.controller) is not None:
-            same, robot = engine_robot is robot, limited(robot, table)
-            engine_robot = robot if same else limited(engine_robot, table)
-        drive = PASSIVE if table is None else build_drive(table, _plant(settings, robot), files)
-    except InputError as error:
-        raise InputError(f"controller: {error}") from None
+    """Check the settings against the robot, build the controller and find the start. An error names the wrong key."""
+    origin = ScenarioOrigin(files.folder, (robot, engine_robot))
+    drive = PASSIVE
+    if settings.controller is not None:
+        same_robot = engine_robot is robot
+        try:
+            robot = with_controller_limits(robot, settings.controller)
+            engine_robot = robot if same_robot else with_controller_limits(engine_robot, settings.controller)
+            drive = build_drive(settings.controller, _undriven_plant(settings, robot), files)
+        except InputError as error:
+            raise InputError(f"controller: {error}") from None
     for index, load in enumerate(settings.loads):
         if load.link not in robot.link_names:
             raise InputError(f"loads.{index}.link: {unknown('link', load.link, robot.link_names)}")
-    if _layout(engine_robot) != _layout(robot):
+    if _structure(engine_robot) != _structure(robot):
         raise InputError("engine.parameters: these change the links, joints or tags; move them to `parameters`")
     elements = UserElements(settings.elements, files) if settings.elements else None
-    start = starting_posture(settings, robot, drive)
+    start = starting_state(settings, robot, drive)
     for model in {robot, engine_robot}:
         check_inertia(model, start.positions, settings.world.base == "free")
     return Scenario(name, settings, robot, engine_robot, drive, start, files.texts, origin, elements, assumptions)
 
 
-def _plant(settings: Settings, robot: Robot) -> Plant:
+def _undriven_plant(settings: Settings, robot: Robot) -> Plant:
     world = settings.world
-    return Plant(robot, world.base == "free", world.ground, world.gravity, settings.loads, settings.start.rpy[:2])
+    roll, pitch, _ = settings.start.rpy
+    return Plant(robot, world.base == "free", world.ground, world.gravity, settings.loads, tilt=(roll, pitch))
 
 
-def _layout(robot: Robot) -> object:
+def _structure(robot: Robot) -> object:
+    """Return what the engine's robot and the theory's must have in common for their runs to be comparable."""
     return robot.link_names, robot.joint_names, [type(tag) for tag in robot.tags]

@@ -22,9 +22,13 @@ def save_scenario(settings: Settings, folder: Path, path: Path) -> None:
     elements = data.get("elements", [])
     if any(element["kind"] == NOT_STORED for element in elements):
         raise InputError(f'{path}: cannot hold a Python class; name each element\'s kind like "my_force.py:Name"')
-    file_keys = [(data, "robot"), (controller, "file"), (controller, "function")]
-    for table, key in file_keys + [(element, "kind") for element in elements]:
-        if table.get(key) and not (key == "robot" and table[key] in builtin_robots()):
+
+    file_keys = [(controller, "file"), (controller, "function")]
+    file_keys += [(element, "kind") for element in elements]
+    if data["robot"] not in builtin_robots():
+        file_keys.append((data, "robot"))
+    for table, key in file_keys:
+        if table.get(key):
             table[key] = Path(os.path.relpath(folder / table[key], path.parent)).as_posix()
     with write_atomically(path) as stream:
         tomli_w.dump(data, stream)

@@ -1,8 +1,9 @@
-"""The keys of a scenario file."""
+"""The keys of a scenario file, as validated and immutable tables."""
 
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, StrictInt
+from pydantic.main import IncEx
 
 from linkwright.core.config import Config, Positive, Vec3
 from linkwright.core.python_files import NOT_STORED
@@ -12,71 +13,149 @@ Velocity = Annotated[tuple[Annotated[float, Field(gt=-1e6, lt=1e6)], ...], Field
 
 
 class WorldConfig(Config):
+    """The `[world]` table: how the robot is mounted, and what surrounds it."""
+
     base: Literal["free", "fixed"] = "free"
+    """Whether the root link moves freely, which is the default, or is fixed to the world."""
     ground: bool = True
+    """Whether there is a ground plane at z = 0. By default there is."""
     gravity: Vec3 = (0.0, 0.0, -9.81)
+    """The acceleration of gravity in world axes, in m/s². The default is (0, 0, −9.81)."""
 
 
 class StartConfig(Config):
+    """The `[start]` table: the state of the robot at t = 0."""
+
     xyz: Annotated[tuple[float, ...], Field(min_length=2, max_length=3)] = (0.0, 0.0)
-    """Without z, the robot rests on the ground."""
+    """The world position of the root link's frame, in m, as (x, y, z) or (x, y). The default is (0, 0).
+
+    Without z, the lowest wheel, caster or foot rests on the ground or, if there is none, the lowest collision shape.
+    z is 0 if there is no ground or nothing to rest on, and for a fixed base without a wheel, caster or foot.
+    """
     rpy: Vec3 = (0.0, 0.0, 0.0)
+    """The root link's fixed-axis roll, pitch and yaw, in rad. The default is zero."""
     velocity: Velocity = (0.0, 0.0, 0.0)
+    """The velocity of the root link's frame in world axes, in m/s. It is zero by default, and for a fixed base."""
     angular_velocity: Velocity = (0.0, 0.0, 0.0)
+    """The root link's angular velocity in world axes, in rad/s. It is zero by default, and for a fixed base."""
     joints: dict[str, float] = Field(default_factory=dict)
+    """The positions of independent joints by name, in rad or m.
+
+    A joint that is not named starts on its gait, if it follows one, and otherwise at 0 or the limit nearest to 0.
+    """
     joint_speeds: dict[str, float] = Field(default_factory=dict)
+    """The speeds of independent joints by name, in rad/s or m/s. The default is 0, or that of a servo's gait."""
     hold: tuple[str, ...] = ()
-    """Joints that keep their position while loops are closed."""
+    """The joints that keep their position while the others are moved to close the robot's loops. None by default."""
 
 
 class EngineConfig(Config):
+    """The `[engine]` table: the time step, the recording and the constraint solver of the physics engine."""
+
     time_step: Positive = 0.001
+    """The longest step, in s; 0.001 by default. It is shortened so that whole steps fill each piece of the gait."""
     record_every: Annotated[StrictInt, Field(ge=1)] = 1
+    """The number of steps from one recorded sample to the next; 1 by default. The end of a run is always recorded."""
     max_substeps: Annotated[StrictInt, Field(ge=1)] = 1
+    """The most parts that each step may be cut into, if damping needs a shorter step. The recorded times stay.
+
+    The default is 1, or 100 for a bare robot file whose `time_step` is not set.
+    """
     iterations: Annotated[StrictInt, Field(ge=1, le=100_000)] = 200
-    """How many iterations the iterative constraint solver starts with. It takes more by itself where it needs them."""
+    """How many iterations the iterative constraint solver starts with; 200 by default. It takes more if needed."""
     residual: Positive = 1e-9
-    """That solver stops once an iteration changes no speed by more than this."""
+    """That solver stops once an iteration changes no speed by more than this; 1e-9 by default."""
     parameters: dict[str, Any] = Field(default_factory=dict)
-    """Xacro arguments for the engine's robot alone."""
+    """Xacro arguments for the engine's robot alone, which make it differ from the theory's. None by default."""
 
 
 class TheoryConfig(Config):
+    """The `[theory]` table: what the derived equations include."""
+
     inertia: bool | None = None
-    """False leaves inertia out. Unless it is set, `predict` keeps it, and `reduce` drops it if there is linear drag."""
+    """Whether the equations include inertia.
+
+    With None, the default, `predict` and `check` include it. `reduce` then leaves it out if the robot has drag, all of
+    that drag is linear, and the robot has no feet.
+    """
 
 
 class CheckConfig(Config):
-    tolerance: Positive = 1e-6
-    """The largest error allowed in the motion, in metres and radians."""
-    extrapolate: bool = True
-    relative: Positive = Field(default_factory=lambda keys: 1e-4 if keys.get("extrapolate", True) else 0.05)
-    """The largest error allowed in any quantity, as a share of its own size.
+    """The `[check]` table: how closely the engine and the theory must match for `check` to say that they agree."""
 
-    The default catches a mass that is 1 % off, unless nothing can be extrapolated.
+    tolerance: Positive = 1e-6
+    """The largest error allowed in the motion, in m and rad; 1e-6 by default."""
+    extrapolate: bool = True
+    """Whether engine runs are extrapolated to a step of zero; true by default. Turn it off for switched motion."""
+    relative: Positive = Field(default_factory=lambda keys: 1e-4 if keys.get("extrapolate", True) else 0.05)
+    """The largest error allowed in any coordinate, effort or force, as a fraction of that quantity's own size.
+
+    The default is 1e-4, which catches a mass that is 1 % off, or 0.05 if `extrapolate` is false.
     """
 
 
 class Settings(Config):
+    """The keys of a scenario file, with overrides applied and defaults filled in, as found in `Scenario.settings`.
+
+    Settings are immutable. To change a key, call `load(scenario, {"dotted.key": value})`.
+    """
+
     robot: str
+    """The name of a built-in robot, or the path of a URDF or xacro file relative to the scenario file."""
     description: str = ""
+    """One line of text about the scenario; empty by default."""
     duration: Positive = 1.0
+    """The length of a run, in s; 1 by default."""
     parameters: dict[str, Any] = Field(default_factory=dict)
+    """Xacro arguments by name. Those that are not given keep the robot file's defaults."""
     repair_inertia: bool = False
+    """Whether a physically impossible inertia is replaced, with a note, instead of refused; false by default."""
     world: WorldConfig = WorldConfig()
+    """The base, the ground and gravity."""
     start: StartConfig = StartConfig()
+    """The state of the robot at t = 0."""
     engine: EngineConfig = EngineConfig()
+    """The time step, the recording and the constraint solver of the physics engine."""
     theory: TheoryConfig = TheoryConfig()
+    """What the derived equations include."""
     loads: tuple[Load, ...] = ()
+    """Constant forces. Each has a `link`, a point `xyz` in that link's frame in m, and a `force` in world axes in N."""
     elements: tuple[dict[str, Any], ...] = ()
-    """Forces and constraints of the user's own: each has a `kind`, and the keys that this class declares."""
+    """The user's own forces and constraints. Each table has a `kind`, which names a class, and that class's keys."""
     check: CheckConfig = CheckConfig()
+    """The tolerances of the cross-check."""
     controller: dict[str, Any] | None = None
+    """The `[controller]` table as it was given, whose keys depend on its `kind`. With None, every joint is passive."""
 
-    def plain(self, **options: Any) -> dict[str, Any]:
-        """As JSON or TOML can hold them."""
-        return self.model_dump(mode="json", fallback=_plain, **options)
+    def plain(
+        self,
+        *,
+        exclude: IncEx | None = None,
+        exclude_unset: bool = False,
+        exclude_defaults: bool = False,
+        exclude_none: bool = False,
+    ) -> dict[str, Any]:
+        """Convert the settings to nested dictionaries and lists that JSON can hold.
+
+        Args:
+            exclude: The keys to leave out, as for pydantic's `model_dump`.
+            exclude_unset: Whether to leave out the keys that neither the file nor an override gave.
+            exclude_defaults: Whether to leave out the keys that have their default value.
+            exclude_none: Whether to leave out the keys whose value is None, which TOML cannot hold.
+
+        Returns:
+            The keys and their values. A Python function, class or instance is replaced by a placeholder text.
+        """
+        return self.model_dump(
+            mode="json",
+            fallback=_json_fallback,
+            exclude=exclude,
+            exclude_unset=exclude_unset,
+            exclude_defaults=exclude_defaults,
+            exclude_none=exclude_none,
+        )
 
 
-def _plain(value: Any) -> Any:
+def _json_fallback(value: object) -> object:
+    """Convert a NumPy value to plain numbers, and anything else that JSON cannot hold to a placeholder."""
     return value.tolist() if hasattr(value, "tolist") else NOT_STORED

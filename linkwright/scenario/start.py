@@ -1,7 +1,6 @@
-"""Where a scenario begins: joints on their gait, loops closed, and the robot on the ground."""
+"""The state in which a scenario begins, with the joints on their gait, loops closed and the robot on the ground."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from linkwright.controllers.drive import Drive
 from linkwright.core.arrays import Array, frozen
@@ -18,61 +17,100 @@ from linkwright.scenario.settings import Settings, StartConfig
 
 
 def guessed_shape(start: StartConfig, robot: Robot, drive: Drive) -> Array:
-    """The independent joints as the scenario gives them, before any loop is closed."""
-    given = dict(zip(drive.joints, drive.gait.state(0.0)[0], strict=True)) if drive.starts_on_gait else {}
-    joints, given = [robot.moving[index] for index in robot.independent_indices], given | start.joints
+    """Return the positions of the independent joints as the scenario gives them, before any loop is closed."""
+    given: dict[str, float] = {}
+    if drive.starts_on_gait:
+        gait_positions, _, _ = drive.gait.state(0.0)
+        given.update(zip(drive.joints, gait_positions, strict=True))
+    given.update(start.joints)
+    joints = [robot.moving[index] for index in robot.independent_indices]
     return np.array([given.get(joint.name, np.clip(0.0, joint.lower, joint.upper)) for joint in joints])
 
 
-def _joints(start: StartConfig, robot: Robot, drive: Drive) -> tuple[Array, Array]:
+def _check_joint_names(start: StartConfig, robot: Robot, drive: Drive) -> None:
+    """Refuse a joint that is not independent, and a position or speed for one whose gait dictates them."""
     for key in ("joints", "joint_speeds", "hold"):
         for name in getattr(start, key):
             if name not in robot.independent:
                 raise InputError(f"start.{key}: {unknown('independent joint', name, robot.independent)}")
             if drive.prescribed and drive.tracks and name in drive.joints and key != "hold":
                 raise InputError(f"start.{key}.{name}: a prescribed joint starts on its gait; remove this key")
-    shape, index = guessed_shape(start, robot, drive), robot.independent.index
-    tracked = zip(drive.joints, drive.gait.state(0.0)[1], strict=True) if drive.tracks and not drive.prescribed else ()
-    moving = {name: speed for name, speed in tracked if name not in start.joints} | start.joint_speeds
-    speeds = np.array([moving.get(name, 0.0) for name in robot.independent])
-    placed = {*start.joints, *(drive.joints if drive.starts_on_gait else ())}
+
+
+def _given_speeds(start: StartConfig, drive: Drive) -> dict[str, float]:
+    """Return the starting speeds by joint name, from the `start` table or else from the gait that a servo tracks."""
+    speeds = {}
+    if drive.tracks and not drive.prescribed:
+        _, gait_speeds, _ = drive.gait.state(0.0)
+        for name, speed in zip(drive.joints, gait_speeds, strict=True):
+            if name not in start.joints:
+                speeds[name] = speed
+    return speeds | start.joint_speeds
+
+
+def _starting_joints(start: StartConfig, robot: Robot, drive: Drive) -> tuple[Array, Array]:
+    """Return the positions and the speeds of all moving joints, with the robot's loops closed."""
+    _check_joint_names(start, robot, drive)
+    shape = guessed_shape(start, robot, drive)
+    given_speeds = _given_speeds(start, drive)
+    speeds = np.array([given_speeds.get(name, 0.0) for name in robot.independent])
+    placed = set(start.joints)  # the joints whose position was chosen, and so has to be checked against the limits
+    if drive.starts_on_gait:
+        placed.update(drive.joints)
+
     if robot.tagged(Loop):
         closure = LoopClosure(robot)
+        held = {*start.hold, *placed.intersection(drive.joints)}
         try:
-            shape = closure.close(shape, sorted(map(index, {*start.hold, *placed.intersection(drive.joints)})))
-            speeds = closure.speeds(shape, speeds, list(map(index, moving)))
+            shape = closure.close(shape, sorted(robot.independent.index(name) for name in held))
+            speeds = closure.speeds(shape, speeds, [robot.independent.index(name) for name in given_speeds])
         except InputError as error:
             raise InputError(f"start: {error}") from None
         placed = set(robot.independent)
-    positions = robot.gearing[0] @ shape + robot.gearing[1]
+
+    gear_ratios, gear_offsets = robot.gearing
+    positions = gear_ratios @ shape + gear_offsets
     for joint, position in zip(robot.moving, positions, strict=True):
         if joint.name in placed and not joint.lower <= position <= joint.upper:
             raise InputError(
                 f"start: joint '{joint.name}' begins at {position:.6g}, outside its limits "
                 f"[{joint.lower:.6g}, {joint.upper:.6g}]; move the start or the gait inside them"
             )
-    return positions, robot.gearing[0] @ speeds
+    return positions, gear_ratios @ speeds
 
 
-def starting_posture(settings: Settings, robot: Robot, drive: Drive) -> RobotState:
-    start, world = settings.start, settings.world
+def starting_state(settings: Settings, robot: Robot, drive: Drive) -> RobotState:
+    """Return the robot's state at t = 0. Unless the settings give a height, the robot rests on the ground."""
+    start = settings.start
+    world = settings.world
     if world.base == "fixed" and any((*start.velocity, *start.angular_velocity)):
         raise InputError('start: a fixed base has no velocity; remove it, or set world.base = "free"')
-    positions, speeds = _joints(start, robot, drive)
+    positions, speeds = _starting_joints(start, robot, drive)
 
-    def posture(height: float) -> RobotState:
-        root: list[ArrayLike] = [(*start.xyz[:2], height), from_rpy(start.rpy), start.velocity, start.angular_velocity]
-        return RobotState(Frame(*map(frozen, root)), frozen(positions), frozen(speeds))
+    def state_at(height: float) -> RobotState:
+        root = Frame(
+            xyz=frozen((*start.xyz[:2], height)),
+            rotation=frozen(from_rpy(start.rpy)),
+            velocity=frozen(start.velocity),
+            angular_velocity=frozen(start.angular_velocity),
+        )
+        return RobotState(root, frozen(positions), frozen(speeds))
 
     supports = robot.tagged(Support) if world.ground else ()
     if len(start.xyz) == 2:
-        rests = world.ground and (world.base == "free" or supports)
-        return posture(0.0 - (clearance(robot, posture(0.0).frames(robot)) or 0.0) if rests else 0.0)
-    frames = posture(start.xyz[2]).frames(robot)
+        rests_on_ground = world.ground and (world.base == "free" or supports)
+        if not rests_on_ground:
+            return state_at(0.0)
+        lowest = clearance(robot, state_at(0.0).frames(robot)) or 0.0
+        return state_at(0.0 - lowest)  # unlike `-lowest`, this never gives −0.0
+
+    state = state_at(start.xyz[2])
+    frames = state.frames(robot)
     for support in supports:
-        if (gap := support_gaps(robot, frames, support).min()) < -TOUCHING * max(typical_length(robot), 0.5):
+        gap = support_gaps(robot, frames, support).min()
+        if gap < -TOUCHING * max(typical_length(robot), 0.5):
             raise InputError(
                 f"start.xyz: the support on link '{support.link}' begins {-gap:.3g} m below the ground; "
                 "raise z, or give only [x, y] to rest the robot on the ground"
             )
-    return posture(start.xyz[2])
+    return state

@@ -1,4 +1,4 @@
-"""A point as all that decides its result, so that it can be keyed and sent to a machine without the files."""
+"""Turning a point of a sweep into a self-contained job, which can be hashed and run on a machine without the files."""
 
 import hashlib
 import json
@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+from pydantic.main import IncEx
+
 from linkwright.controllers.build import read_files
 from linkwright.core.errors import InputError
 from linkwright.core.files import Attachments, read_bytes
@@ -16,14 +18,22 @@ from linkwright.core.python_files import NOT_STORED
 from linkwright.elements.user import UserElements
 from linkwright.robots.expand import expand
 from linkwright.scenario import Scenario
-from linkwright.scenario.loading import kept_assumptions, keys_of, overridden, robot_file
+from linkwright.scenario.loading import apply_overrides, given_keys, kept_assumptions, robot_file
 from linkwright.scenario.settings import Settings
 from linkwright.trajectory.run_file import library_versions
+
+_NOT_HASHED: dict[str, IncEx | bool] = {
+    "robot": True,
+    "description": True,
+    "parameters": True,
+    "engine": {"parameters"},
+}
+"""The settings that a job's key leaves out. If they affect the result, they do so through the expanded robot."""
 
 
 @cache
 def software_versions() -> dict[str, str]:
-    """The versions, and a hash of Linkwright's own code, which can change within a version."""
+    """Return the libraries' versions, and a hash of Linkwright's own code, which can change within a version."""
     code = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
     return library_versions() | {"code": _hash(code)}
 
@@ -34,27 +44,38 @@ def _hash(content: bytes) -> str:
 
 @dataclass(frozen=True)
 class ExpandedRobot:
+    """A robot file after xacro has expanded it."""
+
     urdf: str
+    """The whole URDF text."""
     portable: str
-    """Without visuals, and with each mesh named by its content."""
+    """The URDF text without visuals, and with each mesh named by a hash of its content."""
     meshes: tuple[str, ...]
+    """The names of the meshes in `portable`."""
     arguments: tuple[tuple[str, str], ...]
     """Every xacro argument, with the value it took."""
 
 
 @dataclass(frozen=True)
 class Job:
+    """All that a worker needs to run one point of a sweep, apart from the content of meshes."""
+
     key: str
+    """A hash of everything that decides the result. Points with the same key share one result."""
     name: str
+    """The scenario's name."""
     settings: dict[str, Any]
+    """The scenario's keys, with the point's overrides applied."""
     robots: tuple[ExpandedRobot, ...]
-    """The theory's, and then the engine's if it differs."""
+    """The theory's robot, and then the engine's if it differs."""
     files: dict[str, str]
+    """The text of the files that the controller and the elements need, by name."""
     assumptions: tuple[str, ...]
+    """The notes on what was assumed for a bare robot file."""
 
 
 class JobBuilder:
-    """Files are read once, so editing one during a sweep cannot mix its versions."""
+    """Makes the job for each point of a sweep. Files are read once, so editing one meanwhile cannot mix versions."""
 
     def __init__(self, scenario: Scenario, solver: str) -> None:
         if NOT_STORED in (scenario.settings.plain()["controller"] or {}).values():
@@ -63,54 +84,71 @@ class JobBuilder:
             )
         if any(isinstance(table["kind"], type) for table in scenario.settings.elements):
             raise InputError('elements: a sweep cannot key or send a Python class; name its kind like "file.py:Name"')
-        self._scenario, self._solver = scenario, solver
+        self._scenario = scenario
+        self._solver = solver
         self._files = Attachments(scenario.origin.folder, dict(scenario.files))
-        self._expand, self._mesh = lru_cache(maxsize=256)(self._expanded), cache(self._read_mesh)
+        self._expand_cached = lru_cache(maxsize=256)(self._expand)
+        self._store_mesh_cached = cache(self._store_mesh)
         self.meshes: dict[str, bytes] = {}
+        """The content of every collision mesh of the jobs so far, by the name that they give it."""
 
     def overrides(self, point: Mapping[str, Any]) -> dict[str, Any]:
-        """A number for one of the controller's lists fills it."""
-        lists = {
-            f"controller.{k}": len(v)
-            for k, v in (self._scenario.settings.controller or {}).items()
-            if isinstance(v, list)
-        }
-        return {
-            key: [value] * lists[key] if key in lists and isinstance(value, int | float) else value
-            for key, value in point.items()
-        }
+        """Return a point's overrides. A single number for one of the controller's lists is repeated to fill it."""
+        overrides = dict(point)
+        for name, current in (self._scenario.settings.controller or {}).items():
+            key = f"controller.{name}"
+            if isinstance(current, list) and isinstance(point.get(key), int | float):
+                overrides[key] = [point[key]] * len(current)
+        return overrides
 
     def __call__(self, point: Mapping[str, Any]) -> Job:
-        settings = overridden(keys_of(self._scenario), self.overrides(point))
-        path, own = robot_file(settings, self._files.folder), settings.engine.parameters
-        arguments = [settings.parameters, *([settings.parameters | own] if own else [])]
-        robots = tuple(self._expand(path, tuple((k, str(v)) for k, v in each.items())) for each in arguments)
+        """Make the job for a point, which maps dotted scenario keys to values."""
+        settings = apply_overrides(given_keys(self._scenario), self.overrides(point))
+        robots = self._robots_of(settings)
         files = self._files_of(settings)
-        ignored = {"robot": True, "description": True, "parameters": True, "engine": {"parameters"}}
-        deciding = json.loads(json.dumps(settings.plain(exclude=ignored)), parse_int=float)
-        whole = [deciding, [robot.portable for robot in robots], files, self._solver, software_versions()]
-        key = _hash(json.dumps(whole, sort_keys=True).encode())
+        # Integers are read back as floats, so that 1 and 1.0 give the same key.
+        hashed_settings = json.loads(json.dumps(settings.plain(exclude=_NOT_HASHED)), parse_int=float)
+        inputs = [hashed_settings, [robot.portable for robot in robots], files, self._solver, software_versions()]
+        key = _hash(json.dumps(inputs, sort_keys=True).encode())
         assumptions = kept_assumptions(self._scenario, settings)
         return Job(key, self._scenario.name, settings.plain(exclude_unset=True), robots, files, assumptions)
 
+    def _robots_of(self, settings: Settings) -> tuple[ExpandedRobot, ...]:
+        """Expand the theory's robot, and then the engine's if it has parameters of its own."""
+        path = robot_file(settings, self._files.folder)
+        parameter_sets = [settings.parameters]
+        if settings.engine.parameters:
+            parameter_sets.append(settings.parameters | settings.engine.parameters)
+        robots = []
+        for parameters in parameter_sets:
+            arguments = tuple((name, str(value)) for name, value in parameters.items())
+            robots.append(self._expand_cached(path, arguments))
+        return tuple(robots)
+
     def _files_of(self, settings: Settings) -> dict[str, str]:
-        """The text of just those files that a point's controller and elements need, imported ones included."""
+        """Return the text of just those files that a point's controller and elements need, imported ones included."""
         needed = Attachments(self._files.folder, source=self._files)
         read_files(settings.controller or {}, needed)
-        UserElements(settings.elements, needed)
+        UserElements(settings.elements, needed)  # constructing it reads the elements' files
         return needed.texts
 
-    def _expanded(self, path: Path, arguments: tuple[tuple[str, str], ...]) -> ExpandedRobot:
-        urdf, used = expand(path, dict(arguments))
-        root, names = ElementTree.fromstring(urdf), []
+    def _expand(self, path: Path, arguments: tuple[tuple[str, str], ...]) -> ExpandedRobot:
+        """Expand a robot file with these xacro arguments, and store its collision meshes."""
+        urdf, used_arguments = expand(path, dict(arguments))
+        root = ElementTree.fromstring(urdf)
         for link in root.findall("link"):
             link[:] = [part for part in link if part.tag != "visual"]
+        mesh_names = []
         for mesh in root.findall("link/collision/geometry/mesh[@filename]"):
-            names.append(self._mesh(mesh.attrib["filename"]))
-            mesh.set("filename", names[-1])
-        return ExpandedRobot(urdf, ElementTree.tostring(root, "unicode"), tuple(names), tuple(used.items()))
+            name = self._store_mesh_cached(mesh.attrib["filename"])
+            mesh.set("filename", name)
+            mesh_names.append(name)
+        portable = ElementTree.tostring(root, "unicode")
+        return ExpandedRobot(urdf, portable, tuple(mesh_names), tuple(used_arguments.items()))
 
-    def _read_mesh(self, file: str) -> str:
+    def _store_mesh(self, file: str) -> str:
+        """Read a mesh into `meshes`, and return its name there: a hash of its content, and its suffix."""
         content = read_bytes(Path(file))
-        self.meshes[name := _hash(content) + Path(file).suffix] = content
+        name = _hash(content) + Path(file).suffix
+        self.meshes[name] = content
         return name

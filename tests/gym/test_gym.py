@@ -31,13 +31,15 @@ def test_a_torque_action_accelerates_a_rotor_as_newton_says(shop):
     def reward(before, command, after):
         return command[0] * (after.positions[0] - before.positions[0])
 
-    env, work, over = Env(shop.rotor({}), scale=2.0, observations=["speeds", "time"], reward=reward), 0.0, False
+    env = Env(shop.rotor({}), scale=2.0, observations=["speeds", "time"], reward=reward)
     env.reset()
-    while not over:
-        seen, gained, _, over, _ = env.step([0.25])
-        work += gained
-    assert (seen["time"][0], seen["speeds"][0], work) == pytest.approx((1, 5, 1.25), rel=2e-3)
-    assert env.trajectory().speeds[-1] == seen["speeds"]
+    work = 0.0
+    truncated = False
+    while not truncated:
+        observation, step_work, _, truncated, _ = env.step([0.25])
+        work += step_work
+    assert (observation["time"][0], observation["speeds"][0], work) == pytest.approx((1, 5, 1.25), rel=2e-3)
+    assert env.trajectory().speeds[-1] == observation["speeds"]
     with pytest.raises(lw.InputError, match="call reset"):
         env.step([0.0])
 
@@ -60,11 +62,16 @@ def test_vector_wrappers_give_what_single_environments_do(mode):
         "scenario": lw.load("two-link-snake", {"duration": 0.1}),
         "randomize": {"parameters.mass1": (0.04, 0.07)},
     }
-    many, one = gymnasium.make_vec("Linkwright-v0", 2, mode, **options), Env(**options)
+    many = gymnasium.make_vec("Linkwright-v0", 2, mode, **options)
+    one = Env(**options)
     many.reset(seed=3)
     one.reset(seed=4)
-    assert np.array_equal(many.step(np.ones((2, 1)))[0]["speeds"][1], one.step([1.0])[0]["speeds"])
-    assert [many.step(np.ones((2, 1)))[3].all() for _ in range(6)] == [False, False, False, True, False, False]
+    actions = np.ones((2, 1))
+    observations, *_ = many.step(actions)
+    observation, *_ = one.step([1.0])
+    assert np.array_equal(observations["speeds"][1], observation["speeds"])
+    steps = [many.step(actions) for _ in range(6)]
+    assert [truncated.all() for _, _, _, truncated, _ in steps] == [False, False, False, True, False, False]
     many.close()
 
 
@@ -83,7 +90,7 @@ def test_random_positions_do_not_throw_a_robot():
     assert np.abs(env.trajectory().speeds).max() < 5.01
 
 
-@pytest.mark.parametrize("ends", [(0.05,), 0.05, (2, 1), (1, 2, 3)])
-def test_a_wrong_range_is_refused_by_key(ends):
+@pytest.mark.parametrize("bounds", [(0.05,), 0.05, (2, 1), (1, 2, 3)])
+def test_a_wrong_range_is_refused_by_key(bounds):
     with pytest.raises(lw.InputError, match=r"parameters\.mass1"):
-        Env("two-link-snake", randomize={"parameters.mass1": ends})
+        Env("two-link-snake", randomize={"parameters.mass1": bounds})

@@ -11,7 +11,7 @@ import pytest
 import linkwright as lw
 from linkwright.gym import Env
 
-every_way = pytest.mark.parametrize(
+for_each_way_to_copy = pytest.mark.parametrize(
     "duplicate", [copy.copy, copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))], ids=["copy", "deep", "pickle"]
 )
 
@@ -26,42 +26,51 @@ def leg_with_a_servo():
     return Env("exoskeleton-leg-servo", action="position", scale=0.01)
 
 
-@every_way
+@for_each_way_to_copy
 @pytest.mark.parametrize("make", [noisy_snake, leg_with_a_servo])
 def test_a_copy_in_mid_episode_goes_on_as_the_original_does(make, duplicate):
     env = make()
     actions = np.random.default_rng(0).uniform(-1, 1, (3, len(env.joints)))
     env.reset(seed=1, options={"duration": 0.06})
     env.step(actions[0])
-    twin = duplicate(env)
-    expected = [env.step(action) for action in actions[1:]], env.trajectory().positions, env.reset()
+    clone = duplicate(env)
+
+    def finish_and_reset(environment):
+        steps = [environment.step(action) for action in actions[1:]]
+        return steps, environment.trajectory().positions, environment.reset()
+
+    expected = finish_and_reset(env)
     env.close()
-    np.testing.assert_equal(
-        ([twin.step(action) for action in actions[1:]], twin.trajectory().positions, twin.reset()), expected
-    )
+    np.testing.assert_equal(finish_and_reset(clone), expected)
 
 
 def test_a_copy_needs_no_files_and_calls_no_reward(shop):
     rewards = []
-    env = Env(shop.rotor({}), reward=lambda before, command, after: rewards.append(command) or 0.0)
+
+    def reward(before, command, after):
+        rewards.append(command)
+        return 0.0
+
+    env = Env(shop.rotor({}), reward=reward)
     env.step([1.0])
     (shop.folder / "robot0.urdf").unlink()
-    twin = copy.deepcopy(env)
+    clone = copy.deepcopy(env)
     assert len(rewards) == 1
-    np.testing.assert_equal(twin.step([0.5]), env.step([0.5]))
+    np.testing.assert_equal(clone.step([0.5]), env.step([0.5]))
 
 
-@every_way
+@for_each_way_to_copy
 def test_a_copy_of_a_finished_or_closed_episode_asks_for_a_reset(duplicate):
     env = Env(lw.load("pendulum", {"duration": 0.02}))
-    assert env.step([0.0])[3]
+    _, _, _, truncated, _ = env.step([0.0])
+    assert truncated
     finished = duplicate(env)
     env.close()
-    for twin in (finished, duplicate(env)):
+    for clone in (finished, duplicate(env)):
         with pytest.raises(lw.InputError, match="call reset"):
-            twin.step([0.0])
-        twin.reset()
-        twin.step([0.0])
+            clone.step([0.0])
+        clone.reset()
+        clone.step([0.0])
 
 
 def test_a_copy_that_does_not_reach_the_same_state_asks_for_a_reset():
@@ -69,11 +78,11 @@ def test_a_copy_that_does_not_reach_the_same_state_asks_for_a_reset():
     env = Env("pendulum")
     env.step([1.0])
     env._simulator._inputs[0].command[0] /= 2
-    twin = copy.deepcopy(env)
+    clone = copy.deepcopy(env)
     with pytest.raises(lw.InputError, match=r"did not reach the original's state.*call reset"):
-        twin.step([0.0])
-    twin.reset()
-    twin.step([0.0])
+        clone.step([0.0])
+    clone.reset()
+    clone.step([0.0])
 
 
 def test_a_wrapped_environment_can_be_pickled():

@@ -11,12 +11,13 @@ from linkwright.robots.catalogue import builtin_robots, builtin_scenarios, descr
 
 
 @pytest.fixture
-def trip(tmp_path):
+def scenario_file(tmp_path):
     write(tmp_path / "cart.urdf", CART)
-    return write(tmp_path / "trip.toml", SCENARIO)
+    return write(tmp_path / "cart.toml", SCENARIO)
 
 
-def refusal(path, overrides=None):
+def load_error(path, overrides=None):
+    """Return the message with which `load` refuses a file, after checking that it begins with the file's name."""
     with pytest.raises(lw.InputError) as caught:
         lw.load(path, overrides)
     assert str(caught.value).startswith(f"{path}: ")
@@ -37,11 +38,12 @@ def refusal(path, overrides=None):
         (edited(SCENARIO, "cart.urdf", "pendulun"), "did you mean 'pendulum'"),
     ],
 )
-def test_broken_file(content, cause, trip):
-    assert cause in refusal(write(trip, content))
+def test_broken_file(content, cause, scenario_file):
+    assert cause in load_error(write(scenario_file, content))
 
 
 def controller(kind, **keys):
+    """Return overrides that give the cart's hinge another controller."""
     return {"controller": {"kind": kind, "joints": ["hinge"], **keys}}
 
 
@@ -88,8 +90,8 @@ PIECE = {"duration": 1.0, "amplitude": [0.5]}
         ({"controller omega": 1}, "not a dotted key"),
     ],
 )
-def test_wrong_value(overrides, cause, trip):
-    assert cause in refusal(trip, overrides)
+def test_wrong_value(overrides, cause, scenario_file):
+    assert cause in load_error(scenario_file, overrides)
 
 
 def test_unknown_builtin():
@@ -97,8 +99,8 @@ def test_unknown_builtin():
         lw.load("two-link-snak")
 
 
-def test_defaults(trip):
-    assert lw.load(trip.with_name("cart.urdf")).settings.model_dump(mode="json") == {
+def test_defaults(scenario_file):
+    assert lw.load(scenario_file.with_name("cart.urdf")).settings.model_dump(mode="json") == {
         "robot": "cart.urdf",
         "description": "",
         "duration": 1.0,
@@ -117,9 +119,11 @@ def test_defaults(trip):
     }
 
 
-def test_overrides_set_index_and_remove(trip):
+def test_overrides_set_index_and_remove(scenario_file):
     overrides = {"duration": None, "controller.amplitude.0": 0.25, "start.rpy": np.array([0, 0, 1.0])}
-    settings = lw.load(trip, overrides | {"world.gravity": (0, 0, -1), "world.gravity.0": np.float32(2)}).settings
+    settings = lw.load(
+        scenario_file, overrides | {"world.gravity": (0, 0, -1), "world.gravity.0": np.float32(2)}
+    ).settings
     assert (settings.duration, settings.controller["amplitude"], settings.start.rpy) == (1, [0.25], (0, 0, 1))
     assert settings.world.gravity == (2, 0, -1)
 
@@ -133,10 +137,10 @@ def test_a_quoted_key_reaches_a_name_with_a_dot(tmp_path):
     assert lw.load(path, {'start.joints."arm.1"': 0.5}).start.positions.tolist() == [0.5]
 
 
-def test_overrides_are_left_as_given(trip):
+def test_overrides_are_left_as_given(scenario_file):
     overrides = controller("sine", amplitude=[0.5]) | {"controller.amplitude.0": 0.25}
     before = copy.deepcopy(overrides)
-    lw.load(trip, overrides)
+    lw.load(scenario_file, overrides)
     assert overrides == before
 
 
