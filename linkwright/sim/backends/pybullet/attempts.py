@@ -1,8 +1,7 @@
-"""One step of the engine, attempted again until its constraints hold."""
+"""Takes one step of the engine, and repeats it until its constraints hold."""
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from linkwright.robots.scale import joint_scales
 from linkwright.sim.backends.acceleration import least_acceleration
@@ -10,24 +9,32 @@ from linkwright.sim.backends.interface import ForceSource
 from linkwright.sim.backends.pybullet.client import pybullet
 from linkwright.sim.backends.pybullet.constraint import EngineConstraint
 from linkwright.sim.backends.pybullet.gears import Gears
-from linkwright.sim.backends.pybullet.links import Links
+from linkwright.sim.backends.pybullet.links import LinkAccess
 from linkwright.sim.backends.pybullet.motors import Motors
 from linkwright.sim.backends.pybullet.residuals import ROUNDING, SLIDING, SMOOTH
-from linkwright.sim.backends.pybullet.solver import ConstraintSolver
-from linkwright.sim.backends.pybullet.stops import Stops
-from linkwright.sim.backends.pybullet.world import POSITIONS, ROOT_SPIN, ROOT_VELOCITY, SPEEDS, Reading, World
+from linkwright.sim.backends.pybullet.solver import ConstraintSolver, SolverReport
+from linkwright.sim.backends.pybullet.stops import JointStops
+from linkwright.sim.backends.pybullet.world import (
+    POSITIONS,
+    ROOT_ANGULAR_VELOCITY,
+    ROOT_VELOCITY,
+    SPEEDS,
+    RawState,
+    World,
+)
 from linkwright.trajectory.events import EventLog
 
-_MEMORY = 10  # steps over which an error is averaged; the next step makes up for a single small one
+_AVERAGING_STEPS = 10  # errors are averaged over this many steps, since the next step corrects a single small one
+_ANGULAR_SPEEDS = slice(None, -3)  # of `_scaled_speeds`: all but the root's linear velocity
 
 
-class Attempts:
-    """Takes steps. One is undone and taken again, in another way, if:
+class StepAttempts:
+    """Takes steps, and checks each of them. A step is undone and attempted again with other settings if:
 
     - the direct solver failed, or broke the law of friction, as it can where contacts slide;
     - a drive is too weak for its joint's dry friction, or for the joints that mimic it;
-    - a joint passed its limit, or a stop pulled on one;
-    - the iterative solver left too large an error, and can work harder.
+    - a joint passed its limit, or a stop pulled on a joint;
+    - the iterative solver left too large an error, and can be given more iterations or a lower residual.
 
     An error that remains is logged as an event.
     """
@@ -38,7 +45,7 @@ class Attempts:
         solver: ConstraintSolver,
         motors: Motors,
         gears: Gears,
-        links: Links,
+        links: LinkAccess,
         constraints: Sequence[EngineConstraint],
         log: EventLog,
     ) -> None:
@@ -48,138 +55,162 @@ class Attempts:
         self._gears = gears
         self._links = links
         self._log = log
-        self._stops = Stops(world, motors, log)
-        self._before = [constraint.before_step for constraint in constraints]
-        self._after = [
-            constraint.after_step
-            for constraint in constraints
-            if type(constraint).after_step is not EngineConstraint.after_step
-        ]
-        self._touching = [
-            constraint
-            for constraint in constraints
-            if type(constraint).obeys_friction is not EngineConstraint.obeys_friction
-        ]
-        self._constraining = [
-            constraint for constraint in constraints if type(constraint).misses is not EngineConstraint.misses
-        ]
+        self._stops = JointStops(world, motors, log)
+        self._before_hooks = [constraint.before_step for constraint in constraints]
+        self._after_hooks = [constraint.after_step for constraint in _overriding(constraints, "after_step")]
+        self._contacts = _overriding(constraints, "obeys_friction")
+        self._loops = _overriding(constraints, "position_errors")
         self._least_acceleration = least_acceleration(world.scenario)
         self._size = world.size_in_units
-        self._scales = joint_scales(world.robot, self._size).tolist()
-        self._with_ease = True
-        self._error = math.inf
-        """What the last attempt at this step left."""
-        self._excess = 0.0
-        """What remained in the end, over what is needed."""
-        self._mean_excess = 0.0
+        self._joint_scales = joint_scales(world.robot, self._size).tolist()
+        self._well_converged = True
+        """Whether the last attempt's error was so small that fewer iterations would have been enough."""
+        self._previous_error = math.inf
+        """The error in speed that the previous attempt at this step left."""
+        self._error_ratio = 0.0
+        """The error that remained in this step, divided by the largest one that is acceptable."""
+        self._mean_error_ratio = 0.0
 
-    def attempt(self, command: list[float], forces: ForceSource | None, before: Reading, time: float) -> Reading:
-        """Attempt the step that starts at `time`, in the state `before`, until it stands. Returns its end."""
-        world, motors, stops = self._world, self._motors, self._stops
-        self._error = math.inf
+    def attempt(self, command: list[float], forces: ForceSource | None, before: RawState, time: float) -> RawState:
+        """Attempt the step that starts at `time` in the state `before` until it is accepted, and return its end."""
+        world = self._world
+        stops = self._stops
+        self._previous_error = math.inf
         while True:
-            for hook in self._before:
+            for hook in self._before_hooks:
                 hook()
             if forces:
                 self._links.apply(forces())
-            motors.send(command)
+            self._motors.send(command)
             if stops.held:
                 stops.send()
             report = pybullet.stepSimulation(world.client.id)
             after = world.read()
-            if self.stands(report, before, after, time):
+            if self.accepts(report, before, after, time):
                 return after
             world.restore(before)
 
-    def keep(self, after: Reading, time: float) -> None:
+    def commit(self, after: RawState, time: float) -> None:
         """Make the last attempt a step of the run."""
-        for hook in self._after:
+        for hook in self._after_hooks:
             hook()
         self._motors.after_step()
-        self._mean_excess += (self._excess - self._mean_excess) / _MEMORY
-        self._solver.after_step(self._with_ease)
+        self._mean_error_ratio += (self._error_ratio - self._mean_error_ratio) / _AVERAGING_STEPS
+        self._solver.after_step(self._well_converged)
         self._stops.after_step(after, time)
 
-    def stands(self, report: Any, before: Reading, after: Reading, time: float) -> bool:
-        """Whether an attempt is good. If not, the next one has been set up to do better."""
+    def accepts(self, report: SolverReport, before: RawState, after: RawState, time: float) -> bool:
+        """Return whether an attempt is good. If it is not, the next one has been set up to do better."""
         solver = self._solver
-        valid = not (solver.direct and solver.failed(report))
-        for constraint in self._touching if solver.direct else ():
-            valid = valid and constraint.obeys_friction(after)
-        if not valid or self._motors.revise_saturation(after):
-            if not valid or self._motors.uses_gears:
-                solver.iterate()
+        if solver.direct:
+            if solver.direct_failed(report):
+                solver.switch_to_iterative()
+                return False
+            for contacts in self._contacts:
+                if not contacts.obeys_friction(after):
+                    solver.switch_to_iterative()
+                    return False
+        if self._motors.revise_saturation(after):
+            if self._motors.uses_gears:
+                solver.switch_to_iterative()
             return False
         return self._is_converged(report, before, after, time) and not self._stops.revise(before, after)
 
-    def _is_converged(self, report: Any, before: Reading, after: Reading, time: float) -> bool:
-        """True as well if nothing more can be done, which is logged."""
-        solver, step = self._solver, self._world.step
-        miss, joint = self._largest_miss(before, after)
-        error = miss / step
-        if not solver.direct:  # of contacts and dry friction, only the solver's own residual tells
+    def _is_converged(self, report: SolverReport, before: RawState, after: RawState, time: float) -> bool:
+        """Return whether the solver's error is small enough, or can be reduced no further.
+
+        The comparisons are written as `not error > limit` so that NaN ends the attempts; the recorder reports it.
+        """
+        solver = self._solver
+        time_step = self._world.time_step
+        position_error, joint = self._largest_position_error(before, after)
+        error = position_error / time_step
+        if not solver.direct:  # only the solver's own residual shows an error in contacts and dry friction
             residual = math.sqrt(max([0.0, *(island["remainingResidual"] for island in report)]))
-            error = max(error, residual if residual > ROUNDING / step else 0.0)
-        self._with_ease = True
-        self._excess = 0.0
-        if not error > 0.1 * SMOOTH.wanted * step * self._least_acceleration:
+            if residual > ROUNDING / time_step:
+                error = max(error, residual)
+        self._well_converged = True
+        self._error_ratio = 0.0
+        if not error > 0.1 * SMOOTH.target * time_step * self._least_acceleration:
             return True
-        sliding = [name for each in self._touching if not solver.direct and (name := each.sliding_link())]
-        accuracy = SLIDING if sliding else SMOOTH
-        change = step * self._acceleration(before, after)
-        self._with_ease = error < 0.1 * accuracy.wanted * change
-        if not error > accuracy.wanted * change:
+
+        sliding_link = None if solver.direct else self._sliding_link()
+        accuracy = SLIDING if sliding_link else SMOOTH
+        speed_change = time_step * self._acceleration(before, after)
+        self._well_converged = error < 0.1 * accuracy.target * speed_change
+        if not error > accuracy.target * speed_change:
             return True
-        previous, self._error = self._error, error
-        if self._constraining and 0.9 * previous < error < step * self._fastest(before) * change:
-            # A loop's redundant constraints conflict by its gap times its spin. That shrinks with the step, and no
-            # amount of work removes it.
-            solver.work_less()
+
+        previous_error = self._previous_error
+        self._previous_error = error
+        if self._loops and 0.9 * previous_error < error < time_step * self._highest_speed(before) * speed_change:
+            # A loop's redundant constraints conflict by its gap times its angular speed. That shrinks with the time
+            # step, and no number of iterations removes it.
+            solver.halve_iterations()
             return True
-        if not solver.direct and solver.work_harder(accuracy.wanted * change, report):
+        if not solver.direct and solver.tighten(accuracy.target * speed_change, report):
             return False
-        self._excess = error / (accuracy.needed * change)
-        if self._excess > 1 and self._mean_excess + (self._excess - self._mean_excess) / _MEMORY > 1:
-            solver.give_up()
-            if miss / step > accuracy.needed * change:
+
+        self._error_ratio = error / (accuracy.acceptable * speed_change)
+        mean_ratio = self._mean_error_ratio + (self._error_ratio - self._mean_error_ratio) / _AVERAGING_STEPS
+        if self._error_ratio > 1 and mean_ratio > 1:
+            solver.pause_tightening()
+            if position_error / time_step > accuracy.acceptable * speed_change:
                 self._log.add("unconverged", joint, time)
-            elif sliding:
-                self._log.add("unresolved", sliding[0], time)
+            elif sliding_link:
+                self._log.add("unresolved", sliding_link, time)
             elif self._world.joints:
-                self._log.add("unconverged", self._most_shaken(before, after), time)
+                self._log.add("unconverged", self._most_accelerated_joint(before, after), time)
         return True
 
-    def _largest_miss(self, before: Reading, after: Reading) -> tuple[float, str]:
-        """The largest gait error, gear gap or loop gap, in radians or robot sizes, and the name of its joint."""
-        largest, name = 0.0, ""
-        misses = self._motors.misses(after)
+    def _sliding_link(self) -> str | None:
+        for contacts in self._contacts:
+            if link := contacts.sliding_link():
+                return link
+        return None
+
+    def _largest_position_error(self, before: RawState, after: RawState) -> tuple[float, str]:
+        """Return the largest gait error, gear gap or loop gap, in radians or robot sizes, and the name of its joint."""
+        errors = self._motors.position_errors(after)
         if self._stops.held:
-            misses = [miss for miss in misses if miss[1] not in self._stops.held] + self._stops.misses(after)
-        for miss, column in misses + self._gears.gaps(after) if self._gears.followers else misses:
-            share = miss / self._scales[column]
-            if share > max(largest, ROUNDING) and miss > ROUNDING * abs(after[POSITIONS][column]):
-                largest, name = share, self._world.robot.joint_names[column]
-        for constraint in self._constraining:
-            largest, name = max([(largest, name), *constraint.misses(before, after)])
-        return largest, name
+            errors = [(error, column) for error, column in errors if column not in self._stops.held]
+            errors += self._stops.position_errors(after)
+        if self._gears.followers:
+            errors += self._gears.position_errors(after)
+        largest, joint = 0.0, ""
+        for error, column in errors:
+            scaled = error / self._joint_scales[column]
+            if scaled > max(largest, ROUNDING) and error > ROUNDING * abs(after[POSITIONS][column]):
+                largest, joint = scaled, self._world.robot.joint_names[column]
+        for loops in self._loops:
+            largest, joint = max([(largest, joint), *loops.position_errors(before, after)])
+        return largest, joint
 
-    def _speeds(self, reading: Reading) -> list[float]:
-        """Those of the joints and then the root, in radians or robot sizes a second."""
-        joints = [speed / scale for speed, scale in zip(reading[SPEEDS], self._scales, strict=True)]
-        return [*joints, *reading[ROOT_SPIN], *(speed / self._size for speed in reading[ROOT_VELOCITY])]
+    def _scaled_speeds(self, state: RawState) -> list[float]:
+        """Return the joint speeds and the root's angular and linear velocity, in radians or robot sizes a second."""
+        joints = [speed / scale for speed, scale in zip(state[SPEEDS], self._joint_scales, strict=True)]
+        return [*joints, *state[ROOT_ANGULAR_VELOCITY], *(speed / self._size for speed in state[ROOT_VELOCITY])]
 
-    def _fastest(self, reading: Reading) -> float:
-        """The highest speed of a joint, or spin of the root."""
-        return max(map(abs, self._speeds(reading)[:-3]))
+    def _highest_speed(self, state: RawState) -> float:
+        """Return the highest of the joint speeds and the components of the root's angular velocity."""
+        return max(map(abs, self._scaled_speeds(state)[_ANGULAR_SPEEDS]))
 
-    def _acceleration(self, before: Reading, after: Reading) -> float:
-        """The largest acceleration in a step, be it of a coordinate or centripetal."""
-        old, new = self._speeds(before), self._speeds(after)
-        change = max(abs(second - first) for first, second in zip(old, new, strict=True))
-        fastest = self._fastest(before)
-        return max(change / self._world.step, fastest * fastest, self._least_acceleration)
+    def _acceleration(self, before: RawState, after: RawState) -> float:
+        """Return the largest acceleration in a step, whether it is that of a coordinate or centripetal."""
+        speeds = zip(self._scaled_speeds(before), self._scaled_speeds(after), strict=True)
+        speed_change = max(abs(new - old) for old, new in speeds)
+        highest = self._highest_speed(before)
+        return max(speed_change / self._world.time_step, highest * highest, self._least_acceleration)
 
-    def _most_shaken(self, before: Reading, after: Reading) -> str:
-        """The joint whose speed changed most. An error that the solver leaves ends up in the lightest link."""
-        changes = zip(self._speeds(before), self._speeds(after), self._world.robot.joint_names, strict=False)
-        return max(changes, key=lambda change: abs(change[1] - change[0]))[2]
+    def _most_accelerated_joint(self, before: RawState, after: RawState) -> str:
+        """Return the joint whose speed changed most. An error that the solver leaves ends up in the lightest link."""
+        names = self._world.robot.joint_names
+        speeds = zip(names, self._scaled_speeds(before), self._scaled_speeds(after), strict=False)
+        changes = {name: abs(new - old) for name, old, new in speeds}
+        return max(changes, key=changes.__getitem__)
+
+
+def _overriding(constraints: Sequence[EngineConstraint], hook: str) -> list[EngineConstraint]:
+    """Return the constraints that override a hook. Calling the empty default would cost time in every step."""
+    default = getattr(EngineConstraint, hook)
+    return [constraint for constraint in constraints if getattr(type(constraint), hook) is not default]

@@ -1,4 +1,4 @@
-"""PyBullet behind the interface `Backend`."""
+"""The implementation of `Backend` for PyBullet."""
 
 from collections.abc import Sequence
 from math import hypot
@@ -12,52 +12,58 @@ from linkwright.elements.laws import Site, SiteState
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.interface import RUNAWAY, Backend, ForceSource, ShapeSearch, Steps
-from linkwright.sim.backends.pybullet.attempts import Attempts
-from linkwright.sim.backends.pybullet.contacts import Contacts
+from linkwright.sim.backends.pybullet.attempts import StepAttempts
+from linkwright.sim.backends.pybullet.contacts import GroundContacts
 from linkwright.sim.backends.pybullet.gears import Gears, followers_of
-from linkwright.sim.backends.pybullet.links import Links
-from linkwright.sim.backends.pybullet.loops import Loops
-from linkwright.sim.backends.pybullet.motors import Torques
-from linkwright.sim.backends.pybullet.prescribed import Prescribed
+from linkwright.sim.backends.pybullet.links import LinkAccess
+from linkwright.sim.backends.pybullet.loops import LoopConstraints
+from linkwright.sim.backends.pybullet.motors import TorqueMotors
+from linkwright.sim.backends.pybullet.prescribed import PrescribedMotors
 from linkwright.sim.backends.pybullet.shape_search import PyBulletShapeSearch
 from linkwright.sim.backends.pybullet.solver import ConstraintSolver, can_solve_directly
-from linkwright.sim.backends.pybullet.start import start
+from linkwright.sim.backends.pybullet.start import start_with_impulse
 from linkwright.sim.backends.pybullet.urdf import Probe
-from linkwright.sim.backends.pybullet.world import POSITIONS, SPEEDS, Reading, World
+from linkwright.sim.backends.pybullet.world import POSITIONS, SPEEDS, RawState, World
 from linkwright.trajectory.events import EventLog
 
 
 class PyBulletBackend(Backend):
+    """One run of a scenario in PyBullet. It connects the parts of this package; `Backend` documents its methods."""
+
     name = "PyBullet"
     constraints = (Wheel, Caster, Foot, Loop)
 
     # The parts that `StockPyBullet` replaces.
     world_class = World
     solver_class = ConstraintSolver
-    attempts_class = Attempts
-    contacts_class = Contacts
+    attempts_class = StepAttempts
+    contacts_class = GroundContacts
     may_solve_directly = True
 
     def __init__(self, scenario: Scenario, sites: Sequence[Site], log: EventLog) -> None:
-        contacts, loops = self.contacts_class(scenario), Loops(scenario)
-        probes = {site: Probe(site.link, site.xyz, site.rotation) for site in sites}
+        contacts = self.contacts_class(scenario)
+        loops = LoopConstraints(scenario)
+        site_probes = {site: Probe(site.link, site.xyz, site.rotation) for site in sites}
         direct = self.may_solve_directly and can_solve_directly(scenario)
-        self.world = world = self.world_class(scenario, [*contacts.probes, *probes.values(), *loops.probes], direct)
+        world = self.world_class(scenario, [*contacts.probes, *site_probes.values(), *loops.probes], direct)
+        self.world = world
         self._log = log
         self._constraints = [constraint for constraint in (contacts, loops) if constraint.active]
-        self._readings: list[Reading] = []
+        self._states: list[RawState] = []
+        """The state at the last `record` or `start`, and the state after each step since."""
         self._motor_torques = np.zeros(0)
-        """With one row for each of the `_readings` at the last call of `history`."""
-        # One unit of length is so many metres at most, which bounds the speeds in SI units from those in a reading.
-        self._bound = RUNAWAY / max(1.0, world.units.length)
+        """The torques of PyBullet's motors, with one row for each of the `_states` at the last call of `history`."""
+        self._raw_speed_bound = RUNAWAY / max(1.0, world.units.length)
+        """A linear or angular speed that is below this in PyBullet's units is below `RUNAWAY` in SI units."""
         try:
             self._solver = self.solver_class(world, direct)
             for constraint in self._constraints:
                 constraint.attach(world, self._solver)
-            self._motors = Prescribed(world) if scenario.drive.prescribed else Torques(world)
-            gears = Gears(world, followers_of(world, set(world.robot.independent) - set(scenario.prescribed)))
+            self._motors = PrescribedMotors(world) if scenario.drive.prescribed else TorqueMotors(world)
+            unprescribed = set(world.robot.independent) - set(scenario.prescribed)
+            gears = Gears(world, followers_of(world, unprescribed))
             gears.engage(True)
-            self._links = Links(world, probes)
+            self._links = LinkAccess(world, site_probes)
             self._attempts = self.attempts_class(
                 world, self._solver, self._motors, gears, self._links, self._constraints, log
             )
@@ -66,52 +72,55 @@ class PyBulletBackend(Backend):
             raise
 
     def start(self, state: RobotState, time_step: float) -> None:
-        start(self.world, self._solver, self._motors, self._constraints, state, time_step)
-        self._readings = [self.world.read()]
+        start_with_impulse(self.world, self._solver, self._motors, self._constraints, state, time_step)
+        self._states = [self.world.read()]
 
     def commands(self, signal: Array, time_step: float) -> list[list[float]]:
-        if self._motors.set_step(time_step):
-            self._solver.set_step(time_step)
-        self.world.reclaim()
+        step_changed = self._motors.set_time_step(time_step)
+        if step_changed:
+            self._solver.set_time_step(time_step)
+        self.world.reset_shared_settings()
         return self._motors.commands(signal)
 
     def step(self, command: list[float], forces: ForceSource | None, time: float) -> None:
-        after = self._attempts.attempt(command, forces, self._readings[-1], time)
-        self._attempts.keep(after, time)
-        self._readings.append(after)
+        after = self._attempts.attempt(command, forces, self._states[-1], time)
+        self._attempts.commit(after, time)
+        self._states.append(after)
 
     def preview(self, command: list[float], forces: ForceSource | None, time: float) -> RobotState:
-        after = self._attempts.attempt(command, forces, self._readings[-1], time)
-        self.world.restore(self._readings[-1])
-        return self.world.posture(after)
+        after = self._attempts.attempt(command, forces, self._states[-1], time)
+        self.world.restore(self._states[-1])
+        return self.world.decode_one(after)
 
     def state(self) -> RobotState:
-        return self.world.posture(self._readings[-1])
+        return self.world.decode_one(self._states[-1])
 
     def is_bounded(self) -> bool:
-        return hypot(*self._readings[-1]) < self._bound
+        return hypot(*self._states[-1]) < self._raw_speed_bound
 
     def link_frame(self, link: str) -> Frame:
         return self._links.frame(link)
 
     def joint_state(self, joint: str) -> tuple[float, float]:
-        column, reading = self.world.robot.joint_index(joint), self._readings[-1]
+        state = self._states[-1]
+        column = self.world.robot.joint_index(joint)
         unit = float(self.world.joint_units[column])
-        return reading[POSITIONS][column] * unit, reading[SPEEDS][column] * unit
+        return state[POSITIONS][column] * unit, state[SPEEDS][column] * unit
 
     def site_states(self, sites: Sequence[Site]) -> list[SiteState]:
         return self._links.site_states(sites)
 
     def history(self) -> RobotState:
-        states, self._motor_torques = self.world.decode(self._readings)
+        states, self._motor_torques = self.world.decode(self._states)
         return states
 
     def record(self, steps: Steps) -> dict[str, Array]:
         count = len(steps.times)
-        arrays = {"efforts": self._motors.efforts(self._motor_torques[1 : 1 + count], steps.after.speeds)}
+        motor_torques = self._motor_torques[1 : 1 + count]  # a step's torques are part of the state that it ends in
+        arrays = {"efforts": self._motors.efforts(motor_torques, steps.after.speeds)}
         for constraint in self._constraints:
             arrays |= constraint.record(steps, self._log)
-        self._readings = [self._readings[count]]
+        self._states = [self._states[count]]
         return arrays
 
     def close(self) -> None:

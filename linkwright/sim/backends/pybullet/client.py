@@ -11,13 +11,13 @@ from functools import partial
 from typing import Any, NamedTuple
 
 _LOCK = threading.RLock()
-_IDLE_STEP = 0.123456789  # s; marks an idle connection as ours
-_MOST_REUSES = 16
+_IDLE_TIME_STEP = 0.123456789  # s; an unlikely value, which marks an idle connection as ours
+_MAX_USES_BETWEEN_RESETS = 16
 
 
 @contextmanager
-def _without_c_streams() -> Iterator[None]:
-    """Replace the C library's own streams. What Python prints meanwhile, in any thread, is not affected."""
+def _redirect_c_streams() -> Iterator[None]:
+    """Send glibc's `stdout` and `stderr` to the null device. What Python prints, in any thread, is not affected."""
     libc = ctypes.CDLL(None)
     libc.fopen.restype = ctypes.c_void_p
     sink = ctypes.c_void_p(libc.fopen(os.devnull.encode(), b"w"))
@@ -34,8 +34,11 @@ def _without_c_streams() -> Iterator[None]:
 
 
 @contextmanager
-def _without_descriptors() -> Iterator[None]:
-    """Point the process's standard output and error elsewhere. Only glibc lets us do better."""
+def _redirect_descriptors() -> Iterator[None]:
+    """Send the process's standard output and error to the null device, for C libraries other than glibc.
+
+    This also discards what other threads print meanwhile.
+    """
     originals = {}
     for descriptor, stream in ((1, sys.stdout), (2, sys.stderr)):
         with suppress(AttributeError, OSError, ValueError):  # the stream is closed
@@ -55,7 +58,7 @@ def _without_descriptors() -> Iterator[None]:
         os.close(sink)
 
 
-_discard_output = _without_c_streams if platform.libc_ver()[0] == "glibc" else _without_descriptors
+_discard_output = _redirect_c_streams if platform.libc_ver()[0] == "glibc" else _redirect_descriptors
 
 
 @contextmanager
@@ -69,18 +72,20 @@ with silenced():
     import pybullet
 
 
-class _Idle(NamedTuple):
+class _IdleConnection(NamedTuple):
+    """An open connection whose world is empty."""
+
     id: int
     uses: int
     """How many worlds it has held since it was last reset."""
 
 
-_IDLE: dict[bool, list[_Idle]] = {False: [], True: []}
-"""Empty connections, by whether they have the direct solver. A new one costs as much as 400 steps."""
+_POOLS: dict[bool, list[_IdleConnection]] = {False: [], True: []}
+"""The idle connections, by whether they have the direct solver. Opening a new one costs as much as 400 steps."""
 
 
 class Client:
-    """PyBullet's functions, bound to a world of their own, and its constants.
+    """A connection to PyBullet. Its attributes are PyBullet's constants, and its functions bound to this connection.
 
     The calls that every step makes go to `pybullet` itself, with `id` as their last argument: a keyword costs it 1 µs.
 
@@ -99,7 +104,7 @@ class Client:
                 self.setPhysicsEngineParameter(constraintSolverType=pybullet.CONSTRAINT_SOLVER_LCP_DANTZIG)
 
     def filter_pair(self, plane: int, body: int, link: int, collide: bool) -> None:
-        """Say whether a plane and a link collide.
+        """Set whether a plane and a link collide.
 
         Only a reset makes PyBullet forget this. Otherwise it would apply to the next bodies with these numbers.
         """
@@ -112,7 +117,7 @@ class Client:
             return
         self._released = True
         uses = self._uses + 1
-        if self._direct and not self._has_filters and uses < _MOST_REUSES and self._has_clean_report():
+        if self._direct and not self._has_filters and uses < _MAX_USES_BETWEEN_RESETS and self._has_clean_report():
             # A reset discards the direct solver and leaks its working memory. Removing bodies keeps their shapes in
             # memory until the next reset, so one still comes now and then.
             for body in [self.getBodyUniqueId(number) for number in range(self.getNumBodies())]:
@@ -120,11 +125,14 @@ class Client:
         else:
             self.resetSimulation()
             uses = 0
-        self.setTimeStep(_IDLE_STEP)
-        _IDLE[self._direct].append(_Idle(self.id, uses))
+        self.setTimeStep(_IDLE_TIME_STEP)
+        _POOLS[self._direct].append(_IdleConnection(self.id, uses))
 
     def _has_clean_report(self) -> bool:
-        """The direct solver repeats the last report of the iterative one, and one iteration there means a failure."""
+        """Return whether the solver's report is safe to leave to the next world.
+
+        The direct solver repeats the last report of the iterative one, and one iteration there would mean a failure.
+        """
         return all(island["numIterationsUsed"] != 1 for island in self.stepSimulation())
 
     def __getattr__(self, name: str) -> Any:
@@ -135,23 +143,24 @@ class Client:
         return value
 
 
-def _acquire(direct: bool) -> _Idle:
+def _acquire(direct: bool) -> _IdleConnection:
+    """Take an idle connection from the pool, or open a new one."""
     with silenced():
-        while _IDLE[direct]:
-            idle = _IDLE[direct].pop()
+        while _POOLS[direct]:
+            idle = _POOLS[direct].pop()
             if _is_still_ours(idle.id):
                 return idle
         connection = pybullet.connect(pybullet.DIRECT)
         if connection == 0:  # PyBullet's functions default to connection 0, so it is left to the user
             connection = pybullet.connect(pybullet.DIRECT)
             pybullet.disconnect(0)
-        for pool in _IDLE.values():  # the user may have closed an earlier connection of this number
+        for pool in _POOLS.values():  # the user may have closed an earlier connection of this number
             pool[:] = [idle for idle in pool if idle.id != connection]
-        return _Idle(connection, 0)
+        return _IdleConnection(connection, 0)
 
 
 def _is_still_ours(connection: int) -> bool:
-    """A user may close every connection, and then open others under the same numbers."""
+    """Return whether an idle connection is untouched. A user may have closed it, and opened another of its number."""
     if not pybullet.isConnected(connection):
         return False
-    return bool(pybullet.getPhysicsEngineParameters(connection)["fixedTimeStep"] == _IDLE_STEP)
+    return bool(pybullet.getPhysicsEngineParameters(connection)["fixedTimeStep"] == _IDLE_TIME_STEP)

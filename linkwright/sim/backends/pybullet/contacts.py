@@ -1,4 +1,4 @@
-"""Wheels, casters and feet as real contacts with the ground, and what those contacts measure."""
+"""Builds wheels, casters and feet as real contacts with the ground, and records their forces, slip and lift."""
 
 from functools import cached_property, partial
 from math import hypot
@@ -14,39 +14,45 @@ from linkwright.robots.ground import TOUCHING, support_gaps
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.interface import Steps
-from linkwright.sim.backends.pybullet.axles import Axles
+from linkwright.sim.backends.pybullet.axles import WheelFriction
 from linkwright.sim.backends.pybullet.client import pybullet
 from linkwright.sim.backends.pybullet.constraint import EngineConstraint
-from linkwright.sim.backends.pybullet.coulomb import SLIPPING, Creep, Grip, obeys_coulomb
-from linkwright.sim.backends.pybullet.feet import Feet
+from linkwright.sim.backends.pybullet.coulomb import SLIP_SPEED, ContactLoad, StickingThreshold, obeys_coulomb
+from linkwright.sim.backends.pybullet.feet import FootFriction
+from linkwright.sim.backends.pybullet.fields import CONTACT_DISTANCE, CONTACT_LINK, LINK_POSITION
 from linkwright.sim.backends.pybullet.shapes import ShapeFriction
 from linkwright.sim.backends.pybullet.solver import ConstraintSolver
 from linkwright.sim.backends.pybullet.urdf import Probe
-from linkwright.sim.backends.pybullet.world import Reading, World
+from linkwright.sim.backends.pybullet.world import RawState, World
 from linkwright.trajectory.events import EventLog
 
-_LIFTED = 2e-6  # robot sizes
-_SKIMMING = 1e-5  # robot sizes a second; counts as slip when the wheel is on the ground but carries nothing
-_CREEPING = 2e-8  # robot sizes a second; counts as slip when the force is at the friction limit
+_LIFT_HEIGHT = 2e-6  # robot sizes; a support that is lower than this is on the ground
+_UNLOADED_SLIP_SPEED = 1e-5  # robot sizes a second; counts as slip when the wheel is on the ground but carries nothing
+_LIMIT_SLIP_SPEED = 2e-8  # robot sizes a second; counts as slip when the force is at the friction limit
 
-Forces = dict[int, tuple[float, float, float]]
-"""The ground's force on each of PyBullet's links that is near it, in world axes and PyBullet's units."""
+GroundForces = dict[int, tuple[float, float, float]]
+"""The ground's force on each link that is near it, by the link's index, in world axes and PyBullet's units."""
 
 
 def support_probe(support: Support) -> Probe:
+    """Return the probe that carries a support's spheres. For a wheel, its y axis is the axle."""
     spheres = (Shape("sphere", (support.radius,), np.array([0, y, 0]), np.eye(3)) for y in support.offsets)
     return Probe(support.link, support.xyz, axis_angle((0, 0, 1), support.heading), tuple(spheres))
 
 
-class Contacts(EngineConstraint):
+class GroundContacts(EngineConstraint):
+    """The contacts of a robot's supports and collision shapes with the ground."""
+
     def __init__(self, scenario: Scenario) -> None:
         super().__init__(scenario)
         self.supports = self.robot.tagged(Support) if scenario.settings.world.ground else ()
         self.probes = [support_probe(support) for support in self.supports]
-        self._touches: list[float] = []
-        self._step = 0
-        self._attempt: Forces | None = None
-        self._last: Forces = {}
+        self._force_history: list[float] = []
+        """Since the last `record`, five numbers for each link and step: the step, the link's index and the force."""
+        self._step_count = 0
+        self._attempt_forces: GroundForces | None = None
+        """The forces in the present attempt, once they have been measured."""
+        self._last_step_forces: GroundForces = {}
 
     @property
     def active(self) -> bool:
@@ -55,153 +61,185 @@ class Contacts(EngineConstraint):
 
     def attach(self, world: World, solver: ConstraintSolver) -> None:
         super().attach(world, solver)
-        pairs = list(zip(self.indices, self.supports, strict=True))
-        for index in self.indices:
+        supports = list(zip(self.probe_indices, self.supports, strict=True))
+        for index in self.probe_indices:
             self.client.changeDynamics(self.body, index, lateralFriction=0.0)
-        self.axles = Axles(world, [(index, support) for index, support in pairs if isinstance(support, Wheel)])
-        self._feet = Feet(world, [(index, support) for index, support in pairs if isinstance(support, Foot)])
-        self._creep = Creep(world)
-        self._shapes = ShapeFriction(world, self._creep)
+        self.wheels = WheelFriction(world, [(index, tag) for index, tag in supports if isinstance(tag, Wheel)])
+        self._feet = FootFriction(world, [(index, tag) for index, tag in supports if isinstance(tag, Foot)])
+        self._casters = {index for index, tag in supports if isinstance(tag, Caster)}
+        self._sticking = StickingThreshold(world)
+        self._shapes = ShapeFriction(world, self._sticking)
         self._all_prescribed = len(self.scenario.prescribed) == len(self.robot.independent) > 0
-        self._casters = {index for index, support in pairs if isinstance(support, Caster)}
-        self._names = {index: name for name, index in world.links.items()} | {index: s.link for index, s in pairs}
-        self._locked: bool | None = None
+        self._link_names = {index: name for name, index in world.links.items()}
+        self._link_names |= {index: tag.link for index, tag in supports}
+        self._axles_locked: bool | None = None
 
     @cached_property
-    def _resting(self) -> list[int]:
-        """The supports that start on the ground and are not leaving it."""
-        frames, resting = self.scenario.engine_start.frames(self.robot), []
-        for index, support in zip(self.indices, self.supports, strict=True):
+    def _resting_probes(self) -> list[int]:
+        """The indices of the supports that start on the ground and are not leaving it."""
+        frames = self.scenario.engine_start.frames(self.robot)
+        resting = []
+        for index, support in zip(self.probe_indices, self.supports, strict=True):
             frame = frames[self.robot.link_index(support.link)]
-            rising = frame.velocity_at(frame.point(support.xyz))[2] > _CREEPING * self.world.size
+            rising = frame.velocity_at(frame.point(support.xyz))[2] > _LIMIT_SLIP_SPEED * self.world.size
             if support_gaps(self.robot, frames, support).max() < TOUCHING * self.world.size and not rising:
                 resting.append(index)
         return resting
 
-    def during_impulse(self, strength: float) -> None:
-        """Friction needs a normal force, so press each resting support straight down, which moves nothing."""
-        client, force = self.client, (0.0, 0.0, -strength)
-        for index, state in zip(self.indices, self.states(False) or (), strict=True):
-            if index in self._resting:
-                client.applyExternalForce(self.body, index, force, state[0], client.WORLD_FRAME)
-        if not self._lock_axles():
-            self.axles.grip(fully=True)
-        self._feet.release()
+    def during_impulse(self, force: float) -> None:
+        """Press each resting support straight down. That moves nothing, and gives friction its normal force."""
+        client = self.client
+        downward = (0.0, 0.0, -force)
+        for index, state in zip(self.probe_indices, self.probe_states(with_velocity=False), strict=True):
+            if index in self._resting_probes:
+                client.applyExternalForce(self.body, index, downward, state[LINK_POSITION], client.WORLD_FRAME)
+        if not self._lock_axles_if_direct():
+            self.wheels.update(full_grip=True)
+        self._feet.switch_off()
 
     def before_step(self) -> None:
-        self._attempt = None
-        if not self._lock_axles():
-            self.axles.grip()
+        self._attempt_forces = None
+        if not self._lock_axles_if_direct():
+            self.wheels.update()
         if self._feet.tags:
-            self._feet.grip(self._last)
+            self._feet.update(self._last_step_forces)
 
-    def _lock_axles(self) -> bool:
-        """For the direct solver, axles get all the friction that they need, and `obeys_friction` checks it."""
-        if self._locked is not self.solver.direct:
-            self._locked = self.solver.direct
-            self.axles.lock(self._locked)
-        return self._locked
+    def _lock_axles_if_direct(self) -> bool:
+        """Lock the axles for the direct solver or unlock them for the other, and return whether they are locked.
 
-    def _measure(self) -> Forces:
-        if self._attempt is None:
-            self._points = pybullet.getContactPoints(self.body, -1, -2, -2, self.client.id)  # on any links
-            forces: Forces = {}
-            for _, _, _, link, _, _, _, _, _, normal, first, a, second, b in self._points:
-                x, y, z = forces.get(link, (0.0, 0.0, 0.0))
-                forces[link] = x + first * a[0] + second * b[0], y + first * a[1] + second * b[1], z + normal
-            self._attempt = forces
-        return self._attempt
+        A locked axle gets all the friction that it needs, and `obeys_friction` checks afterwards that it could have it.
+        """
+        if self._axles_locked is not self.solver.direct:
+            self._axles_locked = self.solver.direct
+            self.wheels.lock(self._axles_locked)
+        return self._axles_locked
 
-    def obeys_friction(self, reading: Reading) -> bool:
-        """No contact may have more friction than its load allows, and none that slides may have less."""
-        forces = self._measure()
-        total = 0.0
+    def _measure_forces(self) -> GroundForces:
+        """Return the ground's forces in the present attempt. PyBullet is asked only once."""
+        if self._attempt_forces is None:
+            self._points = pybullet.getContactPoints(self.body, -1, -2, -2, self.client.id)  # any body, any links
+            forces: GroundForces = {}
+            for _, _, _, index, _, _, _, _, _, normal, friction1, axis1, friction2, axis2 in self._points:
+                x, y, z = forces.get(index, (0.0, 0.0, 0.0))
+                forces[index] = (
+                    x + friction1 * axis1[0] + friction2 * axis2[0],
+                    y + friction1 * axis1[1] + friction2 * axis2[1],
+                    z + normal,
+                )
+            self._attempt_forces = forces
+        return self._attempt_forces
+
+    def obeys_friction(self, state: RawState) -> bool:
+        """Return whether no contact has more friction than its load allows, and none that slides has less."""
+        forces = self._measure_forces()
+        total_load = 0.0
         for _, _, normal in forces.values():
-            total += normal
-        grips = []
+            total_load += normal
+        contacts = []
         for index, (x, y, normal) in forces.items():
-            if friction := self.axles.frictions.get(index):
+            if friction := self.wheels.coefficients.get(index):
                 lateral = hypot(x, y)
-                if lateral > friction * normal + 1e-12 * total:
+                if lateral > friction * normal + 1e-12 * total_load:
                     return False
-                if lateral <= 1e-12 * total and self._slides(index, self.axles, _SKIMMING):
+                if lateral <= 1e-12 * total_load and self._slides(index, self.wheels, _UNLOADED_SLIP_SPEED):
                     return False
             elif index in self._feet.tags:
-                slides = partial(self._foot_slides, index, reading)
-                grips.append(Grip(normal, self._feet.load_needed(index, x, y), slides))
+                slides = partial(self._foot_slides, index, state)
+                contacts.append(ContactLoad(normal, self._feet.load_needed(index, x, y), slides))
         if self._shapes.coefficients:
-            grips += self._shapes.grips(self._points, reading)
-        return not grips or obeys_coulomb(grips, total, self._all_prescribed)
+            contacts += self._shapes.contact_loads(self._points, state)
+        return not contacts or obeys_coulomb(contacts, total_load, self._all_prescribed)
 
-    def _foot_slides(self, index: int, reading: Reading) -> bool:
-        return self._slides(index, self._feet, self._creep.speed(self._names[index], reading))
+    def _foot_slides(self, index: int, state: RawState) -> bool:
+        return self._slides(index, self._feet, self._sticking.speed(self._link_names[index], state))
 
-    def _slides(self, index: int, supports: Axles | Feet, speed: float) -> bool:
-        """Whether a support slides along the ground faster than `speed`, in robot sizes a second.
+    def _slides(self, index: int, supports: WheelFriction | FootFriction, speed: float) -> bool:
+        """Return whether a support slides along the ground faster than `speed`, in robot sizes a second.
 
-        It need carry no load: the direct solver takes all the load off a redundant support that is a hair above the
+        It need not carry a load: the direct solver takes all the load off a redundant support that is a hair above the
         ground, which a real floor would not.
         """
         size = self.world.size_in_units
-        touches = any(point[3] == index and point[8] < _LIFTED * size for point in self._points)
+        touches = any(
+            point[CONTACT_LINK] == index and point[CONTACT_DISTANCE] < _LIFT_HEIGHT * size for point in self._points
+        )
         return touches and supports.slides(index, speed * size)
 
     def sliding_link(self) -> str | None:
-        """Feet and collision shapes count whenever they carry a load."""
-        for index, (x, y, normal) in self._measure().items():
-            at_limit = hypot(x, y) >= 0.99 * self.axles.frictions.get(index, 0.0) * normal
+        """Return the link of a wheel at its friction limit, or of any foot or collision shape that carries a load."""
+        for index, (x, y, normal) in self._measure_forces().items():
+            at_limit = hypot(x, y) >= 0.99 * self.wheels.coefficients.get(index, 0.0) * normal
             if normal > 0 and at_limit and index not in self._casters:
-                return self._names[index]
+                return self._link_names[index]
         return None
 
     def after_step(self) -> None:
-        """Only numbers are kept: holding on to PyBullet's nested tuples keeps the garbage collector busy."""
-        touches, step = self._touches, self._step
-        self._last = self._measure()
-        for link, force in self._last.items():
-            touches += step, link, *force
-        self._step = step + 1
+        """Keep the forces as plain numbers. Holding on to nested tuples would keep the garbage collector busy."""
+        history = self._force_history
+        step = self._step_count
+        self._last_step_forces = self._measure_forces()
+        for index, force in self._last_step_forces.items():
+            history += step, index, *force
+        self._step_count = step + 1
 
     def record(self, steps: Steps, log: EventLog) -> dict[str, Array]:
-        forces, size = self._forces(len(steps.times)) * self.units.force, self.world.size
+        """Return the supports' force and slip channels, and log the `collision`, `lift` and `slip` events."""
+        forces = self._take_forces(len(steps.times)) * self.units.force
+        size = self.world.size
         for name, index in self.world.links.items():
             log.add_where("collision", name, steps.times, forces[:, index, 2] > 0)
         frames = self._constrained_frames(steps)
         # A hop that gravity would undo in a fraction of a step is only the step's error.
-        hop = 0.1 * hypot(*self.scenario.settings.world.gravity) * self.world.step**2
-        lifted = np.clip(hop, _LIFTED * size, 100 * _LIFTED * size)
-        columns: dict[str, list[Array]] = {}
-        for index, support, probe in zip(self.indices, self.supports, self.probes, strict=True):
-            gaps, force = support_gaps(self.robot, frames, support), forces[:, index]
-            free = isinstance(support, Wheel) | (force[:, 2] <= 0)  # an axle still carries load on its other end
-            log.add_where("lift", support.link, steps.times, free & (gaps.max(axis=1) > lifted))
-            columns.setdefault(str(support.force_channel), []).append(force)
+        hop = 0.1 * hypot(*self.scenario.settings.world.gravity) * self.world.time_step**2
+        lift_height = np.clip(hop, _LIFT_HEIGHT * size, 100 * _LIFT_HEIGHT * size)
+        channels: dict[str, list[Array]] = {}
+        for index, support, probe in zip(self.probe_indices, self.supports, self.probes, strict=True):
+            force = forces[:, index]
+            force_x, force_y, load = force.T
+            channels.setdefault(str(support.force_channel), []).append(force)
+
+            gaps = support_gaps(self.robot, frames, support)
+            lifted = gaps.max(axis=1) > lift_height
+            if not isinstance(support, Wheel):  # an axle that lifts at one end still carries a load on the other
+                lifted &= load <= 0
+            log.add_where("lift", support.link, steps.times, lifted)
+
             frame = frames[self.robot.link_index(support.link)]
-            sliding = frame.velocity_at(frame.point(support.xyz) - (0, 0, support.radius))
+            contact_velocity = frame.velocity_at(frame.point(support.xyz) - (0, 0, support.radius))
+            vx, vy, vz = contact_velocity.T
             if isinstance(support, Foot):
-                columns.setdefault("foot_slip", []).append(np.hypot(*sliding.T[:2]) * (force[:, 2] > 0))
+                channels.setdefault("foot_slip", []).append(np.hypot(vx, vy) * (load > 0))
             if isinstance(support, Wheel):
-                slip = (sliding * rotate(frame.rotation, probe.rotation[:, 1])).sum(axis=1)
-                at_limit = np.hypot(force[:, 0], force[:, 1]) >= 0.999 * support.friction * force[:, 2]
-                down = (force[:, 2] > 0) | ((gaps.min(axis=1) <= lifted) & (sliding[:, 2] <= _SKIMMING * size))
-                slowest = np.select([force[:, 2] <= 0, at_limit], [_SKIMMING, _CREEPING], SLIPPING)
-                slipped = (np.abs(slip) > size * slowest) & down
-                log.add_where("slip", support.link, steps.times, slipped)
-                columns.setdefault("wheel_slip", []).append(slip)
-        return {name: np.stack(parts, axis=1) for name, parts in columns.items()}
+                axle = rotate(frame.rotation, probe.rotation[:, 1])
+                slip = (contact_velocity * axle).sum(axis=1)
+                at_limit = np.hypot(force_x, force_y) >= 0.999 * support.friction * load
+                on_ground = (load > 0) | ((gaps.min(axis=1) <= lift_height) & (vz <= _UNLOADED_SLIP_SPEED * size))
+                threshold = np.select([load <= 0, at_limit], [_UNLOADED_SLIP_SPEED, _LIMIT_SLIP_SPEED], SLIP_SPEED)
+                log.add_where("slip", support.link, steps.times, (np.abs(slip) > size * threshold) & on_ground)
+                channels.setdefault("wheel_slip", []).append(slip)
+        return {name: np.stack(columns, axis=1) for name, columns in channels.items()}
 
     def _constrained_frames(self, steps: Steps) -> list[Frame]:
-        """The solver constrains the new velocity at the old pose; any other pairing shows a false slip of order h."""
-        old, new, com = steps.before.root, steps.after.root, self.robot.links[0].com
+        """Return the link frames with the pose at the start of each step, and the velocity at its end.
+
+        That is what the solver constrains. Any other pairing would show a false slip in proportion to the time step.
+        """
+        old, new = steps.before.root, steps.after.root
+        com = self.robot.links[0].com
         velocity = new.velocity_at(new.point(com)) - cross(new.angular_velocity, rotate(old.rotation, com))
         root = Frame(old.xyz, old.rotation, velocity, new.angular_velocity)
         return RobotState(root, steps.before.positions, steps.after.speeds).frames(self.robot)
 
-    def _forces(self, count: int) -> Array:
-        """The ground's force on each of PyBullet's links at each step; the base is the last column."""
-        width = len(self.world.links) + len(self.world.probes)
-        step, link, *components = np.fromiter(self._touches, float).reshape(-1, 5).T
-        self._touches, self._step = [], 0
-        cell = (step * width + link % width).astype(int)
-        sums = [np.bincount(cell, component, count * width)[: count * width] for component in components]
-        return np.stack(sums, axis=-1, dtype=float).reshape(count, width, 3)
+    def _take_forces(self, step_count: int) -> Array:
+        """Empty the history, and return the ground's forces in its first steps, in PyBullet's units.
+
+        The shape is (steps, links and probes, 3). The root link comes last, so that its index of -1 finds it.
+        """
+        link_count = len(self.world.links) + len(self.world.probes)
+        step, index, *components = np.fromiter(self._force_history, float).reshape(-1, 5).T
+        self._force_history = []
+        self._step_count = 0
+        cell = (step * link_count + index % link_count).astype(int)
+        cell_count = step_count * link_count
+        sums = [np.bincount(cell, component, cell_count)[:cell_count] for component in components]
+        return np.stack(sums, axis=-1, dtype=float).reshape(step_count, link_count, 3)

@@ -1,100 +1,137 @@
-"""Coulomb friction whose coefficient depends on the direction of sliding, as real contacts.
+"""The friction of `foot` tags: Coulomb friction whose coefficient depends on the direction of sliding.
 
 PyBullet limits friction to a box along world x and y, mapped through the anisotropic factors of the foot and then
-those of the ground. Each of these is a symmetric matrix, and their product can be any matrix if the ground can turn,
+those of the ground. Each of these is a symmetric matrix, and their product can be any matrix if the ground can rotate,
 so each foot has a private ground plane. At every step the box is made a parallelogram inside the friction ellipse,
 with a corner on the direction of the last force, turned toward the one that the present sliding calls for. The solver
-then sticks or slides as it must.
+then decides whether the foot sticks or slides.
 """
 
 from collections.abc import Mapping, Sequence
 from math import atan2, cos, hypot, sin
+from typing import NamedTuple
 
 from linkwright.core.config import Vec3
 from linkwright.elements import Foot
+from linkwright.sim.backends.pybullet.fields import LINK_ANGULAR_VELOCITY, LINK_QUATERNION, LINK_VELOCITY
 from linkwright.sim.backends.pybullet.world import World
 
-_TURNING_GAIN = (
-    0.3  # over gravity; how quickly the corner turns toward the sliding. Any quicker and it swings from step to step.
-)
-_LEAST = 1e-6  # PyBullet's solver drops a direction whose coefficient is 0, and then stops early
+# How quickly the corner turns toward the sliding, divided by gravity. With more, it swings from step to step.
+_TURNING_GAIN = 0.3
+_LEAST_COEFFICIENT = 1e-6  # PyBullet's solver drops a direction whose coefficient is 0, and then stops early
 
 
-class Feet:
-    """`feet` pairs each tag with PyBullet's number for its probe."""
+class _FootContact(NamedTuple):
+    """A foot's private ground plane, its radius in PyBullet's units, and its three friction coefficients."""
+
+    plane: int
+    radius: float
+    forward: float
+    backward: float
+    sideways: float
+
+
+class FootFriction:
+    """Sets the friction of the feet's probes. `feet` pairs the index of each probe with its tag."""
 
     def __init__(self, world: World, feet: Sequence[tuple[int, Foot]]) -> None:
-        self.world = world
-        self.client = world.client
-        self.body = world.body
+        self._world = world
+        self._client = world.client
+        self._body = world.body
         self.tags = dict(feet)
         self._gravity = (hypot(*world.scenario.settings.world.gravity) or 9.81) / world.units.length
-        self._feet = {}
+        self._contacts: dict[int, _FootContact] = {}
         self._headings: dict[int, tuple[float, float]] = {}
+        """The cosine and sine of each foot's heading at the last `update`."""
         for index, foot in feet:
             plane = world.add_plane()
-            self.client.setCollisionFilterGroupMask(plane, -1, 0, 0)
-            self.client.filter_pair(plane, self.body, index, collide=True)
-            self.client.filter_pair(world.ground, self.body, index, collide=False)
-            self.client.changeDynamics(self.body, index, lateralFriction=1.0)
-            coefficients = [max(value, _LEAST) for value in (foot.forward, foot.backward, foot.sideways)]
-            self._feet[index] = (plane, foot.radius / world.units.length, *coefficients)
+            self._client.setCollisionFilterGroupMask(plane, -1, 0, 0)
+            self._client.filter_pair(plane, self._body, index, collide=True)
+            self._client.filter_pair(world.ground, self._body, index, collide=False)
+            self._client.changeDynamics(self._body, index, lateralFriction=1.0)
+            coefficients = [max(value, _LEAST_COEFFICIENT) for value in (foot.forward, foot.backward, foot.sideways)]
+            self._contacts[index] = _FootContact(plane, foot.radius / world.units.length, *coefficients)
 
-    def release(self) -> None:
-        """Friction gives no impulse in an instant."""
-        for plane, *_ in self._feet.values():
-            self.client.changeDynamics(plane, -1, lateralFriction=0.0)
+    def switch_off(self) -> None:
+        """Remove the feet's friction until the next `update`. It plays no part in the starting impulse."""
+        for contact in self._contacts.values():
+            self._client.changeDynamics(contact.plane, -1, lateralFriction=0.0)
 
     def load_needed(self, index: int, fx: float, fy: float) -> float:
-        """The least load under which a foot can have this friction, which is in world axes."""
-        _, _, forward, backward, sideways = self._feet[index]
-        c, s = self._headings[index]
-        ahead, left = c * fx + s * fy, c * fy - s * fx
+        """Return the least load under which a foot can have the friction force (fx, fy), which is in world axes."""
+        _, _, forward, backward, sideways = self._contacts[index]
+        cosine, sine = self._headings[index]
+        ahead, left = cosine * fx + sine * fy, cosine * fy - sine * fx
         return hypot(ahead / (backward if ahead > 0 else forward), left / sideways)
 
     def slides(self, index: int, speed: float) -> bool:
-        """Whether a foot's lowest point moves along the ground faster than `speed`, in PyBullet's units."""
-        *_, (vx, vy, _), (wx, wy, _) = self.client.getLinkState(self.body, index, True, True)
-        radius = self._feet[index][1]
+        """Return whether a foot's lowest point moves along the ground faster than `speed`, in PyBullet's units."""
+        state = self._client.getLinkState(self._body, index, True, True)
+        vx, vy, _ = state[LINK_VELOCITY]
+        wx, wy, _ = state[LINK_ANGULAR_VELOCITY]
+        radius = self._contacts[index].radius
         return hypot(vx - radius * wy, vy + radius * wx) > speed
 
-    def grip(self, forces: Mapping[int, tuple[float, float, float]]) -> None:
-        """Set the friction for the next step, given the ground's forces in the last step."""
-        client, turning_gain = self.client, _TURNING_GAIN / (self._gravity * self.world.step)
-        states = client.getLinkStates(self.body, list(self._feet), True, True)
-        for (index, (plane, radius, forward, backward, sideways)), state in zip(
-            self._feet.items(), states, strict=True
-        ):
-            (x, y, z, w), (vx, vy, _), (wx, wy, _) = state[1], state[6], state[7]
+    def update(self, ground_forces: Mapping[int, tuple[float, float, float]]) -> None:
+        """Set the friction for the next step, given the ground's force on each probe in the last step."""
+        client = self._client
+        turning_gain = _TURNING_GAIN / (self._gravity * self._world.time_step)
+        states = client.getLinkStates(self._body, list(self._contacts), True, True)
+        for (index, contact), state in zip(self._contacts.items(), states, strict=True):
+            plane, radius, forward, backward, sideways = contact
+            x, y, z, w = state[LINK_QUATERNION]
             heading = atan2(x * y + w * z, 0.5 - y * y - z * z)
-            c, s, vx, vy = cos(heading), sin(heading), vx - radius * wy, vy + radius * wx
-            self._headings[index] = c, s
-            fx, fy, load = forces.get(index, (0.0, 0.0, 0.0))
-            fx, fy, load = -fx, -fy, load + 1e-12
-            gain = load * turning_gain / max(forward, backward, sideways) ** 2
-            push, slide = (c * fx + s * fy, c * fy - s * fx), (gain * (c * vx + s * vy), gain * (c * vy - s * vx))
-            along = forward if push[0] + slide[0] * forward * backward > 0 else backward
-            # The direction, on the circle that the coefficients stretch into the ellipse.
-            u, v = push[0] / along + slide[0] * along - 1e-30, push[1] / sideways + slide[1] * sideways
-            u, v = u / hypot(u, v), v / hypot(u, v)
-            corners = along * u, sideways * v, -min(forward, backward) * v, sideways * u
-            own, turn, factors = _factorise(*corners, c, s)
-            half = (heading + turn) / 2
-            client.changeDynamics(self.body, index, anisotropicFriction=own)
-            client.resetBasePositionAndOrientation(plane, (0.0, 0.0, 0.0), (0.0, 0.0, sin(half), cos(half)))
-            client.changeDynamics(plane, -1, lateralFriction=1.0, anisotropicFriction=factors)
+            cosine, sine = cos(heading), sin(heading)
+            self._headings[index] = cosine, sine
+
+            # The velocity of the foot's lowest point, and the force of the foot on the ground, in world axes.
+            vx, vy, _ = state[LINK_VELOCITY]
+            wx, wy, _ = state[LINK_ANGULAR_VELOCITY]
+            vx, vy = vx - radius * wy, vy + radius * wx
+            fx, fy, load = ground_forces.get(index, (0.0, 0.0, 0.0))
+            fx, fy = -fx, -fy
+
+            # The same in the foot's axes, with the velocity scaled to a force.
+            gain = (load + 1e-12) * turning_gain / max(forward, backward, sideways) ** 2
+            push_ahead, push_left = cosine * fx + sine * fy, cosine * fy - sine * fx
+            slide_ahead, slide_left = gain * (cosine * vx + sine * vy), gain * (cosine * vy - sine * vx)
+
+            # The corner's direction (u, v), on the unit circle that the coefficients stretch into the ellipse.
+            lengthwise = forward if push_ahead + slide_ahead * forward * backward > 0 else backward
+            u = push_ahead / lengthwise + slide_ahead * lengthwise - 1e-30
+            v = push_left / sideways + slide_left * sideways
+            norm = hypot(u, v)
+            u, v = u / norm, v / norm
+
+            foot_factors, plane_angle, plane_factors = _factorise(
+                lengthwise * u, sideways * v, -min(forward, backward) * v, sideways * u, cosine, sine
+            )
+            half_yaw = (heading + plane_angle) / 2
+            client.changeDynamics(self._body, index, anisotropicFriction=foot_factors)
+            client.resetBasePositionAndOrientation(plane, (0.0, 0.0, 0.0), (0.0, 0.0, sin(half_yaw), cos(half_yaw)))
+            client.changeDynamics(plane, -1, lateralFriction=1.0, anisotropicFriction=plane_factors)
 
 
-def _factorise(fx: float, fy: float, gx: float, gy: float, c: float, s: float) -> tuple[Vec3, float, Vec3]:
-    """The foot's factors, and the turn and factors of its ground, that take the box's corners to ±f and ±g.
+def _factorise(fx: float, fy: float, gx: float, gy: float, cosine: float, sine: float) -> tuple[Vec3, float, Vec3]:
+    """Find the anisotropic factors that take the corners of PyBullet's friction box to ±f and ±g.
 
-    Everything is in the foot's axes, in which those corners are ±(p, q) and ±(−q, p).
+    Everything is in the axes of the foot, whose heading has this `cosine` and `sine`. There the box's corners are
+    ±(p, q) and ±(−q, p).
+
+    Returns:
+        The foot's factors, the angle of its ground plane relative to the foot, and the plane's factors.
     """
-    p, q = (c + s) / 2, (c - s) / 2
-    xx, xy, yx, yy = fx * p - gx * q, fx * q + gx * p, fy * p - gy * q, fy * q + gy * p
+    p, q = (cosine + sine) / 2, (cosine - sine) / 2
+    # The matrix that the two sets of factors must multiply to.
+    xx, xy = fx * p - gx * q, fx * q + gx * p
+    yx, yy = fy * p - gy * q, fy * q + gy * p
     if abs(xx * yy) > abs(xy * yx):  # a quarter turn of the box is the same box, and keeps the divisors large
         xx, xy, yx, yy = xy, -xx, yy, -yx
-    scale = abs(xy * yx) ** 0.5
-    first, second = scale * xx / yx, scale * yy / xy
-    mean, radius = (first + second) / 2, hypot((first - second) / 2, scale)
-    return (yx / scale, xy / scale, 0.0), atan2(2 * scale, first - second) / 2, (mean + radius, mean - radius, 0.0)
+    # The plane's symmetric matrix. Its factors are the eigenvalues, mean ± spread.
+    plane_xy = abs(xy * yx) ** 0.5
+    plane_xx = plane_xy * xx / yx
+    plane_yy = plane_xy * yy / xy
+    mean = (plane_xx + plane_yy) / 2
+    spread = hypot((plane_xx - plane_yy) / 2, plane_xy)
+    plane_angle = atan2(2 * plane_xy, plane_xx - plane_yy) / 2
+    return (yx / plane_xy, xy / plane_xy, 0.0), plane_angle, (mean + spread, mean - spread, 0.0)

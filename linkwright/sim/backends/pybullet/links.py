@@ -1,6 +1,6 @@
-"""Reading and pushing single links and sites, in SI units.
+"""Reads the motion of single links and sites, and applies forces to them, in SI units.
 
-PyBullet works in a link's principal-inertia frame. A site is a probe, for which that is the frame asked for.
+PyBullet works in a link's principal-inertia frame. Each site is a probe, whose principal-inertia frame is the site's.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,65 +12,78 @@ from linkwright.core.arrays import Array, cross
 from linkwright.core.frames import Frame
 from linkwright.elements.laws import Floats, Forces, Site, SiteState
 from linkwright.sim.backends.pybullet.client import pybullet
+from linkwright.sim.backends.pybullet.fields import LINK_ANGULAR_VELOCITY, LINK_POSITION, LINK_QUATERNION, LINK_VELOCITY
 from linkwright.sim.backends.pybullet.units import SI
-from linkwright.sim.backends.pybullet.urdf import Probe, principal
-from linkwright.sim.backends.pybullet.world import World, rotation_of
+from linkwright.sim.backends.pybullet.urdf import Probe, principal_inertia
+from linkwright.sim.backends.pybullet.world import World, link_rotation
 
 _ORIGIN = (0.0, 0.0, 0.0)
-_POSITION, _QUATERNION, _VELOCITY, _ANGULAR_VELOCITY = 0, 1, 6, 7  # in PyBullet's state of a link
 
 
-class Links:
-    """Every read asks for the forward kinematics, without which PyBullet's poses would be one step old."""
+class LinkAccess:
+    """Converts between the simulator's links and sites and PyBullet's. `probes` has the probe of each site.
+
+    Every read asks for the forward kinematics, without which PyBullet's poses would be one step old.
+    """
 
     def __init__(self, world: World, probes: Mapping[Site, Probe]) -> None:
         self._world = world
         self._units = world.units
         self._is_si = world.units == SI
-        self._indices = {site: world.probes[probe] for site, probe in probes.items()}
-        self._joints = dict(
-            zip(world.robot.joint_names, zip(world.joints, world.effort_units.tolist(), strict=True), strict=True)
-        )
+        self._site_indices = {site: world.probes[probe] for site, probe in probes.items()}
+        joints = zip(world.robot.joint_names, world.joints, world.effort_units.tolist(), strict=True)
+        self._joints = {name: (index, effort_unit) for name, index, effort_unit in joints}
 
     @cached_property
     def _principal_axes(self) -> list[Array]:
-        return [principal(link)[1] for link in self._world.robot.links]
+        return [axes for _, axes in map(principal_inertia, self._world.robot.links)]
 
     def site_states(self, sites: Sequence[Site]) -> list[SiteState]:
-        world, indices, length = self._world, self._indices, self._units.length
+        """Return the quaternion, velocity and angular velocity of each site, in world axes."""
+        world = self._world
+        indices = self._site_indices
         states = pybullet.getLinkStates(world.body, [indices[site] for site in sites], True, True, world.client.id)
         if self._is_si:
-            return [(state[_QUATERNION], state[_VELOCITY], state[_ANGULAR_VELOCITY]) for state in states]
-        return [(state[_QUATERNION], _times(state[_VELOCITY], length), state[_ANGULAR_VELOCITY]) for state in states]
+            return [(state[LINK_QUATERNION], state[LINK_VELOCITY], state[LINK_ANGULAR_VELOCITY]) for state in states]
+        length = self._units.length
+        return [
+            (state[LINK_QUATERNION], _scaled(state[LINK_VELOCITY], length), state[LINK_ANGULAR_VELOCITY])
+            for state in states
+        ]
 
     def frame(self, name: str) -> Frame:
+        """Return the pose and velocity of a link's URDF frame."""
         world = self._world
         number = world.robot.link_index(name)
         if number == 0:
-            return world.posture(world.read()).root
+            return world.decode_one(world.read()).root
         state = pybullet.getLinkState(world.body, world.links[name], True, True, world.client.id)
-        rotation = rotation_of(state[_QUATERNION], self._principal_axes[number])
-        to_centre, spin = rotation @ world.robot.links[number].com, np.array(state[_ANGULAR_VELOCITY])
-        xyz = np.multiply(state[_POSITION], self._units.length) - to_centre
-        velocity = np.multiply(state[_VELOCITY], self._units.length) - cross(spin, to_centre)
-        return Frame(xyz, rotation, velocity, spin)
+        rotation = link_rotation(state[LINK_QUATERNION], self._principal_axes[number])
+        origin_to_com = rotation @ world.robot.links[number].com
+        angular_velocity = np.array(state[LINK_ANGULAR_VELOCITY])
+        xyz = np.multiply(state[LINK_POSITION], self._units.length) - origin_to_com
+        velocity = np.multiply(state[LINK_VELOCITY], self._units.length) - cross(angular_velocity, origin_to_com)
+        return Frame(xyz, rotation, velocity, angular_velocity)
 
     def apply(self, forces: Forces) -> None:
         """Apply forces for one attempt at a step."""
-        body, connection = self._world.body, self._world.client.id
-        per_newton, per_newton_metre = 1 / self._units.force, 1 / self._units.torque
+        body = self._world.body
+        connection = self._world.client.id
+        per_newton = 1 / self._units.force
+        per_newton_metre = 1 / self._units.torque
         force: Floats | Array
         torque: Floats | Array
         for site, force, torque in forces.site_wrenches:
             if not self._is_si:
-                force, torque = _times(force, per_newton), _times(torque, per_newton_metre)
-            index = self._indices[site]
+                force, torque = _scaled(force, per_newton), _scaled(torque, per_newton_metre)
+            index = self._site_indices[site]
             pybullet.applyExternalForce(body, index, force, _ORIGIN, pybullet.LINK_FRAME, connection)
             pybullet.applyExternalTorque(body, index, torque, pybullet.LINK_FRAME, connection)
         for site, force in forces.site_forces:
-            index = self._indices[site]
-            point = pybullet.getLinkState(body, index, False, True, connection)[_POSITION]
-            pybullet.applyExternalForce(body, index, _times(force, per_newton), point, pybullet.WORLD_FRAME, connection)
+            index = self._site_indices[site]
+            point = pybullet.getLinkState(body, index, False, True, connection)[LINK_POSITION]
+            force = _scaled(force, per_newton)
+            pybullet.applyExternalForce(body, index, force, point, pybullet.WORLD_FRAME, connection)
         for link, force, torque in forces.link_wrenches:
             index = self._world.links[link]
             origin = (self.frame(link).xyz / self._units.length).tolist()
@@ -81,7 +94,10 @@ class Links:
             self._apply_efforts(forces.joint_efforts)
 
     def _apply_efforts(self, efforts: Sequence[tuple[str, float]]) -> None:
-        """PyBullet keeps one torque for each joint within a call, and adds that to those of other calls."""
+        """Apply the sum of the efforts on each joint.
+
+        Within one call PyBullet keeps only one torque for each joint. It adds that to the torques of other calls.
+        """
         totals: dict[int, float] = {}
         for joint, effort in efforts:
             index, unit = self._joints[joint]
@@ -92,6 +108,6 @@ class Links:
         )
 
 
-def _times(vector: Floats, factor: float) -> Floats:
+def _scaled(vector: Floats, factor: float) -> Floats:
     x, y, z = vector
     return x * factor, y * factor, z * factor

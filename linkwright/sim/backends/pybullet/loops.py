@@ -1,4 +1,4 @@
-"""Closed loops, as PyBullet's point constraints."""
+"""Builds closed loops from PyBullet's point constraints."""
 
 import numpy as np
 
@@ -8,73 +8,99 @@ from linkwright.robots.loops import gaps, loop_scale
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.interface import Steps
 from linkwright.sim.backends.pybullet.constraint import EngineConstraint
+from linkwright.sim.backends.pybullet.fields import LINK_POSITION, LINK_VELOCITY
 from linkwright.sim.backends.pybullet.residuals import ROUNDING
 from linkwright.sim.backends.pybullet.solver import ConstraintSolver
 from linkwright.sim.backends.pybullet.urdf import Probe
-from linkwright.sim.backends.pybullet.world import POSITIONS, ROOT_POSITION, ROOT_QUATERNION, UNLIMITED, Reading, World
+from linkwright.sim.backends.pybullet.world import POSITIONS, ROOT_POSITION, ROOT_QUATERNION, UNLIMITED, RawState, World
 from linkwright.trajectory.events import EventLog
 
-_OPEN = 0.01  # of the robot's size
+_OPEN_GAP = 0.01  # of `loop_scale`; a larger gap is logged as an event
+
+# Each loop has two consecutive probes: one on its `link`, and one on its `to_link`.
+_FROM_ENDS = slice(0, None, 2)
+_TO_ENDS = slice(1, None, 2)
 
 
-class Loops(EngineConstraint):
+class LoopConstraints(EngineConstraint):
+    """The constraints that hold the two ends of each `loop` tag together."""
+
     def __init__(self, scenario: Scenario) -> None:
         super().__init__(scenario)
         self.loops = self.robot.tagged(Loop)
-        self.probes = [Probe(*end) for tag in self.loops for end in ((tag.link, tag.xyz), (tag.to_link, tag.to_xyz))]
-        self._names = [self._joint_of(loop) for loop in self.loops]
-        self._forces: list[float] = []
+        probes = []
+        for loop in self.loops:
+            probes += [Probe(loop.link, loop.xyz), Probe(loop.to_link, loop.to_xyz)]
+        self.probes = probes
+        self._nearest_joints = [self._nearest_joint(loop) for loop in self.loops]
+        self._force_history: list[float] = []
+        """Since the last `record`, three components for each point constraint and step."""
 
     def attach(self, world: World, solver: ConstraintSolver) -> None:
-        """PyBullet has no hinge constraint, so a hinge is two points well apart on its axis."""
+        """Create the point constraints. PyBullet has no hinge constraint, so a hinge is two points on its axis."""
         super().attach(world, solver)
-        client, body, reach = self.client, self.body, loop_scale(self.robot) / 2 / self.units.length
-        self._constraints, owners = [], []
-        for number, (loop, near, far) in enumerate(zip(self.loops, self.indices[::2], self.indices[1::2], strict=True)):
-            for side in (reach, -reach) if loop.axis else (0.0,):
-                pivots = (np.multiply(side, axis or (0, 0, 0)).tolist() for axis in (loop.axis, loop.to_axis))
-                joint = client.createConstraint(body, near, body, far, client.JOINT_POINT2POINT, (0, 0, 0), *pivots)
-                client.changeConstraint(joint, maxForce=1e6 * UNLIMITED)
-                self._constraints.append(joint)
-                owners.append(number)
-        self._belongs = np.equal.outer(range(len(self.loops)), owners).astype(float)
+        client = self.client
+        half_span = loop_scale(self.robot) / 2 / self.units.length
+        self._constraint_ids = []
+        loop_numbers = []
+        ends = zip(self.loops, self.probe_indices[_FROM_ENDS], self.probe_indices[_TO_ENDS], strict=True)
+        for number, (loop, from_index, to_index) in enumerate(ends):
+            offsets = (half_span, -half_span) if loop.axis else (0.0,)
+            for offset in offsets:
+                pivots = [np.multiply(offset, axis or (0, 0, 0)).tolist() for axis in (loop.axis, loop.to_axis)]
+                constraint = client.createConstraint(
+                    self.body, from_index, self.body, to_index, client.JOINT_POINT2POINT, (0, 0, 0), *pivots
+                )
+                client.changeConstraint(constraint, maxForce=1e6 * UNLIMITED)
+                self._constraint_ids.append(constraint)
+                loop_numbers.append(number)
+        self._membership = np.equal.outer(range(len(self.loops)), loop_numbers).astype(float)
+        """A matrix of shape (loops, point constraints), which is 1 where the constraint belongs to the loop."""
 
     def after_step(self) -> None:
-        for constraint in self._constraints:
-            self._forces += self.client.getConstraintState(constraint)
+        for constraint in self._constraint_ids:
+            self._force_history += self.client.getConstraintState(constraint)
 
     def record(self, steps: Steps, log: EventLog) -> dict[str, Array]:
-        count = len(steps.times) * len(self._constraints) * 3
-        forces = np.array(self._forces[:count]).reshape(len(steps.times), -1, 3)
-        self._forces.clear()
-        opened = gaps(self.robot, list(steps.frames.values()))
-        for loop, gap in zip(self.loops, opened.T, strict=True):
-            log.add_where("gap", loop.link, steps.times, gap > _OPEN * loop_scale(self.robot))
-        return {"loop_gap": opened, "loop_force": -self.units.force * self._belongs @ forces}
+        """Return the channels `loop_gap` and `loop_force`, and log the `gap` events."""
+        count = len(steps.times) * len(self._constraint_ids) * 3
+        forces = np.array(self._force_history[:count]).reshape(len(steps.times), -1, 3)
+        self._force_history.clear()
+        loop_gaps = gaps(self.robot, list(steps.frames.values()))
+        for loop, gap in zip(self.loops, loop_gaps.T, strict=True):
+            log.add_where("gap", loop.link, steps.times, gap > _OPEN_GAP * loop_scale(self.robot))
+        return {"loop_gap": loop_gaps, "loop_force": -self.units.force * self._membership @ forces}
 
-    def misses(self, before: Reading, after: Reading) -> list[tuple[float, str]]:
-        """A step should close the gap that it starts with, at the velocity that it ends with.
+    def position_errors(self, before: RawState, after: RawState) -> list[tuple[float, str]]:
+        """Return by how much the velocity at the end of a step fails to close each gap that the step started with.
 
-        PyBullet's own residual can overlook that it does not, so this puts the robot back in the old pose to see.
+        PyBullet's own residual can overlook this error, so the robot is put back in the old pose to measure it.
         """
-        world, mixed = self.world, list(after)
+        world = self.world
+        old_pose_new_velocity = list(after)
         for part in (ROOT_POSITION, ROOT_QUATERNION, POSITIONS):
-            mixed[part] = before[part]
-        world.restore(tuple(mixed))
-        states = self.states(True)
+            old_pose_new_velocity[part] = before[part]
+        world.restore(tuple(old_pose_new_velocity))
+        states = self.probe_states(with_velocity=True)
         world.restore(after)
-        misses, size = [], world.size_in_units
-        for name, near, far in zip(self._names, states[::2], states[1::2], strict=True):
-            gap = max(abs(near[0][k] - far[0][k] + world.step * (near[6][k] - far[6][k])) for k in range(3))
-            if gap > ROUNDING * max(size, *map(abs, near[0])):
-                misses.append((gap / size, name))
-        return misses
 
-    def _joint_of(self, loop: Loop) -> str:
-        """The moving joint that is nearest to one end of the loop, on the way to the root."""
-        carrying = {joint.child: joint for joint in self.robot.joints}
+        size = world.size_in_units
+        errors = []
+        for joint, from_end, to_end in zip(self._nearest_joints, states[_FROM_ENDS], states[_TO_ENDS], strict=True):
+            from_xyz, to_xyz = from_end[LINK_POSITION], to_end[LINK_POSITION]
+            from_velocity, to_velocity = from_end[LINK_VELOCITY], to_end[LINK_VELOCITY]
+            gap = max(
+                abs(from_xyz[k] - to_xyz[k] + world.time_step * (from_velocity[k] - to_velocity[k])) for k in range(3)
+            )
+            if gap > ROUNDING * max(size, *map(abs, from_xyz)):
+                errors.append((gap / size, joint))
+        return errors
+
+    def _nearest_joint(self, loop: Loop) -> str:
+        """Return the first moving joint on the way from an end of the loop to the root, or else the loop's link."""
+        parent_joints = {joint.child: joint for joint in self.robot.joints}
         for link in (loop.link, loop.to_link):
-            while joint := carrying.get(link):
+            while joint := parent_joints.get(link):
                 if joint.kind != "fixed":
                     return joint.name
                 link = joint.parent

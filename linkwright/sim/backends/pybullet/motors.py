@@ -1,4 +1,4 @@
-"""The drive in PyBullet, with the joint friction and the effort and speed limits that PyBullet's loader ignores."""
+"""Drives the joints, with the joint friction and the effort and speed limits that PyBullet's loader ignores."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -6,107 +6,130 @@ from collections.abc import Sequence
 import numpy as np
 
 from linkwright.core.arrays import Array
-from linkwright.sim.backends.pybullet.world import Reading, World
+from linkwright.sim.backends.pybullet.fields import JOINT_SPEED
+from linkwright.sim.backends.pybullet.world import RawState, World
 
 
 class Motors(ABC):
-    """Sends one command a step: PyBullet adds up repeated torque commands. Commands are in PyBullet's units."""
+    """The base class of the two kinds of drive: torques, and prescribed positions.
+
+    Commands are in PyBullet's units. Only one is sent in each attempt, because PyBullet adds up torque commands.
+    """
 
     def __init__(self, world: World) -> None:
         self.world = world
         self.client = world.client
         self.drive = world.scenario.drive
         self.columns = [world.robot.joint_index(name) for name in self.drive.joints or world.robot.independent]
+        """The columns of the driven joints. Without a controller, those are all the independent joints."""
         self.joints = [world.robot.moving[column] for column in self.columns]
         self.indices = [world.joints[column] for column in self.columns]
         self._frictions = np.array([joint.friction for joint in world.robot.moving])
 
-    def set_step(self, step: float) -> bool:
-        """Returns whether the step changed. Motor forces are stored as impulses, so they are then sent again."""
-        changed = abs(step - self.world.step) > 1e-12 * step
+    def set_time_step(self, time_step: float) -> bool:
+        """Set PyBullet's time step, and return whether it changed.
+
+        PyBullet stores the forces of motors as impulses, so after a change they are sent again.
+        """
+        changed = abs(time_step - self.world.time_step) > 1e-12 * time_step
         if changed:
-            self.world.step = step
-            self.client.setTimeStep(step)
+            self.world.time_step = time_step
+            self.client.setTimeStep(time_step)
             self.apply_friction()
         return changed
 
     def apply_friction(self) -> None:
-        """Every joint has a motor, which brakes it unless its force is 0. A small force is dry friction."""
-        self._hold(self.world.joints, (self._frictions / self.world.effort_units).tolist())
+        """Turn every joint's motor into its dry friction: a brake whose force is limited to that friction, often 0."""
+        self._control_speeds(self.world.joints, (self._frictions / self.world.effort_units).tolist())
 
-    def _hold(self, indices: Sequence[int], forces: Sequence[float], speeds: Sequence[float] | None = None) -> None:
+    def _control_speeds(
+        self, indices: Sequence[int], max_forces: Sequence[float], speeds: Sequence[float] | None = None
+    ) -> None:
+        """Make the motors of some joints aim for `speeds`, or by default for rest."""
         if indices:
             targets = [0.0] * len(indices) if speeds is None else speeds
             self.client.setJointMotorControlArray(
-                self.world.body, indices, self.client.VELOCITY_CONTROL, targetVelocities=targets, forces=forces
+                self.world.body, indices, self.client.VELOCITY_CONTROL, targetVelocities=targets, forces=max_forces
             )
 
     @property
-    def launch(self) -> list[float]:
+    def start_speeds(self) -> list[float]:
         """The speeds, in PyBullet's units, at which the joints that follow a gait start."""
         return []
 
     def before_impulse(self) -> None:  # noqa: B027
         """Make the next steps bring prescribed joints to the gait's starting speed."""
 
-    def misses(self, reading: Reading) -> list[tuple[float, int]]:
-        """How far each joint ended from where its motor should have taken it, with its column."""
+    def position_errors(self, state: RawState) -> list[tuple[float, int]]:
+        """Return a new list of how far each joint ended from where its motor should have taken it, with its column."""
         return []
 
-    def revise_saturation(self, reading: Reading) -> bool:
-        """Whether the step must be taken again, because a drive turned out too weak, or strong enough after all."""
+    def revise_saturation(self, state: RawState) -> bool:
+        """Return whether the step must be repeated, because a drive proved too weak, or strong enough after all."""
         return False
 
     @property
     def uses_gears(self) -> bool:
+        """Whether the next attempt has gears engaged, which only the iterative solver gets right."""
         return False
 
     @abstractmethod
     def commands(self, signal: Array) -> list[list[float]]:
-        """Rows of the driven joints' torques or positions, in PyBullet's units."""
+        """Convert the driven joints' torques or positions, with one row a step and in SI units, to commands."""
 
     @abstractmethod
     def send(self, command: list[float]) -> None:
-        """Act in the next attempt at a step."""
+        """Give PyBullet the command for the next attempt at a step."""
 
     @abstractmethod
     def after_step(self) -> None:
-        """The last attempt stands."""
+        """Keep what `efforts` needs from the attempt that has just been committed."""
 
     @abstractmethod
-    def efforts(self, measured: Array, speeds: Array) -> Array:
-        """The drive's effort on every joint in the steps since the last call, given what PyBullet's motors applied."""
+    def efforts(self, motor_torques: Array, speeds: Array) -> Array:
+        """Return the drive's effort on every joint in the steps since the last call.
+
+        Args:
+            motor_torques: What PyBullet's motors applied. Like the result, it is (steps, moving joints) in SI units.
+            speeds: The joint speeds at the end of each step.
+        """
 
 
-class Torques(Motors):
-    """Torques, which are cut while they would push a joint past its speed limit."""
+class TorqueMotors(Motors):
+    """Applies the commanded torques. A torque is cut to zero while it would push its joint past its speed limit."""
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
-        self._units = world.effort_units[self.columns]
-        self._fastest = ([joint.speed for joint in self.joints] / world.joint_units[self.columns]).tolist()
-        self._governed = bool(np.isfinite(self._fastest).any())
-        self._sent: list[list[float]] = []
-        self._torques: list[float] = []
-        self._idle = [0.0] * len(self.columns)
+        self._effort_units = world.effort_units[self.columns]
+        self._speed_limits = ([joint.speed for joint in self.joints] / world.joint_units[self.columns]).tolist()
+        self._has_speed_limits = bool(np.isfinite(self._speed_limits).any())
+        self._torque_history: list[list[float]] = []
+        self._attempt_torques: list[float] = []
+        self._zeros = [0.0] * len(self.columns)
 
     def commands(self, signal: Array) -> list[list[float]]:
-        return (signal / self._units if signal.size else signal).tolist()
+        if not signal.size:
+            return signal.tolist()
+        return (signal / self._effort_units).tolist()
 
     def send(self, command: list[float]) -> None:
-        client, body = self.client, self.world.body
-        if self._governed and command:
-            states = zip(command, client.getJointStates(body, self.indices), self._fastest, strict=True)
-            command = [0.0 if abs(s[1]) >= most and torque * s[1] > 0 else torque for torque, s, most in states]
+        client = self.client
+        body = self.world.body
+        if self._has_speed_limits and command:
+            joints = zip(command, client.getJointStates(body, self.indices), self._speed_limits, strict=True)
+            command = [
+                0.0 if abs(state[JOINT_SPEED]) >= limit and torque * state[JOINT_SPEED] > 0 else torque
+                for torque, state, limit in joints
+            ]
         if command:
             client.setJointMotorControlArray(body, self.indices, client.TORQUE_CONTROL, forces=command)
-        self._torques = command
+        self._attempt_torques = command
 
     def after_step(self) -> None:
-        self._sent.append(self._torques or self._idle)
+        self._torque_history.append(self._attempt_torques or self._zeros)
 
-    def efforts(self, measured: Array, speeds: Array) -> Array:
-        efforts = np.zeros_like(measured)
-        efforts[:, self.columns] = self._sent[: len(measured)] * self._units
-        self._sent.clear()
+    def efforts(self, motor_torques: Array, speeds: Array) -> Array:
+        efforts = np.zeros_like(motor_torques)
+        efforts[:, self.columns] = self._torque_history[: len(motor_torques)] * self._effort_units
+        self._torque_history.clear()
         return efforts

@@ -1,4 +1,4 @@
-"""Joints that follow their gait exactly, for as long as their drives are strong enough."""
+"""Makes joints follow their gait exactly, for as long as their drives are strong enough."""
 
 import math
 from collections import Counter
@@ -11,140 +11,167 @@ from linkwright.robots.scale import joint_scales
 from linkwright.sim.backends.pybullet.client import pybullet
 from linkwright.sim.backends.pybullet.gears import Gears, followers_of
 from linkwright.sim.backends.pybullet.motors import Motors
-from linkwright.sim.backends.pybullet.world import MOTOR_TORQUES, POSITIONS, SPEEDS, UNLIMITED, Reading, World
+from linkwright.sim.backends.pybullet.world import MOTOR_TORQUES, POSITIONS, SPEEDS, UNLIMITED, RawState, World
 
-_STILL = 1e-9  # rad/s, or robot sizes a second; a joint slower than this counts as at rest for its dry friction
-_EXACT = 1e-15
-_MOST_RELEASES = 32  # of one drive in one step; what is wrong after that counts as a miss
+_REST_SPEED = 1e-9  # rad/s, or robot sizes a second; a joint slower than this counts as at rest for its dry friction
+_POSITION_TOLERANCE = 1e-15  # in PyBullet's units; a joint this near its target has reached it
+_MAX_RELEASES = 32  # of one drive from saturation in one step; what is wrong after that counts as a position error
 
 
-class _Train(NamedTuple):
-    """A joint with a limited drive that also has dry friction or followers, in PyBullet's units."""
+class _DriveTrain(NamedTuple):
+    """A joint with an effort limit that also has dry friction or followers. All values are in PyBullet's units."""
 
     gears: Gears
-    limit: float
+    effort_limit: float
     friction: float
-    """Of all its joints, as the leader feels it."""
-    still: float
+    """The dry friction of the joint and its followers together, as the drive feels it."""
+    rest_speed: float
 
 
-def _saturating_torque(train: _Train, column: int, reading: Reading) -> float:
-    """The drive's whole effort, with its sign, if following the gait took more than that. Otherwise 0."""
-    torques, speed = reading[MOTOR_TORQUES], reading[SPEEDS][column]
-    needed = torques[column] + sum(each.multiplier * torques[each.column] for each in train.gears.followers)
+def _saturating_torque(train: _DriveTrain, column: int, state: RawState) -> float:
+    """Return the drive's effort limit, with its sign, if following the gait took more than that. Otherwise return 0."""
+    torques = state[MOTOR_TORQUES]
+    speed = state[SPEEDS][column]
+    followers = train.gears.followers
+    needed = torques[column] + sum(follower.multiplier * torques[follower.column] for follower in followers)
+    available = train.effort_limit
     # Friction resists a joint that moves, and helps to hold one that does not.
-    moves = abs(speed) > train.still
-    needed += math.copysign(train.friction, speed) if moves else 0.0
-    return math.copysign(train.limit, needed) if abs(needed) > train.limit + (0.0 if moves else train.friction) else 0.0
+    if abs(speed) > train.rest_speed:
+        needed += math.copysign(train.friction, speed)
+    else:
+        available += train.friction
+    return math.copysign(train.effort_limit, needed) if abs(needed) > available else 0.0
 
 
-class Prescribed(Motors):
+class PrescribedMotors(Motors):
     """An ideal velocity source: position control to the next step's position, with both gains 1.
 
-    A joint that mimics a prescribed joint is prescribed too, which is exact. A joint has only one motor, which can't
-    know of its followers or also be its dry friction. Such a joint moves with unlimited force at first. If that takes
-    more than its drive has, the step is taken again with the drive's whole effort as a torque, and with gears.
-    That may relieve another drive, which then overshoots its gait, and is given back its motor.
+    A joint that mimics a prescribed joint is prescribed too, which is exact. But PyBullet gives a joint only one motor,
+    which knows nothing of the joint's followers and cannot also be its dry friction. A joint with either therefore
+    moves with unlimited force at first. If that takes more than its drive has, the drive is saturated: the step is
+    repeated with the effort limit as a torque, and with gears to the followers. That may relieve another saturated
+    drive, which then overshoots its gait, and is released: it gets its position control back.
     """
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
         robot = world.robot
-        self._gearing = robot.gearing[0][:, [robot.independent.index(name) for name in self.drive.joints]]
-        self._scales = joint_scales(robot, world.size)
-        self._fastest, self._strongest = np.array([(joint.speed, joint.effort) for joint in self.joints]).T
-        self._trains: dict[int, _Train] = {}
-        forces: dict[int, float] = {}
-        for column, joint, friction in zip(
-            self.columns, self.joints, self._frictions @ np.abs(self._gearing), strict=True
-        ):
-            followers, unit = followers_of(world, [joint.name]), float(world.effort_units[column])
-            forces |= dict.fromkeys([column, *(follower.column for follower in followers)], UNLIMITED)
+        gearing, self._offsets = robot.gearing
+        self._gearing = gearing[:, [robot.independent.index(name) for name in self.drive.joints]]
+        """The rate of each moving joint for a unit rate of each driven joint."""
+        self._joint_scales = joint_scales(robot, world.size)
+        self._speed_limits = np.array([joint.speed for joint in self.joints])
+        self._effort_limits = np.array([joint.effort for joint in self.joints])
+
+        self._trains: dict[int, _DriveTrain] = {}
+        max_forces: dict[int, float] = {}
+        train_frictions = self._frictions @ np.abs(self._gearing)
+        for column, joint, friction in zip(self.columns, self.joints, train_frictions, strict=True):
+            followers = followers_of(world, [joint.name])
+            unit = float(world.effort_units[column])
+            max_forces[column] = UNLIMITED
+            for follower in followers:
+                max_forces[follower.column] = UNLIMITED
             if math.isfinite(joint.effort) and (followers or friction):
-                still = float(_STILL * self._scales[column] / world.joint_units[column])
-                self._trains[column] = _Train(
-                    Gears(world, followers), joint.effort / unit, float(friction) / unit, still
+                self._trains[column] = _DriveTrain(
+                    gears=Gears(world, followers),
+                    effort_limit=joint.effort / unit,
+                    friction=float(friction) / unit,
+                    rest_speed=float(_REST_SPEED * self._joint_scales[column] / world.joint_units[column]),
                 )
             else:
-                forces[column] = min(joint.effort / unit, UNLIMITED)
-        self._moved, self._forces = list(forces), list(forces.values())
-        self._moved_indices = [world.joints[column] for column in self._moved]
-        self._zeros, self._ones = [0.0] * len(forces), [1.0] * len(forces)
-        self._saturated: dict[int, float] = {}
-        """By column, the torques of the trains that are saturated in this step."""
-        self._releases: Counter[int] = Counter()
+                max_forces[column] = min(joint.effort / unit, UNLIMITED)
+
+        self._controlled = list(max_forces)
+        """The columns of the driven joints and their followers, in the order of a command."""
+        self._controlled_indices = [world.joints[column] for column in self._controlled]
+        self._max_forces = list(max_forces.values())
+        self._zeros = [0.0] * len(max_forces)
+        self._ones = [1.0] * len(max_forces)
         self._targets = self._zeros
-        self._history: list[tuple[int, int, float]] = []
-        self._steps = 0
+        self._saturated: dict[int, float] = {}
+        """The torques of the drive trains that are saturated in this step, by column."""
+        self._releases: Counter[int] = Counter()
+        self._saturation_history: list[tuple[int, int, float]] = []
+        """The step, column and torque of each saturation since the last call of `efforts`."""
+        self._step_count = 0
 
     @property
-    def launch(self) -> list[float]:
-        speeds = self.drive.gait.state(0.0)[1].clip(-self._fastest, self._fastest)
-        return (self._gearing @ speeds / self.world.joint_units)[self._moved].tolist()
+    def start_speeds(self) -> list[float]:
+        gait_speeds = self.drive.gait.state(0.0)[1]
+        speeds = gait_speeds.clip(-self._speed_limits, self._speed_limits)
+        return (self._gearing @ speeds / self.world.joint_units)[self._controlled].tolist()
 
     def before_impulse(self) -> None:
-        self._hold(self._moved_indices, [1e6 * UNLIMITED] * len(self._moved), self.launch)
+        self._control_speeds(self._controlled_indices, [1e6 * UNLIMITED] * len(self._controlled), self.start_speeds)
 
     def commands(self, signal: Array) -> list[list[float]]:
-        positions = signal @ self._gearing.T + self.world.robot.gearing[1]
-        return (positions / self.world.joint_units)[:, self._moved].tolist()
+        positions = signal @ self._gearing.T + self._offsets
+        return (positions / self.world.joint_units)[:, self._controlled].tolist()
 
     def send(self, command: list[float]) -> None:
-        client, world, ones = self.client, self.world, self._ones
+        client = self.client
+        world = self.world
         self._targets = command
         pybullet.setJointMotorControlArray(
             world.body,
-            self._moved_indices,
+            self._controlled_indices,
             client.POSITION_CONTROL,
-            command,
-            self._zeros,
-            self._forces,
-            ones,
-            ones,
+            command,  # target positions
+            self._zeros,  # target velocities
+            self._max_forces,
+            self._ones,  # position gains
+            self._ones,  # velocity gains
             client.id,
         )
         if self._saturated:
-            columns = self._off_gait()
+            columns = self._saturated_columns()
             frictions = (self._frictions / world.effort_units)[columns].tolist()
-            self._hold([world.joints[column] for column in columns], frictions)
-            leaders, torques = [world.joints[column] for column in self._saturated], list(self._saturated.values())
+            self._control_speeds([world.joints[column] for column in columns], frictions)
+            leaders = [world.joints[column] for column in self._saturated]
+            torques = list(self._saturated.values())
             client.setJointMotorControlArray(world.body, leaders, client.TORQUE_CONTROL, forces=torques)
 
-    def _off_gait(self) -> list[int]:
-        """The columns of the saturated trains' joints."""
-        followers = [each.column for column in self._saturated for each in self._trains[column].gears.followers]
-        return [*self._saturated, *followers]
+    def _saturated_columns(self) -> list[int]:
+        """Return the columns of the saturated drives' joints and of their followers."""
+        columns = list(self._saturated)
+        for leader in self._saturated:
+            columns += [follower.column for follower in self._trains[leader].gears.followers]
+        return columns
 
-    def _overshoot(self, column: int, reading: Reading) -> float:
-        """How far its whole effort took a saturated drive past its gait. It is negative if that effort was needed."""
-        ahead = reading[POSITIONS][column] - self._targets[self._moved.index(column)]
+    def _overshoot(self, column: int, state: RawState) -> float:
+        """Return how far a saturated drive went past its gait. It is negative if all of its effort was needed."""
+        ahead = state[POSITIONS][column] - self._targets[self._controlled.index(column)]
         return ahead * math.copysign(1.0, self._saturated[column])
 
-    def misses(self, reading: Reading) -> list[tuple[float, int]]:
-        """A saturated drive is expected to fall short."""
-        positions, misses = reading[POSITIONS], []
-        off_gait = self._off_gait() if self._saturated else ()
-        for number, column in enumerate(self._moved):
-            if (miss := abs(positions[column] - self._targets[number])) > _EXACT and column not in off_gait:
-                force = self._forces[number]
-                if force == UNLIMITED or abs(reading[MOTOR_TORQUES][column]) < 0.999999 * force:
-                    misses.append((miss, column))
+    def position_errors(self, state: RawState) -> list[tuple[float, int]]:
+        """Return how far each joint is from its gait, with its column. A drive at its effort limit may fall short."""
+        positions = state[POSITIONS]
+        saturated = self._saturated_columns() if self._saturated else ()
+        errors = []
+        for number, column in enumerate(self._controlled):
+            error = abs(positions[column] - self._targets[number])
+            if error > _POSITION_TOLERANCE and column not in saturated:
+                max_force = self._max_forces[number]
+                if max_force == UNLIMITED or abs(state[MOTOR_TORQUES][column]) < 0.999999 * max_force:
+                    errors.append((error, column))
         for column in self._saturated:
-            misses += [(self._overshoot(column, reading), column), *self._trains[column].gears.gaps(reading)]
-        return misses
+            errors.append((self._overshoot(column, state), column))
+            errors += self._trains[column].gears.position_errors(state)
+        return errors
 
-    def revise_saturation(self, reading: Reading) -> bool:
-        """Find the first drive that was too weak or that overshot, saturate or release it, and say if there was one.
+    def revise_saturation(self, state: RawState) -> bool:
+        """Find the first drive that was too weak or overshot, saturate or release it, and return whether there was one.
 
         Changing only that one (Murty's rule) keeps drives from taking turns for ever.
         """
         for column, train in self._trains.items():
             if column not in self._saturated:
-                if torque := _saturating_torque(train, column, reading):
+                if torque := _saturating_torque(train, column, state):
                     self._saturated[column] = torque
                     train.gears.engage(True)
                     return True
-            elif self._overshoot(column, reading) > _EXACT and self._releases[column] < _MOST_RELEASES:
+            elif self._overshoot(column, state) > _POSITION_TOLERANCE and self._releases[column] < _MAX_RELEASES:
                 del self._saturated[column]
                 self._releases[column] += 1
                 train.gears.engage(False)
@@ -156,21 +183,28 @@ class Prescribed(Motors):
         return any(self._trains[column].gears.followers for column in self._saturated)
 
     def after_step(self) -> None:
+        """Note which drives were saturated, and release them all for the next step."""
         while self._saturated:
             column, torque = self._saturated.popitem()
             self._trains[column].gears.engage(False)
-            self._history.append((self._steps, column, torque))
+            self._saturation_history.append((self._step_count, column, torque))
         if self._releases:
             self._releases.clear()
-        self._steps += 1
+        self._step_count += 1
 
-    def efforts(self, measured: Array, speeds: Array) -> Array:
-        """What a motor applies beyond the drive's limit comes from a stop or from friction at rest."""
-        friction = np.sign(speeds) * (np.abs(speeds) > _STILL * self._scales) * self._frictions
-        efforts = np.zeros_like(measured)
-        efforts[:, self.columns] = ((measured + friction) @ self._gearing).clip(-self._strongest, self._strongest)
-        for row, column, torque in self._history:
-            efforts[row : row + 1, column] = torque * self.world.effort_units[column]
-        self._history.clear()
-        self._steps = 0
+    def efforts(self, motor_torques: Array, speeds: Array) -> Array:
+        """Return each drive's effort: what the motors of its joints applied, and their dry friction.
+
+        The result is cut to the effort limit, since anything beyond that comes from a stop or from friction at rest.
+        """
+        is_moving = np.abs(speeds) > _REST_SPEED * self._joint_scales
+        friction = np.sign(speeds) * is_moving * self._frictions
+        drive_efforts = (motor_torques + friction) @ self._gearing
+        efforts = np.zeros_like(motor_torques)
+        efforts[:, self.columns] = drive_efforts.clip(-self._effort_limits, self._effort_limits)
+        for step, column, torque in self._saturation_history:
+            if step < len(efforts):  # the steps after a divergence are left out
+                efforts[step, column] = torque * self.world.effort_units[column]
+        self._saturation_history.clear()
+        self._step_count = 0
         return efforts

@@ -1,50 +1,66 @@
-"""The friction that collision shapes had in a step."""
+"""Measures the friction that collision shapes had in a step, for the check against Coulomb's law."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from linkwright.sim.backends.pybullet.coulomb import Creep, Grip
-from linkwright.sim.backends.pybullet.world import ROOT_POSITION, ROOT_SPIN, ROOT_VELOCITY, Reading, World
+from linkwright.core.config import Vec3
+from linkwright.sim.backends.pybullet.coulomb import ContactLoad, StickingThreshold
+from linkwright.sim.backends.pybullet.fields import LINK_ANGULAR_VELOCITY, LINK_POSITION, LINK_VELOCITY
+from linkwright.sim.backends.pybullet.world import ROOT_ANGULAR_VELOCITY, ROOT_POSITION, ROOT_VELOCITY, RawState, World
 
-_DEFAULT_FRICTION = 0.5  # PyBullet's
+_DEFAULT_FRICTION = 0.5  # PyBullet's coefficient for a link without a <contact>
 
 
 class ShapeFriction:
-    """PyBullet limits it along world x and y apart, each to the coefficient times the load."""
+    """The friction of collision shapes. PyBullet limits it along world x and y separately, each by the load."""
 
-    def __init__(self, world: World, creep: Creep) -> None:
+    def __init__(self, world: World, sticking: StickingThreshold) -> None:
         self._world = world
-        self._creep = creep
-        self._names = {index: name for name, index in world.links.items()}
+        self._sticking = sticking
+        self._link_names = {index: name for name, index in world.links.items()}
         coefficients = {
             world.links[link.name]: dict(link.contact).get("lateral_friction", _DEFAULT_FRICTION)
             for link in world.robot.links
             if link.collisions
         }
         self.coefficients = {index: friction for index, friction in coefficients.items() if friction}
+        """The friction coefficient of each link that has collision shapes and any friction, by index."""
 
-    def grips(self, points: Sequence[Any], reading: Reading) -> Iterator[Grip]:
-        """One for each axis of each link among PyBullet's contact `points`."""
-        by_link: dict[int, list[Any]] = {}
-        for _, _, _, link, _, place, _, _, _, normal, along_y, _, along_x, _ in points:
-            if link in self.coefficients and (normal > 0 or along_x or along_y):
-                by_link.setdefault(link, []).append((place, normal, along_x, along_y))
-        for link, loaded in by_link.items():
+    def contact_loads(self, points: Sequence[Any], state: RawState) -> Iterator[ContactLoad]:
+        """Yield a load for world x and one for world y, for each link among PyBullet's contact `points`."""
+        by_link: dict[int, list[tuple[Vec3, float, float, float]]] = {}
+        for _, _, _, index, _, position, _, _, _, normal, along_y, _, along_x, _ in points:
+            if index in self.coefficients and (normal > 0 or along_x or along_y):
+                by_link.setdefault(index, []).append((position, normal, along_x, along_y))
+        for index, loaded_points in by_link.items():
             # How the points of one link share their friction is not unique, so only the sums are held to the limit.
-            places, normals, *frictions = zip(*loaded, strict=True)
+            positions, normals, *frictions = zip(*loaded_points, strict=True)
             for axis, friction in enumerate(frictions):
-                least_load = sum(map(abs, friction)) / self.coefficients[link]
-                yield Grip(sum(normals), least_load, partial(self._slides, link, places, reading, axis))
+                load_needed = sum(map(abs, friction)) / self.coefficients[index]
+                yield ContactLoad(sum(normals), load_needed, partial(self._slides, index, positions, state, axis))
 
-    def _slides(self, link: int, places: Sequence[Any], reading: Reading, axis: int) -> bool:
-        """`places` are where the link touched before the step."""
+    def _slides(self, index: int, positions: Sequence[Vec3], state: RawState, axis: int) -> bool:
+        """Return whether a link slides along world x (`axis` 0) or y (1), at any of the `positions`.
+
+        These are where it touched the ground before the step.
+        """
         world = self._world
-        creep = self._creep.speed(self._names[link], reading) * world.size_in_units
-        if link < 0:
-            centre, velocity, spin = reading[ROOT_POSITION], reading[ROOT_VELOCITY], reading[ROOT_SPIN]
+        threshold = self._sticking.speed(self._link_names[index], state) * world.size_in_units
+        if index < 0:
+            com = state[ROOT_POSITION]
+            velocity = state[ROOT_VELOCITY]
+            wx, wy, wz = state[ROOT_ANGULAR_VELOCITY]
         else:
-            centre, *_, velocity, spin = world.client.getLinkState(world.body, link, True, True)
-        (vx, vy, _), (wx, wy, wz) = velocity, spin
-        arms = ([place[k] - centre[k] + world.step * velocity[k] for k in range(3)] for place in places)
-        return any(abs(vy + wz * x - wx * z if axis else vx + wy * z - wz * y) > creep for x, y, z in arms)
+            link_state = world.client.getLinkState(world.body, index, True, True)
+            com = link_state[LINK_POSITION]
+            velocity = link_state[LINK_VELOCITY]
+            wx, wy, wz = link_state[LINK_ANGULAR_VELOCITY]
+        vx, vy, _ = velocity
+        for position in positions:
+            # The lever arm from where the centre of mass was before the step.
+            x, y, z = [position[k] - com[k] + world.time_step * velocity[k] for k in range(3)]
+            speed = vx + wy * z - wz * y if axis == 0 else vy + wz * x - wx * z
+            if abs(speed) > threshold:
+                return True
+        return False

@@ -1,12 +1,14 @@
-"""PyBullet's two constraint solvers: which of them takes a step, and how hard the iterative one works.
+"""Chooses which of PyBullet's two constraint solvers takes a step, and how long the iterative one may work.
 
 The direct solver is exact to rounding at any mass ratio, but it is not always valid. It gets constraints between two
 links of one body wrong, and it limits friction by the loads that the contacts would carry without any friction. The
-iterative solver has neither fault, and converges slowly where light links carry heavy ones.
+iterative solver has neither fault, but converges slowly where light links carry heavy ones.
+
+"Softness" is constraint force mixing (CFM): a term on the diagonal of the solver's matrix that lets constraints yield.
 """
 
 import math
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -16,30 +18,34 @@ from linkwright.robots.scale import moving_mass
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.pybullet.world import World
 
+SolverReport = Sequence[Mapping[str, float]]
+"""What `stepSimulation` returns: the solver's statistics for each island, which is a group of coupled bodies."""
+
 LOCKING_FACTOR = 8.0
 """By how much the friction of wheels is magnified for the direct solver, so that it never limits them."""
 
-_ITERATIVE_ONLY = {"rolling_friction", "spinning_friction", "stiffness", "damping"}  # the direct solver ignores these
-_MOST_WORK = 1_500_000  # iterations times the square of the degrees of freedom; some 10 ms for a step
-_LONGEST_WAIT = 16  # steps before the direct solver is tried again
+# The keys of a link's <contact> that the direct solver ignores.
+_ITERATIVE_ONLY = {"rolling_friction", "spinning_friction", "stiffness", "damping"}
+_MAX_WORK = 1_500_000  # iterations times the square of the degrees of freedom; some 10 ms for a step
+_MAX_STEPS_UNTIL_DIRECT = 16  # before the direct solver is tried again
 
 _REGULARISATION = 1e-14  # of the largest entry in the direct solver's matrix
-_SINKING = 1e-14  # of the robot's size; about a hundred times the rounding in the height of a contact
-_SOFTEST = 1e-5  # the softness acts on motors too, whose efforts in the first steps are off by this share
+_SINKING_PER_STEP = 1e-14  # of the robot's size; about a hundred times the rounding in the height of a contact
+_MAX_RELATIVE_SOFTNESS = 1e-5  # the softness acts on motors too, whose first efforts are off by this fraction
 
 
 def can_solve_directly(scenario: Scenario) -> bool:
-    """Whether the direct solver is valid for the scenario, for as long as no contact slides."""
+    """Return whether the direct solver is valid for the scenario, for as long as no contact slides."""
     robot = scenario.engine_robot
-    geared = any(joint.mimic and joint.mimic.leader not in scenario.prescribed for joint in robot.moving)
-    if geared or robot.tagged(Loop):
+    has_gears = any(joint.mimic and joint.mimic.leader not in scenario.prescribed for joint in robot.moving)
+    if has_gears or robot.tagged(Loop):
         return False
-    contact = {key for link in robot.links if link.collisions for key, value in link.contact if value}
-    return not (scenario.settings.world.ground and contact & _ITERATIVE_ONLY)
+    contact_keys = {key for link in robot.links if link.collisions for key, value in link.contact if value}
+    return not (scenario.settings.world.ground and contact_keys & _ITERATIVE_ONLY)
 
 
 class ConstraintSolver:
-    """`direct` says which solver takes the next attempt at a step.
+    """The choice of solver and its settings, which adapt from step to step.
 
     Changing PyBullet's solver prints, and leaks memory. So a world that can use the direct solver always has it, and
     is made to iterate by an infinite softness, on which that solver gives up at once and hands over to the other.
@@ -48,116 +54,137 @@ class ConstraintSolver:
     def __init__(self, world: World, has_direct: bool) -> None:
         self._world = world
         self._settings = world.scenario.settings.engine
-        self.has_direct = self.direct = has_direct
+        self.has_direct = has_direct
+        """Whether the world has the direct solver at all."""
+        self.direct = has_direct
+        """Whether the direct solver takes the next attempt at a step."""
         self._iterations = self._settings.iterations
-        self._most_iterations = max(self._iterations, _MOST_WORK // (6 + len(world.joints)) ** 2)
+        self._max_iterations = max(self._iterations, _MAX_WORK // (6 + len(world.joints)) ** 2)
         self._residual = self._settings.residual
-        self._wait, self._next_wait = 0, 1
-        self._rest, self._next_rest = 0, 1
+        # Two countdowns, each with the value that it starts from next time. That value doubles with every failure.
+        self._steps_until_direct = 0
+        self._direct_backoff = 1
+        self._steps_until_tightening = 0
+        self._tightening_backoff = 1
         self._mobility = _contact_mobility(world) if has_direct else 0.0
         self._softness = 0.0
 
-    def set_step(self, step: float) -> None:
-        """Set PyBullet up for steps of this length."""
+    def set_time_step(self, time_step: float) -> None:
+        """Set the solver up for steps of this length."""
         world = self._world
         if self._mobility:
             # Redundant contacts need a little softness, or rounding decides which of them carry the load.
             mass = moving_mass(world.robot, world.scenario.free_base) / world.units.mass
-            fall = math.hypot(*world.scenario.settings.world.gravity) * step**2 / world.size
-            softest = _SOFTEST / max(1.0, world.size_in_units) ** 2
-            sharing = min(_SINKING / fall, softest) if fall else 0.0
-            self._softness = max(_REGULARISATION * self._mobility, sharing / mass)
+            fall_per_step = math.hypot(*world.scenario.settings.world.gravity) * time_step**2 / world.size
+            max_softness = _MAX_RELATIVE_SOFTNESS / max(1.0, world.size_in_units) ** 2
+            relative_softness = min(_SINKING_PER_STEP / fall_per_step, max_softness) if fall_per_step else 0.0
+            self._softness = max(_REGULARISATION * self._mobility, relative_softness / mass)
             # A ground with a stiffness and damping of its own is not touched by the infinite softness. These make it
             # rigid, and make a step undo 8 % of a penetration.
-            rigid = 1e14 * mass / step
+            impedance = 1e14 * mass / time_step
             for plane in world.planes:
                 world.client.changeDynamics(
-                    plane, -1, contactStiffness=0.08 * rigid / step, contactDamping=0.92 * rigid
+                    plane, -1, contactStiffness=0.08 * impedance / time_step, contactDamping=0.92 * impedance
                 )
-        self.configure(step)
+        self.configure(time_step)
 
-    def configure(self, step: float) -> None:
-        """Hand PyBullet the present choice of solver."""
-        # The direct solver hands over when it fails, too. One iteration is enough to make that known.
+    def configure(self, time_step: float) -> None:
+        """Give PyBullet the present choice of solver and settings."""
+        if self.direct:
+            softness = self._softness * time_step
+            iterations = 1  # the direct solver also hands over when it fails; one iteration is enough to show that
+        else:
+            softness = math.inf if self.has_direct else 0.0
+            iterations = self._iterations
         self._world.client.setPhysicsEngineParameter(
-            globalCFM=self._softness * step if self.direct else math.inf if self.has_direct else 0.0,
-            numSolverIterations=1 if self.direct else self._iterations,
-            solverResidualThreshold=self._residual**2,
+            globalCFM=softness, numSolverIterations=iterations, solverResidualThreshold=self._residual**2
         )
 
-    def failed(self, report: Any) -> bool:
-        """Whether the direct solver gave up in the step that PyBullet's `report` is about."""
+    def direct_failed(self, report: SolverReport) -> bool:
+        """Return whether the direct solver gave up in the step that `report` describes."""
         for island in report:
             if island["numIterationsUsed"] == 1 and not island["remainingResidual"] <= self._residual**2:
                 return True
         return False
 
-    def iterate(self) -> None:
-        """Use the iterative solver for this step and some more: the longer, the more often the other has failed."""
+    def switch_to_iterative(self) -> None:
+        """Use the iterative solver for this step, and for more steps the more often the direct one has failed."""
         if self.direct:
             self.direct = False
-            self._wait, self._next_wait = self._next_wait, min(2 * self._next_wait, _LONGEST_WAIT)
-            self.configure(self._world.step)
+            self._steps_until_direct = self._direct_backoff
+            self._direct_backoff = min(2 * self._direct_backoff, _MAX_STEPS_UNTIL_DIRECT)
+            self.configure(self._world.time_step)
 
-    def work_harder(self, wanted: float, report: Any) -> bool:
-        """Allow the iterative solver more, so that it may leave errors in speed below `wanted`. False if it can't."""
-        if self._rest:
+    def tighten(self, target_error: float, report: SolverReport) -> bool:
+        """Lower the iterative solver's residual or double its iterations, and return whether either was possible.
+
+        `target_error` is the error in speed that the next attempt should stay below.
+        """
+        if self._steps_until_tightening:
             return False
         if all(island["numIterationsUsed"] < self._iterations for island in report):
             if not self._residual:
                 return False
             # It may stop early in error: a constraint that cannot move anything erases the residuals before it.
-            self._residual = wanted / 10 if self._residual > wanted / 2 else 0.0
-        elif self._iterations < self._most_iterations:
-            self._iterations = min(2 * self._iterations, self._most_iterations)
+            self._residual = target_error / 10 if self._residual > target_error / 2 else 0.0
+        elif self._iterations < self._max_iterations:
+            self._iterations = min(2 * self._iterations, self._max_iterations)
         else:
             return False
-        self.configure(self._world.step)
+        self.configure(self._world.time_step)
         return True
 
-    def work_less(self) -> None:
-        """Take back the last `work_harder`."""
+    def halve_iterations(self) -> None:
+        """Take back the last doubling of the iterations, but keep at least the scenario's own number."""
         self._iterations = max(self._settings.iterations, self._iterations // 2)
-        self.configure(self._world.step)
+        self.configure(self._world.time_step)
 
-    def give_up(self) -> None:
-        """Working harder did not help, so do not try for a while: the longer, the more often that has happened."""
-        if not self.direct and not self._rest:
-            self._rest, self._next_rest = self._next_rest, 2 * self._next_rest
+    def pause_tightening(self) -> None:
+        """Return to the scenario's settings, since tightening did not help. Each pause is twice the last one."""
+        if not self.direct and not self._steps_until_tightening:
+            self._steps_until_tightening = self._tightening_backoff
+            self._tightening_backoff *= 2
             self._iterations = self._settings.iterations
             self._residual = self._settings.residual
-            self.configure(self._world.step)
+            self.configure(self._world.time_step)
 
-    def after_step(self, with_ease: bool) -> None:
-        """The last attempt stands. `with_ease` says that less work would have done."""
+    def after_step(self, well_converged: bool) -> None:
+        """Choose the settings for the next step. `well_converged` says that fewer iterations would have been enough."""
         if self.direct:
-            self._next_wait = 1
+            self._direct_backoff = 1
             return
-        self._rest = max(0, self._rest - 1)
-        self._wait = max(0, self._wait - 1)
-        eased = with_ease and self._iterations > self._settings.iterations
-        if eased:
+        self._steps_until_tightening = max(0, self._steps_until_tightening - 1)
+        self._steps_until_direct = max(0, self._steps_until_direct - 1)
+        reduce_iterations = well_converged and self._iterations > self._settings.iterations
+        if reduce_iterations:
             self._iterations = max(self._settings.iterations, int(0.9 * self._iterations))
-        self.direct = self.has_direct and not self._wait
-        if eased or self.direct:
-            self.configure(self._world.step)
+        self.direct = self.has_direct and not self._steps_until_direct
+        if reduce_iterations or self.direct:
+            self.configure(self._world.time_step)
 
 
 def _contact_mobility(world: World) -> float:
-    """About the most speed that a unit impulse gives any part that can touch the ground, in PyBullet's units."""
-    scenario, robot = world.scenario, world.robot
+    """Estimate the most speed that a unit impulse gives any part that can touch the ground, in PyBullet's units."""
+    scenario = world.scenario
+    robot = world.robot
     if not scenario.settings.world.ground:
         return 0.0
+    # Each part is a link's name, a centre in that link's frame, and a radius.
     parts = [(tag.link, np.array(tag.xyz), tag.radius + tag.offsets[0]) for tag in robot.tagged(Support)]
     for link in robot.links:
         gyration = math.sqrt(abs(np.trace(link.inertia)) / link.mass) if link.mass else 0.0
-        parts += [(link.name, s.xyz, gyration if s.kind == "mesh" else max(s.size)) for s in link.collisions]
+        for shape in link.collisions:
+            radius = gyration if shape.kind == "mesh" else max(shape.size)
+            parts.append((link.name, shape.xyz, radius))
     if not parts:
         return 0.0
-    motions, free = unit_motions(robot, scenario.engine_start.positions), slice(0 if scenario.free_base else 6, None)
-    inverse, mobility = np.linalg.inv(mass_matrix(robot, motions)[free, free]), 1 / robot.mass
+    motions = unit_motions(robot, scenario.engine_start.positions)
+    movable = slice(0 if scenario.free_base else 6, None)  # a fixed base leaves out the root's six coordinates
+    inverse_mass = np.linalg.inv(mass_matrix(robot, motions)[movable, movable])
+    mobility = 1 / robot.mass
     for name, xyz, radius in parts:
         frame = motions[robot.link_index(name)]
-        jacobian = np.hstack([frame.velocity_at(frame.point(xyz)), radius * frame.angular_velocity])[free]
-        mobility = max(mobility, float(np.trace(jacobian.T @ inverse @ jacobian)))
-    return mobility * world.units.mass * (LOCKING_FACTOR**2 if robot.tagged(Wheel) else 1.0)
+        jacobian = np.hstack([frame.velocity_at(frame.point(xyz)), radius * frame.angular_velocity])[movable]
+        mobility = max(mobility, float(np.trace(jacobian.T @ inverse_mass @ jacobian)))
+    magnification = LOCKING_FACTOR**2 if robot.tagged(Wheel) else 1.0
+    return mobility * world.units.mass * magnification

@@ -7,65 +7,74 @@ from linkwright.robots.kinematics import RobotState
 from linkwright.sim.backends.pybullet.constraint import EngineConstraint
 from linkwright.sim.backends.pybullet.motors import Motors
 from linkwright.sim.backends.pybullet.solver import ConstraintSolver
-from linkwright.sim.backends.pybullet.world import ROOT_SPIN, ROOT_VELOCITY, SPEEDS, World
+from linkwright.sim.backends.pybullet.world import ROOT_ANGULAR_VELOCITY, ROOT_VELOCITY, SPEEDS, World
 
-_INSTANT = 2e-6  # of a step
-_SOFTNESS = 0.1  # how much a contact yields to an impulse, relative to the robot as a free mass
+_SUBSTEP_FRACTION = 2e-6  # the length of each of the impulse's substeps, as a fraction of the time step
+
 _DIRECT_SOFTNESS = 1e-4  # enough that rounding in the height of a support cannot take the load off it
-_DIRECT_PRESSES = (10.0, 0.1, 1e-3, 0.0)  # each instant takes out most of what that softness left in the one before
-_INSTANTS = 50  # for the iterative solver
-_EXACT = 8  # the last instants, which get more solver iterations; the others only let the robot settle
+# The force on the supports in each substep. Each substep takes out most of what that softness left in the one before.
+_DIRECT_FORCE_FACTORS = (10.0, 0.1, 1e-3, 0.0)
+
+_ITERATIVE_SOFTNESS = 0.1  # how much a contact yields to an impulse, relative to the robot as a free mass
+_ITERATIVE_SUBSTEPS = 50
+_ACCURATE_SUBSTEPS = 8  # the last substeps get more solver iterations; the others only let the robot settle
 
 
-def start(
+def start_with_impulse(
     world: World,
     solver: ConstraintSolver,
     motors: Motors,
     constraints: Sequence[EngineConstraint],
-    posture: RobotState,
-    step: float,
+    state: RobotState,
+    time_step: float,
 ) -> None:
-    """Place the robot, with the velocity that an impulse in its prescribed joints and constraints gives it.
+    """Put the robot in `state`, with the velocity that an impulse in its prescribed joints and constraints gives it.
 
-    Starting with any other velocity would skid the wheels. The impulse is a few very short steps without gravity,
-    after which the pose is put back. Their length is proportional to `step`, so what they add extrapolates away.
+    Starting with any other velocity would skid the wheels. The impulse is a few very short substeps without gravity,
+    after which the pose is put back. Their length is proportional to `time_step`, so their error extrapolates away.
     """
-    instant = _INSTANT * step
-    world.place(posture)
-    reading = world.read()
-    fastest = max(map(abs, [*reading[ROOT_VELOCITY], *reading[ROOT_SPIN], *reading[SPEEDS], *motors.launch]))
-    if not fastest:
+    world.set_state(state)
+    initial = world.read()
+    speeds = [*initial[ROOT_VELOCITY], *initial[ROOT_ANGULAR_VELOCITY], *initial[SPEEDS], *motors.start_speeds]
+    highest_speed = max(map(abs, speeds))
+    if not highest_speed:
         return
-    client, mass = world.client, world.robot.mass / world.units.mass
-    reach = max(1.0, world.size_in_units)  # from angular speeds to those of links
+    client = world.client
+    substep = _SUBSTEP_FRACTION * time_step
+    mass = world.robot.mass / world.units.mass
+    lever_arm = max(1.0, world.size_in_units)  # converts angular speeds to the speeds of links
 
-    def push(share: float = 1.0) -> bool:
+    def take_substep(force_factor: float = 1.0) -> bool:
+        """Take one substep, and return False if the direct solver failed in it."""
         for constraint in constraints:
-            constraint.during_impulse(share * mass * reach * fastest / instant)
-        return not solver.failed(client.stepSimulation())
+            constraint.during_impulse(force_factor * mass * lever_arm * highest_speed / substep)
+        return not solver.direct_failed(client.stepSimulation())
 
     client.setPhysicsEngineParameter(erp=0.0, contactERP=1.0)
     world.set_gravity((0.0, 0.0, 0.0))
-    world.reclaim()
-    solver.set_step(step)
-    motors.set_step(instant)
+    world.reset_shared_settings()
+    solver.set_time_step(time_step)
+    motors.set_time_step(substep)
     motors.before_impulse()
-    solver.configure(instant)
+    solver.configure(substep)
     if solver.direct:
         if world.scenario.supports:
-            client.setPhysicsEngineParameter(globalCFM=_DIRECT_SOFTNESS * instant / (mass * reach**2))
-        if not all(map(push, _DIRECT_PRESSES)):
-            world.restore(reading)
-            solver.iterate()
+            client.setPhysicsEngineParameter(globalCFM=_DIRECT_SOFTNESS * substep / (mass * lever_arm**2))
+        for force_factor in _DIRECT_FORCE_FACTORS:
+            if not take_substep(force_factor):
+                world.restore(initial)
+                solver.switch_to_iterative()
+                break
     if not solver.direct:
         if not solver.has_direct:
             # Contacts are springs meanwhile, on which the robot settles: rigid ones can leave an axle without any load.
-            client.setPhysicsEngineParameter(globalCFM=_SOFTNESS * instant / mass)
-        for left in reversed(range(_INSTANTS)):
-            if left == _EXACT:
+            client.setPhysicsEngineParameter(globalCFM=_ITERATIVE_SOFTNESS * substep / mass)
+        for remaining in reversed(range(_ITERATIVE_SUBSTEPS)):
+            if remaining == _ACCURATE_SUBSTEPS:
                 client.setPhysicsEngineParameter(numSolverIterations=10 * world.scenario.settings.engine.iterations)
-            push()
-    moved = world.posture(world.read())
+            take_substep()
+
+    after = world.decode_one(world.read())
     world.configure()
-    root = replace(posture.root, velocity=moved.root.velocity, angular_velocity=moved.root.angular_velocity)
-    world.place(replace(posture, root=root, speeds=moved.speeds))
+    root = replace(state.root, velocity=after.root.velocity, angular_velocity=after.root.angular_velocity)
+    world.set_state(replace(state, root=root, speeds=after.speeds))

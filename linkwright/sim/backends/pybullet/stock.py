@@ -1,21 +1,20 @@
-"""PyBullet as it comes, to measure what the engine's set-up is worth.
+"""PyBullet with its default settings, as a baseline against which to measure the engine's own set-up.
 
 It keeps PyBullet's step, solver settings and body damping, takes its wheels from Bullet's own snake demo, and starts
 from rest. Everything that PyBullet has no default for is the engine's: drives, drag, feet, loops, and inertias from
 the file.
 """
 
-from typing import Any
-
 from linkwright.robots.kinematics import RobotState
-from linkwright.sim.backends.pybullet.attempts import Attempts
+from linkwright.sim.backends.pybullet.attempts import StepAttempts
 from linkwright.sim.backends.pybullet.backend import PyBulletBackend
-from linkwright.sim.backends.pybullet.contacts import Contacts
-from linkwright.sim.backends.pybullet.solver import ConstraintSolver
+from linkwright.sim.backends.pybullet.contacts import GroundContacts
+from linkwright.sim.backends.pybullet.solver import ConstraintSolver, SolverReport
 from linkwright.sim.backends.pybullet.units import SI, Units
-from linkwright.sim.backends.pybullet.world import Reading, World
+from linkwright.sim.backends.pybullet.world import RawState, World
 
 STOCK_STEP = 1 / 240
+"""PyBullet's default time step, in seconds."""
 
 
 class _StockWorld(World):
@@ -25,28 +24,34 @@ class _StockWorld(World):
     def configure(self) -> None:
         self.set_gravity(self.scenario.settings.world.gravity)
 
-    def free_the_body(self) -> None:
-        """The damping and the speed cap stay."""
+    def remove_damping_and_speed_cap(self) -> None:
+        """Keep PyBullet's damping and speed cap."""
 
 
 class _StockSolver(ConstraintSolver):
-    def configure(self, step: float) -> None:
-        """PyBullet's number of iterations and its residual stay."""
+    def configure(self, time_step: float) -> None:
+        """Keep PyBullet's number of iterations and its residual."""
 
 
-class _SingleAttempt(Attempts):
-    def stands(self, report: Any, before: Reading, after: Reading, time: float) -> bool:
+class _SingleAttempt(StepAttempts):
+    """Accepts every step without checking it."""
+
+    def accepts(self, report: SolverReport, before: RawState, after: RawState, time: float) -> bool:
         return True
 
 
-class _DemoWheels(Contacts):
+class _DemoWheels(GroundContacts):
+    """Gives wheels the friction that the links of Bullet's snake demo have."""
+
     def before_step(self) -> None:
         super().before_step()
-        for index in self.axles.frictions:
+        for index in self.wheels.coefficients:
             self.client.changeDynamics(self.body, index, lateralFriction=2, anisotropicFriction=(0.01, 1, 0.01))
 
 
 class StockPyBullet(PyBulletBackend):
+    """The back end without its corrections to PyBullet's defaults."""
+
     name = "PyBullet with its defaults"
     world_class = _StockWorld
     solver_class = _StockSolver
@@ -55,5 +60,5 @@ class StockPyBullet(PyBulletBackend):
     may_solve_directly = False
 
     def start(self, state: RobotState, time_step: float) -> None:
-        self.world.place(state)
-        self._readings = [self.world.read()]
+        self.world.set_state(state)
+        self._states = [self.world.read()]

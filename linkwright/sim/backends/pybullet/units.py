@@ -10,6 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from linkwright.core.arrays import Array
+from linkwright.robots.description import Robot
 from linkwright.robots.inertia import mass_matrix, unit_motions
 from linkwright.robots.scale import joint_scales, moving_mass, typical_length
 from linkwright.scenario import Scenario
@@ -17,25 +19,26 @@ from linkwright.scenario import Scenario
 _ORDINARY_LENGTHS = (1 / 16, 32.0)  # m; these stay in metres, for which PyBullet's collision margins are made
 _ORDINARY_MASSES = (1e-2, 1e4)  # kg
 _LEAST_INERTIA = 1e-10  # of a joint, in PyBullet's units
+_ROOT_COORDINATES = 6  # they come first in the mass matrix
 
 
 @dataclass(frozen=True)
 class Units:
-    """What PyBullet's 1 stands for."""
+    """The SI values of PyBullet's units. Multiply by them to convert from PyBullet to SI."""
 
     length: float = 1.0
-    """In metres."""
+    """The unit of length, in metres."""
     mass: float = 1.0
-    """In kilograms."""
+    """The unit of mass, in kilograms."""
 
     @property
     def force(self) -> float:
-        """In newtons."""
+        """The unit of force, in newtons."""
         return self.mass * self.length
 
     @property
     def torque(self) -> float:
-        """In newton metres. It is also the unit of a moment of inertia, in kg·m²."""
+        """The unit of torque, in newton metres. It is also the unit of a moment of inertia, in kg·m²."""
         return self.mass * self.length**2
 
 
@@ -43,16 +46,24 @@ SI = Units()
 
 
 def units_of(scenario: Scenario) -> Units:
-    """SI units for a robot of ordinary size, and otherwise units in which it is of ordinary size."""
-    robot, free_base = scenario.engine_robot, scenario.free_base
+    """Return SI units for a robot of ordinary size, and otherwise units in which it is of ordinary size."""
+    robot = scenario.engine_robot
+    free_base = scenario.free_base
     length = _unit_for(typical_length(robot, free_base), *_ORDINARY_LENGTHS)
     mass = _unit_for(moving_mass(robot, free_base), *_ORDINARY_MASSES)
-    inertias = np.diag(mass_matrix(robot, unit_motions(robot, scenario.engine_start.positions)))[6:]
-    lightest = (inertias * (joint_scales(robot, length)[robot.independent_indices] / length) ** 2).min(initial=math.inf)
+    inertias = joint_inertias(robot, scenario.engine_start.positions)
+    scales = joint_scales(robot, length)[robot.independent_indices] / length
+    lightest = (inertias * scales**2).min(initial=math.inf)  # in kg, with lengths in the new unit
     if lightest / mass < _LEAST_INERTIA:
         mass = 2.0 ** math.floor(math.log2(lightest / _LEAST_INERTIA))
     return Units(length, mass)
 
 
+def joint_inertias(robot: Robot, positions: Array) -> Array:
+    """Return the inertia that each independent joint moves at `positions`, in kg·m², or in kg if it is prismatic."""
+    return np.diag(mass_matrix(robot, unit_motions(robot, positions)))[_ROOT_COORDINATES:]
+
+
 def _unit_for(size: float, least: float, most: float) -> float:
+    """Return 1 for a size between `least` and `most`, and otherwise the nearest power of two."""
     return 1.0 if least <= size <= most else 2.0 ** round(math.log2(size))

@@ -1,4 +1,7 @@
-"""The URDF that PyBullet is given: written from the checked description, so that it holds nothing PyBullet misreads."""
+"""Writes and loads the URDF that PyBullet is given.
+
+It is written from the checked description of the robot, so it holds nothing that PyBullet would misread.
+"""
 
 import tempfile
 from collections.abc import Sequence
@@ -8,6 +11,7 @@ from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
@@ -15,16 +19,18 @@ from linkwright.core.rotations import to_rpy
 from linkwright.robots.description import Joint, Link, Robot, Shape
 from linkwright.robots.ground import require_mesh
 from linkwright.sim.backends.pybullet.client import Client, silenced
+from linkwright.sim.backends.pybullet.fields import JOINT_CHILD_NAME
 from linkwright.sim.backends.pybullet.units import SI, Units
 
 MAX_JOINTS = 127
+"""The most joints, fixed ones included, that a body can have in PyBullet."""
 
 
 @dataclass(frozen=True, eq=False)
 class Probe:
-    """A massless link fixed to `link`.
+    """A massless link that is fixed to `link`, at `xyz` (in metres) and with `rotation` in that link's frame.
 
-    PyBullet reports states, applies forces and turns friction in a link's principal-inertia frame. For a probe that
+    PyBullet reports states, applies forces and orients friction in a link's principal-inertia frame. For a probe that
     is the frame asked for, whatever the inertia of the link it sits on.
     """
 
@@ -36,8 +42,11 @@ class Probe:
     """Whether PyBullet numbers it before all other links."""
 
 
-def principal(link: Link) -> tuple[Array, Array]:
-    """Principal moments and axes, nudged inside the triangle inequality: PyBullet zeroes moments that miss it."""
+def principal_inertia(link: Link) -> tuple[Array, Array]:
+    """Return a link's principal moments of inertia, and its principal axes as the columns of a rotation matrix.
+
+    The moments are nudged inside the triangle inequality, because PyBullet zeroes moments that violate it.
+    """
     if np.count_nonzero(link.inertia - np.diag(np.diag(link.inertia))) == 0:
         moments, axes = np.diag(link.inertia), np.eye(3)
     else:
@@ -48,9 +57,13 @@ def principal(link: Link) -> tuple[Array, Array]:
 
 
 def engine_urdf(robot: Robot, probes: Sequence[Probe], drawn: bool = False, units: Units = SI) -> bytes:
-    """Links are named `link<i>` after `robot.links`, then the probes. Visuals are included only if `drawn`.
+    """Return the URDF text of a robot and its probes, in `units`. Visuals are included only if `drawn`.
 
-    Joints have no limits here; `Stops` stands in for them.
+    Links are named `link<i>`, counting through `robot.links` and then the probes. Joints have no limits here, because
+    `JointStops` enforces them.
+
+    Raises:
+        InputError: There are more joints and probes than PyBullet can hold, or a mesh is missing.
     """
     if len(robot.joints) + len(probes) > MAX_JOINTS:
         raise InputError(
@@ -62,19 +75,22 @@ def engine_urdf(robot: Robot, probes: Sequence[Probe], drawn: bool = False, unit
     contact_units |= dict.fromkeys(("rolling_friction", "spinning_friction"), units.length)
     root = Element("robot", name="robot")
     for link in robot.links:
-        shown = link.visuals if drawn else ()
-        for shape in (*link.collisions, *shown):
+        visuals = link.visuals if drawn else ()
+        for shape in (*link.collisions, *visuals):
             if shape.kind == "mesh":
                 require_mesh(shape)
         # PyBullet welds a root of mass 0 to the world.
-        mass = link.mass or (1e-15 * robot.mass if link is robot.links[0] else 0.0)
+        least_mass = 1e-15 * robot.mass if link is robot.links[0] else 0.0
+        mass = link.mass or least_mass
         # A lone shape exactly on the centre of mass is stored differently, and its closest points come back swapped.
-        solids = [replace(shape, xyz=shape.xyz + np.array([1e-14 * units.length, 0, 0])) for shape in link.collisions]
-        _add_link(root, names[link.name], mass, link.com, *principal(link), solids, shown, units)
+        nudge = np.array([1e-14 * units.length, 0, 0])
+        collisions = [replace(shape, xyz=shape.xyz + nudge) for shape in link.collisions]
+        moments, axes = principal_inertia(link)
+        _add_link(root, names[link.name], mass, link.com, moments, axes, collisions, visuals, units)
         if link.contact:
             contact = SubElement(root[-1], "contact")
             for key, value in link.contact:
-                _add(contact, key, value=value / contact_units.get(key, 1.0))
+                _add_element(contact, key, value=value / contact_units.get(key, 1.0))
     for joint in robot.joints:
         _add_joint(root, joint, names[joint.parent], names[joint.child], units)
     for index, probe in enumerate(probes, start=len(robot.links)):
@@ -88,6 +104,10 @@ def engine_urdf(robot: Robot, probes: Sequence[Probe], drawn: bool = False, unit
 
 
 def load_urdf(client: Client, urdf: bytes, name: str, **options: Any) -> int:
+    """Load the text from `engine_urdf`, and return the id of the body.
+
+    `name` is the robot's, for error messages. The `options` are those of PyBullet's `loadURDF`.
+    """
     flags = client.URDF_USE_INERTIA_FROM_FILE | client.URDF_USE_IMPLICIT_CYLINDER
     with tempfile.TemporaryDirectory() as folder, silenced():
         path = Path(folder) / "robot.urdf"
@@ -101,12 +121,18 @@ def load_urdf(client: Client, urdf: bytes, name: str, **options: Any) -> int:
 
 
 def link_indices(client: Client, body: int) -> dict[int, int]:
-    """From the numbers in the links' names to PyBullet's own. It numbers each joint like its child link."""
-    return {int(client.getJointInfo(body, i)[12].removeprefix(b"link")): i for i in range(client.getNumJoints(body))}
+    """Map the number in each link's name to PyBullet's index of that link and of its joint. The root is left out."""
+    indices = {}
+    for index in range(client.getNumJoints(body)):
+        name = client.getJointInfo(body, index)[JOINT_CHILD_NAME]
+        indices[int(name.removeprefix(b"link"))] = index
+    return indices
 
 
-def _add(parent: Element, tag: str, **numbers: Any) -> Element:
-    return SubElement(parent, tag, {k: " ".join(map(repr, np.ravel(v).tolist())) for k, v in numbers.items()})
+def _add_element(parent: Element, tag: str, **numbers: ArrayLike) -> Element:
+    """Add an XML element whose attributes are numbers or vectors, written with all their digits."""
+    attributes = {key: " ".join(map(repr, np.ravel(value).tolist())) for key, value in numbers.items()}
+    return SubElement(parent, tag, attributes)
 
 
 def _add_link(
@@ -117,38 +143,39 @@ def _add_link(
     moments: Array,
     axes: Array,
     collisions: Sequence[Shape],
-    shown: Sequence[Shape],
+    visuals: Sequence[Shape],
     units: Units,
 ) -> None:
     link = SubElement(root, "link", name=name)
     inertial = SubElement(link, "inertial")  # without one PyBullet assumes 1 kg
-    _add(inertial, "origin", xyz=com / units.length, rpy=to_rpy(axes))
-    _add(inertial, "mass", value=mass / units.mass)
+    _add_element(inertial, "origin", xyz=com / units.length, rpy=to_rpy(axes))
+    _add_element(inertial, "mass", value=mass / units.mass)
     moments = moments / units.torque
-    _add(inertial, "inertia", ixx=moments[0], iyy=moments[1], izz=moments[2], ixy=0, ixz=0, iyz=0)
-    for tag, shapes in (("collision", collisions), ("visual", shown)):
+    _add_element(inertial, "inertia", ixx=moments[0], iyy=moments[1], izz=moments[2], ixy=0, ixz=0, iyz=0)
+    for tag, shapes in (("collision", collisions), ("visual", visuals)):
         for number, shape in enumerate(shapes):
             element = SubElement(link, tag)
-            _add(element, "origin", xyz=shape.xyz / units.length, rpy=to_rpy(shape.rotation))
+            _add_element(element, "origin", xyz=shape.xyz / units.length, rpy=to_rpy(shape.rotation))
             geometry = SubElement(element, "geometry")
             size = np.divide(shape.size, units.length)
             if shape.kind == "mesh":
-                _add(geometry, "mesh", scale=size).set("filename", shape.file)
+                _add_element(geometry, "mesh", scale=size).set("filename", shape.file)
             elif shape.kind == "box":
-                _add(geometry, "box", size=size)
+                _add_element(geometry, "box", size=size)
             else:
-                _add(geometry, shape.kind, **dict(zip(("radius", "length"), size, strict=False)))
+                _add_element(geometry, shape.kind, **dict(zip(("radius", "length"), size, strict=False)))
             if shape.rgba:
-                _add(SubElement(element, "material", name=f"{name}.{number}"), "color", rgba=shape.rgba)
+                _add_element(SubElement(element, "material", name=f"{name}.{number}"), "color", rgba=shape.rgba)
 
 
 def _add_joint(root: Element, joint: Joint, parent: str, child: str, units: Units) -> None:
     element = SubElement(root, "joint", name=child, type="continuous" if joint.kind == "revolute" else joint.kind)
     SubElement(element, "parent", link=parent)
     SubElement(element, "child", link=child)
-    _add(element, "origin", xyz=joint.xyz / units.length, rpy=to_rpy(joint.rotation))
+    _add_element(element, "origin", xyz=joint.xyz / units.length, rpy=to_rpy(joint.rotation))
     if joint.kind != "fixed":
-        _add(element, "axis", xyz=joint.axis)
-        _add(element, "dynamics", damping=joint.damping / (units.mass if joint.kind == "prismatic" else units.torque))
+        _add_element(element, "axis", xyz=joint.axis)
+        damping_unit = units.mass if joint.kind == "prismatic" else units.torque
+        _add_element(element, "dynamics", damping=joint.damping / damping_unit)
     if joint.kind == "prismatic":
-        _add(element, "limit", lower=1.0, upper=-1.0, effort=0, velocity=0)  # an empty range means no limit
+        _add_element(element, "limit", lower=1.0, upper=-1.0, effort=0, velocity=0)  # an empty range means no limit

@@ -16,67 +16,94 @@ from linkwright.robots.scale import joint_scales, typical_length
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.pybullet.client import Client, pybullet
 from linkwright.sim.backends.pybullet.units import Units, units_of
-from linkwright.sim.backends.pybullet.urdf import Probe, engine_urdf, link_indices, load_urdf, principal
+from linkwright.sim.backends.pybullet.urdf import Probe, engine_urdf, link_indices, load_urdf, principal_inertia
 
 UNLIMITED = 1e12
 """A force or speed that no run reaches, in PyBullet's units."""
 
-Reading = tuple[float, ...]
-"""The raw state, in PyBullet's units: the position, quaternion, velocity and angular velocity of the root's
-principal-inertia frame, and then the position, speed and motor torque of each moving joint."""
+RawState = tuple[float, ...]
+"""A robot's state as PyBullet has it, in PyBullet's units. The slices below name its parts.
+
+It holds the position, quaternion, velocity and angular velocity of the root's principal-inertia frame, and then the
+position, speed and motor torque of each moving joint. It is a flat tuple because one is made and kept at every step.
+"""
 
 _FIRST_JOINT = 13
+_ROOT = slice(0, _FIRST_JOINT)
+ROOT_POSITION = slice(0, 3)
+ROOT_QUATERNION = slice(3, 7)
+ROOT_VELOCITY = slice(7, 10)
+ROOT_ANGULAR_VELOCITY = slice(10, 13)
 POSITIONS = slice(_FIRST_JOINT, None, 3)
 SPEEDS = slice(_FIRST_JOINT + 1, None, 3)
 MOTOR_TORQUES = slice(_FIRST_JOINT + 2, None, 3)
-ROOT_POSITION, ROOT_QUATERNION, ROOT_VELOCITY, ROOT_SPIN = slice(0, 3), slice(3, 7), slice(7, 10), slice(10, 13)
 
 
-def rotation_of(quaternion: Sequence[float], principal_axes: Array) -> Array:
-    """The rotation of a link, from PyBullet's quaternion of its principal-inertia frame."""
+def link_rotation(quaternion: Sequence[float], principal_axes: Array) -> Array:
+    """Return the rotation matrix of a link's URDF frame, from PyBullet's quaternion of its principal-inertia frame."""
     x, y, z, w = quaternion
-    half = [
+    half_rotation = [
         [0.5 - y * y - z * z, x * y - w * z, x * z + w * y],
         [x * y + w * z, 0.5 - x * x - z * z, y * z - w * x],
         [x * z - w * y, y * z + w * x, 0.5 - x * x - y * y],
     ]
-    return 2 * np.dot(half, principal_axes.T)
+    return 2 * np.dot(half_rotation, principal_axes.T)
 
 
 class World:
-    """Its methods take and return SI units, but for readings. Whatever goes through `client` is in `units`."""
+    """A PyBullet world that holds a scenario's robot and its ground. Close it, or use it in a `with` block.
+
+    Its methods take and return SI units, except in a `RawState`. Whatever goes through `client` is in `units`.
+
+    Args:
+        scenario: The robot, and the settings of the world.
+        probes: Massless links to add to the robot.
+        direct: Whether the world gets PyBullet's direct constraint solver.
+    """
+
+    body: int
+    """PyBullet's id of the robot."""
+    ground: int
+    """PyBullet's id of the ground plane. It is set only if the scenario has a ground."""
+    links: dict[str, int]
+    """PyBullet's index of each link, by name."""
+    probes: dict[Probe, int]
+    """PyBullet's index of each probe."""
+    joints: list[int]
+    """PyBullet's index of each moving joint, by column."""
 
     def __init__(self, scenario: Scenario, probes: Sequence[Probe] = (), direct: bool = False) -> None:
-        """`direct` gives the world PyBullet's direct constraint solver."""
+        robot = scenario.engine_robot
         self.scenario = scenario
-        self.robot = robot = scenario.engine_robot
+        self.robot = robot
         self.size = typical_length(robot, scenario.free_base)
-        self.units = units = self.choose_units()
-        self.size_in_units = self.size / units.length
-        """The robot's size as PyBullet has it."""
-        self.joint_units = joint_scales(robot, units.length)
+        """The robot's size, in metres."""
+        self.units = self.choose_units()
+        self.size_in_units = self.size / self.units.length
+        """The robot's size, in PyBullet's units."""
+        self.joint_units = joint_scales(robot, self.units.length)
         """For each moving joint, PyBullet's unit of position, in radians or metres."""
-        self.effort_units = units.torque / self.joint_units
-        """For each moving joint, PyBullet's unit of torque or force."""
-        root_units = [*[units.length] * 3, 1, 1, 1, 1, *[units.length] * 3, 1, 1, 1]
-        joint_units = np.column_stack([self.joint_units, self.joint_units, self.effort_units])
-        self._reading_units = np.concatenate([root_units, joint_units.ravel()])
+        self.effort_units = self.units.torque / self.joint_units
+        """For each moving joint, PyBullet's unit of torque or force, in N·m or N."""
+        self._state_units = self._raw_state_units()
         if not scenario.free_base:
             # PyBullet takes anything welded to its first link for part of a fixed base, and then drops its contacts and
             # constraints. This probe becomes that first link.
             probes = [Probe(robot.links[0].name, (0.0, 0.0, 0.0), first=True), *probes]
-        urdf = engine_urdf(robot, probes, units=units)
-        self._principal_axes = principal(robot.links[0])[1]
+        urdf = engine_urdf(robot, probes, units=self.units)
+        _, self._root_principal_axes = principal_inertia(robot.links[0])
         self.client = Client(direct=direct)
-        self.step = 0.0
+        self.time_step = 0.0
+        """PyBullet's present time step, in seconds. `Motors.set_time_step` sets it."""
         self.planes: list[int] = []
+        """The ids of the ground and of the feet's private planes."""
         try:
             self.configure()
             if scenario.settings.world.ground:
                 self.ground = self.add_plane()
             self.body = load_urdf(self.client, urdf, robot.name, useFixedBase=not scenario.free_base)
-            self._index(probes)
-            self.free_the_body()
+            self._find_indices(probes)
+            self.remove_damping_and_speed_cap()
             self._verify_inertia()
         except BaseException:
             self.close()
@@ -89,12 +116,24 @@ class World:
         self.close()
 
     def close(self) -> None:
+        """Release the connection. `decode` and `decode_one` still work afterwards."""
         self.client.release()
 
     def choose_units(self) -> Units:
         return units_of(self.scenario)
 
+    def _raw_state_units(self) -> Array:
+        """Return the factors that convert the entries of a `RawState` to SI units."""
+        units = np.ones(_FIRST_JOINT + 3 * len(self.joint_units))
+        units[ROOT_POSITION] = self.units.length
+        units[ROOT_VELOCITY] = self.units.length
+        units[POSITIONS] = self.joint_units
+        units[SPEEDS] = self.joint_units
+        units[MOTOR_TORQUES] = self.effort_units
+        return units
+
     def configure(self) -> None:
+        """Set gravity, and replace those of PyBullet's defaults that give wrong answers."""
         self.client.setPhysicsEngineParameter(
             enableFileCaching=0,  # a cached file is served even after it changes
             enableConeFriction=0,  # the cone couples the two friction directions, and then a wheel cannot roll freely
@@ -106,7 +145,7 @@ class World:
         )
         self.set_gravity(self.scenario.settings.world.gravity)
 
-    def reclaim(self) -> None:
+    def reset_shared_settings(self) -> None:
         """Undo what other PyBullet code may have done to a setting that all worlds in a process share."""
         self.client.setPhysicsEngineParameter(contactBreakingThreshold=0.02)
 
@@ -114,76 +153,93 @@ class World:
         self.client.setGravity(*(component / self.units.length for component in gravity))
 
     def add_plane(self) -> int:
-        ground = self.client.createMultiBody(0, self.client.createCollisionShape(self.client.GEOM_PLANE))
-        self.client.changeDynamics(ground, -1, lateralFriction=1.0)  # the coefficients of two bodies multiply
-        self.planes.append(ground)
-        return ground
+        """Add a fixed plane at z = 0, and return its id."""
+        plane = self.client.createMultiBody(0, self.client.createCollisionShape(self.client.GEOM_PLANE))
+        self.client.changeDynamics(plane, -1, lateralFriction=1.0)  # the coefficients of two bodies multiply
+        self.planes.append(plane)
+        return plane
 
-    def _index(self, probes: Sequence[Probe]) -> None:
-        found = link_indices(self.client, self.body)
-        self.links = {name: found.get(number, -1) for number, name in enumerate(self.robot.link_names)}
-        self.probes = {probe: found[number] for number, probe in enumerate(probes, start=len(self.links))}
+    def _find_indices(self, probes: Sequence[Probe]) -> None:
+        indices = link_indices(self.client, self.body)
+        self.links = {name: indices.get(number, -1) for number, name in enumerate(self.robot.link_names)}
+        self.probes = {probe: indices[number] for number, probe in enumerate(probes, start=len(self.links))}
         self.joints = [self.links[joint.child] for joint in self.robot.moving]
 
-    def free_the_body(self) -> None:
+    def remove_damping_and_speed_cap(self) -> None:
+        """Switch off the damping that PyBullet gives every body, and its cap on speeds."""
         # These three redirect a whole changeDynamics call to the base, so they get a call of their own.
         self.client.changeDynamics(self.body, -1, linearDamping=0.0, angularDamping=0.0, maxJointVelocity=UNLIMITED)
 
     def _verify_inertia(self) -> None:
+        """Raise `SimulationError` unless PyBullet has the mass and the three moments that each link should have."""
         units = np.array([self.units.mass, *[self.units.torque] * 3])
         negligible = 1e-14 * self.robot.mass * np.array([1, *[self.size**2] * 3])
-        for link in self.robot.links[0 if self.scenario.free_base else 1 :]:
+        links = self.robot.links if self.scenario.free_base else self.robot.links[1:]
+        for link in links:
             mass, _, moments, *_ = self.client.getDynamicsInfo(self.body, self.links[link.name])
-            wanted = np.array([link.mass, *principal(link)[0]])
-            if np.any(np.abs(units * (mass, *moments) - wanted) > 1e-9 * wanted + negligible):
+            expected_moments, _ = principal_inertia(link)
+            expected = np.array([link.mass, *expected_moments])
+            if np.any(np.abs(units * (mass, *moments) - expected) > 1e-9 * expected + negligible):
                 raise SimulationError(f"PyBullet changed the inertia of link '{link.name}' on loading it")
 
-    def place(self, posture: RobotState) -> None:
-        """Set the pose and velocity. PyBullet wants those of the root's principal-inertia frame."""
-        root = posture.root
-        centre = root.point(self.robot.links[0].com)
-        quaternion = to_quaternion(root.rotation @ self._principal_axes)
-        joints = np.column_stack([posture.positions, posture.speeds, np.zeros(len(self.joints))])
-        row = np.concatenate([centre, quaternion, root.velocity_at(centre), root.angular_velocity, joints.ravel()])
-        self.restore(tuple((row / self._reading_units).tolist()))
+    def set_state(self, state: RobotState) -> None:
+        """Set the robot's pose and velocity. PyBullet is given those of the root's principal-inertia frame."""
+        root = state.root
+        com = root.point(self.robot.links[0].com)
+        quaternion = to_quaternion(root.rotation @ self._root_principal_axes)
+        joints = np.column_stack([state.positions, state.speeds, np.zeros(len(self.joints))])
+        values = np.concatenate([com, quaternion, root.velocity_at(com), root.angular_velocity, joints.ravel()])
+        self.restore(tuple((values / self._state_units).tolist()))
 
-    def restore(self, reading: Reading) -> None:
-        """Put the robot back as it was when `reading` was taken."""
-        client, body = self.client, self.body
-        client.resetBasePositionAndOrientation(body, reading[ROOT_POSITION], reading[ROOT_QUATERNION])
-        client.resetBaseVelocity(body, reading[ROOT_VELOCITY], reading[ROOT_SPIN])
+    def restore(self, state: RawState) -> None:
+        """Put the robot back in a state that `read` returned."""
+        client = self.client
+        client.resetBasePositionAndOrientation(self.body, state[ROOT_POSITION], state[ROOT_QUATERNION])
+        client.resetBaseVelocity(self.body, state[ROOT_VELOCITY], state[ROOT_ANGULAR_VELOCITY])
         if self.joints:
-            client.resetJointStatesMultiDof(body, self.joints, [*zip(reading[POSITIONS])], [*zip(reading[SPEEDS])])
+            # PyBullet takes a sequence of values for each joint, so `zip` wraps each number in a tuple.
+            positions, speeds = [*zip(state[POSITIONS])], [*zip(state[SPEEDS])]
+            client.resetJointStatesMultiDof(self.body, self.joints, positions, speeds)
 
-    def read(self) -> Reading:
-        """The present state; `decode` turns a list of readings into arrays."""
-        body, connection = self.body, self.client.id
-        centre, orientation = pybullet.getBasePositionAndOrientation(body, connection)
-        velocity, spin = pybullet.getBaseVelocity(body, connection)
-        row = centre + orientation + velocity + spin
-        for position, speed, _, torque in pybullet.getJointStates(body, self.joints, connection) if self.joints else ():
-            row += position, speed, torque
-        return row
+    def read(self) -> RawState:
+        """Return the present state. `decode` and `decode_one` convert such states to SI units and URDF frames."""
+        body = self.body
+        connection = self.client.id
+        com, quaternion = pybullet.getBasePositionAndOrientation(body, connection)
+        velocity, angular_velocity = pybullet.getBaseVelocity(body, connection)
+        state = com + quaternion + velocity + angular_velocity
+        if self.joints:
+            for position, speed, _, torque in pybullet.getJointStates(body, self.joints, connection):
+                state += position, speed, torque
+        return state
 
-    def decode(self, readings: Sequence[Reading]) -> tuple[RobotState, Array]:
-        """Postures with one row a reading, and the motor torques of the steps that led to them."""
-        table = np.fromiter(chain.from_iterable(readings), float).reshape(len(readings), -1)
-        diverged = ~(np.abs(table[:, :_FIRST_JOINT]) < UNLIMITED).all(axis=1) | ~table[:, ROOT_QUATERNION].any(axis=1)
-        table[diverged, :_FIRST_JOINT] = np.nan
+    def decode(self, states: Sequence[RawState]) -> tuple[RobotState, Array]:
+        """Convert raw states to arrays with one row each. Where the root has diverged, its motion is NaN.
+
+        Returns:
+            The states, and the motor torques in the steps that led to them.
+        """
+        table = np.fromiter(chain.from_iterable(states), float).reshape(len(states), -1)
+        diverged = ~(np.abs(table[:, _ROOT]) < UNLIMITED).all(axis=1) | ~table[:, ROOT_QUATERNION].any(axis=1)
+        table[diverged, _ROOT] = np.nan
         table[diverged, ROOT_QUATERNION] = (0, 0, 0, 1)
         with np.errstate(over="ignore"):
-            table *= self._reading_units
-        rotation = from_quaternion(table[:, ROOT_QUATERNION]) @ self._principal_axes.T
-        offset, spin = rotate(rotation, self.robot.links[0].com), table[:, ROOT_SPIN]
-        root = Frame(table[:, ROOT_POSITION] - offset, rotation, table[:, ROOT_VELOCITY] - cross(spin, offset), spin)
+            table *= self._state_units
+        rotation = from_quaternion(table[:, ROOT_QUATERNION]) @ self._root_principal_axes.T
+        origin_to_com = rotate(rotation, self.robot.links[0].com)
+        angular_velocity = table[:, ROOT_ANGULAR_VELOCITY]
+        velocity = table[:, ROOT_VELOCITY] - cross(angular_velocity, origin_to_com)
+        root = Frame(table[:, ROOT_POSITION] - origin_to_com, rotation, velocity, angular_velocity)
         return RobotState(root, table[:, POSITIONS], table[:, SPEEDS]), table[:, MOTOR_TORQUES]
 
-    def posture(self, reading: Reading) -> RobotState:
-        """One sound reading, at a fraction of the cost of `decode`."""
-        row = self._reading_units * reading
-        rotation = rotation_of(reading[ROOT_QUATERNION], self._principal_axes)
-        p, q, r = reading[ROOT_SPIN]
-        a, b, c = (offset := rotation @ self.robot.links[0].com).tolist()
-        velocity = row[ROOT_VELOCITY] - (q * c - r * b, r * a - p * c, p * b - q * a)
-        root = Frame(row[ROOT_POSITION] - offset, rotation, velocity, row[ROOT_SPIN])
-        return RobotState(root, row[POSITIONS], row[SPEEDS])
+    def decode_one(self, state: RawState) -> RobotState:
+        """Convert one raw state that has not diverged, at a fraction of the cost of `decode`."""
+        values = self._state_units * state
+        rotation = link_rotation(state[ROOT_QUATERNION], self._root_principal_axes)
+        origin_to_com = rotation @ self.robot.links[0].com
+        # The cross product is written out in plain floats, for speed.
+        wx, wy, wz = state[ROOT_ANGULAR_VELOCITY]
+        x, y, z = origin_to_com.tolist()
+        velocity = values[ROOT_VELOCITY] - (wy * z - wz * y, wz * x - wx * z, wx * y - wy * x)
+        root = Frame(values[ROOT_POSITION] - origin_to_com, rotation, velocity, values[ROOT_ANGULAR_VELOCITY])
+        return RobotState(root, values[POSITIONS], values[SPEEDS])

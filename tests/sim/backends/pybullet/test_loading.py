@@ -1,4 +1,4 @@
-"""What PyBullet is given, and that it simulates the robot in the file."""
+"""Tests that PyBullet simulates the robot that the file describes, and that files it cannot hold are refused."""
 
 import numpy as np
 import pytest
@@ -10,27 +10,31 @@ from linkwright.robots.appearance import visuals
 from linkwright.sim.backends.pybullet.urdf import engine_urdf
 from linkwright.sim.backends.pybullet.world import World
 
-SPACE = {"world.ground": False, "world.gravity": [0, 0, 0]}
+FREE_SPACE = {"world.ground": False, "world.gravity": [0, 0, 0]}
 
 
 def test_a_load_on_a_turned_body_with_a_turned_inertia_frame(shop):
-    """Newton and Euler in the first step. The box would give other moments, if PyBullet took them from it."""
-    com, point, force = np.array([(0.1, -0.2, 0.3), (0.4, 0.1, -0.2), (1.0, -2.0, 0.5)])
-    moments, tilt, rpy = (0.1, 0.15, 0.2), (0.3, -0.5, 0.9), [1.0, 0.4, -2.0]
+    """The first step obeys the Newton-Euler equations. If PyBullet took the moments from the box, it would not."""
+    com = np.array([0.1, -0.2, 0.3])
+    point = np.array([0.4, 0.1, -0.2])
+    force = np.array([1.0, -2.0, 0.5])
+    moments = (0.1, 0.15, 0.2)
+    tilt = (0.3, -0.5, 0.9)
+    rpy = [1.0, 0.4, -2.0]
     load = {"link": "body", "xyz": point.tolist(), "force": force.tolist()}
     body = shop.link("body", 2.0, moments, com, tilt, '<box size="1 2 3"/>')
-    run = lw.simulate(shop.load([body], SPACE | {"duration": 0.001, "start.rpy": rpy, "loads": [load]}))
-    turned = Rotation.from_euler("xyz", rpy)
-    axes = turned * Rotation.from_euler("xyz", tilt)
-    spin = axes.apply(axes.inv().apply(np.cross(turned.apply(point - com), force)) / moments)
-    assert_allclose(run.angular_velocity[-1], 0.001 * spin, rtol=1e-9)
+    run = lw.simulate(shop.load([body], FREE_SPACE | {"duration": 0.001, "start.rpy": rpy, "loads": [load]}))
+    rotation = Rotation.from_euler("xyz", rpy)
+    axes = rotation * Rotation.from_euler("xyz", tilt)
+    angular_acceleration = axes.apply(axes.inv().apply(np.cross(rotation.apply(point - com), force)) / moments)
+    assert_allclose(run.angular_velocity[-1], 0.001 * angular_acceleration, rtol=1e-9)
     assert_allclose(np.diff(run.centre_of_mass, axis=0)[0], 0.001**2 * force / 2, rtol=1e-8)
     assert_allclose(run.rpy[0], rpy)
 
 
 def test_a_load_through_the_centre_of_mass_of_a_fast_body_does_not_turn_it(shop):
     load = {"link": "body", "xyz": [0.1, 0.2, 0.3], "force": [0, 4, 0]}
-    settings = SPACE | {"duration": 0.1, "start.velocity": [500, 0, 0], "loads": [load]}
+    settings = FREE_SPACE | {"duration": 0.1, "start.velocity": [500, 0, 0], "loads": [load]}
     run = lw.simulate(shop.load([shop.link("body", 2.0, xyz=load["xyz"])], settings))
     assert_allclose(np.r_[run.velocity[-1], run.angular_velocity[-1]], (500, 0.2, 0, 0, 0, 0), atol=1e-9)
 
@@ -38,20 +42,23 @@ def test_a_load_through_the_centre_of_mass_of_a_fast_body_does_not_turn_it(shop)
 def test_links_without_inertial_weigh_nothing_and_a_massless_root_is_free(shop):
     parts = ['<link name="root"/>', shop.link("body", 2.0), '<link name="tip"/>']
     parts += [shop.joint("a", "root", "body", "fixed", (0.3, 0, 0)), shop.joint("b", "body", "tip", "fixed", (0, 1, 0))]
-    settings = SPACE | {"duration": 0.1, "loads": [{"link": "body", "force": [0, 0, 4]}]}
+    settings = FREE_SPACE | {"duration": 0.1, "loads": [{"link": "body", "force": [0, 0, 4]}]}
     assert_allclose(lw.simulate(shop.load(parts, settings)).velocity[-1], (0, 0, 0.2), atol=1e-10)
 
 
 def test_thin_plates_keep_their_inertia(shop):
     random = np.random.default_rng(0)
-    parts, expected = ['<link name="base"/>'], []
+    parts = ['<link name="base"/>']
+    expected = []
     for i, (a, b) in enumerate(random.uniform(0.01, 1, (30, 2))):
-        tilt = random.uniform(-1, 1, 3) * (i % 2)
+        tilt = random.uniform(-1, 1, 3)
+        if i % 2 == 0:
+            tilt = np.zeros(3)
         parts += [shop.link(f"l{i}", 1.0, (a, b, a + b), rpy=tilt), shop.joint(f"j{i}", "base", f"l{i}")]
         expected.append(0.01 / (Rotation.from_euler("xyz", tilt).as_matrix()[2] ** 2 @ (a, b, a + b)))
     names = [f"j{i}" for i in range(30)]
     drive = {"kind": "sine", "joints": names, "amplitude": [0] * 30, "offset": [1] * 30, "drive": "torque"}
-    run = lw.simulate(shop.load(parts, SPACE | {"world.base": "fixed", "duration": 0.01, "controller": drive}))
+    run = lw.simulate(shop.load(parts, FREE_SPACE | {"world.base": "fixed", "duration": 0.01, "controller": drive}))
     assert_allclose(run.speeds[-1], expected, rtol=1e-9)
 
 
@@ -61,6 +68,7 @@ def test_an_axis_of_any_length_is_a_direction(shop):
 
 
 def star(shop, joints):
+    """Return a scenario whose robot is a hub on one caster, with a link on each of `joints` joints."""
     parts = [shop.link("hub"), shop.tag("caster", "hub")]
     for i in range(joints):
         parts += [shop.link(f"l{i}"), shop.joint(f"j{i}", "hub", f"l{i}")]
@@ -80,13 +88,13 @@ def test_the_frames_of_tags_count_toward_the_joint_limit(shop):
 
 def test_a_missing_mesh_is_named(shop):
     with pytest.raises(lw.InputError, match=r"cannot find '.*absent\.stl'"):
-        lw.simulate(shop.load([shop.link("body", shape='<mesh filename="absent.stl"/>')], SPACE))
+        lw.simulate(shop.load([shop.link("body", shape='<mesh filename="absent.stl"/>')], FREE_SPACE))
 
 
 def test_an_unreadable_mesh_is_refused_quietly(shop, capfd):
     (shop.folder / "shape.ply").write_text("ply")
     with pytest.raises(lw.InputError, match="STL, OBJ or DAE"):
-        lw.simulate(shop.load([shop.link("body", shape='<mesh filename="shape.ply"/>')], SPACE))
+        lw.simulate(shop.load([shop.link("body", shape='<mesh filename="shape.ply"/>')], FREE_SPACE))
     assert capfd.readouterr() == ("", "")
 
 
@@ -94,7 +102,7 @@ def test_a_rewritten_mesh_is_read_again(shop):
     def world_with(size):
         corners = f"v 0 0 0\nv {size} 0 0\nv 0 {size} 0\nv 0 0 0.01\n"
         (shop.folder / "shape.obj").write_text(corners + "f 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n")
-        return World(shop.load([shop.link("body", shape='<mesh filename="shape.obj"/>')], SPACE))
+        return World(shop.load([shop.link("body", shape='<mesh filename="shape.obj"/>')], FREE_SPACE))
 
     with world_with(0.35) as small, world_with(0.7) as large:
         widths = [np.ptp(world.client.getAABB(world.body), axis=0)[0] for world in (small, large)]

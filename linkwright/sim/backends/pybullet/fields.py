@@ -1,0 +1,17 @@
+"""Names for the positions in the plain tuples that PyBullet returns."""
+
+# A link state, from `getLinkState` or `getLinkStates`. It describes the link's principal-inertia frame in world axes.
+LINK_POSITION = 0
+LINK_QUATERNION = 1
+LINK_VELOCITY = 6
+LINK_ANGULAR_VELOCITY = 7
+
+# A joint state, from `getJointStates`.
+JOINT_SPEED = 1
+
+# A joint's description, from `getJointInfo`.
+JOINT_CHILD_NAME = 12
+
+# A contact point, from `getContactPoints`.
+CONTACT_LINK = 3
+CONTACT_DISTANCE = 8
