@@ -71,9 +71,9 @@ def inverse_dynamics(run: Trajectory) -> Array:
     if scenario.settings.elements:
         raise TheoryError(f"{scenario.name}: analysing a run executes none of the code of its `elements`")
     dynamics = InverseDynamics(scenario.plant)
-    followed_gait_exactly = drive.prescribed and drive.tracks and not run.events
+    followed_gait_exactly = drive.prescribed and drive.gait_is_position and not run.events
     if followed_gait_exactly:
         accelerations = drive.gait.at(run.time, 2)
     else:
-        accelerations = np.gradient(run.speeds[:, scenario.plant.columns], run.time, axis=0)
+        accelerations = np.gradient(run.speeds[:, scenario.plant.driven_indices], run.time, axis=0)
     return dynamics.along(run.posture, accelerations)

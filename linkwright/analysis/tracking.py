@@ -15,9 +15,9 @@ def tracking_errors(run: Trajectory) -> dict[str, dict[str, float | None]]:
     If the reference is a step, each joint also gets its rise time, overshoot and settling time.
     """
     drive = run.scenario.drive
-    if not (drive.tracks and drive.feedback):
+    if not (drive.gait_is_position and drive.feedback):
         return {}
-    errors = drive.gait.at(run.time) - run.positions[:, run.scenario.plant.columns]
+    errors = drive.gait.at(run.time) - run.positions[:, run.scenario.plant.driven_indices]
     by_joint = {}
     for name, error in zip(drive.joints, errors.T, strict=True):
         values: dict[str, float | None] = {

@@ -97,12 +97,12 @@ def build_drive(table: Mapping[str, Any], plant: Plant, files: Attachments) -> D
     if isinstance(source, FeedbackConfig):
         gait = zero_gait(len(joints))
         make_law = source.prepare(context)
-        tracks = False
+        gait_is_position = False
         changes_contacts = source.changes_contacts
     else:
         gait = source.gait(context)
         make_law = None
-        tracks = drive_name != "torque"
+        gait_is_position = drive_name != "torque"
         changes_contacts = False
 
     servo = None
@@ -110,10 +110,10 @@ def build_drive(table: Mapping[str, Any], plant: Plant, files: Attachments) -> D
         servo = _parse_own_keys(servo_class, table)
         servo.gains(context)  # refuses a wrong number of gains now, and not when a run starts
         make_law = partial(ServoLaw, servo, context, gait.state, make_law)
-    elif tracks:
+    elif gait_is_position:
         _check_continuous(gait)
     feedback = None if make_law is None else Feedback(plant, sampling, make_law, changes_contacts)
-    return Drive(joints, plant.prescribed, gait, feedback, tracks, source, servo, context)
+    return Drive(joints, plant.prescribed, gait, feedback, gait_is_position, source, servo, context)
 
 
 def _choose_drive(given: str | None, allowed: tuple[str, ...]) -> str:

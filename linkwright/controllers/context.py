@@ -18,6 +18,6 @@ class ControllerContext:
     """Where the controller reads the files that its table names."""
 
     @property
-    def count(self) -> int:
+    def joint_count(self) -> int:
         """The number of driven joints."""
         return len(self.plant.joints)

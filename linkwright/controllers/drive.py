@@ -16,7 +16,7 @@ class Drive:
     """A signal on some joints: their positions if `prescribed`, otherwise their torques.
 
     Without `feedback` the signal is `gait`. With it, the signal is decided one control period at a time, and `gait`
-    is what a servo tracks, or else zero.
+    is what a servo gait_is_position, or else zero.
     """
 
     joints: tuple[str, ...]
@@ -27,7 +27,7 @@ class Drive:
     """The part of the signal that is known in advance, as a function of time."""
     feedback: Feedback | None = None
     """The sampled control law or servo, or None for an open-loop drive."""
-    tracks: bool = False
+    gait_is_position: bool = False
     """Whether `gait` holds the positions that the joints should have."""
     source: Config | None = None
     """The validated keys of the controller's `kind`, or None if there is no controller."""
@@ -39,7 +39,7 @@ class Drive:
     @property
     def starts_on_gait(self) -> bool:
         """Whether the joints start at the gait's first position. A servo with a constant target starts away from it."""
-        return self.tracks and (self.prescribed or not self.gait.is_constant)
+        return self.gait_is_position and (self.prescribed or not self.gait.is_constant)
 
     @property
     def form(self) -> GaitLayout:

@@ -21,19 +21,19 @@ from linkwright.robots.plant import Plant
 Law = Callable[[State], ArrayLike]
 """A control law: a function from the measured state to one command for each driven joint."""
 
-FADE = 0.5
+FADE_TIME = 0.5
 """The time over which a change to a running controller takes effect, in s."""
 
 
 def faded(old: Callable[..., Any], new: Callable[..., Any]) -> Callable[..., Any]:
-    """Return a law or servo that blends smoothly from `old` to `new`, over `FADE` seconds from its first call."""
+    """Return a law or servo that blends smoothly from `old` to `new`, over `FADE_TIME` seconds from its first call."""
     start_time: float | None = None
 
     def blended(state: State, *arguments: Array) -> Any:
         nonlocal start_time
         if start_time is None:
             start_time = state.time
-        progress = (state.time - start_time) / FADE
+        progress = (state.time - start_time) / FADE_TIME
         if progress >= 1:
             return new(state, *arguments)
         old_command = np.asarray(old(state, *arguments))

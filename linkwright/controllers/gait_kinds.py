@@ -48,7 +48,7 @@ class StepGait(GaitConfig):
     target: Values
 
     def gait(self, context: ControllerContext) -> Gait:
-        return Gait((Piece.polynomial(np.inf, per_joint("target", self.target, context.count)[None]),))
+        return Gait((Piece.polynomial(np.inf, per_joint("target", self.target, context.joint_count)[None]),))
 
 
 class Sine(GaitConfig):
@@ -60,7 +60,7 @@ class Sine(GaitConfig):
     offset: Values | None = None
 
     def gait(self, context: ControllerContext) -> Gait:
-        return Gait((self.piece(np.inf, context.count),))
+        return Gait((self.piece(np.inf, context.joint_count),))
 
     def piece(self, duration: float, count: int, where: str = "") -> Piece:
         """Return the sine as a piece for `count` joints. In messages, `where` precedes the name of a key."""
@@ -79,8 +79,8 @@ class Wave(GaitConfig):
     offset: float = 0.0
 
     def gait(self, context: ControllerContext) -> Gait:
-        ones = np.ones((1, context.count))
-        phase = -self.lag * np.arange(context.count, dtype=float)[None]
+        ones = np.ones((1, context.joint_count))
+        phase = -self.lag * np.arange(context.joint_count, dtype=float)[None]
         return Gait((Piece(np.inf, self.offset * ones, np.array([self.omega]), self.amplitude * ones, phase),))
 
 
@@ -93,7 +93,7 @@ class Fourier(GaitConfig):
     sin: ValueRows = ()
 
     def gait(self, context: ControllerContext) -> Gait:
-        count = context.count
+        count = context.joint_count
         harmonics = max(len(self.cos), len(self.sin))
         cos, sin = np.zeros((2, harmonics, count))
         cos[: len(self.cos)] = per_joint_rows("cos", self.cos, count)
@@ -120,7 +120,7 @@ class Piecewise(GaitConfig):
         pieces = []
         start = 0.0
         for index, sine in enumerate(self.pieces):
-            endless = sine.piece(np.inf, context.count, f"pieces.{index}.")
+            endless = sine.piece(np.inf, context.joint_count, f"pieces.{index}.")
             pieces.append(endless.segment(start, sine.duration))
             start += sine.duration
         if self.blend >= min(piece.duration for piece in pieces):

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import Buffered, evaluate
 from linkwright.dynamics.layout import ACCELERATION, POSITION, SPEED
-from linkwright.dynamics.model import model_of, pack
+from linkwright.dynamics.model import model_of, pack_state
 from linkwright.dynamics.motion import reactions
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.plant import Plant
@@ -24,7 +24,7 @@ class InverseDynamics:
         model, values = model_of(replace(plant, prescribed=True))
         self._robot = plant.robot
         self._layout = model.layout
-        self._driven_columns = plant.columns  # among the moving joints
+        self._driven_columns = plant.driven_indices  # among the moving joints
         self._driven_indices = np.array(model.driven)  # among the independent joints
         self._friction = np.array([joint.friction for joint in plant.driven])
         self._reactions = reactions(model)
@@ -37,7 +37,7 @@ class InverseDynamics:
         """Return the driven joints' efforts for their given motion, with the rest of the robot as in `posture`."""
         driven = self._driven_indices
         state = self._state
-        state[:] = pack(self._robot, posture)
+        state[:] = pack_state(self._robot, posture)
         state[self._layout.joint_positions][driven] = positions
         state[self._layout.joint_speeds][driven] = speeds
         signal = self._signal.reshape(3, -1)
@@ -52,5 +52,5 @@ class InverseDynamics:
         positions = postures.positions[:, self._driven_columns]
         speeds = postures.speeds[:, self._driven_columns]
         signals = np.hstack([positions, speeds, accelerations])
-        efforts, _ = evaluate(self._reactions, pack(self._robot, postures), signals, self._parameters)
+        efforts, _ = evaluate(self._reactions, pack_state(self._robot, postures), signals, self._parameters)
         return efforts[:, self._driven_indices, 0] + self._friction * np.sign(speeds)

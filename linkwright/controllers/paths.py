@@ -27,7 +27,7 @@ class Waypoints(GaitConfig):
     """Whether the gait starts again after the last point, rather than staying there."""
 
     def gait(self, context: ControllerContext) -> Gait:
-        times, points = self._from_file(context) if self.file else self._from_keys(context.count)
+        times, points = self._from_file(context) if self.file else self._from_keys(context.joint_count)
         if self.repeat:
             if len(points) < 2 or np.abs(points[0] - points[-1]).max() > 1e-9:
                 raise InputError("points: a repeating gait must end where it starts; add the first point again")

@@ -25,7 +25,7 @@ class SampledController:
     def __init__(self, feedback: Feedback) -> None:
         self.law = feedback.begin()
         self._feedback = feedback
-        self._columns = np.array(feedback.plant.columns)
+        self._columns = np.array(feedback.plant.driven_indices)
         self._fastest = np.array([joint.speed for joint in feedback.plant.driven])
 
     def act(self, state: State, posture: RobotState, command: Array | None = None) -> Piece:

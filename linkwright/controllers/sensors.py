@@ -42,7 +42,7 @@ class Sensors:
         self._add_event = add_event
         self._signals = signals
         self._closest_points = closest_points
-        self._columns = np.array(plant.columns, dtype=int)
+        self._columns = np.array(plant.driven_indices, dtype=int)
         self._random = np.random.default_rng(sampling.seed)
         self._readings: deque[RobotState] = deque(maxlen=1 + round(sampling.delay * sampling.rate))
 

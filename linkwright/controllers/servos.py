@@ -47,7 +47,7 @@ class ServoConfig(Config):
 
     def gains(self, context: ControllerContext) -> list[Array]:
         """Return each gain with one entry for each joint, in the order in which the fields are declared."""
-        return [one_per_joint(name, values, context.count) for name, values in self]
+        return [one_per_joint(name, values, context.joint_count) for name, values in self]
 
     @abstractmethod
     def begin(self, context: ControllerContext) -> Servo:
@@ -74,7 +74,7 @@ class ServoLaw:
         self.servo = config.begin(context)
         self.reference = reference
         self.source = make_source() if make_source else None
-        self._zero_speed_and_acceleration = np.zeros((2, context.count))
+        self._zero_speed_and_acceleration = np.zeros((2, context.joint_count))
 
     def __call__(self, state: State) -> Array:
         if self.source:
@@ -95,7 +95,7 @@ class Pid(ServoConfig):
 
     def begin(self, context: ControllerContext) -> Servo:
         kp, ki, kd = self.gains(context)
-        integral_term = np.zeros(context.count)
+        integral_term = np.zeros(context.joint_count)
         effort_limits, speed_limits = np.array([(joint.effort, joint.speed) for joint in context.plant.driven]).T
 
         def servo(state: State, reference: Array) -> Array:

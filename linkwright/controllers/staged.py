@@ -29,7 +29,7 @@ class Staged(FeedbackConfig):
     """The number of constant torques in a stage."""
 
     def prepare(self, context: ControllerContext) -> Callable[[], Law]:
-        ends = per_joint_rows("stages", self.stages, context.count)
+        ends = per_joint_rows("stages", self.stages, context.joint_count)
         motionless = np.flatnonzero((ends == np.roll(ends, 1, axis=0)).all(axis=1))
         if motionless.size:
             raise InputError(f"stages.{motionless[0]}: ends where the stage before it does; remove it")

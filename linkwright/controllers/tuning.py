@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linkwright.controllers.drive import Drive
-from linkwright.controllers.feedback import FADE, FeedbackConfig, Law, faded
+from linkwright.controllers.feedback import FADE_TIME, FeedbackConfig, Law, faded
 from linkwright.controllers.gait import Gait, Piece
 from linkwright.controllers.servos import ServoLaw
 from linkwright.core.arrays import Array
@@ -24,12 +24,12 @@ class RetimedGait:
     switch_time: float = 0.0
     """The run's time at which this gait took over, in s."""
     correction: Piece | None = None
-    """The difference from the previous signal at `switch_time`, which decays to zero over `FADE` seconds."""
+    """The difference from the previous signal at `switch_time`, which decays to zero over `FADE_TIME` seconds."""
 
     def state(self, time: float) -> Array:
         """Return the position, speed and acceleration at the run's `time`, of shape (3, joints)."""
         state = self.gait.state(time + self.time_shift)
-        if self.correction and time < self.switch_time + FADE:
+        if self.correction and time < self.switch_time + FADE_TIME:
             return state + self.correction.state(time - self.switch_time)
         return state
 
@@ -39,7 +39,7 @@ class RetimedGait:
         period_ratio = gait.period / self.gait.period if both_periodic else 1.0
         time_shift = (time + self.time_shift) * period_ratio - time
         difference = self.state(time) - gait.state(time + time_shift)
-        return RetimedGait(gait, time_shift, time, Piece.quintic(FADE, difference, 0 * difference))
+        return RetimedGait(gait, time_shift, time, Piece.quintic(FADE_TIME, difference, 0 * difference))
 
 
 @dataclass(frozen=True)

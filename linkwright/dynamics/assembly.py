@@ -24,10 +24,10 @@ class Assembly:
         self.forces: list[AppliedForce] = []
         self.rows: list[ConstraintRow] = []
         self.owners: list[int] = []
-        """For each of `rows`, the place of its element in `plant.acting`, or −1 if it is a user's."""
+        """For each of `rows`, the place of its element in `plant.active_elements`, or −1 if it is a user's."""
         self.feet: list[tuple[Foot, int]] = []
         """Each foot, with the row that holds it up. Its friction depends on that row's force."""
-        for index, element in enumerate(plant.acting):
+        for index, element in enumerate(plant.active_elements):
             self._add_builtin(_with_symbols(element, index, tree.value), index)
         for named in plant.user_elements.loaded if plant.user_elements else ():
             self._add_named(named)

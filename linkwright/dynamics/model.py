@@ -120,7 +120,7 @@ class Model:
         self.rows = assembly.rows
         """The constraints, in the order of the Jacobian's rows."""
         self.owners = assembly.owners
-        """For each of `rows`, the place of its tag in `plant.acting`, or −1 for a user's constraint."""
+        """For each of `rows`, the place of its tag in `plant.active_elements`, or −1 for a user's constraint."""
 
         forces = weight(tree, self.value["gravity"]) + joint_damping(tree) + assembly.forces
         terms = self._derive_terms(forces)
@@ -230,7 +230,7 @@ def coordinate_scales(plant: Plant) -> Array:
     return coordinate_sizes(plant.robot, plant.free_base)
 
 
-def pack(robot: Robot, posture: RobotState) -> Array:
+def pack_state(robot: Robot, posture: RobotState) -> Array:
     """Convert a robot's state, or rows of them, to the vector of `SymbolicState.packed`."""
     root = posture.root
     columns = robot.independent_indices
@@ -245,7 +245,7 @@ def pack(robot: Robot, posture: RobotState) -> Array:
     return np.concatenate(parts, axis=-1)
 
 
-def unpack(robot: Robot, packed: Array) -> RobotState:
+def unpack_state(robot: Robot, packed: Array) -> RobotState:
     """Convert the vector of `SymbolicState.packed`, or rows of them, back to a robot's state."""
     layout = state_layout(len(robot.independent))
     gearing, offset = robot.gearing
@@ -284,8 +284,8 @@ def model_of(plant: Plant) -> tuple[Model, Array]:
     for joint in robot.moving:
         parameters.add(("damping", joint.name), joint.damping)
     if plant.joints:
-        parameters.add("effort", [robot.moving[column].effort for column in plant.columns])
-    for index, tag in enumerate(plant.acting):
+        parameters.add("effort", [robot.moving[column].effort for column in plant.driven_indices])
+    for index, tag in enumerate(plant.active_elements):
         structure.append(type(tag))
         for attribute, value in tag:
             if isinstance(value, float | tuple):

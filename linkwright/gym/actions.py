@@ -92,7 +92,7 @@ def command_range(scenario: Scenario, action: ActionKind, scale: float | Vector 
         lower, upper = -effort_limits, effort_limits
         scales = np.where(np.isfinite(effort_limits), effort_limits, _FULL_ACTION_ACCELERATION * inertias)
     else:
-        centre = start[plant.columns]
+        centre = start[plant.driven_indices]
         lower, upper = np.array([(joint.lower, joint.upper) for joint in plant.driven]).T
         scales = np.minimum(np.maximum(upper - centre, centre - lower), np.pi / 2)
     if scale is not None:

@@ -33,17 +33,17 @@ class Plant:
     """The scenario's `[[elements]]`, if it has any. A controller's model leaves them out."""
 
     @property
-    def acting(self) -> list[BuiltinElement]:
+    def active_elements(self) -> list[BuiltinElement]:
         """The tags and loads that act on the robot. Wheels, casters and feet act only if there is a ground."""
         tags = [tag for tag in self.robot.tags if self.ground or not isinstance(tag, Support)]
         return [*tags, *self.loads]
 
     @property
-    def columns(self) -> list[int]:
+    def driven_indices(self) -> list[int]:
         """The index of each driven joint among the moving ones, which is its column in a run's joint arrays."""
         return [self.robot.joint_index(name) for name in self.joints]
 
     @property
     def driven(self) -> list[Joint]:
         """The driven joints, in the order of `joints`."""
-        return [self.robot.moving[column] for column in self.columns]
+        return [self.robot.moving[column] for column in self.driven_indices]

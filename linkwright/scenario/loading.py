@@ -78,7 +78,7 @@ def load(source: str | os.PathLike[str] | Scenario, overrides: Mapping[str, Any]
 
 def given_keys(scenario: Scenario) -> dict[str, Any]:
     """Return a copy of the keys that the scenario's file and overrides gave, as TOML would hold them."""
-    return plain(scenario.settings.model_dump(exclude_unset=True))
+    return to_toml_types(scenario.settings.model_dump(exclude_unset=True))
 
 
 def apply_overrides(data: dict[str, Any], overrides: Mapping[str, Any]) -> Settings:
@@ -147,19 +147,19 @@ def _apply_override(data: Any, key: str, value: object) -> None:
             data = data[int(part)] if isinstance(data, list) else data.setdefault(part, {})
         index: Any = int(last) if isinstance(data, list) else last
         if value is not None:
-            data[index] = plain(value)
+            data[index] = to_toml_types(value)
         elif isinstance(data, list) or index in data:
             del data[index]
     except (AttributeError, IndexError, TypeError, ValueError):
         raise InputError(f"cannot set '{key}': there is no such table or list entry; set the whole value") from None
 
 
-def plain(value: Any) -> Any:
+def to_toml_types(value: Any) -> Any:
     """Copy a value into the types that TOML gives, so that later overrides can edit it and a run file can hold it."""
     if isinstance(value, Mapping):
-        return {key: plain(item) for key, item in value.items()}
+        return {key: to_toml_types(item) for key, item in value.items()}
     if isinstance(value, list | tuple | range):
-        return [plain(item) for item in value]
+        return [to_toml_types(item) for item in value]
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     return value

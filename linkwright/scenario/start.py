@@ -16,7 +16,7 @@ from linkwright.robots.scale import typical_length
 from linkwright.scenario.settings import Settings, StartConfig
 
 
-def guessed_shape(start: StartConfig, robot: Robot, drive: Drive) -> Array:
+def initial_joint_guess(start: StartConfig, robot: Robot, drive: Drive) -> Array:
     """Return the positions of the independent joints as the scenario gives them, before any loop is closed."""
     given: dict[str, float] = {}
     if drive.starts_on_gait:
@@ -33,14 +33,14 @@ def _check_joint_names(start: StartConfig, robot: Robot, drive: Drive) -> None:
         for name in getattr(start, key):
             if name not in robot.independent:
                 raise InputError(f"start.{key}: {unknown('independent joint', name, robot.independent)}")
-            if drive.prescribed and drive.tracks and name in drive.joints and key != "hold":
+            if drive.prescribed and drive.gait_is_position and name in drive.joints and key != "hold":
                 raise InputError(f"start.{key}.{name}: a prescribed joint starts on its gait; remove this key")
 
 
 def _given_speeds(start: StartConfig, drive: Drive) -> dict[str, float]:
     """Return the starting speeds by joint name, from the `start` table or else from the gait that a servo tracks."""
     speeds = {}
-    if drive.tracks and not drive.prescribed:
+    if drive.gait_is_position and not drive.prescribed:
         _, gait_speeds, _ = drive.gait.state(0.0)
         for name, speed in zip(drive.joints, gait_speeds, strict=True):
             if name not in start.joints:
@@ -51,7 +51,7 @@ def _given_speeds(start: StartConfig, drive: Drive) -> dict[str, float]:
 def _starting_joints(start: StartConfig, robot: Robot, drive: Drive) -> tuple[Array, Array]:
     """Return the positions and the speeds of all moving joints, with the robot's loops closed."""
     _check_joint_names(start, robot, drive)
-    shape = guessed_shape(start, robot, drive)
+    shape = initial_joint_guess(start, robot, drive)
     given_speeds = _given_speeds(start, drive)
     speeds = np.array([given_speeds.get(name, 0.0) for name in robot.independent])
     placed = set(start.joints)  # the joints whose position was chosen, and so has to be checked against the limits

@@ -44,7 +44,7 @@ class GeneralLaw(ForceLaw):
 
 def builtin_elements(scenario: Scenario) -> list[BuiltinElement]:
     """The tags and loads that act on the engine's robot."""
-    return replace(scenario.plant, robot=scenario.engine_robot).acting
+    return replace(scenario.plant, robot=scenario.engine_robot).active_elements
 
 
 def user_elements(scenario: Scenario) -> tuple[NamedElement, ...]:

@@ -12,7 +12,7 @@ from linkwright.core.errors import SimulationError
 from linkwright.core.rotations import to_quaternion
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario.grid import Grid
-from linkwright.sim.backends.interface import RUNAWAY, Backend, Steps
+from linkwright.sim.backends.interface import DIVERGED_SPEED, Backend, Steps
 from linkwright.sim.stability import stable_step
 from linkwright.trajectory import Trajectory
 from linkwright.trajectory.events import EventLog
@@ -74,7 +74,7 @@ class Recorder:
         times = np.array(self.times)
         states = self._backend.history()[: len(times)]
         speeds = np.hstack([states.speeds, states.root.velocity, states.root.angular_velocity])
-        runaways = np.argwhere(~(np.abs(speeds) < RUNAWAY))
+        runaways = np.argwhere(~(np.abs(speeds) < DIVERGED_SPEED))
         sound = runaways[0, 0] if len(runaways) else len(times)
         if sound > 1:
             self._record(times[:sound], states[:sound])

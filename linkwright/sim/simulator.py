@@ -85,7 +85,7 @@ class Simulator:
         self._held: Array | None = None
         """The command that an external controller holds."""
         if isinstance(self.scenario.drive.source, External):
-            drive, start = self.scenario.drive, self.scenario.engine_start.positions[self._loop.plant.columns]
+            drive, start = self.scenario.drive, self.scenario.engine_start.positions[self._loop.plant.driven_indices]
             self._held = start if drive.prescribed or drive.servo else np.zeros_like(start)
 
     def __repr__(self) -> str:

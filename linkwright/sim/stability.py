@@ -41,7 +41,7 @@ def stable_step(scenario: Scenario, saturated: Collection[str] = ()) -> float:
     free += [6 + i for i, name in enumerate(robot.independent) if name not in scenario.prescribed or name in saturated]
     block = np.ix_(free, free)
     shape, speeds = start.positions[robot.independent_indices], start.speeds[robot.independent_indices]
-    driven = [robot.independent.index(name) for name in drive.joints] if drive.tracks else []
+    driven = [robot.independent.index(name) for name in drive.joints] if drive.gait_is_position else []
     horizon = min(scenario.duration, 2 * drive.gait.time_scale)
     fastest = 0.0
     for time in np.linspace(0, horizon, _SHAPES if driven or general else 1):

@@ -94,8 +94,10 @@ class StepLoop:
         self._controller = SampledController(feedback) if feedback else None
         self._sensors = Sensors(self.plant, sampling, self.log.add, self.signals, Proximity(scenario))
         self._position_limits = PositionLimits(scenario) if scenario.drive.prescribed else None
-        self._last_targets = scenario.engine_start.positions[self.plant.columns]
-        self._effort_limits = np.array([scenario.engine_robot.moving[column].effort for column in self.plant.columns])
+        self._last_targets = scenario.engine_start.positions[self.plant.driven_indices]
+        self._effort_limits = np.array(
+            [scenario.engine_robot.moving[column].effort for column in self.plant.driven_indices]
+        )
 
         self._elements = AppliedElements(scenario, backend)
         self.backend = backend(scenario, self._elements.sites, self.log)
@@ -181,7 +183,7 @@ class StepLoop:
             self.recorder.flush()
             self.recorder.driven = self.plant.joints
         if self._position_limits:
-            positions = self.sense()[1].positions[self.plant.columns]
+            positions = self.sense()[1].positions[self.plant.driven_indices]
             signal = ramp(positions, command, self._substeps * self._span.step)
         else:
             signal = constant_torque(command)

@@ -15,7 +15,7 @@ from linkwright.core.config import parse
 from linkwright.core.csv_files import write_csv
 from linkwright.core.errors import InputError, LinkwrightError
 from linkwright.scenario import Scenario, load, require_scenario
-from linkwright.scenario.loading import plain
+from linkwright.scenario.loading import to_toml_types
 from linkwright.sweeps.jobs import Job, JobBuilder, software_versions
 from linkwright.sweeps.plan import DEFAULT_SAMPLES, DEFAULT_TIME_LIMIT, Plan, SweepSolver
 from linkwright.sweeps.point import METRICS, PointOptions, PointResult, status_kind, timeout_status
@@ -175,7 +175,7 @@ def sweep(
         "time_limit": time_limit,
         "trajectories": trajectories,
     }
-    plan = parse(Plan, plain(plan_keys))
+    plan = parse(Plan, to_toml_types(plan_keys))
     plan.require_points()
     packer = JobBuilder(require_scenario(scenario), plan.solver)
     if workers is not None and (scheduler or workers < 1):

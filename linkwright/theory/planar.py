@@ -25,7 +25,7 @@ _TRANSLATION = slice(0, 2)
 _YAW_RATE = 2
 
 
-class Planar:
+class PlanarReduction:
     """The symbolic reduced equations of a robot with inertia that stays in the horizontal plane.
 
     `axles` are the indices of the model's lateral constraint rows that are independent of each other.
@@ -209,4 +209,4 @@ def _allowed_directions(wheels: ca.SX) -> tuple[ca.SX, ca.SX]:
     return ca.SX(BODY_DOFS, 0), ca.dot(allowed_by_two, rows[2])
 
 
-planar_of = lru_cache(maxsize=32)(Planar)
+planar_of = lru_cache(maxsize=32)(PlanarReduction)

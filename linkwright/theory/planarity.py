@@ -12,7 +12,7 @@ from linkwright.core.rotations import from_rpy
 from linkwright.dynamics.layout import JOINTS, PITCH, ROLL, ROOT_DOFS, YAW, X, Y, Z
 from linkwright.dynamics.model import Model, Terms, coordinate_scales
 from linkwright.scenario import Scenario
-from linkwright.theory.planar import BODY, BODY_DOFS, Planar, planar_of
+from linkwright.theory.planar import BODY, BODY_DOFS, PlanarReduction, planar_of
 
 _RANK_TOLERANCE = 1e-9
 _OUT_OF_PLANE = [Z, ROLL, PITCH]
@@ -40,7 +40,7 @@ def generic_shapes(scenario: Scenario, count: int = 3) -> Array:
     return scenario.start.positions[scenario.robot.independent_indices] + changes
 
 
-def reduce_to_plane(scenario: Scenario, model: Model, values: Array) -> Planar:
+def reduce_to_plane(scenario: Scenario, model: Model, values: Array) -> PlanarReduction:
     """Return the planar reduction of a scenario, given its model and the values of the model's parameters.
 
     Raises:

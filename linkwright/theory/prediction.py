@@ -18,7 +18,7 @@ from linkwright.core.casadi_functions import compile_function, evaluate
 from linkwright.core.errors import SimulationError, TheoryError
 from linkwright.core.rotations import to_quaternion
 from linkwright.dynamics.layout import JOINTS, SPEED, X, Y, Z
-from linkwright.dynamics.model import Model, coordinate_scales, model_of, pack, unpack
+from linkwright.dynamics.model import Model, coordinate_scales, model_of, pack_state, unpack_state
 from linkwright.dynamics.motion import impulses, reactions
 from linkwright.elements import CONSTRAINT_CHANNEL, Loop, Support, Wheel
 from linkwright.robots.loops import gaps
@@ -121,7 +121,7 @@ def _integrate(grid: Grid, equations: Equations, values: Array, tolerance: float
         # An adaptive step could pass over a short pulse or a narrow bump of a user's law without noticing it.
         longest_step = _ENGINE_STEPS_PER_STEP * scenario.settings.engine.time_step
     rollout = Rollout(equations, scenario.drive.form, values, longest_step)
-    rollout.restart(pack(scenario.robot, scenario.start), tolerance)
+    rollout.restart(pack_state(scenario.robot, scenario.start), tolerance)
     blocks: list[_SampleBlock] = []
     event_log = EventLog()
     signal_log = SignalLog()
@@ -134,7 +134,7 @@ def _integrate(grid: Grid, equations: Equations, values: Array, tolerance: float
         for span, times in grid.recorded():
             piece = span.piece
             if controller:
-                posture = unpack(scenario.robot, rollout.state)
+                posture = unpack_state(scenario.robot, rollout.state)
                 piece = controller.act(sensors.read(span.start, posture), posture)
             if span.start and speed_can_jump:
                 _log_impulses(event_log, scenario, model, values, rollout.state, span.start, piece)
@@ -232,7 +232,7 @@ def _build_trajectory(
     times = np.concatenate([block.times for block in blocks])
     states = np.concatenate([block.states for block in blocks])
     drive_signals = np.concatenate([block.drive_signals for block in blocks])
-    posture = unpack(robot, states)
+    posture = unpack_state(robot, states)
     values = model.values_at(values, times)
     drive_efforts, row_forces = evaluate(reactions(model, _has_inertia(scenario)), states, drive_signals, values)
     efforts = np.zeros_like(posture.positions)
@@ -285,7 +285,7 @@ def _log_lift_and_slip(event_log: EventLog, scenario: Scenario, model: Model, ti
     `row_forces` is the force of each constraint row in world axes, shape (samples, 3, rows).
     """
     negligible = _RELATIVE_FORCE_ERROR * np.abs(row_forces).max(initial=0)
-    for index, tag in enumerate(scenario.plant.acting):
+    for index, tag in enumerate(scenario.plant.active_elements):
         if index not in model.owners:
             continue
         tag_rows = np.equal(model.owners, index)
@@ -301,7 +301,7 @@ def _log_lift_and_slip(event_log: EventLog, scenario: Scenario, model: Model, ti
 def _constraint_channels(scenario: Scenario, model: Model, row_forces: Array) -> dict[str, Array]:
     """Return the channels that record each tag's constraint force, and the multipliers of users' constraints."""
     tag_forces: dict[str, list[Array]] = {}
-    for index, tag in enumerate(scenario.plant.acting):
+    for index, tag in enumerate(scenario.plant.active_elements):
         if index in model.owners:
             force = row_forces[..., np.equal(model.owners, index)].sum(axis=-1)
             tag_forces.setdefault(str(tag.force_channel), []).append(force)

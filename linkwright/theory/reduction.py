@@ -18,9 +18,9 @@ from linkwright.dynamics.layout import JOINTS, YAW, X, Y, Z
 from linkwright.dynamics.model import Model, coordinate_scales, model_of
 from linkwright.elements import Drag
 from linkwright.scenario import Scenario, load, require_scenario
-from linkwright.theory.planar import BODY, Planar
+from linkwright.theory.planar import BODY, PlanarReduction
 from linkwright.theory.planarity import NotReducible, generic_shapes, reduce_to_plane
-from linkwright.theory.resistive import Resistive, resistive_of
+from linkwright.theory.resistive import ResistiveReduction, resistive_of
 from linkwright.theory.scope import has_friction, is_viscous, require_modelled, require_viscous
 from linkwright.trajectory import Trajectory
 
@@ -63,15 +63,15 @@ class Curvature(NamedTuple):
     """The sum of the two parts, −dA + [A, A]."""
 
 
-class Symbols(NamedTuple):
+class SymbolicReduction(NamedTuple):
     """The symbolic equations behind a `Reduction`, which the geometry and the gait optimiser build on."""
 
     model: Model
     values: Array
     """The scenario's values of the model's parameters."""
-    plane: Planar
+    plane: PlanarReduction
     """The planar equations with inertia."""
-    reduced: Planar | Resistive
+    reduced: PlanarReduction | ResistiveReduction
     """The equations that the reduction uses: `plane` itself, or those without inertia."""
 
 
@@ -120,7 +120,7 @@ class Reduction:
         if not self.inertia:
             require_viscous(scenario)
 
-        self._plane: Planar | None
+        self._plane: PlanarReduction | None
         try:
             self._plane = reduce_to_plane(scenario, model, values)
         except NotReducible as reason:
@@ -129,7 +129,7 @@ class Reduction:
                 raise NotReducible(f"{scenario.name} has no planar reduction: {reason}") from None
             self._plane = None
 
-        self._reduced: Planar | Resistive
+        self._reduced: PlanarReduction | ResistiveReduction
         if self.inertia:
             self._reduced = self._with_inertia()
             self.momenta = self._reduced.momentum.numel()
@@ -393,7 +393,7 @@ class Reduction:
         shapes = run.positions[:, run.robot.independent_indices]
         return self.integrating_factor(shapes) * self.momentum(run)[:, 0]
 
-    def _with_inertia(self) -> Planar:
+    def _with_inertia(self) -> PlanarReduction:
         """Return the planar equations with inertia, or raise `TheoryError` if this reduction leaves inertia out."""
         if not (self.inertia and self._plane):
             raise TheoryError(f"{self._scenario.name} has no momentum without inertia; set theory.inertia = true")
@@ -479,14 +479,14 @@ def _planar_remedy(scenario: Scenario) -> str:
     )
 
 
-def symbols_of(reduction: Reduction) -> Symbols:
+def symbols_of(reduction: Reduction) -> SymbolicReduction:
     """Return a reduction's symbolic equations, or raise `TheoryError` if its robot leaves the horizontal plane."""
     if not reduction._plane:
         scenario = reduction._scenario
         raise TheoryError(
             f"{scenario.name} leaves the horizontal plane, and this needs a planar robot; {_planar_remedy(scenario)}"
         )
-    return Symbols(reduction._model, reduction._values, reduction._plane, reduction._reduced)
+    return SymbolicReduction(reduction._model, reduction._values, reduction._plane, reduction._reduced)
 
 
 def reduce(scenario: Scenario) -> Reduction:

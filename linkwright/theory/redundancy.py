@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function, evaluate
 from linkwright.dynamics.layout import JOINTS, X
-from linkwright.dynamics.model import Model, coordinate_scales, model_of, pack
+from linkwright.dynamics.model import Model, coordinate_scales, model_of, pack_state
 from linkwright.elements import CONSTRAINT_CHANNEL
 from linkwright.trajectory import Trajectory
 
@@ -43,7 +43,7 @@ def self_stresses(run: Trajectory) -> SelfStresses:
     if not model.rows:
         return SelfStresses(efforts, {}, np.zeros(len(run.time), dtype=bool))
 
-    jacobian, directions = evaluate(_constraint_function(model), pack(robot, run.posture), values)
+    jacobian, directions = evaluate(_constraint_function(model), pack_state(robot, run.posture), values)
     scales = coordinate_scales(plant)
     robot_size = scales[X]
     left_vectors, singular_values, _ = np.linalg.svd((jacobian * scales / robot_size)[..., model.free_dofs])
@@ -54,9 +54,9 @@ def self_stresses(run: Trajectory) -> SelfStresses:
     multipliers = left_vectors.swapaxes(1, 2) * is_redundant[..., None]
 
     if plant.prescribed:
-        efforts[..., plant.columns] = -multipliers @ jacobian[..., JOINTS][..., model.driven]
+        efforts[..., plant.driven_indices] = -multipliers @ jacobian[..., JOINTS][..., model.driven]
     tag_forces: dict[str, list[Array]] = {}
-    for index, tag in enumerate(plant.acting):
+    for index, tag in enumerate(plant.active_elements):
         tag_rows = np.equal(model.owners, index)
         if tag_rows.any():
             force = multipliers[..., tag_rows] @ directions[..., tag_rows].swapaxes(1, 2)

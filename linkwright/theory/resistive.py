@@ -7,16 +7,16 @@ import casadi as ca
 from linkwright.dynamics.algebra import factorise
 from linkwright.dynamics.layout import ROOT, ROOT_DOFS
 from linkwright.dynamics.model import Model, SymbolicState
-from linkwright.theory.planar import Planar
+from linkwright.theory.planar import PlanarReduction
 
 
-class Resistive:
+class ResistiveReduction:
     """The symbolic equation ξ = −A(r)·ṙ of a robot without inertia, which dissipates the power ṙᵀ·metric·ṙ.
 
     With `planar`, ξ is the planar body velocity. Without it, ξ is the root's whole velocity in its own axes.
     """
 
-    def __init__(self, model: Model, planar: Planar | None) -> None:
+    def __init__(self, model: Model, planar: PlanarReduction | None) -> None:
         joint_count = len(model.joints)
         dof_count = ROOT_DOFS + joint_count
         self.shape = planar.shape if planar else ca.SX.sym("r", joint_count)
@@ -39,4 +39,4 @@ class Resistive:
         return ca.bilin(self._resistance, velocity, velocity)
 
 
-resistive_of = lru_cache(maxsize=32)(Resistive)
+resistive_of = lru_cache(maxsize=32)(ResistiveReduction)

@@ -11,7 +11,7 @@ from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function, evaluate
 from linkwright.core.errors import TheoryError
 from linkwright.dynamics.layout import ROOT_DOFS, X
-from linkwright.dynamics.model import Model, coordinate_scales, model_of, pack
+from linkwright.dynamics.model import Model, coordinate_scales, model_of, pack_state
 from linkwright.elements import Drag, Foot
 from linkwright.robots.ground import TOUCHING, lowest_height, support_gaps
 from linkwright.robots.scale import moving_links, typical_length
@@ -151,7 +151,9 @@ def _has_unresisted_force(scenario: Scenario, model: Model, values: Array) -> bo
     ]
     function = compile_function("viscous", model.inputs, outputs)
     unit_signal = np.ones(model.signal.numel())
-    (resistance,), (jacobian,), (force,) = evaluate(function, pack(scenario.robot, scenario.start), unit_signal, values)
+    (resistance,), (jacobian,), (force,) = evaluate(
+        function, pack_state(scenario.robot, scenario.start), unit_signal, values
+    )
 
     # Measure lengths in robot sizes, so that the thresholds suit a robot of any size.
     scales = coordinate_scales(scenario.plant)

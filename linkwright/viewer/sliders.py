@@ -60,7 +60,7 @@ def _numbers_in(key: str, value: Any) -> Iterator[tuple[str, float]]:
 
 def _command_scale(scenario: Scenario) -> float:
     """Return the typical size of the controller's command: one radian or, for a gait of torques, its amplitude."""
-    if scenario.drive.tracks or scenario.drive.feedback:
+    if scenario.drive.gait_is_position or scenario.drive.feedback:
         return 1.0
     amplitude = _controller_values(scenario).get("amplitude")
     if amplitude is None:

@@ -59,7 +59,7 @@ class Comparison:
         self._scenario = scenario
         self._length = typical_length(theory.robot, scenario.free_base)
         self._joint_scales = joint_scales(theory.robot, self._length)
-        self._tags = [tag for tag in scenario.plant.acting if isinstance(tag, Support | Loop)]
+        self._tags = [tag for tag in scenario.plant.active_elements if isinstance(tag, Support | Loop)]
         self._channels = list(dict.fromkeys(str(tag.force_channel) for tag in self._tags))
         self._user_rows = theory.channels[CONSTRAINT_CHANNEL].shape[1] if CONSTRAINT_CHANNEL in theory.channels else 0
         """How many velocities the user's own constraints hold."""
@@ -99,7 +99,7 @@ class Comparison:
             unit = "m" if joint.kind == "prismatic" else "rad"
             leader = joint.mimic.leader if joint.mimic else joint.name
             yield ComparedSignal(name, unit, "motion", [_ROOT_COLUMNS + index], imposed=leader in scenario.prescribed)
-        for index in scenario.plant.columns:
+        for index in scenario.plant.driven_indices:
             name = f"the effort of joint '{joints[index].name}'"
             unit = "N" if joints[index].kind == "prismatic" else "N·m"
             yield ComparedSignal(name, unit, "effort", [first_effort + index], imposed=not scenario.drive.prescribed)

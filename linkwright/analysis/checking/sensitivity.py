@@ -13,7 +13,7 @@ from linkwright.robots.scale import joint_scales, typical_length
 from linkwright.scenario.grid import Grid
 from linkwright.theory.prediction import predict_on
 
-NUDGE = 1e-11
+PERTURBATION = 1e-11
 """The size of a perturbation that exceeds the rounding in an engine run, in radians or robot sizes."""
 
 _MODEL_ERROR = 0.1
@@ -34,7 +34,7 @@ def rounding_response(comparison: Comparison, grid: Grid) -> Array:
     random = np.random.default_rng(0)
 
     def perturbation(count: int) -> Array:
-        return NUDGE * random.choice([-1, 1], count) * random.uniform(0.5, 1.5, count)
+        return PERTURBATION * random.choice([-1, 1], count) * random.uniform(0.5, 1.5, count)
 
     angular_velocity_change = perturbation(3) / period if scenario.free_base else 0.0
     perturbed_start = replace(
@@ -43,7 +43,7 @@ def rounding_response(comparison: Comparison, grid: Grid) -> Array:
         positions=start.positions + scales * perturbation(len(scales)),
         speeds=start.speeds + scales * perturbation(len(scales)) / period,
     )
-    perturbed_robot = _perturbed(robot, max(NUDGE, _triangle_inequality_violation(robot)))
+    perturbed_robot = _perturbed(robot, max(PERTURBATION, _triangle_inequality_violation(robot)))
     perturbed_grid = replace(grid, scenario=replace(scenario, robot=perturbed_robot, start=perturbed_start))
     for reduced in (False, True):
         try:
@@ -54,7 +54,7 @@ def rounding_response(comparison: Comparison, grid: Grid) -> Array:
     return np.full((len(comparison.theory.time), len(comparison.signals)), np.inf)
 
 
-def tests_the_dynamics(comparison: Comparison, grid: Grid) -> bool:
+def is_sensitive_to_dynamics(comparison: Comparison, grid: Grid) -> bool:
     """Return whether any signal would show that the robot's masses, inertias, springs or drag are wrong."""
     is_computed_force = [signal.role != "motion" and not signal.imposed for signal in comparison.signals]
     scenario = grid.scenario

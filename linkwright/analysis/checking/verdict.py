@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from linkwright.analysis.checking.comparison import Comparison
 from linkwright.analysis.checking.limit import ZeroStepLimit
-from linkwright.analysis.checking.sensitivity import NUDGE, rounding_response, tests_the_dynamics
+from linkwright.analysis.checking.sensitivity import PERTURBATION, is_sensitive_to_dynamics, rounding_response
 from linkwright.analysis.convergence import ROUND_OFF
 from linkwright.core.arrays import Array
 from linkwright.elements import Foot
@@ -121,7 +121,7 @@ class StoppingRule:
     def _agreement(self, errors: Array) -> Verdict:
         """The verdict when every error is allowed: "agree", unless a wrong model would have passed as well."""
         comparison = self._comparison
-        if not tests_the_dynamics(comparison, self._grid):
+        if not is_sensitive_to_dynamics(comparison, self._grid):
             return Verdict(
                 "inconclusive",
                 "this run tests nothing: no motion or force in it depends on the robot's masses, inertias, springs or "
@@ -147,7 +147,7 @@ class StoppingRule:
             claims.append(f"{names} agree to {relative_errors[~comparison.is_motion].max():.0e} of their size")
         # A quantity far below the others of its kind is allowed an error that is large beside itself.
         too_small = largest_errors > self._scenario.settings.check.relative * comparison.own_sizes
-        too_small &= is_computed & (comparison.own_sizes > NUDGE * comparison.kinds)
+        too_small &= is_computed & (comparison.own_sizes > PERTURBATION * comparison.kinds)
         if too_small.any():
             names = ", ".join(comparison.signals[index].name for index in np.flatnonzero(too_small))
             claims.append(f"too small beside the rest to be judged: {names}")

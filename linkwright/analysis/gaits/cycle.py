@@ -14,9 +14,9 @@ from linkwright.analysis.quadrature import gauss_legendre
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function, evaluate
 from linkwright.core.errors import TheoryError
-from linkwright.theory.planar import Planar
-from linkwright.theory.reduction import Symbols
-from linkwright.theory.resistive import Resistive
+from linkwright.theory.planar import PlanarReduction
+from linkwright.theory.reduction import SymbolicReduction
+from linkwright.theory.resistive import ResistiveReduction
 
 # The outputs of the node function, in order.
 _VX, _VY, _YAW_RATE, _METRIC_SPEED, _REGULARITY = range(5)
@@ -66,7 +66,7 @@ def dual_power(base: Array, exponent: float) -> Array:
 
 @lru_cache(maxsize=8)
 def _node_functions(
-    plane: Planar, reduced: Planar | Resistive, with_torques: bool, argument_count: int
+    plane: PlanarReduction, reduced: PlanarReduction | ResistiveReduction, with_torques: bool, argument_count: int
 ) -> tuple[ca.Function, ca.Function]:
     """Compile two functions of one node: one gives (ξ, the speed in the metric, regularity, τ), and the other ṗ.
 
@@ -76,7 +76,7 @@ def _node_functions(
     parameters = plane.model.parameters
     speed = plane.speed
     acceleration = ca.SX.sym("ddr", speed.numel())
-    if isinstance(reduced, Planar):
+    if isinstance(reduced, PlanarReduction):
         momentum = plane.momentum
         twist = plane.velocity[:3]
         torque = plane.metric @ acceleration + plane.base_bias
@@ -108,7 +108,9 @@ def _node_functions(
 class CycleEvaluator:
     """Evaluates one cycle, from rest, of Fourier gaits of a given order."""
 
-    def __init__(self, symbols: Symbols, order: int, nodes: int, with_torques: bool, argument_count: int) -> None:
+    def __init__(
+        self, symbols: SymbolicReduction, order: int, nodes: int, with_torques: bool, argument_count: int
+    ) -> None:
         joints = symbols.plane.shape.numel()
         self._joint_count = joints
         self._outputs, self._momentum_rate = _node_functions(
@@ -189,7 +191,7 @@ class CycleEvaluator:
         )
 
 
-def require_pose_invariant(symbols: Symbols, name: str) -> None:
+def require_pose_invariant(symbols: SymbolicReduction, name: str) -> None:
     """Raise `TheoryError` if the applied forces, in body axes, depend on where the robot is or which way it faces."""
     plane = symbols.plane
     joints = plane.shape.numel()

@@ -221,7 +221,7 @@ def _initial_gait(scenario: Scenario, order: int) -> tuple[Array, float]:
     drive = scenario.drive
     names = scenario.robot.independent
     phases = np.linspace(0, 2 * np.pi, 256, endpoint=False)
-    if drive.tracks and np.isfinite(drive.gait.period):
+    if drive.gait_is_position and np.isfinite(drive.gait.period):
         omega = 2 * np.pi / drive.gait.period
         shapes = drive.gait.at(phases / omega)[:, [drive.joints.index(name) for name in names]]
     else:

@@ -39,7 +39,7 @@ def energy(run: Trajectory, runs: float = 1000, efficiency: float = 0.7) -> Topi
     drives = _drive_statistics(run)
     positive_work, braking_work = (float(by_joint.sum()) for by_joint in work(run))
     is_prismatic = np.array([joint.kind == "prismatic" for joint in plant.driven])
-    mean_efforts = time_integral(run, np.abs(run.efforts[:, plant.columns])) / float(run.time[-1])
+    mean_efforts = time_integral(run, np.abs(run.efforts[:, plant.driven_indices])) / float(run.time[-1])
     stored_energy = mechanical_energy(run)
     totals = {
         "absolute_work": positive_work + braking_work,
@@ -90,8 +90,8 @@ def _drive_statistics(run: Trajectory) -> dict[str, dict[str, float]]:
     """Return the peak and the root mean square of the effort, speed and power of each driven joint, by its name."""
     plant = run.scenario.plant
     duration = float(run.time[-1])
-    efforts = run.efforts[:, plant.columns]
-    speeds = run.speeds[:, plant.columns]
+    efforts = run.efforts[:, plant.driven_indices]
+    speeds = run.speeds[:, plant.driven_indices]
     drives: dict[str, dict[str, float]] = {name: {} for name in plant.joints}
     for quantity, samples in (("effort", efforts), ("speed", speeds), ("power", efforts * speeds)):
         for statistics, series in zip(drives.values(), samples.T, strict=True):
@@ -111,7 +111,7 @@ def _draw(run: Trajectory, stored_energy: Array, model_efforts: Array | None) ->
     *effort_panels, power_panel, balance_panel = axes
     power = run.efforts * run.speeds
 
-    for index, (joint, column) in enumerate(zip(plant.driven, plant.columns, strict=True)):
+    for index, (joint, column) in enumerate(zip(plant.driven, plant.driven_indices, strict=True)):
         panel = effort_panels[quantities.index(joint.quantity)]
         style = {"color": f"C{index}", "label": escape_label(joint.name)}
         panel.plot(time, run.efforts[rows, column], **style)

@@ -141,7 +141,7 @@ def _add_curvature(
         Plot("connection_minimum_perturbation", lambda: plotter.fields(optimal_frame)),
         Plot("curvature_minimum_perturbation", lambda: plotter.curvature(optimal_frame)),
     ]
-    if drive.tracks and np.isfinite(drive.gait.period) and len(drive.joints) == len(reduction.joints):
+    if drive.gait_is_position and np.isfinite(drive.gait.period) and len(drive.joints) == len(reduction.joints):
         gait = SampledGait(drive.gait, [drive.joints.index(name) for name in reduction.joints])
         estimates = displacements(gait, reduction, optimal_frame)
         values["displacement"] = {name: pose.tolist() for name, pose in estimates.items()}

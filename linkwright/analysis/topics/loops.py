@@ -11,7 +11,7 @@ from linkwright.reports.page import Part, ReportTable, values_table
 from linkwright.reports.style import BLUE, GREY, escape_label, legend, panels, plot_stride, styled, widest_plane
 from linkwright.robots.description import Robot
 from linkwright.robots.loops import LoopClosure
-from linkwright.scenario.start import guessed_shape
+from linkwright.scenario.start import initial_joint_guess
 from linkwright.trajectory import Trajectory
 
 
@@ -21,7 +21,7 @@ def loops(run: Trajectory) -> Topic | None:
         return None
     scenario = run.scenario
     mechanism = linkage(scenario)
-    guess = guessed_shape(scenario.settings.start, scenario.robot, scenario.drive)
+    guess = initial_joint_guess(scenario.settings.start, scenario.robot, scenario.drive)
     summary = {
         "freedom": mechanism.freedom,
         "redundant": mechanism.redundant,
@@ -73,7 +73,7 @@ def _draw_assembly(robot: Robot, guess: Array, pose: Array) -> Figure:
 def _draw_stroke(run: Trajectory) -> Figure:
     """Plot each drive's effort and power against its position."""
     figure, (effort_panel, power_panel) = panels(2)
-    for name, column in zip(run.scenario.drive.joints, run.scenario.plant.columns, strict=True):
+    for name, column in zip(run.scenario.drive.joints, run.scenario.plant.driven_indices, strict=True):
         position, speed, effort = (
             array[plot_stride(array), column] for array in (run.positions, run.speeds, run.efforts)
         )

@@ -33,7 +33,7 @@ def comparison(runs: Mapping[str, Trajectory]) -> Topic:
         errors = tracking_errors(run)
         driving_work, braking_work = work(run)
         values[label] = {}
-        for name, column in zip(run.scenario.drive.joints, run.scenario.plant.columns, strict=True):
+        for name, column in zip(run.scenario.drive.joints, run.scenario.plant.driven_indices, strict=True):
             values[label][name] = {
                 **errors.get(name, {}),
                 "peak_effort": float(np.abs(run.efforts[:, column]).max()),
@@ -65,7 +65,7 @@ def _draw(runs: Mapping[str, Trajectory]) -> Figure:
             actual = run.joint(name)[rows]
             handles[escape_label(label)] = position_panel.plot(time, actual, color=colour)[0]
             effort_panel.plot(time, run.efforts[rows, column], color=colour)
-            if drive.tracks and name in drive.joints:
+            if drive.gait_is_position and name in drive.joints:
                 reference = references[:, drive.joints.index(name)]
                 handles["reference"] = position_panel.plot(time, reference, ":", color=GREY)[0]
                 error_panel.plot(time, reference - actual, color=colour)

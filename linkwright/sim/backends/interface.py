@@ -25,7 +25,7 @@ Command = Any
 ForceSource = Callable[[], Forces]
 """Gives the forces at the robot's present state. A back end that attempts a step again asks for them again."""
 
-RUNAWAY = 1e6
+DIVERGED_SPEED = 1e6
 """A speed, in m/s or rad/s, at which a run counts as diverged."""
 
 
@@ -107,7 +107,7 @@ class Backend(ABC):
 
     @abstractmethod
     def is_bounded(self) -> bool:
-        """A quick test: True only if every speed is a number below `RUNAWAY`. It may be False for a sound state too."""
+        """A quick test: True only if every speed is a number below `DIVERGED_SPEED`. A sound state may fail it."""
 
     @abstractmethod
     def link_frame(self, link: str) -> Frame:

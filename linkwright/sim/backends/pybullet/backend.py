@@ -11,7 +11,7 @@ from linkwright.elements import Caster, Foot, Loop, Wheel
 from linkwright.elements.laws import Site, SiteState
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
-from linkwright.sim.backends.interface import RUNAWAY, Backend, ForceSource, ShapeSearch, Steps
+from linkwright.sim.backends.interface import DIVERGED_SPEED, Backend, ForceSource, ShapeSearch, Steps
 from linkwright.sim.backends.pybullet.attempts import StepAttempts
 from linkwright.sim.backends.pybullet.contacts import GroundContacts
 from linkwright.sim.backends.pybullet.gears import Gears, followers_of
@@ -53,8 +53,8 @@ class PyBulletBackend(Backend):
         """The state at the last `record` or `start`, and the state after each step since."""
         self._motor_torques = np.zeros(0)
         """The torques of PyBullet's motors, with one row for each of the `_states` at the last call of `history`."""
-        self._raw_speed_bound = RUNAWAY / max(1.0, world.units.length)
-        """A linear or angular speed that is below this in PyBullet's units is below `RUNAWAY` in SI units."""
+        self._raw_speed_bound = DIVERGED_SPEED / max(1.0, world.units.length)
+        """A linear or angular speed that is below this in PyBullet's units is below `DIVERGED_SPEED` in SI units."""
         try:
             self._solver = self.solver_class(world, direct)
             for constraint in self._constraints:
