@@ -73,6 +73,7 @@ class Simulator:
 
     def _set_up(self, grid: Grid, backend: type[Backend]) -> None:
         self.scenario = grid.scenario
+        self._duration = grid.scenario.duration
         self._grid = grid
         self._backend = backend
         self._loop = StepLoop(grid, backend)
@@ -99,7 +100,7 @@ class Simulator:
     @property
     def finished(self) -> bool:
         """Whether the scenario's duration has been reached. You can step on past it."""
-        return self._loop.time >= self.scenario.duration
+        return self._loop.recorder.times[-1] >= self._duration
 
     @property
     def state(self) -> State:
@@ -126,21 +127,22 @@ class Simulator:
         if self._why_stopped:
             raise InputError(f"step: {self._why_stopped}")
         pushes = self._pushes
-        if command is not None or pushes:
-            self._take_in(command, pushes)
-        command = self._inputs.get(self._steps, _NO_INPUT).command if self._held is None else self._held
+        checked = self._take_in(command, pushes) if command is not None or pushes else None
         self._steps += 1
         loop = self._loop
         try:
-            loop.step(command, pushes)
+            loop.step(checked if self._held is None else self._held, pushes)
             if not loop.backend.is_bounded():
                 loop.recorder.flush()
         except BaseException as error:
             self._stop(error)
             raise
 
-    def _take_in(self, command: ArrayLike | None, pushes: tuple[Push, ...]) -> None:
-        """Check and keep the inputs of the next step. A remark says that the scenario alone no longer gives the run."""
+    def _take_in(self, command: ArrayLike | None, pushes: tuple[Push, ...]) -> Array | None:
+        """Check and keep the inputs of the next step, and return the command.
+
+        A remark says that the scenario alone no longer gives the run.
+        """
         loop = self._loop
         checked = None
         if command is not None:
@@ -157,6 +159,7 @@ class Simulator:
             loop.log.add("remark", f"link '{push.link}' was first pushed", loop.time)
         self._inputs[self._steps] = _Input(checked, pushes)
         self._pushes = ()
+        return checked
 
     def _stop(self, error: BaseException) -> None:
         """End a run that `error` has cut short, and give the error the run so far."""

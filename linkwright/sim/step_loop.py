@@ -130,10 +130,14 @@ class StepLoop:
         if self._controller:
             self._period_signal = self._controller.act(*self.sense(), command)
             self._take(self._span.steps, pushes)
-            return
-        if command is not None:
+        elif command is not None:
             self._plan_command(command)
-        self._take(self._substeps, pushes)
+            self._take(self._substeps, pushes)
+        elif self._substeps == 1 and self._cursor + 1 < len(self._plan.ends):  # the usual case, made quick
+            self._take_planned(pushes)
+            self._sensed = None
+        else:
+            self._take(self._substeps, pushes)
 
     def run_until(self, time: float) -> None:
         """Take single steps of the engine until the time is not before `time`."""
@@ -144,27 +148,29 @@ class StepLoop:
 
     def _take(self, count: int, pushes: Sequence[Push]) -> None:
         """Take `count` steps, all within the present span."""
-        step, times, elements = self.backend.step, self.recorder.times, self._elements
         while count:
             if self._cursor == len(self._plan.ends):
                 self._plan_ahead()
-            commands, ends, _, _, _ = self._plan
-            first = self._cursor
-            last = min(first + count, len(ends))
-            for row in range(first, last):
-                if elements.act or pushes:
-                    elements.step(commands[row], times[-1], self._span.step, pushes)
-                else:
-                    step(commands[row], None, times[-1])
-                times.append(ends[row])
-                self._cursor = row + 1
-            count -= last - first
+            planned = min(count, len(self._plan.ends) - self._cursor)
+            for _ in range(planned):
+                self._take_planned(pushes)
+            count -= planned
         if self._steps_done + self._cursor == self._span.steps:
             self._end_plan()
             self._span, self._steps_done = next(self._spans), 0
             self._period_signal = self._sensed = None
         elif not self._controller:
             self._sensed = None
+
+    def _take_planned(self, pushes: Sequence[Push]) -> None:
+        """Take the next step of the plan."""
+        plan, row, times = self._plan, self._cursor, self.recorder.times
+        if self._elements.act or pushes:
+            self._elements.step(plan.commands[row], times[-1], self._span.step, pushes)
+        else:
+            self.backend.step(plan.commands[row], None, times[-1])
+        times.append(plan.ends[row])
+        self._cursor = row + 1
 
     def _plan_ahead(self) -> None:
         """Plan the next batch of steps, as the scenario's own controller drives them."""

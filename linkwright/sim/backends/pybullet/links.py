@@ -29,6 +29,8 @@ class LinkAccess:
     def __init__(self, world: World, probes: Mapping[Site, Probe]) -> None:
         self._world = world
         self._units = world.units
+        self._per_newton = 1 / world.units.force
+        self._per_newton_metre = 1 / world.units.torque
         self._is_si = world.units == SI
         self._site_indices = {site: world.probes[probe] for site, probe in probes.items()}
         joints = zip(world.robot.joint_names, world.joints, world.effort_units.tolist(), strict=True)
@@ -69,8 +71,8 @@ class LinkAccess:
         """Apply forces for one attempt at a step."""
         body = self._world.body
         connection = self._world.client.id
-        per_newton = 1 / self._units.force
-        per_newton_metre = 1 / self._units.torque
+        per_newton = self._per_newton
+        per_newton_metre = self._per_newton_metre
         force: Floats | Array
         torque: Floats | Array
         for site, force, torque in forces.site_wrenches:
