@@ -104,6 +104,8 @@ def test_every_public_name_documents_its_members_and_arguments(name):
     for member, function in functions_of(thing).items():
         text = function.__doc__ or ""
         missing += [] if text else [member]
+        for base in own_classes(thing)[1:] if inspect.isclass(thing) else []:  # an override need not repeat them
+            text += getattr(base, member, None).__doc__ or ""
         for argument in inspect.signature(function).parameters.values():
             if argument.kind is argument.VAR_KEYWORD or argument.name not in text + " self":
                 missing.append(f"{member}({argument.name})")

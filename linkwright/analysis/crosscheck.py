@@ -15,6 +15,7 @@ from linkwright.analysis.checking.steps import coarsest_grid, refinements, singl
 from linkwright.analysis.checking.verdict import StoppingRule, Verdict, verdict_for_event
 from linkwright.core.arrays import Array
 from linkwright.core.errors import SimulationError, TheoryError
+from linkwright.dynamics.model import model_of
 from linkwright.robots.scale import typical_length
 from linkwright.scenario import Scenario, require_scenario
 from linkwright.scenario.grid import Grid
@@ -185,12 +186,34 @@ class _RefinementStudy:
         verdict = self._stopping_rule.decide(limit, order, is_last)
         if verdict is None:
             return None
+        if extrapolate and verdict.outcome == "disagree" and (doubt := self._doubt_from_jumps()):
+            return self._result(doubt, engine=run, finest=run, order=order)
         engine = run
         if extrapolate:
             engine = convergence.extrapolate(self._runs, limit.motion_weights, limit.force_weights)
             if verdict.outcome != "inconclusive":  # the limit is then known, and gives a more accurate order
                 order = convergence.order_toward(engine, self._runs[-2:], self._steps[-2:])
         return self._result(verdict, engine=engine, finest=run, order=order)
+
+    def _doubt_from_jumps(self) -> Verdict | None:
+        """The verdict in place of a disagreement that a jump in a user's law could explain.
+
+        Each run meets a jump at another time within its step, so the runs have no smooth limit. A disagreement stands
+        only where the finest run is much further from the theory than from the runs before it.
+        """
+        switching = model_of(self._scenario.plant)[0].assembly.switching
+        if not switching:
+            return None
+        comparison = self._comparison
+        *earlier, finest = self._tables[-4:]
+        scatter = np.max([comparison.errors(finest, table).mean(axis=0) for table in earlier], axis=0)
+        if np.any(comparison.errors(finest).mean(axis=0) > 3 * scatter + comparison.allowed):
+            return None
+        reason = (
+            f"the law of {switching[0]} can jump, and extrapolating across a jump is not reliable; "
+            "set check.extrapolate = false and a wider check.tolerance, or round the jump off"
+        )
+        return Verdict("inconclusive", reason)
 
     def _motion_error(self, table: Array) -> float:
         """The largest difference from the theory in any coordinate, in m or rad."""

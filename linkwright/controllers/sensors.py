@@ -24,7 +24,7 @@ class Sensors:
     Args:
         plant: The robot and its driven joints.
         sampling: The noise, its seed and the delay.
-        add_event: Takes the kind, the name and the time of an event.
+        add_remark: Takes the text and the time of what `State.report` is given.
         signals: Where `State.log` puts its values.
         closest_points: The engine's search for links that are near each other.
     """
@@ -33,13 +33,13 @@ class Sensors:
         self,
         plant: Plant,
         sampling: Sampling,
-        add_event: Callable[[str, str, float], None],
+        add_remark: Callable[[str, float], None],
         signals: SignalLog,
         closest_points: Callable[[RobotState, float], ClosestPoints] = _no_shapes,
     ) -> None:
         self._plant = plant
         self._sampling = sampling
-        self._add_event = add_event
+        self._add_remark = add_remark
         self._signals = signals
         self._closest_points = closest_points
         self._columns = np.array(plant.driven_indices, dtype=int)
@@ -47,7 +47,7 @@ class Sensors:
         self._readings: deque[RobotState] = deque(maxlen=1 + round(sampling.delay * sampling.rate))
 
     def read(self, time: float, posture: RobotState) -> State:
-        sampling, columns, add_event = self._sampling, self._columns, self._add_event
+        sampling, columns, add_remark = self._sampling, self._columns, self._add_remark
         if sampling.position_noise or sampling.speed_noise:
             noise = np.zeros((2, len(posture.positions)))
             noise[:, columns] = self._random.standard_normal((2, len(columns)))
@@ -63,6 +63,6 @@ class Sensors:
             self._plant.robot,
             seen,
             self._closest_points,
-            lambda text: add_event("remark", text, time),
+            lambda text: add_remark(text, time),
             partial(self._signals.add, time),
         )

@@ -1,7 +1,7 @@
 """The measured state of the robot, which a feedback controller is given in every control period."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -110,3 +110,10 @@ class State:
             InputError: There is no such link, or `xyz` is not three numbers.
         """
         return self.posture.point(self.robot, link, xyz)
+
+
+def independent_copy(state: State) -> State:
+    """A state for a user's code, which can change its arrays in place without affecting the run."""
+    root = state.posture.root
+    posture = RobotState(root.copy(), state.posture.positions.copy(), state.posture.speeds.copy())
+    return replace(state, positions=state.positions.copy(), speeds=state.speeds.copy(), posture=posture)

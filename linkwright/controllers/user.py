@@ -10,7 +10,7 @@ from pydantic import Field
 
 from linkwright.controllers.context import ControllerContext
 from linkwright.controllers.feedback import FeedbackConfig, Law, faded
-from linkwright.controllers.state import State
+from linkwright.controllers.state import State, independent_copy
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, SimulationError
 from linkwright.core.files import Attachments
@@ -96,7 +96,7 @@ def _checked_command(law: Law, state: State) -> Array:
     """Call the user's law. Raise a `SimulationError` unless it returns one finite number for each joint."""
     where = f"at t = {state.time:.6g} s the controller"
     try:
-        returned = law(state)
+        returned = law(independent_copy(state))
     except (Exception, SystemExit) as error:
         raise SimulationError(f"{where} of {', '.join(state.joints)} {describe_exception(error)}") from error
     try:

@@ -46,3 +46,7 @@ class Frame:
             Its velocity in world axes, in m/s, of shape (..., 3).
         """
         return self.velocity + cross(self.angular_velocity, point - self.xyz)
+
+    def copy(self) -> "Frame":
+        """The same frame with arrays of its own."""
+        return Frame(self.xyz.copy(), self.rotation.copy(), self.velocity.copy(), self.angular_velocity.copy())

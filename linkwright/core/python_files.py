@@ -137,6 +137,8 @@ def _imported_names(tree: ast.AST, package: str) -> Iterator[str]:
         elif isinstance(node, ast.ImportFrom) and node.level <= len(f"folder.{package}".rstrip(".").split(".")):
             module = _absolute(node.module or "", node.level, package)
             names = [f"{module}.{alias.name}".lstrip(".") for alias in node.names]
+        elif package and isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "__all__":
+            names = [f"{package}.{part.value!s}" for part in ast.walk(node.value) if isinstance(part, ast.Constant)]
         for name in names:
             yield from itertools.accumulate(name.removesuffix(".*").split("."), "{}.{}".format)
 
@@ -171,6 +173,8 @@ class _Importer:
         package = _package_of(name, code.co_filename)
 
         def import_(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
+            if isinstance(fromlist, list):  # no statement, but C code such as pickle, which then reads `sys.modules`
+                return builtins.__import__(name, globals, locals, fromlist, level)
             return self._import(name, fromlist or (), level, package)
 
         module.__file__ = str(self._folder / code.co_filename) if self._folder else code.co_filename
@@ -190,7 +194,7 @@ class _Importer:
         if not (level or self._is_own(top)):
             return builtins.__import__(name, fromlist=members)
         module = self.module(name)
-        for member in members:
+        for member in getattr(module, "__all__", ()) if "*" in members else members:
             submodule = f"{name}.{member}".lstrip(".")
             if not hasattr(module, member) and self._is_own(submodule):
                 setattr(module, member, self.module(submodule))

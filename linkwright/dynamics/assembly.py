@@ -12,13 +12,14 @@ from linkwright.elements.named import NamedElement
 from linkwright.elements.terms import AppliedForce, ConstraintRow
 from linkwright.robots.plant import Plant
 
-_ALONG_X = ca.DM([1, 0, 0])  # a user's constraint has no direction, so its multiplier is carried as a force along x
+_JUMPS = {ca.OP_IF_ELSE_ZERO, ca.OP_LT, ca.OP_LE, ca.OP_SIGN, ca.OP_COPYSIGN, ca.OP_FLOOR, ca.OP_CEIL, ca.OP_FMOD}
 
 
 class Assembly:
     """The forces and constraints of every element that acts. One that has no symbolic law is refused by name."""
 
-    def __init__(self, plant: Plant, tree: Tree, time: ca.SX) -> None:
+    def __init__(self, plant: Plant, tree: Tree, time: ca.SX, scales: ca.SX) -> None:
+        self._scales = scales
         self._tree = tree
         self._time = time
         self.forces: list[AppliedForce] = []
@@ -27,6 +28,10 @@ class Assembly:
         """For each of `rows`, the place of its element in `plant.active_elements`, or −1 if it is a user's."""
         self.feet: list[tuple[Foot, int]] = []
         """Each foot, with the row that holds it up. Its friction depends on that row's force."""
+        self.velocity_dependent: list[str] = []
+        """The names of the user's force elements that depend on the robot's velocity."""
+        self.switching: list[str] = []
+        """The names of those whose law holds an operation that can jump."""
         for index, element in enumerate(plant.active_elements):
             self._add_builtin(_with_symbols(element, index, tree.value), index)
         for named in plant.user_elements.loaded if plant.user_elements else ():
@@ -49,7 +54,7 @@ class Assembly:
     def _add_named(self, named: NamedElement) -> None:
         named.require_symbolic()
         if not named.is_constraint:
-            self.forces.append(named.symbolic_force(self._time, self._tree))
+            self._add_force(named)
             return
         velocities, generalised = named.symbolic_constraint(self._time, self._tree), self._tree.velocity
         at_rest = ca.substitute(velocities, generalised, ca.SX.zeros(generalised.shape))
@@ -59,8 +64,24 @@ class Assembly:
                 f"the symbolic law of {named.name} must return velocities that are linear in the robot's, vanish when "
                 "it stands still, and do not depend on the time; to hold a position, return its rate"
             )
-        self.rows += [ConstraintRow("user", named.name, velocity, _ALONG_X) for velocity in velocities.elements()]
+        for velocity in velocities.elements():
+            # However the user has scaled it, a row becomes a speed like that of the robot's own constraints.
+            slopes = ca.jacobian(velocity, generalised).T * self._scales
+            scale = self._tree.size / ca.sqrt(ca.sumsqr(slopes) + 1e-200)
+            # It has no direction, so the force that works on the user's own velocity is carried as one along x.
+            self.rows.append(ConstraintRow("user", named.name, scale * velocity, ca.vertcat(scale, 0, 0)))
         self.owners += [-1] * velocities.numel()
+
+    def _add_force(self, named: NamedElement) -> None:
+        applied = named.symbolic_force(self._time, self._tree)
+        self.forces.append(applied)
+        if isinstance(named.element, BuiltinElement):
+            return
+        if ca.depends_on(applied.force, self._tree.velocity):
+            self.velocity_dependent.append(named.name)
+        function = ca.Function("force", ca.symvar(applied.force), [applied.force])
+        if any(function.instruction_id(index) in _JUMPS for index in range(function.n_instructions())):
+            self.switching.append(named.name)
 
 
 def _with_symbols(element: BuiltinElement, index: int, value: Mapping[Hashable, ca.SX]) -> BuiltinElement:

@@ -116,7 +116,8 @@ class Model:
         self.time = self.value["time"] if self.has_user_elements else ca.SX.sym("time")
         """Only a user's element can depend on the time. It is then the last of `parameters`; see `values_at`."""
 
-        assembly = Assembly(plant, tree, self.time)
+        self.assembly = assembly = Assembly(plant, tree, self.time, self.scales)
+        """What the elements add to the equations."""
         self.rows = assembly.rows
         """The constraints, in the order of the Jacobian's rows."""
         self.owners = assembly.owners

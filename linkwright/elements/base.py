@@ -37,7 +37,7 @@ class ForceElement(Element):
         raise NotImplementedError
 
     def symbolic(self, robot: SymbolicRobot) -> None:
-        """Do the same with CasADi expressions. This is called once, when the equations are derived."""
+        """Apply the same forces to `robot` as CasADi expressions. This is called once, to derive the equations."""
         raise NotImplementedError
 
 
@@ -54,7 +54,7 @@ class ConstraintElement(Element):
         raise NotImplementedError
 
     def symbolic(self, robot: SymbolicRobot) -> Expression:
-        """The same velocities in the same order, as CasADi expressions."""
+        """The same velocities in the same order, as CasADi expressions in the state of `robot`."""
         raise NotImplementedError
 
 

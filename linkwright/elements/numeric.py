@@ -28,8 +28,7 @@ class NumericRobot:
 
     def link(self, name: str) -> Frame:
         """The pose and velocity of the frame of the link called `name`, in world axes. Its arrays are your own."""
-        frame = self._frame(name)
-        return Frame(frame.xyz.copy(), frame.rotation.copy(), frame.velocity.copy(), frame.angular_velocity.copy())
+        return self._frame(name).copy()
 
     def joint(self, name: str) -> tuple[float, float]:
         """The position and speed of the moving joint called `name`: in rad and rad/s, or m and m/s if it slides."""

@@ -12,7 +12,8 @@ from linkwright.elements.laws import Forces
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.interface import Backend, Command, ForceSource, Steps
 from linkwright.sim.constraints import UserConstraints
-from linkwright.sim.laws import force_laws, require_implemented, user_elements
+from linkwright.sim.laws import force_laws, general_elements, require_implemented, user_elements
+from linkwright.sim.stiffness import log_stiff_elements
 from linkwright.trajectory.events import EventLog
 
 
@@ -31,6 +32,7 @@ class AppliedElements:
         require_implemented(scenario, backend)
         self._scenario = scenario
         self._laws = force_laws(scenario)
+        self._general = general_elements(scenario)
         self._constraining = [named for named in user_elements(scenario) if named.is_constraint]
         self._constraints: UserConstraints | None = None
         self.sites = [site for law in self._laws for site in law.sites]
@@ -40,6 +42,7 @@ class AppliedElements:
     def start(self, backend: Backend, time_step: float, log: EventLog) -> None:
         """Start the engine, which has been told of the `sites`."""
         self._backend = backend
+        self._log = log
         if self._constraining:
             self._constraints = UserConstraints(self._scenario, self._constraining, backend, log)
             self._constraints.start(time_step)
@@ -65,10 +68,12 @@ class AppliedElements:
         return forces
 
     def record(self, steps: Steps) -> dict[str, Array]:
-        """The elements' channels in these steps."""
+        """The elements' channels in these steps. Their events are logged."""
         channels: dict[str, Array] = {}
         for law in self._laws:
             channels |= law.record(len(steps.times), steps.frames)
         if self._constraints:
             channels[CONSTRAINT_CHANNEL] = self._constraints.record(len(steps.times))
+        if self._general:
+            log_stiff_elements(self._scenario, self._general, steps, self._log)
         return channels

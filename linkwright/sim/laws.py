@@ -54,6 +54,13 @@ def user_elements(scenario: Scenario) -> tuple[NamedElement, ...]:
     return elements
 
 
+def general_elements(scenario: Scenario) -> list[NamedElement]:
+    """The force elements, built in or the user's, whose law is a `numeric` method."""
+    builtin = [element for element in builtin_elements(scenario) if isinstance(element, ForceElement)]
+    own = [named for named in user_elements(scenario) if not named.is_constraint]
+    return [*(NamedElement(f"<{element.tag}>", element) for element in builtin), *own]
+
+
 def force_laws(scenario: Scenario) -> list[ForceLaw]:
     """Fresh laws for one run."""
     acting = builtin_elements(scenario)
@@ -62,8 +69,7 @@ def force_laws(scenario: Scenario) -> list[ForceLaw]:
         elements = [element for element in acting if type(element) is kind]
         if elements and (law := kind.force_law(elements)):
             laws.append(law)
-    general = [NamedElement(f"<{element.tag}>", element) for element in acting if isinstance(element, ForceElement)]
-    general += [named for named in user_elements(scenario) if not named.is_constraint]
+    general = general_elements(scenario)
     return [*laws, GeneralLaw(general)] if general else laws
 
 

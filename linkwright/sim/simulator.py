@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 
 from linkwright.controllers.external import External
 from linkwright.controllers.signals import SignalLog
-from linkwright.controllers.state import State
+from linkwright.controllers.state import State, independent_copy
 from linkwright.core.arrays import Array, finite_vector
-from linkwright.core.errors import InputError, SimulationError
+from linkwright.core.errors import InputError, LinkwrightError, SimulationError
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario, require_scenario
 from linkwright.scenario.grid import Grid
@@ -83,6 +83,7 @@ class Simulator:
         """By the number of the step, for those that had any."""
         self._pushes: tuple[Push, ...] = ()
         self._why_stopped: str | None = None
+        self._was_interrupted = False
         self._held: Array | None = None
         """The command that an external controller holds."""
         if isinstance(self.scenario.drive.source, External):
@@ -106,12 +107,15 @@ class Simulator:
     def state(self) -> State:
         """The robot now, as a controller is given it: with the scenario's sensor noise and delay, if it has any.
 
-        Its `joints` are those that a command drives. Later steps do not change it.
+        Its `joints` are those that a command drives. It is a copy: later steps do not change it, and changing it
+        has no effect on the run.
         """
-        return self._loop.sense()[0]
+        return independent_copy(self._loop.sense()[0])
 
     def step(self, command: ArrayLike | None = None) -> None:
         """Advance by one control period or, if the controller is not sampled, by one `engine.time_step`.
+
+        As in `simulate`, the step that reaches the scenario's duration ends there, even if that cuts it short.
 
         Args:
             command: One number for each of `state.joints`, in place of the controller's own for this step. For a
@@ -152,11 +156,11 @@ class Simulator:
             except InputError as error:
                 raise InputError(f"{error}, one for each of the joints {list(joints)}") from None
             if self._held is None:
-                loop.log.add("remark", "the first command was given by hand", loop.time)
+                loop.log.add_remark("the first command was given by hand", loop.time)
             else:
                 self._held = checked
         for push in pushes:
-            loop.log.add("remark", f"link '{push.link}' was first pushed", loop.time)
+            loop.log.add_remark(f"link '{push.link}' was first pushed", loop.time)
         self._inputs[self._steps] = _Input(checked, pushes)
         self._pushes = ()
         return checked
@@ -164,6 +168,7 @@ class Simulator:
     def _stop(self, error: BaseException) -> None:
         """End a run that `error` has cut short, and give the error the run so far."""
         self._why_stopped = f"the run was stopped by {type(error).__name__}; {_START_AGAIN}"
+        self._was_interrupted = not isinstance(error, LinkwrightError)
         if not isinstance(error, SimulationError | KeyboardInterrupt):
             return
         if isinstance(error, SimulationError):
@@ -204,7 +209,13 @@ class Simulator:
         before.close()
 
     def snapshot(self) -> Snapshot:
-        """The present moment, to return to with `restore`. Taking it does not change the run."""
+        """The present moment, to return to with `restore`. Taking it does not change the run.
+
+        Raises:
+            InputError: Ctrl-C has stopped the run in the middle of a step, which cannot be repeated.
+        """
+        if self._was_interrupted:
+            raise InputError(f"snapshot: the run was interrupted in the middle of a step; {_START_AGAIN}")
         signals = SignalLog()
         signals.replace_with(self._loop.signals)
         return Snapshot(

@@ -1,27 +1,23 @@
 """The longest step at which forces that the engine applies explicitly stay stable."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import numpy as np
-from scipy.linalg import eigh
 
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.core.frames import Frame
 from linkwright.elements import Drag
-from linkwright.elements.laws import Forces
-from linkwright.elements.named import NamedElement
 from linkwright.robots.inertia import mass_matrix, unit_motions
 from linkwright.robots.kinematics import RobotState
-from linkwright.robots.scale import coordinate_sizes
 from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Grid
-from linkwright.sim.coordinates import JOINTS, GeneralisedCoordinates, readers
-from linkwright.sim.laws import GeneralLaw, force_laws
+from linkwright.sim.coordinates import JOINTS
+from linkwright.sim.laws import force_laws, general_elements
+from linkwright.sim.stiffness import fastest_rate, free_coordinates, stiffness_and_damping
 
 _SHAPES = 12
-_CHANGE = 1e-6  # of a coordinate in a finite difference, in radians or robot sizes
 
 
 def stable_step(scenario: Scenario, saturated: Collection[str] = ()) -> float:
@@ -32,13 +28,12 @@ def stable_step(scenario: Scenario, saturated: Collection[str] = ()) -> float:
     robot, drive, start = scenario.engine_robot, scenario.drive, scenario.engine_start
     gearing, offset = robot.gearing
     laws = force_laws(scenario)
-    general = [named for law in laws if isinstance(law, GeneralLaw) for named in law.elements]
+    general = general_elements(scenario)
     joint_damping = np.zeros((6 + len(robot.independent),) * 2)
     joint_damping[JOINTS, JOINTS] = gearing.T @ np.diag([joint.damping for joint in robot.moving]) @ gearing
     rates = dict(zip(robot.joint_names, np.hstack([np.zeros((len(gearing), 6)), gearing]), strict=True))
     springs = np.zeros_like(joint_damping) + sum(law.stiffness(rates) for law in laws)
-    free = list(range(6)) if scenario.free_base else []
-    free += [6 + i for i, name in enumerate(robot.independent) if name not in scenario.prescribed or name in saturated]
+    free = free_coordinates(scenario, saturated)
     block = np.ix_(free, free)
     shape, speeds = start.positions[robot.independent_indices], start.speeds[robot.independent_indices]
     driven = [robot.independent.index(name) for name in drive.joints] if drive.gait_is_position else []
@@ -54,41 +49,14 @@ def stable_step(scenario: Scenario, saturated: Collection[str] = ()) -> float:
         stiffness = springs[block]
         if general and free:
             state = RobotState(start.root, positions, gearing @ speeds)
-            more_stiffness, more_damping = _slopes(scenario, general, state, float(time), free)
+            more_stiffness, more_damping = stiffness_and_damping(scenario, general, state, float(time), free)
             stiffness, damping = stiffness + more_stiffness, damping + more_damping
         if damping.any() or stiffness.any():
             mass = mass_matrix(robot, motions)[block]
-            decay, squared = (eigh(matrix, mass, eigvals_only=True)[-1] for matrix in (damping, stiffness))
-            fastest = max(fastest, decay, math.sqrt(max(squared, 0.0)))
+            fastest = max(fastest, fastest_rate(mass, stiffness, damping))
         elif not (robot.tagged(Drag) or general):
             break
     return 1 / fastest if fastest else math.inf
-
-
-def _slopes(
-    scenario: Scenario, elements: Sequence[NamedElement], state: RobotState, time: float, free: list[int]
-) -> tuple[Array, Array]:
-    """The symmetric parts of the elements' stiffness and damping in the `free` coordinates, by finite differences.
-
-    Both points of a difference lie on one side of `state`, so a law that jumps there, as dry friction does at rest,
-    does not pass for an endlessly steep one.
-    """
-    robot = scenario.engine_robot
-    coordinates = GeneralisedCoordinates(robot, state)
-    changes = _CHANGE * coordinate_sizes(robot, scenario.free_base)
-    near = np.diag(changes)[free]
-    still = np.zeros_like(near)
-    displacements = np.vstack([near, 2 * near, still, still])
-    velocities = coordinates.velocity_of(state) + np.vstack([still, still, near, 2 * near])
-    generalised = []
-    for reader in readers(robot, coordinates.varied(displacements, velocities)):
-        forces = Forces()
-        for named in elements:
-            named.numeric_force(time, reader, forces)
-        generalised.append(coordinates.generalised(forces)[free])
-    moved, moved_twice, moving, moving_twice = np.reshape(generalised, (4, len(free), len(free)))
-    stiffness, damping = (moved - moved_twice) / changes[free, None], (moving - moving_twice) / changes[free, None]
-    return (stiffness + stiffness.T) / 2, (damping + damping.T) / 2
 
 
 def _flow_speed(scenario: Scenario, motions: list[Frame], speeds: Array) -> float:

@@ -92,7 +92,7 @@ class StepLoop:
         feedback = scenario.drive.feedback
         sampling = feedback.sampling if feedback else Sampling()
         self._controller = SampledController(feedback) if feedback else None
-        self._sensors = Sensors(self.plant, sampling, self.log.add, self.signals, Proximity(scenario))
+        self._sensors = Sensors(self.plant, sampling, self.log.add_remark, self.signals, Proximity(scenario))
         self._position_limits = PositionLimits(scenario) if scenario.drive.prescribed else None
         self._last_targets = scenario.engine_start.positions[self.plant.driven_indices]
         self._effort_limits = np.array(

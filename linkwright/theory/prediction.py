@@ -2,10 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
-from typing import NamedTuple
 
-import casadi as ca
 import numpy as np
 
 from linkwright.controllers.feedback import Sampling
@@ -14,39 +11,30 @@ from linkwright.controllers.sampled import SampledController
 from linkwright.controllers.sensors import Sensors
 from linkwright.controllers.signals import SignalLog
 from linkwright.core.arrays import Array
-from linkwright.core.casadi_functions import compile_function, evaluate
+from linkwright.core.casadi_functions import evaluate
 from linkwright.core.errors import SimulationError, TheoryError
-from linkwright.core.rotations import to_quaternion
-from linkwright.dynamics.layout import JOINTS, SPEED, X, Y, Z
+from linkwright.dynamics.layout import JOINTS, SPEED, X
 from linkwright.dynamics.model import Model, coordinate_scales, model_of, pack_state, unpack_state
-from linkwright.dynamics.motion import impulses, reactions
-from linkwright.elements import CONSTRAINT_CHANNEL, Loop, Support, Wheel
-from linkwright.robots.loops import gaps
-from linkwright.robots.scale import joint_scales, typical_length
+from linkwright.dynamics.motion import impulses
 from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Grid
 from linkwright.theory.equations import Equations
 from linkwright.theory.full import full_equations
 from linkwright.theory.planarity import NotReducible, reduce_to_plane
+from linkwright.theory.recording import SampleBlock, build_trajectory
 from linkwright.theory.rollout import TOLERANCE, IntegrationStalled, Rollout
-from linkwright.theory.scope import has_friction, require_clear_of_ground, require_modelled, require_viscous
+from linkwright.theory.scope import (
+    has_friction,
+    has_inertia,
+    require_clear_of_ground,
+    require_modelled,
+    require_viscous,
+)
 from linkwright.trajectory import Trajectory
 from linkwright.trajectory.events import EventLog
 
 _TOLERANCE_WITH_FEET = 1e-7  # the error allowed in a step; the feet's smoothed friction is itself far less exact
-_STANDSTILL_SPEED = 1e-9  # rad/s, or robot sizes a second; a joint slower than this meets no dry friction
 _ENGINE_STEPS_PER_STEP = 3  # at most, with user elements; a step's stages are then less than one engine step apart
-_RELATIVE_FORCE_ERROR = 1e-7  # the error of a constraint force, as a share of the largest
-
-
-class _SampleBlock(NamedTuple):
-    """Consecutive samples of a run, with one row for each."""
-
-    times: Array
-    states: Array
-    """The packed states."""
-    drive_signals: Array
-    """The drive's signal and its two derivatives."""
 
 
 def predict(scenario: Scenario) -> Trajectory:
@@ -85,17 +73,12 @@ def predict_on(grid: Grid, reduced: bool = True, tolerance: float = TOLERANCE) -
     return replace(run, events=tuple(sorted([*run.events, *collisions])))
 
 
-def _has_inertia(scenario: Scenario) -> bool:
-    """Return whether a prediction keeps the inertia, as it does when `theory.inertia` is not set."""
-    return scenario.settings.theory.inertia is not False
-
-
 def _choose_and_integrate(grid: Grid, reduced: bool, tolerance: float) -> Trajectory:
     """Choose among the inertia-free, the reduced and the full equations, and integrate them."""
     scenario = grid.scenario
     require_modelled(scenario)
     model, values = model_of(scenario.plant)
-    if not _has_inertia(scenario):
+    if not has_inertia(scenario):
         require_viscous(scenario)
         return _integrate(grid, full_equations(model, inertia=False), values, tolerance)
     planar = None
@@ -122,14 +105,14 @@ def _integrate(grid: Grid, equations: Equations, values: Array, tolerance: float
         longest_step = _ENGINE_STEPS_PER_STEP * scenario.settings.engine.time_step
     rollout = Rollout(equations, scenario.drive.form, values, longest_step)
     rollout.restart(pack_state(scenario.robot, scenario.start), tolerance)
-    blocks: list[_SampleBlock] = []
+    blocks: list[SampleBlock] = []
     event_log = EventLog()
     signal_log = SignalLog()
     feedback = scenario.drive.feedback
     sampling = feedback.sampling if feedback else Sampling()
-    sensors = Sensors(scenario.plant, sampling, event_log.add, signal_log)
+    sensors = Sensors(scenario.plant, sampling, event_log.add_remark, signal_log)
     controller = SampledController(feedback) if feedback else None
-    speed_can_jump = model.prescribed and _has_inertia(scenario)
+    speed_can_jump = model.prescribed and has_inertia(scenario)
     try:
         for span, times in grid.recorded():
             piece = span.piece
@@ -150,12 +133,12 @@ def _integrate(grid: Grid, equations: Equations, values: Array, tolerance: float
             finally:
                 if len(times):
                     states, drive_signals = rollout.sample(times - span.start)
-                    blocks.append(_SampleBlock(times, states, drive_signals))
+                    blocks.append(SampleBlock(times, states, drive_signals))
     except (SimulationError, KeyboardInterrupt) as error:
-        partial = _build_trajectory(scenario, model, values, blocks, event_log, signal_log) if blocks else None
+        partial = build_trajectory(scenario, model, values, blocks, event_log, signal_log) if blocks else None
         vars(error)["partial"] = partial  # a KeyboardInterrupt declares no such attribute
         raise
-    return _build_trajectory(scenario, model, values, blocks, event_log, signal_log)
+    return build_trajectory(scenario, model, values, blocks, event_log, signal_log)
 
 
 def _log_impulses(
@@ -217,102 +200,3 @@ def _stall_message(scenario: Scenario, model: Model, stall: IntegrationStalled, 
         f"{scenario.name}: the gait reaches a singular shape {where}, where the constraints on {links} "
         "cannot all hold or no longer decide the motion; move the gait away from it, or use the engine"
     )
-
-
-def _build_trajectory(
-    scenario: Scenario,
-    model: Model,
-    values: Array,
-    blocks: list[_SampleBlock],
-    event_log: EventLog,
-    signal_log: SignalLog,
-) -> Trajectory:
-    """Join the samples into a trajectory, with the efforts, forces and events that follow from them."""
-    robot = scenario.robot
-    times = np.concatenate([block.times for block in blocks])
-    states = np.concatenate([block.states for block in blocks])
-    drive_signals = np.concatenate([block.drive_signals for block in blocks])
-    posture = unpack_state(robot, states)
-    values = model.values_at(values, times)
-    drive_efforts, row_forces = evaluate(reactions(model, _has_inertia(scenario)), states, drive_signals, values)
-    efforts = np.zeros_like(posture.positions)
-    efforts[:, robot.independent_indices] = drive_efforts[..., 0] + _dry_friction_efforts(scenario, posture.speeds)
-
-    _log_lift_and_slip(event_log, scenario, model, times, row_forces)
-    event_log.add_joint_limits(robot, scenario.drive.joints, times, posture.positions, posture.speeds, efforts)
-
-    channels = _constraint_channels(scenario, model, row_forces)
-    if model.readings:
-        readings = evaluate(_readings_function(model), states, drive_signals, values)
-        for name, reading in zip(model.readings, readings, strict=True):
-            if reading.shape[-1] == 1:
-                reading = reading[..., 0]
-            channels[name] = channels.get(name, 0) + reading  # a foot's friction adds to its normal force
-    if robot.tagged(Loop):
-        channels["loop_gap"] = gaps(robot, posture.frames(robot))
-    channels |= signal_log.channels(times, taken=channels)
-
-    root = posture.root
-    return Trajectory(
-        scenario=scenario,
-        solver="theory",
-        time=times,
-        xyz=root.xyz,
-        quaternion=to_quaternion(root.rotation),
-        velocity=root.velocity,
-        angular_velocity=root.angular_velocity,
-        positions=posture.positions,
-        speeds=posture.speeds,
-        efforts=efforts,
-        channels=channels,
-        events=event_log.events,
-    )
-
-
-def _dry_friction_efforts(scenario: Scenario, speeds: Array) -> Array:
-    """Return the effort that each independent joint spends on its own dry friction and on that of its mimics."""
-    robot = scenario.robot
-    friction = np.sign(speeds) * [joint.friction for joint in robot.moving]
-    standstill_speeds = _STANDSTILL_SPEED * joint_scales(robot, typical_length(robot, scenario.free_base))
-    friction[np.abs(speeds) < standstill_speeds] = 0.0
-    gearing, _ = robot.gearing
-    return friction @ gearing
-
-
-def _log_lift_and_slip(event_log: EventLog, scenario: Scenario, model: Model, times: Array, row_forces: Array) -> None:
-    """Log where a support pulls on the ground, and where a wheel needs more friction than it has.
-
-    `row_forces` is the force of each constraint row in world axes, shape (samples, 3, rows).
-    """
-    negligible = _RELATIVE_FORCE_ERROR * np.abs(row_forces).max(initial=0)
-    for index, tag in enumerate(scenario.plant.active_elements):
-        if index not in model.owners:
-            continue
-        tag_rows = np.equal(model.owners, index)
-        if isinstance(tag, Support):
-            normal_loads = row_forces[:, Z, tag_rows]
-            event_log.add_where("lift", tag.link, times, normal_loads.min(axis=1) < -negligible)
-        if isinstance(tag, Wheel):
-            force = row_forces[..., tag_rows].sum(axis=-1)
-            excess = np.hypot(force[:, X], force[:, Y]) - tag.friction * np.maximum(force[:, Z], 0)
-            event_log.add_where("slip", tag.link, times, excess > negligible)
-
-
-def _constraint_channels(scenario: Scenario, model: Model, row_forces: Array) -> dict[str, Array]:
-    """Return the channels that record each tag's constraint force, and the multipliers of users' constraints."""
-    tag_forces: dict[str, list[Array]] = {}
-    for index, tag in enumerate(scenario.plant.active_elements):
-        if index in model.owners:
-            force = row_forces[..., np.equal(model.owners, index)].sum(axis=-1)
-            tag_forces.setdefault(str(tag.force_channel), []).append(force)
-    channels = {name: np.stack(parts, axis=1) for name, parts in tag_forces.items()}
-    if user_rows := model.rows_of("user"):
-        channels[CONSTRAINT_CHANNEL] = row_forces[:, X, user_rows]  # such a multiplier is carried as a force along x
-    return channels
-
-
-@lru_cache(maxsize=32)
-def _readings_function(model: Model) -> ca.Function:
-    """Return the function from `model.inputs` to one output for each channel, with one row for each element."""
-    outputs = [ca.horzcat(*readings).T for readings in model.readings.values()]
-    return compile_function("readings", model.inputs, outputs)

@@ -63,7 +63,7 @@ def self_stresses(run: Trajectory) -> SelfStresses:
             tag_forces.setdefault(str(tag.force_channel), []).append(force)
     forces = {name: np.stack(parts, axis=2) for name, parts in tag_forces.items()}
     if user_rows := model.rows_of("user"):
-        forces[CONSTRAINT_CHANNEL] = multipliers[..., user_rows]
+        forces[CONSTRAINT_CHANNEL] = multipliers[..., user_rows] * directions[:, None, 0, user_rows]
     return SelfStresses(efforts, forces, is_near_singular.any(axis=1))
 
 

@@ -129,10 +129,10 @@ def require_viscous(scenario: Scenario) -> None:
             'give the robot <drag law="linear"> tags and no quadratic ones or feet, or remove this key'
         )
     model, values = model_of(scenario.plant)
-    if model.has_user_elements and not ca.is_linear(model.terms_at(model.state).force, model.state.velocity):
+    if names := model.assembly.velocity_dependent:
         raise TheoryError(
-            f"{scenario.name}: theory.inertia: one of its `elements` is not linear in the velocity, as a balance "
-            "without inertia needs; remove this key"
+            f"{scenario.name}: theory.inertia: {names[0]} depends on the velocity, and without inertia only linear "
+            "drag and damping may; remove this key"
         )
     if _has_unresisted_force(scenario, model, values):
         raise TheoryError(
@@ -165,3 +165,8 @@ def _has_unresisted_force(scenario: Scenario, model: Model, values: Array) -> bo
     resisted = np.vstack([resistance[dofs] / np.abs(resistance).max(), jacobian])[:, dofs]
     unresisted_motions = null_space(resisted, 1e-10)
     return bool(np.any(np.abs(force @ unresisted_motions) > 1e-9 * np.abs(force).max(initial=0)))
+
+
+def has_inertia(scenario: Scenario) -> bool:
+    """Return whether a prediction keeps the inertia, as it does when `theory.inertia` is not set."""
+    return scenario.settings.theory.inertia is not False

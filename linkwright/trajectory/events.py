@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import Literal, cast
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,7 @@ EventKind = Literal[
     "unresolved",
     "unstable",
     "violated",
+    "stiff",
     "remark",
 ]
 
@@ -39,6 +40,7 @@ _DESCRIPTIONS: dict[EventKind, str] = {
     "unresolved": "the engine's constraint solver did not converge at the contact of link '{}'",
     "unstable": "engine.time_step became too long for the damping or spring of saturated joint '{}'",
     "violated": "the engine could not hold the constraint of {}",
+    "stiff": "engine.time_step became too long for the stiffness or damping of {}",
     "remark": "{}",
 }
 
@@ -72,9 +74,10 @@ class Event:
     - "unconverged": the engine's constraint solver did not converge at it.
     - "unstable": once its drive had saturated, the time step was too long for its damping or spring.
 
-    There are two more:
+    There are three more:
 
     - "violated": the engine could not hold the constraint of the user's element `name`.
+    - "stiff": the time step became too long for the stiffness or damping of the element `name`.
     - "remark": a message from the controller or the simulator, whose text is `name`.
     """
     name: str
@@ -88,9 +91,9 @@ class EventLog:
     """Collects the events of a run, and keeps the earliest of each kind for each name."""
 
     def __init__(self) -> None:
-        self._first_times: dict[tuple[str, str], float] = {}
+        self._first_times: dict[tuple[EventKind, str], float] = {}
 
-    def add(self, kind: str, name: str, time: float) -> None:
+    def add(self, kind: EventKind, name: str, time: float) -> None:
         """Record an event, unless an earlier one has the same kind and name. `kind` is an `EventKind`."""
         self._first_times[kind, name] = min(float(time), self._first_times.get((kind, name), np.inf))
 
@@ -116,6 +119,9 @@ class EventLog:
                 self.add_where("speed", joint.name, times, np.abs(speed) > joint.speed * almost_one)
                 self.add_where("saturation", joint.name, times, np.abs(effort) > joint.effort * almost_one)
 
+    def add_remark(self, text: str, time: float) -> None:
+        self.add("remark", text, time)
+
     def add_all(self, events: Iterable[Event]) -> None:
         for event in events:
             self.add(event.kind, event.name, event.time)
@@ -123,5 +129,5 @@ class EventLog:
     @property
     def events(self) -> tuple[Event, ...]:
         """The events so far, in order of time."""
-        events = (Event(time, cast(EventKind, kind), name) for (kind, name), time in self._first_times.items())
+        events = (Event(time, kind, name) for (kind, name), time in self._first_times.items())
         return tuple(sorted(events))

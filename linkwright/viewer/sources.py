@@ -85,7 +85,7 @@ class Live(Simulator):
         self.tuned = True
         self._loop.retune(old, self.scenario.drive)
         for key in values:
-            self._loop.log.add("remark", f"controller.{key} was first changed", self.time)
+            self._loop.log.add_remark(f"controller.{key} was first changed", self.time)
 
     def reset(self) -> None:
         """Start again, with the tuned values."""

@@ -79,6 +79,21 @@ def test_a_mistake_in_an_imported_file_names_that_file(shop, gains, message):
         torque(project(shop, "control", FILES | {"gains.py": gains}))
 
 
+def test_a_star_imports_the_modules_that_a_package_lists(shop):
+    files = {"law.py": "from lib import *\ndef law(state):\n    return [gains.A]\n"}
+    files |= {"lib/__init__.py": "__all__ = ['gains']\n", "lib/gains.py": "A = 4.0\n"}
+    assert torque(project(shop, "control", files, "law.py:law")) == 4
+
+
+def test_pickle_finds_a_class_through_the_search_path(shop, monkeypatch):
+    files = {"law.py": "import pickle, saved_policy\nlaw = pickle.loads(b'csaved_policy\\nlaw\\n.')\n"}
+    scenario = project(
+        shop, "control", files | {"saved_policy.py": "def law(state):\n    return [5.0]\n"}, "law.py:law"
+    )
+    monkeypatch.syspath_prepend(shop.folder / "control")
+    assert torque(scenario) == 5
+
+
 def test_too_many_imported_files_are_refused(shop):
     files = {f"m{number}.py": "" for number in range(200)}
     with pytest.raises(lw.InputError, match="limit of 200 files"):

@@ -75,6 +75,20 @@ def test_too_long_a_step_is_refused_with_one_that_works(shop, values, step):
         lw.simulate(slider(shop, spring(rest=0.7, **values), {"engine.time_step": 0.001}))
 
 
+def test_a_damper_whose_ends_start_together_limits_the_step_too(shop):
+    start = {"start.joints.j": 0.0, "start.joint_speeds.j": 1.0, "engine.time_step": 0.001}
+    with pytest.raises(lw.InputError, match=r"set engine\.time_step"):
+        lw.simulate(slider(shop, spring(stiffness=0, rest=0, damping=7e3), start))
+
+
+@pytest.mark.parametrize(("step", "events"), [(1e-3, ["<spring>"]), (5e-5, [])])
+def test_a_damper_that_leaves_its_dead_centre_can_become_too_stiff(shop, step, events):
+    damper = spring(link="base", xyz=(2, 0, 0), to_link="rotor", to_xyz=(1, 0, 0), stiffness=0, rest=1, damping=2000)
+    torque = {"kind": "step", "target": [200.0], "drive": "torque"}
+    run = lw.simulate(shop.rotor({"duration": 0.2, "engine.time_step": step, "controller": torque}, more=[damper]))
+    assert [event.name for event in run.events if event.kind == "stiff"] == events
+
+
 @pytest.mark.parametrize(
     ("values", "message"),
     [

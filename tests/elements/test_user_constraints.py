@@ -50,6 +50,18 @@ def test_a_belt_shares_a_starting_speed_and_a_torque(shop):
         np.testing.assert_allclose(run.channels["constraint_force"], 0.3 * 2 / 1.3, atol=1e-7)
 
 
+@pytest.mark.parametrize("factor", [1e-6, 1e4])
+def test_the_scale_of_a_velocity_changes_only_its_force(shop, factor):
+    def rows(factor):
+        return lambda self, robot: [factor * belt(2.0)(self, robot)[0]]
+
+    result = lw.check(two_rotors(shop, constraint(rows(factor))))
+    assert result.verdict == "agree", result.reason
+    assert result.theory.speeds[-1] == pytest.approx([0.1 / 1.3, 0.2 / 1.3])
+    assert result.theory.channels["constraint_force"][-1] == pytest.approx([0.6 / 1.3 / factor])
+    assert lw.check(two_rotors(shop, constraint(rows(factor), rows(2 * factor)))).verdict == "disagree"
+
+
 def test_check_catches_constraints_that_differ(shop):
     assert lw.check(two_rotors(shop, constraint(belt(2.0), belt(2.02)))).verdict == "disagree"
 

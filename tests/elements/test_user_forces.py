@@ -129,12 +129,46 @@ def test_a_stiff_law_limits_the_step_and_a_jump_does_not(shop):
     assert run.speeds[-1] == pytest.approx([5.0], rel=0.01)
 
 
-def test_without_inertia_a_law_must_be_linear_in_the_velocity():
-    quadratic = element(
-        symbolic=lambda self, robot: robot.apply_torque("front", -(robot.link("front").angular_velocity ** 3))
-    )
-    with pytest.raises(lw.TheoryError, match="not linear in the velocity"):
-        lw.predict(lw.load("purcell-swimmer", {"theory.inertia": False, "elements": [{"kind": quadratic}]}))
+def test_without_inertia_a_law_cannot_depend_on_the_velocity():
+    """This one is linear, but its resistance is not symmetric."""
+
+    def lorentz(self, robot):
+        robot.apply_force("front", ca.cross(robot.link("front").velocity, ca.DM([0, 0, 3])), [0, 0, 0])
+
+    with pytest.raises(lw.TheoryError, match=r"elements\.0 \(Mine\) depends on the velocity"):
+        lw.predict(
+            lw.load("purcell-swimmer", {"theory.inertia": False, "elements": [{"kind": element(symbolic=lorentz)}]})
+        )
+
+
+def test_fit_and_optimize_refuse_elements():
+    scenario = lw.load("purcell-swimmer", {"elements": [{"kind": Damper}]})
+    for call in (lambda: lw.fit(scenario, "data.csv", ["length"]), lambda: lw.optimize(scenario, "distance", 1)):
+        with pytest.raises(lw.TheoryError, match="`elements`"):
+            call()
+
+
+@pytest.mark.parametrize(("error", "verdict"), [(1.0, "inconclusive"), (2.0, "disagree")])
+def test_a_jump_alone_is_no_disagreement(error, verdict):
+    class Thruster(lw.ForceElement):
+        def numeric(self, robot):
+            robot.apply_effort("swing", 5.0 * (1.01 <= robot.time < 1.03))
+
+        def symbolic(self, robot):
+            robot.apply_effort("swing", error * 5.0 * (robot.time >= 1.01) * (robot.time < 1.03))
+
+    result = lw.check(lw.load("pendulum", {"duration": 2, "start.joints.swing": 0.5, "elements": [{"kind": Thruster}]}))
+    assert result.verdict == verdict, result.reason
+    assert ("check.extrapolate = false" in result.reason) == (verdict == "inconclusive")
+
+
+@pytest.mark.parametrize(("stiffness", "kinds"), [(1e3, []), (1e7, ["stiff"])])
+def test_a_wall_that_is_too_stiff_for_the_step_is_an_event(shop, stiffness, kinds):
+    def wall(self, robot):
+        robot.apply_effort("j", -stiffness * max(robot.joint("j")[0] - 0.1, 0))
+
+    run = lw.simulate(spinning(shop, element(numeric=wall), {"engine.time_step": 0.001, "duration": 0.3}))
+    assert [event.kind for event in run.events] == kinds
 
 
 def test_a_saved_run_holds_the_element_and_opening_it_executes_nothing(swimmer, tmp_path, command):

@@ -52,6 +52,37 @@ def test_commands_by_hand_equal_the_same_law_as_a_controller(shop, keys):
     np.testing.assert_equal(everything(simulator.trajectory()), everything(expected))
 
 
+def test_changing_a_state_in_place_changes_no_run(shop):
+    def ahead(state):
+        target = state.positions
+        target += 0.1
+        state.posture.positions[:] = 9
+        return target
+
+    servo = {"drive": "pid", "kp": 5, "kd": 1}
+    clean = {"kind": "python", "function": lambda state: state.positions + 0.1}
+    expected = lw.simulate(shop.rotor({"duration": 0.1, "controller": clean | servo})).positions
+    careless = shop.rotor({"duration": 0.1, "controller": clean | servo | {"function": ahead}})
+    simulator = lw.Simulator(careless)
+    while not simulator.finished:
+        simulator.step(ahead(simulator.state))
+    np.testing.assert_equal([simulator.trajectory().positions, lw.simulate(careless).positions], [expected] * 2)
+
+
+def test_an_interrupted_step_keeps_the_run_and_refuses_a_snapshot(shop):
+    def law(state):
+        if state.time > 0.0025:
+            raise KeyboardInterrupt
+        return [1.0]
+
+    simulator = lw.Simulator(shop.rotor({"controller": {"kind": "python", "function": law}}))
+    with pytest.raises(KeyboardInterrupt):
+        stepped(simulator, 5)
+    assert simulator.trajectory().speeds[-1] == pytest.approx([0.03])
+    with pytest.raises(lw.InputError, match="interrupted"):
+        simulator.snapshot()
+
+
 def test_a_step_is_a_control_period_or_else_a_time_step(shop):
     assert stepped(lw.Simulator(shop.rotor({"engine.time_step": 0.002})), 3).time == pytest.approx(0.006)
     assert stepped(lw.Simulator(shop.rotor({"controller": {"kind": "external", "rate": 20}})), 3).time == pytest.approx(

@@ -16,7 +16,7 @@ from linkwright.analysis.fitting.parametric import ParameterEstimator
 from linkwright.analysis.gaits.parameters import with_arguments
 from linkwright.core import se2
 from linkwright.core.arrays import Array
-from linkwright.core.errors import InputError
+from linkwright.core.errors import InputError, TheoryError
 from linkwright.core.formatting import rounded
 from linkwright.reports.page import Banner, Part, ReportTable, Section, save_page, values_table
 from linkwright.reports.style import BLUE, GREY, ORANGE, escape_label, legend, panels, styled
@@ -142,7 +142,12 @@ def fit(
             affect the motion; or the base is fixed, and no parameter is named or no joint is passive.
         SimulationError: The theory cannot run the measured motion at the initial guess.
     """
-    measurement = Measurement(require_scenario(scenario), data)
+    if require_scenario(scenario).settings.elements:
+        raise TheoryError(
+            f"{scenario.name}: fit cannot use its `elements`, since it starts the theory afresh at other times and "
+            "places; set elements = [] if they did not act during the measurement"
+        )
+    measurement = Measurement(scenario, data)
     if isinstance(parameters, str):
         parameters = [parameters]
     names = list(dict.fromkeys(parameters))

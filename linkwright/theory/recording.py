@@ -1,0 +1,134 @@
+"""From the states that the theory has integrated to a trajectory, with its efforts, channels and events."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import casadi as ca
+import numpy as np
+
+from linkwright.controllers.signals import SignalLog
+from linkwright.core.arrays import Array
+from linkwright.core.casadi_functions import compile_function, evaluate
+from linkwright.core.rotations import to_quaternion
+from linkwright.dynamics.layout import X, Y, Z
+from linkwright.dynamics.model import Model, unpack_state
+from linkwright.dynamics.motion import reactions
+from linkwright.elements import CONSTRAINT_CHANNEL, Loop, Support, Wheel
+from linkwright.robots.loops import gaps
+from linkwright.robots.scale import joint_scales, typical_length
+from linkwright.scenario import Scenario
+from linkwright.theory.scope import has_inertia
+from linkwright.trajectory import Trajectory
+from linkwright.trajectory.events import EventLog
+
+_STANDSTILL_SPEED = 1e-9  # rad/s, or robot sizes a second; a joint slower than this meets no dry friction
+_RELATIVE_FORCE_ERROR = 1e-7  # the error of a constraint force, as a share of the largest
+
+
+class SampleBlock(NamedTuple):
+    """Consecutive samples of a run, with one row for each."""
+
+    times: Array
+    states: Array
+    """The packed states."""
+    drive_signals: Array
+    """The drive's signal and its two derivatives."""
+
+
+def build_trajectory(
+    scenario: Scenario,
+    model: Model,
+    values: Array,
+    blocks: list[SampleBlock],
+    event_log: EventLog,
+    signal_log: SignalLog,
+) -> Trajectory:
+    """Join the samples into a trajectory, with the efforts, forces and events that follow from them."""
+    robot = scenario.robot
+    times = np.concatenate([block.times for block in blocks])
+    states = np.concatenate([block.states for block in blocks])
+    drive_signals = np.concatenate([block.drive_signals for block in blocks])
+    posture = unpack_state(robot, states)
+    values = model.values_at(values, times)
+    drive_efforts, row_forces = evaluate(reactions(model, has_inertia(scenario)), states, drive_signals, values)
+    efforts = np.zeros_like(posture.positions)
+    efforts[:, robot.independent_indices] = drive_efforts[..., 0] + _dry_friction_efforts(scenario, posture.speeds)
+
+    _log_lift_and_slip(event_log, scenario, model, times, row_forces)
+    event_log.add_joint_limits(robot, scenario.drive.joints, times, posture.positions, posture.speeds, efforts)
+
+    channels = _constraint_channels(scenario, model, row_forces)
+    if model.readings:
+        readings = evaluate(_readings_function(model), states, drive_signals, values)
+        for name, reading in zip(model.readings, readings, strict=True):
+            if reading.shape[-1] == 1:
+                reading = reading[..., 0]
+            channels[name] = channels.get(name, 0) + reading  # a foot's friction adds to its normal force
+    if robot.tagged(Loop):
+        channels["loop_gap"] = gaps(robot, posture.frames(robot))
+    channels |= signal_log.channels(times, taken=channels)
+
+    root = posture.root
+    return Trajectory(
+        scenario=scenario,
+        solver="theory",
+        time=times,
+        xyz=root.xyz,
+        quaternion=to_quaternion(root.rotation),
+        velocity=root.velocity,
+        angular_velocity=root.angular_velocity,
+        positions=posture.positions,
+        speeds=posture.speeds,
+        efforts=efforts,
+        channels=channels,
+        events=event_log.events,
+    )
+
+
+def _dry_friction_efforts(scenario: Scenario, speeds: Array) -> Array:
+    """Return the effort that each independent joint spends on its own dry friction and on that of its mimics."""
+    robot = scenario.robot
+    friction = np.sign(speeds) * [joint.friction for joint in robot.moving]
+    standstill_speeds = _STANDSTILL_SPEED * joint_scales(robot, typical_length(robot, scenario.free_base))
+    friction[np.abs(speeds) < standstill_speeds] = 0.0
+    gearing, _ = robot.gearing
+    return friction @ gearing
+
+
+def _log_lift_and_slip(event_log: EventLog, scenario: Scenario, model: Model, times: Array, row_forces: Array) -> None:
+    """Log where a support pulls on the ground, and where a wheel needs more friction than it has.
+
+    `row_forces` is the force of each constraint row in world axes, shape (samples, 3, rows).
+    """
+    negligible = _RELATIVE_FORCE_ERROR * np.abs(row_forces).max(initial=0)
+    for index, tag in enumerate(scenario.plant.active_elements):
+        if index not in model.owners:
+            continue
+        tag_rows = np.equal(model.owners, index)
+        if isinstance(tag, Support):
+            normal_loads = row_forces[:, Z, tag_rows]
+            event_log.add_where("lift", tag.link, times, normal_loads.min(axis=1) < -negligible)
+        if isinstance(tag, Wheel):
+            force = row_forces[..., tag_rows].sum(axis=-1)
+            excess = np.hypot(force[:, X], force[:, Y]) - tag.friction * np.maximum(force[:, Z], 0)
+            event_log.add_where("slip", tag.link, times, excess > negligible)
+
+
+def _constraint_channels(scenario: Scenario, model: Model, row_forces: Array) -> dict[str, Array]:
+    """Return the channels that record each tag's constraint force, and the multipliers of users' constraints."""
+    tag_forces: dict[str, list[Array]] = {}
+    for index, tag in enumerate(scenario.plant.active_elements):
+        if index in model.owners:
+            force = row_forces[..., np.equal(model.owners, index)].sum(axis=-1)
+            tag_forces.setdefault(str(tag.force_channel), []).append(force)
+    channels = {name: np.stack(parts, axis=1) for name, parts in tag_forces.items()}
+    if user_rows := model.rows_of("user"):
+        channels[CONSTRAINT_CHANNEL] = row_forces[:, X, user_rows]  # such a multiplier is carried as a force along x
+    return channels
+
+
+@lru_cache(maxsize=32)
+def _readings_function(model: Model) -> ca.Function:
+    """Return the function from `model.inputs` to one output for each channel, with one row for each element."""
+    outputs = [ca.horzcat(*readings).T for readings in model.readings.values()]
+    return compile_function("readings", model.inputs, outputs)
