@@ -1,5 +1,6 @@
 """Reading a robot file into a `Robot`."""
 
+import copy
 import io
 from collections.abc import Mapping
 from dataclasses import replace
@@ -51,7 +52,7 @@ def parse_robot(urdf: str, repair_inertia: bool = False) -> Robot:
 
 def _read_with_urchin(root: ElementTree.Element) -> urchin.URDF:
     """Parse a copy of the links, joints and materials with urchin, after filling in the defaults that it requires."""
-    tree = ElementTree.fromstring(ElementTree.tostring(root))
+    tree = copy.deepcopy(root)
     tree[:] = [element for element in tree if element.tag in ("link", "joint", "material")]
     for material in tree.iter("material"):
         material[:] = material.findall("color")
@@ -75,7 +76,7 @@ def _read_with_urchin(root: ElementTree.Element) -> urchin.URDF:
             raise InputError(f'{where}: a {kind} joint needs <limit lower="…" upper="…"/>; add it, or use continuous')
         for limit in joint.findall("limit"):
             limit.attrib = {"lower": "0", "upper": "0", "effort": "0", "velocity": "0"} | limit.attrib
-    stream = io.BytesIO(ElementTree.tostring(tree))
+    stream = io.BytesIO(ElementTree.tostring(tree, encoding="utf-8"))
     stream.name = "robot.urdf"
     return urchin.URDF.load(stream, lazy_load_meshes=True)
 
