@@ -17,7 +17,7 @@ from linkwright.sim.coordinates import JOINTS
 from linkwright.sim.laws import force_laws, general_elements
 from linkwright.sim.stiffness import fastest_rate, free_coordinates, stiffness_and_damping
 
-_SHAPES = 12
+_SHAPES = 12  # at which the gait is examined
 
 
 def stable_step(scenario: Scenario, saturated: Collection[str] = ()) -> float:
@@ -25,7 +25,9 @@ def stable_step(scenario: Scenario, saturated: Collection[str] = ()) -> float:
 
     Prescribed joints add none, but for those that are `saturated`.
     """
-    robot, drive, start = scenario.engine_robot, scenario.drive, scenario.engine_start
+    robot = scenario.engine_robot
+    drive = scenario.drive
+    start = scenario.engine_start
     gearing, offset = robot.gearing
     laws = force_laws(scenario)
     general = general_elements(scenario)
@@ -44,7 +46,8 @@ def stable_step(scenario: Scenario, saturated: Collection[str] = ()) -> float:
             shape[driven], speeds[driven], _ = drive.gait.state(time)
         positions = gearing @ shape + offset
         motions = unit_motions(robot, positions)
-        by_link, speed = dict(zip(robot.link_names, motions, strict=True)), _flow_speed(scenario, motions, speeds)
+        by_link = dict(zip(robot.link_names, motions, strict=True))
+        speed = _flow_speed(scenario, motions, speeds)
         damping = (joint_damping + sum(law.damping(by_link, speed) for law in laws))[block]
         stiffness = springs[block]
         if general and free:
@@ -70,7 +73,8 @@ def _flow_speed(scenario: Scenario, motions: list[Frame], speeds: Array) -> floa
     moving = max(np.linalg.norm(velocity @ frame.velocity_at(frame.point(end))) for frame, end in ends)
     push = robot.mass * math.hypot(*scenario.settings.world.gravity)
     push += sum(math.hypot(*load.force) for load in scenario.settings.loads)
-    drive, resistance = scenario.drive, sum(max(tag.along, tag.across) * tag.length for tag in tags)
+    drive = scenario.drive
+    resistance = sum(max(tag.along, tag.across) * tag.length for tag in tags)
     if drive.joints and not drive.prescribed and not drive.feedback:
         # The tip of one link turns this fast when its drag, c·v²·l²/4, balances the largest torque.
         times = np.linspace(0, min(scenario.duration, drive.gait.period), 50)
@@ -82,9 +86,12 @@ def _flow_speed(scenario: Scenario, motions: list[Frame], speeds: Array) -> floa
 
 def stable_grid(scenario: Scenario) -> Grid:
     """The scenario's grid, with as many substeps as stability needs and `engine.max_substeps` allows."""
-    grid, feedback = Grid.of(scenario), scenario.drive.feedback
-    step, limit = min(grid.step, scenario.duration, feedback.period if feedback else math.inf), stable_step(scenario)
-    if (parts := max(1, math.ceil(step / limit))) > scenario.settings.engine.max_substeps:
+    grid = Grid.of(scenario)
+    feedback = scenario.drive.feedback
+    step = min(grid.step, scenario.duration, feedback.period if feedback else math.inf)
+    limit = stable_step(scenario)
+    parts = max(1, math.ceil(step / limit))
+    if parts > scenario.settings.engine.max_substeps:
         own = " and elements" if scenario.settings.elements else ""
         unit = 10.0 ** (math.floor(math.log10(limit)) - 1)
         raise InputError(

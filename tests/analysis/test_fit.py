@@ -26,6 +26,7 @@ def swim_csv(tmp_path_factory):
     return write_measurement("purcell-swimmer", keys, tmp_path_factory.mktemp("fit") / "swim.csv")
 
 
+@pytest.mark.slow
 def test_a_drag_ratio_is_recovered(swim_csv, command, tmp_path):
     status, out, _ = command(
         "fit", "purcell-swimmer", swim_csv, "--parameter", "across", "--json", "--out", tmp_path / "f.html"
@@ -38,6 +39,7 @@ def test_a_drag_ratio_is_recovered(swim_csv, command, tmp_path):
     assert "Held-out" in (tmp_path / "f.html").read_text()
 
 
+@pytest.mark.slow
 def test_rolling_damping_is_recovered_from_zero(tmp_path):
     data = write_measurement(
         "two-link-snake", {"duration": 8 * pi, "parameters.rolling_damping": 0.02}, tmp_path / "a.csv"
@@ -61,6 +63,7 @@ def test_a_passive_joint_is_fitted_as_an_output(tmp_path):
     assert result.parameters["joint_damping"] == pytest.approx(0.01, rel=0.02)
 
 
+@pytest.mark.slow
 def test_a_connection_is_learned_with_no_model():
     random = np.random.default_rng(1)
     times = np.arange(0.0, 61)
@@ -113,6 +116,7 @@ def test_a_parameter_that_the_theory_ignores_is_refused(tmp_path):
         lw.fit(scenario, tmp_path / "run.csv", ["friction"])
 
 
+@pytest.mark.slow
 def test_a_reversed_joint_and_a_single_stroke_raise_doubts(swim_csv, tmp_path):
     header = ["time", "x", "y", "theta", "alpha1", "alpha2"]
     swimmer = lw.load("purcell-swimmer")

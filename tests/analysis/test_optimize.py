@@ -52,6 +52,7 @@ def test_joint_speed_and_torque_limits_hold():
     assert run.events == ()
 
 
+@pytest.mark.slow
 def test_a_wheeled_snake_keeps_clear_of_singular_shapes_and_within_its_grip():
     best = lw.optimize(lw.load("three-link-snake"), "efficiency", 2)
     a, b = best.run.positions.T

@@ -31,6 +31,7 @@ def test_extrapolation_is_exact_for_a_polynomial():
     assert weights(steps) @ np.polyval([3, -1, 4, 1, -5, 9], steps) == pytest.approx(9, abs=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [

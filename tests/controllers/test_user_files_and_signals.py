@@ -51,6 +51,7 @@ def test_two_scenarios_keep_their_own_files_of_one_name(shop):
     assert [torque(first), torque(second), torque(first)] == [11111, 11222, 11111]
 
 
+@pytest.mark.slow
 def test_a_sweep_runs_again_when_an_imported_file_changes(shop):
     def energy(files):
         scenario = project(shop, "control", files)

@@ -50,6 +50,7 @@ def test_a_belt_shares_a_starting_speed_and_a_torque(shop):
         np.testing.assert_allclose(run.channels["constraint_force"], 0.3 * 2 / 1.3, atol=1e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("factor", [1e-6, 1e4])
 def test_the_scale_of_a_velocity_changes_only_its_force(shop, factor):
     def rows(factor):

@@ -188,6 +188,7 @@ def test_a_saved_run_holds_the_element_and_opening_it_executes_nothing(swimmer, 
     assert mark.exists()
 
 
+@pytest.mark.slow
 def test_a_sweep_sends_the_element_to_its_workers_and_notices_an_edit(swimmer, tmp_path):
     def speeds():
         scenario = lw.load(swimmer, {"duration": 0.3})

@@ -43,6 +43,7 @@ def test_a_saved_run_keeps_its_notes_and_the_arguments_of_both_robots(arm, tmp_p
     assert dict(scenario.engine_robot.arguments) == {"mass": "3", "offset": "0.2"}
 
 
+@pytest.mark.slow
 def test_the_runs_of_a_sweep_keep_their_arguments_and_notes(arm, tmp_path):
     result = lw.sweep(arm, tmp_path / "out", vary={"parameters.mass": [2, 3]}, trajectories=True, workers=1)
     for row, mass in zip(result.rows, "23", strict=True):

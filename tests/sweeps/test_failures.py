@@ -64,6 +64,7 @@ def start():
         process.communicate(timeout=60)
 
 
+@pytest.mark.slow
 def test_each_failure_costs_one_row(shop):
     causes = {"a": "ok", "raise": "failed", "crash": "crashed", "b": "ok", "hang": "timeout", "diverge": "failed"}
     plan = {
@@ -80,6 +81,7 @@ def test_each_failure_costs_one_row(shop):
     assert lw.sweep(scenario, shop.folder / "out", points=plan["points"][:2], retry=True).computed == 1
 
 
+@pytest.mark.slow
 def test_a_finished_point_does_not_wait_behind_a_hang(shop):
     def interrupt(done, total):
         if done == 7:
@@ -97,6 +99,7 @@ def test_a_finished_point_does_not_wait_behind_a_hang(shop):
     assert lw.load_sweep(shop.folder / "out").counts == {"ok": 7, "pending": 1}
 
 
+@pytest.mark.slow
 def test_an_interrupt_a_kill_and_a_full_disk_lose_no_finished_point(start, tmp_path):
     flags = ("--vary", "controller.omega=0.5:1:12", "--workers", 1)
     arguments = ("linkwright", "sweep", "two-link-snake", "--set", "duration=3", "--out", tmp_path, *flags)
@@ -127,6 +130,7 @@ def test_an_interrupt_a_kill_and_a_full_disk_lose_no_finished_point(start, tmp_p
     assert (resumed.computed, resumed.counts, resumed.rows[: len(done)]) == (12 - len(done), {"ok": 12}, done)
 
 
+@pytest.mark.slow
 def test_a_cluster_started_elsewhere_needs_no_files_and_survives_its_workers_death(shop, start, tmp_path_factory):
     scheduler_folder, worker_folder = tmp_path_factory.mktemp("scheduler"), tmp_path_factory.mktemp("worker")
     local = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")

@@ -18,6 +18,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 SNAKE = {"duration": 0.2}
 
 
+@pytest.mark.slow
 def test_rows_are_single_runs_whatever_the_workers_and_widening_adds_only_new_ones(tmp_path):
     scenario = lw.load("two-link-snake", SNAKE)
     vary = {"parameters.length2": [0.3, 0.4], "controller.amplitude": [0.2, 0.5, 0.7]}
@@ -134,6 +135,7 @@ def test_a_folder_takes_one_sweep_at_a_time_and_no_foreign_files(tmp_path):
         lw.load_sweep(tmp_path / "busy")
 
 
+@pytest.mark.slow
 def test_the_snake_reverses_at_the_ratio_of_its_inertias(command, tmp_path):
     assert command("sweep", EXAMPLES / "reversal.toml", "--out", tmp_path, "--vary", "controller.amplitude=0.2")[0] == 0
     with (tmp_path / "results.csv").open() as stream:
@@ -142,6 +144,7 @@ def test_the_snake_reverses_at_the_ratio_of_its_inertias(command, tmp_path):
     assert np.array_equal(forward > 0, ratios < 0.0199 / 0.01022)
 
 
+@pytest.mark.slow
 def test_twice_the_frequency_needs_more_grip_and_text_stays_text(tmp_path):
     scenario, plan = read_study(str(EXAMPLES / "grip.toml"), {}, {})
     vary = {"controller.omega": [1.0, 2.0], "parameters.friction": [0.064], "description": ["=<b>$^$"]}

@@ -8,6 +8,7 @@ from linkwright.validation.rows import ends_at
 from linkwright.validation.validate_scenario import validate_scenario
 
 
+@pytest.mark.slow
 def test_the_report_has_every_part_and_measures_the_defaults(command, tmp_path):
     status, out, _ = command("validate", "two-link-snake", "pendulum", "--json", "--out", tmp_path / "v.html")
     result, page = json.loads(out), (tmp_path / "v.html").read_text()

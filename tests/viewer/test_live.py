@@ -18,6 +18,7 @@ def played(scenario, *changes):
     return live.run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["two-link-snake-two-rate", "exoskeleton-leg-servo", "n-link-snake-waypoints"])
 def test_any_slices_give_the_bits_of_a_run(name):
     scenario = lw.load(name, {"duration": 3.5 if "snake" in name else 0.5})
@@ -43,6 +44,7 @@ class Sway:
         return [self.amplitude * np.sin(self.phase)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("controller", "values"),
     [
@@ -69,6 +71,7 @@ def test_tuning_takes_hold_without_a_jump(shop, controller, values):
     assert np.abs(np.diff(run.speeds[run.time > 0.5], axis=0)).max() < 0.03
 
 
+@pytest.mark.slow
 def test_an_arrow_key_moves_a_reach_target():
     scenario = lw.load("simian-reach", {"duration": 8})
     run = played(scenario, (5.5, arrow_key_changes(scenario, "page_up", 1.0)))

@@ -11,6 +11,7 @@ import linkwright as lw
 from linkwright.robots.catalogue import builtin_scenarios
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", {lw.load(name).settings.robot: name for name in builtin_scenarios()}.values())
 def test_every_robot_is_framed(name, tmp_path):
     lw.render(lw.simulate(lw.load(name, {"duration": 0.02})), tmp_path / "a.png", size=(160, 120))

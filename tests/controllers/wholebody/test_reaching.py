@@ -24,6 +24,7 @@ def test_twenty_seeded_targets():
     assert {event.kind for event in run.events} == {"lift"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("equilibrium", [True, False])
 def test_a_far_target(equilibrium):
     keys = {"controller.reach.targets": [[2.2, 1.2, 0.8]], "controller.equilibrium": equilibrium}
@@ -33,6 +34,7 @@ def test_a_far_target(equilibrium):
         assert "short of (2.2, 1.2, 0.8), held back by equilibrium" in str(run.events[-1])
 
 
+@pytest.mark.slow
 def test_a_quadruped_from_example_robot_data():
     legs = ["FL", "FR", "RL", "RR"]
     target = [0.3, 0.15, 0.15]
@@ -53,6 +55,7 @@ def test_the_theory_says_why_it_does_not_apply():
         lw.predict(lw.load("simian-reach"))
 
 
+@pytest.mark.slow
 def test_a_target_in_the_ground_stops_the_limb_above_it():
     run = lw.simulate(lw.load("simian-reach", {"duration": 7, "controller.reach.targets": [[0.8, 0.6, -0.1]]}))
     assert travel_metrics(run)["slip"] < 2e-3

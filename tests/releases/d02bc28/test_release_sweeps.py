@@ -40,6 +40,7 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_sweep_in_python_and_the_same_as_a_study(command):
     snake, told = lw.load("two-link-snake", {"duration": 0.1}), []
     result = lw.sweep(
