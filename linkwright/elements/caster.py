@@ -1,4 +1,4 @@
-"""The `caster` tag."""
+"""The `caster` tag: a sphere without friction. Each back end builds its contact with the ground."""
 
 from linkwright.elements.support import Support
 

@@ -35,9 +35,12 @@ class Drag(BuiltinElement):
     link: str
     law: Literal["linear", "quadratic"]
     start: Point = Field(alias="from")
+    """One end of the segment, in m and the link's frame."""
     end: Point = Field(alias="to")
     along: NonNegative
+    """c for the flow along the segment, in N·s/m² if the law is linear and N·s²/m³ if it is quadratic."""
     across: NonNegative
+    """The same for the flow across it."""
     normal: Point | None = None
     """Makes the link a plate, which feels only this part of the flow across it."""
 

@@ -1,4 +1,4 @@
-"""The `foot` tag."""
+"""The `foot` tag, with the theory's friction. Each back end builds its contact with the ground."""
 
 import casadi as ca
 
@@ -16,9 +16,11 @@ class Foot(Support):
     coefficients = ("forward", "backward", "sideways")
 
     forward: Friction
+    """The Coulomb coefficient when it slides forward, as are the next two for their directions."""
     backward: Friction
     sideways: Friction
     yaw: float = 0.0
+    """Forward is the link's x, rotated by this angle in rad about the link's z."""
     creep: Positive = 1e-3
     """The speed below which the theory rounds the friction off."""
 

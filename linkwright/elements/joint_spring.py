@@ -20,7 +20,9 @@ class JointSpring(BuiltinElement):
 
     joint: str
     stiffness: NonNegative
+    """In N·m/rad, or N/m for a prismatic joint."""
     rest: float = 0.0
+    """The position at which it is relaxed, in rad or m."""
 
     @classmethod
     def force_law(cls, elements: Sequence["JointSpring"]) -> ForceLaw:

@@ -17,7 +17,9 @@ class Load(BuiltinElement):
 
     link: str
     xyz: Vec3 = (0.0, 0.0, 0.0)
+    """In m and the link's frame."""
     force: Vec3
+    """In N and world axes."""
 
     @classmethod
     def force_law(cls, elements: Sequence["Load"]) -> ForceLaw:

@@ -1,4 +1,4 @@
-"""The `loop` tag."""
+"""The `loop` tag, with the theory's constraints. Each back end closes it with joints of its own."""
 
 from typing import Any, Self
 
@@ -20,10 +20,14 @@ class Loop(BuiltinElement):
 
     link: str
     xyz: Point
+    """One end, in m and the frame of `link`."""
     to_link: str
     to_xyz: Point
+    """The other end, in the frame of `to_link`."""
     axis: Direction | None = None
+    """A hinge's axis, in the frame of `link`."""
     to_axis: Direction | None = None
+    """The same axis in the frame of `to_link`."""
 
     @model_validator(mode="after")
     def _joins_two_links(self) -> Self:

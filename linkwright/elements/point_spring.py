@@ -25,11 +25,16 @@ class PointSpring(BuiltinElement, ForceElement):
 
     link: str
     xyz: Point
+    """One end, in m and the frame of `link`."""
     to_link: str
     to_xyz: Point
+    """The other end, in the frame of `to_link`."""
     stiffness: NonNegative
+    """In N/m."""
     rest: NonNegative
+    """The length at which it is relaxed, in m."""
     damping: NonNegative = 0.0
+    """In N·s/m."""
 
     @model_validator(mode="after")
     def _joins_two_links(self) -> Self:

@@ -23,8 +23,11 @@ class Support(BuiltinElement):
     """Something round that carries a link on the ground."""
 
     link: str
+    """The link that it carries."""
     xyz: Point
+    """The centre of the sphere or axle, in m and the link's frame."""
     radius: Positive
+    """In m."""
 
     @property
     def offsets(self) -> tuple[float, ...]:
@@ -33,7 +36,7 @@ class Support(BuiltinElement):
 
     @property
     def heading(self) -> float:
-        """The turn of its own frame about the link's z."""
+        """The angle of its own frame about the link's z, in rad."""
         return 0.0
 
     def points(self) -> list[tuple[str, Floats]]:

@@ -1,4 +1,4 @@
-"""The `wheel` tag."""
+"""The `wheel` tag: a passive axle. Its rolling damping is here; each back end builds its contact with the ground."""
 
 from collections.abc import Mapping, Sequence
 
@@ -22,9 +22,13 @@ class Wheel(Support):
     coefficients = ("rolling_damping",)
 
     track: Positive
+    """The length of the axle, in m."""
     yaw: float = 0.0
+    """It rolls along the link's x, rotated by this angle in rad about the link's z."""
     friction: Friction = MAX_FRICTION
+    """The Coulomb coefficient along the axle."""
     rolling_damping: NonNegative = 0.0
+    """The resistance to rolling, in N·s/m."""
 
     @property
     def offsets(self) -> tuple[float, ...]:

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from linkwright.robots.catalogue import builtin_scenarios
 from linkwright.validation.claims import CLAIMS
 from linkwright.validation.rows import ends_at
