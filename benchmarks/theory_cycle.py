@@ -61,7 +61,7 @@ def rows() -> list[Row]:
     scenario, rate = lw.load("two-link-snake"), derive_with_sympy()
     symbolic, values = model.model_of(scenario.plant)
     equations, gait = reduce_to_plane(scenario, symbolic, values).equations, scenario.drive.gait
-    start = model.pack(scenario.robot, scenario.start)
+    start = model.pack_state(scenario.robot, scenario.start)
     rollout = Rollout(equations, gait.form, values)
 
     def ours(tolerance: float) -> np.ndarray:
