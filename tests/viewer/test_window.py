@@ -31,8 +31,14 @@ class VirtualDisplay:
 
     def open(self, *arguments):
         line = [sys.executable, "-m", "linkwright", "gui", *map(str, arguments)]
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        self.process = subprocess.Popen(line, env=self.environment, cwd=self.folder, **pipes)
+        self.process = subprocess.Popen(
+            line,
+            env=self.environment,
+            cwd=self.folder,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores Ctrl-C
+        )
 
     def xdotool(self, *arguments):
         subprocess.run(["xdotool", *map(str, arguments)], env=self.environment, check=True, timeout=30)

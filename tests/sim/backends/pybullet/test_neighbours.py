@@ -132,7 +132,11 @@ def test_ctrl_c_saves_the_run_so_far_and_says_so(tmp_path):
     controller = 'controller={kind="python",function="law.py:law",rate=10,drive="torque"}'
     arguments = ["run", "pendulum", "--set", "duration=5000", "--set", controller, "--out", "run.npz"]
     with subprocess.Popen(
-        [sys.executable, "-m", "linkwright", *arguments], cwd=tmp_path, stderr=subprocess.PIPE, text=True
+        [sys.executable, "-m", "linkwright", *arguments],
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores Ctrl-C
     ) as process:
         while process.poll() is None and not (tmp_path / "begun").exists():
             time.sleep(0.05)
