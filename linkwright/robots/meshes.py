@@ -1,0 +1,112 @@
+"""The geometry of a robot's mesh shapes, and the notes that a user should see about them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from linkwright.core.arrays import Array
+from linkwright.core.errors import InputError
+from linkwright.robots.description import Link, Robot, Shape
+from linkwright.robots.mesh_files import Part, is_missing, read_mesh, require_files
+
+if TYPE_CHECKING:
+    import trimesh
+
+_SAME_VERTEX = 1e-9  # of a part's longest side; vertices that round to the same multiple of this are merged
+_LEAST_CONVEX_FILL = 0.95  # a mesh that fills less of its hull than this is reported as concave
+_MOST_NAMES = 6  # in one note
+
+
+def mesh_geometry(shape: Shape) -> tuple[trimesh.Trimesh, ...]:
+    """Return the parts of a mesh shape in metres, in the shape's own frame, with its file's unit and its scales applied.
+
+    Each object or group of an OBJ file is a part, and any other file is one part. Coincident vertices are merged, and
+    a part that is mirrored or inside out is turned to face outward. Holes and single flipped triangles are not mended.
+    The parts are cached, so copy one before changing it.
+
+    Raises:
+        InputError: The file is missing, too large or unreadable, or has no triangles.
+    """
+    return tuple(_merged(part, tuple(shape.size)) for part in read_mesh(shape.file))
+
+
+@lru_cache(maxsize=256)
+def _merged(part: Part, scales: tuple[float, ...]) -> trimesh.Trimesh:
+    """Return a part as one scaled mesh whose triangles share their vertices."""
+    import trimesh
+
+    points = part.triangles.reshape(-1, 3)
+    cell = _SAME_VERTEX * np.ptp(points, axis=0).max() or 1.0
+    first, inverse = trimesh.grouping.unique_rows(np.round((points - points[0]) / cell).astype(np.int64))
+    faces = inverse.reshape(-1, 3)
+    faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]  # one with a repeated vertex would seem a hole
+    if (part.volume < 0) != (np.prod(np.sign(scales)) < 0):
+        faces = faces[:, ::-1]
+    return trimesh.Trimesh(points[first] * scales, faces, process=False)
+
+
+def mesh_hulls(shape: Shape) -> list[Array]:
+    """Return the corners of each part's convex hull, in m and in the shape's own frame. A mesh collides as these.
+
+    Raises:
+        InputError: As for `mesh_geometry`.
+    """
+    return [part.hull.corners * shape.size for part in read_mesh(shape.file)]
+
+
+def require_collision_meshes(links: Iterable[Link]) -> None:
+    """Raise an `InputError` that lists all the missing collision meshes of these links, if there are any."""
+    require_files([shape.file for link in links for shape in link.collisions if shape.kind == "mesh"])
+
+
+def mesh_notes(robot: Robot, collides: bool) -> tuple[str, ...]:
+    """Return a note on the robot's concave collision meshes, and one on its missing visual meshes, if it has any.
+
+    It reads no visual mesh, and passes over a collision mesh that it cannot read: the run that needs one refuses it.
+
+    Args:
+        robot: The robot.
+        collides: Whether the run uses collision shapes. If not, no mesh is read.
+    """
+    notes = []
+    fills = {link.name: _least_fill(link) for link in robot.links} if collides else {}
+    if concave := sorted((fill, name) for name, fill in fills.items() if fill < _LEAST_CONVEX_FILL):
+        names = _listed([f"'{name}' ({fill:.0%})" for fill, name in concave])
+        notes.append(
+            f"concave meshes collide as their convex hulls, of which they fill only a part, on {names}; "
+            "on the flat ground that is exact, but for true distances between links, split each into convex pieces"
+        )
+    missing = [
+        (link.name, shape.file)
+        for link in robot.links
+        for shape in link.visuals
+        if shape.kind == "mesh" and is_missing(shape.file)
+    ]
+    if missing:
+        names = _listed([f"'{name}'" for name in dict(missing)])
+        notes.append(
+            f"cannot find visual meshes of {names}, such as '{missing[0][1]}'; "
+            "simpler shapes are drawn in their place, and the physics is the same"
+        )
+    return tuple(notes)
+
+
+def _least_fill(link: Link) -> float:
+    """Return the least fraction of its hull that any part of a link's readable collision meshes fills."""
+    fills = [1.0]
+    for shape in link.collisions:
+        if shape.kind == "mesh":
+            with suppress(InputError):
+                fills += [abs(part.volume) / part.hull.volume for part in read_mesh(shape.file) if part.hull.volume]
+    return min(fills)
+
+
+def _listed(links: Sequence[str]) -> str:
+    """Return the first few of the links as text, with a count of the rest."""
+    rest = f" and {len(links) - _MOST_NAMES} more" if len(links) > _MOST_NAMES else ""
+    return f"{'link' if len(links) == 1 else 'links'} {', '.join(links[:_MOST_NAMES])}{rest}"
