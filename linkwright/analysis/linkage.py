@@ -345,4 +345,4 @@ def linkage(scenario: Scenario) -> Linkage:
         InputError: `scenario` is not a `Scenario`.
         TheoryError: The robot has no closed loop.
     """
-    return Linkage(require_scenario(scenario))
+    return Linkage(require_scenario(scenario, needs_mass=False))

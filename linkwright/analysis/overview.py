@@ -1,14 +1,36 @@
 """A summary of a scenario and its robot, as plain values that JSON can hold."""
 
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from linkwright.controllers.drive import Drive
-from linkwright.core.errors import TheoryError
+from linkwright.core.errors import InputError, TheoryError
 from linkwright.robots.description import Joint
-from linkwright.scenario import Scenario
+from linkwright.scenario import Scenario, load
 from linkwright.theory import reduce
+
+
+def load_to_inspect(source: str, overrides: Mapping[str, Any]) -> Scenario:
+    """Load a scenario like `load`, but with a note in place of a refusal that concerns only its dynamics.
+
+    Impossible inertias are repaired, and a robot whose collision meshes cannot be read is not rested on the ground.
+    """
+    try:
+        return load(source, overrides)
+    except InputError as refusal:
+        note = f"can be inspected, but other commands refuse it: {str(refusal).removeprefix(f'{source}: ')}"
+        repaired = {"repair_inertia": True}
+        for leniency in (repaired, repaired | {"start.xyz": [0, 0, 0]}):
+            with suppress(InputError):
+                scenario = load(source, {**overrides, **leniency})
+                return replace(scenario, assumptions=(*scenario.assumptions, note))
+            if not any(element in str(refusal) for element in ("<mesh>", "<inertia>")):
+                break
+        raise
 
 
 def overview(scenario: Scenario) -> dict[str, Any]:
@@ -31,12 +53,13 @@ def overview(scenario: Scenario) -> dict[str, Any]:
 
 
 def _joint_summary(joint: Joint, drive: Drive) -> dict[str, Any]:
+    limits = [limit if np.isfinite(limit) else None for limit in (joint.lower, joint.upper)]
     return {
         "name": joint.name,
         "type": joint.kind,
         "parent": joint.parent,
         "child": joint.child,
-        "limits": [joint.lower, joint.upper] if np.isfinite(joint.lower) else None,
+        "limits": None if limits == [None, None] else limits,
         "drive": _how_driven(joint, drive),
     }
 
@@ -51,6 +74,8 @@ def _how_driven(joint: Joint, drive: Drive) -> str:
 
 def _locomotion(scenario: Scenario) -> dict[str, Any]:
     """Classify the robot by its reduced equations, or say why it has none."""
+    if scenario.missing_mass:
+        return {"class": None, "reason": scenario.missing_mass}
     try:
         reduction = reduce(scenario)
     except TheoryError as error:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from linkwright.cli.options import JsonOption, ScenarioArgument, SetOption, load_scenario
+from linkwright.cli.options import JsonOption, ScenarioArgument, SetOption, parse_overrides, print_notes
 from linkwright.cli.output import print_json, print_pairs, print_table
 from linkwright.robots.catalogue import descriptions
 from linkwright.robots.templates import copy_builtin
@@ -36,9 +36,11 @@ def new(
 
 def inspect(source: ScenarioArgument, assignments: SetOption = None, as_json: JsonOption = False) -> None:
     """Describe a robot and its class of locomotion."""
-    from linkwright.analysis.overview import overview
+    from linkwright.analysis.overview import load_to_inspect, overview
 
-    description = overview(load_scenario(source, assignments))
+    scenario = load_to_inspect(source, parse_overrides(assignments))
+    print_notes(scenario)
+    description = overview(scenario)
     if as_json:
         print_json(description)
         return

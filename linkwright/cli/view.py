@@ -85,13 +85,18 @@ def render(
     as_json: JsonOption = False,
 ) -> None:
     """Draw a run as a GIF, a PNG strip or an MP4, with no display."""
+    from linkwright.viewer.preview import kinematic_preview
     from linkwright.viewer.render import check_format
 
     scenario_or_run = load_scenario_or_run(source, assignments)
     out = out or checked_output(Path(f"{Path(source).stem}.gif"), "FILE.gif")
     check_format(out)
-    with spinner("Running"):
-        run = solver.solve(scenario_or_run)
+    if isinstance(scenario_or_run, lw.Scenario) and scenario_or_run.missing_mass:
+        run, note = kinematic_preview(scenario_or_run)
+        print(f"note: {scenario_or_run.name}: {note}", file=sys.stderr)
+    else:
+        with spinner("Running"):
+            run = solver.solve(scenario_or_run)
     with progress_bar("Drawing") as progress:
         lw.render(run, out, size=(width, height or 3 * width // 4), fps=fps, speed=speed, progress=progress)
     if as_json:

@@ -20,9 +20,12 @@ class Shape:
     """A visual or collision geometry, placed in its link's frame."""
 
     kind: str
-    """One of "box", "cylinder", "sphere" and "mesh"."""
+    """One of "box", "cylinder", "capsule", "sphere" and "mesh"."""
     size: tuple[float, ...]
-    """A box's three edges, a cylinder's radius and length along z, or a sphere's radius, in m; or a mesh's scales."""
+    """A box's three edges, a cylinder's or capsule's radius and length along z, or a sphere's radius, in m.
+
+    A capsule's length leaves out its two caps. For a mesh, these are its three scales.
+    """
     xyz: Array
     """The shape's origin in the link's frame, in m, of shape (3,)."""
     rotation: Array
@@ -72,7 +75,7 @@ class Joint:
     name: str
     """The joint's name in the robot file."""
     kind: Literal["revolute", "continuous", "prismatic", "fixed"]
-    """The URDF joint type."""
+    """The URDF joint type. A planar or floating joint is read as a chain of these."""
     parent: str
     """The name of the link nearer the root."""
     child: str
@@ -120,11 +123,11 @@ class Robot:
     tags: tuple[BuiltinElement, ...]
     """The wheels, casters, feet, drags, loops and springs of the file's <linkwright> element, in the file's order."""
     urdf: str
-    """The text of the robot file as plain URDF, with xacro expanded."""
+    """The text of the robot file as plain URDF, with xacro expanded and any estimated inertias added."""
     arguments: tuple[tuple[str, str], ...] = ()
     """The (name, value) pairs of the xacro arguments that the file was expanded with, defaults included."""
     notes: tuple[str, ...] = ()
-    """Messages about what was skipped or repaired in reading the file."""
+    """Messages about what was skipped, repaired or estimated in reading the file."""
 
     @cached_property
     def moving(self) -> tuple[Joint, ...]:

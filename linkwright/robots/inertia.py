@@ -1,50 +1,56 @@
-"""The numeric mass matrix, and checks that refuse impossible inertias. Neither solver integrates with this matrix."""
+"""The numeric mass matrix, and checks for impossible or missing inertia. Neither solver integrates with this matrix."""
 
 from dataclasses import replace
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from linkwright.core.arrays import Array, frozen
-from linkwright.core.errors import InputError
 from linkwright.core.frames import Frame
 from linkwright.core.rotations import rotate_inverse
-from linkwright.robots.description import Robot
+from linkwright.robots.description import Link, Robot
+from linkwright.robots.findings import Findings
 from linkwright.robots.kinematics import link_frames
 
 _ROUNDING = 1e-6  # moments of a thin plate typed to seven digits can miss the triangle inequality by this fraction
 _NEGLIGIBLE = 1e-16  # m²; a moment below the link's mass times this is an exporter's round-off
 
 
-class MasslessBase(InputError):
-    """The root can move without moving any mass."""
+class MasslessMotions(NamedTuple):
+    """The motions of a robot that have no inertia, and so no definite acceleration."""
+
+    base: bool
+    """Whether the root can move without moving any mass."""
+    joints: tuple[str, ...]
+    """The independent joints that can, with the root held still."""
 
 
-def with_possible_inertias(robot: Robot, repair: bool) -> Robot:
-    """Return the robot if a real body could have each link's inertia. Otherwise refuse it, or repair it if asked to.
+def with_possible_inertia(link: Link, repair: bool, findings: Findings) -> Link:
+    """Return the link if a real body could have its inertia. Otherwise record a problem, or repair it if asked to.
 
     A real body's mass has a second moment of zero or more along every axis. A repair sets negative ones to zero.
     """
-    links = list(robot.links)
-    notes = list(robot.notes)
-    for index, link in enumerate(links):
-        moments, axes = np.linalg.eigh(link.inertia)  # in ascending order
-        second_moments = moments.sum() / 2 - moments
-        negligible = _NEGLIGIBLE * link.mass
-        meets_triangle_inequality = 2 * second_moments[2] >= -_ROUNDING * moments[2] - negligible
-        none_negative = moments[0] >= -1e-12 * moments[2] - negligible
-        if meets_triangle_inequality and none_negative:
-            continue
-        repaired = second_moments.clip(min=0).sum() - second_moments.clip(min=0)
-        before = ", ".join(f"{moment:.6g}" for moment in moments)
-        after = ", ".join(f"{moment:.6g}" for moment in repaired)
-        if not repair:
-            raise InputError(
-                f"link '{link.name}' <inertia>: no body has the principal moments {before}; none may be negative or "
-                f"exceed the sum of the other two. Correct them, or set repair_inertia = true to use {after}"
-            )
-        links[index] = replace(link, inertia=frozen(axes * repaired @ axes.T))
-        notes.append(f"repaired link '{link.name}': its principal moments {before} became {after} kg·m²")
-    return replace(robot, links=tuple(links), notes=tuple(notes))
+    moments, axes = np.linalg.eigh(link.inertia)  # in ascending order
+    second_moments = moments.sum() / 2 - moments
+    negligible = _NEGLIGIBLE * link.mass
+    meets_triangle_inequality = 2 * second_moments[2] >= -_ROUNDING * moments[2] - negligible
+    none_negative = moments[0] >= -1e-12 * moments[2] - negligible
+    if meets_triangle_inequality and none_negative:
+        return link
+    repaired = second_moments.clip(min=0).sum() - second_moments.clip(min=0)
+    before = ", ".join(f"{moment:.6g}" for moment in moments)
+    after = ", ".join(f"{moment:.6g}" for moment in repaired)
+    if repair:
+        findings.note(f"repaired link '{link.name}': its principal moments {before} became {after} kg·m²")
+    else:
+        findings.problem(
+            f"link '{link.name}' <inertia>",
+            f"no body has the principal moments {before}; none may be negative or exceed the sum of the other two. "
+            f"Correct them, or set repair_inertia = true to use {after}",
+        )
+    return replace(link, inertia=frozen(axes * repaired @ axes.T))
 
 
 def unit_motions(robot: Robot, positions: Array) -> list[Frame]:
@@ -67,19 +73,40 @@ def mass_matrix(robot: Robot, motions: list[Frame]) -> Array:
     return matrix
 
 
-def check_inertia(robot: Robot, positions: Array, free_base: bool) -> None:
-    """Refuse a robot that has a motion without inertia, whose acceleration would be undefined."""
-    first = 0 if free_base else 6
-    matrix = mass_matrix(robot, unit_motions(robot, positions))[first:, first:]
+def massless_motions(robot: Robot, positions: Array, free_base: bool) -> MasslessMotions:
+    """Find the motions without inertia, at some positions of the moving joints."""
+    matrix = mass_matrix(robot, unit_motions(robot, positions))
     scale = np.sqrt(np.maximum(np.diag(matrix), 1e-300))
-    values, vectors = np.linalg.eigh(matrix / np.outer(scale, scale))
-    if len(values) and values[0] < 1e-13:
-        massless_motion = np.abs(vectors[:, 0])
-        coordinate = first + massless_motion.argmax()
-        if coordinate < 6 or (free_base and massless_motion[:6].max() > 1e-6):
-            raise MasslessBase(
-                f"link '{robot.links[0].name}' can move without moving any mass; give it an <inertial> with mass and "
-                'moments, or set world.base = "fixed"'
-            )
-        name = robot.independent[coordinate - 6]
-        raise InputError(f"joint '{name}' moves no mass; give its child link an <inertial>, or make the joint fixed")
+    matrix = matrix / np.outer(scale, scale)
+
+    def without_inertia(block: Array) -> NDArray[np.bool_]:
+        """Return which coordinates take part in a null vector of a block of the matrix."""
+        values, vectors = np.linalg.eigh(block)
+        return np.linalg.norm(vectors[:, values < 1e-13], axis=1) > 1e-6
+
+    joints = tuple(compress(robot.independent, without_inertia(matrix[6:, 6:])))
+    return MasslessMotions(free_base and bool(without_inertia(matrix)[:6].any()), joints)
+
+
+def missing_mass(robot: Robot, positions: Array, free_base: bool) -> str | None:
+    """Return why the robot has no dynamics and what would give it some, or None if every motion has inertia."""
+    massless = massless_motions(robot, positions, free_base)
+    problems = []
+    if massless.base:
+        problems.append(
+            f"link '{robot.links[0].name}' can move without moving any mass; give it an <inertial> with mass and "
+            'moments, or set world.base = "fixed"'
+        )
+    if massless.joints:
+        first, *others = massless.joints
+        nor = ", nor " + ", ".join(f"'{name}'" for name in others) if others else ""
+        name = "NAME" if others else first
+        problems.append(
+            f"joint '{first}' moves no mass{nor}; give the child link an <inertial> with mass and moments, "
+            f'or set joints.{name}.type = "fixed"'
+        )
+    if not problems:
+        return None
+    if any(not link.mass and (link.collisions or link.visuals) for link in robot.links):
+        problems.append("estimate_inertia, a density in kg/m³, gives an <inertial> to links that have only shapes")
+    return "; ".join(problems)

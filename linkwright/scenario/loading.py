@@ -3,6 +3,7 @@
 import os
 import tomllib
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,10 @@ from linkwright.core.errors import InputError, unknown
 from linkwright.core.files import Attachments, read_text
 from linkwright.robots.catalogue import builtin_robots, builtin_scenarios
 from linkwright.robots.description import Robot
-from linkwright.robots.urdf import load_robot
+from linkwright.robots.reading.urdf import load_robot, parse_robot
 from linkwright.scenario.bare import resolve_bare
 from linkwright.scenario.resolved import Scenario, resolve
-from linkwright.scenario.settings import Settings
+from linkwright.scenario.settings import Settings, read_options
 
 _ROBOT_SUFFIXES = (".urdf", ".xacro", ".xml", ".sdf")
 
@@ -35,7 +36,8 @@ def load(source: str | os.PathLike[str] | Scenario, overrides: Mapping[str, Any]
             its default applies. `Settings` describes the keys.
 
     Returns:
-        A new scenario. Its `notes` say what was skipped, repaired or assumed in reading the robot.
+        A new scenario. Its `notes` say what was skipped, repaired or assumed in reading the robot. A robot without
+        mass loads too, and the functions that need its dynamics refuse it.
 
     Raises:
         InputError: A file cannot be read, or a name, key or value is wrong. The message says which.
@@ -63,14 +65,11 @@ def load(source: str | os.PathLike[str] | Scenario, overrides: Mapping[str, Any]
 
     try:
         settings = apply_overrides(data, overrides)
-        if isinstance(source, Scenario) and _robot_keys(source.settings) == _robot_keys(settings):
-            robot, engine_robot = source.origin.robots
-        else:
-            robot, engine_robot = _load_robots(settings, files.folder)
+        read_robots = _RobotReader(files.folder, source if isinstance(source, Scenario) else None)
         if is_bare_robot:
-            return resolve_bare(name, settings, robot, engine_robot, files)
+            return resolve_bare(name, settings, read_robots, files)
         assumptions = kept_assumptions(source, settings) if isinstance(source, Scenario) else ()
-        return resolve(name, settings, robot, engine_robot, files, assumptions)
+        return resolve(name, settings, *read_robots(settings), files, assumptions)
     except InputError as error:
         names_the_file = str(error).startswith((f"{path}:", f"{path.absolute()}:"))
         raise InputError(str(error) if names_the_file else f"{label}: {error}") from None
@@ -97,22 +96,41 @@ def kept_assumptions(scenario: Scenario, varied: Settings) -> tuple[str, ...]:
 def robot_file(settings: Settings, folder: Path | None) -> Path:
     """Return the path of the scenario's robot file. `folder` is None for the scenario of a saved run."""
     if folder is None and settings.robot not in builtin_robots():
-        raise InputError("parameters: a saved run holds its robot expanded; load the scenario's own file to change it")
+        raise InputError(
+            "parameters or estimate_inertia: a saved run holds its robot expanded; "
+            "load the scenario's own file to change it"
+        )
     return _find_file(settings.robot, builtin_robots(), folder or Path(), "robot")
 
 
-def _robot_keys(settings: Settings) -> object:
-    """Return the settings that decide how the robot is read."""
-    return settings.robot, settings.parameters, settings.engine.parameters, settings.repair_inertia
+def _text_keys(settings: Settings) -> object:
+    """Return the settings that decide the robot's URDF text."""
+    return settings.robot, settings.parameters, settings.engine.parameters, settings.estimate_inertia
 
 
-def _load_robots(settings: Settings, folder: Path | None) -> tuple[Robot, Robot]:
-    """Read the theory's robot and the engine's. They are one object unless `engine.parameters` is set."""
-    path = robot_file(settings, folder)
-    robot = load_robot(path, settings.parameters, settings.repair_inertia)
-    if not settings.engine.parameters:
-        return robot, robot
-    return robot, load_robot(path, settings.parameters | settings.engine.parameters, settings.repair_inertia)
+class _RobotReader:
+    """Gives the theory's robot and the engine's, which are one object unless `engine.parameters` is set.
+
+    It does only the work that differs from that of its last call, or from that of loading the scenario `earlier`.
+    """
+
+    def __init__(self, folder: Path | None, earlier: Scenario | None) -> None:
+        self._folder = folder
+        self._last = (earlier.settings, earlier.origin.robots) if earlier else None
+
+    def __call__(self, settings: Settings) -> tuple[Robot, Robot]:
+        options = read_options(settings)
+        if self._last is None or _text_keys(self._last[0]) != _text_keys(settings):
+            path = robot_file(settings, self._folder)
+            robots = [load_robot(path, settings.parameters, options)]
+            if settings.engine.parameters:
+                robots.append(load_robot(path, settings.parameters | settings.engine.parameters, options))
+        else:
+            robots = list(dict.fromkeys(self._last[1]))
+            if read_options(self._last[0]) != options:
+                robots = [replace(parse_robot(robot.urdf, options), arguments=robot.arguments) for robot in robots]
+        self._last = settings, (robots[0], robots[-1])
+        return robots[0], robots[-1]
 
 
 def _find_file(name: str, builtins: Mapping[str, Path], folder: Path, kind: str) -> Path:

@@ -16,8 +16,9 @@ from linkwright.core.files import Attachments
 from linkwright.elements import Support
 from linkwright.elements.user import UserElements
 from linkwright.robots.description import Robot
-from linkwright.robots.inertia import check_inertia
+from linkwright.robots.inertia import missing_mass
 from linkwright.robots.kinematics import RobotState
+from linkwright.robots.meshes import mesh_notes
 from linkwright.robots.plant import Plant
 from linkwright.scenario.saving import save_scenario
 from linkwright.scenario.settings import Settings
@@ -99,7 +100,17 @@ class Scenario:
     @property
     def notes(self) -> tuple[str, ...]:
         """One message for each thing that was skipped, repaired or assumed in reading the robot."""
-        return tuple(dict.fromkeys((*self.robot.notes, *self.engine_robot.notes, *self.assumptions)))
+        notes = [*self.robot.notes, *self.engine_robot.notes, *self.assumptions]
+        notes += mesh_notes(self.engine_robot, collides=self.settings.world.ground)
+        if self.missing_mass:
+            notes.append(f"cannot be simulated, since {self.missing_mass}")
+        return tuple(dict.fromkeys(notes))
+
+    @cached_property
+    def missing_mass(self) -> str | None:
+        """Why the solvers refuse the robot for lack of mass, with the remedy; or None if every motion has inertia."""
+        robots = dict.fromkeys((self.robot, self.engine_robot))
+        return next(filter(None, (missing_mass(robot, self.start.positions, self.free_base) for robot in robots)), None)
 
     @property
     def free_base(self) -> bool:
@@ -127,10 +138,12 @@ class Scenario:
         return self.drive.joints if self.drive.prescribed else ()
 
 
-def require_scenario(given: object) -> Scenario:
-    """Return a user's argument if it is a scenario, and otherwise raise an `InputError`."""
+def require_scenario(given: object, needs_mass: bool = True) -> Scenario:
+    """Return a user's argument if it is a scenario, and has mass if that is needed. Otherwise raise an `InputError`."""
     if not isinstance(given, Scenario):
         raise InputError(f"{given!r} is not a scenario; get one from linkwright.load, or a saved run from load_run")
+    if needs_mass and given.missing_mass:
+        raise InputError(f"{given.name}: {given.missing_mass}")
     return given
 
 
@@ -160,8 +173,6 @@ def resolve(
         raise InputError("engine.parameters: these change the links, joints or tags; move them to `parameters`")
     elements = UserElements(settings.elements, files) if settings.elements else None
     start = starting_state(settings, robot, drive)
-    for model in {robot, engine_robot}:
-        check_inertia(model, start.positions, settings.world.base == "free")
     return Scenario(name, settings, robot, engine_robot, drive, start, files.texts, origin, elements, assumptions)
 
 

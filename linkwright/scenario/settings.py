@@ -8,6 +8,7 @@ from pydantic.main import IncEx
 from linkwright.core.config import Config, Positive, Vec3
 from linkwright.core.python_files import NOT_STORED
 from linkwright.elements import Load
+from linkwright.robots.reading.options import JointConfig, ReadOptions
 
 Velocity = Annotated[tuple[Annotated[float, Field(gt=-1e6, lt=1e6)], ...], Field(min_length=3, max_length=3)]
 
@@ -110,6 +111,12 @@ class Settings(Config):
     """Xacro arguments by name. Those that are not given keep the robot file's defaults."""
     repair_inertia: bool = False
     """Whether a physically impossible inertia is replaced, with a note, instead of refused; false by default."""
+    estimate_inertia: Positive | None = None
+    """A density in kg/m³, with which links that have shapes but no <inertial> get one. By default they are massless."""
+    close_loops: bool = False
+    """Whether loops that the robot file states for another tool are closed, and not only noted; false by default."""
+    joints: dict[str, JointConfig] = Field(default_factory=dict)
+    """Types, limits, damping and friction that replace those of the robot file, by joint name. None by default."""
     world: WorldConfig = WorldConfig()
     """The base, the ground and gravity."""
     start: StartConfig = StartConfig()
@@ -154,6 +161,17 @@ class Settings(Config):
             exclude_defaults=exclude_defaults,
             exclude_none=exclude_none,
         )
+
+
+def read_options(settings: Settings) -> ReadOptions:
+    """Return the keys that decide how the robot file is read."""
+    return ReadOptions(
+        repair_inertia=settings.repair_inertia,
+        estimate_inertia=settings.estimate_inertia,
+        close_loops=settings.close_loops,
+        joints=tuple(settings.joints.items()),
+        free_base=settings.world.base == "free",
+    )
 
 
 def _json_fallback(value: object) -> object:

@@ -67,6 +67,9 @@ def _starting_joints(start: StartConfig, robot: Robot, drive: Drive) -> tuple[Ar
         except InputError as error:
             raise InputError(f"start: {error}") from None
         placed = set(robot.independent)
+        lower, upper = np.array([(robot.moving[i].lower, robot.moving[i].upper) for i in robot.independent_indices]).T
+        within_limits = shape.clip(lower, upper)  # closing can leave a joint that starts on its limit a hair beyond it
+        shape = np.where(np.abs(shape - within_limits) < 1e-10 * closure.units, within_limits, shape)
 
     gear_ratios, gear_offsets = robot.gearing
     positions = gear_ratios @ shape + gear_offsets

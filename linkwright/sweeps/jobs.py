@@ -16,10 +16,12 @@ from linkwright.core.errors import InputError
 from linkwright.core.files import Attachments, read_bytes
 from linkwright.core.python_files import NOT_STORED
 from linkwright.elements.user import UserElements
-from linkwright.robots.expand import expand
+from linkwright.robots.mesh_files import is_missing
+from linkwright.robots.reading.options import ReadOptions
+from linkwright.robots.reading.urdf import robot_text
 from linkwright.scenario import Scenario
 from linkwright.scenario.loading import apply_overrides, given_keys, kept_assumptions, robot_file
-from linkwright.scenario.settings import Settings
+from linkwright.scenario.settings import Settings, read_options
 from linkwright.trajectory.run_file import library_versions
 
 _NOT_HASHED: dict[str, IncEx | bool] = {
@@ -122,7 +124,7 @@ class JobBuilder:
         robots = []
         for parameters in parameter_sets:
             arguments = tuple((name, str(value)) for name, value in parameters.items())
-            robots.append(self._expand_cached(path, arguments))
+            robots.append(self._expand_cached(path, arguments, read_options(settings)))
         return tuple(robots)
 
     def _files_of(self, settings: Settings) -> dict[str, str]:
@@ -132,14 +134,16 @@ class JobBuilder:
         UserElements(settings.elements, needed)  # constructing it reads the elements' files
         return needed.texts
 
-    def _expand(self, path: Path, arguments: tuple[tuple[str, str], ...]) -> ExpandedRobot:
+    def _expand(self, path: Path, arguments: tuple[tuple[str, str], ...], options: ReadOptions) -> ExpandedRobot:
         """Expand a robot file with these xacro arguments, and store its collision meshes."""
-        urdf, used_arguments = expand(path, dict(arguments))
+        urdf, used_arguments = robot_text(path, dict(arguments), options)
         root = ElementTree.fromstring(urdf)
         for link in root.findall("link"):
             link[:] = [part for part in link if part.tag != "visual"]
         mesh_names = []
         for mesh in root.findall("link/collision/geometry/mesh[@filename]"):
+            if is_missing(mesh.attrib["filename"]):  # only a point that needs the mesh refuses that
+                continue
             name = self._store_mesh_cached(mesh.attrib["filename"])
             mesh.set("filename", name)
             mesh_names.append(name)

@@ -18,9 +18,10 @@ from linkwright.core.config import parse
 from linkwright.core.errors import InputError, LinkwrightError, SimulationError
 from linkwright.core.files import Attachments
 from linkwright.robots.description import Robot
-from linkwright.robots.urdf import parse_robot
+from linkwright.robots.reading.options import ReadOptions
+from linkwright.robots.reading.urdf import parse_robot
 from linkwright.scenario.resolved import resolve
-from linkwright.scenario.settings import Settings
+from linkwright.scenario.settings import Settings, read_options
 from linkwright.sim import simulate
 from linkwright.sweeps.jobs import ExpandedRobot, Job, software_versions
 from linkwright.sweeps.plan import SweepSolver
@@ -102,18 +103,18 @@ def run_point(message: tuple[Job, PointOptions]) -> Iterator[PointResult | None]
 
 
 @lru_cache(maxsize=256)
-def _load_robot(expanded: ExpandedRobot, mesh_folder: str, repair_inertia: bool) -> Robot:
+def _load_robot(expanded: ExpandedRobot, mesh_folder: str, options: ReadOptions) -> Robot:
     """Parse a job's robot, with its meshes read from this worker's copies."""
     urdf = expanded.portable
     for name in set(expanded.meshes):
         urdf = urdf.replace(name, escape(str(Path(mesh_folder) / name)))
-    return replace(parse_robot(urdf, repair_inertia), urdf=expanded.urdf, arguments=expanded.arguments)
+    return replace(parse_robot(urdf, options), urdf=expanded.urdf, arguments=expanded.arguments)
 
 
 def _run_job(job: Job, options: PointOptions) -> PointResult:
     """Rebuild a job's scenario, run it with the sweep's solver, and measure the run."""
     settings = parse(Settings, job.settings)
-    robots = [_load_robot(expanded, options.mesh_folder, settings.repair_inertia) for expanded in job.robots]
+    robots = [_load_robot(expanded, options.mesh_folder, read_options(settings)) for expanded in job.robots]
     theory_robot, engine_robot = robots[0], robots[-1]
     scenario = resolve(job.name, settings, theory_robot, engine_robot, Attachments(None, job.files), job.assumptions)
 

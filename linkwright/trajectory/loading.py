@@ -14,9 +14,9 @@ from linkwright.core.arrays import Array
 from linkwright.core.config import parse
 from linkwright.core.errors import InputError
 from linkwright.core.files import Attachments, read_bytes
-from linkwright.robots.urdf import parse_robot
+from linkwright.robots.reading.urdf import parse_robot
 from linkwright.scenario.resolved import Scenario, resolve
-from linkwright.scenario.settings import Settings
+from linkwright.scenario.settings import Settings, read_options
 from linkwright.trajectory.events import Event
 from linkwright.trajectory.record import ARRAYS, Trajectory
 from linkwright.trajectory.run_file import FORMAT
@@ -62,12 +62,12 @@ def _unpack(content: bytes) -> dict[str, Array]:
 def _stored_scenario(meta: dict[str, Any]) -> Scenario:
     """Rebuild the scenario from a run file's JSON document."""
     settings = parse(Settings, meta["scenario"])
-    robot = parse_robot(meta["urdf"], settings.repair_inertia)
+    robot = parse_robot(meta["urdf"], read_options(settings))
     robot = replace(robot, arguments=tuple(meta["arguments"].items()))
     engine_arguments = tuple(meta.get("engine_arguments", {}).items())
     engine_robot = robot
     if meta["engine_urdf"]:
-        engine_robot = replace(parse_robot(meta["engine_urdf"], settings.repair_inertia), arguments=engine_arguments)
+        engine_robot = replace(parse_robot(meta["engine_urdf"], read_options(settings)), arguments=engine_arguments)
     files = Attachments(None, meta["files"])
     return resolve(meta["name"], settings, robot, engine_robot, files, tuple(meta.get("assumptions", ())))
 

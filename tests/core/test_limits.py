@@ -61,7 +61,7 @@ def test_a_foreign_element_and_a_fixed_root_are_noted(tmp_path):
     assert (scenario.settings.world.base, scenario.settings.world.ground) == ("fixed", False)
     assert "<self_filter>" in scenario.notes[0] and "fixed the root 'world'" in scenario.notes[1]
     with pytest.raises(lw.InputError, match="without moving any mass"):
-        lw.load(path, {"world.base": "free"})
+        lw.simulate(lw.load(path, {"world.base": "free"}))
 
 
 def test_the_friction_of_a_contact_element_stops_a_sliding_box(shop):

@@ -18,6 +18,10 @@ def links(*names):
     return "".join(f'<link name="{name}">{INERTIAL}</link>' for name in names)
 
 
+def collision(shape):
+    return f"<collision><geometry>{shape}</geometry></collision>"
+
+
 def mimic(leader):
     return f'<mimic joint="{leader}"/>'
 
@@ -48,13 +52,20 @@ BROKEN = {
     "indefinite inertia": (changed('ixy="0"', 'ixy="0.5"'), "link 'body' <inertia>: no body has"),
     "missing moment": (changed(' izz="0.04"', ""), "izz is missing"),
     "two masses": (changed("<mass ", '<mass value="1"/><mass '), "2 <mass>"),
-    "massless leaf": (changed(INERTIAL, ""), "joint 'hinge' moves no mass"),
     "misplaced element": (changed("<visual>", '<mass value="1"/><visual>'), "unknown element 'mass'"),
     "misspelt contact": (changed("<visual>", '<contact><lateral_fricton value="1"/></contact><visual>'), "did you"),
     "unknown link": (changed('child link="arm"', 'child link="arms"'), "unknown link 'arms' (did you mean 'arm'?)"),
     "no parent": (changed('<parent link="body"/>', ""), "0 <parent>"),
-    "floating joint": (changed("revolute", "floating"), "unsupported type 'floating'"),
-    "planar joint": (changed("revolute", "planar"), "unsupported type 'planar'"),
+    "spherical joint": (changed("revolute", "spherical"), "unsupported type 'spherical'"),
+    "two orientations": (changed("rpy=", 'quat_xyzw="0 0 0 1" rpy='), "has both rpy and quat_xyzw"),
+    "zero quaternion": (changed('rpy="0 0 0.3"', 'quat_xyzw="0 0 0 0"'), "is zero"),
+    "negative effort": (changed('"2.5"', '"-2.5"'), 'effort="-2.5" is negative'),
+    "infinite mass": (changed('"1.5"', '"inf"'), 'value="inf" is a bad number'),
+    "mass with a unit": (changed("<mass ", '<mass unit="g" '), "unknown attribute 'unit'"),
+    "two axes": (changed("<axis ", '<axis xyz="1 0 0"/><axis '), "2 <axis>"),
+    "misspelt dynamics": (changed("<dynamics ", "<dynamcs "), "unknown element 'dynamcs'"),
+    "unset property": (changed('"1.5"', '"${mass}"'), 'value="${mass}" cannot be evaluated'),
+    "unknown package": (f'<robot {XMLNS}><xacro:include filename="$(find gone)/*.xacro"/></robot>', "package 'gone'"),
     "zero axis": (changed('"0 0 1"', '"0 0 0"'), "<axis>: xyz is zero"),
     "no limit": (added(links("a") + joint("j", "arm", "a", "prismatic")), "joint 'j': a prismatic joint needs <limit"),
     "swapped limits": (changed('"-1.5"', '"2"'), "lower is above upper"),
@@ -62,8 +73,8 @@ BROKEN = {
     "unknown attribute": (changed("rpy=", "ypr="), "unknown attribute 'ypr'"),
     "misspelt damping": (changed("damping=", "dampng="), "unknown attribute 'dampng' (did you mean 'damping'?)"),
     "capital in a limit": (changed("effort=", "Effort="), "unknown attribute 'Effort'"),
-    "unknown geometry": (changed("<box ", "<capsule "), "unknown element 'capsule'"),
-    "no geometry": (changed('<box size="0.4 0.1 0.02"/>', ""), "exactly one of box"),
+    "unknown geometry": (changed("<visual>", collision("<cone/>") + "<visual>"), "unknown element 'cone'"),
+    "no geometry": (changed("<visual>", collision("") + "<visual>"), "exactly one of box"),
     "unknown mimic": (changed("<axis ", mimic("elbow") + "<axis "), "unknown moving joint 'elbow'"),
     "mimic cycle": (changed("<axis ", mimic("hinge") + "<axis "), "mimic each other in a cycle"),
     "unknown tag": (changed("<wheel ", "<weel "), "unknown tag 'weel' (did you mean 'wheel'?)"),
@@ -93,6 +104,18 @@ def test_broken_robot(case, tmp_path):
         lw.load(path)
     assert str(caught.value).startswith(f"{path}: ")
     assert cause in str(caught.value).removeprefix(str(path))
+
+
+def test_every_problem_is_listed_at_once(tmp_path):
+    text = changed('izz="0.04"', 'izz="0.06"')
+    text = edited(edited(text, '"-1.5"', '"2"'), "track=", "trak=")
+    more = '<link name="a"><inertial><mass value="1,5"/></inertial></link>' + joint("j", "arm", "a", inside=mimic("k"))
+    text = edited(text, "</robot>", more + joint("m", "arm", "nowhere", inside='<origin xyz="1 2"/>') + "</robot>")
+    with pytest.raises(lw.InputError, match=r"cart\.urdf: has 8 problems") as caught:
+        lw.load(write(tmp_path / "cart.urdf", text))
+    causes = ["no body has", "lower is above", "'trak'", '"1,5"', "0 <inertia>", "joint 'k'", "'nowhere'", '"1 2"']
+    lines = str(caught.value).splitlines()[1:]
+    assert [sum(cause in line for line in lines) for cause in causes] == [1] * 8
 
 
 def test_error_through_a_scenario_names_both_files(tmp_path):

@@ -111,6 +111,9 @@ def test_defaults(scenario_file):
         "engine": {"time_step": 0.001, "record_every": 1, "iterations": 200, "residual": 1e-9, "parameters": {}}
         | {"max_substeps": 100},
         "repair_inertia": False,
+        "estimate_inertia": None,
+        "close_loops": False,
+        "joints": {},
         "loads": [],
         "elements": [],
         "theory": {"inertia": None},

@@ -186,7 +186,7 @@ def test_repair_inertia(command):
     assert status == 0 and json.loads(out)["notes"][0] in errors
 
 
-@pytest.mark.parametrize("joint", [on_joint("floating"), on_joint("planar"), on_joint(inside='<dynamics dampng="1"/>')])
+@pytest.mark.parametrize("joint", [on_joint("spherical"), on_joint(inside='<dynamics dampng="1"/>')])
 def test_what_is_refused(joint):
     with pytest.raises(lw.InputError):
         fixed(joint)

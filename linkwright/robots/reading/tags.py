@@ -7,6 +7,7 @@ from linkwright.core.config import parse
 from linkwright.core.errors import InputError, unknown
 from linkwright.elements import BUILTINS, Load
 from linkwright.elements.base import BuiltinElement
+from linkwright.robots.findings import Findings
 
 TAGS = {
     name: [kind for kind in BUILTINS if kind.tag == name]
@@ -20,26 +21,29 @@ def _class_of(element: Element) -> type[BuiltinElement]:
     return max(TAGS[element.tag], key=lambda kind: len(kind.model_fields.keys() & element.attrib.keys()))
 
 
-def read_tags(robot: Element, links: Collection[str], joints: Collection[str]) -> tuple[BuiltinElement, ...]:
+def read_tags(
+    robot: Element, links: Collection[str], joints: Collection[str], findings: Findings
+) -> tuple[BuiltinElement, ...]:
     """Read every tag in file order, and check the names that it mentions against `links` and the moving `joints`."""
     if robot.findall("./*//linkwright"):
-        raise InputError("<linkwright> is inside another element; move it directly under <robot>")
+        findings.problem("", "<linkwright> is inside another element; move it directly under <robot>")
     if any(element.attrib for element in robot.findall("linkwright")):
-        raise InputError("<linkwright>: takes no attributes; move them to the tags inside it")
+        findings.problem("<linkwright>", "takes no attributes; move them to the tags inside it")
     # The attributes that name a part of the robot, with the kind of part and the names that exist.
     references = {"link": ("link", links), "to_link": ("link", links), "joint": ("joint", joints)}
     tags = []
     for number, element in enumerate(robot.findall("linkwright/*"), start=1):
         where = f"<linkwright> entry {number}, <{element.tag}>"
         if element.tag not in TAGS:
-            raise InputError(f"{where}: {unknown('tag', element.tag, TAGS)}")
-        if len(element):
-            raise InputError(f"{where}: holds <{element[0].tag}>; write its values as attributes")
-        try:
-            tags.append(parse(_class_of(element), element.attrib))
-        except InputError as error:
-            raise InputError(f"{where}: {error}") from None
+            findings.problem(where, unknown("tag", element.tag, TAGS))
+        elif len(element):
+            findings.problem(where, f"holds <{element[0].tag}>; write its values as attributes")
+        else:
+            try:
+                tags.append(parse(_class_of(element), element.attrib))
+            except InputError as error:
+                findings.problem(where, str(error))
         for key, (kind, names) in references.items():
             if key in element.attrib and element.attrib[key] not in names:
-                raise InputError(f"{where}: {key}: {unknown(kind, element.attrib[key], names)}")
+                findings.problem(f"{where}: {key}", unknown(kind, element.attrib[key], names))
     return tuple(tags)

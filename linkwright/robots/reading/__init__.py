@@ -1,0 +1,1 @@
+"""Reading URDF and xacro files into a `Robot`. Start with `urdf.py`."""
