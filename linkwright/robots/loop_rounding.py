@@ -15,9 +15,8 @@ from linkwright.core.arrays import Array, cross, frozen
 from linkwright.core.rotations import rotate
 from linkwright.elements import Loop
 from linkwright.robots.description import Robot
-from linkwright.robots.loops import CLOSED, LoopClosure, loop_scale
+from linkwright.robots.loops import CLOSED, ROUNDING, LoopClosure, loop_scale
 
-_ROUNDING = 3e-3  # the largest gap or singular value that is put down to rounding, in sizes of its loop
 _SPREAD = 0.4  # of the sampled poses about zero, in radians or robot sizes
 _FITTED_POSES = 16
 _TESTED_POSES = 4
@@ -66,7 +65,7 @@ def _nearly_closed_poses(robot: Robot, random: np.random.Generator, count: int) 
     closure = LoopClosure(robot)
     guesses = _SPREAD * closure.units * random.normal(size=(count, len(robot.independent)))
     found = (_nearly_close(closure, guess) for guess in guesses)
-    return ((shape, gap) for shape, gap in found if gap < _ROUNDING)
+    return ((shape, gap) for shape, gap in found if gap < ROUNDING)
 
 
 def _per_loop_size(residuals: Array, jacobian: Array) -> tuple[Array, Array]:
@@ -81,7 +80,7 @@ def _nearly_close(closure: LoopClosure, shape: Array) -> tuple[Array, float]:
     for _ in range(_ITERATIONS):
         residuals, jacobian = _per_loop_size(*closure(shape))
         left, values, right = np.linalg.svd(jacobian, full_matrices=False)
-        solvable = (residuals @ left) * (values > _ROUNDING)
+        solvable = (residuals @ left) * (values > ROUNDING)
         error = np.linalg.norm(solvable)
         if error < CLOSED / 100:
             return shape, float(np.linalg.norm(residuals))
@@ -96,7 +95,7 @@ def _adjusted(robot: Robot, random: np.random.Generator) -> Robot | None:
         return None
     size = loop_scale(robot)
     zero = np.zeros(len(robot.independent))
-    is_assembled = np.linalg.norm(_per_loop_size(*LoopClosure(robot)(zero))[0]) < _ROUNDING
+    is_assembled = np.linalg.norm(_per_loop_size(*LoopClosure(robot)(zero))[0]) < ROUNDING
     total = np.zeros(6 * len(robot.joints))
     for _ in range(_ITERATIONS):
         closure = LoopClosure(robot)
@@ -104,7 +103,7 @@ def _adjusted(robot: Robot, random: np.random.Generator) -> Robot | None:
         residuals, jacobians = zip(*map(closure, poses), strict=True)
         residual = np.concatenate(residuals)
         error = np.linalg.norm(residual)
-        if error < CLOSED / 100 or np.abs(total).max() > _ROUNDING:
+        if error < CLOSED / 100 or np.abs(total).max() > ROUNDING:
             break
         by_origins = np.vstack([_origin_jacobian(closure, pose, size) for pose in poses])
         by_shapes = block_diag(*jacobians)[:, : len(shapes) * len(zero)]
@@ -114,7 +113,7 @@ def _adjusted(robot: Robot, random: np.random.Generator) -> Robot | None:
         shapes = list(shapes + closure.units * shape_steps.reshape(len(shapes), -1))
         robot = _with_moved_origins(robot, origin_step.reshape(-1, 2, 3), size)
         total += origin_step
-    return robot if np.abs(total).max() <= _ROUNDING and _gap_from_rounding(robot, random) == 0 else None
+    return robot if np.abs(total).max() <= ROUNDING and _gap_from_rounding(robot, random) == 0 else None
 
 
 def _origin_jacobian(closure: LoopClosure, shape: Array, size: float) -> Array:

@@ -15,6 +15,8 @@ from linkwright.robots.inertia import unit_motions
 
 CLOSED = 1e-12
 """The gap, in metres and radians, at which a loop counts as closed."""
+ROUNDING = 3e-3
+"""The largest gap or singular value of the loop equations that is put down to a file's rounded numbers."""
 
 _ITERATIONS = 200
 _JOINT_ROWS = slice(6, None)  # the velocities of `unit_motions` begin with the root's six rows
@@ -140,7 +142,10 @@ class LoopClosure:
         names = ", ".join(f"'{self.robot.independent[index]}'" for index in held)
         if names:
             message += f" with {names} held"
-        return f"{message}; check the lengths and axes, or start nearer a closed pose"
+        message += "; check the lengths and axes, or start nearer a closed pose"
+        if max(gap, misalignment) < ROUNDING:
+            message += "; if the file's numbers are rounded, close_loops = true may mend that"
+        return message
 
     def speeds(self, shape: Array, given: Array, held: Sequence[int]) -> Array:
         """Return the speeds `given`, with the least change to the joints not `held` that keeps the loops closed."""

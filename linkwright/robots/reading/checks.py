@@ -56,7 +56,7 @@ _CHILDREN = {
     "material": ("color", "texture"),
     "joint": ("origin?", "parent!", "child!", "axis?", "limit?", "dynamics?", "mimic?"),
 }
-_URDF_ELEMENTS = {*_ATTRIBUTES, *_CHILDREN, "linkwright"} - {*CONTACT, "material", "color"}
+_URDF_ELEMENTS = {*_ATTRIBUTES, *_CHILDREN, "linkwright"} - {*CONTACT, "material", "color", "capsule"}
 _ONLY_DRAWN = ("visual", "material")
 # Extensions of other tools that say nothing about the mechanics Linkwright simulates.
 _HARMLESS = {"calibration", "safety_controller", "specular", "verbose", "contact_coefficients", "collision_checking"}
@@ -132,6 +132,8 @@ def _check_child(element: Element, parent: Element, where: str, findings: Findin
 
 def _misspelt(name: str, absent: Collection[str]) -> bool:
     """Return whether a name is so near to one that an element lacks, that it was probably meant for it."""
+    if name.startswith("{"):  # it is in another tool's namespace
+        return False
     lower = name.lower()
     return bool(get_close_matches(lower, absent, cutoff=0.75)) or any(sorted(lower) == sorted(each) for each in absent)
 
@@ -198,7 +200,7 @@ def _check_children(element: Element, where: str, findings: Findings) -> None:
     children = {marked.rstrip("!?"): marked[-1] for marked in _CHILDREN.get(element.tag, ())}
     problem_count = len(findings.problems)
     for child in list(element):
-        if element.tag == "geometry" and local_name(child.tag) == "capsule":  # Drake has it in its own namespace
+        if element.tag == "geometry" and len(element) == 1 and local_name(child.tag) == "capsule":  # Drake's own
             child.tag = "capsule"
         if child.tag in children:
             _check_child(child, element, f"{where} <{child.tag}>", findings)
@@ -235,10 +237,12 @@ def _check_extra_element(
         return
     has_namespace = child.tag.startswith("{")
     absent = [name for name in known if parent.find(name) is None or name in ("visual", "collision")]
-    if parent.tag == "contact":
+    if child.tag == "material":
+        is_mistake = False
+    elif parent.tag == "contact":
         is_mistake = bool(get_close_matches(child.tag, absent, cutoff=0.85))
     elif parent.tag == "geometry":
-        is_mistake = child.tag != "material" and len(absent) == len(known)
+        is_mistake = len(absent) == len(known)
     else:
         is_misplaced = child.tag in _URDF_ELEMENTS or _looks_like_tag(child)
         is_mistake = is_misplaced or _misspelt(child.tag, absent) or (parent.tag == "inertial" and not has_namespace)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from xml.dom import minidom
 
@@ -99,7 +100,8 @@ class Packages:
         Returns:
             A folder that is no package and holds most of the `paths`, and the start of those paths that it stands for.
         """
-        shared = os.path.commonprefix([path.split("/")[:-1] for path in paths])
+        folders_by_depth = zip(*(path.split("/")[:-1] for path in paths), strict=False)
+        shared = [names[0] for names in takewhile(lambda names: len(set(names)) == 1, folders_by_depth)]
         for depth in range(1 + len(shared)):
             prefix = "".join(f"{name}/" for name in shared[:depth])
             if depth and not all("/" in path.removeprefix(prefix) for path in paths):
