@@ -1,4 +1,4 @@
-"""Robot files as exporters and other simulators leave them: each loads with its right values, and says what it skips."""
+"""Robot files as exporters and other simulators leave them load with the right values, and say what they skip."""
 
 import json
 from pathlib import Path
