@@ -10,9 +10,11 @@ from rich.table import Table
 import benchmarks
 from linkwright.core.errors import unknown
 
+_NOT_TIMINGS = ("__main__", "measure", "collection")
+
 
 def main() -> None:
-    known = [m.name for m in pkgutil.iter_modules(benchmarks.__path__) if m.name not in ("__main__", "measure")]
+    known = [m.name for m in pkgutil.iter_modules(benchmarks.__path__) if m.name not in _NOT_TIMINGS]
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(known))
     names = parser.parse_args().names or known
