@@ -55,9 +55,10 @@ class Waypoints(GaitConfig):
         """Return the times and the points in the CSV file."""
         if self.points or self.times:
             raise InputError("file: stands in for points and times; remove one or the other")
-        columns = CsvColumns(self.file, context.files.read(self.file))
+        joints = context.plant.driven
+        columns = CsvColumns(self.file, context.files.read(self.file), [joint.name for joint in joints])
         times = columns.times()
-        points = np.column_stack([columns.read([joint.name], joint.quantity) for joint in context.plant.driven])
+        points = np.column_stack([columns.read([joint.name], joint.quantity) for joint in joints])
         return times, points
 
 

@@ -1,177 +1,176 @@
-"""CSV files as spreadsheets write and read them. Numbers are found by column name and converted to SI."""
+"""CSV files as spreadsheets and trackers write them. Numbers are found by column name and converted to SI."""
 
 import csv
 import io
-import math
-import re
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 
 import numpy as np
 
 from linkwright.core.arrays import Array
+from linkwright.core.csv_headers import CsvHeading, read_header
+from linkwright.core.csv_names import CsvNameIndex
+from linkwright.core.csv_numbers import has_decimal_comma, is_number, parse_column
+from linkwright.core.csv_tables import TIME_NAMES, CsvTable, split_tables
+from linkwright.core.csv_units import PIXELS, SYMBOLS, UNITS, mentioned_unit
 from linkwright.core.errors import InputError, unknown
 from linkwright.core.files import write_atomically
 
-_UNITS = {
-    "time": {"s": 1.0, "sec": 1.0, "ms": 1e-3},
-    "length": {"m": 1.0, "cm": 1e-2, "mm": 1e-3},
-    "angle": {"rad": 1.0, "radians": 1.0, "deg": math.pi / 180, "degrees": math.pi / 180, "°": math.pi / 180},
-}
-_TIME_HEADERS = ("time", "t")
 _FORMULA_PREFIXES = ("=", "+", "-", "@", "\t", "\r")
-_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
-_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
-_COMMENT = re.compile(r"\s*(sep=|#(?!(N/A|[A-Z/0]+[!?]|#+)\s*([,;\t]|$)))")  # a spreadsheet's #N/A or #### is a cell
+_LISTED_NAMES = 40
 
 
 class CsvColumns:
-    """The numeric columns of a CSV file, found by name.
+    """The numeric columns of one table in a CSV file, found by name.
 
-    A header such as `knee`, `knee (deg)`, `knee [deg]` or `knee_deg` names the column knee. Cells can be separated by
-    commas, semicolons or tabs, and numbers can have decimal commas.
+    A header such as `knee`, `knee (deg)`, `knee [deg]` or `knee_deg` names the column knee. If the header has several
+    rows, a name can start with those of the groups above the column, as in `cart Position X`. Cells can be separated by
+    commas, semicolons or tabs, and numbers can have decimal commas. A `quantity` is "time", "length", "angle", or
+    "number" for one with no unit.
 
     Args:
         file: The file's name, for messages.
         text: The file's contents.
+        wanted: Names of columns. Of several tables in the file, the one with most of them is read.
     """
 
-    def __init__(self, file: str, text: str) -> None:
+    def __init__(self, file: str, text: str, wanted: Sequence[str] = ()) -> None:
         self.file = file
-        lines = _blank_out_comments(io.StringIO(text, newline=None).readlines())
-        filled_lines = [line for line in lines if line.strip(' \t,;"\n')]
-        delimiter = next((mark for mark in "\t;" if all(mark in line for line in filled_lines[:2])), ",")
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        rows = []
-        line_numbers = []
-        try:
-            for row in reader:
-                if "".join(row).strip():
-                    rows.append([cell.strip() for cell in row])
-                    line_numbers.append(reader.line_num)
-        except csv.Error as error:
-            raise InputError(f"{file}: not a CSV file: {error}; export it as CSV") from error
-        if len(rows) < 3:
-            raise InputError(f"{file}: has too few lines; give a header and at least two rows")
-        self._header = rows[0]
-        self._rows = rows[1:]
-        self._line_numbers = line_numbers[1:]
-        self._decimal_commas = any(_has_decimal_comma(cell) for row in self._rows for cell in row)
-        self._check_row_lengths()
+        tables = split_tables(file, text)
+        scores = [0]
+        if len(tables) > 1:
+            indexes = [CsvNameIndex(read_header(file, table)[0]) for table in tables]
+            scores = [sum(bool(index.find([name], "number")) for name in wanted) for index in indexes]
+        best = [table for table, score in zip(tables, scores, strict=True) if score == max(scores)]
+        if len(best) > 1 and (max(scores) or not wanted):
+            raise InputError(
+                f"{file}: lines {best[0].names.line} and {best[1].names.line} each start a table with columns that "
+                "are needed; keep one table, with all of them"
+            )
+        self.table: CsvTable = best[-1]
+        self._has_other_tables = len(tables) > 1
+        self.headings, self.preamble = read_header(file, self.table)
+        self.lines = [row.line for row in self.table.samples]
+        """The line number of each sample."""
+        self._index = CsvNameIndex(self.headings)
+        self._decimal_commas = any(has_decimal_comma(cell) for row in self.table.samples for cell in row.cells)
+        self._check_rows()
 
-    def times(self, evenly: bool = False) -> Array:
-        """Return the time column in seconds, shifted to start at zero.
+    def has(self, *names: str) -> bool:
+        """Return whether any column has one of `names`."""
+        return bool(self._index.find(names, "number"))
 
-        Args:
-            evenly: Whether the file is a recording, whose rows should be evenly spaced. A long step is then refused
-                as a gap, and steps of 1 or more are refused unless the header gives their unit.
-        """
-        times = self.read(_TIME_HEADERS, "time")
-        steps = np.diff(times)
-        out_of_order = np.flatnonzero(steps <= 0)
-        if out_of_order.size:
-            line = self._line_numbers[out_of_order[0] + 1]
-            raise InputError(f"{self.file}: line {line}: the time does not increase; sort the rows")
-        if evenly:
-            self._check_even_spacing(steps)
+    def heading(self, names: Sequence[str], quantity: str) -> CsvHeading:
+        """Return the heading of the column that has one of `names`."""
+        return self.headings[self._find_column(names, quantity)[0]]
+
+    def times(self) -> Array:
+        """Return the time column in seconds, shifted to start at zero."""
+        for line, cells in self.table.footer:
+            if any(map(is_number, cells)):
+                raise InputError(f"{self.file}: line {line} has numbers but no time; correct it, or remove the row")
+        times = self.read(TIME_NAMES, "time")
+        self.require_increasing(times)
         return times - times[0]
 
-    def unit(self, names: Sequence[str], quantity: str) -> str:
-        """Return the unit in the header of the column that has one of `names`, or "" if it states none."""
-        _, unit = self._find_column(names, quantity)
-        return unit
-
-    def read(self, names: Sequence[str], quantity: str) -> Array:
-        """Return the column that has one of `names`, in SI units. `quantity` is "time", "length" or "angle"."""
-        index, unit = self._find_column(names, quantity)
-        header = self._header[index]
-        where = f"{self.file}: column '{header}'"
-        cells = [row[index].strip() if index < len(row) else "" for row in self._rows]
-        values = self._parse_numbers(where, cells)
-        if quantity == "angle" and not unit and np.abs(values).max() > 2 * np.pi + 0.1:
+    def require_increasing(self, times: Array) -> None:
+        """Refuse times, one for each sample, that do not increase. Those that are NaN are passed over."""
+        rows = np.flatnonzero(np.isfinite(times))
+        out_of_order = rows[1:][np.diff(times[rows]) <= 0]
+        if out_of_order.size:
             raise InputError(
-                f"{where}: reaches {np.abs(values).max():.4g}, so it could be in degrees or radians; "
-                f"name it '{header} (deg)' or '{header} (rad)'"
+                f"{self.file}: line {self.lines[out_of_order[0]]}: the time does not increase; "
+                "sort the rows, and remove any that repeat"
             )
-        return values * _UNITS[quantity].get(unit, 1.0)
 
-    def _check_row_lengths(self) -> None:
-        for line, row in zip(self._line_numbers, self._rows, strict=True):
-            if any(cell.strip() for cell in row[len(self._header) :]):
-                if self._line_numbers[0] < line or _NUMBER.match(row[0]):
-                    remedy = "with decimal commas, separate the cells with semicolons"
-                else:
-                    remedy = "remove any title above the header"
-                raise InputError(f"{self.file}: line {line} has more cells than the header; {remedy}")
+    def unit(self, names: Sequence[str], quantity: str, given: str = "") -> str:
+        """Return the unit of the column that has one of `names`, or "" if neither the file nor `given` states one."""
+        index, unit_in_name = self._find_column(names, quantity)
+        if quantity == "number":
+            return ""
+        where = self._where(index)
+        factors = UNITS[quantity] | dict.fromkeys(PIXELS if quantity == "length" else (), 0.0)
+        in_header = [unit for unit in (unit_in_name, *self.headings[index].units) if unit]
+        units = [unit for unit in (*(in_header or [self.preamble.unit(quantity)]), given) if unit]
+        for unit in units:
+            if unit not in factors:
+                raise InputError(f"{where}: {unknown('unit', unit, SYMBOLS[quantity])}")
+            if factors[unit] != factors[units[0]]:
+                raise InputError(f"{where}: is said to be in both {units[0]} and {unit}; remove the wrong unit")
+        return units[0] if units else ""
 
-    def _check_even_spacing(self, steps: Array) -> None:
-        typical_step = np.median(steps)
-        if typical_step >= 1 and not self.unit(_TIME_HEADERS, "time"):
+    def numbers(self, names: Sequence[str], quantity: str, gaps: bool = False) -> Array:
+        """Return the column that has one of `names` as it is written. With `gaps`, a missing number is NaN."""
+        index, _ = self._find_column(names, quantity)
+        cells = [row.cell(index) for row in self.table.samples]
+        return parse_column(self._where(index), cells, self.lines, self._decimal_commas, gaps)
+
+    def read(self, names: Sequence[str], quantity: str, gaps: bool = False, given_unit: str = "") -> Array:
+        """Return the column that has one of `names`, in SI units.
+
+        Args:
+            names: The names that the column may have.
+            quantity: What it measures.
+            gaps: Whether a missing number is read as NaN, rather than refused.
+            given_unit: The unit that the user says it has, if any. It must agree with one that the file states.
+        """
+        unit = self.unit(names, quantity, given_unit)
+        values = self.numbers(names, quantity, gaps)
+        index, _ = self._find_column(names, quantity)
+        where = self._where(index)
+        name = self.headings[index].name
+        if unit in PIXELS:
+            raise InputError(f"{where}: is in pixels; convert it to metres")
+        titles = " ".join([self.preamble.text, *self.headings[index].groups])
+        if not unit and (mentioned := mentioned_unit(titles, quantity)):
             raise InputError(
-                f"{self.file}: column 'time': rises by {typical_step:.4g} a row, so it could be in seconds, "
-                "milliseconds or frames; name it 'time (s)' or 'time (ms)'"
+                f"{where}: has no unit, but a title mentions '{mentioned}'; "
+                f"name it '{name} ({mentioned})' or '{name} ({SYMBOLS[quantity][0]})'"
             )
-        gaps = np.flatnonzero(steps > 3.5 * typical_step)
-        if gaps.size:
-            row = gaps[0]
+        largest = np.nanmax(np.abs(values), initial=0)
+        if quantity == "angle" and not unit and largest > 2 * np.pi + 0.1:
             raise InputError(
-                f"{self.file}: line {self._line_numbers[row + 1]}: follows a gap of {steps[row]:.4g} s; "
-                "fill the gap in, or keep only the rows on one side of it"
+                f"{where}: reaches {largest:.4g}, so it could be in degrees or radians; "
+                f"name it '{name} (deg)' or '{name} (rad)'"
             )
+        return values * UNITS[quantity].get(unit, 1.0)
+
+    def unknown_name(self, kind: str, name: str, known: Iterable[str]) -> InputError:
+        """Return the error for a name that the table lacks. Of many known names, it lists those most like it."""
+        names = list(dict.fromkeys(known))
+        more = ""
+        if len(names) > _LISTED_NAMES:
+            more = f" and {len(names) - _LISTED_NAMES} more"
+            names = get_close_matches(name, names, _LISTED_NAMES, cutoff=0)
+        if self._has_other_tables:
+            more += f"; the table at line {self.table.names.line} is read, and all the columns must be in one"
+        return InputError(f"{self.file}: {unknown(kind, name, names)}{more}")
+
+    def _where(self, index: int) -> str:
+        return f"{self.file}: column '{self.headings[index]}'"
+
+    def _check_rows(self) -> None:
+        if len(self.lines) < 2:
+            raise InputError(f"{self.file}: has too few lines; give a header and at least two rows")
+        for line, cells in self.table.samples:
+            if any(cells[len(self.headings) :]):
+                raise InputError(
+                    f"{self.file}: line {line} has more cells than the header, on line {self.table.names.line}; "
+                    "name every column and, with decimal commas, separate the cells with semicolons"
+                )
 
     def _find_column(self, names: Sequence[str], quantity: str) -> tuple[int, str]:
-        """Return the index and the unit of the one column that has one of `names`. An exact case is preferred."""
-        units = _UNITS[quantity]
-        any_name = "|".join(map(re.escape, names))
-        any_unit = "|".join(units)
-        pattern = rf"'?(?:{any_name})(?:\s*[(\[]\s*(?P<bracketed>.*?)\s*[)\]]|(?:[_ /]|, )(?P<suffix>{any_unit}))?"
-        matches = self._matching_headers(pattern, re.NOFLAG) or self._matching_headers(pattern, re.IGNORECASE)
+        """Return the index of the one column that has one of `names`, and the unit in its name."""
+        matches = self._index.find(names, quantity)
         if not matches:
-            raise InputError(f"{self.file}: {unknown('column', names[0], filter(None, self._header))}")
+            raise self.unknown_name("column", names[0], (str(heading) for heading in self.headings if heading.name))
         index, *duplicates = matches
-        where = f"{self.file}: column '{self._header[index]}'"
         if duplicates:
-            raise InputError(f"{where}: '{self._header[duplicates[0]]}' names the same thing; remove one")
-        unit = (matches[index]["bracketed"] or matches[index]["suffix"] or "").lower()
-        if unit and unit not in units:
-            raise InputError(f"{where}: {unknown('unit', unit, units)}")
-        return index, unit
-
-    def _matching_headers(self, pattern: str, flags: re.RegexFlag) -> dict[int, re.Match[str]]:
-        matches = (re.fullmatch(pattern, header, flags) for header in self._header)
-        return {index: match for index, match in enumerate(matches) if match}
-
-    def _parse_numbers(self, where: str, cells: list[str]) -> Array:
-        """Convert a column's cells to numbers, refusing gaps, text, and marks that could separate thousands."""
-        wrong_mark, mark_name = (".", "point") if self._decimal_commas else (",", "comma")
-        for cell in cells:
-            if wrong_mark in cell:
-                raise InputError(f"{where}: the {mark_name} in '{cell}' could separate thousands; export plain numbers")
-        normalised = [cell.replace(",", ".").replace("−", "-") for cell in cells]
-        for line, cell, text in zip(self._line_numbers, cells, normalised, strict=True):
-            if not (_NUMBER.fullmatch(text) and math.isfinite(float(text))):
-                problem = f"holds '{cell}', which is not a number" if cell else "is a gap"
-                is_unit = any(cell.strip("()[]") in units for units in _UNITS.values())
-                if line == self._line_numbers[0] and is_unit:
-                    remedy = "move the units into the header, as in 'x (mm)'"
-                else:
-                    remedy = "fill it in, or remove the row"
-                raise InputError(f"{where}: line {line} {problem}; {remedy}")
-        return np.array(normalised, dtype=float)
-
-
-def _has_decimal_comma(cell: str) -> bool:
-    """Return whether a cell is a number with a comma that cannot be a thousands separator."""
-    return "," in cell and bool(_NUMBER.fullmatch(cell.replace(",", "."))) and not _THOUSANDS.fullmatch(cell)
-
-
-def _blank_out_comments(lines: list[str]) -> list[str]:
-    """Replace comments by blank lines. If the first line left holds only numbers, the one before it is the header."""
-    kept = ["\n" if _COMMENT.match(line) else line for line in lines]
-    first = next((index for index, line in enumerate(kept) if line.strip()), 0)
-    if first and re.fullmatch(r"[-+−0-9eE.,;\s\"]+", kept[first]):
-        kept[first - 1] = lines[first - 1].lstrip("# ")
-    return kept
+            other = self.headings[duplicates[0]]
+            remedy = "remove one" if other.groups == self.headings[index].groups else "say which, by its full name"
+            raise InputError(f"{self._where(index)}: '{other}' names the same thing, '{names[0]}'; {remedy}")
+        return index, matches[index]
 
 
 def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:

@@ -170,6 +170,7 @@ def test_a_users_controller_can_ask_for_positions(shop, solve, drive):
         "time,j\n0,0\n0.25,0.5\n0.5,-0.25\n1,1\n",
         "\ufeffNote;Time (ms);j [rad];\r\n;1000;0;\r\né;1250;0,5;\r\n;1500;-0,25;\r\n;2000;1;\r\n;;;\r\n",
         f"# take 2\nj_deg\tt\n0\t0\n{np.degrees(0.5)}\t0.25\n{np.degrees(-0.25)}\t.5\n{np.degrees(1)}\t1",
+        "Lift; take 2, left\n\nTime (Seconds),j\n,Radians\n0,0\n0.25,0.5\n0.5,-0.25\n1,1\n\nEnd of data\n",
     ],
 )
 def test_a_spline_from_a_spreadsheet_is_the_clamped_cubic(shop, tmp_path, text):
@@ -184,6 +185,10 @@ def test_a_spline_from_a_spreadsheet_is_the_clamped_cubic(shop, tmp_path, text):
     ("text", "cause"),
     [
         ("time,j\n0,0\n1,\n2,1", "line 3 is a gap"),
+        ("Lift\ntime,j\ns,rad\n0,0\n1,NaN\n2,1", "line 5 holds 'NaN'"),
+        ("Angles in degrees\ntime,j\n0,0\n1,1", "a title mentions 'degrees'"),
+        ("time,j\ns,grad\n0,0\n1,1", "unknown unit 'grad'"),
+        ("time,j\n0,0\n1,1\n\n2.O,1", "line 5 has numbers but no time"),
         ("time,j\n0,0\n1,45", "degrees or radians"),
         ("time,k\n0,0\n1,1", "unknown column 'j'"),
         ("time,j\n0,0\n0,1", "does not increase"),
@@ -205,6 +210,9 @@ def test_an_unclear_spreadsheet_is_refused(shop, tmp_path, text, cause):
     "text",
     [
         "# time,j\n0,0.5\n1,1.125",
+        "Date,2024-01-02\nTime,10:30\nt,j\n0,0.5\n1,1.125",
+        "Time units: ms\n,Arm\nt,j\n0,0.5\n1000,1.125",
+        "time,j,j_min,1\n0,0.5,t,2\n1,1.125,3,2",
         "#,time,j\n1,0,0.5\n2,1,1.125",
         "time, s;j, rad\n0;0,5\n1;1,125",
         'time,j,note\n0,0.5,"two\nlines"\n# a comment\n1,1.125,',
