@@ -16,6 +16,7 @@ from linkwright.cli.options import (
     load_scenario,
     output_option,
     parse_range,
+    parse_value,
 )
 from linkwright.cli.output import print_json, print_nested, print_pairs, spinner
 from linkwright.core.formatting import format_cell, rounded
@@ -70,6 +71,18 @@ def fit(
         list[str] | None,
         typer.Option("--parameter", metavar="NAME", help="Estimate this. With none, estimate the connection."),
     ] = None,
+    columns: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--column",
+            metavar="NAME=SOURCE",
+            help="The column of a joint, as in 'knee=angle 2 (deg)'; or a link's markers, with their places on it.",
+        ),
+    ] = None,
+    rate: Annotated[float | None, typer.Option(metavar="HZ", help="Frames per second, if the file lacks it.")] = None,
+    scale: Annotated[float | None, typer.Option(metavar="M", help="Metres per pixel.")] = None,
+    up: Annotated[str | None, typer.Option(metavar="AXIS", help="The file's upward axis; z, or y for Motive.")] = None,
+    min_likelihood: Annotated[float, typer.Option(metavar="P", help="A less likely marker counts as lost.")] = 0.6,
     out: ReportOption = None,
     assignments: SetOption = None,
     as_json: JsonOption = False,
@@ -78,9 +91,21 @@ def fit(
     scenario = load_scenario(source, assignments)
     names = [name.removeprefix("parameters.") for name in parameters or ()]
     with spinner(f"Fitting {scenario.name}") as show_detail:
-        result = lw.fit(scenario, data, names, progress=lambda runs: show_detail(f"{runs} runs"))
+        result = lw.fit(
+            scenario,
+            data,
+            names,
+            columns=_parse_columns(columns or []),
+            rate=rate,
+            scale=scale,
+            up=cast(Any, up),  # `fit` refuses an unknown one, and lists the others
+            min_likelihood=min_likelihood,
+            progress=lambda runs: show_detail(f"{runs} runs"),
+        )
         if out:
             result.save(out)
+    for note in result.notes:
+        print(f"note: {data}: {note}", file=sys.stderr)
     for warning in result.doubts:
         print(f"warning: {warning}", file=sys.stderr)
     if as_json:
@@ -90,6 +115,24 @@ def fit(
         name: f"{value:.6g} ± {rounded(result.uncertainties[name], 2):g}" for name, value in result.parameters.items()
     }
     summary["held_out"] = result.held_out
+    summary["samples"] = ", ".join(f"{count} {kind}" for kind, count in result.samples.items())
     if out:
         summary["report"] = out
     print_nested(summary)
+
+
+def _parse_columns(assignments: list[str]) -> dict[str, Any]:
+    """Read the NAME=SOURCE of each `--column`. A source is a column's name, or a TOML table of markers."""
+    columns: dict[str, Any] = {}
+    for assignment in assignments:
+        name, _, source = (part.strip() for part in assignment.partition("="))
+        if not source:
+            raise lw.InputError(f"--column {assignment}: has no source; write it like --column 'knee=angle 2 (deg)'")
+        if name in columns:
+            raise lw.InputError(f"--column {name}: is given twice; give it once, with all of a link's markers")
+        try:
+            columns[name] = parse_value(source) if source.startswith("{") else source
+        except lw.InputError as error:
+            example = f'{name}={{tail=[-0.1,0,0], "left eye"=[0.1,0,0]}}'
+            raise lw.InputError(f"--column {assignment}: is not a TOML table; write it like '{example}'") from error
+    return columns

@@ -99,7 +99,7 @@ def test_a_spreadsheets_export_gives_the_same_fit(swim_csv, tmp_path):
         ([1e3, 1, 1, 1, 1, 1], slice(None), "milliseconds or frames"),
         ([1, 1e3, 1e3, 1, 1, 1], slice(None), "metres or millimetres"),
         ([1, 1, 1, 1, 57, 57], slice(None), "degrees or radians"),
-        (1, np.r_[:100, 150:400], "line 102: follows a gap"),
+        (1, np.r_[:20, 150:170, 300:320], "line 22: follows the first of 2 long gaps"),
         (1, slice(10), "at least 30"),
     ],
 )

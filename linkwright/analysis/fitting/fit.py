@@ -4,17 +4,27 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
+from linkwright.analysis.fitting.gaps import GAP_STEPS
+from linkwright.analysis.fitting.held_out import (
+    FittedCurve,
+    column_curve,
+    held_out_cycles,
+    held_out_error,
+    held_out_pose_errors,
+    is_badly_predicted,
+    restart_each_cycle,
+)
 from linkwright.analysis.fitting.learned_connection import LearnedConnection
 from linkwright.analysis.fitting.measurement import Measurement
 from linkwright.analysis.fitting.parametric import ParameterEstimator
+from linkwright.analysis.fitting.reading_options import DEFAULT_MIN_LIKELIHOOD, ColumnMap, ReadingOptions, UpAxis
 from linkwright.analysis.gaits.parameters import with_arguments
-from linkwright.core import se2
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, TheoryError
 from linkwright.core.formatting import rounded
@@ -25,14 +35,6 @@ from linkwright.theory import reduce
 from linkwright.trajectory import Trajectory
 
 _UNITS = {"position_error": "m", "heading_error": "rad", "joint_error": "rad, m", "displacement": "m"}
-_POOR_FIT = 0.3  # the held-out error, as a fraction of the motion within a cycle, above which a fit is doubted
-
-
-class _FittedCurve(NamedTuple):
-    """One coordinate at the measured times."""
-
-    measured: Array
-    predicted: Array
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,7 +53,16 @@ class Fit:
     If parameters were fitted and the robot has passive joints, "joint_error" is their RMS error in rad or m.
     """
     doubts: Sequence[str]
-    """Warnings that the held-out error is over 30 % of the motion, or that the strokes are too alike to learn from."""
+    """Warnings that the held-out error is over 30 % of the motion, that the strokes are too alike to learn from, or
+    that the markers disagree with the fitted robot."""
+    samples: Mapping[str, int]
+    """The number of samples that were "used", that were "lost", and that were measured but left "unused".
+
+    A sample is lost if its row is missing, or lacks any value that the fit needs. It is unused if it lies in too short
+    a stretch between two long gaps.
+    """
+    notes: Sequence[str]
+    """What was assumed, skipped or left out in reading a CSV file."""
     scenario: Scenario
     """The scenario with the estimated parameters."""
     connection: Callable[[ArrayLike], Array]
@@ -60,18 +71,20 @@ class Fit:
     It is that of the fitted robot, as `reduce` gives it, or, if no parameter was named, the one learned from the data.
     """
     _data: Measurement
-    _curves: Mapping[str, _FittedCurve]
+    _curves: Mapping[str, FittedCurve]
 
     def __repr__(self) -> str:
         return f"<Fit of {self.scenario.name}: {dict(self.parameters) or 'a connection'}>"
 
     def as_dict(self) -> dict[str, Any]:
-        """Return "parameters", "uncertainties", "held_out" and "doubts", as `linkwright fit --json` prints them."""
+        """Return "parameters", "uncertainties", "held_out", "doubts", "samples" and "notes" as plain values."""
         return {
             "parameters": dict(self.parameters),
             "uncertainties": dict(self.uncertainties),
             "held_out": dict(self.held_out),
             "doubts": list(self.doubts),
+            "samples": dict(self.samples),
+            "notes": list(self.notes),
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -95,18 +108,33 @@ class Fit:
             values_table(self.held_out, _UNITS),
             self._draw(),
         ]
-        sections = [Section("", [estimates, *warnings]), Section("Held-out cycles", validation)]
+        reading: list[Part] = [values_table(self.samples, {}), *(f"Note: {note}." for note in self.notes)]
+        sections = [
+            Section("", [estimates, *warnings]),
+            Section("Samples", reading),
+            Section("Held-out cycles", validation),
+        ]
         save_page(Path(path), f"Fit of {self.scenario.name} to {self._data.name}", sections)
 
     @styled
     def _draw(self) -> Figure:
-        """Plot each coordinate as measured and as predicted, with the held-out cycles shaded."""
-        times = self._data.times
+        """Plot each coordinate as measured and as predicted, with the held-out cycles shaded and the gaps empty."""
+        stretches = self._data.stretches
+        times = np.concatenate([stretch.start_time + stretch.times for stretch in stretches])
+        is_gap = np.diff(times) > GAP_STEPS * np.median(np.diff(times))
+        is_gap[np.cumsum([len(stretch.times) for stretch in stretches])[:-1] - 1] = True
+
+        def with_gaps(parts: Sequence[Array]) -> Array:
+            return np.insert(np.concatenate(parts), np.flatnonzero(is_gap) + 1, np.nan)
+
         figure, axes = panels(len(self._curves))
         for panel, (title, curve) in zip(axes, self._curves.items(), strict=True):
-            panel.plot(times, curve.measured, color=GREY, linewidth=3, alpha=0.5, label="measured")
-            panel.plot(times, curve.predicted, color=BLUE, linewidth=1, label="fitted")
-            panel.axvspan(times[self._data.first_held_out], times[-1], color=ORANGE, alpha=0.12)
+            line_times = with_gaps([times])
+            panel.plot(line_times, with_gaps(curve.measured), color=GREY, linewidth=3, alpha=0.5, label="measured")
+            panel.plot(line_times, with_gaps(curve.predicted), color=BLUE, linewidth=1, label="fitted")
+            for stretch in stretches:
+                first, last = stretch.start_time + stretch.times[[stretch.first_held_out, -1]]
+                panel.axvspan(first, last, color=ORANGE, alpha=0.12)
             panel.set(title=escape_label(title), xlabel="time (s)")
         legend(axes[0])
         return figure
@@ -117,21 +145,38 @@ def fit(
     data: str | os.PathLike[str] | Trajectory,
     parameters: Sequence[str] = (),
     *,
+    columns: ColumnMap | None = None,
+    rate: float | None = None,
+    scale: float | None = None,
+    up: UpAxis | None = None,
+    min_likelihood: float = DEFAULT_MIN_LIKELIHOOD,
     progress: Callable[[int], object] = lambda runs: None,
 ) -> Fit:
     """Estimate a robot's parameters, or its local connection, from measured motion.
 
     The measured driven joints are smoothed and prescribed in the theory, and least squares matches the root's planar
-    pose and the passive joints. The last third of the cycles is held out to judge the result.
+    pose and the passive joints. The last third of the cycles is held out to judge the result. Lost samples are
+    skipped and counted, and after a long gap the theory starts afresh.
 
     Args:
         scenario: The robot and its world, from `load`. Its xacro arguments are the initial guess. Its controller says
             which joints are driven; without one, all joints of a free robot are.
         data: A `Trajectory`, or the path of a saved run (.npz) or of a CSV file, with at least 30 samples. A CSV file
             needs a column `time`, one named after each joint that mimics no other and, unless the base is fixed, the
-            root link's `x`, `y` and `theta`. Units are s, m and rad, unless a header gives one, as in "x (mm)".
+            root link's `x`, `y` and `theta`. Units are s, m and rad, unless the file states others, as in "x (mm)".
         parameters: The names of the numeric xacro arguments to estimate. If there are none, a polynomial connection
             A(r) is learned from the data, with no model of the robot.
+        columns: Where a CSV file has each quantity, if not under its own name. "time", "frame", a joint, "x", "y",
+            "theta", "qx", "qy", "qz" or "qw" maps to a column's name, which may have a minus sign before it and a
+            unit after it: `{"knee": "-angle 2 (deg)"}`. A link maps to the markers or the one rigid body on it, each
+            with its x, y and z in the link's frame in m: `{"shin": {"ankle": [0, 0, -0.4], "calf": [0, 0, -0.1]}}`.
+            They then give the pose of a root link, or the position of the joint that carries any other. A rigid body
+            can have three more numbers, its roll, pitch and yaw on the link.
+        rate: The frames per second of a CSV file that has no times and states no rate.
+        scale: The metres per pixel, or per unit of the lengths that state none.
+        up: The axis of the markers' coordinates that points up. By default it is "y" in a file from Motive and "z" in
+            any other. For a video, "z" is a view from above and "y" one from the side.
+        min_likelihood: The likelihood below which a marker counts as lost, in a file that gives one.
         progress: A function that is called with the number of each run of the theory during the search.
 
     Returns:
@@ -147,13 +192,15 @@ def fit(
             f"{scenario.name}: fit cannot use its `elements`, since it starts the theory afresh at other times and "
             "places; set elements = [] if they did not act during the measurement"
         )
-    measurement = Measurement(scenario, data)
+    options = ReadingOptions({} if columns is None else columns, rate, scale, up, min_likelihood)
+    measurement = Measurement(scenario, data, options)
+    stretches = measurement.stretches
     if isinstance(parameters, str):
         parameters = [parameters]
     names = list(dict.fromkeys(parameters))
     estimates: dict[str, float] = {}
     uncertainties: dict[str, float] = {}
-    curves: dict[str, _FittedCurve] = {}
+    curves: dict[str, FittedCurve] = {}
     connection: Callable[[ArrayLike], Array]
     doubts = []
     if names:
@@ -162,9 +209,12 @@ def fit(
         values = unknowns[: len(names)]
         estimates = dict(zip(names, values.tolist(), strict=True))
         uncertainties = dict(zip(names, standard_errors.tolist(), strict=True))
-        poses, passive_positions = estimator.predict_motion(unknowns)
-        for index, predicted in zip(estimator.passive, passive_positions.T, strict=True):
-            curves[scenario.robot.independent[index]] = _FittedCurve(measurement.shapes[:, index], predicted)
+        motions = estimator.predict_motion(unknowns)
+        poses = [root_poses for root_poses, _ in motions]
+        measured = [stretch.shapes[:, estimator.passive] for stretch in stretches]
+        predicted = [passive_positions for _, passive_positions in motions]
+        for column, index in enumerate(estimator.passive):
+            curves[scenario.robot.independent[index]] = column_curve(measured, predicted, column)
         scenario = with_arguments(scenario, names, values)
 
         def connection(shape: ArrayLike) -> Array:
@@ -179,66 +229,28 @@ def fit(
     else:
         raise InputError(f"{scenario.name}: a robot on a fixed base has no connection; name a parameter to fit")
 
-    held_out: dict[str, float] = {"cycles": len(measurement.cycles) - measurement.training_cycles}
+    held_out: dict[str, float] = {"cycles": held_out_cycles(stretches)}
     if curves:
-        held_out["joint_error"] = _held_out_error(measurement, list(curves.values()))
+        held_out["joint_error"] = held_out_error(stretches, list(curves.values()))
     # The position is judged apart from the heading and the joints, since their units differ.
-    position_curves: dict[str, _FittedCurve] = {}
+    position_curves: dict[str, FittedCurve] = {}
     if scenario.free_base:
-        poses = _restart_each_cycle(measurement, poses)
-        held_out |= _held_out_pose_errors(measurement, poses)
-        x, y, heading = (_FittedCurve(*pair) for pair in zip(measurement.poses.T, poses.T, strict=True))
+        poses = [restart_each_cycle(stretch, part) for stretch, part in zip(stretches, poses, strict=True)]
+        held_out |= held_out_pose_errors(stretches, poses)
+        x, y, heading = (column_curve([stretch.poses for stretch in stretches], poses, column) for column in range(3))
         position_curves = {"x (m)": x, "y (m)": y}
         curves = {"θ (rad)": heading} | curves
-    if any(_is_badly_predicted(measurement, list(group.values())) for group in (position_curves, curves) if group):
+    if any(is_badly_predicted(stretches, list(group.values())) for group in (position_curves, curves) if group):
         doubts.append("the held-out cycles are badly predicted; check the signs of the joints and the pose's frame")
     return Fit(
         parameters=estimates,
         uncertainties=uncertainties,
         held_out=held_out,
-        doubts=tuple(doubts),
+        doubts=(*doubts, *measurement.doubts(scenario)),
+        samples=measurement.samples,
+        notes=tuple(measurement.notes),
         scenario=scenario,
         connection=connection,
         _data=measurement,
         _curves=position_curves | curves,
     )
-
-
-def _restart_each_cycle(measurement: Measurement, poses: Array) -> Array:
-    """Move each cycle of the predicted poses rigidly, so that it starts at the smoothed measured pose."""
-    smoothed = measurement.pose_spline.curve(measurement.times)
-    cycles = []
-    for rows in measurement.cycles:
-        correction = se2.compose(smoothed[rows.start], se2.inverse(poses[rows.start]))
-        cycles.append(se2.compose(correction, poses[rows]))
-    return np.vstack(cycles)
-
-
-def _held_out_pose_errors(measurement: Measurement, poses: Array) -> dict[str, float]:
-    """The RMS errors of the predicted poses over the held-out cycles, and the measured displacement per cycle."""
-    first = measurement.first_held_out
-    x_error, y_error, heading_error = (poses - measurement.poses)[first:].T
-    positions = measurement.pose_spline.curve(measurement.times)[:, :2]
-    cycle_count = len(measurement.cycles) - measurement.training_cycles
-    return {
-        "position_error": _rms(np.hypot(x_error, y_error)),
-        "heading_error": _rms(heading_error),
-        "displacement": float(np.linalg.norm(positions[-1] - positions[first])) / cycle_count,
-    }
-
-
-def _held_out_error(measurement: Measurement, curves: Sequence[_FittedCurve]) -> float:
-    return _rms(np.array([(curve.measured - curve.predicted)[measurement.first_held_out :] for curve in curves]))
-
-
-def _is_badly_predicted(measurement: Measurement, curves: Sequence[_FittedCurve]) -> bool:
-    """Whether the held-out error of some coordinates is large beside how far they move within a cycle."""
-    excursions = [
-        np.concatenate([curve.measured[rows] - curve.measured[rows.start] for rows in measurement.cycles])
-        for curve in curves
-    ]
-    return _held_out_error(measurement, curves) > _POOR_FIT * _rms(np.array(excursions))
-
-
-def _rms(values: Array) -> float:
-    return float(np.sqrt(np.mean(values**2)))

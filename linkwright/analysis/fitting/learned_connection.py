@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from linkwright.analysis.fitting.gaps import GAP_STEPS
 from linkwright.analysis.fitting.measurement import Measurement
 from linkwright.analysis.geometry.polynomials import LegendreBasis
 from linkwright.core import se2
@@ -18,18 +19,29 @@ class LearnedConnection:
     """
 
     def __init__(self, data: Measurement) -> None:
-        times = data.times
-        joints = data.shapes.shape[1]
-        intervals = data.first_held_out - 1
-        poses = data.pose_spline.curve(times)
-        self._midpoint_shapes = data.shape_spline.curve((times[1:] + times[:-1]) / 2)
-        self._shape_changes = np.diff(data.shape_spline.curve(times), axis=0)
-        self._twists = se2.log(se2.compose(se2.inverse(poses[:-1]), poses[1:]))
-        validation = slice(3 * intervals // 4, intervals)
+        midpoint_shapes, shape_changes, twists, is_training = [], [], [], []
+        for stretch in data.stretches:
+            times = stretch.times
+            steps = np.diff(times)
+            poses = stretch.pose_spline.curve(times)
+            midpoint_shapes.append(stretch.shape_spline.curve((times[1:] + times[:-1]) / 2))
+            shape_changes.append(np.diff(stretch.shape_spline.curve(times), axis=0))
+            twists.append(se2.log(se2.compose(se2.inverse(poses[:-1]), poses[1:])))
+            is_measured = steps <= GAP_STEPS * np.median(steps)
+            is_training.append(is_measured & (np.arange(len(steps)) < stretch.first_held_out - 1))
+        self._midpoint_shapes = np.vstack(midpoint_shapes)
+        self._shape_changes = np.vstack(shape_changes)
+        self._twists = np.vstack(twists)
+        self._stretch_ends = np.cumsum([len(part) for part in twists])
+        self._training = np.flatnonzero(np.concatenate(is_training))
+        joints = self._shape_changes.shape[1]
+        intervals = len(self._training)
+        first_validating = 3 * intervals // 4
+        validation = self._training[first_validating:]
         terms_per_joint = max(1, min(_MAX_TERMS, intervals // 4) // joints)
         errors = []
         for degree in range(1 + LegendreBasis.max_degree(joints, terms_per_joint)):
-            self._fit(degree, validation.start)
+            self._fit(degree, first_validating)
             errors.append(np.linalg.norm((self._predicted_twists() - self._twists)[validation]))
         self.degree = int(np.argmax(errors <= 1.1 * np.min(errors)))
         linear_rank = self._fit(1, intervals)
@@ -38,12 +50,13 @@ class LearnedConnection:
         self._fit(self.degree, intervals)
 
     def _fit(self, degree: int, intervals: int) -> int:
-        """Fit the coefficients to the first `intervals`, and return how many of them the data determine."""
+        """Fit the coefficients to the first `intervals` for training, and return how many the data determine."""
+        rows = self._training[:intervals]
         shapes = self._midpoint_shapes
         self._basis = LegendreBasis(shapes.min(axis=0), shapes.max(axis=0), degree)
-        regressors = self._shape_changes[:intervals, :, None] * self._basis(shapes[:intervals])[:, None]
+        regressors = self._shape_changes[rows, :, None] * self._basis(shapes[rows])[:, None]
         coefficients, _, _, singular_values = np.linalg.lstsq(
-            regressors.reshape(intervals, -1), -self._twists[:intervals], rcond=1e-3
+            regressors.reshape(intervals, -1), -self._twists[rows], rcond=1e-3
         )
         self._coefficients = coefficients.reshape(*regressors.shape[1:], 3)
         return int(np.count_nonzero(singular_values > 0.02 * singular_values[0]))
@@ -55,6 +68,6 @@ class LearnedConnection:
         """Return A(r), shape (…, 3, joints), for joint positions of shape (…, joints)."""
         return np.einsum("...t,jta->...aj", self._basis(np.asarray(shape, dtype=float)), self._coefficients)
 
-    def poses(self) -> Array:
-        """Return the predicted (x, y, θ) at the measured times, starting from the origin."""
-        return se2.chain(se2.exp(self._predicted_twists()))
+    def poses(self) -> list[Array]:
+        """Return the predicted (x, y, θ) at the measured times of each stretch, starting from the origin."""
+        return [se2.chain(se2.exp(twists)) for twists in np.split(self._predicted_twists(), self._stretch_ends[:-1])]

@@ -8,7 +8,9 @@ import numpy as np
 from scipy.interpolate import BSpline, CubicSpline
 from scipy.optimize import least_squares
 
-from linkwright.analysis.fitting.measurement import Measurement, gait_from_spline
+from linkwright.analysis.fitting.measurement import Measurement
+from linkwright.analysis.fitting.smoothing import gait_from_spline
+from linkwright.analysis.fitting.stretch import MeasuredStretch
 from linkwright.analysis.gaits.parameters import argument_value, with_arguments
 from linkwright.core import se2
 from linkwright.core.arrays import Array
@@ -23,8 +25,8 @@ _POSE_SIZE = 3  # x, y and θ
 class ParameterEstimator:
     """The nonlinear least-squares problem of a fit.
 
-    The unknowns are the xacro arguments, followed by the starting state, which a measurement gives too roughly: the
-    root's (ẋ, ẏ, θ̇), the positions of the passive joints, and their speeds.
+    The unknowns are the xacro arguments, followed by the starting state of each stretch, which a measurement gives too
+    roughly: the root's (ẋ, ẏ, θ̇), the positions of the passive joints, and their speeds.
     """
 
     def __init__(self, scenario: Scenario, data: Measurement, names: Sequence[str]) -> None:
@@ -43,21 +45,33 @@ class ParameterEstimator:
         self._scenario_cache: dict[bytes, Scenario] = {}
         # A zero would drop out of the equations.
         arguments = np.array([argument_value(scenario, name) or 1e-3 for name in names])
-        root_velocity = data.pose_spline.curve(0.0, 1)
-        positions = data.shape_spline.curve(0.0)[self.passive]
-        speeds = data.shape_spline.curve(0.0, 1)[self.passive]
-        self._initial = np.r_[arguments, root_velocity, positions, speeds]
+        starts = []
+        for stretch in data.stretches:
+            root_velocity = stretch.pose_spline.curve(0.0, 1)
+            positions = stretch.shape_spline.curve(0.0)[self.passive]
+            speeds = stretch.shape_spline.curve(0.0, 1)[self.passive]
+            starts += [root_velocity, positions, speeds]
+        self._initial = np.concatenate([arguments, *starts])
         self._scale = np.r_[np.abs(arguments), np.ones(len(self._initial) - len(names))]
 
-    def predict_motion(self, unknowns: Array, shape_curve: BSpline | None = None) -> tuple[Array, Array]:
-        """Run the theory, and return the root's (x, y, θ) and the passive joints' positions at the measured times.
+    def predict_motion(self, unknowns: Array) -> list[tuple[Array, Array]]:
+        """Return, for each stretch, the root's (x, y, θ) and the passive joints' positions at the measured times."""
+        arguments, starts = self._split(unknowns)
+        return [
+            self._predict_stretch(stretch, arguments, start, stretch.shape_spline.curve)
+            for stretch, start in zip(self._data.stretches, starts, strict=True)
+        ]
 
-        The driven joints follow `shape_curve`, which by default is the smoothed measurement.
-        """
-        data = self._data
-        if shape_curve is None:
-            shape_curve = data.shape_spline.curve
-        arguments, root_velocity, passive_state = np.split(unknowns, np.cumsum([len(self._names), _POSE_SIZE]))
+    def _split(self, unknowns: Array) -> tuple[Array, Array]:
+        """Return the xacro arguments, and a row for each stretch with its starting state."""
+        arguments, starts = np.split(unknowns, [len(self._names)])
+        return arguments, starts.reshape(len(self._data.stretches), -1)
+
+    def _predict_stretch(
+        self, data: MeasuredStretch, arguments: Array, start: Array, shape_curve: BSpline
+    ) -> tuple[Array, Array]:
+        """Run the theory over one stretch, with the driven joints following `shape_curve`."""
+        root_velocity, passive_state = np.split(start, [_POSE_SIZE])
         positions, speeds = passive_state.reshape(2, -1)
         key = arguments.tobytes()
         if key not in self._scenario_cache:
@@ -93,16 +107,27 @@ class ParameterEstimator:
         values = CubicSpline(run.time, np.hstack([run.planar, passive_positions]))(data.times)
         return values[:, :_POSE_SIZE], values[:, _POSE_SIZE:]
 
-    def _residuals(self, unknowns: Array, shape_curve: BSpline | None = None) -> Array:
+    def _residuals(self, unknowns: Array, random: np.random.Generator | None = None) -> Array:
         """The prediction errors in units of the noise, with one row per training sample.
+
+        With `random`, the driven joints follow a curve that another measurement might have given.
+        """
+        arguments, starts = self._split(unknowns)
+        rows = []
+        for stretch, start in zip(self._data.stretches, starts, strict=True):
+            curve = stretch.shape_spline.resampled(random) if random else stretch.shape_spline.curve
+            rows.append(self._stretch_residuals(stretch, arguments, start, curve))
+        return np.vstack(rows)
+
+    def _stretch_residuals(self, data: MeasuredStretch, arguments: Array, start: Array, shape_curve: BSpline) -> Array:
+        """The residuals of one stretch.
 
         Each predicted cycle is first moved rigidly onto the measured one, so drift between cycles costs nothing.
         """
-        data = self._data
-        poses, passive = self.predict_motion(unknowns, shape_curve)
-        x_noise, y_noise, heading_noise = data.pose_spline.noise
+        poses, passive = self._predict_stretch(data, arguments, start, shape_curve)
+        x_noise, y_noise, heading_noise = self._data.pose_noise
         position_noise = max(x_noise, y_noise)
-        noise = np.r_[position_noise, position_noise, heading_noise, data.shape_spline.noise[self.passive]]
+        noise = np.r_[position_noise, position_noise, heading_noise, self._data.shape_noise[self.passive]]
         rows = []
         for cycle in data.cycles[: data.training_cycles]:
             heading_offset = (data.poses[cycle] - poses[cycle])[:, 2].mean()
@@ -116,6 +141,13 @@ class ParameterEstimator:
         """Return the best unknowns, and the standard error of each xacro argument."""
         residual_shape = self._residuals(self._initial).shape
         run_numbers = count(1)
+        # A stretch's start affects no other stretch, so one run varies the same part of every start. Each group lists
+        # the unknown that is varied in each stretch.
+        stretches = self._data.stretches
+        argument_columns, start_columns = self._split(np.arange(len(self._initial), dtype=float))
+        column_groups = np.vstack([np.tile(argument_columns, (len(stretches), 1)).T, start_columns.T]).astype(int)
+        row_counts = [stretch.first_held_out * residual_shape[1] for stretch in stretches]
+        stretch_of_row = np.repeat(np.arange(len(stretches)), row_counts)
 
         def residuals(scaled: Array) -> Array:
             progress(next(run_numbers))
@@ -126,13 +158,17 @@ class ParameterEstimator:
 
         def jacobian(scaled: Array) -> Array:
             here = residuals(scaled)
-            columns = []
-            for step in np.diag(1e-5 * np.maximum(np.abs(scaled), 1)):
+            steps = 1e-5 * np.maximum(np.abs(scaled), 1)
+            matrix = np.zeros((len(here), len(scaled)))
+            for columns in column_groups:
+                step = np.zeros(len(scaled))
+                step[columns] = steps[columns]
                 ahead = residuals(scaled + step)
                 # At the top of its range, an argument can only be lowered.
                 change = ahead - here if np.isfinite(ahead[0]) else here - residuals(scaled - step)
-                columns.append(change / step.sum())
-            return np.column_stack(columns)
+                column_of_row = columns[stretch_of_row]
+                matrix[np.arange(len(here)), column_of_row] = change / steps[column_of_row]
+            return matrix
 
         start = self._initial / self._scale
         for name, column in zip(self._names, jacobian(start).T, strict=False):
@@ -172,7 +208,7 @@ class ParameterEstimator:
         random = np.random.default_rng(0)
         shifts = []
         for _ in range(_BOOTSTRAP_SAMPLES):
-            resampled = self._residuals(unknowns, self._data.shape_spline.resampled(random))
+            resampled = self._residuals(unknowns, random)
             shifts.append(pseudoinverse @ (resampled - residuals).ravel())
         noise_variance = white_noise_variance + np.mean(np.square(shifts), axis=0)
         autocorrelation = (residuals[1:] * residuals[:-1]).sum() / (residuals**2).sum()
