@@ -31,6 +31,7 @@ quantity: lw.ComparedQuantity = lw.check(scenario).quantities[0]
 sigma: lw.Sigma = lw.reduce(scenario).sigma([0.1])
 print(lw.reduce(scenario).connection([0.1]).shape, run.point("bob", [0, 0, 1]))
 lw.sweep(scenario, "out", vary={"duration": np.linspace(1, 2, 3)}, solver="theory")
+lw.fit(scenario, "a.csv", columns={"time": "stamp", "bob": {"tip": [0, 0, -1]}}, up="y").samples["lost"]
 with lw.Simulator(scenario) as simulator:
     simulator.step(-simulator.state.speeds)
     simulator.push("bob", [1, 0, 0], xyz=(0, 0, -1))
@@ -45,6 +46,7 @@ lw.simulate(senario=scenario)
 lw.sweep(scenario, "out", varry={})
 lw.sweep(scenario, "out", solver="engin")
 lw.optimize(scenario, objective="distanse")
+lw.fit(scenario, "a.csv", up="w")
 lw.analyze(run, effciency=0.5)
 lw.render(run, "a.gif", fsp=10)
 lw.reduce(scenario).connection(shap=[0.1])

@@ -138,6 +138,10 @@ class CsvColumns:
 
     def unknown_name(self, kind: str, name: str, known: Iterable[str]) -> InputError:
         """Return the error for a name that the table lacks. Of many known names, it lists those most like it."""
+        if all(is_number(heading.name) for heading in self.headings if heading.name):
+            return InputError(
+                f"{self.file}: line {self.table.names.line} has only numbers; add a row of names above it"
+            )
         names = list(dict.fromkeys(known))
         more = ""
         if len(names) > _LISTED_NAMES:

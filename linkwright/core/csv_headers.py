@@ -13,6 +13,7 @@ from linkwright.core.errors import InputError
 MAX_GROUP_ROWS = 6
 """The number of rows above the names that can name groups of columns. Those higher up are titles."""
 _SETTING_KEY = re.compile(r"[A-Z]+(_[A-Z]+)+")
+_ROW_TITLES = ("Type", "Name", "individuals", "bodyparts")  # they say what a row holds, and name no group
 _SERIAL_NUMBER = re.compile(r"[0-9A-F]{16,}")
 
 
@@ -66,7 +67,7 @@ def read_header(file: str, table: CsvTable) -> tuple[list[CsvHeading], CsvPreamb
 
     headings = []
     for index, name in enumerate(names):
-        labels = [row[index] for row in groups if row[index]]
+        labels = [row[index] for row in groups if row[index] and not (index < 2 and row[index] in _ROW_TITLES)]
         units = [row.cell(index).strip("()[] ").lower() for row in unit_rows]
         for position, label in enumerate(labels):
             bare_label, unit = split_unit(label)

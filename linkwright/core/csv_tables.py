@@ -116,7 +116,7 @@ def _delimiter(lines: Sequence[str]) -> str:
 
 
 def _clock_headers(rows: Sequence[CsvRow]) -> list[_HeaderPlace]:
-    """Find each row that names a clock, where the next row with any number has one in that column."""
+    """Find each row that names a clock, where the next rows with any number have one in that column."""
     places: list[_HeaderPlace] = []
     for index, row in enumerate(rows):
         if len(row.cells) < 2 or (places and is_number(row.cell(places[-1].clock))):
@@ -127,10 +127,11 @@ def _clock_headers(rows: Sequence[CsvRow]) -> list[_HeaderPlace]:
         first = next((later for later in following if any(map(is_number, rows[later].cells))), None)
         if first is None:
             continue
-        clock = next((column for column in clocks if is_number(rows[first].cell(column))), None)
+        first_two = rows[first : first + 2]  # the first time may be lost or mistyped
+        clock = next((column for sample in first_two for column in clocks if is_number(sample.cell(column))), None)
         if clock is None:
             continue
-        while first > index + 1 and not _has_text(rows[first - 1]):
+        while first > index + 1 and not (_has_text(rows[first - 1]) or is_units_row(rows[first - 1])):
             first -= 1  # nothing was recorded in that row
         if places and places[-1].first_sample == first:
             if is_units_row(row):  # as `frames,mm,mm` is
@@ -158,9 +159,9 @@ def _has_text(row: CsvRow) -> bool:
 
 
 def is_units_row(row: CsvRow) -> bool:
-    """Return whether at least half of a row's filled cells are known units, or are in brackets."""
+    """Return whether at least half of a row's filled cells are known units, dashes, or in brackets."""
     filled = [cell for cell in row.cells if cell]
-    return 2 * sum(is_unit(cell) or not split_unit(cell)[0] for cell in filled) >= len(filled)
+    return 2 * sum(is_unit(cell) or cell == "-" or not split_unit(cell)[0] for cell in filled) >= len(filled)
 
 
 def _end_of_samples(rows: Sequence[CsvRow], place: _HeaderPlace, limit: int) -> int:

@@ -45,7 +45,7 @@ SYMBOLS = {
 PIXELS = ("px", "pixel", "pixels")
 
 _ALSO_WORDS = ("in", "min", "us", "second", "minute", "foot", "feet")  # `x_min` and `left foot` state no unit
-_BRACKETED = re.compile(r"(.*?)\s*[(\[]\s*([^()\[\]]*?)\s*[)\]]", re.DOTALL)
+_BRACKETED = re.compile(r"(.*?)\s*[(\[\uff08]\s*([^()\[\]]*?)\s*[)\]\uff09]", re.DOTALL)  # also full-width ones
 _SUFFIXED = re.compile(r"(.+?)(?: in |, | / |[_ /])([^_ /]+)", re.DOTALL)
 
 

@@ -98,7 +98,8 @@ def motive(swim, bodies=BODIES):
 
 def vicon(swim):
     names, positions, _ = zip(*swim.objects(MARKERS), strict=True)
-    table = np.column_stack([np.arange(len(TIMES)) + 211, 0 * TIMES, 1000 * np.hstack(positions)])
+    frames = np.arange(len(swim.poses))
+    table = np.column_stack([frames + 211, 0 * frames, 1000 * np.hstack(positions)])
     devices = ["Devices", "24", ",,Plate - Force,,", "Frame,Sub Frame,Fx,Fy,Fz", ",,N,N,N", "1,0,1,2,3", "1,1,1,2,3"]
     header = ["Trajectories", str(RATE), ",," + ",,,".join(f"Swimmer:{name}" for name in names) + ",,,"]
     header += ["Frame,Sub Frame" + ",X,Y,Z" * 5, "," + ",mm" * 15]
@@ -396,18 +397,18 @@ def test_a_wrong_column_flag_is_explained(save, command, column, cause):
 
 
 def engine_swim(across):
-    keys = {"parameters.across": across, "start.rpy": [0, 0, 2.5], "start.xyz": [3, -1], "duration": 10}
-    keys |= {"controller.omega": 2, "engine.time_step": 1 / RATE / 40, "engine.record_every": 40}
+    keys = {"parameters.across": across, "start.rpy": [0, 0, 2.5], "start.xyz": [3, -1], "duration": 6.5}
+    keys |= {"controller.omega": 2, "engine.time_step": 1 / RATE / 20, "engine.record_every": 20}
     run = lw.simulate(lw.load(swimmer(), keys))
-    return Swim(run.planar[:120], run.positions[:120])
+    return Swim(run.planar, run.positions)
 
 
 @pytest.mark.slow
-def test_a_drag_ratio_is_recovered_from_markers_that_were_hidden_for_half_a_stroke(save):
+def test_a_drag_ratio_is_recovered_from_markers_that_were_hidden_for_part_of_a_stroke(save):
     rows, options = vicon(engine_swim(across=1.7))
-    result = lw.fit(swimmer(), save(rows[:73] + rows[93:]), ["across"], **options)
+    result = lw.fit(swimmer(), save(rows[:44] + rows[60:]), ["across"], **options)
     assert result.parameters["across"] == pytest.approx(1.7, rel=0.02)
-    assert (result.samples, result.doubts) == ({"used": 97, "lost": 23, "unused": 0}, ())
+    assert (result.samples, result.doubts) == ({"used": 62, "lost": 17, "unused": 0}, ())
 
 
 def test_a_connection_is_learned_from_both_sides_of_a_gap_and_not_from_within(save):

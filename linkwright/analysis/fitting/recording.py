@@ -75,7 +75,7 @@ class CsvRecording:
             self.poses = tracking.poses
         self.shapes = np.column_stack([joints[name] for name in robot.independent])
         if options.placements:
-            self._columns.note(f"its {self._columns.up} axis is taken to point up")
+            self._columns.note(f"the file's {self._columns.up} axis is taken to point up")
 
     @property
     def marker_angles(self) -> list[int]:

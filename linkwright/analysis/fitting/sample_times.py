@@ -86,5 +86,5 @@ def _row_numbers(columns: RecordedColumns) -> Array:
             f"{columns.file}: has {len(lines)} rows for its {stated_count} frames, so their times are unknown; "
             f"{remedy} or, if rows were cut only from its ends, correct NO_OF_FRAMES"
         )
-    columns.note("has no times or frame numbers, so each row is taken to be the next frame")
+    columns.note("the file has no times or frame numbers, so each row is taken to be the next frame")
     return np.arange(len(lines), dtype=float)

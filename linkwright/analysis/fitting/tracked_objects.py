@@ -55,7 +55,7 @@ def read_object(columns: RecordedColumns, label: str, place: Vector) -> TrackedO
         positions[:, index] = columns.read_source(names, "length", unit)
     if columns.is_in_pixels(axes[0], unit):
         positions[:, 1] *= -1
-        columns.note("its pixels are taken to count rightwards and downwards; y is reversed, to point up the image")
+        columns.note("pixels are taken to count rightwards and downwards; y is reversed, to point up the image")
     rotations = _read_rotations(columns, name)
     if rotations is None:
         if len(place) == 6:
