@@ -15,14 +15,17 @@ class CsvNameIndex:
 
     def __init__(self, headings: Sequence[CsvHeading]) -> None:
         self._headings = headings
+        self._folded_names = [heading.name.casefold() for heading in headings]
 
     def find(self, names: Sequence[str], quantity: str) -> dict[int, str]:
         """Return the index of each column that has one of `names`, with the unit in its name."""
         any_name = "|".join(map(re.escape, names))
         suffix = _COMMON_SUFFIXES[quantity]
         pattern = rf"'?(?:{any_name})(?:\s*[(\[]\s*(?P<bracketed>.*?)\s*[)\]]|(?:[_ /]|, )(?P<suffix>{suffix}))?"
+        starts = tuple(quote + name.casefold() for name in names for quote in ("", "'"))
+        candidates = [index for index, name in enumerate(self._folded_names) if name.startswith(starts)]
         for flags in (re.NOFLAG, re.IGNORECASE):
-            matches = enumerate(re.fullmatch(pattern, heading.name, flags) for heading in self._headings)
+            matches = ((index, re.fullmatch(pattern, self._headings[index].name, flags)) for index in candidates)
             found = {index: (match["bracketed"] or match["suffix"] or "").lower() for index, match in matches if match}
             if found:
                 return found

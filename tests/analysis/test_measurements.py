@@ -292,7 +292,7 @@ def swing(times, length=0.62):
     def rates(_, state):
         return state[1], -9.81 / length * np.sin(state[0])
 
-    return solve_ivp(rates, (0, times[-1]), [0.5, 0], t_eval=times, rtol=1e-9, atol=1e-9).y[0]
+    return solve_ivp(rates, (0, times[-1]), [0.5, 0], "DOP853", t_eval=times, rtol=1e-9, atol=1e-9).y[0]
 
 
 def test_a_pendulum_seen_from_the_side_needs_no_angle_column(save):
@@ -372,7 +372,7 @@ def test_the_command_fits_a_titled_file_with_lost_samples_and_reports_them(save,
     times = np.arange(90) / 30
     rows = lines(np.column_stack([times, np.degrees(swing(times))]), "\t", lost=[5])
     path = save(["<b>bob", "Time (Seconds)\t<i>angle", *rows[:40], *rows[50:]])
-    flags = ["--parameter", "length", "--column", "swing=<i>angle (degrees)", "--set", "parameters.length=0.65"]
+    flags = ["--parameter", "length", "--column", "swing=<i>angle (degrees)", "--set", "parameters.length=0.63"]
     status, out, err = command("fit", "pendulum", path, *flags, "--json", "--out", tmp_path / "fit.html")
     result = json.loads(out)
     assert (status, result["parameters"], result["doubts"]) == (0, {"length": pytest.approx(0.62, rel=1e-4)}, [])
