@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 
 import numpy as np
-import pinocchio as pin
 import pytest
 from input_samples import CART, INERTIAL, XMLNS, edited, mechanics, write
 
@@ -90,11 +89,10 @@ def test_infinite_limits_are_none(tmp_path):
     assert (hinge.lower, hinge.upper, hinge.effort, hinge.speed) == (-np.inf, np.inf, np.inf, np.inf)
 
 
-def test_a_quaternion_turns_as_in_pinocchio(tmp_path):
-    text = edited(CART, '<origin xyz="0.25 0 0"/>', '<origin xyz="0.25 0 0" quat_xyzw="0.2 -0.4 0.6 1"/>')
-    text = edited(text, "<robot ", '<robot version="1.1" ')
-    placement = pin.buildModelFromXML(text).jointPlacements[1]
-    np.testing.assert_allclose(load_text(tmp_path, text).robot.joints[0].rotation, placement.rotation, atol=1e-15)
+def test_a_quaternion_is_normalised_and_ends_with_its_scalar(tmp_path):
+    text = edited(CART, '<origin xyz="0.25 0 0"/>', '<origin xyz="0.25 0 0" quat_xyzw="0 0 1 2"/>')
+    turn_about_z = [[0.6, -0.8, 0], [0.8, 0.6, 0], [0, 0, 1]]
+    np.testing.assert_allclose(load_text(tmp_path, text).robot.joints[0].rotation, turn_about_z, atol=1e-15)
 
 
 def test_a_capsule_has_its_radius_and_length():
