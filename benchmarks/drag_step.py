@@ -5,8 +5,8 @@ from typing import Any
 
 import linkwright as lw
 from benchmarks.measure import Row, best_times
+from linkwright.sim.backends.pybullet.body import Probe
 from linkwright.sim.backends.pybullet.client import pybullet
-from linkwright.sim.backends.pybullet.urdf import Probe
 from linkwright.sim.backends.pybullet.world import World
 from linkwright.sim.laws import force_laws
 

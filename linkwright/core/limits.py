@@ -8,6 +8,8 @@ TEXT_BYTES = 100 * MB
 """The size of a CSV file or of a Python source file."""
 BINARY_BYTES = 4000 * MB
 """The size of a mesh, and of a run file both before and after it is unpacked."""
+HULL_CORNERS = 100_000
+"""The number of corners of the convex hull of a link's collision meshes."""
 XACRO_ELEMENTS = 30_000
 """The number of XML elements that xacro evaluates in expanding one file."""
 LINKS = 500

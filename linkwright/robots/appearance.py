@@ -1,24 +1,35 @@
 """What to draw for a robot: its own visuals, simple ones if it has none, and its supports."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from linkwright.core.arrays import Array
+from linkwright.core.errors import InputError
 from linkwright.core.rotations import axis_angle, frame_along
 from linkwright.elements import Support, Wheel
 from linkwright.robots.description import Robot, Shape
 from linkwright.robots.ground import sphere_centres
+from linkwright.robots.mesh_files import read_mesh
 
 _LINK_COLOUR = (0.2, 0.45, 0.7, 1.0)
 _SUPPORT_COLOUR = (0.15, 0.15, 0.17, 1.0)
 
 
 def visuals(robot: Robot) -> list[tuple[Shape, ...]]:
-    """Return the shapes to draw for each link, in the order of `robot.links`."""
-    shapes = [link.visuals for link in robot.links]
-    if not any(shapes):
-        shapes = [link.collisions or sticks for link, sticks in zip(robot.links, _skeleton(robot), strict=True)]
+    """Return the shapes to draw for each link, in the order of `robot.links`. Every mesh among them can be read.
+
+    A link that lacks one of its visual meshes is drawn with its collision shapes too, or else with sticks.
+    """
+    has_visuals = any(link.visuals for link in robot.links)
+    shapes = []
+    for link, sticks in zip(robot.links, _skeleton(robot), strict=True):
+        drawn = tuple(filter(_can_draw, link.visuals))
+        if len(drawn) < len(link.visuals) or not has_visuals:
+            drawn += tuple(filter(_can_draw, link.collisions))
+            drawn = drawn or sticks
+        shapes.append(drawn)
     for support in robot.tagged(Support):
         index = robot.link_index(support.link)
         shapes[index] += tuple(_support_shape(support, centre) for centre in sphere_centres(support))
@@ -27,6 +38,25 @@ def visuals(robot: Robot) -> list[tuple[Shape, ...]]:
             axle = replace(disc, size=(support.radius / 6, support.track))
             shapes[index] += (axle,)
     return shapes
+
+
+def drawing_note(robot: Robot) -> str:
+    """Return a short note on the meshes that `visuals` has to leave out, or an empty string if there are none."""
+    wanted = [shape for link in robot.links for shape in link.visuals]
+    wanted = wanted or [shape for link in robot.links for shape in link.collisions]
+    files = list(dict.fromkeys(shape.file for shape in wanted if not _can_draw(shape)))
+    if not files:
+        return ""
+    others = f" and {len(files) - 1} more" if len(files) > 1 else ""
+    return f"not drawn: cannot read {Path(files[0]).name}{others}"
+
+
+def _can_draw(shape: Shape) -> bool:
+    """Return whether a shape is a primitive, or a mesh that can be read."""
+    try:
+        return shape.kind != "mesh" or bool(read_mesh(shape.file))
+    except InputError:
+        return False
 
 
 def _support_shape(support: Support, centre: Array) -> Shape:

@@ -1,20 +1,18 @@
 """How far a robot is above the ground plane z = 0."""
 
-from functools import lru_cache
-from pathlib import Path
-
 import numpy as np
-import trimesh
 
 from linkwright.core.arrays import Array
-from linkwright.core.errors import InputError
 from linkwright.core.frames import Frame
 from linkwright.core.rotations import axis_angle
 from linkwright.elements import Support
 from linkwright.robots.description import Robot, Shape
+from linkwright.robots.meshes import mesh_hulls, require_collision_meshes
 
 TOUCHING = 2e-9
 """A support closer to the ground than this, in robot sizes, rests on it."""
+
+_HEIGHTS_AT_ONCE = 1_000_000  # corners of a hull times poses, which bounds the memory taken
 
 
 def sphere_centres(support: Support) -> Array:
@@ -33,15 +31,10 @@ def clearance(robot: Robot, frames: list[Frame]) -> float | None:
     """Return the height of the lowest support or, with none, of the lowest collision shape; otherwise None."""
     gaps = [support_gaps(robot, frames, support).min() for support in robot.tagged(Support)]
     if not gaps:
+        require_collision_meshes(robot.links)
         pairs = zip(robot.links, frames, strict=True)
         gaps = [lowest_height(shape, frame) for link, frame in pairs for shape in link.collisions]
     return float(min(gaps)) if gaps else None
-
-
-def require_mesh(shape: Shape) -> None:
-    """Raise an `InputError` if a mesh's file does not exist."""
-    if not Path(shape.file).is_file():
-        raise InputError(f"<mesh>: cannot find '{shape.file}'; correct filename, which is relative to the robot file")
 
 
 def lowest_height(shape: Shape, frame: Frame) -> Array:
@@ -55,18 +48,10 @@ def lowest_height(shape: Shape, frame: Frame) -> Array:
         return height - radius * np.hypot(up[..., 0], up[..., 1]) - length * np.abs(up[..., 2]) / 2
     if shape.kind == "sphere":
         return height - shape.size[0]
-    require_mesh(shape)
-    vertices = _vertices(shape.file, Path(shape.file).stat().st_mtime_ns) * shape.size
-    return height + np.apply_along_axis(lambda direction: (vertices @ direction).min(), -1, up)
-
-
-@lru_cache(maxsize=64)
-def _vertices(file: str, modified: int) -> Array:
-    """Read a mesh's vertices. The time `modified` serves only to renew the cache when the file changes."""
-    try:
-        vertices = np.asarray(trimesh.load(file, force="mesh").vertices)
-    except Exception as error:  # each of trimesh's format readers has errors of its own
-        raise InputError(f"<mesh>: cannot read '{file}': {error}; export it again as STL or OBJ") from error
-    if not len(vertices):
-        raise InputError(f"<mesh>: cannot read '{file}': it has no vertices; export it again as STL or OBJ")
-    return vertices
+    if shape.kind == "capsule":
+        radius, length = shape.size
+        return height - radius - length * np.abs(up[..., 2]) / 2
+    corners = np.concatenate(mesh_hulls(shape))
+    directions = up.reshape(-1, 3)
+    batches = np.array_split(directions, 1 + len(directions) * len(corners) // _HEIGHTS_AT_ONCE)
+    return height + np.concatenate([(batch @ corners.T).min(axis=1) for batch in batches]).reshape(up.shape[:-1])

@@ -61,7 +61,7 @@ def load_meshes(content: bytes, path: Path) -> list[PlacedMesh]:
         raise ValueError("it is a Git LFS pointer, and `git lfs pull` fetches the mesh itself")
     if suffix not in SUFFIXES:
         raise ValueError(f"its name does not end in one of {', '.join(SUFFIXES)}")
-    if not content.strip():
+    if not content.strip(b"\0 \t\r\n"):
         raise ValueError("it is empty")
     if suffix == ".obj":
         return _load_obj(content, path)
@@ -146,6 +146,8 @@ def _load_collada(content: bytes, path: Path) -> list[PlacedMesh]:
     By default trimesh leaves out any geometry that has a fault, even if the fault is only in its material. Here a file
     with a fault is read again without its materials, and is refused if the fault remains.
     """
+    document, end_tag, _ = content.partition(b"</COLLADA>")  # some exporters pad the file with zeros
+    content = document + end_tag
     root = ElementTree.fromstring(content)
     if root.find(".//{*}instance_controller") is not None:
         raise ValueError("it has a skinned or morphed mesh")

@@ -1,7 +1,6 @@
 """The limits of the theory: checks that refuse what it does not model, and name the part at fault."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import casadi as ca
 import numpy as np
@@ -14,6 +13,7 @@ from linkwright.dynamics.layout import ROOT_DOFS, X
 from linkwright.dynamics.model import Model, coordinate_scales, model_of, pack_state
 from linkwright.elements import Drag, Foot
 from linkwright.robots.ground import TOUCHING, lowest_height, support_gaps
+from linkwright.robots.meshes import require_collision_meshes
 from linkwright.robots.scale import moving_links, typical_length
 from linkwright.robots.wheels import driven_wheel
 from linkwright.scenario import Scenario
@@ -68,6 +68,7 @@ def require_clear_of_ground(run: Trajectory) -> list[Event]:
 
     Raises:
         TheoryError: A link of a free robot sinks deeper than it started. Its `partial` holds the run until then.
+        InputError: A collision mesh that could meet the ground is missing or unreadable.
     """
     scenario = run.scenario
     robot = run.robot
@@ -75,15 +76,14 @@ def require_clear_of_ground(run: Trajectory) -> list[Event]:
     collidable = [index for index, link in enumerate(robot.links) if link.collisions and link.name in moving]
     if not (collidable and scenario.settings.world.ground):
         return []
+    require_collision_meshes(robot.links[index] for index in collidable)
     frames = run.frames()
     tolerance = _PENETRATION_TOLERANCE * typical_length(robot, scenario.free_base)
     events = []
     sinking_links = []  # (the first sample at which it sinks, its name)
     for index in collidable:
         link = robot.links[index]
-        # The theory needs no mesh, so one that is missing is passed over.
-        shapes = [shape for shape in link.collisions if shape.kind != "mesh" or Path(shape.file).is_file()]
-        heights = [lowest_height(shape, frames[index]) for shape in shapes]
+        heights = [lowest_height(shape, frames[index]) for shape in link.collisions]
         depths = -np.min([np.zeros(len(run.time)), *heights], axis=0)
         is_below_ground = depths > tolerance
         if is_below_ground.any():

@@ -1,17 +1,13 @@
 """Placing the camera, and the chequered floor that gives the scale."""
 
-from itertools import product
-
 import numpy as np
 
 from linkwright.core.arrays import Array
-from linkwright.core.rotations import rotate
 from linkwright.robots.appearance import visuals
-from linkwright.robots.description import Shape
+from linkwright.robots.bounds import bounding_corners
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
 
-_UNIT_CUBE_CORNERS = np.array([*product((-0.5, 0.5), repeat=3)])
 _SQUARE_SIDES = [digit * 10.0**exponent for exponent in range(-5, 4) for digit in (1, 2, 5)]  # m
 
 
@@ -86,20 +82,6 @@ def _outline_points(scenario: Scenario, states: RobotState) -> Array:
         link_points = [link.com]
         is_fixed_mount = link is robot.links[0] and not scenario.free_base and robot.moving
         if not is_fixed_mount:  # a mount, such as a rail, can dwarf the robot
-            link_points += [corner for shape in shapes for corner in _bounding_corners(shape)]
+            link_points += [corner for shape in shapes for corner in bounding_corners(shape)]
         world_points += [frame.point(point) for point in link_points]
     return np.stack(world_points, axis=1)
-
-
-def _bounding_corners(shape: Shape) -> Array:
-    """Return the corners of a shape's bounding box in its link's frame. A mesh gives only its origin."""
-    if shape.kind == "mesh":
-        return shape.xyz[None]
-    diameter = 2 * shape.size[0]
-    if shape.kind == "box":
-        edges = shape.size
-    elif shape.kind == "cylinder":
-        edges = (diameter, diameter, shape.size[-1])
-    else:
-        edges = (diameter, diameter, diameter)
-    return shape.xyz + rotate(shape.rotation, _UNIT_CUBE_CORNERS * edges)

@@ -13,6 +13,7 @@ from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.interface import DIVERGED_SPEED, Backend, ForceSource, ShapeSearch, Steps
 from linkwright.sim.backends.pybullet.attempts import StepAttempts
+from linkwright.sim.backends.pybullet.body import Probe
 from linkwright.sim.backends.pybullet.contacts import GroundContacts
 from linkwright.sim.backends.pybullet.gears import Gears, followers_of
 from linkwright.sim.backends.pybullet.links import LinkAccess
@@ -22,7 +23,6 @@ from linkwright.sim.backends.pybullet.prescribed import PrescribedMotors
 from linkwright.sim.backends.pybullet.shape_search import PyBulletShapeSearch
 from linkwright.sim.backends.pybullet.solver import ConstraintSolver, can_solve_directly
 from linkwright.sim.backends.pybullet.start import start_with_impulse
-from linkwright.sim.backends.pybullet.urdf import Probe
 from linkwright.sim.backends.pybullet.world import POSITIONS, SPEEDS, RawState, World
 from linkwright.trajectory.events import EventLog
 

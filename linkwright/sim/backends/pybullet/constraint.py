@@ -6,8 +6,8 @@ from typing import Any
 from linkwright.core.arrays import Array
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.interface import Steps
+from linkwright.sim.backends.pybullet.body import Probe
 from linkwright.sim.backends.pybullet.solver import ConstraintSolver
-from linkwright.sim.backends.pybullet.urdf import Probe
 from linkwright.sim.backends.pybullet.world import RawState, World
 from linkwright.trajectory.events import EventLog
 

@@ -15,6 +15,7 @@ from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.interface import Steps
 from linkwright.sim.backends.pybullet.axles import WheelFriction
+from linkwright.sim.backends.pybullet.body import Probe
 from linkwright.sim.backends.pybullet.client import pybullet
 from linkwright.sim.backends.pybullet.constraint import EngineConstraint
 from linkwright.sim.backends.pybullet.coulomb import SLIP_SPEED, ContactLoad, StickingThreshold, obeys_coulomb
@@ -22,7 +23,6 @@ from linkwright.sim.backends.pybullet.feet import FootFriction
 from linkwright.sim.backends.pybullet.fields import CONTACT_DISTANCE, CONTACT_LINK, LINK_POSITION
 from linkwright.sim.backends.pybullet.shapes import ShapeFriction
 from linkwright.sim.backends.pybullet.solver import ConstraintSolver
-from linkwright.sim.backends.pybullet.urdf import Probe
 from linkwright.sim.backends.pybullet.world import RawState, World
 from linkwright.trajectory.events import EventLog
 
@@ -70,7 +70,7 @@ class GroundContacts(EngineConstraint):
         self._sticking = StickingThreshold(world)
         self._shapes = ShapeFriction(world, self._sticking)
         self._all_prescribed = len(self.scenario.prescribed) == len(self.robot.independent) > 0
-        self._link_names = {index: name for name, index in world.links.items()}
+        self._link_names = {index: link.name for index, link in world.colliding_links.items()}
         self._link_names |= {index: tag.link for index, tag in supports}
         self._axles_locked: bool | None = None
 
@@ -186,8 +186,8 @@ class GroundContacts(EngineConstraint):
         """Return the supports' force and slip channels, and log the `collision`, `lift` and `slip` events."""
         forces = self._take_forces(len(steps.times)) * self.units.force
         size = self.world.size
-        for name, index in self.world.links.items():
-            log.add_where("collision", name, steps.times, forces[:, index, 2] > 0)
+        for index, link in self.world.colliding_links.items():
+            log.add_where("collision", link.name, steps.times, forces[:, index, 2] > 0)
         frames = self._constrained_frames(steps)
         # A hop that gravity would undo in a fraction of a step is only the step's error.
         hop = 0.1 * hypot(*self.scenario.settings.world.gravity) * self.world.time_step**2
@@ -235,7 +235,7 @@ class GroundContacts(EngineConstraint):
 
         The shape is (steps, links and probes, 3). The root link comes last, so that its index of -1 finds it.
         """
-        link_count = len(self.world.links) + len(self.world.probes)
+        link_count = 1 + self.client.getNumJoints(self.body)
         step, index, *components = np.fromiter(self._force_history, float).reshape(-1, 5).T
         self._force_history = []
         self._step_count = 0

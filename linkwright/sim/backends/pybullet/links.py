@@ -11,10 +11,10 @@ import numpy as np
 from linkwright.core.arrays import Array, cross
 from linkwright.core.frames import Frame
 from linkwright.elements.laws import Floats, Forces, Site, SiteState
+from linkwright.sim.backends.pybullet.body import Probe, principal_inertia
 from linkwright.sim.backends.pybullet.client import pybullet
 from linkwright.sim.backends.pybullet.fields import LINK_ANGULAR_VELOCITY, LINK_POSITION, LINK_QUATERNION, LINK_VELOCITY
 from linkwright.sim.backends.pybullet.units import SI
-from linkwright.sim.backends.pybullet.urdf import Probe, principal_inertia
 from linkwright.sim.backends.pybullet.world import World, link_rotation
 
 _ORIGIN = (0.0, 0.0, 0.0)

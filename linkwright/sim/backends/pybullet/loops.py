@@ -7,11 +7,11 @@ from linkwright.elements import Loop
 from linkwright.robots.loops import gaps, loop_scale
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.interface import Steps
+from linkwright.sim.backends.pybullet.body import Probe
 from linkwright.sim.backends.pybullet.constraint import EngineConstraint
 from linkwright.sim.backends.pybullet.fields import LINK_POSITION, LINK_VELOCITY
 from linkwright.sim.backends.pybullet.residuals import ROUNDING
 from linkwright.sim.backends.pybullet.solver import ConstraintSolver
-from linkwright.sim.backends.pybullet.urdf import Probe
 from linkwright.sim.backends.pybullet.world import POSITIONS, ROOT_POSITION, ROOT_QUATERNION, UNLIMITED, RawState, World
 from linkwright.trajectory.events import EventLog
 

@@ -1,56 +1,91 @@
 """Finds the closest points between a robot's links, and between its links and the ground."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
 from linkwright.controllers.state import ClosestPoints
+from linkwright.core.arrays import Array
+from linkwright.core.rotations import from_quaternion, rotate
+from linkwright.robots.bounds import bounding_corners
+from linkwright.robots.description import Link
 from linkwright.robots.kinematics import RobotState
+from linkwright.robots.meshes import require_collision_meshes
 from linkwright.scenario import Scenario
+from linkwright.sim.backends.pybullet.body import principal_inertia
+from linkwright.sim.backends.pybullet.colliders import Collider, convex_colliders, create_collider
 from linkwright.sim.backends.pybullet.world import World
 
-_GROUND = -1  # stands for the ground in a pair of link numbers
+_GROUND = -1  # stands for the ground in a pair of numbers
+_NO_BODY = -1  # in a query about a shape that belongs to no body
+
+_Pose = tuple[tuple[float, ...], tuple[float, ...]]
+"""A position in PyBullet's units, and a quaternion."""
 
 
 class PyBulletShapeSearch:
-    """The implementation of `ShapeSearch` for PyBullet. It has a world of its own, which is never stepped."""
+    """The implementation of `ShapeSearch` for PyBullet. It has a world of its own, which is never stepped.
+
+    That world's body only gives the poses of the links. Each convex piece of their shapes is held apart from it, since
+    a link in PyBullet can hold only one exact hull.
+    """
 
     def __init__(self, scenario: Scenario) -> None:
-        self._world = World(scenario)
-        self._links_with_shapes = [number for number, link in enumerate(self._world.robot.links) if link.collisions]
+        links = scenario.engine_robot.links
+        require_collision_meshes(links)
+        shaped = [number for number, link in enumerate(links) if link.collisions]
+        pieces = [
+            (row, collider)
+            for row, number in enumerate(shaped)
+            for collider in convex_colliders(_in_principal_frame(links[number]))
+        ]
+        world = self._world = World(scenario)
+        self._link_indices = [world.links[links[number].name] for number in shaped]
+        self._rows = np.array([row for row, _ in pieces], dtype=int)
+        """For each piece, the place of its link among those that have shapes."""
+        self._link_numbers = [shaped[row] for row, _ in pieces]
+        """For each piece, the place of its link in the robot."""
+        self._shapes = [create_collider(world.client, collider, world.units) for _, collider in pieces]
+        low, high = np.reshape([_bounds(collider) for _, collider in pieces], (-1, 2, 3)).swapaxes(0, 1)
+        self._centres = (low + high) / 2 / world.units.length
+        self._half_edges = (high - low) / 2 / world.units.length
 
     def closest_points(
         self, state: RobotState, distance: float, pairs: NDArray[np.bool_], grounded: NDArray[np.bool_]
     ) -> ClosestPoints:
-        """Return the closest points within `distance`, in metres, for the pairs whose bounding boxes are that near.
-
-        Asking PyBullet about the whole body at once would spend most of the time on neighbours that overlap.
-        """
+        """Return the closest points within `distance`, in metres, for the pieces whose bounding boxes are that near."""
         world = self._world
         client = world.client
-        body = world.body
-        indices = list(world.links.values())
-        candidates = self._links_with_shapes
         world.set_state(state)
         distance /= world.units.length
-
-        boxes = np.array([client.getAABB(body, indices[link]) for link in candidates])
-        low, high = boxes.reshape(-1, 2, 3).swapaxes(0, 1)
-        near = (low[:, None] - high < distance).all(axis=2)
-        near_ground = low[:, 2] < distance
-        queries = [(candidates[a], candidates[b]) for a, b in np.argwhere(near & near.T & pairs).tolist()]
-        queries += [(candidates[a], _GROUND) for a in np.flatnonzero(grounded & near_ground).tolist()]
+        link_poses = [self._pose(index) for index in self._link_indices]
+        poses = [link_poses[row] for row in self._rows]
 
         links = []
         points = []
         normals = []
         distances = []
-        for first, second in queries:
+        for first, second in self._near_pieces(poses, distance, pairs, grounded):
+            query = {
+                "bodyA": _NO_BODY,
+                "collisionShapeA": self._shapes[first],
+                "collisionShapePositionA": poses[first][0],
+                "collisionShapeOrientationA": poses[first][1],
+            }
             if second == _GROUND:
-                found = client.getClosestPoints(body, world.ground, distance, indices[first])
+                query["bodyB"] = world.ground
             else:
-                found = client.getClosestPoints(body, body, distance, indices[first], indices[second])
-            for _, _, _, _, _, on_first, on_second, normal, gap, *_ in found:
-                links.append((first, second))
+                query |= {
+                    "bodyB": _NO_BODY,
+                    "collisionShapeB": self._shapes[second],
+                    "collisionShapePositionB": poses[second][0],
+                    "collisionShapeOrientationB": poses[second][1],
+                }
+            for _, _, _, _, _, on_first, on_second, normal, gap, *_ in client.getClosestPoints(
+                distance=distance, **query
+            ):
+                links.append((self._link_numbers[first], _GROUND if second == _GROUND else self._link_numbers[second]))
                 points.append((on_first, on_second))
                 normals.append(normal)
                 distances.append(gap)
@@ -61,5 +96,45 @@ class PyBulletShapeSearch:
             np.array(distances) * world.units.length,
         )
 
+    def _pose(self, index: int) -> _Pose:
+        """Return the pose of a link's principal-inertia frame."""
+        world = self._world
+        if index < 0:
+            return world.client.getBasePositionAndOrientation(world.body)
+        return world.client.getLinkState(world.body, index, computeForwardKinematics=True)[:2]
+
+    def _near_pieces(
+        self, poses: list[_Pose], distance: float, pairs: NDArray[np.bool_], grounded: NDArray[np.bool_]
+    ) -> list[tuple[int, int]]:
+        """Return the pairs of pieces, or of a piece and the ground, that count and whose bounding boxes are near."""
+        if not poses:
+            return []
+        positions, quaternions = zip(*poses, strict=True)
+        rotations = from_quaternion(np.array(quaternions))
+        centres = np.array(positions) + rotate(rotations, self._centres)
+        half_edges = rotate(np.abs(rotations), self._half_edges)
+        low, high = centres - half_edges, centres + half_edges
+        rows = self._rows
+        count = len(self._link_indices)
+        near = (low[:, None] - high <= distance).all(axis=2)
+        near = near & near.T & np.broadcast_to(pairs, (count, count))[np.ix_(rows, rows)]
+        near_ground = (low[:, 2] <= distance) & np.broadcast_to(grounded, count)[rows]
+        return [*map(tuple, np.argwhere(near).tolist()), *((a, _GROUND) for a in np.flatnonzero(near_ground).tolist())]
+
     def close(self) -> None:
         self._world.close()
+
+
+def _in_principal_frame(link: Link) -> Link:
+    """Return a link whose collision shapes are placed in its principal-inertia frame, the one PyBullet reports."""
+    _, axes = principal_inertia(link)
+    shapes = [
+        replace(shape, xyz=(shape.xyz - link.com) @ axes, rotation=axes.T @ shape.rotation) for shape in link.collisions
+    ]
+    return replace(link, collisions=tuple(shapes))
+
+
+def _bounds(collider: Collider) -> Array:
+    """Return the lowest and the highest coordinates of a box around a collider, of shape (2, 3)."""
+    points = collider if isinstance(collider, np.ndarray) else np.concatenate([*map(bounding_corners, collider)])
+    return np.array([points.min(axis=0), points.max(axis=0)])

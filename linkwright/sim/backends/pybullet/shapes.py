@@ -18,11 +18,10 @@ class ShapeFriction:
     def __init__(self, world: World, sticking: StickingThreshold) -> None:
         self._world = world
         self._sticking = sticking
-        self._link_names = {index: name for name, index in world.links.items()}
+        self._link_names = {index: link.name for index, link in world.colliding_links.items()}
         coefficients = {
-            world.links[link.name]: dict(link.contact).get("lateral_friction", _DEFAULT_FRICTION)
-            for link in world.robot.links
-            if link.collisions
+            index: dict(link.contact).get("lateral_friction", _DEFAULT_FRICTION)
+            for index, link in world.colliding_links.items()
         }
         self.coefficients = {index: friction for index, friction in coefficients.items() if friction}
         """The friction coefficient of each link that has collision shapes and any friction, by index."""

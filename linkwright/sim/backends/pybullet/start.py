@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
+from linkwright.core.rotations import axis_angle
 from linkwright.robots.kinematics import RobotState
 from linkwright.sim.backends.pybullet.constraint import EngineConstraint
 from linkwright.sim.backends.pybullet.motors import Motors
@@ -19,6 +22,9 @@ _ITERATIVE_SOFTNESS = 0.1  # how much a contact yields to an impulse, relative t
 _ITERATIVE_SUBSTEPS = 50
 _ACCURATE_SUBSTEPS = 8  # the last substeps get more solver iterations; the others only let the robot settle
 
+_ROCKING_ANGLE = 1e-6  # rad; more than a face is out of level by rounding in a single-precision mesh file
+_ROCKING_HEADINGS = 0.7 + np.pi / 2 * np.arange(4)  # rad; the offset keeps them off the edges of an upright box
+
 
 def start_with_impulse(
     world: World,
@@ -33,6 +39,8 @@ def start_with_impulse(
     Starting with any other velocity would skid the wheels. The impulse is a few very short substeps without gravity,
     after which the pose is put back. Their length is proportional to `time_step`, so their error extrapolates away.
     """
+    if world.colliding_links:
+        _find_resting_contacts(world, state)
     world.set_state(state)
     initial = world.read()
     speeds = [*initial[ROOT_VELOCITY], *initial[ROOT_ANGULAR_VELOCITY], *initial[SPEEDS], *motors.start_speeds]
@@ -78,3 +86,16 @@ def start_with_impulse(
     world.configure()
     root = replace(state.root, velocity=after.root.velocity, angular_velocity=after.root.angular_velocity)
     world.set_state(replace(state, root=root, speeds=after.speeds))
+
+
+def _find_resting_contacts(world: World, state: RobotState) -> None:
+    """Let PyBullet find all the corners on which collision shapes rest, by rocking the robot a little to each side.
+
+    It finds only the lowest point of a shape in each step, and keeps up to four. A flat face would otherwise start on
+    one corner, and fall onto the others.
+    """
+    world.reset_shared_settings()
+    for heading in _ROCKING_HEADINGS:
+        tilt = axis_angle((np.cos(heading), np.sin(heading), 0.0), _ROCKING_ANGLE)
+        world.set_state(replace(state, root=replace(state.root, rotation=tilt @ state.root.rotation)))
+        world.client.performCollisionDetection()

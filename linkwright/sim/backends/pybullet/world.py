@@ -11,12 +11,15 @@ from linkwright.core.arrays import Array, cross
 from linkwright.core.errors import SimulationError
 from linkwright.core.frames import Frame
 from linkwright.core.rotations import from_quaternion, rotate, to_quaternion
+from linkwright.robots.description import Link
 from linkwright.robots.kinematics import RobotState
+from linkwright.robots.meshes import require_collision_meshes
 from linkwright.robots.scale import joint_scales, typical_length
 from linkwright.scenario import Scenario
+from linkwright.sim.backends.pybullet.body import Probe, create_body, principal_inertia
 from linkwright.sim.backends.pybullet.client import Client, pybullet
+from linkwright.sim.backends.pybullet.colliders import ground_colliders
 from linkwright.sim.backends.pybullet.units import Units, units_of
-from linkwright.sim.backends.pybullet.urdf import Probe, engine_urdf, link_indices, load_urdf, principal_inertia
 
 UNLIMITED = 1e12
 """A force or speed that no run reaches, in PyBullet's units."""
@@ -69,6 +72,8 @@ class World:
     """PyBullet's index of each link, by name."""
     probes: dict[Probe, int]
     """PyBullet's index of each probe."""
+    colliding_links: dict[int, Link]
+    """For each of PyBullet's links that carries some of a link's collision shapes, by index, that link."""
     joints: list[int]
     """PyBullet's index of each moving joint, by column."""
 
@@ -90,7 +95,10 @@ class World:
             # PyBullet takes anything welded to its first link for part of a fixed base, and then drops its contacts and
             # constraints. This probe becomes that first link.
             probes = [Probe(robot.links[0].name, (0.0, 0.0, 0.0), first=True), *probes]
-        urdf = engine_urdf(robot, probes, units=self.units)
+        colliders = {}
+        if scenario.settings.world.ground:  # links pass through each other, so nothing else needs their shapes
+            require_collision_meshes(robot.links)
+            colliders = {link.name: ground_colliders(link) for link in robot.links}
         _, self._root_principal_axes = principal_inertia(robot.links[0])
         self.client = Client(direct=direct)
         self.time_step = 0.0
@@ -101,8 +109,9 @@ class World:
             self.configure()
             if scenario.settings.world.ground:
                 self.ground = self.add_plane()
-            self.body = load_urdf(self.client, urdf, robot.name, useFixedBase=not scenario.free_base)
-            self._find_indices(probes)
+            body = create_body(self.client, robot, probes, colliders, scenario.free_base, self.units)
+            self.body, self.links, self.probes, self.colliding_links = body
+            self.joints = [self.links[joint.child] for joint in robot.moving]
             self.remove_damping_and_speed_cap()
             self._verify_inertia()
         except BaseException:
@@ -158,12 +167,6 @@ class World:
         self.client.changeDynamics(plane, -1, lateralFriction=1.0)  # the coefficients of two bodies multiply
         self.planes.append(plane)
         return plane
-
-    def _find_indices(self, probes: Sequence[Probe]) -> None:
-        indices = link_indices(self.client, self.body)
-        self.links = {name: indices.get(number, -1) for number, name in enumerate(self.robot.link_names)}
-        self.probes = {probe: indices[number] for number, probe in enumerate(probes, start=len(self.links))}
-        self.joints = [self.links[joint.child] for joint in self.robot.moving]
 
     def remove_damping_and_speed_cap(self) -> None:
         """Switch off the damping that PyBullet gives every body, and its cap on speeds."""

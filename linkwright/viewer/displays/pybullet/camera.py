@@ -73,7 +73,9 @@ class Camera:
         image = image.resize(self._size, Image.Resampling.BOX)
         font = ImageFont.load_default(max(11, image.height // 26))
         caption = f"{time:.2f} s    {framing.scale_caption}"
-        ImageDraw.Draw(image).text((8, image.height - 6), caption, fill=(40, 45, 55), font=font, anchor="lb")
+        pen = ImageDraw.Draw(image)
+        pen.text((8, image.height - 6), caption, fill=(40, 45, 55), font=font, anchor="lb")
+        pen.text((8, 6), self._scene.note, fill=(170, 40, 30), font=font)
         return image
 
     def _draw_lines(

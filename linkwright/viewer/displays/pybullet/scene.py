@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linkwright.core.arrays import Array
+from linkwright.robots.appearance import drawing_note
 from linkwright.robots.description import Robot
 from linkwright.sim.backends.pybullet.client import Client
 from linkwright.viewer.displays.pybullet.drawn_robot import DrawnRobot
@@ -33,6 +34,8 @@ class Scene:
         self._floor_position: list[float] = []
         self._robot = DrawnRobot(client, robot, self._scale)
         self._ghost = DrawnRobot(client, robot, self._scale, _GHOST_RGBA) if ghost else None
+        self.note = drawing_note(robot)
+        """What the display should say about meshes that are not drawn. It is empty if all are."""
 
     def _create_squares(self, parity: int, colour: tuple[float, ...]) -> int:
         """Create the floor's even or odd squares as one mesh, and return the id of its body."""

@@ -175,7 +175,8 @@ class _Gui:
             self._initial_view = None
         view = client.computeViewMatrixFromYawPitchRoll(focus, distance, yaw, pitch, 0, UP_AXIS)
         camera_to_scene = np.linalg.inv(np.reshape(view, (4, 4)).T)
-        self._draw_text(picture.text, camera_to_scene, width, max(height, 1))
+        rows = [*picture.text, self._scene.note] if self._scene.note else picture.text
+        self._draw_text(rows, camera_to_scene, width, max(height, 1))
         self._draw_lines(picture.lines)
 
     def _draw_lines(self, lines: Mapping[Hashable, Line]) -> None:
