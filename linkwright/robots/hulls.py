@@ -30,7 +30,7 @@ def convex_hull(points: Array) -> Hull:
     if has_extent.sum() < 2:
         ends = np.unique([coordinates[:, 0].argmin(), coordinates[:, 0].argmax()])
         return Hull(frozen(points[ends]), 0.0)
-    # Q12 lets Qhull go on where nearly coincident points make a facet a little thicker than rounding alone would.
-    hull = ConvexHull(coordinates[:, has_extent] / extents[has_extent], qhull_options="Q12")
+    # QJ shifts Qhull's copy of each point by some 1e-11. Without it, a flat face of many corners takes seconds.
+    hull = ConvexHull(coordinates[:, has_extent] / extents[has_extent], qhull_options="QJ")
     volume = hull.volume * extents.prod() if has_extent.sum() == 3 else 0.0
-    return Hull(frozen(points[hull.vertices]), float(volume))
+    return Hull(frozen(np.unique(points[hull.vertices], axis=0)), float(volume))

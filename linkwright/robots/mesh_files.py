@@ -41,7 +41,7 @@ class Surface:
     """With a texture, each vertex's place in the image, of shape (vertices, 2)."""
 
     def transformed(self, matrix: Array, offset: ArrayLike = 0.0) -> Surface:
-        """Return the surface under a linear map and then an offset. If the map mirrors it, its outside stays outside."""
+        """Return the surface under a linear map and then an offset. Mirroring keeps its outside outside."""
         faces = self.faces[:, ::-1] if np.linalg.det(matrix) < 0 else self.faces
         return replace(self, vertices=frozen(self.vertices @ matrix.T + offset), faces=faces)
 

@@ -23,7 +23,7 @@ _MOST_NAMES = 6  # in one note
 
 
 def mesh_geometry(shape: Shape) -> tuple[trimesh.Trimesh, ...]:
-    """Return the parts of a mesh shape in metres, in the shape's own frame, with its file's unit and its scales applied.
+    """Return the parts of a mesh shape in metres, in the shape's own frame, with the file's unit and the scales.
 
     Each object or group of an OBJ file is a part, and any other file is one part. Coincident vertices are merged, and
     a part that is mirrored or inside out is turned to face outward. Holes and single flipped triangles are not mended.

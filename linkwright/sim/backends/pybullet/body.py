@@ -114,7 +114,7 @@ def create_body(
         )
     root, *others = links
     numbers = {link.joint.child: number for number, link in enumerate(links) if link.joint.child}
-    shapes = [create_collider(client, link.collider, units) if len(link.collider) else _NO_SHAPE for link in links]
+    shapes = [create_collider(client, link.collider, units) if link.collider else _NO_SHAPE for link in links]
     body = client.createMultiBody(
         baseMass=root.mass / units.mass,
         baseCollisionShapeIndex=shapes[0],
@@ -134,7 +134,7 @@ def create_body(
     indices = {0: -1} | link_indices(client, body)
     for number, link in enumerate(links):
         _set_dynamics(client, body, indices[number], link, units)
-    owners = [(link.owner, len(link.collider), indices[number]) for number, link in enumerate(links)]
+    owners = [(link.owner, bool(link.collider), indices[number]) for number, link in enumerate(links)]
     return Body(
         body,
         {name: indices[numbers[name]] for name in robot.link_names},

@@ -72,6 +72,7 @@ class GroundContacts(EngineConstraint):
         self._all_prescribed = len(self.scenario.prescribed) == len(self.robot.independent) > 0
         self._link_names = {index: link.name for index, link in world.colliding_links.items()}
         self._link_names |= {index: tag.link for index, tag in supports}
+        self._link_count = 1 + self.client.getNumJoints(self.body)
         self._axles_locked: bool | None = None
 
     @cached_property
@@ -235,7 +236,7 @@ class GroundContacts(EngineConstraint):
 
         The shape is (steps, links and probes, 3). The root link comes last, so that its index of -1 finds it.
         """
-        link_count = 1 + self.client.getNumJoints(self.body)
+        link_count = self._link_count
         step, index, *components = np.fromiter(self._force_history, float).reshape(-1, 5).T
         self._force_history = []
         self._step_count = 0

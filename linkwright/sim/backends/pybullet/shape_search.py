@@ -15,6 +15,7 @@ from linkwright.robots.meshes import require_collision_meshes
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.pybullet.body import principal_inertia
 from linkwright.sim.backends.pybullet.colliders import Collider, convex_colliders, create_collider
+from linkwright.sim.backends.pybullet.hull_grid import GriddedHull
 from linkwright.sim.backends.pybullet.world import World
 
 _GROUND = -1  # stands for the ground in a pair of numbers
@@ -28,7 +29,7 @@ class PyBulletShapeSearch:
     """The implementation of `ShapeSearch` for PyBullet. It has a world of its own, which is never stepped.
 
     That world's body only gives the poses of the links. Each convex piece of their shapes is held apart from it, since
-    a link in PyBullet can hold only one exact hull.
+    a link in PyBullet can hold only one hull without a margin.
     """
 
     def __init__(self, scenario: Scenario) -> None:
@@ -136,5 +137,5 @@ def _in_principal_frame(link: Link) -> Link:
 
 def _bounds(collider: Collider) -> Array:
     """Return the lowest and the highest coordinates of a box around a collider, of shape (2, 3)."""
-    points = collider if isinstance(collider, np.ndarray) else np.concatenate([*map(bounding_corners, collider)])
+    points = collider.corners if isinstance(collider, GriddedHull) else np.vstack([*map(bounding_corners, collider)])
     return np.array([points.min(axis=0), points.max(axis=0)])

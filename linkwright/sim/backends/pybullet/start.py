@@ -40,6 +40,7 @@ def start_with_impulse(
     after which the pose is put back. Their length is proportional to `time_step`, so their error extrapolates away.
     """
     if world.colliding_links:
+        solver.set_time_step(time_step)  # it sets the ground's stiffness, which a contact keeps from when it is found
         _find_resting_contacts(world, state)
     world.set_state(state)
     initial = world.read()

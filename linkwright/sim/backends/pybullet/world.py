@@ -96,9 +96,11 @@ class World:
             # constraints. This probe becomes that first link.
             probes = [Probe(robot.links[0].name, (0.0, 0.0, 0.0), first=True), *probes]
         colliders = {}
-        if scenario.settings.world.ground:  # links pass through each other, so nothing else needs their shapes
+        # Links pass through each other, so only a ground needs their shapes.
+        if scenario.settings.world.ground and any(link.collisions for link in robot.links):
             require_collision_meshes(robot.links)
-            colliders = {link.name: ground_colliders(link) for link in robot.links}
+            starts = zip(robot.links, scenario.engine_start.frames(robot), strict=True)
+            colliders = {link.name: ground_colliders(link, start) for link, start in starts}
         _, self._root_principal_axes = principal_inertia(robot.links[0])
         self.client = Client(direct=direct)
         self.time_step = 0.0

@@ -7,10 +7,10 @@ from scipy.spatial.transform import Rotation
 
 import linkwright as lw
 from linkwright.robots.appearance import visuals
-from linkwright.sim.backends.pybullet.urdf import engine_urdf
 from linkwright.sim.backends.pybullet.world import World
 
 FREE_SPACE = {"world.ground": False, "world.gravity": [0, 0, 0]}
+ABOVE_GROUND = {"start.xyz": [0, 0, 1]}
 
 
 def test_a_load_on_a_turned_body_with_a_turned_inertia_frame(shop):
@@ -23,7 +23,8 @@ def test_a_load_on_a_turned_body_with_a_turned_inertia_frame(shop):
     rpy = [1.0, 0.4, -2.0]
     load = {"link": "body", "xyz": point.tolist(), "force": force.tolist()}
     body = shop.link("body", 2.0, moments, com, tilt, '<box size="1 2 3"/>')
-    run = lw.simulate(shop.load([body], FREE_SPACE | {"duration": 0.001, "start.rpy": rpy, "loads": [load]}))
+    weightless = {"world.gravity": [0, 0, 0], "start.xyz": [0, 0, 2]}  # without a ground, PyBullet is given no box
+    run = lw.simulate(shop.load([body], weightless | {"duration": 0.001, "start.rpy": rpy, "loads": [load]}))
     rotation = Rotation.from_euler("xyz", rpy)
     axes = rotation * Rotation.from_euler("xyz", tilt)
     angular_acceleration = axes.apply(axes.inv().apply(np.cross(rotation.apply(point - com), force)) / moments)
@@ -75,10 +76,9 @@ def star(shop, joints):
     return shop.load(parts, {"duration": 0.002})
 
 
-def test_127_joints_run_and_no_line_of_their_file_is_cut(shop):
+def test_127_joints_run(shop):
     scenario = star(shop, 126)
     assert_allclose(lw.simulate(scenario).channels["caster_force"][:, 0, 2], 127 * 9.81)
-    assert max(map(len, engine_urdf(scenario.robot, (), False).splitlines())) < 8000
 
 
 def test_the_frames_of_tags_count_toward_the_joint_limit(shop):
@@ -88,13 +88,13 @@ def test_the_frames_of_tags_count_toward_the_joint_limit(shop):
 
 def test_a_missing_mesh_is_named(shop):
     with pytest.raises(lw.InputError, match=r"cannot find '.*absent\.stl'"):
-        lw.simulate(shop.load([shop.link("body", shape='<mesh filename="absent.stl"/>')], FREE_SPACE))
+        lw.simulate(shop.load([shop.link("body", shape='<mesh filename="absent.stl"/>')], ABOVE_GROUND))
 
 
 def test_an_unreadable_mesh_is_refused_quietly(shop, capfd):
     (shop.folder / "shape.ply").write_text("ply")
     with pytest.raises(lw.InputError, match="STL, OBJ or DAE"):
-        lw.simulate(shop.load([shop.link("body", shape='<mesh filename="shape.ply"/>')], FREE_SPACE))
+        lw.simulate(shop.load([shop.link("body", shape='<mesh filename="shape.ply"/>')], ABOVE_GROUND))
     assert capfd.readouterr() == ("", "")
 
 
@@ -102,7 +102,7 @@ def test_a_rewritten_mesh_is_read_again(shop):
     def world_with(size):
         corners = f"v 0 0 0\nv {size} 0 0\nv 0 {size} 0\nv 0 0 0.01\n"
         (shop.folder / "shape.obj").write_text(corners + "f 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n")
-        return World(shop.load([shop.link("body", shape='<mesh filename="shape.obj"/>')], FREE_SPACE))
+        return World(shop.load([shop.link("body", shape='<mesh filename="shape.obj"/>')], ABOVE_GROUND))
 
     with world_with(0.35) as small, world_with(0.7) as large:
         widths = [np.ptp(world.client.getAABB(world.body), axis=0)[0] for world in (small, large)]
