@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from linkwright.core import limits
 from linkwright.core.arrays import Array, frozen
@@ -40,7 +40,7 @@ class Surface:
     uv: Array | None = None
     """With a texture, each vertex's place in the image, of shape (vertices, 2)."""
 
-    def transformed(self, matrix: Array, offset: ArrayLike = 0.0) -> Surface:
+    def transformed(self, matrix: Array, offset: Array) -> Surface:
         """Return the surface under a linear map and then an offset. Mirroring keeps its outside outside."""
         faces = self.faces[:, ::-1] if np.linalg.det(matrix) < 0 else self.faces
         return replace(self, vertices=frozen(self.vertices @ matrix.T + offset), faces=faces)

@@ -120,7 +120,8 @@ class PyBulletShapeSearch:
         near = (low[:, None] - high <= distance).all(axis=2)
         near = near & near.T & np.broadcast_to(pairs, (count, count))[np.ix_(rows, rows)]
         near_ground = (low[:, 2] <= distance) & np.broadcast_to(grounded, count)[rows]
-        return [*map(tuple, np.argwhere(near).tolist()), *((a, _GROUND) for a in np.flatnonzero(near_ground).tolist())]
+        between_links = [(first, second) for first, second in np.argwhere(near).tolist()]
+        return between_links + [(first, _GROUND) for first in np.flatnonzero(near_ground).tolist()]
 
     def close(self) -> None:
         self._world.close()
