@@ -21,6 +21,7 @@ from linkwright.trajectory.events import EventLog
 
 _MARGIN = 1e-11  # in PyBullet's units; a joint that merely rests on its limit may pass it by this
 _MAX_RELEASES = 32  # of one joint in one step; the solver's own error could make a stop come and go for ever
+_MAX_RELEASES_AGAIN = 2  # of a joint that used up its releases in the last step too
 
 
 def _range_of_heaviest(world: World, name: str, limits: Range) -> tuple[int, Range]:
@@ -69,6 +70,8 @@ class JointStops:
         self._ranges: dict[int, Range] = {}
         self._prescribed: set[int] = set()
         self._releases: Counter[int] = Counter()
+        self._max_releases: dict[int, int] = {}
+        """The lower allowance of each joint that used up its releases in the last step, by column."""
         self.held: dict[int, _Stop] = {}
         """The stops at which joints are being held, by the joint's column."""
         for name in world.robot.independent:
@@ -92,7 +95,7 @@ class JointStops:
         pulling = [
             column
             for column, stop in self.held.items()
-            if stop.side * after[MOTOR_TORQUES][column] > 0 and self._releases[column] < _MAX_RELEASES
+            if stop.side * after[MOTOR_TORQUES][column] > 0 and self._may_release(column)
         ]
         if pulling or (passed and self._releases):
             column = min([*passed, *pulling])
@@ -107,6 +110,10 @@ class JointStops:
             self._releases[column] += 1
             self._motors.apply_friction()
         return True
+
+    def _may_release(self, column: int) -> bool:
+        """Return whether a joint has any releases left in this step."""
+        return self._releases[column] < self._max_releases.get(column, _MAX_RELEASES)
 
     def _passed_stops(self, state: RawState) -> dict[int, _Stop]:
         """Return the stops that joints have passed without being held, by column."""
@@ -148,6 +155,9 @@ class JointStops:
                 if pull > SMOOTH.acceptable * strongest_push > 0:
                     self._log.add("unconverged", joint, time)
             self.held = {column: stop for column, stop in self.held.items() if column not in self._prescribed}
+            self._max_releases = {
+                column: _MAX_RELEASES_AGAIN for column in self._releases if not self._may_release(column)
+            }
             self._releases.clear()
 
 

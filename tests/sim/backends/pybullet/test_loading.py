@@ -47,6 +47,13 @@ def test_links_without_inertial_weigh_nothing_and_a_massless_root_is_free(shop):
     assert_allclose(lw.simulate(shop.load(parts, settings)).velocity[-1], (0, 0, 0.2), atol=1e-10)
 
 
+def test_a_link_without_mass_keeps_its_inertia(shop):
+    flywheel = [shop.link("flywheel", 0.0, (0.3, 0.3, 0.3)), shop.joint("weld", "rotor", "flywheel", "fixed")]
+    drive = {"kind": "sine", "joints": ["j"], "amplitude": [0], "offset": [1], "drive": "torque"}
+    run = lw.simulate(shop.rotor({"duration": 0.01, "controller": drive}, more=flywheel))
+    assert run.speeds[-1, 0] == pytest.approx(0.01 / (0.1 + 0.3))
+
+
 def test_thin_plates_keep_their_inertia(shop):
     random = np.random.default_rng(0)
     parts = ['<link name="base"/>']
