@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import re
 from io import BytesIO
 from pathlib import Path
@@ -15,6 +16,9 @@ from linkwright.core.files import read_bytes
 
 if TYPE_CHECKING:
     import trimesh
+
+# Without a handler, Python would print trimesh's traceback for each missing texture.
+logging.getLogger("trimesh").addHandler(logging.NullHandler())
 
 SUFFIXES = (".stl", ".obj", ".dae", ".ply", ".glb", ".gltf", ".off")
 """The formats that are read, in upper or lower case."""
