@@ -72,10 +72,20 @@ class RobotState:
 
         Returns:
             The position in m, of shape (3,), or with one row for each instant.
+
+        Raises:
+            InputError: The robot has no mass.
         """
+        require_some_mass(robot)
         pairs = zip(robot.links, self.frames(robot), strict=True)
         first_moments = [link.mass * frame.point(link.com) for link, frame in pairs]
         return np.sum(np.broadcast_arrays(*first_moments), 0) / robot.mass
+
+
+def require_some_mass(robot: Robot) -> None:
+    """Refuse a robot that has no centre of mass."""
+    if not robot.mass:
+        raise InputError(f"robot '{robot.name}' has no mass; give its links an <inertial>, or set estimate_inertia")
 
 
 def carrying_joints(robot: Robot) -> Array:

@@ -37,11 +37,8 @@ def with_free_loops(robot: Robot, adjust: bool) -> Robot:
     if not adjust:
         note += "if the cause is rounding, such as 1.5708 for π/2, set close_loops = true"
     elif adjusted := _adjusted(robot, random):
-        pairs = list(zip(robot.joints, adjusted.joints, strict=True))
-        shift = max(np.linalg.norm(new.xyz - old.xyz) for old, new in pairs)
-        turn = max(np.linalg.norm(new.rotation - old.rotation, 2) for old, new in pairs)
+        robot, shift, turn = adjusted
         note = f"moved joints by up to {shift:.1g} m and {turn:.1g} rad, so that rounding does not lock the loops"
-        robot = adjusted
     else:
         note += "write the joints' origins and axes with more digits"
     return replace(robot, notes=(*robot.notes, note))
@@ -88,15 +85,19 @@ def _nearly_close(closure: LoopClosure, shape: Array) -> tuple[Array, float]:
     return shape, np.inf
 
 
-def _adjusted(robot: Robot, random: np.random.Generator) -> Robot | None:
-    """Move the joints' origins as little as closes the loops exactly at many poses. Return None if that fails."""
+def _adjusted(robot: Robot, random: np.random.Generator) -> tuple[Robot, float, float] | None:
+    """Move the joints and the loops' ends as little as closes the loops exactly at many poses.
+
+    Returns:
+        The robot, with the largest shift in m and the largest turn in rad; or None if that fails.
+    """
     shapes = [shape for shape, _ in _nearly_closed_poses(robot, random, _FITTED_POSES)]
     if not shapes:
         return None
     size = loop_scale(robot)
     zero = np.zeros(len(robot.independent))
     is_assembled = np.linalg.norm(_per_loop_size(*LoopClosure(robot)(zero))[0]) < ROUNDING
-    total = np.zeros(6 * len(robot.joints))
+    total = np.zeros(6 * (len(robot.joints) + len(robot.tagged(Loop))))
     for _ in range(_ITERATIONS):
         closure = LoopClosure(robot)
         poses = [*shapes, zero] if is_assembled else shapes  # a CAD program exports the assembled pose as zero
@@ -113,19 +114,25 @@ def _adjusted(robot: Robot, random: np.random.Generator) -> Robot | None:
         shapes = list(shapes + closure.units * shape_steps.reshape(len(shapes), -1))
         robot = _with_moved_origins(robot, origin_step.reshape(-1, 2, 3), size)
         total += origin_step
-    return robot if np.abs(total).max() <= ROUNDING and _gap_from_rounding(robot, random) == 0 else None
+    if np.abs(total).max() > ROUNDING or _gap_from_rounding(robot, random) != 0:
+        return None
+    shift, turn = np.linalg.norm(total.reshape(-1, 2, 3), axis=2).max(axis=0)
+    return robot, size * shift, turn
 
 
 def _origin_jacobian(closure: LoopClosure, shape: Array, size: float) -> Array:
-    """Return the derivatives of the loop equations by a shift, in units of `size`, and a turn of each joint's origin.
+    """Return the derivatives of the loop equations by a shift, in units of `size`, and a turn of each origin.
 
-    Both are in the axes of the joint's parent.
+    The origins are those of the joints, in their parents' axes, and then the far end of each loop, in its link's axes.
     """
     robot = closure.robot
     frames = dict(zip(robot.link_names, closure.motions(shape), strict=True))
     carried_by = {joint.child: index for index, joint in enumerate(robot.joints)}
-    jacobian = np.zeros((len(closure.loops), 2, 3, len(robot.joints), 2, 3))
-    for rows, loop in zip(jacobian, closure.loops, strict=True):
+    jacobian = np.zeros((len(closure.loops), 2, 3, len(robot.joints) + len(closure.loops), 2, 3))
+    for column, (rows, loop) in enumerate(zip(jacobian, closure.loops, strict=True), start=len(robot.joints)):
+        far_axes = frames[loop.to_link].rotation
+        rows[0, :, column, 0] = -far_axes * size / closure.size
+        rows[1, :, column, 1] = -cross(far_axes.T, rotate(far_axes, loop.to_axis or (0, 0, 0))).T
         ends = ((1, loop.link, loop.xyz, loop.axis), (-1, loop.to_link, loop.to_xyz, loop.to_axis))
         for sign, link, xyz, axis in ends:
             point = frames[link].point(xyz)
@@ -142,8 +149,18 @@ def _origin_jacobian(closure: LoopClosure, shape: Array, size: float) -> Array:
 
 
 def _with_moved_origins(robot: Robot, steps: Array, size: float) -> Robot:
+    """Apply a shift and a turn to each origin, in the order of `_origin_jacobian`."""
+    moves = iter(np.where(np.abs(steps) < 1e-17, 0.0, steps))
     joints = []
-    for joint, (shift, turn) in zip(robot.joints, np.where(np.abs(steps) < 1e-17, 0.0, steps), strict=True):
+    for joint in robot.joints:
+        shift, turn = next(moves)
         rotation = Rotation.from_rotvec(turn).as_matrix() @ joint.rotation
         joints.append(replace(joint, xyz=frozen(joint.xyz + size * shift), rotation=frozen(rotation)))
-    return replace(robot, joints=tuple(joints))
+    tags = []
+    for tag in robot.tags:
+        if isinstance(tag, Loop):
+            shift, turn = next(moves)
+            to_axis = tag.to_axis and tuple(Rotation.from_rotvec(turn).apply(tag.to_axis).tolist())
+            tag = tag.model_copy(update={"to_xyz": tuple((tag.to_xyz + size * shift).tolist()), "to_axis": to_axis})
+        tags.append(tag)
+    return replace(robot, joints=tuple(joints), tags=tuple(tags))

@@ -144,7 +144,7 @@ class LoopClosure:
             message += f" with {names} held"
         message += "; check the lengths and axes, or start nearer a closed pose"
         if max(gap, misalignment) < ROUNDING:
-            message += "; if the file's numbers are rounded, close_loops = true may mend that"
+            message += "; so small a gap may come from rounded numbers, which need more digits or close_loops = true"
         return message
 
     def speeds(self, shape: Array, given: Array, held: Sequence[int]) -> Array:

@@ -78,9 +78,10 @@ def is_missing(file: str) -> bool:
 def require_files(files: list[str]) -> None:
     """Raise an `InputError` that lists those of the mesh files that do not exist, if there are any."""
     if missing := [f"'{file}'" for file in dict.fromkeys(files) if is_missing(file)]:
-        raise InputError(
-            f"<mesh>: cannot find {', '.join(missing)}; correct filename, which is relative to the robot file"
-        )
+        remedy = "correct filename, which is relative to the robot file"
+        if any("://" in file for file in missing):
+            remedy += ", or list a folder above the package in ROS_PACKAGE_PATH"
+        raise InputError(f"<mesh>: cannot find {', '.join(missing)}; {remedy}")
 
 
 def read_mesh(file: str) -> tuple[Part, ...]:

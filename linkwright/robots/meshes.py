@@ -4,57 +4,62 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.robots.description import Link, Robot, Shape
-from linkwright.robots.mesh_files import Part, is_missing, read_mesh, require_files
+from linkwright.robots.mesh_files import is_missing, read_mesh, require_files
 
 if TYPE_CHECKING:
     import trimesh
 
-_SAME_VERTEX = 1e-9  # of a part's longest side; vertices that round to the same multiple of this are merged
+_SAME_VERTEX = 1e-9  # of a mesh's longest side; vertices that round to the same multiple of this are merged
 _LEAST_CONVEX_FILL = 0.95  # a mesh that fills less of its hull than this is reported as concave
 _MOST_NAMES = 6  # in one note
 
 
-def mesh_geometry(shape: Shape) -> tuple[trimesh.Trimesh, ...]:
-    """Return the parts of a mesh shape in metres, in the shape's own frame, with the file's unit and the scales.
+def mesh_shells(shape: Shape) -> list[trimesh.Trimesh]:
+    """Return the connected surfaces of a mesh shape, in metres and in the shape's own frame, with its scales applied.
 
-    Each object or group of an OBJ file is a part, and any other file is one part. Coincident vertices are merged, and
-    a part that is mirrored or inside out is turned to face outward. Holes and single flipped triangles are not mended.
-    The parts are cached, so copy one before changing it.
+    Coincident vertices are merged, also between the objects of an OBJ file. If the largest shell is inside out, as
+    after mirroring, all are turned over. Holes and single flipped triangles are not mended.
 
     Raises:
         InputError: The file is missing, too large or unreadable, or has no triangles.
     """
-    return tuple(_merged(part, tuple(shape.size)) for part in read_mesh(shape.file))
-
-
-@lru_cache(maxsize=256)
-def _merged(part: Part, scales: tuple[float, ...]) -> trimesh.Trimesh:
-    """Return a part as one scaled mesh whose triangles share their vertices."""
     import trimesh
 
-    points = part.triangles.reshape(-1, 3)
+    points = np.concatenate([part.triangles for part in read_mesh(shape.file)]).reshape(-1, 3)
     cell = _SAME_VERTEX * np.ptp(points, axis=0).max() or 1.0
     first, inverse = trimesh.grouping.unique_rows(np.round((points - points[0]) / cell).astype(np.int64))
+    vertices = points[first] * shape.size
     faces = inverse.reshape(-1, 3)
     faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]  # one with a repeated vertex would seem a hole
-    if (part.volume < 0) != (np.prod(np.sign(scales)) < 0):
+    if not len(faces):
+        return []
+    edges = (faces.ravel(), np.roll(faces, 1, axis=1).ravel())
+    _, labels = connected_components(coo_array((np.ones(faces.size), edges), (len(vertices),) * 2), directed=False)
+    shell_of_face = labels[faces[:, 0]]
+    volumes = np.bincount(shell_of_face, np.linalg.det(vertices[faces] - vertices.mean(axis=0)))
+    if volumes[np.abs(volumes).argmax()] < 0:
         faces = faces[:, ::-1]
-    return trimesh.Trimesh(points[first] * scales, faces, process=False)
+    shells = []
+    for rows in trimesh.grouping.group(shell_of_face):
+        used, renumbered = np.unique(faces[rows], return_inverse=True)
+        shells.append(trimesh.Trimesh(vertices[used], renumbered.reshape(-1, 3), process=False))
+    return shells
 
 
 def mesh_hulls(shape: Shape) -> list[Array]:
     """Return the corners of each part's convex hull, in m and in the shape's own frame. A mesh collides as these.
 
     Raises:
-        InputError: As for `mesh_geometry`.
+        InputError: As for `mesh_shells`.
     """
     return [part.hull.corners * shape.size for part in read_mesh(shape.file)]
 

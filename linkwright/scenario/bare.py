@@ -1,16 +1,22 @@
 """Building a scenario from a bare robot file, which is one that is loaded without a scenario file."""
 
 from collections.abc import Callable
+from typing import Any
+
+import numpy as np
 
 from linkwright.core.config import parse
 from linkwright.core.files import Attachments
 from linkwright.elements import Support
 from linkwright.robots.description import Robot
 from linkwright.robots.inertia import massless_motions
+from linkwright.robots.scale import joint_scales, typical_length
 from linkwright.scenario.resolved import Scenario, resolve
 from linkwright.scenario.settings import Settings
 
 _DEFAULT_MAX_SUBSTEPS = 100
+_FIXED = "fixed the root"
+_NO_GROUND = ", with no ground"
 
 
 def resolve_bare(
@@ -31,21 +37,39 @@ def resolve_bare(
         return resolve(name, completed, *read_robots(completed), files, notes)
 
     robot, _ = read_robots(settings)
-    if "base" not in world and _root_stands_for_the_world(robot):
-        world["base"] = "fixed"
-        world.setdefault("ground", bool(robot.tagged(Support)))  # one at z = 0 would cut through the robot
-        no_ground = "" if world["ground"] else ", with no ground"
-        return resolve_with(f"fixed the root '{robot.links[0].name}', which stands for the world{no_ground}")
+    may_fix_root = "base" not in world
+    if not (may_fix_root and _root_stands_for_the_world(robot)):
+        notes = []
+        can_touch_ground = robot.tagged(Support) or any(link.collisions for link in robot.links)
+        if settings.world.ground and settings.world.base == "free" and not can_touch_ground:
+            notes.append("found no collision shape or support to meet the ground, so the robot falls through it")
+        scenario = resolve_with(*notes)
+        if not (may_fix_root and massless_motions(robot, scenario.start.positions, free_base=True).base):
+            return scenario
 
-    can_touch_ground = robot.tagged(Support) or any(link.collisions for link in robot.links)
-    if settings.world.ground and settings.world.base == "free" and not can_touch_ground:
-        return resolve_with("found no collision shape or support to meet the ground, so the robot falls through it")
-    return resolve_with()
+    world["base"] = "fixed"
+    note = f"{_FIXED} '{robot.links[0].name}', which stands for the world"
+    if "ground" not in world and not robot.tagged(Support):
+        world["ground"] = False  # one at z = 0 would cut through the robot
+        note += _NO_GROUND
+    return resolve_with(note)
+
+
+def forget_fixed_root(keys: dict[str, Any], assumptions: tuple[str, ...]) -> bool:
+    """Remove from a scenario's `keys` what was assumed in fixing its root, and return whether it was so fixed."""
+    note = next((note for note in assumptions if note.startswith(_FIXED)), None)
+    if note:
+        del keys["world"]["base"]
+        if note.endswith(_NO_GROUND):
+            del keys["world"]["ground"]
+    return note is not None
 
 
 def _root_stands_for_the_world(robot: Robot) -> bool:
-    """Return whether the root is named "world", or could move without moving any mass."""
-    gearing, offset = robot.gearing
-    joints = [robot.moving[index] for index in robot.independent_indices]
-    positions = gearing @ [min(max(0.0, joint.lower), joint.upper) for joint in joints] + offset
-    return robot.links[0].name == "world" or massless_motions(robot, positions, free_base=True).base
+    """Return whether the root is named "world", or can move without moving any mass whatever the joints' positions.
+
+    This is known before the robot is rested on the ground, which would need its collision meshes.
+    """
+    arbitrary_positions = np.random.default_rng(0).uniform(-1, 1, len(robot.moving))
+    arbitrary_positions *= joint_scales(robot, typical_length(robot))
+    return robot.links[0].name == "world" or massless_motions(robot, arbitrary_positions, free_base=True).base

@@ -16,7 +16,7 @@ from linkwright.core.files import Attachments, read_text
 from linkwright.robots.catalogue import builtin_robots, builtin_scenarios
 from linkwright.robots.description import Robot
 from linkwright.robots.reading.urdf import load_robot, parse_robot
-from linkwright.scenario.bare import resolve_bare
+from linkwright.scenario.bare import forget_fixed_root, resolve_bare
 from linkwright.scenario.resolved import Scenario, resolve
 from linkwright.scenario.settings import Settings, read_options
 
@@ -52,6 +52,8 @@ def load(source: str | os.PathLike[str] | Scenario, overrides: Mapping[str, Any]
         is_bare_robot = False
         data = given_keys(source)
         files = Attachments(source.origin.folder, dict(source.files))
+        if overrides.get("estimate_inertia") and not source.settings.estimate_inertia:  # the root may now have mass
+            is_bare_robot = forget_fixed_root(data, source.assumptions)
     else:
         label = str(source)
         path = _find_file(label, builtin_scenarios(), Path(), "scenario")

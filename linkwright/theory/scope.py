@@ -13,7 +13,7 @@ from linkwright.dynamics.layout import ROOT_DOFS, X
 from linkwright.dynamics.model import Model, coordinate_scales, model_of, pack_state
 from linkwright.elements import Drag, Foot
 from linkwright.robots.ground import TOUCHING, lowest_height, support_gaps
-from linkwright.robots.meshes import require_collision_meshes
+from linkwright.robots.mesh_files import is_missing
 from linkwright.robots.scale import moving_links, typical_length
 from linkwright.robots.wheels import driven_wheel
 from linkwright.scenario import Scenario
@@ -65,10 +65,11 @@ def require_clear_of_ground(run: Trajectory) -> list[Event]:
 
     Returns:
         A collision event for each link that is in the ground but is held there, by a fixed base or by its supports.
+        Also a remark for each link whose collision mesh is missing.
 
     Raises:
         TheoryError: A link of a free robot sinks deeper than it started. Its `partial` holds the run until then.
-        InputError: A collision mesh that could meet the ground is missing or unreadable.
+        InputError: A collision mesh that could meet the ground is unreadable.
     """
     scenario = run.scenario
     robot = run.robot
@@ -76,14 +77,17 @@ def require_clear_of_ground(run: Trajectory) -> list[Event]:
     collidable = [index for index, link in enumerate(robot.links) if link.collisions and link.name in moving]
     if not (collidable and scenario.settings.world.ground):
         return []
-    require_collision_meshes(robot.links[index] for index in collidable)
     frames = run.frames()
     tolerance = _PENETRATION_TOLERANCE * typical_length(robot, scenario.free_base)
     events = []
     sinking_links = []  # (the first sample at which it sinks, its name)
     for index in collidable:
         link = robot.links[index]
-        heights = [lowest_height(shape, frames[index]) for shape in link.collisions]
+        shapes = [shape for shape in link.collisions if not (shape.kind == "mesh" and is_missing(shape.file))]
+        if len(shapes) < len(link.collisions):
+            remark = f"a collision mesh is missing, so it is not known whether link '{link.name}' meets the ground"
+            events.append(Event(0.0, "remark", remark))
+        heights = [lowest_height(shape, frames[index]) for shape in shapes]
         depths = -np.min([np.zeros(len(run.time)), *heights], axis=0)
         is_below_ground = depths > tolerance
         if is_below_ground.any():

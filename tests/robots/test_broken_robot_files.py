@@ -57,6 +57,7 @@ BROKEN = {
     "unknown link": (changed('child link="arm"', 'child link="arms"'), "unknown link 'arms' (did you mean 'arm'?)"),
     "no parent": (changed('<parent link="body"/>', ""), "0 <parent>"),
     "spherical joint": (changed("revolute", "spherical"), "unsupported type 'spherical'"),
+    "floating into nothing": (f'<robot><link name="w"/>{joint("j", "w", "b", "floating")}</robot>', "unknown link 'b'"),
     "two orientations": (changed("rpy=", 'quat_xyzw="0 0 0 1" rpy='), "has both rpy and quat_xyzw"),
     "zero quaternion": (changed('rpy="0 0 0.3"', 'quat_xyzw="0 0 0 0"'), "is zero"),
     "negative effort": (changed('"2.5"', '"-2.5"'), 'effort="-2.5" is negative'),
@@ -109,13 +110,15 @@ def test_broken_robot(case, tmp_path):
 def test_every_problem_is_listed_at_once(tmp_path):
     text = changed('izz="0.04"', 'izz="0.06"')
     text = edited(edited(text, '"-1.5"', '"2"'), "track=", "trak=")
+    text = edited(edited(text, "<dynamics", "<dynamcs"), '"0 0 1"', '"0 0 0"')
     more = '<link name="a"><inertial><mass value="1,5"/></inertial></link>' + joint("j", "arm", "a", inside=mimic("k"))
     text = edited(text, "</robot>", more + joint("m", "arm", "nowhere", inside='<origin xyz="1 2"/>') + "</robot>")
-    with pytest.raises(lw.InputError, match=r"cart\.urdf: has 8 problems") as caught:
+    with pytest.raises(lw.InputError, match=r"cart\.urdf: has 10 problems") as caught:
         lw.load(write(tmp_path / "cart.urdf", text))
     causes = ["no body has", "lower is above", "'trak'", '"1,5"', "0 <inertia>", "joint 'k'", "'nowhere'", '"1 2"']
+    causes += ["'dynamcs'", "xyz is zero"]
     lines = str(caught.value).splitlines()[1:]
-    assert [sum(cause in line for line in lines) for cause in causes] == [1] * 8
+    assert [sum(cause in line for line in lines) for cause in causes] == [1] * 10
 
 
 def test_error_through_a_scenario_names_both_files(tmp_path):

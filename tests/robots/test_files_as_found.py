@@ -161,6 +161,18 @@ def test_anything_goes_in_what_a_fixed_joint_does_not_use(tmp_path):
     assert load_text(tmp_path, text).notes == ()
 
 
+def test_the_first_of_two_contact_values_counts(tmp_path):
+    frictions = '<lateral_friction value="0.1"/><lateral_friction value="1"/>'
+    scenario = load_text(tmp_path, in_link(f"<contact>{frictions}</contact>"))
+    assert scenario.robot.links[0].contact == (("lateral_friction", 0.1),) and "used the first" in scenario.notes[0]
+
+
+def test_one_bound_on_a_joint_without_limits_leaves_the_other_open(tmp_path):
+    text = edited(CART, '<limit lower="-1.5" upper="1.25" effort="2.5" velocity="3"/>', "")
+    (hinge,) = load_text(tmp_path, text, {"joints.hinge.lower": -1}).robot.joints
+    assert (hinge.lower, hinge.upper) == (-1, np.inf)
+
+
 def test_a_colour_is_shared_between_links_and_may_be_redefined(tmp_path):
     box = '<geometry><box size="1 1 1"/></geometry>'
     colours = ["", '<color rgba="1 0 0 1"/>', '<color rgba="0 1 0 1"/>']

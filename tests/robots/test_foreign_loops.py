@@ -79,6 +79,13 @@ def test_rounded_angles_do_not_lock_a_parallelogram(shop, right_angle, scale):
     assert swing == pytest.approx(0.001 / frequency * np.sin(0.2 * frequency), abs=1e-9 + shift_of_equilibrium)
 
 
+def test_a_rounded_axis_of_a_loop_is_mended_too(shop):
+    ends = 'link="bar" xyz="0.3 0 0" to_link="right" to_xyz="0 0.2 0"'
+    tag = f'<linkwright><loop {ends} axis="0 0 1" to_axis="0 0.00001 -1"/></linkwright>'
+    scenario = parallelogram(shop, np.pi / 2, 1, {"tags": tag, "close_loops": True})
+    assert lw.linkage(scenario).freedom == 1 and scenario.notes[0].startswith("moved joints")
+
+
 def test_rounding_that_locks_a_tags_loop_is_noted(shop):
     tag = '<linkwright><loop link="closing_pin_1" xyz="0 0 0" to_link="closing_pin_2" to_xyz="0 0 0"/></linkwright>'
     text = parallelogram(shop, 1.5708, 1, {"tags": tag, "close_loops": True}).robot.urdf

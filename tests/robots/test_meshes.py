@@ -15,7 +15,8 @@ import linkwright as lw
 from linkwright.robots.appearance import drawing_note, visuals
 from linkwright.robots.description import Shape
 from linkwright.robots.ground import lowest_height
-from linkwright.robots.meshes import mesh_geometry, mesh_notes
+from linkwright.robots.mesh_files import read_mesh
+from linkwright.robots.meshes import mesh_notes, mesh_shells
 from linkwright.sim.backends import DEFAULT_BACKEND
 from linkwright.viewer.displays.pybullet.camera import Camera
 from linkwright.viewer.framing import Framing
@@ -71,7 +72,7 @@ def write(name, content):
 
 
 def geometry(file, scale=(1, 1, 1)):
-    return mesh_geometry(Shape("mesh", scale, np.zeros(3), np.eye(3), str(Path(file).resolve())))
+    return mesh_shells(Shape("mesh", scale, np.zeros(3), np.eye(3), str(Path(file).resolve())))
 
 
 def mesh(file, scale=(1, 1, 1)):
@@ -164,11 +165,12 @@ def test_a_part_faces_outward(scale, inside_out):
 def test_each_object_of_an_obj_file_is_a_part(header):
     parts = geometry(write("two.obj", obj(BLOCK, moved(BLOCK, 1, 0, 0), header=header)))
     assert_allclose([part.bounds - BOUNDS for part in parts], [[(0, 0, 0)] * 2, [(1, 0, 0)] * 2], atol=1e-12)
-    assert len(geometry(write("one.obj", obj(BLOCK, moved(BLOCK, 1, 0, 0), header="usemtl paint")))) == 1
+    assert len(read_mesh("two.obj")) == 2
+    assert len(read_mesh(write("one.obj", obj(BLOCK, moved(BLOCK, 1, 0, 0), header="usemtl paint")))) == 1
 
 
 def test_a_file_is_read_again_only_when_it_changes():
-    assert geometry("block.stl")[0] is geometry("block.stl")[0]
+    assert read_mesh("block.stl") is read_mesh("block.stl")
     write("block.stl", ASCII_STL.replace("-0.1", "-0.3"))
     assert geometry("block.stl")[0].bounds[0] == pytest.approx([-0.3] * 3)
 
@@ -324,9 +326,16 @@ def test_missing_collision_meshes_matter_only_with_a_ground_and_are_all_listed(s
     with pytest.raises(lw.InputError, match=both):
         DEFAULT_BACKEND.shape_search(in_space)
     on_a_caster = shop.load([*parts, shop.tag("caster", "body")], {"duration": 0.01})
-    for solve in (lw.simulate, lw.predict):  # the theory cannot tell whether a missing mesh meets the ground
-        with pytest.raises(lw.InputError, match=both):
-            solve(on_a_caster)
+    with pytest.raises(lw.InputError, match=both):
+        lw.simulate(on_a_caster)
+    (remark,) = lw.predict(on_a_caster).events
+    assert "whether link 'body' meets the ground" in str(remark)
+
+
+@pytest.mark.parametrize("shape", ['<sphere radius="0"/>', '<cylinder radius="0" length="0"/>'])
+def test_a_shape_of_no_size_is_a_point_of_contact(shop, link, shape):
+    run = lw.simulate(shop.load([link(element(shape))], {"duration": 0.05}))
+    assert np.abs(run.xyz[:, 2]).max() < 1e-6
 
 
 def test_a_hull_with_too_many_corners_is_refused(shop, link):

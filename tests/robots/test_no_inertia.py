@@ -14,8 +14,10 @@ from scipy.spatial.transform import Rotation
 
 import linkwright as lw
 from linkwright.viewer.preview import kinematic_preview
+from linkwright.wholebody import Body
 
 ARM = Path(__file__).parent / "as_found/no-inertia.urdf"
+BALL = '<collision><geometry><sphere radius="0.1"/></geometry></collision>'
 PUSH = {"controller": {"kind": "step", "drive": "torque", "target": [1 / 150]}}
 """At 1000 kg/m³ the boom has 4 kg and 1/150 kg·m², so it turns by 0.5 rad in a second."""
 
@@ -57,6 +59,14 @@ def test_the_estimate_runs_it_and_says_what_it_did():
     assert lw.simulate(scenario).joint("turn")[-1] == pytest.approx(0.5, abs=6e-4)
     assert lw.load(scenario, {"estimate_inertia": 2000}).robot.mass == pytest.approx(8)
     assert lw.load(scenario, {"estimate_inertia": None}).robot.mass == 0
+
+
+def test_a_root_that_gets_mass_is_free_however_the_density_is_given(tmp_path):
+    path = write(tmp_path / "ball.urdf", ARM.read_text().replace('"base"/>', f'"base">{BALL}</link>', 1))
+    massless = lw.load(path)
+    fresh, varied = (lw.load(source, {"estimate_inertia": 1000}) for source in (path, massless))
+    assert (massless.free_base, varied.free_base) == (False, True)
+    assert (varied.settings, varied.notes) == (fresh.settings, fresh.notes)
 
 
 def part(folder, shapes, keys=None, tag="collision"):
@@ -121,9 +131,49 @@ def test_a_hollow_mesh_is_hollow_and_its_estimate_outlives_it(tmp_path):
         lw.load(scenario, {"estimate_inertia": 800})
 
 
+def cube(side, x=0.0, inward=False):
+    mesh = trimesh.creation.box([side] * 3).apply_translation([x, 0, 0])
+    return mesh.triangles[:, ::-1] if inward else mesh.triangles
+
+
+@pytest.mark.parametrize(
+    ("objects", "volume", "may_overlap"),
+    [
+        ([cube(2), cube(1, inward=True)], 7, False),
+        (list(cube(2)[:, None]), 8, False),
+        ([cube(2), cube(1, x=3, inward=True)], 9, True),
+        ([cube(2), cube(2, x=0.5)], 16, True),
+    ],
+    ids=["hollow", "one object for each triangle", "one body inside out", "overlapping"],
+)
+def test_the_objects_of_an_obj_file_make_one_solid(objects, volume, may_overlap, tmp_path):
+    lines = []
+    for number, triangles in enumerate(objects):
+        lines.append(f"o part{number}")
+        for triangle in triangles:
+            lines += [*("v {} {} {}".format(*vertex) for vertex in triangle), "f -3 -2 -1"]
+    write(tmp_path / "parts.obj", "\n".join(lines))
+    scenario = part(tmp_path, [('<mesh filename="parts.obj"/>', "0 0 0")])
+    assert scenario.robot.mass == pytest.approx(700 * volume, rel=1e-12)
+    assert any("counts twice" in note for note in scenario.notes) == may_overlap
+
+
+def test_a_robot_without_mass_has_no_centre_of_mass():
+    scenario = lw.load(ARM)
+    for ask in (lambda: scenario.start.centre_of_mass(scenario.robot), lambda: Body(scenario.robot, scenario.start)):
+        with pytest.raises(lw.InputError, match="has no mass"):
+            ask()
+
+
+def test_point_masses_in_a_line_are_free_once_they_start_bent(shop):
+    parts = [shop.link("a", moments=(0, 0, 0)), shop.link("b", moments=(0, 0, 0))]
+    parts += [shop.joint("weld", "a", "b", "fixed", xyz=(1, 0, 0))]
+    parts += [shop.link("c", moments=(0, 0, 0), xyz=(1, 0, 0)), shop.joint("j", "b", "c")]
+    assert [shop.load(parts, {"start.joints.j": angle}).free_base for angle in (0, 1)] == [False, True]
+
+
 def test_an_inertial_is_kept_and_mass_that_may_count_twice_is_noted(shop):
-    ball = '<collision><geometry><sphere radius="0.1"/></geometry></collision>'
-    parts = [f'<link name="a">{INERTIAL}{ball}</link><link name="b">{ball}</link>', joint("j", "a", "b", "fixed")]
+    parts = [f'<link name="a">{INERTIAL}{BALL}</link><link name="b">{BALL}</link>', joint("j", "a", "b", "fixed")]
     scenario = shop.load(parts, {"estimate_inertia": 750})
     assert [link.mass for link in scenario.robot.links] == pytest.approx([0.5, np.pi])
     assert "'b' though welded to other mass" in scenario.notes[1]

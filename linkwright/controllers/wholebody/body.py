@@ -17,7 +17,7 @@ from linkwright.dynamics.parameters import Parameters
 from linkwright.dynamics.tree import Tree, add_tree_parameters
 from linkwright.elements import Loop
 from linkwright.robots.description import Robot
-from linkwright.robots.kinematics import RobotState, carrying_joints
+from linkwright.robots.kinematics import RobotState, carrying_joints, require_some_mass
 
 ROOT_DOFS = 6
 ROOT = slice(None, ROOT_DOFS)
@@ -81,7 +81,7 @@ class Body:
         posture: The configuration to start in, such as `scenario.start`. Its velocities are ignored.
 
     Raises:
-        InputError: The robot has closed loops.
+        InputError: The robot has closed loops, or no mass.
     """
 
     robot: Robot
@@ -102,6 +102,7 @@ class Body:
     def __init__(self, robot: Robot, posture: RobotState) -> None:
         if robot.tagged(Loop):
             raise InputError(f"robot '{robot.name}' has closed loops, and whole-body control needs a tree")
+        require_some_mass(robot)
         self.robot = robot
         self.size = ROOT_DOFS + len(robot.independent)
         parameters = Parameters()

@@ -7,7 +7,7 @@ and other readers would take `mass="abc"` for 0, and skip a misspelt <dynamcs>, 
 import math
 from collections.abc import Collection
 from difflib import get_close_matches
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, SubElement
 
 from linkwright.core.errors import unknown
 from linkwright.robots.findings import Findings
@@ -65,16 +65,18 @@ _SKIPPED = "skipped {places}, which URDF does not define"
 
 
 def check_elements(robot: Element, findings: Findings) -> set[Element]:
-    """Check all that is under <robot>, remove what is skipped, and return the links and joints that have problems."""
+    """Check all that is under <robot>, and return the links and joints that lack a name or a type.
+
+    What is skipped is removed. So is a part of a link or joint that has a problem, so that the rest can still be read.
+    """
     broken = set()
     for element in list(robot):
         if element.tag in ("link", "joint", "material"):
-            problem_count = len(findings.problems)
             where = f"{element.tag} '{element.get('name', '')}'"
             if element.tag == "joint":
                 _remove_unused_parts(element)
             _check_child(element, robot, where, findings)
-            if len(findings.problems) > problem_count:
+            if not all(element.get(name.rstrip("!")) for name in _ATTRIBUTES.get(element.tag, ())):
                 broken.add(element)
         elif element.tag != "linkwright":
             _check_extra_under_robot(element, findings)
@@ -199,11 +201,15 @@ def _number_problem(name: str, text: str, count: int) -> str | None:
 def _check_children(element: Element, where: str, findings: Findings) -> None:
     children = {marked.rstrip("!?"): marked[-1] for marked in _CHILDREN.get(element.tag, ())}
     problem_count = len(findings.problems)
+    faulty = []
     for child in list(element):
         if element.tag == "geometry" and len(element) == 1 and local_name(child.tag) == "capsule":  # Drake's own
             child.tag = "capsule"
         if child.tag in children:
+            count_before = len(findings.problems)
             _check_child(child, element, f"{where} <{child.tag}>", findings)
+            if len(findings.problems) > count_before:
+                faulty.append(child)
         else:
             element.remove(child)
             if child.tag not in _HARMLESS and not _note_leftover_call(child, findings):
@@ -217,6 +223,10 @@ def _check_children(element: Element, where: str, findings: Findings) -> None:
             findings.problem(where, f"has {len(found)} <{name}> elements; give it one")
     if element.tag == "geometry" and len(element) != 1 and len(findings.problems) == problem_count:
         findings.problem(where, f"give it exactly one of {', '.join(children)}")
+    if element.tag in ("link", "joint"):
+        element[:] = [child for child in element if child not in faulty]
+        if any(child.tag == "limit" for child in faulty):  # its absence would be a second problem
+            SubElement(element, "limit", lower="-inf", upper="inf")
 
 
 def _content(element: Element) -> list[object]:

@@ -102,7 +102,8 @@ def _frees_the_whole_robot(robot: Element, joint: Element) -> bool:
     links = [link for link in robot.findall("link") if link.get("name") == parent]
     has_mass = any(not is_zero(mass.get("value", "")) for link in links for mass in link.findall("inertial/mass"))
     mentions = [element for element in robot.findall("*/*") if parent in (element.get("link"), element.get("to_link"))]
-    return len(links) == 1 and not has_mass and len(mentions) == 1
+    has_child = any(link.get("name") == end_of(joint, "child") for link in robot.findall("link"))
+    return has_child and len(links) == 1 and not has_mass and len(mentions) == 1
 
 
 def _make_child_the_root(robot: Element, joint: Element, findings: Findings) -> None:

@@ -20,7 +20,7 @@ _CAVEATS = "linkwright_caveats"
 _CAVEAT_NOTES = {
     "visual": "estimated {places} from visual shapes, for lack of collision shapes",
     "hull": "estimated {places} from the convex hull of a mesh that is not closed, which can only add mass",
-    "several": "estimated {places} from several shapes each; where those overlap, the mass counts twice",
+    "several": "estimated {places} from several shapes or shells each; where those overlap, the mass counts twice",
 }
 _WELDED_NOTE = "estimated {places} though welded to other mass; if both stand for one part, it counts twice"
 
@@ -56,7 +56,7 @@ def _estimate(link: Link, density: float, findings: Findings) -> str | None:
     if not solids:
         return None
     whole = combined(solids)
-    applies = {"visual": not link.collisions, "hull": whole.is_hull, "several": len(solids) > 1}
+    applies = {"visual": not link.collisions, "hull": whole.is_hull, "several": whole.pieces > 1}
     caveats = " ".join(name for name in _CAVEAT_NOTES if applies[name])
     moments = " ".join(
         f'i{"xyz"[row]}{"xyz"[column]}="{as_text([density * whole.inertia[row, column]])}"'

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+import numpy as np
+
 from linkwright.robots.findings import Findings
 from linkwright.robots.reading.foreign import local_name
 from linkwright.robots.reading.numbers import as_text, parse_numbers, pose, vector
@@ -59,15 +61,17 @@ def _closing_frames(robot: Element) -> Iterator[_ForeignLoop]:
             yield _ForeignLoop(f"the frames '{first}' and '{second}'", tag)
 
 
-def _is_vector(element: Element, name: str) -> bool:
-    return len(parse_numbers(element.get(name, "0 0 0"))) == 3
+def _has_plain_numbers(element: Element) -> bool:
+    """Return whether an element's xyz and rpy are three finite numbers each, and it has no quaternion."""
+    vectors = [parse_numbers(element.get(name, "0 0 0")) for name in ("xyz", "rpy")]
+    return "quat_xyzw" not in element.attrib and all(len(each) == 3 and np.isfinite(each).all() for each in vectors)
 
 
 def _loop_joints(robot: Element) -> Iterator[_ForeignLoop]:
     """Drake's <loop_joint> is a hinge between two frames. Those that are converted are removed from `robot`."""
     for joint in robot.findall("loop_joint"):
         ends = [*joint.findall("link1[@link]"), *joint.findall("link2[@link]")]
-        is_readable = len(ends) == 2 and all(_is_vector(part, name) for part in joint for name in ("xyz", "rpy"))
+        is_readable = len(ends) == 2 and all(map(_has_plain_numbers, joint))
         if is_readable and joint.get("type") in ("continuous", "revolute"):
             robot.remove(joint)
             axis = vector(joint.find("axis"), "xyz", (1, 0, 0))

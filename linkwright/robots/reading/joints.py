@@ -31,8 +31,8 @@ def override_joints(robot: Element, pending: dict[str, JointConfig], findings: F
             findings.problem(f"joints.{name}", f"a {kind} joint has no {min(values)}; set its type, or remove the key")
         elif has_bounds and given_type == "continuous":
             findings.problem(f"joints.{name}", "a continuous joint has no lower or upper; remove those or the type")
-        elif has_bounds and joint.get("type") in ("continuous", "fixed"):
-            kind = given_type or "revolute"
+        elif has_bounds and (joint.get("type") in ("continuous", "fixed") or joint.find("limit") is None):
+            kind = "revolute" if kind == "continuous" else kind
             values = {"lower": -math.inf, "upper": math.inf} | values
         joint.set("type", kind)
         for key, value in values.items():

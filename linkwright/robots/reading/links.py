@@ -7,6 +7,7 @@ import numpy as np
 
 from linkwright.core.arrays import Array, frozen
 from linkwright.robots.description import Link, Shape
+from linkwright.robots.findings import Findings
 from linkwright.robots.reading.checks import CONTACT
 from linkwright.robots.reading.numbers import number, pose, vector
 
@@ -27,13 +28,16 @@ def _own_colour(material: Element) -> Colour | None:
     return None if colour is None else tuple(np.clip(vector(colour, "rgba"), 0, 1).tolist())
 
 
-def read_link(element: Element, colours: Mapping[str, Colour]) -> Link:
+def read_link(element: Element, colours: Mapping[str, Colour], findings: Findings) -> Link:
     """Convert a checked <link>. One without an <inertial> is massless."""
     centre_of_mass, inertial_axes = pose(element.find("inertial/origin"))
     inertia = inertial_axes @ _tensor(element.find("inertial/inertia")) @ inertial_axes.T  # in the link's axes
-    contact = []
+    contact: dict[str, float] = {}
     for part in element.findall("contact/*"):
-        contact.append((part.tag, number(part, "value") if part.tag in CONTACT else 1.0))  # friction_anchor is a flag
+        value = number(part, "value") if part.tag in CONTACT else 1.0  # friction_anchor is a flag
+        if contact.setdefault(part.tag, value) != value:
+            place = f"<{part.tag}> of link '{element.attrib['name']}'"
+            findings.note("used the first of the differing values of {places}, as PyBullet does; keep one", place)
     return Link(
         element.attrib["name"],
         number(element.find("inertial/mass"), "value"),
@@ -41,7 +45,7 @@ def read_link(element: Element, colours: Mapping[str, Colour]) -> Link:
         frozen((inertia + inertia.T) / 2),
         visuals=tuple(_read_shape(visual, _colour_of(visual, colours)) for visual in element.findall("visual")),
         collisions=tuple(_read_shape(collision, None) for collision in element.findall("collision")),
-        contact=tuple(contact),
+        contact=tuple(contact.items()),
     )
 
 

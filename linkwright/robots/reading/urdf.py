@@ -85,7 +85,7 @@ def parse_robot(urdf: str, options: ReadOptions) -> Robot:
 
 
 def _rewrite_and_check(root: Element, options: ReadOptions, findings: Findings) -> set[Element]:
-    """Reduce the XML to what can be converted, and return the links and joints that have problems."""
+    """Reduce the XML to what can be converted, and return the links and joints that lack a name or a type."""
     overrides = dict(options.joints)
     override_joints(root, overrides, findings)
     convert_foreign_loops(root, options.close_loops, findings)
@@ -109,7 +109,7 @@ def _read_links(
     for element in root.findall("link"):
         if element in broken:
             continue
-        link = read_link(element, colours)
+        link = read_link(element, colours, findings)
         body = bodies[link.name]
         links[link.name] = with_possible_inertia(link, options.repair_inertia or body == body_at_rest, findings)
         if (link.collisions or link.visuals) and body != body_at_rest and body not in bodies_with_inertial:

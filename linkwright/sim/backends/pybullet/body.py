@@ -44,7 +44,7 @@ class Probe:
     """Whether PyBullet numbers it before all other links."""
 
 
-class Body(NamedTuple):
+class EngineBody(NamedTuple):
     """A robot in a PyBullet world."""
 
     id: int
@@ -91,7 +91,7 @@ def create_body(
     colliders: Mapping[str, Sequence[Collider]],
     free_base: bool,
     units: Units,
-) -> Body:
+) -> EngineBody:
     """Add a robot and its probes to a world. Its joints have no limits there, because `JointStops` enforces them.
 
     Args:
@@ -135,7 +135,7 @@ def create_body(
     for number, link in enumerate(links):
         _set_dynamics(client, body, indices[number], link, units)
     owners = [(link.owner, bool(link.collider), indices[number]) for number, link in enumerate(links)]
-    return Body(
+    return EngineBody(
         body,
         {name: indices[numbers[name]] for name in robot.link_names},
         {owner: index for owner, _, index in owners if isinstance(owner, Probe)},

@@ -25,6 +25,7 @@ Collider = Sequence[Shape] | GriddedHull
 
 _MAX_PRIMITIVES = 16  # in one collider; PyBullet drops any more without a word
 _MAX_CORNERS = 8192 if sys.platform == "darwin" else limits.HULL_CORNERS  # its buffer is smaller on macOS
+_LEAST_SIZE = 1e-12  # in PyBullet's units; it drops a shape of size 0, which Drake's robots use for points of contact
 _LEVEL = 1e-12  # rad; an axis this near the vertical is vertical
 _SHAPE_TYPES = {
     "box": pybullet.GEOM_BOX,
@@ -80,7 +81,7 @@ def create_collider(client: Client, collider: Collider, units: Units) -> int:
             collisionFrameOrientation=to_quaternion(collider.axes).tolist(),
         )
     else:
-        sizes = [[side / units.length for side in primitive.size] for primitive in collider]
+        sizes = [[max(side / units.length, _LEAST_SIZE) for side in primitive.size] for primitive in collider]
         shape = client.createCollisionShapeArray(
             [_SHAPE_TYPES[primitive.kind] for primitive in collider],
             radii=[size[0] for size in sizes],

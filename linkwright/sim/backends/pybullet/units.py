@@ -54,7 +54,7 @@ def units_of(scenario: Scenario) -> Units:
     inertias = joint_inertias(robot, scenario.engine_start.positions)
     scales = joint_scales(robot, length)[robot.independent_indices] / length
     lightest = (inertias * scales**2).min(initial=math.inf)  # in kg, with lengths in the new unit
-    if lightest / mass < _LEAST_INERTIA:
+    if 0 < lightest / mass < _LEAST_INERTIA:
         mass = 2.0 ** math.floor(math.log2(lightest / _LEAST_INERTIA))
     return Units(length, mass)
 
