@@ -16,8 +16,10 @@ import pinocchio as pin
 import linkwright as lw
 from linkwright.analysis.overview import load_to_inspect, overview
 from linkwright.robots.inertia import mass_matrix, unit_motions
+from linkwright.sim.stability import stable_grid
 
 _DURATION = 0.05  # s
+_MOST_SUBSTEPS = 500
 # The words by which an error offers a key, and the value to try. Each is applied only once it has been offered.
 _REMEDIES: dict[str, Any] = {"repair_inertia": True, "estimate_inertia": 1000, "engine.max_substeps": 10_000}
 _CAUSES = {
@@ -25,6 +27,7 @@ _CAUSES = {
     "a mesh cannot be read": r"<mesh>: cannot read",
     "too many joints for PyBullet": r"that PyBullet can hold",
     "a motion has no mass, and no shape to estimate it from": r"moves no mass|without moving any mass",
+    "damping too stiff for 10,000 substeps": r"too long for the damping",
     "swapped limits": r"lower is above upper",
     "no link": r"has no <link>",
     "a joint names a link that is not there": r"unknown link",
@@ -66,6 +69,9 @@ def _run(path: Path) -> tuple[str, lw.Scenario | None]:
     while True:
         try:
             scenario = lw.load(path, {"duration": _DURATION} | keys)
+            if stable_grid(scenario).refinement > 1:  # one step, or as many as fit in _MOST_SUBSTEPS
+                steps = max(1, _MOST_SUBSTEPS // stable_grid(scenario).refinement)
+                scenario = lw.load(scenario, {"duration": min(_DURATION, steps * scenario.settings.engine.time_step)})
             lw.simulate(scenario)
             return "runs" + "".join(f", with {key}" for key in sorted(keys)), scenario
         except lw.LinkwrightError as error:

@@ -6,6 +6,7 @@ exactly parallel, or that meet exactly. With 1.5708 for a right angle they are n
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -57,10 +58,10 @@ def _gap_from_rounding(robot: Robot, random: np.random.Generator) -> float | Non
     return max(gaps) if len(gaps) > 1 else None
 
 
-def _nearly_closed_poses(robot: Robot, random: np.random.Generator, count: int) -> Iterator[tuple[Array, float]]:
-    """Close the loops from `count` random guesses, and yield the poses that close but for rounding, with their gaps."""
+def _nearly_closed_poses(robot: Robot, random: np.random.Generator, guess_count: int) -> Iterator[tuple[Array, float]]:
+    """Close the loops from random guesses, and yield the poses that close but for rounding, with their gaps."""
     closure = LoopClosure(robot)
-    guesses = _SPREAD * closure.units * random.normal(size=(count, len(robot.independent)))
+    guesses = _SPREAD * closure.units * random.normal(size=(guess_count, len(robot.independent)))
     found = (_nearly_close(closure, guess) for guess in guesses)
     return ((shape, gap) for shape, gap in found if gap < ROUNDING)
 
@@ -97,7 +98,7 @@ def _adjusted(robot: Robot, random: np.random.Generator) -> tuple[Robot, float, 
     size = loop_scale(robot)
     zero = np.zeros(len(robot.independent))
     is_assembled = np.linalg.norm(_per_loop_size(*LoopClosure(robot)(zero))[0]) < ROUNDING
-    total = np.zeros(6 * (len(robot.joints) + len(robot.tagged(Loop))))
+    total = np.zeros(6 * (len(robot.joints) + 2 * len(robot.tagged(Loop))))
     for _ in range(_ITERATIONS):
         closure = LoopClosure(robot)
         poses = [*shapes, zero] if is_assembled else shapes  # a CAD program exports the assembled pose as zero
@@ -123,20 +124,21 @@ def _adjusted(robot: Robot, random: np.random.Generator) -> tuple[Robot, float, 
 def _origin_jacobian(closure: LoopClosure, shape: Array, size: float) -> Array:
     """Return the derivatives of the loop equations by a shift, in units of `size`, and a turn of each origin.
 
-    The origins are those of the joints, in their parents' axes, and then the far end of each loop, in its link's axes.
+    The origins are those of the joints, in their parents' axes, and then both ends of each loop, in their links' axes.
     """
     robot = closure.robot
     frames = dict(zip(robot.link_names, closure.motions(shape), strict=True))
     carried_by = {joint.child: index for index, joint in enumerate(robot.joints)}
-    jacobian = np.zeros((len(closure.loops), 2, 3, len(robot.joints) + len(closure.loops), 2, 3))
-    for column, (rows, loop) in enumerate(zip(jacobian, closure.loops, strict=True), start=len(robot.joints)):
-        far_axes = frames[loop.to_link].rotation
-        rows[0, :, column, 0] = -far_axes * size / closure.size
-        rows[1, :, column, 1] = -cross(far_axes.T, rotate(far_axes, loop.to_axis or (0, 0, 0))).T
+    jacobian = np.zeros((len(closure.loops), 2, 3, len(robot.joints) + 2 * len(closure.loops), 2, 3))
+    columns_of_ends = count(len(robot.joints))
+    for rows, loop in zip(jacobian, closure.loops, strict=True):
         ends = ((1, loop.link, loop.xyz, loop.axis), (-1, loop.to_link, loop.to_xyz, loop.to_axis))
         for sign, link, xyz, axis in ends:
             point = frames[link].point(xyz)
             direction = rotate(frames[link].rotation, axis or (0, 0, 0))
+            column = next(columns_of_ends)
+            rows[0, :, column, 0] = sign * frames[link].rotation * size / closure.size
+            rows[1, :, column, 1] = sign * cross(frames[link].rotation.T, direction).T
             while link in carried_by:
                 index = carried_by[link]
                 link = robot.joints[index].parent
@@ -159,8 +161,11 @@ def _with_moved_origins(robot: Robot, steps: Array, size: float) -> Robot:
     tags = []
     for tag in robot.tags:
         if isinstance(tag, Loop):
-            shift, turn = next(moves)
-            to_axis = tag.to_axis and tuple(Rotation.from_rotvec(turn).apply(tag.to_axis).tolist())
-            tag = tag.model_copy(update={"to_xyz": tuple((tag.to_xyz + size * shift).tolist()), "to_axis": to_axis})
+            for xyz_key, axis_key in (("xyz", "axis"), ("to_xyz", "to_axis")):
+                shift, turn = next(moves)
+                xyz = tuple((getattr(tag, xyz_key) + size * shift).tolist())
+                axis = getattr(tag, axis_key)
+                axis = axis and tuple(Rotation.from_rotvec(turn).apply(axis).tolist())
+                tag = tag.model_copy(update={xyz_key: xyz, axis_key: axis})
         tags.append(tag)
     return replace(robot, joints=tuple(joints), tags=tuple(tags))

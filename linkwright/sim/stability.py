@@ -97,6 +97,18 @@ def stable_grid(scenario: Scenario) -> Grid:
         raise InputError(
             f"{scenario.name}: engine.time_step: {step:.3g} s is too long for the damping, drag or springs{own}, which "
             f"the engine applies explicitly; set engine.time_step = {math.floor(limit / unit) * unit:.2g} or less, "
-            f"or engine.max_substeps = {parts}"
+            f"or engine.max_substeps = {parts}{_most_damped_joint(scenario, 1 / limit)}"
         )
     return grid.refined(parts)
+
+
+def _most_damped_joint(scenario: Scenario, fastest_rate: float) -> str:
+    """Return a clause that names the joint whose own damping explains much of the `fastest_rate`, if there is one."""
+    robot = scenario.engine_robot
+    inertias = np.diag(mass_matrix(robot, unit_motions(robot, scenario.engine_start.positions)))[JOINTS]
+    joints = [robot.moving[index] for index in robot.independent_indices]
+    rates = {joint.name: joint.damping / inertia for joint, inertia in zip(joints, inertias, strict=True)}
+    name = max(rates.keys() - set(scenario.prescribed), key=lambda name: (rates[name], name), default=None)
+    if name is None or not 0.1 < rates[name] / fastest_rate < 10:
+        return ""
+    return f". Joint '{name}' has the most damping for its inertia, and joints.{name}.damping changes that"

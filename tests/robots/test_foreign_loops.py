@@ -81,7 +81,7 @@ def test_rounded_angles_do_not_lock_a_parallelogram(shop, right_angle, scale):
 
 def test_a_rounded_axis_of_a_loop_is_mended_too(shop):
     ends = 'link="bar" xyz="0.3 0 0" to_link="right" to_xyz="0 0.2 0"'
-    tag = f'<linkwright><loop {ends} axis="0 0 1" to_axis="0 0.00001 -1"/></linkwright>'
+    tag = f'<linkwright><loop {ends} axis="0.00002 0 1" to_axis="0 0.00001 -1"/></linkwright>'
     scenario = parallelogram(shop, np.pi / 2, 1, {"tags": tag, "close_loops": True})
     assert lw.linkage(scenario).freedom == 1 and scenario.notes[0].startswith("moved joints")
 

@@ -1,7 +1,7 @@
 """Builds a robot's body in PyBullet from its checked description, so that PyBullet has no file to misread."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.core.rotations import to_quaternion
 from linkwright.robots.description import Joint, Link, Robot, Shape
+from linkwright.robots.merging import merge_links
 from linkwright.sim.backends.pybullet.client import Client, pybullet
 from linkwright.sim.backends.pybullet.colliders import Collider, create_collider
 from linkwright.sim.backends.pybullet.fields import JOINT_CHILD_NAME
@@ -50,7 +51,12 @@ class EngineBody(NamedTuple):
     id: int
     """PyBullet's id of the body."""
     links: dict[str, int]
-    """PyBullet's index of each link and of the joint that carries it, by name. The root's is −1."""
+    """PyBullet's index of each link and of the joint that carries it, by name. The root's is −1.
+
+    A link that was merged into another has the index of that one.
+    """
+    built_links: dict[str, Link]
+    """The links that PyBullet has, by name. They are the robot's own, unless welded ones had to be merged into them."""
     probes: dict[Probe, int]
     """PyBullet's index of each probe."""
     colliding_links: dict[int, Link]
@@ -106,9 +112,13 @@ def create_body(
         InputError: There are more links than PyBullet can hold.
     """
     links = _engine_links(robot, probes, colliders, free_base)
+    hosts = {name: name for name in robot.link_names}
+    if len(links) - 1 > MAX_JOINTS:
+        links, hosts = _with_welds_merged(robot, probes, colliders, free_base)
+    built = {link.joint.child: link.owner for link in links if link.joint.child and isinstance(link.owner, Link)}
     if len(links) - 1 > MAX_JOINTS:
         raise InputError(
-            f"robot '{robot.name}': {len(robot.joints)} joints and {len(links) - len(robot.links)} frames for tags, "
+            f"robot '{robot.name}': {len(built) - 1} joints and {len(links) - len(built)} frames for tags, "
             f"loads and shapes are more than the {MAX_JOINTS} that PyBullet can hold; "
             "remove some, such as fixed links that carry nothing"
         )
@@ -137,7 +147,8 @@ def create_body(
     owners = [(link.owner, bool(link.collider), indices[number]) for number, link in enumerate(links)]
     return EngineBody(
         body,
-        {name: indices[numbers[name]] for name in robot.link_names},
+        {name: indices[numbers[host]] for name, host in hosts.items()},
+        built,
         {owner: index for owner, _, index in owners if isinstance(owner, Probe)},
         {index: owner for owner, collides, index in owners if collides and isinstance(owner, Link)},
     )
@@ -170,6 +181,32 @@ def _engine_links(
         weld = Joint("", "fixed", probe.link, "", np.asarray(probe.xyz), probe.rotation, np.zeros(3))
         (first if probe.first else last).append(_EngineLink(probe, weld, probe.collisions))
     return [root, *first, *own[1:], *last, *carriers]
+
+
+def _with_welds_merged(
+    robot: Robot, probes: Sequence[Probe], colliders: Mapping[str, Sequence[Collider]], free_base: bool
+) -> tuple[list[_EngineLink], dict[str, str]]:
+    """Return fewer links than `_engine_links`, and the name of the one that each of the robot's links is part of.
+
+    Links with collision shapes stay, since contacts are reported by link. The root stays as it is too, since the
+    state is read in its principal frame.
+    """
+    mergeable = {
+        joint.child
+        for joint, link in zip(robot.joints, robot.links[1:], strict=True)
+        if joint.kind == "fixed" and joint.parent != robot.links[0].name and not link.collisions
+    }
+    merged, placements = merge_links(robot, mergeable)
+    links = []
+    for link in _engine_links(merged, probes, colliders, free_base):
+        if isinstance(link.owner, Probe):
+            host, xyz, rotation = placements[link.owner.link]
+            xyz = xyz + rotation @ link.joint.xyz
+            link = link._replace(
+                joint=replace(link.joint, parent=host, xyz=xyz, rotation=rotation @ link.joint.rotation)
+            )
+        links.append(link)
+    return links, {name: placement.host for name, placement in placements.items()}
 
 
 def _weld(parent: str, child: str = "") -> Joint:

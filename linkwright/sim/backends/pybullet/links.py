@@ -59,6 +59,8 @@ class LinkAccess:
         number = world.robot.link_index(name)
         if number == 0:
             return world.decode_one(world.read()).root
+        if world.built_links.get(name) is not world.robot.links[number]:  # it was merged with others
+            return world.decode_one(world.read()).frames(world.robot)[number]
         state = pybullet.getLinkState(world.body, world.links[name], True, True, world.client.id)
         rotation = link_rotation(state[LINK_QUATERNION], self._principal_axes[number])
         origin_to_com = rotation @ world.robot.links[number].com

@@ -36,12 +36,16 @@ class PyBulletShapeSearch:
         links = scenario.engine_robot.links
         require_collision_meshes(links)
         shaped = [number for number, link in enumerate(links) if link.collisions]
-        pieces = [
-            (row, collider)
-            for row, number in enumerate(shaped)
-            for collider in convex_colliders(_in_principal_frame(links[number]))
-        ]
         world = self._world = World(scenario)
+        try:
+            pieces = [
+                (row, collider)
+                for row, number in enumerate(shaped)
+                for collider in convex_colliders(_in_principal_frame(world.built_links[links[number].name]))
+            ]
+        except BaseException:
+            world.close()
+            raise
         self._link_indices = [world.links[links[number].name] for number in shaped]
         self._rows = np.array([row for row, _ in pieces], dtype=int)
         """For each piece, the place of its link among those that have shapes."""

@@ -70,6 +70,8 @@ class World:
     """PyBullet's id of the ground plane. It is set only if the scenario has a ground."""
     links: dict[str, int]
     """PyBullet's index of each link, by name."""
+    built_links: dict[str, Link]
+    """The links that PyBullet has, by name. They are the robot's own, unless welded ones had to be merged into them."""
     probes: dict[Probe, int]
     """PyBullet's index of each probe."""
     colliding_links: dict[int, Link]
@@ -112,7 +114,7 @@ class World:
             if scenario.settings.world.ground:
                 self.ground = self.add_plane()
             body = create_body(self.client, robot, probes, colliders, scenario.free_base, self.units)
-            self.body, self.links, self.probes, self.colliding_links = body
+            self.body, self.links, self.built_links, self.probes, self.colliding_links = body
             self.joints = [self.links[joint.child] for joint in robot.moving]
             self.remove_damping_and_speed_cap()
             self._verify_inertia()
@@ -179,8 +181,8 @@ class World:
         """Raise `SimulationError` unless PyBullet has the mass and the three moments that each link should have."""
         units = np.array([self.units.mass, *[self.units.torque] * 3])
         negligible = 1e-14 * self.robot.mass * np.array([1, *[self.size**2] * 3])
-        links = self.robot.links if self.scenario.free_base else self.robot.links[1:]
-        for link in links:
+        root, *others = self.built_links.values()
+        for link in [root, *others] if self.scenario.free_base else others:
             mass, _, moments, *_ = self.client.getDynamicsInfo(self.body, self.links[link.name])
             expected_moments, _ = principal_inertia(link)
             expected = np.array([link.mass, *expected_moments])

@@ -11,6 +11,7 @@ from linkwright.core.rotations import to_quaternion
 from linkwright.robots.appearance import visuals
 from linkwright.robots.description import Joint, Robot, Shape
 from linkwright.robots.kinematics import RobotState
+from linkwright.robots.merging import merge_links
 from linkwright.robots.mesh_files import Surface, read_mesh
 from linkwright.sim.backends.pybullet.body import MAX_JOINTS, link_indices
 from linkwright.sim.backends.pybullet.client import Client
@@ -26,6 +27,7 @@ class DrawnRobot:
     def __init__(self, client: Client, robot: Robot, scale: float, rgba: tuple[float, ...] | None = None) -> None:
         self._client = client
         self._scale = scale
+        robot = _with_visuals(robot)
         self._body = load_drawn(client, _drawn_links(robot, own_colours=not rgba), scale)
         indices = link_indices(client, self._body)
         self._joint_indices = [indices[robot.link_index(joint.child)] for joint in robot.moving]
@@ -47,6 +49,15 @@ class DrawnRobot:
         self._client.resetBasePositionAndOrientation(self._body, xyz.tolist(), quaternion.tolist())
 
 
+def _with_visuals(robot: Robot) -> Robot:
+    """Return the robot with what is drawn as its links' visuals, and with welded links merged if it has too many."""
+    links = [replace(link, visuals=shapes) for link, shapes in zip(robot.links, visuals(robot), strict=True)]
+    robot = replace(robot, links=tuple(links))
+    if len(robot.joints) > MAX_JOINTS:
+        robot, _ = merge_links(robot, {joint.child for joint in robot.joints if joint.kind == "fixed"})
+    return robot
+
+
 def _drawn_links(robot: Robot, own_colours: bool) -> list[DrawnLink]:
     """Return the robot's links with what is drawn for each. Without `own_colours` they have no textures.
 
@@ -55,14 +66,14 @@ def _drawn_links(robot: Robot, own_colours: bool) -> list[DrawnLink]:
     """
     if len(robot.joints) > MAX_JOINTS:
         raise InputError(
-            f"robot '{robot.name}': {len(robot.joints)} joints are more than the {MAX_JOINTS} that PyBullet can draw; "
-            "remove some, such as fixed links that carry nothing"
+            f"robot '{robot.name}': {len(robot.joints)} moving joints are more than the {MAX_JOINTS} that PyBullet "
+            "can draw; weld some"
         )
     links = []
     extra_links: list[DrawnLink] = []
-    for link, joint, shapes in zip(robot.links, (None, *robot.joints), visuals(robot), strict=True):
+    for link, joint in zip(robot.links, (None, *robot.joints), strict=True):
         by_look: dict[Hashable, list[Shape | Surface]] = {}
-        for item in (item for shape in shapes for item in _drawn_items(shape)):
+        for item in (item for shape in link.visuals for item in _drawn_items(shape)):
             if isinstance(item, Surface) and not own_colours:
                 item = replace(item, texture=None)
             texture = item.texture if isinstance(item, Surface) else None

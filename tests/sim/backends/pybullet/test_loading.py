@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 
 import linkwright as lw
 from linkwright.robots.appearance import visuals
+from linkwright.robots.inertia import mass_matrix, unit_motions
 from linkwright.sim.backends.pybullet.world import World
 
 FREE_SPACE = {"world.ground": False, "world.gravity": [0, 0, 0]}
@@ -81,6 +82,34 @@ def star(shop, joints):
     for i in range(joints):
         parts += [shop.link(f"l{i}"), shop.joint(f"j{i}", "hub", f"l{i}")]
     return shop.load(parts, {"duration": 0.002})
+
+
+def test_welded_links_are_merged_when_there_are_too_many(shop, tmp_path):
+    """An arm whose 130 welded parts, each turned, carry a second joint, a load and a push."""
+
+    parts = ['<link name="world"/>', shop.link("p0"), shop.joint("j", "world", "p0", axis=(0, 1, 0))]
+    for n in range(1, 130):
+        weld = shop.joint(f"w{n}", f"p{n - 1}", f"p{n}", "fixed", (0.01, 0.002, 0))
+        link = shop.link(f"p{n}", 0.01 * n, (0.01, 0.02, 0.025), (0, 0.1, 0.05), (0.3, -0.5, 0.9))
+        parts += [link, weld.replace("<origin ", '<origin rpy="0.01 0.02 0.03" ')]
+    tip = "p129"
+    parts += [shop.link("hand", xyz=(0.1, 0, 0)), shop.joint("k", tip, "hand")]
+    load = {"link": tip, "xyz": [0.1, 0.2, 0.3], "force": [30, 0, 90]}
+    scenario = shop.load(parts, {"duration": 0.001, "loads": [load]})
+
+    robot = scenario.robot
+    motions = unit_motions(robot, np.zeros(2))
+    pulls = [(frame, link.com, [0, 0, -9.81 * link.mass]) for link, frame in zip(robot.links, motions, strict=True)]
+    pulls.append((motions[robot.link_index(load["link"])], load["xyz"], load["force"]))
+    torques = sum(frame.velocity_at(frame.point(xyz))[6:] @ force for frame, xyz, force in pulls)
+    expected = 0.001 * np.linalg.solve(mass_matrix(robot, motions)[6:, 6:], torques)
+    run = lw.simulate(scenario)
+    assert_allclose(run.speeds[-1], expected, rtol=1e-10)
+    with lw.Simulator(lw.load(scenario, {"loads": []})) as simulator:
+        simulator.push(load["link"], load["force"], load["xyz"])
+        simulator.step()
+        assert_allclose(simulator.trajectory().speeds[-1], expected, rtol=1e-10)
+    lw.render(run, tmp_path / "arm.png", size=(16, 16))
 
 
 def test_127_joints_run(shop):
