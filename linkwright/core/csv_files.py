@@ -91,7 +91,8 @@ class CsvColumns:
             return ""
         where = self._where(index)
         factors = UNITS[quantity] | dict.fromkeys(PIXELS if quantity == "length" else (), 0.0)
-        in_header = [unit for unit in (unit_in_name, *self.headings[index].units) if unit]
+        in_cells = "°" if any(row.cell(index).endswith("°") for row in self.table.samples) else ""
+        in_header = [unit for unit in (unit_in_name, *self.headings[index].units, in_cells) if unit]
         units = [unit for unit in (*(in_header or [self.preamble.unit(quantity)]), given) if unit]
         for unit in units:
             if unit not in factors:
@@ -104,7 +105,10 @@ class CsvColumns:
         """Return the column that has one of `names` as it is written. With `gaps`, a missing number is NaN."""
         index, _ = self._find_column(names, quantity)
         cells = [row.cell(index) for row in self.table.samples]
-        return parse_column(self._where(index), cells, self.lines, self._decimal_commas, gaps)
+        if quantity == "angle":  # Tracker copies its angles as they are shown
+            cells = [cell.removesuffix("°").rstrip() for cell in cells]
+        decimal_commas = self._decimal_commas or any(map(has_decimal_comma, cells))
+        return parse_column(self._where(index), cells, self.lines, decimal_commas, gaps)
 
     def read(self, names: Sequence[str], quantity: str, gaps: bool = False, given_unit: str = "") -> Array:
         """Return the column that has one of `names`, in SI units.

@@ -30,9 +30,14 @@ def is_text(cell: str) -> bool:
     return cell.lower() not in _MISSING and not is_number(cell)
 
 
+def may_have_thousands(cell: str) -> bool:
+    """Return whether a cell is a number with a comma that could separate thousands."""
+    return bool(_THOUSANDS.fullmatch(cell.replace("−", "-")))
+
+
 def has_decimal_comma(cell: str) -> bool:
     """Return whether a cell is a number with a comma that cannot be a thousands separator."""
-    return "," in cell and is_number(cell) and not _THOUSANDS.fullmatch(cell.replace("−", "-"))
+    return "," in cell and is_number(cell) and not may_have_thousands(cell)
 
 
 def parse_column(where: str, cells: Sequence[str], lines: Sequence[int], decimal_commas: bool, gaps: bool) -> Array:

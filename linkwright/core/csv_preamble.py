@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
 
-from linkwright.core.csv_numbers import to_number
+from linkwright.core.csv_numbers import may_have_thousands, to_number
 from linkwright.core.csv_tables import CsvRow
 from linkwright.core.csv_units import PIXELS, UNITS
 
-_RATE_KEYS = ("export frame rate", "frame rate", "frequency", "sample rate", "sampling rate", "fps")
+_RATE_KEY = re.compile(r"(export frame rate|frame rate|sample rate|sampling rate|fps|frequency)(?: \((k?hz)\))?")
+_RATE = re.compile(r"(.*?)\s*(k?hz|fps)?")
 _QUALISYS_UNITS = {"length": "mm", "angle": "deg"}
 
 
@@ -19,10 +19,12 @@ class CsvPreamble:
         self._rows = [[cell for cell in row.cells if cell] for row in rows]
         self.text = " ".join(cell for row in self._rows for cell in row)
         self._settings: dict[str, str] = {}
+        self._after_values: dict[str, str] = {}
         for row in rows:
             parts = [part.strip() for cell in row.cells for part in re.split("[:=]", cell.rstrip(":="), maxsplit=1)]
-            for key, value in pairwise(parts):
-                self._settings[key.lower().replace("_", " ")] = value
+            keys = [part.lower().replace("_", " ") for part in parts]
+            self._settings.update(zip(keys, parts[1:], strict=False))
+            self._after_values.update(zip(keys, [*parts[2:], ""], strict=False))
 
     def setting(self, key: str) -> str:
         """Return the value of a key, which is given in lower case and with spaces, or ""."""
@@ -50,10 +52,30 @@ class CsvPreamble:
             return general
         return stated or (_QUALISYS_UNITS.get(quantity, "") if self.is_qualisys else "")
 
-    def rate(self, has_sub_frames: bool) -> float | None:
-        """Return the rows per second, if they are stated. Vicon, known by its sub-frames, gives a bare number."""
-        stated = [self.setting(key + suffix) for key in _RATE_KEYS for suffix in ("", " (hz)")]
+    def rates(self, has_sub_frames: bool) -> dict[str, float]:
+        """Return the rows per second by each setting that states them. Vicon, known by its sub-frames, has no key.
+
+        A mere `frequency` counts only if there is no other, since it could as well be that of a gait.
+        """
         if has_sub_frames:
-            stated = [row[0] for row in reversed(self._rows) if len(row) == 1]
-        rates = (to_number(re.sub(r"(?i)\s*(hz|fps)$", "", text)) for text in stated)
-        return next((rate for rate in rates if rate and rate > 0), None)
+            bare = (_rate(row[0]) for row in reversed(self._rows) if len(row) == 1)
+            return next(({"rate": rate} for rate in bare if rate), {})
+        rates = {}
+        for key, value in self._settings.items():
+            match = _RATE_KEY.fullmatch(key)
+            after = self._after_values[key].lower()
+            # Digits in the next cell are the rest of a number that was split at its comma.
+            if match and not after[:1].isdigit() and (rate := _rate(value, match[2] or after.strip("()[]"))):
+                rates[match[1]] = rate
+        if "export frame rate" in rates:
+            return {"export frame rate": rates["export frame rate"]}
+        return {key: rate for key, rate in rates.items() if key != "frequency"} or rates
+
+
+def _rate(text: str, unit: str = "") -> float | None:
+    """Return a rate in Hz, or None if the text is not plainly one. `unit` stands in for one that it lacks."""
+    match = _RATE.fullmatch(text.lower())
+    if not match or may_have_thousands(match[1]):
+        return None
+    rate = to_number(match[1])
+    return rate * (1000 if (match[2] or unit) == "khz" else 1) if rate and rate > 0 else None

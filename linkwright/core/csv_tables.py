@@ -121,7 +121,7 @@ def _clock_headers(rows: Sequence[CsvRow]) -> list[_HeaderPlace]:
     for index, row in enumerate(rows):
         if len(row.cells) < 2 or (places and is_number(row.cell(places[-1].clock))):
             continue
-        names = [split_unit(cell)[0].lower() for cell in row.cells]
+        names = [split_unit(cell)[0].lower().removeprefix("'") for cell in row.cells]
         clocks = [column for kind in (TIME_NAMES, FRAME_NAMES) for column, name in enumerate(names) if name in kind]
         following = range(index + 1, min(index + 2 + _MAX_ROWS_BELOW_NAMES, len(rows))) if clocks else ()
         first = next((later for later in following if any(map(is_number, rows[later].cells))), None)

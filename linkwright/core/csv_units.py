@@ -2,6 +2,7 @@
 
 import math
 import re
+from itertools import pairwise
 
 
 def _spellings(factors: dict[str, float]) -> dict[str, float]:
@@ -45,6 +46,7 @@ SYMBOLS = {
 PIXELS = ("px", "pixel", "pixels")
 
 _ALSO_WORDS = ("in", "min", "us", "second", "minute", "foot", "feet")  # `x_min` and `left foot` state no unit
+_BEFORE_UNITS = ("in", "unit", "units")  # after these, such a word is a unit, as in `lengths in feet`
 _BRACKETED = re.compile(r"(.*?)\s*[(\[\uff08]\s*([^()\[\]]*?)\s*[)\]\uff09]", re.DOTALL)  # also full-width ones
 _SUFFIXED = re.compile(r"(.+?)(?: in |, | / |[_ /])([^_ /]+)", re.DOTALL)
 
@@ -71,4 +73,5 @@ def mentioned_unit(text: str, quantity: str) -> str:
     """Return the first unit of a quantity, other than the SI one, that free text mentions, or ""."""
     factors = UNITS[quantity] | dict.fromkeys(PIXELS if quantity == "length" else (), 0.0)
     words = re.findall(r"\w+|°", text.lower().replace("°c", ""))
-    return next((word for word in words if factors.get(word, 1.0) != 1.0 and word not in _ALSO_WORDS), "")
+    units = (word for before, word in pairwise(["", *words]) if word not in _ALSO_WORDS or before in _BEFORE_UNITS)
+    return next((word for word in units if factors.get(word, 1.0) != 1.0), "")

@@ -418,3 +418,94 @@ def test_a_connection_is_learned_from_both_sides_of_a_gap_and_not_from_within(sa
     result = lw.fit(swimmer(), save(["t,x,y,theta,alpha1,alpha2", *lines(table, lost=range(55, 70))]))
     assert_allclose(result.connection([0.6, 0.64]), [[-0.05, 0.02], [0, 0], [0, 0]], atol=1e-3)
     assert result.held_out["position_error"] < 1e-4
+
+
+def framed(*titles):
+    return [*titles, "frame\tswing", *lines(np.column_stack([np.arange(120), np.sin(TIMES)]), "\t")]
+
+
+@pytest.mark.parametrize(
+    ("titles", "options", "is_noted"),
+    [
+        (["Frequency\t2", "Sample rate\t12"], {}, False),
+        (["Frequency\t12"], {}, True),
+        (["Frequency\t2"], {"rate": 12}, False),
+        (["Sample rate\t0.012\tkHz"], {}, False),
+        (["Sample rate (kHz): 0.012"], {}, False),
+        (["Frame rate: 12 fps", "Sample rate: 1 kHz"], {"rate": 12}, False),
+    ],
+)
+def test_the_rate_is_that_of_the_frames(save, titles, options, is_noted):
+    found = measure(pendulum(), save(framed(*titles)), **options)
+    assert_allclose(found.stretches[0].times, TIMES)
+    assert any("taken to be the frame rate" in note for note in found.notes) == is_noted
+
+
+@pytest.mark.parametrize("titles", [["fps: 12", "Sample rate: 1000"], ["Sample rate: 1,000 Hz"], ["fps\t29\t97"]])
+def test_an_ambiguous_rate_is_asked_for(save, titles):
+    with pytest.raises(lw.InputError, match="give `rate`"):
+        measure(pendulum(), save(framed(*titles)))
+
+
+def test_a_nominal_rate_replaces_only_times_that_were_rounded(save):
+    for times, expected in ((TIMES.round(2), TIMES), (1.005 * TIMES, 1.005 * TIMES)):
+        rows = lines(np.column_stack([np.arange(120), times, np.sin(TIMES)]))
+        found = measure(pendulum(), save(["Frame rate,12", "frame,time,swing", *rows]))
+        assert_allclose(found.stretches[0].times, expected, atol=1e-8)
+
+
+def test_zeros_for_a_lost_body_are_lost_and_other_leaps_are_doubted(save):
+    quaternions = Rotation.from_rotvec(np.outer(SWIM.poses[:, 2] - 2.5, [0, 0, 1])).as_quat()
+    table = np.column_stack([TIMES, SWIM.shapes, SWIM.poses[:, :2], quaternions])
+    header = "t,alpha1,alpha2,b x,b y,b qx,b qy,b qz,b qw"
+    columns = {"middle": {"b": [0, 0, 0]}}
+    from_origin = table - np.r_[0, 0, 0, table[0, 3:5], 0, 0, 0, 0]
+    assert measure(swimmer(), save([header, *lines(from_origin)]), columns=columns).samples["lost"] == 0
+    table[LOST, 3:] = [0, 0, 0, 0, 0, 1]
+    found = measure(swimmer(), save([header, *lines(table)]), columns=columns)
+    assert (found.samples["lost"], found.doubts(swimmer())) == (3, [])
+
+    table = np.column_stack([TIMES, SWIM.shapes, SWIM.poses])
+    table[LOST, 3:5] = 0
+    (doubt,) = measure(swimmer(), save(["t,alpha1,alpha2,x_m,y_m,theta", *lines(table)])).doubts(swimmer())
+    assert "first on line 9" in doubt
+
+
+def test_noise_impacts_and_steps_are_not_leaps(save):
+    noise = np.random.default_rng(0).normal(0, 0.05, 120)
+    for angles in (np.sin(TIMES) + noise, np.abs(np.sin(2 * TIMES)), np.sign(np.sin(TIMES)) + noise / 50):
+        path = save(["t,swing", *lines(np.column_stack([TIMES, angles]))])
+        assert measure(pendulum(), path).doubts(pendulum()) == []
+
+
+def test_a_title_in_feet_is_not_taken_for_metres(save):
+    rows = ["t,alpha1,alpha2,x,y,theta", *lines(np.column_stack([TIMES, SWIM.shapes, SWIM.poses]))]
+    assert measure(swimmer(), save(["Robot with two feet", *rows])).samples["used"] == 120
+    with pytest.raises(lw.InputError, match="a title mentions 'feet'"):
+        measure(swimmer(), save(["All lengths in feet", *rows]))
+
+
+def test_a_degree_sign_in_the_cells_is_their_unit(save):
+    rows = [f"{time:.6f}\t{3 * np.sin(time):.6f}°".replace(".", ",") for time in TIMES]
+    found = measure(pendulum(), save(["t\tswing", *rows]))
+    assert_allclose(found.stretches[0].shapes[:, 0], np.radians(3 * np.sin(TIMES)), atol=1e-7)
+    with pytest.raises(lw.InputError, match="both rad and °"):
+        measure(pendulum(), save(["t\tswing (rad)", *rows]))
+
+
+@pytest.mark.parametrize(("header", "name"), [("t,x1,y1", "1"), ("t,x_tip (m),y_tip (m)", "tip")])
+def test_a_marker_can_be_named_after_its_axis(save, header, name):
+    angles = 1.2 * np.sin(TIMES)
+    table = np.column_stack([TIMES, np.sin(angles), -np.cos(angles)])
+    options = {"columns": {"bob": {name: [0, 0, -1]}}, "up": "y"}
+    path = save([header, *lines(table)])
+    assert_allclose(measure(pendulum(), path, **options).stretches[0].shapes[:, 0], angles, atol=1e-8)
+    with pytest.raises(lw.InputError, match=f"choose from {name}"):
+        measure(pendulum(), path, columns={"bob": {"nose": [0, 0, -1]}})
+    with pytest.raises(lw.InputError, match="axis that varies by"):
+        measure(pendulum(), save([header, *lines(np.add(table, [0, 0.1, 0]))]), **options)
+
+
+def test_a_quoted_time_header_is_the_clock(save):
+    rows = [f"{row},frame" for row in lines(np.column_stack([TIMES, np.sin(TIMES)]))]
+    assert measure(pendulum(), save(["'time,swing,kind", *rows])).samples == {"used": 120, "lost": 0, "unused": 0}

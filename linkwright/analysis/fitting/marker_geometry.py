@@ -89,6 +89,8 @@ def _angle_of_markers(places: Array, measured: Array, view_axis: Array | None) -
     if abs(size - 1) > _SIZE_TOLERANCE or typical(misfit) > _SIZE_TOLERANCE + 2 * noise:
         if len(places) == 1:
             problem = f"has its marker {size * radius:.4g} m from its joint's axis, not {radius:.4g} m"
+            if abs(size - 1) <= _SIZE_TOLERANCE:
+                problem = f"has its marker at a distance from its joint's axis that varies by {typical(misfit):.0%}"
             origin = "that the file's origin is the scenario's or the root link has a marker, "
         else:
             problem = f"has its markers {size:.4g} times as far apart as their places say, or in another pattern"

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from linkwright.analysis.fitting.gaps import GAP_STEPS, missing_rows, split_at_long_gaps, unwrap_joint
 from linkwright.analysis.fitting.reading_options import ReadingOptions
 from linkwright.analysis.fitting.recording import CsvRecording
+from linkwright.analysis.fitting.spikes import spike_starts
 from linkwright.analysis.fitting.stretch import MeasuredStretch
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
@@ -40,6 +41,7 @@ class Measurement:
             raise InputError(f"{scenario.name}: the robot has no joint, and a fit starts from joint angles")
         self.notes = []
         self._recording = None
+        self._spike_lines: list[int] = []
         if isinstance(data, Trajectory) or Path(data).suffix.lower() == ".npz":
             if options != ReadingOptions():
                 raise InputError(f"{self.name}: columns, rate, scale, up and min_likelihood are only for a CSV file")
@@ -67,8 +69,15 @@ class Measurement:
         return self._pooled([stretch.pose_spline.noise for stretch in self.stretches])
 
     def doubts(self, fitted: Scenario) -> list[str]:
-        """Return warnings about the markers, given the robot as it was fitted."""
-        return self._recording.doubts(fitted) if self._recording else []
+        """Return warnings about the samples and the markers, given the robot as it was fitted."""
+        doubts = self._recording.doubts(fitted) if self._recording else []
+        if self._spike_lines:
+            spikes = (
+                f"the measurements leap away and back, first on line {self._spike_lines[0]}, and were fitted as they "
+                "are; empty the cells of samples that are wrong or stand for lost ones"
+            )
+            return [*doubts, spikes]
+        return doubts
 
     def _pooled(self, noises: list[Array]) -> Array:
         counts = [len(stretch.times) for stretch in self.stretches]
@@ -110,7 +119,10 @@ class Measurement:
         self.stretches = []
         for rows, part in zip(kept, shapes, strict=True):
             x, y, heading = recording.poses[measured][rows].T
-            self.stretches.append(MeasuredStretch(times[rows], part, np.column_stack([x, y, np.unwrap(heading)])))
+            poses = np.column_stack([x, y, np.unwrap(heading)])
+            self.stretches.append(MeasuredStretch(times[rows], part, poses))
+            spikes = spike_starts(times[rows], np.hstack([part, poses]))
+            self._spike_lines += recording.lines[measured][rows][spikes].tolist()
         used = sum(len(stretch.times) for stretch in self.stretches)
         self.samples = {"used": used, "lost": lost, "unused": len(times) - used}
         self.notes = [*recording.notes, *self._gap_notes(times, parts)]

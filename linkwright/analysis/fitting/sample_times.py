@@ -16,16 +16,22 @@ def read_times(columns: RecordedColumns) -> Array:
     """Return the time of each row in s, or NaN where it has none."""
     table = columns.table
     given_rate = columns.options.rate
-    stated_rate = table.preamble.rate(table.has(*_SUB_FRAME_NAMES))
-    if given_rate and stated_rate and not math.isclose(given_rate, stated_rate, rel_tol=1e-4):
-        raise InputError(f"{columns.file}: states a rate of {stated_rate:g} Hz, not {given_rate:g}; leave `rate` out")
-    rate = given_rate or stated_rate
+    stated = table.preamble.rates(table.has(*_SUB_FRAME_NAMES))
+    is_guess = "frequency" in stated and not table.preamble.is_qualisys
+    choices = " or ".join(f"{rate:g}" for rate in dict.fromkeys(stated.values()))
+    is_stated = any(math.isclose(given_rate or 0, rate, rel_tol=1e-4) for rate in stated.values())
+    if given_rate and stated and not (is_stated or is_guess):
+        raise InputError(f"{columns.file}: states a rate of {choices} Hz, not {given_rate:g}; leave `rate` out")
+    rate = given_rate or (max(stated.values()) if len(set(stated.values())) == 1 else None)
     renamed = columns.options.renamed
     if columns.has(TIME_NAMES) and ("time" in renamed or "frame" not in renamed):
         times = _from_time_column(columns, rate)
     elif columns.has(FRAME_NAMES):
         if not rate:
-            raise InputError(f"{columns.file}: numbers its frames but states no rate; give `rate` (--rate), in Hz")
+            problem = f"could have a rate of {choices} Hz" if stated else "states no rate"
+            raise InputError(f"{columns.file}: numbers its frames but {problem}; give `rate` (--rate), in Hz")
+        if is_guess and not given_rate:
+            columns.note(f"its frequency, {rate:g} Hz, is taken to be the frame rate; if it is not, give `rate`")
         times = _frame_numbers(columns) / rate
     elif rate and (given_rate or table.preamble.is_qualisys):
         times = _row_numbers(columns) / rate
@@ -48,7 +54,7 @@ def _from_time_column(columns: RecordedColumns, rate: float | None) -> Array:
     if rate and columns.has(FRAME_NAMES):
         # The frames give the same times without rounding, which Motive can do to whole milliseconds.
         frame_times = _frame_numbers(columns) / rate
-        if np.ptp(frame_times - times) < 1 / rate:
+        if np.ptp(frame_times - times) < min(1 / rate, 1.01 * _last_place(times)):
             return frame_times
     if (
         columns.options.rate
@@ -60,6 +66,11 @@ def _from_time_column(columns: RecordedColumns, rate: float | None) -> Array:
             "leave `rate` out or, if the times are wrong, name the frame numbers in `columns` (--column frame=NAME)"
         )
     return times
+
+
+def _last_place(times: Array) -> float:
+    """Return the power of ten, from 1 s to 1 µs, that times were rounded to."""
+    return next((10.0**-places for places in range(6) if np.abs(times - times.round(places)).max() < 1e-9), 1e-6)
 
 
 def _frame_numbers(columns: RecordedColumns) -> Array:

@@ -1,5 +1,6 @@
 """Markers and rigid bodies: their columns in a recording, as positions and rotations in the world's axes."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -44,11 +45,10 @@ def read_object(columns: RecordedColumns, label: str, place: Vector) -> TrackedO
         label: The object's name in the file, which may be followed by the unit of its positions.
         place: Its x, y and z in its link's frame, which for a rigid body may be followed by roll, pitch and yaw.
     """
-    name, unit = (label, "") if _position_prefix(columns, label) is not None else split_unit(label)
-    prefix = _position_prefix(columns, name)
-    if prefix is None:
+    name, unit = (label, "") if _position_names(columns, label) else split_unit(label)
+    axes = [[column] for column in _position_names(columns, name)]
+    if not axes:
         raise columns.table.unknown_name("marker or rigid body", name, _object_names(columns))
-    axes = [[f"{name} {prefix}{axis}"] for axis in "xyz"]
     is_flat = not columns.table.has(*axes[2])
     positions = np.zeros((len(columns.table.lines), 3))
     for index, names in enumerate(axes[:2] if is_flat else axes):
@@ -61,6 +61,9 @@ def read_object(columns: RecordedColumns, label: str, place: Vector) -> TrackedO
         if len(place) == 6:
             raise InputError(f"{columns.file}: '{name}' has no quaternion; give only its x, y and z on the link")
         positions[~positions.any(axis=1)] = np.nan  # as Qualisys and others write a lost marker
+    elif _leaps_to_origin(positions):  # the zeros stand for a lost body, whatever its rotation says
+        is_zero = ~positions.any(axis=1)
+        positions[is_zero] = rotations[is_zero] = np.nan
     if columns.table.has(f"{name} likelihood"):
         likelihood = columns.table.numbers([f"{name} likelihood"], "number", gaps=True)
         positions[~(likelihood >= columns.options.min_likelihood)] = np.nan
@@ -84,13 +87,21 @@ def read_root_body(columns: RecordedColumns) -> TrackedObject:
     return TrackedObject("the quaternion", np.column_stack([x, y, 0 * x]), rotations, None, np.zeros(3), np.eye(3))
 
 
-def _position_prefix(columns: RecordedColumns, name: str) -> str | None:
-    """Return what follows an object's name in the names of its position's columns, or None if it has none."""
-    for prefix in _POSITION_PREFIXES:
-        if name and all(columns.table.has(f"{name} {prefix}{axis}") for axis in "xy"):
-            is_rotation = not prefix and columns.table.has(f"{name} rotation x")
-            return None if is_rotation else prefix
-    return None
+def _position_names(columns: RecordedColumns, name: str) -> list[str]:
+    """Return the names of the columns of an object's x, y and z, or nothing if it lacks the first two."""
+    spellings = [[f"{name} {prefix}{axis}" for axis in "xyz"] for prefix in _POSITION_PREFIXES]
+    if columns.table.has(f"{name} rotation x"):
+        spellings.pop()  # with no prefix, the names are those of its rotation
+    spellings += [[f"{axis}{space}{name}" for axis in "xyz"] for space in (" ", "")]
+    return next((names for names in spellings if name and all(map(columns.table.has, names[:2]))), [])
+
+
+def _leaps_to_origin(positions: Array) -> bool:
+    """Return whether a path reaches or leaves exact zeros by a step that is far longer than all its others."""
+    is_zero = np.count_nonzero(positions, axis=1) == 0
+    steps = np.nan_to_num(np.linalg.norm(np.diff(positions, axis=0), axis=1))
+    at_zero = is_zero[:-1] | is_zero[1:]
+    return bool(steps[at_zero].max(initial=0) > 3 * steps[~at_zero].max(initial=0) > 0)
 
 
 def _object_names(columns: RecordedColumns) -> list[str]:
@@ -101,6 +112,8 @@ def _object_names(columns: RecordedColumns) -> list[str]:
         groups = [group for group in heading.groups if group not in ("Position", "Rotation")]
         if axis in ("x", "tx") and (own_name or groups):
             names.append(split_unit(heading.name)[0][: -len(axis) - 1] if own_name else groups[-1])
+        elif suffixed := re.fullmatch(r"[xX](?:[ _.](.+)|([0-9]+))", split_unit(heading.name)[0]):
+            names.append(suffixed[1] or suffixed[2])
     return names
 
 
