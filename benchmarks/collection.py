@@ -6,6 +6,7 @@ It prints one line for each file, and then the counts of docs/other-robots.md.
 import argparse
 import os
 import re
+import time
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -89,6 +90,7 @@ def main() -> None:
     counts: Counter[str] = Counter()
     errors = []
     for path in sorted(folder.rglob("*.urdf")):
+        start = time.process_time()
         group = "Pinocchio reads it" if _pinocchio_model(path) else "Pinocchio refuses it"
         try:
             overview(load_to_inspect(str(path), {}))
@@ -100,7 +102,7 @@ def main() -> None:
         if scenario and group == "Pinocchio reads it" and not any("repaired" in note for note in scenario.notes):
             errors.append(_mass_matrix_error(scenario))
             outcome += f"; mass matrix to {errors[-1]:.0e}"
-        print(f"{path.relative_to(folder)}: {outcome}", flush=True)
+        print(f"{path.relative_to(folder)} ({time.process_time() - start:.1f} s): {outcome}", flush=True)
     for outcome, count in sorted(counts.items()):
         print(f"{count:4} {outcome}")
     print(f"The {len(errors)} mass matrices that needed no repair match Pinocchio's to {max(errors, default=0):.0e}.")

@@ -236,6 +236,7 @@ def test_a_package_is_found_where_ros_keeps_it(place, variable, value, tmp_path,
     ("filename", "is_guess"),
     [
         ("package:///../meshes/hull.stl", False),
+        ("package:///kit-main/meshes/hull.stl", False),
         ("..\\Meshes\\HULL.STL", False),
         ("model://kit-main/meshes/hull.stl", False),
         ("file://$(find kit-main)/meshes/hull.stl", False),

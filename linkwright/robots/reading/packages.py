@@ -70,8 +70,10 @@ class Packages:
                 if package and rest:
                     mesh.setAttribute("filename", filename)
                     in_packages.setdefault(package, {})[mesh] = rest.lstrip("/")
-                else:  # onshape-to-robot writes package:///part.stl for a mesh beside the URDF
-                    mesh.setAttribute("filename", _beside(package or rest, files))
+                else:  # onshape-to-robot writes package:///part.stl for a mesh beside the URDF, others for one above
+                    above = (_existing(folder, package or rest) for folder in _folders_above(files))
+                    nearest = next(filter(None, above), files[0].parent / (package or rest))
+                    mesh.setAttribute("filename", str(nearest))
             elif filename:
                 mesh.setAttribute("filename", _beside(filename, files))
         for package, meshes in in_packages.items():
