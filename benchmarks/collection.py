@@ -61,7 +61,9 @@ def _mass_matrix_error(scenario: lw.Scenario) -> float:
     to_peer = np.eye(peer.nv, 6 + len(robot.independent))
     to_peer[columns, 6:] = gearing  # Pinocchio reads a mimic as a joint of its own
     theirs = to_peer.T @ pin.crba(peer, peer.createData(), pin.integrate(peer, pin.neutral(peer), moved)) @ to_peer
-    return float(np.abs(mass_matrix(robot, unit_motions(robot, positions)) - theirs).max() / np.abs(theirs).max())
+    return float(
+        np.abs(mass_matrix(robot, unit_motions(robot, positions)) - theirs).max() / (np.abs(theirs).max() or 1)
+    )
 
 
 def _run(path: Path) -> tuple[str, lw.Scenario | None]:

@@ -173,6 +173,12 @@ def test_one_bound_on_a_joint_without_limits_leaves_the_other_open(tmp_path):
     assert (hinge.lower, hinge.upper) == (-1, np.inf)
 
 
+def test_too_much_damping_is_traced_to_its_joint(tmp_path):
+    scenario = load_text(tmp_path, CART, {"joints.hinge.damping": 1e5})
+    with pytest.raises(lw.InputError, match=r"too long for the damping.*joints\.hinge\.damping"):
+        lw.simulate(scenario)
+
+
 def test_a_colour_is_shared_between_links_and_may_be_redefined(tmp_path):
     box = '<geometry><box size="1 1 1"/></geometry>'
     colours = ["", '<color rgba="1 0 0 1"/>', '<color rgba="0 1 0 1"/>']
