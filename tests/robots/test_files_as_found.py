@@ -41,6 +41,13 @@ def test_a_turntable_turns(name, note):
     assert [note in text for text in scenario.notes] == ([True] if note else [])
 
 
+@pytest.mark.parametrize("name", ["mesh-margin", "ascii-stl", "dae-unit"])
+@pytest.mark.parametrize("step", [1e-3, 2e-5, 1e-5])
+def test_a_block_rests_at_its_true_height(name, step):
+    run = lw.simulate(lw.load(FOUND / name / "robot.urdf", {"engine.time_step": step, "duration": 200 * step}))
+    assert np.abs(run.xyz - (0, 0, 0.1)).max() < 1e-8
+
+
 def test_an_empty_range_is_noted_and_a_key_frees_it(tmp_path):
     held = lw.load(FOUND / "empty-range.urdf", PUSH)
     assert "holds joint 'spin' still" in held.notes[0] and 'joints.NAME.type = "continuous"' in held.notes[0]
