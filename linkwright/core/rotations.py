@@ -38,11 +38,11 @@ def to_rpy(rotation: Array) -> Array:
 
 
 def from_quaternion(quaternion: ArrayLike) -> Array:
-    return Rotation.from_quat(quaternion).as_matrix()
+    return Rotation.from_quat(np.array(quaternion, dtype=float)).as_matrix()
 
 
 def to_quaternion(rotation: Array) -> Array:
-    return Rotation.from_matrix(rotation).as_quat()
+    return Rotation.from_matrix(np.array(rotation)).as_quat()  # a copy, since SciPy 1.13 refuses read-only arrays
 
 
 def rotate(rotation: Array, vector: ArrayLike) -> Array:
