@@ -124,6 +124,7 @@ SAME_MECHANICS = {
     "Latin-1 in a comment": (in_link("<!-- é -->").encode("latin-1"), None),
     "comment before the declaration": ("<!-- licence -->\n" + CART, None),
     "comment marks in CDATA": (in_robot("<gazebo><![CDATA[<!-- &]]></gazebo><!-- -->"), None),
+    "no such version of XML": (edited(CART, '"1.0"', '"0.0"'), None),
     "bare ampersand": (edited(CART, '"cart"', '"R&D"'), None),
     "end of a C string": (CART + "\0", None),
     "undeclared prefix": (in_joint('<my:label my:colour="red"/>'), None),

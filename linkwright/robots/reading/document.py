@@ -10,12 +10,14 @@ from linkwright.core.errors import InputError
 from linkwright.core.files import read_bytes
 
 _LENIENCIES = re.compile(rb"<!\[CDATA\[|<!--|&(?![\w#.-]+;)")
+_XML_VERSION = re.compile(rb"""\A((?:\xef\xbb\xbf)?<\?xml\s+version\s*=\s*)["'][^"']*["']""")
 _URDF_ELEMENTS = ("robot", "link", "joint", "material")
 
 
 def read_document(path: Path) -> minidom.Document:
     """Parse a file. Prefixes need not be declared, comments may hold `--`, and `&` may stand for itself."""
     content = _without_comments(read_bytes(path, limits.DESCRIPTION_BYTES)).lstrip()
+    content = _XML_VERSION.sub(rb'\1"1.0"', content)  # many files state 0.0, which recent versions of expat refuse
     if content.endswith(b"\0") and content.count(b"\0") == 1:  # some exporters write the end of a C string
         content = content[:-1]
     try:
