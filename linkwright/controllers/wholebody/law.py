@@ -89,6 +89,7 @@ class WholeBodyLaw:
         self._root_orientation = Reach(robot.links[0].name, rotation=body.rotation.copy(), weight=0.02, gain=0.5)
         self._self_collision = SelfCollision(self._state.closest_points)
         self._ground_boundary: Boundary | None = None
+        self._reached_target: Array | None = None
         self._stand_on(self._feet)
         if self.table.walk:
             yield from self._walk(self.table.walk)
@@ -197,7 +198,10 @@ class WholeBodyLaw:
     def _visit(self, reach: ReachConfig, target: Array) -> TaskSequence:
         """Move in a straight line to a target, and go on until it is reached. Report an event if the limb stalls."""
         point = self._body.point(reach.link, reach.xyz)
-        displacement = target - self._state.point(reach.link, reach.xyz)
+        # The point is still closing in on a target that it has reached. A line from the point itself would stop it
+        # within one step, and that jolt can tip the robot.
+        start = self._state.point(reach.link, reach.xyz) if self._reached_target is None else self._reached_target
+        displacement = target - start
         for progress in self._minimum_jerk(math.hypot(*displacement)):
             yield [Reach(reach.link, self._world_to_model(target - (1 - progress) * displacement), xyz=reach.xyz)]
 
@@ -208,7 +212,9 @@ class WholeBodyLaw:
                 yield [Reach(reach.link, self._world_to_model(target), xyz=reach.xyz)]
             previous_distance = distance
             distance = math.dist(self._world_to_model(target), point.xyz)
+        self._reached_target = target
         if distance > reach.tolerance:
+            self._reached_target = None
             coordinates = ", ".join(f"{entry:.4g}" for entry in target)
             reason = self._stall_reason()
             self._state.report(f"'{reach.link}' stopped {distance:.3g} m short of ({coordinates}), {reason},")
