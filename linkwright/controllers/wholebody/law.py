@@ -212,9 +212,8 @@ class WholeBodyLaw:
                 yield [Reach(reach.link, self._world_to_model(target), xyz=reach.xyz)]
             previous_distance = distance
             distance = math.dist(self._world_to_model(target), point.xyz)
-        self._reached_target = target
-        if distance > reach.tolerance:
-            self._reached_target = None
+        self._reached_target = None if distance > reach.tolerance else target
+        if self._reached_target is None:
             coordinates = ", ".join(f"{entry:.4g}" for entry in target)
             reason = self._stall_reason()
             self._state.report(f"'{reach.link}' stopped {distance:.3g} m short of ({coordinates}), {reason},")

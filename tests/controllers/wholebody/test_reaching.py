@@ -62,21 +62,21 @@ def test_a_target_in_the_ground_stops_the_limb_above_it():
     assert "the boundary of 'fl_tip'" in str(run.events[-1])
 
 
-def test_links_built_within_the_clearance_do_not_lock_an_arm():
+def ur5_hand_path(targets, **controller):
     keys = {"world.base": "fixed", "world.ground": False, "duration": 7, "engine.time_step": 0.01}
     keys["start.joints"] = {"shoulder_lift_joint": -1.0, "elbow_joint": 1.0}
-    keys["controller"] = {"kind": "whole-body", "rate": 100, "reach": {"link": "tool0", "targets": [[0.4, 0.3, 0.4]]}}
-    run = lw.simulate(lw.load(EXAMPLE_ROBOTS / "ur_description/urdf/ur5_robot.urdf", keys))
-    assert run.point("tool0")[-1] == pytest.approx([0.4, 0.3, 0.4], abs=2e-3)
+    reach = {"link": "tool0", "targets": targets}
+    keys["controller"] = {"kind": "whole-body", "rate": 100, "reach": reach, **controller}
+    return lw.simulate(lw.load(EXAMPLE_ROBOTS / "ur_description/urdf/ur5_robot.urdf", keys)).point("tool0")
+
+
+def test_links_built_within_the_clearance_do_not_lock_an_arm():
+    assert ur5_hand_path([[0.4, 0.3, 0.4]])[-1] == pytest.approx([0.4, 0.3, 0.4], abs=2e-3)
 
 
 def test_the_hand_does_not_jolt_when_the_target_changes():
     targets = [[0.5, 0.25, 0.3], [0.4, 0.3, 0.4], [0.5, 0.2, 0.4]]
-    keys = {"world.base": "fixed", "world.ground": False, "duration": 7, "engine.time_step": 0.01}
-    keys["start.joints"] = {"shoulder_lift_joint": -1.0, "elbow_joint": 1.0}
-    keys["controller"] = {"kind": "whole-body", "rate": 100, "reach": {"link": "tool0", "targets": targets}}
-    keys["controller"]["self_collision"] = False  # a clearance that starts to bind is a jolt of its own
-    hand = lw.simulate(lw.load(EXAMPLE_ROBOTS / "ur_description/urdf/ur5_robot.urdf", keys)).point("tool0")
+    hand = ur5_hand_path(targets, self_collision=False)  # a clearance that starts to bind is a jolt of its own
     assert np.linalg.norm(hand[:, None] - targets, axis=2).min(axis=0).max() < 2e-3
     # A line of minimum jerk starts with 60 · distance / duration³, which is at most 5.1 m/s³ for these three.
     assert np.linalg.norm(np.diff(hand, 3, axis=0), axis=1).max() / 0.01**3 < 5.1
