@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 
 import linkwright as lw
 from benchmarks.measure import Row, best_times
-from linkwright.dynamics import model
+from linkwright.mechanics import model
 
 ORDER, BEST = 7, 0.31059672
 K = np.arange(1, ORDER + 1)

@@ -11,7 +11,7 @@ from sympy.physics import mechanics
 
 import linkwright as lw
 from benchmarks.measure import Row, best_times
-from linkwright.dynamics import model
+from linkwright.mechanics import model
 from linkwright.theory.planarity import reduce_to_plane
 from linkwright.theory.rollout import Rollout
 

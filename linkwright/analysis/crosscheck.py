@@ -15,7 +15,7 @@ from linkwright.analysis.checking.steps import coarsest_grid, refinements, singl
 from linkwright.analysis.checking.verdict import StoppingRule, Verdict, verdict_for_event
 from linkwright.core.arrays import Array
 from linkwright.core.errors import SimulationError, TheoryError
-from linkwright.dynamics.model import model_of
+from linkwright.mechanics.model import model_of
 from linkwright.robots.scale import typical_length
 from linkwright.scenario import Scenario, require_scenario
 from linkwright.scenario.grid import Grid

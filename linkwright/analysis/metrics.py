@@ -34,7 +34,7 @@ def travel_metrics(run: Trajectory) -> dict[str, float]:
         "speed": distance / float(run.time[-1]),
         "rotation": float(heading[-1] - heading[0]),
     }
-    slip_speeds = [run.channels[name] for name in ("wheel_slip", "foot_slip") if name in run.channels]
+    slip_speeds = [run.channels[name] for name in ("wheel_slip", "rolling_slip", "foot_slip") if name in run.channels]
     if slip_speeds:
         values["slip"] = float(time_integral(run, np.abs(np.hstack(slip_speeds))).max())
     return values

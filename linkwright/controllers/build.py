@@ -10,37 +10,17 @@ from pydantic import Field
 
 from linkwright.controllers.context import ControllerContext
 from linkwright.controllers.drive import Drive, zero_gait
-from linkwright.controllers.external import External
 from linkwright.controllers.feedback import Feedback, FeedbackConfig, Law, Sampling
 from linkwright.controllers.gait import Gait
-from linkwright.controllers.gait_kinds import Fourier, Piecewise, Sine, StepGait, Wave
-from linkwright.controllers.paths import Spline, Waypoints
-from linkwright.controllers.serpenoid import Serpenoid
+from linkwright.controllers.kinds import KINDS
 from linkwright.controllers.servos import SERVOS, PerJoint, ServoLaw, one_per_joint
-from linkwright.controllers.staged import Staged
-from linkwright.controllers.user import Python, python_source
-from linkwright.controllers.wholebody.controller import WholeBody
+from linkwright.controllers.user import python_source
 from linkwright.core.config import Config, parse
 from linkwright.core.errors import InputError, unknown
 from linkwright.core.files import Attachments
 from linkwright.robots.description import Robot
+from linkwright.robots.kinematics import RobotState
 from linkwright.robots.plant import Plant
-
-KINDS: dict[str, Any] = {
-    "step": StepGait,
-    "sine": Sine,
-    "wave": Wave,
-    "fourier": Fourier,
-    "piecewise": Piecewise,
-    "waypoints": Waypoints,
-    "spline": Spline,
-    "staged": Staged,
-    "serpenoid": Serpenoid,
-    "python": Python,
-    "external": External,
-    "whole-body": WholeBody,
-}
-"""The class that declares the keys of each `kind` of controller."""
 
 ConfigType = TypeVar("ConfigType", bound=Config)
 
@@ -77,8 +57,11 @@ def with_controller_limits(robot: Robot, table: Mapping[str, Any]) -> Robot:
     return replace(robot, joints=tuple(joints))
 
 
-def build_drive(table: Mapping[str, Any], plant: Plant, files: Attachments) -> Drive:
-    """Validate a controller's table and build its drive. An error names the wrong key, relative to the table."""
+def build_drive(table: Mapping[str, Any], plant: Plant, files: Attachments, start: Callable[[], RobotState]) -> Drive:
+    """Validate a controller's table and build its drive. An error names the wrong key, relative to the table.
+
+    `start` gives the state in which the robot would start without a controller.
+    """
     common = _parse_own_keys(CommonConfig, table)
     if common.kind not in KINDS:
         raise InputError(f"kind: {unknown('kind', common.kind, KINDS)}")
@@ -89,9 +72,9 @@ def build_drive(table: Mapping[str, Any], plant: Plant, files: Attachments) -> D
 
     joints = common.joints or plant.robot.independent
     sampling = _parse_own_keys(Sampling, table)
-    plant = replace(plant, joints=joints, prescribed=drive_name == "prescribed")
+    plant = replace(plant, joints=joints, prescribed=joints if drive_name == "prescribed" else ())
     source = _parse_own_keys(kind_class, table)
-    context = ControllerContext(plant, 1 / sampling.rate, files)
+    context = ControllerContext(plant, 1 / sampling.rate, files, start)
 
     make_law: Callable[[], Law] | None
     if isinstance(source, FeedbackConfig):

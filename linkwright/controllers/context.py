@@ -1,8 +1,10 @@
 """What a controller needs to know of its scenario when it is built."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from linkwright.core.files import Attachments
+from linkwright.robots.kinematics import RobotState
 from linkwright.robots.plant import Plant
 
 
@@ -16,6 +18,8 @@ class ControllerContext:
     """The time between two calls of a sampled controller, in s."""
     files: Attachments
     """Where the controller reads the files that its table names."""
+    start: Callable[[], RobotState]
+    """Works out the state in which the robot starts under a feedback controller."""
 
     @property
     def joint_count(self) -> int:

@@ -21,8 +21,8 @@ class Drive:
 
     joints: tuple[str, ...]
     """The names of the driven joints."""
-    prescribed: bool
-    """Whether the signal is the joints' positions, as opposed to their torques."""
+    prescribed: tuple[str, ...]
+    """Those of them for which the signal is the position, as opposed to the torque."""
     gait: Gait
     """The part of the signal that is known in advance, as a function of time."""
     feedback: Feedback | None = None
@@ -39,7 +39,7 @@ class Drive:
     @property
     def starts_on_gait(self) -> bool:
         """Whether the joints start at the gait's first position. A servo with a constant target starts away from it."""
-        return self.gait_is_position and (self.prescribed or not self.gait.is_constant)
+        return self.gait_is_position and (bool(self.prescribed) or not self.gait.is_constant)
 
     @property
     def form(self) -> GaitLayout:
@@ -54,5 +54,5 @@ def zero_gait(count: int) -> Gait:
     return Gait((Piece.polynomial(np.inf, np.zeros((1, count))),))
 
 
-PASSIVE = Drive(joints=(), prescribed=False, gait=zero_gait(0))
+PASSIVE = Drive(joints=(), prescribed=(), gait=zero_gait(0))
 """The drive of a scenario without a controller."""

@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import Buffered, evaluate
-from linkwright.dynamics.layout import ACCELERATION, POSITION, SPEED
-from linkwright.dynamics.model import model_of, pack_state
-from linkwright.dynamics.motion import reactions
+from linkwright.mechanics.layout import ACCELERATION, POSITION, SPEED
+from linkwright.mechanics.model import model_of, pack_state
+from linkwright.mechanics.motion import reactions
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.plant import Plant
 
@@ -21,7 +21,7 @@ class InverseDynamics:
     """
 
     def __init__(self, plant: Plant) -> None:
-        model, values = model_of(replace(plant, prescribed=True))
+        model, values = model_of(replace(plant, prescribed=plant.joints))
         self._robot = plant.robot
         self._layout = model.layout
         self._driven_columns = plant.driven_indices  # among the moving joints

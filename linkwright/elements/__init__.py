@@ -11,12 +11,13 @@ from linkwright.elements.joint_spring import JointSpring
 from linkwright.elements.load import Load
 from linkwright.elements.loop import Loop
 from linkwright.elements.point_spring import PointSpring
+from linkwright.elements.rolling import Rolling
 from linkwright.elements.support import Support
 from linkwright.elements.wheel import Wheel
 
-__all__ = ["Caster", "Drag", "Foot", "JointSpring", "Load", "Loop", "PointSpring", "Support", "Wheel"]
+__all__ = ["Caster", "Drag", "Foot", "JointSpring", "Load", "Loop", "PointSpring", "Rolling", "Support", "Wheel"]
 
-BUILTINS: tuple[type[BuiltinElement], ...] = (Wheel, Caster, Foot, Load, Drag, Loop, JointSpring, PointSpring)
+BUILTINS: tuple[type[BuiltinElement], ...] = (Wheel, Rolling, Caster, Foot, Load, Drag, Loop, JointSpring, PointSpring)
 """Every built-in element, in the order in which the engine applies them. All but `Load` are tags of a robot file."""
 
 CONSTRAINT_CHANNEL = "constraint_force"

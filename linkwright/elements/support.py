@@ -43,9 +43,10 @@ class Support(BuiltinElement):
         return [(self.link, self.xyz)]
 
     def constraint_rows(self, kinematics: Kinematics) -> list[ConstraintRow]:
-        return [stays_on_ground(self.link, kinematics.bodies[self.link], self.xyz)]
+        return [stays_on_ground(self.link, kinematics.bodies[self.link], self.xyz, self.radius)]
 
 
-def stays_on_ground(link: str, body: BodyFrame, centre: ca.SX) -> ConstraintRow:
+def stays_on_ground(link: str, body: BodyFrame, centre: ca.SX, radius: float) -> ConstraintRow:
     """The constraint that a sphere, whose `centre` is given in the link's frame, neither rises nor sinks."""
-    return ConstraintRow("normal", link, body.rotation[2, :] @ body.velocity_at(centre), UP)
+    rising = body.rotation[2, :] @ body.velocity_at(centre)
+    return ConstraintRow("normal", link, rising, UP, gap=body.point(centre)[2] - radius)

@@ -52,8 +52,9 @@ class AppliedForce:
     """What a run records of it, by channel."""
 
 
-RowKind = Literal["normal", "lateral", "loop", "user"]
-"""A support stays on the ground, an axle does not slide, a loop stays closed, or a user's constraint holds."""
+RowKind = Literal["normal", "lateral", "rolling", "loop", "user"]
+"""A support stays on the ground, a wheel does not slide along its axle, a rolling wheel does not slide across its
+axle, a loop stays closed, or a user's constraint holds."""
 
 
 @dataclass(frozen=True)
@@ -67,4 +68,4 @@ class ConstraintRow:
     direction: ca.SX
     """The world direction of the constraint's force."""
     gap: ca.SX | float = 0.0
-    """For a loop, what `velocity` is the rate of."""
+    """What `velocity` is the rate of: the gap in a loop, or the height of a support. Zero for the other kinds."""

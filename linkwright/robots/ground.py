@@ -1,12 +1,14 @@
 """How far a robot is above the ground plane z = 0."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from linkwright.core.arrays import Array
 from linkwright.core.frames import Frame
-from linkwright.core.rotations import axis_angle
-from linkwright.elements import Support
-from linkwright.robots.description import Robot, Shape
+from linkwright.core.rotations import axis_angle, rotate
+from linkwright.elements import Rolling, Support
+from linkwright.robots.description import Link, Robot, Shape
 from linkwright.robots.meshes import mesh_hulls, require_collision_meshes
 
 TOUCHING = 2e-9
@@ -21,9 +23,32 @@ def sphere_centres(support: Support) -> Array:
     return np.array(support.xyz) + np.outer(support.offsets, axle)
 
 
+def lowest_point(support: Support, frame: Frame) -> Array:
+    """Return the world position of the point that a support stands on, for one pose of its link or for rows of them.
+
+    For a `wheel` tag, which stands on two, it is the point midway between them.
+    """
+    up = np.array([0.0, 0.0, 1.0])
+    centre = frame.point(support.xyz)
+    if not isinstance(support, Rolling) or support.axis is None:
+        return centre - support.radius * up
+    axle = rotate(frame.rotation, support.axis)
+    spoke = up - axle[..., 2:] * axle  # the steepest direction in the wheel's plane, which is zero if that is level
+    spoke /= np.maximum(np.linalg.norm(spoke, axis=-1, keepdims=True), 1e-9)
+    return centre - (support.radius - support.crown) * spoke - support.crown * up
+
+
+def links_against_ground(robot: Robot) -> list[Link]:
+    """Return the links with the collision shapes that can meet the ground. A `rolling` tag replaces its link's."""
+    wheels = {wheel.link for wheel in robot.tagged(Rolling)}
+    return [replace(link, collisions=(), contact=()) if link.name in wheels else link for link in robot.links]
+
+
 def support_gaps(robot: Robot, frames: list[Frame], support: Support) -> Array:
-    """Return the height of each of a support's spheres above the ground, along the last axis."""
+    """Return the height above the ground of each of a support's spheres, or of its tread, along the last axis."""
     frame = frames[robot.link_index(support.link)]
+    if isinstance(support, Rolling):
+        return lowest_point(support, frame)[..., 2:]
     return np.stack([frame.point(centre)[..., 2] for centre in sphere_centres(support)], axis=-1) - support.radius
 
 

@@ -27,8 +27,8 @@ class Plant:
     """The root's roll and pitch at the start, in rad."""
     joints: tuple[str, ...] = ()
     """The names of the driven joints."""
-    prescribed: bool = False
-    """Whether their positions are given, rather than their torques."""
+    prescribed: tuple[str, ...] = ()
+    """Those of them whose motion is given, in the same order. The others are given their efforts."""
     user_elements: UserElements | None = None
     """The scenario's `[[elements]]`, if it has any. A controller's model leaves them out."""
 

@@ -1,15 +1,53 @@
-"""Distinguishing a `wheel` tag, which is a passive skate, from a wheel that a motor turns."""
+"""Which joint spins a wheel, and the refusal of a `wheel` tag, which is a passive skate, on one that a motor turns."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from linkwright.core.arrays import cross
+from linkwright.core.errors import InputError
 from linkwright.core.rotations import axis_angle
-from linkwright.elements import Wheel
-from linkwright.robots.description import Robot
+from linkwright.elements import Rolling, Wheel
+from linkwright.robots.description import Joint, Robot
 from linkwright.robots.inertia import unit_motions
 from linkwright.robots.plant import Plant
 
 _PARALLEL = 0.02  # the sine of the angle between an axle and a joint's axis; π/2 is often typed as 1.57
+
+
+def spin_joint(robot: Robot, link: str) -> Joint | None:
+    """Return the hinge that carries a link, or carries the links that it is welded to. None if that is no hinge."""
+    rigid_group = _welded_to(robot, link)
+    return next((joint for joint in robot.moving if joint.child in rigid_group and joint.kind != "prismatic"), None)
+
+
+def with_wheel_axes(robot: Robot) -> Robot:
+    """Return the robot with an axis in each `rolling` tag, by default that of its link's joint, and none for a ball.
+
+    Raises:
+        InputError: A wheel that is no ball has neither an axis nor a hinge.
+    """
+    if not robot.tagged(Rolling):
+        return robot
+    frames = dict(zip(robot.link_names, unit_motions(robot, np.zeros(len(robot.moving))), strict=True))
+
+    def axis_of(wheel: Rolling) -> tuple[float, ...] | None:
+        if wheel.crown == wheel.radius:
+            return None
+        if wheel.axis:
+            return wheel.axis
+        joint = spin_joint(robot, wheel.link)
+        if joint is None:
+            raise InputError(
+                f"<rolling> on link '{wheel.link}': axis: no hinge spins this link, so its axle is not known; "
+                'give it, such as axis="0 1 0", or make the wheel a ball by setting crown to its radius'
+            )
+        if joint.child == wheel.link:
+            return tuple(joint.axis.tolist())
+        return tuple((frames[joint.child].rotation @ joint.axis @ frames[wheel.link].rotation).tolist())
+
+    tags = [tag.model_copy(update={"axis": axis_of(tag)}) if isinstance(tag, Rolling) else tag for tag in robot.tags]
+    return replace(robot, tags=tuple(tags))
 
 
 def driven_wheel(plant: Plant) -> str | None:
@@ -37,8 +75,8 @@ def driven_wheel(plant: Plant) -> str | None:
         if only_spins_about_axle and driven:
             return (
                 f"joint '{driven[0].name}' spins link '{wheel.link}' about the axle of its <wheel>, but that tag is a "
-                "passive skate, which no motor can drive. A driven wheel needs a <rolling> constraint, which "
-                "Linkwright does not have yet; for now give the link a sphere as its <collision> and use the engine"
+                "passive skate, which no motor can drive. Replace it with "
+                f'<rolling link="{wheel.link}" radius="{wheel.radius:g}"/>'
             )
     return None
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
 from linkwright.controllers.build import build_drive, with_controller_limits
 from linkwright.controllers.drive import PASSIVE, Drive
+from linkwright.core.config import Vec3
 from linkwright.core.errors import InputError, unknown
 from linkwright.core.files import Attachments
 from linkwright.elements import Support
@@ -22,7 +23,7 @@ from linkwright.robots.meshes import mesh_notes
 from linkwright.robots.plant import Plant
 from linkwright.scenario.saving import save_scenario
 from linkwright.scenario.settings import Settings
-from linkwright.scenario.start import starting_state
+from linkwright.scenario.start import start_notes, starting_rpy, starting_state
 
 
 class ScenarioOrigin(NamedTuple):
@@ -102,6 +103,7 @@ class Scenario:
         """One message for each thing that was skipped, repaired or assumed in reading the robot."""
         notes = [*self.robot.notes, *self.engine_robot.notes, *self.assumptions]
         notes += mesh_notes(self.engine_robot, collides=self.settings.world.ground)
+        notes += start_notes(self.settings, self.robot, self.start)
         if self.missing_mass:
             notes.append(f"cannot be simulated, since {self.missing_mass}")
         return tuple(dict.fromkeys(notes))
@@ -117,11 +119,16 @@ class Scenario:
         """Whether the root link is free to move, as opposed to fixed to the world."""
         return self.settings.world.base == "free"
 
+    @cached_property
+    def _start_rpy(self) -> Vec3:
+        return starting_rpy(self.settings, self.robot, self.start.positions)
+
     @property
     def plant(self) -> Plant:
         """The robot with its world, loads and driven joints, from which the equations of motion are derived."""
         return replace(
             _undriven_plant(self.settings, self.robot),
+            tilt=self._start_rpy[:2],
             joints=self.drive.joints,
             prescribed=self.drive.prescribed,
             user_elements=self.user_elements,
@@ -135,7 +142,7 @@ class Scenario:
     @property
     def prescribed(self) -> tuple[str, ...]:
         """The names of the joints whose positions the controller dictates. It is empty if that gives torques."""
-        return self.drive.joints if self.drive.prescribed else ()
+        return self.drive.prescribed
 
 
 def require_scenario(given: object, needs_mass: bool = True) -> Scenario:
@@ -163,7 +170,8 @@ def resolve(
         try:
             robot = with_controller_limits(robot, settings.controller)
             engine_robot = robot if same_robot else with_controller_limits(engine_robot, settings.controller)
-            drive = build_drive(settings.controller, _undriven_plant(settings, robot), files)
+            passive_start = partial(starting_state, settings, robot, PASSIVE)
+            drive = build_drive(settings.controller, _undriven_plant(settings, robot), files, passive_start)
         except InputError as error:
             raise InputError(f"controller: {error}") from None
     for index, load in enumerate(settings.loads):

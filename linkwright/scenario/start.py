@@ -4,16 +4,20 @@ import numpy as np
 
 from linkwright.controllers.drive import Drive
 from linkwright.core.arrays import Array, frozen
+from linkwright.core.config import Vec3
 from linkwright.core.errors import InputError, unknown
 from linkwright.core.frames import Frame
 from linkwright.core.rotations import from_rpy
-from linkwright.elements import Loop, Support
+from linkwright.elements import Loop, Rolling, Support
 from linkwright.robots.description import Robot
 from linkwright.robots.ground import TOUCHING, clearance, support_gaps
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.loops import LoopClosure
 from linkwright.robots.scale import typical_length
+from linkwright.robots.standing import sliding_velocities, standing_rpy, with_rolling_spins
 from linkwright.scenario.settings import Settings, StartConfig
+
+_NOTED_SLIDING = 1e-4  # robot sizes a second; less comes from rounding the speeds that were typed
 
 
 def initial_joint_guess(start: StartConfig, robot: Robot, drive: Drive) -> Array:
@@ -82,18 +86,60 @@ def _starting_joints(start: StartConfig, robot: Robot, drive: Drive) -> tuple[Ar
     return positions, gear_ratios @ speeds
 
 
+def starting_rpy(settings: Settings, robot: Robot, positions: Array) -> Vec3:
+    """Return `start.rpy`, tilted as far as a free robot that is to rest on rolling wheels needs for all to touch."""
+    is_rested = len(settings.start.xyz) == 2 and settings.world.ground and settings.world.base == "free"
+    return standing_rpy(robot, positions, settings.start.rpy) if is_rested else settings.start.rpy
+
+
 def starting_state(settings: Settings, robot: Robot, drive: Drive) -> RobotState:
-    """Return the robot's state at t = 0. Unless the settings give a height, the robot rests on the ground."""
+    """Return the robot's state at t = 0.
+
+    Unless the settings give a height, the robot rests on the ground. Unless they give a wheel's speed, it rolls.
+    """
+    state = _placed_state(settings, robot, drive)
+    if not settings.world.ground:
+        return state
+    on_gait = drive.prescribed if not drive.feedback else ()
+    state = with_rolling_spins(robot, state, [*_given_speeds(settings.start, drive), *on_gait])
+    return RobotState(state.root, state.positions, frozen(state.speeds))
+
+
+def start_notes(settings: Settings, robot: Robot, start: RobotState) -> list[str]:
+    """Say how a run on rolling wheels begins otherwise than the `start` table says."""
+    if not (settings.world.ground and robot.tagged(Rolling)):
+        return []
+    notes = []
+    roll, pitch, _ = np.subtract(starting_rpy(settings, robot, start.positions), settings.start.rpy)
+    if changes := [f"{name} by {angle:.3g} rad" for name, angle in (("roll", roll), ("pitch", pitch)) if angle]:
+        notes.append(f"changed the starting {' and '.join(changes)}, so that every wheel and caster is on the ground")
+    sliding = np.linalg.norm(sliding_velocities(robot, start), axis=-1)
+    wheel = robot.tagged(Rolling)[sliding.argmax()]
+    size = typical_length(robot)
+    if (
+        sliding.max() > _NOTED_SLIDING * size
+        and support_gaps(robot, start.frames(robot), wheel).max() < TOUCHING * size
+    ):
+        notes.append(
+            f"the wheel on link '{wheel.link}' would start sliding at {sliding.max():.3g} m/s, so the run begins with "
+            "the impulse that makes it roll, which changes the starting velocities"
+        )
+    return notes
+
+
+def _placed_state(settings: Settings, robot: Robot, drive: Drive) -> RobotState:
+    """Return the starting state with the speeds that the settings and the gait give."""
     start = settings.start
     world = settings.world
     if world.base == "fixed" and any((*start.velocity, *start.angular_velocity)):
         raise InputError('start: a fixed base has no velocity; remove it, or set world.base = "free"')
     positions, speeds = _starting_joints(start, robot, drive)
+    rotation = frozen(from_rpy(starting_rpy(settings, robot, positions)))
 
     def state_at(height: float) -> RobotState:
         root = Frame(
             xyz=frozen((*start.xyz[:2], height)),
-            rotation=frozen(from_rpy(start.rpy)),
+            rotation=rotation,
             velocity=frozen(start.velocity),
             angular_velocity=frozen(start.angular_velocity),
         )

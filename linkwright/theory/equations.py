@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import casadi as ca
 
-from linkwright.dynamics.model import Model, SymbolicState
+from linkwright.mechanics.model import Model, SymbolicState
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,9 +4,9 @@ from functools import lru_cache
 
 import casadi as ca
 
-from linkwright.dynamics.layout import ANGULAR, JOINTS, LINEAR, POSITION, SPEED
-from linkwright.dynamics.model import Model, SymbolicState
-from linkwright.dynamics.motion import (
+from linkwright.mechanics.layout import ANGULAR, JOINTS, LINEAR, POSITION, SPEED
+from linkwright.mechanics.model import Model, SymbolicState
+from linkwright.mechanics.motion import (
     forward_dynamics,
     impact_map,
     loop_correction,

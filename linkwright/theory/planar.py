@@ -13,9 +13,9 @@ from functools import cached_property, lru_cache
 
 import casadi as ca
 
-from linkwright.dynamics.algebra import factorise
-from linkwright.dynamics.layout import ACCELERATION, JOINTS, LINEAR, POSITION, ROOT_DOFS, SPEED, X, Y, Z
-from linkwright.dynamics.model import Model, SymbolicState
+from linkwright.mechanics.algebra import factorise
+from linkwright.mechanics.layout import ACCELERATION, JOINTS, LINEAR, POSITION, ROOT_DOFS, SPEED, X, Y, Z
+from linkwright.mechanics.model import Model, SymbolicState
 from linkwright.theory.equations import Equations
 
 # The parts of u, and of the momenta and forces that go with it.

@@ -9,8 +9,8 @@ from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import Buffered
 from linkwright.core.errors import TheoryError
 from linkwright.core.rotations import from_rpy
-from linkwright.dynamics.layout import JOINTS, PITCH, ROLL, ROOT_DOFS, YAW, X, Y, Z
-from linkwright.dynamics.model import Model, Terms, coordinate_scales
+from linkwright.mechanics.layout import JOINTS, PITCH, ROLL, ROOT_DOFS, YAW, X, Y, Z
+from linkwright.mechanics.model import Model, Terms, coordinate_scales
 from linkwright.scenario import Scenario
 from linkwright.theory.planar import BODY, BODY_DOFS, PlanarReduction, planar_of
 
@@ -90,8 +90,7 @@ def _sample_equations(scenario: Scenario, model: Model, values: Array, in_plane:
     joint_count = len(model.joints)
     dof_count = ROOT_DOFS + joint_count
     random = np.random.default_rng(1)
-    roll, pitch, _ = scenario.settings.start.rpy
-    tilt = from_rpy((roll, pitch, 0.0))
+    tilt = from_rpy((*scenario.plant.tilt, 0.0))
     scales = coordinate_scales(scenario.plant)
     robot_size = scales[X]
     heading_to_root = block_diag(tilt.T, tilt.T, np.eye(joint_count)) * scales

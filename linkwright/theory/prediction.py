@@ -13,9 +13,9 @@ from linkwright.controllers.signals import SignalLog
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import evaluate
 from linkwright.core.errors import SimulationError, TheoryError
-from linkwright.dynamics.layout import JOINTS, SPEED, X
-from linkwright.dynamics.model import Model, coordinate_scales, model_of, pack_state, unpack_state
-from linkwright.dynamics.motion import impulses
+from linkwright.mechanics.layout import JOINTS, SPEED, X
+from linkwright.mechanics.model import Model, coordinate_scales, model_of, pack_state, unpack_state
+from linkwright.mechanics.motion import impulses
 from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Grid
 from linkwright.theory.equations import Equations
@@ -148,13 +148,14 @@ def _log_impulses(
 
     A real wheel would skid there. A long engine step hides that skid, so the theory has to announce it.
     """
-    axle_rows = model.rows_of("lateral")
+    axle_rows = model.rows_of("lateral") + model.rows_of("rolling")
     if not axle_rows:
         return
     signal = piece.state(0.0)
     scales = coordinate_scales(scenario.plant)
-    speed_jumps = np.abs(signal[SPEED] - state[model.layout.joint_speeds][model.driven])
-    if np.any(speed_jumps > 1e-6 * scales[JOINTS][model.driven]):
+    new_speeds = signal[SPEED, [model.driven.index(joint) for joint in model.prescribed]]
+    speed_jumps = np.abs(new_speeds - state[model.layout.joint_speeds][model.prescribed])
+    if np.any(speed_jumps > 1e-6 * scales[JOINTS][model.prescribed]):
         (row_impulses,) = evaluate(impulses(model), state, signal.ravel(), values)
         magnitudes = np.abs(row_impulses.ravel())
         robot_size = scales[X]

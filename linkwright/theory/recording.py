@@ -10,10 +10,10 @@ from linkwright.controllers.signals import SignalLog
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function, evaluate
 from linkwright.core.rotations import to_quaternion
-from linkwright.dynamics.layout import X, Y, Z
-from linkwright.dynamics.model import Model, unpack_state
-from linkwright.dynamics.motion import reactions
-from linkwright.elements import CONSTRAINT_CHANNEL, Loop, Support, Wheel
+from linkwright.elements import CONSTRAINT_CHANNEL, Loop, Rolling, Support, Wheel
+from linkwright.mechanics.layout import X, Y, Z
+from linkwright.mechanics.model import Model, unpack_state
+from linkwright.mechanics.motion import reactions
 from linkwright.robots.loops import gaps
 from linkwright.robots.scale import joint_scales, typical_length
 from linkwright.scenario import Scenario
@@ -108,7 +108,7 @@ def _log_lift_and_slip(event_log: EventLog, scenario: Scenario, model: Model, ti
         if isinstance(tag, Support):
             normal_loads = row_forces[:, Z, tag_rows]
             event_log.add_where("lift", tag.link, times, normal_loads.min(axis=1) < -negligible)
-        if isinstance(tag, Wheel):
+        if isinstance(tag, Wheel | Rolling):
             force = row_forces[..., tag_rows].sum(axis=-1)
             excess = np.hypot(force[:, X], force[:, Y]) - tag.friction * np.maximum(force[:, Z], 0)
             event_log.add_where("slip", tag.link, times, excess > negligible)

@@ -14,9 +14,9 @@ from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import Batched
 from linkwright.core.errors import TheoryError
 from linkwright.core.rotations import axis_angle, rotate, rotate_inverse
-from linkwright.dynamics.layout import JOINTS, YAW, X, Y, Z
-from linkwright.dynamics.model import Model, coordinate_scales, model_of
 from linkwright.elements import Drag
+from linkwright.mechanics.layout import JOINTS, YAW, X, Y, Z
+from linkwright.mechanics.model import Model, coordinate_scales, model_of
 from linkwright.scenario import Scenario, load, require_scenario
 from linkwright.theory.planar import BODY, PlanarReduction
 from linkwright.theory.planarity import NotReducible, generic_shapes, reduce_to_plane

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function, evaluate
-from linkwright.dynamics.layout import JOINTS, X
-from linkwright.dynamics.model import Model, coordinate_scales, model_of, pack_state
 from linkwright.elements import CONSTRAINT_CHANNEL
+from linkwright.mechanics.layout import JOINTS, X
+from linkwright.mechanics.model import Model, coordinate_scales, model_of, pack_state
 from linkwright.trajectory import Trajectory
 
 # Constraints that are nearly redundant magnify every error in their forces, so they count as redundant too.
@@ -53,8 +53,8 @@ def self_stresses(run: Trajectory) -> SelfStresses:
     is_near_singular = (singular_values < _NEAR_SINGULAR_BELOW * peak_values) & (peak_values >= _REDUNDANT_BELOW)
     multipliers = left_vectors.swapaxes(1, 2) * is_redundant[..., None]
 
-    if plant.prescribed:
-        efforts[..., plant.driven_indices] = -multipliers @ jacobian[..., JOINTS][..., model.driven]
+    columns = [robot.joint_index(name) for name in plant.prescribed]
+    efforts[..., columns] = -multipliers @ jacobian[..., JOINTS][..., model.prescribed]
     tag_forces: dict[str, list[Array]] = {}
     for index, tag in enumerate(plant.active_elements):
         tag_rows = np.equal(model.owners, index)

@@ -4,9 +4,9 @@ from functools import lru_cache
 
 import casadi as ca
 
-from linkwright.dynamics.algebra import factorise
-from linkwright.dynamics.layout import ROOT, ROOT_DOFS
-from linkwright.dynamics.model import Model, SymbolicState
+from linkwright.mechanics.algebra import factorise
+from linkwright.mechanics.layout import ROOT, ROOT_DOFS
+from linkwright.mechanics.model import Model, SymbolicState
 from linkwright.theory.planar import PlanarReduction
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from linkwright.controllers.gait import GaitLayout, Piece
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import Buffered, evaluate
-from linkwright.dynamics.model import TIME_PARAMETER
+from linkwright.mechanics.model import TIME_PARAMETER
 from linkwright.theory.equations import Equations
 from linkwright.theory.stepper import END_TIME, ERROR_TOLERANCE, STEP, TIME, VARIABLES, stepper_of
 

@@ -9,10 +9,10 @@ from scipy.linalg import null_space
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function, evaluate
 from linkwright.core.errors import TheoryError
-from linkwright.dynamics.layout import ROOT_DOFS, X
-from linkwright.dynamics.model import Model, coordinate_scales, model_of, pack_state
 from linkwright.elements import Drag, Foot
-from linkwright.robots.ground import TOUCHING, lowest_height, support_gaps
+from linkwright.mechanics.layout import ROOT_DOFS, X
+from linkwright.mechanics.model import Model, coordinate_scales, model_of, pack_state
+from linkwright.robots.ground import TOUCHING, links_against_ground, lowest_height, support_gaps
 from linkwright.robots.mesh_files import is_missing
 from linkwright.robots.scale import moving_links, typical_length
 from linkwright.robots.wheels import driven_wheel
@@ -74,7 +74,8 @@ def require_clear_of_ground(run: Trajectory) -> list[Event]:
     scenario = run.scenario
     robot = run.robot
     moving = moving_links(robot, scenario.free_base)
-    collidable = [index for index, link in enumerate(robot.links) if link.collisions and link.name in moving]
+    links = links_against_ground(robot)
+    collidable = [index for index, link in enumerate(links) if link.collisions and link.name in moving]
     if not (collidable and scenario.settings.world.ground):
         return []
     frames = run.frames()

@@ -16,7 +16,7 @@ from linkwright.core.arrays import Array
 from linkwright.core.csv_files import write_csv
 from linkwright.core.files import write_atomically
 from linkwright.core.frames import Frame
-from linkwright.core.rotations import from_quaternion, from_rpy, to_rpy
+from linkwright.core.rotations import from_quaternion, to_rpy
 from linkwright.robots.description import Robot
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
@@ -90,9 +90,8 @@ class Trajectory:
 
         θ is the heading about the vertical. It starts at the scenario's yaw, and does not wrap.
         """
-        start_rpy = self.scenario.settings.start.rpy
-        _, _, start_yaw = start_rpy
-        reference_axis = from_rpy(start_rpy)[0]  # in the root's frame, the axis that starts along world x
+        _, _, start_yaw = self.scenario.settings.start.rpy
+        reference_axis = self.scenario.start.root.rotation[0]  # in the root's frame, the axis that starts along world x
         along_x, along_y, _ = (self.posture.root.rotation @ reference_axis).T
         heading = start_yaw + np.unwrap(np.arctan2(along_y, along_x))
         return np.column_stack([self.xyz[:, :2], heading])

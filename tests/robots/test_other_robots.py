@@ -11,7 +11,7 @@ from other_robots import EXAMPLE_ROBOTS, PYBULLET_ROBOTS
 
 import linkwright as lw
 from linkwright.core.casadi_functions import Buffered
-from linkwright.dynamics.model import Terms, model_of
+from linkwright.mechanics.model import Terms, model_of
 
 pytestmark = pytest.mark.slow
 FILES = {

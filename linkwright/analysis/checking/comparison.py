@@ -12,7 +12,7 @@ from linkwright.analysis.checking.steps import shortest_period
 from linkwright.analysis.convergence import ROUND_OFF
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
-from linkwright.elements import CONSTRAINT_CHANNEL, Loop, Support, Wheel
+from linkwright.elements import CONSTRAINT_CHANNEL, Loop, Rolling, Support, Wheel
 from linkwright.robots.scale import joint_scales, moving_mass, typical_length
 from linkwright.scenario.grid import Grid
 from linkwright.theory.redundancy import SelfStresses, self_stresses
@@ -102,7 +102,8 @@ class Comparison:
         for index in scenario.plant.driven_indices:
             name = f"the effort of joint '{joints[index].name}'"
             unit = "N" if joints[index].kind == "prismatic" else "N·m"
-            yield ComparedSignal(name, unit, "effort", [first_effort + index], imposed=not scenario.drive.prescribed)
+            is_given = joints[index].name not in scenario.prescribed
+            yield ComparedSignal(name, unit, "effort", [first_effort + index], imposed=is_given)
 
         column = first_effort + len(joints)
         for channel in self._channels:
@@ -114,8 +115,9 @@ class Comparison:
                     yield ComparedSignal(f"the force in {name}", "N", "force", [x, y, z])
                 else:
                     yield ComparedSignal(f"the load on {name}", "N", "force", [z])
-                if isinstance(tag, Wheel):
-                    yield ComparedSignal(f"the side force on {name}", "N", "force", [x, y])
+                if isinstance(tag, Wheel | Rolling):
+                    what = "side force" if isinstance(tag, Wheel) else "friction"
+                    yield ComparedSignal(f"the {what} on {name}", "N", "force", [x, y])
                 column += 3
         for row in range(self._user_rows):
             name = f"the force of the elements' constraint {row + 1}"

@@ -9,8 +9,8 @@ import numpy as np
 
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, unknown
-from linkwright.dynamics.model import Model, model_of
 from linkwright.elements import Drag
+from linkwright.mechanics.model import Model, model_of
 from linkwright.scenario import Scenario, load
 
 

@@ -13,9 +13,9 @@ from linkwright.core.arrays import Array, Vector, cross, finite_vector
 from linkwright.core.casadi_functions import Buffered, compile_function
 from linkwright.core.errors import InputError
 from linkwright.core.frames import Frame
-from linkwright.dynamics.parameters import Parameters
-from linkwright.dynamics.tree import Tree, add_tree_parameters
 from linkwright.elements import Loop
+from linkwright.mechanics.parameters import Parameters
+from linkwright.mechanics.tree import Tree, add_tree_parameters
 from linkwright.robots.description import Robot
 from linkwright.robots.kinematics import RobotState, carrying_joints, require_some_mass
 

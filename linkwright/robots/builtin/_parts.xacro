@@ -84,6 +84,25 @@
     </link>
   </xacro:macro>
 
+  <!-- A thin wheel that rolls, with its axle along y. A bar across it shows how it spins. -->
+  <xacro:macro name="disc" params="name radius mass across about friction crown:=0">
+    <link name="${name}">
+      <xacro:inertial mass="${mass}" ixx="${across}" iyy="${about}" izz="${across}"/>
+      <xacro:cylinder radius="${radius}" length="${radius / 10}" rpy="${pi / 2} 0 0" colour="grey"/>
+      <xacro:box size="${1.8 * radius} ${radius / 8} ${radius / 8}" colour="orange"/>
+    </link>
+    <linkwright>
+      <rolling link="${name}" radius="${radius}" axis="0 1 0" crown="${crown}" friction="${friction}"/>
+    </linkwright>
+  </xacro:macro>
+
+  <!-- A uniform disc on a hinge called name, with the robot's argument friction. It rolls forward along x. -->
+  <xacro:macro name="road_wheel" params="name parent xyz radius mass">
+    <xacro:disc name="${name}_wheel" radius="${radius}" mass="${mass}" across="${mass * radius**2 / 4}"
+                about="${mass * radius**2 / 2}" friction="$(arg friction)"/>
+    <xacro:hinge name="${name}" parent="${parent}" child="${name}_wheel" xyz="${xyz}" axis="0 1 0"/>
+  </xacro:macro>
+
   <!-- A uniform rod with linear drag, from the robot's arguments mass, along and across. -->
   <xacro:macro name="swimming_link" params="name length centre colour">
     <xacro:slab name="${name}" length="${length}" centre="${centre}" colour="${colour}"

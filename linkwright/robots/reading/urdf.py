@@ -24,6 +24,7 @@ from linkwright.robots.reading.options import ReadOptions
 from linkwright.robots.reading.packages import GUESSED_PACKAGE, PACKAGE_REMEDY
 from linkwright.robots.reading.tags import read_tags
 from linkwright.robots.reading.tree import check_tree, require_links, rigid_bodies
+from linkwright.robots.wheels import with_wheel_axes
 
 
 def load_robot(path: Path, arguments: Mapping[str, Any], options: ReadOptions) -> Robot:
@@ -81,7 +82,7 @@ def parse_robot(urdf: str, options: ReadOptions) -> Robot:
     ordered_links = tuple(links[name] for name in link_order)
     ordered_joints = tuple(by_child[name] for name in link_order[1:])
     robot = Robot(root.get("name", "robot"), ordered_links, ordered_joints, tags, urdf, notes=findings.notes)
-    return with_free_loops(with_both_axes(robot), adjust=options.close_loops)
+    return with_free_loops(with_both_axes(with_wheel_axes(robot)), adjust=options.close_loops)
 
 
 def _rewrite_and_check(root: Element, options: ReadOptions, findings: Findings) -> set[Element]:

@@ -5,9 +5,9 @@ from functools import lru_cache
 import casadi as ca
 
 from linkwright.core.casadi_functions import compile_function
-from linkwright.dynamics.algebra import ConstrainedMotion, solve_constrained
-from linkwright.dynamics.layout import ACCELERATION, ROOT_DOFS, SPEED
-from linkwright.dynamics.model import Model, SymbolicState, Terms, joint_dofs
+from linkwright.mechanics.algebra import ConstrainedMotion, solve_constrained
+from linkwright.mechanics.layout import ACCELERATION, ROOT_DOFS, SPEED
+from linkwright.mechanics.model import Model, SymbolicState, Terms, joint_dofs
 
 
 def with_prescribed(model: Model, unknown: ca.SX, order: int) -> ca.SX:
@@ -31,6 +31,7 @@ def _solve(model: Model, terms: Terms, force: ca.SX, target: ca.SX, order: int) 
         jacobian=terms.jacobian[:, dofs],
         target=target - terms.jacobian @ known,
         per_metre=model.change_per_metre(dofs),
+        forgiving=bool(model.rows_of("rolling")),
     )
     return ConstrainedMotion(with_prescribed(model, unknown, order), multipliers)
 
@@ -94,7 +95,7 @@ def reactions(model: Model, inertia: bool = True) -> ca.Function:
     efforts = model.torques
     if model.prescribed:
         required = inertial_force - terms.force - terms.jacobian.T @ multipliers
-        efforts[model.driven, 0] = required[joint_dofs(model.driven), 0]
+        efforts[model.prescribed, 0] = required[joint_dofs(model.prescribed), 0]
     return compile_function("reactions", model.inputs, [efforts, terms.directions @ ca.diag(multipliers)])
 
 

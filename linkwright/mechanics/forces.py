@@ -2,8 +2,8 @@
 
 import casadi as ca
 
-from linkwright.dynamics.tree import Tree
 from linkwright.elements.terms import AppliedForce
+from linkwright.mechanics.tree import Tree
 
 
 def weight(tree: Tree, gravity: ca.SX) -> list[AppliedForce]:

@@ -14,14 +14,14 @@ from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function
 from linkwright.core.frames import Frame
 from linkwright.core.rotations import from_rpy, rotate, rotate_inverse
-from linkwright.dynamics.algebra import solve_constrained
-from linkwright.dynamics.assembly import Assembly
-from linkwright.dynamics.forces import joint_damping, weight
-from linkwright.dynamics.layout import POSITION, ROOT_DOFS, state_layout
-from linkwright.dynamics.parameters import Parameters
-from linkwright.dynamics.tree import Tree, add_tree_parameters
 from linkwright.elements.named import require_one_size
 from linkwright.elements.terms import AppliedForce, RowKind
+from linkwright.mechanics.algebra import solve_constrained
+from linkwright.mechanics.assembly import Assembly
+from linkwright.mechanics.forces import joint_damping, weight
+from linkwright.mechanics.layout import POSITION, ROOT_DOFS, state_layout
+from linkwright.mechanics.parameters import Parameters
+from linkwright.mechanics.tree import Tree, add_tree_parameters
 from linkwright.robots.description import Robot
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.plant import Plant
@@ -69,7 +69,7 @@ class Terms(NamedTuple):
     directions: ca.SX
     """The world direction of each constraint's force, as a column."""
     gap: ca.SX
-    """How far each constraint of a loop is from holding; zero for the others."""
+    """The gap in each row of a loop, and the height of each support above the ground; zero for the other rows."""
 
 
 class Model:
@@ -93,11 +93,11 @@ class Model:
         """The names of the independent joints."""
         self.layout = state_layout(len(self.joints))
         """The slices of `state.packed`."""
-        self.prescribed = plant.prescribed
-        """Whether the drive gives its joints' positions, rather than their efforts."""
         self.driven = [self.joints.index(name) for name in plant.joints]
         """The indices in `joints` of the driven joints."""
-        self.unprescribed = [i for i in range(len(self.joints)) if not (self.prescribed and i in self.driven)]
+        self.prescribed = [self.joints.index(name) for name in plant.prescribed]
+        """The indices in `joints` of the joints whose motion the drive gives. It gives the others' efforts."""
+        self.unprescribed = [i for i in range(len(self.joints)) if i not in self.prescribed]
         """The indices in `joints` of the joints whose motion is unknown."""
         root_dofs = list(range(ROOT_DOFS)) if plant.free_base else []
         self.free_dofs = root_dofs + joint_dofs(self.unprescribed)
@@ -202,18 +202,19 @@ class Model:
         """Return r, ṙ or r̈, according to `order`: the given values for unprescribed joints, the gait's for the rest."""
         vector = ca.SX.zeros(len(self.joints))
         vector[self.unprescribed, 0] = unprescribed
-        if self.prescribed:
-            vector[self.driven, 0] = self.signal[:, order]
+        for joint in self.prescribed:
+            vector[joint] = self.signal[self.driven.index(joint), order]
         return vector
 
     @property
     def torques(self) -> ca.SX:
         """The effort that a torque drive applies to each independent joint, within the joint's effort limit."""
         vector = ca.SX.zeros(len(self.joints))
-        if self.driven and not self.prescribed:
-            limit = self.value["effort"]
-            commanded = self.signal[:, POSITION]  # a torque drive's signal is itself the effort
-            vector[self.driven, 0] = ca.fmax(-limit, ca.fmin(commanded, limit))
+        for row, joint in enumerate(self.driven):
+            if joint not in self.prescribed:
+                limit = self.value["effort"][row]
+                commanded = self.signal[row, POSITION]  # a torque drive's signal is itself the effort
+                vector[joint] = ca.fmax(-limit, ca.fmin(commanded, limit))
         return vector
 
     def rows_of(self, kind: RowKind) -> list[int]:

@@ -5,11 +5,11 @@ from collections.abc import Hashable, Mapping
 import casadi as ca
 
 from linkwright.core.errors import InputError, TheoryError
-from linkwright.dynamics.tree import Tree
 from linkwright.elements import Foot
 from linkwright.elements.base import BuiltinElement, ForceElement
 from linkwright.elements.named import NamedElement
 from linkwright.elements.terms import AppliedForce, ConstraintRow
+from linkwright.mechanics.tree import Tree
 from linkwright.robots.plant import Plant
 
 _JUMPS = {ca.OP_IF_ELSE_ZERO, ca.OP_LT, ca.OP_LE, ca.OP_SIGN, ca.OP_COPYSIGN, ca.OP_FLOOR, ca.OP_CEIL, ca.OP_FMOD}

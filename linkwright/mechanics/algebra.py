@@ -31,7 +31,9 @@ def factorise(matrix: ca.SX) -> Callable[[ca.SX], ca.SX]:
     return solve
 
 
-def solve_constrained(mass: ca.SX, force: ca.SX, jacobian: ca.SX, target: ca.SX, per_metre: ca.SX) -> ConstrainedMotion:
+def solve_constrained(
+    mass: ca.SX, force: ca.SX, jacobian: ca.SX, target: ca.SX, per_metre: ca.SX, forgiving: bool = False
+) -> ConstrainedMotion:
     """Solve mass·a = force + jacobianᵀ·λ and jacobian·a = target for a and λ. Redundant rows get the least λ.
 
     Every row of the Jacobian gives a linear speed, and `per_metre` is the change in each coordinate that moves the
@@ -40,6 +42,10 @@ def solve_constrained(mass: ca.SX, force: ca.SX, jacobian: ca.SX, target: ca.SX,
     Adding the whole robot's mass along each constraint changes no solution, and keeps the system for λ well
     conditioned however light a link is. A small shift makes that system definite where rows are redundant, and each
     refinement multiplies the error that it causes by the ratio of the shift to the least non-zero eigenvalue.
+
+    Rows that are redundant but for a tiny misalignment, as those of a steered car are, fight each other with forces
+    as large as their conflict divided by that shift. If `forgiving` is set, each correction to λ is passed through the
+    system once more, which removes its part along such rows, and leaves their conflict unresolved.
     """
     multipliers = ca.SX.zeros(jacobian.size1())
     if jacobian.is_empty():
@@ -53,6 +59,8 @@ def solve_constrained(mass: ca.SX, force: ca.SX, jacobian: ca.SX, target: ca.SX,
     solve_shifted = factorise(schur_complement + shift * ca.SX.eye(schur_complement.size1()))
     for _ in range(_REFINEMENTS):
         correction = solve_shifted(target - jacobian @ acceleration)
+        if forgiving:
+            correction = solve_shifted(jacobian @ (acceleration_per_multiplier @ correction))
         acceleration = acceleration + acceleration_per_multiplier @ correction
         multipliers = multipliers + correction
     return ConstrainedMotion(acceleration, multipliers)

@@ -10,8 +10,8 @@ from scipy.spatial.transform import Rotation
 
 import linkwright as lw
 from linkwright.core.casadi_functions import Buffered
-from linkwright.dynamics.layout import JOINTS, ROOT_DOFS
-from linkwright.dynamics.model import Terms, model_of
+from linkwright.mechanics.layout import JOINTS, ROOT_DOFS
+from linkwright.mechanics.model import Terms, model_of
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -8,9 +8,9 @@ from collections.abc import Hashable, Mapping
 
 import casadi as ca
 
-from linkwright.dynamics.layout import ANGULAR, JOINTS, LINEAR, ROOT_DOFS
-from linkwright.dynamics.parameters import Parameters
 from linkwright.elements.terms import BodyFrame
+from linkwright.mechanics.layout import ANGULAR, JOINTS, LINEAR, ROOT_DOFS
+from linkwright.mechanics.parameters import Parameters
 from linkwright.robots.description import Joint, Robot
 
 
