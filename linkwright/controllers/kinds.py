@@ -4,6 +4,8 @@ from typing import Any
 
 from linkwright.controllers.external import External
 from linkwright.controllers.gait_kinds import Fourier, Piecewise, Sine, StepGait, Wave
+from linkwright.controllers.lqr import Lqr
+from linkwright.controllers.path_follower import PathFollower
 from linkwright.controllers.paths import Spline, Waypoints
 from linkwright.controllers.serpenoid import Serpenoid
 from linkwright.controllers.staged import Staged
@@ -20,6 +22,8 @@ KINDS: dict[str, Any] = {
     "spline": Spline,
     "staged": Staged,
     "serpenoid": Serpenoid,
+    "path": PathFollower,
+    "lqr": Lqr,
     "python": Python,
     "external": External,
     "whole-body": WholeBody,
