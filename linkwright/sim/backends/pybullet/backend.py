@@ -7,7 +7,7 @@ import numpy as np
 
 from linkwright.core.arrays import Array
 from linkwright.core.frames import Frame
-from linkwright.elements import Caster, Foot, Loop, Wheel
+from linkwright.elements import Caster, Foot, Loop, Rolling, Wheel
 from linkwright.elements.laws import Site, SiteState
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
@@ -31,7 +31,7 @@ class PyBulletBackend(Backend):
     """One run of a scenario in PyBullet. It connects the parts of this package; `Backend` documents its methods."""
 
     name = "PyBullet"
-    constraints = (Wheel, Caster, Foot, Loop)
+    constraints = (Wheel, Rolling, Caster, Foot, Loop)
 
     # The parts that `StockPyBullet` replaces.
     world_class = World

@@ -43,6 +43,13 @@ class Probe:
     collisions: tuple[Shape, ...] = ()
     first: bool = False
     """Whether PyBullet numbers it before all other links."""
+    movable: bool = False
+    """Whether it hangs on three massless slides along its own axes, which hold it rigidly wherever they are set."""
+
+
+def slide_indices(probe: int) -> tuple[int, int, int]:
+    """Return PyBullet's indices of the slides along x, y and z of the movable probe that has the index `probe`."""
+    return probe - 2, probe - 1, probe
 
 
 class EngineBody(NamedTuple):
@@ -178,9 +185,22 @@ def _engine_links(
     first: list[_EngineLink] = []
     last: list[_EngineLink] = []
     for probe in probes:
-        weld = Joint("", "fixed", probe.link, "", np.asarray(probe.xyz), probe.rotation, np.zeros(3))
-        (first if probe.first else last).append(_EngineLink(probe, weld, probe.collisions))
+        (first if probe.first else last).extend(_probe_links(probe))
     return [root, *first, *own[1:], *last, *carriers]
+
+
+def _probe_links(probe: Probe) -> list[_EngineLink]:
+    """Return the link of a probe, after those of its first two slides if it is movable."""
+    joint = Joint("", "fixed", probe.link, "", np.asarray(probe.xyz), probe.rotation, np.zeros(3))
+    if not probe.movable:
+        return [_EngineLink(probe, joint, probe.collisions)]
+    links = []
+    for number, axis in enumerate(np.eye(3)):
+        name = f"<slide {number} of probe {id(probe)}>"
+        slide = replace(joint, kind="prismatic", child=name, axis=axis)
+        links.append(_EngineLink(probe, slide, probe.collisions if number == 2 else ()))
+        joint = _weld(name)
+    return links
 
 
 def _with_welds_merged(
@@ -199,7 +219,7 @@ def _with_welds_merged(
     merged, placements = merge_links(robot, mergeable)
     links = []
     for link in _engine_links(merged, probes, colliders, free_base):
-        if isinstance(link.owner, Probe):
+        if isinstance(link.owner, Probe) and link.joint.parent == link.owner.link:
             host, xyz, rotation = placements[link.owner.link]
             xyz = xyz + rotation @ link.joint.xyz
             link = link._replace(

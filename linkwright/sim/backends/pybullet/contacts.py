@@ -8,9 +8,9 @@ import numpy as np
 from linkwright.core.arrays import Array, cross
 from linkwright.core.frames import Frame
 from linkwright.core.rotations import axis_angle, rotate
-from linkwright.elements import Caster, Foot, Support, Wheel
+from linkwright.elements import Caster, Foot, Rolling, Support, Wheel
 from linkwright.robots.description import Shape
-from linkwright.robots.ground import TOUCHING, support_gaps
+from linkwright.robots.ground import TOUCHING, lowest_point, support_gaps
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.interface import Steps
@@ -23,6 +23,7 @@ from linkwright.sim.backends.pybullet.feet import FootFriction
 from linkwright.sim.backends.pybullet.fields import CONTACT_DISTANCE, CONTACT_LINK, LINK_POSITION
 from linkwright.sim.backends.pybullet.shapes import ShapeFriction
 from linkwright.sim.backends.pybullet.solver import ConstraintSolver
+from linkwright.sim.backends.pybullet.treads import Treads
 from linkwright.sim.backends.pybullet.world import RawState, World
 from linkwright.trajectory.events import EventLog
 
@@ -37,7 +38,8 @@ GroundForces = dict[int, tuple[float, float, float]]
 def support_probe(support: Support) -> Probe:
     """Return the probe that carries a support's spheres. For a wheel, its y axis is the axle."""
     spheres = (Shape("sphere", (support.radius,), np.array([0, y, 0]), np.eye(3)) for y in support.offsets)
-    return Probe(support.link, support.xyz, axis_angle((0, 0, 1), support.heading), tuple(spheres))
+    can_lean = isinstance(support, Rolling) and support.axis is not None
+    return Probe(support.link, support.xyz, axis_angle((0, 0, 1), support.heading), tuple(spheres), movable=can_lean)
 
 
 class GroundContacts(EngineConstraint):
@@ -66,6 +68,13 @@ class GroundContacts(EngineConstraint):
             self.client.changeDynamics(self.body, index, lateralFriction=0.0)
         self.wheels = WheelFriction(world, [(index, tag) for index, tag in supports if isinstance(tag, Wheel)])
         self._feet = FootFriction(world, [(index, tag) for index, tag in supports if isinstance(tag, Foot)])
+        self._treads = Treads(world, [(index, tag) for index, tag in supports if isinstance(tag, Rolling)])
+        self._gripping: dict[int, tuple[float, WheelFriction | Treads]] = {
+            index: (tag.friction, self.wheels if isinstance(tag, Wheel) else self._treads)
+            for index, tag in supports
+            if isinstance(tag, Wheel | Rolling) and tag.friction
+        }
+        """For each wheel with any friction, by its probe's index, that coefficient and what sets it."""
         self._casters = {index for index, tag in supports if isinstance(tag, Caster)}
         self._sticking = StickingThreshold(world)
         self._shapes = ShapeFriction(world, self._sticking)
@@ -82,7 +91,7 @@ class GroundContacts(EngineConstraint):
         resting = []
         for index, support in zip(self.probe_indices, self.supports, strict=True):
             frame = frames[self.robot.link_index(support.link)]
-            rising = frame.velocity_at(frame.point(support.xyz))[2] > _LIMIT_SLIP_SPEED * self.world.size
+            rising = frame.velocity_at(lowest_point(support, frame))[2] > _LIMIT_SLIP_SPEED * self.world.size
             if support_gaps(self.robot, frames, support).max() < TOUCHING * self.world.size and not rising:
                 resting.append(index)
         return resting
@@ -91,6 +100,7 @@ class GroundContacts(EngineConstraint):
         """Press each resting support straight down. That moves nothing, and gives friction its normal force."""
         client = self.client
         downward = (0.0, 0.0, -force)
+        self._treads.place()
         for index, state in zip(self.probe_indices, self.probe_states(with_velocity=False), strict=True):
             if index in self._resting_probes:
                 client.applyExternalForce(self.body, index, downward, state[LINK_POSITION], client.WORLD_FRAME)
@@ -100,8 +110,12 @@ class GroundContacts(EngineConstraint):
 
     def before_step(self) -> None:
         self._attempt_forces = None
+        if self._treads.tags:
+            self._treads.place()
         if not self._lock_axles_if_direct():
             self.wheels.update()
+            if self._treads.tags:
+                self._treads.update(self._last_step_forces)
         if self._feet.tags:
             self._feet.update(self._last_step_forces)
 
@@ -113,6 +127,7 @@ class GroundContacts(EngineConstraint):
         if self._axles_locked is not self.solver.direct:
             self._axles_locked = self.solver.direct
             self.wheels.lock(self._axles_locked)
+            self._treads.lock(self._axles_locked)
         return self._axles_locked
 
     def _measure_forces(self) -> GroundForces:
@@ -138,11 +153,12 @@ class GroundContacts(EngineConstraint):
             total_load += normal
         contacts = []
         for index, (x, y, normal) in forces.items():
-            if friction := self.wheels.coefficients.get(index):
+            if index in self._gripping:
+                friction, wheels = self._gripping[index]
                 lateral = hypot(x, y)
                 if lateral > friction * normal + 1e-12 * total_load:
                     return False
-                if lateral <= 1e-12 * total_load and self._slides(index, self.wheels, _UNLOADED_SLIP_SPEED):
+                if lateral <= 1e-12 * total_load and self._slides(index, wheels, _UNLOADED_SLIP_SPEED):
                     return False
             elif index in self._feet.tags:
                 slides = partial(self._foot_slides, index, state)
@@ -154,7 +170,7 @@ class GroundContacts(EngineConstraint):
     def _foot_slides(self, index: int, state: RawState) -> bool:
         return self._slides(index, self._feet, self._sticking.speed(self._link_names[index], state))
 
-    def _slides(self, index: int, supports: WheelFriction | FootFriction, speed: float) -> bool:
+    def _slides(self, index: int, supports: WheelFriction | Treads | FootFriction, speed: float) -> bool:
         """Return whether a support slides along the ground faster than `speed`, in robot sizes a second.
 
         It need not carry a load: the direct solver takes all the load off a redundant support that is a hair above the
@@ -169,7 +185,9 @@ class GroundContacts(EngineConstraint):
     def sliding_link(self) -> str | None:
         """Return the link of a wheel at its friction limit, or of any foot or collision shape that carries a load."""
         for index, (x, y, normal) in self._measure_forces().items():
-            at_limit = hypot(x, y) >= 0.99 * self.wheels.coefficients.get(index, 0.0) * normal
+            friction = self._gripping[index][0] if index in self._gripping else 0.0
+            share = 0.7 if index in self._treads.tags else 0.99  # a side of its square is that far from the centre
+            at_limit = hypot(x, y) >= share * friction * normal
             if normal > 0 and at_limit and index not in self._casters:
                 return self._link_names[index]
         return None
@@ -206,18 +224,18 @@ class GroundContacts(EngineConstraint):
             log.add_where("lift", support.link, steps.times, lifted)
 
             frame = frames[self.robot.link_index(support.link)]
-            contact_velocity = frame.velocity_at(frame.point(support.xyz) - (0, 0, support.radius))
+            contact_velocity = frame.velocity_at(lowest_point(support, frame))
             vx, vy, vz = contact_velocity.T
             if isinstance(support, Foot):
                 channels.setdefault("foot_slip", []).append(np.hypot(vx, vy) * (load > 0))
-            if isinstance(support, Wheel):
+            if isinstance(support, Wheel | Rolling):
                 axle = rotate(frame.rotation, probe.rotation[:, 1])
-                slip = (contact_velocity * axle).sum(axis=1)
+                slip = (contact_velocity * axle).sum(axis=1) if isinstance(support, Wheel) else np.hypot(vx, vy)
                 at_limit = np.hypot(force_x, force_y) >= 0.999 * support.friction * load
                 on_ground = (load > 0) | ((gaps.min(axis=1) <= lift_height) & (vz <= _UNLOADED_SLIP_SPEED * size))
                 threshold = np.select([load <= 0, at_limit], [_UNLOADED_SLIP_SPEED, _LIMIT_SLIP_SPEED], SLIP_SPEED)
                 log.add_where("slip", support.link, steps.times, (np.abs(slip) > size * threshold) & on_ground)
-                channels.setdefault("wheel_slip", []).append(slip)
+                channels.setdefault(f"{support.tag}_slip", []).append(slip)
         return {name: np.stack(columns, axis=1) for name, columns in channels.items()}
 
     def _constrained_frames(self, steps: Steps) -> list[Frame]:

@@ -9,7 +9,7 @@ then decides whether the foot sticks or slides.
 
 from collections.abc import Mapping, Sequence
 from math import atan2, cos, hypot, sin
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from linkwright.core.config import Vec3
 from linkwright.elements import Foot
@@ -17,8 +17,15 @@ from linkwright.sim.backends.pybullet.fields import LINK_ANGULAR_VELOCITY, LINK_
 from linkwright.sim.backends.pybullet.world import World
 
 # How quickly the corner turns toward the sliding, divided by gravity. With more, it swings from step to step.
-_TURNING_GAIN = 0.3
+TURNING_GAIN = 0.3
 _LEAST_COEFFICIENT = 1e-6  # PyBullet's solver drops a direction whose coefficient is 0, and then stops early
+
+
+def lowest_point_velocity(state: Sequence[Any], radius: float) -> tuple[float, float, float]:
+    """Return the velocity of the lowest point of a sphere, from PyBullet's state of the link at its centre."""
+    vx, vy, vz = state[LINK_VELOCITY]
+    wx, wy, _ = state[LINK_ANGULAR_VELOCITY]
+    return vx - radius * wy, vy + radius * wx, vz
 
 
 class _FootContact(NamedTuple):
@@ -44,10 +51,7 @@ class FootFriction:
         self._headings: dict[int, tuple[float, float]] = {}
         """The cosine and sine of each foot's heading at the last `update`."""
         for index, foot in feet:
-            plane = world.add_plane()
-            self._client.setCollisionFilterGroupMask(plane, -1, 0, 0)
-            self._client.filter_pair(plane, self._body, index, collide=True)
-            self._client.filter_pair(world.ground, self._body, index, collide=False)
+            plane = world.add_private_plane(index)
             self._client.changeDynamics(self._body, index, lateralFriction=1.0)
             coefficients = [max(value, _LEAST_COEFFICIENT) for value in (foot.forward, foot.backward, foot.sideways)]
             self._contacts[index] = _FootContact(plane, foot.radius / world.units.length, *coefficients)
@@ -67,15 +71,13 @@ class FootFriction:
     def slides(self, index: int, speed: float) -> bool:
         """Return whether a foot's lowest point moves along the ground faster than `speed`, in PyBullet's units."""
         state = self._client.getLinkState(self._body, index, True, True)
-        vx, vy, _ = state[LINK_VELOCITY]
-        wx, wy, _ = state[LINK_ANGULAR_VELOCITY]
-        radius = self._contacts[index].radius
-        return hypot(vx - radius * wy, vy + radius * wx) > speed
+        vx, vy, _ = lowest_point_velocity(state, self._contacts[index].radius)
+        return hypot(vx, vy) > speed
 
     def update(self, ground_forces: Mapping[int, tuple[float, float, float]]) -> None:
         """Set the friction for the next step, given the ground's force on each probe in the last step."""
         client = self._client
-        turning_gain = _TURNING_GAIN / (self._gravity * self._world.time_step)
+        turning_gain = TURNING_GAIN / (self._gravity * self._world.time_step)
         states = client.getLinkStates(self._body, list(self._contacts), True, True)
         for (index, contact), state in zip(self._contacts.items(), states, strict=True):
             plane, radius, forward, backward, sideways = contact
@@ -85,9 +87,7 @@ class FootFriction:
             self._headings[index] = cosine, sine
 
             # The velocity of the foot's lowest point, and the force of the foot on the ground, in world axes.
-            vx, vy, _ = state[LINK_VELOCITY]
-            wx, wy, _ = state[LINK_ANGULAR_VELOCITY]
-            vx, vy = vx - radius * wy, vy + radius * wx
+            vx, vy, _ = lowest_point_velocity(state, radius)
             fx, fy, load = ground_forces.get(index, (0.0, 0.0, 0.0))
             fx, fy = -fx, -fy
 

@@ -12,7 +12,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from linkwright.elements import Loop, Support, Wheel
+from linkwright.elements import Loop, Rolling, Support, Wheel
+from linkwright.robots.ground import links_against_ground
 from linkwright.robots.inertia import mass_matrix, unit_motions
 from linkwright.robots.scale import moving_mass
 from linkwright.scenario import Scenario
@@ -40,7 +41,8 @@ def can_solve_directly(scenario: Scenario) -> bool:
     has_gears = any(joint.mimic and joint.mimic.leader not in scenario.prescribed for joint in robot.moving)
     if has_gears or robot.tagged(Loop):
         return False
-    contact_keys = {key for link in robot.links if link.collisions for key, value in link.contact if value}
+    links = links_against_ground(robot)
+    contact_keys = {key for link in links if link.collisions for key, value in link.contact if value}
     return not (scenario.settings.world.ground and contact_keys & _ITERATIVE_ONLY)
 
 
@@ -171,7 +173,7 @@ def _contact_mobility(world: World) -> float:
         return 0.0
     # Each part is a link's name, a centre in that link's frame, and a radius.
     parts = [(tag.link, np.array(tag.xyz), tag.radius + tag.offsets[0]) for tag in robot.tagged(Support)]
-    for link in robot.links:
+    for link in links_against_ground(robot):
         gyration = math.sqrt(abs(np.trace(link.inertia)) / link.mass) if link.mass else 0.0
         for shape in link.collisions:
             radius = gyration if shape.kind == "mesh" else max(shape.size)
@@ -186,5 +188,5 @@ def _contact_mobility(world: World) -> float:
         frame = motions[robot.link_index(name)]
         jacobian = np.hstack([frame.velocity_at(frame.point(xyz)), radius * frame.angular_velocity])[movable]
         mobility = max(mobility, float(np.trace(jacobian.T @ inverse_mass @ jacobian)))
-    magnification = LOCKING_FACTOR**2 if robot.tagged(Wheel) else 1.0
+    magnification = LOCKING_FACTOR**2 if robot.tagged(Wheel) or robot.tagged(Rolling) else 1.0
     return mobility * world.units.mass * magnification

@@ -12,6 +12,7 @@ from linkwright.core.errors import SimulationError
 from linkwright.core.frames import Frame
 from linkwright.core.rotations import from_quaternion, rotate, to_quaternion
 from linkwright.robots.description import Link
+from linkwright.robots.ground import links_against_ground
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.meshes import require_collision_meshes
 from linkwright.robots.scale import joint_scales, typical_length
@@ -99,16 +100,17 @@ class World:
             probes = [Probe(robot.links[0].name, (0.0, 0.0, 0.0), first=True), *probes]
         colliders = {}
         # Links pass through each other, so only a ground needs their shapes.
-        if scenario.settings.world.ground and any(link.collisions for link in robot.links):
-            require_collision_meshes(robot.links)
-            starts = zip(robot.links, scenario.engine_start.frames(robot), strict=True)
+        links = links_against_ground(robot)
+        if scenario.settings.world.ground and any(link.collisions for link in links):
+            require_collision_meshes(links)
+            starts = zip(links, scenario.engine_start.frames(robot), strict=True)
             colliders = {link.name: ground_colliders(link, start) for link, start in starts}
         _, self._root_principal_axes = principal_inertia(robot.links[0])
         self.client = Client(direct=direct)
         self.time_step = 0.0
         """PyBullet's present time step, in seconds. `Motors.set_time_step` sets it."""
         self.planes: list[int] = []
-        """The ids of the ground and of the feet's private planes."""
+        """The ids of the ground and of the private planes of feet and rolling wheels."""
         try:
             self.configure()
             if scenario.settings.world.ground:
@@ -170,6 +172,14 @@ class World:
         plane = self.client.createMultiBody(0, self.client.createCollisionShape(self.client.GEOM_PLANE))
         self.client.changeDynamics(plane, -1, lateralFriction=1.0)  # the coefficients of two bodies multiply
         self.planes.append(plane)
+        return plane
+
+    def add_private_plane(self, link: int) -> int:
+        """Add a plane that takes the ground's place for the link with this index alone, and return its id."""
+        plane = self.add_plane()
+        self.client.setCollisionFilterGroupMask(plane, -1, 0, 0)
+        self.client.filter_pair(plane, self.body, link, collide=True)
+        self.client.filter_pair(self.ground, self.body, link, collide=False)
         return plane
 
     def remove_damping_and_speed_cap(self) -> None:
