@@ -33,6 +33,9 @@ _MAX_STEPS_UNTIL_DIRECT = 16  # before the direct solver is tried again
 _REGULARISATION = 1e-14  # of the largest entry in the direct solver's matrix
 _SINKING_PER_STEP = 1e-14  # of the robot's size; about a hundred times the rounding in the height of a contact
 _MAX_RELATIVE_SOFTNESS = 1e-5  # the softness acts on motors too, whose first efforts are off by this fraction
+# Two wheels on one axle push against each other with the rounding in their loads divided by the softness. So a robot on
+# rolling wheels gets this share of the most softness at every step. Its effect then vanishes with the step.
+_ROLLING_SOFTNESS = 0.1
 
 
 def can_solve_directly(scenario: Scenario) -> bool:
@@ -80,6 +83,8 @@ class ConstraintSolver:
             fall_per_step = math.hypot(*world.scenario.settings.world.gravity) * time_step**2 / world.size
             max_softness = _MAX_RELATIVE_SOFTNESS / max(1.0, world.size_in_units) ** 2
             relative_softness = min(_SINKING_PER_STEP / fall_per_step, max_softness) if fall_per_step else 0.0
+            if world.robot.tagged(Rolling):
+                relative_softness = _ROLLING_SOFTNESS * max_softness
             self._softness = max(_REGULARISATION * self._mobility, relative_softness / mass)
             # A ground with a stiffness and damping of its own is not touched by the infinite softness. These make it
             # rigid, and make a step undo 8 % of a penetration.
