@@ -38,8 +38,8 @@ GroundForces = dict[int, tuple[float, float, float]]
 def support_probe(support: Support) -> Probe:
     """Return the probe that carries a support's spheres. For a wheel, its y axis is the axle."""
     spheres = (Shape("sphere", (support.radius,), np.array([0, y, 0]), np.eye(3)) for y in support.offsets)
-    can_lean = isinstance(support, Rolling) and support.axis is not None
-    return Probe(support.link, support.xyz, axis_angle((0, 0, 1), support.heading), tuple(spheres), movable=can_lean)
+    rotation = axis_angle((0, 0, 1), support.heading)
+    return Probe(support.link, support.xyz, rotation, tuple(spheres), movable=isinstance(support, Rolling))
 
 
 class GroundContacts(EngineConstraint):
@@ -48,7 +48,9 @@ class GroundContacts(EngineConstraint):
     def __init__(self, scenario: Scenario) -> None:
         super().__init__(scenario)
         self.supports = self.robot.tagged(Support) if scenario.settings.world.ground else ()
-        self.probes = [support_probe(support) for support in self.supports]
+        self._support_probes = [support_probe(support) for support in self.supports]
+        self._centres = [Probe(tag.link, tag.xyz) for tag in self.supports if isinstance(tag, Rolling)]
+        self.probes = [*self._support_probes, *self._centres]
         self._force_history: list[float] = []
         """Since the last `record`, five numbers for each link and step: the step, the link's index and the force."""
         self._step_count = 0
@@ -63,12 +65,14 @@ class GroundContacts(EngineConstraint):
 
     def attach(self, world: World, solver: ConstraintSolver) -> None:
         super().attach(world, solver)
+        del self.probe_indices[len(self.supports) :]
         supports = list(zip(self.probe_indices, self.supports, strict=True))
         for index in self.probe_indices:
             self.client.changeDynamics(self.body, index, lateralFriction=0.0)
         self.wheels = WheelFriction(world, [(index, tag) for index, tag in supports if isinstance(tag, Wheel)])
         self._feet = FootFriction(world, [(index, tag) for index, tag in supports if isinstance(tag, Foot)])
-        self._treads = Treads(world, [(index, tag) for index, tag in supports if isinstance(tag, Rolling)])
+        rolling = [(index, tag) for index, tag in supports if isinstance(tag, Rolling)]
+        self._treads = Treads(world, rolling, self._centres)
         self._gripping: dict[int, tuple[float, WheelFriction | Treads]] = {
             index: (tag.friction, self.wheels if isinstance(tag, Wheel) else self._treads)
             for index, tag in supports
@@ -100,7 +104,8 @@ class GroundContacts(EngineConstraint):
         """Press each resting support straight down. That moves nothing, and gives friction its normal force."""
         client = self.client
         downward = (0.0, 0.0, -force)
-        self._treads.place()
+        if self._treads.tags:
+            self._treads.place(in_impulse=True)
         for index, state in zip(self.probe_indices, self.probe_states(with_velocity=False), strict=True):
             if index in self._resting_probes:
                 client.applyExternalForce(self.body, index, downward, state[LINK_POSITION], client.WORLD_FRAME)
@@ -212,7 +217,7 @@ class GroundContacts(EngineConstraint):
         hop = 0.1 * hypot(*self.scenario.settings.world.gravity) * self.world.time_step**2
         lift_height = np.clip(hop, _LIFT_HEIGHT * size, 100 * _LIFT_HEIGHT * size)
         channels: dict[str, list[Array]] = {}
-        for index, support, probe in zip(self.probe_indices, self.supports, self.probes, strict=True):
+        for index, support, probe in zip(self.probe_indices, self.supports, self._support_probes, strict=True):
             force = forces[:, index]
             force_x, force_y, load = force.T
             channels.setdefault(str(support.force_channel), []).append(force)

@@ -17,7 +17,7 @@ from linkwright.robots.ground import links_against_ground
 from linkwright.robots.inertia import mass_matrix, unit_motions
 from linkwright.robots.scale import moving_mass
 from linkwright.scenario import Scenario
-from linkwright.sim.backends.pybullet.world import World
+from linkwright.sim.backends.pybullet.world import CONTACT_ERP, World
 
 SolverReport = Sequence[Mapping[str, float]]
 """What `stepSimulation` returns: the solver's statistics for each island, which is a group of coupled bodies."""
@@ -77,22 +77,22 @@ class ConstraintSolver:
     def set_time_step(self, time_step: float) -> None:
         """Set the solver up for steps of this length."""
         world = self._world
+        mass = moving_mass(world.robot, world.scenario.free_base) / world.units.mass
         if self._mobility:
             # Redundant contacts need a little softness, or rounding decides which of them carry the load.
-            mass = moving_mass(world.robot, world.scenario.free_base) / world.units.mass
             fall_per_step = math.hypot(*world.scenario.settings.world.gravity) * time_step**2 / world.size
             max_softness = _MAX_RELATIVE_SOFTNESS / max(1.0, world.size_in_units) ** 2
             relative_softness = min(_SINKING_PER_STEP / fall_per_step, max_softness) if fall_per_step else 0.0
             if world.robot.tagged(Rolling):
                 relative_softness = _ROLLING_SOFTNESS * max_softness
             self._softness = max(_REGULARISATION * self._mobility, relative_softness / mass)
-            # A ground with a stiffness and damping of its own is not touched by the infinite softness. These make it
-            # rigid, and make a step undo 8 % of a penetration.
-            impedance = 1e14 * mass / time_step
-            for plane in world.planes:
-                world.client.changeDynamics(
-                    plane, -1, contactStiffness=0.08 * impedance / time_step, contactDamping=0.92 * impedance
-                )
+        # A plane with a stiffness and damping of its own is not touched by the infinite softness. These make it rigid,
+        # and make a step undo the plane's share of a penetration.
+        impedance = 1e14 * mass / time_step
+        for plane, erp in world.planes.items():
+            if self._mobility or erp != CONTACT_ERP:
+                stiffness, damping = erp * impedance / time_step, (1 - erp) * impedance
+                world.client.changeDynamics(plane, -1, contactStiffness=stiffness, contactDamping=damping)
         self.configure(time_step)
 
     def configure(self, time_step: float) -> None:

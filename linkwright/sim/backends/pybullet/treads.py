@@ -10,66 +10,80 @@ circle, with a corner on the direction of the last force, turned toward the one 
 """
 
 from collections.abc import Mapping, Sequence
-from math import atan2, cos, hypot, pi, sin, sqrt
+from math import atan2, cos, dist, hypot, pi, sin, sqrt
 
 from linkwright.elements import Rolling
 from linkwright.elements.support import MAX_FRICTION
-from linkwright.sim.backends.pybullet.body import slide_indices
+from linkwright.robots.ground import TOUCHING
+from linkwright.sim.backends.pybullet.body import Probe, slide_indices
 from linkwright.sim.backends.pybullet.client import pybullet
 from linkwright.sim.backends.pybullet.feet import TURNING_GAIN, lowest_point_velocity
-from linkwright.sim.backends.pybullet.fields import LINK_QUATERNION
+from linkwright.sim.backends.pybullet.fields import LINK_POSITION, LINK_QUATERNION
 from linkwright.sim.backends.pybullet.solver import LOCKING_FACTOR
-from linkwright.sim.backends.pybullet.world import World
+from linkwright.sim.backends.pybullet.world import CONTACT_ERP, World
 
-_LEAST_SHIFT = 1e-12  # of a wheel's radius; an upright wheel's sphere is not moved for less
+_MOST_DRIFT = 3.0  # times gravity and the step squared; the most that one step takes a rolling wheel into the ground
 _REFLECTION = (1.0, -1.0, 1.0)
 
 
 class Treads:
-    """Places the spheres of rolling wheels, and sets their friction. `wheels` pairs each probe's index with its tag."""
+    """Places the spheres of rolling wheels, and sets their friction.
 
-    def __init__(self, world: World, wheels: Sequence[tuple[int, Rolling]]) -> None:
+    Args:
+        world: The world, which has been given the probes.
+        wheels: The index of each wheel's movable probe, with its tag.
+        centres: For each wheel, a fixed probe at its centre.
+    """
+
+    def __init__(self, world: World, wheels: Sequence[tuple[int, Rolling]], centres: Sequence[Probe]) -> None:
         self._world = world
         self._client = world.client
         self._body = world.body
         self.tags = dict(wheels)
         self._gravity = (hypot(*world.scenario.settings.world.gravity) or 9.81) / world.units.length
-        self._planes = {index: world.add_private_plane(index) for index in self.tags}
+        self._planes = {index: world.add_private_plane(index, erp=1.0) for index in self.tags}
         self._radii = {index: wheel.radius / world.units.length for index, wheel in wheels}
-        self._rims = {
-            index: (wheel.axis, (wheel.radius - wheel.crown) / world.units.length)
-            for index, wheel in wheels
-            if wheel.axis
-        }
-        """For each wheel that is no ball, its axle and the radius of the circle along the middle of its crown."""
-        self._shifts = dict.fromkeys(self._rims, (0.0, 0.0, 0.0))
-        """The present positions of each such wheel's slides."""
-        if slides := [slide for index in self._rims for slide in slide_indices(index)]:
+        self._rims = [
+            (wheel.axis or (0.0, 0.0, 0.0), (wheel.radius - wheel.crown) / world.units.length) for _, wheel in wheels
+        ]
+        """Each wheel's axle, and the radius of the circle along the middle of its crown. Both are zero for a ball."""
+        self._slides = [slide for index in self.tags for slide in slide_indices(index)]
+        self._positions = [0.0] * len(self._slides)
+        self._least_shift = 1e-14 * world.size_in_units  # the spheres of upright wheels stay where they are
+        self._centres = [world.probes[probe] for probe in centres]
+        if self._slides:  # PyBullet gives every joint a brake
             self._client.setJointMotorControlArray(
-                self._body, slides, pybullet.VELOCITY_CONTROL, forces=[0.0] * len(slides)
+                self._body, self._slides, pybullet.VELOCITY_CONTROL, forces=[0.0] * len(self._slides)
             )
 
-    def place(self) -> None:
-        """Move each sphere from its wheel's centre to straight above the lowest point of the tread."""
-        if not self._rims:
-            return
-        slides: list[int] = []
+    def place(self, in_impulse: bool = False) -> None:
+        """Move each sphere from its wheel's centre to straight above the lowest point of the tread.
+
+        A step leaves a leaning wheel slightly in the ground. The next step undoes all of that, since a memory of many
+        steps would spoil extrapolation. A wheel that is deeper has landed, and would bounce, so its sphere is raised
+        until only the usual share is undone. In the starting impulse, a wheel that touches does so exactly.
+        """
+        most_drift = _MOST_DRIFT * self._gravity * self._world.time_step**2
+        touching = TOUCHING * self._world.size_in_units
         positions: list[float] = []
-        states = pybullet.getLinkStates(self._body, list(self._rims), False, True, self._client.id)
-        for (index, ((ax, ay, az), rim)), state in zip(self._rims.items(), states, strict=True):
+        states = pybullet.getLinkStates(self._body, self._centres, False, True, self._client.id)
+        for ((ax, ay, az), rim), radius, state in zip(self._rims, self._radii.values(), states, strict=True):
             x, y, z, w = state[LINK_QUATERNION]
             ux, uy, uz = 2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)  # up, in the wheel's axes
             lean = ux * ax + uy * ay + uz * az
             sx, sy, sz = ux - lean * ax, uy - lean * ay, uz - lean * az  # along the spoke that points most nearly up
-            length = max(hypot(sx, sy, sz), 1e-9)
-            shift = rim * (ux - sx / length), rim * (uy - sy / length), rim * (uz - sz / length)
-            old = self._shifts[index]
-            if not hypot(shift[0] - old[0], shift[1] - old[1], shift[2] - old[2]) < _LEAST_SHIFT * rim:
-                self._shifts[index] = shift
-                slides += slide_indices(index)
-                positions += shift
-        if slides:
-            self._client.resetJointStatesMultiDof(self._body, slides, [*zip(positions)])
+            upright = max(hypot(sx, sy, sz), 1e-9)
+            depth = radius - rim * (1 - upright) - state[LINK_POSITION][2]
+            rise = rim
+            if in_impulse and depth > -touching:
+                rise += depth
+            elif depth > most_drift:
+                rise += (1 - CONTACT_ERP) * (depth - most_drift)
+            spoke = rim / upright
+            positions += rise * ux - spoke * sx, rise * uy - spoke * sy, rise * uz - spoke * sz
+        if not dist(positions, self._positions) < self._least_shift:
+            self._positions = positions
+            self._client.resetJointStatesMultiDof(self._body, self._slides, [*zip(positions)])
 
     def lock(self, locked: bool) -> None:
         """Give each wheel more friction than it can use, for the direct solver. After unlocking, call `update`."""

@@ -25,6 +25,9 @@ from linkwright.sim.backends.pybullet.units import Units, units_of
 UNLIMITED = 1e12
 """A force or speed that no run reaches, in PyBullet's units."""
 
+CONTACT_ERP = 0.08
+"""The share of a penetration that one step undoes. With more, a body that lands would bounce."""
+
 RawState = tuple[float, ...]
 """A robot's state as PyBullet has it, in PyBullet's units. The slices below name its parts.
 
@@ -109,8 +112,8 @@ class World:
         self.client = Client(direct=direct)
         self.time_step = 0.0
         """PyBullet's present time step, in seconds. `Motors.set_time_step` sets it."""
-        self.planes: list[int] = []
-        """The ids of the ground and of the private planes of feet and rolling wheels."""
+        self.planes: dict[int, float] = {}
+        """By the id of the ground and of each private plane, the share of a penetration that one step undoes."""
         try:
             self.configure()
             if scenario.settings.world.ground:
@@ -153,7 +156,7 @@ class World:
             enableFileCaching=0,  # a cached file is served even after it changes
             enableConeFriction=0,  # the cone couples the two friction directions, and then a wheel cannot roll freely
             erp=1.0,  # each step closes the whole gap that the last one left in a loop or a gear
-            contactERP=0.08,
+            contactERP=CONTACT_ERP,
             contactSlop=0.0,  # by default everything sinks 0.01 mm
             deterministicOverlappingPairs=1,
             reportSolverAnalytics=1,
@@ -167,16 +170,16 @@ class World:
     def set_gravity(self, gravity: Sequence[float]) -> None:
         self.client.setGravity(*(component / self.units.length for component in gravity))
 
-    def add_plane(self) -> int:
+    def add_plane(self, erp: float = CONTACT_ERP) -> int:
         """Add a fixed plane at z = 0, and return its id."""
         plane = self.client.createMultiBody(0, self.client.createCollisionShape(self.client.GEOM_PLANE))
         self.client.changeDynamics(plane, -1, lateralFriction=1.0)  # the coefficients of two bodies multiply
-        self.planes.append(plane)
+        self.planes[plane] = erp
         return plane
 
-    def add_private_plane(self, link: int) -> int:
+    def add_private_plane(self, link: int, erp: float = CONTACT_ERP) -> int:
         """Add a plane that takes the ground's place for the link with this index alone, and return its id."""
-        plane = self.add_plane()
+        plane = self.add_plane(erp)
         self.client.setCollisionFilterGroupMask(plane, -1, 0, 0)
         self.client.filter_pair(plane, self.body, link, collide=True)
         self.client.filter_pair(self.ground, self.body, link, collide=False)
