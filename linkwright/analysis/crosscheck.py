@@ -12,7 +12,7 @@ from linkwright.analysis.checking.comparison import Comparison
 from linkwright.analysis.checking.limit import MAX_COMBINED_RUNS, extrapolated_limit, finest_run_as_limit
 from linkwright.analysis.checking.result import CheckResult, ComparedQuantity, RefinementLevel
 from linkwright.analysis.checking.steps import coarsest_grid, refinements, single_grid, trusted_step
-from linkwright.analysis.checking.verdict import StoppingRule, Verdict, verdict_for_event
+from linkwright.analysis.checking.verdict import StoppingRule, Verdict, doubt_from_creep, verdict_for_event
 from linkwright.core.arrays import Array
 from linkwright.core.errors import SimulationError, TheoryError
 from linkwright.mechanics.model import model_of
@@ -155,7 +155,7 @@ class _RefinementStudy:
             events = _physical_events(run.events) or predicted_events
             if events:
                 if is_trusted:
-                    verdict = verdict_for_event(events[0], fixed_base=not scenario.free_base)
+                    verdict = verdict_for_event(events[0], run)
                     return self._result(verdict, engine=run, finest=run, order=None)
                 runs_with_events += 1
                 self._discard_runs()
@@ -186,6 +186,8 @@ class _RefinementStudy:
         verdict = self._stopping_rule.decide(limit, order, is_last)
         if verdict is None:
             return None
+        if verdict.outcome == "disagree" and (doubt := doubt_from_creep(self._comparison.theory)):
+            return self._result(doubt, engine=run, finest=run, order=order)
         if extrapolate and verdict.outcome == "disagree" and (doubt := self._doubt_from_jumps()):
             return self._result(doubt, engine=run, finest=run, order=order)
         engine = run

@@ -8,7 +8,7 @@ import numpy as np
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.core.rotations import axis_angle, frame_along
-from linkwright.elements import Support, Wheel
+from linkwright.elements import Rolling, Support, Wheel
 from linkwright.robots.description import Robot, Shape
 from linkwright.robots.ground import sphere_centres
 from linkwright.robots.mesh_files import read_mesh
@@ -24,7 +24,8 @@ def visuals(robot: Robot) -> list[tuple[Shape, ...]]:
     """
     has_visuals = any(link.visuals for link in robot.links)
     shapes = []
-    for link, sticks in zip(robot.links, _skeleton(robot), strict=True):
+    skeleton = _skeleton(robot)
+    for link, sticks in zip(robot.links, skeleton, strict=True):
         drawn = tuple(filter(_can_draw, link.visuals))
         if len(drawn) < len(link.visuals) or not has_visuals:
             drawn += tuple(filter(_can_draw, link.collisions))
@@ -32,6 +33,8 @@ def visuals(robot: Robot) -> list[tuple[Shape, ...]]:
         shapes.append(drawn)
     for support in robot.tagged(Support):
         index = robot.link_index(support.link)
+        if isinstance(support, Rolling) and shapes[index] not in ((), skeleton[index]):
+            continue  # the link is the wheel, and has shapes of its own
         shapes[index] += tuple(_support_shape(support, centre) for centre in sphere_centres(support))
         if isinstance(support, Wheel):
             disc = _support_shape(support, np.array(support.xyz))
@@ -64,6 +67,10 @@ def _support_shape(support: Support, centre: Array) -> Shape:
     if isinstance(support, Wheel):
         upright = axis_angle((0, 0, 1), support.yaw) @ axis_angle((1, 0, 0), np.pi / 2)
         return Shape("cylinder", (support.radius, support.radius / 2), centre, upright, rgba=_SUPPORT_COLOUR)
+    if isinstance(support, Rolling) and support.axis:
+        upright = frame_along(support.axis)[:, [1, 2, 0]]
+        width = max(2 * support.crown, support.radius / 8)
+        return Shape("cylinder", (support.radius, width), centre, upright, rgba=_SUPPORT_COLOUR)
     return Shape("sphere", (support.radius,), centre, np.eye(3), rgba=_SUPPORT_COLOUR)
 
 

@@ -16,6 +16,7 @@ from linkwright.core.errors import SimulationError, TheoryError
 from linkwright.mechanics.layout import JOINTS, SPEED, X
 from linkwright.mechanics.model import Model, coordinate_scales, model_of, pack_state, unpack_state
 from linkwright.mechanics.motion import impulses
+from linkwright.robots.skidding import wheel_lying_flat, why_wheels_skid
 from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Grid
 from linkwright.theory.equations import Equations
@@ -164,6 +165,21 @@ def _log_impulses(
                 event_log.add("impulse", model.rows[row].link, time)
 
 
+def _why_rolling_stalls(scenario: Scenario, stall: IntegrationStalled, state: Array) -> str | None:
+    """Say why a robot's rolling wheels stopped the integrator, or return None if they are not the cause."""
+    plant, posture = scenario.plant, unpack_state(scenario.robot, state)
+    if link := wheel_lying_flat(plant, posture):
+        return f"the wheel on link '{link}' has fallen flat"
+    if not scenario.free_base and stall.guard_vanished:
+        return 'its base is fixed, so they must slip, unless you set world.base = "free" or world.ground = false'
+    if layout := why_wheels_skid(plant, posture):
+        return layout
+    if stall.guard_vanished and scenario.prescribed:
+        names = ", ".join(f"'{name}'" for name in scenario.prescribed)
+        return f"no motion of the robot fits the speeds of all of the joints {names}, so some wheel must slip or lift"
+    return None
+
+
 def _stall_message(scenario: Scenario, model: Model, stall: IntegrationStalled, time: float, state: Array) -> str:
     """Say when and in what shape the integrator stalled, the likely cause, and a remedy."""
     positions = state[model.layout.joint_positions].round(9) + 0.0  # adding 0.0 turns −0.0 into 0.0
@@ -171,6 +187,8 @@ def _stall_message(scenario: Scenario, model: Model, stall: IntegrationStalled, 
     where = f"at t = {time:.6g} s"
     if shape:
         where += f" ({shape})"
+    if model.rows_of("rolling") and (cause := _why_rolling_stalls(scenario, stall, state)):
+        return f"{scenario.name}: its wheels cannot all roll at t = {round(time, 4):g} s: {cause}; use the engine"
     if not stall.guard_vanished:
         remedy = "check the masses and forces"
         if model.has_user_elements:

@@ -109,7 +109,8 @@ class Comparison:
         for channel in self._channels:
             tags = [tag for tag in self._tags if tag.force_channel == channel]
             for number, tag in enumerate(tags, start=1):
-                name = f"{tag.tag} {number} (link '{tag.link}')"
+                kind = "rolling wheel" if isinstance(tag, Rolling) else tag.tag
+                name = f"{kind} {number} (link '{tag.link}')"
                 x, y, z = range(column, column + 3)
                 if isinstance(tag, Loop):
                     yield ComparedSignal(f"the force in {name}", "N", "force", [x, y, z])
@@ -161,8 +162,10 @@ class Comparison:
         joint positions, the efforts, the force on each tag, and the forces of the user's constraints.
         """
         forces = self._stack_forces(run.efforts, run.channels)
-        indeterminate_amounts = np.einsum("swi,si->sw", self._indeterminate, forces)
-        forces -= np.einsum("swi,sw->si", self._indeterminate, indeterminate_amounts)
+        if self._indeterminate.size and run is not self.theory and run.robot.tagged(Rolling):
+            # Rolling wheels can push against each other hard enough that the small difference in heading would show.
+            forces = _without(self._indeterminate_directions(self_stresses(run)), forces)
+        forces = _without(self._indeterminate, forces)
         forces[~self.smooth] = 0.0
         forces[:, : len(run.joints)] *= self._length / self._joint_scales  # efforts go back to their own units
         rotation = _rotation_vectors(run.quaternion, self.theory.quaternion)
@@ -216,6 +219,11 @@ class Comparison:
         nominal_force = moving_mass(scenario.robot, scenario.free_base) * acceleration
         force_scale = largest_force if largest_force > 1e-12 * nominal_force else nominal_force
         return length_factors * np.where(self.is_motion, 1.0, force_scale)
+
+
+def _without(directions: Array, forces: Array) -> Array:
+    """Remove from each sample's forces their parts along that sample's orthonormal `directions`."""
+    return forces - np.einsum("swi,sw->si", directions, np.einsum("swi,si->sw", directions, forces))
 
 
 def _rotation_vectors(quaternions: Array, reference: Array) -> Array:

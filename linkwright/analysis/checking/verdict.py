@@ -12,15 +12,18 @@ from linkwright.analysis.checking.limit import ZeroStepLimit
 from linkwright.analysis.checking.sensitivity import PERTURBATION, is_sensitive_to_dynamics, rounding_response
 from linkwright.analysis.convergence import ROUND_OFF
 from linkwright.core.arrays import Array
-from linkwright.elements import Foot
+from linkwright.elements import Foot, Rolling
+from linkwright.robots.skidding import why_wheels_skid
+from linkwright.robots.standing import sliding_velocities
 from linkwright.scenario.grid import Grid
 from linkwright.theory.scope import has_friction
-from linkwright.trajectory import Event
+from linkwright.trajectory import Event, Trajectory
 
 Outcome = Literal["agree", "disagree", "inconclusive"]
 
 _SIGNIFICANCE = 10.0  # the factor by which a real difference exceeds its uncertainty and the effect of rounding
 _NUDGE_OVER_ROUNDING = 1e3  # the sensitivity test perturbs a run by this many times the least rounding it can have
+_HARMLESS_CREEP = 0.05  # of the tolerance, for the angle by which the theory lets a wheel slip
 _MIN_ESTIMATES = 5  # how many uncertainties are collected before a check asks whether more runs can help
 
 
@@ -121,6 +124,7 @@ class StoppingRule:
     def _agreement(self, errors: Array) -> Verdict:
         """The verdict when every error is allowed: "agree", unless a wrong model would have passed as well."""
         comparison = self._comparison
+        theory = comparison.theory
         if not is_sensitive_to_dynamics(comparison, self._grid):
             return Verdict(
                 "inconclusive",
@@ -151,6 +155,8 @@ class StoppingRule:
         if too_small.any():
             names = ", ".join(comparison.signals[index].name for index in np.flatnonzero(too_small))
             claims.append(f"too small beside the rest to be judged: {names}")
+        if self._scenario.supports and (layout := why_wheels_skid(self._scenario.plant, theory.posture[-1], 1e-4)):
+            claims.append(f"no wheel slipped in this run, but {layout}")
         return Verdict("agree", "; ".join(claims))
 
     def _disagreement(self, errors: Array, is_significant: NDArray[np.bool_]) -> Verdict:
@@ -221,11 +227,39 @@ class StoppingRule:
         )
 
 
-def verdict_for_event(event: Event, fixed_base: bool) -> Verdict:
-    """Return the verdict on a run in which something happened that the theory leaves out."""
+def doubt_from_creep(theory: Trajectory) -> Verdict | None:
+    """Return the verdict in place of a disagreement, if the theory's own wheels had to slip by a trace.
+
+    Both solvers forgive axles that miss a common point by a hair, but they share the slip out differently.
+    """
+    scenario = theory.scenario
+    wheels = [tag for tag in scenario.supports if isinstance(tag, Rolling)]
+    if not wheels:
+        return None
+    sliding = np.linalg.norm(sliding_velocities(theory.robot, theory.posture), axis=-1).max(axis=1)
+    distance = float(np.trapezoid(sliding, theory.time))
+    if distance < _HARMLESS_CREEP * scenario.settings.check.tolerance * min(1.0, *(tag.radius for tag in wheels)):
+        return None
+    layout = why_wheels_skid(scenario.plant, theory.posture[int(sliding.argmax())])
+    return Verdict(
+        "inconclusive",
+        f"{layout or 'the speeds of the prescribed joints do not quite fit one motion'}. The slip is only "
+        f"{distance:.1g} m, but the theory has no law for it; give the angles more digits, or raise check.tolerance",
+    )
+
+
+def verdict_for_event(event: Event, run: Trajectory) -> Verdict:
+    """Return the verdict on a run of the engine, in which something happened that the theory leaves out."""
+    scenario = run.scenario
     if event.kind in ("unconverged", "unresolved"):
         return Verdict("inconclusive", f"{event}; bring the masses of neighbouring links closer together")
     reason = f"{event}, which the theory assumes never happens"
-    if event.kind == "collision" and fixed_base:
+    if event.kind == "collision" and not scenario.free_base:
         reason += "; try world.ground = false"
+    if event.kind == "impulse" and run.robot.tagged(Rolling) and scenario.drive.feedback:
+        reason += '; command speeds with drive = "velocity", which does not jump'
+    if event.kind == "slip":
+        posture = run.posture[min(int(np.searchsorted(run.time, event.time)), len(run.time) - 1)]
+        if layout := why_wheels_skid(scenario.plant, posture):
+            reason += f"; {layout}"
     return Verdict("inconclusive", reason)

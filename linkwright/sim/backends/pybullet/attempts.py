@@ -108,7 +108,8 @@ class StepAttempts:
                 return False
             for contacts in self._contacts:
                 if not contacts.obeys_friction(after):
-                    solver.switch_to_iterative()
+                    if not contacts.yields(before, after):
+                        solver.switch_to_iterative()
                     return False
         if self._motors.revise_saturation(after):
             if self._motors.uses_gears:

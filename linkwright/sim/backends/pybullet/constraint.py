@@ -54,6 +54,13 @@ class EngineConstraint:
         """Return whether the direct solver kept to the law of friction, in the attempt that ended in `state`."""
         return True
 
+    def yields(self, before: RawState, after: RawState) -> bool:
+        """Return whether, after an attempt that broke that law, the direct solver has been set up to keep it next time.
+
+        This may leave the robot in any state.
+        """
+        return False
+
     def sliding_link(self) -> str | None:
         """Return the name of a link whose contact is at the limit of its friction, if there is one."""
         return None

@@ -172,6 +172,9 @@ class GroundContacts(EngineConstraint):
             contacts += self._shapes.contact_loads(self._points, state)
         return not contacts or obeys_coulomb(contacts, total_load, self._all_prescribed)
 
+    def yields(self, before: RawState, after: RawState) -> bool:
+        return self._treads.allow_creep(before, after)
+
     def _foot_slides(self, index: int, state: RawState) -> bool:
         return self._slides(index, self._feet, self._sticking.speed(self._link_names[index], state))
 

@@ -12,17 +12,21 @@ circle, with a corner on the direction of the last force, turned toward the one 
 from collections.abc import Mapping, Sequence
 from math import atan2, cos, dist, hypot, pi, sin, sqrt
 
+import numpy as np
+
+from linkwright.core.rotations import from_quaternion
 from linkwright.elements import Rolling
 from linkwright.elements.support import MAX_FRICTION
 from linkwright.robots.ground import TOUCHING
 from linkwright.sim.backends.pybullet.body import Probe, slide_indices
 from linkwright.sim.backends.pybullet.client import pybullet
 from linkwright.sim.backends.pybullet.feet import TURNING_GAIN, lowest_point_velocity
-from linkwright.sim.backends.pybullet.fields import LINK_POSITION, LINK_QUATERNION
+from linkwright.sim.backends.pybullet.fields import LINK_ANGULAR_VELOCITY, LINK_POSITION, LINK_QUATERNION
 from linkwright.sim.backends.pybullet.solver import LOCKING_FACTOR
-from linkwright.sim.backends.pybullet.world import CONTACT_ERP, World
+from linkwright.sim.backends.pybullet.world import CONTACT_ERP, RawState, World, with_speeds_of
 
 _MOST_DRIFT = 3.0  # times gravity and the step squared; the most that one step takes a rolling wheel into the ground
+_MOST_CREEP = 1e-5  # robot sizes a second, and as many again for each rad/s of the fastest wheel
 _REFLECTION = (1.0, -1.0, 1.0)
 
 
@@ -50,6 +54,9 @@ class Treads:
         self._slides = [slide for index in self.tags for slide in slide_indices(index)]
         self._positions = [0.0] * len(self._slides)
         self._least_shift = 1e-14 * world.size_in_units  # the spheres of upright wheels stay where they are
+        self._next_creep: list[float] | None = None
+        """The speeds of the slides in the next attempt, if it is to have any."""
+        self._is_creeping = False
         self._centres = [world.probes[probe] for probe in centres]
         if self._slides:  # PyBullet gives every joint a brake
             self._client.setJointMotorControlArray(
@@ -81,9 +88,33 @@ class Treads:
                 rise += (1 - CONTACT_ERP) * (depth - most_drift)
             spoke = rim / upright
             positions += rise * ux - spoke * sx, rise * uy - spoke * sy, rise * uz - spoke * sz
-        if not dist(positions, self._positions) < self._least_shift:
+        creep, self._next_creep = self._next_creep, None
+        if creep or self._is_creeping or not dist(positions, self._positions) < self._least_shift:
             self._positions = positions
-            self._client.resetJointStatesMultiDof(self._body, self._slides, [*zip(positions)])
+            speeds = creep or [0.0] * len(positions)
+            self._client.resetJointStatesMultiDof(self._body, self._slides, [*zip(positions)], [*zip(speeds)])
+        self._is_creeping = bool(creep)
+
+    def allow_creep(self, before: RawState, after: RawState) -> bool:
+        """Let the next attempt slip as the last one had to, if that was only a trace, and return whether it will.
+
+        Axles that miss a common point by a hair, as with steering angles typed to seven digits, make rigid wheels fight
+        with all their friction. A real tyre yields by far more. The slides are given the speed of that slip.
+        """
+        if self._is_creeping or not self.tags:
+            return False
+        self._world.restore(with_speeds_of(after, before))
+        creep: list[float] = []
+        fastest_slip = fastest_spin = 0.0
+        states = self._client.getLinkStates(self._body, list(self.tags), True, True)
+        for state, radius in zip(states, self._radii.values(), strict=True):
+            vx, vy, _ = lowest_point_velocity(state, radius)
+            fastest_slip = max(fastest_slip, hypot(vx, vy))
+            fastest_spin = max(fastest_spin, hypot(*state[LINK_ANGULAR_VELOCITY]))
+            creep += ((-vx, -vy, 0.0) @ from_quaternion(np.array(state[LINK_QUATERNION]))).tolist()
+        if fastest_slip < _MOST_CREEP * self._world.size_in_units * (1 + fastest_spin):
+            self._next_creep = creep
+        return bool(self._next_creep)
 
     def lock(self, locked: bool) -> None:
         """Give each wheel more friction than it can use, for the direct solver. After unlocking, call `update`."""

@@ -46,6 +46,14 @@ SPEEDS = slice(_FIRST_JOINT + 1, None, 3)
 MOTOR_TORQUES = slice(_FIRST_JOINT + 2, None, 3)
 
 
+def with_speeds_of(moving: RawState, posed: RawState) -> RawState:
+    """Return the pose of one state with the speeds of another."""
+    state = list(posed)
+    for part in (ROOT_VELOCITY, ROOT_ANGULAR_VELOCITY, SPEEDS):
+        state[part] = moving[part]
+    return tuple(state)
+
+
 def link_rotation(quaternion: Sequence[float], principal_axes: Array) -> Array:
     """Return the rotation matrix of a link's URDF frame, from PyBullet's quaternion of its principal-inertia frame."""
     x, y, z, w = quaternion

@@ -1,0 +1,69 @@
+"""Why a robot's rolling wheels cannot all roll, from where their axles point."""
+
+import numpy as np
+
+from linkwright.core.rotations import rotate
+from linkwright.elements import Rolling
+from linkwright.robots.ground import lowest_point
+from linkwright.robots.kinematics import RobotState, carrying_joints
+from linkwright.robots.plant import Plant
+from linkwright.robots.scale import typical_length
+from linkwright.robots.wheels import spin_joint
+
+_FLAT = 1e-2  # rad; a wheel whose axle is this near the vertical lies on its side
+
+
+def why_wheels_skid(plant: Plant, posture: RobotState, aligned: float = 1e-9) -> str | None:
+    """Return what in the layout of the wheels makes them skid in this posture, or None if they could all roll.
+
+    Wheels can roll together only about a point that lies on all their axle lines. Those that a passive joint carries,
+    such as a caster's or a trailer's, turn to suit the others, and are left out. Lines that miss by less than
+    `aligned`, in rad or robot sizes, count as parallel, or as meeting.
+    """
+    robot = plant.robot
+    if not robot.tagged(Rolling):
+        return None
+    frames = dict(zip(robot.link_names, posture.frames(robot), strict=True))
+    is_passive = [(joint.mimic.leader if joint.mimic else joint.name) not in plant.joints for joint in robot.moving]
+    can_swing = dict(zip(robot.link_names, carrying_joints(robot) @ np.array(is_passive), strict=True))
+    links, axles, points = [], [], []
+    for wheel in robot.tagged(Rolling):
+        joint = spin_joint(robot, wheel.link)
+        if joint and not can_swing[joint.parent]:
+            x, y, _ = rotate(frames[joint.child].rotation, joint.axis)
+            if abs(complex(x, y)) > _FLAT:
+                links.append(f"'{wheel.link}'")
+                axles.append(complex(x, y) / abs(complex(x, y)))
+                points.append(complex(*lowest_point(wheel, frames[wheel.link])[:2]))
+    if len(links) < 2:
+        return None
+
+    size = typical_length(robot)
+    directions = np.array(axles)
+    offsets = (np.array(points) - np.mean(points)) / size
+    wheels = f"the axles of the wheels on {', '.join(links)}"
+    if np.abs((directions / directions[0]).imag).max() < aligned:
+        spread = np.ptp((offsets / directions[0]).imag)
+        if spread < aligned:
+            return None
+        return (
+            f"{wheels} are parallel and {spread * size:.3g} m apart, so they must slip sideways for the robot to "
+            "turn (skid steering)"
+        )
+    sideways_speeds = np.column_stack([directions.real, directions.imag, (directions * offsets.conj()).imag])
+    miss = np.linalg.svd(sideways_speeds, compute_uv=False)[2:].sum()
+    if miss < aligned:
+        return None
+    return (
+        f"{wheels} do not point at one centre of turning, as Ackermann steering would have them; they miss it by about "
+        f"{miss:.1g} rad, so some wheel must slip whenever the robot moves"
+    )
+
+
+def wheel_lying_flat(plant: Plant, posture: RobotState) -> str | None:
+    """Return the link of a rolling wheel that lies on its side, where it has no single point of contact."""
+    frames = dict(zip(plant.robot.link_names, posture.frames(plant.robot), strict=True))
+    for wheel in plant.robot.tagged(Rolling):
+        if wheel.axis and np.hypot(*rotate(frames[wheel.link].rotation, wheel.axis)[:2]) < _FLAT:
+            return wheel.link
+    return None
