@@ -55,14 +55,14 @@ def resolve_bare(
     return resolve_with(note)
 
 
-def forget_fixed_root(keys: dict[str, Any], assumptions: tuple[str, ...]) -> bool:
-    """Remove from a scenario's `keys` what was assumed in fixing its root, and return whether it was so fixed."""
+def forget_assumptions(keys: dict[str, Any], assumptions: tuple[str, ...]) -> bool:
+    """Remove from a scenario's `keys` what was assumed in fixing its root. Return whether anything was assumed."""
     note = next((note for note in assumptions if note.startswith(_FIXED)), None)
     if note:
         del keys["world"]["base"]
         if note.endswith(_NO_GROUND):
             del keys["world"]["ground"]
-    return note is not None
+    return bool(assumptions)
 
 
 def _root_stands_for_the_world(robot: Robot) -> bool:

@@ -16,7 +16,7 @@ from linkwright.core.files import Attachments, read_text
 from linkwright.robots.catalogue import builtin_robots, builtin_scenarios
 from linkwright.robots.description import Robot
 from linkwright.robots.reading.urdf import load_robot, parse_robot
-from linkwright.scenario.bare import forget_fixed_root, resolve_bare
+from linkwright.scenario.bare import forget_assumptions, resolve_bare
 from linkwright.scenario.resolved import Scenario, resolve
 from linkwright.scenario.settings import Settings, read_options
 
@@ -52,8 +52,9 @@ def load(source: str | os.PathLike[str] | Scenario, overrides: Mapping[str, Any]
         is_bare_robot = False
         data = given_keys(source)
         files = Attachments(source.origin.folder, dict(source.files))
-        if overrides.get("estimate_inertia") and not source.settings.estimate_inertia:  # the root may now have mass
-            is_bare_robot = forget_fixed_root(data, source.assumptions)
+        # The root may now have mass, or the robot wheels to stand on.
+        if any(overrides.get(key) and not data.get(key) for key in ("estimate_inertia", "detect_wheels")):
+            is_bare_robot = forget_assumptions(data, source.assumptions)
     else:
         label = str(source)
         path = _find_file(label, builtin_scenarios(), Path(), "scenario")
@@ -99,7 +100,7 @@ def robot_file(settings: Settings, folder: Path | None) -> Path:
     """Return the path of the scenario's robot file. `folder` is None for the scenario of a saved run."""
     if folder is None and settings.robot not in builtin_robots():
         raise InputError(
-            "parameters or estimate_inertia: a saved run holds its robot expanded; "
+            "parameters, estimate_inertia or detect_wheels: a saved run holds its robot expanded; "
             "load the scenario's own file to change it"
         )
     return _find_file(settings.robot, builtin_robots(), folder or Path(), "robot")
@@ -107,7 +108,8 @@ def robot_file(settings: Settings, folder: Path | None) -> Path:
 
 def _text_keys(settings: Settings) -> object:
     """Return the settings that decide the robot's URDF text."""
-    return settings.robot, settings.parameters, settings.engine.parameters, settings.estimate_inertia
+    wheels = read_options(settings).joint_ranges if settings.detect_wheels else None  # they decide what can spin
+    return settings.robot, settings.parameters, settings.engine.parameters, settings.estimate_inertia, wheels
 
 
 class _RobotReader:

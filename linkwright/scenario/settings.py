@@ -113,6 +113,8 @@ class Settings(Config):
     """Whether a physically impossible inertia is replaced, with a note, instead of refused; false by default."""
     estimate_inertia: Positive | None = None
     """A density in kg/m³, with which links that have shapes but no <inertial> get one. By default they are massless."""
+    detect_wheels: bool = False
+    """Whether wheels and casters are found from the robot's shapes and joints, and given tags; false by default."""
     close_loops: bool = False
     """Whether loops that the robot file states for another tool are closed, and not only noted; false by default."""
     joints: dict[str, JointConfig] = Field(default_factory=dict)
@@ -168,6 +170,7 @@ def read_options(settings: Settings) -> ReadOptions:
     return ReadOptions(
         repair_inertia=settings.repair_inertia,
         estimate_inertia=settings.estimate_inertia,
+        detect_wheels=settings.detect_wheels,
         close_loops=settings.close_loops,
         joints=tuple(settings.joints.items()),
         free_base=settings.world.base == "free",

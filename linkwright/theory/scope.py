@@ -9,11 +9,14 @@ from scipy.linalg import null_space
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function, evaluate
 from linkwright.core.errors import TheoryError
-from linkwright.elements import Drag, Foot
+from linkwright.elements import Drag, Foot, Rolling
 from linkwright.mechanics.layout import ROOT_DOFS, X
 from linkwright.mechanics.model import Model, coordinate_scales, model_of, pack_state
+from linkwright.robots.description import Link, Shape
+from linkwright.robots.findings import some_of
 from linkwright.robots.ground import TOUCHING, links_against_ground, lowest_height, support_gaps
 from linkwright.robots.mesh_files import is_missing
+from linkwright.robots.reading.detected_wheels import has_untagged_wheels
 from linkwright.robots.scale import moving_links, typical_length
 from linkwright.robots.wheels import driven_wheel
 from linkwright.scenario import Scenario
@@ -22,9 +25,10 @@ from linkwright.trajectory.record import ARRAYS
 
 _PENETRATION_TOLERANCE = 1e-6  # robot sizes
 _CONTACT_REMEDY = (
-    "use the engine, or carry it on <caster>, <foot> or passive <wheel> tags, "
+    "use the engine, or carry it on <rolling>, <caster>, <foot> or passive <wheel> tags, "
     'or set world.base = "fixed" or world.ground = false'
 )
+_WHEELS_REMEDY = "to make its wheels roll, set detect_wheels = true (on the command line, --set detect_wheels=true)"
 
 
 def require_modelled(scenario: Scenario) -> None:
@@ -37,13 +41,17 @@ def require_modelled(scenario: Scenario) -> None:
         )
     if refusal := driven_wheel(scenario.plant):
         raise TheoryError(f"{name}: {refusal}")
-    for joint in robot.moving:
-        leader = joint.mimic.leader if joint.mimic else joint.name
-        if joint.friction and leader not in scenario.prescribed:
-            raise TheoryError(
-                f"{name}: joint '{joint.name}' has dry friction, which the theory models only on prescribed joints; "
-                'set <dynamics friction="0"/>, or use the engine'
-            )
+    _require_standing_on_tags(scenario)
+    rubbing = [
+        joint.name
+        for joint in robot.moving
+        if joint.friction and (joint.mimic.leader if joint.mimic else joint.name) not in scenario.prescribed
+    ]
+    if rubbing:
+        raise TheoryError(
+            f"{name}: joint '{rubbing[0]}' has dry friction, which the theory models only on prescribed joints; "
+            f"set {some_of(f'joints.{joint}.friction = 0' for joint in rubbing)}, or use the engine"
+        )
     frames = scenario.start.frames(robot)
     for support in scenario.supports:
         gap = support_gaps(robot, frames, support).max()
@@ -52,12 +60,39 @@ def require_modelled(scenario: Scenario) -> None:
                 f"{name}: a support on link '{support.link}' starts {gap:.3g} m above the ground, and the theory "
                 "models no landing; make every support touch the ground, or use the engine"
             )
-    can_land = scenario.free_base and scenario.settings.world.ground and not scenario.supports
-    if can_land and any(link.collisions for link in robot.links):
+
+
+def _require_standing_on_tags(scenario: Scenario) -> None:
+    """Refuse a free robot that has only collision shapes to stand on, or that rests on one beside its wheels."""
+    robot = scenario.robot
+    if not (scenario.free_base and scenario.settings.world.ground):
+        return
+    if not scenario.supports and any(link.collisions for link in robot.links):
         raise TheoryError(
-            f"{name}: the robot meets the ground with collision shapes, which the theory does not model; "
-            f"{_CONTACT_REMEDY}"
+            f"{scenario.name}: the robot meets the ground with collision shapes, which the theory does not model; "
+            f"{_contact_remedy(scenario)}"
         )
+    if not robot.tagged(Rolling):
+        return
+    tolerance = _PENETRATION_TOLERANCE * typical_length(robot)
+    for link, frame in zip(links_against_ground(robot), scenario.start.frames(robot), strict=True):
+        if any(lowest_height(shape, frame) < tolerance for shape in _present_shapes(link)):
+            raise TheoryError(
+                f"{scenario.name}: link '{link.name}' starts on the ground with its collision shape, which the theory "
+                f"does not model; {_contact_remedy(scenario)}"
+            )
+
+
+def _contact_remedy(scenario: Scenario) -> str:
+    """Return what to do about a collision shape on the ground, which is just to set `detect_wheels` if that helps."""
+    if not scenario.settings.detect_wheels and has_untagged_wheels(scenario.robot):
+        return _WHEELS_REMEDY
+    return _CONTACT_REMEDY
+
+
+def _present_shapes(link: Link) -> list[Shape]:
+    """Return a link's collision shapes, without the meshes that are missing."""
+    return [shape for shape in link.collisions if not (shape.kind == "mesh" and is_missing(shape.file))]
 
 
 def require_clear_of_ground(run: Trajectory) -> list[Event]:
@@ -84,7 +119,7 @@ def require_clear_of_ground(run: Trajectory) -> list[Event]:
     sinking_links = []  # (the first sample at which it sinks, its name)
     for index in collidable:
         link = robot.links[index]
-        shapes = [shape for shape in link.collisions if not (shape.kind == "mesh" and is_missing(shape.file))]
+        shapes = _present_shapes(link)
         if len(shapes) < len(link.collisions):
             remark = f"a collision mesh is missing, so it is not known whether link '{link.name}' meets the ground"
             events.append(Event(0.0, "remark", remark))
@@ -100,7 +135,7 @@ def require_clear_of_ground(run: Trajectory) -> list[Event]:
         row, name = min(sinking_links)
         error = TheoryError(
             f"{scenario.name}: link '{name}' meets the ground with its collision shape at t = {run.time[row]:.4g} s, "
-            f"which the theory does not model; {_CONTACT_REMEDY}"
+            f"which the theory does not model; {_contact_remedy(scenario)}"
         )
         error.partial = _run_before(run, row)
         raise error

@@ -112,6 +112,7 @@ def test_defaults(scenario_file):
         | {"max_substeps": 100},
         "repair_inertia": False,
         "estimate_inertia": None,
+        "detect_wheels": False,
         "close_loops": False,
         "joints": {},
         "loads": [],

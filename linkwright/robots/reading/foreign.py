@@ -37,7 +37,9 @@ class _Kind(NamedTuple):
 
 
 _CONTACT = "friction or softness of contact"
-_CONTACT_REMEDY = 'give the link <contact><lateral_friction value="…"/></contact>, or a <wheel>, <caster> or <foot> tag'
+_CONTACT_REMEDY = (
+    'give the link <contact><lateral_friction value="…"/></contact>, or a <rolling>, <wheel>, <caster> or <foot> tag'
+)
 _GRAVITY_REMEDY = "set world.gravity or world.base, or cancel a link's weight with `loads`"
 _KINDS = (
     _Kind(r"implicitSpringDamper|cfmDamping|spring_?[rR]ef(erence)?|balanceinertia", "", "", lambda _: True),

@@ -33,3 +33,10 @@ class ReadOptions(NamedTuple):
     joints: tuple[tuple[str, JointConfig], ...] = ()
     free_base: bool = True
     """Whether `world.base` is "free"."""
+    detect_wheels: bool = False
+
+    @property
+    def joint_ranges(self) -> list[tuple[str, str | None, float | None, float | None]]:
+        """The name, type, lower and upper limit of each joint for which the scenario sets any of those."""
+        ranges = [(name, joint.type, joint.lower, joint.upper) for name, joint in self.joints]
+        return [entry for entry in ranges if entry[1:] != (None, None, None)]

@@ -15,6 +15,7 @@ from linkwright.robots.loop_rounding import with_free_loops
 from linkwright.robots.loops import with_both_axes
 from linkwright.robots.reading.checks import check_elements
 from linkwright.robots.reading.compound_joints import split_compound_joints
+from linkwright.robots.reading.detected_wheels import take_detection_notes, with_detected_wheels
 from linkwright.robots.reading.estimates import note_estimates, with_estimates
 from linkwright.robots.reading.expand import expand
 from linkwright.robots.reading.foreign_loops import convert_foreign_loops
@@ -37,13 +38,15 @@ def load_robot(path: Path, arguments: Mapping[str, Any], options: ReadOptions) -
 
 
 def robot_text(path: Path, arguments: Mapping[str, Any], options: ReadOptions) -> tuple[str, dict[str, str]]:
-    """Return a file as plain URDF with any estimated inertias in it, and the value that each xacro argument took."""
+    """Return a file as plain URDF with any estimated inertias and detected wheels, and each xacro argument's value."""
     urdf, used = expand(path, arguments)
-    if options.estimate_inertia:
-        try:
+    try:
+        if options.estimate_inertia:
             urdf = with_estimates(urdf, parse_robot(urdf, options), options.estimate_inertia)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
+        if options.detect_wheels:  # after the estimates, which need the shapes that casters replace
+            urdf = with_detected_wheels(parse_robot(urdf, options), options)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
     return urdf, used
 
 
@@ -59,6 +62,8 @@ def parse_robot(urdf: str, options: ReadOptions) -> Robot:
         raise InputError(f"not well-formed XML once it is expanded: {error}; correct the names in it") from None
     require_links(root)
     findings = Findings()
+    for note in take_detection_notes(root):
+        findings.note(note)
     broken = _rewrite_and_check(root, options, findings)
     link_order = check_tree(root, findings)
 
