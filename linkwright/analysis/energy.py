@@ -40,12 +40,16 @@ def work(run: Trajectory) -> tuple[Array, Array]:
     Both are in J, not negative, and of shape (joints,).
     """
     drive = run.scenario.drive
-    if drive.feedback and not drive.prescribed:
-        # A sampled controller holds its torque, so the work between two samples is that torque times the motion.
-        increments = run.efforts[:-1] * np.diff(run.positions, axis=0)
-        return increments.clip(min=0).sum(axis=0), (-increments).clip(min=0).sum(axis=0)
     power = run.efforts * run.speeds
-    return time_integral(run, power.clip(min=0)), time_integral(run, (-power).clip(min=0))
+    done = time_integral(run, power.clip(min=0))
+    absorbed = time_integral(run, (-power).clip(min=0))
+    if drive.feedback:
+        # A sampled controller holds its torque, so the work between two samples is that torque times the motion.
+        held = [run.robot.joint_index(name) for name in drive.joints if name not in drive.prescribed]
+        increments = run.efforts[:-1, held] * np.diff(run.positions[:, held], axis=0)
+        done[held] = increments.clip(min=0).sum(axis=0)
+        absorbed[held] = (-increments).clip(min=0).sum(axis=0)
+    return done, absorbed
 
 
 def cost_of_transport(run: Trajectory, energy: float) -> float | None:
@@ -71,9 +75,9 @@ def inverse_dynamics(run: Trajectory) -> Array:
     if scenario.settings.elements:
         raise TheoryError(f"{scenario.name}: analysing a run executes none of the code of its `elements`")
     dynamics = InverseDynamics(scenario.plant)
-    followed_gait_exactly = drive.prescribed and drive.gait_is_position and not run.events
-    if followed_gait_exactly:
-        accelerations = drive.gait.at(run.time, 2)
-    else:
-        accelerations = np.gradient(run.speeds[:, scenario.plant.driven_indices], run.time, axis=0)
+    exact = drive.columns(() if run.events else drive.prescribed_on_gait)  # the joints that kept to their gait
+    accelerations = drive.gait.at(run.time, 2)
+    for column, index in enumerate(scenario.plant.driven_indices):
+        if column not in exact:
+            accelerations[:, column] = np.gradient(run.speeds[:, index], run.time)
     return dynamics.along(run.posture, accelerations)

@@ -69,7 +69,7 @@ def _how_driven(joint: Joint, drive: Drive) -> str:
         return f"mimics {joint.mimic.leader}"
     if joint.name not in drive.joints:
         return "passive"
-    return "prescribed" if drive.prescribed else "torque"
+    return drive.modes.names[drive.joints.index(joint.name)] if joint.name in drive.prescribed else "torque"
 
 
 def _locomotion(scenario: Scenario) -> dict[str, Any]:

@@ -10,22 +10,22 @@ _SETTLING_BAND = 0.02  # as a fraction of the step
 
 
 def tracking_errors(run: Trajectory) -> dict[str, dict[str, float | None]]:
-    """Return the RMS, largest and final error of each driven joint, in rad or m, or nothing if there is no servo.
+    """Return the RMS, largest and final error of each joint whose servo tracks a gait, in rad or m.
 
     If the reference is a step, each joint also gets its rise time, overshoot and settling time.
     """
     drive = run.scenario.drive
-    if not (drive.gait_is_position and drive.feedback):
+    if not drive.tracking:
         return {}
     errors = drive.gait.at(run.time) - run.positions[:, run.scenario.plant.driven_indices]
     by_joint = {}
-    for name, error in zip(drive.joints, errors.T, strict=True):
+    for name, error in zip(drive.tracking, errors.T[drive.columns(drive.tracking)], strict=True):
         values: dict[str, float | None] = {
             "rms_error": float(np.sqrt(time_integral(run, error**2) / run.time[-1])),
             "max_error": float(np.abs(error).max()),
             "final_error": float(error[-1]),
         }
-        if drive.gait.is_constant:
+        if drive.tracks_a_step:
             if abs(error[0]) > 1e-9:
                 values |= _step_response(run.time, 1 - error / error[0])
             else:  # the joint starts at its target

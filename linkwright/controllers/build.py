@@ -3,9 +3,11 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from linkwright.controllers.context import ControllerContext
@@ -13,6 +15,7 @@ from linkwright.controllers.drive import Drive, zero_gait
 from linkwright.controllers.feedback import Feedback, FeedbackConfig, Law, Sampling
 from linkwright.controllers.gait import Gait
 from linkwright.controllers.kinds import KINDS
+from linkwright.controllers.modes import DriveModes, names_per_joint
 from linkwright.controllers.servos import SERVOS, PerJoint, ServoLaw, one_per_joint
 from linkwright.controllers.user import python_source
 from linkwright.core.config import Config, parse
@@ -32,8 +35,11 @@ class CommonConfig(Config):
     """A key of `KINDS`."""
     joints: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     """The driven joints. By default they are all the independent ones."""
-    drive: str | None = None
-    """One of "prescribed", "torque" and the keys of `SERVOS`. The default is the first that the kind allows."""
+    drive: Any = None
+    """One of "prescribed", "velocity", "torque" and the keys of `SERVOS`; or a list or a table with one for each joint.
+
+    The default is the first that the kind allows.
+    """
     effort_limit: PerJoint = (np.inf,)
     """The largest effort of each drive, in N·m or N."""
     speed_limit: PerJoint = (np.inf,)
@@ -57,35 +63,38 @@ def with_controller_limits(robot: Robot, table: Mapping[str, Any]) -> Robot:
     return replace(robot, joints=tuple(joints))
 
 
-def build_drive(table: Mapping[str, Any], plant: Plant, files: Attachments, start: Callable[[], RobotState]) -> Drive:
+def build_drive(table: Mapping[str, Any], plant: Plant, files: Attachments, start: Callable[..., RobotState]) -> Drive:
     """Validate a controller's table and build its drive. An error names the wrong key, relative to the table.
 
-    `start` gives the state in which the robot would start without a controller.
+    `start(driven=names)` gives the state in which the robot would start if those joints had no gait.
     """
     common = _parse_own_keys(CommonConfig, table)
     if common.kind not in KINDS:
         raise InputError(f"kind: {unknown('kind', common.kind, KINDS)}")
     kind_class = KINDS[common.kind]
-    drive_name = _choose_drive(common.drive, kind_class.drives)
-    servo_class = SERVOS.get(drive_name)
+    joints = common.joints or plant.robot.independent
+    modes = _choose_modes(common.drive, joints, kind_class.drives)
+    servo_class = SERVOS[modes.servo] if modes.servo else None
     _check_keys(table, kind_class, servo_class)
 
-    joints = common.joints or plant.robot.independent
     sampling = _parse_own_keys(Sampling, table)
-    plant = replace(plant, joints=joints, prescribed=joints if drive_name == "prescribed" else ())
+    plant = replace(plant, joints=joints, prescribed=tuple(compress(joints, modes.is_prescribed)))
     source = _parse_own_keys(kind_class, table)
-    context = ControllerContext(plant, 1 / sampling.rate, files, start)
+    context = ControllerContext(plant, 1 / sampling.rate, files, partial(start, driven=joints), modes)
 
     make_law: Callable[[], Law] | None
     if isinstance(source, FeedbackConfig):
         gait = zero_gait(len(joints))
         make_law = source.prepare(context)
-        gait_is_position = False
+        on_gait: tuple[str, ...] = ()
         changes_contacts = source.changes_contacts
     else:
         gait = source.gait(context)
+        _check_continuous(gait, modes.is_prescribed & modes.takes_position)
+        if modes.is_velocity.any():
+            gait = gait.integrated(modes.is_velocity, context.start().positions[plant.driven_indices])
         make_law = None
-        gait_is_position = drive_name != "torque"
+        on_gait = tuple(compress(joints, ~modes.is_torque))
         changes_contacts = False
 
     servo = None
@@ -93,21 +102,20 @@ def build_drive(table: Mapping[str, Any], plant: Plant, files: Attachments, star
         servo = _parse_own_keys(servo_class, table)
         servo.gains(context)  # refuses a wrong number of gains now, and not when a run starts
         make_law = partial(ServoLaw, servo, context, gait.state, make_law)
-    elif gait_is_position:
-        _check_continuous(gait)
-    feedback = None if make_law is None else Feedback(plant, sampling, make_law, changes_contacts)
-    return Drive(joints, plant.prescribed, gait, feedback, gait_is_position, source, servo, context)
+    feedback = None if make_law is None else Feedback(plant, modes, sampling, make_law, changes_contacts)
+    return Drive(joints, modes, gait, feedback, on_gait, source, servo, context)
 
 
-def _choose_drive(given: str | None, allowed: tuple[str, ...]) -> str:
-    """Return the drive that was given, or else the first that is allowed. In `allowed`, "servo" is any servo."""
+def _choose_modes(given: object, joints: tuple[str, ...], allowed: tuple[str, ...]) -> DriveModes:
+    """Return the drives that were given, or else the first that is allowed. In `allowed`, "servo" is any servo."""
     names: list[str] = []
     for entry in allowed:
         names += SERVOS if entry == "servo" else [entry]
-    name = given or names[0]
-    if name not in names:
-        raise InputError(f"drive: {unknown('drive', name, names)}")
-    return name
+    chosen = names_per_joint("drive", names[0] if given in (None, "") else given, joints, names)
+    servos = [name for name in SERVOS if name in chosen]
+    if len(servos) > 1:
+        raise InputError(f"drive: has the servos {' and '.join(servos)}, whose gains would share keys; choose one")
+    return DriveModes(chosen)
 
 
 def _check_keys(table: Mapping[str, Any], kind_class: type[Config], servo_class: type[Config] | None) -> None:
@@ -142,13 +150,13 @@ def _check_joints(joints: tuple[str, ...], robot: Robot) -> None:
             raise InputError(f"joints: '{name}' is listed twice; remove one")
 
 
-def _check_continuous(gait: Gait) -> None:
-    """Refuse a gait whose position jumps from one piece to the next, or from the last back to the first."""
+def _check_continuous(gait: Gait, columns: NDArray[np.bool_]) -> None:
+    """Refuse a gait that jumps in these joints from one piece to the next, or from the last back to the first."""
     next_pieces = gait.pieces[1:] + gait.pieces[:1]
     for piece, next_piece, time in zip(gait.pieces, next_pieces, gait.starts[1:], strict=True):
         if not np.isfinite(time):
             continue
-        jump = np.abs(piece.at(piece.duration) - next_piece.at(0.0)).max()
+        jump = np.abs(piece.at(piece.duration) - next_piece.at(0.0))[columns].max(initial=0.0)
         if jump > 1e-8:
             raise InputError(
                 f"pieces: the position jumps by {jump:.3g} at t = {time:.6g} s, which no joint can follow; "

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from linkwright.controllers.modes import DriveModes
 from linkwright.core.files import Attachments
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.plant import Plant
@@ -20,6 +21,8 @@ class ControllerContext:
     """Where the controller reads the files that its table names."""
     start: Callable[[], RobotState]
     """Works out the state in which the robot starts under a feedback controller."""
+    modes: DriveModes
+    """The drive of each driven joint."""
 
     @property
     def joint_count(self) -> int:

@@ -12,7 +12,7 @@ from linkwright.core.errors import InputError
 class External(FeedbackConfig):
     """It has no law, and only gives the commands a rate, a drive, limits and sensors."""
 
-    drives: ClassVar[tuple[str, ...]] = ("torque", "prescribed", "servo")
+    drives: ClassVar[tuple[str, ...]] = ("torque", "prescribed", "velocity", "servo")
 
     def prepare(self, context: ControllerContext) -> Callable[[], Law]:
         return lambda: _no_law

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field, StrictInt
 
 from linkwright.controllers.context import ControllerContext
+from linkwright.controllers.modes import DriveModes
 from linkwright.controllers.state import State
 from linkwright.core.arrays import Array
 from linkwright.core.config import Config, NonNegative, Positive
@@ -82,6 +83,7 @@ class Feedback:
     """A feedback controller that is ready to run. It holds no state, so any number of runs can share it."""
 
     plant: Plant
+    modes: DriveModes
     sampling: Sampling
     begin: Callable[[], Law]
     """Makes a fresh law for one run."""

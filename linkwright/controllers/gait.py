@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import count
 from math import perm
@@ -11,7 +11,7 @@ from math import perm
 import casadi as ca
 import numpy as np
 from numpy.polynomial import polynomial
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from linkwright.core.arrays import Array, frozen
 
@@ -85,6 +85,25 @@ class Piece:
             factorial *= order + 1
         return Piece(duration, np.array(powers), self.omega, self.amplitude, self.phase + self.omega[:, None] * start)
 
+    def shifted(self, offset: Array) -> Piece:
+        """Return the same signal with a constant added to each joint's."""
+        return replace(self, powers=np.vstack([self.powers[0] + offset, self.powers[1:]]))
+
+    def integrated(self, selected: NDArray[np.bool_], start: Array) -> Piece:
+        """Return the piece with the signals of the `selected` joints replaced by their integrals from `start`."""
+        is_flat = self.omega == 0  # such a sinusoid is a constant
+        powers = self.shifted(is_flat @ (self.amplitude * np.sin(self.phase))).powers
+        amplitude = self.amplitude / np.where(is_flat, np.inf, self.omega)[:, None]
+        constant = start + (amplitude * np.cos(self.phase)).sum(axis=0)
+        integral = np.vstack([constant, powers / np.arange(1, len(powers) + 1)[:, None]])
+        return Piece(
+            self.duration,
+            np.where(selected, integral, np.vstack([self.powers, np.zeros(len(selected))])),
+            self.omega,
+            np.where(selected, amplitude, self.amplitude),
+            np.where(selected, self.phase - np.pi / 2, self.phase),
+        )
+
 
 @dataclass(frozen=True)
 class GaitLayout:
@@ -125,6 +144,8 @@ class Gait:
     """A signal made of pieces one after another. It repeats for ever, unless its last piece never ends."""
 
     pieces: tuple[Piece, ...]
+    drift: Array | None = None
+    """How much further each joint's signal is in each repeat than in the one before, as the integral of a speed is."""
 
     @cached_property
     def starts(self) -> Array:
@@ -159,15 +180,20 @@ class Gait:
         for cycle in count():
             origin = cycle * self.starts[-1] if cycle else 0.0
             for piece, start, end in zip(self.pieces, origin + self.starts, origin + self.starts[1:], strict=False):
+                piece = self._in_cycle(piece, cycle)
                 if end >= duration * (1 - 1e-9):  # leave no sliver after a duration typed to ten digits
                     yield float(start), duration, piece
                     return
                 yield float(start), float(end), piece
 
-    @property
-    def is_constant(self) -> bool:
-        """Whether the gait is a single piece that holds one value."""
-        return len(self.pieces) == 1 and self.form.powers == 1 and not self.pieces[0].amplitude.any()
+    def _in_cycle(self, piece: Piece, cycle: float) -> Piece:
+        """Return one of the pieces as it is after that many whole cycles."""
+        return piece.shifted(cycle * self.drift) if cycle and self.drift is not None else piece
+
+    def is_constant(self, columns: list[int]) -> bool:
+        """Return whether the gait is a single piece that holds one value in each of these joints."""
+        first = self.pieces[0]
+        return len(self.pieces) == 1 and not (first.powers[1:, columns].any() or first.amplitude[:, columns].any())
 
     def at(self, times: Array, order: int = 0) -> Array:
         """Return the derivative of the given order, with one row for each of the increasing `times`."""
@@ -179,14 +205,25 @@ class Gait:
 
     def locate(self, time: float) -> tuple[Piece, float]:
         """Return the piece that applies at `time`, and the time since that piece began."""
-        time %= self.starts[-1]
+        cycle, time = divmod(time, self.starts[-1])
         index = int(np.searchsorted(self.starts, time, side="right")) - 1
-        return self.pieces[index], time - self.starts[index]
+        return self._in_cycle(self.pieces[index], cycle), time - self.starts[index]
 
     def state(self, time: float) -> Array:
         """Return the position, speed and acceleration at one time, of shape (3, joints)."""
         piece, elapsed = self.locate(time)
         return piece.state(elapsed)
+
+    def integrated(self, selected: NDArray[np.bool_], start: Array) -> Gait:
+        """Return the gait with the signals of the `selected` joints replaced by their integrals from `start`."""
+        pieces = []
+        reached = start
+        for piece in self.pieces:
+            pieces.append(piece.integrated(selected, reached))
+            if np.isinf(piece.duration):
+                return Gait(tuple(pieces))
+            reached = pieces[-1].at(piece.duration)
+        return Gait(tuple(pieces), frozen(np.where(selected, reached - start, 0.0)))
 
     def blended(self, width: float) -> Gait:
         """Return this repeating gait with a quintic over the `width` seconds around each junction of two pieces."""

@@ -35,7 +35,7 @@ def per_joint_rows(name: str, rows: ValueRows, count: int) -> Array:
 class GaitConfig(Config):
     """The keys of a kind of controller whose signal depends only on time."""
 
-    drives: ClassVar[tuple[str, ...]] = ("prescribed", "torque", "servo")
+    drives: ClassVar[tuple[str, ...]] = ("prescribed", "velocity", "torque", "servo")
 
     @abstractmethod
     def gait(self, context: ControllerContext) -> Gait:

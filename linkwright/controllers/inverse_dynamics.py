@@ -1,5 +1,6 @@
 """The efforts that the robot file's own dynamics call for, which model-based controllers build on."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -17,11 +18,14 @@ from linkwright.robots.plant import Plant
 class InverseDynamics:
     """Computes the efforts that give a plant's driven joints a chosen motion, dry joint friction included.
 
-    The base and the passive joints accelerate as the wheels, loops and applied forces make them.
+    The base and the passive joints accelerate as the wheels, loops and applied forces make them. So do the driven
+    joints that are listed in `by_torque`, under their given torques.
     """
 
-    def __init__(self, plant: Plant) -> None:
-        model, values = model_of(replace(plant, prescribed=plant.joints))
+    def __init__(self, plant: Plant, by_torque: Collection[str] = ()) -> None:
+        prescribed = tuple(name for name in plant.joints if name not in by_torque)
+        model, values = model_of(replace(plant, prescribed=prescribed))
+        self._torque_columns = [plant.joints.index(name) for name in by_torque]
         self._robot = plant.robot
         self._layout = model.layout
         self._driven_columns = plant.driven_indices  # among the moving joints
@@ -33,8 +37,18 @@ class InverseDynamics:
         self._efforts, _ = self._buffered.outputs
         self._parameters[:] = values
 
-    def __call__(self, posture: RobotState, positions: ArrayLike, speeds: ArrayLike, accelerations: ArrayLike) -> Array:
-        """Return the driven joints' efforts for their given motion, with the rest of the robot as in `posture`."""
+    def __call__(
+        self,
+        posture: RobotState,
+        positions: ArrayLike,
+        speeds: ArrayLike,
+        accelerations: ArrayLike,
+        torques: Array | None = None,
+    ) -> Array:
+        """Return the driven joints' efforts for their given motion, with the rest of the robot as in `posture`.
+
+        `torques` has an entry for each driven joint, of which only those `by_torque` are used.
+        """
         driven = self._driven_indices
         state = self._state
         state[:] = pack_state(self._robot, posture)
@@ -44,6 +58,9 @@ class InverseDynamics:
         signal[POSITION] = positions
         signal[SPEED] = speeds
         signal[ACCELERATION] = accelerations
+        if self._torque_columns:
+            assert torques is not None
+            signal[POSITION, self._torque_columns] = torques[self._torque_columns]
         self._buffered.run()
         return self._efforts[driven] + self._friction * np.sign(speeds)
 

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import compress
 from typing import Annotated
 
 import numpy as np
@@ -16,6 +17,7 @@ from linkwright.controllers.inverse_dynamics import InverseDynamics
 from linkwright.controllers.state import State
 from linkwright.core.arrays import Array
 from linkwright.core.config import Config, NonNegative
+from linkwright.core.errors import InputError
 from linkwright.robots.kinematics import RobotState
 
 
@@ -29,7 +31,8 @@ PerJoint = Annotated[tuple[NonNegative, ...], BeforeValidator(_number_as_list)]
 Servo = Callable[[State, Array], Array]
 """A function from the state and a reference to torques.
 
-The reference has shape (3, joints), and its rows are the desired position, speed and acceleration.
+The reference has shape (3, joints), and its rows are the desired position, speed and acceleration. It covers
+all driven joints: for one with a torque drive its first row is that torque. Only the servo's own torques are used.
 """
 
 _POSITION, _SPEED, _ACCELERATION = range(3)  # the rows of a reference
@@ -46,8 +49,18 @@ class ServoConfig(Config):
     """The base class for the gains of a kind of servo. Every field is a `PerJoint`."""
 
     def gains(self, context: ControllerContext) -> list[Array]:
-        """Return each gain with one entry for each joint, in the order in which the fields are declared."""
-        return [one_per_joint(name, values, context.joint_count) for name, values in self]
+        """Return each gain for all driven joints, in the order of the fields. It is zero where there is no servo."""
+        is_servo = context.modes.is_servo
+        joints = list(compress(context.plant.joints, is_servo))
+        gains = np.zeros((len(type(self).model_fields), context.joint_count))
+        for gain, (name, values) in zip(gains, self, strict=True):
+            if len(values) not in (1, len(joints)) and not is_servo.all():
+                raise InputError(
+                    f"{name}: has {len(values)} values; give one, or one for each joint with the servo: "
+                    f"{', '.join(joints)}"
+                )
+            gain[is_servo] = one_per_joint(name, values, len(joints))
+        return list(gains)
 
     @abstractmethod
     def begin(self, context: ControllerContext) -> Servo:
@@ -55,7 +68,7 @@ class ServoConfig(Config):
 
 
 class ServoLaw:
-    """The control law of a servo during one run.
+    """The control law of a servo during one run. It passes on the commands of joints that have another drive.
 
     Args:
         config: The servo's gains.
@@ -75,15 +88,30 @@ class ServoLaw:
         self.reference = reference
         self.source = make_source() if make_source else None
         self._zero_speed_and_acceleration = np.zeros((2, context.joint_count))
+        self._modes = context.modes
+        self._period = context.period
+        self._drives_all = bool(context.modes.is_servo.all())
 
     def __call__(self, state: State) -> Array:
         if self.source:
             return self.hold(state, self.source(state))
-        return self.servo(state, self.reference(state.time))
+        return self._commands(state, self.reference(state.time))
 
-    def hold(self, state: State, positions: ArrayLike) -> Array:
-        """Return the torques that bring the joints to rest at `positions`."""
-        return self.servo(state, np.vstack([positions, self._zero_speed_and_acceleration]))
+    def hold(self, state: State, command: ArrayLike) -> Array:
+        """Return the command, with each of the servo's positions replaced by the torque that brings its joint there."""
+        reference = np.vstack([command, self._zero_speed_and_acceleration])
+        if not self._drives_all:
+            reference[_ACCELERATION] = self._modes.is_velocity * (reference[0] - state.speeds) / self._period
+        return self._commands(state, reference)
+
+    def _commands(self, state: State, reference: Array) -> Array:
+        torques = self.servo(state, reference)
+        return torques if self._drives_all else np.where(self._modes.is_servo, torques, reference[0])
+
+
+def _by_torque(context: ControllerContext) -> list[str]:
+    """Return the joints that have a torque drive."""
+    return list(compress(context.plant.joints, context.modes.is_torque))
 
 
 class Pid(ServoConfig):
@@ -139,13 +167,13 @@ class ComputedTorque(ServoConfig):
 
     def begin(self, context: ControllerContext) -> Servo:
         kp, kd = self.gains(context)
-        dynamics = InverseDynamics(context.plant)
+        dynamics = InverseDynamics(context.plant, _by_torque(context))
 
         def servo(state: State, reference: Array) -> Array:
             position_error = reference[_POSITION] - state.positions
             speed_error = reference[_SPEED] - state.speeds
             acceleration = reference[_ACCELERATION] + kp * position_error + kd * speed_error
-            return dynamics(state.posture, state.positions, state.speeds, acceleration)
+            return dynamics(state.posture, state.positions, state.speeds, acceleration, reference[0])
 
         return servo
 
@@ -161,13 +189,14 @@ class Impedance(ServoConfig):
 
     def begin(self, context: ControllerContext) -> Servo:
         stiffness, damping = self.gains(context)
-        dynamics = InverseDynamics(replace(context.plant, loads=()))
+        dynamics = InverseDynamics(replace(context.plant, loads=()), _by_torque(context))
 
         def servo(state: State, reference: Array) -> Array:
             position_error = reference[_POSITION] - state.positions
             speed_error = reference[_SPEED] - state.speeds
             restoring = stiffness * position_error + damping * speed_error
-            return dynamics(state.posture, state.positions, state.speeds, reference[_ACCELERATION]) + restoring
+            efforts = dynamics(state.posture, state.positions, state.speeds, reference[_ACCELERATION], reference[0])
+            return efforts + restoring
 
         return servo
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from linkwright.controllers.drive import Drive
 from linkwright.controllers.feedback import FADE_TIME, FeedbackConfig, Law, faded
@@ -25,21 +25,30 @@ class RetimedGait:
     """The run's time at which this gait took over, in s."""
     correction: Piece | None = None
     """The difference from the previous signal at `switch_time`, which decays to zero over `FADE_TIME` seconds."""
+    offset: Array | float = 0.0
+    """What stays added to the positions, for joints whose gait gives only their speed."""
 
     def state(self, time: float) -> Array:
         """Return the position, speed and acceleration at the run's `time`, of shape (3, joints)."""
         state = self.gait.state(time + self.time_shift)
+        state[0] += self.offset
         if self.correction and time < self.switch_time + FADE_TIME:
             return state + self.correction.state(time - self.switch_time)
         return state
 
-    def followed_by(self, gait: Gait, time: float) -> RetimedGait:
-        """Switch to `gait` at `time`, keeping the phase and a continuous position, speed and acceleration."""
+    def followed_by(self, gait: Gait, time: float, is_velocity: NDArray[np.bool_]) -> RetimedGait:
+        """Switch to `gait` at `time`, keeping the phase and a continuous position, speed and acceleration.
+
+        A joint with a velocity drive passes to its new speed, and makes up no distance.
+        """
         both_periodic = np.isfinite(gait.period + self.gait.period)
         period_ratio = gait.period / self.gait.period if both_periodic else 1.0
         time_shift = (time + self.time_shift) * period_ratio - time
         difference = self.state(time) - gait.state(time + time_shift)
-        return RetimedGait(gait, time_shift, time, Piece.quintic(FADE_TIME, difference, 0 * difference))
+        # The difference in position that is left once a cubic has taken the difference in speed to zero.
+        offset = is_velocity * ([1, FADE_TIME / 2, FADE_TIME**2 / 12] @ difference)
+        difference[0] -= offset
+        return RetimedGait(gait, time_shift, time, Piece.quintic(FADE_TIME, difference, 0 * difference), offset)
 
 
 @dataclass(frozen=True)

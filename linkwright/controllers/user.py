@@ -25,7 +25,7 @@ def python_source(reference: object, files: Attachments) -> PythonSource:
 class Python(FeedbackConfig):
     """The keys of a controller of the kind "python"."""
 
-    drives: ClassVar[tuple[str, ...]] = ("torque", "prescribed", "servo")
+    drives: ClassVar[tuple[str, ...]] = ("torque", "prescribed", "velocity", "servo")
 
     function: Any
     """A function of the state, a callable instance, a class of such instances, or the text "file.py:name" of one."""

@@ -4,7 +4,7 @@ import copy
 import math
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence, Sized
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import gymnasium
 import numpy as np
@@ -16,7 +16,7 @@ from linkwright.core.arrays import Array, Vector
 from linkwright.core.errors import InputError, SimulationError, unknown
 from linkwright.core.files import Attachments
 from linkwright.core.rotations import rotate_inverse
-from linkwright.gym.actions import ActionKind, command_range, control_rate, with_external_controller
+from linkwright.gym.actions import Actions, action_kinds, command_range, control_rate, with_external_controller
 from linkwright.robots.description import Robot
 from linkwright.scenario import Scenario, load
 from linkwright.scenario.loading import apply_overrides, given_keys
@@ -107,11 +107,13 @@ class Env(gymnasium.Env[Any, Any]):
 
     Args:
         scenario: A `Scenario`, or a built-in name or a path as for `linkwright.load`.
-        action: With "torque", a command is each joint's torque or force. With "position", it is the reference of the
-            scenario's servo. If there is no servo, the joint ramps toward it, at up to its speed limit or else 5 rad/s.
+        action: With "torque", a command is each joint's torque or force, and with "velocity" its speed. With
+            "position", it is the reference of the scenario's servo. If there is no servo, the joint ramps toward it, at
+            up to its speed limit or else 5 rad/s. A list, or a dictionary by joint name, gives each joint its own.
         scale: The command that an action of 1 stands for, as one number or one for each joint: N·m or N for torques,
-            and rad or m from the scenario's start for positions. For torques the default is the effort limit or,
-            without one, what gives 10 rad/s². For positions it is the distance to the further limit, up to π/2.
+            rad/s or m/s for speeds, and rad or m from the scenario's start for positions. For torques the default is
+            the effort limit or, without one, what gives 10 rad/s². For speeds it is the speed limit, or else 5. For
+            positions it is the distance to the further limit, up to π/2.
         rate: The number of actions in a simulated second.
         observations: The names of built-in observations, or a dictionary of your own functions of the `State`. The
             built-in ones are "time"; "positions" and "speeds" of all moving joints; the root link's "xyz", "rotation"
@@ -140,7 +142,7 @@ class Env(gymnasium.Env[Any, Any]):
         self,
         scenario: str | os.PathLike[str] | Scenario,
         *,
-        action: ActionKind = "torque",
+        action: Actions = "torque",
         scale: float | Vector | None = None,
         rate: float = 50,
         observations: ObservationName | Sequence[ObservationName] | Mapping[str, Sensor] = _DEFAULT_OBSERVATIONS,
@@ -156,7 +158,6 @@ class Env(gymnasium.Env[Any, Any]):
                 raise InputError(f"randomize: {key}: got {bounds}; give (low, high)")
         if scale is not None and not np.isfinite(scale).all():
             raise InputError(f"scale: got {scale}; give finite numbers")
-        _require_known("action", action, get_args(ActionKind))
         _require_known("render_mode", render_mode or "rgb_array", ["rgb_array"])
         if not isinstance(observed, Mapping):
             for name in observed:
@@ -172,11 +173,12 @@ class Env(gymnasium.Env[Any, Any]):
         self.render_mode = render_mode
         self.metadata = self.metadata | {"render_fps": rate}  # type: ignore[misc]
 
-        self._base_scenario = with_external_controller(load(scenario), action, rate)
+        original = load(scenario)
+        self._base_scenario = with_external_controller(original, action_kinds(original, action), rate)
         self.scenario = self._base_scenario
         self.joints = self._base_scenario.drive.joints
         self._periods_per_action = round(control_rate(self._base_scenario) / rate)
-        self._command_range = command_range(self._base_scenario, action, scale)
+        self._command_range = command_range(self._base_scenario, scale)
         self._simulator: Simulator | None = None
         self._camera: Camera | None = None
 

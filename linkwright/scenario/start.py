@@ -1,5 +1,8 @@
 """The state in which a scenario begins, with the joints on their gait, loops closed and the robot on the ground."""
 
+from collections.abc import Collection
+from itertools import compress
+
 import numpy as np
 
 from linkwright.controllers.drive import Drive
@@ -23,9 +26,12 @@ _NOTED_SLIDING = 1e-4  # robot sizes a second; less comes from rounding the spee
 def initial_joint_guess(start: StartConfig, robot: Robot, drive: Drive) -> Array:
     """Return the positions of the independent joints as the scenario gives them, before any loop is closed."""
     given: dict[str, float] = {}
-    if drive.starts_on_gait:
-        gait_positions, _, _ = drive.gait.state(0.0)
-        given.update(zip(drive.joints, gait_positions, strict=True))
+    if names := drive.starting_on_gait:
+        given.update(zip(names, drive.gait.state(0.0)[0, drive.columns(names)], strict=True))
+    for name in compress(drive.joints, drive.modes.is_velocity):
+        if name in given:  # the integral of its speed begins within the limits, but for rounding
+            joint = robot.moving[robot.joint_index(name)]
+            given[name] = np.clip(given[name], joint.lower, joint.upper)
     given.update(start.joints)
     joints = [robot.moving[index] for index in robot.independent_indices]
     return np.array([given.get(joint.name, np.clip(0.0, joint.lower, joint.upper)) for joint in joints])
@@ -37,34 +43,32 @@ def _check_joint_names(start: StartConfig, robot: Robot, drive: Drive) -> None:
         for name in getattr(start, key):
             if name not in robot.independent:
                 raise InputError(f"start.{key}: {unknown('independent joint', name, robot.independent)}")
-            if drive.prescribed and drive.gait_is_position and name in drive.joints and key != "hold":
+            if name not in drive.prescribed_on_gait or key == "hold":
+                continue
+            if not drive.modes.is_velocity[drive.joints.index(name)]:
                 raise InputError(f"start.{key}.{name}: a prescribed joint starts on its gait; remove this key")
+            if key == "joint_speeds":
+                raise InputError(f"start.{key}.{name}: a velocity drive starts at its gait's speed; remove this key")
 
 
 def _given_speeds(start: StartConfig, drive: Drive) -> dict[str, float]:
     """Return the starting speeds by joint name, from the `start` table or else from the gait that a servo tracks."""
-    speeds = {}
-    if drive.gait_is_position and not drive.prescribed:
-        _, gait_speeds, _ = drive.gait.state(0.0)
-        for name, speed in zip(drive.joints, gait_speeds, strict=True):
-            if name not in start.joints:
-                speeds[name] = speed
-    return speeds | start.joint_speeds
+    names = [name for name in drive.tracking if name not in start.joints]
+    return dict(zip(names, drive.gait.state(0.0)[1, drive.columns(names)], strict=True)) | start.joint_speeds
 
 
-def _starting_joints(start: StartConfig, robot: Robot, drive: Drive) -> tuple[Array, Array]:
+def _starting_joints(start: StartConfig, robot: Robot, drive: Drive, driven: Collection[str]) -> tuple[Array, Array]:
     """Return the positions and the speeds of all moving joints, with the robot's loops closed."""
     _check_joint_names(start, robot, drive)
     shape = initial_joint_guess(start, robot, drive)
     given_speeds = _given_speeds(start, drive)
     speeds = np.array([given_speeds.get(name, 0.0) for name in robot.independent])
-    placed = set(start.joints)  # the joints whose position was chosen, and so has to be checked against the limits
-    if drive.starts_on_gait:
-        placed.update(drive.joints)
+    # The joints whose position was chosen, and so has to be checked against the limits.
+    placed = {*start.joints, *drive.starting_on_gait}
 
     if robot.tagged(Loop):
         closure = LoopClosure(robot)
-        held = {*start.hold, *placed.intersection(drive.joints)}
+        held = {*start.hold, *placed.intersection(driven)}
         try:
             shape = closure.close(shape, sorted(robot.independent.index(name) for name in held))
             speeds = closure.speeds(shape, speeds, [robot.independent.index(name) for name in given_speeds])
@@ -92,16 +96,16 @@ def starting_rpy(settings: Settings, robot: Robot, positions: Array) -> Vec3:
     return standing_rpy(robot, positions, settings.start.rpy) if is_rested else settings.start.rpy
 
 
-def starting_state(settings: Settings, robot: Robot, drive: Drive) -> RobotState:
+def starting_state(settings: Settings, robot: Robot, drive: Drive, driven: Collection[str] = ()) -> RobotState:
     """Return the robot's state at t = 0.
 
     Unless the settings give a height, the robot rests on the ground. Unless they give a wheel's speed, it rolls.
+    `driven` names the joints of a drive that is still being built, whose given positions a loop must not change.
     """
-    state = _placed_state(settings, robot, drive)
+    state = _placed_state(settings, robot, drive, driven or drive.joints)
     if not settings.world.ground:
         return state
-    on_gait = drive.prescribed if not drive.feedback else ()
-    state = with_rolling_spins(robot, state, [*_given_speeds(settings.start, drive), *on_gait])
+    state = with_rolling_spins(robot, state, [*_given_speeds(settings.start, drive), *drive.prescribed_on_gait])
     return RobotState(state.root, state.positions, frozen(state.speeds))
 
 
@@ -127,13 +131,13 @@ def start_notes(settings: Settings, robot: Robot, start: RobotState) -> list[str
     return notes
 
 
-def _placed_state(settings: Settings, robot: Robot, drive: Drive) -> RobotState:
+def _placed_state(settings: Settings, robot: Robot, drive: Drive, driven: Collection[str]) -> RobotState:
     """Return the starting state with the speeds that the settings and the gait give."""
     start = settings.start
     world = settings.world
     if world.base == "fixed" and any((*start.velocity, *start.angular_velocity)):
         raise InputError('start: a fixed base has no velocity; remove it, or set world.base = "free"')
-    positions, speeds = _starting_joints(start, robot, drive)
+    positions, speeds = _starting_joints(start, robot, drive, driven)
     rotation = frozen(from_rpy(starting_rpy(settings, robot, positions)))
 
     def state_at(height: float) -> RobotState:

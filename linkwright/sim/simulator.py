@@ -87,8 +87,14 @@ class Simulator:
         self._held: Array | None = None
         """The command that an external controller holds."""
         if isinstance(self.scenario.drive.source, External):
-            drive, start = self.scenario.drive, self.scenario.engine_start.positions[self._loop.plant.driven_indices]
-            self._held = start if drive.prescribed or drive.servo else np.zeros_like(start)
+            modes, start, columns = (
+                self.scenario.drive.modes,
+                self.scenario.engine_start,
+                self._loop.plant.driven_indices,
+            )
+            self._held = np.select(
+                [modes.takes_position, modes.is_velocity], [start.positions[columns], start.speeds[columns]]
+            )
 
     def __repr__(self) -> str:
         return f"<Simulator of {self.scenario.name} at t = {self.time:g} s>"
@@ -120,8 +126,9 @@ class Simulator:
         Args:
             command: One number for each of `state.joints`, in place of the controller's own for this step. For a
                 torque drive, or with no controller, it is a torque in N·m or a force in N. For a prescribed drive it
-                is the position, in rad or m, at the end of the step, and for a servo the position to hold. The joints'
-                limits apply. With None the scenario's controller acts, and an external one repeats its last command.
+                is the position, in rad or m, at the end of the step, for a velocity drive the speed then, and for a
+                servo the position to hold. The joints' limits apply. With None the scenario's controller acts, and an
+                external one repeats its last command.
 
         Raises:
             InputError: The command has the wrong length or is not finite; nothing has then changed. Or the run has

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from linkwright.controllers.feedback import FeedbackConfig
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.core.frames import Frame
@@ -38,12 +39,12 @@ def stable_step(scenario: Scenario, saturated: Collection[str] = ()) -> float:
     free = free_coordinates(scenario, saturated)
     block = np.ix_(free, free)
     shape, speeds = start.positions[robot.independent_indices], start.speeds[robot.independent_indices]
-    driven = [robot.independent.index(name) for name in drive.joints] if drive.gait_is_position else []
+    driven = [robot.independent.index(name) for name in drive.on_gait]
     horizon = min(scenario.duration, 2 * drive.gait.time_scale)
     fastest = 0.0
     for time in np.linspace(0, horizon, _SHAPES if driven or general else 1):
         if driven:
-            shape[driven], speeds[driven], _ = drive.gait.state(time)
+            shape[driven], speeds[driven], _ = drive.gait.state(time)[:, drive.columns(drive.on_gait)]
         positions = gearing @ shape + offset
         motions = unit_motions(robot, positions)
         by_link = dict(zip(robot.link_names, motions, strict=True))
@@ -75,10 +76,10 @@ def _flow_speed(scenario: Scenario, motions: list[Frame], speeds: Array) -> floa
     push += sum(math.hypot(*load.force) for load in scenario.settings.loads)
     drive = scenario.drive
     resistance = sum(max(tag.along, tag.across) * tag.length for tag in tags)
-    if drive.joints and not drive.prescribed and not drive.feedback:
+    if drive.modes.is_torque.any() and not isinstance(drive.source, FeedbackConfig):
         # The tip of one link turns this fast when its drag, c·v²·l²/4, balances the largest torque.
         times = np.linspace(0, min(scenario.duration, drive.gait.period), 50)
-        torque = max(np.abs(drive.gait.state(time)[0]).max() for time in times)
+        torque = max(np.abs(drive.gait.state(time)[0, drive.modes.is_torque]).max() for time in times)
         moving += math.sqrt(4 * torque / min(max(tag.along, tag.across) * tag.length**2 for tag in tags))
     terminal = math.sqrt(push / resistance)
     return float(moving) + min(terminal, push / robot.mass * scenario.duration)

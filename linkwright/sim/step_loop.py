@@ -94,6 +94,8 @@ class StepLoop:
         self._controller = SampledController(feedback) if feedback else None
         self._sensors = Sensors(self.plant, sampling, self.log.add_remark, self.signals, Proximity(scenario))
         self._position_limits = PositionLimits(scenario) if scenario.drive.prescribed else None
+        self._modes = scenario.drive.modes
+        self._is_mixed = 0 < len(scenario.prescribed) < len(self.plant.joints)
         self._last_targets = scenario.engine_start.positions[self.plant.driven_indices]
         self._effort_limits = np.array(
             [scenario.engine_robot.moving[column].effort for column in self.plant.driven_indices]
@@ -190,7 +192,9 @@ class StepLoop:
             self.recorder.driven = self.plant.joints
         if self._position_limits:
             positions = self.sense()[1].positions[self.plant.driven_indices]
-            signal = ramp(positions, command, self._substeps * self._span.step)
+            duration = self._substeps * self._span.step
+            start = np.where(self._modes.is_prescribed, positions, command)  # a torque ramps from itself to itself
+            signal = ramp(start, np.where(self._modes.is_velocity, positions + duration * command, command), duration)
         else:
             signal = constant_torque(command)
         self._plan_steps(signal, self.time, self._substeps)
@@ -206,14 +210,24 @@ class StepLoop:
         if last == span.steps:
             times[-1] = span.end
         starts, limits = times[:-1], list[LimitReached]()
-        if self._position_limits:
+        if not self._position_limits:
+            rows = self._torques(signal, starts - origin)
+        elif self._is_mixed:
+            prescribed = self._modes.is_prescribed
+            rows = self._torques(signal, starts - origin)
+            targets = signal.at(starts + span.step - origin)[:, prescribed]
+            rows[:, prescribed], limits = self._position_limits.apply(
+                targets, self._last_targets[prescribed], span.step
+            )
+        else:
             targets = signal.at(starts + span.step - origin)
             rows, limits = self._position_limits.apply(targets, self._last_targets, span.step)
-        else:
-            rows = signal.at(starts - origin)
-            if rows.size:
-                rows = rows.clip(-self._effort_limits, self._effort_limits)
         self._plan = _Plan(self.backend.commands(rows, span.step), times[1:].tolist(), rows, limits, starts)
+
+    def _torques(self, signal: Piece | ShiftedSignal, elapsed: Array) -> Array:
+        """The signal at those times, within the effort limits."""
+        rows = signal.at(elapsed)
+        return rows.clip(-self._effort_limits, self._effort_limits) if rows.size else rows
 
     def _end_plan(self) -> None:
         """Drop the steps of the plan that have not been taken."""
@@ -230,7 +244,8 @@ class StepLoop:
 
     def retune(self, old: Drive, new: Drive) -> None:
         """Pass smoothly from one drive to another of the same kind, which has other parameters."""
-        self._tuned_gait = (self._tuned_gait or RetimedGait(old.gait)).followed_by(new.gait, self.time)
+        running = self._tuned_gait or RetimedGait(old.gait)
+        self._tuned_gait = running.followed_by(new.gait, self.time, self._modes.is_velocity)
         if self._controller:
             self._controller.law = retuned(self._controller.law, old, new, self._tuned_gait)
         else:

@@ -21,14 +21,14 @@ def kinematic_preview(scenario: Scenario) -> tuple[Trajectory, str]:
     robot = scenario.engine_robot
     start = scenario.engine_start
     drive = scenario.drive
-    follows_gait = bool(scenario.prescribed) and drive.gait_is_position and not drive.feedback
+    follows_gait = bool(drive.prescribed_on_gait)
     count = min(2 + round(scenario.duration * _POSES_PER_SECOND), _MAX_POSES) if follows_gait else 1
     times = np.linspace(0, scenario.duration, count)
     shapes = np.tile(start.positions[robot.independent_indices], (count, 1))
     driven = [robot.independent.index(name) for name in scenario.prescribed]
     for row in range(1, count):
         shapes[row] = shapes[row - 1]
-        shapes[row, driven], _, _ = drive.gait.state(times[row])
+        shapes[row, driven] = drive.gait.state(times[row])[0, drive.modes.is_prescribed]
         if robot.tagged(Loop):
             try:
                 shapes[row] = LoopClosure(robot).close(shapes[row], driven)

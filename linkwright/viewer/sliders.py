@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from linkwright.core.arrays import Array
 from linkwright.scenario import Scenario, load
 from linkwright.viewer.picture import Slider
 
@@ -58,14 +59,31 @@ def _numbers_in(key: str, value: Any) -> Iterator[tuple[str, float]]:
         yield key, value
 
 
-def _command_scale(scenario: Scenario) -> float:
-    """Return the typical size of the controller's command: one radian or, for a gait of torques, its amplitude."""
-    if scenario.drive.gait_is_position or scenario.drive.feedback:
-        return 1.0
+def _command_scales(scenario: Scenario) -> Array:
+    """Return the typical size of each joint's command: one radian, or the amplitude of a gait of torques or speeds."""
+    modes = scenario.drive.modes
+    scales = np.ones(len(modes.names))
     amplitude = _controller_values(scenario).get("amplitude")
-    if amplitude is None:
-        return 1.0
-    return float(np.abs(amplitude).max() or 1.0)
+    if amplitude is not None:
+        for selected in (modes.is_torque, modes.is_velocity):
+            scales[selected] = np.abs(selected * amplitude).max() or 1.0
+    return scales
+
+
+def _slider_size(scenario: Scenario, key: str, name: str, numbers: Mapping[str, float]) -> float:
+    """Return half the upper end of the slider for `name`, which is one of the `numbers` of a key that has a sign.
+
+    Where the key has a number for each joint, only joints with the same drive share their size.
+    """
+    if key in _ANGLE_KEYS:
+        return max(*map(abs, numbers.values()), math.pi / 2)
+    scales = _command_scales(scenario)
+    if key not in _SIGNED_KEYS or name == key:
+        return max(*map(abs, numbers.values()), float(scales.min()) / 4)
+    drives = scenario.drive.modes.names
+    columns = {other: int(other.rpartition(".")[2]) for other in numbers}
+    alike = [abs(value) for other, value in numbers.items() if drives[columns[other]] == drives[columns[name]]]
+    return max(*alike, float(scales[columns[name]]) / 4)
 
 
 def controller_sliders(scenario: Scenario) -> dict[str, Slider]:
@@ -88,8 +106,7 @@ def controller_sliders(scenario: Scenario) -> dict[str, Slider]:
             continue
         for name, value in numbers.items():
             if key in _SIGNED_KEYS or key in _ANGLE_KEYS or ".target." in name:
-                min_size = math.pi / 2 if key in _ANGLE_KEYS else _command_scale(scenario) / 4
-                high = 2 * max(*map(abs, numbers.values()), min_size)
+                high = 2 * _slider_size(scenario, key, name, numbers)
                 low = -high
             elif value != 0:  # a gain or a rate, which keeps its sign
                 low, high = sorted((value / 20, 3 * value))
@@ -128,7 +145,9 @@ def arrow_key_changes(scenario: Scenario, key: str, radius: float) -> dict[str, 
         return {"reach.targets": [*earlier_targets, (last_target + 0.05 * radius * direction).round(6)]}
     forward, left, _ = direction
     if left and "offset" in current:
-        return {"offset": (np.array(current["offset"]) - 0.05 * _command_scale(scenario) * left).round(9)}
+        offset = np.array(current["offset"])
+        scales = _command_scales(scenario)
+        return {"offset": (offset - 0.05 * (scales if offset.ndim else scales.min()) * left).round(9)}
     if forward and "omega" in current:
         return {"omega": current["omega"] * 1.15 ** float(forward)}
     return {}

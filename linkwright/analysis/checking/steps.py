@@ -21,11 +21,17 @@ _MAX_STEPS_WITHOUT_THEORY = 5000  # unless the scenario's own step gives more
 
 
 def shortest_period(scenario: Scenario) -> float:
-    """Return the shortest of the duration, the gait's time scale and one revolution at the starting spin, in s."""
+    """Return the shortest of the duration, the gait's time scale and one revolution at the highest known spin, in s."""
     start = scenario.start
+    drive = scenario.drive
+    speeds = np.abs(start.speeds)
+    if drive.modes.is_velocity.any():  # a joint that turns steadily has a period, although its gait has none
+        times = np.linspace(0, min(scenario.duration, drive.gait.period), _STEPS_PER_PERIOD)
+        highest = np.abs(drive.gait.at(times, 1)).max(axis=0) * drive.modes.is_velocity
+        speeds[scenario.plant.driven_indices] = np.maximum(speeds[scenario.plant.driven_indices], highest)
     is_revolute = [joint.kind != "prismatic" for joint in scenario.robot.moving]
-    fastest_spin = np.abs([*start.root.angular_velocity, *start.speeds[is_revolute], 1e-100]).max()
-    return float(min(scenario.duration, scenario.drive.gait.time_scale, 2 * math.pi / fastest_spin))
+    fastest_spin = np.abs([*start.root.angular_velocity, *speeds[is_revolute], 1e-100]).max()
+    return float(min(scenario.duration, drive.gait.time_scale, 2 * math.pi / fastest_spin))
 
 
 def coarsest_grid(scenario: Scenario) -> Grid:
@@ -42,7 +48,7 @@ def coarsest_grid(scenario: Scenario) -> Grid:
         # Only the user knows how quickly their laws vary, and says so through the time step.
         step_limits.append(_COARSEST_WITH_ELEMENTS * scenario.settings.engine.time_step)
     if drive.feedback:
-        # A sampled position command changes the speed at once, so efforts can be compared only between the samples.
+        # A prescribed joint's speed or acceleration jumps at each sample, so efforts can be compared only between them.
         step_limits.append(drive.feedback.period / (2 if drive.prescribed else 1))
     step = min(step_limits)
     record_every = math.ceil(scenario.duration / step / _MAX_SAMPLES)

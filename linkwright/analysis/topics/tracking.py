@@ -65,7 +65,7 @@ def _draw(runs: Mapping[str, Trajectory]) -> Figure:
             actual = run.joint(name)[rows]
             handles[escape_label(label)] = position_panel.plot(time, actual, color=colour)[0]
             effort_panel.plot(time, run.efforts[rows, column], color=colour)
-            if drive.gait_is_position and name in drive.joints:
+            if name in drive.on_gait:
                 reference = references[:, drive.joints.index(name)]
                 handles["reference"] = position_panel.plot(time, reference, ":", color=GREY)[0]
                 error_panel.plot(time, reference - actual, color=colour)

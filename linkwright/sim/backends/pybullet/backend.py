@@ -18,8 +18,7 @@ from linkwright.sim.backends.pybullet.contacts import GroundContacts
 from linkwright.sim.backends.pybullet.gears import Gears, followers_of
 from linkwright.sim.backends.pybullet.links import LinkAccess
 from linkwright.sim.backends.pybullet.loops import LoopConstraints
-from linkwright.sim.backends.pybullet.motors import TorqueMotors
-from linkwright.sim.backends.pybullet.prescribed import PrescribedMotors
+from linkwright.sim.backends.pybullet.mixed_motors import motors_of
 from linkwright.sim.backends.pybullet.shape_search import PyBulletShapeSearch
 from linkwright.sim.backends.pybullet.solver import ConstraintSolver, can_solve_directly
 from linkwright.sim.backends.pybullet.start import start_with_impulse
@@ -59,7 +58,7 @@ class PyBulletBackend(Backend):
             self._solver = self.solver_class(world, direct)
             for constraint in self._constraints:
                 constraint.attach(world, self._solver)
-            self._motors = PrescribedMotors(world) if scenario.drive.prescribed else TorqueMotors(world)
+            self._motors = motors_of(world)
             unprescribed = set(world.robot.independent) - set(scenario.prescribed)
             gears = Gears(world, followers_of(world, unprescribed))
             gears.engage(True)

@@ -16,12 +16,12 @@ class Motors(ABC):
     Commands are in PyBullet's units. Only one is sent in each attempt, because PyBullet adds up torque commands.
     """
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: World, names: Sequence[str]) -> None:
         self.world = world
         self.client = world.client
         self.drive = world.scenario.drive
-        self.columns = [world.robot.joint_index(name) for name in self.drive.joints or world.robot.independent]
-        """The columns of the driven joints. Without a controller, those are all the independent joints."""
+        self.columns = [world.robot.joint_index(name) for name in names]
+        """The columns of the joints that these motors drive."""
         self.joints = [world.robot.moving[column] for column in self.columns]
         self.indices = [world.joints[column] for column in self.columns]
         self._frictions = np.array([joint.friction for joint in world.robot.moving])
@@ -54,11 +54,11 @@ class Motors(ABC):
 
     @property
     def start_speeds(self) -> list[float]:
-        """The speeds, in PyBullet's units, at which the joints that follow a gait start."""
+        """The speeds, in PyBullet's units, at which the prescribed joints start."""
         return []
 
     def before_impulse(self) -> None:  # noqa: B027
-        """Make the next steps bring prescribed joints to the gait's starting speed."""
+        """Make the next steps bring prescribed joints to their starting speed."""
 
     def position_errors(self, state: RawState) -> list[tuple[float, int]]:
         """Return a new list of how far each joint ended from where its motor should have taken it, with its column."""
@@ -98,8 +98,8 @@ class Motors(ABC):
 class TorqueMotors(Motors):
     """Applies the commanded torques. A torque is cut to zero while it would push its joint past its speed limit."""
 
-    def __init__(self, world: World) -> None:
-        super().__init__(world)
+    def __init__(self, world: World, names: Sequence[str]) -> None:
+        super().__init__(world, names)
         self._effort_units = world.effort_units[self.columns]
         self._speed_limits = ([joint.speed for joint in self.joints] / world.joint_units[self.columns]).tolist()
         self._has_speed_limits = bool(np.isfinite(self._speed_limits).any())

@@ -54,10 +54,10 @@ class PrescribedMotors(Motors):
     """
 
     def __init__(self, world: World) -> None:
-        super().__init__(world)
+        super().__init__(world, world.scenario.prescribed)
         robot = world.robot
         gearing, self._offsets = robot.gearing
-        self._gearing = gearing[:, [robot.independent.index(name) for name in self.drive.joints]]
+        self._gearing = gearing[:, [robot.independent.index(name) for name in self.drive.prescribed]]
         """The rate of each moving joint for a unit rate of each driven joint."""
         self._joint_scales = joint_scales(robot, world.size)
         self._speed_limits = np.array([joint.speed for joint in self.joints])
@@ -98,8 +98,11 @@ class PrescribedMotors(Motors):
 
     @property
     def start_speeds(self) -> list[float]:
-        gait_speeds = self.drive.gait.state(0.0)[1]
-        speeds = gait_speeds.clip(-self._speed_limits, self._speed_limits)
+        if self.drive.prescribed_on_gait:
+            speeds = self.drive.gait.state(0.0)[1, self.drive.modes.is_prescribed]
+        else:
+            speeds = self.world.scenario.engine_start.speeds[self.columns]
+        speeds = speeds.clip(-self._speed_limits, self._speed_limits)
         return (self._gearing @ speeds / self.world.joint_units)[self._controlled].tolist()
 
     def before_impulse(self) -> None:

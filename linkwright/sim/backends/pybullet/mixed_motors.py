@@ -1,0 +1,41 @@
+"""The motors of a robot that has both prescribed and torque-driven joints, and the choice of motors for any robot."""
+
+from linkwright.core.arrays import Array
+from linkwright.sim.backends.pybullet.motors import Motors, TorqueMotors
+from linkwright.sim.backends.pybullet.prescribed import PrescribedMotors
+from linkwright.sim.backends.pybullet.world import World
+
+
+def motors_of(world: World) -> Motors:
+    """Return the motors of the scenario's drive. Without a controller, all independent joints can be given torques."""
+    drive = world.scenario.drive
+    if not drive.prescribed:
+        return TorqueMotors(world, drive.joints or world.robot.independent)
+    return PrescribedMotors(world) if drive.prescribed == drive.joints else MixedMotors(world)
+
+
+class MixedMotors(PrescribedMotors):
+    """Prescribed motors, with torque motors on the other driven joints. A command lists positions, and then torques."""
+
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        by_torque = [name for name in self.drive.joints if name not in self.drive.prescribed]
+        self._torque_motors = TorqueMotors(world, by_torque)
+
+    def commands(self, signal: Array) -> list[list[float]]:
+        is_prescribed = self.drive.modes.is_prescribed
+        positions = super().commands(signal[:, is_prescribed])
+        torques = self._torque_motors.commands(signal[:, ~is_prescribed])
+        return [first + second for first, second in zip(positions, torques, strict=True)]
+
+    def send(self, command: list[float]) -> None:
+        count = len(self._controlled)
+        super().send(command[:count])
+        self._torque_motors.send(command[count:])
+
+    def after_step(self) -> None:
+        super().after_step()
+        self._torque_motors.after_step()
+
+    def efforts(self, motor_torques: Array, speeds: Array) -> Array:
+        return super().efforts(motor_torques, speeds) + self._torque_motors.efforts(motor_torques, speeds)
