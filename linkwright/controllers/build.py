@@ -80,7 +80,7 @@ def build_drive(table: Mapping[str, Any], plant: Plant, files: Attachments, star
     sampling = _parse_own_keys(Sampling, table)
     plant = replace(plant, joints=joints, prescribed=tuple(compress(joints, modes.is_prescribed)))
     source = _parse_own_keys(kind_class, table)
-    context = ControllerContext(plant, 1 / sampling.rate, files, partial(start, driven=joints), modes)
+    context = ControllerContext(plant, 1 / sampling.rate, files, lambda: start(driven=joints), modes)
 
     make_law: Callable[[], Law] | None
     if isinstance(source, FeedbackConfig):
