@@ -12,6 +12,11 @@ GALLERY |= {
     "purcell-swimmer": (6.28, 3),
     "exoskeleton-leg": (0.8, 0.5),
     "snakeboard": (6.28, 3),
+    "differential-drive": (4, 2),
+    "car-with-trailer": (4, 2),
+    "balancer": (2, 1),
+    "rolling-disc": (2, 1),
+    "bicycle": (2, 1),
 }
 
 for name, (duration, speed) in GALLERY.items():

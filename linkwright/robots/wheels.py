@@ -47,7 +47,13 @@ def with_wheel_axes(robot: Robot) -> Robot:
         return tuple((frames[joint.child].rotation @ joint.axis @ frames[wheel.link].rotation).tolist())
 
     tags = [tag.model_copy(update={"axis": axis_of(tag)}) if isinstance(tag, Rolling) else tag for tag in robot.tags]
-    return replace(robot, tags=tuple(tags))
+    notes = [
+        f"the <contact> of link '{wheel.link}' has no effect on its rolling wheel, which is rigid and has a friction "
+        f"of {wheel.friction:g}"
+        for wheel in robot.tagged(Rolling)
+        if robot.links[robot.link_index(wheel.link)].contact
+    ]
+    return replace(robot, tags=tuple(tags), notes=(*robot.notes, *notes))
 
 
 def driven_wheel(plant: Plant) -> str | None:

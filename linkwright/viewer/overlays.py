@@ -11,8 +11,8 @@ from scipy.spatial import ConvexHull
 from linkwright.core.arrays import Array
 from linkwright.core.frames import Frame
 from linkwright.core.rotations import axis_angle, rotate
-from linkwright.elements import Caster, Drag, Foot, Support, Wheel
-from linkwright.robots.ground import sphere_centres, support_gaps
+from linkwright.elements import Caster, Drag, Foot, Rolling, Support, Wheel
+from linkwright.robots.ground import lowest_point, sphere_centres
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
 from linkwright.viewer.picture import Line
@@ -114,12 +114,12 @@ class Overlays:
 
     def _contact_points(self, kind: type[Support], frames: list[Frame]) -> list[Array]:
         """Return the point of the ground under each support of one kind."""
-        return [self._link_frame(frames, tag.link).point(tag.xyz) * _HORIZONTAL for tag in self._robot.tagged(kind)]
+        return [lowest_point(tag, self._link_frame(frames, tag.link)) * _HORIZONTAL for tag in self._robot.tagged(kind)]
 
     def _forces(self, frames: list[Frame], channels: Mapping[str, Array]) -> Segments:
         """Yield the normal, friction and drag forces. Each has its own scale, or the weight would dwarf the rest."""
-        for kind, channel in ((Wheel, "wheel_force"), (Foot, "foot_force"), (Caster, "caster_force")):
-            if channel in channels:
+        for kind in (Wheel, Rolling, Foot, Caster):
+            if (channel := kind.force_channel) in channels:
                 origins = self._contact_points(kind, frames)
                 forces = channels[channel]
                 yield from self._force_arrows("load", origins, forces * _VERTICAL, 1e-9)
@@ -130,8 +130,8 @@ class Overlays:
             yield from self._force_arrows("drag", midpoints, channels["drag_force"], 1e-9)
 
     def _slip(self, frames: list[Frame], channels: Mapping[str, Array]) -> Segments:
-        """Yield how far each contact would slide in half a second: a wheel along its axle, a foot as it moves."""
-        for kind, channel in ((Wheel, "wheel_slip"), (Foot, "foot_slip")):
+        """Yield how far each contact would slide in half a second: a skate along its axle, others as they move."""
+        for kind, channel in ((Wheel, "wheel_slip"), (Rolling, "rolling_slip"), (Foot, "foot_slip")):
             if channel not in channels:
                 continue
             points = self._contact_points(kind, frames)
@@ -145,12 +145,11 @@ class Overlays:
 
     def _support_polygon(self, frames: list[Frame]) -> Segments:
         """Yield the edges of the convex hull of the supports that touch the ground, drawn just above it."""
-        corners = [
-            self._link_frame(frames, support.link).point(centre)[:2]
-            for support in self.scenario.supports
-            for centre, gap in zip(sphere_centres(support), support_gaps(self._robot, frames, support), strict=True)
-            if gap < 2e-3 * self._radius
-        ]
+        corners = []
+        for support in self.scenario.supports:
+            frame = self._link_frame(frames, support.link)
+            points = lowest_point(support, frame) + rotate(frame.rotation, sphere_centres(support) - support.xyz)
+            corners += [point[:2] for point in points if point[2] < 2e-3 * self._radius]
         if len(corners) > 2:
             corners = [corners[index] for index in ConvexHull(corners, qhull_options="QJ").vertices]
         vertices = [np.r_[corner, 5e-3 * self._radius] for corner in corners]

@@ -23,9 +23,14 @@
     <xacro:road_wheel name="${name}_right" parent="${parent}" xyz="${x} ${-track / 2} 0" radius="${r}" mass="${wheel_mass}"/>
   </xacro:macro>
 
-  <xacro:block name="chassis" mass="$(arg mass)" x="${wheelbase}" y="${0.8 * track}" z="${r}"
-               xyz="${0.3 * wheelbase} 0 ${r / 4}" colour="blue"/>
-  <xacro:block name="fork" mass="${wheel_mass}" x="${r / 2}" y="${r / 2}" z="${1.4 * r}" xyz="0 0 ${0.6 * r}" colour="blue"/>
+  <link name="chassis">
+    <xacro:inertial mass="$(arg mass)" xyz="${0.3 * wheelbase} 0 ${r / 4}" ixx="${$(arg mass) * track**2 / 16}"
+                    iyy="${$(arg mass) * wheelbase**2 / 12}" izz="${$(arg mass) * (track**2 / 16 + wheelbase**2 / 12)}"/>
+    <xacro:box size="${wheelbase} ${0.8 * track} ${r}" xyz="${0.25 * wheelbase} 0 ${r / 4}" colour="blue"/>
+    <xacro:box size="${wheelbase / 2} ${r} ${0.6 * r}" xyz="${0.8 * wheelbase} 0 ${1.05 * r + r / 4}" colour="blue"/>
+    <xacro:box size="${wheelbase / 5} ${r} ${r}" xyz="${0.65 * wheelbase} 0 ${0.7 * r}" colour="blue"/>
+  </link>
+  <xacro:block name="fork" mass="${wheel_mass}" x="${r / 2}" y="${r / 2}" z="${1.4 * r}" xyz="0 0 ${0.6 * r}" colour="orange"/>
   <xacro:revolute name="steer" parent="chassis" child="fork" xyz="${wheelbase} 0 0" limit="1.2"/>
   <xacro:road_wheel name="drive" parent="fork" xyz="0 0 0" radius="${r}" mass="${wheel_mass}"/>
   <xacro:axle name="rear" parent="chassis" x="0"/>

@@ -193,5 +193,5 @@ def _contact_mobility(world: World) -> float:
         frame = motions[robot.link_index(name)]
         jacobian = np.hstack([frame.velocity_at(frame.point(xyz)), radius * frame.angular_velocity])[movable]
         mobility = max(mobility, float(np.trace(jacobian.T @ inverse_mass @ jacobian)))
-    magnification = LOCKING_FACTOR**2 if robot.tagged(Wheel) or robot.tagged(Rolling) else 1.0
+    magnification = LOCKING_FACTOR**2 if any(isinstance(tag, Wheel | Rolling) for tag in robot.tags) else 1.0
     return mobility * world.units.mass * magnification
