@@ -20,6 +20,7 @@ __all__ = [
     "ForceElement",
     "Frame",
     "InputError",
+    "Linearization",
     "Linkage",
     "LinkwrightError",
     "NumericRobot",
@@ -45,6 +46,7 @@ __all__ = [
     "check",
     "compare",
     "fit",
+    "linearize",
     "linkage",
     "load",
     "load_run",
@@ -77,6 +79,7 @@ if TYPE_CHECKING:
     from linkwright.scenario.settings import Settings
     from linkwright.sim import Simulator, Snapshot, simulate
     from linkwright.sweeps.sweep import Sweep, load_sweep, sweep
+    from linkwright.theory.linearization import Linearization, linearize
     from linkwright.theory.prediction import predict
     from linkwright.theory.reduction import Curvature, Reduction, Sigma, reduce
     from linkwright.trajectory import Event, Trajectory, load_run
@@ -100,6 +103,7 @@ else:
         "scenario.settings": ("Settings",),
         "sim": ("Simulator", "Snapshot", "simulate"),
         "sweeps.sweep": ("Sweep", "load_sweep", "sweep"),
+        "theory.linearization": ("Linearization", "linearize"),
         "theory.prediction": ("predict",),
         "theory.reduction": ("Curvature", "Reduction", "Sigma", "reduce"),
         "trajectory": ("Event", "Trajectory", "load_run"),

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from linkwright.cli import analyze, batch, describe, design, solve, view
+from linkwright.cli import analyze, batch, describe, design, linearize, solve, view
 from linkwright.cli.output import print_error, print_json
 from linkwright.cli.streams import tolerant_streams
 from linkwright.core.errors import InputError, LinkwrightError
@@ -45,6 +45,7 @@ app.command()(solve.run)
 app.command()(solve.check)
 app.command()(analyze.analyze)
 app.command()(analyze.compare)
+app.command()(linearize.linearize)
 app.command()(design.optimize)
 app.command()(design.fit)
 app.command()(batch.sweep)

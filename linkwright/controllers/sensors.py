@@ -65,4 +65,5 @@ class Sensors:
             self._closest_points,
             lambda text: add_remark(text, time),
             partial(self._signals.add, time),
+            self._plant,
         )

@@ -1,16 +1,18 @@
 """The measured state of the robot, which a feedback controller is given in every control period."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from linkwright.core.arrays import Array
+from linkwright.core.errors import InputError
 from linkwright.core.rotations import to_rpy
 from linkwright.robots.description import Robot
 from linkwright.robots.kinematics import RobotState
+from linkwright.robots.plant import Plant
 
 
 class ClosestPoints(NamedTuple):
@@ -60,6 +62,7 @@ class State:
 
     A value holds until the next one is logged, and the channel is NaN before the first. Its shape must not change.
     """
+    _plant: Plant | None = field(default=None, repr=False)
 
     @property
     def xyz(self) -> Array:
@@ -110,6 +113,13 @@ class State:
             InputError: There is no such link, or `xyz` is not three numbers.
         """
         return self.posture.point(self.robot, link, xyz)
+
+
+def plant_of(state: State) -> Plant:
+    """Return the robot and world that a state was measured in, from which its models are derived."""
+    if state._plant is None:
+        raise InputError("this State does not come from a run, so its world is not known; give the scenario instead")
+    return state._plant
 
 
 def independent_copy(state: State) -> State:
