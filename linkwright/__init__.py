@@ -15,6 +15,7 @@ __all__ = [
     "ConstraintElement",
     "Curvature",
     "Demand",
+    "Dynamics",
     "Event",
     "Fit",
     "ForceElement",
@@ -45,6 +46,7 @@ __all__ = [
     "analyze",
     "check",
     "compare",
+    "dynamics",
     "fit",
     "linearize",
     "linkage",
@@ -79,6 +81,7 @@ if TYPE_CHECKING:
     from linkwright.scenario.settings import Settings
     from linkwright.sim import Simulator, Snapshot, simulate
     from linkwright.sweeps.sweep import Sweep, load_sweep, sweep
+    from linkwright.theory.dynamics import Dynamics, dynamics
     from linkwright.theory.linearization import Linearization, linearize
     from linkwright.theory.prediction import predict
     from linkwright.theory.reduction import Curvature, Reduction, Sigma, reduce
@@ -103,6 +106,7 @@ else:
         "scenario.settings": ("Settings",),
         "sim": ("Simulator", "Snapshot", "simulate"),
         "sweeps.sweep": ("Sweep", "load_sweep", "sweep"),
+        "theory.dynamics": ("Dynamics", "dynamics"),
         "theory.linearization": ("Linearization", "linearize"),
         "theory.prediction": ("predict",),
         "theory.reduction": ("Curvature", "Reduction", "Sigma", "reduce"),
