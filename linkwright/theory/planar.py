@@ -9,6 +9,7 @@ rather than from Newton's and Euler's laws.
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from functools import cached_property, lru_cache
 
 import casadi as ca
@@ -25,30 +26,37 @@ _TRANSLATION = slice(0, 2)
 _YAW_RATE = 2
 
 
-class PlanarReduction:
-    """The symbolic reduced equations of a robot with inertia that stays in the horizontal plane.
+class InertialReduction(ABC):
+    """The symbolic reduced equations of a robot with inertia that stays in the horizontal plane."""
 
-    `axles` are the indices of the model's lateral constraint rows that are independent of each other.
-    """
-
-    def __init__(self, model: Model, axles: tuple[int, ...]) -> None:
-        joint_count = len(model.joints)
+    def __init__(self, model: Model, shape: ca.SX, trailing: ca.SX, positions: ca.SX) -> None:
         self.model = model
-        self.shape = ca.SX.sym("r", joint_count)
-        self.speed = ca.SX.sym("dr", joint_count)
-        self.momentum = ca.SX.sym("p", BODY_DOFS - len(axles))
+        self.shape = shape
+        self.speed = ca.SX.sym("dr", shape.numel())
+        self.trailing = trailing
+        """The positions h of the joints that are no part of the shape, but on which the equations depend."""
+        self.positions = positions
+        """The positions of all independent joints, in terms of r and h."""
         self.xyz = ca.SX.sym("xyz", 3)
         self.heading = ca.SX.sym("theta")
 
+        joint_count = len(model.joints)
         tilt = model.value["tilt"]  # the root's rotation at zero heading
-        self.embedding = ca.diagcat(tilt.T[:, [X, Y]], tilt.T[:, Z], ca.SX.eye(joint_count))
+        self._from_plane = ca.diagcat(tilt.T[:, [X, Y]], tilt.T[:, Z], ca.SX.eye(joint_count))
+        """The matrix that takes ξ and the speeds of all independent joints to the model's generalised velocity."""
+        at_origin = SymbolicState(ca.SX.zeros(3), tilt, positions, ca.SX.zeros(ROOT_DOFS + joint_count))
+        self._terms = model.terms_at(at_origin)
+
+    def _reconstruct(self, embedding: ca.SX, wheels: ca.SX) -> None:
+        """Derive the reconstruction equation, and the robot's state and forces in terms of r, ṙ and p."""
+        joint_count = self.shape.numel()
+        self.momentum = ca.SX.sym("p", BODY_DOFS - wheels.size1())
+        self.embedding = embedding
         """The matrix that takes u to the model's generalised velocity."""
-        at_origin = SymbolicState(ca.SX.zeros(3), tilt, self.shape, ca.SX.zeros(ROOT_DOFS + joint_count))
-        terms = model.terms_at(at_origin)
-        self.mass = self.embedding.T @ terms.mass @ self.embedding
+        self.mass = embedding.T @ self._terms.mass @ embedding
         """M(r), the mass matrix on u."""
-        self.wheels = ca.densify(terms.jacobian[list(axles), :] @ self.embedding)
-        """The constraints wheels·u = 0, with one row for each independent axle."""
+        self.wheels = ca.densify(wheels)
+        """The independent constraints wheels·u = 0."""
 
         directions, regularity = _allowed_directions(self.wheels[:, BODY])
         self.directions = directions
@@ -65,8 +73,9 @@ class PlanarReduction:
 
         cos, sin = ca.cos(self.heading), ca.sin(self.heading)
         self.heading_rotation = ca.blockcat([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
-        self.state = SymbolicState(self.xyz, self.heading_rotation @ tilt, self.shape, self.embedding @ self.velocity)
-        self.force = self.embedding.T @ model.terms_at(self.state).force
+        rotation = self.heading_rotation @ self.model.value["tilt"]
+        self.state = SymbolicState(self.xyz, rotation, self.positions, embedding @ self.velocity)
+        self.force = embedding.T @ self.model.terms_at(self.state).force
         """The generalised applied force that does work on u."""
 
     def reconstruction_rows(self, metric: ca.SX) -> ca.SX:
@@ -81,26 +90,19 @@ class PlanarReduction:
         inverse = ca.horzcat(ca.cross(b, c), ca.cross(c, a), ca.cross(a, b)) / ca.dot(a, ca.cross(b, c))
         return inverse @ rows[:, joint_columns], inverse[:, axle_count:BODY_DOFS]
 
+    @property
+    def coordinates(self) -> ca.SX:
+        """r followed by h: every position on which the equations depend."""
+        return ca.vertcat(self.shape, self.trailing)
+
+    def coordinate_rates(self, velocity: ca.SX) -> ca.SX:
+        """Return the rates of `coordinates` for each column of `velocity`, which is a value of u."""
+        return velocity[BODY_DOFS : velocity.size1(), :]
+
     def _rate_from_shape(self, expression: ca.SX) -> ca.SX:
-        """Return the part of an expression's time derivative that comes from the change of shape."""
-        return ca.reshape(ca.jtimes(ca.vec(expression), self.shape, self.speed), expression.shape)
-
-    @cached_property
-    def _coadjoint_term(self) -> ca.SX:
-        """ad*_ξ μ, the rate at which the body momentum μ changes merely because the body frame moves."""
-        forward_speed, left_speed, yaw_rate = self.velocity[BODY].elements()
-        forward_momentum, left_momentum = (self.mass @ self.velocity)[_TRANSLATION].elements()
-        return ca.vertcat(
-            yaw_rate * left_momentum,
-            -yaw_rate * forward_momentum,
-            left_speed * forward_momentum - forward_speed * left_momentum,
-        )
-
-    @cached_property
-    def free_momentum_rate(self) -> ca.SX:
-        """ṗ without applied forces. It is quadratic in (ṙ, p), with the σ as coefficients."""
-        body_momentum = self.mass[BODY, :] @ self.velocity
-        return self._rate_from_shape(self.directions).T @ body_momentum + self.directions.T @ self._coadjoint_term
+        """Return the part of an expression's time derivative that comes from the joints' change of position."""
+        rate = ca.jtimes(ca.vec(expression), self.coordinates, self.coordinate_rates(self.velocity))
+        return ca.reshape(rate, expression.shape)
 
     @cached_property
     def metric(self) -> ca.SX:
@@ -113,11 +115,55 @@ class PlanarReduction:
         return ca.bilin(self.mass, velocity, velocity)
 
     @cached_property
+    @abstractmethod
+    def free_momentum_rate(self) -> ca.SX:
+        """ṗ without applied forces. It is quadratic in (ṙ, p), with the σ as coefficients."""
+
+    @cached_property
+    @abstractmethod
     def base_bias(self) -> ca.SX:
         """The velocity and force terms of the reduced base dynamics, τ = metric·r̈ + base_bias.
 
         ṗ drops out, since the horizontal lift is orthogonal to the allowed directions in the mass matrix.
         """
+
+
+def coadjoint(velocity: ca.SX, momentum: ca.SX) -> ca.SX:
+    """Return ad*_ξ μ, the rate at which the body momentum μ changes merely because the body frame moves.
+
+    `velocity` begins with ξ, and `momentum` with μ.
+    """
+    forward_speed, left_speed, yaw_rate = ca.vertsplit(velocity[BODY])
+    forward_momentum, left_momentum = ca.vertsplit(momentum[_TRANSLATION])
+    return ca.vertcat(
+        yaw_rate * left_momentum,
+        -yaw_rate * forward_momentum,
+        left_speed * forward_momentum - forward_speed * left_momentum,
+    )
+
+
+class PlanarReduction(InertialReduction):
+    """The reduced equations of a robot whose every independent joint is part of its shape.
+
+    `axles` are the indices of the model's lateral constraint rows that are independent of each other.
+    """
+
+    def __init__(self, model: Model, axles: tuple[int, ...]) -> None:
+        shape = ca.SX.sym("r", len(model.joints))
+        super().__init__(model, shape, ca.SX(0, 1), shape)
+        self._reconstruct(self._from_plane, self._terms.jacobian[list(axles), :] @ self._from_plane)
+
+    @cached_property
+    def _coadjoint_term(self) -> ca.SX:
+        return coadjoint(self.velocity, self.mass @ self.velocity)
+
+    @cached_property
+    def free_momentum_rate(self) -> ca.SX:
+        body_momentum = self.mass[BODY, :] @ self.velocity
+        return self._rate_from_shape(self.directions).T @ body_momentum + self.directions.T @ self._coadjoint_term
+
+    @cached_property
+    def base_bias(self) -> ca.SX:
         u = ca.SX.sym("u", self.velocity.numel())  # a symbol of its own, so that the gradient holds it constant
         energy_gradient = ca.gradient(ca.dot(u, self.mass @ u) / 2, self.shape)
         forces = ca.vertcat(self._coadjoint_term, ca.substitute(energy_gradient, u, self.velocity)) + self.force

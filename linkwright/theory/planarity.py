@@ -23,7 +23,7 @@ class NotReducible(TheoryError):
 
 
 @dataclass(frozen=True)
-class _SampledEquations:
+class SampledEquations:
     """The equations at one state, with the root's six velocities in the heading frame and lengths in robot sizes."""
 
     residual: Array
@@ -41,31 +41,23 @@ def generic_shapes(scenario: Scenario, count: int = 3) -> Array:
 
 
 def reduce_to_plane(scenario: Scenario, model: Model, values: Array) -> PlanarReduction:
-    """Return the planar reduction of a scenario, given its model and the values of the model's parameters.
+    """Return the planar reduction in which every joint is shape, given the model and the values of its parameters.
 
     Raises:
         NotReducible: There is none. The message is the reason, as a clause about the robot.
         TheoryError: The wheels lock the robot in every shape.
     """
-    if not scenario.free_base:
-        raise NotReducible("its base is fixed")
+    require_free_open_chain(scenario, model)
+    if model.rows_of("rolling"):
+        raise NotReducible("its wheels roll, so not every joint is free")
+    require_level_start(scenario)
     normal_rows = model.rows_of("normal")
     lateral_rows = model.rows_of("lateral")
-    if len(normal_rows) + len(lateral_rows) < len(model.rows):
-        raise NotReducible("it has closed loops")
-    start = scenario.start.root
-    if start.velocity[Z] or start.angular_velocity[[X, Y]].any():
-        raise NotReducible("it starts with a velocity out of the horizontal plane")
-
-    in_plane = [X, Y, YAW, *range(ROOT_DOFS, ROOT_DOFS + len(model.joints))]
-    samples = _sample_equations(scenario, model, values, in_plane)
+    in_plane = in_plane_dofs(model)
+    samples = sample_equations(scenario, model, values, generic_shapes(scenario))
     for sample in samples:
         # The supports must be able to balance all that acts out of the plane, without hindering any motion in it.
-        supported = sample.jacobian[np.ix_(normal_rows, _OUT_OF_PLANE)]
-        from_axles = sample.jacobian[np.ix_(lateral_rows, _OUT_OF_PLANE)]
-        from_motion = (sample.residual / np.abs(sample.residual).max())[_OUT_OF_PLANE]
-        is_unbalanced = _rank(np.vstack([supported, from_axles, from_motion])) > _rank(supported)
-        if is_unbalanced or _rank(sample.jacobian[np.ix_(normal_rows, in_plane)]):
+        if is_unbalanced(sample, normal_rows) or _rank(sample.jacobian[np.ix_(normal_rows, in_plane)]):
             raise NotReducible("it does not stay in the horizontal plane")
 
     wheels = samples[0].jacobian[np.ix_(lateral_rows, in_plane)]
@@ -85,8 +77,36 @@ def reduce_to_plane(scenario: Scenario, model: Model, values: Array) -> PlanarRe
     return planar_of(model, tuple(independent_rows))
 
 
-def _sample_equations(scenario: Scenario, model: Model, values: Array, in_plane: list[int]) -> list[_SampledEquations]:
-    """Evaluate the equations at each generic shape, with a random velocity and acceleration in the plane."""
+def require_free_open_chain(scenario: Scenario, model: Model) -> None:
+    """Raise `NotReducible` for a fixed base, and for any constraint other than those of the ground."""
+    if not scenario.free_base:
+        raise NotReducible("its base is fixed")
+    if any(row.kind not in ("normal", "lateral", "rolling") for row in model.rows):
+        raise NotReducible("it has closed loops")
+
+
+def require_level_start(scenario: Scenario) -> None:
+    """Raise `NotReducible` unless the root's starting velocity is in the horizontal plane."""
+    start = scenario.start.root
+    if start.velocity[Z] or start.angular_velocity[[X, Y]].any():
+        raise NotReducible("it starts with a velocity out of the horizontal plane")
+
+
+def in_plane_dofs(model: Model) -> list[int]:
+    """Return the columns of a sample that belong to ξ and to the joints."""
+    return [X, Y, YAW, *range(ROOT_DOFS, ROOT_DOFS + len(model.joints))]
+
+
+def is_unbalanced(sample: SampledEquations, normal_rows: list[int]) -> bool:
+    """Return whether the motion or another constraint exerts a force out of the plane that no support can balance."""
+    from_motion = sample.residual / np.abs(sample.residual).max()
+    acting = np.vstack([sample.jacobian, from_motion])[:, _OUT_OF_PLANE]
+    return _rank(acting) > _rank(acting[normal_rows])
+
+
+def sample_equations(scenario: Scenario, model: Model, values: Array, shapes: Array) -> list[SampledEquations]:
+    """Evaluate the equations at each of `shapes`, with one random velocity and acceleration in the plane for each."""
+    in_plane = in_plane_dofs(model)
     joint_count = len(model.joints)
     dof_count = ROOT_DOFS + joint_count
     random = np.random.default_rng(1)
@@ -96,12 +116,12 @@ def _sample_equations(scenario: Scenario, model: Model, values: Array, in_plane:
     heading_to_root = block_diag(tilt.T, tilt.T, np.eye(joint_count)) * scales
     terms_function = Buffered(model.terms)
     samples = []
-    for shape in generic_shapes(scenario):
+    for shape in shapes:
         velocity, acceleration = (heading_to_root[:, in_plane] @ random.uniform(-1, 1, (len(in_plane), 2))).T
         terms = Terms(*terms_function(0.0, tilt.T.ravel(), shape, velocity, values))
         residual = terms.mass.reshape(dof_count, dof_count) @ acceleration + terms.bias - terms.force
         jacobian = terms.jacobian.reshape(dof_count, -1).T
-        samples.append(_SampledEquations(residual @ heading_to_root, jacobian @ heading_to_root / robot_size))
+        samples.append(SampledEquations(residual @ heading_to_root, jacobian @ heading_to_root / robot_size))
     return samples
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -12,15 +13,17 @@ from numpy.typing import ArrayLike
 from linkwright.core import se2
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import Batched
-from linkwright.core.errors import TheoryError
+from linkwright.core.errors import InputError, TheoryError
 from linkwright.core.rotations import axis_angle, rotate, rotate_inverse
 from linkwright.elements import Drag
-from linkwright.mechanics.layout import JOINTS, YAW, X, Y, Z
+from linkwright.mechanics.layout import JOINTS, ROOT_DOFS, YAW, X, Y, Z
 from linkwright.mechanics.model import Model, coordinate_scales, model_of
 from linkwright.scenario import Scenario, load, require_scenario
-from linkwright.theory.planar import BODY, PlanarReduction
+from linkwright.theory.joint_roles import reduce_on_wheels
+from linkwright.theory.planar import BODY, InertialReduction
 from linkwright.theory.planarity import NotReducible, generic_shapes, reduce_to_plane
 from linkwright.theory.resistive import ResistiveReduction, resistive_of
+from linkwright.theory.rolling import RollingReduction
 from linkwright.theory.scope import has_friction, is_viscous, require_modelled, require_viscous
 from linkwright.trajectory import Trajectory
 
@@ -69,10 +72,22 @@ class SymbolicReduction(NamedTuple):
     model: Model
     values: Array
     """The scenario's values of the model's parameters."""
-    plane: PlanarReduction
+    plane: InertialReduction
     """The planar equations with inertia."""
-    reduced: PlanarReduction | ResistiveReduction
+    reduced: InertialReduction | ResistiveReduction
     """The equations that the reduction uses: `plane` itself, or those without inertia."""
+
+
+class TrailingNeeded(InputError):
+    """A result depends on the position of a trailing joint, which was not given."""
+
+
+class _NumericFunction(NamedTuple):
+    """One of a reduction's equations, as a NumPy function of r followed by h, and then of any further arguments."""
+
+    evaluate: Batched
+    needs: list[str]
+    """The trailing joints on whose positions it depends."""
 
 
 class Reduction:
@@ -89,14 +104,22 @@ class Reduction:
     A method that takes r, ṙ, r̈ or p accepts a list, a tuple or an array, or a number in place of a single entry. The
     argument may have leading axes, written "..." here, which the result keeps. A last axis of the wrong size raises
     `InputError`. At a singular shape, results are infinite or NaN.
+
+    On rolling wheels, the `dependent` joints are no part of the shape. If some of them are `trailing`, a `shape`
+    argument can be r followed by their positions. A result that depends on those, as a car's metric does on its
+    trailer's hitch, raises `InputError` without them.
     """
 
     joints: tuple[str, ...]
-    """The names of the joints that make up the shape, in order: the moving joints that mimic no other."""
+    """The names of the joints that make up the shape, in order: all that move, but for mimic and `dependent` ones."""
+    dependent: tuple[str, ...]
+    """The joints whose speeds rolling dictates, such as free wheels. Their inertia and forces are in the equations."""
+    trailing: tuple[str, ...]
+    """Those of `dependent` whose position matters: a trailer's hitch, a caster's swivel or an unbalanced wheel."""
     inertia: bool
     """Whether the equations include inertia. If not, linear drag decides the motion, and there is no momentum."""
     momenta: int
-    """The number of entries of p: 3 minus the number of independent axles, or 0 without inertia."""
+    """The number of entries of p: 3 minus the number of independent constraints on ξ, or 0 without inertia."""
 
     def __init__(self, scenario: Scenario) -> None:
         """Derive the reduced equations of a scenario. See `reduce`, which also checks its argument."""
@@ -110,8 +133,7 @@ class Reduction:
         self._scenario = scenario
         self._model = model
         self._values = values
-        self._start_shape = scenario.start.positions[scenario.robot.independent_indices]
-        self.joints = model.joints
+        self._held: Array | None = None
 
         if scenario.settings.theory.inertia is None:
             self.inertia = not is_viscous(scenario)
@@ -120,16 +142,26 @@ class Reduction:
         if not self.inertia:
             require_viscous(scenario)
 
-        self._plane: PlanarReduction | None
+        self._plane: InertialReduction | None
         try:
-            self._plane = reduce_to_plane(scenario, model, values)
+            reduce_planar = reduce_on_wheels if model.rows_of("rolling") else reduce_to_plane
+            self._plane = reduce_planar(scenario, model, values)
         except NotReducible as reason:
             # Only a free swimmer, without inertia or constraints, has a reduction outside the plane.
             if self.inertia or model.rows or not scenario.free_base:
                 raise NotReducible(f"{scenario.name} has no planar reduction: {reason}") from None
             self._plane = None
 
-        self._reduced: PlanarReduction | ResistiveReduction
+        self.joints = model.joints
+        self.trailing = ()
+        if isinstance(self._plane, RollingReduction):
+            self.joints = tuple(model.joints[joint] for joint in self._plane.roles.shape)
+            self.trailing = tuple(model.joints[joint] for joint in self._plane.roles.trailing)
+        self.dependent = tuple(name for name in model.joints if name not in self.joints)
+        self._coordinates = [model.joints.index(name) for name in self.joints + self.trailing]
+        self._generic_shapes = generic_shapes(scenario)[:, self._coordinates]
+
+        self._reduced: InertialReduction | ResistiveReduction
         if self.inertia:
             self._reduced = self._with_inertia()
             self.momenta = self._reduced.momentum.numel()
@@ -144,7 +176,8 @@ class Reduction:
     def kind(self) -> LocomotionClass:
         """The class of locomotion, which says what decides the body's motion.
 
-        - "principally kinematic": the joints' path alone, through three axles or through linear drag without inertia.
+        - "principally kinematic": the joints' path alone, through wheels that leave the body no freedom or through
+          linear drag without inertia.
         - "purely mechanical": conservation of momentum. The robot has no axles, and no force acts in its plane.
         - "purely dynamic" or "mixed": momentum along what one or two axles allow; if mixed, the connection too.
         - "dissipative": the friction of feet, or drag on a robot with inertia, changes the momentum.
@@ -156,8 +189,8 @@ class Reduction:
             return "principally kinematic"
         if self.inertia and axle_count:
             scales = coordinate_scales(scenario.plant)
-            to_dimensionless = scales[JOINTS] / scales[[X, Y, YAW], None]
-            has_connection = np.any(np.abs(self.connection(generic_shapes(scenario))) * to_dimensionless > 1e-9)
+            to_dimensionless = scales[JOINTS][self._coordinates[: len(self.joints)]] / scales[[X, Y, YAW], None]
+            has_connection = np.any(np.abs(self.connection(self._generic_shapes)) * to_dimensionless > 1e-9)
             return "mixed" if has_connection else "purely dynamic"
         if has_friction(scenario) or (self.inertia and _has_drag(scenario)):
             return "dissipative"
@@ -177,7 +210,7 @@ class Reduction:
         Returns:
             A(r), shape (..., 3, joints), or (..., 6, joints) for a swimmer that leaves the horizontal plane.
         """
-        return self._connection_function(shape)
+        return self._at(self._connection_function, shape)
 
     def gamma(self, shape: ArrayLike) -> Array:
         """Evaluate Γ(r), which gives the part Γ(r)·p of the body velocity that comes from the momentum.
@@ -191,7 +224,7 @@ class Reduction:
         Raises:
             TheoryError: The reduction has no inertia.
         """
-        return self._gamma_function(shape)
+        return self._at(self._gamma_function, shape)
 
     def directions(self, shape: ArrayLike) -> Array:
         """Evaluate Ω(r), whose columns are the body velocities that the wheels allow, along which p is taken.
@@ -209,7 +242,7 @@ class Reduction:
         Raises:
             TheoryError: The reduction has no inertia.
         """
-        return self._directions_function(shape)
+        return self._at(self._directions_function, shape)
 
     def metric(self, shape: ArrayLike) -> Array:
         """Evaluate M̃(r), the metric on the space of shapes.
@@ -223,7 +256,7 @@ class Reduction:
         Returns:
             M̃(r), shape (..., joints, joints).
         """
-        return self._metric_function(shape)
+        return self._at(self._metric_function, shape)
 
     def curvature(self, shape: ArrayLike) -> Curvature:
         """Evaluate the constraint curvature, which says how far a small cycle of the joints moves the body.
@@ -238,7 +271,8 @@ class Reduction:
             TheoryError: The robot is a swimmer that leaves the horizontal plane.
         """
         connection = self.connection(shape)
-        derivatives = self._connection_derivative_function(shape).reshape(*connection.shape, len(self.joints))
+        derivatives = self._at(self._connection_derivative_function, shape)
+        derivatives = derivatives.reshape(*connection.shape, len(self.joints))
         curl = derivatives - derivatives.swapaxes(-1, -2)
         bracket = se2.brackets(connection)
         return Curvature(curl, bracket, curl + bracket)
@@ -247,7 +281,8 @@ class Reduction:
         """Evaluate a number that is zero at the singular shapes, where the axles' constraints become dependent.
 
         With three axles it is the determinant of their constraints on ξ, which has a sign. With two it is the length of
-        Ω(r). With fewer there are no singular shapes, and it is 1.
+        Ω(r). With fewer there are no singular shapes, and it is 1. A driven wheel's rolling counts as an axle. The
+        number is also zero wherever rolling does not decide a dependent joint's speed.
 
         Args:
             shape: The joint positions r, in rad or m, shape (..., joints).
@@ -258,7 +293,7 @@ class Reduction:
         Raises:
             TheoryError: The robot is a swimmer that leaves the horizontal plane.
         """
-        return self._regularity_function(shape)[..., 0, 0]
+        return self._at(self._regularity_function, shape)[..., 0, 0]
 
     def torque(self, shape: ArrayLike, speed: ArrayLike, acceleration: ArrayLike, momentum: ArrayLike) -> Array:
         """Compute the joint efforts that a motion of the joints needs, from the reduced base dynamics.
@@ -276,10 +311,34 @@ class Reduction:
         Returns:
             The efforts τ, in N·m, or in N for a prismatic joint, shape (..., joints). The leading axes of the
             arguments are broadcast together.
+
+        Raises:
+            TheoryError: A dependent joint is driven too, so that the motion does not decide each drive's share.
         """
+        if shared := [name for name in self.dependent if name in self._scenario.drive.joints]:
+            raise TheoryError(
+                f"{self._scenario.name}: rolling ties {', '.join(shared)} to the other driven joints, so the motion "
+                f"does not decide their efforts; drive only {', '.join(self.joints)}"
+            )
         if not self.inertia:
             return rotate(self.metric(shape), speed)  # a product of matrix and vector over the leading axes
-        return self._torque_function(shape, speed, acceleration, momentum)[..., 0]
+        return self._at(self._torque_function, shape, speed, acceleration, momentum)[..., 0]
+
+    def dependent_speeds(self, shape: ArrayLike, speed: ArrayLike, momentum: ArrayLike = ()) -> Array:
+        """Compute the speeds that rolling gives the `dependent` joints. Integrate them to follow a `trailing` one.
+
+        Args:
+            shape: The joint positions r, and then those of any trailing joints, in rad or m.
+            speed: The joint speeds ṙ, in rad/s or m/s, shape (..., joints).
+            momentum: The momentum p, shape (..., momenta). It can be left out if there is none.
+
+        Returns:
+            The speeds in rad/s or m/s, shape (..., dependent).
+
+        Raises:
+            TheoryError: The robot is a swimmer that leaves the horizontal plane.
+        """
+        return self._at(self._dependent_speed_function, shape, speed, momentum)[..., 0]
 
     def sigma(self, shape: ArrayLike) -> Sigma:
         """Evaluate σ(r), the coefficients of the momentum equation.
@@ -293,7 +352,7 @@ class Reduction:
         Raises:
             TheoryError: The reduction has no inertia.
         """
-        stacked = self._sigma_function(shape)
+        stacked = self._at(self._sigma_function, shape)
         joint_count = len(self.joints)
         size = joint_count + self.momenta
         hessians = stacked.reshape(*stacked.shape[:-2], self.momenta, size, size)
@@ -306,11 +365,11 @@ class Reduction:
     @cached_property
     def has_integrating_factor(self) -> bool:
         """Whether `integrating_factor` exists: there is one momentum, and σ_pr is the gradient of a function of r."""
-        if self.momenta != 1:
+        if self.momenta != 1 or (self.trailing and self._sigma_function.needs):
             return False
         sigma_pr = self._momentum_hessians[-1, : len(self.joints)].T
         derivatives = ca.jacobian(sigma_pr, self._with_inertia().shape)
-        curl = self._numeric_function(derivatives - derivatives.T)(generic_shapes(self._scenario))
+        curl = self._numeric_function(derivatives - derivatives.T).evaluate(self._generic_shapes)
         return bool(np.all(np.abs(curl) < 1e-9))
 
     def integrating_factor(self, shape: ArrayLike) -> Array:
@@ -329,10 +388,13 @@ class Reduction:
             raise TheoryError(f"{self._scenario.name} has no integrating factor; work with the momentum itself")
         # f = exp(−∫σ_pr·dr), along the straight line from the starting shape.
         nodes, weights = np.polynomial.legendre.leggauss(_QUADRATURE_NODES)
-        chord = np.asarray(shape, dtype=float) - self._start_shape
+        start_shape = self._scenario.start.positions[columns_of(self)[: len(self.joints)]]
+        if self.trailing:
+            shape = self._with_trailing(shape, needs=[])[..., : len(self.joints)]
+        chord = np.asarray(shape, dtype=float) - start_shape
         integral = 0.0
         for node, weight in zip((nodes + 1) / 2, weights / 2, strict=True):
-            sigma_pr = self.sigma(self._start_shape + node * chord).pr[..., 0, 0, :]
+            sigma_pr = self.sigma(start_shape + node * chord).pr[..., 0, 0, :]
             integral = integral + weight * (sigma_pr * chord).sum(axis=-1)
         return np.exp(-integral)
 
@@ -360,7 +422,8 @@ class Reduction:
         """Compute the momentum p at each sample of a run.
 
         It is Ω(r)ᵀ times the whole robot's momentum: the linear parts along the heading and to its left, and the
-        angular part about the vertical through the root's origin.
+        angular part about the vertical through the root's origin. Dependent joints add their share, such as the spin of
+        free wheels, so that p is the kinetic energy's derivative along Ω.
 
         Args:
             run: A run of this robot, from `simulate` or `predict`.
@@ -373,9 +436,10 @@ class Reduction:
             TheoryError: The reduction has no inertia.
         """
         planar = self._with_inertia()
-        columns = run.robot.independent_indices
-        projection = self._numeric_function(planar.directions.T @ planar.mass[BODY, :])(run.positions[:, columns])
-        velocity = np.hstack([self.body_velocity(run), run.speeds[:, columns]])
+        columns = columns_of(self)
+        function = self._numeric_function(planar.directions.T @ planar.mass[BODY, :])
+        projection = function.evaluate(run.positions[:, columns])
+        velocity = np.hstack([self.body_velocity(run), run.speeds[:, columns[: len(self.joints)]]])
         return rotate(projection, velocity)  # a product of matrix and vector at each sample
 
     def scaled_momentum(self, run: Trajectory) -> Array:
@@ -390,50 +454,89 @@ class Reduction:
         Raises:
             TheoryError: `has_integrating_factor` is false.
         """
-        shapes = run.positions[:, run.robot.independent_indices]
+        shapes = run.positions[:, columns_of(self)]
         return self.integrating_factor(shapes) * self.momentum(run)[:, 0]
 
-    def _with_inertia(self) -> PlanarReduction:
+    def _with_inertia(self) -> InertialReduction:
         """Return the planar equations with inertia, or raise `TheoryError` if this reduction leaves inertia out."""
         if not (self.inertia and self._plane):
             raise TheoryError(f"{self._scenario.name} has no momentum without inertia; set theory.inertia = true")
         return self._plane
 
-    def _numeric_function(self, expression: ca.SX, **further_arguments: ca.SX) -> Batched:
+    def _numeric_function(self, expression: ca.SX, **further_arguments: ca.SX) -> _NumericFunction:
         """Turn an expression into a NumPy function of the shape, and then of any further symbols."""
-        arguments = {"shape": self._reduced.shape, **further_arguments}
-        return Batched(arguments, expression, self._model.parameters, self._values)
+        arguments = {"shape": self._reduced.coordinates, **further_arguments}
+        function = Batched(arguments, expression, self._model.parameters, self._values)
+        needs = []
+        shapes = self._generic_shapes
+        others = [np.random.default_rng(3).uniform(0.5, 1, symbol.numel()) for symbol in further_arguments.values()]
+        for column, name in enumerate(self.trailing, len(self.joints)):
+            here, moved = function(np.array([shapes, shapes + 0.7 * np.eye(shapes.shape[1])[column]]), *others)
+            if not np.all(np.abs(moved - here) <= 1e-12 * np.abs(here).max(initial=0)):
+                needs.append(name)
+        return _NumericFunction(function, needs)
+
+    def _at(self, function: _NumericFunction, shape: ArrayLike, *further_arguments: ArrayLike) -> Array:
+        """Evaluate a function at a shape as the user gave it."""
+        if self.trailing:
+            shape = self._with_trailing(shape, function.needs)
+        return function.evaluate(shape, *further_arguments)
+
+    def _with_trailing(self, shape: ArrayLike, needs: list[str]) -> Array:
+        """Return r followed by h. If only r is given, h is filled in, unless the result `needs` it."""
+        shape = np.atleast_1d(np.asarray(shape, dtype=float))
+        names = self.joints + self.trailing
+        if shape.shape[-1] == len(names):
+            return shape
+        remedy = f"give {len(names)} entries: {', '.join(names)}"
+        if shape.shape[-1] != len(self.joints):
+            raise InputError(f"shape: its last axis has {shape.shape[-1]} entries; {remedy}")
+        if needs and self._held is None:
+            raise TrailingNeeded(f"shape: this result also depends on the position of {', '.join(needs)}; {remedy}")
+        trailing = self._generic_shapes[0, len(self.joints) :] if self._held is None else self._held
+        return np.concatenate([shape, np.broadcast_to(trailing, (*shape.shape[:-1], len(trailing)))], axis=-1)
 
     # Each of the following is derived when it is first needed, and then kept.
 
     @cached_property
-    def _connection_function(self) -> Batched:
+    def _connection_function(self) -> _NumericFunction:
         return self._numeric_function(self._reduced.connection)
 
     @cached_property
-    def _connection_derivative_function(self) -> Batched:
-        connection = symbols_of(self).reduced.connection
-        return self._numeric_function(ca.jacobian(ca.vec(connection.T), self._reduced.shape))
+    def _connection_derivative_function(self) -> _NumericFunction:
+        """The derivatives of A along each joint's motion without momentum, in which the trailing joints move too."""
+        _, _, plane, reduced = symbols_of(self)
+        derivatives = ca.jacobian(ca.vec(reduced.connection.T), plane.coordinates)
+        function = self._numeric_function(derivatives @ plane.coordinate_rates(reduced.horizontal_lift))
+        return function if self._connection_function.needs else function._replace(needs=[])
 
     @cached_property
-    def _gamma_function(self) -> Batched:
+    def _dependent_speed_function(self) -> _NumericFunction:
+        _, _, plane, reduced = symbols_of(self)
+        velocity = plane.velocity if self.inertia else reduced.horizontal_lift @ plane.speed
+        dofs = [ROOT_DOFS + self._model.joints.index(name) for name in self.dependent]
+        momentum = plane.momentum if self.inertia else ca.SX(0, 1)
+        return self._numeric_function(plane.embedding[dofs, :] @ velocity, speed=plane.speed, momentum=momentum)
+
+    @cached_property
+    def _gamma_function(self) -> _NumericFunction:
         return self._numeric_function(self._with_inertia().gamma)
 
     @cached_property
-    def _directions_function(self) -> Batched:
+    def _directions_function(self) -> _NumericFunction:
         return self._numeric_function(self._with_inertia().directions)
 
     @cached_property
-    def _metric_function(self) -> Batched:
+    def _metric_function(self) -> _NumericFunction:
         return self._numeric_function(self._reduced.metric)
 
     @cached_property
-    def _regularity_function(self) -> Batched:
+    def _regularity_function(self) -> _NumericFunction:
         regularity = symbols_of(self).plane.regularity
         return self._numeric_function(regularity if regularity.is_scalar() else ca.norm_2(regularity))
 
     @cached_property
-    def _torque_function(self) -> Batched:
+    def _torque_function(self) -> _NumericFunction:
         planar = self._with_inertia()
         acceleration = ca.SX.sym("ddr", len(self.joints))
         _, _, start_heading = self._scenario.settings.start.rpy
@@ -451,7 +554,7 @@ class Reduction:
         return ca.substitute(hessians, variables, ca.SX.zeros(variables.shape))
 
     @cached_property
-    def _sigma_function(self) -> Batched:
+    def _sigma_function(self) -> _NumericFunction:
         return self._numeric_function(self._momentum_hessians)
 
 
@@ -489,11 +592,36 @@ def symbols_of(reduction: Reduction) -> SymbolicReduction:
     return SymbolicReduction(reduction._model, reduction._values, reduction._plane, reduction._reduced)
 
 
+def columns_of(reduction: Reduction) -> list[int]:
+    """Return the columns in a run's joint arrays of a reduction's shape, and then of its trailing joints."""
+    return [reduction._scenario.robot.joint_index(name) for name in reduction.joints + reduction.trailing]
+
+
+def holding(reduction: Reduction, trailing: Array) -> Reduction:
+    """Return a copy of a reduction that takes these positions for its trailing joints wherever none are given."""
+    held = copy(reduction)
+    held._held = trailing
+    return held
+
+
+def evaluate_at(reduction: Reduction, expression: ca.SX, shape: ArrayLike) -> Array:
+    """Evaluate an expression in the symbols of a reduction's shape and trailing joints."""
+    return reduction._at(reduction._numeric_function(expression), shape)
+
+
+def trails_connection(reduction: Reduction) -> bool:
+    """Return whether the connection depends on the position of a trailing joint."""
+    return bool(reduction._connection_function.needs)
+
+
 def reduce(scenario: Scenario) -> Reduction:
     """Derive the reduced equations of a planar locomotor or a swimmer.
 
     The scenario's `theory.inertia` says whether they include inertia. If it is not set, they leave inertia out when the
     robot has drag, all of it is linear, and no foot with friction stands on the ground.
+
+    On rolling wheels the shape is the driven joints, and any others that rolling leaves free. Without a controller it
+    is as many joints as can move freely, with wheels preferred.
 
     Args:
         scenario: The robot and its world, from `load`.
@@ -504,7 +632,7 @@ def reduce(scenario: Scenario) -> Reduction:
     Raises:
         InputError: `scenario` is not a scenario.
         TheoryError: The scenario has no reduction. It has a fixed base, closed loops, `elements` of your own, or wheels
-            that lock it or constrain its joints; it leaves the horizontal plane, and is not a swimmer without inertia;
-            or the theory does not model it at all.
+            that lock it, constrain its joints or must slip; it leaves the horizontal plane, and is not a swimmer
+            without inertia; or the theory does not model it at all.
     """
     return Reduction(require_scenario(scenario))

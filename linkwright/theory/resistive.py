@@ -7,7 +7,7 @@ import casadi as ca
 from linkwright.mechanics.algebra import factorise
 from linkwright.mechanics.layout import ROOT, ROOT_DOFS
 from linkwright.mechanics.model import Model, SymbolicState
-from linkwright.theory.planar import PlanarReduction
+from linkwright.theory.planar import InertialReduction
 
 
 class ResistiveReduction:
@@ -16,11 +16,13 @@ class ResistiveReduction:
     With `planar`, ξ is the planar body velocity. Without it, ξ is the root's whole velocity in its own axes.
     """
 
-    def __init__(self, model: Model, planar: PlanarReduction | None) -> None:
+    def __init__(self, model: Model, planar: InertialReduction | None) -> None:
         joint_count = len(model.joints)
         dof_count = ROOT_DOFS + joint_count
         self.shape = planar.shape if planar else ca.SX.sym("r", joint_count)
-        at_origin = SymbolicState(ca.SX.zeros(3), model.value["tilt"], self.shape, ca.SX.zeros(dof_count))
+        self.coordinates = planar.coordinates if planar else self.shape
+        positions = planar.positions if planar else self.shape
+        at_origin = SymbolicState(ca.SX.zeros(3), model.value["tilt"], positions, ca.SX.zeros(dof_count))
         resistance = model.resistance(at_origin)
         if planar:
             resistance = planar.embedding.T @ resistance @ planar.embedding
@@ -30,12 +32,12 @@ class ResistiveReduction:
             solve = factorise(resistance[ROOT, ROOT])
             self.connection = solve(resistance[ROOT, ROOT_DOFS:dof_count])
         self._resistance = resistance
-        self._horizontal_lift = ca.vertcat(-self.connection, ca.SX.eye(joint_count))
-        self.metric = self._horizontal_lift.T @ resistance @ self._horizontal_lift
+        self.horizontal_lift = ca.vertcat(-self.connection, ca.SX.eye(self.shape.numel()))
+        self.metric = self.horizontal_lift.T @ resistance @ self.horizontal_lift
 
     def cost(self, speed: ca.SX) -> ca.SX:
         """Return the dissipated power ṙᵀ·metric·ṙ, without forming the metric."""
-        velocity = self._horizontal_lift @ speed
+        velocity = self.horizontal_lift @ speed
         return ca.bilin(self._resistance, velocity, velocity)
 
 

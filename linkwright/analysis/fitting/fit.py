@@ -24,6 +24,7 @@ from linkwright.analysis.fitting.learned_connection import LearnedConnection
 from linkwright.analysis.fitting.measurement import Measurement
 from linkwright.analysis.fitting.parametric import ParameterEstimator
 from linkwright.analysis.fitting.reading_options import DEFAULT_MIN_LIKELIHOOD, ColumnMap, ReadingOptions, UpAxis
+from linkwright.analysis.fitting.wheeled import rolling_reduction
 from linkwright.analysis.gaits.parameters import with_arguments
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, TheoryError
@@ -32,6 +33,7 @@ from linkwright.reports.page import Banner, Part, ReportTable, Section, save_pag
 from linkwright.reports.style import BLUE, GREY, ORANGE, escape_label, legend, panels, styled
 from linkwright.scenario import Scenario, require_scenario
 from linkwright.theory import reduce
+from linkwright.theory.reduction import trails_connection
 from linkwright.trajectory import Trajectory
 
 _UNITS = {"position_error": "m", "heading_error": "rad", "joint_error": "rad, m", "displacement": "m"}
@@ -69,6 +71,7 @@ class Fit:
     """The local connection A(r) in ξ = −A(r)·ṙ, as a function from joint positions (…, joints) to (…, 3, joints).
 
     It is that of the fitted robot, as `reduce` gives it, or, if no parameter was named, the one learned from the data.
+    On rolling wheels, the joints are those of `Reduction.joints` in either case.
     """
     _data: Measurement
     _curves: Mapping[str, FittedCurve]
@@ -140,6 +143,20 @@ class Fit:
         return figure
 
 
+def _shape_columns(scenario: Scenario) -> list[int]:
+    """The indices, among the independent joints, of those in which a connection is learned."""
+    joints = scenario.robot.independent
+    reduction = rolling_reduction(scenario)
+    if reduction and not reduction.joints:
+        raise InputError(f"{scenario.name}: rolling decides every joint, so it has no connection; name a parameter")
+    if reduction and trails_connection(reduction):
+        raise InputError(
+            f"{scenario.name}: its connection also depends on {', '.join(reduction.trailing)}, which cannot be moved "
+            "freely, so it cannot be learned; name a parameter to fit"
+        )
+    return [joints.index(name) for name in (reduction.joints if reduction else joints)]
+
+
 def fit(
     scenario: Scenario,
     data: str | os.PathLike[str] | Trajectory,
@@ -160,7 +177,8 @@ def fit(
 
     Args:
         scenario: The robot and its world, from `load`. Its xacro arguments are the initial guess. Its controller says
-            which joints are driven; without one, all joints of a free robot are.
+            which joints are driven; without one, all joints of a free robot are, but for those whose speed rolling
+            dictates.
         data: A `Trajectory`, or the path of a saved run (.npz) or of a CSV file, with at least 30 samples. A CSV file
             needs a column `time`, one named after each joint that mimics no other and, unless the base is fixed, the
             root link's `x`, `y` and `theta`. Units are s, m and rad, unless the file states others, as in "x (mm)".
@@ -221,7 +239,7 @@ def fit(
             return reduce(scenario).connection(shape)
 
     elif scenario.free_base:
-        learned = LearnedConnection(measurement)
+        learned = LearnedConnection(measurement, _shape_columns(scenario))
         connection = learned
         poses = learned.poses()
         if learned.is_underdetermined:

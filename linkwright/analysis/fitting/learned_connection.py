@@ -15,10 +15,11 @@ _MAX_TERMS = 400
 class LearnedConnection:
     """A polynomial A(r), fitted by least squares to the body's motion between consecutive samples.
 
-    Its degree is the lowest that predicts the last quarter of the training samples nearly as well as any.
+    Its degree is the lowest that predicts the last quarter of the training samples nearly as well as any. `columns`
+    are the indices, among the independent joints, of those that make up r.
     """
 
-    def __init__(self, data: Measurement) -> None:
+    def __init__(self, data: Measurement, columns: list[int]) -> None:
         midpoint_shapes, shape_changes, twists, is_training = [], [], [], []
         for stretch in data.stretches:
             times = stretch.times
@@ -29,8 +30,8 @@ class LearnedConnection:
             twists.append(se2.log(se2.compose(se2.inverse(poses[:-1]), poses[1:])))
             is_measured = steps <= GAP_STEPS * np.median(steps)
             is_training.append(is_measured & (np.arange(len(steps)) < stretch.first_held_out - 1))
-        self._midpoint_shapes = np.vstack(midpoint_shapes)
-        self._shape_changes = np.vstack(shape_changes)
+        self._midpoint_shapes = np.vstack(midpoint_shapes)[:, columns]
+        self._shape_changes = np.vstack(shape_changes)[:, columns]
         self._twists = np.vstack(twists)
         self._stretch_ends = np.cumsum([len(part) for part in twists])
         self._training = np.flatnonzero(np.concatenate(is_training))

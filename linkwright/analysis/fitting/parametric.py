@@ -11,6 +11,7 @@ from scipy.optimize import least_squares
 from linkwright.analysis.fitting.measurement import Measurement
 from linkwright.analysis.fitting.smoothing import gait_from_spline
 from linkwright.analysis.fitting.stretch import MeasuredStretch
+from linkwright.analysis.fitting.wheeled import rolling_reduction
 from linkwright.analysis.gaits.parameters import argument_value, with_arguments
 from linkwright.core import se2
 from linkwright.core.arrays import Array
@@ -35,13 +36,23 @@ class ParameterEstimator:
         self._names = names
         joints = scenario.robot.independent
         driven = scenario.drive.joints
+        reduction = rolling_reduction(scenario)
         if not driven and scenario.free_base:
-            driven = joints
+            driven = reduction.joints if reduction else joints
         self._driven = [joints.index(name) for name in driven]
         self.passive = [index for index, name in enumerate(joints) if name not in driven]
         """The indices, among the independent joints, of those whose motion is predicted rather than prescribed."""
         if not (scenario.free_base or self.passive):
             raise InputError(f"{scenario.name}: with a fixed base and every joint driven, no motion is left to fit")
+        self._is_dictated = np.zeros(len(names) + _POSE_SIZE + 2 * len(self.passive), dtype=bool)
+        """For the arguments and one starting state, whether rolling decides each, so that it need not be varied."""
+        if reduction:
+            passive_names = [joints[index] for index in self.passive]
+            is_kinematic = not reduction.momenta and set(reduction.joints) <= set(driven)
+            self._is_dictated[len(names) : len(names) + _POSE_SIZE] = is_kinematic
+            self._is_dictated[len(self._is_dictated) - len(self.passive) :] = np.isin(
+                passive_names, reduction.dependent
+            )
         self._scenario_cache: dict[bytes, Scenario] = {}
         # A zero would drop out of the equations.
         arguments = np.array([argument_value(scenario, name) or 1e-3 for name in names])
@@ -160,7 +171,7 @@ class ParameterEstimator:
             here = residuals(scaled)
             steps = 1e-5 * np.maximum(np.abs(scaled), 1)
             matrix = np.zeros((len(here), len(scaled)))
-            for columns in column_groups:
+            for columns in column_groups[~self._is_dictated]:
                 step = np.zeros(len(scaled))
                 step[columns] = steps[columns]
                 ahead = residuals(scaled + step)

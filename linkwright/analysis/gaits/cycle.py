@@ -14,7 +14,7 @@ from linkwright.analysis.quadrature import gauss_legendre
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function, evaluate
 from linkwright.core.errors import TheoryError
-from linkwright.theory.planar import PlanarReduction
+from linkwright.theory.planar import InertialReduction
 from linkwright.theory.reduction import SymbolicReduction
 from linkwright.theory.resistive import ResistiveReduction
 
@@ -22,6 +22,8 @@ from linkwright.theory.resistive import ResistiveReduction
 _VX, _VY, _YAW_RATE, _METRIC_SPEED, _REGULARITY = range(5)
 _INTEGRANDS = slice(_REGULARITY)
 _TORQUES = slice(_REGULARITY + 1, None)
+
+_MAX_TRAILING_STEP = 0.5  # in one of Newton's iterations, in rad or m
 
 
 class GaitCycle(NamedTuple):
@@ -41,6 +43,8 @@ class GaitCycle(NamedTuple):
     """The joint efforts, shape (nodes, joints), or (nodes, 0) if they were not asked for."""
     regularity: Array
     """A number that is zero at singular shapes, shape (nodes,)."""
+    trailing: Array
+    """The positions of the trailing joints, shape (nodes, trailing), or (nodes, 0) if they are not followed."""
 
 
 def fourier_basis(phases: Array, order: int, derivative: int = 0) -> Array:
@@ -66,32 +70,45 @@ def dual_power(base: Array, exponent: float) -> Array:
 
 @lru_cache(maxsize=8)
 def _node_functions(
-    plane: PlanarReduction, reduced: PlanarReduction | ResistiveReduction, with_torques: bool, argument_count: int
+    plane: InertialReduction,
+    reduced: InertialReduction | ResistiveReduction,
+    with_torques: bool,
+    with_trailing: bool,
+    argument_count: int,
 ) -> tuple[ca.Function, ca.Function]:
-    """Compile two functions of one node: one gives (ξ, the speed in the metric, regularity, τ), and the other ṗ.
+    """Compile two functions of one node: one gives (ξ, the speed in the metric, regularity, τ), the other (ṗ, ḣ).
 
-    Each takes the state (p, r, ṙ, r̈), the model's parameters, and their derivatives by the free arguments. Each
+    Without `with_trailing`, h is left out. The speed in the metric is then zero if the robot has trailing joints.
+
+    Each takes the state (p, h, r, ṙ, r̈), the model's parameters, and their derivatives by the free arguments. Each
     returns a matrix whose columns are the value, its derivatives by the state, and those by the free arguments.
     """
     parameters = plane.model.parameters
     speed = plane.speed
     acceleration = ca.SX.sym("ddr", speed.numel())
-    if isinstance(reduced, PlanarReduction):
+    if isinstance(reduced, InertialReduction):
         momentum = plane.momentum
-        twist = plane.velocity[:3]
+        velocity = plane.velocity
         torque = plane.metric @ acceleration + plane.base_bias
         momentum_rate = plane.free_momentum_rate + plane.directions.T @ plane.force[:3]
     else:
         momentum = ca.SX(0, 1)
-        twist = -reduced.connection @ speed
+        velocity = reduced.horizontal_lift @ speed
         torque = reduced.metric @ speed
         momentum_rate = ca.SX(0, 1)
     regularity = plane.regularity if plane.regularity.is_scalar() else ca.norm_2(plane.regularity)
     metric_speed = ca.sqrt(reduced.cost(speed) + 1e-30)
-    outputs = ca.vertcat(twist, metric_speed, regularity, torque if with_torques else ca.SX(0, 1))
-    root_pose = ca.vertcat(plane.xyz, plane.heading)
-    outputs, momentum_rate = ca.substitute([outputs, momentum_rate], [root_pose], [ca.SX.zeros(4)])
-    state = ca.vertcat(momentum, plane.shape, speed, acceleration)
+    integrated, rates = momentum, momentum_rate
+    left_out = ca.vertcat(plane.xyz, plane.heading)
+    if with_trailing:
+        integrated = ca.vertcat(momentum, plane.trailing)
+        rates = ca.vertcat(momentum_rate, plane.coordinate_rates(velocity)[speed.numel() :])
+    elif plane.trailing.numel():
+        left_out = ca.vertcat(left_out, plane.trailing)
+        metric_speed = ca.SX(0)
+    outputs = ca.vertcat(velocity[:3], metric_speed, regularity, torque if with_torques else ca.SX(0, 1))
+    outputs, rates = ca.substitute([outputs, rates], [left_out], [ca.SX.zeros(left_out.shape)])
+    state = ca.vertcat(integrated, plane.shape, speed, acceleration)
     parameter_derivatives = ca.SX.sym("slopes", parameters.numel(), argument_count)
 
     def with_derivatives(values: ca.SX) -> ca.Function:
@@ -102,24 +119,35 @@ def _node_functions(
         table = ca.horzcat(values, ca.jacobian(values, state), by_arguments)
         return compile_function("node", [state, parameters, parameter_derivatives], [table])
 
-    return with_derivatives(ca.cse(outputs)), with_derivatives(momentum_rate)
+    return with_derivatives(ca.cse(outputs)), with_derivatives(rates)
 
 
 class CycleEvaluator:
-    """Evaluates one cycle, from rest, of Fourier gaits of a given order."""
+    """Evaluates one cycle, from rest, of Fourier gaits of a given order.
+
+    `trailing` holds the starting positions of the trailing joints. It is empty if nothing that is wanted needs them.
+    """
 
     def __init__(
-        self, symbols: SymbolicReduction, order: int, nodes: int, with_torques: bool, argument_count: int
+        self,
+        symbols: SymbolicReduction,
+        order: int,
+        nodes: int,
+        with_torques: bool,
+        argument_count: int,
+        trailing: Array,
     ) -> None:
         joints = symbols.plane.shape.numel()
         self._joint_count = joints
-        self._outputs, self._momentum_rate = _node_functions(
-            symbols.plane, symbols.reduced, with_torques, argument_count
+        self._outputs, self._rates = _node_functions(
+            symbols.plane, symbols.reduced, with_torques, bool(len(trailing)), argument_count
         )
         fractions, self._weights, self._cumulative = gauss_legendre(nodes)
         self._bases = np.array([fourier_basis(2 * np.pi * fractions, order, derivative) for derivative in range(3)])
         self._by_coefficients = np.einsum("dkh,ij->kdihj", self._bases, np.eye(joints)).reshape(nodes, 3, joints, -1)
-        self._momentum_guess = np.zeros((nodes, self._momentum_rate.size1_out(0)))
+        self._momenta = self._rates.size1_out(0) - len(trailing)
+        self._start = np.r_[np.zeros(self._momenta), trailing]
+        self._guess = np.tile(self._start, (nodes, 1))  # of p and h at each node
 
     def __call__(self, coefficients: Array, omega: float, parameters: Array, parameter_derivatives: Array) -> GaitCycle:
         """Evaluate one gait.
@@ -130,7 +158,7 @@ class CycleEvaluator:
             parameters: The values of the model's parameters.
             parameter_derivatives: Their derivatives by the free arguments, shape (arguments, parameters).
         """
-        nodes, momenta = self._momentum_guess.shape
+        nodes, unknowns = self._guess.shape
         omega_column = 1 + coefficients.size
         coefficient_columns = slice(1, omega_column)
         argument_columns = slice(omega_column + 1, None)
@@ -145,11 +173,11 @@ class CycleEvaluator:
         period = np.zeros(width)
         period[0] = 2 * np.pi / omega
         period[omega_column] = -2 * np.pi / omega**2
-        state = np.concatenate([np.zeros((nodes, momenta, width)), motion.reshape(nodes, -1, width)], axis=1)
+        state = np.concatenate([np.zeros((nodes, unknowns, width)), motion.reshape(nodes, -1, width)], axis=1)
         state_size = state.shape[1]
 
         def at_nodes(function: ca.Function) -> tuple[Array, Array]:
-            """The function's outputs as a dual array, and their derivatives by the momentum."""
+            """The function's outputs as a dual array, and their derivatives by p and h."""
             (table,) = evaluate(
                 function, np.ascontiguousarray(state[..., 0]), parameters, parameter_derivatives.ravel()
             )
@@ -157,20 +185,24 @@ class CycleEvaluator:
             dual = by_state @ state
             dual[..., 0] = table[..., 0]
             dual[..., argument_columns] += table[..., 1 + state_size :]
-            return dual, by_state[..., :momenta]
+            return dual, by_state[..., :unknowns]
 
-        if momenta:  # Newton's method on p = ∫ṗ dt, whose last step also gives the derivatives
-            momentum = state[:, :momenta]  # a view, so that updates reach `state`
-            momentum[..., 0] = self._momentum_guess
-            for _ in range(30):
-                rate, rate_by_momentum = at_nodes(self._momentum_rate)
-                residual = np.tensordot(self._cumulative, dual_product(rate, period), 1) - momentum
-                coupling = np.einsum("kl,lab->kalb", period[0] * self._cumulative, rate_by_momentum)
-                jacobian = np.eye(nodes * momenta) - coupling.reshape(nodes * momenta, -1)
-                step = np.linalg.solve(jacobian, residual.reshape(nodes * momenta, -1)).reshape(residual.shape)
-                momentum += step
-                if np.abs(step[..., 0]).max() <= 1e-9 * np.abs(momentum[..., 0]).max() + 1e-14:
-                    self._momentum_guess = momentum[..., 0]
+        if unknowns:  # Newton's method on (p, h) = start + ∫(ṗ, ḣ) dt, whose last step also gives the derivatives
+            integrated = state[:, :unknowns]  # a view, so that updates reach `state`
+            integrated[..., 0] = self._guess
+            for _ in range(30 if unknowns == self._momenta else 100):
+                rate, rate_by_unknowns = at_nodes(self._rates)
+                residual = np.tensordot(self._cumulative, dual_product(rate, period), 1) - integrated
+                residual[..., 0] += self._start
+                coupling = np.einsum("kl,lab->kalb", period[0] * self._cumulative, rate_by_unknowns)
+                jacobian = np.eye(nodes * unknowns) - coupling.reshape(nodes * unknowns, -1)
+                step = np.linalg.solve(jacobian, residual.reshape(nodes * unknowns, -1)).reshape(residual.shape)
+                # A caster that flips over is far from linear. With short steps, the solution grows from the start.
+                trailing_step = step[:, self._momenta :, 0]
+                trailing_step[:] = trailing_step.clip(-_MAX_TRAILING_STEP, _MAX_TRAILING_STEP)
+                integrated += step
+                if np.abs(step[..., 0]).max() <= 1e-9 * np.abs(integrated[..., 0]).max() + 1e-14:
+                    self._guess = integrated[..., 0]
                     break
 
         outputs, _ = at_nodes(self._outputs)
@@ -188,16 +220,17 @@ class CycleEvaluator:
             speeds=motion[:, 1],
             torques=torques,
             regularity=outputs[:, _REGULARITY],
+            trailing=state[:, self._momenta : unknowns],
         )
 
 
 def require_pose_invariant(symbols: SymbolicReduction, name: str) -> None:
     """Raise `TheoryError` if the applied forces, in body axes, depend on where the robot is or which way it faces."""
     plane = symbols.plane
-    joints = plane.shape.numel()
+    joints = plane.coordinates.numel()
     inputs = [
         ca.vertcat(plane.xyz, plane.heading),
-        plane.shape,
+        plane.coordinates,
         ca.vertcat(plane.speed, plane.momentum),
         plane.model.parameters,
     ]

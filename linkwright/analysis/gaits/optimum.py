@@ -12,17 +12,20 @@ from threadpoolctl import threadpool_limits
 from linkwright.analysis.gaits.cycle import fourier_basis, require_pose_invariant
 from linkwright.analysis.gaits.parameters import total_length
 from linkwright.analysis.gaits.search import OMEGA, GaitObjective, GaitOptimizer, GaitSpecification
+from linkwright.analysis.geometry.closure import is_closed_loop
 from linkwright.analysis.metrics import time_integral
+from linkwright.core import se2
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, SimulationError, TheoryError, unknown
 from linkwright.core.rotations import rotate
-from linkwright.elements import Foot
+from linkwright.elements import Foot, Rolling
 from linkwright.scenario import Scenario, load, require_scenario
 from linkwright.scenario.grid import Grid
 from linkwright.sim import simulate, stable_step
 from linkwright.sim.run import simulate_on
 from linkwright.theory import predict, reduce
-from linkwright.theory.reduction import symbols_of
+from linkwright.theory.joint_roles import wheel_joints
+from linkwright.theory.reduction import columns_of, symbols_of
 from linkwright.trajectory import Trajectory
 
 OBJECTIVES = get_args(GaitObjective)
@@ -62,11 +65,14 @@ class Optimum:
             "name", "objective", "free" and "iterations", as in the fields; the objective as measured in the "theory"
             and in the "engine"; the engine's "effort", which is the time average of Σ τ², and its "events" as text;
             "confirmed", which is true if there is no event and the engine is within 2 % of the theory; and a "reason".
+            For a robot with trailing joints, such as a hitch, "trailing" is where the cycle leaves each in the theory.
 
         Raises:
             SimulationError: Either solver could not finish the cycle.
         """
-        theory = self._measure_objective(predict(load(self.scenario, {"theory.inertia": True})))
+        predicted = predict(load(self.scenario, {"theory.inertia": True}))
+        theory = self._measure_objective(predicted)
+        trailing = {name: float(predicted.joint(name)[-1]) for name in reduce(self.scenario).trailing}
         engine = self._measure_objective(self.run)
         allowed = _CONFIRMATION_TOLERANCE * abs(theory) + 1e-6
         if not self.run.events and abs(engine - theory) > allowed:  # extrapolate away the error of the engine's step
@@ -85,6 +91,7 @@ class Optimum:
             "events": [str(event) for event in self.run.events],
             "confirmed": not self.run.events and abs(engine - theory) <= allowed,
             "reason": reason,
+            **({"trailing": trailing} if trailing else {}),
         }
 
     def _measure_objective(self, run: Trajectory) -> float:
@@ -97,8 +104,12 @@ class Optimum:
             return distance / self.scenario.duration
         if self.name == "rotation":
             return abs(float(rotation))
-        speeds = run.speeds[:, run.robot.independent_indices]
-        metric = reduce(self.scenario).metric(run.positions[:, run.robot.independent_indices])
+        if self.name == "sideways":
+            return abs(float(se2.compose(se2.inverse(run.planar[0]), run.planar[-1])[1]))
+        reduction = reduce(self.scenario)
+        columns = columns_of(reduction)
+        speeds = run.speeds[:, columns[: len(reduction.joints)]]
+        metric = reduction.metric(run.positions[:, columns])
         path_length = float(time_integral(run, np.sqrt((speeds * rotate(metric, speeds)).sum(axis=1))))
         return total_length(self.scenario) * distance**2 / path_length**2
 
@@ -120,14 +131,22 @@ def optimize(
     shapes. The period stays the same unless "omega" is free, except that a kinematic robot on wheels is slowed by up
     to 16 times until its wheels grip.
 
+    On rolling wheels the gait drives the joints of `Reduction.joints`, and the dependent ones stay passive. A driven
+    wheel starts at rest and returns to its starting angle, so the gait is a manoeuvre on the spot, within the room
+    that `max_excursion` gives. A trailing joint, such as a hitch, is followed from its starting position and kept
+    within its limits, but need not return.
+
     Args:
-        scenario: A robot from `load` that stays in the horizontal plane, with no feet, passive joints, loads or slope.
+        scenario: A robot from `load` that stays in the horizontal plane, with no feet, loads or slope, and no
+            passive joints but those whose speed rolling dictates.
         objective: What to maximise. All but "rotation" allow no net rotation.
 
             - "distance": d, the displacement of the root link in one cycle, in m.
             - "efficiency": L·d² / (∮√(ṙᵀ·M̃·ṙ) dt)², where M̃ is `Reduction.metric`, and L is the total length of the
               drag segments, or 1 m if there are none.
             - "rotation": the net rotation in rad, in the direction in which the starting gait turns.
+            - "sideways": the displacement along the root's y axis, in m, with none along its x axis. This is parallel
+              parking. It is to the side to which the starting gait moves.
             - "speed": d over the period, in m/s.
         order: The number of harmonics, from 1 to 30.
         effort: An upper bound on the time average of Σ τ², in (N·m)², or N² for prismatic joints. By default there is
@@ -148,13 +167,13 @@ def optimize(
     """
     spec = GaitSpecification(objective, order, effort, free or {}, max_excursion)
     _validate(require_scenario(scenario), spec)
-    coefficients, omega = _initial_gait(scenario, order)
-    initial = _with_gait(scenario, coefficients, omega)
+    joints = _gait_joints(scenario, order)
+    starts, omega = _initial_gaits(scenario, joints, spec)
+    initial = _with_gait(scenario, joints, starts[0], omega)
     require_pose_invariant(symbols_of(reduce(initial)), scenario.name)
     # A trial step can land on a singular shape. On matrices this small, threads make the search four times slower.
     with np.errstate(all="ignore"), threadpool_limits(1):
-        optimizer = GaitOptimizer(initial, spec, coefficients, omega)
-        value = optimizer.solve(progress)
+        optimizer, value = _best_search(initial, spec, starts, omega, progress)
         if np.isfinite([joint.effort for joint in initial.plant.driven]).any():
             # The search may have left inertia out, and the engine needs some effort to spare.
             for _ in range(_MAX_EFFORT_TIGHTENINGS):
@@ -162,19 +181,22 @@ def optimize(
                     break
                 value = optimizer.solve(progress)
     if not value > 1e-9:
-        effect = "turns it" if objective == "rotation" else "moves it without turning it"
+        effects = {"rotation": "turns it", "sideways": "moves it sideways"}
+        effect = effects.get(objective, "moves it without turning it")
+        if _driven_wheels(scenario, joints):
+            effect += ", since a gait returns every driven wheel to its starting angle"
         raise SimulationError(
             f"{scenario.name}: no closed gait near this one {effect}; try another objective, or start from another gait"
         )
     coefficients, omega, arguments = optimizer.unpack(optimizer.point)
-    best = _with_gait(optimizer.parameter_map.scenario, coefficients, omega)
+    best = _with_gait(optimizer.parameter_map.scenario, joints, coefficients, omega)
     if objective != "speed" and OMEGA not in spec.free and best.supports and not reduce(best).momenta:
         for _ in range(_MAX_FREQUENCY_HALVINGS):  # the frequency changes nothing but the grip that the wheels need
             trial_step = min(best.duration / 2000, stable_step(best) / 2)
             if not simulate(load(best, {"engine.time_step": trial_step})).events:
                 break
             omega /= 2
-            best = _with_gait(best, coefficients, omega)
+            best = _with_gait(best, joints, coefficients, omega)
     step = min(max(best.settings.engine.time_step, best.duration / 10_000), stable_step(best) / 2, best.duration / 1000)
     description = f"A gait of order {order} that is best for {objective}"
     values = dict(zip(optimizer.argument_names, arguments.tolist(), strict=True)) | {OMEGA: omega}
@@ -187,11 +209,38 @@ def optimize(
     )
 
 
+def _best_search(
+    scenario: Scenario,
+    spec: GaitSpecification,
+    starts: Sequence[Array],
+    omega: float,
+    progress: Callable[[int, float], object],
+) -> tuple[GaitOptimizer, float]:
+    """Search from each starting gait, and return the optimiser that did best, with its value."""
+    results = []
+    failures = []
+    iterations = 0
+    for coefficients in starts:
+        try:
+            optimizer = GaitOptimizer(scenario, spec, coefficients, omega)
+            optimizer.iterations = iterations
+            results.append((optimizer, optimizer.solve(progress)))
+            iterations = optimizer.iterations
+        except SimulationError as failure:
+            failures.append(failure)
+    if not results:
+        raise failures[0]
+    optimizer, value = max(results, key=lambda result: result[1])
+    optimizer.iterations = iterations
+    return optimizer, value
+
+
 def _peak_efforts_with_inertia(optimizer: GaitOptimizer) -> Array:
     """The largest effort of each joint when the theory, with inertia, runs the optimiser's present gait."""
     coefficients, omega, _ = optimizer.unpack(optimizer.point)
-    trial = load(_with_gait(optimizer.parameter_map.scenario, coefficients, omega), {"theory.inertia": True})
-    return np.abs(predict(trial).efforts[:, trial.robot.independent_indices]).max(axis=0)
+    scenario = optimizer.parameter_map.scenario
+    trial = load(_with_gait(scenario, scenario.drive.joints, coefficients, omega), {"theory.inertia": True})
+    return np.abs(predict(trial).efforts[:, trial.plant.driven_indices]).max(axis=0)
 
 
 def _validate(scenario: Scenario, spec: GaitSpecification) -> None:
@@ -209,37 +258,74 @@ def _validate(scenario: Scenario, spec: GaitSpecification) -> None:
             raise InputError(f"free: '{name}' has the range {ends}; give its lowest and its highest value")
     if scenario.robot.tagged(Foot) or not scenario.robot.independent:
         raise TheoryError(f"{scenario.name}: optimising needs joints, and wheels or drag in place of feet; try a sweep")
-    passive = set(scenario.robot.independent) - set(scenario.drive.joints)
+
+
+def _gait_joints(scenario: Scenario, order: int) -> tuple[str, ...]:
+    """The joints that the gait drives: all, except those whose speed rolling dictates."""
+    joints = reduce(scenario).joints if scenario.robot.tagged(Rolling) else scenario.robot.independent
+    if not joints:
+        raise TheoryError(f"{scenario.name}: rolling decides the speed of every joint, so there is no gait to find")
+    passive = set(joints) - set(scenario.drive.joints)
     if scenario.drive.joints and passive:
         raise TheoryError(
             f"{scenario.name}: a gait is found for all joints, and {', '.join(sorted(passive))} is passive; drive it"
         )
+    if tied := [name for name in scenario.drive.joints if name not in joints]:
+        raise TheoryError(
+            f"{scenario.name}: rolling ties {', '.join(tied)} to the other driven joints, so no gait can prescribe "
+            f"them all; drive only {', '.join(joints)}"
+        )
+    if order == 1 and len(joints) > 1 and all(name in _driven_wheels(scenario, joints) for name in joints):
+        raise InputError("order: is 1, at which wheels that start at rest can only move in step; give at least 2")
+    return joints
 
 
-def _initial_gait(scenario: Scenario, order: int) -> tuple[Array, float]:
-    """The coefficients and omega of the scenario's gait if it is periodic, or else of a wave around the start."""
+def _driven_wheels(scenario: Scenario, joints: Sequence[str]) -> list[str]:
+    """Those of a gait's joints that spin rolling wheels."""
+    robot = scenario.robot
+    return [robot.independent[joint] for joint in wheel_joints(robot) if robot.independent[joint] in joints]
+
+
+def _initial_gaits(scenario: Scenario, joints: Sequence[str], spec: GaitSpecification) -> tuple[list[Array], float]:
+    """The coefficients of each gait to start from, and their omega.
+
+    That is the scenario's gait if it is periodic, or else a wave around the start. A loop of steering and driving only
+    turns a car, so with driven wheels there are also the figures of eight in which one joint runs twice as fast.
+    """
     drive = scenario.drive
-    names = scenario.robot.independent
     phases = np.linspace(0, 2 * np.pi, 256, endpoint=False)
-    if drive.gait_is_position and np.isfinite(drive.gait.period):
+    if is_closed_loop(drive, joints):
         omega = 2 * np.pi / drive.gait.period
-        shapes = drive.gait.at(phases / omega)[:, [drive.joints.index(name) for name in names]]
+        paths = [drive.gait.at(phases / omega)[:, drive.columns(joints)]]
     else:
         omega = 1.0
-        shapes = 0.3 * np.sin(phases[:, None] - 1.2 * np.arange(len(names)))
-        shapes += scenario.start.positions[scenario.robot.independent_indices]
-    coefficients = np.linalg.lstsq(fourier_basis(phases, order), shapes)[0]
-    # A symmetric gait can sit on a saddle point, so it is perturbed.
-    return coefficients * 0.999 + 1e-4 * np.random.default_rng(0).normal(size=coefficients.shape), omega
+        centre = scenario.start.positions[[scenario.robot.joint_index(name) for name in joints]]
+        paths = [centre + 0.3 * np.sin(phases[:, None] - 1.2 * np.arange(len(joints)))]
+        is_wheel = np.isin(joints, _driven_wheels(scenario, joints))
+        if is_wheel.any():
+            paths = []
+            for harmonics in 1 + np.eye(len(joints) + 1, len(joints), -1):
+                angles = np.outer(phases, harmonics)
+                # Each wheel starts at rest. The second term keeps one out of step with another.
+                rolling = np.sin(angles) ** 3 * (is_wheel.cumsum() - 1).clip(max=1) - np.cos(angles)
+                paths.append(centre + np.where(is_wheel, 0.4 * spec.max_excursion * rolling, 0.3 * np.sin(angles)))
+            if spec.order == 1 or spec.objective == "speed":  # the starting gait sets the effort that "speed" may use
+                paths = paths[:1]
+    starts = []
+    for path in paths:
+        coefficients = np.linalg.lstsq(fourier_basis(phases, spec.order), path)[0]
+        # A symmetric gait can sit on a saddle point, so it is perturbed.
+        starts.append(coefficients * 0.999 + 1e-4 * np.random.default_rng(0).normal(size=coefficients.shape))
+    return starts, omega
 
 
-def _with_gait(scenario: Scenario, coefficients: Array, omega: float) -> Scenario:
+def _with_gait(scenario: Scenario, names: Sequence[str], coefficients: Array, omega: float) -> Scenario:
     """The scenario that runs one cycle of a Fourier gait from rest, with the limits of the original controller."""
     order = len(coefficients) // 2
-    joints = [scenario.robot.moving[index] for index in scenario.robot.independent_indices]
+    joints = [scenario.robot.moving[scenario.robot.joint_index(name)] for name in names]
     controller = {
         "kind": "fourier",
-        "joints": scenario.robot.independent,
+        "joints": names,
         "omega": omega,
         "offset": coefficients[0],
         "cos": coefficients[1 : 1 + order],
@@ -250,5 +336,7 @@ def _with_gait(scenario: Scenario, coefficients: Array, omega: float) -> Scenari
         controller["effort_limit"] = [min(joint.effort, 1e30) for joint in joints]
     if "speed_limit" in original:
         controller["speed_limit"] = [min(joint.speed, 1e30) for joint in joints]
-    at_rest = {"start.joints": None, "start.joint_speeds": None, "start.velocity": None, "start.angular_velocity": None}
-    return load(scenario, {"controller": controller, "duration": 2 * np.pi / omega, **at_rest})
+    dependent = {name: position for name, position in scenario.settings.start.joints.items() if name not in names}
+    at_rest = {"start.joint_speeds": None, "start.velocity": None, "start.angular_velocity": None}
+    cycle = {"controller": controller, "duration": 2 * np.pi / omega, "start.joints": dependent or None}
+    return load(scenario, cycle | at_rest)

@@ -7,14 +7,15 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from linkwright.analysis.gaits.cycle import CycleEvaluator, GaitCycle, dual_power, dual_product
+from linkwright.analysis.gaits.cycle import CycleEvaluator, GaitCycle, dual_power, dual_product, fourier_basis
 from linkwright.analysis.gaits.parameters import ParameterMap, argument_value
 from linkwright.core.arrays import Array
 from linkwright.core.errors import SimulationError
 from linkwright.scenario import Scenario
-from linkwright.theory.reduction import reduce, symbols_of
+from linkwright.theory.joint_roles import wheel_joints
+from linkwright.theory.reduction import reduce, symbols_of, trails_connection
 
-GaitObjective = Literal["distance", "efficiency", "rotation", "speed"]
+GaitObjective = Literal["distance", "efficiency", "rotation", "sideways", "speed"]
 
 OMEGA = "omega"
 """The name under which the gait's angular frequency can be made a free parameter."""
@@ -79,6 +80,11 @@ class GaitOptimizer:
         self._speed_limits = np.array([joint.speed for joint in joints], dtype=float)
         self._effort_limits = np.array([joint.effort for joint in joints], dtype=float)
 
+        robot = scenario.robot
+        wheels = [robot.independent[joint] for joint in wheel_joints(robot)]
+        self._wheel_columns = [column for column, joint in enumerate(joints) if joint.name in wheels]
+        self._trailing = [robot.moving[robot.joint_index(name)] for name in reduce(scenario).trailing]
+
         self._node_count = 40 + 20 * spec.order
         self._evaluator = self._make_evaluator(self._node_count)
         first = self._cycle(self._evaluator, self.point)
@@ -93,15 +99,22 @@ class GaitOptimizer:
             )
         clearance = min(_SINGULARITY_CLEARANCE * np.abs(regularity).mean(), np.abs(regularity).min())
         self._min_regularity = np.sign(regularity[0]) * clearance
-        _, _, net_rotation = first.pose[:, 0]
-        self._rotation_sign = -1.0 if net_rotation < -1e-6 else 1.0
+        _, net_sideways, net_rotation = first.pose[:, 0]
+        self._direction = -1.0 if (net_sideways if spec.objective == "sideways" else net_rotation) < -1e-6 else 1.0
         self._limit_margins = np.zeros(len(self._limit_ratios(first)))
 
     def _make_evaluator(self, nodes: int) -> CycleEvaluator:
         spec = self._spec
         with_torques = spec.objective == "speed" or spec.effort is not None or np.isfinite(self._effort_limits).any()
-        symbols = symbols_of(reduce(self.parameter_map.scenario))
-        return CycleEvaluator(symbols, spec.order, nodes, bool(with_torques), len(self.argument_names))
+        scenario = self.parameter_map.scenario
+        reduction = reduce(scenario)
+        has_limits = any(np.isfinite([joint.lower, joint.upper]).any() for joint in self._trailing)
+        needs_inertia = with_torques or spec.objective == "efficiency" or reduction.momenta
+        followed = reduction.trailing if has_limits or needs_inertia or trails_connection(reduction) else ()
+        start = scenario.start.positions[[scenario.robot.joint_index(name) for name in followed]]
+        return CycleEvaluator(
+            symbols_of(reduction), spec.order, nodes, bool(with_torques), len(self.argument_names), start
+        )
 
     def unpack(self, point: Array) -> tuple[Array, float, Array]:
         """Return the Fourier coefficients, shape (2·order + 1, joints), omega, and the free arguments at a point."""
@@ -118,7 +131,9 @@ class GaitOptimizer:
         """The objective, as a dual array in the unscaled variables."""
         translation, rotation = cycle.pose[:2], cycle.pose[2]
         if self._spec.objective == "rotation":
-            return self._rotation_sign * rotation
+            return self._direction * rotation
+        if self._spec.objective == "sideways":
+            return self._direction * translation[1]
         _, omega, arguments = self.unpack(point)
         omega_column = 1 + self._omega_index
         squared_distance = dual_product(translation, translation).sum(axis=0)
@@ -149,6 +164,10 @@ class GaitOptimizer:
         ):
             for joint in np.flatnonzero(np.isfinite(limits)):
                 ratios += [sign * quantity[:, joint] / max(limits[joint], 1e-9) for sign in (1, -1)]
+        for column, trailing in enumerate(self._trailing):
+            if np.isfinite([trailing.lower, trailing.upper]).all():
+                offset = cycle.trailing[:, column] - _dual_one(cycle) * (trailing.lower + trailing.upper) / 2
+                ratios += [sign * 2 * offset / max(trailing.upper - trailing.lower, 1e-9) for sign in (1, -1)]
         if _has_singular_shapes(cycle):
             ratios.append(2 * _dual_one(cycle) - cycle.regularity / self._min_regularity)
         return ratios
@@ -160,14 +179,21 @@ class GaitOptimizer:
             rows[:, 0] += 1 - margin
         if self._max_mean_effort:
             inequalities.append((_dual_one(cycle) - cycle.effort / self._max_mean_effort)[None])
-        rotation = cycle.pose[2]
-        if self._spec.objective != "rotation" and np.abs(rotation).max() > 1e-10:
-            equalities = rotation[None]
-        else:
-            equalities = np.zeros((0, len(rotation)))
+        held = cycle.pose[{"rotation": [], "sideways": [0, 2]}.get(self._spec.objective, [2])]
+        # One that is zero for every gait would make the programme degenerate.
+        equalities = np.vstack([held[np.abs(held).max(axis=1) > 1e-10], self._starting_wheel_speeds(point)])
         scale = np.r_[1, self._scale]
         objective = self._objective(cycle, point)
         return _ProgrammeValues(objective * scale, equalities * scale, np.vstack(inequalities) * scale)
+
+    def _starting_wheel_speeds(self, point: Array) -> Array:
+        """The speed of each driven wheel at time zero, over omega, as a dual array. Unless it is zero, they skid."""
+        coefficients, _, _ = self.unpack(point)
+        (basis,) = fourier_basis(np.zeros(1), self._spec.order, 1)
+        speeds = np.zeros((coefficients.shape[1], 1 + len(point)))
+        speeds[:, 0] = basis @ coefficients
+        speeds[:, 1 : 1 + coefficients.size] = np.kron(basis, np.eye(coefficients.shape[1]))
+        return speeds[self._wheel_columns]
 
     def tighten_effort_limits(self, peak_efforts: Array) -> bool:
         """Lower the effort limits that `peak_efforts` come too near, and return whether there were any."""
@@ -204,6 +230,12 @@ class GaitOptimizer:
                 self._evaluator = self._make_evaluator(self._node_count)
             elif excess.max() <= -1e-4 and np.allclose(arguments, previous_arguments, rtol=1e-4, atol=0):
                 break
+        if fine_cycle.trailing.size and not abs(objective - values.objective[0]) <= 1e-3 * abs(objective) + 1e-12:
+            names = ", ".join(joint.name for joint in self._trailing)
+            raise SimulationError(
+                f"{self.parameter_map.scenario.name}: the motion of {names} "
+                "is too sensitive to optimise, as a caster's is when it reverses; lower max_excursion"
+            )
         return objective
 
     def _run_slsqp(self, progress: Callable[[int, float], object]) -> None:
@@ -255,7 +287,7 @@ class GaitOptimizer:
 
 def _has_singular_shapes(cycle: GaitCycle) -> bool:
     """Whether the regularity depends on any variable, and so could reach zero."""
-    return bool(cycle.regularity[:, 1:].any())
+    return bool(np.abs(cycle.regularity[:, 1:]).max() > 1e-13 * np.abs(cycle.regularity[:, 0]).max())
 
 
 def _dual_one(cycle: GaitCycle) -> Array:

@@ -9,10 +9,13 @@ from matplotlib.figure import Figure
 from linkwright.analysis.geometry.coordinates import MinimumPerturbationFrame
 from linkwright.analysis.geometry.plane import ShapePlane
 from linkwright.core.arrays import Array
+from linkwright.core.formatting import rounded
+from linkwright.reports.page import ReportTable
 from linkwright.reports.style import BLUE, GREEN, GREY, ORANGE, escape_label, legend, panels, styled
 from linkwright.theory import Reduction
 
 AXES = ("x", "y", "θ")
+_NEGLIGIBLE = 1e-9
 
 
 class ConnectionPlotter:
@@ -40,10 +43,15 @@ class ConnectionPlotter:
         arrows = -frame.connection(shapes) @ self._plane.axes
         for k, (panel, axis) in enumerate(zip(axes, AXES, strict=True)):
             lengths = np.nan_to_num(np.linalg.norm(arrows[..., k, :], axis=-1))
-            longest = max(_robust_maximum(lengths), 1e-9)
+            longest = max(_robust_maximum(lengths), _NEGLIGIBLE)
             clipped = arrows[..., k, :] * (longest / np.maximum(lengths, longest))[..., None]
+            if not self._plane.is_square:  # an arrow's dot product with the path has to keep its sign on the page
+                on_page = clipped * (self._plane.high - self._plane.low)
+                scale = np.linalg.norm(clipped, axis=-1) / (np.linalg.norm(on_page, axis=-1) + 1e-300)
+                clipped = on_page * scale[..., None]
             panel.quiver(*points.T, *clipped.T, color=GREY, pivot="middle", scale=14 * longest, width=0.006)
-            self._overlay_gait(panel, f"−A, {axis} (longest arrow {longest:.2g})")
+            size = f"longest arrow {longest:.2g}" if lengths.max() > _NEGLIGIBLE else "zero"
+            self._overlay_gait(panel, f"−A, {axis} ({size})")
         return figure
 
     @styled
@@ -74,13 +82,15 @@ class ConnectionPlotter:
         return figure
 
     @styled
-    def metric(self) -> Figure:
-        """Draw the metric as ellipses of equal cost, and the regularity if it varies."""
+    def metric(self, remark: str = "") -> Figure:
+        """Draw the metric as ellipses of equal cost, and the regularity if it varies. `remark` ends the title."""
         if self._is_line:
             curves = np.column_stack([self.reduction.metric(self.shapes)[:, 0], self.regularity])
-            return self._plot_curves(curves, ["Metric", "Regularity"])
+            return self._plot_curves(curves, [f"Metric{remark}", "Regularity"])
         plane = self._plane
-        regularity_varies = bool(np.ptp(self.regularity))
+        regularity_varies = bool(np.ptp(self.regularity) > _NEGLIGIBLE * np.abs(self.regularity).max())
+        if not plane.is_square:  # the ellipses would be flat
+            return self._plot_metric_entries(remark, regularity_varies)
         figure, axes = panels(2 if regularity_varies else 1, height=4.2)
         centres, shapes = (part.reshape(81, -1) for part in plane.grid(9))
         metrics = plane.axes.T @ np.nan_to_num(self.reduction.metric(shapes), nan=1e30) @ plane.axes
@@ -91,10 +101,25 @@ class ConnectionPlotter:
         ellipses = (principal_axes * radii[:, None]) @ np.array([np.cos(angles), np.sin(angles)])
         outlines = list(centres[:, None] + ellipses.swapaxes(1, 2))
         axes[0].add_collection(LineCollection(outlines, colors=BLUE, linewidths=0.9))
-        self._overlay_gait(axes[0], "Metric: each ellipse is the changes of shape of equal cost")
+        self._overlay_gait(axes[0], f"Metric{remark}: each ellipse is the changes of shape of equal cost")
         if regularity_varies:
             limit = np.abs(self.regularity).max()
             self._plot_heat_map(axes[1], self.regularity, "Regularity: zero at singular shapes", limit)
+        return figure
+
+    def _plot_metric_entries(self, remark: str, with_regularity: bool) -> Figure:
+        """Draw each entry of the metric in the plane as a heat map."""
+        plane = self._plane
+        metrics = plane.axes.T @ self.reduction.metric(self.shapes) @ plane.axes
+        figure, axes = panels(4 if with_regularity else 3, height=3.2)
+        floor = _NEGLIGIBLE * _robust_maximum(metrics)
+        figure.suptitle(f"The entries of the metric{remark}", fontsize=10)
+        for panel, (i, j) in zip(axes, [(0, 0), (0, 1), (1, 1)], strict=False):
+            title = escape_label(f"{plane.labels[i]}, {plane.labels[j]}")
+            self._plot_heat_map(panel, metrics[..., i, j], title, _robust_maximum(metrics[..., i, j]), floor)
+        if with_regularity:
+            limit = np.abs(self.regularity).max()
+            self._plot_heat_map(axes[3], self.regularity, "Regularity: zero at singular shapes", limit)
         return figure
 
     def _plot_curves(self, values: Array, titles: list[str]) -> Figure:
@@ -107,14 +132,23 @@ class ConnectionPlotter:
         legend(axes[0])
         return figure
 
-    def _plot_heat_map(self, panel: Any, values: Array, title: str, limit: float) -> None:
-        """Show values over the grid, on a colour scale from −`limit` to `limit`."""
-        limit = max(limit, 1e-9)
+    def _plot_heat_map(self, panel: Any, values: Array, title: str, limit: float, floor: float = _NEGLIGIBLE) -> None:
+        """Show values over the grid, on a colour scale from −`limit` to `limit`. A constant is written out.
+
+        The scale is never finer than `floor`, so that rounding does not show.
+        """
+        limit = max(limit, floor)
+        noise = max(_NEGLIGIBLE * limit, 1e-4 * floor)
+        is_constant = bool(np.ptp(values) < noise)
+        if is_constant:
+            title += f": {values.mean():.3g}" if abs(values.mean()) > noise else ": zero"
+            limit *= 2.5  # a pale colour, on which the gait shows
         extent = np.column_stack([self._plane.low, self._plane.high]).ravel()
         image = panel.imshow(
             values, origin="lower", extent=extent, cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation="bilinear"
         )
-        panel.figure.colorbar(image, ax=panel, shrink=0.75)
+        if not is_constant:
+            panel.figure.colorbar(image, ax=panel, shrink=0.75)
         self._overlay_gait(panel, title)
 
     def _overlay_gait(self, panel: Any, title: str) -> None:
@@ -127,10 +161,20 @@ class ConnectionPlotter:
         left, bottom = self._plane.low
         right, top = self._plane.high
         labels = [escape_label(label) for label in self._plane.labels]
+        aspect = "equal" if self._plane.is_square else (right - left) / (top - bottom)
         panel.set(
-            title=title, xlabel=labels[0], ylabel=labels[1], xlim=(left, right), ylim=(bottom, top), aspect="equal"
+            title=title, xlabel=labels[0], ylabel=labels[1], xlim=(left, right), ylim=(bottom, top), aspect=aspect
         )
         panel.grid(False)
+
+
+def pose_table(title: str, poses: dict[str, Array]) -> ReportTable:
+    """Tabulate planar poses (x, y, θ) by name."""
+    rows = []
+    for name, pose in poses.items():
+        without_noise = pose.round(9) + 0.0  # adding zero turns −0.0 into 0.0
+        rows.append([name, *(rounded(entry, 6) for entry in without_noise)])
+    return ReportTable([title, "x (m)", "y (m)", "θ (rad)"], rows)
 
 
 def _robust_maximum(values: Array) -> float:

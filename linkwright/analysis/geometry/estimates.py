@@ -47,13 +47,15 @@ class SampledGait:
         return total
 
 
-def displacements(stroke: SampledGait, reduction: Reduction, coordinates: MinimumPerturbationFrame) -> dict[str, Array]:
-    """Return the root's (x, y, θ) after one cycle: exactly, and by each estimate in each of the two frames."""
+def displacements(
+    stroke: SampledGait, reduction: Reduction, coordinates: MinimumPerturbationFrame | None
+) -> dict[str, Array]:
+    """Return the root's (x, y, θ) after one cycle: exactly, and by each estimate in the root's frame and any other."""
     poses = {"exact": stroke.exact_displacement(reduction)}
-    for frame_name, frame, frame_pose in (
-        ("root", reduction, np.zeros(3)),
-        ("minimum_perturbation", coordinates, coordinates.frame(stroke.start_shape)),
-    ):
+    frames: list[tuple[str, Reduction | MinimumPerturbationFrame, Array]] = [("root", reduction, np.zeros(3))]
+    if coordinates:
+        frames.append(("minimum_perturbation", coordinates, coordinates.frame(stroke.start_shape)))
+    for frame_name, frame, frame_pose in frames:
         for method, twist in (
             ("bvi", stroke.body_velocity_integral(frame)),
             ("curvature", stroke.curvature_integral(frame)),

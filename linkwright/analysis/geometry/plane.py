@@ -21,6 +21,8 @@ class ShapePlane:
     labels: Sequence[str]
     low: Array
     high: Array
+    is_square: bool = True
+    """Whether both axes are drawn to one scale."""
 
     def project(self, shapes: Array) -> Array:
         """Return the coordinates s of the points of the plane that are nearest to `shapes`."""
@@ -32,11 +34,14 @@ class ShapePlane:
         return points, self.origin + points @ self.axes.T
 
 
-def plane_through(path: Array, joints: Sequence[str], chosen: Sequence[str] | None) -> ShapePlane:
+def plane_through(
+    path: Array, joints: Sequence[str], chosen: Sequence[str] | None, wheels: Sequence[str] = ()
+) -> ShapePlane:
     """Choose the plane through the mean of a path of shapes, and a square region of it around the path.
 
     Its axes are the two `chosen` joints. With none chosen they are all joints if there are at most two, and otherwise
-    the path's first two principal components.
+    the path's first two principal components. The joints that spin `wheels` can turn many times while the others
+    move a little, so an axis that is one of them has a range of its own.
     """
     if chosen:
         for name in chosen:
@@ -56,4 +61,7 @@ def plane_through(path: Array, joints: Sequence[str], chosen: Sequence[str] | No
     low, high = projected.min(axis=0), projected.max(axis=0)
     centre = (low + high) / 2
     half_width = _MARGIN * (high - low).max() / 2 or 1.0
+    if set(labels) & set(wheels) and set(labels) - set(wheels):
+        half_widths = np.where(high - low > 1e-6, _MARGIN * (high - low) / 2, 1.0)
+        return ShapePlane(origin, axes, labels, centre - half_widths, centre + half_widths, is_square=False)
     return ShapePlane(origin, axes, labels, centre - half_width, centre + half_width)

@@ -11,8 +11,7 @@ import casadi as ca
 import numpy as np
 
 from linkwright.core.arrays import Array
-from linkwright.core.casadi_functions import Batched
-from linkwright.theory.reduction import Reduction, symbols_of
+from linkwright.theory.reduction import Reduction, TrailingNeeded, evaluate_at, symbols_of
 
 _GRID_SIZE = 32  # samples per revolution of each joint
 _MAX_TERMS = 16  # in a polynomial that is still worth printing
@@ -20,7 +19,17 @@ _TWIST = ("ξx", "ξy", "ξθ")
 
 
 def format_equations(reduction: Reduction) -> list[str]:
-    """Return the constraints, the body velocity and the momentum equation as text, leaving out any too long to read."""
+    """Return the constraints, the body velocity and the momentum equation as text, leaving out any too long to read.
+
+    Equations that depend on a trailing joint are not written, so `reduction` must hold none at a position.
+    """
+    try:
+        return _format_equations(reduction)
+    except TrailingNeeded:
+        return []
+
+
+def _format_equations(reduction: Reduction) -> list[str]:
     symbols = symbols_of(reduction)
     joints = reduction.joints
     angles = [2 * np.pi * np.arange(_GRID_SIZE) / _GRID_SIZE + _grid_offset(joint) for joint in range(len(joints))]
@@ -30,7 +39,7 @@ def format_equations(reduction: Reduction) -> list[str]:
 
     # Three linear equations in (ξ, ṙ) determine ξ: one per axle, and then momenta or a balance of forces.
     reduced = symbols.reduced
-    rows = Batched({"shape": reduced.shape}, ca.SX(reduced.rows), symbols.model.parameters, symbols.values)(shapes)
+    rows = evaluate_at(reduction, ca.SX(reduced.rows), shapes)
     axles = symbols.plane.wheels.size1()
     left_sides = ["0"] * axles + momenta if momenta else ["0"] * 3
     lines = [_format_equation(side, rows[..., k, :], [*_TWIST, *speeds], joints) for k, side in enumerate(left_sides)]

@@ -7,21 +7,23 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.integrate import cumulative_trapezoid
 
+from linkwright.analysis.geometry.closure import is_closed_loop
 from linkwright.analysis.geometry.coordinates import MinimumPerturbationFrame
-from linkwright.analysis.geometry.drawing import AXES, ConnectionPlotter
+from linkwright.analysis.geometry.drawing import AXES, ConnectionPlotter, pose_table
 from linkwright.analysis.geometry.estimates import SampledGait, displacements
 from linkwright.analysis.geometry.plane import plane_through
 from linkwright.analysis.geometry.readable import format_equations
+from linkwright.analysis.topics.parking import parking
 from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.core.arrays import Array
 from linkwright.core.errors import TheoryError
-from linkwright.core.formatting import rounded
 from linkwright.core.rotations import rotate
-from linkwright.elements import Drag, Foot, Wheel
-from linkwright.reports.page import Code, Part, ReportTable
-from linkwright.reports.style import GREY, legend, panels, plot_stride, styled
+from linkwright.elements import Drag, Foot, Rolling, Wheel
+from linkwright.reports.page import Code, Part
+from linkwright.reports.style import GREY, escape_label, legend, panels, plot_stride, styled
 from linkwright.theory import reduce
-from linkwright.theory.reduction import symbols_of
+from linkwright.theory.joint_roles import wheel_joints
+from linkwright.theory.reduction import Reduction, columns_of, holding, symbols_of, trails_connection
 from linkwright.trajectory import Trajectory
 
 _ESTIMATE_LABELS = {
@@ -46,23 +48,31 @@ def geometry(run: Trajectory, plane: Sequence[str] | None) -> Topic | None:
         reduction = reduce(run.scenario)
         symbols_of(reduction)  # raises if the robot leaves the horizontal plane
     except TheoryError as error:
-        is_locomotor = run.scenario.free_base and any(isinstance(tag, Wheel | Drag) for tag in run.robot.tags)
+        is_locomotor = run.scenario.free_base and any(isinstance(tag, Wheel | Rolling | Drag) for tag in run.robot.tags)
         if not is_locomotor:
             return None
         return Topic("Geometry", [f"There is none to show: {error}."], {"reason": str(error)})
+    if not reduction.joints:
+        return Topic("Geometry", ["There is none to show: rolling decides every joint."], {"class": reduction.kind})
 
     period = run.scenario.drive.gait.period
     first_cycle = slice(max(2, np.searchsorted(run.time, period * (1 + 1e-9), "right")))
     time = run.time[first_cycle]
-    shapes = run.positions[first_cycle, run.robot.independent_indices]
-    speeds = run.speeds[first_cycle, run.robot.independent_indices]
-    plotter = ConnectionPlotter(reduction, plane_through(shapes, reduction.joints, plane), shapes[plot_stride(shapes)])
+    joint_count = len(reduction.joints)
+    columns = columns_of(reduction)
+    coordinates = run.positions[first_cycle, columns]  # the shape, and then the trailing joints
+    shapes = coordinates[:, :joint_count]
+    speeds = run.speeds[first_cycle, columns[:joint_count]]
+    wheels = [run.robot.independent[joint] for joint in wheel_joints(run.robot)]
+    held = holding(reduction, coordinates[0, joint_count:])
+    shape_plane = plane_through(shapes, reduction.joints, plane, wheels)
+    plotter = ConnectionPlotter(held, shape_plane, shapes[plot_stride(shapes)])
 
     # The body velocity is the sum of a part from the joints' motion and a part from the momentum.
-    geometric_velocity = -rotate(reduction.connection(shapes), speeds)
+    geometric_velocity = -rotate(reduction.connection(coordinates), speeds)
     if reduction.momenta:
         momentum = reduction.momentum(run)[first_cycle]
-        dynamic_velocity = rotate(reduction.gamma(shapes), momentum)
+        dynamic_velocity = rotate(reduction.gamma(coordinates), momentum)
     else:
         momentum = np.zeros((len(time), 0))
         dynamic_velocity = np.zeros((len(time), 3))
@@ -78,15 +88,18 @@ def geometry(run: Trajectory, plane: Sequence[str] | None) -> Topic | None:
         "dynamic_phase": dynamic_phase,
         "shapes": plotter.shapes,
         "regularity": plotter.regularity,
-        "connection": reduction.connection(plotter.shapes),
-        "metric": reduction.metric(plotter.shapes),
+        "connection": held.connection(plotter.shapes),
+        "metric": held.metric(plotter.shapes),
     }
     values: dict[str, Any] = {
         "class": reduction.kind,
         "geometric_phase": geometric_phase[-1].tolist(),
         "dynamic_phase": dynamic_phase[-1].tolist(),
     }
-    joint_count = len(reduction.joints)
+    held_positions = dict(zip(reduction.trailing, coordinates[0, joint_count:].tolist(), strict=True))
+    held_text = ", ".join(f"{name} = {position:.3g}" for name, position in held_positions.items())
+    if wheels:
+        values |= {"shape": list(reduction.joints), "dependent": list(reduction.dependent), "held": held_positions}
     inertia_remark = "" if reduction.inertia else ", with its inertia left out"
     if joint_count > 1:
         caption = "The gait is drawn in black, and any singular shapes are dashed in green."
@@ -96,22 +109,32 @@ def geometry(run: Trajectory, plane: Sequence[str] | None) -> Topic | None:
         f"The robot is {reduction.kind}{inertia_remark}. "
         f"Its body velocity is ξ = −A(r)·ṙ + Γ(r)·p. Over the first {time[-1]:.4g} s, "
         "the integral of the first term is the geometric phase, and that of the second the dynamic phase.",
-        _pose_table("Phase", {"Geometric": geometric_phase[-1], "Dynamic": dynamic_phase[-1]}),
+        *([_describe_roles(reduction, held_text)] if reduction.dependent else []),
+        pose_table("Phase", {"Geometric": geometric_phase[-1], "Dynamic": dynamic_phase[-1]}),
         Plot("cycle", lambda: _draw_cycle(arrays)),
         caption,
-        Plot("connection", lambda: plotter.fields(reduction)),
+        Plot("connection", lambda: plotter.fields(held)),
     ]
     if reduction.momenta:
-        arrays["gamma"] = reduction.gamma(plotter.shapes)
+        arrays["gamma"] = held.gamma(plotter.shapes)
         if reduction.has_integrating_factor:
             arrays["gamma"] = arrays["gamma"] / reduction.integrating_factor(plotter.shapes)[..., None, None]
             parts.append("The gamma functions are Γ/f, which multiplies the scaled momentum ρ = f·p.")
         parts.append(Plot("gamma", lambda: plotter.gamma(arrays["gamma"])))
-    parts.append(Plot("metric", plotter.metric))
+    parts.append(Plot("metric", lambda: plotter.metric(escape_label(f" at {held_text}") if held_text else "")))
+    drives_wheels = bool(set(wheels) & set(reduction.joints))
     if joint_count > 1:
-        _add_curvature(run, plotter, shapes, parts, values, arrays)
+        # The frame that moves least would stay behind on the ground as the wheels drive away from it.
+        has_optimal_frame = not (drives_wheels or trails_connection(reduction))
+        _add_curvature(run, plotter, shapes if has_optimal_frame else None, parts, values, arrays)
+    if drives_wheels and not reduction.momenta and len(pair := plane or reduction.joints) == 2:
+        brackets = parking(run.scenario, reduction, coordinates[0], pair, wheels)
+        parts += brackets.parts
+        values |= brackets.values
+        arrays |= brackets.arrays
     if joint_count <= 2 and all(joint.quantity == "angle" and not joint.mimic for joint in run.robot.moving):
         values["equations"] = format_equations(reduction)
+    if values.get("equations"):
         parts += [
             "The equations, where ′ is a rate and D their determinant; p′ leaves out applied forces.",
             Code("\n".join(values["equations"])),
@@ -119,43 +142,58 @@ def geometry(run: Trajectory, plane: Sequence[str] | None) -> Topic | None:
     return Topic("Geometry", parts, values, arrays)
 
 
+def _describe_roles(reduction: Reduction, held_text: str) -> str:
+    """Say which joints are the shape, and where the plots hold the trailing ones."""
+    text = (
+        f"Its shape r is ({', '.join(reduction.joints)}). Rolling dictates the speeds of "
+        f"{', '.join(reduction.dependent)}, whose inertia is counted."
+    )
+    if held_text:
+        is_connection_held = "So does the connection." if trails_connection(reduction) else "The connection does not."
+        text += (
+            f" The metric can depend on the position of {', '.join(reduction.trailing)}. {is_connection_held} "
+            f"The plots over the shapes are for {held_text}, as at the start."
+        )
+    return text
+
+
 def _add_curvature(
     run: Trajectory,
     plotter: ConnectionPlotter,
-    gait_shapes: Array,
+    gait_shapes: Array | None,
     parts: list[Part | Plot],
     values: dict[str, Any],
     arrays: dict[str, Array],
 ) -> None:
-    """Add the curvature, and its estimates of a cycle's displacement, to the topic's parts, values and arrays."""
+    """Add the curvature, and its estimates of a cycle's displacement, to the topic's parts, values and arrays.
+
+    The minimum-perturbation frame is fitted over the plots and `gait_shapes`, and is left out if those are None.
+    """
     reduction = plotter.reduction
     drive = run.scenario.drive
-    all_shapes = np.vstack([plotter.shapes.reshape(-1, gait_shapes.shape[1]), gait_shapes])
-    optimal_frame = MinimumPerturbationFrame(reduction, all_shapes.min(axis=0) - 1e-3, all_shapes.max(axis=0) + 1e-3)
     arrays |= reduction.curvature(plotter.shapes)._asdict()
-    arrays["frame"] = optimal_frame.frame(plotter.shapes)
     parts += [
         "An anticlockwise gait moves the robot by about the volume that it encloses under the total curvature.",
         Plot("curvature", lambda: plotter.curvature(reduction)),
-        "In minimum-perturbation coordinates the body frame moves least, so that volume is nearer the truth.",
-        Plot("connection_minimum_perturbation", lambda: plotter.fields(optimal_frame)),
-        Plot("curvature_minimum_perturbation", lambda: plotter.curvature(optimal_frame)),
     ]
-    if drive.gait_is_position and np.isfinite(drive.gait.period) and len(drive.joints) == len(reduction.joints):
-        gait = SampledGait(drive.gait, [drive.joints.index(name) for name in reduction.joints])
+    optimal_frame = None
+    if gait_shapes is not None:
+        shapes = np.vstack([plotter.shapes.reshape(-1, gait_shapes.shape[1]), gait_shapes])
+        optimal_frame = frame = MinimumPerturbationFrame(
+            reduction, shapes.min(axis=0) - 1e-3, shapes.max(axis=0) + 1e-3
+        )
+        arrays["frame"] = frame.frame(plotter.shapes)
+        parts += [
+            "In minimum-perturbation coordinates the body frame moves least, so that volume is nearer the truth.",
+            Plot("connection_minimum_perturbation", lambda: plotter.fields(frame)),
+            Plot("curvature_minimum_perturbation", lambda: plotter.curvature(frame)),
+        ]
+    if is_closed_loop(drive, reduction.joints) and not trails_connection(reduction):
+        gait = SampledGait(drive.gait, drive.columns(reduction.joints))
         estimates = displacements(gait, reduction, optimal_frame)
         values["displacement"] = {name: pose.tolist() for name, pose in estimates.items()}
         labelled = {_ESTIMATE_LABELS[name]: pose for name, pose in estimates.items()}
-        parts.append(_pose_table("The root after a cycle without momentum", labelled))
-
-
-def _pose_table(title: str, poses: dict[str, Array]) -> ReportTable:
-    """Tabulate planar poses (x, y, θ) by name."""
-    rows = []
-    for name, pose in poses.items():
-        without_noise = pose.round(9) + 0.0  # adding zero turns −0.0 into 0.0
-        rows.append([name, *(rounded(entry, 6) for entry in without_noise)])
-    return ReportTable([title, "x (m)", "y (m)", "θ (rad)"], rows)
+        parts.append(pose_table("The root after a cycle without momentum", labelled))
 
 
 @styled
