@@ -10,6 +10,7 @@ from linkwright.robots.plant import Plant
 from linkwright.robots.scale import typical_length
 from linkwright.robots.wheels import spin_joint
 
+_NEARLY_ALIGNED = 1e-2  # robot sizes; parallel axles this near each other were meant to be one
 _FLAT = 1e-2  # rad; a wheel whose axle is this near the vertical lies on its side
 
 
@@ -46,6 +47,11 @@ def why_wheels_skid(plant: Plant, posture: RobotState, aligned: float = 1e-9) ->
         spread = np.ptp((offsets / directions[0]).imag)
         if spread < aligned:
             return None
+        if spread < _NEARLY_ALIGNED:
+            return (
+                f"{wheels} miss one line by {spread * size:.1g} m, so they must slip sideways for the robot to turn; if "
+                "that comes from a rounded angle in the file, such as 1.57, give it more digits"
+            )
         return (
             f"{wheels} are parallel and {spread * size:.3g} m apart, so they must slip sideways for the robot to "
             "turn (skid steering)"

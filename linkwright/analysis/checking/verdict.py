@@ -244,7 +244,7 @@ def doubt_from_creep(theory: Trajectory) -> Verdict | None:
     return Verdict(
         "inconclusive",
         f"{layout or 'the speeds of the prescribed joints do not quite fit one motion'}. The slip is only "
-        f"{distance:.1g} m, but the theory has no law for it; give the angles more digits, or raise check.tolerance",
+        f"{distance:.1g} m, but the theory has no law for it; remove its cause, or raise check.tolerance",
     )
 
 
