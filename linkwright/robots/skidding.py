@@ -49,8 +49,8 @@ def why_wheels_skid(plant: Plant, posture: RobotState, aligned: float = 1e-9) ->
             return None
         if spread < _NEARLY_ALIGNED:
             return (
-                f"{wheels} miss one line by {spread * size:.1g} m, so they must slip sideways for the robot to turn; if "
-                "that comes from a rounded angle in the file, such as 1.57, give it more digits"
+                f"{wheels} miss one line by {spread * size:.1g} m, so they must slip sideways for the robot to turn; "
+                "if that comes from a rounded angle in the file, such as 1.57, give it more digits"
             )
         return (
             f"{wheels} are parallel and {spread * size:.3g} m apart, so they must slip sideways for the robot to "
