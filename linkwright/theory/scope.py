@@ -28,6 +28,10 @@ _CONTACT_REMEDY = (
     "use the engine, or carry it on <rolling>, <caster>, <foot> or passive <wheel> tags, "
     'or set world.base = "fixed" or world.ground = false'
 )
+_BESIDE_WHEELS_REMEDY = (
+    "use the engine or, if a wheel, caster or skid carries the robot there, "
+    "give it a <rolling>, <caster> or <foot> tag that reaches below the shape"
+)
 _WHEELS_REMEDY = "to make its wheels roll, set detect_wheels = true (on the command line, --set detect_wheels=true)"
 
 
@@ -87,6 +91,8 @@ def _contact_remedy(scenario: Scenario) -> str:
     """Return what to do about a collision shape on the ground, which is just to set `detect_wheels` if that helps."""
     if not scenario.settings.detect_wheels and has_untagged_wheels(scenario.robot):
         return _WHEELS_REMEDY
+    if scenario.robot.tagged(Rolling):
+        return _BESIDE_WHEELS_REMEDY
     return _CONTACT_REMEDY
 
 

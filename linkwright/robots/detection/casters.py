@@ -16,6 +16,7 @@ from linkwright.robots.ground import lowest_point
 
 _WIDEST = 2.5  # radii of the largest wheel; a wider shape is a chassis, or a skid
 _NEAR_GROUND = 0.5  # radii of the largest wheel
+_LEVEL = 0.02  # rad; a face that slopes less than this stands on its middle, and not on an edge
 
 
 class FoundCaster(NamedTuple):
@@ -56,12 +57,12 @@ def _sphere_of(piece: Piece) -> tuple[Array, float, float]:
     own_extents = np.ptp(points @ shape.rotation, axis=0) + 2 * ball
     uprightness = np.abs(shape.rotation[2])
     width = float(np.delete(own_extents, uprightness.argmax()).max())
-    is_disc = shape.kind == "cylinder" and uprightness[2] < OFF_CENTRE
-    radius = shape.size[0] if is_disc else float(f"{own_extents.min() / 2:.6g}")
+    is_disc = shape.kind == "cylinder" and uprightness[2] < _LEVEL
     if is_disc:
-        return shape.xyz, radius, width
+        return shape.xyz, shape.size[0], width
+    radius = float(f"{own_extents.min() / 2:.6g}")
     heights = points[:, 2] - ball
-    sole = points[heights <= heights.min() + OFF_CENTRE * width] - ball * UP  # so a face that is nearly level counts
+    sole = points[heights <= heights.min() + _LEVEL * width] - ball * UP
     if shape.kind == "mesh":
         return np.append(sole[:, :2].mean(axis=0), heights.min() + radius), radius, width
     return sole.mean(axis=0) + radius * UP, radius, width

@@ -31,25 +31,26 @@ def resting_gaps(robot: Robot, supports: Sequence[Support]) -> tuple[Array, Arra
     size = max(support.radius for support in supports if isinstance(support, Rolling))
     points = _contacts(supports, frames, UP)
     centre = _centre_of_mass(robot, frames)
-    choices = []
-    for trio in combinations(range(len(supports)), 3):
-        corners = points[list(trio)]
-        normal = cross(corners[1] - corners[0], corners[2] - corners[0])
-        longest_side = np.linalg.norm(corners - np.roll(corners, 1, axis=0), axis=1).max()
-        if abs(normal[2]) <= _NARROWEST * size * longest_side:
-            continue
-        normal = _normal(corners)
-        tilt = np.hypot(*normal[:2])
-        on_wheels = all(isinstance(supports[index], Rolling) for index in trio)
-        none_below = ((points - corners[0]) @ normal).min() > -ROUNDING * size
-        if none_below and tilt < (MAX_TILT if on_wheels else _MAX_TILT_ONTO_CASTER):
-            depth = (centre - corners[0]) @ normal / normal[2]  # of the plane, below the centre of mass
-            choices.append((round(depth / size, 9), not on_wheels, tilt, trio))
-    if not choices:
+    is_wheel = np.array([isinstance(support, Rolling) for support in supports])
+    trios = np.array(list(combinations(range(len(supports)), 3)), dtype=int).reshape(-1, 3)
+    corners = points[trios]
+    areas = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    longest_sides = np.linalg.norm(corners - np.roll(corners, 1, axis=1), axis=2).max(axis=1)
+    is_wide = np.abs(areas[:, 2]) > _NARROWEST * size * longest_sides
+    trios = trios[is_wide]
+    gradients = areas[is_wide] / areas[is_wide, 2:]  # of the height above each trio's plane
+    levels = np.sum(gradients * points[trios[:, 0]], axis=1)
+    slopes = np.hypot(gradients[:, 0], gradients[:, 1])
+    wheel_counts = is_wheel[trios].sum(axis=1)
+    can_rest = slopes < np.where(wheel_counts == 3, MAX_TILT, _MAX_TILT_ONTO_CASTER)
+    for point in points:
+        can_rest &= gradients @ point - levels > -ROUNDING * size
+    if not can_rest.any():
         return None
-    # The level ground is preferred to one that only rounding tilts.
-    level = [choice for choice in choices if choice[2] < 1e-12 and choice[0] < min(choices)[0] + ROUNDING]
-    resting = list(min(level or choices)[-1])
+    # The centre of mass gets as low as it can. Where only rounding would decide, the wheels and a level ground win.
+    heights = np.where(can_rest, gradients @ centre - levels, np.inf)
+    lowest = np.flatnonzero(heights < heights.min() + ROUNDING * size)
+    resting = trios[min(lowest, key=lambda index: (-wheel_counts[index], slopes[index]))]
     for _ in range(_ITERATIONS):  # a tilt moves the point on which each support stands
         normal = _normal(points[resting])
         points = _contacts(supports, frames, normal)

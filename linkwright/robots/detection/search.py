@@ -1,6 +1,6 @@
 """Which of a robot's bodies are wheels: those that are round about their hinge, and on which it can stand."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -9,18 +9,15 @@ from scipy.optimize import linprog
 
 from linkwright.core.arrays import Array, cross
 from linkwright.core.errors import InputError
-from linkwright.core.frames import Frame
 from linkwright.elements import Rolling, Support
 from linkwright.robots.description import Robot
 from linkwright.robots.detection.bodies import UP, Piece, RigidBody, bodies_by_link, in_link, rest_frames
-from linkwright.robots.detection.treads import OFF_CENTRE, Tread, find_treads
+from linkwright.robots.detection.treads import OFF_CENTRE, Tread, find_treads, is_concentric
 from linkwright.robots.findings import Findings
 from linkwright.robots.ground import lowest_point
 from linkwright.robots.standing import MAX_TILT
 
-FULL_TURN = 6.27
-"""The least range of a wheel's joint, in rad, unless it has none at all. This lets ±3.14 pass."""
-
+_FULL_TURN = 6.27  # rad; ±3.14 passes
 _MAX_CAMBER = 0.8  # rad
 _OVERLAP = 0.1  # radii; how far other shapes may reach below a wheel that still counts as standing
 _LEAST_ROLLERS = 4
@@ -34,41 +31,85 @@ class FoundWheel(NamedTuple):
     tread: Tread
     outermost: list[Piece]
     """The shapes of its body that reach out as far as the tread."""
+    is_lowest: bool
+    """Whether it touches the ground while the robot is level."""
 
 
-def round_bodies(robot: Robot, slippery: Collection[str], findings: Findings) -> list[FoundWheel]:
-    """Return a wheel for each tread that can touch the ground. Bodies with a support tag are passed over.
+def find_wheels(robot: Robot, slippery: Collection[str], findings: Findings) -> list[FoundWheel]:
+    """Return a wheel for each tread that can touch the ground and roll. Bodies with a support tag are passed over.
 
     So are treads on the `slippery` links, which have no friction to roll with.
     """
     bodies = bodies_by_link(robot)
     frames = rest_frames(robot)
-    tagged = {bodies[support.link] for support in robot.tagged(Support)}
+    round_parts = list(_round_parts(robot, bodies, findings))
+    undersides = _undersides(robot, bodies) if round_parts else {}
     wheels = []
+    for body, tread, outermost in round_parts:
+        link = tread.piece.link
+        if link in slippery or _is_ball_jointed(body, tread):
+            continue
+        frame = frames[link]
+        axis = None if tread.crown == tread.radius else tuple(body.axis @ frame.rotation)
+        tag = Rolling(link=link, xyz=in_link(tread.centre, frame), radius=tread.radius, crown=tread.crown, axis=axis)
+        others = [np.zeros((0, 3)), *(points for name, points in undersides.items() if name not in body.links)]
+        obstacles = (np.concatenate(others) - lowest_point(tag, frame)) / tag.radius
+        is_lowest = bool((obstacles[:, 2] > -_OVERLAP).all())
+        if (is_lowest or _clears_sloping_ground(obstacles)) and _can_roll(body, link, findings):
+            wheels.append(FoundWheel(tag, body, tread, outermost, is_lowest))
+    return wheels
+
+
+def _round_parts(
+    robot: Robot, bodies: dict[str, RigidBody], findings: Findings
+) -> Iterator[tuple[RigidBody, Tread, list[Piece]]]:
+    """Yield each tread of the untagged bodies that end a chain on a roughly level hinge, with its outermost shapes."""
+    tagged = {bodies[support.link] for support in robot.tagged(Support)}
     for body in dict.fromkeys(bodies.values()):
         if body in tagged or body.children or not body.is_hinged or abs(body.axis[2]) > np.sin(_MAX_CAMBER):
             continue
         try:
             treads, outermost = find_treads(body, body.collisions or body.visuals)
         except InputError:
-            findings.note(
-                "cannot tell whether {places} is a wheel, since its mesh cannot be read", f"'{body.links[0]}'"
-            )
+            findings.note("took {places} for no wheel, since a mesh of it cannot be read", f"'{body.links[0]}'")
             continue
         for tread in treads:
-            link = tread.piece.link
-            if link not in slippery and not is_ball_jointed(body, tread):
-                axis = None if tread.crown == tread.radius else tuple(body.axis @ frames[link].rotation)
-                xyz = in_link(tread.centre, frames[link])
-                tag = Rolling(link=link, xyz=xyz, radius=tread.radius, crown=tread.crown, axis=axis)
-                wheels.append(FoundWheel(tag, body, tread, outermost))
-    if not wheels:
-        return []
-    undersides = _undersides(robot, bodies)
-    return [wheel for wheel in wheels if _can_roll(wheel, undersides, frames[wheel.tag.link], findings)]
+            yield body, tread, outermost
 
 
-def is_ball_jointed(body: RigidBody, tread: Tread) -> bool:
+def note_idle_discs(robot: Robot, used: Collection[str], findings: Findings) -> None:
+    """Say why a cylinder that stands on its rim at the bottom of the robot is no wheel, unless its link is `used`."""
+    bodies = bodies_by_link(robot)
+    ground = None
+    for body in dict.fromkeys(bodies.values()):
+        for piece in body.collisions:
+            shape = piece.shape
+            is_disc = shape.kind == "cylinder" and shape.size[1] < 2 * shape.size[0]
+            if not is_disc or abs(shape.rotation[2, 2]) > OFF_CENTRE or any(link in used for link in body.links):
+                continue
+            if ground is None:
+                ground = min(points[:, 2].min() for points in _undersides(robot, bodies).values())
+            if shape.xyz[2] - shape.size[0] > ground + _OVERLAP * shape.size[0]:
+                continue
+            text = "took {places} for no wheel, though it has a disc on the ground: "
+            if not (body.is_hinged and is_concentric(body, piece)):
+                text += "no hinge spins that about its own axis; check the joint's type, <axis> and <origin>"
+            elif body.children:
+                text += "it carries other joints; if it is a wheel, give it a <rolling> tag"
+            elif not _is_outermost(body, piece):
+                text += "another shape of it reaches further out; if it is a wheel, give it a <rolling> tag"
+            else:
+                continue
+            findings.note(text, f"'{piece.link}'")
+
+
+def _is_outermost(body: RigidBody, piece: Piece) -> bool:
+    with suppress(InputError):  # that has a note of its own
+        return any(other is piece for other in find_treads(body, body.collisions)[1])
+    return True
+
+
+def _is_ball_jointed(body: RigidBody, tread: Tread) -> bool:
     """Return whether a tread is a ball that can spin about two level axes. One that is only steered cannot."""
     hinges = []
     for carrier in body.chain():
@@ -79,22 +120,19 @@ def is_ball_jointed(body: RigidBody, tread: Tread) -> bool:
     return tread.crown == tread.radius and np.linalg.matrix_rank(hinges, OFF_CENTRE) > 1 and not is_steered
 
 
-def _can_roll(wheel: FoundWheel, undersides: dict[str, Array], frame: Frame, findings: Findings) -> bool:
-    """Return whether a round body can touch the ground and turn on it. If it can only touch, note why."""
-    joint = wheel.body.joint
+def _can_roll(body: RigidBody, link: str, findings: Findings) -> bool:
+    """Return whether a round body on the ground can roll as a wheel does. If not, note why."""
+    joint = body.joint
     assert joint is not None
-    if _is_roller(wheel.body):
+    if _is_roller(body):
         text = "left {places} as collision shapes: they are the rollers of an omni or mecanum wheel, which has no tag"
-        findings.note(text, f"'{wheel.tag.link}'")
+        findings.note(text, f"'{link}'")
         return False
-    others = [points for link, points in undersides.items() if link not in wheel.body.links]
-    if _least_overlap(np.concatenate([np.zeros((0, 3)), *others]) - lowest_point(wheel.tag, frame), wheel) > _OVERLAP:
-        return False
-    if 0 < joint.upper - joint.lower < FULL_TURN:
+    if 0 < joint.upper - joint.lower < _FULL_TURN:
         findings.note(
             "took {places} for no wheel, since its joint cannot make a full turn; "
             'if it is one, set joints.NAME.type = "continuous"',
-            f"'{wheel.tag.link}' (joint '{joint.name}')",
+            f"'{link}' (joint '{joint.name}')",
         )
         return False
     return True
@@ -124,10 +162,8 @@ def _undersides(robot: Robot, bodies: dict[str, RigidBody]) -> dict[str, Array]:
     return {link: np.concatenate(parts) for link, parts in points.items()}
 
 
-def _least_overlap(points: Array, wheel: FoundWheel) -> float:
-    """Return how deep the points must be, in radii, in a ground through the origin that may slope up to `MAX_TILT`."""
-    points = points[points[:, 2] < MAX_TILT * np.abs(points[:, :2]).sum(axis=1)] / wheel.tag.radius
-    if (points[:, 2] > -_OVERLAP).all():
-        return 0.0
-    rows = np.column_stack([points[:, :2], -np.ones(len(points))])
-    return float(linprog([0, 0, 1], rows, points[:, 2], bounds=[(-MAX_TILT, MAX_TILT)] * 2 + [(0, None)]).fun)
+def _clears_sloping_ground(points: Array) -> bool:
+    """Return whether some ground through the origin, sloping by up to `MAX_TILT`, passes under points given in radii."""
+    points = points[points[:, 2] < MAX_TILT * np.abs(points[:, :2]).sum(axis=1)]
+    rows = np.column_stack([points[:, :2], -np.ones(len(points))])  # the unknowns are two slopes and an overlap
+    return bool(linprog([0, 0, 1], rows, points[:, 2], bounds=[(-MAX_TILT, MAX_TILT)] * 2 + [(0, None)]).fun < _OVERLAP)

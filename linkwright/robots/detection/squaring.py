@@ -6,29 +6,38 @@ With 1.57 for π/2, two wheels of one axle point in slightly different direction
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
 from linkwright.core.arrays import Array, cross
+from linkwright.core.frames import Frame
 from linkwright.core.rotations import axis_angle
 from linkwright.robots.description import Joint, Robot
 from linkwright.robots.detection.bodies import ROUNDING, UP, rest_frames
 from linkwright.robots.detection.search import FoundWheel
 from linkwright.robots.ground import lowest_point
 
-ROUND_OFF = 5e-16
-"""An error below this, in rad or as a fraction of a length, is that of floating-point numbers, and is left."""
+_ROUND_OFF = 5e-16  # rad, or a fraction of a length; an error below this is that of floating-point numbers
+
+
+class _Place(NamedTuple):
+    """Where a wheel is, in the root's frame."""
+
+    centre: Array
+    axis: Array
+    bottom: float
 
 
 def with_equal_radii(wheels: Sequence[FoundWheel]) -> list[FoundWheel]:
-    """Give one size to the wheels measured from meshes that differ only by rounding. Typed radii are kept."""
-    sizes: list[dict[str, float]] = []
+    """Give one radius to the wheels measured from meshes that differ only by rounding. Typed radii are kept."""
+    radii: list[float] = []
     equalised = []
     for wheel in wheels:
         tag = wheel.tag
         if wheel.tread.piece.shape.kind == "mesh":
-            sizes.append({"radius": tag.radius, "crown": tag.crown})
-            radius = next(size["radius"] for size in sizes if abs(size["radius"] - tag.radius) < ROUNDING * tag.radius)
+            radii.append(tag.radius)
+            radius = next(radius for radius in radii if abs(radius - tag.radius) < ROUNDING * tag.radius)
             tag = tag.model_copy(update={"radius": radius, "crown": radius if tag.axis is None else tag.crown})
         equalised.append(wheel._replace(tag=tag))
     return equalised
@@ -40,33 +49,25 @@ def squared(robot: Robot, wheels: Sequence[FoundWheel]) -> Robot:
     Axes become exactly level, vertical, parallel or square, wheels get onto one axle line, and axles to one ground.
     """
     robot = _with_square_axes(robot, wheels)
-    axles: list[list[FoundWheel]] = []
-    for wheel in wheels:
-        for axle in axles:
-            if (shift := _shift_onto_axle(robot, wheel, axle[0])) is not None:
-                robot = moved(robot, wheel, shift)
-                axle.append(wheel)
-                break
-        else:
-            axles.append([wheel])
-    for number, axle in enumerate(axles):
-        frames = rest_frames(robot)
-        *earlier, own = (lowest_point(each[0].tag, frames[each[0].tag.link]) for each in axles[: number + 1])
-        rises = [
-            other[2] - own[2] for other in earlier if abs(other[2] - own[2]) < ROUNDING * np.hypot(*(other - own)[:2])
-        ]
-        if rises:
-            for wheel in {wheel.body: wheel for wheel in axle}.values():
-                robot = moved(robot, wheel, rises[0] * UP)
+    frames = rest_frames(robot)
+    hinges = {wheel.body: wheel for wheel in wheels}  # the wheels of a solid axle move together
+    placed: list[_Place] = []
+    for body, wheel in hinges.items():
+        frame = frames[wheel.tag.link]
+        axis = frames[body.links[0]].rotation @ _joint_to(robot, body.links[0]).axis
+        place = _Place(frame.point(wheel.tag.xyz), axis, lowest_point(wheel.tag, frame)[2])
+        shift = _shift_into_line(place, placed)
+        placed.append(_Place(place.centre + shift, axis, place.bottom + shift[2]))
+        robot = moved(robot, wheel, shift, frames)
     return robot
 
 
-def moved(robot: Robot, wheel: FoundWheel, shift: Array) -> Robot:
-    """Return the robot with a wheel's joint moved by a vector in the root's frame."""
-    if np.linalg.norm(shift) < ROUND_OFF * (np.linalg.norm(wheel.tread.centre) + wheel.tag.radius):
+def moved(robot: Robot, wheel: FoundWheel, shift: Array, frames: dict[str, Frame]) -> Robot:
+    """Return the robot with a wheel's joint moved by a vector in the root's frame. `frames` are from `rest_frames`."""
+    if np.linalg.norm(shift) < _ROUND_OFF * (np.linalg.norm(wheel.tread.centre) + wheel.tag.radius):
         return robot
     joint = _joint_to(robot, wheel.body.links[0])
-    return _with_joint(robot, replace(joint, xyz=joint.xyz + shift @ rest_frames(robot)[joint.parent].rotation))
+    return _with_joint(robot, replace(joint, xyz=joint.xyz + shift @ frames[joint.parent].rotation))
 
 
 def _with_square_axes(robot: Robot, wheels: Sequence[FoundWheel]) -> Robot:
@@ -75,8 +76,8 @@ def _with_square_axes(robot: Robot, wheels: Sequence[FoundWheel]) -> Robot:
     spans = [second.tread.centre - first.tread.centre for first, second in combinations(wheels, 2)]
     headings_between_wheels = [float(np.arctan2(span[1], span[0])) for span in spans]
     headings = [0.0]
-    for link in filter(carried.__contains__, robot.link_names):
-        frames = rest_frames(robot)
+    frames = rest_frames(robot)
+    for link in [link for link in robot.link_names if link in carried]:
         joint = _joint_to(robot, link)
         axis = frames[link].rotation @ joint.axis
         if np.hypot(*axis[:2]) < ROUNDING:
@@ -88,10 +89,11 @@ def _with_square_axes(robot: Robot, wheels: Sequence[FoundWheel]) -> Robot:
             wanted = np.sqrt(1 - rise**2) * np.array([np.cos(heading), np.sin(heading), 0.0]) + rise * UP
         turn = cross(axis, wanted) @ frames[joint.parent].rotation
         sine = np.linalg.norm(turn)
-        if sine > ROUND_OFF:
+        if sine > _ROUND_OFF:
             robot = _with_joint(
                 robot, replace(joint, rotation=axis_angle(turn / sine, np.arcsin(sine)) @ joint.rotation)
             )
+            frames = rest_frames(robot)
     return robot
 
 
@@ -104,16 +106,18 @@ def _nearest_square(heading: float, references: Sequence[float]) -> float:
     return heading
 
 
-def _shift_onto_axle(robot: Robot, wheel: FoundWheel, other: FoundWheel) -> Array | None:
-    """Return the shift that puts a wheel on the axle line of another, or None if it is not within rounding of it."""
-    frames = rest_frames(robot)
-    axis, other_axis = (
-        frames[each.body.links[0]].rotation @ _joint_to(robot, each.body.links[0]).axis for each in (wheel, other)
-    )
-    span = frames[other.tag.link].point(other.tag.xyz) - frames[wheel.tag.link].point(wheel.tag.xyz)
-    shift = span - (span @ axis) * axis
-    is_near = np.linalg.norm(shift) < ROUNDING * np.linalg.norm(span)
-    return shift if is_near and np.linalg.norm(cross(axis, other_axis)) < ROUNDING else None
+def _shift_into_line(place: _Place, others: Sequence[_Place]) -> Array:
+    """Return the shift of a wheel onto another's axle line, or else to its ground, if either is within rounding."""
+    spans = [other.centre - place.centre for other in others]
+    for other, span in zip(others, spans, strict=True):
+        shift = span - (span @ place.axis) * place.axis
+        is_parallel = np.linalg.norm(cross(place.axis, other.axis)) < ROUNDING
+        if is_parallel and np.linalg.norm(shift) < ROUNDING * np.linalg.norm(span):
+            return shift
+    for other, span in zip(others, spans, strict=True):
+        if abs(other.bottom - place.bottom) < ROUNDING * np.hypot(*span[:2]):
+            return (other.bottom - place.bottom) * UP
+    return np.zeros(3)
 
 
 def _joint_to(robot: Robot, link: str) -> Joint:

@@ -8,9 +8,10 @@ from linkwright.core.arrays import Array, cross
 from linkwright.core.rotations import frame_along
 from linkwright.robots.detection.bodies import Piece, RigidBody
 
-OFF_CENTRE = 0.02
+OFF_CENTRE = 0.05
 """How far a shape may be off the hinge's axis, in radii, or be tilted from it, in rad."""
 
+_TREAD_DEPTH = 0.02  # radii; what reaches this near to the largest radius is part of the tread
 _LEAST_ROUNDNESS = 0.94  # a mesh's smallest radius over its largest; a decagon has 0.95 and an octagon 0.92
 _WIDEST = 4.0  # radii; a wider tread is a roller, which stands on both ends
 _DIRECTIONS = np.linspace(0, 2 * np.pi, 120, endpoint=False)
@@ -58,7 +59,7 @@ def find_treads(body: RigidBody, pieces: list[Piece]) -> tuple[list[Tread], list
         reach = np.hypot(points[:, 1], points[:, 2]).max() + ball
         bands.append(_Band(piece, points, reach, points[:, 0].min() - ball, points[:, 0].max() + ball))
     reach = max((band.reach for band in bands), default=0.0)
-    outermost = [band for band in bands if band.reach > (1 - OFF_CENTRE) * reach]
+    outermost = [band for band in bands if band.reach > (1 - _TREAD_DEPTH) * reach]
 
     groups: list[list[_Band]] = []
     for band in sorted(outermost, key=lambda band: band.start):
@@ -73,7 +74,7 @@ def find_treads(body: RigidBody, pieces: list[Piece]) -> tuple[list[Tread], list
 
 def _of_primitives(body: RigidBody, bands: list[_Band]) -> list[Tread]:
     """Return the treads of the largest cylinders, capsules or spheres that are concentric with the hinge."""
-    pieces = [band.piece for band in bands if _is_concentric(body, band.piece)]
+    pieces = [band.piece for band in bands if is_concentric(body, band.piece)]
     if not pieces:
         return []
     largest = max(pieces, key=lambda piece: piece.shape.size[0])
@@ -87,7 +88,8 @@ def _of_primitives(body: RigidBody, bands: list[_Band]) -> list[Tread]:
     return [Tread(largest, centre, radius, crown, off_centre) for centre in _centres(body, start, end, radius)]
 
 
-def _is_concentric(body: RigidBody, piece: Piece) -> bool:
+def is_concentric(body: RigidBody, piece: Piece) -> bool:
+    """Return whether a shape is a cylinder, capsule or sphere that its body's hinge spins in place."""
     shape = piece.shape
     if shape.kind in ("box", "mesh") or np.linalg.norm(body.from_axis(shape.xyz)) >= OFF_CENTRE * shape.size[0]:
         return False
@@ -108,7 +110,7 @@ def _of_corners(body: RigidBody, bands: list[_Band]) -> list[Tread]:
     off_centre = float(np.linalg.norm(middle))
     if off_centre >= OFF_CENTRE * radius or (reaches - middle @ directions).min() < _LEAST_ROUNDNESS * radius:
         return []
-    outer = along[radial > (1 - OFF_CENTRE) * radius]
+    outer = along[radial > (1 - _TREAD_DEPTH) * radius]
     centres = _centres(body, outer.min(), outer.max(), radius)
     crown = _crown(np.abs(along - (outer.min() + outer.max()) / 2), radial, radius) if len(centres) == 1 else 0.0
     return [Tread(bands[0].piece, centre, radius, crown, off_centre) for centre in centres]
@@ -118,7 +120,7 @@ def _crown(sideways: Array, radial: Array, radius: float) -> float:
     """Return the radius of a mesh's cross-section if that is an arc, and otherwise 0."""
     heights = np.array([(radial * np.cos(lean) + sideways * np.sin(lean)).max() for lean in _LEANS])
     slight, steep = (heights - radius * np.cos(_LEANS)) / (1 - np.cos(_LEANS))
-    if abs(slight - steep) > _CROWN_SCATTER * steep or steep < OFF_CENTRE * radius:
+    if abs(slight - steep) > _CROWN_SCATTER * steep or steep < _TREAD_DEPTH * radius:
         return 0.0
     return radius if steep > _LEAST_ROUNDNESS * radius else float(f"{steep:.3g}")
 

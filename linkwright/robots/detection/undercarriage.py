@@ -1,6 +1,7 @@
 """A robot's wheels and casters, found and made to stand on one ground."""
 
 from collections.abc import Collection
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from linkwright.robots.description import Robot
 from linkwright.robots.detection.bodies import ROUNDING, rest_frames
 from linkwright.robots.detection.casters import FoundCaster, possible_casters
 from linkwright.robots.detection.resting import is_carried_by, resting_gaps
-from linkwright.robots.detection.search import FoundWheel, round_bodies
+from linkwright.robots.detection.search import FoundWheel, find_wheels
 from linkwright.robots.detection.squaring import moved, squared, with_equal_radii
 from linkwright.robots.findings import Findings
 
@@ -30,17 +31,18 @@ class Undercarriage(NamedTuple):
 def find_undercarriage(robot: Robot, slippery: Collection[str], findings: Findings) -> Undercarriage:
     """Find a robot's wheels and casters, and note those that are passed over. `slippery` links are never wheels."""
     nothing = Undercarriage(robot, [], [])
-    wheels = with_equal_radii(round_bodies(robot, slippery, findings))
+    wheels = with_equal_radii(find_wheels(robot, slippery, findings))
     rolling = [*robot.tagged(Rolling), *(wheel.tag for wheel in wheels)]
     if not rolling:
         return nothing
     robot = squared(robot, wheels)
     casters = possible_casters(robot, rolling)
-    found = Undercarriage(robot, wheels, casters)
     remarks = Findings()
-    found = _set_down(found, remarks)
+    found = _set_down(Undercarriage(robot, wheels, casters), remarks)
     supports = _supports(found)
-    if not any(isinstance(support, Rolling) for support in supports) or not is_carried_by(robot, supports):
+    # The round end of an arm can touch the ground too. Two wheels at the very bottom are proof enough of a vehicle.
+    has_wheel = any(isinstance(support, Rolling) for support in supports)
+    if not (has_wheel and (sum(wheel.is_lowest for wheel in wheels) > 1 or is_carried_by(robot, supports))):
         for wheel in wheels:
             findings.note("took {places} for no wheel, since the robot cannot stand on it", f"'{wheel.tag.link}'")
         return nothing
@@ -71,17 +73,18 @@ def _set_down(found: Undercarriage, findings: Findings) -> Undercarriage:
     size = max(support.radius for support in supports if isinstance(support, Rolling))
     lifted = "left {places} as a collision shape, since the robot rests on its other supports"
 
+    frames = rest_frames(robot)
+    has_suspension = _has_suspension(found.wheels)
     wheels: list[FoundWheel] = []
     for wheel, gap in zip(found.wheels, gaps, strict=False):
         is_first_of_body = all(other.body is not wheel.body for other in wheels)
-        if _has_suspension(found.wheels) or gap < ROUNDING * size:
+        if has_suspension or gap < ROUNDING * size:
             if is_first_of_body and _NOTED_SHIFT * size < abs(gap) < ROUNDING * size:
-                robot = moved(robot, wheel, -gap * normal)
+                robot = moved(robot, wheel, -gap * normal, frames)
             wheels.append(wheel)
         else:
             findings.note(lifted, f"'{wheel.tag.link}' ({gap:.3g} m above the ground)")
 
-    frames = rest_frames(robot)
     casters = []
     for caster, gap in zip(found.casters, gaps[len(found.wheels) :], strict=False):
         tag = caster.tag
@@ -100,5 +103,4 @@ def _set_down(found: Undercarriage, findings: Findings) -> Undercarriage:
 def _has_suspension(wheels: list[FoundWheel]) -> bool:
     """Return whether joints can raise or lower one wheel against another, so that the pose decides which touch."""
     carriers = [set(wheel.body.chain()[1:]) for wheel in wheels]
-    shared = set.intersection(*carriers)
-    return any(not carrier.swivels for carrier in set.union(*carriers) - shared)
+    return any(not carrier.swivels for first, second in pairwise(carriers) for carrier in first ^ second)

@@ -12,8 +12,8 @@ from linkwright.core.rotations import rotation_vector_between, to_rpy
 from linkwright.elements import Support
 from linkwright.elements.support import MAX_FRICTION
 from linkwright.robots.description import Joint, Robot
-from linkwright.robots.detection.bodies import Piece
-from linkwright.robots.detection.search import FoundWheel
+from linkwright.robots.detection.bodies import ROUNDING, Piece
+from linkwright.robots.detection.search import FoundWheel, note_idle_discs
 from linkwright.robots.detection.undercarriage import Undercarriage, find_undercarriage
 from linkwright.robots.findings import Findings
 from linkwright.robots.reading.numbers import as_text
@@ -41,9 +41,11 @@ def with_detected_wheels(robot: Robot, options: ReadOptions) -> str:
     frictions = stated_frictions(document, robot)
     remarks = Findings()
     found = find_undercarriage(robot, _slippery(frictions), remarks)
+    supports = [*(wheel.tag for wheel in found.wheels), *(caster.tag for caster in found.casters)]
+    note_idle_discs(robot, {support.link for support in (*supports, *robot.tagged(Support))}, remarks)
 
     findings = Findings()
-    if found.wheels or found.casters:
+    if supports:
         _add_tags(root, found, frictions, findings)
         _remove_replaced_shapes(root, found, findings)
         _free_held_wheels(root, found, options, findings)
@@ -90,6 +92,10 @@ def _add_tags(
         )
         if wheel.tread.off_centre > _NOTED_OFFSET * tag.radius:
             findings.note("centred {places} on its hinge's axis", f"'{tag.link}' (by {wheel.tread.off_centre:.2g} m)")
+        if piece.shape.kind in ("cylinder", "capsule"):
+            tilt = np.linalg.norm(np.cross(piece.shape.rotation[:, 2], wheel.body.axis))
+            if tilt > ROUNDING:
+                findings.note("set {places} square to its hinge's axis", f"'{tag.link}' (by {tilt:.2g} rad)")
         if (change := abs(tag.radius - wheel.tread.radius)) > _NOTED_OFFSET * tag.radius:
             findings.note("gave {places} the radius of a like wheel", f"'{tag.link}' (a change of {change:.2g} m)")
     for caster, piece in found.casters:
