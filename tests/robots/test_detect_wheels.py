@@ -258,6 +258,8 @@ def test_robots_without_wheels_get_only_a_note(file):
         (axle(kind="fixed"), "'a', 'b' for no wheel, though it has a disc on the ground: no hinge spins"),
         (axle(axis=(1, 0, 0)), "no hinge spins that about its own axis"),
         (axle(kind="revolute", extra='<limit lower="-1" upper="1"/>'), "'b' (joint 'b_j') for no wheel"),
+        (axle(cylinder(0.03)), "'a', 'b' for no wheel, since link 'tail' keeps it off the ground"),
+        ([*axle(cylinder(0.095)), skid("l", 0.2, y=0.1), skid("r", 0.2, y=-0.1)], "smaller shapes beside it keep it"),
         (axle(shape("mesh", filename="absent.stl")), "'a', 'b' for no wheel, since a mesh"),
     ],
 )

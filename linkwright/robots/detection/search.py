@@ -45,6 +45,7 @@ def find_wheels(robot: Robot, slippery: Collection[str], findings: Findings) -> 
     round_parts = list(_round_parts(robot, bodies, findings))
     undersides = _undersides(robot, bodies) if round_parts else {}
     wheels = []
+    held_up = []
     for body, tread, outermost in round_parts:
         link = tread.piece.link
         if link in slippery or _is_ball_jointed(body, tread):
@@ -55,8 +56,14 @@ def find_wheels(robot: Robot, slippery: Collection[str], findings: Findings) -> 
         others = [np.zeros((0, 3)), *(points for name, points in undersides.items() if name not in body.links)]
         obstacles = (np.concatenate(others) - lowest_point(tag, frame)) / tag.radius
         is_lowest = bool((obstacles[:, 2] > -_OVERLAP).all())
-        if (is_lowest or _clears_sloping_ground(obstacles)) and _can_roll(body, link, findings):
+        if not (is_lowest or _clears_sloping_ground(obstacles)):
+            held_up.append(link)
+        elif _can_roll(body, link, findings):
             wheels.append(FoundWheel(tag, body, tread, outermost, is_lowest))
+    if held_up and not (wheels or robot.tagged(Support)):
+        lowest = min(undersides, key=lambda name: undersides[name][:, 2].min())
+        for link in held_up:
+            findings.note(f"took {{places}} for no wheel, since link '{lowest}' keeps it off the ground", f"'{link}'")
     return wheels
 
 
@@ -163,7 +170,7 @@ def _undersides(robot: Robot, bodies: dict[str, RigidBody]) -> dict[str, Array]:
 
 
 def _clears_sloping_ground(points: Array) -> bool:
-    """Return whether some ground through the origin, sloping by up to `MAX_TILT`, passes under points given in radii."""
+    """Return whether a ground through the origin, sloping by up to `MAX_TILT`, can pass under points in radii."""
     points = points[points[:, 2] < MAX_TILT * np.abs(points[:, :2]).sum(axis=1)]
     rows = np.column_stack([points[:, :2], -np.ones(len(points))])  # the unknowns are two slopes and an overlap
     return bool(linprog([0, 0, 1], rows, points[:, 2], bounds=[(-MAX_TILT, MAX_TILT)] * 2 + [(0, None)]).fun < _OVERLAP)

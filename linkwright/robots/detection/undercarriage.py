@@ -43,8 +43,9 @@ def find_undercarriage(robot: Robot, slippery: Collection[str], findings: Findin
     # The round end of an arm can touch the ground too. Two wheels at the very bottom are proof enough of a vehicle.
     has_wheel = any(isinstance(support, Rolling) for support in supports)
     if not (has_wheel and (sum(wheel.is_lowest for wheel in wheels) > 1 or is_carried_by(robot, supports))):
+        cause = "the robot cannot stand on it" if has_wheel else "smaller shapes beside it keep it off the ground"
         for wheel in wheels:
-            findings.note("took {places} for no wheel, since the robot cannot stand on it", f"'{wheel.tag.link}'")
+            findings.note(f"took {{places}} for no wheel, since {cause}", f"'{wheel.tag.link}'")
         return nothing
     for note in remarks.notes:
         findings.note(note)
