@@ -9,6 +9,7 @@ from linkwright.validation import (
     linkages,
     planar_systems,
     two_link_snake,
+    wheeled,
     whole_body,
 )
 from linkwright.validation.rows import ClaimGroup
@@ -19,6 +20,7 @@ CLAIMS: dict[str, Sequence[ClaimGroup]] = {
     **linkages.CLAIMS,
     **exoskeleton.CLAIMS,
     **whole_body.CLAIMS,
+    **wheeled.CLAIMS,
     **gaits.CLAIMS,
     **planar_systems.CLAIMS,
 }

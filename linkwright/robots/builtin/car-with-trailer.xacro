@@ -43,7 +43,7 @@
       <xacro:box size="${0.7 * length} ${0.8 * track} ${r / 2}" xyz="${-0.85 * length} 0 0" colour="orange"/>
       <xacro:box size="${length / 2} ${r / 4} ${r / 4}" xyz="${-length / 4} 0 0" colour="grey"/>
     </link>
-    <xacro:hinge name="hitch" parent="chassis" child="trailer" xyz="${-$(arg hitch_offset)} 0 0"/>
+    <xacro:revolute name="hitch" parent="chassis" child="trailer" xyz="${-$(arg hitch_offset)} 0 0" limit="1.4"/>
     <xacro:axle name="trailer" parent="trailer" x="${-length}"/>
   </xacro:if>
 </robot>

@@ -1,8 +1,8 @@
 """PyBullet with its default settings, as a baseline against which to measure the engine's own set-up.
 
 It keeps PyBullet's step, solver settings and body damping, takes its wheels from Bullet's own snake demo, and starts
-from rest. Everything that PyBullet has no default for is the engine's: drives, drag, feet, loops, and inertias from
-the file.
+from rest. Everything that PyBullet has no default for is the engine's: drives, drag, feet, rolling wheels, loops, and
+inertias from the file.
 """
 
 from linkwright.robots.kinematics import RobotState
