@@ -40,8 +40,8 @@ _SOURCES = {
     "and the Smolensk region as project 19-48-670002",
     "IFToMM benchmark A01": "The simple pendulum of IFToMM's library of multibody benchmarks",
     "IFToMM benchmark A02": "The double four-bar of IFToMM's library of multibody benchmarks",
-    "Meijaard et al. (2007)": "Meijaard, Papadopoulos, Ruina and Schwab, “Linearized dynamics equations for the balance "
-    "and steer of a bicycle: a benchmark and review”, Proc. R. Soc. A 463",
+    "Meijaard et al. (2007)": "Meijaard, Papadopoulos, Ruina and Schwab, “Linearized dynamics equations for the "
+    "balance and steer of a bicycle: a benchmark and review”, Proc. R. Soc. A 463",
     "kinematic equations": "The textbook equations of a car and its trailer, integrated by SciPy",
     "independent computation": "A value computed without Linkwright's code, and kept in it as a constant",
     "closed form": "A formula for that one mechanism",
