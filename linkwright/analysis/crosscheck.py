@@ -186,7 +186,7 @@ class _RefinementStudy:
         verdict = self._stopping_rule.decide(limit, order, is_last)
         if verdict is None:
             return None
-        if verdict.outcome == "disagree" and (doubt := doubt_from_creep(self._comparison.theory)):
+        if verdict.outcome != "agree" and (doubt := doubt_from_creep(self._comparison.theory)):
             return self._result(doubt, engine=run, finest=run, order=order)
         if extrapolate and verdict.outcome == "disagree" and (doubt := self._doubt_from_jumps()):
             return self._result(doubt, engine=run, finest=run, order=order)

@@ -1,13 +1,15 @@
 """Why a robot's rolling wheels cannot all roll, from where their axles point."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from linkwright.core.rotations import rotate
 from linkwright.elements import Rolling
 from linkwright.robots.ground import lowest_point
-from linkwright.robots.kinematics import RobotState, carrying_joints
+from linkwright.robots.kinematics import RobotState, link_frames
 from linkwright.robots.plant import Plant
-from linkwright.robots.scale import typical_length
+from linkwright.robots.scale import joint_scales, typical_length
 from linkwright.robots.wheels import spin_joint
 
 _NEARLY_ALIGNED = 1e-2  # robot sizes; parallel axles this near each other were meant to be one
@@ -17,29 +19,31 @@ _FLAT = 1e-2  # rad; a wheel whose axle is this near the vertical lies on its si
 def why_wheels_skid(plant: Plant, posture: RobotState, aligned: float = 1e-9) -> str | None:
     """Return what in the layout of the wheels makes them skid in this posture, or None if they could all roll.
 
-    Wheels can roll together only about a point that lies on all their axle lines. Those that a passive joint carries,
-    such as a caster's or a trailer's, turn to suit the others, and are left out. Lines that miss by less than
+    Wheels can roll together only about a point that lies on all their axle lines. Those that a passive joint can swing
+    sideways, such as a caster's or a trailer's, turn to suit the others, and are left out. Lines that miss by less than
     `aligned`, in rad or robot sizes, count as parallel, or as meeting.
     """
     robot = plant.robot
     if not robot.tagged(Rolling):
         return None
-    frames = dict(zip(robot.link_names, posture.frames(robot), strict=True))
-    is_passive = [(joint.mimic.leader if joint.mimic else joint.name) not in plant.joints for joint in robot.moving]
-    can_swing = dict(zip(robot.link_names, carrying_joints(robot) @ np.array(is_passive), strict=True))
+    size = typical_length(robot)
+    passive = [column for column, name in enumerate(robot.independent) if name not in plant.joints]
+    unit_speeds = (robot.gearing[0] * joint_scales(robot, size)[:, None])[:, passive].T
+    at_rest = replace(posture.root, velocity=np.zeros(3), angular_velocity=np.zeros(3))
+    frames = dict(zip(robot.link_names, link_frames(robot, at_rest, posture.positions, unit_speeds), strict=True))
     links, axles, points = [], [], []
     for wheel in robot.tagged(Rolling):
-        joint = spin_joint(robot, wheel.link)
-        if joint and not can_swing[joint.parent]:
-            x, y, _ = rotate(frames[joint.child].rotation, joint.axis)
-            if abs(complex(x, y)) > _FLAT:
+        if joint := spin_joint(robot, wheel.link):
+            axle = rotate(frames[joint.child].rotation, joint.axis) * (1, 1, 0)
+            point = lowest_point(wheel, frames[wheel.link])
+            swings = np.any(np.abs(frames[wheel.link].velocity_at(point) @ axle) > _NEARLY_ALIGNED * size)
+            if np.linalg.norm(axle) > _FLAT and not swings:
                 links.append(f"'{wheel.link}'")
-                axles.append(complex(x, y) / abs(complex(x, y)))
-                points.append(complex(*lowest_point(wheel, frames[wheel.link])[:2]))
+                axles.append(complex(*axle[:2]) / np.linalg.norm(axle))
+                points.append(complex(*point[:2]))
     if len(links) < 2:
         return None
 
-    size = typical_length(robot)
     directions = np.array(axles)
     offsets = (np.array(points) - np.mean(points)) / size
     wheels = f"the axles of the wheels on {', '.join(links)}"

@@ -14,14 +14,17 @@ from linkwright.elements import CONSTRAINT_CHANNEL, Loop, Rolling, Support, Whee
 from linkwright.mechanics.layout import X, Y, Z
 from linkwright.mechanics.model import Model, unpack_state
 from linkwright.mechanics.motion import reactions
+from linkwright.robots.kinematics import RobotState
 from linkwright.robots.loops import gaps
 from linkwright.robots.scale import joint_scales, typical_length
+from linkwright.robots.standing import sliding_velocities
 from linkwright.scenario import Scenario
 from linkwright.theory.scope import has_inertia
 from linkwright.trajectory import Trajectory
 from linkwright.trajectory.events import EventLog
 
 _STANDSTILL_SPEED = 1e-9  # rad/s, or robot sizes a second; a joint slower than this meets no dry friction
+_NEGLIGIBLE_CREEP = 1e-6  # of the fastest rim's speed
 _RELATIVE_FORCE_ERROR = 1e-7  # the error of a constraint force, as a share of the largest
 
 
@@ -55,6 +58,7 @@ def build_trajectory(
     efforts[:, robot.independent_indices] = drive_efforts[..., 0] + _dry_friction_efforts(scenario, posture.speeds)
 
     _log_lift_and_slip(event_log, scenario, model, times, row_forces)
+    _log_creep(event_log, scenario, times, posture)
     event_log.add_joint_limits(robot, scenario.drive.joints, times, posture.positions, posture.speeds, efforts)
 
     channels = _constraint_channels(scenario, model, row_forces)
@@ -112,6 +116,18 @@ def _log_lift_and_slip(event_log: EventLog, scenario: Scenario, model: Model, ti
             force = row_forces[..., tag_rows].sum(axis=-1)
             excess = np.hypot(force[:, X], force[:, Y]) - tag.friction * np.maximum(force[:, Z], 0)
             event_log.add_where("slip", tag.link, times, excess > negligible)
+
+
+def _log_creep(event_log: EventLog, scenario: Scenario, times: Array, posture: RobotState) -> None:
+    """Log where a rolling wheel slides because the axles miss their common point by more than rounding."""
+    wheels = [tag for tag in scenario.supports if isinstance(tag, Rolling)]
+    if not wheels:
+        return
+    frames = dict(zip(scenario.robot.link_names, posture.frames(scenario.robot), strict=True))
+    rim_speed = max(wheel.radius * np.abs(frames[wheel.link].angular_velocity).max() for wheel in wheels)
+    negligible = _NEGLIGIBLE_CREEP * rim_speed + _STANDSTILL_SPEED * typical_length(scenario.robot)
+    for wheel, velocities in zip(wheels, sliding_velocities(scenario.robot, posture).swapaxes(0, 1), strict=True):
+        event_log.add_where("slip", wheel.link, times, np.linalg.norm(velocities, axis=1) > negligible)
 
 
 def _constraint_channels(scenario: Scenario, model: Model, row_forces: Array) -> dict[str, Array]:

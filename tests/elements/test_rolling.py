@@ -137,6 +137,7 @@ def test_two_steered_wheels_roll_only_at_ackermanns_angles(tmp_path, digits, ver
     result = lw.check(lw.load(four_wheeler(tmp_path, steered=True), {"controller": controller, "duration": 0.5}))
     assert (result.verdict, "Ackermann" in result.reason) == (verdict, verdict != "agree")
     if digits > 1:
+        assert kinds(result.theory) == (set() if verdict == "agree" else {"slip"})
         assert result.engine.planar[-1, 2] == pytest.approx(
             0.1 * (1 - np.cos(1.5)) / 1.3, abs=1e-4 if digits < 7 else 1e-6
         )

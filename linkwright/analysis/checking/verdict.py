@@ -228,7 +228,7 @@ class StoppingRule:
 
 
 def doubt_from_creep(theory: Trajectory) -> Verdict | None:
-    """Return the verdict in place of a disagreement, if the theory's own wheels had to slip by a trace.
+    """Return the verdict in place of any but agreement, if the theory's own wheels had to slip by a trace.
 
     Both solvers forgive axles that miss a common point by a hair, but they share the slip out differently.
     """
