@@ -34,7 +34,7 @@ class CommonConfig(Config):
     kind: str
     """A key of `KINDS`."""
     joints: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
-    """The driven joints. By default they are all the independent ones."""
+    """The driven joints. By default they are all the independent ones, unless the kind chooses others."""
     drive: Any = None
     """One of "prescribed", "velocity", "torque" and the keys of `SERVOS`; or a list or a table with one for each joint.
 
@@ -73,6 +73,8 @@ def build_drive(table: Mapping[str, Any], plant: Plant, files: Attachments, star
         raise InputError(f"kind: {unknown('kind', common.kind, KINDS)}")
     kind_class = KINDS[common.kind]
     joints = common.joints or plant.robot.independent
+    if not common.joints and issubclass(kind_class, FeedbackConfig):
+        joints = kind_class.default_joints(plant, start)
     modes = _choose_modes(common.drive, joints, kind_class.drives)
     servo_class = SERVOS[modes.servo] if modes.servo else None
     _check_keys(table, kind_class, servo_class)

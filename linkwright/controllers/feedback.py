@@ -17,6 +17,7 @@ from linkwright.controllers.state import State
 from linkwright.core.arrays import Array
 from linkwright.core.config import Config, NonNegative, Positive
 from linkwright.core.errors import InputError
+from linkwright.robots.kinematics import RobotState
 from linkwright.robots.plant import Plant
 
 Law = Callable[[State], ArrayLike]
@@ -67,6 +68,11 @@ class FeedbackConfig(Config):
 
     changes_contacts: ClassVar[bool] = False
     """Whether it lifts and places feet, which the theory does not model."""
+
+    @classmethod
+    def default_joints(cls, plant: Plant, start: Callable[[], RobotState]) -> tuple[str, ...]:
+        """Return the joints to drive if the key `joints` is not given. `start` works out the robot's starting state."""
+        return plant.robot.independent
 
     @abstractmethod
     def prepare(self, context: ControllerContext) -> Callable[[], Law]:
