@@ -12,6 +12,7 @@ import numpy as np
 from linkwright.core.arrays import Array, cross
 from linkwright.core.errors import InputError
 from linkwright.core.frames import Frame
+from linkwright.core.rotations import axis_angle
 from linkwright.elements import Loop, Rolling, Support
 from linkwright.robots.description import Joint, Robot
 from linkwright.robots.ground import links_against_ground, lowest_height, lowest_point, sphere_centres
@@ -21,6 +22,7 @@ from linkwright.robots.plant import Plant
 _UPRIGHT = 0.8  # the least cosine between a swivel's axis and the vertical
 _CASTER_TRAIL = 0.25  # wheel radii; a swivel with more trail is a caster's or a hitch, and with less it steers
 _NEAR = 0.25  # wheel radii; a smaller height or distance counts as none
+_RESTING_LEAN = 0.15  # rad; a robot on one axle may lean this far onto a skid
 _PARALLEL = 0.1  # the largest sine of the angle between two unsteered wheels
 
 
@@ -239,16 +241,23 @@ def _ahead(fixed: list[RoadWheel], root_rotation: Array) -> complex:
 
 
 def _require_stands(robot: Robot, frames: dict[str, Frame], floor: float, radius: float) -> None:
-    """Refuse a robot whose supports are all in one line, and which has no shape to rest on besides."""
-    for link in links_against_ground(robot):
-        if any(lowest_height(shape, frames[link.name]) - floor < _NEAR * radius for shape in link.collisions):
-            return
-    points = np.vstack([frames[tag.link].point(sphere_centres(tag)) for tag in robot.tagged(Support)])[:, :2]
-    if len(points) < 3 or np.linalg.svd(points - points.mean(axis=0), compute_uv=False)[1] < _NEAR * radius:
-        raise InputError(
-            "kind: the robot's wheels are in one line, and the path follower does not balance it; add a <caster>, or "
-            'use the kind "lqr"'
-        )
+    """Refuse a robot whose supports are all in one line, unless a slight lean rests it on a collision shape."""
+    centres = np.vstack([frames[tag.link].point(sphere_centres(tag)) for tag in robot.tagged(Support)])
+    middle = centres.mean(axis=0)
+    _, spreads, directions = np.linalg.svd((centres - middle)[:, :2])
+    if len(centres) > 2 and spreads[1] > _NEAR * radius:
+        return
+    for angle in (-_RESTING_LEAN, _RESTING_LEAN):
+        lean = axis_angle((*directions[0], 0.0), angle)
+        for link in links_against_ground(robot):
+            frame = frames[link.name]
+            leaning = replace(frame, xyz=middle + lean @ (frame.xyz - middle), rotation=lean @ frame.rotation)
+            if any(lowest_height(shape, leaning) < floor - 0.02 * radius for shape in link.collisions):
+                return
+    raise InputError(
+        "kind: the robot's wheels are in one line, and the path follower does not balance it; add a <caster>, or use "
+        'the kind "lqr"'
+    )
 
 
 def _leader(joint: Joint) -> tuple[str, float]:

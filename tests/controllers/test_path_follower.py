@@ -210,12 +210,23 @@ def test_what_it_cannot_steer_is_refused_with_a_remedy(name, keys, message):
         lw.load(name, following([[1.0, 0.0]], **keys))
 
 
+def test_a_robot_on_one_axle_needs_a_skid_and_a_low_hub_is_none(shop):
+    def with_ball_at(x):
+        ball = [
+            shop.link("ball", 0.1, shape='<sphere radius="0.045"/>'),
+            shop.joint("weld", "body", "ball", "fixed", (x, 0, 0)),
+        ]
+        return shop.load([*body(shop), *ball], following([[1.0, 0.0]]))
+
+    assert with_ball_at(0.3).drive.joints == ("left", "right")
+    with pytest.raises(lw.InputError, match="does not balance"):
+        with_ball_at(0.0)
+
+
 def test_other_layouts_of_wheels_are_refused(shop):
     settings = following([[1.0, 0.0]])
     with pytest.raises(lw.InputError, match=r"'swivel' carries link 'roller_wheel', which trails"):
         shop.load(cart(shop), following([[1.0, 0.0]], joints=["left", "right", "swivel"]))
-    with pytest.raises(lw.InputError, match="does not balance"):
-        shop.load(body(shop, (0, 0, 0.2)), settings)
     with pytest.raises(lw.InputError, match="are not parallel"):
         shop.load([*body(shop), *wheel(shop, "across", "body", (0.4, 0, 0), axis=(1, 0, 0))], settings)
     with pytest.raises(lw.InputError, match="do not let the robot turn both ways"):
