@@ -6,7 +6,7 @@ which would look like a slow instability.
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import matrix_balance
+from scipy.linalg.lapack import dgebal
 from scipy.sparse.csgraph import connected_components
 
 from linkwright.core.arrays import Array
@@ -19,7 +19,7 @@ def eigenvalues(matrix: Array) -> NDArray[np.complex128]:
     values: list[complex] = []
     count, groups = connected_components(matrix != 0, connection="strong")
     for group in range(count):
-        block, _ = matrix_balance(matrix[np.ix_(groups == group, groups == group)], permute=False)
+        block, *_ = dgebal(matrix[np.ix_(groups == group, groups == group)], scale=True)  # balances rows and columns
         values += _deflated_eigenvalues(block)
     return np.array(sorted(values, key=lambda value: (-value.real, -value.imag)), dtype=complex) + 0.0
 

@@ -1,11 +1,14 @@
 """The reasons why a linear model may mislead: a motion that is not steady, and what the equations leave out."""
 
+from collections.abc import Sequence
+
 import numpy as np
+from scipy.linalg import null_space
 from scipy.optimize import linprog
 
 from linkwright.core.arrays import Array
 from linkwright.elements import Foot
-from linkwright.mechanics.elimination import REDUNDANT_BELOW
+from linkwright.mechanics.elimination import REDUNDANT_BELOW, ConstraintSpace
 from linkwright.mechanics.linear.chart import Chart
 from linkwright.mechanics.linear.linearizer import Linearizer, LocalModel
 
@@ -17,8 +20,8 @@ _LISTED = 4
 
 def unsteadiness(linearizer: Linearizer, chart: Chart, local: LocalModel) -> str | None:
     """Say why the state is neither an equilibrium nor part of a steady motion, or return None if it is one."""
-    if accelerating := _accelerating(linearizer, local):
-        return f"this is no equilibrium or steady motion, since {accelerating}; the model holds at this instant only"
+    if changes := accelerating(linearizer, local):
+        return f"this is no equilibrium or steady motion, since {changes}; the model holds at this instant only"
     rate = _fastest_rate(linearizer, local)
     if rate <= _TOLERANCE**2 * linearizer.gravity_rate:
         if not linearizer.model.has_user_elements:
@@ -41,7 +44,7 @@ def _fastest_rate(linearizer: Linearizer, local: LocalModel) -> float:
     return float(np.abs(speeds / np.where(coordinates.is_length, coordinates.size, 1.0)).max(initial=0))
 
 
-def _accelerating(linearizer: Linearizer, local: LocalModel) -> str:
+def accelerating(linearizer: Linearizer, local: LocalModel) -> str:
     """List the speeds that change, fastest first. The text is empty if none does."""
     coordinates = linearizer.coordinates
     positions, speeds = local.choice
@@ -77,8 +80,8 @@ def _change_after(linearizer: Linearizer, chart: Chart, local: LocalModel, durat
         later = linearizer.about(chart, point, local.trim, local.choice)
     except np.linalg.LinAlgError:
         return "the constraints would leave other motions free"
-    if accelerating := _accelerating(linearizer, later):
-        return accelerating
+    if changes := accelerating(linearizer, later):
+        return changes
     scales = coordinates.scales[local.choice.positions + local.choice.speeds]
     scales[len(local.choice.positions) :] *= max(rate, linearizer.gravity_rate) or 1.0
     change = max(
@@ -92,9 +95,10 @@ def _relative_change(before: Array, after: Array, scales: Array) -> float:
     return float(np.abs((after - before) / scales[:, None]).max() / size) if size else 0.0
 
 
-def omissions(linearizer: Linearizer, chart: Chart, local: LocalModel) -> list[str]:
-    """List what acts on the robot in this state, but not on the linear model."""
-    found = [_open_constraint(linearizer, local), _lifting(linearizer, local), _singularity(linearizer, chart, local)]
+def omissions(linearizer: Linearizer, chart: Chart, local: LocalModel, held: Sequence[int] = ()) -> list[str]:
+    """List what acts on the robot in this state, but not on the linear model, with the coordinates `held` constant."""
+    singularity = _singularity(linearizer, chart, local, list(held))
+    found = [_open_constraint(linearizer, local), _lifting(linearizer, local), singularity]
     return [*filter(None, found), *_joint_omissions(linearizer, local), *_friction_omissions(linearizer)]
 
 
@@ -125,7 +129,7 @@ def _lifting(linearizer: Linearizer, local: LocalModel) -> str | None:
     return f"the support on link '{link}' would lift off, but the model holds it on the ground"
 
 
-def _singularity(linearizer: Linearizer, chart: Chart, local: LocalModel) -> str | None:
+def _singularity(linearizer: Linearizer, chart: Chart, local: LocalModel, held: list[int]) -> str | None:
     """Name constraints that are redundant in this pose but not in those around it, or that are nearly redundant."""
     velocities = local.velocities
     coordinates = linearizer.coordinates
@@ -135,14 +139,15 @@ def _singularity(linearizer: Linearizer, chart: Chart, local: LocalModel) -> str
             "some constraints are nearly redundant, as with wheels that are slightly out of line or a linkage near a "
             "singular pose, so the number of states is in doubt"
         )
-    if not (velocities.redundancies.size and velocities.basis.size):
+    if not velocities.redundancies.size:
         return None
+    motions, changes = (_without(space, held) for space in (velocities, local.poses))
     # The test is bilinear in the velocity and the change of pose, so one velocity without a pattern stands for all.
     speeds = np.zeros(len(local.point.speeds))
-    speeds[coordinates.dofs] = velocities.basis @ np.cos(1.0 + np.arange(velocities.basis.shape[1]) ** 2)
+    speeds[coordinates.dofs] = motions @ np.cos(1.0 + np.arange(motions.shape[1]) ** 2)
     count = len(coordinates.scales)
     slopes = linearizer.expansion.slopes(chart, local.point._replace(speeds=speeds), np.zeros(count), local.multipliers)
-    conflicts = velocities.redundancies @ slopes.velocity[:, :count] @ local.poses.basis
+    conflicts = velocities.redundancies @ slopes.velocity[:, :count] @ changes
     by_row = np.abs(velocities.redundancies.T @ conflicts).max(axis=1, initial=0)
     if by_row.max() < 10 * REDUNDANT_BELOW:
         return None
@@ -152,6 +157,11 @@ def _singularity(linearizer: Linearizer, chart: Chart, local: LocalModel) -> str
         f"the constraints on {links} are redundant in this pose but not in all poses near it, so the model allows "
         "some motions that the robot cannot make"
     )
+
+
+def _without(space: ConstraintSpace, held: list[int]) -> Array:
+    """Return the allowed motions that leave the coordinates `held` as they are."""
+    return space.basis @ null_space(space.unit_basis[held], 1e-9) if held and space.basis.size else space.basis
 
 
 def _joint_omissions(linearizer: Linearizer, local: LocalModel) -> list[str]:
