@@ -171,6 +171,11 @@ def _linearize(
     coordinates = linearizer.coordinates
     point = chart.locate(posture, robot.independent_indices, time)
     local = linearizer.about(chart, point, prescribed_speeds=prescribed_speeds)
+    if chart.is_ball:  # the impulse decides which way it rolls
+        root = replace(posture.root, angular_velocity=chart.angular_velocity(local.point))
+        chart = chart_for(plant, replace(posture, root=root))
+        point = chart.locate(posture, robot.independent_indices, time)
+        local = linearizer.about(chart, point, prescribed_speeds=prescribed_speeds)
     if trim is not None:
         local = linearizer.about(chart, local.point, finite_vector("trim", trim, len(local.inputs)))
     unsteady = unsteadiness(linearizer, chart, local)

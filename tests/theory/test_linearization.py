@@ -83,6 +83,14 @@ def test_a_disc_is_stable_above_its_critical_speed(shop, axle, centre):
     assert_allclose(nonzero(model), [1j * frequency, -1j * frequency], atol=1e-11)
 
 
+def test_a_ball_that_starts_sliding_is_linearised_as_it_rolls_on(shop):
+    parts = [shop.link("ball", 1.0, (0.1, 0.1, 0.1)), shop.tag("rolling", "ball", radius=0.5, crown=0.5)]
+    model = lw.linearize(shop.load(parts, {"start.velocity": [3, 4, 0]}))
+    nominal = dict(zip(model.states, model.nominal, strict=True))
+    assert_allclose([nominal["forward_speed"], nominal["yaw"]], [5 * 5 / 7, np.arctan2(4, 3)])
+    assert model.steady and not model.eigenvalues.real.any()
+
+
 def assert_predicts(model, perturbed, step=1e-5):
     """The model carries a small change in the start as the nonlinear equations do."""
     runs = [lw.predict(perturbed(sign * step)).posture for sign in (1, -1)]

@@ -69,6 +69,8 @@ class Chart:
     """The radius of the root if it is itself a wheel, whose spin is then the pitch. Otherwise zero."""
     note: str = ""
     """How the coordinates differ from the root's `xyz` and `rpy`, if they do."""
+    is_ball: bool = False
+    """Whether the root is a ball, whose axle is chosen along its spin."""
 
     @property
     def constants(self) -> Array:
@@ -83,16 +85,25 @@ class Chart:
             roll = np.arctan2(attitude[2, 1], np.hypot(attitude[2, 0], attitude[2, 2]))
             pitch = np.arctan2(-attitude[2, 0], attitude[2, 2])
             yaw = np.arctan2(-attitude[0, 1], attitude[1, 1])
-            hinges = [(1.0, 0.0, 0.0), (0.0, np.cos(roll), np.sin(roll)), (0.0, 0.0, 1.0)]
         else:
             roll, pitch, yaw = to_rpy(attitude)
-            hinges = [(np.cos(pitch), 0.0, -np.sin(pitch)), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)]
         heading = self.world_axes @ heading_axes(yaw)
         origin = root.point(self.body_origin)
-        rates = np.linalg.solve(np.transpose(hinges), root.angular_velocity @ heading)
+        rates = np.linalg.solve(self._hinges(roll, pitch), root.angular_velocity @ heading)
         coordinates = np.concatenate([origin @ self.world_axes, (roll, pitch, yaw), posture.positions[columns]])
         speeds = np.concatenate([root.velocity_at(origin) @ heading, rates, posture.speeds[columns]])
         return ChartPoint(coordinates + 0.0, speeds + 0.0, time)
+
+    def angular_velocity(self, point: ChartPoint) -> Array:
+        """Return the root's angular velocity at a point, in world axes."""
+        roll, pitch, yaw = point.coordinates[ANGULAR]
+        return self.world_axes @ heading_axes(yaw) @ self._hinges(roll, pitch) @ point.speeds[ANGULAR]
+
+    def _hinges(self, roll: float, pitch: float) -> Array:
+        """Return the axes of the roll, the pitch and the yaw, as columns in axes that turn with the yaw."""
+        if self.pitch_last:
+            return np.array([[1.0, 0.0, 0.0], [0.0, np.cos(roll), 0.0], [0.0, np.sin(roll), 1.0]])
+        return np.array([[np.cos(pitch), 0.0, 0.0], [0.0, 1.0, 0.0], [-np.sin(pitch), 0.0, 1.0]])
 
 
 def chart_for(plant: Plant, posture: RobotState) -> Chart:
@@ -134,4 +145,4 @@ def _wheel_chart(plant: Plant, posture: RobotState) -> Chart | None:
         body_axes = frame_along(axle)[:, [1, 0, 2]] * (-1, 1, 1)
     centre = root.rotation.T @ (frame.point(wheel.xyz) - root.xyz)
     note = "the root link is a wheel, so x, y and z are its centre, roll is its lean, and pitch is its spin"
-    return Chart(np.eye(3), body_axes, centre, True, wheel.radius, note)
+    return Chart(np.eye(3), body_axes, centre, True, wheel.radius, note, is_ball=wheel.axis is None)
