@@ -150,6 +150,7 @@ class _RefinementStudy:
                     raise
                 self._discard_runs()
                 continue
+            run = self._comparison.relieved(run)
             table = self._comparison.table(run)
             self._levels.append(RefinementLevel(step, raw=self._motion_error(table), extrapolated=None))
             events = _physical_events(run.events) or predicted_events

@@ -103,15 +103,21 @@ def starting_state(settings: Settings, robot: Robot, drive: Drive, driven: Colle
     `driven` names the joints of a drive that is still being built, whose given positions a loop must not change.
     """
     state = _placed_state(settings, robot, drive, driven or drive.joints)
-    if not settings.world.ground:
+    if not _rolls_on_ground(settings, robot, state):
         return state
-    state = with_rolling_spins(robot, state, [*_given_speeds(settings.start, drive), *drive.prescribed_on_gait])
+    state = with_rolling_spins(robot, state, list(_given_speeds(settings.start, drive)))
     return RobotState(state.root, state.positions, frozen(state.speeds))
+
+
+def _rolls_on_ground(settings: Settings, robot: Robot, state: RobotState) -> bool:
+    """Return whether any rolling wheel touches the ground."""
+    wheels = robot.tagged(Rolling) if settings.world.ground else ()
+    return any(support_gaps(robot, state.frames(robot), wheel) < TOUCHING * typical_length(robot) for wheel in wheels)
 
 
 def start_notes(settings: Settings, robot: Robot, start: RobotState) -> list[str]:
     """Say how a run on rolling wheels begins otherwise than the `start` table says."""
-    if not (settings.world.ground and robot.tagged(Rolling)):
+    if not _rolls_on_ground(settings, robot, start):
         return []
     notes = []
     roll, pitch, _ = np.subtract(starting_rpy(settings, robot, start.positions), settings.start.rpy)
@@ -119,14 +125,11 @@ def start_notes(settings: Settings, robot: Robot, start: RobotState) -> list[str
         notes.append(f"changed the starting {' and '.join(changes)}, so that every wheel and caster is on the ground")
     sliding = np.linalg.norm(sliding_velocities(robot, start), axis=-1)
     wheel = robot.tagged(Rolling)[sliding.argmax()]
-    size = typical_length(robot)
-    if (
-        sliding.max() > _NOTED_SLIDING * size
-        and support_gaps(robot, start.frames(robot), wheel).max() < TOUCHING * size
-    ):
+    if sliding.max() > _NOTED_SLIDING * typical_length(robot):
         notes.append(
             f"the wheel on link '{wheel.link}' would start sliding at {sliding.max():.3g} m/s, so the run begins with "
-            "the impulse that makes it roll, which changes the starting velocities"
+            "the impulse that makes it roll, which changes the starting velocities; to let it skid, start it just "
+            "above the ground"
         )
     return notes
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.integrate import solve_ivp
 from scipy.optimize import brentq
 
@@ -17,7 +18,7 @@ _CLOSED_FORM = "closed form"
 _GRAVITY = 9.81
 
 
-def _eigenvalues(case: ValidationCase, speed: float = 0.0, spin: float = 0.0) -> Array:
+def _eigenvalues(case: ValidationCase, speed: float = 0.0, spin: float = 0.0) -> NDArray[np.complex128]:
     """Return the eigenvalues of upright running that are not zero."""
     start = {"velocity": [speed, 0, 0], "angular_velocity": [0, spin, 0]}
     values = linearize(case.varied({"start": start})).eigenvalues

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -155,6 +156,25 @@ class Comparison:
         _, singular_values, directions = np.linalg.svd(modes, full_matrices=False)
         return directions * (singular_values > 1e-7)[..., None]
 
+    def relieved(self, run: Trajectory) -> Trajectory:
+        """Return a run on rolling wheels without the forces that its redundant constraints put on each other.
+
+        Those can be large. `table` removes them along the theory's directions, which leaves a part in proportion to
+        the engine's error in heading, and that part would not extrapolate away.
+        """
+        if not (self._indeterminate.size and run.robot.tagged(Rolling)):
+            return run
+        directions = self._indeterminate_directions(self_stresses(run))
+        stress = _along(directions, self._stack_forces(run.efforts, run.channels))
+        column = len(run.joints)
+        efforts = run.efforts - stress[:, :column] * self._length / self._joint_scales
+        channels = dict(run.channels)
+        for name in [*self._channels, *[CONSTRAINT_CHANNEL] * bool(self._user_rows)]:
+            width = channels[name][0].size
+            channels[name] = channels[name] - stress[:, column : column + width].reshape(channels[name].shape)
+            column += width
+        return replace(run, efforts=efforts, channels=channels)
+
     def table(self, run: Trajectory) -> Array:
         """Convert a run to a table with one row for each sample.
 
@@ -162,10 +182,7 @@ class Comparison:
         joint positions, the efforts, the force on each tag, and the forces of the user's constraints.
         """
         forces = self._stack_forces(run.efforts, run.channels)
-        if self._indeterminate.size and run is not self.theory and run.robot.tagged(Rolling):
-            # Rolling wheels can push against each other hard enough that the small difference in heading would show.
-            forces = _without(self._indeterminate_directions(self_stresses(run)), forces)
-        forces = _without(self._indeterminate, forces)
+        forces -= _along(self._indeterminate, forces)
         forces[~self.smooth] = 0.0
         forces[:, : len(run.joints)] *= self._length / self._joint_scales  # efforts go back to their own units
         rotation = _rotation_vectors(run.quaternion, self.theory.quaternion)
@@ -221,9 +238,9 @@ class Comparison:
         return length_factors * np.where(self.is_motion, 1.0, force_scale)
 
 
-def _without(directions: Array, forces: Array) -> Array:
-    """Remove from each sample's forces their parts along that sample's orthonormal `directions`."""
-    return forces - np.einsum("swi,sw->si", directions, np.einsum("swi,si->sw", directions, forces))
+def _along(directions: Array, forces: Array) -> Array:
+    """Return the part of each sample's forces that lies along that sample's orthonormal `directions`."""
+    return np.einsum("swi,sw->si", directions, np.einsum("swi,si->sw", directions, forces))
 
 
 def _rotation_vectors(quaternions: Array, reference: Array) -> Array:

@@ -21,7 +21,7 @@ UP = np.array([0.0, 0.0, 1.0])
 _RIM_ANGLES = np.linspace(0, 2 * np.pi, 64, endpoint=False)
 
 
-class Piece(NamedTuple):
+class BodyShape(NamedTuple):
     """A shape of a link, placed in the root's frame."""
 
     link: str
@@ -60,8 +60,8 @@ class RigidBody:
     frame: Frame
     """The frame of its first link, which is the joint's child."""
     links: list[str] = field(default_factory=list)
-    collisions: list[Piece] = field(default_factory=list)
-    visuals: list[Piece] = field(default_factory=list)
+    collisions: list[BodyShape] = field(default_factory=list)
+    visuals: list[BodyShape] = field(default_factory=list)
     children: list["RigidBody"] = field(default_factory=list)
 
     @property
@@ -116,8 +116,8 @@ def bodies_by_link(robot: Robot) -> dict[str, RigidBody]:
             bodies[joint.parent].children.append(body)
         bodies[link.name] = body
         body.links.append(link.name)
-        body.collisions += [Piece(link.name, *entry) for entry in enumerate(_placed(link.collisions, frame))]
-        body.visuals += [Piece(link.name, None, shape) for shape in _placed(link.visuals, frame)]
+        body.collisions += [BodyShape(link.name, *entry) for entry in enumerate(_placed(link.collisions, frame))]
+        body.visuals += [BodyShape(link.name, None, shape) for shape in _placed(link.visuals, frame)]
     return bodies
 
 

@@ -10,7 +10,7 @@ from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.elements import Caster, Rolling, Support
 from linkwright.robots.description import Robot
-from linkwright.robots.detection.bodies import UP, Piece, RigidBody, bodies_by_link, in_link, rest_frames
+from linkwright.robots.detection.bodies import UP, BodyShape, RigidBody, bodies_by_link, in_link, rest_frames
 from linkwright.robots.detection.treads import OFF_CENTRE
 from linkwright.robots.ground import lowest_point
 
@@ -23,7 +23,7 @@ class FoundCaster(NamedTuple):
     """A caster, with the collision shape that it stands for."""
 
     tag: Caster
-    piece: Piece
+    piece: BodyShape
 
 
 def possible_casters(robot: Robot, wheels: Sequence[Rolling]) -> list[FoundCaster]:
@@ -48,7 +48,7 @@ def possible_casters(robot: Robot, wheels: Sequence[Rolling]) -> list[FoundCaste
     return casters
 
 
-def _sphere_of(piece: Piece) -> tuple[Array, float, float]:
+def _sphere_of(piece: BodyShape) -> tuple[Array, float, float]:
     """Return the centre and radius of a sphere that stands where a shape does, and the shape's width."""
     shape = piece.shape
     if shape.kind == "sphere":

@@ -11,7 +11,7 @@ from linkwright.core.arrays import Array, cross
 from linkwright.core.errors import InputError
 from linkwright.elements import Rolling, Support
 from linkwright.robots.description import Robot
-from linkwright.robots.detection.bodies import UP, Piece, RigidBody, bodies_by_link, in_link, rest_frames
+from linkwright.robots.detection.bodies import UP, BodyShape, RigidBody, bodies_by_link, in_link, rest_frames
 from linkwright.robots.detection.treads import OFF_CENTRE, Tread, find_treads, is_concentric
 from linkwright.robots.findings import Findings
 from linkwright.robots.ground import lowest_point
@@ -29,7 +29,7 @@ class FoundWheel(NamedTuple):
     tag: Rolling
     body: RigidBody
     tread: Tread
-    outermost: list[Piece]
+    outermost: list[BodyShape]
     """The shapes of its body that reach out as far as the tread."""
     is_lowest: bool
     """Whether it touches the ground while the robot is level."""
@@ -69,7 +69,7 @@ def find_wheels(robot: Robot, slippery: Collection[str], findings: Findings) -> 
 
 def _round_parts(
     robot: Robot, bodies: dict[str, RigidBody], findings: Findings
-) -> Iterator[tuple[RigidBody, Tread, list[Piece]]]:
+) -> Iterator[tuple[RigidBody, Tread, list[BodyShape]]]:
     """Yield each tread of the untagged bodies that end a chain on a roughly level hinge, with its outermost shapes."""
     tagged = {bodies[support.link] for support in robot.tagged(Support)}
     for body in dict.fromkeys(bodies.values()):
@@ -110,7 +110,7 @@ def note_idle_discs(robot: Robot, used: Collection[str], findings: Findings) -> 
             findings.note(text, f"'{piece.link}'")
 
 
-def _is_outermost(body: RigidBody, piece: Piece) -> bool:
+def _is_outermost(body: RigidBody, piece: BodyShape) -> bool:
     with suppress(InputError):  # that has a note of its own
         return any(other is piece for other in find_treads(body, body.collisions)[1])
     return True

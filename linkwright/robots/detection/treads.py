@@ -6,7 +6,7 @@ import numpy as np
 
 from linkwright.core.arrays import Array, cross
 from linkwright.core.rotations import frame_along
-from linkwright.robots.detection.bodies import Piece, RigidBody
+from linkwright.robots.detection.bodies import BodyShape, RigidBody
 
 OFF_CENTRE = 0.05
 """How far a shape may be off the hinge's axis, in radii, or be tilted from it, in rad."""
@@ -22,7 +22,7 @@ _CROWN_SCATTER = 0.2
 class Tread(NamedTuple):
     """The surface on which a wheel rolls."""
 
-    piece: Piece
+    piece: BodyShape
     """The shape that it is taken from."""
     centre: Array
     """Its centre in the root's frame, which is on the hinge's axis."""
@@ -35,7 +35,7 @@ class Tread(NamedTuple):
 class _Band(NamedTuple):
     """A shape, with how far it reaches from a hinge's axis, and where it starts and ends along it."""
 
-    piece: Piece
+    piece: BodyShape
     points: Array
     """Its outline, along the axis and then in two directions across it."""
     reach: float
@@ -43,7 +43,7 @@ class _Band(NamedTuple):
     end: float
 
 
-def find_treads(body: RigidBody, pieces: list[Piece]) -> tuple[list[Tread], list[Piece]]:
+def find_treads(body: RigidBody, pieces: list[BodyShape]) -> tuple[list[Tread], list[BodyShape]]:
     """Return a hinged body's treads, and the shapes that reach as far out. Both are empty unless those are round.
 
     Shapes side by side, such as a tyre and its rim, make one tread. A solid axle has one at each end.
@@ -88,7 +88,7 @@ def _of_primitives(body: RigidBody, bands: list[_Band]) -> list[Tread]:
     return [Tread(largest, centre, radius, crown, off_centre) for centre in _centres(body, start, end, radius)]
 
 
-def is_concentric(body: RigidBody, piece: Piece) -> bool:
+def is_concentric(body: RigidBody, piece: BodyShape) -> bool:
     """Return whether a shape is a cylinder, capsule or sphere that its body's hinge spins in place."""
     shape = piece.shape
     if shape.kind in ("box", "mesh") or np.linalg.norm(body.from_axis(shape.xyz)) >= OFF_CENTRE * shape.size[0]:

@@ -12,7 +12,7 @@ from linkwright.core.rotations import rotation_vector_between, to_rpy
 from linkwright.elements import Support
 from linkwright.elements.support import MAX_FRICTION
 from linkwright.robots.description import Joint, Robot
-from linkwright.robots.detection.bodies import ROUNDING, Piece
+from linkwright.robots.detection.bodies import ROUNDING, BodyShape
 from linkwright.robots.detection.search import FoundWheel, note_idle_discs
 from linkwright.robots.detection.undercarriage import Undercarriage, find_undercarriage
 from linkwright.robots.findings import Findings
@@ -124,7 +124,7 @@ def _friction_of(wheel: FoundWheel, frictions: dict[str, StatedFriction]) -> tup
 def _remove_replaced_shapes(root: minidom.Element, found: Undercarriage, findings: Findings) -> None:
     """Remove the collision shapes that would meet the ground beside a tag. A `rolling` tag hides only its link's."""
     wheel_links = {wheel.tag.link for wheel in found.wheels}
-    pieces: list[Piece] = [caster.piece for caster in found.casters]
+    pieces: list[BodyShape] = [caster.piece for caster in found.casters]
     for wheel in found.wheels:
         for piece in wheel.outermost:
             if piece.number is not None and piece.link not in wheel_links:
