@@ -25,7 +25,7 @@ from linkwright.core.formatting import format_cell, rounded
 def optimize(
     source: ScenarioArgument,
     objective: Annotated[
-        str, typer.Option(metavar="NAME", help="distance, efficiency, rotation or speed.")
+        str, typer.Option(metavar="NAME", help="distance, efficiency, rotation, sideways or speed.")
     ] = "distance",
     order: Annotated[int, typer.Option(metavar="N", help="The number of harmonics.")] = 3,
     effort: Annotated[float | None, typer.Option(help="An upper limit on the mean of Σ τ².")] = None,

@@ -26,6 +26,7 @@ class UserElements:
         if len(tables) > limits.ELEMENTS:
             raise InputError(f"elements: {len(tables):,} are past the limit of {limits.ELEMENTS:,}; merge some")
         self._tables = tables
+        self._files = Attachments(None, files.texts)
         self._sources: dict[str, PythonSource] = {}
         for index, table in enumerate(tables):
             if "kind" not in table:
@@ -34,6 +35,10 @@ class UserElements:
             if isinstance(kind, type) or kind == NOT_STORED or str(kind) in self._sources:
                 continue
             self._sources[str(kind)] = PythonSource(f"elements.{index}.kind", kind, files, _EXAMPLE)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the tables and the files' text, since compiled code and the classes that it defines cannot be."""
+        return UserElements, (self._tables, self._files)
 
     @cached_property
     def loaded(self) -> tuple[NamedElement, ...]:
