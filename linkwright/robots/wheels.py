@@ -81,7 +81,7 @@ def driven_wheel(plant: Plant) -> str | None:
         if only_spins_about_axle and driven:
             return (
                 f"joint '{driven[0].name}' spins link '{wheel.link}' about the axle of its <wheel>, but that tag is a "
-                "passive skate, which no motor can drive. Replace it with "
+                "passive skate, which no motor can drive. Replace it with a <rolling> tag: "
                 f'<rolling link="{wheel.link}" radius="{wheel.radius:g}"/>'
             )
     return None
