@@ -261,3 +261,16 @@ def test_the_command_prints_the_model_and_its_warnings(command):
     assert "warning: this is no equilibrium" in command("linearize", "chaplygin-sleigh")[1]
     _, output, errors = command("linearize", "chaplygin-sleigh", "--json")
     assert json.loads(output)["warnings"][0] in errors
+
+
+@pytest.mark.parametrize(("tilt", "spin"), [(0.02, 600.0), (1.0, 4000.0)])
+def test_a_fast_rotor_does_not_make_a_falling_pendulum_steady(shop, tilt, spin):
+    parts = [shop.link("stand", 1.0), shop.link("arm", 1.0, (0.02, 0.02, 0.001), (0, 0, 0.5))]
+    parts += [shop.link("rotor", 0.5, (0.002, 0.004, 0.002)), shop.joint("tilt", "stand", "arm", axis=(0, 1, 0))]
+    parts.append(shop.joint("spin", "arm", "rotor", xyz=(0, 0, 0.8), axis=(0, 1, 0)))
+    upright = shop.load(parts, {"world.base": "fixed", "world.ground": False, "start.joint_speeds.spin": spin})
+    assert lw.linearize(upright).steady
+    with pytest.warns(UserWarning, match="no equilibrium or steady motion"):
+        model = lw.linearize(lw.load(upright, {"start.joints.tilt": tilt}), trim=[0, 0])
+    falling = (0.5 + 0.5 * 0.8) * G * np.sin(tilt) / (0.02 + 0.5**2 + 0.5 * 0.8**2)
+    assert_allclose(model.drift, [0, 0, falling, -falling])

@@ -50,10 +50,14 @@ def accelerating(linearizer: Linearizer, local: LocalModel) -> str:
     positions, speeds = local.choice
     rows = slice(len(positions), None)
     scales = coordinates.scales[speeds]
-    rate = np.abs(local.point.speeds[coordinates.dofs] / coordinates.scales).max(initial=0)
-    rounding = np.abs(local.A[rows, : len(positions)]) @ coordinates.scales[positions]
-    rounding += np.abs(local.B[rows]) @ np.abs(local.trim)
-    allowed = _TOLERANCE * (linearizer.gravity_rate**2 + rate**2) * scales + 1e-10 * rounding
+    nominal = local.point.speeds[coordinates.dofs]
+    fastest = np.abs(nominal / coordinates.scales).max(initial=0) ** 2 * scales
+    by_pose = np.abs(local.A[rows, : len(positions)]) @ coordinates.scales[positions]
+    by_speed = np.abs(local.A[rows, rows]) @ np.abs(nominal[speeds])
+    # The motion excuses an acceleration only as far as it acts on that speed, or a fast rotor would hide a fall.
+    own = np.minimum(fastest, by_pose + by_speed)
+    rounding = by_pose + np.abs(local.B[rows]) @ np.abs(local.trim)
+    allowed = _TOLERANCE * (linearizer.gravity_rate**2 * scales + own) + 1e-10 * rounding + 1e-12 * fastest
     accelerations = local.drift[rows]
     parts = [
         f"{coordinates.speed_names[speeds[row]]} changes at {accelerations[row]:.3g} "
