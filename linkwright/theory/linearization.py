@@ -182,7 +182,8 @@ def _linearize(
     found = [*filter(None, [unsteady]), *omissions(linearizer, chart, local)]
     if prescribed_speeds is not None:
         errors = local.point.speeds[coordinates.dofs][coordinates.prescribed] - prescribed_speeds
-        if np.abs(errors).max() > 1e-6 * np.abs(prescribed_speeds).max():
+        rounding = 1e-10 * np.abs(point.speeds).max()
+        if np.abs(errors).max() > 1e-6 * np.abs(prescribed_speeds).max() + rounding:
             name = plant.prescribed[np.abs(errors).argmax()]
             found.append(f"the constraints do not allow joint '{name}' its prescribed speed, so the model changes it")
 

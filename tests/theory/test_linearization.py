@@ -274,3 +274,11 @@ def test_a_fast_rotor_does_not_make_a_falling_pendulum_steady(shop, tilt, spin):
         model = lw.linearize(lw.load(upright, {"start.joints.tilt": tilt}), trim=[0, 0])
     falling = (0.5 + 0.5 * 0.8) * G * np.sin(tilt) / (0.02 + 0.5**2 + 0.5 * 0.8**2)
     assert_allclose(model.drift, [0, 0, falling, -falling])
+
+
+@pytest.mark.parametrize("yaw", [0.3, 1.0, 2.0])
+def test_steering_that_is_held_still_gets_no_warning(yaw):
+    controller = {"kind": "step", "joints": ["steer", "drive"], "drive": ["prescribed", "torque"], "target": [0, 0]}
+    model = lw.linearize(moving("car-with-trailer", -0.9, yaw, controller=controller))
+    assert not model.warnings
+    assert_allclose(nonzero(model), [0.9 / 0.6])
