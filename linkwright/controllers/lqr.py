@@ -12,7 +12,7 @@ from linkwright.controllers.lqr_design import GainSchedule, LqrDesigner, LqrTarg
 from linkwright.controllers.state import State
 from linkwright.core.arrays import Array
 from linkwright.core.config import NonNegative, Positive
-from linkwright.mechanics.layout import JOINTS, YAW, X
+from linkwright.mechanics.layout import JOINTS, YAW, X, Y
 from linkwright.mechanics.linear.chart import ChartPoint, heading_axes
 
 
@@ -38,7 +38,7 @@ class Lqr(FeedbackConfig):
         designer = LqrDesigner(context.plant, context.start())
         speeds = np.zeros(len(designer.start.speeds))
         if self.speed is not None:
-            speeds[X] = designer.start.speeds[X]
+            speeds[[X, Y]] = designer.start.speeds[[X, Y]]
         schedule = self._design(designer, designer.start._replace(speeds=speeds), context)
         return lambda: LqrLaw(schedule, self.ramp, context)
 

@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
+from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, TheoryError, unknown
 from linkwright.elements import Support
 from linkwright.mechanics.layout import YAW, X, Y
 from linkwright.mechanics.linear.chart import Chart, ChartPoint, chart_for
+from linkwright.mechanics.linear.heading import fixed_axles, rolling_direction
 from linkwright.mechanics.linear.linearizer import LocalModel, linearizer_of
 from linkwright.mechanics.linear.regulator import Regulator, Setpoint
 from linkwright.mechanics.linear.states import StateChoice
@@ -21,6 +23,7 @@ from linkwright.robots.kinematics import RobotState
 from linkwright.robots.plant import Plant
 
 _KNOTS = 9  # the designs along a ramp
+_SPEED_CORRECTIONS = 20
 _STANDARD_GRAVITY = 9.81
 
 
@@ -76,6 +79,8 @@ class LqrDesigner:
         coordinates = self._coordinates = self._linearizer.coordinates
         self._rate = self._linearizer.gravity_rate or float(np.sqrt(_STANDARD_GRAVITY / coordinates.size))
         self._travelling = [*((X, Y, YAW) if plant.free_base else ()), *coordinates.spins]
+        self._axles = fixed_axles(plant, start.positions)
+        self._starting_ahead = rolling_direction(self._axles, self._chart.tilt(self.start))
 
     def schedule(
         self,
@@ -93,7 +98,7 @@ class LqrDesigner:
         coordinates = self._coordinates
         offset = coordinates.dofs.start
         posed = [offset + coordinates.index[name] for name in target.pose]
-        first = np.array([origin.speeds[X], origin.speeds[YAW], *origin.coordinates[posed]])
+        first = np.array([origin.speeds[[X, Y]] @ self._ahead(origin), origin.speeds[YAW], *origin.coordinates[posed]])
         last = np.array([target.speed, target.turn_rate, *target.pose.values()])
         shares = np.linspace(0, 1, _KNOTS) if is_ramped and not np.allclose(first, last, 1e-12, 1e-12) else np.ones(1)
 
@@ -102,9 +107,9 @@ class LqrDesigner:
         for share in shares:
             point = ChartPoint(point.coordinates.copy(), point.speeds.copy(), 0.0)
             values = (1 - share) * first + share * last
-            point.speeds[[X, YAW]] = values[:2]
+            point.speeds[YAW] = values[1]
             point.coordinates[posed] = values[2:]
-            point = self._steady_point(point, target)
+            point = self._steady_point(point, values[0], target)
             points.append(point)
         models = [self._linearizer.about(self._chart, point) for point in points]
 
@@ -144,15 +149,34 @@ class LqrDesigner:
                     f"pose.{name}: is outside the limits [{joint.lower:g}, {joint.upper:g}]; move it inside"
                 )
 
-    def _steady_point(self, point: ChartPoint, target: LqrTarget) -> ChartPoint:
-        """Return the steady motion nearest to a point that has its forward speed, yaw rate and posed joints."""
-        plant, coordinates = self._plant, self._coordinates
+    def _ahead(self, point: ChartPoint) -> Array:
+        """Return the direction of the forward speed, along the heading and to its left, in the same sense all along."""
+        direction = rolling_direction(self._axles, self._chart.tilt(point))
+        return -direction if direction @ self._starting_ahead < 0 else direction
+
+    def _trimmed(self, point: ChartPoint, speed: float, target: LqrTarget) -> ChartPoint:
+        """Search from a point for a steady motion with this forward speed, and with its yaw rate and posed joints."""
+        coordinates = self._coordinates
+        axis = (X, Y)[np.abs(self._starting_ahead).argmax()]
         pinned = {*self._travelling, *coordinates.prescribed, *(coordinates.index[name] for name in target.pose)}
         positions = [index for index in range(len(coordinates.scales)) if index not in pinned]
         speeds = [index for index in self._travelling if index not in coordinates.prescribed]
-        speeds = [index for index in speeds if not (plant.free_base and index in (X, YAW))]
+        speeds = [index for index in speeds if not (self._plant.free_base and index in (axis, YAW))]
+        point = point._replace(speeds=point.speeds.copy())
+        for attempt in range(_SPEED_CORRECTIONS):  # a change of tilt can turn the heading against the wheels
+            ahead = self._ahead(point)
+            shortfall = speed - point.speeds[[X, Y]] @ ahead
+            if attempt and abs(shortfall) < 1e-12 * (abs(speed) + coordinates.size * self._rate):
+                break
+            point.speeds[[X, Y]] += shortfall * ahead
+            point = trimmed(self._linearizer, self._chart, point, positions, speeds, self._rate)
+        return point
+
+    def _steady_point(self, point: ChartPoint, speed: float, target: LqrTarget) -> ChartPoint:
+        """Return the result of `_trimmed`, or raise `InputError` if it is no steady motion."""
+        plant, coordinates = self._plant, self._coordinates
         try:
-            found = trimmed(self._linearizer, self._chart, point, positions, speeds, self._rate)
+            found = self._trimmed(point, speed, target)
             model = self._linearizer.about(self._chart, found)
         except TheoryError as error:
             raise InputError(str(error)) from None
@@ -165,8 +189,8 @@ class LqrDesigner:
         if plant.free_base and plant.ground and not plant.robot.tagged(Support):
             remedy = "only tags carry the model on the ground, so set detect_wheels = true or add <rolling> tags"
         motion = "equilibrium"
-        if point.speeds[[X, YAW]].any():
-            motion = f"steady motion at {point.speeds[X]:.4g} m/s and {point.speeds[YAW]:.4g} rad/s"
+        if speed or point.speeds[YAW]:
+            motion = f"steady motion at {speed:.4g} m/s and {point.speeds[YAW]:.4g} rad/s"
         place = "on the way to the pose" if target.pose else "near the start"
         raise InputError(f"lqr finds no {motion} {place}, since {reason}; {remedy}")
 

@@ -122,3 +122,15 @@ def test_errors_that_no_effort_corrects_are_remarked():
 def test_what_cannot_be_designed_is_refused_by_name(name, keys, message):
     with pytest.raises(lw.InputError, match=f"controller: .*{message}"):
         lw.load(name, {"controller": LQR | keys})
+
+
+@pytest.mark.parametrize("angle", [0.6, np.pi / 2])
+def test_the_speed_is_along_the_wheels_wherever_the_root_points(shop, angle):
+    ahead, left = np.array([[np.cos(angle), np.sin(angle), 0], [-np.sin(angle), np.cos(angle), 0]])
+    parts = [shop.link("body", 3.0, (0.05, 0.04, 0.03), 0.03 * ahead + (0, 0, 0.2))]
+    for name, side in (("left", 1), ("right", -1)):
+        parts.append(shop.link(f"{name}_wheel", 0.3, (0.002, 0.002, 0.002)))
+        parts.append(shop.joint(name, "body", f"{name}_wheel", xyz=0.15 * side * left, axis=left))
+        parts.append(shop.tag("rolling", f"{name}_wheel", radius=0.1))
+    run = lw.predict(shop.load(parts, {"controller": LQR | {"speed": 0.5}, "duration": 6}))
+    assert_allclose(run.speeds[-1], 0.5 / 0.1, rtol=1e-4)

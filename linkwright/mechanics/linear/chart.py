@@ -15,7 +15,7 @@ import numpy as np
 from linkwright.core.arrays import Array, cross
 from linkwright.core.rotations import axis_angle, frame_along, to_rpy
 from linkwright.elements import Rolling
-from linkwright.mechanics.layout import ANGULAR, LINEAR, YAW
+from linkwright.mechanics.layout import ANGULAR, LINEAR, PITCH, ROLL, YAW
 from linkwright.robots.kinematics import RobotState, carrying_joints
 from linkwright.robots.plant import Plant
 
@@ -98,6 +98,12 @@ class Chart:
         """Return the root's angular velocity at a point, in world axes."""
         roll, pitch, yaw = point.coordinates[ANGULAR]
         return self.world_axes @ heading_axes(yaw) @ self._hinges(roll, pitch) @ point.speeds[ANGULAR]
+
+    def tilt(self, point: ChartPoint) -> Array:
+        """Return the root's rotation at a point, in axes that turn with the yaw."""
+        roll = axis_angle(np.array([1.0, 0.0, 0.0]), point.coordinates[ROLL])
+        pitch = axis_angle(np.array([0.0, 1.0, 0.0]), point.coordinates[PITCH])
+        return (roll @ pitch if self.pitch_last else pitch @ roll) @ self.body_axes.T
 
     def _hinges(self, roll: float, pitch: float) -> Array:
         """Return the axes of the roll, the pitch and the yaw, as columns in axes that turn with the yaw."""
