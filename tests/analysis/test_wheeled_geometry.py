@@ -146,3 +146,14 @@ def test_a_cars_wheelbase_is_fitted_without_a_controller():
     run = longer_car(omega=2.0, cos=[[0.4, -3]], sin=[[0.3, 0]])
     result = lw.fit(lw.load("car-with-trailer", CAR | {"controller": None}), run, ["wheelbase"])
     assert result.parameters["wheelbase"] == pytest.approx(0.6, abs=1e-4)
+
+
+def test_parking_is_across_the_wheels_wherever_the_root_points(shop):
+    gait = fourier(["steer", "drive"], cos=[[0, -2.0]], sin=[[0, 0], [0.5, 0]]) | {"engine.time_step": 0.01}
+    gait |= {"joints.steer.lower": -0.8, "joints.steer.upper": 0.8}
+    mount = shop.joint("mount", "root", "body", "fixed").replace("<origin ", '<origin rpy="0 0 1.5" ')
+    plain = lw.optimize(shop.load(robots.car(shop), gait), "sideways", 2)
+    turned = lw.optimize(shop.load(['<link name="root"/>', mount, *robots.car(shop)], gait), "sideways", 2)
+    across = plain.objective * np.array([np.sin(1.5), np.cos(1.5), 0])
+    assert_allclose(np.abs(moved(lw.predict(turned.scenario))), across, atol=1e-6)
+    assert turned.as_dict()["theory"] == pytest.approx(plain.objective, abs=1e-6)

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from linkwright.analysis.gaits.cycle import fourier_basis, require_pose_invariant
 from linkwright.analysis.gaits.parameters import total_length
-from linkwright.analysis.gaits.search import OMEGA, GaitObjective, GaitOptimizer, GaitSpecification
+from linkwright.analysis.gaits.search import OMEGA, GaitObjective, GaitOptimizer, GaitSpecification, to_wheel_axes
 from linkwright.analysis.geometry.closure import is_closed_loop
 from linkwright.analysis.metrics import time_integral
 from linkwright.core import se2
@@ -105,7 +105,8 @@ class Optimum:
         if self.name == "rotation":
             return abs(float(rotation))
         if self.name == "sideways":
-            return abs(float(se2.compose(se2.inverse(run.planar[0]), run.planar[-1])[1]))
+            moved = se2.compose(se2.inverse(run.planar[0]), run.planar[-1])
+            return abs(float(to_wheel_axes(self.scenario)[1] @ moved))
         reduction = reduce(self.scenario)
         columns = columns_of(reduction)
         speeds = run.speeds[:, columns[: len(reduction.joints)]]
@@ -145,8 +146,8 @@ def optimize(
             - "efficiency": L·d² / (∮√(ṙᵀ·M̃·ṙ) dt)², where M̃ is `Reduction.metric`, and L is the total length of the
               drag segments, or 1 m if there are none.
             - "rotation": the net rotation in rad, in the direction in which the starting gait turns.
-            - "sideways": the displacement along the root's y axis, in m, with none along its x axis. This is parallel
-              parking. It is to the side to which the starting gait moves.
+            - "sideways": the displacement along the unsteered axles of rolling wheels, or else along the root's y axis,
+              in m, with none ahead. This is parallel parking. It is to the side to which the starting gait moves.
             - "speed": d over the period, in m/s.
         order: The number of harmonics, from 1 to 30.
         effort: An upper bound on the time average of Σ τ², in (N·m)², or N² for prismatic joints. By default there is

@@ -11,6 +11,8 @@ from linkwright.analysis.gaits.cycle import CycleEvaluator, GaitCycle, dual_powe
 from linkwright.analysis.gaits.parameters import ParameterMap, argument_value
 from linkwright.core.arrays import Array
 from linkwright.core.errors import SimulationError
+from linkwright.core.rotations import from_rpy
+from linkwright.mechanics.linear.heading import fixed_axles, rolling_direction
 from linkwright.scenario import Scenario
 from linkwright.theory.joint_roles import wheel_joints
 from linkwright.theory.reduction import reduce, symbols_of, trails_connection
@@ -99,7 +101,8 @@ class GaitOptimizer:
             )
         clearance = min(_SINGULARITY_CLEARANCE * np.abs(regularity).mean(), np.abs(regularity).min())
         self._min_regularity = np.sign(regularity[0]) * clearance
-        _, net_sideways, net_rotation = first.pose[:, 0]
+        self._to_wheel_axes = to_wheel_axes(scenario)
+        _, net_sideways, net_rotation = self._to_wheel_axes @ first.pose[:, 0]
         self._direction = -1.0 if (net_sideways if spec.objective == "sideways" else net_rotation) < -1e-6 else 1.0
         self._limit_margins = np.zeros(len(self._limit_ratios(first)))
 
@@ -133,7 +136,7 @@ class GaitOptimizer:
         if self._spec.objective == "rotation":
             return self._direction * rotation
         if self._spec.objective == "sideways":
-            return self._direction * translation[1]
+            return self._direction * (self._to_wheel_axes[1] @ cycle.pose)
         _, omega, arguments = self.unpack(point)
         omega_column = 1 + self._omega_index
         squared_distance = dual_product(translation, translation).sum(axis=0)
@@ -179,7 +182,7 @@ class GaitOptimizer:
             rows[:, 0] += 1 - margin
         if self._max_mean_effort:
             inequalities.append((_dual_one(cycle) - cycle.effort / self._max_mean_effort)[None])
-        held = cycle.pose[{"rotation": [], "sideways": [0, 2]}.get(self._spec.objective, [2])]
+        held = self._to_wheel_axes[{"rotation": [], "sideways": [0, 2]}.get(self._spec.objective, [2])] @ cycle.pose
         # One that is zero for every gait would make the programme degenerate.
         equalities = np.vstack([held[np.abs(held).max(axis=1) > 1e-10], self._starting_wheel_speeds(point)])
         scale = np.r_[1, self._scale]
@@ -293,3 +296,10 @@ def _has_singular_shapes(cycle: GaitCycle) -> bool:
 def _dual_one(cycle: GaitCycle) -> Array:
     """The constant 1, as a dual array in the cycle's variables."""
     return np.eye(len(cycle.effort))[0]
+
+
+def to_wheel_axes(scenario: Scenario) -> Array:
+    """Return the matrix that takes (x, y, θ) in the root's planar frame to axes along and across its rolling wheels."""
+    axles = fixed_axles(scenario.plant, scenario.start.positions)
+    cosine, sine = rolling_direction(axles, from_rpy((*scenario.plant.tilt, 0.0)))
+    return np.array([[cosine, sine, 0.0], [-sine, cosine, 0.0], [0.0, 0.0, 1.0]])
