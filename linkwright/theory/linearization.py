@@ -22,6 +22,8 @@ from linkwright.scenario import Scenario
 from linkwright.scenario.resolved import require_scenario
 from linkwright.theory.scope import has_inertia, require_modelled
 
+_NOTED_CHANGE = 1e-3  # of the highest speed; the engine's states miss the constraints by less
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Linearization:
@@ -188,6 +190,9 @@ def _linearize(
             found.append(f"the constraints do not allow joint '{name}' its prescribed speed, so the model changes it")
 
     notes = [chart.note] if chart.note else []
+    given, fitted = (each.speeds[coordinates.dofs] / coordinates.scales for each in (point, local.point))
+    if np.abs(fitted - given).max() > _NOTED_CHANGE * np.abs(given).max():
+        notes.append("an impulse changes the given speeds to fit the constraints; `nominal` has those of the model")
     if not plant.joints and trim is None and not unsteady and local.trim.any():
         notes.append("the start is held by the trim efforts, which a run of this scenario does not apply")
 

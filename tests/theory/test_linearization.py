@@ -282,3 +282,9 @@ def test_steering_that_is_held_still_gets_no_warning(yaw):
     model = lw.linearize(moving("car-with-trailer", -0.9, yaw, controller=controller))
     assert not model.warnings
     assert_allclose(nonzero(model), [0.9 / 0.6])
+
+
+def test_speeds_that_the_starting_impulse_changes_are_noted():
+    assert not lw.linearize(moving("bicycle", 5.0)).notes
+    start = {"start.velocity": [5, 0, 1], "start.angular_velocity": [0, 0, 0]}
+    assert ["an impulse changes" in note for note in lw.linearize(lw.load("bicycle", start)).notes] == [True]
