@@ -28,16 +28,18 @@ def why_wheels_skid(plant: Plant, posture: RobotState, aligned: float = 1e-9) ->
         return None
     size = typical_length(robot)
     passive = [column for column, name in enumerate(robot.independent) if name not in plant.joints]
-    unit_speeds = (robot.gearing[0] * joint_scales(robot, size)[:, None])[:, passive].T
+    unit_speeds = (robot.gearing[0] * joint_scales(robot, size)[:, None]).T
     at_rest = replace(posture.root, velocity=np.zeros(3), angular_velocity=np.zeros(3))
     frames = dict(zip(robot.link_names, link_frames(robot, at_rest, posture.positions, unit_speeds), strict=True))
     links, axles, points = [], [], []
+    can_steer = False
     for wheel in robot.tagged(Rolling):
         if joint := spin_joint(robot, wheel.link):
             axle = rotate(frames[joint.child].rotation, joint.axis) * (1, 1, 0)
             point = lowest_point(wheel, frames[wheel.link])
-            swings = np.any(np.abs(frames[wheel.link].velocity_at(point) @ axle) > _NEARLY_ALIGNED * size)
+            swings = np.any(np.abs(frames[wheel.link].velocity_at(point)[passive] @ axle) > _NEARLY_ALIGNED * size)
             if np.linalg.norm(axle) > _FLAT and not swings:
+                can_steer |= bool(np.any(np.abs(frames[joint.parent].angular_velocity[..., 2]) > 0.5))
                 links.append(f"'{wheel.link}'")
                 axles.append(complex(*axle[:2]) / np.linalg.norm(axle))
                 points.append(complex(*point[:2]))
@@ -49,7 +51,7 @@ def why_wheels_skid(plant: Plant, posture: RobotState, aligned: float = 1e-9) ->
     wheels = f"the axles of the wheels on {', '.join(links)}"
     if np.abs((directions / directions[0]).imag).max() < aligned:
         spread = np.ptp((offsets / directions[0]).imag)
-        if spread < aligned:
+        if spread < aligned or can_steer:
             return None
         if spread < _NEARLY_ALIGNED:
             return (
@@ -68,6 +70,16 @@ def why_wheels_skid(plant: Plant, posture: RobotState, aligned: float = 1e-9) ->
         f"{wheels} do not point at one centre of turning, as Ackermann steering would have them; they miss it by about "
         f"{miss:.1g} rad, so some wheel must slip whenever the robot moves"
     )
+
+
+def skidding_notes(plant: Plant, posture: RobotState) -> list[str]:
+    """Warn of wheels that will skid with the default friction, which is meant for those that never do."""
+    has_default = any("friction" not in wheel.model_fields_set for wheel in plant.robot.tagged(Rolling))
+    if has_default and (layout := why_wheels_skid(plant, posture, aligned=1e-4)):
+        return [
+            f"{layout}. At the default friction of 10 they would hop, so give each <rolling> tag its tyre's friction"
+        ]
+    return []
 
 
 def wheel_lying_flat(plant: Plant, posture: RobotState) -> str | None:

@@ -48,10 +48,10 @@ def with_wheel_axes(robot: Robot) -> Robot:
 
     tags = [tag.model_copy(update={"axis": axis_of(tag)}) if isinstance(tag, Rolling) else tag for tag in robot.tags]
     notes = [
-        f"the <contact> of link '{wheel.link}' has no effect on its rolling wheel, which is rigid and has a friction "
-        f"of {wheel.friction:g}"
+        f"the rolling wheel on link '{wheel.link}' is rigid, with a friction of {wheel.friction:g}; whatever else the "
+        "link's <contact> says is left out"
         for wheel in robot.tagged(Rolling)
-        if robot.links[robot.link_index(wheel.link)].contact
+        if set(robot.links[robot.link_index(wheel.link)].contact) - {("lateral_friction", wheel.friction)}
     ]
     return replace(robot, tags=tuple(tags), notes=(*robot.notes, *notes))
 

@@ -21,6 +21,7 @@ from linkwright.robots.inertia import missing_mass
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.meshes import mesh_notes
 from linkwright.robots.plant import Plant
+from linkwright.robots.skidding import skidding_notes
 from linkwright.scenario.saving import save_scenario
 from linkwright.scenario.settings import Settings
 from linkwright.scenario.start import start_notes, starting_rpy, starting_state
@@ -103,7 +104,9 @@ class Scenario:
         """One message for each thing that was skipped, repaired or assumed in reading the robot."""
         notes = [*self.robot.notes, *self.engine_robot.notes, *self.assumptions]
         notes += mesh_notes(self.engine_robot, collides=self.settings.world.ground)
-        notes += start_notes(self.settings, self.robot, self.start)
+        notes += start_notes(self.settings, self.robot, self.drive, self.start)
+        if self.supports:
+            notes += skidding_notes(self.plant, self.start)
         if self.missing_mass:
             notes.append(f"cannot be simulated, since {self.missing_mass}")
         return tuple(dict.fromkeys(notes))

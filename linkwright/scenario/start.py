@@ -109,13 +109,21 @@ def starting_state(settings: Settings, robot: Robot, drive: Drive, driven: Colle
     return RobotState(state.root, state.positions, frozen(state.speeds))
 
 
+def with_gait_speeds(robot: Robot, drive: Drive, start: RobotState) -> RobotState:
+    """Return the start with each prescribed joint at the speed that the starting impulse will give it."""
+    speeds = start.speeds[robot.independent_indices]
+    names = drive.prescribed_on_gait
+    speeds[[robot.independent.index(name) for name in names]] = drive.gait.state(0.0)[1, drive.columns(names)]
+    return RobotState(start.root, start.positions, robot.gearing[0] @ speeds)
+
+
 def _rolls_on_ground(settings: Settings, robot: Robot, state: RobotState) -> bool:
     """Return whether any rolling wheel touches the ground."""
     wheels = robot.tagged(Rolling) if settings.world.ground else ()
     return any(support_gaps(robot, state.frames(robot), wheel) < TOUCHING * typical_length(robot) for wheel in wheels)
 
 
-def start_notes(settings: Settings, robot: Robot, start: RobotState) -> list[str]:
+def start_notes(settings: Settings, robot: Robot, drive: Drive, start: RobotState) -> list[str]:
     """Say how a run on rolling wheels begins otherwise than the `start` table says."""
     if not _rolls_on_ground(settings, robot, start):
         return []
@@ -123,13 +131,13 @@ def start_notes(settings: Settings, robot: Robot, start: RobotState) -> list[str
     roll, pitch, _ = np.subtract(starting_rpy(settings, robot, start.positions), settings.start.rpy)
     if changes := [f"{name} by {angle:.3g} rad" for name, angle in (("roll", roll), ("pitch", pitch)) if angle]:
         notes.append(f"changed the starting {' and '.join(changes)}, so that every wheel and caster is on the ground")
-    sliding = np.linalg.norm(sliding_velocities(robot, start), axis=-1)
+    sliding = np.linalg.norm(sliding_velocities(robot, with_gait_speeds(robot, drive, start)), axis=-1)
     wheel = robot.tagged(Rolling)[sliding.argmax()]
     if sliding.max() > _NOTED_SLIDING * typical_length(robot):
         notes.append(
-            f"the wheel on link '{wheel.link}' would start sliding at {sliding.max():.3g} m/s, so the run begins with "
-            "the impulse that makes it roll, which changes the starting velocities; to let it skid, start it just "
-            "above the ground"
+            f"the wheel on link '{wheel.link}' would start sliding at {sliding.max():.3g} m/s. If the wheels can all "
+            "roll, the run begins with the impulse that makes them, whatever friction and effort that takes, and so at "
+            "other velocities; to see it skid instead, start the robot just above the ground"
         )
     return notes
 

@@ -19,6 +19,7 @@ from linkwright.mechanics.motion import impulses
 from linkwright.robots.skidding import wheel_lying_flat, why_wheels_skid
 from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Grid
+from linkwright.scenario.start import with_gait_speeds
 from linkwright.theory.equations import Equations
 from linkwright.theory.full import full_equations
 from linkwright.theory.planarity import NotReducible, reduce_to_plane
@@ -114,6 +115,9 @@ def _integrate(grid: Grid, equations: Equations, values: Array, tolerance: float
     sensors = Sensors(scenario.plant, sampling, event_log.add_remark, signal_log)
     controller = SampledController(feedback) if feedback else None
     speed_can_jump = model.prescribed and has_inertia(scenario)
+    if controller and has_inertia(scenario):  # its first reading comes after the starting impulse
+        start, columns = with_gait_speeds(scenario.robot, scenario.drive, scenario.start), scenario.plant.driven_indices
+        rollout.take_impulse(Piece.polynomial(np.inf, (start.positions[columns], start.speeds[columns])))
     try:
         for span, times in grid.recorded():
             piece = span.piece
@@ -174,10 +178,10 @@ def _why_rolling_stalls(scenario: Scenario, stall: IntegrationStalled, state: Ar
         return 'its base is fixed, so they must slip, unless you set world.base = "free" or world.ground = false'
     if layout := why_wheels_skid(plant, posture):
         return layout
-    if stall.guard_vanished and scenario.prescribed:
+    if stall.guard_vanished and len(scenario.prescribed) > 1:
         names = ", ".join(f"'{name}'" for name in scenario.prescribed)
         return f"no motion of the robot fits the speeds of all of the joints {names}, so some wheel must slip or lift"
-    return None
+    return "no motion suits all of their axles, so some wheel must slip or lift" if stall.guard_vanished else None
 
 
 def _stall_message(scenario: Scenario, model: Model, stall: IntegrationStalled, time: float, state: Array) -> str:

@@ -84,6 +84,12 @@ class Rollout:
         self._integrator_state[STEP] = _FIRST_STEP
         self._limits[ERROR_TOLERANCE] = tolerance
 
+    def take_impulse(self, piece: Piece) -> None:
+        """Change `state` by the impulse that the constraints and the piece's starting speed need, at time zero."""
+        constants = np.concatenate([self._gait_layout.pack(piece), self._values])
+        (variables,) = self._to_variables(0.0, self.state, constants)
+        self.state = self._to_state(0.0, variables, constants)[0].copy()
+
     def advance(self, piece: Piece, duration: float, start: float = 0.0) -> None:
         """Follow a piece that begins at the time `start`, after the impulse that its starting speed may need.
 

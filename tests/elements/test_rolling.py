@@ -144,15 +144,57 @@ def test_two_steered_wheels_roll_only_at_ackermanns_angles(tmp_path, digits, ver
 
 
 def test_wheels_geared_together_agree_in_the_iterative_solver(tmp_path):
-    path = four_wheeler(tmp_path)
-    path.write_text(
-        path.read_text().replace(
-            '<child link="rear_right_wheel"/>', r'<child link="rear_right_wheel"/><mimic joint="rear_left"/>'
-        )
-    )
+    path = geared(tmp_path)
     controller = {"kind": "sine", "drive": "torque", "joints": ["rear_left"], "amplitude": [1.0], "omega": 5}
     result = lw.check(lw.load(path, {"controller": controller, "duration": 0.3, "start.rpy": [0, 0, 1]}))
     assert result.verdict == "agree", result.reason
+
+
+def geared(folder, **arguments):
+    """A four-wheeler with a solid rear axle, which only the iterative solver can take."""
+    path = four_wheeler(folder, **arguments)
+    child = '<child link="rear_right_wheel"/>'
+    path.write_text(path.read_text().replace(child, f'{child}<mimic joint="rear_left"/>'))
+    return path
+
+
+def test_geared_wheels_start_at_speed_without_a_bounce(tmp_path):
+    run = lw.simulate(lw.load(geared(tmp_path), {"start.velocity": [2, 0, 0], "duration": 0.01}))
+    assert run.velocity[0] == pytest.approx([2, 0, 0], abs=1e-6) and not run.events
+    assert run.channels["rolling_force"][..., 2].sum(axis=1) == pytest.approx(12 * G, rel=1e-3)
+
+
+@pytest.mark.parametrize("heading", [0, np.pi / 4])
+def test_the_iterative_solver_holds_a_wheel_near_its_limit_from_the_first_step(tmp_path, heading):
+    slope = 0.9 * 0.3  # of the ground, to the left
+    keys = {"world.gravity": [-slope * np.sin(heading), slope * np.cos(heading), -1], "start.rpy": [0, 0, heading]}
+    run = lw.simulate(lw.load(geared(tmp_path, friction=0.3), keys | {"duration": 0.02}))
+    assert not run.events and np.abs(run.velocity).max() < 1e-8
+
+
+def test_skid_steering_that_starts_at_speed_starts_from_rest_at_any_heading(tmp_path):
+    keys = {"controller": {"kind": "step", "drive": "velocity", "target": [2, 2, 5, 5]}, "duration": 0.1}
+    runs = [lw.simulate(lw.load(four_wheeler(tmp_path), keys | {"start.rpy": [0, 0, yaw]})) for yaw in (0, 0.6)]
+    assert np.ptp(runs[0].planar[:, 2]) == pytest.approx(np.ptp(runs[1].planar[:, 2]), rel=1e-2)
+    assert np.abs(runs[1].velocity[0]).max() < 0.01
+
+
+def test_a_gait_that_starts_at_speed_has_a_note_unless_the_robot_does_too():
+    keys = {"controller": {"kind": "step", "drive": "velocity", "target": [10, 10]}}
+    assert "would start sliding at 0.5 m/s" in lw.load("differential-drive", keys).notes[0]
+    assert not lw.load("differential-drive", keys | {"start.velocity": [0.5, 0, 0]}).notes
+
+
+def test_both_solvers_give_a_controller_its_first_reading_after_the_impulse():
+    controller = {"kind": "sine", "drive": "computed-torque", "amplitude": [1, 1], "rate": 100}
+    result = lw.check(lw.load("differential-drive", {"controller": controller, "duration": 0.05}))
+    assert result.verdict == "agree", result.reason
+
+
+def test_a_car_that_steers_straight_is_not_taken_for_a_skid_steer(tmp_path):
+    controller = smooth([0, 0, 1], joints=["steer_left", "steer_right", "rear_left"])
+    result = lw.check(lw.load(four_wheeler(tmp_path, steered=True), {"controller": controller, "duration": 0.2}))
+    assert (result.verdict, "skid" in result.reason) == ("agree", False)
 
 
 def test_a_hard_push_lifts_the_front_wheels(tmp_path):
@@ -195,7 +237,7 @@ def test_the_tag_replaces_its_links_shapes_and_takes_its_axle_from_the_hinge_abo
     lw.simulate(scenario).save(tmp_path / "run.npz")
     for run in (lw.load_run(tmp_path / "run.npz"), lw.predict(scenario)):
         assert run.xyz[-1] == pytest.approx([0.2, 0, 0.1]) and not run.events
-    assert any("<contact> of link 'disc'" in note for note in scenario.notes)
+    assert any("link's <contact> says is left out" in note for note in scenario.notes)
 
 
 @pytest.mark.parametrize(

@@ -243,7 +243,7 @@ def doubt_from_creep(theory: Trajectory) -> Verdict | None:
     layout = why_wheels_skid(scenario.plant, theory.posture[int(sliding.argmax())])
     return Verdict(
         "inconclusive",
-        f"{layout or 'the speeds of the prescribed joints do not quite fit one motion'}. The slip is only "
+        f"{layout or 'the axles and speeds of the wheels do not quite fit one motion'}. The slip is only "
         f"{distance:.1g} m, but the theory has no law for it; remove its cause, or raise check.tolerance",
     )
 

@@ -32,6 +32,7 @@ class StepAttempts:
     """Takes steps, and checks each of them. A step is undone and attempted again with other settings if:
 
     - the direct solver failed, or broke the law of friction, as it can where contacts slide;
+    - a rolling wheel was given too little friction in the direction that it turned out to need;
     - a drive is too weak for its joint's dry friction, or for the joints that mimic it;
     - a joint passed its limit, or a stop pulled on a joint;
     - the iterative solver left too large an error, and can be given more iterations or a lower residual.
@@ -111,6 +112,8 @@ class StepAttempts:
                     if not contacts.yields(before, after):
                         solver.switch_to_iterative()
                     return False
+        elif any(contacts.aims_again() for contacts in self._contacts):
+            return False
         if self._motors.revise_saturation(after):
             if self._motors.uses_gears:
                 solver.switch_to_iterative()

@@ -47,6 +47,10 @@ class EngineConstraint:
     def during_impulse(self, force: float) -> None:
         """Act in a substep of the starting impulse. `force`, in PyBullet's units, could stop the robot within it."""
 
+    def lets_go(self, speed: float) -> bool:
+        """Return whether the starting impulse, at speeds of up to `speed`, must be repeated without these."""
+        return False
+
     def before_step(self) -> None:
         """Set PyBullet up. This runs before every attempt at a step, so it uses plain floats and keeps no record."""
 
@@ -59,6 +63,10 @@ class EngineConstraint:
 
         This may leave the robot in any state.
         """
+        return False
+
+    def aims_again(self) -> bool:
+        """Return whether the iterative solver's attempt must be repeated, with friction that is better aimed."""
         return False
 
     def sliding_link(self) -> str | None:

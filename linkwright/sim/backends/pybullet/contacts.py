@@ -29,7 +29,10 @@ from linkwright.trajectory.events import EventLog
 
 _LIFT_HEIGHT = 2e-6  # robot sizes; a support that is lower than this is on the ground
 _UNLOADED_SLIP_SPEED = 1e-5  # robot sizes a second; counts as slip when the wheel is on the ground but carries nothing
+_IMPULSE_SLIP = 1e-4  # of the highest speed; wheels that still slide by more after the starting impulse cannot all roll
 _LIMIT_SLIP_SPEED = 2e-8  # robot sizes a second; counts as slip when the force is at the friction limit
+
+_MOST_AIMS = 3  # how often one step is repeated to turn the friction of rolling wheels
 
 GroundForces = dict[int, tuple[float, float, float]]
 """The ground's force on each link that is near it, by the link's index, in world axes and PyBullet's units."""
@@ -57,6 +60,9 @@ class GroundContacts(EngineConstraint):
         self._attempt_forces: GroundForces | None = None
         """The forces in the present attempt, once they have been measured."""
         self._last_step_forces: GroundForces = {}
+        self._aims: GroundForces = {}
+        """The forces along which rolling wheels are to have all their friction in the next attempt."""
+        self._times_aimed = 0
 
     @property
     def active(self) -> bool:
@@ -112,6 +118,17 @@ class GroundContacts(EngineConstraint):
         if not self._lock_axles_if_direct():
             self.wheels.update(full_grip=True)
         self._feet.switch_off()
+        if not self._treads.grips_in_impulse:
+            self._treads.switch_off()
+
+    def lets_go(self, speed: float) -> bool:
+        """Wheels that cannot all roll, as in skid steering, start by skidding: no impulse could stop that."""
+        if self._treads.grips_in_impulse and self._treads.any_slides(_IMPULSE_SLIP * speed):
+            self._treads.grips_in_impulse = False
+            return True
+        self._treads.grips_in_impulse = True  # for the next start
+        self._axles_locked = None
+        return False
 
     def before_step(self) -> None:
         self._attempt_forces = None
@@ -120,7 +137,7 @@ class GroundContacts(EngineConstraint):
         if not self._lock_axles_if_direct():
             self.wheels.update()
             if self._treads.tags:
-                self._treads.update(self._last_step_forces)
+                self._treads.update(self._aims)
         if self._feet.tags:
             self._feet.update(self._last_step_forces)
 
@@ -175,6 +192,16 @@ class GroundContacts(EngineConstraint):
     def yields(self, before: RawState, after: RawState) -> bool:
         return self._treads.allow_creep(before, after)
 
+    def aims_again(self) -> bool:
+        if not self._treads.tags or self._times_aimed == _MOST_AIMS:
+            return False
+        forces = self._measure_forces()
+        if not self._treads.is_misaimed(forces):
+            return False
+        self._aims = forces
+        self._times_aimed += 1
+        return True
+
     def _foot_slides(self, index: int, state: RawState) -> bool:
         return self._slides(index, self._feet, self._sticking.speed(self._link_names[index], state))
 
@@ -204,7 +231,8 @@ class GroundContacts(EngineConstraint):
         """Keep the forces as plain numbers. Holding on to nested tuples would keep the garbage collector busy."""
         history = self._force_history
         step = self._step_count
-        self._last_step_forces = self._measure_forces()
+        self._aims = self._last_step_forces = self._measure_forces()
+        self._times_aimed = 0
         for index, force in self._last_step_forces.items():
             history += step, index, *force
         self._step_count = step + 1

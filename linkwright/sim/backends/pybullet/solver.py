@@ -30,6 +30,7 @@ _ITERATIVE_ONLY = {"rolling_friction", "spinning_friction", "stiffness", "dampin
 _MAX_WORK = 1_500_000  # iterations times the square of the degrees of freedom; some 10 ms for a step
 _MAX_STEPS_UNTIL_DIRECT = 16  # before the direct solver is tried again
 
+_RIGID = 1e30  # a stiffness, in PyBullet's units; that of its own bodies
 _REGULARISATION = 1e-14  # of the largest entry in the direct solver's matrix
 _SINKING_PER_STEP = 1e-14  # of the robot's size; about a hundred times the rounding in the height of a contact
 _MAX_RELATIVE_SOFTNESS = 1e-5  # the softness acts on motors too, whose first efforts are off by this fraction
@@ -92,6 +93,8 @@ class ConstraintSolver:
         for plane, erp in world.planes.items():
             if self._mobility or erp != CONTACT_ERP:
                 stiffness, damping = erp * impedance / time_step, (1 - erp) * impedance
+                if not damping:
+                    stiffness = _RIGID  # it has to hold in the starting impulse too, whose steps are far shorter
                 world.client.changeDynamics(plane, -1, contactStiffness=stiffness, contactDamping=damping)
         self.configure(time_step)
 

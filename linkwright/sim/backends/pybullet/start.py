@@ -59,29 +59,35 @@ def start_with_impulse(
             constraint.during_impulse(force_factor * mass * lever_arm * highest_speed / substep)
         return not solver.direct_failed(client.stepSimulation())
 
+    def take_substeps() -> None:
+        solver.configure(substep)
+        if solver.direct:
+            if world.scenario.supports:
+                client.setPhysicsEngineParameter(globalCFM=_DIRECT_SOFTNESS * substep / (mass * lever_arm**2))
+            for force_factor in _DIRECT_FORCE_FACTORS:
+                if not take_substep(force_factor):
+                    world.restore(initial)
+                    solver.switch_to_iterative()
+                    break
+        if not solver.direct:
+            if not solver.has_direct:
+                # The robot settles on contacts that are springs meanwhile: rigid ones can leave an axle unloaded.
+                client.setPhysicsEngineParameter(globalCFM=_ITERATIVE_SOFTNESS * substep / mass)
+            for remaining in reversed(range(_ITERATIVE_SUBSTEPS)):
+                if remaining == _ACCURATE_SUBSTEPS:
+                    client.setPhysicsEngineParameter(numSolverIterations=10 * world.scenario.settings.engine.iterations)
+                take_substep()
+
     client.setPhysicsEngineParameter(erp=0.0, contactERP=1.0)
     world.set_gravity((0.0, 0.0, 0.0))
     world.reset_shared_settings()
     solver.set_time_step(time_step)
     motors.set_time_step(substep)
     motors.before_impulse()
-    solver.configure(substep)
-    if solver.direct:
-        if world.scenario.supports:
-            client.setPhysicsEngineParameter(globalCFM=_DIRECT_SOFTNESS * substep / (mass * lever_arm**2))
-        for force_factor in _DIRECT_FORCE_FACTORS:
-            if not take_substep(force_factor):
-                world.restore(initial)
-                solver.switch_to_iterative()
-                break
-    if not solver.direct:
-        if not solver.has_direct:
-            # Contacts are springs meanwhile, on which the robot settles: rigid ones can leave an axle without any load.
-            client.setPhysicsEngineParameter(globalCFM=_ITERATIVE_SOFTNESS * substep / mass)
-        for remaining in reversed(range(_ITERATIVE_SUBSTEPS)):
-            if remaining == _ACCURATE_SUBSTEPS:
-                client.setPhysicsEngineParameter(numSolverIterations=10 * world.scenario.settings.engine.iterations)
-            take_substep()
+    take_substeps()
+    while any(constraint.lets_go(lever_arm * highest_speed) for constraint in constraints):
+        world.restore(initial)
+        take_substeps()
 
     after = world.decode_one(world.read())
     world.configure()

@@ -57,6 +57,9 @@ class Treads:
         self._next_creep: list[float] | None = None
         """The speeds of the slides in the next attempt, if it is to have any."""
         self._is_creeping = False
+        self._corners: dict[int, float] = {}
+        """The world angle of a corner of each wheel's square of friction."""
+        self.grips_in_impulse = True
         self._centres = [world.probes[probe] for probe in centres]
         if self._slides:  # PyBullet gives every joint a brake
             self._client.setJointMotorControlArray(
@@ -135,10 +138,35 @@ class Treads:
             fx, fy, load = ground_forces.get(index, (0.0, 0.0, 0.0))
             gain = (load + 1e-12) * turning_gain
             corner = atan2(gain * vy - fy, gain * vx - fx)
+            self._corners[index] = corner
             half_yaw = (corner + pi / 4) / 4  # the mirror lies midway between a corner of the square and this one
             plane = self._planes[index]
             client.resetBasePositionAndOrientation(plane, (0.0, 0.0, 0.0), (0.0, 0.0, sin(half_yaw), cos(half_yaw)))
             client.changeDynamics(plane, -1, lateralFriction=wheel.friction / sqrt(2))
+
+    def is_misaimed(self, ground_forces: Mapping[int, tuple[float, float, float]]) -> bool:
+        """Return whether any wheel's friction was stopped by a side of its square, well short of its own limit."""
+        for index, wheel in self.tags.items():
+            fx, fy, load = ground_forces.get(index, (0.0, 0.0, 0.0))
+            cosine, sine = cos(self._corners[index]), sin(self._corners[index])
+            limit = wheel.friction * load
+            is_on_square = abs(cosine * fx + sine * fy) + abs(cosine * fy - sine * fx) > 0.999 * limit
+            if is_on_square and hypot(fx, fy) < 0.98 * limit:
+                return True
+        return False
+
+    def switch_off(self) -> None:
+        """Remove the wheels' friction until the next `lock`."""
+        for plane in self._planes.values():
+            self._client.changeDynamics(plane, -1, lateralFriction=0.0)
+
+    def any_slides(self, speed: float) -> bool:
+        """Return whether any wheel with friction touches the ground, and `slides`."""
+        for (index, wheel), radius in zip(self.tags.items(), self._radii.values(), strict=True):
+            height = self._client.getLinkState(self._body, index, False, True)[LINK_POSITION][2] - radius
+            if wheel.friction and height < TOUCHING * self._world.size_in_units and self.slides(index, speed):
+                return True
+        return False
 
     def slides(self, index: int, speed: float) -> bool:
         """Return whether a wheel slides faster than `speed`, in PyBullet's units, and rises no faster."""
