@@ -51,13 +51,18 @@ def standing_rpy(robot: Robot, positions: Array, rpy: Vec3) -> Vec3:
     return rpy
 
 
-def sliding_velocities(robot: Robot, state: RobotState) -> Array:
-    """Return the horizontal velocity of each rolling wheel's lowest point, in m/s, of shape (..., wheels, 2)."""
+def contact_velocities(robot: Robot, state: RobotState) -> Array:
+    """Return the velocity of each rolling wheel's lowest point, in m/s, of shape (..., wheels, 3)."""
     frames = dict(zip(robot.link_names, state.frames(robot), strict=True))
     velocities = [
         frames[wheel.link].velocity_at(lowest_point(wheel, frames[wheel.link])) for wheel in robot.tagged(Rolling)
     ]
-    return np.stack(np.broadcast_arrays(*velocities), axis=-2)[..., :2]
+    return np.stack(np.broadcast_arrays(*velocities), axis=-2)
+
+
+def sliding_velocities(robot: Robot, state: RobotState) -> Array:
+    """Return the horizontal part of `contact_velocities`."""
+    return contact_velocities(robot, state)[..., :2]
 
 
 def with_rolling_spins(robot: Robot, state: RobotState, given: Sequence[str]) -> RobotState:

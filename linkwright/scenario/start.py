@@ -17,7 +17,7 @@ from linkwright.robots.ground import TOUCHING, clearance, support_gaps
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.loops import LoopClosure
 from linkwright.robots.scale import typical_length
-from linkwright.robots.standing import sliding_velocities, standing_rpy, with_rolling_spins
+from linkwright.robots.standing import contact_velocities, standing_rpy, with_rolling_spins
 from linkwright.scenario.settings import Settings, StartConfig
 
 _NOTED_SLIDING = 1e-4  # robot sizes a second; less comes from rounding the speeds that were typed
@@ -131,7 +131,8 @@ def start_notes(settings: Settings, robot: Robot, drive: Drive, start: RobotStat
     roll, pitch, _ = np.subtract(starting_rpy(settings, robot, start.positions), settings.start.rpy)
     if changes := [f"{name} by {angle:.3g} rad" for name, angle in (("roll", roll), ("pitch", pitch)) if angle]:
         notes.append(f"changed the starting {' and '.join(changes)}, so that every wheel and caster is on the ground")
-    sliding = np.linalg.norm(sliding_velocities(robot, with_gait_speeds(robot, drive, start)), axis=-1)
+    velocities = contact_velocities(robot, with_gait_speeds(robot, drive, start))
+    sliding = np.linalg.norm(velocities[:, :2], axis=-1)
     wheel = robot.tagged(Rolling)[sliding.argmax()]
     if sliding.max() > _NOTED_SLIDING * typical_length(robot):
         notes.append(
@@ -139,6 +140,12 @@ def start_notes(settings: Settings, robot: Robot, drive: Drive, start: RobotStat
             "roll, the run begins with the impulse that makes them, whatever friction and effort that takes, and so at "
             "other velocities; to see it skid instead, start the robot just above the ground"
         )
+    for wheel, (_, _, rising) in zip(robot.tagged(Rolling), velocities, strict=True):
+        if abs(rising) > _NOTED_SLIDING * typical_length(robot):
+            notes.append(
+                f"the wheel on link '{wheel.link}' would start moving {'off' if rising > 0 else 'into'} the ground at "
+                f"{abs(rising):.3g} m/s; an impulse that stops this changes the other starting velocities"
+            )
     return notes
 
 

@@ -185,6 +185,11 @@ def test_a_gait_that_starts_at_speed_has_a_note_unless_the_robot_does_too():
     assert not lw.load("differential-drive", keys | {"start.velocity": [0.5, 0, 0]}).notes
 
 
+def test_a_wheel_that_starts_moving_into_the_ground_has_a_note():
+    (note,) = lw.load("bicycle", {"start": {"angular_velocity": [0, 1, 0]}}).notes
+    assert "'front_wheel' would start moving into the ground at 1.02 m/s" in note
+
+
 def test_both_solvers_give_a_controller_its_first_reading_after_the_impulse():
     controller = {"kind": "sine", "drive": "computed-torque", "amplitude": [1, 1], "rate": 100}
     result = lw.check(lw.load("differential-drive", {"controller": controller, "duration": 0.05}))
