@@ -43,8 +43,9 @@ def standing_rpy(robot: Robot, positions: Array, rpy: Vec3) -> Vec3:
     if np.ptp(unevenness(np.zeros(0), [])) < TOUCHING / 1000:
         return rpy
     for angles in ([_PITCH], [_ROLL], [_ROLL, _PITCH]):
+        # `gtol` ends the search along an angle that has no effect, such as the pitch of a robot with one axle.
         fit = least_squares(
-            unevenness, np.zeros(len(angles)), "3-point", args=(angles,), xtol=1e-15, ftol=None, gtol=None, max_nfev=30
+            unevenness, np.zeros(len(angles)), "3-point", args=(angles,), xtol=1e-15, ftol=None, gtol=1e-15, max_nfev=30
         )
         if np.ptp(fit.fun) < TOUCHING and np.abs(fit.x).max() < MAX_TILT:
             return tuple((rpy + fit.x @ np.eye(3)[angles]).tolist())

@@ -13,8 +13,11 @@ from linkwright.theory.prediction import predict_on
 
 WRONG = 1.01
 TAG_FIELDS = ("xyz", "to_xyz", "start", "end", "stiffness", "along", "across", "rolling_damping")
+WHEEL_FIELDS = ("radius", "crown")
 NOT_SMOOTH = ("n-link-snake", "sarrus-crawler", "simian", "surrogate", "two-link-snake-two-rate")
 SMOOTH = [name for name in builtin_scenarios() if not name.startswith(NOT_SMOOTH) and name != "ornithopter"]
+# These scenarios set a tolerance of 1e-7, ten times stricter than the default.
+STRICT = ("balancer", "car-with-trailer", "differential-drive", "rolling-disc")
 # As shipped, none of them has damping or a spring.
 DAMPED = ("two-link-snake", {"parameters.joint_damping": 0.01, "parameters.rolling_damping": 0.05})
 SPRUNG = ("sarrus-linkage", {"parameters.stiffness": 0.05})
@@ -34,8 +37,9 @@ def mutants(robot):
                 if np.any(value):
                     yield f"{part.name}.{field}", with_part(group, index, replace(part, **{field: WRONG * value}))
     for index, tag in enumerate(robot.tags):
+        fields = TAG_FIELDS + WHEEL_FIELDS if tag.tag == "rolling" else TAG_FIELDS
         for field, value in tag:
-            if field in TAG_FIELDS and np.any(value):
+            if field in fields and np.any(value):
                 wrong = tuple(WRONG * entry for entry in value) if isinstance(value, tuple) else WRONG * value
                 yield f"tag {index}.{field}", with_part("tags", index, tag.model_copy(update={field: wrong}))
 
@@ -79,6 +83,7 @@ def test_no_mutant_of_the_damped_snake_survives():
 @pytest.mark.parametrize(("name", "keys"), [*((name, {}) for name in SMOOTH), SPRUNG], ids=[*SMOOTH, "sprung"])
 def test_no_mutant_of_a_smooth_built_in_survives(name, keys):
     scenario = lw.load(name, keys)
-    assert (scenario.settings.check.tolerance, scenario.settings.check.relative) == (1e-6, 1e-4)
+    tolerance = 1e-7 if name in STRICT else 1e-6
+    assert (scenario.settings.check.tolerance, scenario.settings.check.relative) == (tolerance, 1e-4)
     assert lw.check(scenario).verdict == "agree"
     assert survivors(scenario) == []

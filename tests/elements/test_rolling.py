@@ -228,6 +228,15 @@ def test_a_robot_is_stood_on_its_wheels_which_start_rolling(tmp_path):
         assert run.speeds[-1] == pytest.approx([20, 20]) and not run.events
 
 
+@pytest.mark.parametrize("heading", [0, 0.7])
+def test_unequal_wheels_on_one_axle_are_stood_by_roll_alone(heading, tmp_path):
+    wheels = wheel("left", "chassis", (0, 0.2, 0), 0.1, 0.2), wheel("right", "chassis", (0, -0.2, 0), 0.09, 0.2)
+    path = write(tmp_path, link("chassis", 3, (0.1, 0.1, 0.1), (0, 0, -0.03)), *wheels)
+    scenario = lw.load(path, {"start.rpy": [0, 0, heading], "duration": 0.1})
+    for run in (lw.simulate(scenario), lw.predict(scenario)):
+        assert run.rpy[-1] == pytest.approx([np.arctan(0.01 / 0.4), 0, heading], abs=1e-8) and not run.events
+
+
 def test_the_tag_replaces_its_links_shapes_and_takes_its_axle_from_the_hinge_above(tmp_path):
     shape = '<contact><lateral_friction value="0.1"/></contact>'
     shape += '<collision><geometry><box size="1 1 1"/></geometry></collision>'
