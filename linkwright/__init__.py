@@ -13,6 +13,7 @@ __all__ = [
     "Check",
     "ComparedQuantity",
     "ConstraintElement",
+    "Contacts",
     "Curvature",
     "Demand",
     "Dynamics",
@@ -87,6 +88,7 @@ if TYPE_CHECKING:
     from linkwright.theory.reduction import Curvature, Reduction, Sigma, reduce
     from linkwright.trajectory import Event, Trajectory, load_run
     from linkwright.viewer.render import render
+    from linkwright.world.contacts import Contacts
 else:
     _MODULES = {
         "analysis.analyze": ("Analysis", "analyze", "compare"),
@@ -112,6 +114,7 @@ else:
         "theory.reduction": ("Curvature", "Reduction", "Sigma", "reduce"),
         "trajectory": ("Event", "Trajectory", "load_run"),
         "viewer.render": ("render",),
+        "world.contacts": ("Contacts",),
     }
 
     def __getattr__(name: str) -> object:

@@ -105,7 +105,8 @@ def _check_without_theory(scenario: Scenario, theory_error: str) -> Check:
 
 
 def _physical_events(events: tuple[Event, ...]) -> list[Event]:
-    return [event for event in events if event.kind != "remark"]
+    """Return the events that the theory does not model. A fall is just a motion, which it may well follow."""
+    return [event for event in events if event.kind not in ("remark", "fall")]
 
 
 def _longest_step(grid: Grid) -> float:

@@ -55,13 +55,15 @@ def run(
 def print_run(run: "lw.Trajectory", out: Path | None, as_json: bool) -> None:
     """Print a run's final pose and its events. `out` is where it was saved, if anywhere."""
     if as_json:
+        from linkwright.trajectory.events import event_as_json
+
         print_json(
             {
                 "scenario": run.scenario.name,
                 "solver": run.solver,
                 "time": float(run.time[-1]),
                 "final": run.final,
-                "events": [vars(event) for event in run.events],
+                "events": [event_as_json(event) for event in run.events],
                 "notes": run.scenario.notes,
             }
         )

@@ -1,6 +1,6 @@
 """The measured state of the robot, which a feedback controller is given in every control period."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from linkwright.core.arrays import Array
-from linkwright.core.errors import InputError
+from linkwright.core.errors import InputError, TheoryError
+from linkwright.core.frames import Frame
 from linkwright.core.rotations import to_rpy
 from linkwright.robots.description import Robot
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.plant import Plant
+from linkwright.world.contacts import Contacts, Surroundings
 
 
 class ClosestPoints(NamedTuple):
@@ -63,6 +65,35 @@ class State:
     A value holds until the next one is logged, and the channel is NaN before the first. Its shape must not change.
     """
     _plant: Plant | None = field(default=None, repr=False)
+    _surroundings: Surroundings | None = field(default=None, repr=False)
+    _readings: Mapping[str, Array] | None = field(default=None, repr=False)
+
+    @property
+    def contacts(self) -> Contacts:
+        """The contacts in the engine's last time step, with their forces. There are none before the first step.
+
+        Raises:
+            TheoryError: This state comes from the theory, which does not give a controller its contacts.
+        """
+        if self._surroundings is None:
+            raise TheoryError("the theory does not give a controller `state.contacts`; use the engine")
+        return self._surroundings.contacts
+
+    @property
+    def objects(self) -> Mapping[str, Frame]:
+        """The pose and velocity of each of the world's objects, by name."""
+        return self._surroundings.objects if self._surroundings else {}
+
+    @property
+    def sensors(self) -> Mapping[str, Array]:
+        """The latest reading of each of the scenario's `sensors`, by name.
+
+        Raises:
+            TheoryError: This state comes from the theory, which has no sensors.
+        """
+        if self._readings is None:
+            raise TheoryError("the theory does not model `sensors`; use the engine")
+        return self._readings
 
     @property
     def xyz(self) -> Array:

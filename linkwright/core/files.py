@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -54,12 +54,16 @@ class Attachments:
 
     def read(self, name: str) -> str:
         """Return a file's text, and keep it in `texts`."""
+        return self.converted(name, read_text)
+
+    def converted(self, name: str, as_text: Callable[[Path], str]) -> str:
+        """Return the text that `as_text` makes of a file, and keep it in `texts`."""
         if self.source:
-            self.texts[name] = self.source.read(name)
+            self.texts[name] = self.source.converted(name, as_text)
         elif name not in self.texts:
             if self.folder is None:
                 raise InputError(f"{name}: is not among the files that the scenario was stored with")
-            self.texts[name] = read_text(self.folder / name)
+            self.texts[name] = as_text(self.folder / name)
         return self.texts[name]
 
 

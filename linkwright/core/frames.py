@@ -50,3 +50,8 @@ class Frame:
     def copy(self) -> "Frame":
         """The same frame with arrays of its own."""
         return Frame(self.xyz.copy(), self.rotation.copy(), self.velocity.copy(), self.angular_velocity.copy())
+
+
+def in_axes(frame: Frame, axes: Array) -> Frame:
+    """Return a frame as seen from other axes at the world's origin, which are the columns of `axes`."""
+    return Frame(frame.xyz @ axes, axes.T @ frame.rotation, frame.velocity @ axes, frame.angular_velocity @ axes)

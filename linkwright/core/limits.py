@@ -26,3 +26,9 @@ PYTHON_FILES = 200
 """The number of files in a controller or an element: its own, and those beside it that it imports."""
 LOGGED_NUMBERS = 1000
 """The count of numbers in all the signals that a controller logs, at one time."""
+TERRAIN_NODES = 1_100_000
+"""The number of heights in rough ground or a height map, which allows an image of 1025 by 1025 pixels."""
+STAIRS = 200
+"""The number of steps in a flight of stairs."""
+OBJECTS = 500
+"""The number of entries in a scenario's `[[world.objects]]`."""

@@ -13,7 +13,7 @@ class Foot(Support):
     tag = "foot"
     force_channel = "foot_force"
     channels = ("foot_force", "foot_slip")
-    coefficients = ("forward", "backward", "sideways")
+    coefficients = frictions = ("forward", "backward", "sideways")
 
     forward: Friction
     """The Coulomb coefficient when it slides forward, as are the next two for their directions."""

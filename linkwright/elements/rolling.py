@@ -19,6 +19,7 @@ class Rolling(Support):
 
     tag = "rolling"
     force_channel = "rolling_force"
+    frictions = ("friction",)
     channels = ("rolling_force", "rolling_slip")
 
     xyz: Point = (0.0, 0.0, 0.0)

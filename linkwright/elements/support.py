@@ -1,6 +1,6 @@
 """What wheels, casters and feet have in common."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar, Self
 
 import casadi as ca
 from pydantic import Field
@@ -22,6 +22,9 @@ Friction = Annotated[float, Field(ge=0, le=MAX_FRICTION)]
 class Support(BuiltinElement):
     """Something round that carries a link on the ground."""
 
+    frictions: ClassVar[tuple[str, ...]] = ()
+    """The keys that are Coulomb coefficients."""
+
     link: str
     """The link that it carries."""
     xyz: Point
@@ -38,6 +41,10 @@ class Support(BuiltinElement):
     def heading(self) -> float:
         """The angle of its own frame about the link's z, in rad."""
         return 0.0
+
+    def on_ground(self, factor: float) -> Self:
+        """Return the support with the friction that it has on a ground whose `world.friction` is `factor`."""
+        return self.model_copy(update={key: min(getattr(self, key) * factor, MAX_FRICTION) for key in self.frictions})
 
     def points(self) -> list[tuple[str, Floats]]:
         return [(self.link, self.xyz)]

@@ -19,6 +19,7 @@ class Wheel(Support):
     tag = "wheel"
     force_channel = "wheel_force"
     channels = ("wheel_force", "wheel_slip")
+    frictions = ("friction",)
     coefficients = ("rolling_damping",)
 
     track: Positive

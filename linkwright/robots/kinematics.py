@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
-from linkwright.core.frames import Frame
+from linkwright.core.frames import Frame, in_axes
 from linkwright.core.rotations import axis_angle, rotate
 from linkwright.robots.description import Robot
 
@@ -80,6 +80,11 @@ class RobotState:
         pairs = zip(robot.links, self.frames(robot), strict=True)
         first_moments = [link.mass * frame.point(link.com) for link, frame in pairs]
         return np.sum(np.broadcast_arrays(*first_moments), 0) / robot.mass
+
+
+def state_in_axes(state: RobotState, axes: Array) -> RobotState:
+    """Return a state as seen from other axes at the world's origin, which are the columns of `axes`."""
+    return RobotState(in_axes(state.root, axes), state.positions, state.speeds)
 
 
 def require_some_mass(robot: Robot) -> None:

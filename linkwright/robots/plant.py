@@ -1,7 +1,10 @@
 """A robot in its world: what the equations and a controller know of a scenario."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+import numpy as np
+
+from linkwright.core.arrays import Array
 from linkwright.core.config import Vec3
 from linkwright.elements import Load, Support
 from linkwright.elements.base import BuiltinElement
@@ -18,24 +21,31 @@ class Plant:
     free_base: bool
     """Whether the root link is free to move, as opposed to fixed to the world."""
     ground: bool
-    """Whether there is a ground plane at z = 0."""
+    """Whether there is a ground plane through the origin."""
     gravity: Vec3
     """The acceleration of gravity in world axes, in m/s²."""
     loads: tuple[Load, ...]
     """The scenario's constant forces."""
     tilt: tuple[float, ...]
-    """The root's roll and pitch at the start, in rad."""
+    """The root's roll and pitch at the start, in rad, measured from the ground."""
     joints: tuple[str, ...] = ()
     """The names of the driven joints."""
     prescribed: tuple[str, ...] = ()
     """Those of them whose motion is given, in the same order. The others are given their efforts."""
     user_elements: UserElements | None = None
     """The scenario's `[[elements]]`, if it has any. A controller's model leaves them out."""
+    ground_axes: Array = field(default_factory=lambda: np.eye(3))
+    """The rotation from the ground's axes to the world's. Its last column is the ground's normal."""
+    ground_friction: float = 1.0
+    """The factor by which the ground multiplies the friction coefficients of wheels and feet."""
+    wind: Vec3 = (0.0, 0.0, 0.0)
+    """The velocity of the fluid in world axes, in m/s."""
 
     @property
     def active_elements(self) -> list[BuiltinElement]:
         """The tags and loads that act on the robot. Wheels, casters and feet act only if there is a ground."""
         tags = [tag for tag in self.robot.tags if self.ground or not isinstance(tag, Support)]
+        tags = [tag.on_ground(self.ground_friction) if isinstance(tag, Support) else tag for tag in tags]
         return [*tags, *self.loads]
 
     @property

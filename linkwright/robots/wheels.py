@@ -17,7 +17,7 @@ _PARALLEL = 0.02  # the sine of the angle between an axle and a joint's axis; π
 
 def spin_joint(robot: Robot, link: str) -> Joint | None:
     """Return the hinge that carries a link, or carries the links that it is welded to. None if that is no hinge."""
-    rigid_group = _welded_to(robot, link)
+    rigid_group = welded_to(robot, link)
     return next((joint for joint in robot.moving if joint.child in rigid_group and joint.kind != "prismatic"), None)
 
 
@@ -67,7 +67,7 @@ def driven_wheel(plant: Plant) -> str | None:
         return None
     frames = dict(zip(robot.link_names, unit_motions(robot, np.zeros(len(robot.moving))), strict=True))
     for wheel in wheels:
-        rigid_group = _welded_to(robot, wheel.link)
+        rigid_group = welded_to(robot, wheel.link)
         frame = frames[wheel.link]
         axle = frame.rotation @ axis_angle((0, 0, 1), wheel.yaw)[:, 1]
         joints = [joint for joint in robot.moving if rigid_group & {joint.parent, joint.child}]
@@ -87,7 +87,7 @@ def driven_wheel(plant: Plant) -> str | None:
     return None
 
 
-def _welded_to(robot: Robot, link: str) -> set[str]:
+def welded_to(robot: Robot, link: str) -> set[str]:
     """Return the names of the links that fixed joints join to `link`, including itself."""
     group_root = {robot.links[0].name: robot.links[0].name}
     for joint in robot.joints:

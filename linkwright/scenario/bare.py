@@ -49,7 +49,8 @@ def resolve_bare(
 
     world["base"] = "fixed"
     note = f"{_FIXED} '{robot.links[0].name}', which stands for the world"
-    if "ground" not in world and not robot.tagged(Support):
+    needs_ground = world.keys() & {"terrain", "objects", "friction", "restitution"} or robot.tagged(Support)
+    if "ground" not in world and not needs_ground:
         world["ground"] = False  # one at z = 0 would cut through the robot
         note += _NO_GROUND
     return resolve_with(note)

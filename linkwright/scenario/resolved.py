@@ -18,13 +18,17 @@ from linkwright.elements import Support
 from linkwright.elements.user import UserElements
 from linkwright.robots.description import Robot
 from linkwright.robots.inertia import missing_mass
-from linkwright.robots.kinematics import RobotState
+from linkwright.robots.kinematics import RobotState, state_in_axes
 from linkwright.robots.meshes import mesh_notes
 from linkwright.robots.plant import Plant
 from linkwright.robots.skidding import skidding_notes
+from linkwright.scenario.actuators import actuator_notes, check_actuators, with_actuators
 from linkwright.scenario.saving import save_scenario
+from linkwright.scenario.sensors import check_sensors
 from linkwright.scenario.settings import Settings
-from linkwright.scenario.start import start_notes, starting_rpy, starting_state
+from linkwright.scenario.start import given_rpy, start_notes, starting_rpy, starting_state
+from linkwright.world.environment import Environment, load_environment, world_notes
+from linkwright.world.terrain import Ground
 
 
 class ScenarioOrigin(NamedTuple):
@@ -56,11 +60,13 @@ class Scenario:
     start: RobotState
     """The robot's state at t = 0. Its velocities are those before the impulse that starts a prescribed gait."""
     files: Mapping[str, str]
-    """The text of each file that the controller and the elements read, by name."""
+    """The text of each file that the controller, the elements and the world read, by name."""
     origin: ScenarioOrigin
     """The folder and the robots from which `load` makes a variation of this scenario."""
     user_elements: UserElements | None
     """The forces and constraints of the scenario's `elements`, or None if it has none."""
+    environment: Environment
+    """The ground and the objects of the scenario's `world`, with their files read."""
     assumptions: tuple[str, ...] = ()
     """Those `notes` that reading the robot again would not give, such as why a bare robot's base is fixed."""
 
@@ -90,7 +96,7 @@ class Scenario:
         if self.engine_robot is self.robot:
             return self.start
         try:
-            return starting_state(self.settings, self.engine_robot, self.drive)
+            return starting_state(self.settings, self.environment.ground, self.engine_robot, self.drive)
         except InputError as error:
             raise InputError(f"{self.name}: engine.parameters: {error}") from None
 
@@ -103,10 +109,13 @@ class Scenario:
     def notes(self) -> tuple[str, ...]:
         """One message for each thing that was skipped, repaired or assumed in reading the robot."""
         notes = [*self.robot.notes, *self.engine_robot.notes, *self.assumptions]
-        notes += mesh_notes(self.engine_robot, collides=self.settings.world.ground)
-        notes += start_notes(self.settings, self.robot, self.drive, self.start)
+        world, ground = self.settings.world, self.environment.ground
+        notes += mesh_notes(self.engine_robot, collides=world.ground or bool(world.objects) or world.self_collision)
+        notes += world_notes(world, self.environment, self.robot)
+        notes += actuator_notes(self.robot, self.drive)
+        notes += start_notes(self.settings, ground, self.robot, self.drive, self.start)
         if self.supports:
-            notes += skidding_notes(self.plant, self.start)
+            notes += skidding_notes(self.plant, state_in_axes(self.start, ground.axes))
         if self.missing_mass:
             notes.append(f"cannot be simulated, since {self.missing_mass}")
         return tuple(dict.fromkeys(notes))
@@ -124,13 +133,13 @@ class Scenario:
 
     @cached_property
     def _start_rpy(self) -> Vec3:
-        return starting_rpy(self.settings, self.robot, self.start.positions)
+        return starting_rpy(self.settings, self.environment.ground, self.robot, self.start.positions)
 
     @property
     def plant(self) -> Plant:
         """The robot with its world, loads and driven joints, from which the equations of motion are derived."""
         return replace(
-            _undriven_plant(self.settings, self.robot),
+            _undriven_plant(self.settings, self.environment.ground, self.robot),
             tilt=self._start_rpy[:2],
             joints=self.drive.joints,
             prescribed=self.drive.prescribed,
@@ -167,30 +176,47 @@ def resolve(
 ) -> Scenario:
     """Check the settings against the robot, build the controller and find the start. An error names the wrong key."""
     origin = ScenarioOrigin(files.folder, (robot, engine_robot))
+    environment = load_environment(settings.world, robot.link_names, files)
+    ground = environment.ground
+    same_robot = engine_robot is robot
+    robot = with_actuators(robot, settings.actuators)
+    engine_robot = robot if same_robot else with_actuators(engine_robot, settings.actuators)
     drive = PASSIVE
     if settings.controller is not None:
-        same_robot = engine_robot is robot
         try:
             robot = with_controller_limits(robot, settings.controller)
             engine_robot = robot if same_robot else with_controller_limits(engine_robot, settings.controller)
-            passive_start = partial(starting_state, settings, robot, PASSIVE)
-            drive = build_drive(settings.controller, _undriven_plant(settings, robot), files, passive_start)
+            passive_start = partial(starting_state, settings, ground, robot, PASSIVE)
+            drive = build_drive(settings.controller, _undriven_plant(settings, ground, robot), files, passive_start)
         except InputError as error:
             raise InputError(f"controller: {error}") from None
+    check_actuators(robot, drive)
+    check_sensors(settings.sensors, robot, environment.bodies)
     for index, load in enumerate(settings.loads):
         if load.link not in robot.link_names:
             raise InputError(f"loads.{index}.link: {unknown('link', load.link, robot.link_names)}")
     if _structure(engine_robot) != _structure(robot):
         raise InputError("engine.parameters: these change the links, joints or tags; move them to `parameters`")
     elements = UserElements(settings.elements, files) if settings.elements else None
-    start = starting_state(settings, robot, drive)
-    return Scenario(name, settings, robot, engine_robot, drive, start, files.texts, origin, elements, assumptions)
+    start = starting_state(settings, ground, robot, drive)
+    return Scenario(
+        name, settings, robot, engine_robot, drive, start, files.texts, origin, elements, environment, assumptions
+    )
 
 
-def _undriven_plant(settings: Settings, robot: Robot) -> Plant:
+def _undriven_plant(settings: Settings, ground: Ground, robot: Robot) -> Plant:
     world = settings.world
-    roll, pitch, _ = settings.start.rpy
-    return Plant(robot, world.base == "free", world.ground, world.gravity, settings.loads, tilt=(roll, pitch))
+    return Plant(
+        robot,
+        world.base == "free",
+        world.ground,
+        world.gravity,
+        settings.loads,
+        tilt=given_rpy(settings, ground)[:2],
+        ground_axes=ground.axes,
+        ground_friction=world.friction,
+        wind=world.wind,
+    )
 
 
 def _structure(robot: Robot) -> object:

@@ -25,6 +25,9 @@ def save_scenario(settings: Settings, folder: Path, path: Path) -> None:
 
     file_keys = [(controller, "file"), (controller, "function")]
     file_keys += [(element, "kind") for element in elements]
+    world = data.get("world", {})
+    file_keys += [(world.get("terrain", {}), "file")]
+    file_keys += [(item, key) for item in world.get("objects", []) for key in ("mesh", "urdf")]
     if data["robot"] not in builtin_robots():
         file_keys.append((data, "robot"))
     for table, key in file_keys:

@@ -1,6 +1,6 @@
 """The keys of a scenario file, as validated and immutable tables."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import Field, StrictInt
 from pydantic.main import IncEx
@@ -8,20 +8,12 @@ from pydantic.main import IncEx
 from linkwright.core.config import Config, Positive, Vec3
 from linkwright.core.python_files import NOT_STORED
 from linkwright.elements import Load
-from linkwright.robots.reading.options import JointConfig, ReadOptions
+from linkwright.robots.reading.options import JointConfig, LinkConfig, ReadOptions
+from linkwright.scenario.actuators import ActuatorConfig
+from linkwright.scenario.sensors import SensorConfig
+from linkwright.world.environment import WorldConfig
 
 Velocity = Annotated[tuple[Annotated[float, Field(gt=-1e6, lt=1e6)], ...], Field(min_length=3, max_length=3)]
-
-
-class WorldConfig(Config):
-    """The `[world]` table: how the robot is mounted, and what surrounds it."""
-
-    base: Literal["free", "fixed"] = "free"
-    """Whether the root link moves freely, which is the default, or is fixed to the world."""
-    ground: bool = True
-    """Whether there is a ground plane at z = 0. By default there is."""
-    gravity: Vec3 = (0.0, 0.0, -9.81)
-    """The acceleration of gravity in world axes, in m/s². The default is (0, 0, −9.81)."""
 
 
 class StartConfig(Config):
@@ -34,7 +26,10 @@ class StartConfig(Config):
     z is 0 if there is no ground or nothing to rest on, and for a fixed base without a wheel, caster or foot.
     """
     rpy: Vec3 = (0.0, 0.0, 0.0)
-    """The root link's fixed-axis roll, pitch and yaw, in rad. The default is zero."""
+    """The root link's fixed-axis roll, pitch and yaw, in rad. The default is zero.
+
+    For a robot that is rested on a slope, they are measured from the slope.
+    """
     velocity: Velocity = (0.0, 0.0, 0.0)
     """The velocity of the root link's frame in world axes, in m/s. It is zero by default, and for a fixed base."""
     angular_velocity: Velocity = (0.0, 0.0, 0.0)
@@ -119,8 +114,14 @@ class Settings(Config):
     """Whether loops that the robot file states for another tool are closed, and not only noted; false by default."""
     joints: dict[str, JointConfig] = Field(default_factory=dict)
     """Types, limits, damping and friction that replace those of the robot file, by joint name. None by default."""
+    links: dict[str, LinkConfig] = Field(default_factory=dict)
+    """Masses, inertias and friction that replace those of the robot file, by link name. None by default."""
+    actuators: dict[str, ActuatorConfig] = Field(default_factory=dict)
+    """The motors and gears of joints, by joint name. A joint without one has an ideal drive."""
+    sensors: dict[str, SensorConfig] = Field(default_factory=dict)
+    """The robot's sensors, by a name of your choice. None by default."""
     world: WorldConfig = WorldConfig()
-    """The base, the ground and gravity."""
+    """The base, gravity, the ground with its terrain, the wind and other objects."""
     start: StartConfig = StartConfig()
     """The state of the robot at t = 0."""
     engine: EngineConfig = EngineConfig()
@@ -128,7 +129,10 @@ class Settings(Config):
     theory: TheoryConfig = TheoryConfig()
     """What the derived equations include."""
     loads: tuple[Load, ...] = ()
-    """Constant forces. Each has a `link`, a point `xyz` in that link's frame in m, and a `force` in world axes in N."""
+    """Constant forces. Each has a `link`, a point `xyz` in that link's frame in m, and a `force` in world axes in N.
+
+    One with a `start` or a `stop`, in s, is a push that acts only between those times.
+    """
     elements: tuple[dict[str, Any], ...] = ()
     """The user's own forces and constraints. Each table has a `kind`, which names a class, and that class's keys."""
     check: CheckConfig = CheckConfig()
@@ -173,6 +177,7 @@ def read_options(settings: Settings) -> ReadOptions:
         detect_wheels=settings.detect_wheels,
         close_loops=settings.close_loops,
         joints=tuple(settings.joints.items()),
+        links=tuple(settings.links.items()),
         free_base=settings.world.base == "free",
     )
 

@@ -10,15 +10,17 @@ from linkwright.core.arrays import Array, frozen
 from linkwright.core.config import Vec3
 from linkwright.core.errors import InputError, unknown
 from linkwright.core.frames import Frame
-from linkwright.core.rotations import from_rpy
+from linkwright.core.rotations import from_rpy, to_rpy
 from linkwright.elements import Loop, Rolling, Support
 from linkwright.robots.description import Robot
 from linkwright.robots.ground import TOUCHING, clearance, support_gaps
-from linkwright.robots.kinematics import RobotState
+from linkwright.robots.kinematics import RobotState, state_in_axes
 from linkwright.robots.loops import LoopClosure
 from linkwright.robots.scale import typical_length
 from linkwright.robots.standing import contact_velocities, standing_rpy, with_rolling_spins
 from linkwright.scenario.settings import Settings, StartConfig
+from linkwright.world.resting import height_above
+from linkwright.world.terrain import Ground
 
 _NOTED_SLIDING = 1e-4  # robot sizes a second; less comes from rounding the speeds that were typed
 
@@ -90,23 +92,37 @@ def _starting_joints(start: StartConfig, robot: Robot, drive: Drive, driven: Col
     return positions, gear_ratios @ speeds
 
 
-def starting_rpy(settings: Settings, robot: Robot, positions: Array) -> Vec3:
-    """Return `start.rpy`, tilted as far as a free robot that is to rest on rolling wheels needs for all to touch."""
-    is_rested = len(settings.start.xyz) == 2 and settings.world.ground and settings.world.base == "free"
-    return standing_rpy(robot, positions, settings.start.rpy) if is_rested else settings.start.rpy
+def _is_rested(settings: Settings) -> bool:
+    """Return whether the robot is free, and is to be placed on the ground."""
+    return len(settings.start.xyz) == 2 and settings.world.ground and settings.world.base == "free"
 
 
-def starting_state(settings: Settings, robot: Robot, drive: Drive, driven: Collection[str] = ()) -> RobotState:
+def given_rpy(settings: Settings, ground: Ground) -> Vec3:
+    """Return `start.rpy` as measured from the ground. For a robot that is rested on it, it is given that way."""
+    if _is_rested(settings) or not ground.is_sloping:
+        return settings.start.rpy
+    return tuple(to_rpy(ground.axes.T @ from_rpy(settings.start.rpy)).tolist())
+
+
+def starting_rpy(settings: Settings, ground: Ground, robot: Robot, positions: Array) -> Vec3:
+    """Return `given_rpy`, tilted as far as a free robot that is to rest on rolling wheels needs for all to touch."""
+    rpy = given_rpy(settings, ground)
+    return standing_rpy(robot, positions, rpy) if _is_rested(settings) else rpy
+
+
+def starting_state(
+    settings: Settings, ground: Ground, robot: Robot, drive: Drive, driven: Collection[str] = ()
+) -> RobotState:
     """Return the robot's state at t = 0.
 
     Unless the settings give a height, the robot rests on the ground. Unless they give a wheel's speed, it rolls.
     `driven` names the joints of a drive that is still being built, whose given positions a loop must not change.
     """
-    state = _placed_state(settings, robot, drive, driven or drive.joints)
-    if not _rolls_on_ground(settings, robot, state):
+    state = _placed_state(settings, ground, robot, drive, driven or drive.joints)
+    if not _rolls_on_ground(settings, ground, robot, state):
         return state
-    state = with_rolling_spins(robot, state, list(_given_speeds(settings.start, drive)))
-    return RobotState(state.root, state.positions, frozen(state.speeds))
+    rolling = with_rolling_spins(robot, state_in_axes(state, ground.axes), list(_given_speeds(settings.start, drive)))
+    return RobotState(state.root, state.positions, frozen(rolling.speeds))
 
 
 def with_gait_speeds(robot: Robot, drive: Drive, start: RobotState) -> RobotState:
@@ -117,18 +133,22 @@ def with_gait_speeds(robot: Robot, drive: Drive, start: RobotState) -> RobotStat
     return RobotState(start.root, start.positions, robot.gearing[0] @ speeds)
 
 
-def _rolls_on_ground(settings: Settings, robot: Robot, state: RobotState) -> bool:
+def _rolls_on_ground(settings: Settings, ground: Ground, robot: Robot, state: RobotState) -> bool:
     """Return whether any rolling wheel touches the ground."""
     wheels = robot.tagged(Rolling) if settings.world.ground else ()
-    return any(support_gaps(robot, state.frames(robot), wheel) < TOUCHING * typical_length(robot) for wheel in wheels)
+    if wheels and not ground.is_plane:
+        return (height_above(ground, robot, state.frames(robot)) or 0.0) < TOUCHING * typical_length(robot)
+    frames = state_in_axes(state, ground.axes).frames(robot) if wheels else []
+    return any(support_gaps(robot, frames, wheel) < TOUCHING * typical_length(robot) for wheel in wheels)
 
 
-def start_notes(settings: Settings, robot: Robot, drive: Drive, start: RobotState) -> list[str]:
+def start_notes(settings: Settings, ground: Ground, robot: Robot, drive: Drive, start: RobotState) -> list[str]:
     """Say how a run on rolling wheels begins otherwise than the `start` table says."""
-    if not _rolls_on_ground(settings, robot, start):
+    if not _rolls_on_ground(settings, ground, robot, start):
         return []
     notes = []
-    roll, pitch, _ = np.subtract(starting_rpy(settings, robot, start.positions), settings.start.rpy)
+    start = state_in_axes(start, ground.axes)
+    roll, pitch, _ = np.subtract(starting_rpy(settings, ground, robot, start.positions), given_rpy(settings, ground))
     if changes := [f"{name} by {angle:.3g} rad" for name, angle in (("roll", roll), ("pitch", pitch)) if angle]:
         notes.append(f"changed the starting {' and '.join(changes)}, so that every wheel and caster is on the ground")
     velocities = contact_velocities(robot, with_gait_speeds(robot, drive, start))
@@ -149,14 +169,17 @@ def start_notes(settings: Settings, robot: Robot, drive: Drive, start: RobotStat
     return notes
 
 
-def _placed_state(settings: Settings, robot: Robot, drive: Drive, driven: Collection[str]) -> RobotState:
+def _placed_state(
+    settings: Settings, ground: Ground, robot: Robot, drive: Drive, driven: Collection[str]
+) -> RobotState:
     """Return the starting state with the speeds that the settings and the gait give."""
     start = settings.start
     world = settings.world
     if world.base == "fixed" and any((*start.velocity, *start.angular_velocity)):
         raise InputError('start: a fixed base has no velocity; remove it, or set world.base = "free"')
     positions, speeds = _starting_joints(start, robot, drive, driven)
-    rotation = frozen(from_rpy(starting_rpy(settings, robot, positions)))
+    rotation = from_rpy(starting_rpy(settings, ground, robot, positions))
+    rotation = frozen(ground.axes @ rotation if ground.is_sloping else rotation)
 
     def state_at(height: float) -> RobotState:
         root = Frame(
@@ -172,13 +195,19 @@ def _placed_state(settings: Settings, robot: Robot, drive: Drive, driven: Collec
         rests_on_ground = world.ground and (world.base == "free" or supports)
         if not rests_on_ground:
             return state_at(0.0)
-        lowest = clearance(robot, state_at(0.0).frames(robot)) or 0.0
+        if ground.is_plane:
+            lowest = clearance(robot, state_in_axes(state_at(0.0), ground.axes).frames(robot))
+            lowest = None if lowest is None else lowest / ground.axes[2, 2]
+        else:
+            lowest = height_above(ground, robot, state_at(0.0).frames(robot))
+        if lowest is None:
+            lowest = -float(ground.height(np.array(start.xyz)))
         return state_at(0.0 - lowest)  # unlike `-lowest`, this never gives −0.0
 
     state = state_at(start.xyz[2])
-    frames = state.frames(robot)
+    frames = state_in_axes(state, ground.axes).frames(robot)
     for support in supports:
-        gap = support_gaps(robot, frames, support).min()
+        gap = support_gaps(robot, frames, support).min() - ground.floor
         if gap < -TOUCHING * max(typical_length(robot), 0.5):
             raise InputError(
                 f"start.xyz: the support on link '{support.link}' begins {-gap:.3g} m below the ground; "

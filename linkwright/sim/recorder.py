@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from linkwright.sim.backends.interface import DIVERGED_SPEED, Backend, Steps
 from linkwright.sim.stability import stable_step
 from linkwright.trajectory import Trajectory
 from linkwright.trajectory.events import EventLog
+from linkwright.trajectory.falls import FallDetector
 from linkwright.trajectory.record import ARRAYS
 
 
@@ -54,6 +55,7 @@ class Recorder:
         """Of the states in the back end's history. Whoever takes a step appends its end."""
         self.latest = {"efforts": np.zeros((1, len(self._robot.moving)))}
         """The efforts and channels of the last step that was flushed, as one row."""
+        self._falls = FallDetector(grid.scenario, self._robot)
         self._steps_recorded = 0
         self._saturated_so_far: set[str] = set()
         self._is_recording = False
@@ -101,6 +103,7 @@ class Recorder:
         self._log.add_joint_limits(
             self._robot, self.driven, times[1:], after.positions, after.speeds, forces["efforts"]
         )
+        self._falls.watch(times, states.root.rotation, self._log)
         self._log_instability(times[-1] - times[-2])
         rows = slice(-self._steps_recorded % self._every, len(steps.times), self._every)
         samples = _state_arrays(times[rows], states[rows]) | {name: values[rows] for name, values in forces.items()}
@@ -131,7 +134,7 @@ class Recorder:
         arrays = {name: np.concatenate([*(part[name] for part in parts), last]) for name, last in end.items()}
         samples = {name: values[:-1] for name, values in arrays.items()} if parts else {}
         self._batches = [_Batch(samples, end)]
-        columns = {name: arrays.pop(name) for name in ARRAYS}
+        columns: dict[str, Any] = {name: arrays.pop(name) for name in ARRAYS}
         channels = arrays | signals.channels(columns["time"], taken=arrays)
         return Trajectory(self._scenario, "engine", **columns, channels=channels, events=self._log.events)
 

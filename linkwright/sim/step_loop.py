@@ -31,6 +31,7 @@ from linkwright.sim.drives import LimitReached, PositionLimits
 from linkwright.sim.forces import AppliedElements, Push
 from linkwright.sim.proximity import Proximity
 from linkwright.sim.recorder import Recorder
+from linkwright.sim.sensors import SensorSuite
 from linkwright.trajectory import Trajectory
 from linkwright.trajectory.events import EventLog
 
@@ -108,6 +109,7 @@ class StepLoop:
         self.close.atexit = False
         try:
             self._elements.start(self.backend, self._span.step, self.log)
+            self._suite = SensorSuite(scenario, self.backend)
             self.recorder = Recorder(grid, self.backend, self._elements.record, self.log)
         except BaseException:
             self.close()
@@ -121,7 +123,9 @@ class StepLoop:
         """What the sensors report now, and the true state. They are read only once for each control period."""
         if self._sensed is None:
             posture = self.recorder.state()
-            self._sensed = self._sensors.read(self._span.start if self._controller else self.time, posture), posture
+            time = self._span.start if self._controller else self.time
+            state = self._sensors.read(time, posture, self.backend.surroundings(), self._suite.readings(time))
+            self._sensed = state, posture
         return self._sensed
 
     def step(self, command: Array | None, pushes: Sequence[Push]) -> None:
@@ -173,6 +177,8 @@ class StepLoop:
             self.backend.step(plan.commands[row], None, times[-1])
         times.append(plan.ends[row])
         self._cursor = row + 1
+        if self._suite.active:
+            self._suite.after_step(times[-2], times[-1])
 
     def _plan_ahead(self) -> None:
         """Plan the next batch of steps, as the scenario's own controller drives them."""
@@ -254,4 +260,5 @@ class StepLoop:
     def trajectory(self) -> Trajectory:
         """The run up to the recorder's last flush."""
         self._log_limits()
-        return self.recorder.trajectory(self.signals)
+        run = self.recorder.trajectory(self.signals)
+        return replace(run, channels={**run.channels, **self._suite.channels(run.time)}) if self._suite.active else run

@@ -34,6 +34,7 @@ from linkwright.theory.scope import (
 )
 from linkwright.trajectory import Trajectory
 from linkwright.trajectory.events import EventLog
+from linkwright.trajectory.falls import with_fall
 
 _TOLERANCE_WITH_FEET = 1e-7  # the error allowed in a step; the feet's smoothed friction is itself far less exact
 _ENGINE_STEPS_PER_STEP = 3  # at most, with user elements; a step's stages are then less than one engine step apart
@@ -72,7 +73,7 @@ def predict_on(grid: Grid, reduced: bool = True, tolerance: float = TOLERANCE) -
         tolerance = _TOLERANCE_WITH_FEET
     run = _choose_and_integrate(grid, reduced, tolerance)
     collisions = require_clear_of_ground(run)
-    return replace(run, events=tuple(sorted([*run.events, *collisions])))
+    return replace(run, events=with_fall(run.scenario, run.time, run.posture.root.rotation, (*run.events, *collisions)))
 
 
 def _choose_and_integrate(grid: Grid, reduced: bool, tolerance: float) -> Trajectory:

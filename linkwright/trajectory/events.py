@@ -1,7 +1,7 @@
 """Things that happen in a run and that the ideal equations leave out."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -15,6 +15,8 @@ EventKind = Literal[
     "impulse",
     "lift",
     "collision",
+    "fall",
+    "friction",
     "gap",
     "limit",
     "saturation",
@@ -32,6 +34,8 @@ _DESCRIPTIONS: dict[EventKind, str] = {
     "impulse": "a jump in joint speed needed unlimited grip from the wheel on link '{}'",
     "lift": "a support on link '{}' lifted off the ground",
     "collision": "link '{}' touched the ground",
+    "fall": "the robot fell, with its root link '{}'",
+    "friction": "the friction of '{}' differed from Coulomb's law by {error:.1%} of its impulse, while it slid",
     "gap": "the loop on link '{}' came open",
     "limit": "joint '{}' hit a limit",
     "saturation": "the drive of joint '{}' saturated",
@@ -63,6 +67,8 @@ class Event:
     - "impulse": a jump in joint speed needed unlimited grip from its wheel.
     - "lift": its wheel, caster or foot lifted off the ground.
     - "collision": it touched the ground.
+    - "fall": it is the root, and the robot fell: it tilted 60° from its start, or its trunk met the ground.
+    - "friction": it slid, and the engine's friction on it was off by the fraction `error`. This can name an object.
     - "gap": its loop came open.
     - "unresolved": the engine's constraint solver did not converge at its contact.
 
@@ -82,9 +88,11 @@ class Event:
     """
     name: str
     """The link, joint or element that it happened to, or the text of a remark."""
+    error: float | None = field(default=None, compare=False)
+    """For a "friction" event, how far the friction was from Coulomb's law, as a fraction of it. Otherwise None."""
 
     def __str__(self) -> str:
-        return f"{_DESCRIPTIONS[self.kind].format(self.name)} at t = {self.time:.4g} s"
+        return f"{_DESCRIPTIONS[self.kind].format(self.name, error=self.error or 0.0)} at t = {self.time:.4g} s"
 
 
 class EventLog:
@@ -92,6 +100,7 @@ class EventLog:
 
     def __init__(self) -> None:
         self._first_times: dict[tuple[EventKind, str], float] = {}
+        self._errors: dict[tuple[EventKind, str], float] = {}
 
     def add(self, kind: EventKind, name: str, time: float) -> None:
         """Record an event, unless an earlier one has the same kind and name. `kind` is an `EventKind`."""
@@ -119,15 +128,27 @@ class EventLog:
                 self.add_where("speed", joint.name, times, np.abs(speed) > joint.speed * almost_one)
                 self.add_where("saturation", joint.name, times, np.abs(effort) > joint.effort * almost_one)
 
+    def add_friction_error(self, name: str, time: float, error: float) -> None:
+        """Record a "friction" event, which keeps the latest `error` that it is given."""
+        self.add("friction", name, time)
+        self._errors["friction", name] = float(error)
+
     def add_remark(self, text: str, time: float) -> None:
         self.add("remark", text, time)
 
     def add_all(self, events: Iterable[Event]) -> None:
         for event in events:
             self.add(event.kind, event.name, event.time)
+            if event.error is not None:
+                self._errors[event.kind, event.name] = event.error
 
     @property
     def events(self) -> tuple[Event, ...]:
         """The events so far, in order of time."""
-        events = (Event(time, kind, name) for (kind, name), time in self._first_times.items())
+        events = (Event(time, *key, self._errors.get(key)) for key, time in self._first_times.items())
         return tuple(sorted(events))
+
+
+def event_as_json(event: Event) -> dict[str, object]:
+    """Return an event's time, kind and name, and its error if it has one."""
+    return {key: value for key, value in vars(event).items() if value is not None}

@@ -19,7 +19,8 @@ from linkwright.scenario.resolved import Scenario, resolve
 from linkwright.scenario.settings import Settings, read_options
 from linkwright.trajectory.events import Event
 from linkwright.trajectory.record import ARRAYS, Trajectory
-from linkwright.trajectory.run_file import FORMAT
+from linkwright.trajectory.run_file import CONTACT_MEMBERS, FORMAT
+from linkwright.world.contacts import Contacts, no_contacts
 
 
 def load_run(path: str | os.PathLike[str]) -> Trajectory:
@@ -41,10 +42,11 @@ def load_run(path: str | os.PathLike[str]) -> Trajectory:
         if meta["format"] > FORMAT:
             raise InputError(f"is in format {meta['format']}, and this version reads {FORMAT}; upgrade Linkwright")
         scenario = _stored_scenario(meta)
+        contacts = _take_contacts(arrays, scenario)
         _check_shapes(arrays, len(scenario.robot.moving))
         motion = {name: arrays.pop(name) for name in ARRAYS}
         events = tuple(Event(**event) for event in meta["events"])
-        return Trajectory(scenario, meta["solver"], **motion, channels=arrays, events=events)
+        return Trajectory(scenario, meta["solver"], **motion, channels=arrays, events=events, _contacts=contacts)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except Exception as error:  # a damaged archive fails in zipfile, zlib, NumPy or json, each with its own errors
@@ -70,6 +72,18 @@ def _stored_scenario(meta: dict[str, Any]) -> Scenario:
         engine_robot = replace(parse_robot(meta["engine_urdf"], read_options(settings)), arguments=engine_arguments)
     files = Attachments(None, meta["files"])
     return resolve(meta["name"], settings, robot, engine_robot, files, tuple(meta.get("assumptions", ())))
+
+
+def _take_contacts(arrays: dict[str, Array], scenario: Scenario) -> Contacts | None:
+    """Remove the members that hold contacts from `arrays`, and return those. Format 1 has none."""
+    if CONTACT_MEMBERS["time"] not in arrays:
+        return None
+    empty = no_contacts(scenario.environment.bodies)
+    stored: dict[str, Any] = {name: arrays.pop(member) for name, member in CONTACT_MEMBERS.items()}
+    for name, array in stored.items():
+        if array.shape != (len(stored["time"]), *getattr(empty, name).shape[1:]):
+            raise InputError(f"{CONTACT_MEMBERS[name]}: has the wrong shape {array.shape}; save the run again")
+    return replace(empty, **stored)
 
 
 def _check_shapes(arrays: dict[str, Array], joint_count: int) -> None:

@@ -14,17 +14,23 @@ from numpy.typing import ArrayLike
 
 from linkwright.core.arrays import Array
 from linkwright.core.csv_files import write_csv
+from linkwright.core.errors import InputError
 from linkwright.core.files import write_atomically
 from linkwright.core.frames import Frame
 from linkwright.core.rotations import from_quaternion, to_rpy
 from linkwright.robots.description import Robot
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
+from linkwright.trajectory.contacts import support_contacts
 from linkwright.trajectory.events import Event
-from linkwright.trajectory.run_file import write_run_file
+from linkwright.trajectory.run_file import CONTACT_MEMBERS, write_run_file
+from linkwright.world.contacts import Contacts
 
 ARRAYS = ("time", "xyz", "quaternion", "velocity", "angular_velocity", "positions", "speeds", "efforts")
 """The names of the arrays that every trajectory has, as opposed to its channels."""
+
+OBJECT_CHANNELS = ("objects.xyz", "objects.quaternion", "objects.velocity", "objects.angular_velocity")
+"""The channels that hold the motion of the free objects, each of shape (samples, free objects, 3 or 4)."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,6 +71,8 @@ class Trajectory:
     """
     events: tuple[Event, ...]
     """The first slip, lift, limit or other event of each link or joint, and any remarks, in order of time."""
+    _contacts: Contacts | None = None
+    """None if the channels of the supports say all there is to say about the contacts."""
 
     def __repr__(self) -> str:
         return f"<Trajectory of {self.scenario.name} by the {self.solver}: {len(self.time)} samples>"
@@ -122,6 +130,52 @@ class Trajectory:
             "rpy": to_rpy(from_quaternion(self.quaternion[-1])).tolist(),
             "joints": dict(zip(self.joints, self.positions[-1].tolist(), strict=True)),
         }
+
+    @cached_property
+    def contacts(self) -> Contacts:
+        """Every point of contact at every sample, in order of time. Each acted in the step that began at its `time`.
+
+        Raises:
+            InputError: The run comes from a file that is too old to hold the contacts of collision shapes.
+        """
+        if self._contacts is not None:
+            return self._contacts
+        if self.solver == "engine" and any(event.kind == "collision" for event in self.events):
+            raise InputError("this run was saved without its contacts; simulate its `scenario` again to get them")
+        return support_contacts(self.scenario, self.robot, self.time, self.posture, self.channels)
+
+    def contact_force(self, body: str, other: str | None = None) -> Array:
+        """Return the sum of the contact forces on a body over time.
+
+        Args:
+            body: The name of a link or an object, or "ground".
+            other: The name of another, to count only the forces that it exerts.
+
+        Returns:
+            The force in N and world axes, of shape (samples, 3). It is zero where the body touches nothing.
+
+        Raises:
+            InputError: There is no body of such a name.
+        """
+        contacts = self.contacts.on(body, other)
+        total = np.zeros((len(self.time), 3))
+        np.add.at(total, np.searchsorted(self.time, contacts.time), contacts.force)
+        return total
+
+    @cached_property
+    def objects(self) -> Mapping[str, Frame]:
+        """The pose and velocity of each of the world's objects by name, with one row for each sample."""
+        environment = self.scenario.environment
+        free = [item.name for item in environment.free_objects]
+        frames = {}
+        for item in environment.objects:
+            if item.is_free:
+                xyz, quaternion, *velocities = (self.channels[key][:, free.index(item.name)] for key in OBJECT_CHANNELS)
+                frames[item.name] = Frame(xyz, from_quaternion(quaternion), *velocities)
+            else:
+                parts = vars(item.start).values()
+                frames[item.name] = Frame(*(np.broadcast_to(part, (len(self.time), *part.shape)) for part in parts))
+        return frames
 
     def joint(self, name: str) -> Array:
         """Return one joint's position over time.
@@ -198,4 +252,6 @@ class Trajectory:
 def write_run(run: Trajectory, stream: BinaryIO) -> None:
     """Write a run file to an open stream."""
     arrays = {name: getattr(run, name) for name in ARRAYS} | dict(run.channels)
+    if run._contacts is not None:
+        arrays |= {member: getattr(run._contacts, name) for name, member in CONTACT_MEMBERS.items()}
     write_run_file(stream, run.scenario, run.solver, arrays, run.events)

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
 from typing import Any, BinaryIO
@@ -11,10 +10,14 @@ import numpy as np
 
 from linkwright.core.arrays import Array
 from linkwright.scenario import Scenario
-from linkwright.trajectory.events import Event
+from linkwright.trajectory.events import Event, event_as_json
+from linkwright.world.contacts import CONTACT_ARRAYS
 
-FORMAT = 1
+FORMAT = 2
 """The version of the file format that this code writes, and the newest that it reads."""
+
+CONTACT_MEMBERS = {name: f"contacts.{name.lstrip('_')}" for name in CONTACT_ARRAYS}
+"""The member of the archive that holds each field of `Contacts`."""
 
 
 @cache
@@ -39,7 +42,8 @@ def write_run_file(
         "assumptions": scenario.assumptions,
         "files": scenario.files,
         "joints": scenario.robot.joint_names,
-        "events": [asdict(event) for event in events],
+        "bodies": scenario.environment.bodies,
+        "events": [event_as_json(event) for event in events],
         "versions": library_versions(),
     }
     members: dict[str, Any] = {"meta": json.dumps(meta), **arrays}

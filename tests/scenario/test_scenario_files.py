@@ -105,7 +105,15 @@ def test_defaults(scenario_file):
         "description": "",
         "duration": 1.0,
         "parameters": {},
-        "world": {"base": "free", "ground": True, "gravity": [0, 0, -9.81]},
+        "world": {"base": "free", "ground": True, "gravity": [0, 0, -9.81]}
+        | {
+            "friction": 1,
+            "restitution": None,
+            "self_collision": False,
+            "wind": [0, 0, 0],
+            "terrain": None,
+            "objects": [],
+        },
         "start": {"xyz": [0, 0], "joints": {}, "joint_speeds": {}, "hold": []}
         | {key: [0, 0, 0] for key in ("rpy", "velocity", "angular_velocity")},
         "engine": {"time_step": 0.001, "record_every": 1, "iterations": 200, "residual": 1e-9, "parameters": {}}
@@ -115,6 +123,9 @@ def test_defaults(scenario_file):
         "detect_wheels": False,
         "close_loops": False,
         "joints": {},
+        "links": {},
+        "actuators": {},
+        "sensors": {},
         "loads": [],
         "elements": [],
         "theory": {"inertia": None},

@@ -60,8 +60,8 @@ def rewrite(path, meta=(), **changes):
 
 
 def test_a_newer_format_asks_for_an_upgrade(saved):
-    rewrite(saved, {"format": 2})
-    with pytest.raises(lw.InputError, match=r"été\.npz: is in format 2.*upgrade"):
+    rewrite(saved, {"format": 3})
+    with pytest.raises(lw.InputError, match=r"été\.npz: is in format 3.*upgrade"):
         lw.load_run(saved)
 
 

@@ -7,6 +7,7 @@ from linkwright.analysis.checking.comparison import Comparison
 from linkwright.analysis.checking.verdict import Outcome
 from linkwright.scenario import Scenario
 from linkwright.trajectory import Trajectory
+from linkwright.trajectory.events import event_as_json
 
 
 @dataclass(frozen=True)
@@ -106,5 +107,5 @@ class CheckResult:
             "theory": {"final": self.theory.final if self.theory else None},
             "levels": [vars(level) for level in self.levels],
             "quantities": [vars(quantity) for quantity in self.quantities],
-            "events": [vars(event) for event in self.finest.events],
+            "events": [event_as_json(event) for event in self.finest.events],
         }

@@ -24,6 +24,10 @@ class JointConfig(Config):
     """The Coulomb friction, in N·m or N."""
 
 
+class LinkConfig(Config):
+    """A `[links.NAME]` table."""
+
+
 class ReadOptions(NamedTuple):
     """How to read a robot file. The fields are the scenario keys of the same names, in a form that can be hashed."""
 
@@ -34,6 +38,7 @@ class ReadOptions(NamedTuple):
     free_base: bool = True
     """Whether `world.base` is "free"."""
     detect_wheels: bool = False
+    links: tuple[tuple[str, LinkConfig], ...] = ()
 
     @property
     def joint_ranges(self) -> list[tuple[str, str | None, float | None, float | None]]:

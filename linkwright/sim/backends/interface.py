@@ -18,6 +18,7 @@ from linkwright.robots.description import Robot
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
 from linkwright.trajectory.events import EventLog
+from linkwright.world.contacts import Surroundings
 
 Command = Any
 """What the drives do in one step, in a back end's own form."""
@@ -120,6 +121,21 @@ class Backend(ABC):
     @abstractmethod
     def site_states(self, sites: Sequence[Site]) -> Sequence[SiteState]:
         """The present states of some of the sites."""
+
+    @abstractmethod
+    def efforts(self) -> Array:
+        """The effort of each moving joint's drive in the last step, as `record` will give it; zeros at first."""
+
+    @abstractmethod
+    def surroundings(self) -> Surroundings:
+        """The contacts of the last step, and the present state of the objects. This is quick until they are read."""
+
+    @abstractmethod
+    def cast_rays(self, starts: Array, ends: Array) -> Array:
+        """For rows of world points, how far along each ray the ground or an object is, from 0 to 1; 1 if neither is.
+
+        Rays pass through the robot.
+        """
 
     @abstractmethod
     def history(self) -> RobotState:

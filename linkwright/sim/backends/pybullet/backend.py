@@ -19,11 +19,13 @@ from linkwright.sim.backends.pybullet.gears import Gears, followers_of
 from linkwright.sim.backends.pybullet.links import LinkAccess
 from linkwright.sim.backends.pybullet.loops import LoopConstraints
 from linkwright.sim.backends.pybullet.mixed_motors import motors_of
+from linkwright.sim.backends.pybullet.rotors import Rotors
 from linkwright.sim.backends.pybullet.shape_search import PyBulletShapeSearch
 from linkwright.sim.backends.pybullet.solver import ConstraintSolver, can_solve_directly
 from linkwright.sim.backends.pybullet.start import start_with_impulse
-from linkwright.sim.backends.pybullet.world import POSITIONS, SPEEDS, RawState, World
+from linkwright.sim.backends.pybullet.world import MOTOR_TORQUES, POSITIONS, SPEEDS, RawState, World
 from linkwright.trajectory.events import EventLog
+from linkwright.world.contacts import Surroundings
 
 
 class PyBulletBackend(Backend):
@@ -42,12 +44,15 @@ class PyBulletBackend(Backend):
     def __init__(self, scenario: Scenario, sites: Sequence[Site], log: EventLog) -> None:
         contacts = self.contacts_class(scenario)
         loops = LoopConstraints(scenario)
+        rotors = Rotors(scenario)
         site_probes = {site: Probe(site.link, site.xyz, site.rotation) for site in sites}
-        direct = self.may_solve_directly and can_solve_directly(scenario)
-        world = self.world_class(scenario, [*contacts.probes, *site_probes.values(), *loops.probes], direct)
+        direct = self.may_solve_directly and can_solve_directly(scenario) and rotors.suit_direct_solver
+        world = self.world_class(
+            scenario, [*contacts.probes, *site_probes.values(), *loops.probes, *rotors.probes], direct
+        )
         self.world = world
         self._log = log
-        self._constraints = [constraint for constraint in (contacts, loops) if constraint.active]
+        self._constraints = [constraint for constraint in (contacts, loops, rotors) if constraint.active]
         self._states: list[RawState] = []
         """The state at the last `record` or `start`, and the state after each step since."""
         self._motor_torques = np.zeros(0)
@@ -108,6 +113,16 @@ class PyBulletBackend(Backend):
 
     def site_states(self, sites: Sequence[Site]) -> list[SiteState]:
         return self._links.site_states(sites)
+
+    def efforts(self) -> Array:
+        state, world = self._states[-1], self.world
+        return self._motors.latest_efforts(state[MOTOR_TORQUES] * world.effort_units, state[SPEEDS] * world.joint_units)
+
+    def surroundings(self) -> Surroundings:
+        return None
+
+    def cast_rays(self, starts: Array, ends: Array) -> Array:
+        return np.ones(len(starts))
 
     def history(self) -> RobotState:
         states, self._motor_torques = self.world.decode(self._states)

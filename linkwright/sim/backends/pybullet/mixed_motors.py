@@ -37,5 +37,9 @@ class MixedMotors(PrescribedMotors):
         super().after_step()
         self._torque_motors.after_step()
 
+    def latest_efforts(self, motor_torques: Array, speeds: Array) -> Array:
+        by_torque = self._torque_motors.latest_efforts(motor_torques, speeds)
+        return super().latest_efforts(motor_torques, speeds) + by_torque
+
     def efforts(self, motor_torques: Array, speeds: Array) -> Array:
         return super().efforts(motor_torques, speeds) + self._torque_motors.efforts(motor_torques, speeds)

@@ -86,6 +86,10 @@ class Motors(ABC):
         """Keep what `efforts` needs from the attempt that has just been committed."""
 
     @abstractmethod
+    def latest_efforts(self, motor_torques: Array, speeds: Array) -> Array:
+        """Return what `efforts` gives for the last step, given one row of its arguments. This forgets nothing."""
+
+    @abstractmethod
     def efforts(self, motor_torques: Array, speeds: Array) -> Array:
         """Return the drive's effort on every joint in the steps since the last call.
 
@@ -127,6 +131,11 @@ class TorqueMotors(Motors):
 
     def after_step(self) -> None:
         self._torque_history.append(self._attempt_torques or self._zeros)
+
+    def latest_efforts(self, motor_torques: Array, speeds: Array) -> Array:
+        efforts = np.zeros_like(motor_torques)
+        efforts[self.columns] = (self._attempt_torques or self._zeros) * self._effort_units
+        return efforts
 
     def efforts(self, motor_torques: Array, speeds: Array) -> Array:
         efforts = np.zeros_like(motor_torques)

@@ -91,6 +91,7 @@ class PrescribedMotors(Motors):
         self._targets = self._zeros
         self._saturated: dict[int, float] = {}
         """The torques of the drive trains that are saturated in this step, by column."""
+        self._last_saturated: dict[int, float] | None = None
         self._releases: Counter[int] = Counter()
         self._saturation_history: list[tuple[int, int, float]] = []
         """The step, column and torque of each saturation since the last call of `efforts`."""
@@ -187,6 +188,7 @@ class PrescribedMotors(Motors):
 
     def after_step(self) -> None:
         """Note which drives were saturated, and release them all for the next step."""
+        self._last_saturated = dict(self._saturated) if self._saturated else None
         while self._saturated:
             column, torque = self._saturated.popitem()
             self._trains[column].gears.engage(False)
@@ -195,7 +197,7 @@ class PrescribedMotors(Motors):
             self._releases.clear()
         self._step_count += 1
 
-    def efforts(self, motor_torques: Array, speeds: Array) -> Array:
+    def _drive_efforts(self, motor_torques: Array, speeds: Array) -> Array:
         """Return each drive's effort: what the motors of its joints applied, and their dry friction.
 
         The result is cut to the effort limit, since anything beyond that comes from a stop or from friction at rest.
@@ -204,7 +206,17 @@ class PrescribedMotors(Motors):
         friction = np.sign(speeds) * is_moving * self._frictions
         drive_efforts = (motor_torques + friction) @ self._gearing
         efforts = np.zeros_like(motor_torques)
-        efforts[:, self.columns] = drive_efforts.clip(-self._effort_limits, self._effort_limits)
+        efforts[..., self.columns] = drive_efforts.clip(-self._effort_limits, self._effort_limits)
+        return efforts
+
+    def latest_efforts(self, motor_torques: Array, speeds: Array) -> Array:
+        efforts = self._drive_efforts(motor_torques, speeds)
+        for column, torque in (self._last_saturated or {}).items():
+            efforts[column] = torque * self.world.effort_units[column]
+        return efforts
+
+    def efforts(self, motor_torques: Array, speeds: Array) -> Array:
+        efforts = self._drive_efforts(motor_torques, speeds)
         for step, column, torque in self._saturation_history:
             if step < len(efforts):  # the steps after a divergence are left out
                 efforts[step, column] = torque * self.world.effort_units[column]

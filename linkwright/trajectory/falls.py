@@ -1,0 +1,97 @@
+"""When a robot counts as having fallen."""
+
+import math
+
+import numpy as np
+
+from linkwright.core.arrays import Array
+from linkwright.core.frames import Frame
+from linkwright.elements import Rolling, Support
+from linkwright.robots.description import Robot
+from linkwright.robots.ground import links_against_ground, lowest_height, support_gaps
+from linkwright.robots.kinematics import state_in_axes
+from linkwright.robots.mesh_files import is_missing
+from linkwright.robots.scale import typical_length
+from linkwright.robots.wheels import welded_to
+from linkwright.scenario import Scenario
+from linkwright.trajectory.events import Event, EventLog
+
+_TILT = math.radians(60)
+_CLEAR = 0.05  # robot sizes; a trunk that starts this far above the robot's lowest point is carried by something
+
+
+class FallDetector:
+    """Logs a `fall` when the root tilts 60° from how it started, or when a trunk that was carried meets the ground.
+
+    The trunk is the root with the links that are welded to it. If it is itself a wheel, only its axle can tilt, and a
+    ball cannot fall at all. Nor can a robot that is fixed, or has no ground or no weight.
+    """
+
+    def __init__(self, scenario: Scenario, robot: Robot) -> None:
+        world = scenario.settings.world
+        self._root = robot.links[0].name
+        self._trunk = welded_to(robot, self._root)
+        self._carried: set[str] = set()
+        self._up: Array | None = None
+        self._axle: Array | None = None
+        can_stand = robot.tagged(Support) or any(link.collisions for link in robot.links)
+        if not (scenario.free_base and world.ground and any(world.gravity) and can_stand):
+            return
+        ground = scenario.environment.ground
+        start = scenario.engine_start if robot is scenario.engine_robot else scenario.start
+        self._up = -np.divide(world.gravity, math.hypot(*world.gravity))
+        self._own_up = self._up @ start.root.rotation
+        start = state_in_axes(start, ground.axes)
+        axles = self._find_carried_links_and_axles(robot, start.frames(robot))
+        if any(axle is None for axle in axles):
+            self._up = None
+        elif axles:
+            self._axle = np.asarray(axles[0]) @ start.root.rotation
+
+    def _find_carried_links_and_axles(self, robot: Robot, frames: list[Frame]) -> list[Array | None]:
+        """Set `_carried`, and return the axle of each round part on which the trunk itself rolls; None for a ball."""
+        shapes = [
+            (link.name, shape, frame, float(lowest_height(shape, frame)))
+            for link, frame in zip(links_against_ground(robot), frames, strict=True)
+            for shape in link.collisions
+            if not (shape.kind == "mesh" and is_missing(shape.file))
+        ]
+        gaps = [support_gaps(robot, frames, support).min() for support in robot.tagged(Support)]
+        lowest = min([*gaps, *(height for *_, height in shapes)], default=0.0)
+        clear = lowest + _CLEAR * typical_length(robot)
+        self._carried = self._trunk - {name for name, *_, height in shapes if height < clear}
+        axles: list[Array | None] = [
+            None if wheel.axis is None else frames[robot.link_index(wheel.link)].rotation @ wheel.axis
+            for wheel in robot.tagged(Rolling)
+            if wheel.link in self._trunk
+        ]
+        own_shapes = [entry for entry in shapes if entry[0] in self._trunk]
+        if len(own_shapes) == 1 and not gaps:
+            _, shape, frame, height = own_shapes[0]
+            axis = frame.rotation @ shape.rotation[:, 2]
+            if height < clear and shape.kind == "sphere":
+                axles.append(None)
+            elif height < clear and shape.kind in ("cylinder", "capsule") and abs(axis[2]) < 0.5:
+                axles.append(axis)
+        return axles
+
+    def watch(self, times: Array, rotations: Array, log: EventLog) -> None:
+        """Look at the root's rotation matrices at some `times`, and at the `collision` events so far."""
+        if self._up is None:
+            return
+        if self._axle is None:
+            has_fallen = rotations @ self._own_up @ self._up < math.cos(_TILT)
+        else:
+            has_fallen = np.abs(rotations @ self._axle @ self._up) > math.sin(_TILT)
+        log.add_where("fall", self._root, times, has_fallen)
+        for event in log.events:
+            if event.kind == "collision" and event.name in self._carried:
+                log.add("fall", self._root, event.time)
+
+
+def with_fall(scenario: Scenario, times: Array, rotations: Array, events: tuple[Event, ...]) -> tuple[Event, ...]:
+    """Return the events of a whole run of the theory, with its fall if it has one."""
+    log = EventLog()
+    log.add_all(events)
+    FallDetector(scenario, scenario.robot).watch(times, rotations, log)
+    return log.events

@@ -1,0 +1,89 @@
+"""The `[world]` table, and the surroundings that it describes."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from linkwright.core.config import Config, Vec3
+from linkwright.core.errors import InputError
+from linkwright.core.files import Attachments
+from linkwright.elements import Drag, Rolling, Wheel
+from linkwright.elements.support import MAX_FRICTION, Friction
+from linkwright.robots.description import Robot
+from linkwright.robots.findings import some_of
+from linkwright.world.contacts import GROUND
+from linkwright.world.objects import ObjectConfig, Restitution, WorldObject, load_objects
+from linkwright.world.terrain import Ground, TerrainConfig
+
+
+class WorldConfig(Config):
+    """The `[world]` table: how the robot is mounted, and what surrounds it."""
+
+    base: Literal["free", "fixed"] = "free"
+    """Whether the root link moves freely, which is the default, or is fixed to the world."""
+    ground: bool = True
+    """Whether there is a ground, which is the plane z = 0 unless `terrain` says otherwise. By default there is."""
+    gravity: Vec3 = (0.0, 0.0, -9.81)
+    """The acceleration of gravity in world axes, in m/s². The default is (0, 0, −9.81)."""
+    friction: Friction = 1.0
+    """The factor by which the ground multiplies the friction coefficient of whatever touches it; 1 by default."""
+    restitution: Restitution | None = None
+    """The ground's coefficient of restitution. With None, the default, that of whatever touches it applies."""
+    self_collision: bool = False
+    """Whether the robot's links collide with each other; false by default."""
+    wind: Vec3 = (0.0, 0.0, 0.0)
+    """The velocity of the fluid in which `drag` tags move, in m/s and world axes; zero by default."""
+    terrain: TerrainConfig | None = None
+    """A slope, stairs, rough ground or a height map. With None, the default, the ground is level."""
+    objects: tuple[ObjectConfig, ...] = ()
+    """The other rigid bodies, fixed or free. None by default."""
+
+
+@dataclass(frozen=True, eq=False)
+class Environment:
+    """The ground and the objects of a scenario, with their files read."""
+
+    ground: Ground
+    """The shape of the ground. It is level if the scenario has none."""
+    objects: tuple[WorldObject, ...]
+    bodies: tuple[str, ...]
+    """The names of all that can touch: the robot's links, the objects and, last, the ground."""
+
+    @property
+    def is_plane(self) -> bool:
+        """Whether the robot has nothing but a plane to touch."""
+        return self.ground.is_plane and not self.objects
+
+    @property
+    def free_objects(self) -> tuple[WorldObject, ...]:
+        return tuple(item for item in self.objects if item.is_free)
+
+
+def load_environment(world: WorldConfig, links: tuple[str, ...], files: Attachments) -> Environment:
+    """Build the surroundings of a robot that has these `links`. An error names the wrong key."""
+    if not world.ground:
+        for key in ("terrain", "restitution", "friction"):
+            if getattr(world, key) != WorldConfig.model_fields[key].default:
+                raise InputError(f"world.{key}: there is no ground; set world.ground = true, or remove this key")
+    try:
+        ground = world.terrain.ground(files) if world.terrain else Ground()
+    except InputError as error:
+        raise InputError(f"world.terrain: {error}") from None
+    objects = load_objects(world.objects, ground if world.ground else None, links, files)
+    return Environment(ground, objects, (*links, *(item.name for item in objects), GROUND))
+
+
+def world_notes(world: WorldConfig, environment: Environment, robot: Robot) -> list[str]:
+    """Say which keys of the world do less to this robot than their names suggest."""
+    notes = [note for item in environment.objects for note in item.notes]
+    if any(world.wind) and not robot.tagged(Drag):
+        notes.append("world.wind acts through <drag> tags, and the robot has none; add some, or push it with `loads`")
+    if world.self_collision and sum(bool(link.collisions) for link in robot.links) < 2:
+        notes.append("world.self_collision does nothing, since no two links have collision shapes")
+    ideal = [tag.link for tag in robot.tags if isinstance(tag, Wheel | Rolling) and tag.friction == MAX_FRICTION]
+    if ideal and 0 < world.friction < 1:
+        names = some_of(f"'{name}'" for name in dict.fromkeys(ideal))
+        notes.append(
+            f"the wheels on {names} have the ideal friction of {MAX_FRICTION:g}, which world.friction lowers only to "
+            f"{MAX_FRICTION * world.friction:g}; set links.NAME.friction to that of the tyre"
+        )
+    return notes

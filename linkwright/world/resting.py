@@ -1,0 +1,88 @@
+"""How high a body has to be to rest on uneven ground."""
+
+from collections.abc import Iterator
+from itertools import combinations, product
+
+import numpy as np
+
+from linkwright.core.arrays import Array
+from linkwright.core.frames import Frame
+from linkwright.core.rotations import frame_along
+from linkwright.elements import Rolling, Support
+from linkwright.robots.description import Robot, Shape
+from linkwright.robots.ground import links_against_ground, lowest_point, sphere_centres
+from linkwright.robots.meshes import mesh_hulls, require_collision_meshes
+from linkwright.world.terrain import Ground
+
+_SPHERE_POINTS = 4000
+_RIM_POINTS = 360
+_EDGE_POINTS = 41
+_MOST_CHORDS = 2000  # between the corners of a hull, which stand in for its edges and faces
+
+
+def height_above(ground: Ground, robot: Robot, frames: list[Frame]) -> float | None:
+    """Return how far a robot can be lowered until a support or a collision shape touches; None if it has neither.
+
+    That is exact where the ground under the lowest part is level. Elsewhere it is found from a few thousand points of
+    each shape, between which a peak of the ground can reach slightly into it.
+    """
+    points = [*_support_points(robot, frames)]
+    links = links_against_ground(robot)
+    require_collision_meshes(links)
+    for link, frame in zip(links, frames, strict=True):
+        points += [_surface_points(shape, frame) for shape in link.collisions]
+    return min((float(np.min(part[:, 2] - ground.height(part[:, :2]))) for part in points), default=None)
+
+
+def _support_points(robot: Robot, frames: list[Frame]) -> Iterator[Array]:
+    for support in robot.tagged(Support):
+        frame = frames[robot.link_index(support.link)]
+        if isinstance(support, Rolling) and support.axis:
+            directions = _sphere()
+            axle = frame.rotation @ support.axis
+            spokes = directions - np.outer(directions @ axle, axle)
+            spokes /= np.maximum(np.linalg.norm(spokes, axis=1, keepdims=True), 1e-9)
+            yield frame.point(support.xyz) + (support.radius - support.crown) * spokes + support.crown * directions
+            yield lowest_point(support, frame)[None]
+        else:
+            yield from (frame.point(centre) + support.radius * _sphere() for centre in sphere_centres(support))
+
+
+def _surface_points(shape: Shape, frame: Frame) -> Array:
+    """Return world points on or in a shape, among which is its lowest."""
+    centre, rotation = frame.point(shape.xyz), frame.rotation @ shape.rotation
+    steps = np.linspace(-0.5, 0.5, _EDGE_POINTS)
+    if shape.kind == "sphere":
+        return centre + shape.size[0] * _sphere()
+    if shape.kind == "box":
+        grid = np.array([*product(steps, steps, (-0.5, 0.5))])
+        return centre + (np.vstack([np.roll(grid, turn, axis=1) for turn in range(3)]) * shape.size) @ rotation.T
+    if shape.kind == "mesh":
+        return centre + np.vstack([_hull_points(corners) for corners in mesh_hulls(shape)]) @ rotation.T
+    radius, length = shape.size
+    axis = rotation[:, 2]
+    if shape.kind == "capsule":
+        section = radius * _sphere()
+    else:
+        is_upright = np.hypot(*axis[:2]) < 1e-9
+        _, across, up = frame_along(axis, None if is_upright else (0, 0, 1)).T
+        angles = np.linspace(0, 2 * np.pi, _RIM_POINTS, endpoint=False)
+        rim = np.outer(np.sin(angles), across) - np.outer(np.cos(angles), up)
+        section = np.multiply.outer(np.linspace(0, radius, 11), rim).reshape(-1, 3)
+    return (centre + section + length * steps[:, None, None] * axis).reshape(-1, 3)
+
+
+def _hull_points(corners: Array) -> Array:
+    """Return a hull's corners, and points on chords between an even selection of them."""
+    stride = 1 + int(len(corners) / np.sqrt(2 * _MOST_CHORDS))
+    chords = np.array([*combinations(corners[::stride], 2)]).reshape(-1, 2, 3)
+    shares = np.linspace(0, 1, _EDGE_POINTS)[:, None, None]
+    return np.vstack([corners, (chords[:, 0] + shares * (chords[:, 1] - chords[:, 0])).reshape(-1, 3)])
+
+
+def _sphere() -> Array:
+    """Return evenly spread unit vectors, of which the first points straight down."""
+    z = np.linspace(-1, 1, _SPHERE_POINTS)
+    angles = np.pi * (3 - np.sqrt(5)) * np.arange(_SPHERE_POINTS)
+    radii = np.sqrt(1 - z**2)
+    return np.column_stack([radii * np.cos(angles), radii * np.sin(angles), z])
