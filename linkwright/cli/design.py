@@ -69,7 +69,11 @@ def fit(
     data: Annotated[Path, typer.Argument(metavar="DATA.csv", help="Times, joint angles and poses; or a saved run.")],
     parameters: Annotated[
         list[str] | None,
-        typer.Option("--parameter", metavar="NAME", help="Estimate this. With none, estimate the connection."),
+        typer.Option(
+            "--parameter",
+            metavar="NAME",
+            help="Estimate this xacro argument, or a key such as links.NAME.mass. With none, estimate the connection.",
+        ),
     ] = None,
     columns: Annotated[
         list[str] | None,

@@ -53,7 +53,8 @@ def load(source: str | os.PathLike[str] | Scenario, overrides: Mapping[str, Any]
         data = given_keys(source)
         files = Attachments(source.origin.folder, dict(source.files))
         # The root may now have mass, or the robot wheels to stand on.
-        if any(overrides.get(key) and not data.get(key) for key in ("estimate_inertia", "detect_wheels")):
+        turns_on = any(overrides.get(key) and not data.get(key) for key in ("estimate_inertia", "detect_wheels"))
+        if turns_on or any(str(key).partition(".")[0] == "links" for key in overrides):
             is_bare_robot = forget_assumptions(data, source.assumptions)
     else:
         label = str(source)
@@ -81,6 +82,17 @@ def load(source: str | os.PathLike[str] | Scenario, overrides: Mapping[str, Any]
 def given_keys(scenario: Scenario) -> dict[str, Any]:
     """Return a copy of the keys that the scenario's file and overrides gave, as TOML would hold them."""
     return to_toml_types(scenario.settings.model_dump(exclude_unset=True))
+
+
+def value_of(settings: Settings, key: str) -> Any:
+    """Return the value of a dotted key, be it given or a default, or None if it has none."""
+    value = settings.model_dump()
+    try:
+        for part in split_dotted_key(key):
+            value = value[part] if isinstance(value, dict) else value[int(part)]
+    except (LookupError, TypeError, ValueError):
+        return None
+    return value
 
 
 def apply_overrides(data: dict[str, Any], overrides: Mapping[str, Any]) -> Settings:
@@ -161,7 +173,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 def _apply_override(data: Any, key: str, value: object) -> None:
     """Set one dotted key in nested tables and lists, creating tables as needed. A value of None removes the key."""
-    *parents, last = _split_dotted_key(key)
+    *parents, last = split_dotted_key(key)
     try:
         for part in parents:
             if value is None and isinstance(data, dict) and part not in data:
@@ -187,7 +199,7 @@ def to_toml_types(value: Any) -> Any:
     return value
 
 
-def _split_dotted_key(key: str) -> list[str]:
+def split_dotted_key(key: str) -> list[str]:
     """Split a dotted key into its parts. A part can be quoted, as in TOML."""
     try:
         nested = tomllib.loads(f"{key} = 0")

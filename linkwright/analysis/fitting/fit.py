@@ -22,10 +22,10 @@ from linkwright.analysis.fitting.held_out import (
 )
 from linkwright.analysis.fitting.learned_connection import LearnedConnection
 from linkwright.analysis.fitting.measurement import Measurement
+from linkwright.analysis.fitting.parameters import with_values
 from linkwright.analysis.fitting.parametric import ParameterEstimator
 from linkwright.analysis.fitting.reading_options import DEFAULT_MIN_LIKELIHOOD, ColumnMap, ReadingOptions, UpAxis
 from linkwright.analysis.fitting.wheeled import rolling_reduction
-from linkwright.analysis.gaits.parameters import with_arguments
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, TheoryError
 from linkwright.core.formatting import rounded
@@ -44,7 +44,7 @@ class Fit:
     """The result of `fit`: the estimated parameters or connection, and how well they predict held-out data."""
 
     parameters: Mapping[str, float]
-    """The estimate of each named xacro argument, in the argument's own unit. It is empty if none was named."""
+    """The estimate of each named parameter, in its own unit. It is empty if none was named."""
     uncertainties: Mapping[str, float]
     """The standard error of each estimate. It covers measurement noise, and cannot cover a wrong model."""
     held_out: Mapping[str, float]
@@ -176,13 +176,14 @@ def fit(
     skipped and counted, and after a long gap the theory starts afresh.
 
     Args:
-        scenario: The robot and its world, from `load`. Its xacro arguments are the initial guess. Its controller says
+        scenario: The robot and its world, from `load`. Its values are the initial guess. Its controller says
             which joints are driven; without one, all joints of a free robot are, but for those whose speed rolling
             dictates.
         data: A `Trajectory`, or the path of a saved run (.npz) or of a CSV file, with at least 30 samples. A CSV file
             needs a column `time`, one named after each joint that mimics no other and, unless the base is fixed, the
             root link's `x`, `y` and `theta`. Units are s, m and rad, unless the file states others, as in "x (mm)".
-        parameters: The names of the numeric xacro arguments to estimate. If there are none, a polynomial connection
+        parameters: What to estimate: the names of numeric xacro arguments, or dotted scenario keys such as
+            "links.shin.mass", "links.shin.com.2" and "joints.knee.damping". If there are none, a polynomial connection
             A(r) is learned from the data, with no model of the robot.
         columns: Where a CSV file has each quantity, if not under its own name. "time", "frame", a joint, "x", "y",
             "theta", "qx", "qy", "qz" or "qw" maps to a column's name, which may have a minus sign before it and a
@@ -233,7 +234,7 @@ def fit(
         predicted = [passive_positions for _, passive_positions in motions]
         for column, index in enumerate(estimator.passive):
             curves[scenario.robot.independent[index]] = column_curve(measured, predicted, column)
-        scenario = with_arguments(scenario, names, values)
+        scenario = with_values(scenario, names, values)
 
         def connection(shape: ArrayLike) -> Array:
             return reduce(scenario).connection(shape)

@@ -1,4 +1,4 @@
-"""Estimation of xacro arguments: the theory is driven by the measured joints, and matched to the other measurements."""
+"""Estimation of parameters: the theory is driven by the measured joints, and matched to the other measurements."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -9,10 +9,10 @@ from scipy.interpolate import BSpline, CubicSpline
 from scipy.optimize import least_squares
 
 from linkwright.analysis.fitting.measurement import Measurement
+from linkwright.analysis.fitting.parameters import initial_guess, with_values
 from linkwright.analysis.fitting.smoothing import gait_from_spline
 from linkwright.analysis.fitting.stretch import MeasuredStretch
 from linkwright.analysis.fitting.wheeled import rolling_reduction
-from linkwright.analysis.gaits.parameters import argument_value, with_arguments
 from linkwright.core import se2
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, LinkwrightError
@@ -26,7 +26,7 @@ _POSE_SIZE = 3  # x, y and θ
 class ParameterEstimator:
     """The nonlinear least-squares problem of a fit.
 
-    The unknowns are the xacro arguments, followed by the starting state of each stretch, which a measurement gives too
+    The unknowns are the named parameters, followed by the starting state of each stretch, which a measurement gives too
     roughly: the root's (ẋ, ẏ, θ̇), the positions of the passive joints, and their speeds.
     """
 
@@ -54,8 +54,7 @@ class ParameterEstimator:
                 passive_names, reduction.dependent
             )
         self._scenario_cache: dict[bytes, Scenario] = {}
-        # A zero would drop out of the equations.
-        arguments = np.array([argument_value(scenario, name) or 1e-3 for name in names])
+        arguments = np.array([initial_guess(scenario, name) for name in names])
         starts = []
         for stretch in data.stretches:
             root_velocity = stretch.pose_spline.curve(0.0, 1)
@@ -74,7 +73,7 @@ class ParameterEstimator:
         ]
 
     def _split(self, unknowns: Array) -> tuple[Array, Array]:
-        """Return the xacro arguments, and a row for each stretch with its starting state."""
+        """Return the parameters, and a row for each stretch with its starting state."""
         arguments, starts = np.split(unknowns, [len(self._names)])
         return arguments, starts.reshape(len(self._data.stretches), -1)
 
@@ -86,7 +85,7 @@ class ParameterEstimator:
         positions, speeds = passive_state.reshape(2, -1)
         key = arguments.tobytes()
         if key not in self._scenario_cache:
-            self._scenario_cache[key] = with_arguments(self._scenario, self._names, arguments)
+            self._scenario_cache[key] = with_values(self._scenario, self._names, arguments)
         scenario = self._scenario_cache[key]
         robot = scenario.robot
         limits = np.array(
@@ -149,7 +148,7 @@ class ParameterEstimator:
         return residuals if self._scenario.free_base else residuals[:, _POSE_SIZE:]
 
     def solve(self, progress: Callable[[int], object]) -> tuple[Array, Array]:
-        """Return the best unknowns, and the standard error of each xacro argument."""
+        """Return the best unknowns, and the standard error of each parameter."""
         residual_shape = self._residuals(self._initial).shape
         run_numbers = count(1)
         # A stretch's start affects no other stretch, so one run varies the same part of every start. Each group lists
@@ -197,9 +196,9 @@ class ParameterEstimator:
         return unknowns, scaled_errors * self._scale[: len(self._names)]
 
     def _must_be_positive(self, index: int) -> bool:
-        """Whether an argument starts positive and the robot file refuses a negative value for it."""
+        """Whether an argument starts positive and the scenario refuses a negative value for it."""
         try:
-            with_arguments(self._scenario, [self._names[index]], -np.abs(self._initial[[index]]))
+            with_values(self._scenario, [self._names[index]], -np.abs(self._initial[[index]]))
         except InputError:
             return bool(self._initial[index] > 0)
         return False

@@ -12,7 +12,7 @@ from xml.etree.ElementTree import Element, SubElement
 from linkwright.core.errors import unknown
 from linkwright.robots.findings import Findings
 from linkwright.robots.reading.foreign import local_name, note_foreign_attribute, note_foreign_element
-from linkwright.robots.reading.numbers import is_zero, parse_numbers
+from linkwright.robots.reading.numbers import LARGEST, is_zero, parse_numbers
 from linkwright.robots.reading.tags import TAGS
 
 CONTACT = ("lateral_friction", "rolling_friction", "spinning_friction", "restitution", "stiffness", "damping")
@@ -41,7 +41,6 @@ _ATTRIBUTES = {
 }
 _NO_EXTRA_ATTRIBUTES = {"origin", "mass", "inertia", "mimic"}  # such as a unit, or another way to give the same thing
 _EXTRA_ATTRIBUTES_ARE_NOTED = {"axis", "limit", "dynamics", "box", "cylinder", "capsule", "sphere"}
-_LARGEST = 1e20
 _NO_LIMIT = {"lower": -math.inf, "upper": math.inf, "effort": math.inf, "velocity": math.inf}
 _NOT_NEGATIVE = {"value", "size", "radius", "length", "effort", "velocity", "damping", "friction"}
 
@@ -189,7 +188,7 @@ def _number_problem(name: str, text: str, count: int) -> str | None:
             return "cannot be evaluated; set the argument in `parameters`, load the xacro file, or write the number"
         wanted = "a finite number" if count == 1 else f"{count} finite numbers separated by spaces"
         return f"is a bad number; write {wanted}, with a decimal point"
-    if name not in _NO_LIMIT and max(map(abs, values)) > _LARGEST:  # exporters write a huge limit for “none”
+    if name not in _NO_LIMIT and max(map(abs, values)) > LARGEST:  # exporters write a huge limit for “none”
         return "is too large to compute with; give it in SI units"
     if name in _NOT_NEGATIVE and min(values) < 0:
         return "is negative; give zero or more"

@@ -3,6 +3,7 @@
 All goes into the URDF's text, so that a saved run keeps it even if the meshes change or go.
 """
 
+from collections.abc import Mapping
 from xml.dom import minidom
 from xml.etree.ElementTree import Element
 
@@ -17,10 +18,12 @@ from linkwright.robots.detection.search import FoundWheel, note_idle_discs
 from linkwright.robots.detection.undercarriage import Undercarriage, find_undercarriage
 from linkwright.robots.findings import Findings
 from linkwright.robots.reading.numbers import as_text
-from linkwright.robots.reading.options import ReadOptions
+from linkwright.robots.reading.options import LinkConfig, ReadOptions
 from linkwright.robots.reading.wheel_friction import StatedFriction, stated_frictions
 
 _NOTE = "linkwright_note"
+_WHEEL_NOTE = "found a wheel on link '{}':"
+_FRICTION_NOTE = ", with friction "
 _DEFAULT_FRICTION = 1.0
 _NO_FRICTION = 0.01  # files give casters this much or less, so that they slide
 _NOTED_OFFSET = 1e-6  # radii
@@ -64,10 +67,15 @@ def with_detected_wheels(robot: Robot, options: ReadOptions) -> str:
     return document.toxml()
 
 
-def take_detection_notes(robot: Element) -> list[str]:
-    """Remove from a URDF the notes that `with_detected_wheels` left in it, and return them."""
+def take_detection_notes(robot: Element, links: Mapping[str, LinkConfig]) -> list[str]:
+    """Remove from a URDF the notes that `with_detected_wheels` left, and return them with the friction of `links`."""
     notes = [element.get("text", "") for element in robot.findall(_NOTE)]
     robot[:] = [element for element in robot if element.tag != _NOTE]
+    for name, values in links.items():
+        for index, note in enumerate(notes):
+            if values.friction is not None and _WHEEL_NOTE.format(name) in note:
+                wheel, *_ = note.rpartition(_FRICTION_NOTE)
+                notes[index] = f"{wheel}{_FRICTION_NOTE}{values.friction:g} (from links.{name}.friction)"
     return notes
 
 
@@ -87,8 +95,8 @@ def _add_tags(
         kind = "a ball" if tag.axis is None else f"a tyre with a crown of {tag.crown:.4g} m" if tag.crown else "a disc"
         piece = wheel.tread.piece
         findings.note(
-            f"found a wheel on link '{tag.link}': {kind}, of radius {tag.radius:.6g} m from its "
-            f"{'visual ' if piece.number is None else ''}{piece.shape.kind}, with friction {friction:g} ({source})"
+            f"{_WHEEL_NOTE.format(tag.link)} {kind}, of radius {tag.radius:.6g} m from its "
+            f"{'visual ' if piece.number is None else ''}{piece.shape.kind}{_FRICTION_NOTE}{friction:g} ({source})"
         )
         if wheel.tread.off_centre > _NOTED_OFFSET * tag.radius:
             findings.note("centred {places} on its hinge's axis", f"'{tag.link}' (by {wheel.tread.off_centre:.2g} m)")

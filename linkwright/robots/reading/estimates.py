@@ -4,6 +4,7 @@ An estimate is written into the URDF's text, so that a saved run keeps it even i
 """
 
 from collections import Counter
+from collections.abc import Mapping
 from xml.dom import minidom
 from xml.etree.ElementTree import Element
 
@@ -69,21 +70,21 @@ def _estimate(link: Link, density: float, findings: Findings) -> str | None:
     )
 
 
-def note_estimates(robot: Element, findings: Findings) -> None:
-    """Say which inertias of a checked URDF are estimates, and how they were made."""
+def note_estimates(robot: Element, links: Mapping[str, Link], findings: Findings) -> None:
+    """Say which inertias of a checked URDF are estimates, and how they were made. `links` have the final masses."""
     inertials = {
         link.attrib["name"]: inertial
         for link in robot.findall("link")
         for inertial in link.findall(f"inertial[@{_DENSITY}]")
     }
-    masses = {name: number(inertial.find("mass"), "value") for name, inertial in inertials.items()}
+    masses = {name: links[name].mass for name in inertials}
     bodies = rigid_bodies(robot)
-    links_with_mass = [link for link in robot.findall("link") if number(link.find("inertial/mass"), "value")]
-    masses_in_body = Counter(bodies[link.attrib["name"]] for link in links_with_mass)
+    masses_in_body = Counter(bodies[name] for name, link in links.items() if link.mass)
     for name, inertial in inertials.items():
         density = inertial.attrib[_DENSITY].removesuffix(".0")
         text = f"estimated the inertia of {{places}} as solids of {density} kg/m³, {sum(masses.values()):.4g} kg in all"
-        findings.note(text, f"'{name}' ({masses[name]:.4g} kg)")
+        is_estimate = masses[name] == number(inertial.find("mass"), "value")
+        findings.note(text, f"'{name}' ({'' if is_estimate else 'set to '}{masses[name]:.4g} kg)")
         for caveat in _CAVEAT_NOTES:
             if caveat in inertial.get(_CAVEATS, "").split():
                 findings.note(_CAVEAT_NOTES[caveat], f"'{name}'")

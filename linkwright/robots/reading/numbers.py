@@ -9,6 +9,9 @@ import numpy as np
 from linkwright.core.arrays import Array, frozen
 from linkwright.core.rotations import from_quaternion, from_rpy
 
+LARGEST = 1e20
+"""No number that describes a robot may be larger than this."""
+
 
 def parse_numbers(text: str) -> list[float]:
     """Return the numbers in a text, which may be infinite. If any word is not a number, return none."""

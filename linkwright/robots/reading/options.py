@@ -1,11 +1,32 @@
 """The scenario keys that decide how a robot file is read."""
 
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import AfterValidator, Field
 
 from linkwright.core.config import Config, NonNegative, Positive
+from linkwright.elements.support import Friction
+from linkwright.robots.reading.numbers import LARGEST
+
+_Number = Annotated[float, Field(ge=-LARGEST, le=LARGEST)]
 
 
-class JointConfig(Config):
+def _three_or_six(entries: tuple[float, ...]) -> tuple[float, ...]:
+    if len(entries) not in (3, 6):
+        raise ValueError(f"has {len(entries)} numbers; give [ixx, iyy, izz] or [ixx, iyy, izz, ixy, ixz, iyz]")
+    return entries
+
+
+class JointDynamics(Config):
+    """The losses in one joint, in place of those in the robot file. None keeps the file's."""
+
+    damping: NonNegative | None = None
+    """The viscous damping, in N·m·s/rad or N·s/m."""
+    friction: NonNegative | None = None
+    """The Coulomb friction, in N·m or N."""
+
+
+class JointConfig(JointDynamics):
     """A `[joints.NAME]` table: values that replace those of one joint in the robot file. None keeps the file's."""
 
     type: Literal["revolute", "continuous", "prismatic", "fixed"] | None = None
@@ -18,14 +39,24 @@ class JointConfig(Config):
     """The largest effort of the joint's drive, in N·m or N."""
     velocity: Positive | None = None
     """The highest speed, in rad/s or m/s."""
-    damping: NonNegative | None = None
-    """The viscous damping, in N·m·s/rad or N·s/m."""
-    friction: NonNegative | None = None
-    """The Coulomb friction, in N·m or N."""
 
 
 class LinkConfig(Config):
-    """A `[links.NAME]` table."""
+    """A `[links.NAME]` table: values that replace those of one link in the robot file. None keeps the file's."""
+
+    mass: Annotated[float, Field(ge=0, le=LARGEST)] | None = None
+    """The mass, in kg. Unless `inertia` is given, the inertia scales with it, as if the link's density had changed."""
+    com: Annotated[tuple[_Number, ...], Field(min_length=3, max_length=3)] | None = None
+    """The centre of mass in the link's frame, in m. The inertia about the centre of mass stays as it is."""
+    inertia: Annotated[tuple[_Number, ...], AfterValidator(_three_or_six)] | None = None
+    """(ixx, iyy, izz) or (ixx, iyy, izz, ixy, ixz, iyz), about the centre of mass and in the link's axes, in kg·m²."""
+    friction: Friction | None = None
+    """The Coulomb coefficient of the link's collision shapes, and of its `rolling`, `wheel` and `foot` tags.
+
+    It becomes the largest of a foot's three coefficients, and the other two keep their proportion to it.
+    """
+    restitution: Annotated[float, Field(ge=0, le=1)] | None = None
+    """The coefficient of restitution of the link's collision shapes, from 0 to 1."""
 
 
 class ReadOptions(NamedTuple):

@@ -22,6 +22,7 @@ from linkwright.robots.reading.foreign_loops import convert_foreign_loops
 from linkwright.robots.reading.joints import override_joints, read_joint, read_mimics
 from linkwright.robots.reading.links import named_colours, read_link
 from linkwright.robots.reading.options import ReadOptions
+from linkwright.robots.reading.overrides import check_link_names, with_mass_properties, with_surfaces
 from linkwright.robots.reading.packages import GUESSED_PACKAGE, PACKAGE_REMEDY
 from linkwright.robots.reading.tags import read_tags
 from linkwright.robots.reading.tree import check_tree, require_links, rigid_bodies
@@ -40,6 +41,8 @@ def load_robot(path: Path, arguments: Mapping[str, Any], options: ReadOptions) -
 def robot_text(path: Path, arguments: Mapping[str, Any], options: ReadOptions) -> tuple[str, dict[str, str]]:
     """Return a file as plain URDF with any estimated inertias and detected wheels, and each xacro argument's value."""
     urdf, used = expand(path, arguments)
+    if options.links:  # the text must not depend on them, and they may replace an impossible inertia
+        options = options._replace(links=(), repair_inertia=True)
     try:
         if options.estimate_inertia:
             urdf = with_estimates(urdf, parse_robot(urdf, options), options.estimate_inertia)
@@ -62,7 +65,8 @@ def parse_robot(urdf: str, options: ReadOptions) -> Robot:
         raise InputError(f"not well-formed XML once it is expanded: {error}; correct the names in it") from None
     require_links(root)
     findings = Findings()
-    for note in take_detection_notes(root):
+    link_overrides = dict(options.links)
+    for note in take_detection_notes(root, link_overrides):
         findings.note(note)
     broken = _rewrite_and_check(root, options, findings)
     link_order = check_tree(root, findings)
@@ -76,10 +80,12 @@ def parse_robot(urdf: str, options: ReadOptions) -> Robot:
     ]
     links = _read_links(root, next(iter(link_order), ""), broken, options, findings)
     moving = [name for name, joint in joint_elements.items() if joint.get("type") != "fixed"]
-    tags = read_tags(root, [link.get("name", "") for link in root.findall("link")], moving, findings)
+    link_names = [link.get("name", "") for link in root.findall("link")]
+    tags = read_tags(root, link_names, moving, findings)
+    check_link_names(link_overrides, link_names, findings)
     findings.refuse_if_any()
 
-    note_estimates(root, findings)
+    note_estimates(root, links, findings)
     for mesh in root.findall(f"link/*/geometry/mesh[@{GUESSED_PACKAGE}]"):
         note = "took {places}, which holds such meshes; if that is wrong, "
         findings.note(note + PACKAGE_REMEDY, mesh.attrib[GUESSED_PACKAGE])
@@ -87,6 +93,8 @@ def parse_robot(urdf: str, options: ReadOptions) -> Robot:
     ordered_links = tuple(links[name] for name in link_order)
     ordered_joints = tuple(by_child[name] for name in link_order[1:])
     robot = Robot(root.get("name", "robot"), ordered_links, ordered_joints, tags, urdf, notes=findings.notes)
+    robot = with_surfaces(robot, link_overrides, findings)
+    findings.refuse_if_any()
     return with_free_loops(with_both_axes(with_wheel_axes(robot)), adjust=options.close_loops)
 
 
@@ -106,16 +114,20 @@ def _rewrite_and_check(root: Element, options: ReadOptions, findings: Findings) 
 def _read_links(
     root: Element, root_link: str, broken: set[Element], options: ReadOptions, findings: Findings
 ) -> dict[str, Link]:
-    """Convert the links that are not `broken`, and check their inertias."""
+    """Convert the links that are not `broken`, give them the scenario's masses, and check their inertias."""
+    overrides = dict(options.links)
     colours = named_colours(root)
     bodies = rigid_bodies(root)
     body_at_rest = root_link if root_link == "world" or not options.free_base else None  # its inertia changes nothing
     bodies_with_inertial = {bodies.get(link.get("name", "")) for link in root.findall("link[inertial]")}
+    bodies_with_inertial |= {bodies.get(name) for name, values in overrides.items() if values.mass is not None}
     links = {}
     for element in root.findall("link"):
         if element in broken:
             continue
         link = read_link(element, colours, findings)
+        if link.name in overrides:
+            link = with_mass_properties(link, overrides[link.name], findings)
         body = bodies[link.name]
         links[link.name] = with_possible_inertia(link, options.repair_inertia or body == body_at_rest, findings)
         if (link.collisions or link.visuals) and body != body_at_rest and body not in bodies_with_inertial:
