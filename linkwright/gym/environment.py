@@ -3,7 +3,7 @@
 import copy
 import math
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence, Sized
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import gymnasium
@@ -15,8 +15,10 @@ from linkwright.controllers.state import State
 from linkwright.core.arrays import Array, Vector
 from linkwright.core.errors import InputError, SimulationError, unknown
 from linkwright.core.files import Attachments
-from linkwright.core.rotations import rotate_inverse
 from linkwright.gym.actions import Actions, action_kinds, command_range, control_rate, with_external_controller
+from linkwright.gym.observations import DEFAULT_OBSERVATIONS, Observer, observers_of
+from linkwright.gym.randomization import Randomization, Ranges, noise_seeds
+from linkwright.gym.termination import Condition, EpisodeSimulator, checked_conditions, is_terminal
 from linkwright.robots.description import Robot
 from linkwright.scenario import Scenario, load
 from linkwright.scenario.loading import apply_overrides, given_keys
@@ -27,53 +29,15 @@ from linkwright.trajectory import Trajectory
 if TYPE_CHECKING:
     from linkwright.viewer.displays.pybullet.camera import Camera
 
-ObservationName = Literal[
-    "time", "positions", "speeds", "xyz", "rotation", "velocity", "angular_velocity", "body_velocity"
-]
-Sensor = Callable[[State], ArrayLike]
-"""A function that computes one entry of the observation from the state."""
-
-
-def _body_velocity(state: State) -> Array:
-    """Return the root's linear and then angular velocity in its own axes, of shape (6,)."""
-    return rotate_inverse(state.posture.root.rotation, [state.velocity, state.angular_velocity]).ravel()
-
-
-_BUILTIN_SENSORS: dict[str, Sensor] = {
-    "time": lambda state: [state.time],
-    "positions": lambda state: state.posture.positions,
-    "speeds": lambda state: state.posture.speeds,
-    "xyz": lambda state: state.xyz,
-    "rotation": lambda state: state.posture.root.rotation.ravel(),
-    "velocity": lambda state: state.velocity,
-    "angular_velocity": lambda state: state.angular_velocity,
-    "body_velocity": _body_velocity,
-}
-_DEFAULT_OBSERVATIONS: tuple[ObservationName, ...] = ("positions", "speeds", "rotation", "body_velocity")
 _OBSERVATION_BOUND = 1e9
 _IMAGE_SIZE = (480, 360)
 _EPISODE_OVER = "the episode is over"
-_REBUILT_IN_COPIES = ("_sensors", "_simulator", "_state", "_camera")
+_REBUILT_IN_COPIES = ("_observers", "_simulator", "_state", "_camera")
 """The attributes of an `Env` that a copy makes afresh."""
 
 
 def _progress_along_x(before: State, command: Array, after: State) -> float:
     return float(after.xyz[0] - before.xyz[0])
-
-
-def _never_terminate(state: State) -> bool:
-    return False
-
-
-def _sensors_of(observations: Sequence[str] | Mapping[str, Sensor]) -> Mapping[str, Sensor]:
-    if isinstance(observations, Mapping):
-        return observations
-    return {name: _BUILTIN_SENSORS[name] for name in observations}
-
-
-def _require_known(what: str, given: str, known: Collection[str]) -> None:
-    if given not in known:
-        raise InputError(unknown(what, given, known))
 
 
 class _StoredScenario(NamedTuple):
@@ -118,13 +82,15 @@ class Env(gymnasium.Env[Any, Any]):
         observations: The names of built-in observations, or a dictionary of your own functions of the `State`. The
             built-in ones are "time"; "positions" and "speeds" of all moving joints; the root link's "xyz", "rotation"
             (its matrix, row by row), "velocity" and "angular_velocity" in world axes; and "body_velocity", which is
-            both velocities in the root's own axes. The default is "positions", "speeds", "rotation" and
-            "body_velocity".
+            both velocities in the root's own axes. "sensors.NAME" is the reading of one of the scenario's sensors. The
+            default is "positions", "speeds", "rotation" and "body_velocity".
         reward: A function of the state before a step, the command in SI units, and the state after it. The default is
             the root link's progress along world x, in m.
-        terminate: A function of the state after a step that says whether the episode ends. By default it never does.
-        randomize: A (low, high) range for each dotted scenario key, such as `{"parameters.mass1": (0.04, 0.07)}`. Each
-            reset draws from it uniformly. For a key that holds a list, both ends are lists.
+        terminate: What ends an episode early: "fall" for the run's `fall` event, a function of the state after a step,
+            or a list of those. By default nothing does.
+        randomize: A (low, high) range for each dotted scenario key, such as `{"links.shin.mass": (0.4, 0.7)}`. Each
+            reset draws from it uniformly. For a key that holds a list, both ends are lists. A key that takes whole
+            numbers, such as "world.terrain.seed", gets those, with both ends included.
         render_mode: "rgb_array" to have `render` return images.
 
     Raises:
@@ -145,41 +111,35 @@ class Env(gymnasium.Env[Any, Any]):
         action: Actions = "torque",
         scale: float | Vector | None = None,
         rate: float = 50,
-        observations: ObservationName | Sequence[ObservationName] | Mapping[str, Sensor] = _DEFAULT_OBSERVATIONS,
+        observations: str | Sequence[str] | Mapping[str, Observer] = DEFAULT_OBSERVATIONS,
         reward: Callable[[State, Array, State], float | np.floating] = _progress_along_x,
-        terminate: Callable[[State], bool | np.bool_] = _never_terminate,
-        randomize: Mapping[str, Sequence[float | Vector] | NDArray[np.number]] | None = None,
+        terminate: Condition | Sequence[Condition] = (),
+        randomize: Ranges | None = None,
         render_mode: Literal["rgb_array"] | None = None,
     ) -> None:
-        observed: Sequence[str] | Mapping[str, Sensor]
         observed = [observations] if isinstance(observations, str) else observations
-        for key, bounds in (randomize or {}).items():
-            if not (isinstance(bounds, Sized) and len(bounds) == 2 and np.all(np.less_equal(*bounds))):
-                raise InputError(f"randomize: {key}: got {bounds}; give (low, high)")
         if scale is not None and not np.isfinite(scale).all():
             raise InputError(f"scale: got {scale}; give finite numbers")
-        _require_known("render_mode", render_mode or "rgb_array", ["rgb_array"])
-        if not isinstance(observed, Mapping):
-            for name in observed:
-                _require_known("observation", name, _BUILTIN_SENSORS)
+        if render_mode and render_mode != "rgb_array":
+            raise InputError(unknown("render_mode", render_mode, ["rgb_array"]))
         if not 0 < rate < math.inf:
             raise InputError(f"rate: is {rate}; give the number of actions in a second")
 
-        self._sensors = _sensors_of(observed)
+        original = load(scenario)
         self._observations = observed if isinstance(observed, Mapping) else tuple(observed)
+        self._observers = observers_of(self._observations, original)
         self._reward = reward
-        self._terminate = terminate
-        self._randomize = randomize or {}
+        self._terminate = checked_conditions(terminate, original)
+        self._randomization = Randomization(randomize or {}, original)
         self.render_mode = render_mode
         self.metadata = self.metadata | {"render_fps": rate}  # type: ignore[misc]
 
-        original = load(scenario)
         self._base_scenario = with_external_controller(original, action_kinds(original, action), rate)
         self.scenario = self._base_scenario
         self.joints = self._base_scenario.drive.joints
         self._periods_per_action = round(control_rate(self._base_scenario) / rate)
         self._command_range = command_range(self._base_scenario, scale)
-        self._simulator: Simulator | None = None
+        self._simulator: EpisodeSimulator | None = None
         self._camera: Camera | None = None
 
         self.action_space = spaces.Box(-1, 1, (len(self.joints),), np.float32)
@@ -208,20 +168,17 @@ class Env(gymnasium.Env[Any, Any]):
             InputError: An override or a drawn value is not valid.
         """
         super().reset(seed=seed)
-        drawn = {}
-        for key, (low, high) in self._randomize.items():
-            value = self.np_random.uniform(np.asarray(low, dtype=float), np.asarray(high, dtype=float))
-            drawn[key] = np.asarray(value).tolist()
-        overrides = {"controller.seed": int(self.np_random.integers(2**31))} | drawn | (options or {})
+        drawn = self._randomization.draw(self.np_random)
+        overrides = noise_seeds(self._base_scenario, self.np_random) | drawn | (options or {})
         self.close()
         self.scenario = load(self._base_scenario, overrides)
-        self._simulator = Simulator(self.scenario)
+        self._simulator = EpisodeSimulator(self.scenario)
         self._state = self._simulator.state
         self._why_stopped: str | None = None
         return self._observe(), {"drawn": drawn}
 
     def _observe(self) -> dict[str, Array]:
-        return {name: np.array(sensor(self._state), dtype=float, ndmin=1) for name, sensor in self._sensors.items()}
+        return {name: np.array(read(self._state), dtype=float, ndmin=1) for name, read in self._observers.items()}
 
     def step(self, action: ArrayLike) -> tuple[dict[str, Array], float, bool, bool, dict[str, Any]]:
         """Apply an action for 1 / `rate` seconds.
@@ -253,7 +210,7 @@ class Env(gymnasium.Env[Any, Any]):
             self._why_stopped = _EPISODE_OVER
             return self._observe(), 0.0, True, False, {"error": str(error)}
         reward = float(self._reward(before, command, self._state))
-        return self._observe(), reward, bool(self._terminate(self._state)), simulator.finished, {}
+        return self._observe(), reward, is_terminal(self._terminate, simulator, self._state), simulator.finished, {}
 
     def _hold(self, simulator: Simulator, command: Array) -> None:
         """Hold a command for the time of one action, which is several control periods for a servo."""
@@ -312,15 +269,15 @@ class Env(gymnasium.Env[Any, Any]):
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         """Rebuild the scenarios, and replay the episode in a new simulator."""
         vars(self).update(attributes)
-        self._sensors = _sensors_of(self._observations)
         self._base_scenario = attributes["_base_scenario"].restored()
         self.scenario = attributes["scenario"].restored()
+        self._observers = observers_of(self._observations, self._base_scenario)
         self._simulator = None
         self._camera = None
         snapshot = vars(self).pop("_snapshot")
         if snapshot is None:  # the original was closed
             return
-        self._simulator = Simulator(self.scenario)
+        self._simulator = EpisodeSimulator(self.scenario)
         try:
             self._simulator.restore(snapshot)
         except InputError:
