@@ -5,6 +5,9 @@ import numpy as np
 from linkwright.core.arrays import Array
 from linkwright.trajectory import Trajectory
 
+ELECTRICAL_POWER = "actuators.power"
+"""The channel with each actuator's electrical power, in W."""
+
 
 def time_integral(run: Trajectory, values: Array) -> Array:
     """Integrate `values`, which has one row per sample, over the run's time by the trapezoidal rule."""
@@ -18,6 +21,18 @@ def cycle_mean(run: Trajectory, values: Array) -> Array:
     sample_count = np.searchsorted(run.time, cycles * period * (1 + 1e-9), "right") if cycles else len(run.time)
     time = run.time[: max(sample_count, 2)]
     return np.asarray(np.trapezoid(values[: len(time)], time, axis=0)) / time[-1]
+
+
+def fall_time(run: Trajectory) -> float | None:
+    """Return the time of the run's "fall" event in s, or None if it has none."""
+    return next((event.time for event in run.events if event.kind == "fall"), None)
+
+
+def electrical_energy(run: Trajectory) -> float | None:
+    """Return what the motors took from their supply less what they fed back, in J, or None if none is modelled."""
+    if ELECTRICAL_POWER not in run.channels:
+        return None
+    return float(time_integral(run, run.channels[ELECTRICAL_POWER]).sum())
 
 
 def travel_metrics(run: Trajectory) -> dict[str, float]:

@@ -31,7 +31,8 @@ def sweep(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to fill, or to resume.")],
     vary: Annotated[list[str] | None, typer.Option(metavar="KEY=A,B,C", help="Values, or LOW:HIGH:COUNT.")] = None,
     sample: Annotated[
-        list[str] | None, typer.Option(metavar="KEY=LOW:HIGH", help="A range for a Sobol sample.")
+        list[str] | None,
+        typer.Option(metavar="KEY=LOW:HIGH", help="A range for a Sobol sample; add :COUNT for only so many values."),
     ] = None,
     samples: Annotated[int | None, typer.Option(help="The size of that sample; 64 by default.")] = None,
     seed: Annotated[int | None, typer.Option(help="The seed of that sample; 0 by default.")] = None,
@@ -40,6 +41,12 @@ def sweep(
         float | None, typer.Option(help="Seconds of wall time for each point; 600 by default.")
     ] = None,
     trajectories: Annotated[bool, typer.Option("--trajectories", help="Keep each run.")] = False,
+    metric: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=FILE.py:FUNCTION", help="A column of your own, from each run.")
+    ] = None,
+    success: Annotated[
+        str | None, typer.Option(metavar="FILE.py:FUNCTION", help="Whether a run succeeded; by default, no fall.")
+    ] = None,
     workers: Annotated[int | None, typer.Option(help="Points at once; by default one for each core.")] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use this Dask cluster.")] = None,
     retry: Annotated[bool, typer.Option("--retry", help="Run failed points again.")] = False,
@@ -47,15 +54,18 @@ def sweep(
     as_json: JsonOption = False,
 ) -> None:
     """Vary keys or parameters, in a batch that can be resumed."""
+    from linkwright.sweeps.point import COMPLETED
     from linkwright.sweeps.study import read_study
+    from linkwright.sweeps.success import success_text
 
     _require_ranges_within_limit(vary or [])
     flags: dict[str, Any] = {
         "vary": _by_unique_key("--vary", [_parse_vary(text) for text in vary or ()]),
-        "sample": _by_unique_key("--sample", [parse_range("--sample", text) for text in sample or ()]),
+        "sample": _by_unique_key("--sample", [_parse_sample(text) for text in sample or ()]),
+        "metrics": _by_unique_key("--metric", [_parse_metric(text) for text in metric or ()]),
     }
     # A flag that was not given must not override the study file.
-    optional_flags = {"samples": samples, "seed": seed, "solver": solver, "time_limit": time_limit}
+    optional_flags = {"samples": samples, "seed": seed, "solver": solver, "time_limit": time_limit, "success": success}
     flags |= {name: value for name, value in optional_flags.items() if value is not None}
     if trajectories:
         flags["trajectories"] = True
@@ -80,14 +90,17 @@ def sweep(
         "points": sum(result.counts.values()),
         "computed": result.computed,
         "counts": result.counts,
+        "success": result.success,
         "results": str(out / "results.csv"),
         "report": str(out / "report.html"),
     }
     if as_json:
         print_json(summary)
     else:
-        print_pairs(summary.items())
-    raise typer.Exit(result.counts.keys() != {"ok"})
+        print_pairs((summary | {"success": result.success and success_text(result.success)}).items())
+        if result.success and (plan.get("success") or result.success["rate"] < 1):
+            print(*result.success["notes"], sep="\n")
+    raise typer.Exit(any(kind not in COMPLETED for kind in result.counts))
 
 
 def _by_unique_key(flag: str, pairs: list[tuple[str, T]]) -> dict[str, T]:
@@ -108,6 +121,21 @@ def _require_ranges_within_limit(vary: list[str]) -> None:
         require_within_point_limit(math.prod(counts))
     except lw.InputError as error:
         raise lw.InputError(f"--vary: {error}") from None
+
+
+def _parse_metric(text: str) -> tuple[str, str]:
+    """Read NAME=FILE.py:FUNCTION as the name and the function. Without a name, it has that of the function."""
+    name, equals, function = text.partition("=")
+    return (name.strip(), function.strip()) if equals else (text.rpartition(":")[2], text)
+
+
+def _parse_sample(text: str) -> tuple[str, tuple[float, ...]]:
+    """Read KEY=LOW:HIGH or KEY=LOW:HIGH:COUNT as the key and those numbers."""
+    key, _, values = (part.strip() for part in text.partition("="))
+    match = _EVEN_STEPS.fullmatch(values)
+    if not match:
+        return parse_range("--sample", text)
+    return key, (*parse_range("--sample", f"{key}={match['low']}:{match['high']}")[1], int(match["count"]))
 
 
 def _parse_vary(text: str) -> tuple[str, list[Any]]:

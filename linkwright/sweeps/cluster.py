@@ -159,7 +159,7 @@ class Dispatcher:
 
     def _send(self, worker: str, batch: list[Job]) -> None:
         """Send a batch to a worker, with the meshes that it lacks."""
-        needed = {name for job in batch for robot in job.robots for name in robot.meshes}
+        needed = {name for job in batch for name in job.meshes}
         missing = needed - self._workers[worker]
         self._workers[worker] |= missing
         task = partial(run_batch, self._sweep_id, batch, self._options, {name: self._meshes[name] for name in missing})

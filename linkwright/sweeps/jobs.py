@@ -22,7 +22,9 @@ from linkwright.robots.reading.urdf import robot_text
 from linkwright.scenario import Scenario
 from linkwright.scenario.loading import apply_overrides, given_keys, kept_assumptions, robot_file
 from linkwright.scenario.settings import Settings, read_options
+from linkwright.sweeps.user_functions import UserFunctions
 from linkwright.trajectory.run_file import library_versions
+from linkwright.world.environment import WorldConfig, load_environment
 
 _NOT_HASHED: dict[str, IncEx | bool] = {
     "robot": True,
@@ -59,6 +61,20 @@ class ExpandedRobot:
 
 
 @dataclass(frozen=True)
+class WorldFiles:
+    """The files of a world's terrain and objects."""
+
+    texts: dict[str, str]
+    """By name, as a scenario holds them. That of an object's mesh is its path."""
+    portable: dict[str, str]
+    """The texts of the objects again, without visuals and with each mesh named by a hash of its content."""
+    meshes: tuple[str, ...]
+    """The names of the meshes in `portable`."""
+    digest: str
+    """A hash of the content of all of them."""
+
+
+@dataclass(frozen=True)
 class Job:
     """All that a worker needs to run one point of a sweep, apart from the content of meshes."""
 
@@ -71,15 +87,30 @@ class Job:
     robots: tuple[ExpandedRobot, ...]
     """The theory's robot, and then the engine's if it differs."""
     files: dict[str, str]
-    """The text of the files that the controller and the elements need, by name."""
+    """The text of the files that the controller, the elements and the world need, by name."""
+    world: WorldFiles
     assumptions: tuple[str, ...]
     """The notes on what was assumed for a bare robot file."""
+
+    @property
+    def meshes(self) -> set[str]:
+        """The names of the meshes that it needs."""
+        return set(self.world.meshes).union(*(robot.meshes for robot in self.robots))
+
+
+def _keys_that_name_files(world: WorldConfig) -> WorldConfig:
+    """Return a world with no more than reading its files needs, so that the points that share them read them once."""
+    has_height_map = getattr(world.terrain, "file", None) is not None
+    has_object_files = any(item.mesh is not None or item.urdf is not None for item in world.objects)
+    return WorldConfig(
+        terrain=world.terrain if has_height_map else None, objects=world.objects if has_object_files else ()
+    )
 
 
 class JobBuilder:
     """Makes the job for each point of a sweep. Files are read once, so editing one meanwhile cannot mix versions."""
 
-    def __init__(self, scenario: Scenario, solver: str) -> None:
+    def __init__(self, scenario: Scenario, solver: str, functions: UserFunctions | None = None) -> None:
         if NOT_STORED in (scenario.settings.plain()["controller"] or {}).values():
             raise InputError(
                 'controller.function: a sweep cannot key or send a Python object; name it like "file.py:name"'
@@ -88,8 +119,10 @@ class JobBuilder:
             raise InputError('elements: a sweep cannot key or send a Python class; name its kind like "file.py:Name"')
         self._scenario = scenario
         self._solver = solver
+        self._functions = [_hash(content) for content in functions.contents] if functions else []
         self._files = Attachments(scenario.origin.folder, dict(scenario.files))
         self._expand_cached = lru_cache(maxsize=256)(self._expand)
+        self._world_files_cached = lru_cache(maxsize=256)(self._world_files)
         self._store_mesh_cached = cache(self._store_mesh)
         self.meshes: dict[str, bytes] = {}
         """The content of every collision mesh of the jobs so far, by the name that they give it."""
@@ -108,12 +141,22 @@ class JobBuilder:
         settings = apply_overrides(given_keys(self._scenario), self.overrides(point))
         robots = self._robots_of(settings)
         files = self._files_of(settings)
+        world = self._world_files_cached(_keys_that_name_files(settings.world))
         # Integers are read back as floats, so that 1 and 1.0 give the same key.
         hashed_settings = json.loads(json.dumps(settings.plain(exclude=_NOT_HASHED)), parse_int=float)
-        inputs = [hashed_settings, [robot.portable for robot in robots], files, self._solver, software_versions()]
+        inputs = [hashed_settings, [robot.portable for robot in robots], files, world.digest]
+        inputs += [self._solver, self._functions, software_versions()]
         key = _hash(json.dumps(inputs, sort_keys=True).encode())
         assumptions = kept_assumptions(self._scenario, settings)
-        return Job(key, self._scenario.name, settings.plain(exclude_unset=True), robots, files, assumptions)
+        return Job(
+            key,
+            self._scenario.name,
+            settings.plain(exclude_unset=True),
+            robots,
+            files | world.texts,
+            world,
+            assumptions,
+        )
 
     def _robots_of(self, settings: Settings) -> tuple[ExpandedRobot, ...]:
         """Expand the theory's robot, and then the engine's if it has parameters of its own."""
@@ -134,9 +177,29 @@ class JobBuilder:
         UserElements(settings.elements, needed)  # constructing it reads the elements' files
         return needed.texts
 
+    def _world_files(self, world: WorldConfig) -> WorldFiles:
+        """Read the files of the terrain and the objects, and store the objects' collision meshes."""
+        needed = Attachments(self._files.folder, source=self._files)
+        load_environment(world, (), needed)
+        portable: dict[str, str] = {}
+        meshes: list[str] = []
+        for item in world.objects:
+            if item.mesh is not None:
+                portable[item.mesh] = self._store_mesh_cached(needed.texts[item.mesh])
+                meshes.append(portable[item.mesh])
+            elif item.urdf is not None:
+                portable[item.urdf], names = self._portable(needed.texts[item.urdf])
+                meshes += names
+        digest = _hash(json.dumps(needed.texts | portable, sort_keys=True).encode())
+        return WorldFiles(needed.texts, portable, tuple(meshes), digest)
+
     def _expand(self, path: Path, arguments: tuple[tuple[str, str], ...], options: ReadOptions) -> ExpandedRobot:
         """Expand a robot file with these xacro arguments, and store its collision meshes."""
         urdf, used_arguments = robot_text(path, dict(arguments), options)
+        return ExpandedRobot(urdf, *self._portable(urdf), tuple(used_arguments.items()))
+
+    def _portable(self, urdf: str) -> tuple[str, tuple[str, ...]]:
+        """Store a URDF's collision meshes. Return it without visuals and with their new names, and those names."""
         root = ElementTree.fromstring(urdf)
         for link in root.findall("link"):
             link[:] = [part for part in link if part.tag != "visual"]
@@ -147,8 +210,7 @@ class JobBuilder:
             name = self._store_mesh_cached(mesh.attrib["filename"])
             mesh.set("filename", name)
             mesh_names.append(name)
-        portable = ElementTree.tostring(root, "unicode")
-        return ExpandedRobot(urdf, portable, tuple(mesh_names), tuple(used_arguments.items()))
+        return ElementTree.tostring(root, "unicode"), tuple(mesh_names)
 
     def _store_mesh(self, file: str) -> str:
         """Read a mesh into `meshes`, and return its name there: a hash of its content, and its suffix."""

@@ -2,11 +2,11 @@
 
 import math
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import product
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, StrictInt
+from pydantic import AfterValidator, BeforeValidator, Field, StrictInt
 
 from linkwright.core import limits
 from linkwright.core.config import Config, Positive
@@ -15,6 +15,8 @@ from linkwright.core.errors import InputError
 SweepSolver = Literal["engine", "theory", "check"]
 DEFAULT_SAMPLES = 64
 DEFAULT_TIME_LIMIT = 600.0  # s
+MAX_METRICS = 30
+"""The number of the user's own metrics in a sweep."""
 
 
 def _to_dotted_keys(table: Any) -> Any:
@@ -62,9 +64,24 @@ def require_within_point_limit(points: int) -> None:
         )
 
 
+def _checked_range(values: tuple[float, ...]) -> tuple[float, ...]:
+    if len(values) == 3 and not (values[2].is_integer() and values[2] >= 2):
+        raise ValueError("its third number is how many evenly spaced values to draw from; give 2 or more, or remove it")
+    return values
+
+
+def _drawn_value(fraction: float, low: float, high: float, count: float | None = None) -> float:
+    """Return the value at a fraction of a range. With a `count`, it is one of that many, which are equally likely."""
+    if count is None:
+        return low + (high - low) * fraction
+    step = (high - low) / (count - 1)
+    value = low + step * math.floor(fraction * count)
+    return round(value) if low.is_integer() and step.is_integer() else float(f"{value:.12g}")
+
+
 Overrides = Annotated[dict[str, Any], BeforeValidator(_to_dotted_keys)]
 _GridValues = Annotated[tuple[Any, ...], Field(min_length=1)]
-_SampleRange = Annotated[tuple[float, ...], Field(min_length=2, max_length=2)]
+_SampleRange = Annotated[tuple[float, ...], Field(min_length=2, max_length=3), AfterValidator(_checked_range)]
 
 
 class Plan(Config):
@@ -81,6 +98,8 @@ class Plan(Config):
     solver: SweepSolver = "engine"
     time_limit: Annotated[Positive, Field(le=1e7)] = DEFAULT_TIME_LIMIT
     trajectories: bool = False
+    metrics: dict[str, Any] = Field(default_factory=dict)
+    success: Any = None
 
     def require_points(self) -> None:
         """Raise an `InputError` if nothing is varied, a key is varied in two ways, or there are too many points."""
@@ -91,6 +110,16 @@ class Plan(Config):
             if varied_by.count(True) > 1:
                 raise InputError(f"'{key}' is varied in two ways; remove one")
         require_within_point_limit(self.count)
+
+    def require_metric_names(self, columns: Collection[str]) -> None:
+        """Raise an `InputError` if there are too many metrics, or one has the name of a key or of these `columns`."""
+        if len(self.metrics) > MAX_METRICS:
+            raise InputError(f"metrics: {len(self.metrics)} are past the limit of {MAX_METRICS}; give fewer")
+        for name in self.metrics:
+            if not name.strip():
+                raise InputError("metrics: one has an empty name; name it")
+            if name in columns or name in self.keys:
+                raise InputError(f"metrics.{name}: the results have a column of that name already; choose another")
 
     @property
     def keys(self) -> list[str]:
@@ -129,4 +158,4 @@ class Plan(Config):
             unit_points = qmc.Sobol(len(self.sample), seed=self.seed).random(self.samples)
         for unit_point in unit_points:
             pairs = zip(self.sample.items(), unit_point.tolist(), strict=True)
-            yield {key: low + (high - low) * fraction for (key, (low, high)), fraction in pairs}
+            yield {key: _drawn_value(fraction, *bounds) for (key, bounds), fraction in pairs}

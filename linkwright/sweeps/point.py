@@ -2,7 +2,7 @@
 
 import faulthandler
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -13,7 +13,7 @@ import numpy as np
 
 from linkwright.analysis.crosscheck import check
 from linkwright.analysis.energy import cost_of_transport, work
-from linkwright.analysis.metrics import travel_metrics
+from linkwright.analysis.metrics import electrical_energy, fall_time, travel_metrics
 from linkwright.core.config import parse
 from linkwright.core.errors import InputError, LinkwrightError, SimulationError
 from linkwright.core.files import Attachments
@@ -25,6 +25,7 @@ from linkwright.scenario.settings import Settings, read_options
 from linkwright.sim import simulate
 from linkwright.sweeps.jobs import ExpandedRobot, Job, software_versions
 from linkwright.sweeps.plan import SweepSolver
+from linkwright.sweeps.user_functions import UserFunctions
 from linkwright.theory import predict
 from linkwright.trajectory import Trajectory
 from linkwright.trajectory.record import write_run
@@ -40,7 +41,11 @@ METRICS = (
     "verdict",
     "difference",
     "event",
+    "electrical_energy",
+    "fall",
 )
+COMPLETED = ("ok", "unsuccessful")
+"""The statuses of a point whose run reached its end, and so has metrics."""
 
 
 class PointOptions(NamedTuple):
@@ -53,6 +58,7 @@ class PointOptions(NamedTuple):
     """Whether to send each run back."""
     software: dict[str, str]
     """The versions on the machine that started the sweep, which the worker's must match."""
+    functions: UserFunctions
     mesh_folder: str = ""
     """Where the worker has written the collision meshes."""
 
@@ -63,7 +69,7 @@ class PointResult(NamedTuple):
     status: str
     """Either "ok", or the kind of failure, a colon and its message."""
     metrics: dict[str, Any]
-    """Values by the names in `METRICS`; empty after a failure."""
+    """Values by the names in `METRICS` and those of the user's metrics, as far as they are known."""
     run_file: bytes | None = None
     """The content of the run's `.npz` file, if trajectories are kept."""
 
@@ -95,20 +101,35 @@ def run_point(message: tuple[Job, PointOptions]) -> Iterator[PointResult | None]
     except InputError as error:
         result = PointResult(f"invalid: {error}", {})
     except LinkwrightError as error:
-        result = PointResult(f"failed: {error}", {})
+        result = _failure(error)
     except Exception as error:
         result = PointResult(f"failed: {type(error).__name__}: {error}", {})
     faulthandler.cancel_dump_traceback_later()
     yield result
 
 
+def _failure(error: LinkwrightError) -> PointResult:
+    """Return the result of a run that stopped. A fallen robot often diverges, so an earlier fall is named first."""
+    partial = getattr(error, "partial", None)
+    fall = None if partial is None else fall_time(partial)
+    if fall is None:
+        return PointResult(f"failed: {error}", {})
+    return PointResult(f"failed: the robot fell at t = {fall:.4g} s, and then {error}", {"fall": fall})
+
+
 @lru_cache(maxsize=256)
 def _load_robot(expanded: ExpandedRobot, mesh_folder: str, options: ReadOptions) -> Robot:
     """Parse a job's robot, with its meshes read from this worker's copies."""
-    urdf = expanded.portable
-    for name in set(expanded.meshes):
-        urdf = urdf.replace(name, escape(str(Path(mesh_folder) / name)))
+    urdf = _with_local_meshes(expanded.portable, expanded.meshes, mesh_folder)
     return replace(parse_robot(urdf, options), urdf=expanded.urdf, arguments=expanded.arguments)
+
+
+def _with_local_meshes(text: str, meshes: Iterable[str], mesh_folder: str) -> str:
+    """Replace the names of meshes by the paths of this worker's copies, in a URDF or in a text that is one name."""
+    for name in set(meshes):
+        path = str(Path(mesh_folder) / name)
+        text = path if text == name else text.replace(name, escape(path))
+    return text
 
 
 def _run_job(job: Job, options: PointOptions) -> PointResult:
@@ -116,7 +137,12 @@ def _run_job(job: Job, options: PointOptions) -> PointResult:
     settings = parse(Settings, job.settings)
     robots = [_load_robot(expanded, options.mesh_folder, read_options(settings)) for expanded in job.robots]
     theory_robot, engine_robot = robots[0], robots[-1]
-    scenario = resolve(job.name, settings, theory_robot, engine_robot, Attachments(None, job.files), job.assumptions)
+    world = job.world
+    object_files = {
+        name: _with_local_meshes(text, world.meshes, options.mesh_folder) for name, text in world.portable.items()
+    }
+    files = Attachments(None, job.files | object_files)
+    scenario = resolve(job.name, settings, theory_robot, engine_robot, files, job.assumptions)
 
     check_metrics = {}
     if options.solver == "check":
@@ -131,9 +157,12 @@ def _run_job(job: Job, options: PointOptions) -> PointResult:
     run_file = None
     if options.trajectories:
         stream = io.BytesIO()
-        write_run(run, stream)
+        # It names the user's own meshes, since this worker's copies do not last.
+        write_run(replace(run, scenario=replace(run.scenario, files=job.files)), stream)
         run_file = stream.getvalue()
-    return PointResult("ok", _measure(run) | check_metrics, run_file)
+    metrics = _measure(run) | check_metrics | options.functions.measure(run)
+    reason = options.functions.why_unsuccessful(run)
+    return PointResult(f"unsuccessful: {reason}" if reason else "ok", metrics, run_file)
 
 
 def _measure(run: Trajectory) -> dict[str, Any]:
@@ -147,4 +176,6 @@ def _measure(run: Trajectory) -> dict[str, Any]:
         "energy": energy,
         "cost_of_transport": cost_of_transport(run, energy),
         "event": first_event,
+        "electrical_energy": electrical_energy(run),
+        "fall": fall_time(run),
     }

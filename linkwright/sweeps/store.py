@@ -2,6 +2,9 @@
 
 The table `points` has the result of every point that ever finished there, by key. The table `plan` lists the points
 that the latest call asked for, and `about` holds that call's metadata as one JSON document.
+
+Format 2 has the tables of format 1. It adds the status "unsuccessful", so that "ok" means a success, and the keys
+"success" and "samples" of the metadata. The metadata names the columns, so one reader serves both formats.
 """
 
 import json
@@ -13,9 +16,9 @@ from typing import Any
 
 from linkwright.core.errors import InputError, SimulationError
 from linkwright.core.files import write_atomically
-from linkwright.sweeps.point import PointResult
+from linkwright.sweeps.point import COMPLETED, PointResult, status_kind
 
-FORMAT = 1
+FORMAT = 2
 _DATABASE_NAME = "sweep.sqlite"
 _CREATE_TABLES = f"""
     BEGIN;
@@ -57,6 +60,7 @@ class Store:
                 database.execute("REPLACE INTO known SELECT parameters, key FROM plan")
             database.execute("DELETE FROM plan")
             database.execute("DELETE FROM about")
+            database.execute(f"PRAGMA user_version = {FORMAT}")
             database.execute("INSERT INTO about VALUES (?)", [json.dumps(metadata)])
             database.executemany("INSERT INTO plan VALUES (?, ?, NULL, NULL)", enumerate(map(json.dumps, points)))
             database.execute("UPDATE plan SET key = (SELECT key FROM known WHERE parameters = plan.parameters)")
@@ -71,9 +75,9 @@ class Store:
         return status
 
     def save_results(self, results: Iterable[tuple[str, PointResult]]) -> None:
-        """Store results by key, each after its run file, and commit. A failure never replaces a success."""
+        """Store results by key, each after its run file, and commit. An error never replaces a whole run."""
         for key, result in results:
-            if result.status != "ok" and self.status(key) == "ok":
+            if status_kind(result.status) not in COMPLETED and status_kind(self.status(key) or "") in COMPLETED:
                 continue
             if result.run_file:
                 with write_atomically(self.run_file(key)) as stream:

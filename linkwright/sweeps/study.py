@@ -21,6 +21,10 @@ class _Study(Plan):
     """The name of a built-in, or a path relative to the study file."""
     set: Overrides = Field(default_factory=dict)
     """Overrides that apply to every point."""
+    metrics: dict[str, str] = Field(default_factory=dict)
+    """Functions of the run by name, each as "file.py:name" with a path relative to the study file."""
+    success: str | None = None
+    """The test of success, named likewise."""
 
 
 def read_study(source: str, overrides: Mapping[str, Any], flags: Mapping[str, Any]) -> tuple[Scenario, dict[str, Any]]:
@@ -53,7 +57,14 @@ def read_study(source: str, overrides: Mapping[str, Any], flags: Mapping[str, An
     def without_flagged_keys(table: Mapping[str, Any]) -> dict[str, Any]:
         return {key: value for key, value in table.items() if key not in flagged_keys}
 
+    def beside_study(function: str) -> str:
+        return str(Path(source).parent / function)
+
+    if "success" in file_plan:
+        file_plan["success"] = beside_study(file_plan["success"])
     plan = file_plan | dict(flags)
+    file_metrics = {name: beside_study(function) for name, function in file_plan.get("metrics", {}).items()}
+    plan["metrics"] = file_metrics | flags.get("metrics", {})
     for section in ("vary", "sample"):
         plan[section] = without_flagged_keys(file_plan.get(section, {})) | flags.get(section, {})
     plan["points"] = [without_flagged_keys(point) for point in file_plan.get("points", ())]

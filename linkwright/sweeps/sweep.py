@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, islice
@@ -18,8 +17,10 @@ from linkwright.scenario import Scenario, load, require_scenario
 from linkwright.scenario.loading import to_toml_types
 from linkwright.sweeps.jobs import Job, JobBuilder, software_versions
 from linkwright.sweeps.plan import DEFAULT_SAMPLES, DEFAULT_TIME_LIMIT, Plan, SweepSolver
-from linkwright.sweeps.point import METRICS, PointOptions, PointResult, status_kind, timeout_status
+from linkwright.sweeps.point import COMPLETED, METRICS, PointOptions, PointResult, status_kind, timeout_status
 from linkwright.sweeps.store import Store, lock_store, open_store
+from linkwright.sweeps.success import SuccessTally
+from linkwright.sweeps.user_functions import UserFunctions, pack_functions
 from linkwright.trajectory import Trajectory, load_run
 
 _MAX_TRIAL_POINTS = 30  # that are loaded in search of a valid one, before a sweep starts
@@ -36,13 +37,27 @@ class Sweep:
     computed: int
     """The number of points that this call of `sweep` ran, as opposed to finding them stored. 0 from `load_sweep`."""
     counts: dict[str, int]
-    """The number of points of each status that occurs: "ok", "invalid", "failed", "timeout", "crashed" or "pending"."""
+    """The number of points of each status that occurs, such as "ok" or "unsuccessful". `rows` lists the statuses."""
+    success: dict[str, Any] | None
+    """The success rate. It is None if no point was run, or if the sweep was stored in format 1, which has no test.
+
+    - "successes": the number of points with the status "ok".
+    - "trials": the number of points that are neither "invalid" nor "pending".
+    - "rate": their ratio.
+    - "interval": the rate's 95 % Clopper–Pearson interval, as `[low, high]`. It takes the points as independent random
+      draws. That is usually cautious for a Sobol sample, and has no meaning for a grid unless its values are seeds.
+    - "notes": sentences on what was counted, and what the interval means for this sweep.
+    """
 
     def __init__(self, folder: Path, computed: int = 0) -> None:
         self.folder = folder
         self.computed = computed
         with open_store(folder) as store:
-            self.counts = dict(Counter(status_kind(row["status"]) for row in store.rows()))
+            tally = SuccessTally(store.metadata)
+            for row in store.rows():
+                tally.add(row)
+        self.counts = dict(tally.counts)
+        self.success = tally.summary()
 
     def __repr__(self) -> str:
         return f"<Sweep in {self.folder}: {self.counts}>"
@@ -54,8 +69,9 @@ class Sweep:
         They are read from the folder on every access. A value that a point does not have is None. The keys are:
 
         - Each varied key, such as "controller.omega", with its value at that point.
-        - "status": "ok"; "pending" if the point has not been run; or "invalid", "failed", "timeout" or "crashed",
-          followed by a colon and the message.
+        - "status": "ok" for a success; "pending" if the point has not been run; or one of these, followed by a colon
+          and the reason: "unsuccessful" (the run ended, but fell or did not pass the test of success), "invalid",
+          "failed" (it raised an error or diverged), "timeout" or "crashed".
         - "displacement": the straight-line distance that the centre of mass moved, in m.
         - "forward": the signed part of that displacement along the starting heading, in m.
         - "speed": the displacement divided by the duration, in m/s.
@@ -65,6 +81,9 @@ class Sweep:
         - "slip": the longest distance that a wheel or foot slid, in m.
         - "verdict", "difference": those of `check`, if that was the solver.
         - "event": the run's first event, such as a slip, as text.
+        - "electrical_energy": what the motors of `actuators` took from their supply, less what they fed back, in J.
+        - "fall": the time at which the robot fell, in s.
+        - Each of the user's `metrics`.
         - "key": the hash under which the point is stored.
         """
         with open_store(self.folder) as store:
@@ -81,7 +100,7 @@ class Sweep:
             "inconclusive", the engine run with the shortest step.
 
         Raises:
-            InputError: No run was saved, because the point did not succeed or `trajectories` was not set.
+            InputError: No run was saved, because the point's run did not end or `trajectories` was not set.
         """
         with open_store(self.folder) as store:
             path = store.run_file(row["key"])
@@ -121,6 +140,8 @@ def sweep(
     solver: SweepSolver = "engine",
     time_limit: float = DEFAULT_TIME_LIMIT,
     trajectories: bool = False,
+    metrics: Mapping[str, Callable[[Trajectory], object] | str] | None = None,
+    success: Callable[[Trajectory], object] | str | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     retry: bool = False,
@@ -141,23 +162,28 @@ def sweep(
         vary: A grid: each key's values as a list, tuple, range or array, such as `{"controller.omega": [1, 2, 3]}`.
             Every combination is a point, with the last key changing fastest.
         points: Points listed one by one, such as `[{"duration": 1}, {"duration": 2, "controller.omega": 3}]`.
-        sample: The `(low, high)` range of each key, for a scrambled Sobol sample.
+        sample: The `(low, high)` range of each key, for a scrambled Sobol sample. With `(low, high, count)`, a key
+            takes only that many evenly spaced values, as a seed or a delay of whole control periods must.
         samples: The number of points in that sample; 64 by default. A larger sample begins with the smaller one.
         seed: The seed of that sample, 0 or more.
         solver: What is run at each point: "engine" for `simulate`, "theory" for `predict`, or "check" for `check`.
         time_limit: The wall time allowed for each point, in seconds; 600 by default.
         trajectories: Whether to save each point's run, for `Sweep.trajectory`.
+        metrics: Further columns by name. Each is a function that takes the point's `Trajectory` and returns a number
+            or None, or names one as "file.py:name". If its code changes, the points are run again.
+        success: A function, given likewise, that returns whether a run is a success. Without one, a run is a success
+            unless it has a "fall" event. Other runs get the status "unsuccessful", and are not ranked.
         workers: The number of points to run at once on this machine. By default, one for each core that this process
             may use. It cannot be given together with `scheduler`.
         scheduler: The address of a running Dask scheduler, such as "tcp://host:8786". Its workers need the same
             versions of Linkwright and its libraries. By default a local cluster is started, and stopped at the end.
-        retry: Whether to run again the stored points that did not succeed. Points that timed out are also run again
+        retry: Whether to run again the stored points whose run did not end. Points that timed out are also run again
             whenever `time_limit` changes.
         progress: Called as `progress(done, total)`, with the number of points that are finished or were found stored,
             and the number of all points.
 
     Returns:
-        The results. The folder also has them as `results.csv` and `report.html`.
+        The results, with the success rate. The folder also has them as `results.csv` and `report.html`.
 
     Raises:
         InputError: An argument or key is wrong, the folder cannot be written or is in use by another sweep, or the
@@ -174,10 +200,14 @@ def sweep(
         "solver": solver,
         "time_limit": time_limit,
         "trajectories": trajectories,
+        "metrics": {} if metrics is None else metrics,
+        "success": success,
     }
     plan = parse(Plan, to_toml_types(plan_keys))
     plan.require_points()
-    packer = JobBuilder(require_scenario(scenario), plan.solver)
+    plan.require_metric_names(("status", *METRICS, "key"))
+    functions = pack_functions(plan.metrics, plan.success)
+    packer = JobBuilder(require_scenario(scenario), plan.solver, functions)
     if workers is not None and (scheduler or workers < 1):
         raise InputError("workers: give 1 or more for a local cluster, and none with a scheduler")
     _require_a_valid_point(scenario, plan, packer)
@@ -187,14 +217,16 @@ def sweep(
         "solver": plan.solver,
         "keys": plan.keys,
         "textual": plan.categorical_keys,
-        "metrics": METRICS,
+        "metrics": [*METRICS, *plan.metrics],
+        "success": functions.success.label if functions.success else None,
+        "samples": plan.samples if plan.sample else None,
         "base": packer({}).key,
         "scenario": scenario.settings.plain(exclude_unset=True),
         "versions": software_versions(),
     }
     with lock_store(folder) as store:
         store.replace_plan(metadata, plan.all_points())
-        runner = _SweepRunner(plan, packer, store, retry, progress)
+        runner = _SweepRunner(plan, functions, packer, store, retry, progress)
         try:
             runner.run(scheduler, min(workers or cpu_count(), plan.count))
         except BaseException:
@@ -230,7 +262,7 @@ def _require_a_valid_point(scenario: Scenario, plan: Plan, packer: JobBuilder) -
 
 def _write_results_csv(store: Store, folder: Path) -> None:
     store.commit()
-    header = [*store.metadata["keys"], "status", *METRICS, "key"]
+    header = [*store.metadata["keys"], "status", *store.metadata["metrics"], "key"]
     rows = ([_csv_cell(value) for value in row.values()] for row in store.rows())
     write_csv(folder / "results.csv", chain([header], rows))
 
@@ -243,9 +275,16 @@ class _SweepRunner:
     """Runs the points of a plan that the store lacks, stores their results, and reports progress."""
 
     def __init__(
-        self, plan: Plan, packer: JobBuilder, store: Store, retry: bool, progress: Callable[[int, int], object]
+        self,
+        plan: Plan,
+        functions: UserFunctions,
+        packer: JobBuilder,
+        store: Store,
+        retry: bool,
+        progress: Callable[[int, int], object],
     ) -> None:
         self._plan = plan
+        self._functions = functions
         self._packer = packer
         self._store = store
         self._retry = retry
@@ -267,7 +306,7 @@ class _SweepRunner:
         from linkwright.sweeps.cluster import Dispatcher, connect
 
         plan = self._plan
-        options = PointOptions(plan.solver, plan.time_limit, plan.trajectories, software_versions())
+        options = PointOptions(plan.solver, plan.time_limit, plan.trajectories, software_versions(), self._functions)
         with connect(scheduler, workers) as client:
             Dispatcher(client, options, self._packer.meshes, self._save_results).run(chain([first], jobs))
 
@@ -290,7 +329,7 @@ class _SweepRunner:
     def _is_up_to_date(self, key: str) -> bool:
         """Return whether a point has a stored result that needs no new run."""
         status = self._store.status(key)
-        if status == "ok":
+        if status and status_kind(status) in COMPLETED:
             return not self._plan.trajectories or self._store.run_file(key).exists()
         if status is None or self._retry:
             return False

@@ -1,0 +1,104 @@
+"""The plots of a sweep's metrics over its keys."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import ListedColormap, LogNorm, Normalize
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from linkwright.core.arrays import Array
+from linkwright.reports.style import BLUE, GREEN, ORANGE, RED, escape_label, panels, styled
+from linkwright.sweeps.key_axis import MAX_PLOTTED_KEYS, KeyAxis, fill_a_grid
+
+TITLES = {
+    "displacement": "Displacement (m)",
+    "speed": "Speed (m/s)",
+    "forward": "Forward (m)",
+    "rotation": "Rotation (rad)",
+    "energy": "Energy (J)",
+    "electrical_energy": "Electrical energy (J)",
+    "cost_of_transport": "Cost of transport",
+    "slip": "Slip (m)",
+    "fall": "Time of the fall (s)",
+    "difference": "Engine against theory (m, rad)",
+    "verdict": "Verdict",
+}
+"""Of the built-in metrics that are plotted."""
+VERDICTS = ["agree", "inconclusive", "disagree"]  # plotted as 0, 1 and 2
+
+
+@styled
+def plot_metrics(axes: Sequence[KeyAxis], metrics: Mapping[str, Array], unsuccessful: NDArray[np.bool_]) -> Figure:
+    """Plot curves for one key, heat maps for two, and for more a scatter plot of each metric against each key.
+
+    The points that are `unsuccessful` are crosses.
+    """
+    if len(axes) == 2:
+        x_axis, y_axis = axes
+        figure, plots = panels(len(metrics))
+        for panel, (name, values) in zip(plots, metrics.items(), strict=True):
+            _plot_heat_map(panel, x_axis, y_axis, name, values, unsuccessful)
+        return figure
+
+    axes = axes[:MAX_PLOTTED_KEYS]
+    single_key = len(axes) == 1
+    pairs = [(axis, name) for name in metrics for axis in axes]
+    figure, plots = panels(len(pairs), 3 if single_key else len(axes), height=2.6)
+    for panel, (axis, name) in zip(plots, pairs, strict=True):
+        order = np.argsort(axis.values)
+        style: dict[str, Any] = {"markersize": 4, "rasterized": len(order) > 500}
+        line_style = ".-" if single_key and name != "verdict" else "."
+        successes = np.where(unsuccessful, np.nan, metrics[name])
+        panel.plot(axis.values[order], successes[order], line_style, color=BLUE, label="success", **style)
+        if unsuccessful.any():
+            panel.plot(
+                axis.values[unsuccessful], metrics[name][unsuccessful], "x", color=RED, label="no success", **style
+            )
+        panel.set_title(_title(name))
+        axis.decorate(panel.xaxis, by_level=False)
+        if name == "verdict":
+            panel.set_yticks(range(len(VERDICTS)), VERDICTS)
+    if unsuccessful.any():
+        figure.legend(*plots[0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
+    return figure
+
+
+def _title(name: str) -> str:
+    return TITLES.get(name) or escape_label(name[:40])
+
+
+def _plot_heat_map(
+    panel: Any, x_axis: KeyAxis, y_axis: KeyAxis, name: str, values: Array, unsuccessful: NDArray[np.bool_]
+) -> None:
+    """Plot a metric over two keys: as cells if the points fill at least half of a grid, and otherwise as dots."""
+    low, high = np.nanmin(values), np.nanmax(values)
+    colours: dict[str, Any] = {"cmap": "viridis", "norm": Normalize(low, high)}
+    if name == "verdict":
+        colours = {"cmap": ListedColormap([GREEN, ORANGE, RED]), "norm": Normalize(-0.5, 2.5)}
+    elif low < 0 < high:
+        largest = max(high, -low)
+        colours = {"cmap": "RdBu_r", "norm": Normalize(-largest, largest)}
+    elif high > 1e3 * low > 0:
+        colours["norm"] = LogNorm(low, high)
+
+    is_grid = fill_a_grid(x_axis, y_axis)
+    if is_grid:
+        cells = np.full((len(y_axis.levels), len(x_axis.levels)), np.nan)
+        cells[y_axis.level_indices, x_axis.level_indices] = values
+        artist = panel.imshow(cells, origin="lower", aspect="auto", interpolation="nearest", **colours)
+        crossed = x_axis.level_indices[unsuccessful], y_axis.level_indices[unsuccessful]
+        panel.scatter(*crossed, s=min(20, 4000 / cells.size), c=RED, marker="x", linewidths=1, rasterized=True)
+    else:
+        for shown, marker in ((unsuccessful, "x"), (~unsuccessful, "o")):
+            place = x_axis.values[shown], y_axis.values[shown]
+            artist = panel.scatter(*place, s=14, c=values[shown], marker=marker, rasterized=True, **colours)
+    colour_bar = panel.figure.colorbar(artist, ax=panel)
+    if name == "verdict":
+        colour_bar.set_ticks(range(len(VERDICTS)), labels=VERDICTS)
+    panel.set_title(_title(name))
+    panel.grid(False)
+    panel.set_facecolor("0.6")  # grey shows where a point has no value, and behind dots
+    x_axis.decorate(panel.xaxis, by_level=is_grid)
+    y_axis.decorate(panel.yaxis, by_level=is_grid)
