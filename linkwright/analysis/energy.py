@@ -12,7 +12,7 @@ from linkwright.trajectory import Trajectory
 
 
 def mechanical_energy(run: Trajectory) -> Array:
-    """Return the kinetic energy plus the potential of gravity, loads and springs, in J, of shape (samples,).
+    """Return the kinetic energy plus the potential of gravity, constant loads and springs, in J, of shape (samples,).
 
     Energy that the user's own elements store is left out.
     """
@@ -80,4 +80,4 @@ def inverse_dynamics(run: Trajectory) -> Array:
     for column, index in enumerate(scenario.plant.driven_indices):
         if column not in exact:
             accelerations[:, column] = np.gradient(run.speeds[:, index], run.time)
-    return dynamics.along(run.posture, accelerations)
+    return dynamics.along(run.time, run.posture, accelerations)

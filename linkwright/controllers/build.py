@@ -72,6 +72,7 @@ def build_drive(table: Mapping[str, Any], plant: Plant, files: Attachments, star
     if common.kind not in KINDS:
         raise InputError(f"kind: {unknown('kind', common.kind, KINDS)}")
     kind_class = KINDS[common.kind]
+    plant = plant.without_pushes()
     joints = common.joints or plant.robot.independent
     if not common.joints and issubclass(kind_class, FeedbackConfig):
         joints = kind_class.default_joints(plant, start)

@@ -163,6 +163,7 @@ def chassis_of(plant: Plant, start: RobotState) -> Chassis:
     robot = plant.robot
     if not (plant.free_base and plant.ground):
         raise InputError('kind: following a path needs world.base = "free" and world.ground = true; set them')
+    start = plant.in_ground_axes(start)
     frames = dict(zip(robot.link_names, start.frames(robot), strict=True))
     tags = robot.tagged(Rolling)
     contacts = [lowest_point(tag, frames[tag.link]) for tag in tags]
@@ -199,7 +200,7 @@ def chassis_of(plant: Plant, start: RobotState) -> Chassis:
 
 
 def _road_wheel(robot: Robot, tag: Rolling, frames: dict[str, Frame], positions: Array) -> RoadWheel | None:
-    """Describe a wheel in the world's x and y. Return None if no joint spins it, or it is a ball that rolls any way."""
+    """Describe a wheel in the ground's x and y. Return None if no joint spins it, or it is a freely rolling ball."""
     chain = list(compress(robot.moving, carrying_joints(robot)[robot.link_index(tag.link)]))
     hinges = [joint for joint in chain if joint.kind != "prismatic" and _leader(joint)[1]]
     axes = {joint.name: frames[joint.child].rotation @ joint.axis for joint in hinges}

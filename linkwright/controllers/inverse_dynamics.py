@@ -27,6 +27,7 @@ class InverseDynamics:
         model, values = model_of(replace(plant, prescribed=prescribed))
         self._torque_columns = [plant.joints.index(name) for name in by_torque]
         self._robot = plant.robot
+        self._model = model
         self._layout = model.layout
         self._driven_columns = plant.driven_indices  # among the moving joints
         self._driven_indices = np.array(model.driven)  # among the independent joints
@@ -64,10 +65,11 @@ class InverseDynamics:
         self._buffered.run()
         return self._efforts[driven] + self._friction * np.sign(speeds)
 
-    def along(self, postures: RobotState, accelerations: Array) -> Array:
+    def along(self, times: Array, postures: RobotState, accelerations: Array) -> Array:
         """Return the efforts for rows of states. They and `accelerations` have shape (samples, driven joints)."""
         positions = postures.positions[:, self._driven_columns]
         speeds = postures.speeds[:, self._driven_columns]
         signals = np.hstack([positions, speeds, accelerations])
-        efforts, _ = evaluate(self._reactions, pack_state(self._robot, postures), signals, self._parameters)
+        values = self._model.values_at(self._parameters, times)
+        efforts, _ = evaluate(self._reactions, pack_state(self._robot, postures), signals, values)
         return efforts[:, self._driven_indices, 0] + self._friction * np.sign(speeds)

@@ -9,7 +9,7 @@ from scipy.interpolate import PchipInterpolator
 
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, TheoryError, unknown
-from linkwright.elements import Support
+from linkwright.elements import Drag, Support
 from linkwright.mechanics.layout import YAW, X, Y
 from linkwright.mechanics.linear.chart import Chart, ChartPoint, chart_for
 from linkwright.mechanics.linear.heading import fixed_axles, rolling_direction
@@ -136,6 +136,10 @@ class LqrDesigner:
         if not plant.free_base and (target.speed or target.turn_rate):
             key = "speed" if target.speed else "turn_rate"
             raise InputError(f'{key}: a fixed base cannot travel; remove this key, or set world.base = "free"')
+        if target.turn_rate and plant.ground_axes[2, :2].any() and plant.robot.tagged(Support):
+            raise InputError("turn_rate: on the slope of world.terrain, a turn is no steady motion; remove one of them")
+        if target.turn_rate and any(plant.wind[:2]) and plant.robot.tagged(Drag):
+            raise InputError("turn_rate: in world.wind, a turn is no steady motion; remove one of them")
         for name, position in target.pose.items():
             if name not in plant.robot.independent:
                 raise InputError(f"pose: {unknown('independent joint', name, plant.robot.independent)}")

@@ -91,7 +91,7 @@ class DifferentialSteering(Steering):
 
     def __init__(self, chassis: Chassis, plant: Plant, period: float, start: RobotState) -> None:
         super().__init__(chassis, plant, period, start)
-        self._yaw_rate = float(start.root.angular_velocity[2])
+        self._yaw_rate = float(start.root.angular_velocity @ plant.ground_axes[:, 2])
         self._reach = max(abs(wheel.contact) for wheel in chassis.fixed)
         unused = np.zeros(0)
         self._per_twist = np.array([self._wheel_speeds(*twist, unused, unused) for twist in ((1, 0), (0, 1))])

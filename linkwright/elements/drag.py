@@ -1,4 +1,4 @@
-"""The `drag` tag: the force of a fluid at rest on a segment of a link.
+"""The `drag` tag: the force of a fluid on a segment of a link. The fluid moves with `world.wind`.
 
 The flow across the segment is u = a + s·b, for s from −½ to ½. Both laws integrate the force over s in closed form,
 also where u changes sign, and each does so in its own way.
@@ -85,12 +85,18 @@ class _Drags(ForceLaw):
             for site, tag in zip(self.sites, tags, strict=True)
         ]
         self._wrenches: list[float] = []
+        self._wind: Floats = (0.0, 0.0, 0.0)
+
+    def set_wind(self, wind: Floats) -> None:
+        self._wind = wind
 
     def apply(self, time: float, robot: SiteReader, forces: Forces) -> None:
         applied: list[float] = []
+        wind_x, wind_y, wind_z = self._wind
         for law, state in zip(self._laws, robot.site_states(self.sites), strict=True):
             site, length, along, across, linear, plate = law
             (x, y, z, w), (vx, vy, vz), (wx, wy, wz) = state
+            vx, vy, vz = vx - wind_x, vy - wind_y, vz - wind_z
             # Both velocities in the site's axes: v − 2w·(q × v) + 2·q × (q × v).
             i, j, k = 2 * (y * vz - z * vy), 2 * (z * vx - x * vz), 2 * (x * vy - y * vx)
             ax, ay, az = vx - w * i + y * k - z * j, vy - w * j + z * i - x * k, vz - w * k + x * j - y * i
@@ -122,7 +128,8 @@ class _Drags(ForceLaw):
             frame = frames[site.link]
             force, torque = (rotate(frame.rotation, part @ site.rotation.T) for part in wrench.swapaxes(0, 1))
             forces.append(force)
-            powers.append(-(force * frame.velocity_at(frame.point(site.xyz)) + torque * frame.angular_velocity).sum(1))
+            through_fluid = frame.velocity_at(frame.point(site.xyz)) - self._wind
+            powers.append(-(force * through_fluid + torque * frame.angular_velocity).sum(1))
         (_, fy, fz), (_, ty, tz) = np.moveaxis(wrenches, (2, 3), (0, 1))
         # A pure couple has no centre; rounding would put it far away.
         couples = 1e-6 * np.hypot(ty, tz) / [tag.length for tag in self._tags]
@@ -178,14 +185,15 @@ def _rod_integrals(ay: float, az: float, by: float, bz: float) -> tuple[float, f
 def _symbolic_drag(kinematics: Kinematics, tag: Any) -> AppliedForce:
     body, span = kinematics.bodies[tag.link], tag.end - tag.start
     length, velocity = ca.norm_2(span), body.velocity_at((tag.start + tag.end) / 2)
+    through_fluid = velocity - body.rotation.T @ kinematics.wind
     tangent, spread = span / length, ca.cross(body.angular_velocity, span)
-    along = ca.dot(tangent, velocity)
+    along = ca.dot(tangent, through_fluid)
     if tag.normal is None:
-        axes, a, b = ca.SX.eye(3), velocity - along * tangent, spread
+        axes, a, b = ca.SX.eye(3), through_fluid - along * tangent, spread
     else:
         axes = ca.cross(ca.cross(tangent, tag.normal), tangent)
         axes /= ca.norm_2(axes)
-        a, b = ca.dot(axes, velocity), ca.dot(axes, spread)
+        a, b = ca.dot(axes, through_fluid), ca.dot(axes, spread)
     if tag.law == "linear":
         lengthwise, mean, moment = along, a, b / 12
     else:
@@ -196,7 +204,7 @@ def _symbolic_drag(kinematics: Kinematics, tag: Any) -> AppliedForce:
     readings = {
         "drag_force": body.rotation @ force,
         "drag_centre": centre * (ca.norm_2(across) > 1e-6 * ca.norm_2(turning)),  # a pure couple has none
-        "drag_power": -ca.dot(force, velocity) - ca.dot(turning, spread),
+        "drag_power": -ca.dot(force, through_fluid) - ca.dot(turning, spread),
     }
     return AppliedForce(ca.vertcat(velocity, spread), ca.vertcat(force, turning), readings)
 

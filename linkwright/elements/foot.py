@@ -33,7 +33,7 @@ class Foot(Support):
 
         It is rounded off below the `creep` speed, so that it can be integrated.
         """
-        body = kinematics.bodies[self.link]
+        body = kinematics.bodies[self.link].seen_from(kinematics.ground_axes)
         sliding = (body.rotation @ body.velocity_at(self.xyz - self.radius * body.rotation.T @ UP))[:2]
         ahead = body.rotation[:2, :2] @ ca.vertcat(ca.cos(self.yaw), ca.sin(self.yaw))
         axes = ca.horzcat(ahead, ca.vertcat(-ahead[1], ahead[0])) / ca.sqrt(ca.sumsqr(ahead) + 1e-100)
@@ -41,4 +41,4 @@ class Foot(Support):
         squares = ca.vertcat(ca.if_else(local[0] > 0, self.forward, self.backward), self.sideways) ** 2
         share = squares * local / ca.sqrt(ca.dot(squares, local**2) + squares * self.creep**2 + 1e-100)
         force = -ca.fmax(load, 0) * axes @ share
-        return AppliedForce(sliding, force, {"foot_force": ca.vertcat(force, 0)})
+        return AppliedForce(sliding, force, {"foot_force": kinematics.ground_axes @ ca.vertcat(force, 0)})

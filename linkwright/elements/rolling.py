@@ -40,9 +40,10 @@ class Rolling(Support):
     def constraint_rows(self, kinematics: Kinematics) -> list[ConstraintRow]:
         """The material at the lowest point of the tread stands still: vertically, along the axle, and across it.
 
-        A ball has no axle, so its two horizontal rows are along the world's axes.
+        A ball has no axle, so its two horizontal rows are along the ground's axes.
         """
-        body = kinematics.bodies[self.link]
+        ground = kinematics.ground_axes
+        body = kinematics.bodies[self.link].seen_from(ground)
         up = body.rotation[2, :].T  # in the link's axes, as are the vectors below
         to_contact = -self.radius * up
         sideways, ahead = body.rotation[1, :].T, body.rotation[0, :].T
@@ -54,7 +55,7 @@ class Rolling(Support):
         contact = self.xyz + to_contact
         velocity = body.velocity_at(contact)
         return [
-            ConstraintRow("normal", self.link, ca.dot(up, velocity), UP, gap=body.point(contact)[2]),
-            ConstraintRow("lateral", self.link, ca.dot(sideways, velocity), body.rotation @ sideways),
-            ConstraintRow("rolling", self.link, ca.dot(ahead, velocity), body.rotation @ ahead),
+            ConstraintRow("normal", self.link, ca.dot(up, velocity), ground @ UP, gap=body.point(contact)[2]),
+            ConstraintRow("lateral", self.link, ca.dot(sideways, velocity), ground @ (body.rotation @ sideways)),
+            ConstraintRow("rolling", self.link, ca.dot(ahead, velocity), ground @ (body.rotation @ ahead)),
         ]

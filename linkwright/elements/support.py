@@ -8,7 +8,7 @@ from pydantic import Field
 from linkwright.core.config import Point, Positive
 from linkwright.elements.base import BuiltinElement
 from linkwright.elements.laws import Floats
-from linkwright.elements.terms import BodyFrame, ConstraintRow, Kinematics
+from linkwright.elements.terms import ConstraintRow, Kinematics
 
 MAX_FRICTION = 10.0
 """PyBullet caps the friction coefficient of a contact here."""
@@ -50,10 +50,11 @@ class Support(BuiltinElement):
         return [(self.link, self.xyz)]
 
     def constraint_rows(self, kinematics: Kinematics) -> list[ConstraintRow]:
-        return [stays_on_ground(self.link, kinematics.bodies[self.link], self.xyz, self.radius)]
+        return [stays_on_ground(kinematics, self.link, self.xyz, self.radius)]
 
 
-def stays_on_ground(link: str, body: BodyFrame, centre: ca.SX, radius: float) -> ConstraintRow:
+def stays_on_ground(kinematics: Kinematics, link: str, centre: ca.SX, radius: float) -> ConstraintRow:
     """The constraint that a sphere, whose `centre` is given in the link's frame, neither rises nor sinks."""
+    body = kinematics.bodies[link].seen_from(kinematics.ground_axes)
     rising = body.rotation[2, :] @ body.velocity_at(centre)
-    return ConstraintRow("normal", link, rising, UP, gap=body.point(centre)[2] - radius)
+    return ConstraintRow("normal", link, rising, kinematics.ground_axes @ UP, gap=body.point(centre)[2] - radius)

@@ -24,6 +24,10 @@ class BodyFrame:
         """The velocity of a point of the link, in the link's axes."""
         return self.velocity + ca.cross(self.angular_velocity, local)
 
+    def seen_from(self, axes: ca.SX) -> "BodyFrame":
+        """The same link with its pose in other axes at the world's origin, which are the columns of `axes`."""
+        return BodyFrame(axes.T @ self.xyz, axes.T @ self.rotation, self.velocity, self.angular_velocity)
+
 
 class Kinematics(Protocol):
     """A robot's motion as expressions in its state."""
@@ -37,6 +41,18 @@ class Kinematics(Protocol):
     @property
     def size(self) -> ca.SX:
         """A length typical of the robot, in metres."""
+
+    @property
+    def ground_axes(self) -> ca.SX:
+        """The rotation from the ground's axes to the world's. Its last column is the ground's normal."""
+
+    @property
+    def wind(self) -> ca.SX:
+        """The velocity of the fluid, in world axes."""
+
+    @property
+    def push_time(self) -> ca.SX | None:
+        """The time that decides which pushes act, or None if there are none. The integrator holds it constant."""
 
     def rate(self, expression: ca.SX) -> ca.SX:
         """The time derivative of an expression in the pose and shape."""

@@ -53,7 +53,8 @@ class Wheel(Support):
         """With both ends on the ground the axle cannot roll over, so its centre slides exactly as its contacts do."""
         body = kinematics.bodies[self.link]
         axle = ca.vertcat(-ca.sin(self.yaw), ca.cos(self.yaw), 0)
-        ends = [stays_on_ground(self.link, body, self.xyz + offset * axle, self.radius) for offset in self.offsets]
+        centres = [self.xyz + offset * axle for offset in self.offsets]
+        ends = [stays_on_ground(kinematics, self.link, centre, self.radius) for centre in centres]
         sliding = ca.dot(axle, body.velocity_at(self.xyz))
         return [*ends, ConstraintRow("lateral", self.link, sliding, body.rotation @ axle)]
 

@@ -14,6 +14,7 @@ from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function
 from linkwright.core.frames import Frame
 from linkwright.core.rotations import from_rpy, rotate, rotate_inverse
+from linkwright.elements.load import SAME_TIME
 from linkwright.elements.named import require_one_size
 from linkwright.elements.terms import AppliedForce, RowKind
 from linkwright.mechanics.algebra import solve_constrained
@@ -116,6 +117,9 @@ class Model:
         self.time = self.value["time"] if self.has_user_elements else ca.SX.sym("time")
         """Only a user's element can depend on the time. It is then the last of `parameters`; see `values_at`."""
 
+        self.has_pushes = bool(plant.pushes)
+        """If so, the time that decides which of them act comes just before that, or is itself the last."""
+
         self.assembly = assembly = Assembly(plant, tree, self.time, self.scales)
         """What the elements add to the equations."""
         self.rows = assembly.rows
@@ -174,11 +178,18 @@ class Model:
 
     def values_at(self, values: Array, times: Array) -> Array:
         """Return the values of `parameters` at the `times`: one row for each, or one vector if they are constant."""
-        if not self.has_user_elements:
+        if not (self.has_user_elements or self.has_pushes):
             return values
         rows = np.tile(values, (len(times), 1))
-        rows[:, TIME_PARAMETER] = times
+        self.set_time(rows, times)
         return rows
+
+    def set_time(self, values: Array, time: Array | float) -> None:
+        """Write the time into values whose last axis ends with those of `parameters`."""
+        if self.has_user_elements:
+            values[..., TIME_PARAMETER] = time
+        if self.has_pushes:
+            values[..., TIME_PARAMETER - self.has_user_elements] = time * (1 + SAME_TIME)
 
     def change_per_metre(self, dofs: list[int]) -> ca.SX:
         """Return the change in each of the given coordinates that moves the robot by about a metre."""
@@ -282,6 +293,8 @@ def model_of(plant: Plant) -> tuple[Model, Array]:
     structure = [topology, plant.free_base, plant.joints, plant.prescribed]
     parameters.add("size", typical_length(robot, plant.free_base))
     parameters.add("gravity", plant.gravity)
+    parameters.add("wind", plant.wind)
+    parameters.add("ground_axes", plant.ground_axes, direction=True)
     parameters.add("tilt", from_rpy((*plant.tilt, 0.0)), direction=True)
     for joint in robot.moving:
         parameters.add(("damping", joint.name), joint.damping)
@@ -294,12 +307,13 @@ def model_of(plant: Plant) -> tuple[Model, Array]:
                 parameters.add((attribute, index), value, direction=attribute in ("axis", "to_axis", "normal"))
             else:
                 structure.append(value)
+    if plant.pushes:
+        parameters.add("push_time", 1.0)
     if plant.user_elements:
         # A user's laws are given plain numbers, on which they can branch, so each scenario derives its own equations.
         structure.append(plant.user_elements)
         parameters.add("time", 1.0)  # a zero would be folded into the equations
     model = derive(_ModelKey((*structure, parameters.structure), plant, parameters))
     values = parameters.values
-    if plant.user_elements:
-        values[TIME_PARAMETER] = 0.0
+    model.set_time(values, 0.0)
     return model, values

@@ -79,6 +79,21 @@ class Tree:
         """A length typical of the robot, in metres."""
         return self.value["size"]
 
+    @property
+    def ground_axes(self) -> ca.SX:
+        """The rotation from the ground's axes to the world's."""
+        return self.value["ground_axes"]
+
+    @property
+    def wind(self) -> ca.SX:
+        """The velocity of the fluid, in world axes."""
+        return self.value["wind"]
+
+    @property
+    def push_time(self) -> ca.SX | None:
+        """The time that decides which pushes act, or None if there are none."""
+        return self.value.get("push_time")
+
     def _child_frame(self, joint: Joint, parent: BodyFrame) -> BodyFrame:
         """Return the pose and velocity of a joint's child link, given those of its parent."""
         offset = self.value["xyz", joint.name]

@@ -1,6 +1,6 @@
 """A robot in its world: what the equations and a controller know of a scenario."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from linkwright.elements import Load, Support
 from linkwright.elements.base import BuiltinElement
 from linkwright.elements.user import UserElements
 from linkwright.robots.description import Joint, Robot
+from linkwright.robots.kinematics import RobotState, state_in_axes
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +26,7 @@ class Plant:
     gravity: Vec3
     """The acceleration of gravity in world axes, in m/s²."""
     loads: tuple[Load, ...]
-    """The scenario's constant forces."""
+    """The scenario's constant forces and pushes."""
     tilt: tuple[float, ...]
     """The root's roll and pitch at the start, in rad, measured from the ground."""
     joints: tuple[str, ...] = ()
@@ -47,6 +48,24 @@ class Plant:
         tags = [tag for tag in self.robot.tags if self.ground or not isinstance(tag, Support)]
         tags = [tag.on_ground(self.ground_friction) if isinstance(tag, Support) else tag for tag in tags]
         return [*tags, *self.loads]
+
+    @property
+    def pushes(self) -> list[Load]:
+        """The loads that act for only a part of the time."""
+        return [load for load in self.loads if load.is_push]
+
+    @property
+    def switching_times(self) -> list[float]:
+        """The times after zero at which a push starts or stops, in order."""
+        return sorted({time for load in self.pushes for time in (load.start, load.stop) if time})
+
+    def in_ground_axes(self, state: RobotState) -> RobotState:
+        """Return a state as seen from the ground's axes, in which the ground's plane is z = 0."""
+        return state_in_axes(state, self.ground_axes)
+
+    def without_pushes(self) -> "Plant":
+        """Return the plant as a controller's model has it, to which pushes are disturbances."""
+        return replace(self, loads=tuple(load for load in self.loads if not load.is_push)) if self.pushes else self
 
     @property
     def driven_indices(self) -> list[int]:

@@ -1,4 +1,4 @@
-"""Why a robot's rolling wheels cannot all roll, from where their axles point."""
+"""Why a robot's rolling wheels cannot all roll, from where their axles point. States are in the ground's axes."""
 
 from dataclasses import replace
 

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,6 +15,7 @@ from linkwright.controllers.gait import Gait, Piece
 from linkwright.core import limits
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
+from linkwright.elements.load import SAME_TIME
 from linkwright.scenario.resolved import Scenario, require_scenario
 
 _STEPS_PER_EXTRA_SPAN = 1000
@@ -20,7 +24,7 @@ _STEPS_PER_EXTRA_SPAN = 1000
 
 @dataclass(frozen=True)
 class Span:
-    """A stretch of time between two breakpoints of the drive, divided into equal steps."""
+    """A stretch of time between two breakpoints of the drive or of a push, divided into equal steps."""
 
     start: float
     """The time at which the span begins, in s."""
@@ -30,6 +34,10 @@ class Span:
     """The drive's signal during the span, unless a feedback controller decides that."""
     steps: int
     """The number of steps in the span."""
+    origin: float
+    """The time at which the piece or the control period began. That is before `start` if a push has divided it."""
+    ends_piece: bool
+    """Whether the piece or the control period ends with this span."""
 
     @property
     def step(self) -> float:
@@ -37,9 +45,19 @@ class Span:
         return (self.end - self.start) / self.steps
 
 
+def divided(start: float, end: float, times: Sequence[float], shortest: float = 0.0) -> list[float]:
+    """Return `start`, those of the sorted `times` that leave no part shorter than `shortest`, and `end`."""
+    edges = [start]
+    shortest = max(shortest, SAME_TIME * start)
+    for time in times[bisect_right(times, start) : bisect_right(times, end)]:
+        if time - edges[-1] > shortest and end - time > max(shortest, SAME_TIME * time):
+            edges.append(time)
+    return [*edges, end]
+
+
 @dataclass(frozen=True)
 class Grid:
-    """The time steps of a run, which land on every breakpoint of the drive."""
+    """The time steps of a run, which land on every breakpoint of the drive, and where a push starts or stops."""
 
     scenario: Scenario
     step: float
@@ -48,6 +66,11 @@ class Grid:
     """The number of steps, after refinement, from one recorded sample to the next."""
     refinement: int = 1
     """The number of equal parts that each step is cut into."""
+    shortest_span: float = 0.25
+    """A push does not divide off a span shorter than this share of a step, in which contacts would get a jolt.
+
+    The engine then spreads that part of the push over the step that holds it.
+    """
 
     def __post_init__(self) -> None:
         """Refuse a run that would take too many steps or record too much."""
@@ -76,6 +99,11 @@ class Grid:
             return Gait((replace(drive.gait.pieces[0], duration=drive.feedback.period),))
         return drive.gait
 
+    @cached_property
+    def switching_times(self) -> list[float]:
+        """The times at which a push starts or stops, in order."""
+        return self.scenario.plant.switching_times
+
     @staticmethod
     def of(scenario: Scenario) -> Grid:
         """Return the grid that the scenario's `engine` table asks for."""
@@ -93,7 +121,7 @@ class Grid:
     def spans(self) -> Iterator[Span]:
         """Yield the spans from t = 0 to the scenario's duration."""
         for start, end, piece in self._schedule.spans(self.scenario.duration):
-            yield self._span(start, end, piece)
+            yield from self._spans(start, end, piece)
 
     def spans_beyond(self) -> Iterator[Span]:
         """Yield spans without end from the scenario's duration on. A long piece of the gait is cut into several."""
@@ -104,12 +132,17 @@ class Grid:
             start, end = start + offset, end + offset
             while time < end * (1 - 1e-9):
                 stop = end if end - time < 2 * usual_length else time + usual_length
-                yield self._span(time, stop, piece.segment(time - start, stop - time))
+                yield from self._spans(time, stop, piece.segment(time - start, stop - time))
                 time = stop
 
-    def _span(self, start: float, end: float, piece: Piece) -> Span:
-        unrefined_steps = max(1, math.ceil((end - start) / self.step - 1e-6))
-        return Span(start, end, piece, self.refinement * unrefined_steps)
+    def _spans(self, origin: float, last: float, piece: Piece) -> Iterator[Span]:
+        """Yield the spans of one piece: just one, unless a push starts or stops in it."""
+        edges = [origin, last]
+        if self.switching_times:
+            edges = divided(origin, last, self.switching_times, self.shortest_span * min(self.step, last - origin))
+        for start, end in pairwise(edges):
+            unrefined_steps = max(1, math.ceil((end - start) / self.step - 1e-6))
+            yield Span(start, end, piece, self.refinement * unrefined_steps, origin, end == last)
 
     def recorded(self) -> Iterator[tuple[Span, Array]]:
         """Yield each span with the recorded times in it. The end of the run is always recorded."""

@@ -36,7 +36,8 @@ class AppliedElements:
         self._constraining = [named for named in user_elements(scenario) if named.is_constraint]
         self._constraints: UserConstraints | None = None
         self.sites = [site for law in self._laws for site in law.sites]
-        self.act = bool(self._laws or self._constraining)
+        self._timed = scenario.plant.pushes
+        self.act = bool(self._laws or self._constraining or self._timed)
         """Whether there are any."""
 
     def start(self, backend: Backend, time_step: float, log: EventLog) -> None:
@@ -51,6 +52,12 @@ class AppliedElements:
 
     def step(self, command: Command, time: float, time_step: float, pushes: Sequence[Push]) -> None:
         """Take the engine's step that starts at `time`, under all these forces."""
+        for load in self._timed:
+            if share := load.share_of_step(time, time_step):
+                pushes = [*pushes, Push(load.link, tuple(share * part for part in load.force), load.xyz)]
+        if not (self._laws or self._constraints or pushes):
+            self._backend.step(command, None, time)
+            return
         forces: ForceSource = partial(self._forces, time, pushes)
         if self._constraints:
             forces = self._constraints.with_reactions(command, forces(), time, time_step).copy

@@ -43,8 +43,8 @@ class GeneralLaw(ForceLaw):
 
 
 def builtin_elements(scenario: Scenario) -> list[BuiltinElement]:
-    """The tags and loads that act on the engine's robot."""
-    return replace(scenario.plant, robot=scenario.engine_robot).active_elements
+    """The tags and loads that act on the engine's robot all the time."""
+    return replace(scenario.plant, robot=scenario.engine_robot).without_pushes().active_elements
 
 
 def user_elements(scenario: Scenario) -> tuple[NamedElement, ...]:
@@ -68,6 +68,7 @@ def force_laws(scenario: Scenario) -> list[ForceLaw]:
     for kind in BUILTINS:
         elements = [element for element in acting if type(element) is kind]
         if elements and (law := kind.force_law(elements)):
+            law.set_wind(scenario.settings.world.wind)
             laws.append(law)
     general = general_elements(scenario)
     return [*laws, GeneralLaw(general)] if general else laws

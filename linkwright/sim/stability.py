@@ -64,7 +64,7 @@ def stable_step(scenario: Scenario, saturated: Collection[str] = ()) -> float:
 
 
 def _flow_speed(scenario: Scenario, motions: list[Frame], speeds: Array) -> float:
-    """An estimate of the fastest flow over a link with quadratic drag, from the start, drive and steady forces."""
+    """An estimate of the fastest flow over a link with quadratic drag, from the start, wind, drive and forces."""
     robot, root = scenario.engine_robot, scenario.engine_start.root
     tags = [tag for tag in robot.tagged(Drag) if tag.law == "quadratic" and tag.along + tag.across]
     if not tags:
@@ -72,8 +72,12 @@ def _flow_speed(scenario: Scenario, motions: list[Frame], speeds: Array) -> floa
     velocity = np.r_[root.velocity @ root.rotation, root.angular_velocity @ root.rotation, speeds]
     ends = [(motions[robot.link_index(tag.link)], end) for tag in tags for end in (tag.start, tag.end)]
     moving = max(np.linalg.norm(velocity @ frame.velocity_at(frame.point(end))) for frame, end in ends)
+    moving += math.hypot(*scenario.settings.world.wind)
     push = robot.mass * math.hypot(*scenario.settings.world.gravity)
-    push += sum(math.hypot(*load.force) for load in scenario.settings.loads)
+    impulse = push * scenario.duration
+    for load in scenario.settings.loads:
+        push += math.hypot(*load.force)
+        impulse += math.hypot(*load.force) * min(scenario.duration, (load.stop or math.inf) - load.start)
     drive = scenario.drive
     resistance = sum(max(tag.along, tag.across) * tag.length for tag in tags)
     if drive.modes.is_torque.any() and not isinstance(drive.source, FeedbackConfig):
@@ -82,7 +86,7 @@ def _flow_speed(scenario: Scenario, motions: list[Frame], speeds: Array) -> floa
         torque = max(np.abs(drive.gait.state(time)[0, drive.modes.is_torque]).max() for time in times)
         moving += math.sqrt(4 * torque / min(max(tag.along, tag.across) * tag.length**2 for tag in tags))
     terminal = math.sqrt(push / resistance)
-    return float(moving) + min(terminal, push / robot.mass * scenario.duration)
+    return float(moving) + min(terminal, impulse / robot.mass)
 
 
 def stable_grid(scenario: Scenario) -> Grid:

@@ -67,7 +67,8 @@ def _require_no_driven_wheel(name: str, plant: Plant) -> None:
 class StepLoop:
     """One run in an engine, which goes on past the scenario's duration if it is asked to.
 
-    A sampled controller has one span of the grid for each control period. A gait has one for each smooth piece.
+    A sampled controller has one span of the grid for each control period. A gait has one for each smooth piece. A
+    push divides the spans in which it starts and stops.
     """
 
     def __init__(self, grid: Grid, backend: type[Backend]) -> None:
@@ -85,7 +86,7 @@ class StepLoop:
         self._cursor = 0
         """How many steps of the plan have been taken."""
         self._period_signal: Piece | None = None
-        """What a sampled controller has decided for the present span."""
+        """What a sampled controller has decided for the present control period."""
         self._tuned_gait: RetimedGait | None = None
         self._sensed: tuple[State, RobotState] | None = None
         """What the sensors reported for the present step or control period, and the true state."""
@@ -123,7 +124,7 @@ class StepLoop:
         """What the sensors report now, and the true state. They are read only once for each control period."""
         if self._sensed is None:
             posture = self.recorder.state()
-            time = self._span.start if self._controller else self.time
+            time = self._span.origin if self._controller else self.time
             state = self._sensors.read(time, posture, self.backend.surroundings(), self._suite.readings(time))
             self._sensed = state, posture
         return self._sensed
@@ -135,7 +136,8 @@ class StepLoop:
         """
         if self._controller:
             self._period_signal = self._controller.act(*self.sense(), command)
-            self._take(self._span.steps, pushes)
+            while self._period_signal:
+                self._take(self._span.steps, pushes)
         elif command is not None:
             self._plan_command(command)
             self._take(self._substeps, pushes)
@@ -163,9 +165,10 @@ class StepLoop:
             count -= planned
         if self._steps_done + self._cursor == self._span.steps:
             self._end_plan()
+            if self._span.ends_piece:
+                self._period_signal = self._sensed = None
             self._span, self._steps_done = next(self._spans), 0
-            self._period_signal = self._sensed = None
-        elif not self._controller:
+        if not self._controller:
             self._sensed = None
 
     def _take_planned(self, pushes: Sequence[Push]) -> None:
@@ -188,7 +191,7 @@ class StepLoop:
         if signal is None and self._tuned_gait:
             self._plan_steps(ShiftedSignal(self._tuned_gait, span.start), span.start, _TUNED_BATCH)
         else:
-            self._plan_steps(signal or span.piece, span.start, _BATCH)
+            self._plan_steps(signal or span.piece, span.origin, _BATCH)
 
     def _plan_command(self, command: Array) -> None:
         """Plan one time step in which a command stands in for the gait, or drives a robot that has no controller."""

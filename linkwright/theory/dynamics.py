@@ -22,6 +22,7 @@ from linkwright.robots.kinematics import RobotState
 from linkwright.robots.plant import Plant
 from linkwright.scenario import Scenario
 from linkwright.scenario.resolved import require_scenario
+from linkwright.theory.scope import require_plane_ground
 
 AnyState = State | RobotState | ArrayLike
 
@@ -35,7 +36,8 @@ class Dynamics:
         constraint_jacobian·a + constraint_bias = 0
 
     Here a is the rate of the generalised `velocity`, whose entries `coordinates` names, and n is their number. Units
-    are SI. Dry joint friction, joint limits, effort limits and contacts of collision shapes are in none of the terms.
+    are SI. Dry joint friction, joint limits, effort limits, pushes and contacts of collision shapes are in none of the
+    terms. Wheels, casters and feet stand on a plane, which is level unless the terrain is a slope.
 
     Every method takes a `state`: a controller's `State`, a `RobotState` or, for a fixed base, plain arrays in the order
     of `coordinates`. Those are either the positions alone, for a robot at rest, or the pair (positions, speeds).
@@ -55,7 +57,7 @@ class Dynamics:
         robot = plant.robot
         self._plant = plant
         self._root = root.copy()
-        self._model, self._values = model_of(plant)
+        self._model, self._values = model_of(plant.without_pushes())
         self._functions: dict[tuple[str, str], BoundFunction] = {}
         self.coordinates = (*(_ROOT_NAMES if plant.free_base else ()), *robot.independent)
         count = len(self.coordinates)
@@ -253,7 +255,7 @@ def dynamics(scenario: Scenario | State) -> Dynamics:
 
     Raises:
         InputError: `scenario` is neither, or the robot has no mass.
-        TheoryError: One of the scenario's elements has no symbolic law.
+        TheoryError: An element has no symbolic law, or its wheels or feet stand on uneven terrain.
     """
     if isinstance(scenario, State):
         kept = _kept_for(plant_of(scenario))
@@ -261,6 +263,8 @@ def dynamics(scenario: Scenario | State) -> Dynamics:
             kept.append(Dynamics(plant_of(scenario), scenario.posture.root))
         return kept[0]
     scenario = require_scenario(scenario)
+    if scenario.supports:
+        require_plane_ground(scenario)
     try:
         return Dynamics(scenario.plant, scenario.start.root)
     except TheoryError as error:

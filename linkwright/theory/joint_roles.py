@@ -210,7 +210,7 @@ def _is_symmetric(scenario: Scenario, model: Model, values: Array, joint: int) -
     if np.isfinite([hinge.lower, hinge.upper]).any():
         return False
     scales = coordinate_scales(scenario.plant)
-    rotation = from_rpy((*scenario.plant.tilt, 0.0))
+    rotation = scenario.plant.ground_axes @ from_rpy((*scenario.plant.tilt, 0.0))
     velocity = scales * np.random.default_rng(2).uniform(-1, 1, len(scales))
     positions = generic_shapes(scenario)[0]
     function = Buffered(model.terms)

@@ -182,6 +182,8 @@ def _linearize(
         local = linearizer.about(chart, local.point, finite_vector("trim", trim, len(local.inputs)))
     unsteady = unsteadiness(linearizer, chart, local)
     found = [*filter(None, [unsteady]), *omissions(linearizer, chart, local)]
+    acting = [load for load in plant.pushes if load.start <= time < (load.stop or np.inf)]
+    found += [f"the push on link '{load.link}' acts at this time, but the model leaves it out" for load in acting]
     if prescribed_speeds is not None:
         errors = local.point.speeds[coordinates.dofs][coordinates.prescribed] - prescribed_speeds
         rounding = 1e-10 * np.abs(point.speeds).max()
@@ -190,6 +192,8 @@ def _linearize(
             found.append(f"the constraints do not allow joint '{name}' its prescribed speed, so the model changes it")
 
     notes = [chart.note] if chart.note else []
+    if len(acting) < len(plant.pushes):
+        notes.append("the pushes in `loads` are disturbances, which the model leaves out")
     given, fitted = (each.speeds[coordinates.dofs] / coordinates.scales for each in (point, local.point))
     if np.abs(fitted - given).max() > _NOTED_CHANGE * np.abs(given).max():
         notes.append("an impulse changes the given speeds to fit the constraints; `nominal` has those of the model")

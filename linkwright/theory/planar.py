@@ -1,6 +1,7 @@
 """Reduction by the symmetry of the plane: the reconstruction, momentum and reduced base equations.
 
 Velocities here are u = (ξ, ṙ), where ξ is the root's velocity along its heading, to its left, and about the vertical.
+On a slope, the plane is the slope, and the vertical is its normal.
 
 These equations are not independent of those in `full`: both take the mass matrix, the constraints and the applied
 forces from the same `Model`. Only the velocity terms are derived in another way, from the kinetic energy ½·uᵀ·M(r)·u
@@ -41,10 +42,11 @@ class InertialReduction(ABC):
         self.heading = ca.SX.sym("theta")
 
         joint_count = len(model.joints)
-        tilt = model.value["tilt"]  # the root's rotation at zero heading
+        tilt = model.value["tilt"]  # the root's rotation at zero heading, in the ground's axes
         self._from_plane = ca.diagcat(tilt.T[:, [X, Y]], tilt.T[:, Z], ca.SX.eye(joint_count))
         """The matrix that takes ξ and the speeds of all independent joints to the model's generalised velocity."""
-        at_origin = SymbolicState(ca.SX.zeros(3), tilt, positions, ca.SX.zeros(ROOT_DOFS + joint_count))
+        rotation = model.tree.ground_axes @ tilt
+        at_origin = SymbolicState(ca.SX.zeros(3), rotation, positions, ca.SX.zeros(ROOT_DOFS + joint_count))
         self._terms = model.terms_at(at_origin)
 
     def _reconstruct(self, embedding: ca.SX, wheels: ca.SX) -> None:
@@ -72,7 +74,7 @@ class InertialReduction(ABC):
         """u, in terms of r, ṙ and p."""
 
         cos, sin = ca.cos(self.heading), ca.sin(self.heading)
-        self.heading_rotation = ca.blockcat([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
+        self.heading_rotation = self.model.tree.ground_axes @ ca.blockcat([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
         rotation = self.heading_rotation @ self.model.value["tilt"]
         self.state = SymbolicState(self.xyz, rotation, self.positions, embedding @ self.velocity)
         self.force = embedding.T @ self.model.terms_at(self.state).force
@@ -231,7 +233,7 @@ class PlanarReduction(InertialReduction):
         """Return the variables after an impulse, which keeps p and the reduced momentum of the unprescribed joints."""
         model = self.model
         before = model.state
-        heading_rotation = before.rotation @ model.value["tilt"].T
+        heading_rotation = model.tree.ground_axes.T @ before.rotation @ model.value["tilt"].T
         heading = ca.atan2(heading_rotation[1, 0], heading_rotation[0, 0])
         momenta = self.mass @ self.embedding.T @ before.velocity
         variables = [before.xyz, heading, self.directions.T @ momenta[BODY]]

@@ -8,6 +8,7 @@ from scipy.linalg import block_diag, qr
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import Buffered
 from linkwright.core.errors import TheoryError
+from linkwright.core.frames import in_axes
 from linkwright.core.rotations import from_rpy
 from linkwright.mechanics.layout import JOINTS, PITCH, ROLL, ROOT_DOFS, YAW, X, Y, Z
 from linkwright.mechanics.model import Model, Terms, coordinate_scales
@@ -87,8 +88,11 @@ def require_free_open_chain(scenario: Scenario, model: Model) -> None:
 
 def require_level_start(scenario: Scenario) -> None:
     """Raise `NotReducible` unless the root's starting velocity is in the horizontal plane."""
-    start = scenario.start.root
-    if start.velocity[Z] or start.angular_velocity[[X, Y]].any():
+    ground = scenario.environment.ground
+    start = in_axes(scenario.start.root, ground.axes)
+    rounding = 1e-14 if ground.is_sloping else 0.0
+    rises = abs(start.velocity[Z]) > rounding * np.abs(start.velocity).max()
+    if rises or np.abs(start.angular_velocity[[X, Y]]).max() > rounding * np.abs(start.angular_velocity).max():
         raise NotReducible("it starts with a velocity out of the horizontal plane")
 
 
@@ -105,7 +109,10 @@ def is_unbalanced(sample: SampledEquations, normal_rows: list[int]) -> bool:
 
 
 def sample_equations(scenario: Scenario, model: Model, values: Array, shapes: Array) -> list[SampledEquations]:
-    """Evaluate the equations at each of `shapes`, with one random velocity and acceleration in the plane for each."""
+    """Evaluate the equations at each of `shapes`, with one random velocity and acceleration in the plane for each.
+
+    The forces are taken at another heading each time, since those of a slope, a wind or a load depend on it.
+    """
     in_plane = in_plane_dofs(model)
     joint_count = len(model.joints)
     dof_count = ROOT_DOFS + joint_count
@@ -116,10 +123,13 @@ def sample_equations(scenario: Scenario, model: Model, values: Array, shapes: Ar
     heading_to_root = block_diag(tilt.T, tilt.T, np.eye(joint_count)) * scales
     terms_function = Buffered(model.terms)
     samples = []
-    for shape in shapes:
+    ground = scenario.plant.ground_axes
+    for heading, shape in enumerate(shapes):
         velocity, acceleration = (heading_to_root[:, in_plane] @ random.uniform(-1, 1, (len(in_plane), 2))).T
-        terms = Terms(*terms_function(0.0, tilt.T.ravel(), shape, velocity, values))
-        residual = terms.mass.reshape(dof_count, dof_count) @ acceleration + terms.bias - terms.force
+        turned = ground @ from_rpy((*scenario.plant.tilt, heading))
+        force = Terms(*terms_function(0.0, turned.T.ravel(), shape, velocity, values)).force.copy()
+        terms = Terms(*terms_function(0.0, (ground @ tilt).T.ravel(), shape, velocity, values))
+        residual = terms.mass.reshape(dof_count, dof_count) @ acceleration + terms.bias - force
         jacobian = terms.jacobian.reshape(dof_count, -1).T
         samples.append(SampledEquations(residual @ heading_to_root, jacobian @ heading_to_root / robot_size))
     return samples

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from linkwright.mechanics.model import Model, coordinate_scales, model_of, pack_
 from linkwright.mechanics.motion import impulses
 from linkwright.robots.skidding import wheel_lying_flat, why_wheels_skid
 from linkwright.scenario import Scenario
-from linkwright.scenario.grid import Grid
+from linkwright.scenario.grid import Grid, divided
 from linkwright.scenario.start import with_gait_speeds
 from linkwright.theory.equations import Equations
 from linkwright.theory.full import full_equations
@@ -43,8 +44,8 @@ _ENGINE_STEPS_PER_STEP = 3  # at most, with user elements; a step's stages are t
 def predict(scenario: Scenario) -> Trajectory:
     """Integrate the equations of motion that are derived from the scenario's robot file.
 
-    A free robot that stays in the horizontal plane is integrated in its reduced equations. Any other robot, and any
-    scenario with `elements` of your own or with `theory.inertia = false`, uses the full equations.
+    A free robot that stays in the plane of the ground is integrated in its reduced equations. Any other robot, and any
+    scenario with pushes, `elements` of your own or `theory.inertia = false`, uses the full equations.
 
     Args:
         scenario: The robot, world and controller, from `load`.
@@ -85,8 +86,8 @@ def _choose_and_integrate(grid: Grid, reduced: bool, tolerance: float) -> Trajec
         require_viscous(scenario)
         return _integrate(grid, full_equations(model, inertia=False), values, tolerance)
     planar = None
-    # Whether a robot stays in the plane is decided from a few states, and a user's law can act at any other.
-    if reduced and not model.has_user_elements:
+    # Whether a robot stays in the plane is decided from a few states, and a user's law or a push can act at any other.
+    if reduced and not (model.has_user_elements or model.has_pushes):
         with suppress(NotReducible):
             planar = reduce_to_plane(scenario, model, values)
     if planar:
@@ -117,29 +118,40 @@ def _integrate(grid: Grid, equations: Equations, values: Array, tolerance: float
     controller = SampledController(feedback) if feedback else None
     speed_can_jump = model.prescribed and has_inertia(scenario)
     if controller and has_inertia(scenario):  # its first reading comes after the starting impulse
-        start, columns = with_gait_speeds(scenario.robot, scenario.drive, scenario.start), scenario.plant.driven_indices
-        rollout.take_impulse(Piece.polynomial(np.inf, (start.positions[columns], start.speeds[columns])))
+        first, columns = with_gait_speeds(scenario.robot, scenario.drive, scenario.start), scenario.plant.driven_indices
+        rollout.take_impulse(Piece.polynomial(np.inf, (first.positions[columns], first.speeds[columns])))
+
+    def follow(piece: Piece, start: float, end: float, times: Array) -> None:
+        """Integrate from `start` to `end`, and keep the samples at those of the `times` that are reached."""
+        try:
+            rollout.advance(piece, end - start, start)
+        except IntegrationStalled as stall:
+            stall_time = start + stall.elapsed
+            times = times[times < stall_time]
+            raise TheoryError(_stall_message(scenario, model, stall, stall_time, rollout.state)) from None
+        except KeyboardInterrupt:
+            times = times[times <= start + rollout.elapsed]
+            raise
+        finally:
+            if len(times):
+                states, drive_signals = rollout.sample(times - start)
+                blocks.append(SampleBlock(times, states, drive_signals))
+
     try:
         for span, times in grid.recorded():
-            piece = span.piece
-            if controller:
-                posture = unpack_state(scenario.robot, rollout.state)
-                piece = controller.act(sensors.read(span.start, posture), posture)
-            if span.start and speed_can_jump:
-                _log_impulses(event_log, scenario, model, values, rollout.state, span.start, piece)
-            try:
-                rollout.advance(piece, span.end - span.start, span.start)
-            except IntegrationStalled as stall:
-                stall_time = span.start + stall.elapsed
-                times = times[times < stall_time]
-                raise TheoryError(_stall_message(scenario, model, stall, stall_time, rollout.state)) from None
-            except KeyboardInterrupt:
-                times = times[times <= span.start + rollout.elapsed]
-                raise
-            finally:
-                if len(times):
-                    states, drive_signals = rollout.sample(times - span.start)
-                    blocks.append(SampleBlock(times, states, drive_signals))
+            if span.start == span.origin:
+                piece = span.piece
+                if controller:
+                    posture = unpack_state(scenario.robot, rollout.state)
+                    piece = controller.act(sensors.read(span.start, posture), posture)
+                if span.start and speed_can_jump:
+                    _log_impulses(event_log, scenario, model, values, rollout.state, span.start, piece)
+            # The grid leaves a span whole if a push switches very near one of its ends.
+            for start, end in pairwise(divided(span.start, span.end, grid.switching_times)):
+                count = len(times) if end == span.end else np.searchsorted(times, end)
+                rest = piece if start == span.origin else piece.segment(start - span.origin, end - start)
+                follow(rest, start, end, times[:count])
+                times = times[count:]
     except (SimulationError, KeyboardInterrupt) as error:
         partial = build_trajectory(scenario, model, values, blocks, event_log, signal_log) if blocks else None
         vars(error)["partial"] = partial  # a KeyboardInterrupt declares no such attribute
@@ -172,7 +184,8 @@ def _log_impulses(
 
 def _why_rolling_stalls(scenario: Scenario, stall: IntegrationStalled, state: Array) -> str | None:
     """Say why a robot's rolling wheels stopped the integrator, or return None if they are not the cause."""
-    plant, posture = scenario.plant, unpack_state(scenario.robot, state)
+    plant = scenario.plant
+    posture = plant.in_ground_axes(unpack_state(scenario.robot, state))
     if link := wheel_lying_flat(plant, posture):
         return f"the wheel on link '{link}' has fallen flat"
     if not scenario.free_base and stall.guard_vanished:

@@ -105,6 +105,7 @@ def _log_lift_and_slip(event_log: EventLog, scenario: Scenario, model: Model, ti
     `row_forces` is the force of each constraint row in world axes, shape (samples, 3, rows).
     """
     negligible = _RELATIVE_FORCE_ERROR * np.abs(row_forces).max(initial=0)
+    row_forces = scenario.plant.ground_axes.T @ row_forces
     for index, tag in enumerate(scenario.plant.active_elements):
         if index not in model.owners:
             continue
@@ -123,6 +124,7 @@ def _log_creep(event_log: EventLog, scenario: Scenario, times: Array, posture: R
     wheels = [tag for tag in scenario.supports if isinstance(tag, Rolling)]
     if not wheels:
         return
+    posture = scenario.plant.in_ground_axes(posture)
     frames = dict(zip(scenario.robot.link_names, posture.frames(scenario.robot), strict=True))
     rim_speed = max(wheel.radius * np.abs(frames[wheel.link].angular_velocity).max() for wheel in wheels)
     negligible = _NEGLIGIBLE_CREEP * rim_speed + _STANDSTILL_SPEED * typical_length(scenario.robot)

@@ -14,7 +14,8 @@ from linkwright.core import se2
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import Batched
 from linkwright.core.errors import InputError, TheoryError
-from linkwright.core.rotations import axis_angle, rotate, rotate_inverse
+from linkwright.core.frames import in_axes
+from linkwright.core.rotations import axis_angle, from_rpy, rotate, rotate_inverse
 from linkwright.elements import Drag
 from linkwright.mechanics.layout import JOINTS, ROOT_DOFS, YAW, X, Y, Z
 from linkwright.mechanics.model import Model, coordinate_scales, model_of
@@ -98,7 +99,7 @@ class Reduction:
     - r, the shape: one position for each of `joints`, in rad, or in m for a prismatic joint.
     - ξ, the body velocity: the root's speed along its heading and to its left, in m/s, and its rate of turn about the
       vertical, in rad/s. For a swimmer that leaves the horizontal plane, ξ has six entries instead: the root's linear
-      and angular velocity in its own axes.
+      and angular velocity in its own axes. On a slope, the slope stands for the horizontal plane throughout.
     - p, the momentum along the body velocities that the wheels allow. It has `momenta` entries.
 
     A method that takes r, ṙ, r̈ or p accepts a list, a tuple or an array, or a number in place of a single entry. The
@@ -129,6 +130,11 @@ class Reduction:
                 f"{scenario.name} has no planar reduction: its `elements` need not be alike at every place, heading "
                 "and time; use predict, or set elements = [] to reduce the robot without them"
             )
+        if scenario.plant.pushes:
+            raise NotReducible(
+                f"{scenario.name} has no planar reduction: its `loads` hold a push, which is not alike at every time; "
+                "use predict, or set loads = [] to reduce the robot without it"
+            )
         model, values = model_of(scenario.plant)
         self._scenario = scenario
         self._model = model
@@ -141,6 +147,11 @@ class Reduction:
             self.inertia = scenario.settings.theory.inertia
         if not self.inertia:
             require_viscous(scenario)
+            if any(scenario.plant.wind):
+                raise NotReducible(
+                    f"{scenario.name}: world.wind: a swimmer's connection holds in a fluid at rest; use predict, or "
+                    "set world.wind = [0, 0, 0] to get its motion relative to the fluid"
+                )
 
         self._plane: InertialReduction | None
         try:
@@ -196,7 +207,7 @@ class Reduction:
             return "dissipative"
         forces = np.array([scenario.settings.world.gravity, *(each.force for each in scenario.settings.loads)])
         if self._plane:
-            forces = forces[:, [X, Y]]  # the supports carry the vertical parts
+            forces = (forces @ scenario.plant.ground_axes)[:, [X, Y]]  # the supports carry the rest
         if np.any(forces):
             return "externally forced"
         return "purely mechanical" if self.inertia else "principally kinematic"
@@ -409,14 +420,14 @@ class Reduction:
             rad/s, shape (samples, 3). For a swimmer that leaves the horizontal plane, the root's linear and angular
             velocity in its own axes, shape (samples, 6).
         """
+        root = run.posture.root
         if not self._plane:
-            root = run.posture.root
             return np.hstack(
                 [rotate_inverse(root.rotation, root.velocity), rotate_inverse(root.rotation, root.angular_velocity)]
             )
-        _, _, heading = run.planar.T
-        velocity = rotate_inverse(axis_angle((0, 0, 1), heading), run.velocity)
-        return np.column_stack([velocity[:, X], velocity[:, Y], run.angular_velocity[:, Z]])
+        root = in_axes(root, run.scenario.plant.ground_axes)
+        velocity = rotate_inverse(axis_angle((0, 0, 1), _heading(run.scenario, root.rotation)), root.velocity)
+        return np.column_stack([velocity[:, X], velocity[:, Y], root.angular_velocity[:, Z]])
 
     def momentum(self, run: Trajectory) -> Array:
         """Compute the momentum p at each sample of a run.
@@ -539,8 +550,8 @@ class Reduction:
     def _torque_function(self) -> _NumericFunction:
         planar = self._with_inertia()
         acceleration = ca.SX.sym("ddr", len(self.joints))
-        _, _, start_heading = self._scenario.settings.start.rpy
-        start_pose = np.r_[self._scenario.start.root.xyz, start_heading]
+        scenario, root = self._scenario, self._scenario.start.root
+        start_pose = np.r_[root.xyz, _heading(scenario, scenario.plant.ground_axes.T @ root.rotation)]
         bias = ca.substitute(planar.base_bias, ca.vertcat(planar.xyz, planar.heading), ca.SX(start_pose))
         torque = planar.metric @ acceleration + bias
         return self._numeric_function(torque, speed=planar.speed, acceleration=acceleration, momentum=planar.momentum)
@@ -556,6 +567,12 @@ class Reduction:
     @cached_property
     def _sigma_function(self) -> _NumericFunction:
         return self._numeric_function(self._momentum_hessians)
+
+
+def _heading(scenario: Scenario, rotations: Array) -> Array:
+    """Return the heading in rad, from rotation matrices of the root in the ground's axes."""
+    ahead = rotations @ from_rpy((*scenario.plant.tilt, 0.0))[X]
+    return np.arctan2(ahead[..., Y], ahead[..., X])
 
 
 def _has_drag(scenario: Scenario) -> bool:
@@ -631,8 +648,8 @@ def reduce(scenario: Scenario) -> Reduction:
 
     Raises:
         InputError: `scenario` is not a scenario.
-        TheoryError: The scenario has no reduction. It has a fixed base, closed loops, `elements` of your own, or wheels
-            that lock it, constrain its joints or must slip; it leaves the horizontal plane, and is not a swimmer
-            without inertia; or the theory does not model it at all.
+        TheoryError: The scenario has no reduction. It has a fixed base, closed loops, pushes, `elements` of your own,
+            or wheels that lock it, constrain its joints or must slip; it leaves the plane of the ground, and is not a
+            swimmer without inertia; it is such a swimmer in a wind; or the theory does not model it at all.
     """
     return Reduction(require_scenario(scenario))

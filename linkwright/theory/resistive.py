@@ -22,7 +22,8 @@ class ResistiveReduction:
         self.shape = planar.shape if planar else ca.SX.sym("r", joint_count)
         self.coordinates = planar.coordinates if planar else self.shape
         positions = planar.positions if planar else self.shape
-        at_origin = SymbolicState(ca.SX.zeros(3), model.value["tilt"], positions, ca.SX.zeros(dof_count))
+        rotation = model.tree.ground_axes @ model.value["tilt"]
+        at_origin = SymbolicState(ca.SX.zeros(3), rotation, positions, ca.SX.zeros(dof_count))
         resistance = model.resistance(at_origin)
         if planar:
             resistance = planar.embedding.T @ resistance @ planar.embedding

@@ -5,7 +5,6 @@ import numpy as np
 from linkwright.controllers.gait import GaitLayout, Piece
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import Buffered, evaluate
-from linkwright.mechanics.model import TIME_PARAMETER
 from linkwright.theory.equations import Equations
 from linkwright.theory.stepper import END_TIME, ERROR_TOLERANCE, STEP, TIME, VARIABLES, stepper_of
 
@@ -99,8 +98,7 @@ class Rollout:
         self._accepted = []  # so that an interruption from here on does not find the steps of the previous piece
         constants = self._constants
         constants[:] = np.concatenate([self._gait_layout.pack(piece), self._values])
-        if self._model.has_user_elements:
-            constants[TIME_PARAMETER] = start
+        self._model.set_time(constants, start)
         (initial_variables,) = self._to_variables(0.0, self.state, constants)
         current = self._integrator_state
         current[TIME] = 0.0

@@ -9,16 +9,18 @@ from scipy.linalg import null_space
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function, evaluate
 from linkwright.core.errors import TheoryError
+from linkwright.core.frames import Frame
 from linkwright.elements import Drag, Foot, Rolling
 from linkwright.mechanics.layout import ROOT_DOFS, X
 from linkwright.mechanics.model import Model, coordinate_scales, model_of, pack_state
 from linkwright.robots.description import Link, Shape
 from linkwright.robots.findings import some_of
 from linkwright.robots.ground import TOUCHING, links_against_ground, lowest_height, support_gaps
+from linkwright.robots.kinematics import RobotState
 from linkwright.robots.mesh_files import is_missing
 from linkwright.robots.reading.detected_wheels import has_untagged_wheels
 from linkwright.robots.scale import moving_links, typical_length
-from linkwright.robots.wheels import driven_wheel
+from linkwright.robots.wheels import driven_wheel, welded_to
 from linkwright.scenario import Scenario
 from linkwright.trajectory import Event, Trajectory
 from linkwright.trajectory.record import ARRAYS
@@ -39,6 +41,8 @@ def require_modelled(scenario: Scenario) -> None:
     """Raise `TheoryError` if the scenario can be seen to be outside the theory before it is run."""
     robot = scenario.robot
     name = scenario.name
+    require_plane_ground(scenario)
+    _require_nothing_else_to_touch(scenario)
     if scenario.free_base and scenario.drive.feedback and scenario.drive.feedback.changes_contacts:
         raise TheoryError(
             f"{name}: its controller makes and breaks contacts, which the theory does not model; use the engine"
@@ -56,7 +60,7 @@ def require_modelled(scenario: Scenario) -> None:
             f"{name}: joint '{rubbing[0]}' has dry friction, which the theory models only on prescribed joints; "
             f"set {some_of(f'joints.{joint}.friction = 0' for joint in rubbing)}, or use the engine"
         )
-    frames = scenario.start.frames(robot)
+    frames = _frames_on_ground(scenario, scenario.start)
     for support in scenario.supports:
         gap = support_gaps(robot, frames, support).max()
         if gap > TOUCHING * typical_length(robot, scenario.free_base):
@@ -64,6 +68,38 @@ def require_modelled(scenario: Scenario) -> None:
                 f"{name}: a support on link '{support.link}' starts {gap:.3g} m above the ground, and the theory "
                 "models no landing; make every support touch the ground, or use the engine"
             )
+
+
+def require_plane_ground(scenario: Scenario) -> None:
+    """Raise `TheoryError` unless the ground is a plane, be it level or a slope."""
+    terrain = scenario.settings.world.terrain
+    if terrain and not scenario.environment.ground.is_plane:
+        raise TheoryError(
+            f'{scenario.name}: world.terrain: the theory models level ground and slopes, and not "{terrain.kind}"; '
+            "use the engine, or remove the terrain"
+        )
+
+
+def _require_nothing_else_to_touch(scenario: Scenario) -> None:
+    """Refuse objects, and self-collision if the robot has shapes that can move against each other."""
+    robot = scenario.robot
+    if objects := scenario.environment.objects:
+        names = some_of(f"'{item.name}'" for item in objects)
+        raise TheoryError(
+            f"{scenario.name}: world.objects: the theory does not model objects such as {names}; "
+            "use the engine, or set world.objects = []"
+        )
+    colliding = [link.name for link in robot.links if link.collisions]
+    if scenario.settings.world.self_collision and colliding and set(colliding) - welded_to(robot, colliding[0]):
+        raise TheoryError(
+            f"{scenario.name}: world.self_collision: the theory does not model contacts between links; "
+            "use the engine, or set it to false"
+        )
+
+
+def _frames_on_ground(scenario: Scenario, state: RobotState) -> list[Frame]:
+    """Return the frames of the links in the ground's axes, in which the ground is z = 0."""
+    return scenario.plant.in_ground_axes(state).frames(scenario.robot)
 
 
 def _require_standing_on_tags(scenario: Scenario) -> None:
@@ -79,7 +115,7 @@ def _require_standing_on_tags(scenario: Scenario) -> None:
     if not robot.tagged(Rolling):
         return
     tolerance = _PENETRATION_TOLERANCE * typical_length(robot)
-    for link, frame in zip(links_against_ground(robot), scenario.start.frames(robot), strict=True):
+    for link, frame in zip(links_against_ground(robot), _frames_on_ground(scenario, scenario.start), strict=True):
         if any(lowest_height(shape, frame) < tolerance for shape in _present_shapes(link)):
             raise TheoryError(
                 f"{scenario.name}: link '{link.name}' starts on the ground with its collision shape, which the theory "
@@ -119,7 +155,7 @@ def require_clear_of_ground(run: Trajectory) -> list[Event]:
     collidable = [index for index, link in enumerate(links) if link.collisions and link.name in moving]
     if not (collidable and scenario.settings.world.ground):
         return []
-    frames = run.frames()
+    frames = _frames_on_ground(scenario, run.posture)
     tolerance = _PENETRATION_TOLERANCE * typical_length(robot, scenario.free_base)
     events = []
     sinking_links = []  # (the first sample at which it sinks, its name)
@@ -158,7 +194,8 @@ def _run_before(run: Trajectory, row: int) -> Trajectory:
 
 def has_friction(scenario: Scenario) -> bool:
     """Return whether a foot with any friction stands on the ground."""
-    return any(isinstance(tag, Foot) and tag.forward + tag.backward + tag.sideways > 0 for tag in scenario.supports)
+    feet = [tag for tag in scenario.plant.active_elements if isinstance(tag, Foot)]
+    return any(foot.forward + foot.backward + foot.sideways > 0 for foot in feet)
 
 
 def is_viscous(scenario: Scenario) -> bool:
@@ -180,7 +217,8 @@ def require_viscous(scenario: Scenario) -> None:
             f"{scenario.name}: theory.inertia: {names[0]} depends on the velocity, and without inertia only linear "
             "drag and damping may; remove this key"
         )
-    if _has_unresisted_force(scenario, model, values):
+    times = np.array([0.0, *scenario.plant.switching_times])
+    if any(_has_unresisted_force(scenario, model, row) for row in np.atleast_2d(model.values_at(values, times))):
         raise TheoryError(
             f"{scenario.name}: theory.inertia: a force acts on a motion that no drag resists, such as a rod's spin "
             "about its length; add drag or joint damping against it, or keep the inertia"

@@ -58,6 +58,7 @@ class Comparison:
         settings = scenario.settings.check
         self.theory = theory
         self._scenario = scenario
+        self._ground_axes = scenario.environment.ground.axes
         self._length = typical_length(theory.robot, scenario.free_base)
         self._joint_scales = joint_scales(theory.robot, self._length)
         self._tags = [tag for tag in scenario.plant.active_elements if isinstance(tag, Support | Loop)]
@@ -126,10 +127,14 @@ class Comparison:
             yield ComparedSignal(name, "N or N·m", "force", [column + row])
 
     def _stack_forces(self, efforts: Array, channels: Mapping[str, Array]) -> Array:
-        """Put efforts and constraint forces side by side along the last axis. Torques are scaled to newtons."""
+        """Put efforts and constraint forces side by side along the last axis. Torques are scaled to newtons.
+
+        Forces are put in the ground's axes, so that z is a support's load.
+        """
         forces = []
         for name in self._channels:
-            force = channels[name].reshape(*channels[name].shape[:-2], -1).copy()  # x, y and z of each tag in turn
+            force = channels[name] @ self._ground_axes
+            force = force.reshape(*force.shape[:-2], -1)  # x, y and z of each tag in turn
             if name == "foot_force":  # its horizontal part is friction, and no constraint
                 force[..., 0::3] = 0.0
                 force[..., 1::3] = 0.0
@@ -171,7 +176,8 @@ class Comparison:
         channels = dict(run.channels)
         for name in [*self._channels, *[CONSTRAINT_CHANNEL] * bool(self._user_rows)]:
             width = channels[name][0].size
-            channels[name] = channels[name] - stress[:, column : column + width].reshape(channels[name].shape)
+            part = stress[:, column : column + width].reshape(channels[name].shape)
+            channels[name] = channels[name] - (part if name == CONSTRAINT_CHANNEL else part @ self._ground_axes.T)
             column += width
         return replace(run, efforts=efforts, channels=channels)
 
@@ -251,12 +257,16 @@ def _rotation_vectors(quaternions: Array, reference: Array) -> Array:
 def _smooth_samples(theory: Trajectory, grid: Grid) -> NDArray[np.bool_]:
     """Return false for the samples where the engine's force, a mean over one step, mixes both sides of a jump."""
     scenario = theory.scenario
-    kinks = []  # the times at which a prescribed gait begins a new piece, or the step changes
+    kinks = []  # the times at which a prescribed gait begins a new piece, a push switches, or the step changes
     previous_step = 0.0
     for span in grid.spans():
         if scenario.drive.prescribed or abs(span.step - previous_step) > 1e-6 * previous_step:
             kinks.append(span.start)
         previous_step = span.step
+    for time in grid.switching_times:  # a sample can miss such a time by rounding
+        nearest = theory.time[np.abs(theory.time - time).argmin()]
+        kinks.append(nearest if abs(nearest - time) < grid.shortest_span * grid.step else time)
+    kinks.sort()
     latest_kinks = np.array(kinks)[np.searchsorted(kinks, theory.time, "right") - 1]
     settling_time = 0.0
     if scenario.settings.theory.inertia is False:

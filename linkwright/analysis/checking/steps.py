@@ -17,6 +17,7 @@ _STEPS_PER_PERIOD_WITHOUT_EXTRAPOLATION = 200
 _TRUSTED_STEPS_PER_PERIOD = 800
 _COARSEST_WITH_ELEMENTS = 8  # times `engine.time_step`
 _MAX_SAMPLES = 2000
+_SHORTEST_SPAN = 1e-4  # of a step; spreading a push over a step leaves an error in the square of this
 _MAX_STEPS_WITHOUT_THEORY = 5000  # unless the scenario's own step gives more
 
 
@@ -54,7 +55,7 @@ def coarsest_grid(scenario: Scenario) -> Grid:
     record_every = math.ceil(scenario.duration / step / _MAX_SAMPLES)
     if record_every % 2 == 0:  # an odd number lets samples fall between those of a controller
         record_every += 1
-    return Grid(scenario, step, record_every)
+    return Grid(scenario, step, record_every, shortest_span=_SHORTEST_SPAN)
 
 
 def refinements(extrapolate: bool) -> Iterator[int]:

@@ -155,7 +155,10 @@ class StoppingRule:
         if too_small.any():
             names = ", ".join(comparison.signals[index].name for index in np.flatnonzero(too_small))
             claims.append(f"too small beside the rest to be judged: {names}")
-        if self._scenario.supports and (layout := why_wheels_skid(self._scenario.plant, theory.posture[-1], 1e-4)):
+        plant = self._scenario.plant
+        if self._scenario.supports and (
+            layout := why_wheels_skid(plant, plant.in_ground_axes(theory.posture[-1]), 1e-4)
+        ):
             claims.append(f"no wheel slipped in this run, but {layout}")
         return Verdict("agree", "; ".join(claims))
 
@@ -236,11 +239,12 @@ def doubt_from_creep(theory: Trajectory) -> Verdict | None:
     wheels = [tag for tag in scenario.supports if isinstance(tag, Rolling)]
     if not wheels:
         return None
-    sliding = np.linalg.norm(sliding_velocities(theory.robot, theory.posture), axis=-1).max(axis=1)
+    on_ground = scenario.plant.in_ground_axes(theory.posture)
+    sliding = np.linalg.norm(sliding_velocities(theory.robot, on_ground), axis=-1).max(axis=1)
     distance = float(np.trapezoid(sliding, theory.time))
     if distance < _HARMLESS_CREEP * scenario.settings.check.tolerance * min(1.0, *(tag.radius for tag in wheels)):
         return None
-    layout = why_wheels_skid(scenario.plant, theory.posture[int(sliding.argmax())])
+    layout = why_wheels_skid(scenario.plant, on_ground[int(sliding.argmax())])
     return Verdict(
         "inconclusive",
         f"{layout or 'the axles and speeds of the wheels do not quite fit one motion'}. The slip is only "
@@ -260,6 +264,6 @@ def verdict_for_event(event: Event, run: Trajectory) -> Verdict:
         reason += '; command speeds with drive = "velocity", which does not jump'
     if event.kind == "slip":
         posture = run.posture[min(int(np.searchsorted(run.time, event.time)), len(run.time) - 1)]
-        if layout := why_wheels_skid(scenario.plant, posture):
+        if layout := why_wheels_skid(scenario.plant, scenario.plant.in_ground_axes(posture)):
             reason += f"; {layout}"
     return Verdict("inconclusive", reason)

@@ -239,4 +239,6 @@ def require_pose_invariant(symbols: SymbolicReduction, name: str) -> None:
     at_origin = force(0, generic_shape, 0, symbols.values).full()
     elsewhere = force([1, 2, 0, 1], generic_shape, 0, symbols.values).full()
     if np.abs(at_origin - elsewhere).max() > 1e-12:
-        raise TheoryError(f"{name}: a load or a slope makes the motion depend on the heading; remove it to optimise")
+        raise TheoryError(
+            f"{name}: a load, a slope or a wind makes the motion depend on the heading; remove it to optimise"
+        )

@@ -257,6 +257,8 @@ def _validate(scenario: Scenario, spec: GaitSpecification) -> None:
         floor = 0 if name == OMEGA else -math.inf
         if not (np.shape(ends) == (2,) and floor < ends[0] < ends[1] < math.inf):
             raise InputError(f"free: '{name}' has the range {ends}; give its lowest and its highest value")
+    if scenario.environment.ground.is_sloping:
+        raise TheoryError(f"{scenario.name}: world.terrain: on a slope the motion depends on the heading; remove it")
     if scenario.robot.tagged(Foot) or not scenario.robot.independent:
         raise TheoryError(f"{scenario.name}: optimising needs joints, and wheels or drag in place of feet; try a sweep")
 

@@ -21,6 +21,7 @@ class ContactConfig(LinkPointConfig):
     kind: Literal["point", "soft", "weld"] = "point"
     radius: NonNegative = 0.0
     normal: Direction = (0.0, 0.0, 1.0)
+    """If it is not given, the controller takes that of the ground's plane."""
     friction: NonNegative = 0.5
 
 

@@ -51,14 +51,19 @@ class WholeBody(WholeBodyConfig):
         """Return a weld at the root for a fixed base, and otherwise the given contacts or else the `foot` tags."""
         if not plant.free_base:
             return [ContactConfig(link=plant.robot.links[0].name, kind="weld")]
+        normal = tuple(plant.ground_axes[:, 2].tolist())
         if self.contacts:
-            return list(self.contacts)
+            return [
+                contact if "normal" in contact.model_fields_set else contact.model_copy(update={"normal": normal})
+                for contact in self.contacts
+            ]
         return [
             ContactConfig(
                 link=foot.link,
                 xyz=foot.xyz,
                 radius=foot.radius,
+                normal=normal,
                 friction=min(foot.forward, foot.backward, foot.sideways),
             )
-            for foot in plant.robot.tagged(Foot)
+            for foot in (tag.on_ground(plant.ground_friction) for tag in plant.robot.tagged(Foot))
         ]

@@ -26,7 +26,6 @@ from linkwright.core.errors import SimulationError
 TaskSequence = Iterator[list[Term]]
 """A motion, as a generator that yields the tasks for one control period after another."""
 
-_UP = np.array([0.0, 0.0, 1.0])
 _SHIFT_MARGINS = 1.3  # a shift of weight aims this many margins inside the support region
 _STALL_WINDOW = 0.5  # s
 _STALL_FRACTION = 0.01  # a reach has stalled if it gains less than this part of the remaining distance in one window
@@ -42,6 +41,8 @@ class WholeBodyLaw:
         self.table = table
         """The controller's keys, which a live session can replace between calls."""
         self._context = context
+        self._normal = context.plant.ground_axes[:, 2]
+        """The normal of the ground's plane, along which feet are lifted."""
         self._feet = [Contact(**dict(contact)) for contact in contacts]
         self._tasks = self._whole_motion()
 
@@ -128,7 +129,7 @@ class WholeBodyLaw:
     def _walk(self, walk: WalkConfig) -> TaskSequence:
         """Crawl: move the feet on the left from back to front, then those on the right, and repeat."""
         body = self._body
-        displacement = np.array([*walk.by, 0.0])
+        displacement = np.array([*walk.by, 0.0 - self._normal[:2] @ walk.by / self._normal[2]])
         feet = {foot.link: foot for foot in self._feet}
         foot_starts = {link: body.point(link, foot.xyz).xyz.copy() for link, foot in feet.items()}
         start = body.centre.copy()
@@ -157,10 +158,10 @@ class WholeBodyLaw:
         start = point.xyz.copy()
         for progress in self._minimum_jerk(math.dist(start, goal) + lift):
             forward = progress**2 * (3 - 2 * progress)  # so that the foot leaves and lands vertically
-            target = start + forward * (goal - start) + 4 * lift * progress * (1 - progress) * _UP
+            target = start + forward * (goal - start) + 4 * lift * progress * (1 - progress) * self._normal
             yield [self._hold_centre, Reach(foot.link, target, xyz=foot.xyz, weight=10, gain=20, speed=math.inf)]
         for _ in range(round(_LANDING_TIMEOUT / self._context.period)):
-            if abs(goal[2] - point.xyz[2]) < _LANDING_TOLERANCE:
+            if abs((goal - point.xyz) @ self._normal) < _LANDING_TOLERANCE:
                 return
             yield [self._hold_centre, Reach(foot.link, goal, xyz=foot.xyz, weight=100, gain=20)]
         raise SimulationError(f"'{foot.link}' cannot land, {self._stall_reason()}; shorten walk.stride")
@@ -172,10 +173,10 @@ class WholeBodyLaw:
             yield from self._unload_foot(reach.link, self._body.centre.copy())
             start = point.xyz.copy()
             for progress in self._minimum_jerk(self.table.lift):
-                yield [Reach(reach.link, start + progress * self.table.lift * _UP, xyz=reach.xyz)]
+                yield [Reach(reach.link, start + progress * self.table.lift * self._normal, xyz=reach.xyz)]
             # Feet are exempt from the clearance, and one that pushed on the ground would make the others skid.
-            min_height = start[2] + 0.1 * self.table.clearance
-            self._ground_boundary = Boundary(reach.link, (0.0, 0.0, -1.0), -min_height, reach.xyz)
+            min_height = float(start @ self._normal) + 0.1 * self.table.clearance
+            self._ground_boundary = Boundary(reach.link, -self._normal, -min_height, reach.xyz)
         for target in reach.targets[:-1]:
             yield from self._visit(reach, np.array(target))
         while True:

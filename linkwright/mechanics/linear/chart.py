@@ -7,20 +7,21 @@ steady motion has constant speeds.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from linkwright.core.arrays import Array, cross
 from linkwright.core.rotations import axis_angle, frame_along, to_rpy
-from linkwright.elements import Rolling
+from linkwright.elements import Rolling, Support
 from linkwright.mechanics.layout import ANGULAR, LINEAR, PITCH, ROLL, YAW
-from linkwright.robots.kinematics import RobotState, carrying_joints
+from linkwright.robots.kinematics import RobotState, carrying_joints, state_in_axes
 from linkwright.robots.plant import Plant
 
 _STEEP = 0.9  # the sine of the pitch beyond which URDF's angles are too near their singularity
 _UP = np.array([0.0, 0.0, 1.0])
+_ON_SLOPE = "positions and angles are measured in the slope's axes, with z along its normal"
 
 
 class ChartPoint(NamedTuple):
@@ -117,10 +118,10 @@ def chart_for(plant: Plant, posture: RobotState) -> Chart:
     root = posture.root
     if not plant.free_base:
         return Chart(root.rotation, np.eye(3), np.zeros(3))
-    if chart := _wheel_chart(plant, posture):
-        return chart
-    world_axes = np.eye(3)
-    notes = []
+    world_axes = plant.ground_axes if plant.robot.tagged(Support) else np.eye(3)
+    notes = [_ON_SLOPE] if world_axes[2, :2].any() else []
+    if chart := _wheel_chart(plant, state_in_axes(posture, world_axes)):
+        return replace(chart, world_axes=world_axes, note="; ".join([chart.note, *notes]))
     has_vertical = plant.ground or any(plant.gravity)
     spin = root.angular_velocity
     if not has_vertical and np.hypot(*spin[:2]) > 1e-9 * abs(spin[2]):

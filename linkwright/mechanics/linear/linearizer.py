@@ -43,7 +43,7 @@ class Linearizer:
 
     def __init__(self, plant: Plant, pitch_last: bool, root_radius: float) -> None:
         self.plant = plant
-        self.model, values = model_of(plant)
+        self.model, values = model_of(plant.without_pushes())
         self.coordinates = NamedCoordinates(plant, root_radius)
         self.expansion = Expansion(self.model, values, plant.free_base, pitch_last)
         self.holonomic_rows = sorted(self.model.rows_of("normal") + self.model.rows_of("loop"))
