@@ -22,7 +22,7 @@ from linkwright.analysis.fitting.held_out import (
 )
 from linkwright.analysis.fitting.learned_connection import LearnedConnection
 from linkwright.analysis.fitting.measurement import Measurement
-from linkwright.analysis.fitting.parameters import with_values
+from linkwright.analysis.fitting.parameters import doubts_about, with_values
 from linkwright.analysis.fitting.parametric import ParameterEstimator
 from linkwright.analysis.fitting.reading_options import DEFAULT_MIN_LIKELIHOOD, ColumnMap, ReadingOptions, UpAxis
 from linkwright.analysis.fitting.wheeled import rolling_reduction
@@ -55,8 +55,8 @@ class Fit:
     If parameters were fitted and the robot has passive joints, "joint_error" is their RMS error in rad or m.
     """
     doubts: Sequence[str]
-    """Warnings that the held-out error is over 30 % of the motion, that the strokes are too alike to learn from, or
-    that the markers disagree with the fitted robot."""
+    """Warnings that the held-out error is over 30 % of the motion, that an estimate is undecided or at a bound, that
+    the strokes are too alike to learn from, or that the markers disagree with the fitted robot."""
     samples: Mapping[str, int]
     """The number of samples that were "used", that were "lost", and that were measured but left "unused".
 
@@ -221,7 +221,7 @@ def fit(
     uncertainties: dict[str, float] = {}
     curves: dict[str, FittedCurve] = {}
     connection: Callable[[ArrayLike], Array]
-    doubts = []
+    doubts: list[str] = []
     if names:
         estimator = ParameterEstimator(scenario, measurement, names)
         unknowns, standard_errors = estimator.solve(progress)
@@ -234,6 +234,7 @@ def fit(
         predicted = [passive_positions for _, passive_positions in motions]
         for column, index in enumerate(estimator.passive):
             curves[scenario.robot.independent[index]] = column_curve(measured, predicted, column)
+        doubts += doubts_about(scenario, estimates, uncertainties)
         scenario = with_values(scenario, names, values)
 
         def connection(shape: ArrayLike) -> Array:

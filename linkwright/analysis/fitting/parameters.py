@@ -1,6 +1,6 @@
 """The numbers that a fit can estimate: xacro arguments by name, and scenario keys such as `links.NAME.mass`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from linkwright.scenario import Scenario, load
 from linkwright.scenario.loading import split_dotted_key, value_of
 
 _IN_PLACE_OF_ZERO = 1e-3  # a zero would drop out of the equations
+_NEAR_BOUND = 1e-3  # an estimate is at a bound if changing it by this fraction is refused
 
 
 def initial_guess(scenario: Scenario, name: str) -> float:
@@ -50,6 +51,24 @@ def with_values(scenario: Scenario, names: Sequence[str], values: Array) -> Scen
     return load(scenario, ({"parameters": arguments} if arguments else {}) | whole_lists | keys)
 
 
+def doubts_about(scenario: Scenario, estimates: Mapping[str, float], errors: Mapping[str, float]) -> list[str]:
+    """Warn of each estimate that the data do not decide, or that a bound has stopped. `scenario` is the first guess."""
+    doubts = []
+    for name, value in estimates.items():
+        if errors[name] > max(abs(value), abs(initial_guess(scenario, name))):
+            doubts.append(
+                f"the data do not decide {name}, whose standard error exceeds it; motion alone gives only ratios of "
+                "masses and coefficients, so keep a known one out of the fit"
+            )
+            continue
+        try:
+            for factor in (1 - _NEAR_BOUND, 1 + _NEAR_BOUND):
+                with_values(scenario, list(estimates), np.array([*{**estimates, name: value * factor}.values()]))
+        except InputError as error:
+            doubts.append(f"{name} stopped at a bound, and the best value may lie beyond it, where {error}")
+    return doubts
+
+
 def _is_argument(scenario: Scenario, name: str) -> bool:
     return "." not in name or name in dict(scenario.robot.arguments)
 
@@ -61,8 +80,8 @@ def _present_value(scenario: Scenario, key: str) -> Any:
         return value_of(scenario.settings, key)
     part, quantity, *entry = rest
     values = _values_of(scenario.robot, table, part)
-    if table == "links" and quantity in ("friction", "restitution"):
-        raise InputError(f"a fit runs the theory, which has no {quantity} of links; compare engine runs in a sweep")
+    if quantity in ("friction", "restitution"):
+        raise InputError(f"a fit runs the theory, which cannot estimate {quantity}; compare engine runs in a sweep")
     if quantity not in values:
         raise InputError(unknown("quantity to fit", quantity, values))
     if not entry:
@@ -78,7 +97,6 @@ def _present_value(scenario: Scenario, key: str) -> Any:
 def _values_of(robot: Robot, table: str, name: str) -> dict[str, Any]:
     """Return the numbers of a link or a joint that decide the motion, by their keys in the scenario."""
     if table == "joints":
-        joint = robot.moving[robot.joint_index(name)]
-        return {"damping": joint.damping, "friction": joint.friction}
+        return {"damping": robot.moving[robot.joint_index(name)].damping}
     link = robot.links[robot.link_index(name)]
     return {"mass": link.mass, "com": link.com.tolist(), "inertia": link.inertia[INERTIA_ENTRIES].tolist()}

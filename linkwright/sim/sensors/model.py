@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from linkwright.core.arrays import Array
+from linkwright.core.arrays import Array, cross
 from linkwright.core.frames import Frame
 from linkwright.core.rotations import from_rpy
 from linkwright.robots.description import Robot
@@ -36,9 +36,11 @@ class Mount:
         self._link = config.link or robot.links[0].name
         self._xyz = np.array(config.xyz)
         self._rotation = from_rpy(config.rpy)
+        self._velocity_per_spin = cross(np.eye(3), self._xyz).T  # in the link's axes
 
     def frame(self) -> Frame:
         """Return the sensor's present pose and velocity."""
         link = self._backend.link_frame(self._link)
-        xyz = link.xyz + link.rotation @ self._xyz
-        return Frame(xyz, link.rotation @ self._rotation, link.velocity_at(xyz), link.angular_velocity)
+        axes, spin = link.rotation, link.angular_velocity
+        velocity = link.velocity + axes @ (self._velocity_per_spin @ (spin @ axes))
+        return Frame(link.xyz + axes @ self._xyz, axes @ self._rotation, velocity, spin)
