@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
@@ -27,7 +27,7 @@ class RobotState:
     speeds: Array
     """The joint speeds in rad/s or m/s, in the same order, of shape (joints,)."""
 
-    def __getitem__(self, rows: int | slice) -> "RobotState":
+    def __getitem__(self, rows: int | slice | NDArray[np.int_]) -> "RobotState":
         """Select one instant, or a slice of them, from a state that holds many."""
         root = self.root
         frame = Frame(root.xyz[rows], root.rotation[rows], root.velocity[rows], root.angular_velocity[rows])

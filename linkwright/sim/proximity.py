@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from linkwright.controllers.state import ClosestPoints
 from linkwright.robots.kinematics import RobotState
+from linkwright.robots.neighbours import pairs_apart
 from linkwright.scenario import Scenario
 from linkwright.sim.backends import DEFAULT_BACKEND
 from linkwright.sim.backends.interface import ShapeSearch
@@ -45,15 +46,7 @@ class Proximity:
     @cached_property
     def _pairs(self) -> NDArray[np.bool_]:
         """For each pair of links with shapes, once, whether it counts."""
-        robot = self._scenario.engine_robot
-        # A part is the links that are welded together; one without shapes belongs to its parent.
-        part, parent = [0], {0: 0}
-        for number, (joint, link) in enumerate(zip(robot.joints, robot.links[1:], strict=True), 1):
-            above = part[robot.link_index(joint.parent)]
-            part.append(above if joint.kind == "fixed" or not link.collisions else number)
-            parent.setdefault(part[-1], above)
-        apart = [[a < b and part[a] not in (part[b], parent[part[b]]) for b in self._shaped] for a in self._shaped]
-        pairs = np.array(apart, dtype=bool).reshape(len(apart), len(apart))
+        pairs = pairs_apart(self._scenario.engine_robot)[np.ix_(self._shaped, self._shaped)]
         touching = self._search.closest_points(self._scenario.engine_start, 0.0, pairs, np.zeros(1, bool))
         for first, second in touching.links:
             pairs[self._shaped.index(first), self._shaped.index(second)] = False

@@ -5,10 +5,13 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from linkwright.controllers.signals import SignalLog
+from linkwright.core import limits
 from linkwright.core.arrays import Array
 from linkwright.core.errors import SimulationError
+from linkwright.core.frames import Frame
 from linkwright.core.rotations import to_quaternion
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario.grid import Grid
@@ -17,7 +20,10 @@ from linkwright.sim.stability import stable_step
 from linkwright.trajectory import Trajectory
 from linkwright.trajectory.events import EventLog
 from linkwright.trajectory.falls import FallDetector
-from linkwright.trajectory.record import ARRAYS
+from linkwright.trajectory.record import ARRAYS, OBJECT_CHANNELS
+from linkwright.world.contacts import Contacts, joined
+
+_CONTACT_BYTES = 13 * 8
 
 
 class _Batch(NamedTuple):
@@ -61,7 +67,11 @@ class Recorder:
         self._is_recording = False
         self._last_sound_state: RobotState | None = None
         """Set once the run has diverged."""
-        self._batches = [_Batch({}, _state_arrays(np.zeros(1), backend.history()) | self.latest)]
+        start = _state_arrays(np.zeros(1), backend.history()) | _object_arrays(backend.object_history())
+        self._batches = [_Batch({}, start | self.latest)]
+        self._contact_count = 0
+        self._contacts: list[Contacts] = []
+        """Those of the samples so far, and last of all those of the run's end."""
 
     def state(self) -> RobotState:
         """The present state or, once a divergence has been reported, the last one before it."""
@@ -75,18 +85,27 @@ class Recorder:
             return
         times = np.array(self.times)
         states = self._backend.history()[: len(times)]
+        objects = {name: rows[: len(times)] for name, rows in _object_arrays(self._backend.object_history()).items()}
         speeds = np.hstack([states.speeds, states.root.velocity, states.root.angular_velocity])
+        if objects:
+            speeds = np.hstack([speeds, np.abs(objects["objects.velocity"]).max(axis=2)])
         runaways = np.argwhere(~(np.abs(speeds) < DIVERGED_SPEED))
         sound = runaways[0, 0] if len(runaways) else len(times)
         if sound > 1:
-            self._record(times[:sound], states[:sound])
+            self._record(times[:sound], states[:sound], {name: rows[:sound] for name, rows in objects.items()})
         if len(runaways):
             del self.times[1:]
             self._last_sound_state = states[max(sound - 1, 0)]
             names = [f"joint '{name}'" for name in self._robot.joint_names] + ["the base"] * 6
+            names += [f"object '{item.name}'" for item in self._scenario.environment.free_objects]
             raise SimulationError(
                 f"the engine diverged at t = {times[sound]:.6g} s in {names[runaways[0, 1]]}; "
                 "shorten engine.time_step, or lower the torques or gains"
+            )
+        if self._contact_count * _CONTACT_BYTES > limits.RECORDED_BYTES:
+            raise SimulationError(
+                f"at t = {times[-1]:.6g} s the recorded contacts passed the limit of "
+                f"{limits.RECORDED_BYTES // limits.MB:,} MB; shorten the run, or raise engine.record_every"
             )
 
     def salvage(self) -> None:
@@ -95,7 +114,7 @@ class Recorder:
             with suppress(SimulationError):
                 self.flush()
 
-    def _record(self, times: Array, states: RobotState) -> None:
+    def _record(self, times: Array, states: RobotState, objects: dict[str, Array]) -> None:
         self._is_recording = True
         steps = Steps(self._robot, times[:-1], states[:-1], states[1:])
         forces = self._backend.record(steps) | self._element_channels(steps)
@@ -106,9 +125,13 @@ class Recorder:
         self._falls.watch(times, states.root.rotation, self._log)
         self._log_instability(times[-1] - times[-2])
         rows = slice(-self._steps_recorded % self._every, len(steps.times), self._every)
-        samples = _state_arrays(times[rows], states[rows]) | {name: values[rows] for name, values in forces.items()}
+        samples = _state_arrays(times[rows], states[rows]) | {
+            name: values[rows] for name, values in (forces | objects).items()
+        }
         self.latest = {name: values[-1:].copy() for name, values in forces.items()}
         end = {name: values.copy() for name, values in _state_arrays(times[-1:], states[-1:]).items()} | self.latest
+        end |= {name: values[-1:].copy() for name, values in objects.items()}
+        self._keep_contacts(np.arange(len(steps.times)), rows, times)
         self._batches.append(_Batch({name: values.copy() for name, values in samples.items() if len(values)}, end))
         self._batches[-2].end.clear()
         if not self._batches[-2].samples:
@@ -116,6 +139,13 @@ class Recorder:
         self._steps_recorded += len(steps.times)
         del self.times[: len(steps.times)]
         self._is_recording = False
+
+    def _keep_contacts(self, steps: NDArray[np.int_], sampled: slice, times: Array) -> None:
+        contacts = self._backend.recorded_contacts(steps[sampled], times[steps[sampled]])
+        at_end = self._backend.recorded_contacts(steps[-1:], times[-1:])
+        if contacts is not None and at_end is not None:
+            self._contacts[-1:] = [contacts, at_end] if len(contacts) else [at_end]
+            self._contact_count += len(contacts)
 
     def _log_instability(self, time_step: float) -> None:
         """The step was chosen for joints that follow their gait, and can be too long for those that cannot."""
@@ -136,7 +166,9 @@ class Recorder:
         self._batches = [_Batch(samples, end)]
         columns: dict[str, Any] = {name: arrays.pop(name) for name in ARRAYS}
         channels = arrays | signals.channels(columns["time"], taken=arrays)
-        return Trajectory(self._scenario, "engine", **columns, channels=channels, events=self._log.events)
+        contacts = joined(self._contacts) if self._contacts else None
+        events = self._log.events
+        return Trajectory(self._scenario, "engine", **columns, channels=channels, events=events, _contacts=contacts)
 
 
 def _state_arrays(times: Array, states: RobotState) -> dict[str, Array]:
@@ -150,3 +182,10 @@ def _state_arrays(times: Array, states: RobotState) -> dict[str, Array]:
         "positions": states.positions,
         "speeds": states.speeds,
     }
+
+
+def _object_arrays(frames: Frame | None) -> dict[str, Array]:
+    if frames is None:
+        return {}
+    quaternions = to_quaternion(frames.rotation.reshape(-1, 3, 3)).reshape(*frames.xyz.shape[:2], 4)
+    return dict(zip(OBJECT_CHANNELS, (frames.xyz, quaternions, frames.velocity, frames.angular_velocity), strict=True))

@@ -18,7 +18,7 @@ from linkwright.robots.description import Robot
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
 from linkwright.trajectory.events import EventLog
-from linkwright.world.contacts import Surroundings
+from linkwright.world.contacts import Contacts, Surroundings
 
 Command = Any
 """What the drives do in one step, in a back end's own form."""
@@ -66,8 +66,8 @@ class Backend(ABC):
     """One run of a scenario's `engine_robot` in a physics engine. Everything that passes in or out is in SI units.
 
     A back end integrates the rigid bodies under gravity, with their joints' damping, friction, limits and mimics, their
-    drives, their contacts with the ground, and its `constraints`. Controllers, other forces, the choice of the time
-    step and the trajectory are the simulator's, and so are the same in every engine.
+    drives, their contacts, the world's objects, and its `constraints`. Controllers, other forces, the choice of the
+    time step and the trajectory are the simulator's, and so are the same in every engine.
     """
 
     name: ClassVar[str]
@@ -146,6 +146,17 @@ class Backend(ABC):
         """The drives' "efforts" and the channels of its `constraints` in the first steps of the `history`.
 
         Their events are logged, and the history starts again. Steps are left out only if the run ends there.
+        """
+
+    @abstractmethod
+    def object_history(self) -> Frame | None:
+        """The frames of the free objects, with the rows of `history` and a column for each; None if there are none."""
+
+    @abstractmethod
+    def recorded_contacts(self, rows: NDArray[np.int_], times: Array) -> Contacts | None:
+        """The contacts in some of the steps of the last `record`, in ascending order, each labelled with its time.
+
+        It is None if only supports can touch, and only a plane, since their channels then say it all.
         """
 
     @abstractmethod

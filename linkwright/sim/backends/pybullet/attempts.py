@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from linkwright.robots.scale import joint_scales
 from linkwright.sim.backends.acceleration import least_acceleration
 from linkwright.sim.backends.interface import ForceSource
-from linkwright.sim.backends.pybullet.client import pybullet
 from linkwright.sim.backends.pybullet.constraint import EngineConstraint
 from linkwright.sim.backends.pybullet.gears import Gears
 from linkwright.sim.backends.pybullet.links import LinkAccess
@@ -33,6 +32,7 @@ class StepAttempts:
 
     - the direct solver failed, or broke the law of friction, as it can where contacts slide;
     - a rolling wheel was given too little friction in the direction that it turned out to need;
+    - the friction of a sliding shape was too far from Coulomb's, or a rebound from its speed;
     - a drive is too weak for its joint's dry friction, or for the joints that mimic it;
     - a joint passed its limit, or a stop pulled on a joint;
     - the iterative solver left too large an error, and can be given more iterations or a lower residual.
@@ -60,6 +60,8 @@ class StepAttempts:
         self._before_hooks = [constraint.before_step for constraint in constraints]
         self._after_hooks = [constraint.after_step for constraint in _overriding(constraints, "after_step")]
         self._contacts = _overriding(constraints, "obeys_friction")
+        self._revising = _overriding(constraints, "revises")
+        self._undoing = _overriding(constraints, "undo")
         self._loops = _overriding(constraints, "position_errors")
         self._least_acceleration = least_acceleration(world.scenario)
         self._size = world.size_in_units
@@ -85,11 +87,17 @@ class StepAttempts:
             self._motors.send(command)
             if stops.held:
                 stops.send()
-            report = pybullet.stepSimulation(world.client.id)
+            report = world.step()
             after = world.read()
             if self.accepts(report, before, after, time):
                 return after
-            world.restore(before)
+            self.undo(before)
+
+    def undo(self, before: RawState) -> None:
+        """Put everything back where it was before the last attempt."""
+        self._world.restore(before)
+        for constraint in self._undoing:
+            constraint.undo()
 
     def commit(self, after: RawState, time: float) -> None:
         """Make the last attempt a step of the run."""
@@ -108,7 +116,7 @@ class StepAttempts:
                 solver.switch_to_iterative()
                 return False
             for contacts in self._contacts:
-                if not contacts.obeys_friction(after):
+                if not contacts.obeys_friction(before, after):
                     if not contacts.yields(before, after):
                         solver.switch_to_iterative()
                     return False
@@ -118,7 +126,9 @@ class StepAttempts:
             if self._motors.uses_gears:
                 solver.switch_to_iterative()
             return False
-        return self._is_converged(report, before, after, time) and not self._stops.revise(before, after)
+        if not self._is_converged(report, before, after, time) or self._stops.revise(before, after):
+            return False
+        return not (self._revising and any(constraint.revises(before, after) for constraint in self._revising))
 
     def _is_converged(self, report: SolverReport, before: RawState, after: RawState, time: float) -> bool:
         """Return whether the solver's error is small enough, or can be reduced no further.

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from math import hypot
 
 import numpy as np
+from numpy.typing import NDArray
 
 from linkwright.core.arrays import Array
 from linkwright.core.frames import Frame
@@ -14,6 +15,8 @@ from linkwright.scenario import Scenario
 from linkwright.sim.backends.interface import DIVERGED_SPEED, Backend, ForceSource, ShapeSearch, Steps
 from linkwright.sim.backends.pybullet.attempts import StepAttempts
 from linkwright.sim.backends.pybullet.body import Probe
+from linkwright.sim.backends.pybullet.body_contacts import BodyContacts
+from linkwright.sim.backends.pybullet.constraint import EngineConstraint
 from linkwright.sim.backends.pybullet.contacts import GroundContacts
 from linkwright.sim.backends.pybullet.gears import Gears, followers_of
 from linkwright.sim.backends.pybullet.links import LinkAccess
@@ -25,7 +28,7 @@ from linkwright.sim.backends.pybullet.solver import ConstraintSolver, can_solve_
 from linkwright.sim.backends.pybullet.start import start_with_impulse
 from linkwright.sim.backends.pybullet.world import MOTOR_TORQUES, POSITIONS, SPEEDS, RawState, World
 from linkwright.trajectory.events import EventLog
-from linkwright.world.contacts import Surroundings
+from linkwright.world.contacts import Contacts, Surroundings
 
 
 class PyBulletBackend(Backend):
@@ -43,16 +46,19 @@ class PyBulletBackend(Backend):
 
     def __init__(self, scenario: Scenario, sites: Sequence[Site], log: EventLog) -> None:
         contacts = self.contacts_class(scenario)
+        self._bodies = bodies = BodyContacts(scenario, log)
         loops = LoopConstraints(scenario)
         rotors = Rotors(scenario)
         site_probes = {site: Probe(site.link, site.xyz, site.rotation) for site in sites}
         direct = self.may_solve_directly and can_solve_directly(scenario) and rotors.suit_direct_solver
         world = self.world_class(
-            scenario, [*contacts.probes, *site_probes.values(), *loops.probes, *rotors.probes], direct
+            scenario, [*contacts.probes, *bodies.probes, *site_probes.values(), *loops.probes, *rotors.probes], direct
         )
         self.world = world
         self._log = log
-        self._constraints = [constraint for constraint in (contacts, loops, rotors) if constraint.active]
+        self._constraints: list[EngineConstraint] = [
+            constraint for constraint in (contacts, loops, rotors) if constraint.active
+        ]
         self._states: list[RawState] = []
         """The state at the last `record` or `start`, and the state after each step since."""
         self._motor_torques = np.zeros(0)
@@ -60,9 +66,13 @@ class PyBulletBackend(Backend):
         self._raw_speed_bound = DIVERGED_SPEED / max(1.0, world.units.length)
         """A linear or angular speed that is below this in PyBullet's units is below `DIVERGED_SPEED` in SI units."""
         try:
+            bodies.build(world)
             self._solver = self.solver_class(world, direct)
             for constraint in self._constraints:
                 constraint.attach(world, self._solver)
+            bodies.attach_with(world, self._solver, contacts)
+            if bodies.acts:
+                self._constraints.append(bodies)
             self._motors = motors_of(world)
             unprescribed = set(world.robot.independent) - set(scenario.prescribed)
             gears = Gears(world, followers_of(world, unprescribed))
@@ -77,7 +87,13 @@ class PyBulletBackend(Backend):
 
     def start(self, state: RobotState, time_step: float) -> None:
         start_with_impulse(self.world, self._solver, self._motors, self._constraints, state, time_step)
+        self._begin()
+
+    def _begin(self) -> None:
         self._states = [self.world.read()]
+        self._last_step: tuple[RawState | None, float] = None, 0.0
+        """The state and the time at which the last step began."""
+        self._bodies.start(self._states[0])
 
     def commands(self, signal: Array, time_step: float) -> list[list[float]]:
         step_changed = self._motors.set_time_step(time_step)
@@ -88,12 +104,15 @@ class PyBulletBackend(Backend):
 
     def step(self, command: list[float], forces: ForceSource | None, time: float) -> None:
         after = self._attempts.attempt(command, forces, self._states[-1], time)
+        if self._bodies.acts:
+            self._bodies.commit(after, time)
         self._attempts.commit(after, time)
+        self._last_step = self._states[-1], time
         self._states.append(after)
 
     def preview(self, command: list[float], forces: ForceSource | None, time: float) -> RobotState:
         after = self._attempts.attempt(command, forces, self._states[-1], time)
-        self.world.restore(self._states[-1])
+        self._attempts.undo(self._states[-1])
         return self.world.decode_one(after)
 
     def state(self) -> RobotState:
@@ -119,10 +138,11 @@ class PyBulletBackend(Backend):
         return self._motors.latest_efforts(state[MOTOR_TORQUES] * world.effort_units, state[SPEEDS] * world.joint_units)
 
     def surroundings(self) -> Surroundings:
-        return None
+        before, time = self._last_step
+        return self._bodies.surroundings(before, self._states[-1], time)
 
     def cast_rays(self, starts: Array, ends: Array) -> Array:
-        return np.ones(len(starts))
+        return self._bodies.scenery.cast_rays(starts, ends)
 
     def history(self) -> RobotState:
         states, self._motor_torques = self.world.decode(self._states)
@@ -136,6 +156,13 @@ class PyBulletBackend(Backend):
             arrays |= constraint.record(steps, self._log)
         self._states = [self._states[count]]
         return arrays
+
+    def object_history(self) -> Frame | None:
+        objects = self._bodies.objects
+        return objects.decode(objects.history) if objects.bodies else None
+
+    def recorded_contacts(self, rows: NDArray[np.int_], times: Array) -> Contacts | None:
+        return self._bodies.recorded_contacts(rows, times)
 
     def close(self) -> None:
         self.world.close()

@@ -9,7 +9,7 @@ import numpy as np
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.core.rotations import to_quaternion
-from linkwright.robots.description import Joint, Link, Robot, Shape
+from linkwright.robots.description import Joint, Link, Robot
 from linkwright.robots.merging import merge_links
 from linkwright.sim.backends.pybullet.client import Client, pybullet
 from linkwright.sim.backends.pybullet.colliders import Collider, create_collider
@@ -40,7 +40,7 @@ class Probe:
     link: str
     xyz: Sequence[float] | Array
     rotation: Array = field(default_factory=lambda: np.eye(3))
-    collisions: tuple[Shape, ...] = ()
+    collisions: Collider = ()
     first: bool = False
     """Whether PyBullet numbers it before all other links."""
     movable: bool = False
@@ -104,6 +104,8 @@ def create_body(
     colliders: Mapping[str, Sequence[Collider]],
     free_base: bool,
     units: Units,
+    rounded: bool = False,
+    self_collision: bool = False,
 ) -> EngineBody:
     """Add a robot and its probes to a world. Its joints have no limits there, because `JointStops` enforces them.
 
@@ -114,6 +116,8 @@ def create_body(
         colliders: What each link collides with, by its name. Each after the first gets a massless link of its own.
         free_base: Whether the root can move.
         units: The world's units.
+        rounded: Whether its shapes get a margin, for contacts with anything but a plane.
+        self_collision: Whether pairs of its links may be made to collide.
 
     Raises:
         InputError: There are more links than PyBullet can hold.
@@ -131,7 +135,7 @@ def create_body(
         )
     root, *others = links
     numbers = {link.joint.child: number for number, link in enumerate(links) if link.joint.child}
-    shapes = [create_collider(client, link.collider, units) if link.collider else _NO_SHAPE for link in links]
+    shapes = [create_collider(client, link.collider, units, rounded) if link.collider else _NO_SHAPE for link in links]
     body = client.createMultiBody(
         baseMass=root.mass / units.mass,
         baseCollisionShapeIndex=shapes[0],
@@ -147,6 +151,7 @@ def create_body(
         linkParentIndices=[numbers[link.joint.parent] for link in others],
         linkJointTypes=[_JOINT_TYPES[link.joint.kind] for link in others],
         linkJointAxis=[link.joint.axis.tolist() for link in others],
+        flags=pybullet.URDF_USE_SELF_COLLISION if self_collision else 0,
     )
     indices = {0: -1} | link_indices(client, body)
     for number, link in enumerate(links):
@@ -235,7 +240,7 @@ def _weld(parent: str, child: str = "") -> Joint:
 
 
 def _set_dynamics(client: Client, body: int, index: int, link: _EngineLink, units: Units) -> None:
-    """Give a link its moments of inertia, its joint's damping and the values of its <contact>."""
+    """Give a link its moments of inertia, its joint's damping and the values of its <contact> but restitution."""
     values: dict[str, object] = {}
     if link.mass or (index >= 0 and link.moments.any()):  # PyBullet's are those of its collision shape, or zero
         values["localInertiaDiagonal"] = (link.moments / units.torque).tolist()
@@ -246,7 +251,6 @@ def _set_dynamics(client: Client, body: int, index: int, link: _EngineLink, unit
         ("lateral_friction", "lateralFriction", 1.0),
         ("rolling_friction", "rollingFriction", units.length),
         ("spinning_friction", "spinningFriction", units.length),
-        ("restitution", "restitution", 1.0),
     ):
         if key in contact:
             values[keyword] = contact[key] / unit

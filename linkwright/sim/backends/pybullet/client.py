@@ -97,7 +97,7 @@ class Client:
     def __init__(self, connection: int | None = None, direct: bool = False) -> None:
         self._direct = direct
         self._released = False
-        self._has_filters = False
+        self._needs_reset = False
         self.id, self._uses = _acquire(direct) if connection is None else (connection, 0)
         if direct:
             with silenced():
@@ -108,8 +108,17 @@ class Client:
 
         Only a reset makes PyBullet forget this. Otherwise it would apply to the next bodies with these numbers.
         """
-        self._has_filters = True
+        self._needs_reset = True
         self.setCollisionFilterPair(plane, body, -1, link, int(collide))
+
+    def filter_links(self, body: int, first: int, second: int) -> None:
+        """Make two links of one body collide. As with `filter_pair`, only a reset undoes this."""
+        self._needs_reset = True
+        self.setCollisionFilterPair(body, body, first, second, 1)
+
+    def keep_no_shapes(self) -> None:
+        """Have `release` free this world's shapes at once, since they are large."""
+        self._needs_reset = True
 
     def release(self) -> None:
         """Empty the world and keep the connection for the next one. A second call does nothing."""
@@ -117,7 +126,7 @@ class Client:
             return
         self._released = True
         uses = self._uses + 1
-        if self._direct and not self._has_filters and uses < _MAX_USES_BETWEEN_RESETS and self._has_clean_report():
+        if self._direct and not self._needs_reset and uses < _MAX_USES_BETWEEN_RESETS and self._has_clean_report():
             # A reset discards the direct solver and leaks its working memory. Removing bodies keeps their shapes in
             # memory until the next reset, so one still comes now and then.
             for body in [self.getBodyUniqueId(number) for number in range(self.getNumBodies())]:

@@ -54,8 +54,8 @@ class EngineConstraint:
     def before_step(self) -> None:
         """Set PyBullet up. This runs before every attempt at a step, so it uses plain floats and keeps no record."""
 
-    def obeys_friction(self, state: RawState) -> bool:
-        """Return whether the direct solver kept to the law of friction, in the attempt that ended in `state`."""
+    def obeys_friction(self, before: RawState, after: RawState) -> bool:
+        """Return whether the direct solver kept to the law of friction, in the attempt that ended in `after`."""
         return True
 
     def yields(self, before: RawState, after: RawState) -> bool:
@@ -68,6 +68,13 @@ class EngineConstraint:
     def aims_again(self) -> bool:
         """Return whether the iterative solver's attempt must be repeated, with friction that is better aimed."""
         return False
+
+    def revises(self, before: RawState, after: RawState) -> bool:
+        """Return whether an attempt that is otherwise good must be repeated, with forces that have been improved."""
+        return False
+
+    def undo(self) -> None:
+        """Put back whatever the last attempt moved besides the robot."""
 
     def sliding_link(self) -> str | None:
         """Return the name of a link whose contact is at the limit of its friction, if there is one."""

@@ -1,27 +1,25 @@
-"""Builds wheels, casters and feet as real contacts with the ground, and records their forces, slip and lift."""
+"""Builds wheels, casters and feet as real contacts with a bare plane, and records their forces, slip and lift."""
 
 from functools import cached_property, partial
 from math import hypot
 
 import numpy as np
 
-from linkwright.core.arrays import Array, cross
-from linkwright.core.frames import Frame
+from linkwright.core.arrays import Array
 from linkwright.core.rotations import axis_angle, rotate
 from linkwright.elements import Caster, Foot, Rolling, Support, Wheel
 from linkwright.robots.description import Shape
 from linkwright.robots.ground import TOUCHING, lowest_point, support_gaps
-from linkwright.robots.kinematics import RobotState
+from linkwright.robots.kinematics import state_in_axes
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.interface import Steps
 from linkwright.sim.backends.pybullet.axles import WheelFriction
 from linkwright.sim.backends.pybullet.body import Probe
-from linkwright.sim.backends.pybullet.client import pybullet
 from linkwright.sim.backends.pybullet.constraint import EngineConstraint
+from linkwright.sim.backends.pybullet.contact_table import constrained_frames
 from linkwright.sim.backends.pybullet.coulomb import SLIP_SPEED, ContactLoad, StickingThreshold, obeys_coulomb
 from linkwright.sim.backends.pybullet.feet import FootFriction
 from linkwright.sim.backends.pybullet.fields import CONTACT_DISTANCE, CONTACT_LINK, LINK_POSITION
-from linkwright.sim.backends.pybullet.shapes import ShapeFriction
 from linkwright.sim.backends.pybullet.solver import ConstraintSolver
 from linkwright.sim.backends.pybullet.treads import Treads
 from linkwright.sim.backends.pybullet.world import RawState, World
@@ -46,11 +44,13 @@ def support_probe(support: Support) -> Probe:
 
 
 class GroundContacts(EngineConstraint):
-    """The contacts of a robot's supports and collision shapes with the ground."""
+    """The contacts of a robot's supports with a level or sloping plane."""
 
     def __init__(self, scenario: Scenario) -> None:
         super().__init__(scenario)
-        self.supports = self.robot.tagged(Support) if scenario.settings.world.ground else ()
+        world = scenario.settings.world
+        supports = self.robot.tagged(Support) if world.ground and scenario.environment.is_plane else ()
+        self.supports = [support.on_ground(world.friction) for support in supports]
         self._support_probes = [support_probe(support) for support in self.supports]
         self._centres = [Probe(tag.link, tag.xyz) for tag in self.supports if isinstance(tag, Rolling)]
         self.probes = [*self._support_probes, *self._centres]
@@ -64,17 +64,15 @@ class GroundContacts(EngineConstraint):
         """The forces along which rolling wheels are to have all their friction in the next attempt."""
         self._times_aimed = 0
 
-    @property
-    def active(self) -> bool:
-        has_shapes = any(link.collisions for link in self.robot.links)
-        return bool(self.probes) or (has_shapes and self.scenario.settings.world.ground)
-
     def attach(self, world: World, solver: ConstraintSolver) -> None:
         super().attach(world, solver)
         del self.probe_indices[len(self.supports) :]
         supports = list(zip(self.probe_indices, self.supports, strict=True))
         for index in self.probe_indices:
             self.client.changeDynamics(self.body, index, lateralFriction=0.0)
+        for index, tag in supports:
+            if isinstance(tag, Wheel) and self.scenario.settings.world.friction != 1:
+                world.add_private_plane(index)  # the tag's coefficient includes the ground's already
         self.wheels = WheelFriction(world, [(index, tag) for index, tag in supports if isinstance(tag, Wheel)])
         self._feet = FootFriction(world, [(index, tag) for index, tag in supports if isinstance(tag, Foot)])
         rolling = [(index, tag) for index, tag in supports if isinstance(tag, Rolling)]
@@ -87,17 +85,15 @@ class GroundContacts(EngineConstraint):
         """For each wheel with any friction, by its probe's index, that coefficient and what sets it."""
         self._casters = {index for index, tag in supports if isinstance(tag, Caster)}
         self._sticking = StickingThreshold(world)
-        self._shapes = ShapeFriction(world, self._sticking)
         self._all_prescribed = len(self.scenario.prescribed) == len(self.robot.independent) > 0
-        self._link_names = {index: link.name for index, link in world.colliding_links.items()}
-        self._link_names |= {index: tag.link for index, tag in supports}
+        self._link_names = {index: tag.link for index, tag in supports}
         self._link_count = 1 + self.client.getNumJoints(self.body)
         self._axles_locked: bool | None = None
 
     @cached_property
     def _resting_probes(self) -> list[int]:
         """The indices of the supports that start on the ground and are not leaving it."""
-        frames = self.scenario.engine_start.frames(self.robot)
+        frames = state_in_axes(self.scenario.engine_start, self.world.axes).frames(self.robot)
         resting = []
         for index, support in zip(self.probe_indices, self.supports, strict=True):
             frame = frames[self.robot.link_index(support.link)]
@@ -155,7 +151,7 @@ class GroundContacts(EngineConstraint):
     def _measure_forces(self) -> GroundForces:
         """Return the ground's forces in the present attempt. PyBullet is asked only once."""
         if self._attempt_forces is None:
-            self._points = pybullet.getContactPoints(self.body, -1, -2, -2, self.client.id)  # any body, any links
+            self._points = self.world.contact_points()  # a plane is always the second body
             forces: GroundForces = {}
             for _, _, _, index, _, _, _, _, _, normal, friction1, axis1, friction2, axis2 in self._points:
                 x, y, z = forces.get(index, (0.0, 0.0, 0.0))
@@ -167,7 +163,7 @@ class GroundContacts(EngineConstraint):
             self._attempt_forces = forces
         return self._attempt_forces
 
-    def obeys_friction(self, state: RawState) -> bool:
+    def obeys_friction(self, before: RawState, after: RawState) -> bool:
         """Return whether no contact has more friction than its load allows, and none that slides has less."""
         forces = self._measure_forces()
         total_load = 0.0
@@ -183,17 +179,15 @@ class GroundContacts(EngineConstraint):
                 if lateral <= 1e-12 * total_load and self._slides(index, wheels, _UNLOADED_SLIP_SPEED):
                     return False
             elif index in self._feet.tags:
-                slides = partial(self._foot_slides, index, state)
+                slides = partial(self._foot_slides, index, after)
                 contacts.append(ContactLoad(normal, self._feet.load_needed(index, x, y), slides))
-        if self._shapes.coefficients:
-            contacts += self._shapes.contact_loads(self._points, state)
         return not contacts or obeys_coulomb(contacts, total_load, self._all_prescribed)
 
     def yields(self, before: RawState, after: RawState) -> bool:
         return self._treads.allow_creep(before, after)
 
     def aims_again(self) -> bool:
-        if not self._treads.tags or self._times_aimed == _MOST_AIMS:
+        if not self._treads.tags or self.world.has_cone or self._times_aimed == _MOST_AIMS:
             return False
         forces = self._measure_forces()
         if not self._treads.is_misaimed(forces):
@@ -218,12 +212,12 @@ class GroundContacts(EngineConstraint):
         return touches and supports.slides(index, speed * size)
 
     def sliding_link(self) -> str | None:
-        """Return the link of a wheel at its friction limit, or of any foot or collision shape that carries a load."""
+        """Return the link of a wheel at its friction limit, or of any foot that carries a load."""
         for index, (x, y, normal) in self._measure_forces().items():
             friction = self._gripping[index][0] if index in self._gripping else 0.0
             share = 0.7 if index in self._treads.tags else 0.99  # a side of its square is that far from the centre
             at_limit = hypot(x, y) >= share * friction * normal
-            if normal > 0 and at_limit and index not in self._casters:
+            if normal > 0 and at_limit and index in self._link_names and index not in self._casters:
                 return self._link_names[index]
         return None
 
@@ -233,17 +227,17 @@ class GroundContacts(EngineConstraint):
         step = self._step_count
         self._aims = self._last_step_forces = self._measure_forces()
         self._times_aimed = 0
+        self.world.committed_points = self._points
         for index, force in self._last_step_forces.items():
             history += step, index, *force
         self._step_count = step + 1
 
     def record(self, steps: Steps, log: EventLog) -> dict[str, Array]:
-        """Return the supports' force and slip channels, and log the `collision`, `lift` and `slip` events."""
+        """Return the supports' force and slip channels, and log the `lift` and `slip` events."""
         forces = self._take_forces(len(steps.times)) * self.units.force
         size = self.world.size
-        for index, link in self.world.colliding_links.items():
-            log.add_where("collision", link.name, steps.times, forces[:, index, 2] > 0)
-        frames = self._constrained_frames(steps)
+        axes = self.world.axes
+        frames = constrained_frames(self.robot, state_in_axes(steps.before, axes), state_in_axes(steps.after, axes))
         # A hop that gravity would undo in a fraction of a step is only the step's error.
         hop = 0.1 * hypot(*self.scenario.settings.world.gravity) * self.world.time_step**2
         lift_height = np.clip(hop, _LIFT_HEIGHT * size, 100 * _LIFT_HEIGHT * size)
@@ -251,7 +245,7 @@ class GroundContacts(EngineConstraint):
         for index, support, probe in zip(self.probe_indices, self.supports, self._support_probes, strict=True):
             force = forces[:, index]
             force_x, force_y, load = force.T
-            channels.setdefault(str(support.force_channel), []).append(force)
+            channels.setdefault(str(support.force_channel), []).append(force @ axes.T)
 
             gaps = support_gaps(self.robot, frames, support)
             lifted = gaps.max(axis=1) > lift_height
@@ -273,17 +267,6 @@ class GroundContacts(EngineConstraint):
                 log.add_where("slip", support.link, steps.times, (np.abs(slip) > size * threshold) & on_ground)
                 channels.setdefault(f"{support.tag}_slip", []).append(slip)
         return {name: np.stack(columns, axis=1) for name, columns in channels.items()}
-
-    def _constrained_frames(self, steps: Steps) -> list[Frame]:
-        """Return the link frames with the pose at the start of each step, and the velocity at its end.
-
-        That is what the solver constrains. Any other pairing would show a false slip in proportion to the time step.
-        """
-        old, new = steps.before.root, steps.after.root
-        com = self.robot.links[0].com
-        velocity = new.velocity_at(new.point(com)) - cross(new.angular_velocity, rotate(old.rotation, com))
-        root = Frame(old.xyz, old.rotation, velocity, new.angular_velocity)
-        return RobotState(root, steps.before.positions, steps.after.speeds).frames(self.robot)
 
     def _take_forces(self, step_count: int) -> Array:
         """Empty the history, and return the ground's forces in its first steps, in PyBullet's units.

@@ -27,6 +27,9 @@ class StickingThreshold:
     The finite time step alone makes a contact seem to move, in proportion to the speed of the joints that carry it.
     """
 
+    least_speed = _STICKING_SPEED
+    """The threshold for a contact that no joint carries."""
+
     def __init__(self, world: World) -> None:
         robot = world.robot
         scales = joint_scales(robot, world.size_in_units).tolist()

@@ -4,7 +4,8 @@ PyBullet limits friction to a box along world x and y, mapped through the anisot
 those of the ground. Each of these is a symmetric matrix, and their product can be any matrix if the ground can rotate,
 so each foot has a private ground plane. At every step the box is made a parallelogram inside the friction ellipse,
 with a corner on the direction of the last force, turned toward the one that the present sliding calls for. The solver
-then decides whether the foot sticks or slides.
+then decides whether the foot sticks or slides. In a world that has PyBullet's cone instead, that becomes the
+ellipse itself, with an axis where the corner would be.
 """
 
 from collections.abc import Mapping, Sequence
@@ -103,8 +104,9 @@ class FootFriction:
             norm = hypot(u, v)
             u, v = u / norm, v / norm
 
+            corner = (cosine, -sine) if self._world.has_cone else ((cosine + sine) / 2, (cosine - sine) / 2)
             foot_factors, plane_angle, plane_factors = _factorise(
-                lengthwise * u, sideways * v, -min(forward, backward) * v, sideways * u, cosine, sine
+                lengthwise * u, sideways * v, -min(forward, backward) * v, sideways * u, *corner
             )
             half_yaw = (heading + plane_angle) / 2
             client.changeDynamics(self._body, index, anisotropicFriction=foot_factors)
@@ -112,16 +114,15 @@ class FootFriction:
             client.changeDynamics(plane, -1, lateralFriction=1.0, anisotropicFriction=plane_factors)
 
 
-def _factorise(fx: float, fy: float, gx: float, gy: float, cosine: float, sine: float) -> tuple[Vec3, float, Vec3]:
+def _factorise(fx: float, fy: float, gx: float, gy: float, p: float, q: float) -> tuple[Vec3, float, Vec3]:
     """Find the anisotropic factors that take the corners of PyBullet's friction box to ±f and ±g.
 
-    Everything is in the axes of the foot, whose heading has this `cosine` and `sine`. There the box's corners are
-    ±(p, q) and ±(−q, p).
+    Everything is in the axes of the foot. There the box's corners, each divided by its squared length, are ±(p, q) and
+    ±(−q, p). For PyBullet's cone, those are its two axes.
 
     Returns:
         The foot's factors, the angle of its ground plane relative to the foot, and the plane's factors.
     """
-    p, q = (cosine + sine) / 2, (cosine - sine) / 2
     # The matrix that the two sets of factors must multiply to.
     xx, xy = fx * p - gx * q, fx * q + gx * p
     yx, yy = fy * p - gy * q, fy * q + gy * p

@@ -15,3 +15,6 @@ JOINT_CHILD_NAME = 12
 # A contact point, from `getContactPoints`.
 CONTACT_LINK = 3
 CONTACT_DISTANCE = 8
+
+# A hit, from `rayTestBatch`.
+RAY_FRACTION = 2

@@ -9,15 +9,18 @@ from functools import cached_property
 import numpy as np
 
 from linkwright.core.arrays import Array, cross
-from linkwright.core.frames import Frame
+from linkwright.core.frames import Frame, in_axes
+from linkwright.core.rotations import from_quaternion, to_quaternion
 from linkwright.elements.laws import Floats, Forces, Site, SiteState
 from linkwright.sim.backends.pybullet.body import Probe, principal_inertia
 from linkwright.sim.backends.pybullet.client import pybullet
 from linkwright.sim.backends.pybullet.fields import LINK_ANGULAR_VELOCITY, LINK_POSITION, LINK_QUATERNION, LINK_VELOCITY
 from linkwright.sim.backends.pybullet.units import SI
+from linkwright.sim.backends.pybullet.vectors import scaled
 from linkwright.sim.backends.pybullet.world import World, link_rotation
 
 _ORIGIN = (0.0, 0.0, 0.0)
+_SITE_PARTS = (LINK_QUATERNION, LINK_VELOCITY, LINK_ANGULAR_VELOCITY)
 
 
 class LinkAccess:
@@ -31,7 +34,8 @@ class LinkAccess:
         self._units = world.units
         self._per_newton = 1 / world.units.force
         self._per_newton_metre = 1 / world.units.torque
-        self._is_si = world.units == SI
+        self._is_si = world.units == SI and not world.is_sloping
+        """Whether PyBullet's units and axes are the simulator's."""
         self._site_indices = {site: world.probes[probe] for site, probe in probes.items()}
         joints = zip(world.robot.joint_names, world.joints, world.effort_units.tolist(), strict=True)
         self._joints = {name: (index, effort_unit) for name, index, effort_unit in joints}
@@ -48,8 +52,13 @@ class LinkAccess:
         if self._is_si:
             return [(state[LINK_QUATERNION], state[LINK_VELOCITY], state[LINK_ANGULAR_VELOCITY]) for state in states]
         length = self._units.length
+        if world.is_sloping:
+            quaternions, velocities, spins = ([state[part] for state in states] for part in _SITE_PARTS)
+            turned = to_quaternion(world.axes @ from_quaternion(quaternions))
+            moving = (length * np.dot(velocities, world.axes.T)).tolist(), np.dot(spins, world.axes.T).tolist()
+            return [*zip(turned.tolist(), *moving, strict=True)]
         return [
-            (state[LINK_QUATERNION], _scaled(state[LINK_VELOCITY], length), state[LINK_ANGULAR_VELOCITY])
+            (state[LINK_QUATERNION], scaled(state[LINK_VELOCITY], length), state[LINK_ANGULAR_VELOCITY])
             for state in states
         ]
 
@@ -67,31 +76,33 @@ class LinkAccess:
         angular_velocity = np.array(state[LINK_ANGULAR_VELOCITY])
         xyz = np.multiply(state[LINK_POSITION], self._units.length) - origin_to_com
         velocity = np.multiply(state[LINK_VELOCITY], self._units.length) - cross(angular_velocity, origin_to_com)
-        return Frame(xyz, rotation, velocity, angular_velocity)
+        frame = Frame(xyz, rotation, velocity, angular_velocity)
+        return in_axes(frame, world.axes.T) if world.is_sloping else frame
 
     def apply(self, forces: Forces) -> None:
         """Apply forces for one attempt at a step."""
         body = self._world.body
         connection = self._world.client.id
+        axes = self._world.axes
         per_newton = self._per_newton
         per_newton_metre = self._per_newton_metre
         force: Floats | Array
         torque: Floats | Array
         for site, force, torque in forces.site_wrenches:
             if not self._is_si:
-                force, torque = _scaled(force, per_newton), _scaled(torque, per_newton_metre)
+                force, torque = scaled(force, per_newton), scaled(torque, per_newton_metre)
             index = self._site_indices[site]
             pybullet.applyExternalForce(body, index, force, _ORIGIN, pybullet.LINK_FRAME, connection)
             pybullet.applyExternalTorque(body, index, torque, pybullet.LINK_FRAME, connection)
         for site, force in forces.site_forces:
             index = self._site_indices[site]
             point = pybullet.getLinkState(body, index, False, True, connection)[LINK_POSITION]
-            force = _scaled(force, per_newton)
+            force = scaled((force @ axes).tolist() if self._world.is_sloping else force, per_newton)
             pybullet.applyExternalForce(body, index, force, point, pybullet.WORLD_FRAME, connection)
         for link, force, torque in forces.link_wrenches:
             index = self._world.links[link]
-            origin = (self.frame(link).xyz / self._units.length).tolist()
-            force, torque = (force * per_newton).tolist(), (torque * per_newton_metre).tolist()
+            origin = (self.frame(link).xyz @ axes / self._units.length).tolist()
+            force, torque = (force @ axes * per_newton).tolist(), (torque @ axes * per_newton_metre).tolist()
             pybullet.applyExternalForce(body, index, force, origin, pybullet.WORLD_FRAME, connection)
             pybullet.applyExternalTorque(body, index, torque, pybullet.WORLD_FRAME, connection)
         if forces.joint_efforts:
@@ -110,8 +121,3 @@ class LinkAccess:
         client.setJointMotorControlArray(
             self._world.body, list(totals), client.TORQUE_CONTROL, forces=list(totals.values())
         )
-
-
-def _scaled(vector: Floats, factor: float) -> Floats:
-    x, y, z = vector
-    return x * factor, y * factor, z * factor

@@ -69,7 +69,7 @@ class LoopConstraints(EngineConstraint):
         loop_gaps = gaps(self.robot, list(steps.frames.values()))
         for loop, gap in zip(self.loops, loop_gaps.T, strict=True):
             log.add_where("gap", loop.link, steps.times, gap > _OPEN_GAP * loop_scale(self.robot))
-        return {"loop_gap": loop_gaps, "loop_force": -self.units.force * self._membership @ forces}
+        return {"loop_gap": loop_gaps, "loop_force": -self.units.force * self._membership @ forces @ self.world.axes.T}
 
     def position_errors(self, before: RawState, after: RawState) -> list[tuple[float, str]]:
         """Return by how much the velocity at the end of a step fails to close each gap that the step started with.

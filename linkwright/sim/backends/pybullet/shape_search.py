@@ -14,7 +14,7 @@ from linkwright.robots.kinematics import RobotState
 from linkwright.robots.meshes import require_collision_meshes
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.pybullet.body import principal_inertia
-from linkwright.sim.backends.pybullet.colliders import Collider, convex_colliders, create_collider
+from linkwright.sim.backends.pybullet.colliders import Collider, RoundedDisc, convex_colliders, create_collider
 from linkwright.sim.backends.pybullet.hull_grid import GriddedHull
 from linkwright.sim.backends.pybullet.world import World
 
@@ -96,8 +96,8 @@ class PyBulletShapeSearch:
                 distances.append(gap)
         return ClosestPoints(
             np.array(links, dtype=int).reshape(-1, 2),
-            np.reshape(points, (-1, 2, 3)) * world.units.length,
-            np.reshape(normals, (-1, 3)),
+            np.reshape(points, (-1, 2, 3)) @ world.axes.T * world.units.length,
+            np.reshape(normals, (-1, 3)) @ world.axes.T,
             np.array(distances) * world.units.length,
         )
 
@@ -123,7 +123,8 @@ class PyBulletShapeSearch:
         count = len(self._link_indices)
         near = (low[:, None] - high <= distance).all(axis=2)
         near = near & near.T & np.broadcast_to(pairs, (count, count))[np.ix_(rows, rows)]
-        near_ground = (low[:, 2] <= distance) & np.broadcast_to(grounded, count)[rows]
+        floor = self._world.scenario.environment.ground.floor / self._world.units.length
+        near_ground = (low[:, 2] - floor <= distance) & np.broadcast_to(grounded, count)[rows]
         between_links = [(first, second) for first, second in np.argwhere(near).tolist()]
         return between_links + [(first, _GROUND) for first in np.flatnonzero(near_ground).tolist()]
 
@@ -142,5 +143,6 @@ def _in_principal_frame(link: Link) -> Link:
 
 def _bounds(collider: Collider) -> Array:
     """Return the lowest and the highest coordinates of a box around a collider, of shape (2, 3)."""
+    assert not isinstance(collider, RoundedDisc)
     points = collider.corners if isinstance(collider, GriddedHull) else np.vstack([*map(bounding_corners, collider)])
     return np.array([points.min(axis=0), points.max(axis=0)])

@@ -43,11 +43,11 @@ def can_solve_directly(scenario: Scenario) -> bool:
     """Return whether the direct solver is valid for the scenario, for as long as no contact slides."""
     robot = scenario.engine_robot
     has_gears = any(joint.mimic and joint.mimic.leader not in scenario.prescribed for joint in robot.moving)
-    if has_gears or robot.tagged(Loop):
+    if has_gears or robot.tagged(Loop) or scenario.settings.world.self_collision:
         return False
     links = links_against_ground(robot)
     contact_keys = {key for link in links if link.collisions for key, value in link.contact if value}
-    return not (scenario.settings.world.ground and contact_keys & _ITERATIVE_ONLY)
+    return not ((scenario.settings.world.ground or scenario.environment.objects) and contact_keys & _ITERATIVE_ONLY)
 
 
 class ConstraintSolver:
@@ -87,15 +87,15 @@ class ConstraintSolver:
             if world.robot.tagged(Rolling):
                 relative_softness = _ROLLING_SOFTNESS * max_softness
             self._softness = max(_REGULARISATION * self._mobility, relative_softness / mass)
-        # A plane with a stiffness and damping of its own is not touched by the infinite softness. These make it rigid,
-        # and make a step undo the plane's share of a penetration.
+        # A body with a stiffness and damping of its own is not touched by the infinite softness. These make it rigid,
+        # and make a step undo its share of a penetration.
         impedance = 1e14 * mass / time_step
-        for plane, erp in world.planes.items():
+        for (body, link), erp in world.rigid_parts.items():
             if self._mobility or erp != CONTACT_ERP:
                 stiffness, damping = erp * impedance / time_step, (1 - erp) * impedance
                 if not damping:
                     stiffness = _RIGID  # it has to hold in the starting impulse too, whose steps are far shorter
-                world.client.changeDynamics(plane, -1, contactStiffness=stiffness, contactDamping=damping)
+                world.client.changeDynamics(body, link, contactStiffness=stiffness, contactDamping=damping)
         self.configure(time_step)
 
     def configure(self, time_step: float) -> None:
@@ -177,7 +177,7 @@ def _contact_mobility(world: World) -> float:
     """Estimate the most speed that a unit impulse gives any part that can touch the ground, in PyBullet's units."""
     scenario = world.scenario
     robot = world.robot
-    if not scenario.settings.world.ground:
+    if not (scenario.settings.world.ground or world.is_uneven):
         return 0.0
     # Each part is a link's name, a centre in that link's frame, and a radius.
     parts = [(tag.link, np.array(tag.xyz), tag.radius + tag.offsets[0]) for tag in robot.tagged(Support)]
@@ -186,12 +186,12 @@ def _contact_mobility(world: World) -> float:
         for shape in link.collisions:
             radius = gyration if shape.kind == "mesh" else max(shape.size)
             parts.append((link.name, shape.xyz, radius))
-    if not parts:
+    if not (parts or world.is_uneven):
         return 0.0
     motions = unit_motions(robot, scenario.engine_start.positions)
     movable = slice(0 if scenario.free_base else 6, None)  # a fixed base leaves out the root's six coordinates
     inverse_mass = np.linalg.inv(mass_matrix(robot, motions)[movable, movable])
-    mobility = 1 / robot.mass
+    mobility = max([1 / moving_mass(robot), *(10 / item.link.mass for item in scenario.environment.free_objects)])
     for name, xyz, radius in parts:
         frame = motions[robot.link_index(name)]
         jacobian = np.hstack([frame.velocity_at(frame.point(xyz)), radius * frame.angular_velocity])[movable]

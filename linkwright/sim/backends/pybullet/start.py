@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
-from linkwright.core.rotations import axis_angle
 from linkwright.robots.kinematics import RobotState
 from linkwright.sim.backends.pybullet.constraint import EngineConstraint
+from linkwright.sim.backends.pybullet.faces import find_faces
 from linkwright.sim.backends.pybullet.motors import Motors
 from linkwright.sim.backends.pybullet.solver import ConstraintSolver
 from linkwright.sim.backends.pybullet.world import ROOT_ANGULAR_VELOCITY, ROOT_VELOCITY, SPEEDS, World
@@ -21,9 +19,6 @@ _DIRECT_FORCE_FACTORS = (10.0, 0.1, 1e-3, 0.0)
 _ITERATIVE_SOFTNESS = 0.1  # how much a contact yields to an impulse, relative to the robot as a free mass
 _ITERATIVE_SUBSTEPS = 50
 _ACCURATE_SUBSTEPS = 8  # the last substeps get more solver iterations; the others only let the robot settle
-
-_ROCKING_ANGLE = 1e-6  # rad; more than a face is out of level by rounding in a single-precision mesh file
-_ROCKING_HEADINGS = 0.7 + np.pi / 2 * np.arange(4)  # rad; the offset keeps them off the edges of an upright box
 
 
 def start_with_impulse(
@@ -39,9 +34,11 @@ def start_with_impulse(
     Starting with any other velocity would skid the wheels. The impulse is a few very short substeps without gravity,
     after which the pose is put back. Their length is proportional to `time_step`, so their error extrapolates away.
     """
-    if world.colliding_links:
+    if world.colliding_links or world.is_uneven:
         solver.set_time_step(time_step)  # it sets the ground's stiffness, which a contact keeps from when it is found
-        _find_resting_contacts(world, state)
+        world.reset_shared_settings()
+        world.set_state(state)
+        find_faces(world.client, {world.body: world.read()})
     world.set_state(state)
     initial = world.read()
     speeds = [*initial[ROOT_VELOCITY], *initial[ROOT_ANGULAR_VELOCITY], *initial[SPEEDS], *motors.start_speeds]
@@ -62,7 +59,7 @@ def start_with_impulse(
     def take_substeps() -> None:
         solver.configure(substep)
         if solver.direct:
-            if world.scenario.supports:
+            if world.scenario.supports and not world.is_uneven:
                 client.setPhysicsEngineParameter(globalCFM=_DIRECT_SOFTNESS * substep / (mass * lever_arm**2))
             for force_factor in _DIRECT_FORCE_FACTORS:
                 if not take_substep(force_factor):
@@ -78,7 +75,9 @@ def start_with_impulse(
                     client.setPhysicsEngineParameter(numSolverIterations=10 * world.scenario.settings.engine.iterations)
                 take_substep()
 
-    client.setPhysicsEngineParameter(erp=0.0, contactERP=1.0)
+    client.setPhysicsEngineParameter(
+        erp=0.0, contactERP=0.0 if world.is_uneven else 1.0
+    )  # or a trace of overlap throws it
     world.set_gravity((0.0, 0.0, 0.0))
     world.reset_shared_settings()
     solver.set_time_step(time_step)
@@ -93,16 +92,3 @@ def start_with_impulse(
     world.configure()
     root = replace(state.root, velocity=after.root.velocity, angular_velocity=after.root.angular_velocity)
     world.set_state(replace(state, root=root, speeds=after.speeds))
-
-
-def _find_resting_contacts(world: World, state: RobotState) -> None:
-    """Let PyBullet find all the corners on which collision shapes rest, by rocking the robot a little to each side.
-
-    It finds only the lowest point of a shape in each step, and keeps up to four. A flat face would otherwise start on
-    one corner, and fall onto the others.
-    """
-    world.reset_shared_settings()
-    for heading in _ROCKING_HEADINGS:
-        tilt = axis_angle((np.cos(heading), np.sin(heading), 0.0), _ROCKING_ANGLE)
-        world.set_state(replace(state, root=replace(state.root, rotation=tilt @ state.root.rotation)))
-        world.client.performCollisionDetection()

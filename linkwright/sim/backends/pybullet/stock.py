@@ -61,4 +61,4 @@ class StockPyBullet(PyBulletBackend):
 
     def start(self, state: RobotState, time_step: float) -> None:
         self.world.set_state(state)
-        self._states = [self.world.read()]
+        self._begin()

@@ -7,10 +7,11 @@ the tread's. The slides have no mass, and PyBullet does not accelerate such a jo
 PyBullet limits friction to a square along world x and y. Each wheel has a private ground plane whose anisotropic
 factors are 1 and −1, which is a reflection, so turning the plane turns the square. The square lies inside the friction
 circle, with a corner on the direction of the last force, turned toward the one that the present sliding calls for.
+In a world that has PyBullet's cone instead, one of its axes is turned there, along which alone its direction is right.
 """
 
 from collections.abc import Mapping, Sequence
-from math import atan2, cos, dist, hypot, pi, sin, sqrt
+from math import atan2, cos, dist, hypot, pi, sin
 
 import numpy as np
 
@@ -59,6 +60,8 @@ class Treads:
         self._is_creeping = False
         self._corners: dict[int, float] = {}
         """The world angle of a corner of each wheel's square of friction."""
+        self._own_corner = 0.0 if world.has_cone else pi / 4
+        """The angle at which PyBullet's friction is right both in size and in direction, before it is mirrored."""
         self.grips_in_impulse = True
         self._centres = [world.probes[probe] for probe in centres]
         if self._slides:  # PyBullet gives every joint a brake
@@ -139,10 +142,10 @@ class Treads:
             gain = (load + 1e-12) * turning_gain
             corner = atan2(gain * vy - fy, gain * vx - fx)
             self._corners[index] = corner
-            half_yaw = (corner + pi / 4) / 4  # the mirror lies midway between a corner of the square and this one
+            half_yaw = (corner + self._own_corner) / 4  # the mirror lies midway between the two
             plane = self._planes[index]
             client.resetBasePositionAndOrientation(plane, (0.0, 0.0, 0.0), (0.0, 0.0, sin(half_yaw), cos(half_yaw)))
-            client.changeDynamics(plane, -1, lateralFriction=wheel.friction / sqrt(2))
+            client.changeDynamics(plane, -1, lateralFriction=wheel.friction * cos(self._own_corner))
 
     def is_misaimed(self, ground_forces: Mapping[int, tuple[float, float, float]]) -> bool:
         """Return whether any wheel's friction was stopped by a side of its square, well short of its own limit."""

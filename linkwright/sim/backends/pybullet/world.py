@@ -4,22 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
 from linkwright.core.arrays import Array, cross
 from linkwright.core.errors import SimulationError
-from linkwright.core.frames import Frame
+from linkwright.core.frames import Frame, in_axes
 from linkwright.core.rotations import from_quaternion, rotate, to_quaternion
+from linkwright.elements import Support, Wheel
 from linkwright.robots.description import Link
-from linkwright.robots.ground import links_against_ground
-from linkwright.robots.kinematics import RobotState
+from linkwright.robots.ground import links_against_ground, lowest_height
+from linkwright.robots.kinematics import RobotState, state_in_axes
 from linkwright.robots.meshes import require_collision_meshes
 from linkwright.robots.scale import joint_scales, typical_length
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.pybullet.body import Probe, create_body, principal_inertia
 from linkwright.sim.backends.pybullet.client import Client, pybullet
-from linkwright.sim.backends.pybullet.colliders import ground_colliders
+from linkwright.sim.backends.pybullet.colliders import Collider, ground_colliders, solid_colliders
 from linkwright.sim.backends.pybullet.units import Units, units_of
 
 UNLIMITED = 1e12
@@ -27,6 +29,8 @@ UNLIMITED = 1e12
 
 CONTACT_ERP = 0.08
 """The share of a penetration that one step undoes. With more, a body that lands would bounce."""
+
+_SOLE = 0.05  # robot sizes; a robot is taken to stand on the links that start this near its lowest point
 
 RawState = tuple[float, ...]
 """A robot's state as PyBullet has it, in PyBullet's units. The slices below name its parts.
@@ -68,7 +72,8 @@ def link_rotation(quaternion: Sequence[float], principal_axes: Array) -> Array:
 class World:
     """A PyBullet world that holds a scenario's robot and its ground. Close it, or use it in a `with` block.
 
-    Its methods take and return SI units, except in a `RawState`. Whatever goes through `client` is in `units`.
+    Its methods take and return SI units, except in a `RawState`. Whatever goes through `client` is in `units`,
+    and in the `axes` of the ground, so that a slope is the plane z = 0 under a tilted gravity.
 
     Args:
         scenario: The robot, and the settings of the world.
@@ -104,29 +109,48 @@ class World:
         """For each moving joint, PyBullet's unit of position, in radians or metres."""
         self.effort_units = self.units.torque / self.joint_units
         """For each moving joint, PyBullet's unit of torque or force, in N·m or N."""
+        environment, settings = scenario.environment, scenario.settings.world
+        self.axes = environment.ground.axes
+        """The rotation from PyBullet's axes to the world's."""
+        self.is_sloping = environment.ground.is_sloping
+        self.is_uneven = not environment.is_plane
+        """Whether there is terrain or an object. Supports are then ordinary collision shapes."""
+        supports = robot.tagged(Support) if settings.ground else ()
+        has_shapes = self.is_uneven or any(link.collisions for link in links_against_ground(robot))
+        self.has_cone = has_shapes and not any(isinstance(tag, Wheel) for tag in supports)
+        """Whether friction is limited by a cone, which shapes are better with, or by the box that axles need."""
+        self._points: Sequence[Any] | None = None
+        self.committed_points: Sequence[Any] = ()
+        """The `contact_points` of the last step, if its constraints have read them."""
         self._state_units = self._raw_state_units()
         if not scenario.free_base:
             # PyBullet takes anything welded to its first link for part of a fixed base, and then drops its contacts and
             # constraints. This probe becomes that first link.
             probes = [Probe(robot.links[0].name, (0.0, 0.0, 0.0), first=True), *probes]
-        colliders = {}
-        # Links pass through each other, so only a ground needs their shapes.
-        links = links_against_ground(robot)
-        if scenario.settings.world.ground and any(link.collisions for link in links):
-            require_collision_meshes(links)
-            starts = zip(links, scenario.engine_start.frames(robot), strict=True)
-            colliders = {link.name: ground_colliders(link, start) for link, start in starts}
+        meets_solids = self.is_uneven or settings.self_collision
+        colliders = self._colliders(meets_solids) if meets_solids or settings.ground else {}
         _, self._root_principal_axes = principal_inertia(robot.links[0])
         self.client = Client(direct=direct)
         self.time_step = 0.0
         """PyBullet's present time step, in seconds. `Motors.set_time_step` sets it."""
-        self.planes: dict[int, float] = {}
-        """By the id of the ground and of each private plane, the share of a penetration that one step undoes."""
+        self.planes: list[int] = []
+        """PyBullet's ids of the ground's plane and of each private one."""
+        self.rigid_parts: dict[tuple[int, int], float] = {}
+        """By the body and link of all but the robot, the share of a penetration that one step undoes."""
         try:
             self.configure()
             if scenario.settings.world.ground:
                 self.ground = self.add_plane()
-            body = create_body(self.client, robot, probes, colliders, scenario.free_base, self.units)
+            body = create_body(
+                self.client,
+                robot,
+                probes,
+                colliders,
+                scenario.free_base,
+                self.units,
+                meets_solids,
+                settings.self_collision,
+            )
             self.body, self.links, self.built_links, self.probes, self.colliding_links = body
             self.joints = [self.links[joint.child] for joint in robot.moving]
             self.remove_damping_and_speed_cap()
@@ -134,6 +158,24 @@ class World:
         except BaseException:
             self.close()
             raise
+
+    def _colliders(self, meets_solids: bool) -> dict[str, list[Collider]]:
+        """Return what each link collides with. `meets_solids` says that there is more than a plane to touch."""
+        scenario, robot = self.scenario, self.robot
+        links = links_against_ground(robot) if scenario.settings.world.ground else robot.links
+        if not any(link.collisions for link in links):
+            return {}
+        require_collision_meshes(links)
+        starts = state_in_axes(scenario.engine_start, self.axes).frames(robot)
+        heights = [
+            min((float(lowest_height(shape, start)) for shape in link.collisions), default=np.inf)
+            for link, start in zip(links, starts, strict=True)
+        ]
+        stands = np.less(heights, min(heights) + _SOLE * self.size) & scenario.free_base
+        return {
+            link.name: solid_colliders(link, is_sole) if meets_solids else ground_colliders(link, start, is_sole)
+            for link, start, is_sole in zip(links, starts, stands, strict=True)
+        }
 
     def __enter__(self) -> World:
         return self
@@ -162,7 +204,7 @@ class World:
         """Set gravity, and replace those of PyBullet's defaults that give wrong answers."""
         self.client.setPhysicsEngineParameter(
             enableFileCaching=0,  # a cached file is served even after it changes
-            enableConeFriction=0,  # the cone couples the two friction directions, and then a wheel cannot roll freely
+            enableConeFriction=self.has_cone,  # it couples the two directions, and then an axle cannot roll freely
             erp=1.0,  # each step closes the whole gap that the last one left in a loop or a gear
             contactERP=CONTACT_ERP,
             contactSlop=0.0,  # by default everything sinks 0.01 mm
@@ -176,13 +218,15 @@ class World:
         self.client.setPhysicsEngineParameter(contactBreakingThreshold=0.02)
 
     def set_gravity(self, gravity: Sequence[float]) -> None:
-        self.client.setGravity(*(component / self.units.length for component in gravity))
+        self.client.setGravity(*(gravity @ self.axes / self.units.length).tolist())
 
     def add_plane(self, erp: float = CONTACT_ERP) -> int:
-        """Add a fixed plane at z = 0, and return its id."""
-        plane = self.client.createMultiBody(0, self.client.createCollisionShape(self.client.GEOM_PLANE))
+        """Add a fixed plane at the height of the floor, and return its id."""
+        position = (0.0, 0.0, self.scenario.environment.ground.floor / self.units.length)
+        plane = self.client.createMultiBody(0, self.client.createCollisionShape(self.client.GEOM_PLANE), -1, position)
         self.client.changeDynamics(plane, -1, lateralFriction=1.0)  # the coefficients of two bodies multiply
-        self.planes[plane] = erp
+        self.planes.append(plane)
+        self.rigid_parts[plane, -1] = erp
         return plane
 
     def add_private_plane(self, link: int, erp: float = CONTACT_ERP) -> int:
@@ -212,7 +256,7 @@ class World:
 
     def set_state(self, state: RobotState) -> None:
         """Set the robot's pose and velocity. PyBullet is given those of the root's principal-inertia frame."""
-        root = state.root
+        root = state_in_axes(state, self.axes).root if self.is_sloping else state.root
         com = root.point(self.robot.links[0].com)
         quaternion = to_quaternion(root.rotation @ self._root_principal_axes)
         joints = np.column_stack([state.positions, state.speeds, np.zeros(len(self.joints))])
@@ -228,6 +272,20 @@ class World:
             # PyBullet takes a sequence of values for each joint, so `zip` wraps each number in a tuple.
             positions, speeds = [*zip(state[POSITIONS])], [*zip(state[SPEEDS])]
             client.resetJointStatesMultiDof(self.body, self.joints, positions, speeds)
+
+    def step(self) -> Sequence[Any]:
+        """Make one attempt at a step, and return the solver's report."""
+        self._points = None
+        return pybullet.stepSimulation(self.client.id)
+
+    def contact_points(self) -> Sequence[Any]:
+        """Return PyBullet's points of contact in the last attempt. Forces are those on each point's first body.
+
+        Asked for one body's points, PyBullet would turn their normals, but not their friction.
+        """
+        if self._points is None:
+            self._points = pybullet.getContactPoints(-1, -1, -2, -2, self.client.id)  # any bodies, any links
+        return self._points
 
     def read(self) -> RawState:
         """Return the present state. `decode` and `decode_one` convert such states to SI units and URDF frames."""
@@ -258,6 +316,8 @@ class World:
         angular_velocity = table[:, ROOT_ANGULAR_VELOCITY]
         velocity = table[:, ROOT_VELOCITY] - cross(angular_velocity, origin_to_com)
         root = Frame(table[:, ROOT_POSITION] - origin_to_com, rotation, velocity, angular_velocity)
+        if self.is_sloping:
+            root = in_axes(root, self.axes.T)
         return RobotState(root, table[:, POSITIONS], table[:, SPEEDS]), table[:, MOTOR_TORQUES]
 
     def decode_one(self, state: RawState) -> RobotState:
@@ -270,4 +330,6 @@ class World:
         x, y, z = origin_to_com.tolist()
         velocity = values[ROOT_VELOCITY] - (wy * z - wz * y, wz * x - wx * z, wx * y - wy * x)
         root = Frame(values[ROOT_POSITION] - origin_to_com, rotation, velocity, values[ROOT_ANGULAR_VELOCITY])
+        if self.is_sloping:
+            root = in_axes(root, self.axes.T)
         return RobotState(root, values[POSITIONS], values[SPEEDS])

@@ -1,0 +1,205 @@
+"""Builds the terrain and the objects around a robot, decides what collides with what, and casts rays."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+
+from linkwright.core.arrays import Array
+from linkwright.core.errors import InputError
+from linkwright.core.frames import Frame, in_axes
+from linkwright.core.rotations import to_quaternion
+from linkwright.robots.description import Link
+from linkwright.robots.findings import some_of
+from linkwright.robots.neighbours import pairs_apart
+from linkwright.robots.scale import moving_links
+from linkwright.sim.backends.pybullet.body import create_body, principal_inertia
+from linkwright.sim.backends.pybullet.client import pybullet
+from linkwright.sim.backends.pybullet.colliders import (
+    create_collider,
+    create_height_field,
+    create_triangle_meshes,
+    solid_colliders,
+)
+from linkwright.sim.backends.pybullet.fields import CONTACT_DISTANCE, CONTACT_LINK, RAY_FRACTION
+from linkwright.sim.backends.pybullet.world import CONTACT_ERP, UNLIMITED, World
+from linkwright.trajectory.events import EventLog
+from linkwright.world.contacts import GROUND
+from linkwright.world.objects import WorldObject
+
+# Collision groups. Parts that cannot move must not meet, or they would give the solver rows that nothing can satisfy.
+_FIXED, _FREE, _MOVING_LINK, _FIXED_LINK = 1 << 6, 1 << 7, 1 << 8, 1 << 9
+_MEETS = {
+    _FIXED: _FREE | _MOVING_LINK,
+    _FREE: _FIXED | _FREE | _MOVING_LINK | _FIXED_LINK,
+    _MOVING_LINK: _FIXED | _FREE,
+    _FIXED_LINK: _FREE,
+}
+_RAYS_AT_ONCE = 4096  # PyBullet's limit is four times this on most systems, and this on macOS
+
+_OVERLAP = 5e-3  # of the smaller body's size; less is left by resting a shape on uneven ground, or by rounded numbers
+
+
+class Scenery:
+    """The bodies of a world other than its robot, and the filters that decide which pairs collide."""
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._client = world.client
+        environment = world.scenario.environment
+        self.ground: list[int] = [*world.planes]
+        """PyBullet's ids of the bodies that make up the ground."""
+        self.objects: dict[int, WorldObject] = {}
+        """The objects by PyBullet's id. A fixed one can have several."""
+        ground, units = environment.ground, world.units
+        for block in ground.blocks:
+            self.ground.append(self._add_fixed(create_collider(self._client, [block], units, rounded=True)))
+        if ground.height_field:
+            shape, centre = create_height_field(self._client, ground.height_field, units)
+            self.ground.append(self._add_fixed(shape, Frame(centre, np.eye(3), np.zeros(3), np.zeros(3))))
+        for item in environment.objects:
+            try:
+                self.objects |= dict.fromkeys(self._add_object(item), item)
+            except InputError as error:
+                raise InputError(f"world.objects: '{item.name}': {error}") from None
+        self.free = [body for body, item in self.objects.items() if item.is_free]
+        """PyBullet's ids of the free objects, in the scenario's order."""
+        for body in self.ground:
+            self._set_up(body, world.scenario.settings.world.friction, _FIXED)
+        for body, item in self.objects.items():
+            self._set_up(body, item.config.friction, _FREE if item.is_free else _FIXED)
+        if world.is_uneven or world.scenario.settings.world.self_collision:
+            self._group_robot()
+
+    def links_of(self, body: int) -> range:
+        """Return PyBullet's indices of all the links of a body, with its root."""
+        return range(-1, self._client.getNumJoints(body))
+
+    def _add_fixed(self, shape: int, frame: Frame | None = None) -> int:
+        if frame is None:
+            return int(self._client.createMultiBody(0, shape))
+        position = (frame.xyz / self._world.units.length).tolist()
+        return int(self._client.createMultiBody(0, shape, -1, position, to_quaternion(frame.rotation).tolist()))
+
+    def _add_object(self, item: WorldObject) -> Iterator[int]:
+        """Yield the bodies of an object. A fixed mesh keeps its true shape, and a free one is made of convex hulls."""
+        client, units = self._client, self._world.units
+        if item.is_free:
+            colliders = {item.name: solid_colliders(item.link, stands=True)}
+            body = create_body(client, item.body, (), colliders, True, units, rounded=True).id
+            client.changeDynamics(body, -1, linearDamping=0.0, angularDamping=0.0, maxJointVelocity=UNLIMITED)
+            yield body
+            return
+        frame = in_axes(item.start, self._world.axes)
+        for shape in item.link.collisions:
+            if shape.kind == "mesh":
+                yield from (self._add_fixed(part, frame) for part in create_triangle_meshes(client, shape, units))
+            else:
+                yield self._add_fixed(create_collider(client, [shape], units, rounded=True), frame)
+
+    def _set_up(self, body: int, friction: float, group: int) -> None:
+        for index in self.links_of(body):
+            self._client.changeDynamics(body, index, lateralFriction=friction)
+            if self._world.is_uneven or self._world.scenario.settings.world.self_collision:
+                self._client.setCollisionFilterGroupMask(body, index, group, _MEETS[group])
+        if body not in self._world.planes:
+            self._world.rigid_parts |= {(body, index): CONTACT_ERP for index in self.links_of(body)}
+
+    def _group_robot(self) -> None:
+        world = self._world
+        moving = moving_links(world.robot, world.scenario.free_base)
+        owners = {index: link.name for index, link in world.colliding_links.items()}
+        owners |= {index: probe.link for probe, index in world.probes.items() if probe.collisions}
+        for index, name in owners.items():
+            group = _MOVING_LINK if name in moving else _FIXED_LINK
+            self._client.setCollisionFilterGroupMask(world.body, index, group, _MEETS[group])
+
+    def starting_states(self) -> list[tuple[float, ...]]:
+        """Return the position, quaternion and velocities of each free object's principal frame, in PyBullet's units."""
+        states = []
+        length = self._world.units.length
+        for body in self.free:
+            item = self.objects[body]
+            frame = in_axes(item.start, self._world.axes)
+            quaternion = to_quaternion(frame.rotation @ principal_inertia(item.link)[1])
+            values = np.r_[frame.point(item.link.com) / length, quaternion, frame.velocity / length, 0, 0, 0]
+            states.append(tuple(values.tolist()))
+        return states
+
+    def allow_self_collision(self, log: EventLog) -> None:
+        """Let the robot's links meet, but for neighbours and for those that overlap in its present, starting pose."""
+        world, client = self._world, self._client
+        robot = world.robot
+        apart = pairs_apart(robot)
+        indices = [(index, robot.link_index(link.name)) for index, link in world.colliding_links.items()]
+        pairs = [
+            (one, other) for one, other in combinations(indices, 2) if apart[one[1], other[1]] | apart[other[1], one[1]]
+        ]
+        depth = -_OVERLAP * world.size_in_units
+        overlapping = {
+            tuple(sorted((first, second)))
+            for (one, first), (other, second) in pairs
+            for point in client.getClosestPoints(world.body, world.body, 0.0, one, other)
+            if point[CONTACT_DISTANCE] < depth
+        }
+        for (one, first), (other, second) in pairs:
+            if tuple(sorted((first, second))) not in overlapping:
+                client.filter_links(world.body, one, other)
+        if overlapping:
+            names = some_of(f"'{robot.link_names[a]}' with '{robot.link_names[b]}'" for a, b in sorted(overlapping))
+            log.add_remark(f"links that overlap at the start pass through each other: {names}", 0.0)
+
+    def require_no_overlap(self) -> None:
+        """Refuse a start in which a moving body is inside another, from which it would be thrown."""
+        world, client = self._world, self._client
+        moving = moving_links(world.robot, world.scenario.free_base)
+        links = {index: link.name for index, link in world.colliding_links.items()}
+        links |= {index: probe.link for probe, index in world.probes.items() if probe.collisions}
+        others = {body: f"object '{item.name}'" for body, item in self.objects.items()}
+        terrain = dict.fromkeys(self.ground, f"the {GROUND}")
+        for body, name in (others | terrain).items():
+            size = min(world.size, _size(self.objects[body].link)) if body in self.objects else world.size
+            for point in client.getClosestPoints(world.body, body, 0.0):
+                link = links[point[CONTACT_LINK]]
+                if link in moving or body in self.free:
+                    self._refuse_overlap(f"link '{link}'", name, point[CONTACT_DISTANCE], size, "start.xyz")
+        for body in self.free:
+            size = _size(self.objects[body].link)
+            for other, name in (others | terrain).items():
+                for point in client.getClosestPoints(body, other, 0.0) if other != body else ():
+                    self._refuse_overlap(others[body], name, point[CONTACT_DISTANCE], size, "its xyz")
+
+    def _refuse_overlap(self, first: str, second: str, distance: float, size: float, key: str) -> None:
+        depth = -distance * self._world.units.length
+        if depth > _OVERLAP * size:
+            raise InputError(
+                f"{self._world.scenario.name}: {first} starts {depth:.3g} m inside {second}; move them apart with "
+                f"{key}, whose z is chosen to rest on the ground, but not on objects, if you leave it out"
+            )
+
+    def cast_rays(self, starts: Array, ends: Array) -> Array:
+        """Return how far along each ray the ground or an object is. The points are in metres and world axes."""
+        world = self._world
+        if not world.is_uneven:
+            return self._rays_to_plane(starts, ends)
+        starts, ends = ((points @ world.axes / world.units.length).tolist() for points in (starts, ends))
+        hits = []
+        for first in range(0, len(starts), _RAYS_AT_ONCE):
+            rows = slice(first, first + _RAYS_AT_ONCE)
+            hits += pybullet.rayTestBatch(
+                starts[rows], ends[rows], collisionFilterMask=_FIXED | _FREE, physicsClientId=world.client.id
+            )
+        return np.array([hit[RAY_FRACTION] for hit in hits])
+
+    def _rays_to_plane(self, starts: Array, ends: Array) -> Array:
+        first, last = starts @ self._world.axes[:, 2], ends @ self._world.axes[:, 2]
+        crosses = (first >= 0) & (last < 0) & self._world.scenario.settings.world.ground
+        return np.where(crosses, first / np.where(crosses, first - last, 1.0), 1.0)
+
+
+def _size(link: Link) -> float:
+    """Return the size of an object's largest primitive in m, or else that of its distribution of mass."""
+    sizes = [max(shape.size) for shape in link.collisions if shape.kind != "mesh"]
+    if link.mass:
+        sizes.append(2 * float(np.sqrt(np.trace(link.inertia) / link.mass)))
+    return max(sizes, default=np.inf)
