@@ -12,6 +12,7 @@ from linkwright.elements import BUILTIN_CHANNELS
 from linkwright.robots.scale import joint_scales, typical_length
 from linkwright.scenario import Scenario
 from linkwright.trajectory import Trajectory
+from linkwright.trajectory.electrical import ELECTRICAL_CHANNELS
 
 ROUND_OFF = 1e-9
 """Runs this close, in radians and robot sizes, may differ by accumulated rounding alone."""
@@ -108,8 +109,8 @@ def extrapolate(runs: Sequence[Trajectory], motion: Array, forces: Array | None 
 
 
 def _element_channels(scenario: Scenario) -> set[str]:
-    """Return the names of the channels that built-in elements and the user's own can record."""
-    names = set(BUILTIN_CHANNELS)
+    """Return the names of the channels that actuators, built-in elements and the user's own can record."""
+    names = {*BUILTIN_CHANNELS, *ELECTRICAL_CHANNELS}
     if scenario.user_elements:
         for named in scenario.user_elements.loaded:
             names.update(named.element.channels)

@@ -20,6 +20,7 @@ from linkwright.robots.scale import typical_length
 from linkwright.scenario import Scenario, require_scenario
 from linkwright.scenario.grid import Grid
 from linkwright.sim.run import simulate_on
+from linkwright.theory.actuation import joints_with_corners
 from linkwright.theory.prediction import predict_on
 from linkwright.theory.rollout import TOLERANCE
 from linkwright.theory.scope import require_modelled
@@ -192,6 +193,8 @@ class _RefinementStudy:
             return self._result(doubt, engine=run, finest=run, order=order)
         if extrapolate and verdict.outcome == "disagree" and (doubt := self._doubt_from_jumps()):
             return self._result(doubt, engine=run, finest=run, order=order)
+        if extrapolate and verdict.outcome == "disagree" and (doubt := self._doubt_from_corners()):
+            return self._result(doubt, engine=run, finest=run, order=order) if is_last else None
         engine = run
         if extrapolate:
             engine = convergence.extrapolate(self._runs, limit.motion_weights, limit.force_weights)
@@ -206,18 +209,34 @@ class _RefinementStudy:
         only where the finest run is much further from the theory than from the runs before it.
         """
         switching = model_of(self._scenario.plant)[0].assembly.switching
-        if not switching:
-            return None
-        comparison = self._comparison
-        *earlier, finest = self._tables[-4:]
-        scatter = np.max([comparison.errors(finest, table).mean(axis=0) for table in earlier], axis=0)
-        if np.any(comparison.errors(finest).mean(axis=0) > 3 * scatter + comparison.allowed):
+        if not switching or self._finest_run_stands_apart():
             return None
         reason = (
             f"the law of {switching[0]} can jump, and extrapolating across a jump is not reliable; "
             "set check.extrapolate = false and a wider check.tolerance, or round the jump off"
         )
         return Verdict("inconclusive", reason)
+
+    def _doubt_from_corners(self) -> Verdict | None:
+        """The same for the corner where a motor meets its torque-speed line, or its gear's losses switch.
+
+        A corner upsets the extrapolation less than a jump, so shorter steps usually settle the matter.
+        """
+        names = joints_with_corners(self._scenario.plant)
+        if not names or self._finest_run_stands_apart():
+            return None
+        reason = (
+            f"the effort of actuators.{names[0]} has corners, and extrapolating across them is not reliable; "
+            "try a shorter duration or a wider tolerance"
+        )
+        return Verdict("inconclusive", reason)
+
+    def _finest_run_stands_apart(self) -> bool:
+        """Whether any signal of the finest run is much further from the theory than from the runs before it."""
+        comparison = self._comparison
+        *earlier, finest = self._tables[-4:]
+        scatter = np.max([comparison.errors(finest, table).mean(axis=0) for table in earlier], axis=0)
+        return bool(np.any(comparison.errors(finest).mean(axis=0) > 3 * scatter + comparison.allowed))
 
     def _motion_error(self, table: Array) -> float:
         """The largest difference from the theory in any coordinate, in m or rad."""

@@ -7,14 +7,15 @@ from linkwright.controllers.inverse_dynamics import InverseDynamics
 from linkwright.core.arrays import Array
 from linkwright.core.errors import TheoryError
 from linkwright.core.rotations import rotate_inverse
-from linkwright.theory.scope import require_modelled
+from linkwright.theory.actuation import motor_efforts
+from linkwright.theory.scope import directions_of_motion, require_modelled
 from linkwright.trajectory import Trajectory
 
 
 def mechanical_energy(run: Trajectory) -> Array:
     """Return the kinetic energy plus the potential of gravity, constant loads and springs, in J, of shape (samples,).
 
-    Energy that the user's own elements store is left out.
+    The kinetic energy includes the motors' rotors. Energy that the user's own elements store is left out.
     """
     robot = run.robot
     settings = run.scenario.settings
@@ -27,6 +28,8 @@ def mechanical_energy(run: Trajectory) -> Array:
         rotational = body_angular_velocity @ link.inertia * body_angular_velocity
         total += (translational + rotational).sum(axis=1) / 2
         total -= link.mass * centre @ settings.world.gravity
+    for name, actuator in robot.actuators.items():
+        total += actuator.reflected_inertia * run.speeds[:, robot.joint_index(name)] ** 2 / 2
     frames_by_link = dict(zip(robot.link_names, frames, strict=True))
     positions = dict(zip(robot.joint_names, run.positions.T, strict=True))
     for element in (*settings.loads, *robot.tags):
@@ -80,4 +83,7 @@ def inverse_dynamics(run: Trajectory) -> Array:
     for column, index in enumerate(scenario.plant.driven_indices):
         if column not in exact:
             accelerations[:, column] = np.gradient(run.speeds[:, index], run.time)
-    return dynamics.along(run.time, run.posture, accelerations)
+    columns = scenario.plant.driven_indices
+    delivered = np.zeros_like(run.speeds)
+    delivered[:, columns] = dynamics.along(run.time, run.posture, accelerations)
+    return motor_efforts(scenario.robot, delivered, directions_of_motion(scenario, run.speeds))[:, columns]

@@ -23,6 +23,9 @@ def add_tree_parameters(parameters: Parameters, robot: Robot) -> Hashable:
         parameters.add(("mass", link.name), link.mass)
         parameters.add(("com", link.name), link.com)
         parameters.add(("inertia", link.name), link.inertia)
+    for name, actuator in robot.actuators.items():
+        if actuator.rotor_inertia:
+            parameters.add(("rotor", name), (actuator.gear_ratio, actuator.rotor_inertia))
     topology = []
     for joint in robot.joints:
         parameters.add(("xyz", joint.name), joint.xyz)
@@ -128,7 +131,8 @@ class Tree:
     def inverse_dynamics(self) -> ca.SX:
         """Return M·a + b, the generalised force that gives `acceleration` without gravity.
 
-        It comes from Newton's and Euler's laws for each link, in the link's own axes.
+        It comes from Newton's and Euler's laws for each link, in the link's own axes. A rotor only resists the
+        acceleration of its own joint.
         """
         twists = ca.vertcat(*(ca.vertcat(body.velocity, body.angular_velocity) for body in self.bodies.values()))
         twist_rates = self.rate(twists) + ca.jtimes(twists, self.velocity, self.acceleration)
@@ -143,7 +147,12 @@ class Tree:
             force = mass * com_acceleration
             torque = inertia @ omega_rate + ca.cross(omega, inertia @ omega) + ca.cross(com, force)
             wrenches += [force, torque]
-        return self.generalised_force(twists, ca.vertcat(*wrenches))
+        total = self.generalised_force(twists, ca.vertcat(*wrenches))
+        for dof, name in enumerate(self.robot.independent, ROOT_DOFS):
+            if ("rotor", name) in self.value:
+                ratio, rotor_inertia = self.value["rotor", name].elements()
+                total[dof] += ratio * rotor_inertia * (ratio * self.acceleration[dof])
+        return total
 
 
 def _axis_angle(axis: ca.SX, angle: ca.SX) -> ca.SX:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, TypeVar
 
@@ -11,6 +12,7 @@ import numpy as np
 from linkwright.core.arrays import Array, frozen
 from linkwright.core.errors import InputError, unknown
 from linkwright.elements.base import BuiltinElement
+from linkwright.robots.actuator import Actuator
 
 Tag = TypeVar("Tag")
 
@@ -128,6 +130,8 @@ class Robot:
     """The (name, value) pairs of the xacro arguments that the file was expanded with, defaults included."""
     notes: tuple[str, ...] = ()
     """Messages about what was skipped, repaired or estimated in reading the file."""
+    actuators: Mapping[str, Actuator] = field(default_factory=dict)
+    """The scenario's `actuators` tables by joint name, in the order of `moving`, which is that of their channels."""
 
     @cached_property
     def moving(self) -> tuple[Joint, ...]:

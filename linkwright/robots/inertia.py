@@ -65,6 +65,14 @@ def unit_motions(robot: Robot, positions: Array) -> list[Frame]:
 
 def mass_matrix(robot: Robot, motions: list[Frame]) -> Array:
     """Return the mass matrix in the coordinates of `motions`, which come from `unit_motions`."""
+    matrix = _mass_matrix_of_links(robot, motions)
+    for name, actuator in robot.actuators.items():
+        index = 6 + robot.independent.index(name)
+        matrix[index, index] += actuator.reflected_inertia
+    return matrix
+
+
+def _mass_matrix_of_links(robot: Robot, motions: list[Frame]) -> Array:
     matrix = np.zeros((len(motions[0].velocity),) * 2)
     for link, frame in zip(robot.links, motions, strict=True):
         linear = frame.velocity_at(frame.point(link.com))
@@ -74,8 +82,8 @@ def mass_matrix(robot: Robot, motions: list[Frame]) -> Array:
 
 
 def massless_motions(robot: Robot, positions: Array, free_base: bool) -> MasslessMotions:
-    """Find the motions without inertia, at some positions of the moving joints."""
-    matrix = mass_matrix(robot, unit_motions(robot, positions))
+    """Find the motions without inertia, at some positions of the moving joints. A rotor's does not count."""
+    matrix = _mass_matrix_of_links(robot, unit_motions(robot, positions))
     scale = np.sqrt(np.maximum(np.diag(matrix), 1e-300))
     matrix = matrix / np.outer(scale, scale)
 

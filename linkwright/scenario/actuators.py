@@ -1,25 +1,47 @@
 """The `[actuators.JOINT]` tables."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from linkwright.controllers.drive import Drive
-from linkwright.core.config import Config
+from linkwright.core.errors import InputError, unknown
+from linkwright.robots.actuator import Actuator
 from linkwright.robots.description import Robot
+from linkwright.robots.findings import some_of
+
+ActuatorConfig = Actuator
 
 
-class ActuatorConfig(Config):
-    """The motor and gear of one joint."""
-
-
-def with_actuators(robot: Robot, actuators: Mapping[str, ActuatorConfig]) -> Robot:
+def with_actuators(robot: Robot, actuators: Mapping[str, Actuator]) -> Robot:
     """Return the robot with these actuators on its joints. An error names the wrong key."""
-    return robot
+    if not actuators:
+        return robot
+    for name in actuators:
+        if name not in robot.joint_names:
+            raise InputError(f"actuators: {unknown('moving joint', name, robot.independent)}")
+        if mimic := robot.moving[robot.joint_index(name)].mimic:
+            raise InputError(f"actuators.{name}: this joint mimics '{mimic.leader}'; give that one the actuator")
+    return replace(robot, actuators={name: actuators[name] for name in robot.joint_names if name in actuators})
 
 
 def actuator_notes(robot: Robot, drive: Drive) -> list[str]:
     """Say what the robot's actuators leave out under this drive."""
-    return []
+    idle = [
+        f"'{name}'"
+        for name, actuator in robot.actuators.items()
+        if drive.joints and name not in drive.joints and (actuator.line or actuator.lag or actuator.has_losses)
+    ]
+    if not idle:
+        return []
+    return [f"the controller does not drive {some_of(idle)}, so the motor there is disconnected and only adds inertia"]
 
 
 def check_actuators(robot: Robot, drive: Drive) -> None:
     """Refuse an actuator that does not fit its joint's drive."""
+    for name, actuator in robot.actuators.items():
+        for key in ("lag", "backlash"):
+            if name in drive.prescribed and getattr(actuator, key):
+                raise InputError(
+                    f"actuators.{name}.{key}: a prescribed or velocity drive dictates the joint's motion, which "
+                    'leaves no room for this; remove it, or give the joint a servo such as controller.drive = "pid"'
+                )

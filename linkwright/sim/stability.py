@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.core.frames import Frame
 from linkwright.elements import Drag
+from linkwright.robots.description import Robot
 from linkwright.robots.inertia import mass_matrix, unit_motions
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
@@ -26,7 +28,7 @@ def stable_step(scenario: Scenario, saturated: Collection[str] = ()) -> float:
 
     Prescribed joints add none, but for those that are `saturated`.
     """
-    robot = scenario.engine_robot
+    robot, motor_damping, fastest = _with_motors(scenario)
     drive = scenario.drive
     start = scenario.engine_start
     gearing, offset = robot.gearing
@@ -34,6 +36,7 @@ def stable_step(scenario: Scenario, saturated: Collection[str] = ()) -> float:
     general = general_elements(scenario)
     joint_damping = np.zeros((6 + len(robot.independent),) * 2)
     joint_damping[JOINTS, JOINTS] = gearing.T @ np.diag([joint.damping for joint in robot.moving]) @ gearing
+    joint_damping[JOINTS, JOINTS] += np.diag(motor_damping)
     rates = dict(zip(robot.joint_names, np.hstack([np.zeros((len(gearing), 6)), gearing]), strict=True))
     springs = np.zeros_like(joint_damping) + sum(law.stiffness(rates) for law in laws)
     free = free_coordinates(scenario, saturated)
@@ -41,7 +44,6 @@ def stable_step(scenario: Scenario, saturated: Collection[str] = ()) -> float:
     shape, speeds = start.positions[robot.independent_indices], start.speeds[robot.independent_indices]
     driven = [robot.independent.index(name) for name in drive.on_gait]
     horizon = min(scenario.duration, 2 * drive.gait.time_scale)
-    fastest = 0.0
     for time in np.linspace(0, horizon, _SHAPES if driven or general else 1):
         if driven:
             shape[driven], speeds[driven], _ = drive.gait.state(time)[:, drive.columns(drive.on_gait)]
@@ -61,6 +63,28 @@ def stable_step(scenario: Scenario, saturated: Collection[str] = ()) -> float:
         elif not (robot.tagged(Drag) or general):
             break
     return 1 / fastest if fastest else math.inf
+
+
+def _with_motors(scenario: Scenario) -> tuple[Robot, list[float], float]:
+    """Return what the actuators change about stability.
+
+    Returns:
+        The engine's robot without the rotors that have backlash, since a joint can move without those. Then the
+        damping that a torque-speed line gives each independent joint, and the fastest rate of decay of those rotors.
+    """
+    robot = scenario.engine_robot
+    driven = scenario.drive.joints or robot.independent
+    damping = dict.fromkeys(robot.independent, 0.0)
+    loose_rates = {}
+    for name, actuator in robot.actuators.items():
+        slope = actuator.back_emf_damping if name in driven else 0.0
+        if actuator.backlash:
+            loose_rates[name] = slope / actuator.reflected_inertia
+        else:
+            damping[name] = slope
+    if loose_rates:
+        robot = replace(robot, actuators={name: each for name, each in robot.actuators.items() if not each.backlash})
+    return robot, list(damping.values()), max(loose_rates.values(), default=0.0)
 
 
 def _flow_speed(scenario: Scenario, motions: list[Frame], speeds: Array) -> float:
@@ -98,6 +122,8 @@ def stable_grid(scenario: Scenario) -> Grid:
     parts = max(1, math.ceil(step / limit))
     if parts > scenario.settings.engine.max_substeps:
         own = " and elements" if scenario.settings.elements else ""
+        if any(actuator.line for actuator in scenario.robot.actuators.values()):
+            own += ", and the motors' back-EMF"
         unit = 10.0 ** (math.floor(math.log10(limit)) - 1)
         raise InputError(
             f"{scenario.name}: engine.time_step: {step:.3g} s is too long for the damping, drag or springs{own}, which "

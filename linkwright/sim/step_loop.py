@@ -26,6 +26,7 @@ from linkwright.robots.plant import Plant
 from linkwright.robots.wheels import driven_wheel
 from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Grid
+from linkwright.sim.actuators import DriveElectronics
 from linkwright.sim.backends.interface import Backend, Command
 from linkwright.sim.drives import LimitReached, PositionLimits
 from linkwright.sim.forces import AppliedElements, Push
@@ -33,6 +34,7 @@ from linkwright.sim.proximity import Proximity
 from linkwright.sim.recorder import Recorder
 from linkwright.sim.sensors import SensorSuite
 from linkwright.trajectory import Trajectory
+from linkwright.trajectory.electrical import electrical_channels
 from linkwright.trajectory.events import EventLog
 
 _BATCH = 512  # steps whose commands are worked out together, and steps between conversions to arrays
@@ -110,6 +112,7 @@ class StepLoop:
         self.close.atexit = False
         try:
             self._elements.start(self.backend, self._span.step, self.log)
+            self._electronics = DriveElectronics(scenario, self.plant.joints, self.backend, self.log)
             self._suite = SensorSuite(scenario, self.backend)
             self.recorder = Recorder(grid, self.backend, self._elements.record, self.log)
         except BaseException:
@@ -174,10 +177,17 @@ class StepLoop:
     def _take_planned(self, pushes: Sequence[Push]) -> None:
         """Take the next step of the plan."""
         plan, row, times = self._plan, self._cursor, self.recorder.times
+        command = plan.commands[row]
+        has_electronics = self._electronics.active
+        if has_electronics:
+            signal = self._electronics.before_step(plan.signal[row], self._span.step)
+            (command,) = self.backend.commands(signal[None], self._span.step)
         if self._elements.act or pushes:
-            self._elements.step(plan.commands[row], times[-1], self._span.step, pushes)
+            self._elements.step(command, times[-1], self._span.step, pushes)
         else:
-            self.backend.step(plan.commands[row], None, times[-1])
+            self.backend.step(command, None, times[-1])
+        if has_electronics:
+            self._electronics.after_step(times[-1])
         times.append(plan.ends[row])
         self._cursor = row + 1
         if self._suite.active:
@@ -264,4 +274,7 @@ class StepLoop:
         """The run up to the recorder's last flush."""
         self._log_limits()
         run = self.recorder.trajectory(self.signals)
-        return replace(run, channels={**run.channels, **self._suite.channels(run.time)}) if self._suite.active else run
+        more = electrical_channels(run.robot, run.efforts, run.speeds)
+        if self._suite.active:
+            more |= self._suite.channels(run.time)
+        return replace(run, channels={**run.channels, **more}) if more else run

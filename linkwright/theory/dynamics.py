@@ -37,7 +37,8 @@ class Dynamics:
 
     Here a is the rate of the generalised `velocity`, whose entries `coordinates` names, and n is their number. Units
     are SI. Dry joint friction, joint limits, effort limits, pushes and contacts of collision shapes are in none of the
-    terms. Wheels, casters and feet stand on a plane, which is level unless the terrain is a slope.
+    terms. Wheels, casters and feet stand on a plane, which is level unless the terrain is a slope. Of an actuator, they
+    hold the rotor's inertia alone, so a force on a joint is the one that its gear delivers.
 
     Every method takes a `state`: a controller's `State`, a `RobotState` or, for a fixed base, plain arrays in the order
     of `coordinates`. Those are either the positions alone, for a robot at rest, or the pair (positions, speeds).
@@ -87,7 +88,7 @@ class Dynamics:
         return packed[len(packed) - len(self.coordinates) :]
 
     def mass_matrix(self, state: AnyState) -> Array:
-        """Return the mass matrix of the tree of links in a `state`, of shape (n, n)."""
+        """Return the mass matrix of the links and rotors in a `state`, of shape (n, n)."""
         return self._evaluate("mass", state)[0]
 
     def bias(self, state: AnyState) -> Array:

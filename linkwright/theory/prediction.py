@@ -1,5 +1,6 @@
 """A scenario's trajectory according to its equations."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
@@ -21,16 +22,19 @@ from linkwright.robots.skidding import wheel_lying_flat, why_wheels_skid
 from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Grid, divided
 from linkwright.scenario.start import with_gait_speeds
+from linkwright.theory.actuation import actuated, shaping_actuators, without_actuators_limits
 from linkwright.theory.equations import Equations
 from linkwright.theory.full import full_equations
 from linkwright.theory.planarity import NotReducible, reduce_to_plane
 from linkwright.theory.recording import SampleBlock, build_trajectory
 from linkwright.theory.rollout import TOLERANCE, IntegrationStalled, Rollout
 from linkwright.theory.scope import (
+    directions_of_motion,
     has_friction,
     has_inertia,
     require_clear_of_ground,
     require_modelled,
+    require_one_direction,
     require_viscous,
 )
 from linkwright.trajectory import Trajectory
@@ -72,19 +76,37 @@ def predict_on(grid: Grid, reduced: bool = True, tolerance: float = TOLERANCE) -
     """
     if has_friction(grid.scenario):
         tolerance = _TOLERANCE_WITH_FEET
-    run = _choose_and_integrate(grid, reduced, tolerance)
+    run = _integrate_with_gear_directions(grid, reduced, tolerance)
     collisions = require_clear_of_ground(run)
     return replace(run, events=with_fall(run.scenario, run.time, run.posture.root.rotation, (*run.events, *collisions)))
 
 
-def _choose_and_integrate(grid: Grid, reduced: bool, tolerance: float) -> Trajectory:
+def _integrate_with_gear_directions(grid: Grid, reduced: bool, tolerance: float) -> Trajectory:
+    """Integrate with a guess of the way in which each gear with losses turns, and again if one starts the other way."""
+    scenario = grid.scenario
+    lossy = [name for name, actuator in shaping_actuators(scenario.plant).items() if actuator.has_losses]
+    columns = [scenario.robot.joint_index(name) for name in lossy]
+    directions = np.where(scenario.start.speeds[columns] < 0, -1.0, 1.0)
+    for _ in range(1 + len(lossy)):
+        guess = dict(zip(lossy, directions.tolist(), strict=True))
+        run = _choose_and_integrate(grid, reduced, tolerance, guess)
+        signs = directions_of_motion(scenario, run.speeds)[:, columns]
+        first_signs = signs[np.abs(signs).argmax(axis=0), np.arange(len(lossy))]
+        if not np.any(first_signs == -directions):
+            break
+        directions = np.where(first_signs, first_signs, directions)
+    require_one_direction(run, guess)
+    return run
+
+
+def _choose_and_integrate(grid: Grid, reduced: bool, tolerance: float, directions: Mapping[str, float]) -> Trajectory:
     """Choose among the inertia-free, the reduced and the full equations, and integrate them."""
     scenario = grid.scenario
     require_modelled(scenario)
-    model, values = model_of(scenario.plant)
+    model, values = model_of(without_actuators_limits(scenario.plant))
     if not has_inertia(scenario):
         require_viscous(scenario)
-        return _integrate(grid, full_equations(model, inertia=False), values, tolerance)
+        return _integrate(grid, full_equations(model, inertia=False), values, tolerance, directions)
     planar = None
     # Whether a robot stays in the plane is decided from a few states, and a user's law or a push can act at any other.
     if reduced and not (model.has_user_elements or model.has_pushes):
@@ -92,14 +114,16 @@ def _choose_and_integrate(grid: Grid, reduced: bool, tolerance: float) -> Trajec
             planar = reduce_to_plane(scenario, model, values)
     if planar:
         try:
-            return _integrate(grid, planar.equations, values, tolerance)
+            return _integrate(grid, planar.equations, values, tolerance, directions)
         except TheoryError:
             if not model.unprescribed:  # unprescribed joints can pass through a shape that is singular for a gait
                 raise
-    return _integrate(grid, full_equations(model), values, tolerance)
+    return _integrate(grid, full_equations(model), values, tolerance, directions)
 
 
-def _integrate(grid: Grid, equations: Equations, values: Array, tolerance: float) -> Trajectory:
+def _integrate(
+    grid: Grid, equations: Equations, values: Array, tolerance: float, directions: Mapping[str, float]
+) -> Trajectory:
     """Integrate one set of equations over the grid's spans, calling any feedback controller at the start of each."""
     scenario = grid.scenario
     model = equations.model
@@ -107,7 +131,8 @@ def _integrate(grid: Grid, equations: Equations, values: Array, tolerance: float
     if model.has_user_elements:
         # An adaptive step could pass over a short pulse or a narrow bump of a user's law without noticing it.
         longest_step = _ENGINE_STEPS_PER_STEP * scenario.settings.engine.time_step
-    rollout = Rollout(equations, scenario.drive.form, values, longest_step)
+    equations, constants = actuated(equations, scenario, directions)
+    rollout = Rollout(equations, scenario.drive.form, np.concatenate([constants, values]), longest_step)
     rollout.restart(pack_state(scenario.robot, scenario.start), tolerance)
     blocks: list[SampleBlock] = []
     event_log = EventLog()
@@ -153,10 +178,12 @@ def _integrate(grid: Grid, equations: Equations, values: Array, tolerance: float
                 follow(rest, start, end, times[:count])
                 times = times[count:]
     except (SimulationError, KeyboardInterrupt) as error:
-        partial = build_trajectory(scenario, model, values, blocks, event_log, signal_log) if blocks else None
+        partial = (
+            build_trajectory(scenario, model, values, blocks, event_log, signal_log, directions) if blocks else None
+        )
         vars(error)["partial"] = partial  # a KeyboardInterrupt declares no such attribute
         raise
-    return build_trajectory(scenario, model, values, blocks, event_log, signal_log)
+    return build_trajectory(scenario, model, values, blocks, event_log, signal_log, directions)
 
 
 def _log_impulses(

@@ -1,5 +1,6 @@
 """From the states that the theory has integrated to a trajectory, with its efforts, channels and events."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,14 +17,15 @@ from linkwright.mechanics.model import Model, unpack_state
 from linkwright.mechanics.motion import reactions
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.loops import gaps
-from linkwright.robots.scale import joint_scales, typical_length
+from linkwright.robots.scale import typical_length
 from linkwright.robots.standing import sliding_velocities
 from linkwright.scenario import Scenario
-from linkwright.theory.scope import has_inertia
+from linkwright.theory.actuation import log_weak_motors, motor_efforts
+from linkwright.theory.scope import STANDSTILL_SPEED, directions_of_motion, has_inertia
 from linkwright.trajectory import Trajectory
+from linkwright.trajectory.electrical import electrical_channels
 from linkwright.trajectory.events import EventLog
 
-_STANDSTILL_SPEED = 1e-9  # rad/s, or robot sizes a second; a joint slower than this meets no dry friction
 _NEGLIGIBLE_CREEP = 1e-6  # of the fastest rim's speed
 _RELATIVE_FORCE_ERROR = 1e-7  # the error of a constraint force, as a share of the largest
 
@@ -45,6 +47,7 @@ def build_trajectory(
     blocks: list[SampleBlock],
     event_log: EventLog,
     signal_log: SignalLog,
+    gear_directions: Mapping[str, float],
 ) -> Trajectory:
     """Join the samples into a trajectory, with the efforts, forces and events that follow from them."""
     robot = scenario.robot
@@ -56,6 +59,12 @@ def build_trajectory(
     drive_efforts, row_forces = evaluate(reactions(model, has_inertia(scenario)), states, drive_signals, values)
     efforts = np.zeros_like(posture.positions)
     efforts[:, robot.independent_indices] = drive_efforts[..., 0] + _dry_friction_efforts(scenario, posture.speeds)
+    if robot.actuators:
+        signs = directions_of_motion(scenario, posture.speeds)
+        for name, direction in gear_directions.items():
+            signs[:, robot.joint_index(name)] = direction
+        efforts = motor_efforts(robot, efforts, signs)
+        log_weak_motors(event_log, scenario.plant, times, posture.speeds, efforts)
 
     _log_lift_and_slip(event_log, scenario, model, times, row_forces)
     _log_creep(event_log, scenario, times, posture)
@@ -70,6 +79,7 @@ def build_trajectory(
             channels[name] = channels.get(name, 0) + reading  # a foot's friction adds to its normal force
     if robot.tagged(Loop):
         channels["loop_gap"] = gaps(robot, posture.frames(robot))
+    channels |= electrical_channels(robot, efforts, posture.speeds)
     channels |= signal_log.channels(times, taken=channels)
 
     root = posture.root
@@ -92,9 +102,7 @@ def build_trajectory(
 def _dry_friction_efforts(scenario: Scenario, speeds: Array) -> Array:
     """Return the effort that each independent joint spends on its own dry friction and on that of its mimics."""
     robot = scenario.robot
-    friction = np.sign(speeds) * [joint.friction for joint in robot.moving]
-    standstill_speeds = _STANDSTILL_SPEED * joint_scales(robot, typical_length(robot, scenario.free_base))
-    friction[np.abs(speeds) < standstill_speeds] = 0.0
+    friction = directions_of_motion(scenario, speeds) * [joint.friction for joint in robot.moving]
     gearing, _ = robot.gearing
     return friction @ gearing
 
@@ -127,7 +135,7 @@ def _log_creep(event_log: EventLog, scenario: Scenario, times: Array, posture: R
     posture = scenario.plant.in_ground_axes(posture)
     frames = dict(zip(scenario.robot.link_names, posture.frames(scenario.robot), strict=True))
     rim_speed = max(wheel.radius * np.abs(frames[wheel.link].angular_velocity).max() for wheel in wheels)
-    negligible = _NEGLIGIBLE_CREEP * rim_speed + _STANDSTILL_SPEED * typical_length(scenario.robot)
+    negligible = _NEGLIGIBLE_CREEP * rim_speed + STANDSTILL_SPEED * typical_length(scenario.robot)
     for wheel, velocities in zip(wheels, sliding_velocities(scenario.robot, posture).swapaxes(0, 1), strict=True):
         event_log.add_where("slip", wheel.link, times, np.linalg.norm(velocities, axis=1) > negligible)
 

@@ -80,14 +80,21 @@ class Rollout:
     def restart(self, state: Array, tolerance: float = TOLERANCE) -> None:
         """Begin a run from a packed state."""
         self.state = state
+        self._integrator_state[VARIABLES] = 0.0
         self._integrator_state[STEP] = _FIRST_STEP
         self._limits[ERROR_TOLERANCE] = tolerance
 
     def take_impulse(self, piece: Piece) -> None:
         """Change `state` by the impulse that the constraints and the piece's starting speed need, at time zero."""
         constants = np.concatenate([self._gait_layout.pack(piece), self._values])
-        (variables,) = self._to_variables(0.0, self.state, constants)
-        self.state = self._to_state(0.0, variables, constants)[0].copy()
+        self.state = self._to_state(0.0, self._begin_piece(constants), constants)[0].copy()
+
+    def _begin_piece(self, constants: Array) -> Array:
+        """Set the integrator's variables from `state`, and return them."""
+        (initial,) = self._to_variables(0.0, self.state, constants)
+        variables = self._integrator_state[VARIABLES]
+        variables[: len(initial)] = initial
+        return variables
 
     def advance(self, piece: Piece, duration: float, start: float = 0.0) -> None:
         """Follow a piece that begins at the time `start`, after the impulse that its starting speed may need.
@@ -99,10 +106,9 @@ class Rollout:
         constants = self._constants
         constants[:] = np.concatenate([self._gait_layout.pack(piece), self._values])
         self._model.set_time(constants, start)
-        (initial_variables,) = self._to_variables(0.0, self.state, constants)
+        self._begin_piece(constants)
         current = self._integrator_state
         current[TIME] = 0.0
-        current[VARIABLES] = initial_variables
         self._limits[END_TIME] = duration
         self._accepted.append(current.copy())
 

@@ -1,5 +1,6 @@
 """The limits of the theory: checks that refuse what it does not model, and name the part at fault."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import casadi as ca
@@ -19,11 +20,15 @@ from linkwright.robots.ground import TOUCHING, links_against_ground, lowest_heig
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.mesh_files import is_missing
 from linkwright.robots.reading.detected_wheels import has_untagged_wheels
-from linkwright.robots.scale import moving_links, typical_length
+from linkwright.robots.scale import joint_scales, moving_links, typical_length
 from linkwright.robots.wheels import driven_wheel, welded_to
 from linkwright.scenario import Scenario
+from linkwright.theory.actuation import shaping_actuators
 from linkwright.trajectory import Event, Trajectory
 from linkwright.trajectory.record import ARRAYS
+
+STANDSTILL_SPEED = 1e-9
+"""In rad/s, or robot sizes a second. A joint slower than this meets no dry friction."""
 
 _PENETRATION_TOLERANCE = 1e-6  # robot sizes
 _CONTACT_REMEDY = (
@@ -50,6 +55,11 @@ def require_modelled(scenario: Scenario) -> None:
     if refusal := driven_wheel(scenario.plant):
         raise TheoryError(f"{name}: {refusal}")
     _require_standing_on_tags(scenario)
+    if loose := [joint for joint, actuator in robot.actuators.items() if actuator.backlash]:
+        raise TheoryError(
+            f"{name}: actuators.{loose[0]}.backlash: the theory does not model backlash; "
+            f"set {some_of(f'actuators.{joint}.backlash = 0' for joint in loose)}, or use the engine"
+        )
     rubbing = [
         joint.name
         for joint in robot.moving
@@ -184,6 +194,28 @@ def require_clear_of_ground(run: Trajectory) -> list[Event]:
     return events
 
 
+def directions_of_motion(scenario: Scenario, speeds: Array) -> Array:
+    """Return the sign of each moving joint's speed, which is 0 for one that stands still but for rounding."""
+    robot = scenario.robot
+    standstill_speeds = STANDSTILL_SPEED * joint_scales(robot, typical_length(robot, scenario.free_base))
+    return np.sign(speeds) * (np.abs(speeds) >= standstill_speeds)
+
+
+def require_one_direction(run: Trajectory, directions: Mapping[str, float]) -> None:
+    """Refuse a run in which a joint moves against the direction that its gear's losses were worked out for."""
+    columns = [run.robot.joint_index(name) for name in directions]
+    against = np.argwhere(directions_of_motion(run.scenario, run.speeds)[:, columns] * list(directions.values()) < 0)
+    if len(against):
+        row, name = against[0, 0], list(directions)[against[0, 1]]
+        error = TheoryError(
+            f"{run.scenario.name}: actuators.{name}.efficiency: the joint sticks or reverses by t = "
+            f"{run.time[row]:.4g} s, and under a torque the theory models a gear's losses only while it turns one way; "
+            "use the engine, or remove the efficiencies"
+        )
+        error.partial = _run_before(run, row) if row else None
+        raise error
+
+
 def _run_before(run: Trajectory, row: int) -> Trajectory:
     """Return the samples and events of a run that come before one of its samples."""
     arrays = {key: getattr(run, key)[:row] for key in ARRAYS}
@@ -210,6 +242,11 @@ def require_viscous(scenario: Scenario) -> None:
         raise TheoryError(
             f"{scenario.name}: theory.inertia: without inertia, only linear drag can decide the motion; "
             'give the robot <drag law="linear"> tags and no quadratic ones or feet, or remove this key'
+        )
+    if actuators := shaping_actuators(scenario.plant):
+        raise TheoryError(
+            f"{scenario.name}: actuators.{next(iter(actuators))}: under a torque, the theory models a motor's line, "
+            "lag and losses only with inertia; set theory.inertia = true"
         )
     model, values = model_of(scenario.plant)
     if names := model.assembly.velocity_dependent:

@@ -37,14 +37,14 @@ class Stepper:
     """The CasADi functions that integrate one set of equations along any gait of one layout.
 
     Unless stated otherwise, each takes (time into the gait's piece, variables, constants). The constants are the
-    piece's coefficients followed by the model's parameters.
+    piece's coefficients followed by the equations' own constants and the model's parameters.
     """
 
     def __init__(self, equations: Equations, gait_layout: GaitLayout) -> None:
         model = equations.model
         elapsed = ca.SX.sym("t")
         coefficients, signal_derivatives = gait_layout.symbolic(elapsed)
-        constants = ca.vertcat(coefficients, model.parameters)
+        constants = ca.vertcat(coefficients, equations.constants, model.parameters)
         signal = ca.densify(ca.vertcat(*signal_derivatives))
 
         def along_gait(name: str, argument: ca.SX, outputs: list[ca.SX]) -> ca.Function:
@@ -58,8 +58,9 @@ class Stepper:
         """Gives the time derivative of the variables."""
         self.guard = along_gait("guard", equations.variables, [equations.guard])
         """Gives the vector that vanishes or reverses where the equations stop holding."""
-        self.state = along_gait("state", equations.variables, [equations.state.packed, ca.vec(model.signal)])
-        """Gives the robot's packed state, and the drive's signal."""
+        delivered = model.signal if equations.signal is None else equations.signal
+        self.state = along_gait("state", equations.variables, [equations.state.packed, ca.vec(delivered)])
+        """Gives the robot's packed state, and the drive's signal as it reaches the joints."""
         self.initial_variables = along_gait("initial_variables", model.state.packed, [equations.initial_variables])
         """Takes a packed state in place of the variables, and gives the variables after the impulse at the start."""
         self._project = None

@@ -14,8 +14,10 @@ from linkwright.analysis.convergence import ROUND_OFF
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.elements import CONSTRAINT_CHANNEL, Loop, Rolling, Support, Wheel
+from linkwright.robots.actuator import IDEAL
 from linkwright.robots.scale import joint_scales, moving_mass, typical_length
 from linkwright.scenario.grid import Grid
+from linkwright.theory.actuation import shaping_actuators
 from linkwright.theory.redundancy import SelfStresses, self_stresses
 from linkwright.trajectory import Trajectory
 
@@ -104,7 +106,7 @@ class Comparison:
         for index in scenario.plant.driven_indices:
             name = f"the effort of joint '{joints[index].name}'"
             unit = "N" if joints[index].kind == "prismatic" else "N·m"
-            is_given = joints[index].name not in scenario.prescribed
+            is_given = joints[index].name not in (*scenario.prescribed, *shaping_actuators(scenario.plant))
             yield ComparedSignal(name, unit, "effort", [first_effort + index], imposed=is_given)
 
         column = first_effort + len(joints)
@@ -274,10 +276,16 @@ def _smooth_samples(theory: Trajectory, grid: Grid) -> NDArray[np.bool_]:
     smooth = theory.time - latest_kinks > settling_time
     smooth[-1] &= smooth.sum() < 2  # the last sample only repeats the forces of the step before it
 
-    for joint, speeds in zip(theory.robot.moving, theory.speeds.T, strict=True):
-        if joint.friction and speeds.any():  # dry friction reverses with the speed
-            is_moving = np.abs(speeds) > 1e-6 * np.abs(speeds).max()
-            signs = np.pad(np.sign(speeds) * is_moving, 1, mode="edge")
-            before, now, after = signs[:-2], signs[1:-1], signs[2:]
-            smooth &= (now == after) & (now == before)
+    for joint, speeds, efforts in zip(theory.robot.moving, theory.speeds.T, theory.efforts.T, strict=True):
+        if theory.robot.actuators.get(joint.name, IDEAL).has_losses:  # they switch with the sign of the power
+            smooth &= _keeps_sign(speeds) & _keeps_sign(efforts)
+        elif joint.friction:  # dry friction reverses with the speed
+            smooth &= _keeps_sign(speeds)
     return smooth
+
+
+def _keeps_sign(values: Array) -> NDArray[np.bool_]:
+    """Return for each sample whether it has the sign of both its neighbours. A trace counts as zero."""
+    signs = np.pad(np.sign(values) * (np.abs(values) > 1e-6 * np.abs(values).max()), 1, mode="edge")
+    before, now, after = signs[:-2], signs[1:-1], signs[2:]
+    return (now == after) & (now == before)

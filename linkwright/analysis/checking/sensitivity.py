@@ -16,6 +16,8 @@ from linkwright.theory.prediction import predict_on
 PERTURBATION = 1e-11
 """The size of a perturbation that exceeds the rounding in an engine run, in radians or robot sizes."""
 
+_ACTUATOR_COEFFICIENTS = ("rotor_inertia", "stall_torque", "resistance", "lag")
+
 _MODEL_ERROR = 0.1
 """The relative error of the model that `tests_the_dynamics` tries."""
 
@@ -58,10 +60,10 @@ def is_sensitive_to_dynamics(comparison: Comparison, grid: Grid) -> bool:
     """Return whether any signal would show that the robot's masses, inertias, springs or drag are wrong."""
     is_computed_force = [signal.role != "motion" and not signal.imposed for signal in comparison.signals]
     scenario = grid.scenario
-    # A force has to come from the robot's dynamics, unless loads, elements or dry friction can account for it.
-    has_other_forces = (
-        scenario.settings.loads or scenario.settings.elements or any(joint.friction for joint in scenario.robot.moving)
-    )
+    # A force has to come from the robot's dynamics, unless loads, elements, motors or friction can account for it.
+    settings = scenario.settings
+    has_dry_friction = any(joint.friction for joint in scenario.robot.moving)
+    has_other_forces = settings.loads or settings.elements or settings.actuators or has_dry_friction
     if not has_other_forces and np.any(np.array(is_computed_force, dtype=bool) & ~comparison.is_zero):
         return True
     wrong_scenario = replace(scenario, robot=_perturbed(scenario.robot, _MODEL_ERROR))
@@ -84,11 +86,15 @@ def _perturbed(robot: Robot, fraction: float) -> Robot:
         for link in robot.links
     ]
     joints = [replace(joint, damping=joint.damping * factor()) for joint in robot.joints]
+    actuators = {}
+    for name, actuator in robot.actuators.items():
+        changes = {key: value * factor() for key, value in actuator if value and key in _ACTUATOR_COEFFICIENTS}
+        actuators[name] = actuator.model_copy(update=changes)
     tags = [
         tag.model_copy(update={key: value * factor() for key, value in tag if key in tag.coefficients})
         for tag in robot.tags
     ]
-    return replace(robot, links=tuple(links), joints=tuple(joints), tags=tuple(tags))
+    return replace(robot, links=tuple(links), joints=tuple(joints), tags=tuple(tags), actuators=actuators)
 
 
 def _triangle_inequality_violation(robot: Robot) -> float:

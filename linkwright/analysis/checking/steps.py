@@ -11,6 +11,7 @@ from linkwright.robots.scale import typical_length
 from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Grid
 from linkwright.sim import stable_step
+from linkwright.theory.actuation import shaping_actuators
 
 _STEPS_PER_PERIOD = 50
 _STEPS_PER_PERIOD_WITHOUT_EXTRAPOLATION = 200
@@ -51,6 +52,7 @@ def coarsest_grid(scenario: Scenario) -> Grid:
     if drive.feedback:
         # A prescribed joint's speed or acceleration jumps at each sample, so efforts can be compared only between them.
         step_limits.append(drive.feedback.period / (2 if drive.prescribed else 1))
+    step_limits += [actuator.lag / 2 for actuator in shaping_actuators(scenario.plant).values() if actuator.lag]
     step = min(step_limits)
     record_every = math.ceil(scenario.duration / step / _MAX_SAMPLES)
     if record_every % 2 == 0:  # an odd number lets samples fall between those of a controller

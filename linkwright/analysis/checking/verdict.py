@@ -16,6 +16,7 @@ from linkwright.elements import Foot, Rolling
 from linkwright.robots.skidding import why_wheels_skid
 from linkwright.robots.standing import sliding_velocities
 from linkwright.scenario.grid import Grid
+from linkwright.theory.actuation import joints_with_corners
 from linkwright.theory.scope import has_friction
 from linkwright.trajectory import Event, Trajectory
 
@@ -101,7 +102,8 @@ class StoppingRule:
                 return self._inconclusive_from_rounding(errors)
         # Shorter steps add rounding, so at some point the extrapolation stops getting better.
         has_stalled = has_enough_estimates and min(history[-3:]) > 0.5 * min(history[:-3]) and min(history) < 1e-8
-        if has_stalled or is_last:
+        # Across a corner it gets better by fits and starts.
+        if is_last or (has_stalled and not joints_with_corners(self._scenario.plant)):
             return self._final_verdict(errors, order)
         return None
 

@@ -257,6 +257,12 @@ def _validate(scenario: Scenario, spec: GaitSpecification) -> None:
         floor = 0 if name == OMEGA else -math.inf
         if not (np.shape(ends) == (2,) and floor < ends[0] < ends[1] < math.inf):
             raise InputError(f"free: '{name}' has the range {ends}; give its lowest and its highest value")
+    for name, actuator in scenario.robot.actuators.items():
+        if actuator.line or actuator.has_losses or actuator.lag:
+            raise TheoryError(
+                f"{scenario.name}: actuators.{name}: the optimiser knows of a rotor's inertia, but of no torque-speed "
+                "line, efficiency or lag; remove those, and set controller.effort_limit and speed_limit instead"
+            )
     if scenario.environment.ground.is_sloping:
         raise TheoryError(f"{scenario.name}: world.terrain: on a slope the motion depends on the heading; remove it")
     if scenario.robot.tagged(Foot) or not scenario.robot.independent:

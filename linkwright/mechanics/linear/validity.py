@@ -103,7 +103,8 @@ def omissions(linearizer: Linearizer, chart: Chart, local: LocalModel, held: Seq
     """List what acts on the robot in this state, but not on the linear model, with the coordinates `held` constant."""
     singularity = _singularity(linearizer, chart, local, list(held))
     found = [_open_constraint(linearizer, local), _lifting(linearizer, local), singularity]
-    return [*filter(None, found), *_joint_omissions(linearizer, local), *_friction_omissions(linearizer)]
+    found += [*_joint_omissions(linearizer, local), *_actuator_omissions(linearizer, local)]
+    return [*filter(None, found), *_friction_omissions(linearizer)]
 
 
 def _open_constraint(linearizer: Linearizer, local: LocalModel) -> str | None:
@@ -184,6 +185,28 @@ def _joint_omissions(linearizer: Linearizer, local: LocalModel) -> list[str]:
         if abs(efforts.get(index, 0.0)) > joint.effort:
             found.append(f"joint '{name}' needs an effort of {efforts[index]:.4g}, past its limit of {joint.effort:g}")
     return found
+
+
+def _actuator_omissions(linearizer: Linearizer, local: LocalModel) -> list[str]:
+    """Name what the actuators do besides adding inertia. A torque-speed line does nothing until it is reached."""
+    coordinates = linearizer.coordinates
+    efforts = dict(zip(local.inputs, local.trim.tolist(), strict=True))
+    speeds = local.point.speeds[coordinates.dofs]
+    left_out: dict[str, list[str]] = {"backlash": [], "lag": [], "gear losses": []}
+    found = []
+    for name, actuator in linearizer.plant.robot.actuators.items():
+        index = coordinates.index[name]
+        if actuator.backlash:
+            left_out["backlash"].append(f"'{name}'")
+        if index in coordinates.prescribed or index not in efforts:
+            continue
+        if actuator.lag:
+            left_out["lag"].append(f"'{name}'")
+        if actuator.has_losses:
+            left_out["gear losses"].append(f"'{name}'")
+        if abs(efforts[index] + actuator.back_emf_damping * speeds[index]) > (1 - _TOLERANCE) * actuator.stall_effort:
+            found.append(f"joint '{name}' needs an effort of {efforts[index]:.4g}, past its motor's torque-speed line")
+    return found + [f"the model leaves out the {key} of {', '.join(names)}" for key, names in left_out.items() if names]
 
 
 def _friction_omissions(linearizer: Linearizer) -> list[str]:

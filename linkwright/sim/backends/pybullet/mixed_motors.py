@@ -1,17 +1,25 @@
 """The motors of a robot that has both prescribed and torque-driven joints, and the choice of motors for any robot."""
 
+from collections.abc import Sequence
+
 from linkwright.core.arrays import Array
-from linkwright.sim.backends.pybullet.motors import Motors, TorqueMotors
+from linkwright.sim.backends.pybullet.motors import GearedMotors, Motors, TorqueMotors
 from linkwright.sim.backends.pybullet.prescribed import PrescribedMotors
-from linkwright.sim.backends.pybullet.world import World
+from linkwright.sim.backends.pybullet.world import RawState, World
 
 
 def motors_of(world: World) -> Motors:
     """Return the motors of the scenario's drive. Without a controller, all independent joints can be given torques."""
     drive = world.scenario.drive
     if not drive.prescribed:
-        return TorqueMotors(world, drive.joints or world.robot.independent)
-    return PrescribedMotors(world) if drive.prescribed == drive.joints else MixedMotors(world)
+        return _torque_motors(world, drive.joints or world.robot.independent)
+    has_backlash = any(actuator.backlash for actuator in world.robot.actuators.values())
+    return PrescribedMotors(world) if drive.prescribed == drive.joints and not has_backlash else MixedMotors(world)
+
+
+def _torque_motors(world: World, names: Sequence[str]) -> TorqueMotors:
+    is_geared = any(actuator.backlash or actuator.has_losses for actuator in world.robot.actuators.values())
+    return GearedMotors(world, names) if is_geared else TorqueMotors(world, names)
 
 
 class MixedMotors(PrescribedMotors):
@@ -20,7 +28,7 @@ class MixedMotors(PrescribedMotors):
     def __init__(self, world: World) -> None:
         super().__init__(world)
         by_torque = [name for name in self.drive.joints if name not in self.drive.prescribed]
-        self._torque_motors = TorqueMotors(world, by_torque)
+        self._torque_motors = _torque_motors(world, by_torque)
 
     def commands(self, signal: Array) -> list[list[float]]:
         is_prescribed = self.drive.modes.is_prescribed
@@ -32,6 +40,9 @@ class MixedMotors(PrescribedMotors):
         count = len(self._controlled)
         super().send(command[:count])
         self._torque_motors.send(command[count:])
+
+    def revise_saturation(self, state: RawState) -> bool:
+        return super().revise_saturation(state) or self._torque_motors.revise_saturation(state)
 
     def after_step(self) -> None:
         super().after_step()

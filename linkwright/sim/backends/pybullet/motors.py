@@ -6,6 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from linkwright.core.arrays import Array
+from linkwright.robots.actuator import IDEAL
+from linkwright.sim.backends.motor_laws import GearLosses
+from linkwright.sim.backends.pybullet.backlash import Backlash
 from linkwright.sim.backends.pybullet.fields import JOINT_SPEED
 from linkwright.sim.backends.pybullet.world import RawState, World
 
@@ -23,6 +26,7 @@ class Motors(ABC):
         self.columns = [world.robot.joint_index(name) for name in names]
         """The columns of the joints that these motors drive."""
         self.joints = [world.robot.moving[column] for column in self.columns]
+        self.actuators = [world.robot.actuators.get(name, IDEAL) for name in names]
         self.indices = [world.joints[column] for column in self.columns]
         self._frictions = np.array([joint.friction for joint in world.robot.moving])
 
@@ -125,9 +129,14 @@ class TorqueMotors(Motors):
                 0.0 if abs(state[JOINT_SPEED]) >= limit and torque * state[JOINT_SPEED] > 0 else torque
                 for torque, state, limit in joints
             ]
-        if command:
-            client.setJointMotorControlArray(body, self.indices, client.TORQUE_CONTROL, forces=command)
         self._attempt_torques = command
+        self._apply(command)
+
+    def _apply(self, torques: list[float]) -> None:
+        if torques:
+            self.client.setJointMotorControlArray(
+                self.world.body, self.indices, self.client.TORQUE_CONTROL, forces=torques
+            )
 
     def after_step(self) -> None:
         self._torque_history.append(self._attempt_torques or self._zeros)
@@ -142,3 +151,37 @@ class TorqueMotors(Motors):
         efforts[:, self.columns] = self._torque_history[: len(motor_torques)] * self._effort_units
         self._torque_history.clear()
         return efforts
+
+
+class GearedMotors(TorqueMotors):
+    """Torque motors whose gears have losses or backlash. They also look after the loose rotors of passive joints.
+
+    The losses are a dry friction in proportion to the torque, so a joint sticks where neither side can drive the other.
+    """
+
+    def __init__(self, world: World, names: Sequence[str]) -> None:
+        super().__init__(world, names)
+        actuators = self.actuators
+        self._gains = [0.0 if actuator.backlash else GearLosses.of(actuator).gain for actuator in actuators]
+        lossy = [number for number, actuator in enumerate(actuators) if actuator.has_losses and not actuator.backlash]
+        own_frictions = (self._frictions / world.effort_units)[self.columns].tolist()
+        self._lossy = [(number, own_frictions[number], GearLosses.of(actuators[number]).friction) for number in lossy]
+        self._lossy_indices = [self.indices[number] for number in lossy]
+        loose = [name for name, actuator in world.robot.actuators.items() if actuator.backlash]
+        self._backlash = Backlash(world, loose) if loose else None
+
+    def _apply(self, torques: list[float]) -> None:
+        torques = torques or self._zeros
+        super()._apply([gain * torque for gain, torque in zip(self._gains, torques, strict=True)])
+        frictions = [own + share * abs(torques[number]) for number, own, share in self._lossy]
+        self._control_speeds(self._lossy_indices, frictions)
+        if self._backlash:
+            self._backlash.send(dict(zip(self.columns, torques, strict=True)))
+
+    def revise_saturation(self, state: RawState) -> bool:
+        return self._backlash is not None and self._backlash.revise(state)
+
+    def after_step(self) -> None:
+        super().after_step()
+        if self._backlash:
+            self._backlash.after_step()

@@ -8,7 +8,9 @@ import numpy as np
 
 from linkwright.core.arrays import Array
 from linkwright.robots.scale import joint_scales
+from linkwright.sim.backends.motor_laws import GearLosses, MotorLine
 from linkwright.sim.backends.pybullet.client import pybullet
+from linkwright.sim.backends.pybullet.fields import JOINT_SPEED
 from linkwright.sim.backends.pybullet.gears import Gears, followers_of
 from linkwright.sim.backends.pybullet.motors import Motors
 from linkwright.sim.backends.pybullet.world import MOTOR_TORQUES, POSITIONS, SPEEDS, UNLIMITED, RawState, World
@@ -19,28 +21,42 @@ _MAX_RELEASES = 32  # of one drive from saturation in one step; what is wrong af
 
 
 class _DriveTrain(NamedTuple):
-    """A joint with an effort limit that also has dry friction or followers. All values are in PyBullet's units."""
+    """A drive whose limits a motor of PyBullet's cannot keep to. All values are in PyBullet's units.
+
+    It has a torque-speed line, or an effort limit together with dry friction, gear losses or followers.
+    """
 
     gears: Gears
     effort_limit: float
     friction: float
     """The dry friction of the joint and its followers together, as the drive feels it."""
     rest_speed: float
+    line: MotorLine
+    losses: GearLosses
 
 
-def _saturating_torque(train: _DriveTrain, column: int, state: RawState) -> float:
-    """Return the drive's effort limit, with its sign, if following the gait took more than that. Otherwise return 0."""
+class _Saturation(NamedTuple):
+    """A drive that gives all it can."""
+
+    side: float
+    """1 if it would need more torque, and −1 if less."""
+    torque: float
+
+
+def _saturation(train: _DriveTrain, column: int, speed_before: float, state: RawState) -> _Saturation | None:
+    """Return the limit of the drive's effort, if following the gait took more than that."""
     torques = state[MOTOR_TORQUES]
     speed = state[SPEEDS][column]
     followers = train.gears.followers
     needed = torques[column] + sum(follower.multiplier * torques[follower.column] for follower in followers)
-    available = train.effort_limit
-    # Friction resists a joint that moves, and helps to hold one that does not.
-    if abs(speed) > train.rest_speed:
-        needed += math.copysign(train.friction, speed)
-    else:
-        available += train.friction
-    return math.copysign(train.effort_limit, needed) if abs(needed) > available else 0.0
+    for side in (1.0, -1.0):
+        torque = train.line.clip(side * train.effort_limit, speed_before)
+        friction = train.friction + train.losses.friction * abs(torque)
+        # Friction resists a joint that moves, and helps to hold one that does not.
+        direction = math.copysign(1.0, speed) if abs(speed) > train.rest_speed else -side
+        if side * (needed - train.losses.gain * torque + direction * friction) > 0:
+            return _Saturation(side, torque)
+    return None
 
 
 class PrescribedMotors(Motors):
@@ -66,21 +82,33 @@ class PrescribedMotors(Motors):
         self._trains: dict[int, _DriveTrain] = {}
         max_forces: dict[int, float] = {}
         train_frictions = self._frictions @ np.abs(self._gearing)
-        for column, joint, friction in zip(self.columns, self.joints, train_frictions, strict=True):
+        for column, joint, actuator, friction in zip(
+            self.columns, self.joints, self.actuators, train_frictions, strict=True
+        ):
             followers = followers_of(world, [joint.name])
             unit = float(world.effort_units[column])
             max_forces[column] = UNLIMITED
             for follower in followers:
                 max_forces[follower.column] = UNLIMITED
-            if math.isfinite(joint.effort) and (followers or friction):
+            speed_unit = float(world.joint_units[column])
+            if actuator.line or (math.isfinite(joint.effort) and (followers or friction or actuator.has_losses)):
                 self._trains[column] = _DriveTrain(
                     gears=Gears(world, followers),
                     effort_limit=joint.effort / unit,
                     friction=float(friction) / unit,
-                    rest_speed=float(_REST_SPEED * self._joint_scales[column] / world.joint_units[column]),
+                    rest_speed=float(_REST_SPEED * self._joint_scales[column] / speed_unit),
+                    line=MotorLine(actuator.stall_effort / unit, actuator.back_emf_damping * speed_unit / unit),
+                    losses=GearLosses.of(actuator),
                 )
             else:
                 max_forces[column] = min(joint.effort / unit, UNLIMITED)
+
+        self._speeds_before = dict.fromkeys(self._trains, 0.0)
+        """The speed of each drive train at the start of the step, if it has a torque-speed line."""
+        self._with_lines = [column for column, train in self._trains.items() if train.line.damping]
+        self._losses = {
+            number: GearLosses.of(actuator) for number, actuator in enumerate(self.actuators) if actuator.has_losses
+        }
 
         self._controlled = list(max_forces)
         """The columns of the driven joints and their followers, in the order of a command."""
@@ -89,9 +117,9 @@ class PrescribedMotors(Motors):
         self._zeros = [0.0] * len(max_forces)
         self._ones = [1.0] * len(max_forces)
         self._targets = self._zeros
-        self._saturated: dict[int, float] = {}
-        """The torques of the drive trains that are saturated in this step, by column."""
-        self._last_saturated: dict[int, float] | None = None
+        self._saturated: dict[int, _Saturation] = {}
+        """The drive trains that are saturated in this step, by column."""
+        self._last_saturated: dict[int, _Saturation] | None = None
         self._releases: Counter[int] = Counter()
         self._saturation_history: list[tuple[int, int, float]] = []
         """The step, column and torque of each saturation since the last call of `efforts`."""
@@ -128,12 +156,18 @@ class PrescribedMotors(Motors):
             self._ones,  # velocity gains
             client.id,
         )
+        for column in self._with_lines:
+            self._speeds_before[column] = client.getJointState(world.body, world.joints[column])[JOINT_SPEED]
         if self._saturated:
+            frictions = self._frictions / world.effort_units
+            torques = []
+            for column, (_, torque) in self._saturated.items():
+                losses = self._trains[column].losses
+                frictions[column] += losses.friction * abs(torque)
+                torques.append(losses.gain * torque)
             columns = self._saturated_columns()
-            frictions = (self._frictions / world.effort_units)[columns].tolist()
-            self._control_speeds([world.joints[column] for column in columns], frictions)
+            self._control_speeds([world.joints[column] for column in columns], frictions[columns].tolist())
             leaders = [world.joints[column] for column in self._saturated]
-            torques = list(self._saturated.values())
             client.setJointMotorControlArray(world.body, leaders, client.TORQUE_CONTROL, forces=torques)
 
     def _saturated_columns(self) -> list[int]:
@@ -146,7 +180,7 @@ class PrescribedMotors(Motors):
     def _overshoot(self, column: int, state: RawState) -> float:
         """Return how far a saturated drive went past its gait. It is negative if all of its effort was needed."""
         ahead = state[POSITIONS][column] - self._targets[self._controlled.index(column)]
-        return ahead * math.copysign(1.0, self._saturated[column])
+        return ahead * self._saturated[column].side
 
     def position_errors(self, state: RawState) -> list[tuple[float, int]]:
         """Return how far each joint is from its gait, with its column. A drive at its effort limit may fall short."""
@@ -171,8 +205,8 @@ class PrescribedMotors(Motors):
         """
         for column, train in self._trains.items():
             if column not in self._saturated:
-                if torque := _saturating_torque(train, column, state):
-                    self._saturated[column] = torque
+                if saturation := _saturation(train, column, self._speeds_before[column], state):
+                    self._saturated[column] = saturation
                     train.gears.engage(True)
                     return True
             elif self._overshoot(column, state) > _POSITION_TOLERANCE and self._releases[column] < _MAX_RELEASES:
@@ -190,7 +224,7 @@ class PrescribedMotors(Motors):
         """Note which drives were saturated, and release them all for the next step."""
         self._last_saturated = dict(self._saturated) if self._saturated else None
         while self._saturated:
-            column, torque = self._saturated.popitem()
+            column, (_, torque) = self._saturated.popitem()
             self._trains[column].gears.engage(False)
             self._saturation_history.append((self._step_count, column, torque))
         if self._releases:
@@ -198,20 +232,22 @@ class PrescribedMotors(Motors):
         self._step_count += 1
 
     def _drive_efforts(self, motor_torques: Array, speeds: Array) -> Array:
-        """Return each drive's effort: what the motors of its joints applied, and their dry friction.
+        """Return each drive's effort: what the motors of its joints applied, their dry friction and its gear's.
 
         The result is cut to the effort limit, since anything beyond that comes from a stop or from friction at rest.
         """
-        is_moving = np.abs(speeds) > _REST_SPEED * self._joint_scales
-        friction = np.sign(speeds) * is_moving * self._frictions
-        drive_efforts = (motor_torques + friction) @ self._gearing
+        directions = np.sign(speeds) * (np.abs(speeds) > _REST_SPEED * self._joint_scales)
+        drive_efforts = (motor_torques + directions * self._frictions) @ self._gearing
+        for number, losses in self._losses.items():
+            direction = directions[..., self.columns[number]]
+            drive_efforts[..., number] = losses.motor_efforts(drive_efforts[..., number], direction)
         efforts = np.zeros_like(motor_torques)
         efforts[..., self.columns] = drive_efforts.clip(-self._effort_limits, self._effort_limits)
         return efforts
 
     def latest_efforts(self, motor_torques: Array, speeds: Array) -> Array:
         efforts = self._drive_efforts(motor_torques, speeds)
-        for column, torque in (self._last_saturated or {}).items():
+        for column, (_, torque) in (self._last_saturated or {}).items():
             efforts[column] = torque * self.world.effort_units[column]
         return efforts
 

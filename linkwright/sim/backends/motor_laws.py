@@ -1,0 +1,41 @@
+"""The numeric laws of motors and gears, for any engine. An effort here is a motor's torque times its gear ratio."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from linkwright.core.arrays import Array
+from linkwright.robots.actuator import Actuator
+
+
+class MotorLine(NamedTuple):
+    """A DC motor's torque-speed line, as its joint sees it."""
+
+    stall_effort: float
+    damping: float
+
+    @staticmethod
+    def of(actuator: Actuator) -> "MotorLine":
+        return MotorLine(actuator.stall_effort, actuator.back_emf_damping)
+
+    def clip(self, effort: float, speed: float) -> float:
+        """Return the nearest effort that a voltage within the supply's, of either sign, gives at this speed."""
+        shorted = -self.damping * speed
+        return min(max(effort, shorted - self.stall_effort), shorted + self.stall_effort)
+
+
+class GearLosses(NamedTuple):
+    """A gear's efficiencies as dry friction: the joint gets `gain`·effort, less up to `friction`·|effort|."""
+
+    gain: float
+    friction: float
+
+    @staticmethod
+    def of(actuator: Actuator) -> "GearLosses":
+        driving, backdriven = actuator.efficiencies
+        return GearLosses((1 / backdriven + driving) / 2, (1 / backdriven - driving) / 2)
+
+    def motor_efforts(self, delivered: Array, directions: Array) -> Array:
+        """Return the efforts that deliver these to a joint whose speed has these signs. At rest, none is lost."""
+        factors = self.gain - self.friction * np.sign(delivered) * directions
+        return delivered / np.where(directions, factors, 1.0)
