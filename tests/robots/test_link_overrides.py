@@ -1,6 +1,6 @@
 """The keys `links.NAME.*`, against closed forms, and through all that rebuilds a robot."""
 
-from math import pi
+from math import pi, sqrt
 from pathlib import Path
 
 import numpy as np
@@ -91,6 +91,19 @@ def test_friction_and_restitution_join_the_files_contact(shop):
     box = shop.link("box", shape=BOX).replace("</link>", contact)
     (link,) = shop.load([box], {"links.box": {"friction": 0.2, "restitution": 0.6}}).robot.links
     assert dict(link.contact) == {"lateral_friction": 0.2, "spinning_friction": 0.1, "restitution": 0.6}
+
+
+@pytest.mark.parametrize("friction", [0.2, 0.8])
+def test_a_box_skids_as_far_as_its_friction_says(shop, friction):
+    keys = {"links.box.friction": friction, "start.velocity": [1, 0, 0], "duration": 0.6}
+    run = lw.simulate(shop.load([shop.link("box", shape='<box size="0.4 0.4 0.1"/>')], keys))
+    assert run.xyz[-1, 0] == pytest.approx(1 / (2 * friction * 9.81), rel=0.015)
+
+
+def test_a_ball_bounces_by_its_restitution(shop):
+    keys = {"links.ball.restitution": 0.6, "start.xyz": [0, 0, 0.3], "duration": 0.25}
+    run = lw.simulate(shop.load([shop.link("ball", shape='<sphere radius="0.1"/>')], keys))
+    assert run.velocity[:, 2].max() == pytest.approx(0.6 * sqrt(2 * 9.81 * 0.2), rel=0.01)
 
 
 def test_friction_reaches_wheels_and_feet(shop):
