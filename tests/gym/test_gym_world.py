@@ -39,7 +39,7 @@ def test_each_episode_stands_on_its_own_terrain():
     rough = {"kind": "rough", "height": 0.05, "cell": 0.5, "size": [2, 2]}
     down = {"kind": "range", "directions": [[0, 0, -1]]}
     scenario = lw.load("balancer", {"world.terrain": rough, "sensors.down": down, "start.velocity": [0, 0, 0]})
-    env = Env(scenario, observations=["xyz", "sensors.down"], randomize={"world.terrain.seed": (3, 4)})
+    env = Env(scenario, observations=["xyz", "sensors.down"], randomize={"world.terrain.seed": (0, 1)})
     heights = {}
     for seed in range(4):
         observation, info = env.reset(seed=seed)
@@ -49,8 +49,8 @@ def test_each_episode_stands_on_its_own_terrain():
         for _ in range(3):
             after, *_ = env.step([0, 0])
         assert after["xyz"] == pytest.approx(observation["xyz"], abs=0.005)
-    assert sorted(heights) == [3, 4]
-    assert abs(heights[3] - heights[4]) > 1e-3
+    assert sorted(heights) == [0, 1]
+    assert abs(heights[0] - heights[1]) > 1e-3
     with pytest.raises(lw.InputError, match=r"world\.terrain\.seed.*whole numbers"):
         Env(scenario, randomize={"world.terrain.seed": (0, 0.5)})
 

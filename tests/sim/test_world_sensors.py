@@ -47,7 +47,14 @@ def test_a_contact_sensor_can_feel_one_body_alone(shop):
 def test_a_fan_measures_a_wall_through_the_robot(shop, heading, size):
     ahead = np.array([cos(heading), sin(heading), 0])
     wall = {"name": "wall", "box": size * np.array([0.2, 20, 4]), "xyz": 2.1 * size * ahead, "rpy": [0, 0, heading]}
-    fan = {"kind": "range", "xyz": [-0.5 * size, 0, 0], "rpy": [0, 0, 0.2], "rays": 5, "fov": 2.0, "max_range": 5 * size}
+    fan = {
+        "kind": "range",
+        "xyz": [-0.5 * size, 0, 0],
+        "rpy": [0, 0, 0.2],
+        "rays": 5,
+        "fov": 2.0,
+        "max_range": 5 * size,
+    }
     keys = {"world.base": "fixed", "world.objects": [wall], "start.xyz": [0, 0, size], "start.rpy": [0, 0, heading]}
     body = shop.link("body", 1.0, [0.1 * size**2] * 3, shape=f'<sphere radius="{0.2 * size}"/>')
     reading = last(shop.load([body], keys | {"sensors.fan": fan, "duration": 0.001}), "fan")
