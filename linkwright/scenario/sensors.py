@@ -87,7 +87,7 @@ class TorqueConfig(JointSensor):
     kind: Literal["torque"]
 
 
-class ContactConfig(SampledSensor):
+class ContactSensorConfig(SampledSensor):
     """The sum of the normal forces on each of some links, in N."""
 
     kind: Literal["contact"]
@@ -131,7 +131,7 @@ _KINDS: dict[str, type[SampledSensor]] = {
     "imu": ImuConfig,
     "encoder": EncoderConfig,
     "torque": TorqueConfig,
-    "contact": ContactConfig,
+    "contact": ContactSensorConfig,
     "range": RangeConfig,
 }
 
@@ -147,7 +147,7 @@ def _of_its_kind(table: Any) -> Any:
 
 
 SensorConfig = Annotated[
-    ImuConfig | EncoderConfig | TorqueConfig | ContactConfig | RangeConfig, BeforeValidator(_of_its_kind)
+    ImuConfig | EncoderConfig | TorqueConfig | ContactSensorConfig | RangeConfig, BeforeValidator(_of_its_kind)
 ]
 """One `[sensors.NAME]` table, whose other keys depend on its `kind`."""
 
@@ -166,11 +166,11 @@ def check_sensors(sensors: Mapping[str, SensorConfig], robot: Robot, bodies: tup
             if not robot.moving:
                 raise InputError(f"{where}: the robot has no moving joint; remove this sensor")
             _require_known(f"{where}.joints", "moving joint", sensor.joints or (), robot.joint_names)
-        if isinstance(sensor, ContactConfig):
+        if isinstance(sensor, ContactSensorConfig):
             _check_contact_sensor(where, sensor, robot, bodies)
 
 
-def _check_contact_sensor(where: str, sensor: ContactConfig, robot: Robot, bodies: tuple[str, ...]) -> None:
+def _check_contact_sensor(where: str, sensor: ContactSensorConfig, robot: Robot, bodies: tuple[str, ...]) -> None:
     _require_known(f"{where}.links", "link", sensor.links, robot.link_names)
     if sensor.other is not None:
         _require_known(f"{where}.other", "link or object", [sensor.other], bodies)

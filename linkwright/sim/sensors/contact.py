@@ -4,7 +4,7 @@ import numpy as np
 
 from linkwright.core.arrays import Array
 from linkwright.scenario import Scenario
-from linkwright.scenario.sensors import ContactConfig
+from linkwright.scenario.sensors import ContactSensorConfig
 from linkwright.sim.backends.interface import Backend
 from linkwright.sim.sensors.model import SensorModel, with_noise
 
@@ -12,7 +12,7 @@ from linkwright.sim.sensors.model import SensorModel, with_noise
 class ContactSensor(SensorModel):
     """Reads the sum of the normal forces on each link in the last step, or whether that is above a threshold."""
 
-    def __init__(self, config: ContactConfig, scenario: Scenario, backend: Backend) -> None:
+    def __init__(self, config: ContactSensorConfig, scenario: Scenario, backend: Backend) -> None:
         self._config = config
         self._backend = backend
         self._links = np.array(config.links)[:, None]
