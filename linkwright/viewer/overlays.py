@@ -1,7 +1,7 @@
 """Lines drawn over the robot: its trail, forces, slip, centre of mass, support polygon and targets."""
 
 from collections import deque
-from collections.abc import Collection, Hashable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from itertools import pairwise
 
 import numpy as np
@@ -9,15 +9,17 @@ from numpy.typing import ArrayLike
 from scipy.spatial import ConvexHull
 
 from linkwright.core.arrays import Array
-from linkwright.core.frames import Frame
+from linkwright.core.frames import Frame, in_axes
 from linkwright.core.rotations import axis_angle, rotate
-from linkwright.elements import Caster, Drag, Foot, Rolling, Support, Wheel
+from linkwright.elements import Caster, Drag, Wheel
 from linkwright.robots.ground import lowest_point, sphere_centres
-from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
+from linkwright.viewer.moment import Moment
 from linkwright.viewer.picture import Line
+from linkwright.world.contacts import Contacts, no_contacts
 
 _MAX_TRAIL_POINTS = 250
+_MAX_CONTACTS = 100  # of more, those with the largest forces are drawn
 _COLOURS = {
     "trail": (0.49, 0.36, 0.65),
     "forces": (0.85, 0.1, 0.1),
@@ -26,8 +28,6 @@ _COLOURS = {
     "polygon": (0.0, 0.55, 0.55),
     "target": (0.0, 0.6, 0.2),
 }
-_HORIZONTAL = (1, 1, 0)
-_VERTICAL = (0, 0, 1)
 
 Segments = Iterator[tuple[ArrayLike, ArrayLike]]
 """The start and end of each line, as world points."""
@@ -50,18 +50,19 @@ class Overlays:
         self._trail.clear()
         self._trail_points_added = 0
 
-    def lines(self, shown: Collection[str], state: RobotState, channels: Mapping[str, Array]) -> dict[Hashable, Line]:
+    def lines(self, shown: Collection[str], moment: Moment) -> dict[Hashable, Line]:
         """Extend the trail to a new state, and return the lines to draw.
 
         Args:
             shown: The names of the overlays to draw. The controller's targets are always drawn.
-            state: The robot's state at this moment.
-            channels: The sample of each recorded channel at this moment.
+            moment: The robot and its surroundings now.
 
         Returns:
             The lines, by overlay and number. A segment of the trail keeps its number for as long as it is drawn.
         """
+        state = moment.state
         frames = state.frames(self._robot)
+        contacts = self._drawn_contacts(moment)
         centre = state.centre_of_mass(self._robot) if self._robot.mass else state.root.xyz
         if not self._trail or np.linalg.norm(centre - self._trail[-1]) > self._radius / 20:
             self._trail.append(centre)
@@ -69,10 +70,10 @@ class Overlays:
 
         overlays: dict[str, Segments] = {  # lazy, so a hidden overlay costs nothing
             "trail": pairwise([*self._trail, centre]),
-            "forces": self._forces(frames, channels),
-            "slip": self._slip(frames, channels),
+            "forces": self._forces(frames, contacts, moment.channels),
+            "slip": self._slip(frames, contacts, moment.objects),
             "mass": self._centre_of_mass_marker(centre),
-            "polygon": self._support_polygon(frames),
+            "polygon": self._support_polygon(frames, contacts),
             "target": self._target_markers(),
         }
         lines: dict[Hashable, Line] = {}
@@ -84,6 +85,19 @@ class Overlays:
                 lines[name, number] = Line(_as_tuple(start), _as_tuple(end), _COLOURS[name])
         return lines
 
+    def _drawn_contacts(self, moment: Moment) -> Contacts:
+        """Return the robot's own contacts, and not those of objects with each other or the ground."""
+        contacts = moment.contacts or no_contacts(self.scenario.environment.bodies)
+        contacts = contacts[contacts._pairs[:, 0] < len(self._robot.links)]
+        if len(contacts) > _MAX_CONTACTS:
+            return contacts[np.sort(np.argsort(-np.linalg.norm(contacts.force, axis=1))[:_MAX_CONTACTS])]
+        return contacts
+
+    def _on_ground(self, point: ArrayLike) -> Array:
+        """Return the point of the ground that has a point's x and y."""
+        xy = np.asarray(point, dtype=float)[:2]
+        return np.r_[xy, self.scenario.environment.ground.height(xy)]
+
     def _cross_marker(self, point: ArrayLike) -> Segments:
         for arm in np.eye(3) * self._radius / 12:
             yield np.subtract(point, arm), np.add(point, arm)
@@ -91,15 +105,16 @@ class Overlays:
     def _centre_of_mass_marker(self, centre: Array) -> Segments:
         """Yield a cross, and a plumb line to the ground, which has no length if there is no ground."""
         yield from self._cross_marker(centre)
-        yield centre, (centre * _HORIZONTAL if self.scenario.settings.world.ground else centre)
+        yield centre, (self._on_ground(centre) if self.scenario.settings.world.ground else centre)
 
     def _target_markers(self) -> Segments:
         """Yield a cross at each waypoint or reach target. A waypoint has no z, so its cross stands on the ground."""
         controller = self.scenario.settings.controller or {}
         for point in [*controller.get("waypoints", ()), *controller.get("reach", {}).get("targets", ())]:
-            yield from self._cross_marker(np.r_[point, self._radius / 12][:3])
+            standing = self._on_ground(point) + np.array([0, 0, self._radius / 12])
+            yield from self._cross_marker(point if len(point) == 3 else standing)
 
-    def _force_arrows(self, group: str, origins: list[Array], forces: Array, min_full_scale: float) -> Segments:
+    def _force_arrows(self, group: str, origins: Iterable[Array], forces: Array, min_full_scale: float) -> Segments:
         """Yield arrows, scaled so that the group's largest force so far spans most of the view's radius.
 
         While all its forces have been below `min_full_scale`, in N, that is taken as the largest.
@@ -112,47 +127,47 @@ class Overlays:
     def _link_frame(self, frames: list[Frame], link: str) -> Frame:
         return frames[self._robot.link_index(link)]
 
-    def _contact_points(self, kind: type[Support], frames: list[Frame]) -> list[Array]:
-        """Return the point of the ground under each support of one kind."""
-        return [lowest_point(tag, self._link_frame(frames, tag.link)) * _HORIZONTAL for tag in self._robot.tagged(kind)]
-
-    def _forces(self, frames: list[Frame], channels: Mapping[str, Array]) -> Segments:
+    def _forces(self, frames: list[Frame], contacts: Contacts, channels: Mapping[str, Array]) -> Segments:
         """Yield the normal, friction and drag forces. Each has its own scale, or the weight would dwarf the rest."""
-        for kind in (Wheel, Rolling, Foot, Caster):
-            if (channel := kind.force_channel) in channels:
-                origins = self._contact_points(kind, frames)
-                forces = channels[channel]
-                yield from self._force_arrows("load", origins, forces * _VERTICAL, 1e-9)
-                yield from self._force_arrows("friction", origins, forces * _HORIZONTAL, 1e-3 * self._robot.mass)
+        if contacts:
+            loads = contacts.normal * (contacts.force * contacts.normal).sum(axis=1, keepdims=True)
+            yield from self._force_arrows("load", contacts.point, loads, 1e-9)
+            yield from self._force_arrows("friction", contacts.point, contacts.force - loads, 1e-3 * self._robot.mass)
         if "drag_force" in channels:
             tags = self._robot.tagged(Drag)
             midpoints = [self._link_frame(frames, tag.link).point(np.add(tag.start, tag.end) / 2) for tag in tags]
             yield from self._force_arrows("drag", midpoints, channels["drag_force"], 1e-9)
 
-    def _slip(self, frames: list[Frame], channels: Mapping[str, Array]) -> Segments:
+    def _slip(self, frames: list[Frame], contacts: Contacts, objects: Mapping[str, Frame]) -> Segments:
         """Yield how far each contact would slide in half a second: a skate along its axle, others as they move."""
-        for kind, channel in ((Wheel, "wheel_slip"), (Rolling, "rolling_slip"), (Foot, "foot_slip")):
-            if channel not in channels:
-                continue
-            points = self._contact_points(kind, frames)
-            for tag, point, speed in zip(self._robot.tagged(kind), points, channels[channel], strict=True):
-                frame = self._link_frame(frames, tag.link)
-                if kind is Wheel:
-                    direction = rotate(frame.rotation, axis_angle((0, 0, 1), tag.heading)[:, 1])
-                else:
-                    direction = frame.velocity_at(point)
+        bodies = dict(zip(self._robot.link_names, frames, strict=True)) | dict(objects)
+        casters = {caster.link for caster in self._robot.tagged(Caster)}
+        rows = zip(contacts.links.tolist(), contacts.point, contacts.normal, contacts.slip, strict=True)
+        for (link, other), point, normal, speed in rows:
+            frame = bodies[link]
+            direction = frame.velocity_at(point) - (bodies[other].velocity_at(point) if other in bodies else 0.0)
+            direction -= normal * (direction @ normal)
+            if skates := [tag for tag in self._robot.tagged(Wheel) if tag.link == link]:
+                nearest = skates[int(np.argmin([np.linalg.norm(frame.point(tag.xyz) - point) for tag in skates]))]
+                axle = rotate(frame.rotation, axis_angle((0, 0, 1), nearest.heading)[:, 1])
+                direction, speed = axle * (direction @ axle), abs(direction @ axle)
+            if skates or link not in casters:
                 yield point, point + 0.5 * speed * direction / (np.linalg.norm(direction) or 1.0)
 
-    def _support_polygon(self, frames: list[Frame]) -> Segments:
-        """Yield the edges of the convex hull of the supports that touch the ground, drawn just above it."""
-        corners = []
-        for support in self.scenario.supports:
-            frame = self._link_frame(frames, support.link)
-            points = lowest_point(support, frame) + rotate(frame.rotation, sphere_centres(support) - support.xyz)
-            corners += [point[:2] for point in points if point[2] < 2e-3 * self._radius]
+    def _support_polygon(self, frames: list[Frame], contacts: Contacts) -> Segments:
+        """Yield the outline, seen from above, of the points that carry the robot. It is drawn just above them."""
+        environment = self.scenario.environment
+        is_carried = (contacts._pairs[:, 1] >= len(frames)) & (contacts.normal[:, 2] > 0.1)
+        corners = list(contacts.point[is_carried])
+        if environment.ground.is_plane:  # a skate's contact is midway along its axle, but it stands on both ends
+            axes = environment.ground.axes
+            for support in self.scenario.supports:
+                frame = in_axes(self._link_frame(frames, support.link), axes)
+                points = lowest_point(support, frame) + rotate(frame.rotation, sphere_centres(support) - support.xyz)
+                corners += [axes @ point for point in points if point[2] < 2e-3 * self._radius]
         if len(corners) > 2:
-            corners = [corners[index] for index in ConvexHull(corners, qhull_options="QJ").vertices]
-        vertices = [np.r_[corner, 5e-3 * self._radius] for corner in corners]
+            corners = [corners[index] for index in ConvexHull(np.array(corners)[:, :2], qhull_options="QJ").vertices]
+        vertices = [corner + np.array([0, 0, 5e-3 * self._radius]) for corner in corners]
         yield from zip(vertices, vertices[1:] + vertices[:1], strict=True)
 
 

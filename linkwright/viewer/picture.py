@@ -1,10 +1,11 @@
 """The messages between the viewer and a display: pictures to draw, and the user's inputs in return."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from linkwright.core.arrays import Array
+from linkwright.core.frames import Frame
 from linkwright.robots.kinematics import RobotState
 
 
@@ -24,13 +25,15 @@ class Picture:
     focus: Array | None
     """The world point to look at. None leaves the camera where it is."""
     floor_height: float
-    """The world z of the floor, in m."""
+    """The world z of the floor at the origin, in m."""
     ghost: RobotState | None = None
     """The state in the theory. None hides the ghost."""
     lines: dict[Hashable, Line] = field(default_factory=dict)
     """The overlays. A line keeps its key from frame to frame, so a display need only redraw those that moved."""
     text: tuple[str, ...] = ()
     """Rows of text for the top left corner."""
+    objects: Mapping[str, Frame] = field(default_factory=dict)
+    """The free objects, by name. The others stay where they were."""
 
 
 class Slider(NamedTuple):

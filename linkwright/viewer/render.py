@@ -14,6 +14,7 @@ from linkwright.core.errors import InputError, missing_extra
 from linkwright.core.files import write_atomically
 from linkwright.trajectory import Trajectory
 from linkwright.viewer.displays.pybullet.camera import Camera
+from linkwright.viewer.moment import free_objects_at
 
 _STILL_COUNT = 6
 _MAX_GIF_PIXELS = 1_000_000_000  # over all frames, since a GIF is held in memory
@@ -30,7 +31,7 @@ def render(
 ) -> None:
     """Draw a run into an animation, an image or a video. No display is needed.
 
-    The camera is placed automatically and follows the robot.
+    The camera is placed automatically and follows the robot. Terrain and objects are drawn too.
 
     Args:
         run: The run, from `simulate`, `predict` or `load_run`.
@@ -94,7 +95,7 @@ def _draw_frames(
     times = np.linspace(0, run.time[-1], 1 + updates_per_frame * (frame_count - 1))
     for update, row in enumerate(np.searchsorted(run.time, times - 1e-12)):
         if update % updates_per_frame == 0:
-            yield camera(run.time[row], run.posture[row])
+            yield camera(run.time[row], run.posture[row], free_objects_at(run, row))
             progress(1 + update // updates_per_frame, frame_count)
         else:
             camera.follow(run.posture[row])

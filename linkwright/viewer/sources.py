@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from linkwright.core.arrays import Array
 from linkwright.core.errors import SimulationError
-from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
 from linkwright.sim import Simulator
 from linkwright.sim.stability import stable_grid
 from linkwright.trajectory import Trajectory
+from linkwright.viewer.moment import Moment, contacts_at, drawn_contacts, free_objects_at
 from linkwright.viewer.picture import Slider
 from linkwright.viewer.sliders import controller_sliders, with_controller_values
 
@@ -19,6 +18,7 @@ from linkwright.viewer.sliders import controller_sliders, with_controller_values
 class Replay:
     def __init__(self, run: Trajectory) -> None:
         self.run, self.scenario, self._row = run, run.scenario, 0
+        self._contacts = drawn_contacts(run)
         self.sliders = {"time": Slider(0.0, float(run.time[-1]), 0.0)}
 
     @property
@@ -29,8 +29,10 @@ class Replay:
     def ended(self) -> bool:
         return self._row == len(self.run.time) - 1
 
-    def sample(self) -> tuple[RobotState, Mapping[str, Array]]:
-        return self.run.posture[self._row], {name: values[self._row] for name, values in self.run.channels.items()}
+    def sample(self) -> Moment:
+        run, row = self.run, self._row
+        channels = {name: values[row] for name, values in run.channels.items()}
+        return Moment(run.posture[row], channels, contacts_at(self._contacts, self.time), free_objects_at(run, row))
 
     def play(self, until: float) -> None:
         """Go to the first sample that is not before `until`."""
@@ -64,10 +66,15 @@ class Live(Simulator):
         """Since the last reset."""
         return self.trajectory()
 
-    def sample(self) -> tuple[RobotState, Mapping[str, Array]]:
-        """The present state, and one sample of each channel."""
+    def sample(self) -> Moment:
+        """The present, without the noise and delay of the controller's sensors. After a failure, nothing moves."""
         recorder = self._loop.recorder
-        return recorder.state(), {name: values[0] for name, values in recorder.latest.items()}
+        channels = {name: values[0] for name, values in recorder.latest.items()}
+        if self.failure:
+            return Moment(recorder.state(), channels)
+        surroundings = self._loop.backend.surroundings()
+        objects = {item.name: surroundings.objects[item.name] for item in self.scenario.environment.free_objects}
+        return Moment(recorder.state(), channels, surroundings.contacts, objects)
 
     def play(self, until: float) -> None:
         """Step until the time is not before `until`. A failure ends the run, and keeps what there was."""

@@ -176,15 +176,16 @@ class Viewer:
         self._overlays.clear_trail()
 
     def _picture(self) -> Picture:
-        state, channels = self._source.sample()
-        self._framing.follow(state)
+        moment = self._source.sample()
+        self._framing.follow(moment.state)
         return Picture(
-            state=state,
+            state=moment.state,
             focus=self._framing.focus if "camera" in self._enabled else None,
             floor_height=self._framing.floor_height,
             ghost=self._ghost_state(),
-            lines=self._overlays.lines(self._enabled, state, channels),
+            lines=self._overlays.lines(self._enabled, moment),
             text=self._text(),
+            objects=moment.objects,
         )
 
     def _ghost_state(self) -> RobotState | None:

@@ -6,11 +6,13 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from linkwright.core.frames import Frame
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.pybullet.client import Client
 from linkwright.viewer.displays.pybullet.scene import UP_AXIS, Scene
 from linkwright.viewer.framing import Framing
+from linkwright.viewer.moment import Moment
 from linkwright.viewer.overlays import Overlays
 from linkwright.viewer.picture import Line, Picture
 
@@ -40,14 +42,14 @@ class Camera:
         """Move the view and extend the trail without drawing an image, and return the overlay lines."""
         self._framing.follow(state)
         shown = ["trail"] if self._overlays.scenario.free_base else []
-        return self._overlays.lines(shown, state, {})
+        return self._overlays.lines(shown, Moment(state))
 
-    def __call__(self, time: float, state: RobotState) -> Image.Image:
-        """Follow the robot to a state and draw it, with the time in seconds as a caption."""
+    def __call__(self, time: float, state: RobotState, objects: Mapping[str, Frame] | None = None) -> Image.Image:
+        """Follow the robot to a state and draw it among the free `objects`, with the time in seconds as a caption."""
         client = self._client
         framing = self._framing
         lines = self.follow(state)
-        self._scene.show(Picture(state, framing.focus, framing.floor_height))
+        self._scene.show(Picture(state, framing.focus, framing.floor_height, objects=objects or {}))
 
         width, height = (round(_SUPERSAMPLING * side) for side in self._size)
         distance = 3.7 if framing.pitch < -30 else 4.2

@@ -1,13 +1,15 @@
-"""The PyBullet bodies that both displays draw: the robot, its ghost and the floor."""
+"""The PyBullet bodies that both displays draw: the robot, its ghost, the floor and the scenery."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from linkwright.core.arrays import Array
+from linkwright.core.rotations import to_quaternion
 from linkwright.robots.appearance import drawing_note
 from linkwright.robots.description import Robot
 from linkwright.sim.backends.pybullet.client import Client
 from linkwright.viewer.displays.pybullet.drawn_robot import DrawnRobot
+from linkwright.viewer.displays.pybullet.drawn_scenery import DrawnScenery
 from linkwright.viewer.framing import Framing
 from linkwright.viewer.picture import Picture
 
@@ -16,6 +18,8 @@ _FLOOR_SQUARES = 30  # on each side of the focus
 _GROUND_COLOURS = ((0.93, 0.93, 0.92), (0.83, 0.84, 0.84))
 _BACKDROP_COLOURS = ((0.90, 0.95, 0.98), (0.79, 0.88, 0.94))
 _FLOOR_Z = 1.1  # in scene units: high enough to hide PyBullet's own grid and axes, whose scale would mislead
+_FLOOR_GAP = 1e-3  # scene units by which it is drawn too low, so that what lies in it shows
+_GRID_REACH = 15.0  # of that grid, in scene units
 _GHOST_RGBA = (0.1, 0.75, 0.35, 0.35)
 
 
@@ -34,8 +38,18 @@ class Scene:
         self._floor_position: list[float] = []
         self._robot = DrawnRobot(client, robot, self._scale)
         self._ghost = DrawnRobot(client, robot, self._scale, _GHOST_RGBA) if ghost else None
-        self.note = drawing_note(robot)
-        """What the display should say about meshes that are not drawn. It is empty if all are."""
+        self._scenery = DrawnScenery(client, framing.scenery, self._scale, framing.square_side)
+        self._floor_axes = framing.scenery.ground.axes
+        normal = self._floor_axes[:, 2]
+        self._floor_z = _FLOOR_Z + _GRID_REACH * float(np.hypot(*normal[:2]) / normal[2])
+        """The floor's height over the scene's origin. A slope is raised until all of PyBullet's grid is under it."""
+        self._focus = framing.focus
+        self._mesh_note = drawing_note(robot) or framing.scenery.note
+
+    @property
+    def note(self) -> str:
+        """What the display should say about things that are not drawn as they are. It is empty if all are."""
+        return self._mesh_note or self._scenery.note
 
     def _create_squares(self, parity: int, colour: tuple[float, ...]) -> int:
         """Create the floor's even or odd squares as one mesh, and return the id of its body."""
@@ -59,16 +73,17 @@ class Scene:
 
     def show(self, picture: Picture) -> None:
         """Move the bodies to where a picture has them, and keep the floor under its focus."""
-        self._offset = np.array([0, 0, _FLOOR_Z - self._scale * picture.floor_height])
+        self._offset = np.array([0, 0, self._floor_z - self._scale * picture.floor_height])
         self._robot.place(picture.state, self._offset)
         if self._ghost:
             self._ghost.place(picture.ghost, self._offset)
-        if picture.focus is None:
-            return
+        if picture.focus is not None:
+            self._focus = picture.focus
+        self._scenery.show(picture.objects, self._focus, self._offset)
         period = 2 * self._square_side  # the floor moves by whole periods of its pattern, so it seems to stand still
-        x, y = period * np.round(self.from_world(picture.focus)[:2] / period)
-        position = [x, y, _FLOOR_Z - 1e-3]
+        x, y, _ = period * np.round(self._scale * self._focus @ self._floor_axes / period)
+        position = (self._floor_axes @ (x, y, -_FLOOR_GAP) + (0, 0, self._floor_z)).tolist()
         if position != self._floor_position:
             for body in self._floor_bodies:
-                self._client.resetBasePositionAndOrientation(body, position, (0, 0, 0, 1))
+                self._client.resetBasePositionAndOrientation(body, position, to_quaternion(self._floor_axes).tolist())
             self._floor_position = position
