@@ -10,16 +10,18 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from linkwright.analysis.metrics import fall_time
 from linkwright.analysis.topics.drag import drag
 from linkwright.analysis.topics.energy import energy
 from linkwright.analysis.topics.geometry import geometry
 from linkwright.analysis.topics.loops import loops
 from linkwright.analysis.topics.motion import motion
+from linkwright.analysis.topics.stance import stance
 from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.analysis.topics.tracking import comparison, tracking
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
-from linkwright.reports.page import Section, save_page, scenario_notes
+from linkwright.reports.page import Banner, Part, Section, save_page, scenario_notes
 from linkwright.scenario import Scenario
 from linkwright.sim import simulate
 from linkwright.trajectory import Trajectory
@@ -28,11 +30,11 @@ from linkwright.trajectory import Trajectory
 class Analysis:
     """The values, arrays and figures that `analyze` or `compare` computed.
 
-    The results are grouped into topics. `analyze` gives those of "motion", "tracking", "drag", "loops", "geometry"
-    and "energy" that apply to the robot. `compare` gives the single topic "runs".
+    The results are grouped into topics. `analyze` gives those of "motion", "stance", "tracking", "drag", "loops",
+    "geometry" and "energy" that apply to the robot. `compare` gives the topic "runs", and "falls" if a robot fell.
     """
 
-    def __init__(self, title: str, summary: Sequence[str], topics: Mapping[str, Topic | None]) -> None:
+    def __init__(self, title: str, summary: Sequence[Part], topics: Mapping[str, Topic | None]) -> None:
         self._title = title
         self._summary = summary
         self._topics = {name: topic for name, topic in topics.items() if topic}
@@ -52,6 +54,7 @@ class Analysis:
     def arrays(self) -> dict[str, Array]:
         """The arrays of all topics, by name.
 
+        The stance topic gives "height" in m and "tilt" in rad, of shape (samples,).
         The energy topic gives "mechanical_energy" in J, shape (samples,), and, where the theory applies,
         "inverse_dynamics" in N·m or N, shape (samples, driven joints). The geometry topic gives arrays over the first
         gait cycle, such as "body_velocity", and arrays over the grid "shapes", such as "connection".
@@ -88,10 +91,14 @@ def _as_trajectory(subject: Scenario | Trajectory) -> Trajectory:
     return run
 
 
+def _fall_banner(subject: str, time: float) -> Banner:
+    return Banner("fail", f"{subject} fell at t = {time:.4g} s. The values below include the time after that")
+
+
 def analyze(
     subject: Scenario | Trajectory, *, runs: float = 1000, efficiency: float = 0.7, plane: Sequence[str] | None = None
 ) -> Analysis:
-    """Analyse the motion, tracking, drag, closed loops, geometry and energy of a run.
+    """Analyse the motion, stance, tracking, drag, closed loops, geometry and energy of a run.
 
     Means, peaks and integrals come from the recorded samples, so they are best with `engine.record_every = 1`.
 
@@ -111,13 +118,16 @@ def analyze(
     """
     run = _as_trajectory(subject)
     settings = run.scenario.settings
-    summary = [settings.description, f"From a run of {run.time[-1]:g} s in the {run.solver}."]
+    summary: list[Part] = [settings.description, f"From a run of {run.time[-1]:g} s in the {run.solver}."]
+    if (fall := fall_time(run)) is not None:
+        summary.insert(0, _fall_banner("the robot", fall))
     summary += scenario_notes(run.scenario.notes)
     record_every = settings.engine.record_every
     if record_every > 1:
         summary.append(f"Only one step in {record_every} was recorded, so means, peaks and integrals may be coarse.")
     topics = {
         "motion": motion(run),
+        "stance": stance(run),
         "tracking": tracking(run),
         "drag": drag(run),
         "loops": loops(run),
@@ -136,6 +146,7 @@ def compare(runs: Mapping[str, Scenario | Trajectory]) -> Analysis:
     Returns:
         An analysis with the figure "comparison". For each driven joint, `values["runs"][label][joint]` holds
         "peak_effort" in N·m or N, "absolute_work" in J and, for a servo, the tracking errors in rad or m.
+        If a robot fell, `values["falls"][label]` is the time of that in s.
 
     Raises:
         InputError: `runs` is empty or not a mapping, or a run has fewer than two samples.
@@ -144,4 +155,7 @@ def compare(runs: Mapping[str, Scenario | Trajectory]) -> Analysis:
     if not (isinstance(runs, Mapping) and runs):
         raise InputError('compare: give a dictionary of labelled runs, such as {"stiff": first, "soft": second}')
     trajectories = {str(label): _as_trajectory(run) for label, run in runs.items()}
-    return Analysis("Comparison", [], {"runs": comparison(trajectories)})
+    falls = {label: time for label, run in trajectories.items() if (time := fall_time(run)) is not None}
+    banners = [_fall_banner(f"the robot of '{label}'", time) for label, time in falls.items()]
+    topics = {"falls": Topic("", banners, falls) if falls else None, "runs": comparison(trajectories)}
+    return Analysis("Comparison", [], topics)

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from linkwright.analysis.link_contacts import link_contacts
 from linkwright.core.arrays import Array
+from linkwright.elements import Caster, Support, Wheel
 from linkwright.trajectory import Trajectory
 
 ELECTRICAL_POWER = "actuators.power"
@@ -40,7 +42,8 @@ def travel_metrics(run: Trajectory) -> dict[str, float]:
 
     Returns:
         The straight-line "displacement" (m) and "speed" (m/s) of the centre of mass, and the root's net "rotation"
-        about the vertical (rad). If the run records slip, "slip" is the longest distance that a wheel or foot slid (m).
+        about the vertical (rad). If the run records slip, "slip" is the longest distance that a wheel, a foot or a
+        link's collision shapes slid on the ground or an object (m).
     """
     distance = float(np.linalg.norm(run.displacement))
     heading = run.planar[:, 2]
@@ -49,7 +52,19 @@ def travel_metrics(run: Trajectory) -> dict[str, float]:
         "speed": distance / float(run.time[-1]),
         "rotation": float(heading[-1] - heading[0]),
     }
-    slip_speeds = [run.channels[name] for name in ("wheel_slip", "rolling_slip", "foot_slip") if name in run.channels]
-    if slip_speeds:
-        values["slip"] = float(time_integral(run, np.abs(np.hstack(slip_speeds))).max())
+    if slip_speeds := _slip_speeds(run):
+        values["slip"] = float(time_integral(run, np.abs(np.column_stack(slip_speeds))).max())
     return values
+
+
+def _slip_speeds(run: Trajectory) -> list[Array]:
+    """Return the speeds of sliding over time. A caster, and a skate along its edge, are meant to slide."""
+    speeds = [run.channels[name] for name in ("wheel_slip", "rolling_slip", "foot_slip") if name in run.channels]
+    if run._contacts is None:
+        return speeds
+    measured = {
+        support.link
+        for support in run.robot.tagged(Support)
+        if isinstance(support, Caster | Wheel) or f"{support.tag}_slip" in run.channels
+    }
+    return speeds + [contact.slip for link, contact in link_contacts(run).items() if link not in measured]

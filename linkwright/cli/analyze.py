@@ -65,4 +65,6 @@ def _save_and_print(result: "lw.Analysis", out: Path, as_json: bool) -> None:
         for topic, values in result.values.items()
     }
     print_nested(without_equations)
+    if (fall := result.values.get("motion", {}).get("fall")) is not None:
+        print(f"The robot fell at t = {fall:.4g} s. These values include the time after that.")
     print(f"The report is in {out}.")

@@ -33,6 +33,9 @@ STYLE: Any = {
     "svg.hashsalt": "linkwright",
 }
 
+_COLOURS = len(STYLE["axes.prop_cycle"])
+_MAX_LEGEND_ENTRIES = 4 * _COLOURS
+
 P = ParamSpec("P")
 
 
@@ -63,11 +66,38 @@ def escape_label(name: str) -> str:
     return label
 
 
+def series_style(number: int, count: int) -> dict[str, Any]:
+    """Return the colour and dashes that tell one of `count` curves from the others, or from all but its neighbours."""
+    if count > _MAX_LEGEND_ENTRIES:
+        return {"color": matplotlib.colormaps["turbo"](number / (count - 1))}
+    if count > 2 * _COLOURS:
+        return {"color": f"C{number}", "linestyle": ("-", "--", "-.", ":")[number // _COLOURS]}
+    # The second half is dashed, so that the curves of a symmetric robot do not hide each other.
+    return {"color": f"C{number}", "linestyle": "--" if count > 2 and 2 * number >= count else "-"}
+
+
 def legend(panel: Any) -> None:
-    """Put a legend under the axes, unless it would be empty or have more than ten entries."""
-    _, labels = panel.get_legend_handles_labels()
-    if 0 < len(labels) <= 10:
-        panel.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, fontsize=8, columnspacing=1)
+    """Put a legend under the axes, unless it would be empty. Of very many curves it names evenly spaced ones."""
+    handles, labels = panel.get_legend_handles_labels()
+    if not labels:
+        return
+    stride = math.ceil(len(labels) / (_MAX_LEGEND_ENTRIES + 1))
+    panel.legend(
+        handles[::stride],
+        [label if len(label) <= 40 else f"{label[:12]}…{label[-24:]}" for label in labels[::stride]],
+        title=f"one curve in {stride}, in order of colour" if stride > 1 else None,
+        title_fontsize=8,
+        loc="upper center",
+        bbox_to_anchor=(0.5, -0.2),
+        ncols=2,
+        fontsize=8 if max(map(len, labels)) < 24 else 6,
+        columnspacing=1,
+    )
+
+
+def legend_height(count: int) -> float:
+    """Return the inches that a row of panels needs in addition, for a legend of more than a few entries."""
+    return 0.085 * max(0, min(count, _MAX_LEGEND_ENTRIES) - 6)
 
 
 def plot_stride(rows: Sized) -> slice:

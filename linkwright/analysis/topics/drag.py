@@ -1,5 +1,7 @@
 """The drag topic: where drag acts on the links, and its total force and power."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -17,8 +19,10 @@ from linkwright.reports.style import (
     RED,
     escape_label,
     legend,
+    legend_height,
     panels,
     plot_stride,
+    series_style,
     styled,
     widest_plane,
 )
@@ -39,6 +43,8 @@ def drag(run: Trajectory) -> Topic | None:
         "mean_power": float(cycle_mean(run, run.channels["drag_power"].sum(axis=1))),
     }
     text = "The shading is the force per unit length across each link, and a dot is its centre of pressure."
+    if any(run.scenario.settings.world.wind):
+        text += " The forces come from the flow past each link, wind included, and the power is what they dissipate."
     if gravity.any():
         g = float(np.linalg.norm(gravity))
         displacement = run.centre_of_mass[-1] - run.centre_of_mass[0]
@@ -53,13 +59,13 @@ def drag(run: Trajectory) -> Topic | None:
     return Topic("Drag", [values_table(values, _UNITS), text, *plots], values)
 
 
-def _force_profile(tag: Drag, frame: Frame) -> tuple[Array, Array]:
+def _force_profile(tag: Drag, frame: Frame, wind: Sequence[float]) -> tuple[Array, Array]:
     """Points along a link, and the force across it per unit length at each, in world axes."""
     points = frame.point(np.linspace(tag.start, tag.end, 41))
     segment_axes = frame_along(np.subtract(tag.end, tag.start), tag.normal)
     # A plate resists motion along its normal only, and a rod resists it in both directions across itself.
     resisted_axes = frame.rotation @ (segment_axes[:, 2:] if tag.normal else segment_axes[:, 1:])
-    cross_velocity = frame.velocity_at(points) @ resisted_axes @ resisted_axes.T
+    cross_velocity = (frame.velocity_at(points) - wind) @ resisted_axes @ resisted_axes.T
     forces = -tag.across * cross_velocity
     if tag.law != "linear":
         forces = forces * np.linalg.norm(cross_velocity, axis=1, keepdims=True)
@@ -73,8 +79,9 @@ def _draw_distribution(run: Trajectory) -> Figure:
     window = min(run.time[-1], run.scenario.drive.gait.period)
     rows = np.searchsorted(run.time, window * (np.arange(_SNAPSHOTS) + 0.5) / _SNAPSHOTS)
     snapshots = [run.posture[row].frames(run.robot) for row in rows]
+    wind = run.scenario.settings.world.wind
     profiles = np.array(
-        [[_force_profile(tag, frames[run.robot.link_index(tag.link)]) for tag in tags] for frames in snapshots]
+        [[_force_profile(tag, frames[run.robot.link_index(tag.link)], wind) for tag in tags] for frames in snapshots]
     )
     points, forces = profiles[:, :, 0], profiles[:, :, 1]  # each (snapshots, tags, points, 3)
     peak = float(np.linalg.norm(forces, axis=-1).max())
@@ -104,7 +111,7 @@ def _draw_history(run: Trajectory) -> Figure:
     rows = plot_stride(run.time)
     time = run.time[rows]
     frames = run.frames()
-    figure, (total_panel, centre_panel, angle_panel) = panels(3, height=3.6)
+    figure, (total_panel, centre_panel, angle_panel) = panels(3, height=3.6 + legend_height(len(tags)))
     total_panel.plot(time, run.channels["drag_force"][rows].sum(axis=1), label=list("xyz"))
     total_panel.set(title="Total drag", ylabel="N")
     segments = [
@@ -112,9 +119,7 @@ def _draw_history(run: Trajectory) -> Figure:
     ]
     is_horizontal = np.abs(np.array(segments)[..., 2]).max() < 1e-9
     for column, (tag, segment) in enumerate(zip(tags, segments, strict=True)):
-        # The second half is dashed, so that the curves of a symmetric robot do not hide each other.
-        is_dashed = len(tags) > 2 and 2 * column >= len(tags)
-        style = {"label": escape_label(tag.link), "linestyle": "--" if is_dashed else "-"}
+        style = series_style(column, len(tags)) | {"label": escape_label(tag.link)}
         centre_offset = run.channels["drag_centre"][rows, column] / tag.length
         is_shown = (np.abs(centre_offset) <= 0.5) & (time <= run.scenario.drive.gait.period)
         centre_panel.plot(time, np.where(is_shown, centre_offset, np.nan), **style)

@@ -1,25 +1,41 @@
 """The energy section of an analysis: the drives' efforts, power and work, and the battery that they need."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from matplotlib.figure import Figure
+from scipy.integrate import cumulative_trapezoid
 
 from linkwright.analysis.energy import cost_of_transport, inverse_dynamics, mechanical_energy, work
-from linkwright.analysis.metrics import time_integral
+from linkwright.analysis.metrics import ELECTRICAL_POWER, electrical_energy, fall_time, time_integral
+from linkwright.analysis.outside_work import outside_work
 from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, TheoryError
 from linkwright.reports.page import ReportTable, named_rows_table, values_table
-from linkwright.reports.style import GREY, escape_label, legend, panels, plot_stride, styled
+from linkwright.reports.style import (
+    GREY,
+    escape_label,
+    legend,
+    legend_height,
+    panels,
+    plot_stride,
+    series_style,
+    styled,
+)
 from linkwright.trajectory import Trajectory
 
 _TOTAL_UNITS = {
     "absolute_work": "J",
     "signed_work": "J",
     "energy_gained": "J",
+    "push_work": "J",
+    "wind_work": "J",
     "mean_torque": "N·m",
     "mean_force": "N",
 }
 _DRIVE_UNITS = {"effort": "N·m, N", "speed": "rad/s, m/s", "power": "W"}
+_ELECTRICAL_UNITS = {"electrical_energy": "J", "electrical_energy_drawn": "J", "peak_electrical_power": "W"}
 _JOULES_PER_WATT_HOUR = 3600
 
 
@@ -41,9 +57,11 @@ def energy(run: Trajectory, runs: float = 1000, efficiency: float = 0.7) -> Topi
     is_prismatic = np.array([joint.kind == "prismatic" for joint in plant.driven])
     mean_efforts = time_integral(run, np.abs(run.efforts[:, plant.driven_indices])) / float(run.time[-1])
     stored_energy = mechanical_energy(run)
+    other_work = outside_work(run)
     totals = {
         "absolute_work": positive_work + braking_work,
         "signed_work": positive_work - braking_work,
+        **{name: float(so_far[-1]) for name, so_far in other_work.items()},
         "energy_gained": float(stored_energy[-1] - stored_energy[0]),
         "mean_torque": float(mean_efforts[~is_prismatic].sum()),
         "mean_force": float(mean_efforts[is_prismatic].sum()),
@@ -66,7 +84,8 @@ def energy(run: Trajectory, runs: float = 1000, efficiency: float = 0.7) -> Topi
 
     arrays = {"mechanical_energy": stored_energy}
     try:
-        model_efforts = inverse_dynamics(run)
+        # The equations do not describe a robot that has fallen.
+        model_efforts = inverse_dynamics(run) if fall_time(run) is None else None
     except TheoryError:
         model_efforts = None
     if model_efforts is not None:
@@ -79,11 +98,58 @@ def energy(run: Trajectory, runs: float = 1000, efficiency: float = 0.7) -> Topi
         "Absolute work is ∫Σ|Q·q̇| dt. Mean torque and mean force are Σ|Q| averaged over time, for the hinges and the "
         f"sliders; they are not energies. The battery is for {runs:g} such runs at an efficiency of {efficiency:g}.",
         named_rows_table("Braking is", budgets, {"work": "J", "battery": "W·h"}),
-        Plot("energy", lambda: _draw(run, stored_energy, model_efforts)),
+        *_caveats(run),
     ]
+    electrical_totals = _electrical_totals(run)
+    if electrical_totals:
+        parts += [
+            values_table(electrical_totals, _ELECTRICAL_UNITS),
+            "These come from the motors of `actuators` alone, with their losses, while the battery above is from the "
+            "work and one efficiency. The energy drawn is what they take if no braking motor feeds anything back.",
+        ]
+    parts.append(Plot("energy", lambda: _draw(run, stored_energy, other_work, model_efforts)))
     if run.scenario.settings.elements:
         parts.append("The energy gained leaves out any that the scenario's own elements store.")
-    return Topic("Energy", parts, {"drives": drives, **totals, "braking": budgets}, arrays)
+    return Topic("Energy", parts, {"drives": drives, **totals, **electrical_totals, "braking": budgets}, arrays)
+
+
+def _electrical_totals(run: Trajectory) -> dict[str, float | None]:
+    if ELECTRICAL_POWER not in run.channels:
+        return {}
+    power = run.channels[ELECTRICAL_POWER]
+    return {
+        "electrical_energy": electrical_energy(run),
+        "electrical_energy_drawn": float(time_integral(run, power.clip(min=0)).sum()),
+        "peak_electrical_power": float(power.sum(axis=1).max()),
+    }
+
+
+def _caveats(run: Trajectory) -> list[str]:
+    """Say what other than the drives moved the robot, or took its energy."""
+    scenario = run.scenario
+    environment = scenario.environment
+    causes = []
+    if fall_time(run) is not None:
+        causes.append("the robot fell")
+    if scenario.settings.loads:
+        causes.append("loads acted on it")
+    if any(scenario.settings.world.wind) and "drag_force" in run.channels:
+        causes.append("a wind blew")
+    if scenario.free_base and (scenario.settings.world.terrain or environment.objects):
+        causes.append(
+            f"its centre of mass ended {abs(rise := run.displacement[2]):.3g} m {'higher' if rise > 0 else 'lower'}"
+        )
+    caveats = []
+    if causes and scenario.free_base and cost_of_transport(run, 1.0) is not None:
+        caveats.append(
+            "The cost of transport is the drives' work alone, over weight times horizontal distance. "
+            f"It need not be that of steady travel on level ground: {'; '.join(causes)}."
+        )
+    if environment.free_objects:
+        caveats.append(
+            "The energy gained is the robot's alone. What it gave to free objects, or got from them, is not in it."
+        )
+    return caveats
 
 
 def _drive_statistics(run: Trajectory) -> dict[str, dict[str, float]]:
@@ -101,19 +167,23 @@ def _drive_statistics(run: Trajectory) -> dict[str, dict[str, float]]:
 
 
 @styled
-def _draw(run: Trajectory, stored_energy: Array, model_efforts: Array | None) -> Figure:
+def _draw(
+    run: Trajectory, stored_energy: Array, other_work: Mapping[str, Array], model_efforts: Array | None
+) -> Figure:
     """Plot the drives' efforts beside those of inverse dynamics, their power, and the balance of work and energy."""
     plant = run.scenario.plant
     rows = plot_stride(run.time)
     time = run.time[rows]
     quantities = sorted({joint.quantity for joint in plant.driven})  # torques and forces get separate panels
-    figure, axes = panels(len(quantities) + 2, columns=2 if len(quantities) > 1 else 3, height=3.5)
+    figure, axes = panels(
+        len(quantities) + 2, columns=2 if len(quantities) > 1 else 3, height=3.5 + legend_height(len(plant.driven) + 1)
+    )
     *effort_panels, power_panel, balance_panel = axes
     power = run.efforts * run.speeds
 
     for index, (joint, column) in enumerate(zip(plant.driven, plant.driven_indices, strict=True)):
         panel = effort_panels[quantities.index(joint.quantity)]
-        style = {"color": f"C{index}", "label": escape_label(joint.name)}
+        style = series_style(index, len(plant.driven)) | {"label": escape_label(joint.name)}
         panel.plot(time, run.efforts[rows, column], **style)
         power_panel.plot(time, power[rows, column], **style)
         if model_efforts is not None:
@@ -121,12 +191,15 @@ def _draw(run: Trajectory, stored_energy: Array, model_efforts: Array | None) ->
     for panel, quantity in zip(effort_panels, quantities, strict=True):
         title, unit = ("Torque", "N·m") if quantity == "angle" else ("Force", "N")
         if model_efforts is not None:
-            title += "; dots are inverse dynamics"
+            panel.plot([], [], ":", color="black", linewidth=1.4, label="inverse dynamics")
         panel.set(title=title, ylabel=unit)
 
-    for label, total_power in (("absolute work", np.abs(power).sum(axis=1)), ("signed work", power.sum(axis=1))):
-        work_so_far = np.r_[0, np.cumsum(np.diff(run.time) * (total_power[1:] + total_power[:-1]) / 2)]
-        balance_panel.plot(time, work_so_far[rows], label=label)
+    total_powers = {"absolute work": np.abs(power).sum(axis=1), "signed work": power.sum(axis=1)}
+    if ELECTRICAL_POWER in run.channels:
+        total_powers["electrical energy"] = run.channels[ELECTRICAL_POWER].sum(axis=1)
+    totals = {label: cumulative_trapezoid(total, run.time, initial=0) for label, total in total_powers.items()}
+    for label, so_far in {**totals, **other_work}.items():
+        balance_panel.plot(time, so_far[rows], label=label.replace("_", " "))
     balance_panel.plot(time, stored_energy[rows] - stored_energy[0], "--", color=GREY, label="energy gained")
     power_panel.set(title="Power of each drive", ylabel="W")
     balance_panel.set(title="Work and energy", ylabel="J")

@@ -78,8 +78,9 @@ def _draw_stroke(run: Trajectory) -> Figure:
             array[plot_stride(array), column] for array in (run.positions, run.speeds, run.efforts)
         )
         effort_panel.plot(position, effort, label=escape_label(name))
-        power_panel.plot(position, effort * speed)
+        power_panel.plot(position, effort * speed, label=escape_label(name))
     effort_panel.set(title="Effort over the stroke", xlabel="position (rad, m)", ylabel="N·m, N")
     power_panel.set(title="Power over the stroke", xlabel="position (rad, m)", ylabel="W")
     legend(effort_panel)
+    legend(power_panel)
     return figure

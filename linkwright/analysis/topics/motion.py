@@ -3,23 +3,33 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from linkwright.analysis.metrics import travel_metrics
+from linkwright.analysis.metrics import fall_time, travel_metrics
 from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.reports.page import Part, ReportTable, values_table
-from linkwright.reports.style import GREY, escape_label, legend, panels, plot_stride, styled, widest_plane
+from linkwright.reports.style import (
+    GREY,
+    escape_label,
+    legend,
+    legend_height,
+    panels,
+    plot_stride,
+    series_style,
+    styled,
+    widest_plane,
+)
 from linkwright.trajectory import Trajectory
 
 _UNITS = {"displacement": "m", "speed": "m/s", "rotation": "rad", "slip": "m"}
 
 
 def motion(run: Trajectory) -> Topic:
-    """Report the displacement, speed, rotation, slip and events of a run."""
+    """Report the displacement, speed, rotation, slip, fall and events of a run."""
     values = travel_metrics(run)
     parts: list[Part | Plot] = [values_table(values, _UNITS)]
     if run.events:
         parts.append(ReportTable(["Events, first time only"], [[event] for event in run.events]))
     parts.append(Plot("motion", lambda: _draw(run)))
-    return Topic("Motion", parts, values | {"events": [str(event) for event in run.events]})
+    return Topic("Motion", parts, values | {"fall": fall_time(run), "events": [str(event) for event in run.events]})
 
 
 @styled
@@ -28,11 +38,10 @@ def _draw(run: Trajectory) -> Figure:
     robot = run.robot
     driven = run.scenario.drive.joints
     rows = plot_stride(run.time)
-    figure, axes = panels(1 + bool(run.joints) + bool(driven), height=3.6)
+    curves = max(len(run.joints), sum(bool(link.mass) for link in robot.links))
+    figure, axes = panels(1 + bool(run.joints) + bool(driven), height=3.6 + legend_height(curves))
     for column, name in enumerate(run.joints):
-        # The second half is dashed, so that the curves of a symmetric robot do not hide each other.
-        is_dashed = len(run.joints) > 2 and 2 * column >= len(run.joints)
-        style = {"color": f"C{column}", "label": escape_label(name), "linestyle": "--" if is_dashed else "-"}
+        style = series_style(column, len(run.joints)) | {"label": escape_label(name)}
         axes[1].plot(run.time[rows], run.positions[rows, column], **style)
         if name in driven:
             axes[2].plot(run.time[rows], run.efforts[rows, column], drawstyle="steps-post", **style)
@@ -43,8 +52,8 @@ def _draw(run: Trajectory) -> Figure:
         link.name: frame.point(link.com)[rows] for link, frame in zip(robot.links, frames, strict=True) if link.mass
     }
     view = widest_plane(np.concatenate(list(paths.values())))
-    for name, path in paths.items():
-        axes[0].plot(*path[:, view].T, label=escape_label(name), linewidth=1.2)
+    for number, (name, path) in enumerate(paths.items()):
+        axes[0].plot(*path[:, view].T, label=escape_label(name), linewidth=1.2, **series_style(number, len(paths)))
         axes[0].plot(*path[0, view], ".", color=GREY)
     axes[0].set(title="Paths of the link centres", xlabel=f"{'xyz'[view[0]]} (m)", ylabel=f"{'xyz'[view[1]]} (m)")
     axes[0].set_aspect("equal", "datalim")

@@ -10,7 +10,7 @@ from linkwright.analysis.energy import work
 from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.analysis.tracking import tracking_errors
 from linkwright.reports.page import named_rows_table
-from linkwright.reports.style import GREY, escape_label, panels, plot_stride, styled
+from linkwright.reports.style import GREY, escape_label, panels, plot_stride, series_style, styled
 from linkwright.trajectory import Trajectory
 
 _UNITS = dict.fromkeys(["rms_error", "max_error", "final_error"], "rad, m")
@@ -53,7 +53,7 @@ def _draw(runs: Mapping[str, Trajectory]) -> Figure:
     handles = {}
     for number, (label, run) in enumerate(runs.items()):
         drive = run.scenario.drive
-        colour = f"C{number}"
+        style = series_style(number, len(runs)) if len(runs) > 8 else {"color": f"C{number}"}
         rows = plot_stride(run.time)
         time = run.time[rows]
         references = drive.gait.at(time)
@@ -63,12 +63,12 @@ def _draw(runs: Mapping[str, Trajectory]) -> Figure:
             position_panel, error_panel, effort_panel = axes[3 * index : 3 * index + 3]
             column = run.robot.joint_index(name)
             actual = run.joint(name)[rows]
-            handles[escape_label(label)] = position_panel.plot(time, actual, color=colour)[0]
-            effort_panel.plot(time, run.efforts[rows, column], color=colour)
+            handles[escape_label(label)] = position_panel.plot(time, actual, **style)[0]
+            effort_panel.plot(time, run.efforts[rows, column], **style)
             if name in drive.on_gait:
                 reference = references[:, drive.joints.index(name)]
                 handles["reference"] = position_panel.plot(time, reference, ":", color=GREY)[0]
-                error_panel.plot(time, reference - actual, color=colour)
+                error_panel.plot(time, reference - actual, **style)
             position_unit, effort_unit = ("m", "N") if run.robot.moving[column].kind == "prismatic" else ("rad", "N·m")
             position_panel.set(title=f"{escape_label(name)}: position", ylabel=position_unit)
             error_panel.set(title=f"{escape_label(name)}: error", ylabel=position_unit)
