@@ -7,7 +7,7 @@ from linkwright.robots.appearance import visuals
 from linkwright.robots.bounds import bounding_corners
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
-from linkwright.viewer.scenery import Scenery, scenery_of
+from linkwright.viewer.scenery import VisibleWorld, scenery_of
 from linkwright.viewer.sight import clearest_view
 
 _SQUARE_SIDES = [digit * 10.0**exponent for exponent in range(-5, 4) for digit in (1, 2, 5)]  # m
@@ -28,7 +28,7 @@ class Framing:
     """Whether the floor is a real ground, and not only a backdrop."""
     floor_height: float
     """The world z of the floor at the origin, in m."""
-    scenery: Scenery
+    scenery: VisibleWorld
     """The terrain and the objects."""
     square_side: float
     """The side of the floor's squares, in m."""

@@ -35,7 +35,7 @@ class DrawnObject:
 
 
 @dataclass(frozen=True, eq=False)
-class Scenery:
+class VisibleWorld:
     """The ground and the objects that can be drawn."""
 
     ground: Ground
@@ -44,7 +44,7 @@ class Scenery:
     """What the display should say about meshes that are not drawn. It is empty if all are."""
 
 
-def scenery_of(environment: Environment) -> Scenery:
+def scenery_of(environment: Environment) -> VisibleWorld:
     """Prepare a world for drawing. An object whose mesh is gone, as after a run was moved, is left out with a note."""
     objects, notes = [], []
     for item in environment.objects:
@@ -62,7 +62,7 @@ def scenery_of(environment: Environment) -> Scenery:
                 objects.append(DrawnObject(item.name, _one_link(item.name, tuple(shapes)), item.start))
         except InputError:
             notes.append(f"not drawn: cannot read the collision mesh on which '{item.name}' rests")
-    return Scenery(environment.ground, tuple(objects), next(filter(None, notes), ""))
+    return VisibleWorld(environment.ground, tuple(objects), next(filter(None, notes), ""))
 
 
 def _one_link(name: str, shapes: tuple[Shape, ...]) -> Robot:

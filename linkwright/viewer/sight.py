@@ -4,7 +4,7 @@ import numpy as np
 
 from linkwright.core.arrays import Array
 from linkwright.robots.bounds import bounding_corners
-from linkwright.viewer.scenery import Scenery
+from linkwright.viewer.scenery import VisibleWorld
 
 _DISTANCE = 4.2  # of the camera, in radii of the view
 _ALONG_RAY = np.linspace(0.1, 1, 60)
@@ -12,7 +12,9 @@ _SAME_HEIGHT = 0.4  # radii
 _TOLERATED = 0.05  # the share of the time for which the robot may be hidden
 
 
-def clearest_view(scenery: Scenery, centres: Array, radius: float, yaw: float, pitch: float) -> tuple[float, float]:
+def clearest_view(
+    scenery: VisibleWorld, centres: Array, radius: float, yaw: float, pitch: float
+) -> tuple[float, float]:
     """Choose the camera's yaw and pitch in degrees: those given, unless the robot is seen better from elsewhere.
 
     Of the four yaws that see the same side or its opposite, one over lower ground is preferred, since it shows the

@@ -1,6 +1,5 @@
 """What `analyze` and `compare` say of falls, contacts, terrain, pushes and wind."""
 
-
 import numpy as np
 import pytest
 from matplotlib.colors import to_hex
@@ -108,6 +107,17 @@ def test_the_work_of_the_wind_closes_the_balance_and_its_drag_is_drawn(shop):
     assert supplied - topic.values["mean_power"] == approx(values["energy_gained"], rel=0.01)
     largest = float(figure_of(topic).get_suptitle().split()[-2])
     assert largest == approx(2 * (3 - 3.25 * (1 - np.exp(-2 / 16))), rel=0.01)
+
+
+def test_a_motor_that_spins_up_takes_its_voltage_times_the_charge(shop):
+    motor = {"voltage": 12, "resistance": 2, "torque_constant": 0.8}
+    run = lw.simulate(
+        shop.rotor({"actuators.j": motor, "controller": {"kind": "python", "function": lambda state: 99}})
+    )
+    speed = 12 / 0.8 * (1 - np.exp(-(0.8**2) / (2 * 0.1)))
+    values = energy(run).values
+    assert values["electrical_energy"] == values["electrical_energy_drawn"] == approx(12 * 0.1 * speed / 0.8, rel=0.01)
+    assert values["peak_electrical_power"] == approx(12**2 / 2, rel=0.01)
 
 
 @pytest.mark.parametrize("links", [13, 40])

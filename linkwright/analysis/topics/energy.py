@@ -104,8 +104,9 @@ def energy(run: Trajectory, runs: float = 1000, efficiency: float = 0.7) -> Topi
     if electrical_totals:
         parts += [
             values_table(electrical_totals, _ELECTRICAL_UNITS),
-            "These come from the motors of `actuators` alone, with their losses, while the battery above is from the "
-            "work and one efficiency. The energy drawn is what they take if no braking motor feeds anything back.",
+            "These are for the motors of `actuators` alone, and include the heat in those that have a torque-speed "
+            "line. The battery above is from the work and one efficiency instead. The energy drawn is what the motors "
+            "take if none feeds anything back as it brakes.",
         ]
     parts.append(Plot("energy", lambda: _draw(run, stored_energy, other_work, model_efforts)))
     if run.scenario.settings.elements:

@@ -12,16 +12,16 @@ from linkwright.robots.mesh_files import Surface
 from linkwright.sim.backends.pybullet.client import Client
 from linkwright.viewer.displays.pybullet.drawn_robot import DrawnRobot
 from linkwright.viewer.displays.pybullet.drawn_urdf import DrawnLink, load_drawn
-from linkwright.viewer.scenery import Scenery, height_field_surface, nodes_to_draw, stairs_parts
+from linkwright.viewer.scenery import VisibleWorld, height_field_surface, nodes_to_draw, stairs_parts
 
 _SKIN = 2e-3  # scene units
 _REACH = 10.0  # scene units around the focus, within which a height field is always drawn
 
 
 class DrawnScenery:
-    """The bodies that show a `Scenery` at `scale` times its size. A height field has squares of `square_side` in m."""
+    """The bodies that show a `VisibleWorld` at `scale` times its size. Terrain has squares of `square_side` in m."""
 
-    def __init__(self, client: Client, scenery: Scenery, scale: float, square_side: float) -> None:
+    def __init__(self, client: Client, scenery: VisibleWorld, scale: float, square_side: float) -> None:
         self._client = client
         self._scale = scale
         self._square_side = square_side
