@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -74,7 +75,27 @@ class Piece:
 
     def state(self, elapsed: float) -> Array:
         """Return the position, speed and acceleration at `elapsed` seconds, of shape (3, joints)."""
-        return np.array([self.at(elapsed, order) for order in range(3)])
+        (total, *lower_powers), amplitudes = self._state_coefficients
+        for coefficients in lower_powers:
+            total = total * elapsed + coefficients
+        if not len(self.omega):
+            return total + 0.0
+        angles = (self.omega * elapsed)[:, None] + self.phase
+        sines = np.sin(angles)
+        return total + np.add.reduce(amplitudes * (sines, np.cos(angles), sines), axis=1)
+
+    @cached_property
+    def _state_coefficients(self) -> tuple[list[Array], Array]:
+        """The polynomial's coefficients, highest first, and the amplitudes, each with a row for each derivative.
+
+        A servo asks for the `state` in every control period, and these give all three rows at once.
+        """
+        powers = np.zeros((len(self.powers), 3, self.powers.shape[1]))
+        for order in range(3):
+            for power in range(order, len(self.powers)):
+                powers[power - order, order] = perm(power, order) * self.powers[power]
+        omega = self.omega[:, None]
+        return list(powers[::-1]), np.array([self.amplitude, self.amplitude * omega, -self.amplitude * omega**2])
 
     def segment(self, start: float, duration: float) -> Piece:
         """Return the same signal from `start` seconds on, as a piece of its own."""
@@ -153,6 +174,11 @@ class Gait:
         return frozen(np.cumsum([0.0, *(piece.duration for piece in self.pieces)]))
 
     @cached_property
+    def _start_times(self) -> list[float]:
+        """`starts` as plain floats, which are quicker one at a time."""
+        return self.starts.tolist()
+
+    @cached_property
     def form(self) -> GaitLayout:
         """The smallest form that holds every piece."""
         powers = max(len(piece.powers) for piece in self.pieces)
@@ -177,14 +203,16 @@ class Gait:
 
     def spans(self, duration: float) -> Iterator[tuple[float, float, Piece]]:
         """Yield (start, end, piece) from time zero up to `duration`. The starts are the gait's breakpoints."""
+        starts = self._start_times
+        in_cycle = list(zip(self.pieces, starts, starts[1:], strict=False))
         for cycle in count():
-            origin = cycle * self.starts[-1] if cycle else 0.0
-            for piece, start, end in zip(self.pieces, origin + self.starts, origin + self.starts[1:], strict=False):
+            origin = cycle * starts[-1] if cycle else 0.0
+            for piece, start, end in in_cycle:
                 piece = self._in_cycle(piece, cycle)
-                if end >= duration * (1 - 1e-9):  # leave no sliver after a duration typed to ten digits
-                    yield float(start), duration, piece
+                if origin + end >= duration * (1 - 1e-9):  # leave no sliver after a duration typed to ten digits
+                    yield origin + start, duration, piece
                     return
-                yield float(start), float(end), piece
+                yield origin + start, origin + end, piece
 
     def _in_cycle(self, piece: Piece, cycle: float) -> Piece:
         """Return one of the pieces as it is after that many whole cycles."""
@@ -205,9 +233,10 @@ class Gait:
 
     def locate(self, time: float) -> tuple[Piece, float]:
         """Return the piece that applies at `time`, and the time since that piece began."""
-        cycle, time = divmod(time, self.starts[-1])
-        index = int(np.searchsorted(self.starts, time, side="right")) - 1
-        return self._in_cycle(self.pieces[index], cycle), time - self.starts[index]
+        starts = self._start_times
+        cycle, time = divmod(time, starts[-1])
+        index = bisect_right(starts, time) - 1
+        return self._in_cycle(self.pieces[index], cycle), time - starts[index]
 
     def state(self, time: float) -> Array:
         """Return the position, speed and acceleration at one time, of shape (3, joints)."""

@@ -28,6 +28,7 @@ class SampledController:
         self._modes = feedback.modes
         self._columns = np.array(feedback.plant.driven_indices)
         self._fastest = np.array([joint.speed for joint in feedback.plant.driven])
+        self._lowest_speed_limit = float(self._fastest.min())
         self._any_prescribed = bool(self._modes.is_prescribed.any())
         self._all_prescribed = bool(self._modes.is_prescribed.all())
         self._any_velocity = bool(self._modes.is_velocity.any())
@@ -42,17 +43,11 @@ class SampledController:
             posture: The true state, on which the drives act.
             command: Stands in for the law's own command or, with a servo, for its reference.
         """
-        law = self.law
-        gait = None
-        if command is None:
-            command = np.asarray(law(state), dtype=float)
-            if isinstance(law, ServoLaw) and not law.source:
-                gait = law.reference
-        elif isinstance(law, ServoLaw):
-            command = law.hold(state, command)
         if not self._any_prescribed:
-            return constant_torque(self._within_speed_limits(command, posture))
-
+            return constant_torque(self.torques(state, posture, command))
+        law = self.law
+        gait = law.reference if command is None and isinstance(law, ServoLaw) and not law.source else None
+        command = self._command(state, command)
         if gait:  # a period can straddle two pieces of the gait, and has to be one piece itself
             motion = Piece.quintic(self._period, gait(state.time), gait(state.time + self._period))
         else:
@@ -64,7 +59,19 @@ class SampledController:
         powers[0] = self._within_speed_limits(command, posture)
         return Piece.polynomial(np.inf, np.where(self._modes.is_prescribed, motion.powers, powers))
 
+    def torques(self, state: State, posture: RobotState, command: Array | None = None) -> Array:
+        """What `act` holds for the period, as a plain array. It takes the place of `act` if no joint is prescribed."""
+        return self._within_speed_limits(self._command(state, command), posture)
+
+    def _command(self, state: State, given: Array | None) -> Array:
+        law = self.law
+        if given is None:
+            return np.asarray(law(state), dtype=float)
+        return law.hold(state, given) if isinstance(law, ServoLaw) else given
+
     def _within_speed_limits(self, torques: Array, posture: RobotState) -> Array:
+        if max(map(abs, posture.speeds.tolist())) < self._lowest_speed_limit:
+            return torques
         too_fast = np.sign(torques) * posture.speeds[self._columns] >= self._fastest
         return np.where(too_fast, 0.0, torques)
 

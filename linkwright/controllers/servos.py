@@ -87,7 +87,6 @@ class ServoLaw:
         self.servo = config.begin(context)
         self.reference = reference
         self.source = make_source() if make_source else None
-        self._zero_speed_and_acceleration = np.zeros((2, context.joint_count))
         self._modes = context.modes
         self._period = context.period
         self._drives_all = bool(context.modes.is_servo.all())
@@ -99,7 +98,8 @@ class ServoLaw:
 
     def hold(self, state: State, command: ArrayLike) -> Array:
         """Return the command, with each of the servo's positions replaced by the torque that brings its joint there."""
-        reference = np.vstack([command, self._zero_speed_and_acceleration])
+        reference = np.zeros((3, len(state.joints)))
+        reference[_POSITION] = command
         if not self._drives_all:
             reference[_ACCELERATION] = self._modes.is_velocity * (reference[0] - state.speeds) / self._period
         return self._commands(state, reference)
@@ -125,10 +125,14 @@ class Pid(ServoConfig):
         kp, ki, kd = self.gains(context)
         integral_term = np.zeros(context.joint_count)
         effort_limits, speed_limits = np.array([(joint.effort, joint.speed) for joint in context.plant.driven]).T
+        has_integral = ki.any()
 
         def servo(state: State, reference: Array) -> Array:
             error = reference[_POSITION] - state.positions
-            torque = kp * error + kd * (reference[_SPEED] - state.speeds) + integral_term
+            torque = kp * error + kd * (reference[_SPEED] - state.speeds)
+            if not has_integral:
+                return torque
+            torque += integral_term
             # To prevent windup, the integral stands still while it would push further into a limit.
             direction = np.sign(error)
             saturated = (direction * torque >= effort_limits) | (direction * state.speeds >= speed_limits)

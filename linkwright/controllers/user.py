@@ -1,6 +1,7 @@
 """A user's own controller: a Python function or class, given directly or named as `file.py:name`."""
 
 import copy
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar
@@ -92,23 +93,25 @@ class _UserLaw:
         return self._call(state)
 
 
+def _where(state: State) -> str:
+    return f"at t = {state.time:.6g} s the controller"
+
+
 def _checked_command(law: Law, state: State) -> Array:
     """Call the user's law. Raise a `SimulationError` unless it returns one finite number for each joint."""
-    where = f"at t = {state.time:.6g} s the controller"
     try:
         returned = law(independent_copy(state))
     except (Exception, SystemExit) as error:
-        raise SimulationError(f"{where} of {', '.join(state.joints)} {describe_exception(error)}") from error
+        raise SimulationError(f"{_where(state)} of {', '.join(state.joints)} {describe_exception(error)}") from error
     try:
-        command = np.atleast_1d(np.asarray(returned).astype(float, casting="same_kind"))
+        command = np.array(returned, ndmin=1).astype(float, casting="same_kind", copy=False)
     except (TypeError, ValueError):
         command = np.zeros(0)
     if returned is None or command.shape != (len(state.joints),):
         raise SimulationError(
-            f"{where} returned {returned!r:.80}; return one number for each of {', '.join(state.joints)}"
+            f"{_where(state)} returned {returned!r:.80}; return one number for each of {', '.join(state.joints)}"
         )
-    not_finite = np.flatnonzero(~np.isfinite(command))
-    if len(not_finite):
-        first = not_finite[0]
-        raise SimulationError(f"{where} returned {command[first]} for joint '{state.joints[first]}'")
+    if not all(map(math.isfinite, command.tolist())):
+        first = np.isfinite(command).argmin()
+        raise SimulationError(f"{_where(state)} returned {command[first]} for joint '{state.joints[first]}'")
     return command

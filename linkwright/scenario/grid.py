@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +23,7 @@ _STEPS_PER_EXTRA_SPAN = 1000
 """The usual number of steps in a span that comes after the scenario's duration."""
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(NamedTuple):
     """A stretch of time between two breakpoints of the drive or of a push, divided into equal steps."""
 
     start: float
@@ -38,11 +38,8 @@ class Span:
     """The time at which the piece or the control period began. That is before `start` if a push has divided it."""
     ends_piece: bool
     """Whether the piece or the control period ends with this span."""
-
-    @property
-    def step(self) -> float:
-        """The length of each step, in s."""
-        return (self.end - self.start) / self.steps
+    step: float
+    """The length of each step, in s."""
 
 
 def divided(start: float, end: float, times: Sequence[float], shortest: float = 0.0) -> list[float]:
@@ -120,29 +117,33 @@ class Grid:
 
     def spans(self) -> Iterator[Span]:
         """Yield the spans from t = 0 to the scenario's duration."""
-        for start, end, piece in self._schedule.spans(self.scenario.duration):
-            yield from self._spans(start, end, piece)
+        return self._spans(self._schedule.spans(self.scenario.duration))
 
     def spans_beyond(self) -> Iterator[Span]:
         """Yield spans without end from the scenario's duration on. A long piece of the gait is cut into several."""
+        return self._spans(self._pieces_beyond())
+
+    def _pieces_beyond(self) -> Iterator[tuple[float, float, Piece]]:
         time = self.scenario.duration
         usual_length = _STEPS_PER_EXTRA_SPAN * self.step
-        offset = time if self.scenario.drive.feedback else 0.0  # a sampled controller begins a new period
+        is_sampled = self.scenario.drive.feedback is not None
+        offset = time if is_sampled else 0.0  # a sampled controller begins a new period
         for start, end, piece in self._schedule.spans(math.inf):
             start, end = start + offset, end + offset
             while time < end * (1 - 1e-9):
                 stop = end if end - time < 2 * usual_length else time + usual_length
-                yield from self._spans(time, stop, piece.segment(time - start, stop - time))
+                yield time, stop, piece if is_sampled else piece.segment(time - start, stop - time)
                 time = stop
 
-    def _spans(self, origin: float, last: float, piece: Piece) -> Iterator[Span]:
-        """Yield the spans of one piece: just one, unless a push starts or stops in it."""
-        edges = [origin, last]
-        if self.switching_times:
-            edges = divided(origin, last, self.switching_times, self.shortest_span * min(self.step, last - origin))
-        for start, end in pairwise(edges):
-            unrefined_steps = max(1, math.ceil((end - start) / self.step - 1e-6))
-            yield Span(start, end, piece, self.refinement * unrefined_steps, origin, end == last)
+    def _spans(self, pieces: Iterator[tuple[float, float, Piece]]) -> Iterator[Span]:
+        """Yield the spans of each piece: just one, unless a push starts or stops in it."""
+        for origin, last, piece in pieces:
+            edges = [origin, last]
+            if self.switching_times:
+                edges = divided(origin, last, self.switching_times, self.shortest_span * min(self.step, last - origin))
+            for start, end in pairwise(edges):
+                steps = self.refinement * max(1, math.ceil((end - start) / self.step - 1e-6))
+                yield Span(start, end, piece, steps, origin, end == last, (end - start) / steps)
 
     def recorded(self) -> Iterator[tuple[Span, Array]]:
         """Yield each span with the recorded times in it. The end of the run is always recorded."""

@@ -14,7 +14,7 @@ import numpy as np
 from linkwright.controllers.drive import Drive
 from linkwright.controllers.feedback import Sampling
 from linkwright.controllers.gait import Piece
-from linkwright.controllers.sampled import SampledController, constant_torque, ramp
+from linkwright.controllers.sampled import SampledController, ramp
 from linkwright.controllers.sensors import Sensors
 from linkwright.controllers.signals import SignalLog
 from linkwright.controllers.state import State
@@ -47,7 +47,7 @@ class _Plan(NamedTuple):
     commands: Sequence[Command]
     ends: list[float]
     """When each step ends."""
-    signal: Array
+    signal: Array | Sequence[Array]
     """The commands in SI units, within the drives' limits."""
     limits: list[LimitReached]
     starts: Array
@@ -87,8 +87,8 @@ class StepLoop:
         self._plan = _NO_PLAN
         self._cursor = 0
         """How many steps of the plan have been taken."""
-        self._period_signal: Piece | None = None
-        """What a sampled controller has decided for the present control period."""
+        self._period_signal: Piece | Array | None = None
+        """What a sampled controller has decided for the present control period: a signal, or torques to hold."""
         self._tuned_gait: RetimedGait | None = None
         self._sensed: tuple[State, RobotState] | None = None
         """What the sensors reported for the present step or control period, and the true state."""
@@ -104,6 +104,7 @@ class StepLoop:
         self._effort_limits = np.array(
             [scenario.engine_robot.moving[column].effort for column in self.plant.driven_indices]
         )
+        self._lowest_efforts = -self._effort_limits
 
         self._elements = AppliedElements(scenario, backend)
         self.backend = backend(scenario, self._elements.sites, self.log)
@@ -138,8 +139,8 @@ class StepLoop:
         `command` stands in for the controller's meanwhile.
         """
         if self._controller:
-            self._period_signal = self._controller.act(*self.sense(), command)
-            while self._period_signal:
+            self._period_signal = self._decide(self._controller, command)
+            while self._period_signal is not None:
                 self._take(self._span.steps, pushes)
         elif command is not None:
             self._plan_command(command)
@@ -152,7 +153,8 @@ class StepLoop:
 
     def run_until(self, time: float) -> None:
         """Take single steps of the engine until the time is not before `time`."""
-        while self.time < time:
+        times = self.recorder.times
+        while times[-1] < time:
             span, done = self._span, self._steps_done + self._cursor
             wanted = span.steps if time >= span.end else math.ceil((time - span.start) / span.step)
             self._take(min(max(wanted, done + 1), span.steps) - done, ())
@@ -193,12 +195,19 @@ class StepLoop:
         if self._suite.active:
             self._suite.after_step(times[-2], times[-1])
 
+    def _decide(self, controller: SampledController, command: Array | None) -> Piece | Array:
+        """Call the controller for the period that starts now."""
+        act = controller.act if self._position_limits else controller.torques
+        return act(*self.sense(), command)
+
     def _plan_ahead(self) -> None:
         """Plan the next batch of steps, as the scenario's own controller drives them."""
         span, signal = self._span, self._period_signal
         if self._controller and signal is None:
-            signal = self._period_signal = self._controller.act(*self.sense())
-        if signal is None and self._tuned_gait:
+            signal = self._period_signal = self._decide(self._controller, None)
+        if isinstance(signal, np.ndarray):
+            self._plan_torques(signal, _BATCH)
+        elif signal is None and self._tuned_gait:
             self._plan_steps(ShiftedSignal(self._tuned_gait, span.start), span.start, _TUNED_BATCH)
         else:
             self._plan_steps(signal or span.piece, span.origin, _BATCH)
@@ -214,19 +223,32 @@ class StepLoop:
             duration = self._substeps * self._span.step
             start = np.where(self._modes.is_prescribed, positions, command)  # a torque ramps from itself to itself
             signal = ramp(start, np.where(self._modes.is_velocity, positions + duration * command, command), duration)
+            self._plan_steps(signal, self.time, self._substeps)
         else:
-            signal = constant_torque(command)
-        self._plan_steps(signal, self.time, self._substeps)
+            self._plan_torques(command, self._substeps)
 
-    def _plan_steps(self, signal: Piece | ShiftedSignal, origin: float, most: int) -> None:
-        """Plan up to `most` steps of the present span, in which the drives follow a signal that began at `origin`."""
+    def _begin_plan(self, most: int) -> range:
+        """End the present plan, and return the numbers within the span of up to `most` steps for the next."""
         self._end_plan()
         if len(self.recorder.times) > _BATCH:
             self.recorder.flush()
-        span, first = self._span, self._steps_done
-        last = min(first + most, span.steps)
-        times = span.start + span.step * np.arange(first, last + 1)
-        if last == span.steps:
+        return range(self._steps_done, min(self._steps_done + most, self._span.steps))
+
+    def _plan_torques(self, torques: Array, most: int) -> None:
+        """Plan up to `most` steps of constant torques. This can run at every step, and so avoids arrays of times."""
+        steps, span = self._begin_plan(most), self._span
+        ends = [span.start + span.step * (number + 1) for number in steps]
+        if steps.stop == span.steps:
+            ends[-1] = span.end
+        torques = np.minimum(np.maximum(torques, self._lowest_efforts), self._effort_limits)
+        commands = [*self.backend.commands(torques[None], span.step)] * len(ends)
+        self._plan = _Plan(commands, ends, [torques] * len(ends), [], _NO_PLAN.starts)
+
+    def _plan_steps(self, signal: Piece | ShiftedSignal, origin: float, most: int) -> None:
+        """Plan up to `most` steps of the present span, in which the drives follow a signal that began at `origin`."""
+        steps, span = self._begin_plan(most), self._span
+        times = span.start + span.step * np.arange(steps.start, steps.stop + 1)
+        if steps.stop == span.steps:
             times[-1] = span.end
         starts, limits = times[:-1], list[LimitReached]()
         if not self._position_limits:
@@ -246,7 +268,7 @@ class StepLoop:
     def _torques(self, signal: Piece | ShiftedSignal, elapsed: Array) -> Array:
         """The signal at those times, within the effort limits."""
         rows = signal.at(elapsed)
-        return rows.clip(-self._effort_limits, self._effort_limits) if rows.size else rows
+        return rows.clip(self._lowest_efforts, self._effort_limits) if rows.size else rows
 
     def _end_plan(self) -> None:
         """Drop the steps of the plan that have not been taken."""

@@ -1,5 +1,6 @@
 """Drives the joints, with the joint friction and the effort and speed limits that PyBullet's loader ignores."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
@@ -9,8 +10,9 @@ from linkwright.core.arrays import Array
 from linkwright.robots.actuator import IDEAL
 from linkwright.sim.backends.motor_laws import GearLosses
 from linkwright.sim.backends.pybullet.backlash import Backlash
+from linkwright.sim.backends.pybullet.client import pybullet
 from linkwright.sim.backends.pybullet.fields import JOINT_SPEED
-from linkwright.sim.backends.pybullet.world import RawState, World
+from linkwright.sim.backends.pybullet.world import SPEEDS, RawState, World
 
 
 class Motors(ABC):
@@ -110,7 +112,10 @@ class TorqueMotors(Motors):
         super().__init__(world, names)
         self._effort_units = world.effort_units[self.columns]
         self._speed_limits = ([joint.speed for joint in self.joints] / world.joint_units[self.columns]).tolist()
-        self._has_speed_limits = bool(np.isfinite(self._speed_limits).any())
+        self._lowest_speed_limit = min(self._speed_limits, default=math.inf)
+        self._may_be_too_fast = math.isfinite(self._lowest_speed_limit)
+        """False if no joint can be at its speed limit as this step begins."""
+        self._attempt_end: RawState | None = None
         self._torque_history: list[list[float]] = []
         self._attempt_torques: list[float] = []
         self._zeros = [0.0] * len(self.columns)
@@ -123,7 +128,7 @@ class TorqueMotors(Motors):
     def send(self, command: list[float]) -> None:
         client = self.client
         body = self.world.body
-        if self._has_speed_limits and command:
+        if self._may_be_too_fast and command:
             joints = zip(command, client.getJointStates(body, self.indices), self._speed_limits, strict=True)
             command = [
                 0.0 if abs(state[JOINT_SPEED]) >= limit and torque * state[JOINT_SPEED] > 0 else torque
@@ -134,11 +139,17 @@ class TorqueMotors(Motors):
 
     def _apply(self, torques: list[float]) -> None:
         if torques:
-            self.client.setJointMotorControlArray(
-                self.world.body, self.indices, self.client.TORQUE_CONTROL, forces=torques
+            pybullet.setJointMotorControlArray(
+                self.world.body, self.indices, pybullet.TORQUE_CONTROL, forces=torques, physicsClientId=self.client.id
             )
 
+    def revise_saturation(self, state: RawState) -> bool:
+        self._attempt_end = state
+        return False
+
     def after_step(self) -> None:
+        if self._attempt_end and self._lowest_speed_limit < math.inf:
+            self._may_be_too_fast = max(map(abs, self._attempt_end[SPEEDS])) >= self._lowest_speed_limit
         self._torque_history.append(self._attempt_torques or self._zeros)
 
     def latest_efforts(self, motor_torques: Array, speeds: Array) -> Array:
@@ -179,7 +190,7 @@ class GearedMotors(TorqueMotors):
             self._backlash.send(dict(zip(self.columns, torques, strict=True)))
 
     def revise_saturation(self, state: RawState) -> bool:
-        return self._backlash is not None and self._backlash.revise(state)
+        return super().revise_saturation(state) or (self._backlash is not None and self._backlash.revise(state))
 
     def after_step(self) -> None:
         super().after_step()
