@@ -35,7 +35,7 @@ def plot_failure_map(axes: Sequence[KeyAxis], success: Array) -> Figure:
         places, rates = _rates_along(axis, success)
         panel.plot(places, 100 * rates, "o" if axis.is_categorical else "o-", color=BLUE, markersize=4)
         points_each = np.isfinite(success).sum() / len(places)
-        panel.set(title=f"Success rate; each dot is about {points_each:.0f} of the runs", ylabel="%", ylim=(-4, 104))
+        panel.set(title=f"Success rate (runs a dot: {points_each:.0f})", ylabel="%", ylim=(-4, 104))
         axis.decorate(panel.xaxis, by_level=False)
     return figure
 

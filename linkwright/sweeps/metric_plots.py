@@ -89,7 +89,8 @@ def _plot_heat_map(
         cells[y_axis.level_indices, x_axis.level_indices] = values
         artist = panel.imshow(cells, origin="lower", aspect="auto", interpolation="nearest", **colours)
         crossed = x_axis.level_indices[unsuccessful], y_axis.level_indices[unsuccessful]
-        panel.scatter(*crossed, s=min(20, 4000 / cells.size), c=RED, marker="x", linewidths=1, rasterized=True)
+        size = min(36, 6000 / cells.size)
+        panel.scatter(*crossed, s=size, c="white", marker="X", edgecolors="black", linewidths=0.4, rasterized=True)
     else:
         for shown, marker in ((unsuccessful, "x"), (~unsuccessful, "o")):
             place = x_axis.values[shown], y_axis.values[shown]

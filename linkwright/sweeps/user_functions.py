@@ -117,7 +117,8 @@ def pack_functions(metrics: Mapping[str, object], success: object) -> UserFuncti
 def _pack(key: str, given: object) -> RunFunction:
     if callable(given):
         _require_one_argument(key, given)
-        return RunFunction(key, getattr(given, "__name__", type(given).__name__), pickled=_pickle_by_value(key, given))
+        name = getattr(given, "__name__", "")
+        return RunFunction(key, name if name.isidentifier() else "your function", pickled=_pickle_by_value(key, given))
     file, _, name = str(given).rpartition(":")
     if not (isinstance(given, str) and file):
         raise InputError(f'{key}: got {given!r}; give a function of the run, or name one like "{_EXAMPLE}"')
