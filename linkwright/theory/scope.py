@@ -27,6 +27,9 @@ from linkwright.theory.actuation import shaping_actuators
 from linkwright.trajectory import Event, Trajectory
 from linkwright.trajectory.record import ARRAYS
 
+MAX_LAGS_IN_A_RUN = 100_000
+"""The longest run, in time constants of an actuator's lag."""
+
 STANDSTILL_SPEED = 1e-9
 """In rad/s, or robot sizes a second. A joint slower than this meets no dry friction."""
 
@@ -60,6 +63,12 @@ def require_modelled(scenario: Scenario) -> None:
             f"{name}: actuators.{loose[0]}.backlash: the theory does not model backlash; "
             f"set {some_of(f'actuators.{joint}.backlash = 0' for joint in loose)}, or use the engine"
         )
+    for joint_name, actuator in shaping_actuators(scenario.plant).items():
+        if 0 < actuator.lag < scenario.duration / MAX_LAGS_IN_A_RUN:
+            raise TheoryError(
+                f"{name}: actuators.{joint_name}.lag: the theory steps through each time constant, and the run is "
+                f"more than {MAX_LAGS_IN_A_RUN:,} of them long; set the lag to 0, or use the engine"
+            )
     rubbing = [
         joint.name
         for joint in robot.moving

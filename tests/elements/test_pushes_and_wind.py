@@ -50,7 +50,7 @@ def test_a_push_inside_a_control_period_changes_neither_the_periods_nor_the_call
     assert {0.0135, 0.0165} <= set(stepped.time)
 
 
-@pytest.mark.parametrize("name", ["two-link-snake-smooth", "balancer"])
+@pytest.mark.parametrize("name", ["two-link-snake-smooth", pytest.param("balancer", marks=pytest.mark.slow)])
 def test_the_cross_check_keeps_its_digits_across_pushes(name):
     link = lw.load(name).robot.link_names[0]
     pushes = [

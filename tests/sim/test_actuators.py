@@ -94,6 +94,7 @@ def test_a_rotor_on_a_passive_slide_is_in_every_model(shop):
     assert lw.linearize(lw.load(scenario, {"start.joint_speeds.j": 0.0})).B[1, 0] == pytest.approx(1 / 4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["four-bar", "two-link-snake-smooth", "differential-drive", "floating-snake"])
 def test_heavy_rotors_agree_with_loops_wheels_and_a_starting_impulse(name):
     scenario = lw.load(name, {"duration": 0.3})
@@ -172,6 +173,7 @@ def test_the_cross_check_catches_one_percent_in_any_smooth_key(shop, key):
     assert lw.check(scenario).verdict == ("disagree" if key else "agree")
 
 
+@pytest.mark.slow
 def test_a_servo_that_keeps_meeting_its_motors_line_is_not_blamed_on_the_model(shop):
     servo = {"kind": "sine", "amplitude": [1.0], "omega": 5.0, "drive": "pid", "kp": 30, "kd": 2, "rate": 100}
     result = lw.check(driven(shop, MOTOR, servo, {"duration": 1.0}))
@@ -207,6 +209,8 @@ def test_a_wrong_actuator_is_refused_by_name(shop, keys, message):
 def test_what_a_solver_cannot_do_with_an_actuator_is_said(shop):
     with pytest.raises(lw.TheoryError, match=r"actuators\.j\.backlash"):
         lw.predict(driven(shop, ROTOR | {"backlash": 0.1}, None))
+    with pytest.raises(lw.TheoryError, match=r"actuators\.j\.lag"):
+        lw.predict(driven(shop, {"lag": 1e-9}, constant(1.0)))
     with pytest.warns(UserWarning, match="leaves out the lag of 'j'"):
         lw.linearize(driven(shop, {"lag": 0.1}, None))
     with pytest.raises(lw.InputError, match="back-EMF"):

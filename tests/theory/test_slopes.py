@@ -100,3 +100,27 @@ def test_self_collision_is_refused_only_where_shapes_can_meet(shop):
     assert lw.predict(loaded("fixed")).displacement[2] == pytest.approx(-G * 0.1**2 / 2)
     with pytest.raises(lw.TheoryError, match=r"world\.self_collision"):
         lw.predict(loaded("continuous"))
+
+
+@pytest.mark.parametrize("name", ["two-link-snake-smooth", "differential-drive", "balancer"])
+def test_the_cross_check_agrees_on_a_slope(name):
+    result = lw.check(lw.load(name, slope(0.05, 2.0) | {"duration": 0.2, "start.velocity": [0, 0, 0]}))
+    assert result.verdict == "agree", result.reason
+
+
+@pytest.mark.parametrize("solver", [lw.simulate, lw.predict])
+def test_feet_slide_down_a_slope_with_the_grounds_friction(shop, solver):
+    corners = [(0.3, 0, 0.05), (-0.3, 0.3, 0.05), (-0.3, -0.3, 0.05)]
+    feet = [shop.tag("foot", "sled", at, forward=0.4, backward=0.4, sideways=0.4) for at in corners]
+    keys = slope(0.4, 0.8) | {"world.friction": 0.5, "duration": 0.3}
+    run = solver(shop.load([shop.link("sled"), *feet], keys))
+    distance = G * (np.sin(0.4) - 0.2 * np.cos(0.4)) * 0.3**2 / 2
+    assert run.displacement == pytest.approx(-distance * uphill_and_normal(0.4, 0.8)[0], abs=0.01 * distance)
+
+
+@pytest.mark.slow
+def test_the_path_follower_reaches_a_world_position_on_a_slope():
+    level = lw.load("differential-drive", {"controller": None})
+    path = {"kind": "path", "waypoints": [[0.6, 0.3]], "speed": 0.4, "rate": 100}
+    run = lw.predict(lw.load(level, slope(0.15, 0.7) | {"duration": 4, "controller": path}))
+    assert run.point(run.robot.link_names[0], (0, 0, -0.05))[-1, :2] == pytest.approx([0.6, 0.3], abs=0.005)
