@@ -42,3 +42,19 @@ def along(heading):
 
 def kinds(run: lw.Trajectory):
     return {event.kind for event in run.events}
+
+
+def relative_error(found, expected):
+    return np.linalg.norm(found - expected) / np.linalg.norm(expected)
+
+
+FLOORS = {
+    "plane": {},
+    "height map": {"world.terrain": {"kind": "heightmap", "heights": np.full((12, 12), 0.25), "size": [4, 4]}},
+    "fixed box": {"world.objects": [{"name": "slab", "box": [8, 8, 0.25]}]},
+}
+
+
+def resting_on(floor, kind):
+    """The keys of one of the `FLOORS`, with a solid standing on it."""
+    return FLOORS[floor] | {"start.xyz": [0, 0, 0.25 * (floor != "plane") + (0.1 if kind == "sphere" else 0.05)]}

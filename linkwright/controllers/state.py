@@ -1,8 +1,8 @@
 """The measured state of the robot, which a feedback controller is given in every control period."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -48,7 +48,7 @@ class State:
     speeds: Array
     """The speeds of the driven joints in rad/s or m/s, of shape (joints,)."""
     robot: Robot
-    """The scenario's model of the robot, without any `engine.parameters`."""
+    """The scenario's model of the robot, without the overrides of the `engine` table."""
     posture: RobotState
     """The measured state of the whole robot, including its passive joints, as whole-body control takes it."""
     closest_points: Callable[[RobotState, float], ClosestPoints]
@@ -157,4 +157,5 @@ def independent_copy(state: State) -> State:
     """A state for a user's code, which can change its arrays in place without affecting the run."""
     root = state.posture.root
     posture = RobotState(root.copy(), state.posture.positions.copy(), state.posture.speeds.copy())
-    return replace(state, positions=state.positions.copy(), speeds=state.speeds.copy(), posture=posture)
+    copies: dict[str, Any] = {"positions": state.positions.copy(), "speeds": state.speeds.copy(), "posture": posture}
+    return State(**vars(state) | copies)

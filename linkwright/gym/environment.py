@@ -241,13 +241,15 @@ class Env(gymnasium.Env[Any, Any]):
             InputError: There is a `render_mode`, and the environment is closed.
         """
         from linkwright.viewer.displays.pybullet.camera import Camera
+        from linkwright.viewer.moment import free_objects_at
 
         if not self.render_mode:
             return None
-        states = self.trajectory().posture
+        run = self.trajectory()
+        states = run.posture
         if self._camera is None:
             self._camera = Camera(self.scenario, states[:1], _IMAGE_SIZE)
-        return np.array(self._camera(self._state.time, states[-1]))
+        return np.array(self._camera(self._state.time, states[-1], free_objects_at(run, -1)))
 
     def close(self) -> None:
         """Release the PyBullet world. Closing twice does no harm, and `reset` opens a new world."""

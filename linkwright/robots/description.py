@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeVar
 
@@ -130,8 +130,12 @@ class Robot:
     """The (name, value) pairs of the xacro arguments that the file was expanded with, defaults included."""
     notes: tuple[str, ...] = ()
     """Messages about what was skipped, repaired or estimated in reading the file."""
-    actuators: Mapping[str, Actuator] = field(default_factory=dict)
-    """The scenario's `actuators` tables by joint name, in the order of `moving`, which is that of their channels."""
+    _actuators: tuple[tuple[str, Actuator], ...] = ()
+
+    @property
+    def actuators(self) -> Mapping[str, Actuator]:
+        """The scenario's `actuators` tables by joint name, in the order of `moving` and of their channels."""
+        return dict(self._actuators)
 
     @cached_property
     def moving(self) -> tuple[Joint, ...]:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import trimesh
 
 _SAME_VERTEX = 1e-9  # of a mesh's longest side; vertices that round to the same multiple of this are merged
-_LEAST_CONVEX_FILL = 0.95  # a mesh that fills less of its hull than this is reported as concave
+LEAST_CONVEX_FILL = 0.95  # a mesh that fills less of its hull than this is reported as concave
 _MOST_NAMES = 6  # in one note
 
 
@@ -79,12 +79,12 @@ def mesh_notes(robot: Robot, collides: bool) -> tuple[str, ...]:
         collides: Whether the run uses collision shapes. If not, no mesh is read.
     """
     notes = []
-    fills = {link.name: _least_fill(link) for link in robot.links} if collides else {}
-    if concave := sorted((fill, name) for name, fill in fills.items() if fill < _LEAST_CONVEX_FILL):
+    fills = {link.name: least_fill(link) for link in robot.links} if collides else {}
+    if concave := sorted((fill, name) for name, fill in fills.items() if fill < LEAST_CONVEX_FILL):
         names = _listed([f"'{name}' ({fill:.0%})" for fill, name in concave])
         notes.append(
             f"concave meshes collide as their convex hulls, of which they fill only a part, on {names}; "
-            "on the flat ground that is exact, but for true distances between links, split each into convex pieces"
+            "on the flat ground that is exact, but for terrain, objects and other links, split each into convex pieces"
         )
     missing = [
         (link.name, shape.file)
@@ -101,7 +101,7 @@ def mesh_notes(robot: Robot, collides: bool) -> tuple[str, ...]:
     return tuple(notes)
 
 
-def _least_fill(link: Link) -> float:
+def least_fill(link: Link) -> float:
     """Return the least fraction of its hull that any part of a link's readable collision meshes fills."""
     fills = [1.0]
     for shape in link.collisions:

@@ -21,7 +21,7 @@ def with_actuators(robot: Robot, actuators: Mapping[str, Actuator]) -> Robot:
             raise InputError(f"actuators: {unknown('moving joint', name, robot.independent)}")
         if mimic := robot.moving[robot.joint_index(name)].mimic:
             raise InputError(f"actuators.{name}: this joint mimics '{mimic.leader}'; give that one the actuator")
-    return replace(robot, actuators={name: actuators[name] for name in robot.joint_names if name in actuators})
+    return replace(robot, _actuators=tuple((name, actuators[name]) for name in robot.joint_names if name in actuators))
 
 
 def actuator_notes(robot: Robot, drive: Drive) -> list[str]:

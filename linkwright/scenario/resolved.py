@@ -21,6 +21,7 @@ from linkwright.robots.inertia import missing_mass
 from linkwright.robots.kinematics import RobotState, state_in_axes
 from linkwright.robots.meshes import mesh_notes
 from linkwright.robots.plant import Plant
+from linkwright.robots.reading.overrides import with_engine_overrides
 from linkwright.robots.skidding import skidding_notes
 from linkwright.scenario.actuators import actuator_notes, check_actuators, with_actuators
 from linkwright.scenario.saving import save_scenario
@@ -54,7 +55,7 @@ class Scenario:
     robot: Robot
     """The robot, with the controller's effort and speed limits where they are tighter than the file's."""
     engine_robot: Robot
-    """The robot that the engine simulates. It is `robot` itself unless `engine.parameters` is set."""
+    """The robot that the engine simulates. It is `robot` itself unless the `engine` table has overrides."""
     drive: Drive
     """The controller, in the form that the solvers use."""
     start: RobotState
@@ -178,6 +179,7 @@ def resolve(
     origin = ScenarioOrigin(files.folder, (robot, engine_robot))
     environment = load_environment(settings.world, robot.link_names, files)
     ground = environment.ground
+    engine_robot = with_engine_overrides(engine_robot, settings.engine.links, settings.engine.joints)
     same_robot = engine_robot is robot
     robot = with_actuators(robot, settings.actuators)
     engine_robot = robot if same_robot else with_actuators(engine_robot, settings.actuators)

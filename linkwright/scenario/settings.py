@@ -8,7 +8,7 @@ from pydantic.main import IncEx
 from linkwright.core.config import Config, Positive, Vec3
 from linkwright.core.python_files import NOT_STORED
 from linkwright.elements import Load
-from linkwright.robots.reading.options import JointConfig, LinkConfig, ReadOptions
+from linkwright.robots.reading.options import JointConfig, JointDynamics, LinkConfig, ReadOptions
 from linkwright.scenario.actuators import ActuatorConfig
 from linkwright.scenario.sensors import SensorConfig
 from linkwright.world.environment import WorldConfig
@@ -63,6 +63,10 @@ class EngineConfig(Config):
     """That solver stops once an iteration changes no speed by more than this; 1e-9 by default."""
     parameters: dict[str, Any] = Field(default_factory=dict)
     """Xacro arguments for the engine's robot alone, which make it differ from the theory's. None by default."""
+    links: dict[str, LinkConfig] = Field(default_factory=dict)
+    """Masses, inertias and friction for the engine's robot alone, on top of the scenario's `links`. None by default."""
+    joints: dict[str, JointDynamics] = Field(default_factory=dict)
+    """The damping and friction of joints for the engine's robot alone. None by default."""
 
 
 class TheoryConfig(Config):

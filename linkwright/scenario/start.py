@@ -151,6 +151,8 @@ def start_notes(settings: Settings, ground: Ground, robot: Robot, drive: Drive, 
     roll, pitch, _ = np.subtract(starting_rpy(settings, ground, robot, start.positions), given_rpy(settings, ground))
     if changes := [f"{name} by {angle:.3g} rad" for name, angle in (("roll", roll), ("pitch", pitch)) if angle]:
         notes.append(f"changed the starting {' and '.join(changes)}, so that every wheel and caster is on the ground")
+    if settings.world.objects or not ground.is_plane:  # the wheels then skid, with no impulse
+        return notes
     velocities = contact_velocities(robot, with_gait_speeds(robot, drive, start))
     sliding = np.linalg.norm(velocities[:, :2], axis=-1)
     wheel = robot.tagged(Rolling)[sliding.argmax()]

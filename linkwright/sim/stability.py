@@ -83,7 +83,9 @@ def _with_motors(scenario: Scenario) -> tuple[Robot, list[float], float]:
         else:
             damping[name] = slope
     if loose_rates:
-        robot = replace(robot, actuators={name: each for name, each in robot.actuators.items() if not each.backlash})
+        robot = replace(
+            robot, _actuators=tuple((name, each) for name, each in robot.actuators.items() if not each.backlash)
+        )
     return robot, list(damping.values()), max(loose_rates.values(), default=0.0)
 
 

@@ -79,7 +79,7 @@ class Trajectory:
 
     @property
     def robot(self) -> Robot:
-        """The robot that the solver ran. For the engine, it includes the scenario's `engine.parameters`."""
+        """The robot that the solver ran. For the engine, it has the overrides of the `engine` table."""
         return self.scenario.engine_robot if self.solver == "engine" else self.scenario.robot
 
     @property

@@ -6,10 +6,11 @@ from typing import Literal
 from linkwright.core.config import Config, Vec3
 from linkwright.core.errors import InputError
 from linkwright.core.files import Attachments
-from linkwright.elements import Drag, Rolling, Wheel
+from linkwright.elements import Drag, Rolling, Support, Wheel
 from linkwright.elements.support import MAX_FRICTION, Friction
 from linkwright.robots.description import Robot
 from linkwright.robots.findings import some_of
+from linkwright.robots.meshes import LEAST_CONVEX_FILL, least_fill
 from linkwright.world.contacts import GROUND
 from linkwright.world.objects import ObjectConfig, Restitution, WorldObject, load_objects
 from linkwright.world.terrain import Ground, TerrainConfig
@@ -75,10 +76,20 @@ def load_environment(world: WorldConfig, links: tuple[str, ...], files: Attachme
 def world_notes(world: WorldConfig, environment: Environment, robot: Robot) -> list[str]:
     """Say which keys of the world do less to this robot than their names suggest."""
     notes = [note for item in environment.objects for note in item.notes]
+    for item in environment.free_objects:
+        if (fill := least_fill(item.described)) < LEAST_CONVEX_FILL:
+            notes.append(
+                f"object '{item.name}' collides as its convex hull, of which it fills only {fill:.0%}; "
+                "split its mesh into convex pieces, or fix it by removing its mass"
+            )
     if any(world.wind) and not robot.tagged(Drag):
         notes.append("world.wind acts through <drag> tags, and the robot has none; add some, or push it with `loads`")
     if world.self_collision and sum(bool(link.collisions) for link in robot.links) < 2:
         notes.append("world.self_collision does nothing, since no two links have collision shapes")
+    has_shapes = any(link.collisions for link in robot.links)
+    if not (environment.is_plane or has_shapes):
+        parts = "only its wheels, casters and feet" if world.ground and robot.tagged(Support) else "none of it"
+        notes.append(f"the robot has no <collision>, so {parts} can touch the terrain or an object")
     ideal = [tag.link for tag in robot.tags if isinstance(tag, Wheel | Rolling) and tag.friction == MAX_FRICTION]
     if ideal and 0 < world.friction < 1:
         names = some_of(f"'{name}'" for name in dict.fromkeys(ideal))

@@ -17,6 +17,8 @@ from linkwright.core.rotations import axis_angle
 from linkwright.robots.description import Shape
 from linkwright.world.height_field import HeightField, read_heights, require_grid_size
 
+_BELOW = 1e-4  # cells; a floor that coincided with a level part of a patch would double its contacts
+
 Coordinate = Annotated[float, Field(gt=-1e6, lt=1e6)]
 Length = Annotated[float, Field(gt=0, lt=1e6)]
 _Place = Annotated[tuple[Coordinate, ...], Field(min_length=2, max_length=2)]
@@ -178,7 +180,7 @@ class HeightMap(Config):
 
 def _on_grid(heights: Array, cell: Array, centre: tuple[float, ...]) -> Ground:
     """Return the ground of a patch. A border of one cell leads down to the floor, so that nothing can get under it."""
-    floor = min(0.0, float(heights.min()))
+    floor = min(0.0, float(heights.min())) - _BELOW * float(cell.min())
     heights = np.pad(heights, 1, constant_values=floor)
     corner = centre - cell * np.subtract(heights.shape[::-1], 1) / 2
     return Ground(floor=floor, height_field=HeightField(frozen(heights), frozen(corner), frozen(cell)))

@@ -126,6 +126,13 @@ def test_a_detected_wheel_stays_one_on_ice(tmp_path):
         assert sum("with friction 0.005 (from links.left_rear_wheel.friction)" in note for note in icy.notes) == 1
 
 
+def test_the_engines_robot_can_differ_from_the_model(shop, tmp_path):
+    lw.simulate(arm(shop, PUSH | {"world.gravity": [0, 0, 0], "engine.links.arm.mass": 6})).save(tmp_path / "run.npz")
+    stored = lw.load_run(tmp_path / "run.npz").scenario
+    speeds = [solver(stored).speeds[-1, 0] for solver in (lw.simulate, lw.predict)]
+    assert speeds == pytest.approx([0.06 / 1.29, 0.06 / 0.43], rel=1e-6)
+
+
 def test_the_engines_values_apply_on_top_of_the_scenarios(shop):
     robot = arm(shop, {"links.arm.mass": 4, "joints.j.friction": 0.2}).robot
     assert with_engine_overrides(robot, {}, {}) is robot

@@ -94,7 +94,9 @@ def _perturbed(robot: Robot, fraction: float) -> Robot:
         tag.model_copy(update={key: value * factor() for key, value in tag if key in tag.coefficients})
         for tag in robot.tags
     ]
-    return replace(robot, links=tuple(links), joints=tuple(joints), tags=tuple(tags), actuators=actuators)
+    return replace(
+        robot, links=tuple(links), joints=tuple(joints), tags=tuple(tags), _actuators=tuple(actuators.items())
+    )
 
 
 def _triangle_inequality_violation(robot: Robot) -> float:

@@ -46,7 +46,7 @@ _KINDS = (
     _Kind(
         r"(?i)armature|(rotor|motor|reflected)_?inertia",
         "rotor inertia",
-        "add the rotor as a link whose joint has a <mimic> with the gear ratio",
+        "set actuators.JOINT.rotor_inertia, with gear_ratio if it is given at the motor's shaft",
     ),
     _Kind(r"mu[12]?|mu_(static|dynamic)|fdir1|k[pd]|slip[12]|surface", _CONTACT, _CONTACT_REMEDY, lambda _: False),
     _Kind(r"contact_(cfm|erp)|restitution.*|(lateral|rolling|spinning)_friction", _CONTACT, _CONTACT_REMEDY),

@@ -70,6 +70,7 @@ class StepAttempts:
         """Whether the last attempt's error was so small that fewer iterations would have been enough."""
         self._previous_error = math.inf
         """The error in speed that the previous attempt at this step left."""
+        self._report: SolverReport = ()
         self._error_ratio = 0.0
         """The error that remained in this step, divided by the largest one that is acceptable."""
         self._mean_error_ratio = 0.0
@@ -87,7 +88,7 @@ class StepAttempts:
             self._motors.send(command)
             if stops.held:
                 stops.send()
-            report = world.step()
+            report = self._report = world.step()
             after = world.read()
             if self.accepts(report, before, after, time):
                 return after
@@ -105,15 +106,17 @@ class StepAttempts:
             hook()
         self._motors.after_step()
         self._mean_error_ratio += (self._error_ratio - self._mean_error_ratio) / _AVERAGING_STEPS
-        self._solver.after_step(self._well_converged)
+        self._solver.after_step(self._well_converged, self._report)
         self._stops.after_step(after, time)
 
     def accepts(self, report: SolverReport, before: RawState, after: RawState, time: float) -> bool:
         """Return whether an attempt is good. If it is not, the next one has been set up to do better."""
         solver = self._solver
         if solver.direct:
-            if solver.direct_failed(report):
+            if solver.direct_failed(report) or (self._world.is_uneven and self._motors.uses_gears):
                 solver.switch_to_iterative()
+                return False
+            if self._world.is_uneven and self._revises_drives(after):  # one may be crushing something
                 return False
             for contacts in self._contacts:
                 if not contacts.obeys_friction(before, after):
@@ -122,13 +125,18 @@ class StepAttempts:
                     return False
         elif any(contacts.aims_again() for contacts in self._contacts):
             return False
-        if self._motors.revise_saturation(after):
-            if self._motors.uses_gears:
-                solver.switch_to_iterative()
+        if self._revises_drives(after):
             return False
         if not self._is_converged(report, before, after, time) or self._stops.revise(before, after):
             return False
         return not (self._revising and any(constraint.revises(before, after) for constraint in self._revising))
+
+    def _revises_drives(self, after: RawState) -> bool:
+        if not self._motors.revise_saturation(after):
+            return False
+        if self._motors.uses_gears:
+            self._solver.switch_to_iterative()
+        return True
 
     def _is_converged(self, report: SolverReport, before: RawState, after: RawState, time: float) -> bool:
         """Return whether the solver's error is small enough, or can be reduced no further.

@@ -50,7 +50,7 @@ class PyBulletBackend(Backend):
         loops = LoopConstraints(scenario)
         rotors = Rotors(scenario)
         site_probes = {site: Probe(site.link, site.xyz, site.rotation) for site in sites}
-        direct = self.may_solve_directly and can_solve_directly(scenario) and rotors.suit_direct_solver
+        direct = self.may_solve_directly and can_solve_directly(scenario)
         world = self.world_class(
             scenario, [*contacts.probes, *bodies.probes, *site_probes.values(), *loops.probes, *rotors.probes], direct
         )
@@ -91,7 +91,7 @@ class PyBulletBackend(Backend):
 
     def _begin(self) -> None:
         self._states = [self.world.read()]
-        self._last_step: tuple[RawState | None, float] = None, 0.0
+        self._last_step: tuple[RawState, float] = self._states[0], 0.0
         """The state and the time at which the last step began."""
         self._bodies.start(self._states[0])
 

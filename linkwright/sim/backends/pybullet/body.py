@@ -10,7 +10,7 @@ from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.core.rotations import to_quaternion
 from linkwright.robots.description import Joint, Link, Robot
-from linkwright.robots.merging import merge_links
+from linkwright.robots.merging import Placement, merge_links
 from linkwright.sim.backends.pybullet.client import Client, pybullet
 from linkwright.sim.backends.pybullet.colliders import Collider, create_collider
 from linkwright.sim.backends.pybullet.fields import JOINT_CHILD_NAME
@@ -26,6 +26,7 @@ _JOINT_TYPES = {
     "fixed": pybullet.JOINT_FIXED,
 }
 _NO_SHAPE = -1
+_FEW_LINKS = 16  # with more, welded links are merged, since each adds to the time of a step
 _DEFAULT_STIFFNESS, _DEFAULT_DAMPING = 1e4, 1.0  # PyBullet's, for a <contact> that sets only one of the two
 
 
@@ -63,11 +64,13 @@ class EngineBody(NamedTuple):
     A link that was merged into another has the index of that one.
     """
     built_links: dict[str, Link]
-    """The links that PyBullet has, by name. They are the robot's own, unless welded ones had to be merged into them."""
+    """The links that PyBullet has, by name. They are the robot's own, unless welded ones were merged into them."""
     probes: dict[Probe, int]
     """PyBullet's index of each probe."""
     colliding_links: dict[int, Link]
     """For each of PyBullet's links that carries some of a link's collision shapes, by index, that link."""
+    placements: dict[str, Placement]
+    """Where each of the robot's links is, in the one of the `built_links` that it is or is part of."""
 
 
 class _EngineLink(NamedTuple):
@@ -123,9 +126,9 @@ def create_body(
         InputError: There are more links than PyBullet can hold.
     """
     links = _engine_links(robot, probes, colliders, free_base)
-    hosts = {name: name for name in robot.link_names}
-    if len(links) - 1 > MAX_JOINTS:
-        links, hosts = _with_welds_merged(robot, probes, colliders, free_base)
+    placements = {name: Placement(name, np.zeros(3), np.eye(3)) for name in robot.link_names}
+    if len(links) > _FEW_LINKS:
+        links, placements = _with_welds_merged(robot, probes, colliders, free_base)
     built = {link.joint.child: link.owner for link in links if link.joint.child and isinstance(link.owner, Link)}
     if len(links) - 1 > MAX_JOINTS:
         raise InputError(
@@ -159,10 +162,11 @@ def create_body(
     owners = [(link.owner, bool(link.collider), indices[number]) for number, link in enumerate(links)]
     return EngineBody(
         body,
-        {name: indices[numbers[host]] for name, host in hosts.items()},
+        {name: indices[numbers[placement.host]] for name, placement in placements.items()},
         built,
         {owner: index for owner, _, index in owners if isinstance(owner, Probe)},
         {index: owner for owner, collides, index in owners if collides and isinstance(owner, Link)},
+        placements,
     )
 
 
@@ -210,8 +214,8 @@ def _probe_links(probe: Probe) -> list[_EngineLink]:
 
 def _with_welds_merged(
     robot: Robot, probes: Sequence[Probe], colliders: Mapping[str, Sequence[Collider]], free_base: bool
-) -> tuple[list[_EngineLink], dict[str, str]]:
-    """Return fewer links than `_engine_links`, and the name of the one that each of the robot's links is part of.
+) -> tuple[list[_EngineLink], dict[str, Placement]]:
+    """Return fewer links than `_engine_links`, and where in them each of the robot's links is.
 
     Links with collision shapes stay, since contacts are reported by link. The root stays as it is too, since the
     state is read in its principal frame.
@@ -231,7 +235,7 @@ def _with_welds_merged(
                 joint=replace(link.joint, parent=host, xyz=xyz, rotation=rotation @ link.joint.rotation)
             )
         links.append(link)
-    return links, {name: placement.host for name, placement in placements.items()}
+    return links, placements
 
 
 def _weld(parent: str, child: str = "") -> Joint:

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import chain
-from math import hypot
+from math import hypot, isnan
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from linkwright.sim.backends.pybullet.contact_table import (
     FIRST,
     FORCE,
     SECOND,
+    SLIP,
     WIDTH,
     ContactDecoder,
     StepSurroundings,
@@ -32,6 +33,7 @@ from linkwright.sim.backends.pybullet.contact_table import (
 from linkwright.sim.backends.pybullet.contacts import GroundContacts
 from linkwright.sim.backends.pybullet.faces import find_faces
 from linkwright.sim.backends.pybullet.free_objects import FreeObjects, ObjectStates
+from linkwright.sim.backends.pybullet.friction_law import FrictionLaw
 from linkwright.sim.backends.pybullet.rebounds import Rebounds
 from linkwright.sim.backends.pybullet.scenery import Scenery
 from linkwright.sim.backends.pybullet.shape_friction import ShapeFriction
@@ -64,8 +66,8 @@ class BodyContacts(EngineConstraint):
         self._touch_count = 0
         """How many there were in the last step."""
         self._last_rows: list[float] = []
-        self._recorded: tuple[Array, NDArray[np.int_], Array] | None = None
-        """The table of the steps at the last `record`, with each row's step and its sliding velocity."""
+        self._recorded: tuple[Array, NDArray[np.int_]] | None = None
+        """The table of the steps at the last `record`, with each row's step."""
 
     def build(self, world: World) -> None:
         """Add the terrain and the objects, which has to come before anything else adds a plane."""
@@ -80,7 +82,7 @@ class BodyContacts(EngineConstraint):
             supports += zip(plane.probe_indices, plane.supports, strict=True)
         self._surfaces = surfaces = Surfaces(world, self.scenery, self.objects, supports)
         self._supports = UnevenSupports(world, surfaces)
-        self._friction = ShapeFriction(world, surfaces, self._supports)
+        self._friction = ShapeFriction(world, surfaces, FrictionLaw(self._supports))
         self._rebounds = Rebounds(world, surfaces)
         self._decoder = ContactDecoder(world, surfaces)
         self._touching = _TOUCHING * world.size_in_units if self._supports.surfaces else -np.inf
@@ -102,12 +104,15 @@ class BodyContacts(EngineConstraint):
         if self._rebounds.active:
             self._rebounds.start(state)
 
+    def during_impulse(self, force: float) -> None:
+        if self._supports.has_axles:
+            self._supports.during_impulse(force, self.solver.direct)
+
     def before_step(self) -> None:
         self._touches = None
         if self._supports.surfaces:
             self._supports.before_step(self.solver.direct)
-        if not self.solver.direct:
-            self._friction.apply()
+        self._friction.before_step(self.solver.direct)
         if self._rebounds.parting:
             self._rebounds.apply()
 
@@ -130,18 +135,21 @@ class BodyContacts(EngineConstraint):
                 if near.number > far.number:
                     near, far, normal, friction = far, near, scaled(normal, -1.0), scaled(friction, -1.0)
                 if load > 0 or a or b or near.support or far.support:
-                    touches.append(Touch(near, far, point, normal, load, friction, (a, b)))
+                    touches.append(Touch(near, far, point, normal, load, friction, (a, b), distance))
         return touches
 
     def obeys_friction(self, before: RawState, after: RawState) -> bool:
-        return self._friction.obeys_friction(self._read_touches(), before, after)
+        # The direct solver's contacts are rigid, and may let an object slide that yielding ones would hold.
+        may_correct = self.solver.iterates_slowly and not self.objects.bodies
+        return self._friction.obeys_friction(self._read_touches(), before, after, may_correct)
+
+    def yields(self, before: RawState, after: RawState) -> bool:
+        return self._friction.corrects_direct()
 
     def revises(self, before: RawState, after: RawState) -> bool:
         if len(self._read_touches()) > self._touch_count and self._finds_face(before):
             return True
-        if self.solver.direct:
-            self._friction.forget()
-        elif self._friction.revise(self._read_touches(), before, after):
+        if not self.solver.direct and self._friction.revise(self._read_touches(), before, after):
             return True
         return bool(self._rebounds.parting) and self._rebounds.revise(before, after)
 
@@ -174,13 +182,14 @@ class BodyContacts(EngineConstraint):
     def commit(self, after: RawState, time: float) -> None:
         """Keep the last attempt, which began at `time` and ended in `after`, as a step of the run."""
         touches = self._read_touches()
-        rows = rows_of(touches, self._friction.added)
-        if not self.solver.direct:
-            self._friction.after_step(self._log, time)
+        rows = rows_of(touches, self._friction.added, self._friction.slips)
+        self._friction.after_step(self._log, time)
         if self._rebounds.active:
             for impact in self._rebounds.parting.values():
                 rebounding = [touch._replace(load=0.0, friction=ZERO) for touch in impact.touches]
-                rows += rows_of(rebounding, dict(enumerate(impact.forces)))
+                rows += rows_of(
+                    rebounding, dict(enumerate(impact.forces)), dict.fromkeys(range(len(rebounding)), impact.slip)
+                )
             self._rebounds.after_step(touches, after)
         if self._supports.headings:
             self._supports.after_step(touches)
@@ -197,14 +206,14 @@ class BodyContacts(EngineConstraint):
         table = self._decoder.table([*chain.from_iterable(rows)])
         step_of_row = np.repeat(np.arange(count), [len(each) // WIDTH for each in rows])
         objects = self.objects.history[: count + 1]
-        slips = self._slips(table, step_of_row, steps.before, steps.after, objects)
+        self._fill_in_slips(table, step_of_row, steps.before, steps.after, objects)
         del self.objects.history[: len(objects) - 1]
-        self._recorded = table, step_of_row, slips
+        self._recorded = table, step_of_row
         self._log_collisions(table, steps.times[step_of_row], log)
         if not self._supports.surfaces:
             return {}
         axles = [rotate(steps.frames[probe.link].rotation, probe.rotation[:, 1]) for probe in self.probes]
-        return self._supports.record(table, step_of_row, slips, axles, steps.times, log)
+        return self._supports.record(table, step_of_row, axles, steps.times, log)
 
     def _log_collisions(self, table: Array, times: Array, log: EventLog) -> None:
         surfaces = self._surfaces.all
@@ -216,12 +225,11 @@ class BodyContacts(EngineConstraint):
                 if link.body == self.body != other.body and not link.support and other.name == GROUND:
                     log.add("collision", link.name, times[is_loaded][row])
 
-    def _slips(
+    def _fill_in_slips(
         self, table: Array, steps: NDArray[np.int_], before: RobotState, after: RobotState, objects: list[ObjectStates]
-    ) -> Array:
-        """Return each row's sliding velocity. The robot has a row for each step, and the objects one more."""
-        slips = np.zeros((len(table), 3))
-        rows = self._decoder.may_slide(table)
+    ) -> None:
+        """Work out the slips that the table lacks. The robot has a row for each step, and the objects one more."""
+        rows = np.flatnonzero(np.isnan(table[:, SLIP.start]))
         if len(rows):
             used, places = np.unique(steps[rows], return_inverse=True)
             frames = dict(enumerate(constrained_frames(self.robot, before[used], after[used])))
@@ -230,43 +238,41 @@ class BodyContacts(EngineConstraint):
                 for number, item in enumerate(self.scenario.environment.free_objects):
                     frame = constrained_frame(_column(old, number), _column(new, number), item.link.com)
                     frames[self._decoder.bodies.index(item.name)] = frame
-            slips[rows] = self._decoder.slips(table[rows], places, frames)
-        return slips
+            table[rows, SLIP] = self._decoder.slips(table[rows], places, frames)
 
     def recorded_contacts(self, rows: NDArray[np.int_], times: Array) -> Contacts | None:
         """Return the contacts of some steps of the last `record`, which began at those `times`."""
         if self._recorded is None:
             return None
-        table, step_of_row, slips = self._recorded
+        table, step_of_row = self._recorded
         wanted = np.isin(step_of_row, rows)
         row_times = times[np.searchsorted(rows, step_of_row[wanted])]
-        return self._decoder.contacts(table[wanted], row_times, np.linalg.norm(slips[wanted], axis=1))
+        return self._decoder.contacts(table[wanted], row_times)
 
-    def surroundings(self, before: RawState | None, after: RawState, time: float) -> StepSurroundings:
+    def surroundings(self, before: RawState, after: RawState, time: float) -> StepSurroundings:
         """Return the contacts of the step from `before` to `after`, which began at `time`, and the objects now."""
         objects = [self.objects.previous, self.objects.history[-1]]
-        if before is None:
-            rows: Any = list
-        elif self.acts:
-            rows = self._last_rows.copy
-        else:
-            rows = partial(self._rows_among, self.world.committed_points)
-        contacts = partial(self._contacts_of_step, rows, before or after, after, objects, time)
+        last = self._last_rows if self.acts else None
+        contacts = partial(self._contacts_of_step, last, self.world.committed_points, before, after, objects, time)
         return StepSurroundings(contacts, partial(self._object_frames, objects[-1]))
 
-    def _rows_among(self, points: Sequence[Any]) -> list[float]:
-        return rows_of(self._touches_among(points), {})
-
     def _contacts_of_step(
-        self, rows: Any, before: RawState, after: RawState, objects: list[ObjectStates], time: float
+        self,
+        rows: list[float] | None,
+        points: Sequence[Any],
+        before: RawState,
+        after: RawState,
+        objects: list[ObjectStates],
+        time: float,
     ) -> Contacts:
-        table = self._decoder.table(rows())
-        speeds = np.zeros(len(table))
-        if len(self._decoder.may_slide(table)):
+        """Convert a step's `rows` or, if it kept none, PyBullet's `points`."""
+        if rows is None:
+            rows = rows_of(self._touches_among(points), {}, {})
+        table = self._decoder.table(rows)
+        if isnan(sum(rows[SLIP.start :: WIDTH])):
             states, _ = self.world.decode([before, after])
-            slips = self._slips(table, np.zeros(len(table), dtype=int), states[:1], states[1:], objects)
-            speeds = np.linalg.norm(slips, axis=1)
-        return self._decoder.contacts(table, np.full(len(table), time), speeds)
+            self._fill_in_slips(table, np.zeros(len(table), dtype=int), states[:1], states[1:], objects)
+        return self._decoder.contacts(table, np.full(len(table), time))
 
     def _object_frames(self, states: ObjectStates) -> Mapping[str, Frame]:
         environment = self.scenario.environment

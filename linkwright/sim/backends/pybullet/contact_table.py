@@ -1,41 +1,45 @@
 """Contacts as rows of plain numbers, which are quick to keep at every step, and their conversion to `Contacts`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
-from math import hypot
+from functools import partial
+from math import nan
+from types import SimpleNamespace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from linkwright.core.arrays import Array, cross
 from linkwright.core.frames import Frame
-from linkwright.core.rotations import rotate
+from linkwright.core.rotations import axis_angle, rotate
 from linkwright.elements import Wheel
 from linkwright.robots.description import Robot
 from linkwright.robots.kinematics import RobotState
 from linkwright.sim.backends.pybullet.surfaces import Surfaces, Touch
-from linkwright.sim.backends.pybullet.vectors import Vector
+from linkwright.sim.backends.pybullet.vectors import ZERO, Vector, plus
 from linkwright.sim.backends.pybullet.world import World
 from linkwright.world.contacts import Contacts
 
 # The columns of a row. The first two are numbers of surfaces, and the force is that on the first.
 FIRST, SECOND = 0, 1
 POINT, NORMAL, FORCE = slice(2, 5), slice(5, 8), slice(8, 11)
-MAY_SLIDE = 11
-WIDTH = 12
+SLIP = slice(11, 14)
+WIDTH = 14
+
+_UNKNOWN = (nan, nan, nan)
 
 
-def rows_of(touches: Sequence[Touch], added: Mapping[int, Vector]) -> list[float]:
-    """Return the rows of one step, end to end. `added` holds further forces, by the place of their touch."""
+def rows_of(touches: Sequence[Touch], added: Mapping[int, Vector], slips: Mapping[int, Vector]) -> list[float]:
+    """Return the rows of one step, end to end.
+
+    `added` holds further forces and `slips` the sliding velocities, by the place of their touch. Any other point with
+    friction sticks. The slip of one without is left to be worked out if it is ever needed, as is that of an axle.
+    """
     rows: list[float] = []
-    for place, (first, second, point, normal, load, (fx, fy, fz), parts) in enumerate(touches):
-        nx, ny, nz = normal
-        fx, fy, fz = fx + load * nx, fy + load * ny, fz + load * nz
-        sticks = hypot(*parts) < 0.9 * first.friction * second.friction * load
+    for place, (first, second, point, (nx, ny, nz), load, (fx, fy, fz), _, _) in enumerate(touches):
         if place in added:
-            x, y, z = added[place]
-            fx, fy, fz = fx + x, fy + y, fz + z
-        rows += first.number, second.number, *point, nx, ny, nz, fx, fy, fz, not sticks
+            fx, fy, fz = plus((fx, fy, fz), added[place])
+        slip = slips.get(place, ZERO) if first.friction and second.friction and not first.is_axle else _UNKNOWN
+        rows += first.number, second.number, *point, nx, ny, nz, fx + load * nx, fy + load * ny, fz + load * nz, *slip
     return rows
 
 
@@ -68,22 +72,23 @@ class ContactDecoder:
             ],
             dtype=int,
         )
-        self._skates = [each.number for each in surfaces.all if isinstance(each.support, Wheel)]
+        self._axles = {
+            each.number: axis_angle((0, 0, 1), each.support.yaw)[:, 1]
+            for each in surfaces.all
+            if isinstance(each.support, Wheel)
+        }
+        """The direction of each `wheel` tag's axle in its link's frame, by the number of its surface."""
         self._factors = np.ones(WIDTH)
-        self._factors[POINT], self._factors[FORCE] = world.units.length, world.units.force
+        self._factors[POINT] = self._factors[SLIP] = world.units.length
+        self._factors[FORCE] = world.units.force
+        self._may_be_turned = world.is_uneven or world.scenario.settings.world.self_collision
 
     def table(self, rows: Sequence[float]) -> Array:
-        table = np.fromiter(rows, float, len(rows)).reshape(-1, WIDTH) * self._factors
+        table = np.array(rows).reshape(-1, WIDTH) * self._factors
         if self._world.is_sloping:
-            for part in (POINT, NORMAL, FORCE):
+            for part in (POINT, NORMAL, FORCE, SLIP):
                 table[:, part] = table[:, part] @ self._world.axes.T
         return table
-
-    def may_slide(self, table: Array) -> NDArray[np.int_]:
-        """Return the indices of the rows whose slip has to be worked out. The others stick."""
-        if self._skates:
-            return np.flatnonzero(table[:, MAY_SLIDE] + np.isin(table[:, [FIRST, SECOND]], self._skates).any(axis=1))
-        return table[:, MAY_SLIDE].nonzero()[0]
 
     def slips(self, table: Array, steps: NDArray[np.int_], frames: Mapping[int, Frame]) -> Array:
         """Return each row's sliding velocity. `steps` holds its row in the `frames` of the moving bodies."""
@@ -93,36 +98,52 @@ class ContactDecoder:
             for body in frames.keys() & set(bodies.tolist()):
                 rows, frame = bodies == body, frames[body]
                 xyz, velocity, spin = (
-                    part[steps[rows]] for part in (frame.xyz, frame.velocity, frame.angular_velocity)
+                    each[steps[rows]] for each in (frame.xyz, frame.velocity, frame.angular_velocity)
                 )
                 velocities[rows] += sign * (velocity + cross(spin, table[rows, POINT] - xyz))
+        for number, axle in self._axles.items():  # it rolls freely across its axle
+            rows = table[:, FIRST] == number
+            axles = frames[self._body_of_surface[number]].rotation[steps[rows]] @ axle
+            velocities[rows] = axles * (velocities[rows] * axles).sum(axis=1, keepdims=True)
         normals = table[:, NORMAL]
         return velocities - normals * (velocities * normals).sum(axis=1, keepdims=True)
 
-    def contacts(self, table: Array, times: Array, slip_speeds: Array) -> Contacts:
+    def contacts(self, table: Array, times: Array) -> Contacts:
         """Return the rows that carry a force, each with the body that comes first in `bodies` as its first."""
         pairs = self._body_of_surface[table[:, :2].astype(int)]
-        contacts = Contacts(times, pairs, table[:, POINT], table[:, NORMAL], table[:, FORCE], slip_speeds, self.bodies)
-        if self._world.is_uneven or self._world.scenario.settings.world.self_collision:
-            turned = pairs[:, 0] > pairs[:, 1]
-            if turned.any():
+        if self._may_be_turned:
+            if (turned := pairs[:, 0] > pairs[:, 1]).any():
                 pairs[turned] = pairs[turned, ::-1]
                 table[turned, NORMAL.start : FORCE.stop] *= -1
-        is_loaded = table[:, FORCE].any(axis=1)
-        return contacts if is_loaded.all() else contacts[np.flatnonzero(is_loaded)]
+            if not (is_loaded := table[:, FORCE].any(axis=1)).all():
+                table, pairs, times = table[is_loaded], pairs[is_loaded], times[is_loaded]
+        slip = np.hypot.reduce(table[:, SLIP], axis=1)
+        return Contacts(times, pairs, table[:, POINT], table[:, NORMAL], table[:, FORCE], slip, self.bodies)
 
 
 class StepSurroundings:
     """The implementation of `Surroundings`, which converts nothing until it is read."""
 
+    __slots__ = ("_contacts", "_make_contacts", "_make_objects", "_objects")
+
     def __init__(self, contacts: Callable[[], Contacts], objects: Callable[[], Mapping[str, Frame]]) -> None:
-        self._contacts = contacts
-        self._objects = objects
+        self._make_contacts = contacts
+        self._make_objects = objects
+        self._contacts: Contacts | None = None
+        self._objects: Mapping[str, Frame] | None = None
 
-    @cached_property
+    @property
     def contacts(self) -> Contacts:
-        return self._contacts()
+        if self._contacts is None:
+            self._contacts = self._make_contacts()
+        return self._contacts
 
-    @cached_property
+    @property
     def objects(self) -> Mapping[str, Frame]:
-        return self._objects()
+        if self._objects is None:
+            self._objects = self._make_objects()
+        return self._objects
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Copy and pickle what it holds, and not the world that it would read that from."""
+        return partial(SimpleNamespace, contacts=self.contacts, objects=self.objects), ()

@@ -41,8 +41,8 @@ class LinkAccess:
         self._joints = {name: (index, effort_unit) for name, index, effort_unit in joints}
 
     @cached_property
-    def _principal_axes(self) -> list[Array]:
-        return [axes for _, axes in map(principal_inertia, self._world.robot.links)]
+    def _principal_axes(self) -> dict[str, Array]:
+        return {name: principal_inertia(link)[1] for name, link in self._world.built_links.items()}
 
     def site_states(self, sites: Sequence[Site]) -> list[SiteState]:
         """Return the quaternion, velocity and angular velocity of each site, in world axes."""
@@ -68,11 +68,12 @@ class LinkAccess:
         number = world.robot.link_index(name)
         if number == 0:
             return world.decode_one(world.read()).root
-        if world.built_links.get(name) is not world.robot.links[number]:  # it was merged with others
-            return world.decode_one(world.read()).frames(world.robot)[number]
+        host, offset, turn = world.placements[name]
         state = pybullet.getLinkState(world.body, world.links[name], True, True, world.client.id)
-        rotation = link_rotation(state[LINK_QUATERNION], self._principal_axes[number])
-        origin_to_com = rotation @ world.robot.links[number].com
+        rotation = link_rotation(state[LINK_QUATERNION], self._principal_axes[host])
+        origin_to_com = rotation @ (world.built_links[host].com - offset)
+        if host != name:
+            rotation = rotation @ turn
         angular_velocity = np.array(state[LINK_ANGULAR_VELOCITY])
         xyz = np.multiply(state[LINK_POSITION], self._units.length) - origin_to_com
         velocity = np.multiply(state[LINK_VELOCITY], self._units.length) - cross(angular_velocity, origin_to_com)

@@ -221,11 +221,16 @@ class PrescribedMotors(Motors):
         return any(self._trains[column].gears.followers for column in self._saturated)
 
     def after_step(self) -> None:
-        """Note which drives were saturated, and release them all for the next step."""
+        """Note which drives were saturated, and release them for the next step.
+
+        Among objects, those with followers stay saturated. A gripper would otherwise try to crush what it holds.
+        """
         self._last_saturated = dict(self._saturated) if self._saturated else None
-        while self._saturated:
-            column, (_, torque) = self._saturated.popitem()
-            self._trains[column].gears.engage(False)
+        for column, (_, torque) in (self._last_saturated or {}).items():
+            train = self._trains[column]
+            if not (self.world.is_uneven and train.gears.followers and not train.line.damping):
+                del self._saturated[column]
+                train.gears.engage(False)
             self._saturation_history.append((self._step_count, column, torque))
         if self._releases:
             self._releases.clear()

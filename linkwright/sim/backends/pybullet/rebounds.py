@@ -8,7 +8,7 @@ Since that impulse has no more friction than stops the slip, it never returns mo
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from math import hypot, inf
+from math import hypot, inf, sqrt
 
 from linkwright.sim.backends.pybullet.surfaces import (
     ContactSurface,
@@ -42,6 +42,8 @@ class _Impact:
     """The same for friction."""
     stopped: Vector = ZERO
     """The velocity after its last step."""
+    slip: Vector = ZERO
+    """The part of that which is along the surfaces."""
     parting_speed: float = 0.0
     rebound_load: float = 0.0
     forces: list[Vector] = field(default_factory=list)
@@ -71,7 +73,7 @@ class Rebounds:
         self._surfaces.refresh_poses(self._parting_surfaces())
         for impact in self.parting.values():
             normal = _mean_normal(impact.touches)
-            slip, change = tangential(impact.stopped, normal), plus(impact.stopped, impact.approach, -1.0)
+            slip, change = impact.slip, plus(impact.stopped, impact.approach, -1.0)
             to_stop_slip = hypot(*impact.friction) * hypot(*slip) / (hypot(*tangential(change, normal)) or inf)
             most = hypot(*impact.friction) / impact.load * impact.rebound_load
             friction = scaled(slip, -min(to_stop_slip, most) / (hypot(*slip) or inf))
@@ -125,6 +127,7 @@ class Rebounds:
             for touch in points:
                 impact.load += touch.load
                 impact.friction = plus(impact.friction, touch.friction)
+            impact.slip = tangential(impact.stopped, normal)
             left = dot(impact.stopped, normal)
             if left < -_STOPPED * approach:
                 self._closing[names] = impact
@@ -132,7 +135,11 @@ class Rebounds:
             # The engine's speeds are means over a step. The surfaces met about a step after the middle of the one
             # that gave `approach`, and the speed of the next step is that of half a step after they part.
             fall = self._fall_per_step(pair, normal)
-            impact.parting_speed = combined_restitution(*pair) * (approach + fall) - fall / 2
+            restitution = combined_restitution(*pair)
+            # Surfaces that were stopped inside each other have that much further to rise against gravity.
+            depth = max(0.0, -min(touch.distance for touch in points) - left * time_step)
+            to_rise = 2 * max(0.0, fall) / time_step * depth * (1 - restitution**2)
+            impact.parting_speed = hypot(restitution * (approach + fall), sqrt(to_rise)) - fall / 2
             if impact.parting_speed > left:
                 impact.rebound_load = impact.load * (impact.parting_speed + fall - left) / (approach + left + fall)
                 self.parting[names] = impact

@@ -85,8 +85,6 @@ class Rotors(EngineConstraint):
     thus made up in the next step, and no momentum is lost.
     """
 
-    suit_direct_solver = True
-
     def __init__(self, scenario: Scenario) -> None:
         super().__init__(scenario)
         self._names = [name for name, each in self.robot.actuators.items() if each.rotor_inertia and not each.backlash]

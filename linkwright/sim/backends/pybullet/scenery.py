@@ -1,9 +1,10 @@
 """Builds the terrain and the objects around a robot, decides what collides with what, and casts rays."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
@@ -28,10 +29,14 @@ from linkwright.world.contacts import GROUND
 from linkwright.world.objects import WorldObject
 
 # Collision groups. Parts that cannot move must not meet, or they would give the solver rows that nothing can satisfy.
-_FIXED, _FREE, _MOVING_LINK, _FIXED_LINK = 1 << 6, 1 << 7, 1 << 8, 1 << 9
+# PyBullet gives a contact the damping of both bodies together, so a rigid floor would undo the softness of an object.
+# Free objects therefore have a copy of their own of all that is fixed, which has no stiffness or damping.
+_RAY = 1  # PyBullet's own choice
+_FIXED, _FIXED_FOR_OBJECTS, _FREE, _MOVING_LINK, _FIXED_LINK = (1 << bit for bit in range(6, 11))
 _MEETS = {
-    _FIXED: _FREE | _MOVING_LINK,
-    _FREE: _FIXED | _FREE | _MOVING_LINK | _FIXED_LINK,
+    _FIXED: _RAY | _MOVING_LINK,
+    _FIXED_FOR_OBJECTS: _FREE,
+    _FREE: _RAY | _FIXED_FOR_OBJECTS | _FREE | _MOVING_LINK | _FIXED_LINK,
     _MOVING_LINK: _FIXED | _FREE,
     _FIXED_LINK: _FREE,
 }
@@ -47,63 +52,79 @@ class Scenery:
         self._world = world
         self._client = world.client
         environment = world.scenario.environment
-        self.ground: list[int] = [*world.planes]
+        self.ground: list[int] = []
         """PyBullet's ids of the bodies that make up the ground."""
         self.objects: dict[int, WorldObject] = {}
         """The objects by PyBullet's id. A fixed one can have several."""
+        self.free: list[int] = []
+        """PyBullet's ids of the free objects, in the scenario's order."""
+        self._has_groups = world.is_uneven or world.scenario.settings.world.self_collision
+        for plane in world.planes:
+            self.ground.append(plane)
+            self._set_up(plane, world.scenario.settings.world.friction, _FIXED)
+            if environment.free_objects:
+                floor = _at((0.0, 0.0, environment.ground.floor))
+                self._add_fixed(
+                    self._client.createCollisionShape(pybullet.GEOM_PLANE), floor, None, [_FIXED_FOR_OBJECTS]
+                )
+        groups = [_FIXED, _FIXED_FOR_OBJECTS] if environment.free_objects else [_FIXED]
         ground, units = environment.ground, world.units
         for block in ground.blocks:
-            self.ground.append(self._add_fixed(create_collider(self._client, [block], units, rounded=True)))
+            self._add_fixed(create_collider(self._client, [block], units, rounded=True), _at((0, 0, 0)), None, groups)
         if ground.height_field:
             shape, centre = create_height_field(self._client, ground.height_field, units)
-            self.ground.append(self._add_fixed(shape, Frame(centre, np.eye(3), np.zeros(3), np.zeros(3))))
+            self._add_fixed(shape, _at(centre), None, groups)
         for item in environment.objects:
             try:
-                self.objects |= dict.fromkeys(self._add_object(item), item)
+                if item.is_free:
+                    self._add_free(item)
+                for shape in () if item.is_free else self._fixed_shapes(item):
+                    self._add_fixed(shape, in_axes(item.start, world.axes), item, groups)
             except InputError as error:
                 raise InputError(f"world.objects: '{item.name}': {error}") from None
-        self.free = [body for body, item in self.objects.items() if item.is_free]
-        """PyBullet's ids of the free objects, in the scenario's order."""
-        for body in self.ground:
-            self._set_up(body, world.scenario.settings.world.friction, _FIXED)
-        for body, item in self.objects.items():
-            self._set_up(body, item.config.friction, _FREE if item.is_free else _FIXED)
-        if world.is_uneven or world.scenario.settings.world.self_collision:
+        if self._has_groups:
             self._group_robot()
 
     def links_of(self, body: int) -> range:
         """Return PyBullet's indices of all the links of a body, with its root."""
         return range(-1, self._client.getNumJoints(body))
 
-    def _add_fixed(self, shape: int, frame: Frame | None = None) -> int:
-        if frame is None:
-            return int(self._client.createMultiBody(0, shape))
-        position = (frame.xyz / self._world.units.length).tolist()
-        return int(self._client.createMultiBody(0, shape, -1, position, to_quaternion(frame.rotation).tolist()))
+    def _add_fixed(self, shape: int, frame: Frame, item: WorldObject | None, groups: Sequence[int]) -> None:
+        """Add a part of an object, or with None of the ground, once for each of the collision `groups`."""
+        world = self._world
+        position, quaternion = (frame.xyz / world.units.length).tolist(), to_quaternion(frame.rotation).tolist()
+        for group in groups:
+            body = self._client.createMultiBody(0, shape, -1, position, quaternion)
+            if item:
+                self.objects[body] = item
+            else:
+                self.ground.append(body)
+            self._set_up(body, (item.config if item else world.scenario.settings.world).friction, group)
+            if group == _FIXED:
+                world.rigid_parts[body, -1] = CONTACT_ERP
 
-    def _add_object(self, item: WorldObject) -> Iterator[int]:
-        """Yield the bodies of an object. A fixed mesh keeps its true shape, and a free one is made of convex hulls."""
-        client, units = self._client, self._world.units
-        if item.is_free:
-            colliders = {item.name: solid_colliders(item.link, stands=True)}
-            body = create_body(client, item.body, (), colliders, True, units, rounded=True).id
-            client.changeDynamics(body, -1, linearDamping=0.0, angularDamping=0.0, maxJointVelocity=UNLIMITED)
-            yield body
-            return
-        frame = in_axes(item.start, self._world.axes)
+    def _fixed_shapes(self, item: WorldObject) -> Iterator[int]:
+        """Yield the collision shapes of a fixed object. A mesh keeps its own triangles, and so can be concave."""
         for shape in item.link.collisions:
             if shape.kind == "mesh":
-                yield from (self._add_fixed(part, frame) for part in create_triangle_meshes(client, shape, units))
+                yield from create_triangle_meshes(self._client, shape, self._world.units)
             else:
-                yield self._add_fixed(create_collider(client, [shape], units, rounded=True), frame)
+                yield create_collider(self._client, [shape], self._world.units, rounded=True)
+
+    def _add_free(self, item: WorldObject) -> None:
+        colliders = {item.name: solid_colliders(item.link, stands=True)}
+        body = create_body(self._client, item.body, (), colliders, True, self._world.units, rounded=True).id
+        self._client.changeDynamics(body, -1, linearDamping=0.0, angularDamping=0.0, maxJointVelocity=UNLIMITED)
+        self.objects[body] = item
+        self.free.append(body)
+        self._set_up(body, item.config.friction, _FREE)
+        self._world.yielding_parts |= {(body, index): item.link for index in self.links_of(body)}
 
     def _set_up(self, body: int, friction: float, group: int) -> None:
         for index in self.links_of(body):
             self._client.changeDynamics(body, index, lateralFriction=friction)
-            if self._world.is_uneven or self._world.scenario.settings.world.self_collision:
+            if self._has_groups:
                 self._client.setCollisionFilterGroupMask(body, index, group, _MEETS[group])
-        if body not in self._world.planes:
-            self._world.rigid_parts |= {(body, index): CONTACT_ERP for index in self.links_of(body)}
 
     def _group_robot(self) -> None:
         world = self._world
@@ -195,6 +216,10 @@ class Scenery:
         first, last = starts @ self._world.axes[:, 2], ends @ self._world.axes[:, 2]
         crosses = (first >= 0) & (last < 0) & self._world.scenario.settings.world.ground
         return np.where(crosses, first / np.where(crosses, first - last, 1.0), 1.0)
+
+
+def _at(xyz: ArrayLike) -> Frame:
+    return Frame(np.array(xyz, dtype=float), np.eye(3), np.zeros(3), np.zeros(3))
 
 
 def _size(link: Link) -> float:

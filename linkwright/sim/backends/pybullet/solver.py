@@ -13,6 +13,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from linkwright.elements import Loop, Rolling, Support, Wheel
+from linkwright.robots.description import Link
 from linkwright.robots.ground import links_against_ground
 from linkwright.robots.inertia import mass_matrix, unit_motions
 from linkwright.robots.scale import moving_mass
@@ -29,6 +30,12 @@ LOCKING_FACTOR = 8.0
 _ITERATIVE_ONLY = {"rolling_friction", "spinning_friction", "stiffness", "damping"}
 _MAX_WORK = 1_500_000  # iterations times the square of the degrees of freedom; some 10 ms for a step
 _MAX_STEPS_UNTIL_DIRECT = 16  # before the direct solver is tried again
+
+_QUICK = 50  # iterations; a step that converges in fewer is as exact as the direct solver's, and no slower
+_SLOW_STEPS = 5  # in a row; a landing takes fewer
+
+_YIELDING = 0.01  # of the speed that an impulse gives the lightest part
+_MOST_SINKING = 5e-4  # of an object's size, under its own weight on one point
 
 _RIGID = 1e30  # a stiffness, in PyBullet's units; that of its own bodies
 _REGULARISATION = 1e-14  # of the largest entry in the direct solver's matrix
@@ -72,8 +79,17 @@ class ConstraintSolver:
         self._direct_backoff = 1
         self._steps_until_tightening = 0
         self._tightening_backoff = 1
-        self._mobility = _contact_mobility(world) if has_direct else 0.0
+        self._slow_steps = _SLOW_STEPS if world.scenario.prescribed else 0
+        self._robot_mobility = _contact_mobility(world) if has_direct or world.yielding_parts else 0.0
+        magnification = LOCKING_FACTOR**2 if any(isinstance(tag, Wheel | Rolling) for tag in world.robot.tags) else 1.0
+        objects = [10 * world.units.mass / item.mass for item in world.yielding_parts.values()]
+        self._mobility = max([magnification * self._robot_mobility, *objects]) if has_direct else 0.0
         self._softness = 0.0
+
+    @property
+    def iterates_slowly(self) -> bool:
+        """Whether the iterative solver was slow when it was last used or, before that, is likely to be."""
+        return self._slow_steps >= _SLOW_STEPS
 
     def set_time_step(self, time_step: float) -> None:
         """Set the solver up for steps of this length."""
@@ -96,7 +112,24 @@ class ConstraintSolver:
                 if not damping:
                     stiffness = _RIGID  # it has to hold in the starting impulse too, whose steps are far shorter
                 world.client.changeDynamics(body, link, contactStiffness=stiffness, contactDamping=damping)
+        for (body, link), item in world.yielding_parts.items():
+            impedance = 1 / (self._yielding(item, time_step) * time_step)
+            stiffness, damping = CONTACT_ERP * impedance / time_step, (1 - CONTACT_ERP) * impedance
+            world.client.changeDynamics(body, link, contactStiffness=stiffness, contactDamping=damping)
         self.configure(time_step)
+
+    def _yielding(self, item: Link, time_step: float) -> float:
+        """Return the speed at which a free object's contacts yield to a unit impulse, in PyBullet's units.
+
+        Rigid fingers could put all their grip on one corner, about which the object would swing. A softness that the
+        iterative solver notices beside the robot's lightest part spreads the load, as any real material does.
+        """
+        world = self._world
+        mass = item.mass / world.units.mass
+        size = 2 * math.sqrt(np.trace(item.inertia) / item.mass)
+        fall_per_step = (math.hypot(*world.scenario.settings.world.gravity) or 9.81) * time_step**2
+        most = _MOST_SINKING * size / fall_per_step * CONTACT_ERP / mass
+        return min(_YIELDING * max(1 / mass, self._robot_mobility), most)
 
     def configure(self, time_step: float) -> None:
         """Give PyBullet the present choice of solver and settings."""
@@ -158,7 +191,7 @@ class ConstraintSolver:
             self._residual = self._settings.residual
             self.configure(self._world.time_step)
 
-    def after_step(self, well_converged: bool) -> None:
+    def after_step(self, well_converged: bool, report: SolverReport) -> None:
         """Choose the settings for the next step. `well_converged` says that fewer iterations would have been enough."""
         if self.direct:
             self._direct_backoff = 1
@@ -168,13 +201,17 @@ class ConstraintSolver:
         reduce_iterations = well_converged and self._iterations > self._settings.iterations
         if reduce_iterations:
             self._iterations = max(self._settings.iterations, int(0.9 * self._iterations))
-        self.direct = self.has_direct and not self._steps_until_direct
+        # Shapes keep landing and sliding, which the direct solver would fail at again and again.
+        is_quick = all(island["numIterationsUsed"] < _QUICK for island in report)
+        self._slow_steps = 0 if is_quick else self._slow_steps + 1
+        is_worth_trying = not self._world.has_cone or self.iterates_slowly
+        self.direct = self.has_direct and not self._steps_until_direct and is_worth_trying
         if reduce_iterations or self.direct:
             self.configure(self._world.time_step)
 
 
 def _contact_mobility(world: World) -> float:
-    """Estimate the most speed that a unit impulse gives any part that can touch the ground, in PyBullet's units."""
+    """Estimate the most speed that a unit impulse gives any part of the robot that can touch, in PyBullet's units."""
     scenario = world.scenario
     robot = world.robot
     if not (scenario.settings.world.ground or world.is_uneven):
@@ -191,10 +228,9 @@ def _contact_mobility(world: World) -> float:
     motions = unit_motions(robot, scenario.engine_start.positions)
     movable = slice(0 if scenario.free_base else 6, None)  # a fixed base leaves out the root's six coordinates
     inverse_mass = np.linalg.inv(mass_matrix(robot, motions)[movable, movable])
-    mobility = max([1 / moving_mass(robot), *(10 / item.link.mass for item in scenario.environment.free_objects)])
+    mobility = 1 / moving_mass(robot)
     for name, xyz, radius in parts:
         frame = motions[robot.link_index(name)]
         jacobian = np.hstack([frame.velocity_at(frame.point(xyz)), radius * frame.angular_velocity])[movable]
         mobility = max(mobility, float(np.trace(jacobian.T @ inverse_mass @ jacobian)))
-    magnification = LOCKING_FACTOR**2 if any(isinstance(tag, Wheel | Rolling) for tag in robot.tags) else 1.0
-    return mobility * world.units.mass * magnification
+    return mobility * world.units.mass

@@ -59,7 +59,7 @@ def start_with_impulse(
     def take_substeps() -> None:
         solver.configure(substep)
         if solver.direct:
-            if world.scenario.supports and not world.is_uneven:
+            if world.scenario.supports:
                 client.setPhysicsEngineParameter(globalCFM=_DIRECT_SOFTNESS * substep / (mass * lever_arm**2))
             for force_factor in _DIRECT_FORCE_FACTORS:
                 if not take_substep(force_factor):
@@ -75,9 +75,8 @@ def start_with_impulse(
                     client.setPhysicsEngineParameter(numSolverIterations=10 * world.scenario.settings.engine.iterations)
                 take_substep()
 
-    client.setPhysicsEngineParameter(
-        erp=0.0, contactERP=0.0 if world.is_uneven else 1.0
-    )  # or a trace of overlap throws it
+    contact_erp = 0.0 if world.is_uneven else 1.0  # on terrain, a trace of overlap would throw the robot
+    client.setPhysicsEngineParameter(erp=0.0, contactERP=contact_erp, contactSlop=0.0)
     world.set_gravity((0.0, 0.0, 0.0))
     world.reset_shared_settings()
     solver.set_time_step(time_step)

@@ -48,6 +48,8 @@ class ContactSurface:
     mass: float
     """That of the whole robot or object, in PyBullet's units; infinite if it is fixed."""
     support: Support | None = None
+    is_axle: bool = False
+    """Whether that is a `wheel` tag."""
 
 
 Pair = tuple[ContactSurface, ContactSurface]
@@ -68,6 +70,8 @@ class Touch(NamedTuple):
     """PyBullet's own."""
     parts: tuple[float, float]
     """The two components of that friction which PyBullet limits."""
+    distance: float
+    """The gap at the start of the step, which is negative where the surfaces overlap."""
 
 
 def combined_friction(first: ContactSurface, second: ContactSurface) -> float:
@@ -120,7 +124,7 @@ class Surfaces:
         for index, support in supports:
             restitution = dict(robot.links[robot.link_index(support.link)].contact).get("restitution")
             friction = _support_friction(support) if world.is_uneven else 0.0
-            self._add(world.body, index, support.link, friction, restitution, mass, support)
+            self._add(world.body, index, support.link, friction, restitution, mass, support, isinstance(support, Wheel))
         for body, item in scenery.objects.items():
             config = item.config
             mass = (config.mass or inf) / world.units.mass

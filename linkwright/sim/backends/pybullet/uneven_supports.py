@@ -4,6 +4,7 @@ On a bare plane they are built otherwise, and more exactly (`contacts.py`). That
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from math import hypot
 
 import numpy as np
@@ -12,20 +13,21 @@ from numpy.typing import NDArray
 from linkwright.core.arrays import Array
 from linkwright.core.rotations import frame_along
 from linkwright.elements import Caster, Foot, Rolling, Support, Wheel
+from linkwright.robots.ground import TOUCHING, sphere_centres
 from linkwright.sim.backends.pybullet.axles import WheelFriction
 from linkwright.sim.backends.pybullet.body import Probe
 from linkwright.sim.backends.pybullet.client import pybullet
 from linkwright.sim.backends.pybullet.colliders import RoundedDisc
-from linkwright.sim.backends.pybullet.contact_table import FIRST, FORCE, SECOND
+from linkwright.sim.backends.pybullet.contact_table import FIRST, FORCE, SLIP
 from linkwright.sim.backends.pybullet.contacts import support_probe
 from linkwright.sim.backends.pybullet.coulomb import SLIP_SPEED
-from linkwright.sim.backends.pybullet.fields import LINK_QUATERNION
+from linkwright.sim.backends.pybullet.fields import LINK_POSITION, LINK_QUATERNION
 from linkwright.sim.backends.pybullet.surfaces import ContactSurface, Surfaces, Touch, has_scales
 from linkwright.sim.backends.pybullet.vectors import Vector, dot, scaled, tangential
 from linkwright.sim.backends.pybullet.world import World
 from linkwright.trajectory.events import EventLog
 
-_LEAST_CROWN = 0.02  # of the radius; PyBullet finds the contact of a sharp edge with another shape only roughly
+_LEAST_CROWN = 0.005  # of the radius; PyBullet finds the contact of a sharp edge with another shape only roughly
 _LEAST_COEFFICIENT = 1e-6  # PyBullet's solver drops a direction whose coefficient is 0, and then stops early
 
 
@@ -55,6 +57,30 @@ class UnevenSupports:
         """The forward direction of each foot with scales, at the start of the present step."""
         self._slides_forward = dict.fromkeys(self.headings, True)
 
+    def during_impulse(self, force: float, direct: bool) -> None:
+        """Give the axles that rest on the ground a load and all their grip, as `GroundContacts` does on a plane."""
+        world = self._world
+        for surface in self._resting_axles:
+            centre = pybullet.getLinkState(world.body, surface.index, False, True, world.client.id)[LINK_POSITION]
+            world.client.applyExternalForce(world.body, surface.index, (0.0, 0.0, -force), centre, pybullet.WORLD_FRAME)
+        self._axles_locked = direct
+        self._axles.lock(direct)
+        if not direct:
+            self._axles.update(full_grip=True)
+
+    @cached_property
+    def _resting_axles(self) -> list[ContactSurface]:
+        world = self._world
+        ground, frames = world.scenario.environment.ground, world.scenario.engine_start.frames(world.robot)
+        resting = []
+        for surface in self.surfaces:
+            if isinstance(surface.support, Wheel):
+                centres = frames[world.robot.link_index(surface.name)].point(sphere_centres(surface.support))
+                gaps = (centres[:, 2] - ground.height(centres[:, :2])) * ground.axes[2, 2] - surface.support.radius
+                if gaps.max() < TOUCHING * world.size:
+                    resting.append(surface)
+        return resting
+
     def before_step(self, direct: bool) -> None:
         """Give the axles their friction, and the feet with scales the ellipse for the way that they last pushed."""
         if self.has_axles:
@@ -72,15 +98,14 @@ class UnevenSupports:
     def after_step(self, touches: Sequence[Touch]) -> None:
         pushes = dict.fromkeys(self.headings, 0.0)
         for touch in touches:
-            for surface, sign in ((touch.first, 1.0), (touch.second, -1.0)):
-                if surface in pushes:
-                    pushes[surface] += sign * dot(touch.friction, self.headings[surface])
+            if touch.first in pushes:
+                pushes[touch.first] += dot(touch.friction, self.headings[touch.first])
         self._slides_forward |= {surface: push < 0 for surface, push in pushes.items() if push}
 
     def _quaternion(self, surface: ContactSurface) -> Sequence[float]:
         return pybullet.getLinkState(surface.body, surface.index, False, True, self._world.client.id)[LINK_QUATERNION]
 
-    def ellipse(self, foot: ContactSurface, normal: Vector, force: Vector) -> tuple[Vector, float, float]:
+    def ellipse(self, foot: ContactSurface, normal: Vector, force: Sequence[float]) -> tuple[Vector, float, float]:
         """Return a foot's forward direction in a contact's plane, and its coefficients for a `force` on it."""
         ahead = tangential(self.headings[foot], normal)
         ahead = scaled(ahead, 1 / (hypot(*ahead) or 1.0))
@@ -96,7 +121,6 @@ class UnevenSupports:
         self,
         table: Array,
         step_of_row: NDArray[np.int_],
-        slips: Array,
         axles: Sequence[Array],
         times: Array,
         log: EventLog,
@@ -106,7 +130,6 @@ class UnevenSupports:
         Args:
             table: The contacts in SI units and world axes. A support has a row wherever it is on the ground.
             step_of_row: The step that each row belongs to.
-            slips: The sliding velocity of each row.
             axles: For each support, its y axis at each step.
             times: When each step began.
             log: Where events go.
@@ -115,16 +138,15 @@ class UnevenSupports:
         for surface, axle in zip(self.surfaces, axles, strict=True):
             support = surface.support
             assert support is not None
-            sign = np.equal(table[:, FIRST], surface.number) * 1.0 - np.equal(table[:, SECOND], surface.number)
-            rows = np.flatnonzero(sign)
-            steps, forces = step_of_row[rows], sign[rows, None] * table[rows, FORCE]
+            rows = np.flatnonzero(table[:, FIRST] == surface.number)
+            steps, forces = step_of_row[rows], table[rows, FORCE]
             force = np.zeros((len(times), 3))
             np.add.at(force, steps, forces)
             channels.setdefault(str(support.force_channel), []).append(force)
             log.add_where("lift", support.link, times, np.bincount(steps, minlength=len(times)) == 0)
             if isinstance(support, Caster):
                 continue
-            velocities = sign[rows, None] * slips[rows]
+            velocities = table[rows, SLIP]
             speeds = np.linalg.norm(velocities, axis=1)
             if isinstance(support, Wheel):
                 speeds = (velocities * axle[steps]).sum(axis=1)

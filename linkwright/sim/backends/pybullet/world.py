@@ -30,7 +30,8 @@ UNLIMITED = 1e12
 CONTACT_ERP = 0.08
 """The share of a penetration that one step undoes. With more, a body that lands would bounce."""
 
-_SOLE = 0.05  # robot sizes; a robot is taken to stand on the links that start this near its lowest point
+_SINKING = 4e-6  # robot sizes
+_SOLE = 5e-3  # robot sizes; a robot is taken to stand on the links that start this near its lowest point
 
 RawState = tuple[float, ...]
 """A robot's state as PyBullet has it, in PyBullet's units. The slices below name its parts.
@@ -88,7 +89,7 @@ class World:
     links: dict[str, int]
     """PyBullet's index of each link, by name."""
     built_links: dict[str, Link]
-    """The links that PyBullet has, by name. They are the robot's own, unless welded ones had to be merged into them."""
+    """The links that PyBullet has, by name. They are the robot's own, unless welded ones were merged into them."""
     probes: dict[Probe, int]
     """PyBullet's index of each probe."""
     colliding_links: dict[int, Link]
@@ -136,7 +137,9 @@ class World:
         self.planes: list[int] = []
         """PyBullet's ids of the ground's plane and of each private one."""
         self.rigid_parts: dict[tuple[int, int], float] = {}
-        """By the body and link of all but the robot, the share of a penetration that one step undoes."""
+        """By the body and link of what is fixed, the share of a penetration that one step undoes."""
+        self.yielding_parts: dict[tuple[int, int], Link] = {}
+        """The same keys for the parts of free objects, with the object."""
         try:
             self.configure()
             if scenario.settings.world.ground:
@@ -151,7 +154,7 @@ class World:
                 meets_solids,
                 settings.self_collision,
             )
-            self.body, self.links, self.built_links, self.probes, self.colliding_links = body
+            self.body, self.links, self.built_links, self.probes, self.colliding_links, self.placements = body
             self.joints = [self.links[joint.child] for joint in robot.moving]
             self.remove_damping_and_speed_cap()
             self._verify_inertia()
@@ -207,7 +210,9 @@ class World:
             enableConeFriction=self.has_cone,  # it couples the two directions, and then an axle cannot roll freely
             erp=1.0,  # each step closes the whole gap that the last one left in a loop or a gear
             contactERP=CONTACT_ERP,
-            contactSlop=0.0,  # by default everything sinks 0.01 mm
+            # By default everything sinks 0.01 mm. But a box or a level triangle is seen only once a shape reaches
+            # into it, so that one which rested exactly on it would hop.
+            contactSlop=_SINKING * self.size_in_units if self.is_uneven else 0.0,
             deterministicOverlappingPairs=1,
             reportSolverAnalytics=1,
         )
