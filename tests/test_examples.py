@@ -10,6 +10,9 @@ import pytest
 EXAMPLES = Path(__file__).parents[1] / "examples"
 PROMISES = {
     "fit_published_distance.py": lambda damping, engine, ideal: abs(engine - 83.86) < 0.1 and ideal == 182.21,
+    "quadruped_trot.py": lambda distance, upright, sideways: distance > 0.6 and upright == 5 and sideways > 0.4,
+    "panda_pick.py": lambda rise, squeeze, lift: (rise, squeeze, lift) == pytest.approx((0.14, 10, 4.905), rel=2e-3),
+    "snake_on_pegs.py": lambda bare, among_pegs: among_pegs > 4 * bare > 0,
     "swing_up.py": lambda miss: miss < 0.01,
     "policy_search.py": lambda first, last, *policy: last > 2 * first > 0,
 }
