@@ -32,7 +32,8 @@ def by_hand(scenario: lw.Scenario, solver: dict[str, float]) -> list[tuple[Any, 
     limits = np.array([infos[joint][10] for joint in joints])
     for joint, name in zip(joints, example.JOINTS, strict=True):
         pybullet.resetJointState(body, joint, scenario.settings.start.joints[name], **on)
-    pybullet.setJointMotorControlArray(body, joints, pybullet.VELOCITY_CONTROL, forces=[0.0] * 12, **on)
+    frictions = [infos[joint][7] for joint in joints]  # PyBullet reads them, but leaves it to the motors to apply them
+    pybullet.setJointMotorControlArray(body, joints, pybullet.VELOCITY_CONTROL, forces=frictions, **on)
 
     controller, record = example.Trot(), []
     root = SimpleNamespace()

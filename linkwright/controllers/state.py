@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -157,5 +157,6 @@ def independent_copy(state: State) -> State:
     """A state for a user's code, which can change its arrays in place without affecting the run."""
     root = state.posture.root
     posture = RobotState(root.copy(), state.posture.positions.copy(), state.posture.speeds.copy())
-    copies: dict[str, Any] = {"positions": state.positions.copy(), "speeds": state.speeds.copy(), "posture": posture}
-    return State(**vars(state) | copies)
+    twin = object.__new__(State)  # the constructor of a frozen class would take as long as all the copying
+    vars(twin).update(vars(state), positions=state.positions.copy(), speeds=state.speeds.copy(), posture=posture)
+    return twin

@@ -98,9 +98,10 @@ class Contacts:
         return np.array([self._index(body) in present for body in bodies], dtype=bool)
 
     def _index(self, body: str) -> int:
-        if body not in self._bodies:
-            raise InputError(unknown("link or object", str(body), self._bodies))
-        return self._bodies.index(body)
+        try:
+            return self._bodies.index(body)
+        except ValueError:
+            raise InputError(unknown("link or object", str(body), self._bodies)) from None
 
     def _is(self, body: str) -> NDArray[np.bool_]:
         return np.equal(self._pairs, self._index(body))

@@ -153,7 +153,8 @@ class StepAttempts:
                 error = max(error, residual)
         self._well_converged = True
         self._error_ratio = 0.0
-        if not error > 0.1 * SMOOTH.target * time_step * self._least_acceleration:
+        margin = 0.1 if solver.has_extra_iterations else 1.0  # without any, it is no use to know that fewer would do
+        if not error > margin * SMOOTH.target * time_step * self._least_acceleration:
             return True
 
         sliding_link = None if solver.direct else self._sliding_link()

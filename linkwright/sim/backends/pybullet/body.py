@@ -1,6 +1,6 @@
 """Builds a robot's body in PyBullet from its checked description, so that PyBullet has no file to misread."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -26,7 +26,6 @@ _JOINT_TYPES = {
     "fixed": pybullet.JOINT_FIXED,
 }
 _NO_SHAPE = -1
-_FEW_LINKS = 16  # with more, welded links are merged, since each adds to the time of a step
 _DEFAULT_STIFFNESS, _DEFAULT_DAMPING = 1e4, 1.0  # PyBullet's, for a <contact> that sets only one of the two
 
 
@@ -109,6 +108,7 @@ def create_body(
     units: Units,
     rounded: bool = False,
     self_collision: bool = False,
+    merged_away: Collection[str] = (),
 ) -> EngineBody:
     """Add a robot and its probes to a world. Its joints have no limits there, because `JointStops` enforces them.
 
@@ -121,14 +121,12 @@ def create_body(
         units: The world's units.
         rounded: Whether its shapes get a margin, for contacts with anything but a plane.
         self_collision: Whether pairs of its links may be made to collide.
+        merged_away: The welded links to make part of their parents. The `colliders` are those of the merged links.
 
     Raises:
         InputError: There are more links than PyBullet can hold.
     """
-    links = _engine_links(robot, probes, colliders, free_base)
-    placements = {name: Placement(name, np.zeros(3), np.eye(3)) for name in robot.link_names}
-    if len(links) > _FEW_LINKS:
-        links, placements = _with_welds_merged(robot, probes, colliders, free_base)
+    links, placements = _with_welds_merged(robot, merged_away, probes, colliders, free_base)
     built = {link.joint.child: link.owner for link in links if link.joint.child and isinstance(link.owner, Link)}
     if len(links) - 1 > MAX_JOINTS:
         raise InputError(
@@ -213,19 +211,14 @@ def _probe_links(probe: Probe) -> list[_EngineLink]:
 
 
 def _with_welds_merged(
-    robot: Robot, probes: Sequence[Probe], colliders: Mapping[str, Sequence[Collider]], free_base: bool
+    robot: Robot,
+    names: Collection[str],
+    probes: Sequence[Probe],
+    colliders: Mapping[str, Sequence[Collider]],
+    free_base: bool,
 ) -> tuple[list[_EngineLink], dict[str, Placement]]:
-    """Return fewer links than `_engine_links`, and where in them each of the robot's links is.
-
-    Links with collision shapes stay, since contacts are reported by link. The root stays as it is too, since the
-    state is read in its principal frame.
-    """
-    mergeable = {
-        joint.child
-        for joint, link in zip(robot.joints, robot.links[1:], strict=True)
-        if joint.kind == "fixed" and joint.parent != robot.links[0].name and not link.collisions
-    }
-    merged, placements = merge_links(robot, mergeable)
+    """Return the `_engine_links` without the named ones, and where in them each of the robot's links is."""
+    merged, placements = merge_links(robot, names)
     links = []
     for link in _engine_links(merged, probes, colliders, free_base):
         if isinstance(link.owner, Probe) and link.joint.parent == link.owner.link:

@@ -126,7 +126,7 @@ class BodyContacts(EngineConstraint):
 
     def _touches_among(self, points: Sequence[Any]) -> list[Touch]:
         """Return those of PyBullet's points that carry a force, or at which a support is on the ground."""
-        surfaces, touching = self._surfaces.by_link, self._touching
+        surfaces, merged, touching = self._surfaces.by_link, self._surfaces.merged, self._touching
         touches = []
         for _, first, second, one, other, point, _, normal, distance, load, a, (ax, ay, az), b, (bx, by, bz) in points:
             if load > 0 or a or b or distance < touching:
@@ -134,6 +134,8 @@ class BodyContacts(EngineConstraint):
                 near, far = surfaces[first][one], surfaces[second][other]
                 if near.number > far.number:
                     near, far, normal, friction = far, near, scaled(normal, -1.0), scaled(friction, -1.0)
+                if near in merged:
+                    near = self._surfaces.member_at(near, point)
                 if load > 0 or a or b or near.support or far.support:
                     touches.append(Touch(near, far, point, normal, load, friction, (a, b), distance))
         return touches

@@ -36,7 +36,7 @@ class PyBulletShapeSearch:
         links = scenario.engine_robot.links
         require_collision_meshes(links)
         shaped = [number for number, link in enumerate(links) if link.collisions]
-        world = self._world = World(scenario)
+        world = self._world = World(scenario, shapes_apart=True)
         try:
             pieces = [
                 (row, collider)

@@ -91,6 +91,11 @@ class ConstraintSolver:
         """Whether the iterative solver was slow when it was last used or, before that, is likely to be."""
         return self._slow_steps >= _SLOW_STEPS
 
+    @property
+    def has_extra_iterations(self) -> bool:
+        """Whether the iterative solver has been given more iterations than the scenario's own."""
+        return self._iterations > self._settings.iterations
+
     def set_time_step(self, time_step: float) -> None:
         """Set the solver up for steps of this length."""
         world = self._world
@@ -198,7 +203,7 @@ class ConstraintSolver:
             return
         self._steps_until_tightening = max(0, self._steps_until_tightening - 1)
         self._steps_until_direct = max(0, self._steps_until_direct - 1)
-        reduce_iterations = well_converged and self._iterations > self._settings.iterations
+        reduce_iterations = well_converged and self.has_extra_iterations
         if reduce_iterations:
             self._iterations = max(self._settings.iterations, int(0.9 * self._iterations))
         # Shapes keep landing and sliding, which the direct solver would fail at again and again.

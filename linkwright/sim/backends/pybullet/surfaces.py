@@ -2,23 +2,31 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import hypot, inf
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from linkwright.core.arrays import Array
 from linkwright.elements import Foot, Rolling, Support, Wheel
 from linkwright.elements.support import MAX_FRICTION
+from linkwright.robots.description import Link
 from linkwright.robots.scale import moving_mass
+from linkwright.sim.backends.pybullet.body import principal_inertia
 from linkwright.sim.backends.pybullet.client import pybullet
-from linkwright.sim.backends.pybullet.fields import LINK_ANGULAR_VELOCITY, LINK_POSITION, LINK_VELOCITY
+from linkwright.sim.backends.pybullet.fields import LINK_ANGULAR_VELOCITY, LINK_POSITION, LINK_QUATERNION, LINK_VELOCITY
 from linkwright.sim.backends.pybullet.free_objects import FreeObjects
 from linkwright.sim.backends.pybullet.scenery import Scenery
-from linkwright.sim.backends.pybullet.vectors import Vector
+from linkwright.sim.backends.pybullet.vectors import Vector, plus
+from linkwright.sim.backends.pybullet.welds import MergedShapes
 from linkwright.sim.backends.pybullet.world import (
     ROOT_ANGULAR_VELOCITY,
     ROOT_POSITION,
     ROOT_VELOCITY,
     RawState,
     World,
+    link_rotation,
     with_speeds_of,
 )
 from linkwright.world.contacts import GROUND
@@ -115,12 +123,20 @@ class Surfaces:
         self.all: list[ContactSurface] = []
         self.by_link: dict[int, dict[int, ContactSurface]] = {}
         """By PyBullet's id of the body and its index of the link."""
+        self.merged: dict[ContactSurface, tuple[Link, MergedShapes, dict[str, ContactSurface]]] = {}
+        """For each of those that stands for several merged links: their sum, their shapes and their own surfaces."""
         robot, scenario = world.robot, world.scenario
         mass = moving_mass(robot, scenario.free_base) / world.units.mass
         for index, link in world.colliding_links.items():
             contact = dict(link.contact)
             friction = contact.get("lateral_friction", DEFAULT_FRICTION)
-            self._add(world.body, index, link.name, friction, contact.get("restitution"), mass)
+            members = world.shaped_links_in(link.name)
+            surfaces = {
+                each.name: self._add(world.body, index, each.name, friction, contact.get("restitution"), mass)
+                for each in members
+            }
+            if len(members) > 1:
+                self.merged[self.by_link[world.body][index]] = link, MergedShapes(members, world.placements), surfaces
         for index, support in supports:
             restitution = dict(robot.links[robot.link_index(support.link)].contact).get("restitution")
             friction = _support_friction(support) if world.is_uneven else 0.0
@@ -134,9 +150,27 @@ class Surfaces:
         for body in {*scenery.ground, *world.planes}:
             self._add(body, -1, GROUND, ground.friction, ground.restitution, inf)
 
-    def _add(self, body: int, index: int, *values: Any) -> None:
-        self.all.append(ContactSurface(len(self.all), body, index, *values))
-        self.by_link.setdefault(body, {})[index] = self.all[-1]
+    def _add(self, body: int, index: int, *values: Any) -> ContactSurface:
+        surface = ContactSurface(len(self.all), body, index, *values)
+        self.all.append(surface)
+        self.by_link.setdefault(body, {})[index] = surface
+        return surface
+
+    def member_at(self, surface: ContactSurface, point: Sequence[float]) -> ContactSurface:
+        """Return which of some `merged` links touched at a point, at the start of the attempt that has just ended."""
+        world = self._world
+        host, shapes, surfaces = self.merged[surface]
+        state = pybullet.getLinkState(world.body, world.links[host.name], True, True, world.client.id)
+        motion = state[LINK_POSITION], state[LINK_VELOCITY], state[LINK_ANGULAR_VELOCITY]
+        moved = plus(point, relative_velocity(motion, _AT_REST, point), world.time_step)
+        from_com = np.subtract(moved, state[LINK_POSITION]) * world.units.length
+        return surfaces[
+            shapes.owner(host.com + from_com @ link_rotation(state[LINK_QUATERNION], self._axes[host.name]))
+        ]
+
+    @cached_property
+    def _axes(self) -> dict[str, Array]:
+        return {host.name: principal_inertia(host)[1] for host, _, _ in self.merged.values()}
 
     def motions(self, surfaces: Collection[ContactSurface], state: RawState) -> dict[ContactSurface, Motion]:
         """Return how the surfaces move now, when the robot is in `state`."""

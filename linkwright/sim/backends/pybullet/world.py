@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -16,6 +18,7 @@ from linkwright.elements import Support, Wheel
 from linkwright.robots.description import Link
 from linkwright.robots.ground import links_against_ground, lowest_height
 from linkwright.robots.kinematics import RobotState, state_in_axes
+from linkwright.robots.merging import merge_links
 from linkwright.robots.meshes import require_collision_meshes
 from linkwright.robots.scale import joint_scales, typical_length
 from linkwright.scenario import Scenario
@@ -23,6 +26,7 @@ from linkwright.sim.backends.pybullet.body import Probe, create_body, principal_
 from linkwright.sim.backends.pybullet.client import Client, pybullet
 from linkwright.sim.backends.pybullet.colliders import Collider, ground_colliders, solid_colliders
 from linkwright.sim.backends.pybullet.units import Units, units_of
+from linkwright.sim.backends.pybullet.welds import FEW_LINKS, mergeable_links
 
 UNLIMITED = 1e12
 """A force or speed that no run reaches, in PyBullet's units."""
@@ -62,12 +66,11 @@ def with_speeds_of(moving: RawState, posed: RawState) -> RawState:
 def link_rotation(quaternion: Sequence[float], principal_axes: Array) -> Array:
     """Return the rotation matrix of a link's URDF frame, from PyBullet's quaternion of its principal-inertia frame."""
     x, y, z, w = quaternion
-    half_rotation = [
-        [0.5 - y * y - z * z, x * y - w * z, x * z + w * y],
-        [x * y + w * z, 0.5 - x * x - z * z, y * z - w * x],
-        [x * z - w * y, y * z + w * x, 0.5 - x * x - y * y],
-    ]
-    return 2 * np.dot(half_rotation, principal_axes.T)
+    x2, y2, z2 = 2 * x, 2 * y, 2 * z
+    first_row = 1 - y2 * y - z2 * z, x2 * y - z2 * w, x2 * z + y2 * w
+    second_row = x2 * y + z2 * w, 1 - x2 * x - z2 * z, y2 * z - x2 * w
+    third_row = x2 * z - y2 * w, y2 * z + x2 * w, 1 - x2 * x - y2 * y
+    return np.array(first_row + second_row + third_row).reshape(3, 3).dot(principal_axes.T)
 
 
 class World:
@@ -80,6 +83,7 @@ class World:
         scenario: The robot, and the settings of the world.
         probes: Massless links to add to the robot.
         direct: Whether the world gets PyBullet's direct constraint solver.
+        shapes_apart: Whether every link with collision shapes stays a link of its own.
     """
 
     body: int
@@ -97,7 +101,9 @@ class World:
     joints: list[int]
     """PyBullet's index of each moving joint, by column."""
 
-    def __init__(self, scenario: Scenario, probes: Sequence[Probe] = (), direct: bool = False) -> None:
+    def __init__(
+        self, scenario: Scenario, probes: Sequence[Probe] = (), direct: bool = False, shapes_apart: bool = False
+    ) -> None:
         robot = scenario.engine_robot
         self.scenario = scenario
         self.robot = robot
@@ -129,8 +135,18 @@ class World:
             # constraints. This probe becomes that first link.
             probes = [Probe(robot.links[0].name, (0.0, 0.0, 0.0), first=True), *probes]
         meets_solids = self.is_uneven or settings.self_collision
-        colliders = self._colliders(meets_solids) if meets_solids or settings.ground else {}
+        self._links = links_against_ground(robot) if settings.ground else list(robot.links)
+        if not (meets_solids or settings.ground):
+            self._links = [replace(link, collisions=()) for link in self._links]
+        soles = self._soles()
+        apart = robot.link_names if settings.self_collision or shapes_apart else soles
+        is_small = len(robot.links) + len(probes) <= FEW_LINKS
+        merged_away = set() if is_small else mergeable_links(replace(robot, links=tuple(self._links)), apart)
+        if shapes_apart:
+            merged_away -= {link.name for link in robot.links if link.collisions}
+        colliders = self._colliders(merged_away, soles, meets_solids)
         _, self._root_principal_axes = principal_inertia(robot.links[0])
+        self._root_com = robot.links[0].com if robot.links[0].com.any() else None
         self.client = Client(direct=direct)
         self.time_step = 0.0
         """PyBullet's present time step, in seconds. `Motors.set_time_step` sets it."""
@@ -151,8 +167,9 @@ class World:
                 colliders,
                 scenario.free_base,
                 self.units,
-                meets_solids,
-                settings.self_collision,
+                rounded=meets_solids,
+                self_collision=settings.self_collision,
+                merged_away=merged_away,
             )
             self.body, self.links, self.built_links, self.probes, self.colliding_links, self.placements = body
             self.joints = [self.links[joint.child] for joint in robot.moving]
@@ -162,23 +179,37 @@ class World:
             self.close()
             raise
 
-    def _colliders(self, meets_solids: bool) -> dict[str, list[Collider]]:
-        """Return what each link collides with. `meets_solids` says that there is more than a plane to touch."""
-        scenario, robot = self.scenario, self.robot
-        links = links_against_ground(robot) if scenario.settings.world.ground else robot.links
-        if not any(link.collisions for link in links):
-            return {}
-        require_collision_meshes(links)
-        starts = state_in_axes(scenario.engine_start, self.axes).frames(robot)
-        heights = [
-            min((float(lowest_height(shape, start)) for shape in link.collisions), default=np.inf)
-            for link, start in zip(links, starts, strict=True)
-        ]
-        stands = np.less(heights, min(heights) + _SOLE * self.size) & scenario.free_base
-        return {
-            link.name: solid_colliders(link, is_sole) if meets_solids else ground_colliders(link, start, is_sole)
-            for link, start, is_sole in zip(links, starts, stands, strict=True)
+    def _soles(self) -> set[str]:
+        """Return the links that a free robot stands on at the start."""
+        require_collision_meshes(self._links)
+        if not (self.scenario.free_base and any(link.collisions for link in self._links)):
+            return set()
+        heights = {
+            link.name: min(float(lowest_height(shape, self._start_frames[link.name])) for shape in link.collisions)
+            for link in self._links
+            if link.collisions
         }
+        return {name for name, height in heights.items() if height < min(heights.values()) + _SOLE * self.size}
+
+    @cached_property
+    def _start_frames(self) -> dict[str, Frame]:
+        frames = state_in_axes(self.scenario.engine_start, self.axes).frames(self.robot)
+        return dict(zip(self.robot.link_names, frames, strict=True))
+
+    def _colliders(self, merged_away: set[str], soles: set[str], meets_solids: bool) -> dict[str, list[Collider]]:
+        """Return what each link that is left collides with. `meets_solids` says that there is more than a plane."""
+        merged, _ = merge_links(replace(self.robot, links=tuple(self._links)), merged_away)
+        return {
+            link.name: solid_colliders(link, link.name in soles)
+            if meets_solids
+            else ground_colliders(link, self._start_frames[link.name], link.name in soles)
+            for link in merged.links
+            if link.collisions
+        }
+
+    def shaped_links_in(self, host: str) -> list[Link]:
+        """Return the robot's links whose collision shapes one of the `built_links` has."""
+        return [link for link in self._links if link.collisions and self.placements[link.name].host == host]
 
     def __enter__(self) -> World:
         return self
@@ -329,12 +360,14 @@ class World:
         """Convert one raw state that has not diverged, at a fraction of the cost of `decode`."""
         values = self._state_units * state
         rotation = link_rotation(state[ROOT_QUATERNION], self._root_principal_axes)
-        origin_to_com = rotation @ self.robot.links[0].com
-        # The cross product is written out in plain floats, for speed.
-        wx, wy, wz = state[ROOT_ANGULAR_VELOCITY]
-        x, y, z = origin_to_com.tolist()
-        velocity = values[ROOT_VELOCITY] - (wy * z - wz * y, wz * x - wx * z, wx * y - wy * x)
-        root = Frame(values[ROOT_POSITION] - origin_to_com, rotation, velocity, values[ROOT_ANGULAR_VELOCITY])
+        xyz, velocity = values[ROOT_POSITION], values[ROOT_VELOCITY]
+        if self._root_com is not None:
+            origin_to_com = rotation @ self._root_com
+            # The cross product is written out in plain floats, for speed.
+            wx, wy, wz = state[ROOT_ANGULAR_VELOCITY]
+            x, y, z = origin_to_com.tolist()
+            xyz, velocity = xyz - origin_to_com, velocity - (wy * z - wz * y, wz * x - wx * z, wx * y - wy * x)
+        root = Frame(xyz, rotation, velocity, values[ROOT_ANGULAR_VELOCITY])
         if self.is_sloping:
             root = in_axes(root, self.axes.T)
         return RobotState(root, values[POSITIONS], values[SPEEDS])
