@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from linkwright.core.arrays import Array
 from linkwright.trajectory import Trajectory
+from linkwright.world.contacts import body_indices
 
 
 class LinkContact(NamedTuple):
@@ -28,7 +29,7 @@ def link_contacts(run: Trajectory) -> dict[str, LinkContact]:
     """
     contacts, links, count = run.contacts, run.robot.link_names, len(run.time)
     ground = len(run.scenario.environment.bodies) - 1
-    first, second = contacts._pairs.T
+    first, second = body_indices(contacts).T
     rows = np.searchsorted(run.time, contacts.time)
     normal_force = (contacts.force * contacts.normal).sum(axis=1)
     counted = (first < len(links)) & (second >= len(links)) & (normal_force > 0)

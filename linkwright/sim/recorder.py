@@ -21,9 +21,9 @@ from linkwright.trajectory import Trajectory
 from linkwright.trajectory.events import EventLog
 from linkwright.trajectory.falls import FallDetector
 from linkwright.trajectory.record import ARRAYS, OBJECT_CHANNELS
-from linkwright.world.contacts import Contacts, joined
+from linkwright.world.contacts import COLUMNS, Contacts, joined
 
-_CONTACT_BYTES = 13 * 8
+_CONTACT_BYTES = 8 * COLUMNS
 
 
 class _Batch(NamedTuple):
@@ -166,7 +166,7 @@ class Recorder:
         self._batches = [_Batch(samples, end)]
         columns: dict[str, Any] = {name: arrays.pop(name) for name in ARRAYS}
         channels = arrays | signals.channels(columns["time"], taken=arrays)
-        contacts = joined(self._contacts) if self._contacts else None
+        contacts = joined(self._contacts, self._scenario.environment.bodies) if self._contacts else None
         events = self._log.events
         return Trajectory(self._scenario, "engine", **columns, channels=channels, events=events, _contacts=contacts)
 

@@ -11,7 +11,7 @@ from linkwright.robots.description import Robot
 from linkwright.robots.ground import lowest_point
 from linkwright.robots.kinematics import RobotState, state_in_axes
 from linkwright.scenario import Scenario
-from linkwright.world.contacts import Contacts, joined, no_contacts
+from linkwright.world.contacts import Contacts, joined
 
 
 def support_contacts(
@@ -20,7 +20,7 @@ def support_contacts(
     """Return one contact for each support and sample with a load. That of a `wheel` tag is midway along its axle."""
     environment = scenario.environment
     axes, bodies = environment.ground.axes, environment.bodies
-    parts = [no_contacts(bodies)]
+    parts = []
     frames = state_in_axes(states, axes).frames(robot)
     columns: Counter[str] = Counter()
     for support in robot.tagged(Support):
@@ -38,6 +38,7 @@ def support_contacts(
         else:
             slip = np.linalg.norm(frames[number].velocity_at(point)[:, :2], axis=1)
         pairs, normal = np.tile((number, len(bodies) - 1), (len(times), 1)), np.tile(axes[:, 2], (len(times), 1))
-        parts.append(Contacts(times, pairs, point @ axes.T, normal, force, slip, bodies)[force @ axes[:, 2] > 0])
-    contacts = joined(parts)
+        table = np.column_stack([pairs, times, point @ axes.T, normal, force, slip])
+        parts.append(Contacts(table[force @ axes[:, 2] > 0], bodies))
+    contacts = joined(parts, bodies)
     return contacts[np.argsort(contacts.time, kind="stable")]

@@ -19,8 +19,8 @@ from linkwright.scenario.resolved import Scenario, resolve
 from linkwright.scenario.settings import Settings, read_options
 from linkwright.trajectory.events import Event
 from linkwright.trajectory.record import ARRAYS, Trajectory
-from linkwright.trajectory.run_file import CONTACT_MEMBERS, FORMAT
-from linkwright.world.contacts import Contacts, no_contacts
+from linkwright.trajectory.run_file import CONTACTS, FORMAT
+from linkwright.world.contacts import CONTACT_ARRAYS, Contacts, contact_arrays, contacts_from
 
 
 def load_run(path: str | os.PathLike[str]) -> Trajectory:
@@ -76,14 +76,13 @@ def _stored_scenario(meta: dict[str, Any]) -> Scenario:
 
 def _take_contacts(arrays: dict[str, Array], scenario: Scenario) -> Contacts | None:
     """Remove the members that hold contacts from `arrays`, and return those. Format 1 has none."""
-    if CONTACT_MEMBERS["time"] not in arrays:
+    if CONTACTS + "time" not in arrays:
         return None
-    empty = no_contacts(scenario.environment.bodies)
-    stored: dict[str, Any] = {name: arrays.pop(member) for name, member in CONTACT_MEMBERS.items()}
-    for name, array in stored.items():
-        if array.shape != (len(stored["time"]), *getattr(empty, name).shape[1:]):
-            raise InputError(f"{CONTACT_MEMBERS[name]}: has the wrong shape {array.shape}; save the run again")
-    return replace(empty, **stored)
+    stored = {name: arrays.pop(CONTACTS + name) for name in CONTACT_ARRAYS}
+    contacts = contacts_from(stored, scenario.environment.bodies)
+    if any(array.shape != stored[name].shape for name, array in contact_arrays(contacts).items()):
+        raise InputError("contacts: have the wrong shape; save the run again")
+    return contacts
 
 
 def _check_shapes(arrays: dict[str, Array], joint_count: int) -> None:

@@ -23,8 +23,8 @@ from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
 from linkwright.trajectory.contacts import support_contacts
 from linkwright.trajectory.events import Event
-from linkwright.trajectory.run_file import CONTACT_MEMBERS, write_run_file
-from linkwright.world.contacts import Contacts
+from linkwright.trajectory.run_file import CONTACTS, write_run_file
+from linkwright.world.contacts import Contacts, contact_arrays
 
 ARRAYS = ("time", "xyz", "quaternion", "velocity", "angular_velocity", "positions", "speeds", "efforts")
 """The names of the arrays that every trajectory has, as opposed to its channels."""
@@ -253,5 +253,5 @@ def write_run(run: Trajectory, stream: BinaryIO) -> None:
     """Write a run file to an open stream."""
     arrays = {name: getattr(run, name) for name in ARRAYS} | dict(run.channels)
     if run._contacts is not None:
-        arrays |= {member: getattr(run._contacts, name) for name, member in CONTACT_MEMBERS.items()}
+        arrays |= {CONTACTS + name: array for name, array in contact_arrays(run._contacts).items()}
     write_run_file(stream, run.scenario, run.solver, arrays, run.events)

@@ -11,13 +11,12 @@ import numpy as np
 from linkwright.core.arrays import Array
 from linkwright.scenario import Scenario
 from linkwright.trajectory.events import Event, event_as_json
-from linkwright.world.contacts import CONTACT_ARRAYS
 
 FORMAT = 2
 """The version of the file format that this code writes, and the newest that it reads."""
 
-CONTACT_MEMBERS = {name: f"contacts.{name.lstrip('_')}" for name in CONTACT_ARRAYS}
-"""The member of the archive that holds each field of `Contacts`."""
+CONTACTS = "contacts."
+"""What the names of the members that hold contacts begin with."""
 
 
 @cache

@@ -16,7 +16,7 @@ from linkwright.robots.ground import lowest_point, sphere_centres
 from linkwright.scenario import Scenario
 from linkwright.viewer.moment import Moment
 from linkwright.viewer.picture import Line
-from linkwright.world.contacts import Contacts, no_contacts
+from linkwright.world.contacts import Contacts, body_indices, joined
 
 _MAX_TRAIL_POINTS = 250
 _MAX_CONTACTS = 100  # of more, those with the largest forces are drawn
@@ -87,8 +87,8 @@ class Overlays:
 
     def _drawn_contacts(self, moment: Moment) -> Contacts:
         """Return the robot's own contacts, and not those of objects with each other or the ground."""
-        contacts = moment.contacts or no_contacts(self.scenario.environment.bodies)
-        contacts = contacts[contacts._pairs[:, 0] < len(self._robot.links)]
+        contacts = moment.contacts or joined([], self.scenario.environment.bodies)
+        contacts = contacts[body_indices(contacts)[:, 0] < len(self._robot.links)]
         if len(contacts) > _MAX_CONTACTS:
             return contacts[np.sort(np.argsort(-np.linalg.norm(contacts.force, axis=1))[:_MAX_CONTACTS])]
         return contacts
@@ -157,7 +157,7 @@ class Overlays:
     def _support_polygon(self, frames: list[Frame], contacts: Contacts) -> Segments:
         """Yield the outline, seen from above, of the points that carry the robot. It is drawn just above them."""
         environment = self.scenario.environment
-        is_carried = (contacts._pairs[:, 1] >= len(frames)) & (contacts.normal[:, 2] > 0.1)
+        is_carried = (body_indices(contacts)[:, 1] >= len(frames)) & (contacts.normal[:, 2] > 0.1)
         corners = list(contacts.point[is_carried])
         if environment.ground.is_plane:  # a skate's contact is midway along its axle, but it stands on both ends
             axes = environment.ground.axes

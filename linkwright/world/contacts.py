@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,11 +15,12 @@ from linkwright.core.frames import Frame
 GROUND = "ground"
 """What contacts call the ground, with its terrain."""
 
-CONTACT_ARRAYS = ("time", "_pairs", "point", "normal", "force", "slip")
-"""The fields of `Contacts` that have one row for each contact."""
+# The columns of a table of contacts. The two bodies are indices into its names. The slip may have a sign.
+PAIR, TIME, POINT, NORMAL, FORCE, SLIP = slice(0, 2), 2, slice(3, 6), slice(6, 9), slice(9, 12), 12
+COLUMNS = 13
+CONTACT_ARRAYS = ("pairs", "time", "point", "normal", "force", "slip")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Contacts:
     """Points at which two bodies press on each other, with one row for each point. `len` counts them.
 
@@ -29,36 +29,53 @@ class Contacts:
     unique.
     """
 
-    time: Array
-    """When the step began in which each contact acted, in s, of shape (contacts,)."""
-    _pairs: NDArray[np.int_]
-    point: Array
-    """The world position of each contact in m, of shape (contacts, 3)."""
-    normal: Array
-    """The unit normal in world axes, from the second body toward the first, of shape (contacts, 3)."""
-    force: Array
-    """The force on the first body, friction included, in N and world axes, of shape (contacts, 3)."""
-    slip: Array
-    """The speed at which the two surfaces slide along each other in m/s, of shape (contacts,)."""
-    _bodies: tuple[str, ...] = field(default=())
-    """The robot's links, the objects and the ground. `_pairs` holds indices into these."""
+    __slots__ = ("_bodies", "_table")
+
+    def __init__(self, table: Array, bodies: tuple[str, ...]) -> None:
+        """Get these from a state or a run. They are one array, so that making them at every step is quick."""
+        self._table = table
+        self._bodies = bodies
 
     def __len__(self) -> int:
-        return len(self.time)
+        return len(self._table)
 
     def __repr__(self) -> str:
         pairs = dict.fromkeys(f"{first} on {second}" for first, second in self.links.tolist())
         return f"<{len(self)} Contacts{': ' if pairs else ''}{', '.join(pairs)}>"
 
-    def __getitem__(self, rows: slice | NDArray[np.bool_] | NDArray[np.int_]) -> Contacts:
+    def __getitem__(self, rows: int | slice | NDArray[np.bool_] | NDArray[np.int_]) -> Contacts:
         """Select contacts with a mask, a slice or indices, as in `run.contacts[run.contacts.time > 1]`."""
-        index = rows if isinstance(rows, slice) else np.atleast_1d(rows)
-        return replace(self, **{name: getattr(self, name)[index] for name in CONTACT_ARRAYS})
+        return Contacts(self._table[rows].reshape(-1, COLUMNS), self._bodies)
+
+    @property
+    def time(self) -> Array:
+        """When the step began in which each contact acted, in s, of shape (contacts,)."""
+        return self._table[:, TIME].copy()
+
+    @property
+    def point(self) -> Array:
+        """The world position of each contact in m, of shape (contacts, 3)."""
+        return self._table[:, POINT].copy()
+
+    @property
+    def normal(self) -> Array:
+        """The unit normal in world axes, from the second body toward the first, of shape (contacts, 3)."""
+        return self._table[:, NORMAL].copy()
+
+    @property
+    def force(self) -> Array:
+        """The force on the first body, friction included, in N and world axes, of shape (contacts, 3)."""
+        return self._table[:, FORCE].copy()
+
+    @property
+    def slip(self) -> Array:
+        """The speed at which the two surfaces slide along each other in m/s, of shape (contacts,)."""
+        return np.abs(self._table[:, SLIP])
 
     @property
     def links(self) -> NDArray[np.str_]:
         """The names of the two bodies, of shape (contacts, 2). A link comes before an object, and the ground last."""
-        return np.array(self._bodies)[self._pairs]
+        return np.array(self._bodies)[body_indices(self)]
 
     def on(self, body: str, other: str | None = None) -> Contacts:
         """Select the contacts of one body, and turn each so that this body is the first.
@@ -74,13 +91,12 @@ class Contacts:
         Raises:
             InputError: There is no body of such a name.
         """
-        is_first, is_second = self._is(body).T
-        turned = replace(self, _pairs=np.where(is_second[:, None], self._pairs[:, ::-1], self._pairs))
-        keep = is_first | is_second
-        if other is not None:
-            keep &= turned._is(other)[:, 1]
-        sign = np.where(is_second, -1.0, 1.0)[:, None]
-        return replace(turned, normal=sign * self.normal, force=sign * self.force)[keep]
+        number = self._index(body)
+        table = self._table[np.equal(self._table[:, PAIR], number).any(axis=1)]
+        is_second = table[:, PAIR.start] != number
+        table[is_second, PAIR] = table[is_second, PAIR][:, ::-1]
+        table[is_second, NORMAL.start : FORCE.stop] *= -1
+        return Contacts(table if other is None else table[table[:, 1] == self._index(other)], self._bodies)
 
     def touching(self, *bodies: str) -> NDArray[np.bool_]:
         """Say which of some bodies touch anything, as in `state.contacts.touching("left_foot", "right_foot")`.
@@ -94,7 +110,7 @@ class Contacts:
         Raises:
             InputError: There is no body of such a name.
         """
-        present = set(self._pairs.ravel().tolist())
+        present = self._table[:, PAIR].ravel().tolist()
         return np.array([self._index(body) in present for body in bodies], dtype=bool)
 
     def _index(self, body: str) -> int:
@@ -103,20 +119,26 @@ class Contacts:
         except ValueError:
             raise InputError(unknown("link or object", str(body), self._bodies)) from None
 
-    def _is(self, body: str) -> NDArray[np.bool_]:
-        return np.equal(self._pairs, self._index(body))
+
+def body_indices(contacts: Contacts) -> NDArray[np.int_]:
+    """Return the places of each contact's two bodies among the robot's links, the objects and the ground."""
+    return contacts._table[:, PAIR].astype(int)
 
 
-def no_contacts(bodies: tuple[str, ...]) -> Contacts:
-    """Return an empty set of contacts among these bodies."""
-    vectors = np.zeros((0, 3))
-    return Contacts(np.zeros(0), np.zeros((0, 2), dtype=int), vectors, vectors, vectors, np.zeros(0), bodies)
+def contacts_from(arrays: Mapping[str, Array], bodies: tuple[str, ...]) -> Contacts:
+    """Return the contacts that have the arrays of `contact_arrays`."""
+    return Contacts(np.column_stack([arrays[name] for name in CONTACT_ARRAYS]).astype(float), bodies)
 
 
-def joined(parts: Sequence[Contacts]) -> Contacts:
-    """Return the contacts of all the `parts`, of which there must be at least one, in that order."""
-    arrays: dict[str, Any] = {key: np.concatenate([getattr(part, key) for part in parts]) for key in CONTACT_ARRAYS}
-    return replace(parts[0], **arrays)
+def contact_arrays(contacts: Contacts) -> dict[str, Array]:
+    """Return the arrays that a run file holds, by name."""
+    arrays = {name: getattr(contacts, name) for name in CONTACT_ARRAYS[1:]}
+    return {"pairs": body_indices(contacts), **arrays}
+
+
+def joined(parts: Sequence[Contacts], bodies: tuple[str, ...]) -> Contacts:
+    """Return the contacts of all the `parts`, in that order."""
+    return Contacts(np.concatenate([np.zeros((0, COLUMNS)), *(part._table for part in parts)]), bodies)
 
 
 class Surroundings(Protocol):

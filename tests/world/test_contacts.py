@@ -128,3 +128,33 @@ def test_a_run_without_its_contacts_says_so(shop):
         np.savez(shop.folder / "old.npz", **{key: arrays[key] for key in arrays if not key.startswith("contacts.")})
     with pytest.raises(lw.InputError, match="saved without its contacts"):
         lw.load_run(shop.folder / "old.npz").contact_force("body")
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        '<box size="0.1 0.1 0.1"/>',
+        '<cylinder radius="0.05" length="0.1"/>',
+        '<sphere radius="0.05"/>',
+        '<capsule radius="0.03" length="0.04"/>',
+    ],
+)
+def test_contacts_name_their_link_when_welded_links_are_merged(shop, shape):
+    """A table of many links stands on three legs, while a spike that starts lower hangs over the edge of the floor."""
+    places = {"a": (0.3, 0, -0.2), "b": (-0.1, 0.2, -0.2), "c": (-0.1, -0.2, -0.2), "spike": (0.9, 0, -0.3)}
+    places |= {f"cup{number}": (0.02 * number - 0.14, 0, 0.1) for number in range(15)}
+    parts = [
+        shop.link("root", 0.001),
+        shop.link("top", 8, rpy=(0.3, 0.2, 0.1)),
+        shop.joint("j", "root", "top", "fixed"),
+    ]
+    for name, xyz in places.items():
+        parts += [shop.link(name, 1e-6, (1e-9,) * 3, shape=shape), shop.joint(name, "top", name, "fixed", xyz)]
+    keys = {"world.objects": [{"name": "floor", "box": [1, 1, 0.5]}], "start.xyz": [0, 0, 0.75], "duration": 0.05}
+    simulator = lw.Simulator(shop.load(parts, keys | {"start.rpy": [0, 0, 0.7]}))
+    assert len(simulator._loop.backend.world.built_links) == 3
+    while not simulator.finished:
+        simulator.step()
+    loads = [simulator.trajectory().contact_force(name)[-1, 2] for name in places]
+    assert loads == pytest.approx(8 * G * np.r_[0.25, 0.375, 0.375, np.zeros(16)], abs=0.2 * 8 * G * 0.25)
+    assert sum(loads[:3]) == pytest.approx(8.001 * G, rel=1e-3)

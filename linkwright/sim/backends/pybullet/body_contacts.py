@@ -12,17 +12,13 @@ from numpy.typing import NDArray
 
 from linkwright.core.arrays import Array
 from linkwright.core.frames import Frame
-from linkwright.core.rotations import rotate
 from linkwright.elements import Support
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.interface import Steps
 from linkwright.sim.backends.pybullet.constraint import EngineConstraint
 from linkwright.sim.backends.pybullet.contact_table import (
-    FIRST,
-    FORCE,
-    SECOND,
-    SLIP,
+    SURFACE,
     WIDTH,
     ContactDecoder,
     StepSurroundings,
@@ -43,7 +39,7 @@ from linkwright.sim.backends.pybullet.uneven_supports import UnevenSupports, une
 from linkwright.sim.backends.pybullet.vectors import ZERO, scaled
 from linkwright.sim.backends.pybullet.world import ROOT_ANGULAR_VELOCITY, ROOT_VELOCITY, RawState, World
 from linkwright.trajectory.events import EventLog
-from linkwright.world.contacts import GROUND, Contacts
+from linkwright.world.contacts import FORCE, SLIP, TIME, Contacts
 
 _NOT_TURNING = 1e-6  # rad/s
 _TOUCHING = 2e-4  # robot sizes; a support that is this near a surface is on it, even if it carries nothing
@@ -132,7 +128,7 @@ class BodyContacts(EngineConstraint):
             if load > 0 or a or b or distance < touching:
                 friction = a * ax + b * bx, a * ay + b * by, a * az + b * bz
                 near, far = surfaces[first][one], surfaces[second][other]
-                if near.number > far.number:
+                if near.owner > far.owner:
                     near, far, normal, friction = far, near, scaled(normal, -1.0), scaled(friction, -1.0)
                 if near in merged:
                     near = self._surfaces.member_at(near, point)
@@ -184,13 +180,13 @@ class BodyContacts(EngineConstraint):
     def commit(self, after: RawState, time: float) -> None:
         """Keep the last attempt, which began at `time` and ended in `after`, as a step of the run."""
         touches = self._read_touches()
-        rows = rows_of(touches, self._friction.added, self._friction.slips)
+        rows = rows_of(touches, time, self._friction.added, self._friction.slips)
         self._friction.after_step(self._log, time)
         if self._rebounds.active:
             for impact in self._rebounds.parting.values():
                 rebounding = [touch._replace(load=0.0, friction=ZERO) for touch in impact.touches]
                 rows += rows_of(
-                    rebounding, dict(enumerate(impact.forces)), dict.fromkeys(range(len(rebounding)), impact.slip)
+                    rebounding, time, dict(enumerate(impact.forces)), dict.fromkeys(range(len(rebounding)), impact.slip)
                 )
             self._rebounds.after_step(touches, after)
         if self._supports.headings:
@@ -211,27 +207,23 @@ class BodyContacts(EngineConstraint):
         self._fill_in_slips(table, step_of_row, steps.before, steps.after, objects)
         del self.objects.history[: len(objects) - 1]
         self._recorded = table, step_of_row
-        self._log_collisions(table, steps.times[step_of_row], log)
+        self._log_collisions(table, log)
         if not self._supports.surfaces:
             return {}
-        axles = [rotate(steps.frames[probe.link].rotation, probe.rotation[:, 1]) for probe in self.probes]
-        return self._supports.record(table, step_of_row, axles, steps.times, log)
+        return self._supports.record(table, step_of_row, steps.times, log)
 
-    def _log_collisions(self, table: Array, times: Array, log: EventLog) -> None:
-        surfaces = self._surfaces.all
-        is_loaded = table[:, FORCE].any(axis=1)
-        codes = table[is_loaded, FIRST] * len(surfaces) + table[is_loaded, SECOND]
-        for code, row in zip(*np.unique(codes, return_index=True), strict=True):
-            pair = [surfaces[number] for number in divmod(int(code), len(surfaces))]
-            for link, other in (pair, pair[::-1]):
-                if link.body == self.body != other.body and not link.support and other.name == GROUND:
-                    log.add("collision", link.name, times[is_loaded][row])
+    def _log_collisions(self, table: Array, log: EventLog) -> None:
+        on_ground = table[(table[:, 1] == len(self._decoder.bodies) - 1) & table[:, FORCE].any(axis=1)]
+        for number, row in zip(*np.unique(on_ground[:, SURFACE], return_index=True), strict=True):
+            surface = self._surfaces.all[int(number)]
+            if surface.body == self.body and not surface.support:
+                log.add("collision", surface.name, on_ground[row, TIME])
 
     def _fill_in_slips(
         self, table: Array, steps: NDArray[np.int_], before: RobotState, after: RobotState, objects: list[ObjectStates]
     ) -> None:
         """Work out the slips that the table lacks. The robot has a row for each step, and the objects one more."""
-        rows = np.flatnonzero(np.isnan(table[:, SLIP.start]))
+        rows = np.flatnonzero(np.isnan(table[:, SLIP]))
         if len(rows):
             used, places = np.unique(steps[rows], return_inverse=True)
             frames = dict(enumerate(constrained_frames(self.robot, before[used], after[used])))
@@ -248,8 +240,9 @@ class BodyContacts(EngineConstraint):
             return None
         table, step_of_row = self._recorded
         wanted = np.isin(step_of_row, rows)
-        row_times = times[np.searchsorted(rows, step_of_row[wanted])]
-        return self._decoder.contacts(table[wanted], row_times)
+        table = table[wanted]
+        table[:, TIME] = times[np.searchsorted(rows, step_of_row[wanted])]
+        return self._decoder.contacts(table)
 
     def surroundings(self, before: RawState, after: RawState, time: float) -> StepSurroundings:
         """Return the contacts of the step from `before` to `after`, which began at `time`, and the objects now."""
@@ -269,12 +262,12 @@ class BodyContacts(EngineConstraint):
     ) -> Contacts:
         """Convert a step's `rows` or, if it kept none, PyBullet's `points`."""
         if rows is None:
-            rows = rows_of(self._touches_among(points), {}, {})
+            rows = rows_of(self._touches_among(points), time, {}, {})
         table = self._decoder.table(rows)
-        if isnan(sum(rows[SLIP.start :: WIDTH])):
+        if isnan(sum(rows[SLIP::WIDTH])):
             states, _ = self.world.decode([before, after])
             self._fill_in_slips(table, np.zeros(len(table), dtype=int), states[:1], states[1:], objects)
-        return self._decoder.contacts(table, np.full(len(table), time))
+        return self._decoder.contacts(table)
 
     def _object_frames(self, states: ObjectStates) -> Mapping[str, Frame]:
         environment = self.scenario.environment

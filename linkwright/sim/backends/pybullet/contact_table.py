@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from math import nan
+from math import hypot, nan
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,31 +15,31 @@ from linkwright.elements import Wheel
 from linkwright.robots.description import Robot
 from linkwright.robots.kinematics import RobotState
 from linkwright.sim.backends.pybullet.surfaces import Surfaces, Touch
-from linkwright.sim.backends.pybullet.vectors import ZERO, Vector, plus
+from linkwright.sim.backends.pybullet.units import SI
+from linkwright.sim.backends.pybullet.vectors import Vector, plus
 from linkwright.sim.backends.pybullet.world import World
-from linkwright.world.contacts import Contacts
+from linkwright.world.contacts import COLUMNS, FORCE, NORMAL, PAIR, POINT, SLIP, Contacts
 
-# The columns of a row. The first two are numbers of surfaces, and the force is that on the first.
-FIRST, SECOND = 0, 1
-POINT, NORMAL, FORCE = slice(2, 5), slice(5, 8), slice(8, 11)
-SLIP = slice(11, 14)
-WIDTH = 14
-
-_UNKNOWN = (nan, nan, nan)
+SURFACE = COLUMNS
+"""A row is one of `Contacts`, and then in this column the number of its first surface."""
+WIDTH = COLUMNS + 1
 
 
-def rows_of(touches: Sequence[Touch], added: Mapping[int, Vector], slips: Mapping[int, Vector]) -> list[float]:
-    """Return the rows of one step, end to end.
+def rows_of(
+    touches: Sequence[Touch], time: float, added: Mapping[int, Vector], slips: Mapping[int, Vector]
+) -> list[float]:
+    """Return the rows of the step that began at `time`, end to end.
 
     `added` holds further forces and `slips` the sliding velocities, by the place of their touch. Any other point with
-    friction sticks. The slip of one without is left to be worked out if it is ever needed, as is that of an axle.
+    friction sticks. The slip of one without is NaN until it is needed, as is that of an axle.
     """
     rows: list[float] = []
-    for place, (first, second, point, (nx, ny, nz), load, (fx, fy, fz), _, _) in enumerate(touches):
-        if place in added:
-            fx, fy, fz = plus((fx, fy, fz), added[place])
-        slip = slips.get(place, ZERO) if first.friction and second.friction and not first.is_axle else _UNKNOWN
-        rows += first.number, second.number, *point, nx, ny, nz, fx + load * nx, fy + load * ny, fz + load * nz, *slip
+    for place, (first, second, point, normal, load, friction, _, _) in enumerate(touches):
+        force = plus(plus(friction, added[place]) if place in added else friction, normal, load)
+        slip = nan
+        if first.friction and second.friction and not first.is_axle:
+            slip = hypot(*slips[place]) if place in slips else 0.0
+        rows += first.owner, second.owner, time, *point, *normal, *force, slip, first.number
     return rows
 
 
@@ -64,61 +64,48 @@ class ContactDecoder:
     def __init__(self, world: World, surfaces: Surfaces) -> None:
         self._world = world
         self.bodies = world.scenario.environment.bodies
-        ground = len(self.bodies) - 1
-        self._body_of_surface = np.array(
-            [
-                self.bodies.index(each.name) if each.body == world.body or each.name != self.bodies[ground] else ground
-                for each in surfaces.all
-            ],
-            dtype=int,
-        )
         self._axles = {
-            each.number: axis_angle((0, 0, 1), each.support.yaw)[:, 1]
+            each: axis_angle((0, 0, 1), each.support.yaw)[:, 1]
             for each in surfaces.all
             if isinstance(each.support, Wheel)
         }
-        """The direction of each `wheel` tag's axle in its link's frame, by the number of its surface."""
+        """The direction of each `wheel` tag's axle in its link's frame, by its surface."""
         self._factors = np.ones(WIDTH)
         self._factors[POINT] = self._factors[SLIP] = world.units.length
         self._factors[FORCE] = world.units.force
-        self._may_be_turned = world.is_uneven or world.scenario.settings.world.self_collision
+        self._has_unloaded_rows = world.is_uneven and any(each.support for each in surfaces.all)
 
     def table(self, rows: Sequence[float]) -> Array:
-        table = np.array(rows).reshape(-1, WIDTH) * self._factors
+        table = np.array(rows).reshape(-1, WIDTH)
+        if self._world.units != SI:
+            table *= self._factors
         if self._world.is_sloping:
-            for part in (POINT, NORMAL, FORCE, SLIP):
+            for part in (POINT, NORMAL, FORCE):
                 table[:, part] = table[:, part] @ self._world.axes.T
         return table
 
     def slips(self, table: Array, steps: NDArray[np.int_], frames: Mapping[int, Frame]) -> Array:
-        """Return each row's sliding velocity. `steps` holds its row in the `frames` of the moving bodies."""
+        """Return each row's speed of sliding. `steps` holds its row in the `frames` of the moving bodies."""
         velocities = np.zeros((len(table), 3))
-        for column, sign in ((FIRST, 1.0), (SECOND, -1.0)):
-            bodies = self._body_of_surface[table[:, column].astype(int)]
-            for body in frames.keys() & set(bodies.tolist()):
+        for bodies, sign in zip(table[:, PAIR].T, (1.0, -1.0), strict=True):
+            for body in frames.keys() & set(bodies.astype(int).tolist()):
                 rows, frame = bodies == body, frames[body]
                 xyz, velocity, spin = (
                     each[steps[rows]] for each in (frame.xyz, frame.velocity, frame.angular_velocity)
                 )
                 velocities[rows] += sign * (velocity + cross(spin, table[rows, POINT] - xyz))
-        for number, axle in self._axles.items():  # it rolls freely across its axle
-            rows = table[:, FIRST] == number
-            axles = frames[self._body_of_surface[number]].rotation[steps[rows]] @ axle
-            velocities[rows] = axles * (velocities[rows] * axles).sum(axis=1, keepdims=True)
         normals = table[:, NORMAL]
-        return velocities - normals * (velocities * normals).sum(axis=1, keepdims=True)
+        slips = np.linalg.norm(velocities - normals * (velocities * normals).sum(axis=1, keepdims=True), axis=1)
+        for surface, axle in self._axles.items():  # it rolls freely across its axle
+            rows = table[:, SURFACE] == surface.number
+            slips[rows] = (velocities[rows] * (frames[surface.owner].rotation[steps[rows]] @ axle)).sum(axis=1)
+        return slips
 
-    def contacts(self, table: Array, times: Array) -> Contacts:
-        """Return the rows that carry a force, each with the body that comes first in `bodies` as its first."""
-        pairs = self._body_of_surface[table[:, :2].astype(int)]
-        if self._may_be_turned:
-            if (turned := pairs[:, 0] > pairs[:, 1]).any():
-                pairs[turned] = pairs[turned, ::-1]
-                table[turned, NORMAL.start : FORCE.stop] *= -1
-            if not (is_loaded := table[:, FORCE].any(axis=1)).all():
-                table, pairs, times = table[is_loaded], pairs[is_loaded], times[is_loaded]
-        slip = np.hypot.reduce(table[:, SLIP], axis=1)
-        return Contacts(times, pairs, table[:, POINT], table[:, NORMAL], table[:, FORCE], slip, self.bodies)
+    def contacts(self, table: Array) -> Contacts:
+        """Return the rows that carry a force."""
+        if self._has_unloaded_rows:
+            table = table[table[:, FORCE].any(axis=1)]
+        return Contacts(table[:, :COLUMNS], self.bodies)
 
 
 class StepSurroundings:

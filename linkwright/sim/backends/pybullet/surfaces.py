@@ -48,6 +48,8 @@ class ContactSurface:
     """Its place among all surfaces."""
     body: int
     index: int
+    owner: int
+    """The place of its `name` among the scenario's bodies."""
     name: str
     """The link, object or ground that it belongs to."""
     friction: float
@@ -150,8 +152,10 @@ class Surfaces:
         for body in {*scenery.ground, *world.planes}:
             self._add(body, -1, GROUND, ground.friction, ground.restitution, inf)
 
-    def _add(self, body: int, index: int, *values: Any) -> ContactSurface:
-        surface = ContactSurface(len(self.all), body, index, *values)
+    def _add(self, body: int, index: int, name: str, *values: Any) -> ContactSurface:
+        names = self._world.scenario.environment.bodies
+        owner = len(names) - 1 if name == GROUND and body != self._world.body else names.index(name)
+        surface = ContactSurface(len(self.all), body, index, owner, name, *values)
         self.all.append(surface)
         self.by_link.setdefault(body, {})[index] = surface
         return surface

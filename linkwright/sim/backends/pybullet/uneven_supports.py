@@ -18,7 +18,7 @@ from linkwright.sim.backends.pybullet.axles import WheelFriction
 from linkwright.sim.backends.pybullet.body import Probe
 from linkwright.sim.backends.pybullet.client import pybullet
 from linkwright.sim.backends.pybullet.colliders import RoundedDisc
-from linkwright.sim.backends.pybullet.contact_table import FIRST, FORCE, SLIP
+from linkwright.sim.backends.pybullet.contact_table import SURFACE
 from linkwright.sim.backends.pybullet.contacts import support_probe
 from linkwright.sim.backends.pybullet.coulomb import SLIP_SPEED
 from linkwright.sim.backends.pybullet.fields import LINK_POSITION, LINK_QUATERNION
@@ -26,6 +26,7 @@ from linkwright.sim.backends.pybullet.surfaces import ContactSurface, Surfaces, 
 from linkwright.sim.backends.pybullet.vectors import Vector, dot, scaled, tangential
 from linkwright.sim.backends.pybullet.world import World
 from linkwright.trajectory.events import EventLog
+from linkwright.world.contacts import FORCE, SLIP
 
 _LEAST_CROWN = 0.005  # of the radius; PyBullet finds the contact of a sharp edge with another shape only roughly
 _LEAST_COEFFICIENT = 1e-6  # PyBullet's solver drops a direction whose coefficient is 0, and then stops early
@@ -121,7 +122,6 @@ class UnevenSupports:
         self,
         table: Array,
         step_of_row: NDArray[np.int_],
-        axles: Sequence[Array],
         times: Array,
         log: EventLog,
     ) -> dict[str, Array]:
@@ -130,15 +130,14 @@ class UnevenSupports:
         Args:
             table: The contacts in SI units and world axes. A support has a row wherever it is on the ground.
             step_of_row: The step that each row belongs to.
-            axles: For each support, its y axis at each step.
             times: When each step began.
             log: Where events go.
         """
         channels: dict[str, list[Array]] = {}
-        for surface, axle in zip(self.surfaces, axles, strict=True):
+        for surface in self.surfaces:
             support = surface.support
             assert support is not None
-            rows = np.flatnonzero(table[:, FIRST] == surface.number)
+            rows = np.flatnonzero(table[:, SURFACE] == surface.number)
             steps, forces = step_of_row[rows], table[rows, FORCE]
             force = np.zeros((len(times), 3))
             np.add.at(force, steps, forces)
@@ -146,10 +145,7 @@ class UnevenSupports:
             log.add_where("lift", support.link, times, np.bincount(steps, minlength=len(times)) == 0)
             if isinstance(support, Caster):
                 continue
-            velocities = table[rows, SLIP]
-            speeds = np.linalg.norm(velocities, axis=1)
-            if isinstance(support, Wheel):
-                speeds = (velocities * axle[steps]).sum(axis=1)
+            speeds = table[rows, SLIP]
             weights = np.linalg.norm(forces, axis=1)
             slip = np.bincount(steps, weights * speeds, len(times)) / (np.bincount(steps, weights, len(times)) + 1e-300)
             channels.setdefault(f"{support.tag}_slip", []).append(slip)
