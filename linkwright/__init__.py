@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from linkwright.core.errors import InputError, LinkwrightError, SimulationError, TheoryError
 
 __all__ = [
+    "Actuator",
     "Analysis",
     "Check",
     "ComparedQuantity",
@@ -76,6 +77,7 @@ if TYPE_CHECKING:
     from linkwright.elements.base import ConstraintElement, ForceElement
     from linkwright.elements.numeric import NumericRobot
     from linkwright.elements.symbolic import SymbolicFrame, SymbolicRobot
+    from linkwright.robots.actuator import Actuator
     from linkwright.robots.description import Robot
     from linkwright.robots.kinematics import RobotState
     from linkwright.scenario import Scenario, load
@@ -102,6 +104,7 @@ else:
         "elements.base": ("ConstraintElement", "ForceElement"),
         "elements.numeric": ("NumericRobot",),
         "elements.symbolic": ("SymbolicFrame", "SymbolicRobot"),
+        "robots.actuator": ("Actuator",),
         "robots.description": ("Robot",),
         "robots.kinematics": ("RobotState",),
         "scenario": ("Scenario", "load"),
