@@ -10,6 +10,7 @@ from linkwright.core.rotations import rotate_inverse
 from linkwright.theory.actuation import motor_efforts
 from linkwright.theory.scope import directions_of_motion, require_modelled
 from linkwright.trajectory import Trajectory
+from linkwright.trajectory.rotors import motor_speeds
 
 
 def mechanical_energy(run: Trajectory) -> Array:
@@ -28,8 +29,9 @@ def mechanical_energy(run: Trajectory) -> Array:
         rotational = body_angular_velocity @ link.inertia * body_angular_velocity
         total += (translational + rotational).sum(axis=1) / 2
         total -= link.mass * centre @ settings.world.gravity
+    rotor_speeds = motor_speeds(run)
     for name, actuator in robot.actuators.items():
-        total += actuator.reflected_inertia * run.speeds[:, robot.joint_index(name)] ** 2 / 2
+        total += actuator.reflected_inertia * rotor_speeds[:, robot.joint_index(name)] ** 2 / 2
     frames_by_link = dict(zip(robot.link_names, frames, strict=True))
     positions = dict(zip(robot.joint_names, run.positions.T, strict=True))
     for element in (*settings.loads, *robot.tags):
@@ -43,12 +45,13 @@ def work(run: Trajectory) -> tuple[Array, Array]:
     Both are in J, not negative, and of shape (joints,).
     """
     drive = run.scenario.drive
-    power = run.efforts * run.speeds
+    power = run.efforts * motor_speeds(run)
     done = time_integral(run, power.clip(min=0))
     absorbed = time_integral(run, (-power).clip(min=0))
     if drive.feedback:
         # A sampled controller holds its torque, so the work between two samples is that torque times the motion.
-        held = [run.robot.joint_index(name) for name in drive.joints if name not in drive.prescribed]
+        loose = {name for name, actuator in run.robot.actuators.items() if actuator.backlash}
+        held = [run.robot.joint_index(name) for name in drive.joints if name not in {*drive.prescribed, *loose}]
         increments = run.efforts[:-1, held] * np.diff(run.positions[:, held], axis=0)
         done[held] = increments.clip(min=0).sum(axis=0)
         absorbed[held] = (-increments).clip(min=0).sum(axis=0)

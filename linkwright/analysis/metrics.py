@@ -6,6 +6,7 @@ from linkwright.analysis.link_contacts import link_contacts
 from linkwright.core.arrays import Array
 from linkwright.elements import Caster, Support, Wheel
 from linkwright.trajectory import Trajectory
+from linkwright.trajectory.rotors import ELECTRICAL_ENERGY
 
 ELECTRICAL_POWER = "actuators.power"
 """The channel with each actuator's electrical power, in W."""
@@ -32,6 +33,8 @@ def fall_time(run: Trajectory) -> float | None:
 
 def electrical_energy(run: Trajectory) -> float | None:
     """Return what the motors took from their supply less what they fed back, in J, or None if none is modelled."""
+    if ELECTRICAL_ENERGY in run.channels:
+        return float(run.channels[ELECTRICAL_ENERGY][-1].sum())
     if ELECTRICAL_POWER not in run.channels:
         return None
     return float(time_integral(run, run.channels[ELECTRICAL_POWER]).sum())
@@ -62,9 +65,9 @@ def _slip_speeds(run: Trajectory) -> list[Array]:
     speeds = [run.channels[name] for name in ("wheel_slip", "rolling_slip", "foot_slip") if name in run.channels]
     if run._contacts is None:
         return speeds
-    measured = {
-        support.link
+    measured = [
+        support
         for support in run.robot.tagged(Support)
         if isinstance(support, Caster | Wheel) or f"{support.tag}_slip" in run.channels
-    }
-    return speeds + [contact.slip for link, contact in link_contacts(run).items() if link not in measured]
+    ]
+    return speeds + [contact.slip for contact in link_contacts(run, without=measured).values()]

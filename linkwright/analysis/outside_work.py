@@ -17,10 +17,13 @@ def outside_work(run: Trajectory) -> dict[str, Array]:
     work = {}
     if pushes := [load for load in settings.loads if load.is_push]:
         work["push_work"] = np.zeros(len(run.time))
+        frames = run.frames()
         for push in pushes:
-            along_force = run.point(push.link, push.xyz) @ push.force
-            reached = np.interp(run.time.clip(push.start, push.stop), run.time, along_force)
-            work["push_work"] += reached - reached[0]
+            # The impulse times the mean velocity. The engine moves a point by its velocity at the end of a step, so
+            # force times distance would count a push of one step twice.
+            frame = frames[run.robot.link_index(push.link)]
+            power = frame.velocity_at(frame.point(push.xyz)) @ push.force
+            work["push_work"] += cumulative_trapezoid(power, run.time.clip(push.start, push.stop), initial=0)
     if any(settings.world.wind) and "drag_force" in run.channels:
         power = run.channels["drag_force"].sum(axis=1) @ settings.world.wind
         work["wind_work"] = cumulative_trapezoid(power, run.time, initial=0)

@@ -95,11 +95,13 @@ def sweep(
         "report": str(out / "report.html"),
     }
     if as_json:
-        print_json(summary)
+        print_json(summary | {"notes": result.notes})
     else:
         print_pairs((summary | {"success": result.success and success_text(result.success)}).items())
-        if result.success and (plan.get("success") or result.success["rate"] < 1):
+        if result.success:
             print(*result.success["notes"], sep="\n")
+        for note in result.notes:
+            print(f"note: {note}")
     raise typer.Exit(any(kind not in COMPLETED for kind in result.counts))
 
 

@@ -55,6 +55,11 @@ def _holds_bool(value: object) -> bool:
     return isinstance(value, bool)
 
 
+def _is_entries(value: object) -> bool:
+    """Return whether this is what a dotted key such as `com.2` makes of a list that was not given."""
+    return isinstance(value, Mapping) and bool(value) and all(str(key).lstrip("-").isdigit() for key in value)
+
+
 T = TypeVar("T", bound=Config)
 
 
@@ -69,6 +74,8 @@ def parse(table: type[T], data: Mapping[str, Any], where: str = "") -> T:
             problem = "is required; add it"
         elif first["type"] == "value_error":
             problem = str(first["ctx"]["error"])
+        elif first["type"] == "tuple_type" and _is_entries(first["input"]):
+            problem = "is not set, so one entry of it cannot be changed; give the whole list, or set that first"
         elif first["type"] == "tuple_type":
             problem = f"should be a list, such as [{first['input']!r}]"
         elif first["type"] in ("model_type", "dict_type"):

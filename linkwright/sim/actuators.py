@@ -5,6 +5,7 @@ as it does a joint's dry friction, and also keeps the motor of a prescribed join
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,7 +14,10 @@ from linkwright.robots.actuator import IDEAL
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.interface import Backend
 from linkwright.sim.backends.motor_laws import MotorLine
+from linkwright.trajectory import Trajectory
+from linkwright.trajectory.electrical import electrical_channels
 from linkwright.trajectory.events import EventLog
+from linkwright.trajectory.rotors import ELECTRICAL_ENERGY, ROTOR_SPEED, motor_speeds
 
 
 class DriveElectronics:
@@ -42,15 +46,15 @@ class DriveElectronics:
         if not self._is_connected:
             return signal
         efforts = signal.tolist() or [0.0] * len(self._joints)
-        state = self._backend.joint_state
+        rotor_speed = self._backend.rotor_speed
         for column, name, line in self._lines:
-            efforts[column] = line.clip(efforts[column], state(name)[1])
+            efforts[column] = line.clip(efforts[column], rotor_speed(name))
         for column, lag in self._lags:
             shortfall = efforts[column] - self._lagging[column]
             gained = -shortfall * math.expm1(-time_step / lag)
             self._lagging[column] += gained
             efforts[column] -= gained * lag / time_step
-        self._speeds = [state(name)[1] for _, name, _ in self._prescribed_lines]
+        self._speeds = [rotor_speed(name) for _, name, _ in self._prescribed_lines]
         return np.array(efforts)
 
     def after_step(self, time: float) -> None:
@@ -60,3 +64,11 @@ class DriveElectronics:
             for (_, name, line), speed in zip(self._prescribed_lines, self._speeds, strict=True):
                 if abs(efforts[self._robot.joint_index(name)] + line.damping * speed) > (1 - 1e-9) * line.stall_effort:
                     self._log.add("saturation", name, time)
+
+
+def actuator_channels(run: Trajectory) -> dict[str, Array]:
+    """Return the actuators' channels of a run as it was recorded, with a `SupplyMeter`'s two values for each step."""
+    metered = {name: run.channels[name] for name in (ELECTRICAL_ENERGY, ROTOR_SPEED) if name in run.channels}
+    channels = {name: np.vstack([pairs[:-1, :, 0], pairs[-1:, :, 1]]) for name, pairs in metered.items()}
+    speeds = motor_speeds(replace(run, channels=channels)) if channels else run.speeds
+    return channels | electrical_channels(run.robot, run.efforts, speeds)

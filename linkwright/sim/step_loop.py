@@ -26,7 +26,7 @@ from linkwright.robots.plant import Plant
 from linkwright.robots.wheels import driven_wheel
 from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Grid
-from linkwright.sim.actuators import DriveElectronics
+from linkwright.sim.actuators import DriveElectronics, actuator_channels
 from linkwright.sim.backends.interface import Backend, Command
 from linkwright.sim.drives import LimitReached, PositionLimits
 from linkwright.sim.forces import AppliedElements, Push
@@ -34,7 +34,6 @@ from linkwright.sim.proximity import Proximity
 from linkwright.sim.recorder import Recorder
 from linkwright.sim.sensors import SensorSuite
 from linkwright.trajectory import Trajectory
-from linkwright.trajectory.electrical import electrical_channels
 from linkwright.trajectory.events import EventLog
 
 _BATCH = 512  # steps whose commands are worked out together, and steps between conversions to arrays
@@ -296,7 +295,7 @@ class StepLoop:
         """The run up to the recorder's last flush."""
         self._log_limits()
         run = self.recorder.trajectory(self.signals)
-        more = electrical_channels(run.robot, run.efforts, run.speeds)
+        more = actuator_channels(run)
         if self._suite.active:
             more |= self._suite.channels(run.time)
         return replace(run, channels={**run.channels, **more}) if more else run

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
 from linkwright.core.arrays import Array
 from linkwright.reports.style import BLUE, RED, panels, styled
@@ -32,16 +33,17 @@ def plot_failure_map(axes: Sequence[KeyAxis], success: Array) -> Figure:
     for panel, (x_axis, y_axis) in zip(plots, pairs, strict=False):
         _plot_pair(panel, x_axis, y_axis, success)
     for panel, axis in zip(plots[len(pairs) :], axes, strict=True):
-        places, rates = _rates_along(axis, success)
+        places, rates, counts = _rates_along(axis, success)
         panel.plot(places, 100 * rates, "o" if axis.is_categorical else "o-", color=BLUE, markersize=4)
-        points_each = np.isfinite(success).sum() / len(places)
-        panel.set(title=f"Success rate (runs a dot: {points_each:.0f})", ylabel="%", ylim=(-4, 104))
+        fewest, most = counts.min(), counts.max()
+        runs = f"{fewest} to {most} runs" if fewest < most else "1 run" if most == 1 else f"{most} runs"
+        panel.set(title=f"Success rate, {runs} per dot", ylabel="%", ylim=(-4, 104))
         axis.decorate(panel.xaxis, by_level=False)
     return figure
 
 
-def _rates_along(axis: KeyAxis, success: Array) -> tuple[Array, Array]:
-    """Return the mean value of a key and the success rate, for each of its values or else for bins of them."""
+def _rates_along(axis: KeyAxis, success: Array) -> tuple[Array, Array, NDArray[np.int_]]:
+    """Return the mean value of a key, the success rate and the number of runs, for each value or bin of values."""
     groups = axis.level_indices
     is_grid_or_few = len(axis.levels) <= _MAX_GROUPS or len(axis.levels) <= len(success) / _BINS
     if not (axis.is_categorical or is_grid_or_few):
@@ -49,7 +51,7 @@ def _rates_along(axis: KeyAxis, success: Array) -> tuple[Array, Array]:
     tried = np.isfinite(success)
     counts = np.bincount(groups[tried])
     places, rates = (np.bincount(groups[tried], values[tried])[counts > 0] for values in (axis.values, success))
-    return places / counts[counts > 0], rates / counts[counts > 0]
+    return places / counts[counts > 0], rates / counts[counts > 0], counts[counts > 0]
 
 
 def _plot_pair(panel: Any, x_axis: KeyAxis, y_axis: KeyAxis, success: Array) -> None:

@@ -14,7 +14,7 @@ from linkwright.sweeps.failure_map import plot_failure_map
 from linkwright.sweeps.key_axis import KeyAxis, coordinate
 from linkwright.sweeps.metric_plots import TITLES, VERDICTS, plot_metrics
 from linkwright.sweeps.point import COMPLETED, METRICS, status_kind
-from linkwright.sweeps.success import NOT_TRIED, SuccessTally, success_text
+from linkwright.sweeps.success import NO_RATE, NOT_TRIED, SuccessTally, success_text
 
 _RANKINGS = {"speed": ("Fastest", -1), "cost_of_transport": ("Cheapest to move", 1)}
 """For each metric that gets a table of the best points, the title, and the sign that makes the best the smallest."""
@@ -61,10 +61,15 @@ def save_sweep_report(metadata: Mapping[str, Any], rows: Iterable[Mapping[str, A
 
     counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
     headline = f"{len(packed_rows)} points by the {metadata['solver']}: {counts}"
-    sections = [Section("", [Banner("fail" if errors else "finished", headline)])]
+    caveats = [Banner("warning", note) for note in metadata.get("caveats", ())]
+    sections = [Section("", [Banner("fail" if errors else "finished", headline), *caveats])]
+    parts: list[Part] = []
     if summary := tally.summary():
-        parts: list[Part] = [f"{success_text(summary)}.", " ".join(summary["notes"])]
-        if summary["rate"] < 1:
+        parts = [f"{success_text(summary)}.", " ".join(summary["notes"])]
+    elif tally.is_untested:
+        parts = [f"Here a success is only a run that reached its end: {NO_RATE}."]
+    if parts:
+        if (success == 0).any():
             parts.append(plot_failure_map(axes, success))
         sections.append(Section("Success", parts))
     if metrics:

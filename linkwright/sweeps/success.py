@@ -10,6 +10,10 @@ from linkwright.sweeps.point import COMPLETED, status_kind
 CONFIDENCE = 0.95
 NOT_TRIED = ("invalid", "pending")
 """The statuses of the points that say nothing about the robot, and so are left out of the rate."""
+NO_RATE = (
+    "there is no success rate, since this robot cannot fall and so the default test, a run without a fall, "
+    "cannot fail; give a test of your own as success (--success)"
+)
 
 
 def clopper_pearson(rate: float, draws: float) -> tuple[float, float]:
@@ -44,9 +48,14 @@ class SuccessTally:
         """How many trials count as independent. A sample that is repeated at each node of a grid counts once."""
         return min(self.trials, self.metadata["samples"] or self.trials)
 
+    @property
+    def is_untested(self) -> bool:
+        """Whether every run that ends is a success."""
+        return self.metadata.get("untested", False)
+
     def summary(self) -> dict[str, Any] | None:
-        """Return what `Sweep.success` documents. It is None without a trial, and in format 1, which knew no falls."""
-        if not (self.trials and "success" in self.metadata):
+        """Return what `Sweep.success` documents. It is None without a trial or a test, as in format 1."""
+        if self.is_untested or not (self.trials and "success" in self.metadata):
             return None
         rate = self.counts["ok"] / self.trials
         return {

@@ -2,6 +2,7 @@
 
 import json
 import os
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, islice
@@ -15,11 +16,12 @@ from linkwright.core.csv_files import write_csv
 from linkwright.core.errors import InputError, LinkwrightError
 from linkwright.scenario import Scenario, load, require_scenario
 from linkwright.scenario.loading import to_toml_types
+from linkwright.sweeps.caveats import any_can_fall, ignored_key_notes, sampling_notes
 from linkwright.sweeps.jobs import Job, JobBuilder, software_versions
 from linkwright.sweeps.plan import DEFAULT_SAMPLES, DEFAULT_TIME_LIMIT, Plan, SweepSolver
 from linkwright.sweeps.point import COMPLETED, METRICS, PointOptions, PointResult, status_kind, timeout_status
 from linkwright.sweeps.store import Store, lock_store, open_store
-from linkwright.sweeps.success import SuccessTally
+from linkwright.sweeps.success import NO_RATE, SuccessTally
 from linkwright.sweeps.user_functions import UserFunctions, pack_functions
 from linkwright.trajectory import Trajectory, load_run
 
@@ -38,8 +40,13 @@ class Sweep:
     """The number of points that this call of `sweep` ran, as opposed to finding them stored. 0 from `load_sweep`."""
     counts: dict[str, int]
     """The number of points of each status that occurs, such as "ok" or "unsuccessful". `rows` lists the statuses."""
+    notes: list[str]
+    """What to know before using the results, such as that the solver ignores a key that was varied."""
     success: dict[str, Any] | None
-    """The success rate. It is None if no point was run, or if the sweep was stored in format 1, which has no test.
+    """The success rate.
+
+    It is None if no point was run, if the robot cannot fall and no test of `success` was given, or if the sweep was
+    stored in format 1, which has no test.
 
     - "successes": the number of points with the status "ok".
     - "trials": the number of points that are neither "invalid" nor "pending".
@@ -58,6 +65,7 @@ class Sweep:
                 tally.add(row)
         self.counts = dict(tally.counts)
         self.success = tally.summary()
+        self.notes = [*tally.metadata.get("caveats", ()), *([NO_RATE] if tally.is_untested else [])]
 
     def __repr__(self) -> str:
         return f"<Sweep in {self.folder}: {self.counts}>"
@@ -167,6 +175,7 @@ def sweep(
         samples: The number of points in that sample; 64 by default. A larger sample begins with the smaller one.
         seed: The seed of that sample, 0 or more.
         solver: What is run at each point: "engine" for `simulate`, "theory" for `predict`, or "check" for `check`.
+            To vary a key that it ignores, as the theory does those of `engine`, is refused or gets a warning.
         time_limit: The wall time allowed for each point, in seconds; 600 by default.
         trajectories: Whether to save each point's run, for `Sweep.trajectory`.
         metrics: Further columns by name. Each is a function that takes the point's `Trajectory` and returns a number
@@ -210,7 +219,11 @@ def sweep(
     packer = JobBuilder(require_scenario(scenario), plan.solver, functions)
     if workers is not None and (scheduler or workers < 1):
         raise InputError("workers: give 1 or more for a local cluster, and none with a scheduler")
-    _require_a_valid_point(scenario, plan, packer)
+    trial_points = _valid_points(scenario, plan, packer)
+    first_point = next(trial_points)
+    ignored = ignored_key_notes(plan)
+    for note in ignored:
+        warnings.warn(note, stacklevel=2)
     metadata = {
         "name": scenario.name,
         "notes": scenario.notes,
@@ -219,6 +232,8 @@ def sweep(
         "textual": plan.categorical_keys,
         "metrics": [*METRICS, *plan.metrics],
         "success": functions.success.label if functions.success else None,
+        "untested": not (functions.success or any_can_fall(chain([first_point], trial_points), plan)),
+        "caveats": ignored + sampling_notes(scenario, plan),
         "samples": plan.samples if plan.sample else None,
         "base": packer({}).key,
         "scenario": scenario.settings.plain(exclude_unset=True),
@@ -240,8 +255,8 @@ def sweep(
     return Sweep(folder, runner.computed)
 
 
-def _require_a_valid_point(scenario: Scenario, plan: Plan, packer: JobBuilder) -> None:
-    """Load points from across the plan, and raise the first one's error if none is valid.
+def _valid_points(scenario: Scenario, plan: Plan, packer: JobBuilder) -> Iterator[Scenario]:
+    """Yield the scenarios of some points from across the plan, and raise the first one's error if none is valid.
 
     A misspelt key would fail every point, so it is refused before anything is run or written.
     """
@@ -253,11 +268,11 @@ def _require_a_valid_point(scenario: Scenario, plan: Plan, packer: JobBuilder) -
     stride = 1 + plan.count // _MAX_TRIAL_POINTS
     for point in islice(plan.all_points(), 0, None, stride):
         try:
-            load(scenario, packer.overrides(point))
-            return
+            yield load(scenario, packer.overrides(point))
         except InputError as error:
             errors.append(error)
-    raise errors[0]
+    if len(errors) == len(range(0, plan.count, stride)):
+        raise errors[0]
 
 
 def _write_results_csv(store: Store, folder: Path) -> None:

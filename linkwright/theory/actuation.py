@@ -146,14 +146,15 @@ def _with_laws(equations: Equations, forms: tuple[_Form, ...]) -> Equations:
 def motor_efforts(robot: Robot, delivered: Array, directions: Array) -> Array:
     """Return the motors' torques times their gear ratios, from the efforts that reach the joints.
 
-    `directions` holds the sign of each speed, and like `delivered` has shape (samples, moving joints).
+    `directions` holds the sign of each speed, and like `delivered` has shape (samples, moving joints). A joint
+    at rest gets the least effort that holds it, which is that of a motor that brakes.
     """
     efforts = delivered.copy()
     for name, actuator in robot.actuators.items():
         column = robot.joint_index(name)
         driving, backdriven = actuator.efficiencies
         power = delivered[:, column] * directions[:, column]
-        efforts[:, column] *= np.select([power > 0, power < 0], [1 / driving, backdriven], 1.0)
+        efforts[:, column] *= np.where(power > 0, 1 / driving, backdriven)
     return efforts
 
 

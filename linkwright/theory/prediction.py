@@ -24,6 +24,7 @@ from linkwright.scenario.grid import Grid, divided
 from linkwright.scenario.start import with_gait_speeds
 from linkwright.theory.actuation import actuated, shaping_actuators, without_actuators_limits
 from linkwright.theory.equations import Equations
+from linkwright.theory.fall_watch import FallWatch
 from linkwright.theory.full import full_equations
 from linkwright.theory.planarity import NotReducible, reduce_to_plane
 from linkwright.theory.recording import SampleBlock, build_trajectory
@@ -39,7 +40,6 @@ from linkwright.theory.scope import (
 )
 from linkwright.trajectory import Trajectory
 from linkwright.trajectory.events import EventLog
-from linkwright.trajectory.falls import with_fall
 
 _TOLERANCE_WITH_FEET = 1e-7  # the error allowed in a step; the feet's smoothed friction is itself far less exact
 _ENGINE_STEPS_PER_STEP = 3  # at most, with user elements; a step's stages are then less than one engine step apart
@@ -77,8 +77,9 @@ def predict_on(grid: Grid, reduced: bool = True, tolerance: float = TOLERANCE) -
     if has_friction(grid.scenario):
         tolerance = _TOLERANCE_WITH_FEET
     run = _integrate_with_gear_directions(grid, reduced, tolerance)
-    collisions = require_clear_of_ground(run)
-    return replace(run, events=with_fall(run.scenario, run.time, run.posture.root.rotation, (*run.events, *collisions)))
+    event_log = EventLog()
+    event_log.add_all((*run.events, *require_clear_of_ground(run)))
+    return replace(run, events=event_log.events)
 
 
 def _integrate_with_gear_directions(grid: Grid, reduced: bool, tolerance: float) -> Trajectory:
@@ -114,7 +115,7 @@ def _choose_and_integrate(grid: Grid, reduced: bool, tolerance: float, direction
             planar = reduce_to_plane(scenario, model, values)
     if planar:
         try:
-            return _integrate(grid, planar.equations, values, tolerance, directions)
+            return _integrate(grid, planar.equations, values, tolerance, directions, is_planar=True)
         except TheoryError:
             if not model.unprescribed:  # unprescribed joints can pass through a shape that is singular for a gait
                 raise
@@ -122,7 +123,12 @@ def _choose_and_integrate(grid: Grid, reduced: bool, tolerance: float, direction
 
 
 def _integrate(
-    grid: Grid, equations: Equations, values: Array, tolerance: float, directions: Mapping[str, float]
+    grid: Grid,
+    equations: Equations,
+    values: Array,
+    tolerance: float,
+    directions: Mapping[str, float],
+    is_planar: bool = False,
 ) -> Trajectory:
     """Integrate one set of equations over the grid's spans, calling any feedback controller at the start of each."""
     scenario = grid.scenario
@@ -136,6 +142,7 @@ def _integrate(
     rollout.restart(pack_state(scenario.robot, scenario.start), tolerance)
     blocks: list[SampleBlock] = []
     event_log = EventLog()
+    falls = FallWatch(grid, is_planar, event_log)
     signal_log = SignalLog()
     feedback = scenario.drive.feedback
     sampling = feedback.sampling if feedback else Sampling()
@@ -146,7 +153,7 @@ def _integrate(
         first, columns = with_gait_speeds(scenario.robot, scenario.drive, scenario.start), scenario.plant.driven_indices
         rollout.take_impulse(Piece.polynomial(np.inf, (first.positions[columns], first.speeds[columns])))
 
-    def follow(piece: Piece, start: float, end: float, times: Array) -> None:
+    def follow(piece: Piece, start: float, end: float, step: float, times: Array) -> None:
         """Integrate from `start` to `end`, and keep the samples at those of the `times` that are reached."""
         try:
             rollout.advance(piece, end - start, start)
@@ -161,6 +168,13 @@ def _integrate(
             if len(times):
                 states, drive_signals = rollout.sample(times - start)
                 blocks.append(SampleBlock(times, states, drive_signals))
+            falls.between_samples(rollout, start, step)
+
+    def trajectory() -> Trajectory:
+        falls.at_samples(
+            np.concatenate([block.times for block in blocks]), np.vstack([block.states for block in blocks])
+        )
+        return build_trajectory(scenario, model, values, blocks, event_log, signal_log, directions)
 
     try:
         for span, times in grid.recorded():
@@ -175,15 +189,13 @@ def _integrate(
             for start, end in pairwise(divided(span.start, span.end, grid.switching_times)):
                 count = len(times) if end == span.end else np.searchsorted(times, end)
                 rest = piece if start == span.origin else piece.segment(start - span.origin, end - start)
-                follow(rest, start, end, times[:count])
+                follow(rest, start, end, span.step * grid.refinement, times[:count])
                 times = times[count:]
     except (SimulationError, KeyboardInterrupt) as error:
-        partial = (
-            build_trajectory(scenario, model, values, blocks, event_log, signal_log, directions) if blocks else None
-        )
+        partial = trajectory() if blocks else None
         vars(error)["partial"] = partial  # a KeyboardInterrupt declares no such attribute
         raise
-    return build_trajectory(scenario, model, values, blocks, event_log, signal_log, directions)
+    return trajectory()
 
 
 def _log_impulses(

@@ -90,6 +90,44 @@ def slider(shop, keys, more=()):
     return shop.rotor({"controller": controller} | keys, rail, "prismatic", more, axis=(1, 0, 0))
 
 
+@pytest.mark.parametrize("length", [1e-4, 1e-3, 1e-2])
+def test_a_short_push_does_the_work_of_its_impulse(shop, length):
+    push = {"link": "rotor", "force": [2 / length, 0, 0], "start": 0.01, "stop": 0.01 + length}
+    keys = {"loads": [push], "duration": 0.03, "controller": {"kind": "python", "function": lambda state: 0.0}}
+    assert energy(lw.simulate(slider(shop, keys))).values["push_work"] == approx(2**2 / 2)
+
+
+def test_energies_from_sparse_samples_come_with_a_caveat(shop):
+    for every in (1, 10):
+        parts = energy(lw.simulate(slider(shop, {"duration": 0.02, "engine.record_every": every}))).parts
+        assert any("set engine.record_every = 1" in str(part) for part in parts) == (every > 1)
+
+
+def test_a_pitch_past_a_right_angle_is_drawn_as_a_pitch(shop):
+    keys = {
+        "world.ground": False,
+        "duration": 0.3,
+        "start.rpy": [0, 0, np.pi / 2],
+        "start.angular_velocity": [-9, 0, 0],
+    }
+    roll, pitch, _ = figure_of(stance(lw.simulate(shop.load([shop.link("body")], keys)))).axes[-1].lines
+    assert roll.get_ydata() == approx(0, abs=1e-6)
+    assert pitch.get_ydata() == approx(np.degrees(9 * pitch.get_xdata()), abs=0.01)
+
+
+@pytest.mark.parametrize("drags", [True, False])
+def test_a_chassis_that_drags_slips_and_its_casters_do_not(shop, drags):
+    """The box rests on its front edge, or on a third caster just clear of it."""
+    places = [(-0.1, 0.1), (-0.1, -0.1)] + [(0.1, 0)] * (not drags)
+    casters = [shop.tag("caster", "box", (x, y, -0.042), radius=0.01) for x, y in places]
+    keys = {"duration": 0.3, "start.rpy": [0, 0, 1], "start.velocity": [np.cos(1), np.sin(1), 0]}
+    run = lw.simulate(
+        shop.load([shop.link("box", 2.0, (0.01,) * 3, shape=BOX), *casters], keys | {"links.box.friction": 0.1})
+    )
+    values = motion(run).values
+    assert values.get("slip", 0) == approx(values["displacement"] * drags, rel=0.15)
+
+
 def test_the_work_of_a_push_closes_the_balance(shop):
     push = {"link": "rotor", "force": [3, 0, 0], "start": 0.2, "stop": 0.6}
     values = energy(lw.simulate(slider(shop, {"loads": [push]}))).values

@@ -78,6 +78,10 @@ PIECE = {"duration": 1.0, "amplitude": [0.5]}
         ({"controller.joints": ["knee"]}, "unknown moving joint 'knee'"),
         ({"controller.joints": ["hinge", "hinge"]}, "listed twice"),
         ({"controller.amplitude": 0.5}, "amplitude: should be a list, such as [0.5]"),
+        (
+            {"links.link1.com.2": 0.5},
+            "links.link1.com: is not set, so one entry of it cannot be changed; give the whole",
+        ),
         ({"controller.amplitude": [1, 2]}, "amplitude: has 2 values for 1 joints"),
         (controller("fourier", sin=[[1], [1, 2]]), "sin.1: has 2 values"),
         (controller("piecewise", pieces=[PIECE]), "the position jumps by 0.421 at t = 1 s"),

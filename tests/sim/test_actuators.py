@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import linkwright as lw
-from linkwright.analysis.energy import inverse_dynamics, mechanical_energy
+from linkwright.analysis.energy import inverse_dynamics, mechanical_energy, work
+from linkwright.analysis.metrics import electrical_energy
 
 ROTOR = {"gear_ratio": 10, "rotor_inertia": 1e-3}  # 0.1 kg·m² at the joint
 MOTOR = ROTOR | {"stall_torque": 0.5, "no_load_speed": 50}  # 5 N·m and 5 rad/s there, so the time constant is 0.2 s
@@ -160,6 +161,46 @@ def test_a_rotor_crosses_its_backlash_alone_and_shares_its_momentum(shop):
     assert speeds[together] == pytest.approx(time[together] / 0.2)
     assert speeds[(time > 0.2) & (time < 0.34)] == pytest.approx(1.0)  # the whole play takes √(2 · 0.1 / 10) s
     assert speeds[time > 0.344] == pytest.approx((0.4 - time[time > 0.344]) / 0.2, abs=1e-9)
+
+
+@pytest.mark.parametrize("kind", ["continuous", "prismatic"])
+def test_a_loose_rotor_follows_its_motors_line_and_creates_no_energy(shop, kind):
+    """The rotor has ten times the load's inertia, and all but reaches its no-load speed within the play."""
+    inertia = 0.1 if kind == "continuous" else 1.0
+    motor = {"rotor_inertia": 10 * inertia, "stall_torque": 5000 * inertia, "no_load_speed": 5, "backlash": 0.5}
+    keys = {"duration": 0.1, "engine.time_step": 1e-4, "world.gravity": [0, 0, 0]}
+    run = lw.simulate(driven(shop, motor, constant(1e5), keys, kind=kind, extra='<limit lower="-9" upper="9"/>'))
+    alone = run.time < 0.059
+    left = np.exp(-run.time[alone] / 0.01)
+    assert not run.speeds[alone].any()
+    assert run.channels["actuators.rotor_speed"][alone, 0] == near(run, 5 * (1 - left), 5)
+    assert run.channels["actuators.power"][alone, 0] == near(run, 25_000 * inertia * left, 25_000 * inertia)
+    assert mechanical_energy(run)[alone] == pytest.approx(125 * inertia * (1 - left) ** 2, abs=inertia)
+    shared = 5 * (1 - np.exp(-6)) * 10 / 11  # after the impact at 0.06 s
+    assert run.speeds.max() == pytest.approx(5 - (5 - shared) * np.exp(-0.04 / 0.011), abs=1e-3)
+    assert electrical_energy(run) == pytest.approx(11 * inertia * 5**2, rel=0.01)  # half of it is heat
+    assert work(run)[0][0] == pytest.approx((125 + 23.9) * inertia, rel=0.02)  # the impact takes 11.4 of these
+
+
+@pytest.mark.parametrize("every", [1, 250, 700])
+def test_the_electrical_energy_is_summed_over_every_step(shop, every):
+    run = lw.simulate(driven(shop, WINDING, constant(100.0), {"duration": 0.7, "engine.record_every": every}))
+    drawn = 5 * (1 - np.exp(-run.time / 0.2))
+    assert run.channels["actuators.energy"][:, 0] == near(run, drawn, 5)
+    assert electrical_energy(run) == near(run, drawn[-1], 5)
+    assert run.channels["actuators.energy"][0] == 0
+
+
+@SOLVERS
+@pytest.mark.parametrize("limit", [4.0, 6.0, 20.0])
+@pytest.mark.parametrize("by_line", [False, True])
+def test_a_prescribed_hold_takes_the_least_effort_that_its_gear_allows(shop, solver, limit, by_line):
+    actuator = GEAR | ({"stall_torque": limit, "no_load_speed": 50} if by_line else {})
+    rail = f'<limit lower="-9" upper="9" effort="{99 if by_line else limit}"/>'
+    run = solver(driven(shop, actuator, constant(0.0, "prescribed"), {"duration": 0.02}, kind="prismatic", extra=rail))
+    holds = limit > 0.5 * 9.81
+    assert [event.kind for event in run.events] == ([] if holds else ["saturation"])
+    assert run.efforts == pytest.approx(0.5 * 9.81 if holds or run.solver == "theory" else limit, rel=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,10 @@ from scipy.linalg import expm
 from scipy.stats import binom
 
 import linkwright as lw
+from linkwright.sweeps.caveats import any_can_fall, ignored_key_notes
+from linkwright.sweeps.failure_map import plot_failure_map
 from linkwright.sweeps.jobs import JobBuilder
+from linkwright.sweeps.key_axis import KeyAxis
 from linkwright.sweeps.plan import Plan
 from linkwright.sweeps.success import SuccessTally, clopper_pearson, success_text
 from linkwright.sweeps.user_functions import pack_functions
@@ -49,6 +52,39 @@ def test_a_fallen_robot_is_no_success_and_is_not_ranked(tmp_path):
     assert fallen["speed"] > upright["speed"] and "0.3125" not in ranked and "0.3125" in listed
     assert "1 of 2 succeeded" in page and "<b>" not in page
     assert lw.sweep(scenario, tmp_path, retry=True, **plan).computed == 0
+
+
+def test_a_sweep_says_what_it_cannot_show(command, tmp_path):
+    line = ["sweep", "pendulum", "--set", "duration=0.01", "--set", "engine.record_every=5", "--solver", "theory"]
+    with pytest.warns(UserWarning, match='engine.iterations has no effect on the motion with the solver "theory"'):
+        status, out, _ = command(*line, "--vary", "engine.iterations=9", "--workers", 1, "--out", tmp_path)
+    result = lw.load_sweep(tmp_path)
+    assert (status, result.counts, result.success) == (0, {"ok": 1}, None)
+    for text in (out, (tmp_path / "report.html").read_text(), " ".join(result.notes)):
+        assert "engine.iterations has no effect" in text and "electrical_energy miss what changes" in text
+        assert "this robot cannot fall" in text and "succeeded" not in text
+
+
+def test_only_what_a_sweep_cannot_show_is_noted():
+    for solver, count in (("engine", 1), ("theory", 2), ("check", 0)):
+        assert (
+            len(ignored_key_notes(Plan(vary={MASS: [1], "check.tolerance": [1], DELAY: [0]}, solver=solver))) == count
+        )
+    points = [lw.load("balancer", {"controller": None, "world.ground": ground}) for ground in (False, True)]
+    plan = Plan(vary={"world.ground": [False, True]})
+    assert any_can_fall(iter(points), plan) and not any_can_fall(iter(points[:1]), plan)
+
+
+def test_the_failure_map_says_how_many_runs_are_behind_each_rate():
+    axes = [KeyAxis("a", np.array([1.0, 1, 1, 2]), {}), KeyAxis("b", np.array([1.0, 2, 1, 2]), {})]
+    titles = [panel.get_title("left") for panel in plot_failure_map(axes, np.array([1.0, 0, 1, 0])).axes[1:3]]
+    assert titles == ["Success rate, 1 to 3 runs per dot", "Success rate, 2 runs per dot"]
+
+
+@pytest.mark.slow
+def test_the_command_says_what_a_success_is_even_if_all_succeed(command, tmp_path):
+    out = command("sweep", "balancer", "--vary", "duration=0.01", "--workers", 1, "--out", tmp_path)[1]
+    assert "1 of 1 succeeded" in out and "A success is a run without a fall." in out
 
 
 @pytest.mark.slow
@@ -121,6 +157,8 @@ def imports_late(run):
         ({"metrics": {"a": f"{ROOT}/examples/balancer_robustness/measures.py:peak_len"}}, "did you mean 'peak_lean'"),
         ({"metrics": {"speed": len}}, "metrics.speed: .* column of that name"),
         ({"metrics": {"duration": len}}, "metrics.duration: .* column of that name"),
+        ({"solver": "theory", "points": [{"engine.links.bob.mass": 2}]}, r"no effect .* or vary links\.bob\.mass"),
+        ({"solver": "theory", "sample": {"engine.joints.swing.damping": (0, 1)}}, "swing.damping: has no effect"),
         ({"metrics": [len]}, "metrics: should be a table"),
         ({"metrics": {str(number): len for number in range(31)}}, "limit of 30"),
         ({"sample": {DELAY: (0, 0.1, 0.01)}}, "how many evenly spaced values"),
@@ -188,7 +226,7 @@ def test_a_study_in_format_2_opens_whole(tmp_path):
 def test_a_folder_in_format_1_claims_no_success_rate_until_it_is_swept_again(tmp_path):
     folder = shutil.copytree(ROOT / "tests/fixtures/version1/sweep", tmp_path / "copy")
     assert lw.load_sweep(folder).success is None
-    assert lw.sweep(lw.load("pendulum"), folder, vary={"duration": [0.01]}).success["rate"] == 1
+    assert lw.sweep(lw.load("balancer"), folder, vary={"duration": [0.01]}).success["rate"] == 1
     with closing(sqlite3.connect(folder / "sweep.sqlite")) as store:
         assert store.execute("PRAGMA user_version").fetchone() == (2,)
 

@@ -24,6 +24,7 @@ from linkwright.reports.style import (
     styled,
 )
 from linkwright.trajectory import Trajectory
+from linkwright.trajectory.rotors import ELECTRICAL_ENERGY, motor_speeds
 
 _TOTAL_UNITS = {
     "absolute_work": "J",
@@ -114,19 +115,20 @@ def energy(run: Trajectory, runs: float = 1000, efficiency: float = 0.7) -> Topi
     return Topic("Energy", parts, {"drives": drives, **totals, **electrical_totals, "braking": budgets}, arrays)
 
 
-def _electrical_totals(run: Trajectory) -> dict[str, float | None]:
-    if ELECTRICAL_POWER not in run.channels:
+def _electrical_totals(run: Trajectory) -> dict[str, float]:
+    net = electrical_energy(run)
+    if net is None:
         return {}
     power = run.channels[ELECTRICAL_POWER]
     return {
-        "electrical_energy": electrical_energy(run),
-        "electrical_energy_drawn": float(time_integral(run, power.clip(min=0)).sum()),
+        "electrical_energy": net,
+        "electrical_energy_drawn": net - float(time_integral(run, power.clip(max=0)).sum()),
         "peak_electrical_power": float(power.sum(axis=1).max()),
     }
 
 
 def _caveats(run: Trajectory) -> list[str]:
-    """Say what other than the drives moved the robot, or took its energy."""
+    """Say what other than the drives moved the robot, or took its energy, and whether the samples are sparse."""
     scenario = run.scenario
     environment = scenario.environment
     causes = []
@@ -141,6 +143,12 @@ def _caveats(run: Trajectory) -> list[str]:
             f"its centre of mass ended {abs(rise := run.displacement[2]):.3g} m {'higher' if rise > 0 else 'lower'}"
         )
     caveats = []
+    if (every := scenario.settings.engine.record_every) > 1:
+        exception = ", but for the electrical energy," if ELECTRICAL_ENERGY in run.channels else ""
+        caveats.append(
+            f"Only one step in {every} was recorded. Peaks, work and energies{exception} come from those samples, "
+            "and are wrong if the power changes between them; set engine.record_every = 1."
+        )
     if causes and scenario.free_base and cost_of_transport(run, 1.0) is not None:
         caveats.append(
             "The cost of transport is the drives' work alone, over weight times horizontal distance. "
@@ -158,7 +166,7 @@ def _drive_statistics(run: Trajectory) -> dict[str, dict[str, float]]:
     plant = run.scenario.plant
     duration = float(run.time[-1])
     efforts = run.efforts[:, plant.driven_indices]
-    speeds = run.speeds[:, plant.driven_indices]
+    speeds = motor_speeds(run)[:, plant.driven_indices]
     drives: dict[str, dict[str, float]] = {name: {} for name in plant.joints}
     for quantity, samples in (("effort", efforts), ("speed", speeds), ("power", efforts * speeds)):
         for statistics, series in zip(drives.values(), samples.T, strict=True):
@@ -180,7 +188,7 @@ def _draw(
         len(quantities) + 2, columns=2 if len(quantities) > 1 else 3, height=3.5 + legend_height(len(plant.driven) + 1)
     )
     *effort_panels, power_panel, balance_panel = axes
-    power = run.efforts * run.speeds
+    power = run.efforts * motor_speeds(run)
 
     for index, (joint, column) in enumerate(zip(plant.driven, plant.driven_indices, strict=True)):
         panel = effort_panels[quantities.index(joint.quantity)]
@@ -199,6 +207,8 @@ def _draw(
     if ELECTRICAL_POWER in run.channels:
         total_powers["electrical energy"] = run.channels[ELECTRICAL_POWER].sum(axis=1)
     totals = {label: cumulative_trapezoid(total, run.time, initial=0) for label, total in total_powers.items()}
+    if ELECTRICAL_ENERGY in run.channels:
+        totals["electrical energy"] = run.channels[ELECTRICAL_ENERGY].sum(axis=1)
     for label, so_far in {**totals, **other_work}.items():
         balance_panel.plot(time, so_far[rows], label=label.replace("_", " "))
     balance_panel.plot(time, stored_energy[rows] - stored_energy[0], "--", color=GREY, label="energy gained")

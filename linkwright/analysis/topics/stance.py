@@ -14,7 +14,7 @@ from linkwright.analysis.metrics import fall_time, time_integral
 from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
-from linkwright.core.rotations import axis_angle, to_rpy
+from linkwright.core.rotations import axis_angle
 from linkwright.elements import Rolling
 from linkwright.reports.page import Part, named_rows_table, values_table
 from linkwright.reports.style import BLUE, GREY, ORANGE, RED, escape_label, legend, plot_stride, styled
@@ -144,9 +144,19 @@ def _plot_attitude(run: Trajectory, tilt: Array, panel: Any) -> None:
         rotations = rotations @ rotations[0].T @ axis_angle((0, 0, 1), yaw)
         title += ", from how it started"
     if not _root_wheel(run):
-        panel.plot(run.time[rows], np.degrees(to_rpy(rotations)[:, :2]), label=["roll", "pitch"])
+        panel.plot(run.time[rows], np.degrees(_roll_and_pitch(rotations)), label=["roll", "pitch"])
     panel.plot(run.time[rows], np.degrees(tilt[rows]), ":", color=GREY, label="tilt")
     panel.set(title=title, ylabel="degrees")
+
+
+def _roll_and_pitch(rotations: Array) -> Array:
+    """Split the lean of the z axis into its parts about the x and y axes.
+
+    For a small lean or one about a single axis these are the Euler angles, but they go on smoothly past 90°.
+    """
+    x, y, z = rotations[:, 2].T  # the vertical, in the root's axes
+    lean, direction = np.arctan2(np.hypot(x, y), z), np.arctan2(-x, y)
+    return np.column_stack([lean * np.cos(direction), lean * np.sin(direction)])
 
 
 def _plot_footfalls(run: Trajectory, contacts: Mapping[str, LinkContact], panel: Any) -> list[Any]:

@@ -119,6 +119,10 @@ class Backend(ABC):
         """The present position and speed of a moving joint."""
 
     @abstractmethod
+    def rotor_speed(self, joint: str) -> float:
+        """The present speed of a joint's rotor divided by its gear ratio. Without backlash, that is the joint's."""
+
+    @abstractmethod
     def site_states(self, sites: Sequence[Site]) -> Sequence[SiteState]:
         """The present states of some of the sites."""
 
@@ -144,6 +148,8 @@ class Backend(ABC):
     @abstractmethod
     def record(self, steps: Steps) -> dict[str, Array]:
         """The drives' "efforts" and the channels of its `constraints` in the first steps of the `history`.
+
+        With actuators, it also has the arrays of a `SupplyMeter`, whose last axis is a step's start and its end.
 
         Their events are logged, and the history starts again. Steps are left out only if the run ends there.
         """

@@ -36,6 +36,9 @@ class GearLosses(NamedTuple):
         return GearLosses((1 / backdriven + driving) / 2, (1 / backdriven - driving) / 2)
 
     def motor_efforts(self, delivered: Array, directions: Array) -> Array:
-        """Return the efforts that deliver these to a joint whose speed has these signs. At rest, none is lost."""
-        factors = self.gain - self.friction * np.sign(delivered) * directions
-        return delivered / np.where(directions, factors, 1.0)
+        """Return the efforts that deliver these to a joint whose speed has these signs.
+
+        At rest it is the least effort that holds the joint, with all of the friction helping.
+        """
+        resisting = np.where(directions, np.sign(delivered) * directions, -1.0)
+        return delivered / (self.gain - self.friction * resisting)

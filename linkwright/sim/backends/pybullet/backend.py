@@ -27,6 +27,7 @@ from linkwright.sim.backends.pybullet.shape_search import PyBulletShapeSearch
 from linkwright.sim.backends.pybullet.solver import ConstraintSolver, can_solve_directly
 from linkwright.sim.backends.pybullet.start import start_with_impulse
 from linkwright.sim.backends.pybullet.world import MOTOR_TORQUES, POSITIONS, SPEEDS, RawState, World
+from linkwright.sim.backends.supply_meter import SupplyMeter
 from linkwright.trajectory.events import EventLog
 from linkwright.world.contacts import Contacts, Surroundings
 
@@ -94,6 +95,7 @@ class PyBulletBackend(Backend):
         self._last_step: tuple[RawState, float] = self._states[0], 0.0
         """The state and the time at which the last step began."""
         self._bodies.start(self._states[0])
+        self._meter = SupplyMeter(self.world.robot, self.rotor_speed) if self.world.robot.actuators else None
 
     def commands(self, signal: Array, time_step: float) -> list[list[float]]:
         step_changed = self._motors.set_time_step(time_step)
@@ -109,6 +111,8 @@ class PyBulletBackend(Backend):
         self._attempts.commit(after, time)
         self._last_step = self._states[-1], time
         self._states.append(after)
+        if self._meter:
+            self._meter.after_step(self.world.time_step)
 
     def preview(self, command: list[float], forces: ForceSource | None, time: float) -> RobotState:
         after = self._attempts.attempt(command, forces, self._states[-1], time)
@@ -129,6 +133,11 @@ class PyBulletBackend(Backend):
         column = self.world.robot.joint_index(joint)
         unit = float(self.world.joint_units[column])
         return state[POSITIONS][column] * unit, state[SPEEDS][column] * unit
+
+    def rotor_speed(self, joint: str) -> float:
+        column = self.world.robot.joint_index(joint)
+        speed = self._motors.loose_rotor_speed(column)
+        return (self._states[-1][SPEEDS][column] if speed is None else speed) * float(self.world.joint_units[column])
 
     def site_states(self, sites: Sequence[Site]) -> list[SiteState]:
         return self._links.site_states(sites)
@@ -152,6 +161,8 @@ class PyBulletBackend(Backend):
         count = len(steps.times)
         motor_torques = self._motor_torques[1 : 1 + count]  # a step's torques are part of the state that it ends in
         arrays = {"efforts": self._motors.efforts(motor_torques, steps.after.speeds)}
+        if self._meter:
+            arrays |= self._meter.record(steps, arrays["efforts"])
         for constraint in self._constraints:
             arrays |= constraint.record(steps, self._log)
         self._states = [self._states[count]]

@@ -51,6 +51,12 @@ class Backlash:
         self._ends: list[tuple[float, float]] = []
         """The speed and the lead with which each rotor ended the last attempt."""
 
+    def speed(self, column: int) -> float | None:
+        """Return the speed of a joint's loose rotor after the last step; None if it has none, or before the first."""
+        if not self._has_started:
+            return None
+        return next((rotor.speed for rotor in self._rotors if rotor.column == column), None)
+
     def send(self, efforts: Mapping[int, float]) -> None:
         """Set up an attempt in which the motors give these efforts, by column."""
         world, flywheels, rotors = self._world, self._flywheels, self._rotors

@@ -41,6 +41,9 @@ class MixedMotors(PrescribedMotors):
         super().send(command[:count])
         self._torque_motors.send(command[count:])
 
+    def loose_rotor_speed(self, column: int) -> float | None:
+        return self._torque_motors.loose_rotor_speed(column)
+
     def revise_saturation(self, state: RawState) -> bool:
         return super().revise_saturation(state) or self._torque_motors.revise_saturation(state)
 

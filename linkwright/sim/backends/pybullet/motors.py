@@ -74,6 +74,10 @@ class Motors(ABC):
         """Return whether the step must be repeated, because a drive proved too weak, or strong enough after all."""
         return False
 
+    def loose_rotor_speed(self, column: int) -> float | None:
+        """Return the speed of a joint's rotor in PyBullet's units, or None if it has no speed of its own."""
+        return None
+
     @property
     def uses_gears(self) -> bool:
         """Whether the next attempt has gears engaged, which only the iterative solver gets right."""
@@ -188,6 +192,9 @@ class GearedMotors(TorqueMotors):
         self._control_speeds(self._lossy_indices, frictions)
         if self._backlash:
             self._backlash.send(dict(zip(self.columns, torques, strict=True)))
+
+    def loose_rotor_speed(self, column: int) -> float | None:
+        return self._backlash.speed(column) if self._backlash else None
 
     def revise_saturation(self, state: RawState) -> bool:
         return super().revise_saturation(state) or (self._backlash is not None and self._backlash.revise(state))

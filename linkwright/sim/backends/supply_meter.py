@@ -1,0 +1,42 @@
+"""Sums the energy that motors draw over every step, for any engine, so that it does not depend on what is sampled."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from linkwright.core.arrays import Array
+from linkwright.robots.description import Robot
+from linkwright.sim.backends.interface import Steps
+from linkwright.trajectory.rotors import ELECTRICAL_ENERGY, ROTOR_SPEED
+
+
+class SupplyMeter:
+    """Gives the actuators' arrays of `Backend.record`. Make it once the robot is at its start."""
+
+    def __init__(self, robot: Robot, rotor_speed: Callable[[str], float]) -> None:
+        actuators = robot.actuators
+        self._rotor_speed = rotor_speed
+        self._columns = [robot.joint_index(name) for name in actuators]
+        self._heating = [1 / each.back_emf_damping if each.line else 0.0 for each in actuators.values()]
+        self._loose = [name for name, each in actuators.items() if each.backlash]
+        self._is_loose = [name in self._loose for name in actuators]
+        self._energy = np.zeros(len(actuators))
+        self._rows: list[list[float]] = []
+        """A step's length and the loose rotors' speeds after it: for the last recorded step, and for each since."""
+        self.after_step(0.0)
+
+    def after_step(self, time_step: float) -> None:
+        self._rows.append([time_step, *map(self._rotor_speed, self._loose)])
+
+    def record(self, steps: Steps, efforts: Array) -> dict[str, Array]:
+        count = len(steps.times)
+        rows = np.array(self._rows[: count + 1])
+        self._rows = [self._rows[count]]
+        speeds = np.vstack([steps.before.speeds[:1], steps.after.speeds])[:, self._columns]
+        speeds[:, self._is_loose] = rows[:, 1:]
+        efforts = efforts[:, self._columns]
+        powers = efforts * (speeds[:-1] + speeds[1:]) / 2 + efforts**2 * self._heating
+        energies = np.cumsum(np.vstack([self._energy, powers * rows[1:, :1]]), axis=0)
+        self._energy = energies[-1]
+        arrays = {ELECTRICAL_ENERGY: energies} | ({ROTOR_SPEED: speeds} if self._loose else {})
+        return {name: np.stack([values[:-1], values[1:]], axis=-1) for name, values in arrays.items()}

@@ -1,0 +1,44 @@
+"""Looking for a fall in the theory's motion, at the engine's time steps whichever of them are recorded."""
+
+import math
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from linkwright.core.arrays import Array
+from linkwright.mechanics.model import unpack_state
+from linkwright.scenario.grid import Grid
+from linkwright.theory.rollout import Rollout
+from linkwright.trajectory.events import EventLog
+from linkwright.trajectory.falls import FallDetector
+
+_BATCH = 10_000  # states that are interpolated at once
+_ATTITUDES = Rotation.create_group("I").as_matrix()  # 60, evenly spread
+
+
+def can_fall(detector: FallDetector) -> bool:
+    """Return whether any attitude of the root counts as a fall."""
+    log = EventLog()
+    detector.watch(np.zeros(len(_ATTITUDES)), _ATTITUDES, log)
+    return bool(log.events)
+
+
+class FallWatch:
+    """Logs the `fall` of one run. A robot that `stays_planar` cannot tip over between two samples."""
+
+    def __init__(self, grid: Grid, stays_planar: bool, log: EventLog) -> None:
+        self._robot = grid.scenario.robot
+        self._detector = FallDetector(grid.scenario, self._robot)
+        self._log = log
+        self._looks_between = grid.record_every > grid.refinement and not stays_planar and can_fall(self._detector)
+
+    def at_samples(self, times: Array, states: Array) -> None:
+        """Look at some packed states."""
+        self._detector.watch(times, unpack_state(self._robot, states).root.rotation, self._log)
+
+    def between_samples(self, rollout: Rollout, start: float, step: float) -> None:
+        """Look at every `step` of the piece that the rollout has just followed from the time `start`."""
+        count = math.ceil(rollout.elapsed / step - 1e-6) if self._looks_between else 0
+        for first in range(0, count, _BATCH):
+            elapsed = step * np.arange(first, min(first + _BATCH, count), dtype=np.float64)
+            self.at_samples(start + elapsed, rollout.sample(elapsed)[0])
