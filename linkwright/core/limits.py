@@ -32,3 +32,5 @@ STAIRS = 200
 """The number of steps in a flight of stairs."""
 OBJECTS = 500
 """The number of entries in a scenario's `[[world.objects]]`."""
+OBJECT_MASS_RATIO = 1e6
+"""The mass of a free object divided by that of the robot's moving links, or the reverse."""

@@ -28,7 +28,7 @@ from linkwright.scenario.saving import save_scenario
 from linkwright.scenario.sensors import check_sensors
 from linkwright.scenario.settings import Settings
 from linkwright.scenario.start import given_rpy, start_notes, starting_rpy, starting_state
-from linkwright.world.environment import Environment, load_environment, world_notes
+from linkwright.world.environment import Environment, load_environment, require_comparable_masses, world_notes
 from linkwright.world.terrain import Ground
 
 
@@ -178,6 +178,7 @@ def resolve(
     """Check the settings against the robot, build the controller and find the start. An error names the wrong key."""
     origin = ScenarioOrigin(files.folder, (robot, engine_robot))
     environment = load_environment(settings.world, robot.link_names, files)
+    require_comparable_masses(settings.world, robot)
     ground = environment.ground
     engine_robot = with_engine_overrides(engine_robot, settings.engine.links, settings.engine.joints)
     same_robot = engine_robot is robot

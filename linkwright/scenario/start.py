@@ -19,7 +19,7 @@ from linkwright.robots.loops import LoopClosure
 from linkwright.robots.scale import typical_length
 from linkwright.robots.standing import contact_velocities, standing_rpy, with_rolling_spins
 from linkwright.scenario.settings import Settings, StartConfig
-from linkwright.world.resting import height_above
+from linkwright.world.resting import OVERLAP, height_above
 from linkwright.world.terrain import Ground
 
 _NOTED_SLIDING = 1e-4  # robot sizes a second; less comes from rounding the speeds that were typed
@@ -107,7 +107,8 @@ def given_rpy(settings: Settings, ground: Ground) -> Vec3:
 def starting_rpy(settings: Settings, ground: Ground, robot: Robot, positions: Array) -> Vec3:
     """Return `given_rpy`, tilted as far as a free robot that is to rest on rolling wheels needs for all to touch."""
     rpy = given_rpy(settings, ground)
-    return standing_rpy(robot, positions, rpy) if _is_rested(settings) else rpy
+    is_tilted_to_terrain = not ground.is_plane and any(rpy[:2])
+    return standing_rpy(robot, positions, rpy) if _is_rested(settings) and not is_tilted_to_terrain else rpy
 
 
 def starting_state(
@@ -207,6 +208,13 @@ def _placed_state(
         return state_at(0.0 - lowest)  # unlike `-lowest`, this never gives −0.0
 
     state = state_at(start.xyz[2])
+    if world.terrain and world.base == "free":
+        depth = -(height_above(ground, robot, state.frames(robot)) or 0.0)
+        if depth > OVERLAP * typical_length(robot):
+            raise InputError(
+                f"start.xyz: the robot starts {depth:.3g} m inside the ground; "
+                "raise z, or give only [x, y] to rest the robot on the ground"
+            )
     frames = state_in_axes(state, ground.axes).frames(robot)
     for support in supports:
         gap = support_gaps(robot, frames, support).min() - ground.floor

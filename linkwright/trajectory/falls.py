@@ -15,13 +15,15 @@ from linkwright.robots.scale import typical_length
 from linkwright.robots.wheels import welded_to
 from linkwright.scenario import Scenario
 from linkwright.trajectory.events import Event, EventLog
+from linkwright.world.contacts import Contacts, body_indices
 
 _TILT = math.radians(60)
+_STEEPEST = math.radians(45)  # of a surface that a trunk can lie on
 _CLEAR = 0.05  # robot sizes; a trunk that starts this far above the robot's lowest point is carried by something
 
 
 class FallDetector:
-    """Logs a `fall` when the root tilts 60° from how it started, or when a trunk that was carried meets the ground.
+    """Logs a `fall` when the root tilts 60° from how it started, or when a trunk that was carried lies down.
 
     The trunk is the root with the links that are welded to it. If it is itself a wheel, only its axle can tilt, and a
     ball cannot fall at all. Nor can a robot that is fixed, or has no ground or no weight.
@@ -30,6 +32,7 @@ class FallDetector:
     def __init__(self, scenario: Scenario, robot: Robot) -> None:
         world = scenario.settings.world
         self._root = robot.links[0].name
+        self._links = robot.link_names
         self._trunk = welded_to(robot, self._root)
         self._carried: set[str] = set()
         self._up: Array | None = None
@@ -39,7 +42,7 @@ class FallDetector:
             return
         ground = scenario.environment.ground
         start = scenario.engine_start if robot is scenario.engine_robot else scenario.start
-        self._up = -np.divide(world.gravity, math.hypot(*world.gravity))
+        self._up = ground.axes[:, 2]
         self._own_up = self._up @ start.root.rotation
         start = state_in_axes(start, ground.axes)
         axles = self._find_carried_links_and_axles(robot, start.frames(robot))
@@ -76,7 +79,7 @@ class FallDetector:
         return axles
 
     def watch(self, times: Array, rotations: Array, log: EventLog) -> None:
-        """Look at the root's rotation matrices at some `times`, and at the `collision` events so far."""
+        """Look at the root's rotation matrices at some `times`."""
         if self._up is None:
             return
         if self._axle is None:
@@ -84,9 +87,19 @@ class FallDetector:
         else:
             has_fallen = np.abs(rotations @ self._axle @ self._up) > math.sin(_TILT)
         log.add_where("fall", self._root, times, has_fallen)
-        for event in log.events:
-            if event.kind == "collision" and event.name in self._carried:
-                log.add("fall", self._root, event.time)
+
+    @property
+    def has_carried_trunk(self) -> bool:
+        """Whether there is any use in calling `watch_contacts`."""
+        return bool(self._carried) and self._up is not None
+
+    def watch_contacts(self, contacts: Contacts, log: EventLog) -> None:
+        """Look for the trunk lying on the ground or an object. Bumping into the side of something is no fall."""
+        if self._up is None:
+            return
+        first, second = body_indices(contacts).T
+        is_trunk = np.isin(first, [self._links.index(name) for name in self._carried]) & (second >= len(self._links))
+        log.add_where("fall", self._root, contacts.time, is_trunk & (contacts.normal @ self._up > math.cos(_STEEPEST)))
 
 
 def with_fall(scenario: Scenario, times: Array, rotations: Array, events: tuple[Event, ...]) -> tuple[Event, ...]:

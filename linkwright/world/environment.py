@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from linkwright.core import limits
 from linkwright.core.config import Config, Vec3
 from linkwright.core.errors import InputError
 from linkwright.core.files import Attachments
 from linkwright.elements import Drag, Rolling, Support, Wheel
 from linkwright.elements.support import MAX_FRICTION, Friction
-from linkwright.robots.description import Robot
+from linkwright.robots.description import Link, Robot
 from linkwright.robots.findings import some_of
 from linkwright.robots.meshes import LEAST_CONVEX_FILL, least_fill
+from linkwright.robots.scale import moving_mass
 from linkwright.world.contacts import GROUND
 from linkwright.world.objects import ObjectConfig, Restitution, WorldObject, load_objects
 from linkwright.world.terrain import Ground, TerrainConfig
@@ -73,6 +75,22 @@ def load_environment(world: WorldConfig, links: tuple[str, ...], files: Attachme
     return Environment(ground, objects, (*links, *(item.name for item in objects), GROUND))
 
 
+def require_comparable_masses(world: WorldConfig, robot: Robot) -> None:
+    """Refuse a free object that is so much lighter or heavier than the robot that the solver would lose one."""
+    for index, item in enumerate(world.objects):
+        ratio = (item.mass or 0.0) / moving_mass(robot, world.base == "free")
+        if ratio and not 1 / limits.OBJECT_MASS_RATIO <= ratio <= limits.OBJECT_MASS_RATIO:
+            raise InputError(
+                f"world.objects.{index}.mass: '{item.name}' has {ratio:.3g} times the robot's mass, past the limit of "
+                f"{limits.OBJECT_MASS_RATIO:g} either way; change it, or remove the mass to fix the object"
+            )
+
+
+def is_soft(link: Link) -> bool:
+    """Return whether a link's <contact> makes it a spring, whose damping then decides how it bounces."""
+    return any(key in ("stiffness", "damping") for key, _ in link.contact)
+
+
 def world_notes(world: WorldConfig, environment: Environment, robot: Robot) -> list[str]:
     """Say which keys of the world do less to this robot than their names suggest."""
     notes = [note for item in environment.objects for note in item.notes]
@@ -86,6 +104,12 @@ def world_notes(world: WorldConfig, environment: Environment, robot: Robot) -> l
         notes.append("world.wind acts through <drag> tags, and the robot has none; add some, or push it with `loads`")
     if world.self_collision and sum(bool(link.collisions) for link in robot.links) < 2:
         notes.append("world.self_collision does nothing, since no two links have collision shapes")
+    restitutions = [world.restitution, *(item.restitution for item in world.objects)]
+    soft = [link for link in robot.links if link.collisions and is_soft(link)]
+    if names := some_of(
+        f"'{link.name}'" for link in soft if any(restitutions) or dict(link.contact).get("restitution")
+    ):
+        notes.append(f"no restitution acts on {names}, which bounce by the stiffness and damping of their <contact>")
     has_shapes = any(link.collisions for link in robot.links)
     if not (environment.is_plane or has_shapes):
         parts = "only its wheels, casters and feet" if world.ground and robot.tagged(Support) else "none of it"

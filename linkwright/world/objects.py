@@ -24,7 +24,7 @@ from linkwright.robots.reading.options import ReadOptions
 from linkwright.robots.reading.urdf import parse_robot, robot_text
 from linkwright.robots.solids import combined, solid_of
 from linkwright.world.contacts import GROUND
-from linkwright.world.resting import height_above
+from linkwright.world.resting import OVERLAP, height_above
 from linkwright.world.terrain import Coordinate, Ground, Length
 
 Restitution = Annotated[float, Field(ge=0, le=1)]
@@ -108,6 +108,15 @@ class WorldObject:
         return replace(link, mass=mass, com=solid.centre, inertia=solid.inertia * mass / solid.volume)
 
     @property
+    def size(self) -> float:
+        """The size of its largest primitive in m, or that of its distribution of mass; ∞ for a fixed mesh."""
+        link = self.link
+        sizes = [max(shape.size) for shape in link.collisions if shape.kind != "mesh"]
+        if link.mass:
+            sizes.append(2 * float(np.sqrt(np.trace(link.inertia) / link.mass)))
+        return max(sizes, default=np.inf)
+
+    @property
     def body(self) -> Robot:
         """The object as a robot of one link."""
         return Robot(self.name, (self.link,), (), (), "")
@@ -143,9 +152,17 @@ def load_objects(
             objects.append(WorldObject(config, link, ground, notes))
             if files.folder is not None:  # a saved run need not have its meshes
                 _ = [mesh_hulls(shape) for shape in link.collisions if shape.kind == "mesh"], objects[-1].link
+                _require_above_ground(objects[-1])
         except InputError as error:
             raise InputError(f"world.objects.{index}.{key} ('{config.name}'): {error}") from None
     return tuple(objects)
+
+
+def _require_above_ground(item: WorldObject) -> None:
+    if item.is_free and item.ground and len(item.config.xyz) == 3:
+        depth = -(height_above(item.ground, item.body, [item.start]) or 0.0)
+        if depth > OVERLAP * item.size:
+            raise InputError(f"starts {depth:.3g} m inside the ground; raise it, or give only [x, y] as its xyz")
 
 
 def _described_link(config: ObjectConfig, files: Attachments) -> tuple[Link, tuple[str, ...]]:

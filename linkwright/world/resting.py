@@ -14,6 +14,9 @@ from linkwright.robots.ground import links_against_ground, lowest_point, sphere_
 from linkwright.robots.meshes import mesh_hulls, require_collision_meshes
 from linkwright.world.terrain import Ground
 
+OVERLAP = 5e-3
+"""How far a body may start inside another, as a share of its size. Resting it, or rounding a height, leaves less."""
+
 _SPHERE_POINTS = 4000
 _RIM_POINTS = 360
 _EDGE_POINTS = 41

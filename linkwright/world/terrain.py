@@ -73,7 +73,7 @@ class Slope(Config):
     def _is_below_vertical(self) -> Self:
         if not abs(self.angle) < math.pi / 2 - 1e-3:
             raise ValueError(
-                f"angle is {self.angle:g}, which is past the vertical; give radians, such as 0.1745 for 10°"
+                f"angle is {self.angle:g}, which is at or past the vertical; give radians, such as 0.1745 for 10°"
             )
         return self
 
@@ -98,7 +98,7 @@ class Stairs(Config):
     width: Length = 4.0
     """In m."""
     landing: Length = 4.0
-    """The depth of the highest step, in m."""
+    """The depth of the highest step, in m. If the stairs descend, it reaches this far behind the origin."""
 
     @model_validator(mode="after")
     def _has_a_rise(self) -> Self:
@@ -112,7 +112,7 @@ class Stairs(Config):
         edges = self.start + self.run * np.arange(self.steps)  # from the lowest step to the highest
         end = edges[-1] + self.landing
         if self.rise < 0:
-            edges, end = edges[::-1], self.start - self.landing
+            edges, end = edges[::-1], min(self.start, 0.0) - self.landing
         turn = frozen(axis_angle((0, 0, 1), self.heading))
         blocks = []
         for number, edge in enumerate(edges.tolist(), 1):

@@ -58,3 +58,20 @@ def test_a_tumbling_box_gains_no_energy_and_a_ball_comes_to_rest(shop):
     assert energy.max() < 1.01 * energy[0]
     run = lw.simulate(solid(shop, "sphere", {"world.restitution": 0.5, "start.xyz": [0, 0, 0.2], "duration": 0.6}))
     assert (run.xyz[-1, 2], run.velocity[-1, 2]) == pytest.approx((0.1, 0), abs=1e-6)
+
+
+@pytest.mark.parametrize("roll", [0.002, 0.01, 0.05, 0.3])
+def test_a_perfect_bounce_keeps_its_energy_on_any_corner(shop, roll):
+    keys = {"world.restitution": 1.0, "start.xyz": [0, 0, 0.6], "start.rpy": [roll, roll / 3, 0], "duration": 0.5}
+    run = lw.simulate(solid(shop, "box", keys, friction=0))
+    spin = (run.angular_velocity[:, None] @ run.posture.root.rotation)[:, 0]
+    energy = (run.velocity**2).sum(axis=1) / 2 + spin**2 @ [0.05, 0.1, 0.13] / 24 + G * (run.xyz[:, 2] - 0.05)
+    assert energy[-1] == pytest.approx(energy[0], rel=0.02)
+
+
+def test_a_soft_link_bounces_by_its_own_spring_alone(shop):
+    soft = '<stiffness value="1e4"/><damping value="1"/>'
+    keys = {"start.xyz": [0, 0, 0.3], "duration": 0.4}
+    plain, bouncy = (solid(shop, "sphere", keys | {"world.restitution": e}, contact=soft) for e in (None, 0.9))
+    assert (lw.simulate(plain).xyz == lw.simulate(bouncy).xyz).all()
+    assert any("no restitution acts on 'body'" in note for note in bouncy.notes)

@@ -125,3 +125,18 @@ def test_friction_that_is_not_coulombs_raises_an_event_that_says_how_far(tmp_pat
     assert f"by {event.error:.1%} of its impulse" in str(event)
     run.save(tmp_path / "run.npz")
     assert [each.error for each in lw.load_run(tmp_path / "run.npz").events] == [each.error for each in run.events]
+
+
+@pytest.mark.parametrize("direction", [0.7, 2.4])
+@pytest.mark.parametrize("kind", ["foot", "rolling"])
+def test_supports_slide_alike_on_a_robot_that_has_a_shape(shop, kind, direction):
+    """The shape touches nothing, but gives the world PyBullet's cone of friction in place of its box."""
+    values = {"forward": 0.1, "backward": 0.8, "sideways": 0.4} if kind == "foot" else {"crown": 0.05, "friction": 0.4}
+    supports = [shop.tag(kind, "cart", (x, y, 0), **values) for x, y in ((0.5, 0), (-0.25, 0.4), (-0.25, -0.4))]
+    keys = {"start.rpy": [0, 0, 0.3], "start.xyz": [0, 0, 0.05001], "start.velocity": 2 * along(0.3 + direction)}
+    bare, shaped = (
+        lw.simulate(shop.load([shop.link("cart", shape=shape), *supports], keys | {"duration": 0.2})).velocity[-1]
+        for shape in ("", '<sphere radius="0.01"/>')
+    )
+    assert np.linalg.norm(bare) < 1.8
+    assert shaped == pytest.approx(bare, abs=0.01)

@@ -158,3 +158,16 @@ def test_contacts_name_their_link_when_welded_links_are_merged(shop, shape):
     loads = [simulator.trajectory().contact_force(name)[-1, 2] for name in places]
     assert loads == pytest.approx(8 * G * np.r_[0.25, 0.375, 0.375, np.zeros(16)], abs=0.2 * 8 * G * 0.25)
     assert sum(loads[:3]) == pytest.approx(8.001 * G, rel=1e-3)
+
+
+def test_neither_spinning_on_a_slope_nor_bumping_into_a_stair_is_a_fall(shop):
+    spin = 8 * np.array([-np.sin(0.55), 0, np.cos(0.55)])
+    keys = {"world.terrain": slope(0.55, 0), "start.angular_velocity": spin, "duration": 0.5}
+    assert "fall" not in kinds(lw.simulate(solid(shop, "box", keys, friction=0)))
+    casters = "".join(shop.tag("caster", "body", (x, y, -0.05), 0.03) for x in (0.1, -0.1) for y in (0.1, -0.1))
+    stairs = {"kind": "stairs", "rise": 0.3, "run": 0.3, "start": 0.2}
+    run = lw.simulate(
+        solid(shop, "box", {"world.terrain": stairs, "start.velocity": [0.5, 0, 0], "duration": 0.2}, tags=casters)
+    )
+    assert "collision" in kinds(run)
+    assert "fall" not in kinds(run)

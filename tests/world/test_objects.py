@@ -146,7 +146,8 @@ def test_a_snapshot_restores_the_objects(shop):
         ({"name": "a", "urdf": "none.urdf"}, r"world\.objects\.0\.urdf \('a'\): .*none\.urdf: cannot read it"),
         ({"name": "a", "urdf": "hinged.urdf"}, r"hinged\.urdf: joint 'weld' moves, and an object is rigid"),
         ({"name": "a", "sphere": 0.1, "xyz": [9.1, 9]}, r"link 'body' starts 0\.\d+ m inside object 'a'"),
-        ({"name": "a", "sphere": 0.1, "xyz": [0, 0, 0], "mass": 1}, r"object 'a' starts 0\.1 m inside the ground"),
+        ({"name": "a", "sphere": 0.1, "xyz": [0, 0, 0], "mass": 1}, r"\('a'\): starts 0\.1 m inside the ground"),
+        ({"name": "a", "sphere": 0.1, "mass": 1e7}, r"world\.objects\.0\.mass: 'a' has 5e\+06 times the robot's mass"),
     ],
 )
 def test_a_bad_object_is_refused_by_name(shop, item, message):

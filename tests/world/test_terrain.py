@@ -115,7 +115,7 @@ def test_bad_terrain_is_refused_by_name(shop, terrain, message):
 def test_terrain_needs_a_ground_and_a_start_above_it(shop):
     with pytest.raises(lw.InputError, match=r"world\.terrain: there is no ground"):
         solid(shop, "box", {"world.terrain": STAIRS, "world.ground": False})
-    with pytest.raises(lw.InputError, match=r"link 'body' starts 0\.0\d+ m inside the ground.*start\.xyz"):
+    with pytest.raises(lw.InputError, match=r"start\.xyz: the robot starts 0\.05 m inside the ground"):
         lw.simulate(solid(shop, "box", {"world.terrain": STAIRS, "start.xyz": [1.2, 1, 0.3]}))
 
 
@@ -151,3 +151,23 @@ def test_a_disc_rolls_down_a_sloping_height_map(shop, heading):
     disc = [shop.link("disc", 1, (0.0025, 0.005, 0.0025)), shop.tag("rolling", "disc", radius=0.1, axis=(0, 1, 0))]
     run = lw.simulate(shop.load(disc, {"world.terrain": terrain, "start.rpy": [0, 0, heading], "duration": 0.6}))
     assert np.linalg.norm(run.displacement) == pytest.approx(G * np.sin(np.arctan(0.2)) / 3 * 0.6**2, rel=0.01)
+
+
+@pytest.mark.parametrize("terrain", [slope(0.2, 0), {"kind": "heightmap", "size": [9, 9], "heights": [[0.4] * 2] * 2}])
+def test_a_start_under_the_terrain_is_refused(shop, terrain):
+    with pytest.raises(lw.InputError, match=r"start\.xyz: the robot starts 0\.3\d* m inside the ground"):
+        solid(shop, "box", {"world.terrain": terrain, "start.xyz": [2, 0, 0.1]})
+    with pytest.raises(lw.InputError, match=r"\('a'\): starts 0\.\d+ m inside the ground"):
+        solid(
+            shop,
+            "box",
+            {"world.terrain": terrain, "world.objects": [{"name": "a", "sphere": 0.1, "xyz": [2, 0, 0.1], "mass": 1}]},
+        )
+
+
+def test_a_tilt_that_fits_the_terrain_is_kept():
+    terrain = {"kind": "heightmap", "size": [4, 4], "heights": [[0.4, 0], [0.4, 0]]}
+    run = lw.simulate(
+        lw.load("differential-drive", {"world.terrain": terrain, "start.rpy": [0, np.arctan(0.1), 0], "duration": 0.01})
+    )
+    assert run.rpy[[0, -1], 1] == pytest.approx(np.arctan(0.1), abs=1e-3)

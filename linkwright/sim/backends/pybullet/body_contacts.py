@@ -137,7 +137,7 @@ class BodyContacts(EngineConstraint):
         return touches
 
     def obeys_friction(self, before: RawState, after: RawState) -> bool:
-        # The direct solver's contacts are rigid, and may let an object slide that yielding ones would hold.
+        # The direct solver's contacts are rigid, and may let an object slide that soft ones would hold.
         may_correct = self.solver.iterates_slowly and not self.objects.bodies
         return self._friction.obeys_friction(self._read_touches(), before, after, may_correct)
 

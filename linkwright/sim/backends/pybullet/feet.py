@@ -105,8 +105,9 @@ class FootFriction:
             u, v = u / norm, v / norm
 
             corner = (cosine, -sine) if self._world.has_cone else ((cosine + sine) / 2, (cosine - sine) / 2)
+            across = lengthwise if self._world.has_cone else min(forward, backward)  # a box has to fit both halves
             foot_factors, plane_angle, plane_factors = _factorise(
-                lengthwise * u, sideways * v, -min(forward, backward) * v, sideways * u, *corner
+                lengthwise * u, sideways * v, -across * v, sideways * u, *corner
             )
             half_yaw = (heading + plane_angle) / 2
             client.changeDynamics(self._body, index, anisotropicFriction=foot_factors)

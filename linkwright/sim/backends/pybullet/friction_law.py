@@ -1,4 +1,4 @@
-"""Coulomb's law at one point of contact. Its limit is a circle or, for a foot with scales, an ellipse."""
+"""Coulomb's law at one point of contact. Its limit is a circle or, for an anisotropic foot, an ellipse."""
 
 from collections.abc import Mapping, Sequence
 from math import hypot

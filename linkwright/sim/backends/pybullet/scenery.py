@@ -10,7 +10,6 @@ from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.core.frames import Frame, in_axes
 from linkwright.core.rotations import to_quaternion
-from linkwright.robots.description import Link
 from linkwright.robots.findings import some_of
 from linkwright.robots.neighbours import pairs_apart
 from linkwright.robots.scale import moving_links
@@ -27,6 +26,7 @@ from linkwright.sim.backends.pybullet.world import CONTACT_ERP, UNLIMITED, World
 from linkwright.trajectory.events import EventLog
 from linkwright.world.contacts import GROUND
 from linkwright.world.objects import WorldObject
+from linkwright.world.resting import OVERLAP
 
 # Collision groups. Parts that cannot move must not meet, or they would give the solver rows that nothing can satisfy.
 # PyBullet gives a contact the damping of both bodies together, so a rigid floor would undo the softness of an object.
@@ -41,8 +41,6 @@ _MEETS = {
     _FIXED_LINK: _FREE,
 }
 _RAYS_AT_ONCE = 4096  # PyBullet's limit is four times this on most systems, and this on macOS
-
-_OVERLAP = 5e-3  # of the smaller body's size; less is left by resting a shape on uneven ground, or by rounded numbers
 
 
 class Scenery:
@@ -118,7 +116,7 @@ class Scenery:
         self.objects[body] = item
         self.free.append(body)
         self._set_up(body, item.config.friction, _FREE)
-        self._world.yielding_parts |= {(body, index): item.link for index in self.links_of(body)}
+        self._world.soft_parts |= {(body, index): item.link for index in self.links_of(body)}
 
     def _set_up(self, body: int, friction: float, group: int) -> None:
         for index in self.links_of(body):
@@ -156,7 +154,7 @@ class Scenery:
         pairs = [
             (one, other) for one, other in combinations(indices, 2) if apart[one[1], other[1]] | apart[other[1], one[1]]
         ]
-        depth = -_OVERLAP * world.size_in_units
+        depth = -OVERLAP * world.size_in_units
         overlapping = {
             tuple(sorted((first, second)))
             for (one, first), (other, second) in pairs
@@ -179,20 +177,20 @@ class Scenery:
         others = {body: f"object '{item.name}'" for body, item in self.objects.items()}
         terrain = dict.fromkeys(self.ground, f"the {GROUND}")
         for body, name in (others | terrain).items():
-            size = min(world.size, _size(self.objects[body].link)) if body in self.objects else world.size
+            size = min(world.size, self.objects[body].size) if body in self.objects else world.size
             for point in client.getClosestPoints(world.body, body, 0.0):
                 link = links[point[CONTACT_LINK]]
                 if link in moving or body in self.free:
                     self._refuse_overlap(f"link '{link}'", name, point[CONTACT_DISTANCE], size, "start.xyz")
         for body in self.free:
-            size = _size(self.objects[body].link)
+            size = self.objects[body].size
             for other, name in (others | terrain).items():
                 for point in client.getClosestPoints(body, other, 0.0) if other != body else ():
                     self._refuse_overlap(others[body], name, point[CONTACT_DISTANCE], size, "its xyz")
 
     def _refuse_overlap(self, first: str, second: str, distance: float, size: float, key: str) -> None:
         depth = -distance * self._world.units.length
-        if depth > _OVERLAP * size:
+        if depth > OVERLAP * size:
             raise InputError(
                 f"{self._world.scenario.name}: {first} starts {depth:.3g} m inside {second}; move them apart with "
                 f"{key}, whose z is chosen to rest on the ground, but not on objects, if you leave it out"
@@ -220,11 +218,3 @@ class Scenery:
 
 def _at(xyz: ArrayLike) -> Frame:
     return Frame(np.array(xyz, dtype=float), np.eye(3), np.zeros(3), np.zeros(3))
-
-
-def _size(link: Link) -> float:
-    """Return the size of an object's largest primitive in m, or else that of its distribution of mass."""
-    sizes = [max(shape.size) for shape in link.collisions if shape.kind != "mesh"]
-    if link.mass:
-        sizes.append(2 * float(np.sqrt(np.trace(link.inertia) / link.mass)))
-    return max(sizes, default=np.inf)

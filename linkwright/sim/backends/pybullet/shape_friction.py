@@ -33,7 +33,7 @@ _SLOW, _CREEPING = 10.0, 0.01
 # face's points add up to too little friction, and decide whether it slides at all. That of one point in the cone only
 # steers it.
 _POINT, _FACE = (0.05, 3), (0.01, 12)
-_LOST = 0.5  # of a pair's friction; the error is no larger without any correction
+_DIVERGED = 0.5  # of a pair's friction; the error is no larger without any correction
 _NEGLIGIBLE = 1e-3  # of the weight of the lighter body
 _EVENT_ABOVE = 0.02  # of the impulse of a body's sliding friction
 
@@ -122,10 +122,10 @@ class ShapeFriction:
             self._corrections = self._improved
             return True
         # Corrections can do more harm than good, as in a wedge. PyBullet's own friction at least dissipates.
-        if lost := [pair for pair in self._errors if pair in self._corrections and self._exceeds(pair, _LOST)]:
-            self._corrections = {pair: kept for pair, kept in self._corrections.items() if pair not in lost}
+        if diverged := [pair for pair in self._errors if pair in self._corrections and self._exceeds(pair, _DIVERGED)]:
+            self._corrections = {pair: kept for pair, kept in self._corrections.items() if pair not in diverged}
             self._repeats = _FACE[1]
-        return bool(lost)
+        return bool(diverged)
 
     def _all_stick(self, touches: Sequence[Touch], before: RawState, after: RawState) -> bool:
         """How the points of one pair share their friction is not unique, so only the sums are held to the limit."""
@@ -221,10 +221,10 @@ class ShapeFriction:
         load = max(0.0, touch.load + dot(total, touch.normal))  # a tilted foot's friction leaves the plane a little
         total = tangential(total, touch.normal)
         needed = law.load_needed(touch, total)
-        pace = hypot(*slip) / (self._gravity * self._world.time_step) if slip else 0.0
+        scaled_slip = hypot(*slip) / (self._gravity * self._world.time_step) if slip else 0.0
         wanted = total
         if slip:
-            wanted = law.turned(touch, total, law.sliding_force(touch, slip, load), pace / _CREEPING, load)
+            wanted = law.turned(touch, total, law.sliding_force(touch, slip, load), scaled_slip / _CREEPING, load)
         elif needed > load:
             wanted = law.at_limit(touch, total, load)
         if wanted is not total:
@@ -234,10 +234,10 @@ class ShapeFriction:
         if not (load or self._direct) or (not slip and needed <= _WELL_WITHIN * load):
             return
         if self._world.has_cone and not self._direct:
-            gain = _RELAXATION if pace < _SLOW and added is not ZERO else 1.0
+            gain = _RELAXATION if scaled_slip < _SLOW and added is not ZERO else 1.0
         elif slip:  # nothing in a corner of the box steadies the direction of a slow slip
             gain = 1.0
-            wanted = law.turned(touch, total, wanted, TURNING_GAIN * pace * load / (hypot(*wanted) or 1.0), load)
+            wanted = law.turned(touch, total, wanted, TURNING_GAIN * scaled_slip * load / (hypot(*wanted) or 1.0), load)
         else:  # the box has to be moved until its side reaches the force, however far that is
             gain = 2.0 ** min(self._repeats, 5)
         force = plus(added, plus(wanted, total, -1.0), gain)

@@ -34,7 +34,7 @@ _MAX_STEPS_UNTIL_DIRECT = 16  # before the direct solver is tried again
 _QUICK = 50  # iterations; a step that converges in fewer is as exact as the direct solver's, and no slower
 _SLOW_STEPS = 5  # in a row; a landing takes fewer
 
-_YIELDING = 0.01  # of the speed that an impulse gives the lightest part
+_OBJECT_SOFTNESS = 0.01  # of the speed that an impulse gives the lightest part
 _MOST_SINKING = 5e-4  # of an object's size, under its own weight on one point
 
 _RIGID = 1e30  # a stiffness, in PyBullet's units; that of its own bodies
@@ -80,9 +80,9 @@ class ConstraintSolver:
         self._steps_until_tightening = 0
         self._tightening_backoff = 1
         self._slow_steps = _SLOW_STEPS if world.scenario.prescribed else 0
-        self._robot_mobility = _contact_mobility(world) if has_direct or world.yielding_parts else 0.0
+        self._robot_mobility = _contact_mobility(world) if has_direct or world.soft_parts else 0.0
         magnification = LOCKING_FACTOR**2 if any(isinstance(tag, Wheel | Rolling) for tag in world.robot.tags) else 1.0
-        objects = [10 * world.units.mass / item.mass for item in world.yielding_parts.values()]
+        objects = [10 * world.units.mass / item.mass for item in world.soft_parts.values()]
         self._mobility = max([magnification * self._robot_mobility, *objects]) if has_direct else 0.0
         self._softness = 0.0
 
@@ -117,13 +117,13 @@ class ConstraintSolver:
                 if not damping:
                     stiffness = _RIGID  # it has to hold in the starting impulse too, whose steps are far shorter
                 world.client.changeDynamics(body, link, contactStiffness=stiffness, contactDamping=damping)
-        for (body, link), item in world.yielding_parts.items():
-            impedance = 1 / (self._yielding(item, time_step) * time_step)
+        for (body, link), item in world.soft_parts.items():
+            impedance = 1 / (self._object_softness(item, time_step) * time_step)
             stiffness, damping = CONTACT_ERP * impedance / time_step, (1 - CONTACT_ERP) * impedance
             world.client.changeDynamics(body, link, contactStiffness=stiffness, contactDamping=damping)
         self.configure(time_step)
 
-    def _yielding(self, item: Link, time_step: float) -> float:
+    def _object_softness(self, item: Link, time_step: float) -> float:
         """Return the speed at which a free object's contacts yield to a unit impulse, in PyBullet's units.
 
         Rigid fingers could put all their grip on one corner, about which the object would swing. A softness that the
@@ -134,7 +134,7 @@ class ConstraintSolver:
         size = 2 * math.sqrt(np.trace(item.inertia) / item.mass)
         fall_per_step = (math.hypot(*world.scenario.settings.world.gravity) or 9.81) * time_step**2
         most = _MOST_SINKING * size / fall_per_step * CONTACT_ERP / mass
-        return min(_YIELDING * max(1 / mass, self._robot_mobility), most)
+        return min(_OBJECT_SOFTNESS * max(1 / mass, self._robot_mobility), most)
 
     def configure(self, time_step: float) -> None:
         """Give PyBullet the present choice of solver and settings."""

@@ -30,6 +30,7 @@ from linkwright.sim.backends.pybullet.world import (
     with_speeds_of,
 )
 from linkwright.world.contacts import GROUND
+from linkwright.world.environment import is_soft
 
 DEFAULT_FRICTION = 0.5
 """PyBullet's coefficient for a link without a <contact>."""
@@ -95,7 +96,7 @@ def combined_restitution(first: ContactSurface, second: ContactSurface) -> float
     return first.restitution * (1.0 if second.restitution is None else second.restitution)
 
 
-def has_scales(support: Support | None) -> bool:
+def is_anisotropic(support: Support | None) -> bool:
     """Return whether a support is a foot whose friction depends on the direction."""
     return isinstance(support, Foot) and not support.forward == support.backward == support.sideways
 
@@ -132,10 +133,10 @@ class Surfaces:
         for index, link in world.colliding_links.items():
             contact = dict(link.contact)
             friction = contact.get("lateral_friction", DEFAULT_FRICTION)
+            restitution = 0.0 if is_soft(link) else contact.get("restitution")
             members = world.shaped_links_in(link.name)
             surfaces = {
-                each.name: self._add(world.body, index, each.name, friction, contact.get("restitution"), mass)
-                for each in members
+                each.name: self._add(world.body, index, each.name, friction, restitution, mass) for each in members
             }
             if len(members) > 1:
                 self.merged[self.by_link[world.body][index]] = link, MergedShapes(members, world.placements), surfaces
@@ -253,7 +254,7 @@ def _root_motion(posed: RawState, moving: RawState) -> Motion:
 
 
 def _support_friction(support: Support) -> float:
-    """Return PyBullet's coefficient for a support. The coefficients of a foot with scales are anisotropic factors."""
+    """Return PyBullet's coefficient for a support. The coefficients of an anisotropic foot are anisotropic factors."""
     if isinstance(support, Foot):
-        return 1.0 if has_scales(support) else support.forward
+        return 1.0 if is_anisotropic(support) else support.forward
     return support.friction if isinstance(support, Wheel | Rolling) else 0.0

@@ -22,7 +22,7 @@ from linkwright.sim.backends.pybullet.contact_table import SURFACE
 from linkwright.sim.backends.pybullet.contacts import support_probe
 from linkwright.sim.backends.pybullet.coulomb import SLIP_SPEED
 from linkwright.sim.backends.pybullet.fields import LINK_POSITION, LINK_QUATERNION
-from linkwright.sim.backends.pybullet.surfaces import ContactSurface, Surfaces, Touch, has_scales
+from linkwright.sim.backends.pybullet.surfaces import ContactSurface, Surfaces, Touch, is_anisotropic
 from linkwright.sim.backends.pybullet.vectors import Vector, dot, scaled, tangential
 from linkwright.sim.backends.pybullet.world import World
 from linkwright.trajectory.events import EventLog
@@ -54,8 +54,8 @@ class UnevenSupports:
         self._axles = WheelFriction(world, wheels)
         self.has_axles = bool(wheels)
         self._axles_locked: bool | None = None
-        self.headings = {surface: (1.0, 0.0, 0.0) for surface in self.surfaces if has_scales(surface.support)}
-        """The forward direction of each foot with scales, at the start of the present step."""
+        self.headings = {surface: (1.0, 0.0, 0.0) for surface in self.surfaces if is_anisotropic(surface.support)}
+        """The forward direction of each anisotropic foot, at the start of the present step."""
         self._slides_forward = dict.fromkeys(self.headings, True)
 
     def during_impulse(self, force: float, direct: bool) -> None:
@@ -83,7 +83,7 @@ class UnevenSupports:
         return resting
 
     def before_step(self, direct: bool) -> None:
-        """Give the axles their friction, and the feet with scales the ellipse for the way that they last pushed."""
+        """Give the axles their friction, and the anisotropic feet the ellipse for the way that they last pushed."""
         if self.has_axles:
             if self._axles_locked is not direct:
                 self._axles_locked = direct

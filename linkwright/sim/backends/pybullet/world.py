@@ -34,8 +34,8 @@ UNLIMITED = 1e12
 CONTACT_ERP = 0.08
 """The share of a penetration that one step undoes. With more, a body that lands would bounce."""
 
-_SINKING = 4e-6  # robot sizes
-_SOLE = 5e-3  # robot sizes; a robot is taken to stand on the links that start this near its lowest point
+_SINKING = 4e-6  # of the size of the robot, or of a free object that is smaller
+_STANDING_HEIGHT = 5e-3  # robot sizes; a robot is taken to stand on the links that start this near its lowest point
 
 RawState = tuple[float, ...]
 """A robot's state as PyBullet has it, in PyBullet's units. The slices below name its parts.
@@ -138,13 +138,13 @@ class World:
         self._links = links_against_ground(robot) if settings.ground else list(robot.links)
         if not (meets_solids or settings.ground):
             self._links = [replace(link, collisions=()) for link in self._links]
-        soles = self._soles()
-        apart = robot.link_names if settings.self_collision or shapes_apart else soles
+        standing = self._standing_links()
+        apart = robot.link_names if settings.self_collision or shapes_apart else standing
         is_small = len(robot.links) + len(probes) <= FEW_LINKS
         merged_away = set() if is_small else mergeable_links(replace(robot, links=tuple(self._links)), apart)
         if shapes_apart:
             merged_away -= {link.name for link in robot.links if link.collisions}
-        colliders = self._colliders(merged_away, soles, meets_solids)
+        colliders = self._colliders(merged_away, standing, meets_solids)
         _, self._root_principal_axes = principal_inertia(robot.links[0])
         self._root_com = robot.links[0].com if robot.links[0].com.any() else None
         self.client = Client(direct=direct)
@@ -154,7 +154,7 @@ class World:
         """PyBullet's ids of the ground's plane and of each private one."""
         self.rigid_parts: dict[tuple[int, int], float] = {}
         """By the body and link of what is fixed, the share of a penetration that one step undoes."""
-        self.yielding_parts: dict[tuple[int, int], Link] = {}
+        self.soft_parts: dict[tuple[int, int], Link] = {}
         """The same keys for the parts of free objects, with the object."""
         try:
             self.configure()
@@ -179,7 +179,7 @@ class World:
             self.close()
             raise
 
-    def _soles(self) -> set[str]:
+    def _standing_links(self) -> set[str]:
         """Return the links that a free robot stands on at the start."""
         require_collision_meshes(self._links)
         if not (self.scenario.free_base and any(link.collisions for link in self._links)):
@@ -189,20 +189,22 @@ class World:
             for link in self._links
             if link.collisions
         }
-        return {name for name, height in heights.items() if height < min(heights.values()) + _SOLE * self.size}
+        return {
+            name for name, height in heights.items() if height < min(heights.values()) + _STANDING_HEIGHT * self.size
+        }
 
     @cached_property
     def _start_frames(self) -> dict[str, Frame]:
         frames = state_in_axes(self.scenario.engine_start, self.axes).frames(self.robot)
         return dict(zip(self.robot.link_names, frames, strict=True))
 
-    def _colliders(self, merged_away: set[str], soles: set[str], meets_solids: bool) -> dict[str, list[Collider]]:
+    def _colliders(self, merged_away: set[str], standing: set[str], meets_solids: bool) -> dict[str, list[Collider]]:
         """Return what each link that is left collides with. `meets_solids` says that there is more than a plane."""
         merged, _ = merge_links(replace(self.robot, links=tuple(self._links)), merged_away)
         return {
-            link.name: solid_colliders(link, link.name in soles)
+            link.name: solid_colliders(link, link.name in standing)
             if meets_solids
-            else ground_colliders(link, self._start_frames[link.name], link.name in soles)
+            else ground_colliders(link, self._start_frames[link.name], link.name in standing)
             for link in merged.links
             if link.collisions
         }
@@ -236,6 +238,7 @@ class World:
 
     def configure(self) -> None:
         """Set gravity, and replace those of PyBullet's defaults that give wrong answers."""
+        least_size = min([self.size, *(item.size for item in self.scenario.environment.free_objects)])
         self.client.setPhysicsEngineParameter(
             enableFileCaching=0,  # a cached file is served even after it changes
             enableConeFriction=self.has_cone,  # it couples the two directions, and then an axle cannot roll freely
@@ -243,7 +246,7 @@ class World:
             contactERP=CONTACT_ERP,
             # By default everything sinks 0.01 mm. But a box or a level triangle is seen only once a shape reaches
             # into it, so that one which rested exactly on it would hop.
-            contactSlop=_SINKING * self.size_in_units if self.is_uneven else 0.0,
+            contactSlop=_SINKING * least_size / self.units.length if self.is_uneven else 0.0,
             deterministicOverlappingPairs=1,
             reportSolverAnalytics=1,
         )
