@@ -1,4 +1,4 @@
-"""Impacts obey Newton's law of restitution."""
+"""Impacts obey the law of restitution."""
 
 import numpy as np
 import pytest
@@ -18,7 +18,7 @@ def test_a_bounce_reaches_its_height(shop, floor, kind, restitution, height, hea
     fall_time = np.sqrt(2 * height / G)
     keys |= {"start.xyz": [0, 0, rest + height], "start.rpy": [0, 0, heading], "duration": 2.1 * fall_time}
     run = lw.simulate(solid(shop, kind, keys, contact=f'<restitution value="{restitution}"/>'))
-    assert run.xyz[run.time > fall_time, 2].max() - rest == pytest.approx(restitution**2 * height, rel=5e-3)
+    assert run.xyz[run.time > fall_time, 2].max() - rest == pytest.approx(restitution**2 * height, rel=2.5e-3)
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_a_perfect_bounce_keeps_its_energy_on_any_corner(shop, roll):
     run = lw.simulate(solid(shop, "box", keys, friction=0))
     spin = (run.angular_velocity[:, None] @ run.posture.root.rotation)[:, 0]
     energy = (run.velocity**2).sum(axis=1) / 2 + spin**2 @ [0.05, 0.1, 0.13] / 24 + G * (run.xyz[:, 2] - 0.05)
-    assert energy[-1] == pytest.approx(energy[0], rel=0.02)
+    assert energy[-1] == pytest.approx(energy[0], rel=0.01)
 
 
 def test_a_soft_link_bounces_by_its_own_spring_alone(shop):

@@ -141,22 +141,34 @@ class Rebounds:
             if left < -_STOPPED * max(approach, least_speed):
                 self._closing[names] = impact
                 continue
-            impact.mobility = impact.mobility or (approach + left + self._fall_per_step(impact)) / impact.load
-            if impact.mobility <= 0 or 2 * impact.mobility * impact.owed < (least_speed / _LEAST_APPROACH) ** 2:
-                continue
-            # Surfaces that were stopped inside each other have that much further to rise against gravity.
-            depth = max(0.0, -min(touch.distance for touch in points) - left * self._world.time_step)
-            weight = max(0.0, self._fall_per_step(impact)) / impact.mobility
-            impact.owed += weight * depth / self._world.time_step * (1 - combined_restitution(*points[0][:2]) ** 2)
-            impact.rebound_load = self._load_for_work(impact, impact.mobility)
-            self.parting[names] = impact
+            self._prepare_rebound(names, impact)
+        for names in sorted(closing.keys() - by_names.keys()):  # a body that spins can turn its corner away
+            self._follow(closing[names], closing[names].touches)
+            self._prepare_rebound(names, closing[names])
 
-    def _absorb(self, impact: _Impact, touches: Sequence[Touch], before: Motions) -> None:
-        """Add a step's forces to an impact. The work that pushes an overlap out counts as returned already."""
+    def _prepare_rebound(self, names: tuple[str, str], impact: _Impact) -> None:
+        time_step = self._world.time_step
+        approach, left = -dot(impact.approach, impact.normal), dot(impact.stopped, impact.normal)
+        impact.mobility = impact.mobility or (approach + left + self._fall_per_step(impact)) / impact.load
+        if impact.mobility <= 0 or 2 * impact.mobility * impact.owed < (self._surfaces.gravity * time_step) ** 2:
+            return
+        # Surfaces that were stopped inside each other have that much further to rise against gravity.
+        depth = max(0.0, -min(touch.distance for touch in impact.touches) - left * time_step)
+        weight = max(0.0, self._fall_per_step(impact)) / impact.mobility
+        impact.owed += weight * depth / time_step * (1 - combined_restitution(*impact.touches[0][:2]) ** 2)
+        impact.rebound_load = self._load_for_work(impact, impact.mobility)
+        self.parting[names] = impact
+
+    def _follow(self, impact: _Impact, touches: Sequence[Touch]) -> None:
+        """Move an impact's points through a step with the lighter body, and take their velocity at its end."""
         first, second = touches[0][:2]
         _, velocity, _ = self._motions[first if first.mass <= second.mass else second]
         impact.touches = [touch._replace(point=plus(touch.point, velocity, self._world.time_step)) for touch in touches]
         impact.stopped = _mean_velocity(impact.touches, self._motions)
+
+    def _absorb(self, impact: _Impact, touches: Sequence[Touch], before: Motions) -> None:
+        """Add a step's forces to an impact. The work that pushes an overlap out counts as returned already."""
+        self._follow(impact, touches)
         for touch, moved in zip(touches, impact.touches, strict=True):
             old, new = (
                 dot(_mean_velocity([touch], before), touch.normal),

@@ -29,6 +29,7 @@ LOCKING_FACTOR = 8.0
 # The keys of a link's <contact> that the direct solver ignores.
 _ITERATIVE_ONLY = {"rolling_friction", "spinning_friction", "stiffness", "damping"}
 _MAX_WORK = 1_500_000  # iterations times the square of the degrees of freedom; some 10 ms for a step
+_OBJECT_WORK = 150  # what a free object's contacts add to that square
 _MAX_STEPS_UNTIL_DIRECT = 16  # before the direct solver is tried again
 
 _QUICK = 50  # iterations; a step that converges in fewer is as exact as the direct solver's, and no slower
@@ -72,7 +73,8 @@ class ConstraintSolver:
         self.direct = has_direct
         """Whether the direct solver takes the next attempt at a step."""
         self._iterations = self._settings.iterations
-        self._max_iterations = max(self._iterations, _MAX_WORK // (6 + len(world.joints)) ** 2)
+        work = (6 + len(world.joints)) ** 2 + _OBJECT_WORK * len(world.scenario.environment.free_objects)
+        self._max_iterations = max(self._iterations, _MAX_WORK // work)
         self._residual = self._settings.residual
         # Two countdowns, each with the value that it starts from next time. That value doubles with every failure.
         self._steps_until_direct = 0
