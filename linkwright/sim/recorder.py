@@ -141,8 +141,8 @@ class Recorder:
         self._is_recording = False
 
     def _keep_contacts(self, steps: NDArray[np.int_], sampled: slice, times: Array) -> None:
-        if self._falls.has_carried_trunk and (every := self._backend.recorded_contacts(steps, times[:-1])):
-            self._falls.watch_contacts(every, self._log)
+        if self._falls.has_carried_trunk and (of_shapes := self._backend.shape_contacts()):
+            self._falls.watch_contacts(of_shapes, self._log)
         contacts = self._backend.recorded_contacts(steps[sampled], times[steps[sampled]])
         at_end = self._backend.recorded_contacts(steps[-1:], times[-1:])
         if contacts is not None and at_end is not None:

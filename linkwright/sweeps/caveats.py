@@ -7,7 +7,6 @@ from linkwright.core.errors import InputError
 from linkwright.scenario import Scenario
 from linkwright.scenario.loading import split_dotted_key
 from linkwright.sweeps.plan import Plan
-from linkwright.theory.fall_watch import can_fall
 from linkwright.trajectory.falls import FallDetector
 
 _IGNORED_TABLES = {"engine": ("theory", "check"), "theory": ("engine", "check"), "check": ()}
@@ -49,5 +48,5 @@ def any_can_fall(scenarios: Iterator[Scenario], plan: Plan) -> bool:
     """Return whether the robot can fall at any of these points. The first decides, unless the world or robot varies."""
     may_differ = any(split_dotted_key(key)[0] in ("world", "robot") for key in plan.keys)
     return any(
-        can_fall(FallDetector(scenario, scenario.robot)) for scenario in islice(scenarios, None if may_differ else 1)
+        FallDetector(scenario, scenario.robot).can_fall for scenario in islice(scenarios, None if may_differ else 1)
     )

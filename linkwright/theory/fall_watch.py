@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from linkwright.core.arrays import Array
 from linkwright.mechanics.model import unpack_state
@@ -13,14 +12,6 @@ from linkwright.trajectory.events import EventLog
 from linkwright.trajectory.falls import FallDetector
 
 _BATCH = 10_000  # states that are interpolated at once
-_ATTITUDES = Rotation.create_group("I").as_matrix()  # 60, evenly spread
-
-
-def can_fall(detector: FallDetector) -> bool:
-    """Return whether any attitude of the root counts as a fall."""
-    log = EventLog()
-    detector.watch(np.zeros(len(_ATTITUDES)), _ATTITUDES, log)
-    return bool(log.events)
 
 
 class FallWatch:
@@ -30,7 +21,7 @@ class FallWatch:
         self._robot = grid.scenario.robot
         self._detector = FallDetector(grid.scenario, self._robot)
         self._log = log
-        self._looks_between = grid.record_every > grid.refinement and not stays_planar and can_fall(self._detector)
+        self._looks_between = grid.record_every > grid.refinement and not stays_planar and self._detector.can_fall
 
     def at_samples(self, times: Array, states: Array) -> None:
         """Look at some packed states."""

@@ -67,7 +67,7 @@ class Event:
     - "impulse": a jump in joint speed needed unlimited grip from its wheel.
     - "lift": its wheel, caster or foot lifted off the ground.
     - "collision": it touched the ground.
-    - "fall": it is the root, and the robot fell: it tilted 60° from its start, or its trunk met the ground.
+    - "fall": it is the root, and the robot fell: it tilted 60° from its start, or its trunk lay on something.
     - "friction": it slid, and the engine's friction on it was off by the fraction `error`. This can name an object.
     - "gap": its loop came open.
     - "unresolved": the engine's constraint solver did not converge at its contact.

@@ -14,7 +14,7 @@ from linkwright.robots.mesh_files import is_missing
 from linkwright.robots.scale import typical_length
 from linkwright.robots.wheels import welded_to
 from linkwright.scenario import Scenario
-from linkwright.trajectory.events import Event, EventLog
+from linkwright.trajectory.events import EventLog
 from linkwright.world.contacts import Contacts, body_indices
 
 _TILT = math.radians(60)
@@ -89,22 +89,19 @@ class FallDetector:
         log.add_where("fall", self._root, times, has_fallen)
 
     @property
+    def can_fall(self) -> bool:
+        """Whether anything that this robot does would count as a fall."""
+        return self._up is not None
+
+    @property
     def has_carried_trunk(self) -> bool:
         """Whether there is any use in calling `watch_contacts`."""
-        return bool(self._carried) and self._up is not None
+        return bool(self._carried) and self.can_fall
 
     def watch_contacts(self, contacts: Contacts, log: EventLog) -> None:
-        """Look for the trunk lying on the ground or an object. Bumping into the side of something is no fall."""
+        """Look among the contacts of shapes for the trunk lying on something. Bumping into a side is no fall."""
         if self._up is None:
             return
         first, second = body_indices(contacts).T
         is_trunk = np.isin(first, [self._links.index(name) for name in self._carried]) & (second >= len(self._links))
         log.add_where("fall", self._root, contacts.time, is_trunk & (contacts.normal @ self._up > math.cos(_STEEPEST)))
-
-
-def with_fall(scenario: Scenario, times: Array, rotations: Array, events: tuple[Event, ...]) -> tuple[Event, ...]:
-    """Return the events of a whole run of the theory, with its fall if it has one."""
-    log = EventLog()
-    log.add_all(events)
-    FallDetector(scenario, scenario.robot).watch(times, rotations, log)
-    return log.events

@@ -57,6 +57,12 @@ class Environment:
         return self.ground.is_plane and not self.objects
 
     @property
+    def has_triangles(self) -> bool:
+        """Whether anything is a surface without thickness: a grid of heights, or a fixed mesh."""
+        fixed_shapes = (shape for item in self.objects if not item.is_free for shape in item.link.collisions)
+        return self.ground.height_field is not None or any(shape.kind == "mesh" for shape in fixed_shapes)
+
+    @property
     def free_objects(self) -> tuple[WorldObject, ...]:
         return tuple(item for item in self.objects if item.is_free)
 

@@ -75,3 +75,14 @@ def test_a_soft_link_bounces_by_its_own_spring_alone(shop):
     plain, bouncy = (solid(shop, "sphere", keys | {"world.restitution": e}, contact=soft) for e in (None, 0.9))
     assert (lw.simulate(plain).xyz == lw.simulate(bouncy).xyz).all()
     assert any("no restitution acts on 'body'" in note for note in bouncy.notes)
+
+
+@pytest.mark.parametrize("level", [0, 0.25])
+@pytest.mark.parametrize("height", [0.11, 0.14, 0.2, 0.27])
+def test_a_box_does_not_catch_behind_the_triangles_that_it_lands_on(shop, level, height):
+    terrain = {"kind": "heightmap", "size": [2, 2], "heights": np.full((2, 2), level)}
+    keys = {"world.terrain": terrain, "world.restitution": 0.5, "start.xyz": [0.3, 0.1, level + 0.05 + height]}
+    fall_time = np.sqrt(2 * height / G)
+    run = lw.simulate(solid(shop, "box", keys | {"start.rpy": [0, 0, 10 * height], "duration": 1.7 * fall_time}))
+    assert run.xyz[run.time > fall_time, 2].max() - level - 0.05 == pytest.approx(height / 4, rel=2.5e-3)
+    assert run.contacts.normal[:, 2].min() > 0.999

@@ -171,3 +171,12 @@ def test_a_tilt_that_fits_the_terrain_is_kept():
         lw.load("differential-drive", {"world.terrain": terrain, "start.rpy": [0, np.arctan(0.1), 0], "duration": 0.01})
     )
     assert run.rpy[[0, -1], 1] == pytest.approx(np.arctan(0.1), abs=1e-3)
+
+
+@pytest.mark.parametrize(("speed", "passes"), [(5, False), (300, True)])
+def test_passing_through_the_terrain_is_reported(shop, speed, passes):
+    terrain = {"kind": "heightmap", "size": [4, 4], "heights": [[1, 1], [1, 1]]}
+    keys = {"world.terrain": terrain, "start.xyz": [0.5, 0, 1.15], "start.velocity": [0, 0, -speed], "duration": 0.02}
+    run = lw.simulate(solid(shop, "sphere", keys))
+    assert (run.xyz[-1, 2] < 1) == passes
+    assert any("'body' passed through the terrain" in str(event) for event in run.events) == passes

@@ -159,6 +159,10 @@ class Backend(ABC):
         """The frames of the free objects, with the rows of `history` and a column for each; None if there are none."""
 
     @abstractmethod
+    def shape_contacts(self) -> Contacts | None:
+        """The contacts in every step of the last `record` whose first body touches with a shape, and not a support."""
+
+    @abstractmethod
     def recorded_contacts(self, rows: NDArray[np.int_], times: Array) -> Contacts | None:
         """The contacts in some of the steps of the last `record`, in ascending order, each labelled with its time.
 

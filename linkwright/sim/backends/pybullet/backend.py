@@ -175,6 +175,9 @@ class PyBulletBackend(Backend):
     def recorded_contacts(self, rows: NDArray[np.int_], times: Array) -> Contacts | None:
         return self._bodies.recorded_contacts(rows, times)
 
+    def shape_contacts(self) -> Contacts | None:
+        return self._bodies.shape_contacts()
+
     def close(self) -> None:
         self.world.close()
 

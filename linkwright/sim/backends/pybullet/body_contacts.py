@@ -27,7 +27,7 @@ from linkwright.sim.backends.pybullet.contact_table import (
     rows_of,
 )
 from linkwright.sim.backends.pybullet.contacts import GroundContacts
-from linkwright.sim.backends.pybullet.faces import find_faces
+from linkwright.sim.backends.pybullet.faces import drawn_back, find_faces
 from linkwright.sim.backends.pybullet.free_objects import FreeObjects, ObjectStates
 from linkwright.sim.backends.pybullet.friction_law import FrictionLaw
 from linkwright.sim.backends.pybullet.rebounds import Rebounds
@@ -39,9 +39,10 @@ from linkwright.sim.backends.pybullet.uneven_supports import UnevenSupports, une
 from linkwright.sim.backends.pybullet.vectors import ZERO, scaled
 from linkwright.sim.backends.pybullet.world import ROOT_ANGULAR_VELOCITY, ROOT_VELOCITY, RawState, World
 from linkwright.trajectory.events import EventLog
-from linkwright.world.contacts import FORCE, SLIP, TIME, Contacts
+from linkwright.world.contacts import FORCE, NORMAL, POINT, SLIP, TIME, Contacts
 
 _NOT_TURNING = 1e-6  # rad/s
+_BURIED = 0.1  # robot sizes; a contact this far under the terrain is with the floor beneath it
 _TOUCHING = 2e-4  # robot sizes; a support that is this near a surface is on it, even if it carries nothing
 
 
@@ -158,12 +159,13 @@ class BodyContacts(EngineConstraint):
         """
         self._touch_count = sys.maxsize
         states = dict(zip([self.body, *self.objects.bodies], [before, *self.objects.history[-1]], strict=True))
-        touching = {surface.body for touch in self._read_touches() for surface in touch[:2]}
-        landing = {
-            body: state
-            for body, state in states.items()
-            if body in touching and hypot(*state[ROOT_ANGULAR_VELOCITY]) < _NOT_TURNING < hypot(*state[ROOT_VELOCITY])
-        }
+        landing = {}
+        for body, state in states.items():
+            touches = [touch for touch in self._read_touches() if body in (touch.first.body, touch.second.body)]
+            if touches and hypot(*state[ROOT_ANGULAR_VELOCITY]) < _NOT_TURNING < hypot(*state[ROOT_VELOCITY]):
+                deepest = min(touches, key=lambda touch: touch.distance)
+                outward = scaled(deepest.normal, 1.0 if deepest.first.body == body else -1.0)
+                landing[body] = drawn_back(state, outward, -deepest.distance)
         if landing:
             self.world.restore(before)
             self.undo()
@@ -218,6 +220,12 @@ class BodyContacts(EngineConstraint):
             surface = self._surfaces.all[int(number)]
             if surface.body == self.body and not surface.support:
                 log.add("collision", surface.name, on_ground[row, TIME])
+        if grid := self.scenario.environment.ground.height_field:
+            point, upward = on_ground[:, POINT], on_ground[:, NORMAL][:, 2]
+            depth = (grid.height(point[:, :2]) - point[:, 2]) * upward
+            for row in on_ground[(upward < -0.5) | (depth > _BURIED * self.world.size)][:1]:
+                body = self._decoder.bodies[int(row[0])]
+                log.add_remark(f"a shape of '{body}' passed through the terrain (shorten engine.time_step)", row[TIME])
 
     def _fill_in_slips(
         self, table: Array, steps: NDArray[np.int_], before: RobotState, after: RobotState, objects: list[ObjectStates]
@@ -243,6 +251,14 @@ class BodyContacts(EngineConstraint):
         table = table[wanted]
         table[:, TIME] = times[np.searchsorted(rows, step_of_row[wanted])]
         return self._decoder.contacts(table)
+
+    def shape_contacts(self) -> Contacts | None:
+        """Return the contacts of collision shapes in all the steps of the last `record`, without those of supports."""
+        if self._recorded is None:
+            return None
+        table, _ = self._recorded
+        is_shape = np.array([not surface.support for surface in self._surfaces.all], dtype=bool)
+        return self._decoder.contacts(table[is_shape[table[:, SURFACE].astype(int)]])
 
     def surroundings(self, before: RawState, after: RawState, time: float) -> StepSurroundings:
         """Return the contacts of the step from `before` to `after`, which began at `time`, and the objects now."""

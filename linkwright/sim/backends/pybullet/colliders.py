@@ -42,6 +42,7 @@ _MAX_CORNERS = 8192 if sys.platform == "darwin" else limits.HULL_CORNERS  # its 
 _LEAST_SIZE = 1e-12  # in PyBullet's units; it drops a shape of size 0, which Drake's robots use for points of contact
 _ROUNDING = 2e-3  # of a shape's least size
 _TRIANGLES_AT_ONCE = _MAX_CORNERS // 3
+_LARGE_CORNERS = 0.2  # of a box's least size
 _SMOOTH_SEAMS = pybullet.GEOM_CONCAVE_INTERNAL_EDGE  # or a sliding face trips on the edges between triangles
 _LEVEL = 1e-12  # rad; an axis this near the vertical is vertical
 _SHAPE_TYPES = {
@@ -62,7 +63,7 @@ def ground_colliders(link: Link, start: Frame, stands: bool) -> list[Collider]:
     Raises:
         InputError: A mesh cannot be read, or the hull has too many corners.
     """
-    colliders = _primitive_colliders(_with_corners(link, keep_boxes=False) if stands else link)
+    colliders = _primitive_colliders(_with_corners(link, rounding=0.0) if stands else link)
     if hulls := _hulls(link):
         corners, axes = hulls[0]
         if len(hulls) > 1:
@@ -75,12 +76,14 @@ def ground_colliders(link: Link, start: Frame, stands: bool) -> list[Collider]:
     return colliders
 
 
-def _with_corners(link: Link, keep_boxes: bool) -> Link:
-    """Return a link with a tiny sphere in each corner of its boxes, for as many as need no further collider.
+def _with_corners(link: Link, rounding: float) -> Link:
+    """Return a link with a sphere in each corner of its boxes, for as many as need no further collider.
 
     PyBullet finds one point of a box in each step, and forgets those that slide. So a sliding face would rock from one
-    corner to another, with a force that jumps from step to step.
+    corner to another, with a force that jumps from step to step. A sphere's radius is `rounding` times the box's least
+    size. If that is 0, the corners replace the box.
     """
+    keep_boxes = rounding > 0
     shapes = []
     room = -sum(shape.kind != "mesh" for shape in link.collisions) % _MAX_PRIMITIVES
     for shape in link.collisions:
@@ -88,7 +91,7 @@ def _with_corners(link: Link, keep_boxes: bool) -> Link:
             shapes.append(shape)
             continue
         room -= 7 + keep_boxes
-        radius = _ROUNDING * min(shape.size) if keep_boxes else 0.0
+        radius = rounding * min(shape.size)
         corners = bounding_corners(replace(shape, size=tuple(side - 2 * radius for side in shape.size)))
         shapes += [Shape("sphere", (radius,), corner, shape.rotation) for corner in corners]
         if keep_boxes:
@@ -101,15 +104,17 @@ def _primitive_colliders(link: Link) -> list[Collider]:
     return [primitives[start : start + _MAX_PRIMITIVES] for start in range(0, len(primitives), _MAX_PRIMITIVES)]
 
 
-def solid_colliders(link: Link, stands: bool) -> list[Collider]:
+def solid_colliders(link: Link, stands: bool, meets_triangles: bool) -> list[Collider]:
     """Return as few colliders as have the link's primitives and the hull of each part of its meshes.
 
-    If the body `stands` on the link, its boxes get spheres in their corners.
+    If the body `stands` on the link, its boxes get spheres in their corners. Where it `meets_triangles` they are
+    large, since one step can take a tiny one through a triangle, which would then hold it from behind.
 
     Raises:
         InputError: A mesh cannot be read, or a hull has too many corners.
     """
-    primitives = _primitive_colliders(_with_corners(link, keep_boxes=True) if stands else link)
+    rounding = _LARGE_CORNERS if meets_triangles else _ROUNDING
+    primitives = _primitive_colliders(_with_corners(link, rounding) if stands else link)
     return [*primitives, *(_within_limit(hull, link) for hull in _hulls(link))]
 
 

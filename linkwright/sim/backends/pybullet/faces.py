@@ -10,9 +10,11 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from linkwright.sim.backends.pybullet.client import Client
+from linkwright.sim.backends.pybullet.vectors import Vector, plus
 from linkwright.sim.backends.pybullet.world import ROOT_POSITION, ROOT_QUATERNION, RawState
 
 _ANGLE = 1e-6  # rad; more than a face is out of level by rounding in a single-precision mesh file
+_DEPTH_LEFT = 0.01
 _HEADINGS = 0.7 + np.pi / 2 * np.arange(4)  # rad; the offset keeps them off the edges of an upright box
 _TILTS = Rotation.from_rotvec(_ANGLE * np.column_stack([np.cos(_HEADINGS), np.sin(_HEADINGS), np.zeros(4)]))
 
@@ -24,3 +26,12 @@ def find_faces(client: Client, states: Mapping[int, RawState]) -> None:
         for body, state in states.items():
             client.resetBasePositionAndOrientation(body, state[ROOT_POSITION], tilted[body][side].tolist())
         client.performCollisionDetection()
+
+
+def drawn_back(state: RawState, outward: Vector, depth: float) -> RawState:
+    """Return the state of a body that is `depth` inside another, moved `outward` until it barely is.
+
+    In a deep overlap PyBullet finds any point of a face, and not its corners.
+    """
+    position = plus(state[ROOT_POSITION], outward, (1 - _DEPTH_LEFT) * max(depth, 0.0))
+    return (*position, *state[ROOT_POSITION.stop :])

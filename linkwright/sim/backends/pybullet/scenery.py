@@ -110,7 +110,7 @@ class Scenery:
                 yield create_collider(self._client, [shape], self._world.units, rounded=True)
 
     def _add_free(self, item: WorldObject) -> None:
-        colliders = {item.name: solid_colliders(item.link, stands=True)}
+        colliders = {item.name: solid_colliders(item.link, True, self._world.scenario.environment.has_triangles)}
         body = create_body(self._client, item.body, (), colliders, True, self._world.units, rounded=True).id
         self._client.changeDynamics(body, -1, linearDamping=0.0, angularDamping=0.0, maxJointVelocity=UNLIMITED)
         self.objects[body] = item

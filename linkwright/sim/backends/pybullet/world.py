@@ -202,7 +202,7 @@ class World:
         """Return what each link that is left collides with. `meets_solids` says that there is more than a plane."""
         merged, _ = merge_links(replace(self.robot, links=tuple(self._links)), merged_away)
         return {
-            link.name: solid_colliders(link, link.name in standing)
+            link.name: solid_colliders(link, link.name in standing, self.scenario.environment.has_triangles)
             if meets_solids
             else ground_colliders(link, self._start_frames[link.name], link.name in standing)
             for link in merged.links
