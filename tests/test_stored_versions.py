@@ -34,3 +34,17 @@ def test_a_sweep_and_its_study(stored):
     assert sweep.counts == {"ok": 1, "invalid": 1}
     assert sweep.trajectory(sweep.rows[0]).final == lw.load_run(stored / "run.npz").final
     assert read_study(str(stored / "study.toml"), {}, {})[1]["vary"] == {"parameters.mass": (1.2, -1.0)}
+
+
+def test_a_run_with_terrain_an_object_and_a_sensor():
+    folder = Path(__file__).parent / "fixtures/version2/world"
+    run = lw.load_run(folder / "run.npz")
+    with np.load(folder / "run.npz") as arrays:
+        for name in ("time", "point", "normal", "force"):
+            assert np.array_equal(getattr(run.contacts, name), arrays[f"contacts.{name}"])
+        assert np.array_equal(run.objects["crate"].xyz, arrays["objects.xyz"][:, 0])
+        assert np.array_equal(run.channels["sensors.imu"], arrays["sensors.imu"])
+    pairs = {tuple(pair) for pair in run.contacts.links.tolist()}
+    assert pairs == {("body", "crate"), ("body", "ground"), ("crate", "ground")}
+    for scenario in (run.scenario, lw.load(folder / "scenario.toml")):
+        np.testing.assert_allclose(lw.simulate(scenario).objects["crate"].xyz, run.objects["crate"].xyz, atol=1e-3)

@@ -85,3 +85,18 @@ def parse(table: type[T], data: Mapping[str, Any], where: str = "") -> T:
             message = message.replace(" after validation", "")
             problem = f"{message}; got {first['input']!r}"
         raise InputError(f"{field}: {problem}" if field else problem) from None
+
+
+def by_kind(kinds: Mapping[str, type[Config]]) -> BeforeValidator:
+    """Return a validator that reads a table as the class that its `kind` names."""
+
+    def of_its_kind(table: Any) -> Any:
+        if isinstance(table, tuple(kinds.values())):
+            return table
+        if not (isinstance(table, Mapping) and "kind" in table):
+            raise ValueError(f"needs a table with a kind; give kind as one of {', '.join(kinds)}")
+        if str(table["kind"]) not in kinds:
+            raise ValueError(unknown("kind", str(table["kind"]), kinds))
+        return kinds[table["kind"]].model_validate(table)
+
+    return BeforeValidator(of_its_kind)

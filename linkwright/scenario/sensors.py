@@ -3,11 +3,11 @@
 import math
 import re
 from collections.abc import Collection, Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, StrictInt, model_validator
+from pydantic import Field, StrictInt, model_validator
 
-from linkwright.core.config import Config, Direction
+from linkwright.core.config import Config, Direction, by_kind
 from linkwright.core.errors import InputError, unknown
 from linkwright.elements import Support
 from linkwright.robots.description import Robot
@@ -135,20 +135,7 @@ _KINDS: dict[str, type[SampledSensor]] = {
     "range": RangeConfig,
 }
 
-
-def _of_its_kind(table: Any) -> Any:
-    if isinstance(table, SampledSensor):
-        return table
-    if not (isinstance(table, Mapping) and "kind" in table):
-        raise ValueError(f"needs a table with a kind; give kind as one of {', '.join(_KINDS)}")
-    if str(table["kind"]) not in _KINDS:
-        raise ValueError(unknown("kind", str(table["kind"]), _KINDS))
-    return _KINDS[table["kind"]].model_validate(table)
-
-
-SensorConfig = Annotated[
-    ImuConfig | EncoderConfig | TorqueConfig | ContactSensorConfig | RangeConfig, BeforeValidator(_of_its_kind)
-]
+SensorConfig = Annotated[ImuConfig | EncoderConfig | TorqueConfig | ContactSensorConfig | RangeConfig, by_kind(_KINDS)]
 """One `[sensors.NAME]` table, whose other keys depend on its `kind`."""
 
 

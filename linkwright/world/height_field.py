@@ -75,7 +75,8 @@ def read_heights(name: str, files: Attachments) -> Array:
 def _parse_table(text: str) -> Array:
     """Convert rows of numbers. With semicolons or tabs between them, they can have decimal commas."""
     lines = [(number, line.strip()) for number, line in enumerate(text.splitlines(), 1)]
-    lines = [(number, line) for number, line in lines if line.strip(",;") and not line.startswith("#")]
+    # A comment has a space after its mark, which a spreadsheet's error such as #DIV/0! has not.
+    lines = [(number, line) for number, line in lines if line.strip(",;") and line.split()[0] != "#"]
     separator = next((mark for mark in ";\t," if any(mark in line for _, line in lines)), None)
     table = [(number, line.rstrip(separator).split(separator)) for number, line in lines]
     width = len(table[0][1]) if table else 0

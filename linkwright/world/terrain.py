@@ -1,17 +1,16 @@
 """The `[world.terrain]` table, and the ground that each of its kinds describes."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, StrictInt, model_validator
+from pydantic import Field, StrictInt, model_validator
 
 from linkwright.core import limits
 from linkwright.core.arrays import Array, frozen
-from linkwright.core.config import Config, NonNegative, Positive
-from linkwright.core.errors import InputError, unknown
+from linkwright.core.config import Config, NonNegative, Positive, by_kind
+from linkwright.core.errors import InputError
 from linkwright.core.files import Attachments
 from linkwright.core.rotations import axis_angle
 from linkwright.robots.description import Shape
@@ -188,15 +187,4 @@ def _on_grid(heights: Array, cell: Array, centre: tuple[float, ...]) -> Ground:
 
 _KINDS: dict[str, type[Config]] = {"slope": Slope, "stairs": Stairs, "rough": Rough, "heightmap": HeightMap}
 
-
-def _of_its_kind(table: Any) -> Any:
-    if isinstance(table, tuple(_KINDS.values())):
-        return table
-    if not (isinstance(table, Mapping) and "kind" in table):
-        raise ValueError(f"needs a table with a kind; give kind as one of {', '.join(_KINDS)}")
-    if str(table["kind"]) not in _KINDS:
-        raise ValueError(unknown("kind", str(table["kind"]), _KINDS))
-    return _KINDS[table["kind"]].model_validate(table)
-
-
-TerrainConfig = Annotated[Slope | Stairs | Rough | HeightMap, BeforeValidator(_of_its_kind)]
+TerrainConfig = Annotated[Slope | Stairs | Rough | HeightMap, by_kind(_KINDS)]

@@ -75,6 +75,12 @@ def test_a_table_as_people_save_it_travels_with_its_run(shop, text):
     assert (lw.simulate(lw.load_run(shop.folder / "run.npz").scenario).xyz == run.xyz).all()
 
 
+def test_a_row_that_starts_with_a_spreadsheets_error_is_no_comment(shop):
+    (shop.folder / "map.csv").write_text("0,0\n#DIV/0!,1\n0,0\n")
+    with pytest.raises(lw.InputError, match="line 2, column 1 holds '#DIV/0!'"):
+        solid(shop, "box", {"world.terrain": {"kind": "heightmap", "file": "map.csv", "size": [4, 2]}})
+
+
 @pytest.mark.parametrize(("dtype", "white"), [(np.uint8, 255), (np.uint16, 65535)])
 def test_an_image_is_read_from_black_to_white(shop, dtype, white):
     Image.fromarray(np.array([[white, white], [0, 0]], dtype=dtype)).save(shop.folder / "map.png")
