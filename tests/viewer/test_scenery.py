@@ -51,7 +51,7 @@ def test_the_ground_is_drawn_where_it_is(shop, terrain):
     alone = green(picture(lw.simulate(ball(shop, {})))).sum()
     camera = Camera(resting.scenario, resting.posture, SIZE)
     depth = 2.05 * (resting.xyz[0, 2] - resting.scenario.environment.ground.height(resting.xyz[0, :2]))
-    buried = lw.load(resting.scenario, {"start.xyz": (resting.xyz[0] - (0, 0, depth)).tolist()})
+    buried = ball(shop, {"world.ground": False, "start.xyz": (resting.xyz[0] - (0, 0, depth)).tolist()})
     seen = [green(np.asarray(camera(0.0, state), dtype=int)).sum() for state in (resting.posture[0], buried.start)]
     assert seen == [approx(alone, rel=0.05), 0]
 
