@@ -12,7 +12,7 @@ from linkwright.elements import BUILTIN_CHANNELS
 from linkwright.robots.scale import joint_scales, typical_length
 from linkwright.scenario import Scenario
 from linkwright.trajectory import Trajectory
-from linkwright.trajectory.electrical import ELECTRICAL_CHANNELS
+from linkwright.trajectory.electrical import CURRENT, ELECTRICAL_POWER
 from linkwright.trajectory.rotors import ELECTRICAL_ENERGY, ROTOR_SPEED
 
 ROUND_OFF = 1e-9
@@ -111,7 +111,7 @@ def extrapolate(runs: Sequence[Trajectory], motion: Array, forces: Array | None 
 
 def _element_channels(scenario: Scenario) -> set[str]:
     """Return the names of the channels that actuators, built-in elements and the user's own can record."""
-    names = {*BUILTIN_CHANNELS, *ELECTRICAL_CHANNELS, ELECTRICAL_ENERGY, ROTOR_SPEED}
+    names = {*BUILTIN_CHANNELS, ELECTRICAL_POWER, CURRENT, ELECTRICAL_ENERGY, ROTOR_SPEED}
     if scenario.user_elements:
         for named in scenario.user_elements.loaded:
             names.update(named.element.channels)

@@ -6,10 +6,8 @@ from linkwright.analysis.link_contacts import link_contacts
 from linkwright.core.arrays import Array
 from linkwright.elements import Caster, Support, Wheel
 from linkwright.trajectory import Trajectory
+from linkwright.trajectory.electrical import ELECTRICAL_POWER
 from linkwright.trajectory.rotors import ELECTRICAL_ENERGY
-
-ELECTRICAL_POWER = "actuators.power"
-"""The channel with each actuator's electrical power, in W."""
 
 
 def time_integral(run: Trajectory, values: Array) -> Array:

@@ -9,8 +9,6 @@ from linkwright.robots.actuator import Actuator
 from linkwright.robots.description import Robot
 from linkwright.robots.findings import some_of
 
-ActuatorConfig = Actuator
-
 
 def with_actuators(robot: Robot, actuators: Mapping[str, Actuator]) -> Robot:
     """Return the robot with these actuators on its joints. An error names the wrong key."""

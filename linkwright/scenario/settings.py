@@ -8,8 +8,8 @@ from pydantic.main import IncEx
 from linkwright.core.config import Config, Positive, Vec3
 from linkwright.core.python_files import NOT_STORED
 from linkwright.elements import Load
+from linkwright.robots.actuator import Actuator
 from linkwright.robots.reading.options import JointConfig, JointDynamics, LinkConfig, ReadOptions
-from linkwright.scenario.actuators import ActuatorConfig
 from linkwright.scenario.sensors import SensorConfig
 from linkwright.world.environment import WorldConfig
 
@@ -120,7 +120,7 @@ class Settings(Config):
     """Types, limits, damping and friction that replace those of the robot file, by joint name. None by default."""
     links: dict[str, LinkConfig] = Field(default_factory=dict)
     """Masses, inertias and friction that replace those of the robot file, by link name. None by default."""
-    actuators: dict[str, ActuatorConfig] = Field(default_factory=dict)
+    actuators: dict[str, Actuator] = Field(default_factory=dict)
     """The motors and gears of joints, by joint name. A joint without one has an ideal drive."""
     sensors: dict[str, SensorConfig] = Field(default_factory=dict)
     """The robot's sensors, by a name of your choice. None by default."""

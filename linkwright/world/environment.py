@@ -1,6 +1,7 @@
 """The `[world]` table, and the surroundings that it describes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from linkwright.core import limits
@@ -56,13 +57,13 @@ class Environment:
         """Whether the robot has nothing but a plane to touch."""
         return self.ground.is_plane and not self.objects
 
-    @property
+    @cached_property
     def has_triangles(self) -> bool:
         """Whether anything is a surface without thickness: a grid of heights, or a fixed mesh."""
         fixed_shapes = (shape for item in self.objects if not item.is_free for shape in item.link.collisions)
         return self.ground.height_field is not None or any(shape.kind == "mesh" for shape in fixed_shapes)
 
-    @property
+    @cached_property
     def free_objects(self) -> tuple[WorldObject, ...]:
         return tuple(item for item in self.objects if item.is_free)
 

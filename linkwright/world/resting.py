@@ -1,11 +1,12 @@
 """How high a body has to be to rest on uneven ground."""
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import combinations, product
 
 import numpy as np
 
-from linkwright.core.arrays import Array
+from linkwright.core.arrays import Array, frozen
 from linkwright.core.frames import Frame
 from linkwright.core.rotations import frame_along
 from linkwright.elements import Rolling, Support
@@ -83,9 +84,10 @@ def _hull_points(corners: Array) -> Array:
     return np.vstack([corners, (chords[:, 0] + shares * (chords[:, 1] - chords[:, 0])).reshape(-1, 3)])
 
 
+@cache
 def _sphere() -> Array:
     """Return evenly spread unit vectors, of which the first points straight down."""
     z = np.linspace(-1, 1, _SPHERE_POINTS)
     angles = np.pi * (3 - np.sqrt(5)) * np.arange(_SPHERE_POINTS)
     radii = np.sqrt(1 - z**2)
-    return np.column_stack([radii * np.cos(angles), radii * np.sin(angles), z])
+    return frozen(np.column_stack([radii * np.cos(angles), radii * np.sin(angles), z]))

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from scipy.integrate import cumulative_trapezoid
 
 from linkwright.analysis.energy import cost_of_transport, inverse_dynamics, mechanical_energy, work
-from linkwright.analysis.metrics import ELECTRICAL_POWER, electrical_energy, fall_time, time_integral
+from linkwright.analysis.metrics import electrical_energy, fall_time, time_integral
 from linkwright.analysis.outside_work import outside_work
 from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.core.arrays import Array
@@ -24,6 +24,7 @@ from linkwright.reports.style import (
     styled,
 )
 from linkwright.trajectory import Trajectory
+from linkwright.trajectory.electrical import ELECTRICAL_POWER
 from linkwright.trajectory.rotors import ELECTRICAL_ENERGY, motor_speeds
 
 _TOTAL_UNITS = {

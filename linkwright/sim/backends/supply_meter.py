@@ -7,6 +7,7 @@ import numpy as np
 from linkwright.core.arrays import Array
 from linkwright.robots.description import Robot
 from linkwright.sim.backends.interface import Steps
+from linkwright.trajectory.electrical import electrical_power
 from linkwright.trajectory.rotors import ELECTRICAL_ENERGY, ROTOR_SPEED
 
 
@@ -15,9 +16,9 @@ class SupplyMeter:
 
     def __init__(self, robot: Robot, rotor_speed: Callable[[str], float]) -> None:
         actuators = robot.actuators
+        self._robot = robot
         self._rotor_speed = rotor_speed
         self._columns = [robot.joint_index(name) for name in actuators]
-        self._heating = [1 / each.back_emf_damping if each.line else 0.0 for each in actuators.values()]
         self._loose = [name for name, each in actuators.items() if each.backlash]
         self._is_loose = [name in self._loose for name in actuators]
         self._energy = np.zeros(len(actuators))
@@ -34,8 +35,7 @@ class SupplyMeter:
         self._rows = [self._rows[count]]
         speeds = np.vstack([steps.before.speeds[:1], steps.after.speeds])[:, self._columns]
         speeds[:, self._is_loose] = rows[:, 1:]
-        efforts = efforts[:, self._columns]
-        powers = efforts * (speeds[:-1] + speeds[1:]) / 2 + efforts**2 * self._heating
+        powers = electrical_power(self._robot, efforts[:, self._columns], (speeds[:-1] + speeds[1:]) / 2)
         energies = np.cumsum(np.vstack([self._energy, powers * rows[1:, :1]]), axis=0)
         self._energy = energies[-1]
         arrays = {ELECTRICAL_ENERGY: energies} | ({ROTOR_SPEED: speeds} if self._loose else {})

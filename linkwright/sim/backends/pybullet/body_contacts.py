@@ -159,13 +159,16 @@ class BodyContacts(EngineConstraint):
         """
         self._touch_count = sys.maxsize
         states = dict(zip([self.body, *self.objects.bodies], [before, *self.objects.history[-1]], strict=True))
+        deepest: dict[int, Touch] = {}
+        for touch in sorted(self._read_touches(), key=lambda touch: touch.distance):
+            for surface in touch[:2]:
+                deepest.setdefault(surface.body, touch)
         landing = {}
         for body, state in states.items():
-            touches = [touch for touch in self._read_touches() if body in (touch.first.body, touch.second.body)]
-            if touches and hypot(*state[ROOT_ANGULAR_VELOCITY]) < _NOT_TURNING < hypot(*state[ROOT_VELOCITY]):
-                deepest = min(touches, key=lambda touch: touch.distance)
-                outward = scaled(deepest.normal, 1.0 if deepest.first.body == body else -1.0)
-                landing[body] = drawn_back(state, outward, -deepest.distance)
+            if body in deepest and hypot(*state[ROOT_ANGULAR_VELOCITY]) < _NOT_TURNING < hypot(*state[ROOT_VELOCITY]):
+                touch = deepest[body]
+                outward = scaled(touch.normal, 1.0 if touch.first.body == body else -1.0)
+                landing[body] = drawn_back(state, outward, -touch.distance)
         if landing:
             self.world.restore(before)
             self.undo()
@@ -220,6 +223,10 @@ class BodyContacts(EngineConstraint):
             surface = self._surfaces.all[int(number)]
             if surface.body == self.body and not surface.support:
                 log.add("collision", surface.name, on_ground[row, TIME])
+        self._log_tunnelling(on_ground, log)
+
+    def _log_tunnelling(self, on_ground: Array, log: EventLog) -> None:
+        """Remark on the first contact that is with the underside of a grid of heights, or with the floor below it."""
         if grid := self.scenario.environment.ground.height_field:
             point, upward = on_ground[:, POINT], on_ground[:, NORMAL][:, 2]
             depth = (grid.height(point[:, :2]) - point[:, 2]) * upward

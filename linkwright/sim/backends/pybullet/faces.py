@@ -14,7 +14,7 @@ from linkwright.sim.backends.pybullet.vectors import Vector, plus
 from linkwright.sim.backends.pybullet.world import ROOT_POSITION, ROOT_QUATERNION, RawState
 
 _ANGLE = 1e-6  # rad; more than a face is out of level by rounding in a single-precision mesh file
-_DEPTH_LEFT = 0.01
+_DEPTH_LEFT = 0.01  # of an overlap; a triangle is seen only by a shape that reaches into it
 _HEADINGS = 0.7 + np.pi / 2 * np.arange(4)  # rad; the offset keeps them off the edges of an upright box
 _TILTS = Rotation.from_rotvec(_ANGLE * np.column_stack([np.cos(_HEADINGS), np.sin(_HEADINGS), np.zeros(4)]))
 

@@ -11,7 +11,7 @@ from linkwright.scenario import Scenario
 from linkwright.sim.backends.pybullet.constraint import EngineConstraint
 from linkwright.sim.backends.pybullet.fields import JOINT_SPEED
 from linkwright.sim.backends.pybullet.solver import ConstraintSolver
-from linkwright.sim.backends.pybullet.world import SPEEDS, UNLIMITED, RawState, World
+from linkwright.sim.backends.pybullet.world import SPEEDS, UNLIMITED, RawState, World, let_move_freely
 
 _LEAST_INERTIA = 1e-15  # in PyBullet's units; it freezes a joint that has much less
 _ORIGIN = (0.0, 0.0, 0.0)
@@ -44,7 +44,7 @@ class Flywheels:
             linkJointTypes=[client.JOINT_REVOLUTE] * count,
             linkJointAxis=[_AXIS] * count,
         )
-        client.changeDynamics(self.body, -1, linearDamping=0.0, angularDamping=0.0, maxJointVelocity=UNLIMITED)
+        let_move_freely(client, self.body)
         client.setJointMotorControlArray(self.body, self.indices, client.VELOCITY_CONTROL, forces=[0.0] * count)
         self.inertias = []
         self._gears = []

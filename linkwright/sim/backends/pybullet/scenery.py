@@ -22,7 +22,7 @@ from linkwright.sim.backends.pybullet.colliders import (
     solid_colliders,
 )
 from linkwright.sim.backends.pybullet.fields import CONTACT_DISTANCE, CONTACT_LINK, RAY_FRACTION
-from linkwright.sim.backends.pybullet.world import CONTACT_ERP, UNLIMITED, World
+from linkwright.sim.backends.pybullet.world import CONTACT_ERP, World, let_move_freely
 from linkwright.trajectory.events import EventLog
 from linkwright.world.contacts import GROUND
 from linkwright.world.objects import WorldObject
@@ -76,8 +76,9 @@ class Scenery:
             try:
                 if item.is_free:
                     self._add_free(item)
-                for shape in () if item.is_free else self._fixed_shapes(item):
-                    self._add_fixed(shape, in_axes(item.start, world.axes), item, groups)
+                else:
+                    for shape in self._fixed_shapes(item):
+                        self._add_fixed(shape, in_axes(item.start, world.axes), item, groups)
             except InputError as error:
                 raise InputError(f"world.objects: '{item.name}': {error}") from None
         if self._has_groups:
@@ -112,7 +113,7 @@ class Scenery:
     def _add_free(self, item: WorldObject) -> None:
         colliders = {item.name: solid_colliders(item.link, True, self._world.scenario.environment.has_triangles)}
         body = create_body(self._client, item.body, (), colliders, True, self._world.units, rounded=True).id
-        self._client.changeDynamics(body, -1, linearDamping=0.0, angularDamping=0.0, maxJointVelocity=UNLIMITED)
+        let_move_freely(self._client, body)
         self.objects[body] = item
         self.free.append(body)
         self._set_up(body, item.config.friction, _FREE)
@@ -124,12 +125,16 @@ class Scenery:
             if self._has_groups:
                 self._client.setCollisionFilterGroupMask(body, index, group, _MEETS[group])
 
+    def _touching_links(self) -> dict[int, str]:
+        """Return the name of the robot's link that each shape or support belongs to, by PyBullet's index."""
+        world = self._world
+        shapes = {index: link.name for index, link in world.colliding_links.items()}
+        return shapes | {index: probe.link for probe, index in world.probes.items() if probe.collisions}
+
     def _group_robot(self) -> None:
         world = self._world
         moving = moving_links(world.robot, world.scenario.free_base)
-        owners = {index: link.name for index, link in world.colliding_links.items()}
-        owners |= {index: probe.link for probe, index in world.probes.items() if probe.collisions}
-        for index, name in owners.items():
+        for index, name in self._touching_links().items():
             group = _MOVING_LINK if name in moving else _FIXED_LINK
             self._client.setCollisionFilterGroupMask(world.body, index, group, _MEETS[group])
 
@@ -172,8 +177,7 @@ class Scenery:
         """Refuse a start in which a moving body is inside another, from which it would be thrown."""
         world, client = self._world, self._client
         moving = moving_links(world.robot, world.scenario.free_base)
-        links = {index: link.name for index, link in world.colliding_links.items()}
-        links |= {index: probe.link for probe, index in world.probes.items() if probe.collisions}
+        links = self._touching_links()
         others = {body: f"object '{item.name}'" for body, item in self.objects.items()}
         terrain = dict.fromkeys(self.ground, f"the {GROUND}")
         for body, name in (others | terrain).items():

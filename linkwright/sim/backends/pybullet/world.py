@@ -73,6 +73,12 @@ def link_rotation(quaternion: Sequence[float], principal_axes: Array) -> Array:
     return np.array(first_row + second_row + third_row).reshape(3, 3).dot(principal_axes.T)
 
 
+def let_move_freely(client: Client, body: int) -> None:
+    """Switch off the damping that PyBullet gives every body, and its cap on speeds."""
+    # These three redirect a whole changeDynamics call to the base, so they get a call of their own.
+    client.changeDynamics(body, -1, linearDamping=0.0, angularDamping=0.0, maxJointVelocity=UNLIMITED)
+
+
 class World:
     """A PyBullet world that holds a scenario's robot and its ground. Close it, or use it in a `with` block.
 
@@ -277,9 +283,8 @@ class World:
         return plane
 
     def remove_damping_and_speed_cap(self) -> None:
-        """Switch off the damping that PyBullet gives every body, and its cap on speeds."""
-        # These three redirect a whole changeDynamics call to the base, so they get a call of their own.
-        self.client.changeDynamics(self.body, -1, linearDamping=0.0, angularDamping=0.0, maxJointVelocity=UNLIMITED)
+        """Switch off PyBullet's own damping of the robot, and its cap on the robot's speeds."""
+        let_move_freely(self.client, self.body)
 
     def _verify_inertia(self) -> None:
         """Raise `SimulationError` unless PyBullet has the mass and the three moments that each link should have."""
