@@ -1,6 +1,6 @@
 """The keys of a scenario file, as validated and immutable tables."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, StrictInt
 from pydantic.main import IncEx
@@ -46,8 +46,10 @@ class StartConfig(Config):
 
 
 class EngineConfig(Config):
-    """The `[engine]` table: the time step, the recording and the constraint solver of the physics engine."""
+    """The `[engine]` table: which physics engine runs, with its time step, its recording and its constraint solver."""
 
+    backend: Literal["pybullet", "mujoco"] = "pybullet"
+    """The physics engine; PyBullet by default."""
     time_step: Positive = 0.001
     """The longest step, in s; 0.001 by default. It is shortened so that whole steps fill each piece of the gait."""
     record_every: Annotated[StrictInt, Field(ge=1)] = 1
@@ -129,7 +131,7 @@ class Settings(Config):
     start: StartConfig = StartConfig()
     """The state of the robot at t = 0."""
     engine: EngineConfig = EngineConfig()
-    """The time step, the recording and the constraint solver of the physics engine."""
+    """Which physics engine runs, with its time step, its recording and its constraint solver."""
     theory: TheoryConfig = TheoryConfig()
     """What the derived equations include."""
     loads: tuple[Load, ...] = ()
