@@ -136,6 +136,14 @@ def contact_arrays(contacts: Contacts) -> dict[str, Array]:
     return {"pairs": body_indices(contacts), **arrays}
 
 
+def contacts_in_axes(contacts: Contacts, axes: Array) -> Contacts:
+    """Return contacts as seen from other axes at the world's origin, which are the columns of `axes`."""
+    table = contacts._table.copy()
+    for part in (POINT, NORMAL, FORCE):
+        table[:, part] = table[:, part] @ axes
+    return Contacts(table, contacts._bodies)
+
+
 def joined(parts: Sequence[Contacts], bodies: tuple[str, ...]) -> Contacts:
     """Return the contacts of all the `parts`, in that order."""
     return Contacts(np.concatenate([np.zeros((0, COLUMNS)), *(part._table for part in parts)]), bodies)

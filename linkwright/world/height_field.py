@@ -12,6 +12,7 @@ from linkwright.core.arrays import Array
 from linkwright.core.csv_numbers import to_number
 from linkwright.core.errors import InputError
 from linkwright.core.files import Attachments, read_bytes, read_text
+from linkwright.core.rotations import axis_angle
 
 _IMAGES = (".png", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp", ".pgm")
 
@@ -23,12 +24,21 @@ class HeightField:
     heights: Array
     """The height of each node in m, of shape (nodes along y, nodes along x), beginning at the lowest x and y."""
     corner: Array
-    """The world x and y of the first node, in m."""
+    """The x and y of the first node in the grid's `axes`, in m."""
     cell: Array
     """The distance between nodes along x and along y, in m."""
+    heading: float = 0.0
+    """The angle by which the grid is rotated about world z, in rad. Only an audit's rotated scene has one."""
+
+    @property
+    def axes(self) -> Array:
+        """The rotation from the grid's axes to the world's, which have the same origin."""
+        return axis_angle((0, 0, 1), self.heading)
 
     def height(self, xy: Array) -> Array:
         """Return the surface's height over rows of world x and y. Beyond the grid it is that of the nearest edge."""
+        if self.heading:
+            xy = xy @ self.axes[:2, :2]
         last = np.array(self.heights.shape[::-1]) - 1
         place = np.clip((xy - self.corner) / self.cell, 0, last)
         node = np.minimum(place.astype(int), last - 1)
@@ -45,7 +55,7 @@ class HeightField:
         nodes = np.arange(self.heights.size).reshape(self.heights.shape)
         first, along_x, along_y, last = nodes[:-1, :-1], nodes[:-1, 1:], nodes[1:, :-1], nodes[1:, 1:]
         faces = np.stack([first, along_x, along_y, along_x, last, along_y], axis=-1).reshape(-1, 3)
-        return np.column_stack([xy, self.heights.ravel()]), faces
+        return np.column_stack([xy, self.heights.ravel()]) @ self.axes.T, faces
 
 
 def require_grid_size(rows: float, columns: float, remedy: str) -> None:

@@ -199,7 +199,7 @@ def create_triangle_meshes(client: Client, shape: Shape, units: Units) -> Iterat
 
 
 def create_height_field(client: Client, field: HeightField, units: Units) -> tuple[int, Array]:
-    """Return the id of a collision shape, and where its centre has to be, in metres."""
+    """Return the id of a collision shape, and where its centre has to be, in metres and the grid's axes."""
     client.keep_no_shapes()
     heights = (field.heights / units.length).astype(np.float32)  # as PyBullet keeps them
     rows, columns = heights.shape

@@ -71,7 +71,7 @@ class Scenery:
             self._add_fixed(create_collider(self._client, [block], units, rounded=True), _at((0, 0, 0)), None, groups)
         if ground.height_field:
             shape, centre = create_height_field(self._client, ground.height_field, units)
-            self._add_fixed(shape, _at(centre), None, groups)
+            self._add_fixed(shape, in_axes(_at(centre), ground.height_field.axes.T), None, groups)
         for item in environment.objects:
             try:
                 if item.is_free:
