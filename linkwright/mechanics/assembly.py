@@ -6,7 +6,7 @@ import casadi as ca
 
 from linkwright.core.errors import InputError, TheoryError
 from linkwright.elements import Foot
-from linkwright.elements.base import BuiltinElement, ForceElement
+from linkwright.elements.base import BuiltinElement, Element, ForceElement
 from linkwright.elements.named import NamedElement
 from linkwright.elements.terms import AppliedForce, ConstraintRow
 from linkwright.mechanics.tree import Tree
@@ -23,6 +23,8 @@ class Assembly:
         self._tree = tree
         self._time = time
         self.forces: list[AppliedForce] = []
+        self.sources: list[Element] = []
+        """The element that applies each of `forces`."""
         self.rows: list[ConstraintRow] = []
         self.owners: list[int] = []
         """For each of `rows`, the place of its element in `plant.active_elements`, or −1 if it is a user's."""
@@ -46,6 +48,7 @@ class Assembly:
             raise TheoryError(f"the theory does not model <{element.tag}>; use the engine")
         if force is not None:
             self.forces.append(force)
+            self.sources.append(element)
         if isinstance(element, Foot):
             self.feet.append((element, len(self.rows)))
         self.rows += rows
@@ -75,6 +78,7 @@ class Assembly:
     def _add_force(self, named: NamedElement) -> None:
         applied = named.symbolic_force(self._time, self._tree)
         self.forces.append(applied)
+        self.sources.append(named.element)
         if isinstance(named.element, BuiltinElement):
             return
         if ca.depends_on(applied.force, self._tree.velocity):

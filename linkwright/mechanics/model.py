@@ -285,8 +285,8 @@ def derive(key: _ModelKey) -> Model:
     return Model(key.plant, key.parameters)
 
 
-def model_of(plant: Plant) -> tuple[Model, Array]:
-    """Return the plant's model, and the plant's values for the model's `parameters` at time zero."""
+def plant_parameters(plant: Plant) -> tuple[Parameters, Hashable]:
+    """Return the plant's numbers, and a key that is equal for plants whose equations differ only in those."""
     robot = plant.robot
     parameters = Parameters()
     topology = add_tree_parameters(parameters, robot)
@@ -313,7 +313,13 @@ def model_of(plant: Plant) -> tuple[Model, Array]:
         # A user's laws are given plain numbers, on which they can branch, so each scenario derives its own equations.
         structure.append(plant.user_elements)
         parameters.add("time", 1.0)  # a zero would be folded into the equations
-    model = derive(_ModelKey((*structure, parameters.structure), plant, parameters))
+    return parameters, (*structure, parameters.structure)
+
+
+def model_of(plant: Plant) -> tuple[Model, Array]:
+    """Return the plant's model, and the plant's values for the model's `parameters` at time zero."""
+    parameters, structure = plant_parameters(plant)
+    model = derive(_ModelKey(structure, plant, parameters))
     values = parameters.values
     model.set_time(values, 0.0)
     return model, values

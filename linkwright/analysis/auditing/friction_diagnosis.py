@@ -1,0 +1,96 @@
+"""Says how friction differed from Coulomb's law, as far as the sliding contacts of a run show it."""
+
+import numpy as np
+
+from linkwright.analysis.auditing.contact_points import SIDEWAYS, ContactPoints
+from linkwright.analysis.auditing.moving_bodies import Mask, dot, length, unit
+from linkwright.core.arrays import Array
+from linkwright.core.rotations import frame_along
+
+_EXPLAINED = 0.8  # the share of the error that a cause must remove
+_SECTORS = 36  # of the compass, within each of which friction is averaged
+_LEAST_CONTACTS = 5  # in a sector that counts
+_LEVEL = 0.7  # the least cosine between a contact's normal and the mean one, for its heading to be comparable
+
+
+def friction_fault(contacts: ContactPoints, pair: Mask, is_sliding: Mask, lawful: Array) -> str:
+    """Return the cause of the wrong friction of a `pair` of bodies, given the `lawful` friction of each contact."""
+    slides = is_sliding & lawful.any(axis=1)
+    own = slides & pair
+    if not own.any():
+        return "it is unexplained"
+    if factor := _common_factor(contacts.friction[own], lawful[own], contacts.duration[own]):
+        coefficient = float(np.median(contacts.coefficients[own, SIDEWAYS]))
+        rival = f"its coefficient is {factor * coefficient:.3g}, where {coefficient:.3g} is described"
+    else:
+        rival = ""
+
+    # A heading is the world's, so every pair that slides on a like surface is evidence.
+    up = unit(contacts.load[own] @ contacts.normal[own])
+    if not up.any():
+        return rival or "it is unexplained"
+    rows = slides & (contacts.normal @ up > _LEVEL)
+    axes = _compass(up)
+    friction, wanted = ((vectors[rows] @ axes) @ [1, 1j] for vectors in (contacts.friction, lawful))
+    weights, ratios = contacts.duration[rows] * np.abs(wanted), friction / np.where(wanted == 0, 1, wanted)
+    headings = np.angle((contacts.slip[rows] @ axes) @ [1, 1j])
+    is_box = _fits_box(friction, wanted, weights)
+    varies = _variation(headings, ratios, weights)
+    if is_box:
+        text = "friction depends on heading, since it is limited along two fixed axes separately, as by a box"
+        if varies:
+            return f"{text}; {varies}"
+        return f"{text}{f' (this run fits as well if {rival})' if rival else ''}"
+    if rival:
+        return rival
+    if varies:
+        return f"friction depends on heading; {varies}"
+    size, angle = weights @ np.abs(ratios) / weights.sum(), weights @ np.abs(np.angle(ratios)) / weights.sum()
+    return f"it is unexplained; on average it has {size:.2f} times its size, and is {np.degrees(angle):.0f}° off"
+
+
+def _compass(up: Array) -> Array:
+    """Return, as columns, the two directions across a normal from which headings are measured."""
+    ahead = np.eye(3)[0 if abs(up[0]) < 0.9 else 1]
+    _, right, forward = frame_along(up, ahead).T
+    return np.column_stack([forward, -right])
+
+
+def _common_factor(friction: Array, lawful: Array, durations: Array) -> float | None:
+    """Return the factor by which all the friction is too large, if that is all that is wrong with it."""
+    factor = float(durations @ dot(friction, unit(lawful)) / (durations @ length(lawful)))
+    left, error = (durations @ length(friction - each * lawful) for each in (factor, 1.0))
+    return factor if left < (1 - _EXPLAINED) * error else None
+
+
+def _fits_box(friction: Array, wanted: Array, weights: Array) -> bool:
+    """Return whether friction, as complex numbers, lies on the square around its circle, and so outside the circle."""
+    limit = np.maximum(np.abs(wanted), 1e-300)
+    off_circle = weights @ np.abs(np.abs(friction) / limit - 1)
+    off_square = weights @ np.abs(np.maximum(np.abs(friction.real), np.abs(friction.imag)) / limit - 1)
+    return bool(off_square < (1 - _EXPLAINED) * off_circle and off_circle > 0.01 * weights.sum())
+
+
+def _variation(headings: Array, ratios: Array, weights: Array) -> str | None:
+    """Describe how the ratio of friction to the lawful one varies with the heading of the slip, if that explains it."""
+    sectors = np.round(headings / (2 * np.pi) * _SECTORS).astype(int) % _SECTORS
+    counts = np.bincount(sectors, minlength=_SECTORS)
+    totals = np.bincount(sectors, weights, _SECTORS)
+    sums = np.bincount(sectors, weights * ratios.real, _SECTORS) + 1j * np.bincount(
+        sectors, weights * ratios.imag, _SECTORS
+    )
+    counted = np.flatnonzero((counts >= _LEAST_CONTACTS) & (totals > 0.005 * totals.sum()))
+    if len(counted) < 2:
+        return None
+    overall = sums.sum() / totals.sum()
+    means = np.full(_SECTORS, overall)
+    means[counted] = sums[counted] / totals[counted]
+    within, between, error = (weights @ np.abs(ratios - each) ** 2 for each in (means[sectors], overall, 1.0))
+    if within > (1 - _EXPLAINED) * between or between < 0.05 * error:
+        return None
+    best, worst = counted[np.abs(means[counted] - 1).argsort()[[0, -1]]]
+    return " and ".join(
+        f"sliding toward {sector * 360 // _SECTORS}° it has {abs(means[sector]):.2f} times its size, "
+        f"{abs(np.degrees(np.angle(means[sector]))):.0f}° off its direction"
+        for sector in (worst, best)
+    )

@@ -1,0 +1,184 @@
+"""The line "penetration": how deep bodies got into each other, and whether contacts acted where they touch."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from linkwright.analysis.auditing.contact_points import ContactPoints
+from linkwright.analysis.auditing.distances import grid_normal, to_ground, to_shape
+from linkwright.analysis.auditing.lines import AuditLine
+from linkwright.analysis.auditing.moving_bodies import Indices, MovingBody, dot, rows_of
+from linkwright.analysis.auditing.probes import Probe, probes_of
+from linkwright.analysis.auditing.verdicts import graded
+from linkwright.core.arrays import Array
+from linkwright.core.frames import Frame, in_axes
+from linkwright.core.rotations import rotate_inverse
+from linkwright.robots.description import Link, Shape
+from linkwright.robots.findings import some_of
+from linkwright.robots.ground import links_against_ground, lowest_height, support_gaps
+from linkwright.robots.scale import moving_links, typical_length
+from linkwright.trajectory import Trajectory
+from linkwright.world.environment import is_soft
+from linkwright.world.objects import WorldObject
+from linkwright.world.terrain import Ground
+
+NAME = "penetration"
+
+LIMIT = 0.01
+"""The greatest depth that passes, as a fraction of the size of the smaller body."""
+
+_FAILS_ABOVE = 0.1
+_POINTS_AT_ONCE = 20_000  # of one probe against one solid in one batch of steps; beyond that, steps are left out
+
+
+class _Overlap(NamedTuple):
+    share: float
+    """The depth as a fraction of the size of the smaller body."""
+    depth: float
+    time: float
+    what: str
+    is_soft: bool = False
+
+
+class _Solid(NamedTuple):
+    """Something that a probe can get into, in some steps."""
+
+    name: str
+    size: float
+    distance: Callable[[Array, float, Indices], Array]
+    """From balls of a radius, with world centres of shape (steps, balls, 3), in these of the steps."""
+    clearance: Callable[[Array], Array]
+    """No more than the distance from one world point in each step."""
+
+
+def penetration_line(run: Trajectory, bodies: Sequence[MovingBody], contacts: ContactPoints) -> AuditLine:
+    """Measure the deepest overlap from the recorded poses and the described shapes."""
+    overlaps = [overlap for body in bodies for overlap in _overlaps(run, body)]
+    omitted = _not_examined(run)
+    if len(contacts):
+        overlaps += _at_contacts(run, contacts)
+    if not overlaps:
+        return AuditLine(NAME, "skipped", f"there is no pair of shapes that could be examined{omitted}")
+    deepest = max(overlaps, key=lambda each: (each.share > _FAILS_ABOVE and not each.is_soft, each.share))
+    value, scale = max(deepest.share, 0.0), "the size of the smaller body"
+    verdict = graded(value, LIMIT, np.inf if deepest.is_soft else _FAILS_ABOVE)
+    reason = "no two bodies overlapped"
+    if value:
+        reason = f"{deepest.what} by {deepest.depth:.2g} m at t = {deepest.time:.4g} s, which is {value:.2g} of {scale}"
+    if verdict != "pass" and deepest.is_soft:
+        reason += "; its <contact> makes it soft"
+    return AuditLine(NAME, verdict, reason + omitted, value, LIMIT, scale)
+
+
+def _not_examined(run: Trajectory) -> str:
+    scenario = run.scenario
+    parts = []
+    if meshes := some_of(f"'{item.name}'" for item in scenario.environment.objects if _is_fixed_mesh(item)):
+        parts.append(f"not examined: the fixed meshes {meshes}")
+    if scenario.settings.world.self_collision:
+        parts.append("links were held against each other only where they had a recorded contact")
+    return "".join(f"; {part}" for part in parts)
+
+
+def _is_fixed_mesh(item: WorldObject) -> bool:
+    return not item.is_free and any(shape.kind == "mesh" for shape in item.link.collisions)
+
+
+def _at_contacts(run: Trajectory, contacts: ContactPoints) -> Iterator[_Overlap]:
+    """Yield the deepest recorded contact, and the one that acted across the widest gap."""
+    known = np.flatnonzero(~np.isnan(contacts.distances).any(axis=1))
+    if not len(known):
+        return
+    links = run.scenario.robot.links
+    gaps = contacts.distances.sum(axis=1)
+    # A contact may begin in the step in which its gap closes, and a rebound comes a step or two after the impact.
+    closing = np.maximum(
+        *(np.abs(dot(each, contacts.normal)) for each in (contacts.velocity_before, contacts.velocity))
+    )
+    apart = contacts.distances.max(axis=1) - 2 * contacts.duration * closing
+    for depths, words in ((-gaps, "sank"), (apart, "carried a force while apart")):
+        row = known[(depths / contacts.size)[known].argmax()]
+        soft = any(is_soft(links[index]) for index in contacts.pair[row] if index < len(links))
+        what = f"{contacts.describe(row)} {words}"
+        yield _Overlap(float(depths[row] / contacts.size[row]), float(depths[row]), contacts.time[row], what, soft)
+
+
+def _overlaps(run: Trajectory, body: MovingBody) -> Iterator[_Overlap]:
+    """Yield the deepest overlap of each of a body's links with each thing that it could meet, batch by batch."""
+    scenario, robot = run.scenario, body.robot
+    ground = scenario.environment.ground if scenario.settings.world.ground else None
+    if ground is None and not scenario.environment.objects:
+        return
+    moving = moving_links(robot, body.plant.free_base)
+    links = links_against_ground(robot) if ground else robot.links
+    parts = {
+        number: (link, [tag for tag in scenario.supports if body.is_robot and tag.link == link.name])
+        for number, link in enumerate(links)
+        if link.name in moving
+    }
+    probes = {} if scenario.environment.is_plane else {number: [*probes_of(*part)] for number, part in parts.items()}
+    for batch in body.batches():
+        samples = np.r_[batch.steps, batch.steps[-1] + 1]
+        frames, times = body.states[samples].frames(robot), body.time[samples]
+        level = [in_axes(frame, ground.axes) for frame in frames] if ground and ground.is_sloping else frames
+        solids = [*_solids(run, body, ground, samples)]
+        for number, (link, supports) in parts.items():
+            found = partial(_deepest, body, link, times)
+            if ground:
+                heights = [lowest_height(shape, level[number]) for shape in link.collisions]
+                heights += [support_gaps(robot, level, support).min(axis=-1) for support in supports]
+                if heights:
+                    yield found("the ground", np.inf, ground.floor - np.min(heights, axis=0))
+            for probe in probes.get(number, ()):
+                for solid in solids:
+                    yield found(solid.name, solid.size, _depths(probe, frames[number], solid))
+
+
+def _deepest(body: MovingBody, link: Link, times: Array, other: str, size: float, depths: Array) -> _Overlap:
+    depth, what = float(depths.max()), f"'{link.name}' sank into {other}"
+    return _Overlap(depth / min(body.size, size), depth, times[depths.argmax()], what, is_soft(link))
+
+
+def _depths(probe: Probe, frame: Frame, solid: _Solid) -> Array:
+    """Return how deep a probe is in a solid at each instant, or zero where it is clear of it or was left out."""
+    depths = np.zeros(len(frame.xyz))
+    near = np.flatnonzero(solid.clearance(frame.point(probe.middle)) < probe.reach)
+    near = near[:: 1 + len(near) * len(probe.centres) // _POINTS_AT_ONCE]
+    if len(near):
+        centres = frame.xyz[near, None] + probe.centres @ frame.rotation[near].swapaxes(1, 2)
+        depths[near] = -solid.distance(centres, probe.radius, near).min(axis=1)
+    return depths
+
+
+def _solids(run: Trajectory, body: MovingBody, ground: Ground | None, samples: Indices) -> Iterator[_Solid]:
+    """Yield the terrain and the shapes of the objects that come within a body's reach."""
+    if ground and (grid := ground.height_field):
+        top = float(grid.heights.max())
+        yield _Solid("the ground", np.inf, partial(_to_grid, ground), lambda points: points[:, 2] - top)
+    elif ground and ground.blocks:
+        to_stairs = partial(to_ground, ground)
+        yield _Solid("the ground", np.inf, lambda centres, radius, _: to_stairs(centres) - radius, to_stairs)
+    for item in run.scenario.environment.objects:
+        if _is_fixed_mesh(item) or (not body.is_robot and item.name == body.robot.name):
+            continue
+        frame = rows_of(run.objects[item.name], samples)
+        size = typical_length(item.body) if item.is_free else np.inf
+        for shape in item.link.collisions:
+            yield _Solid(f"'{item.name}'", size, partial(_to_object, shape, frame), partial(_clear_of, shape, frame))
+
+
+def _to_grid(ground: Ground, centres: Array, radius: float, rows: Indices) -> Array:
+    """Measure from the point of each ball that faces the triangle under its centre."""
+    if radius and ground.height_field:
+        centres = centres - radius * grid_normal(ground.height_field, centres)
+    return to_ground(ground, centres)
+
+
+def _to_object(shape: Shape, frame: Frame, centres: Array, radius: float, rows: Indices) -> Array:
+    return to_shape(shape, (centres - frame.xyz[rows, None]) @ frame.rotation[rows]) - radius
+
+
+def _clear_of(shape: Shape, frame: Frame, points: Array) -> Array:
+    return to_shape(shape, rotate_inverse(frame.rotation, points - frame.xyz))
