@@ -14,6 +14,9 @@ from linkwright.robots.meshes import mesh_hulls, require_collision_meshes
 TOUCHING = 2e-9
 """A support closer to the ground than this, in robot sizes, rests on it."""
 
+DEFAULT_FRICTION = 0.5
+"""The coefficient of a link without a <contact>, as in PyBullet."""
+
 _HEIGHTS_AT_ONCE = 1_000_000  # corners of a hull times poses, which bounds the memory taken
 
 

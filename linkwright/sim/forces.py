@@ -10,6 +10,7 @@ from linkwright.core.arrays import Array, cross
 from linkwright.elements import CONSTRAINT_CHANNEL
 from linkwright.elements.laws import Forces
 from linkwright.scenario import Scenario
+from linkwright.scenario.grid import Span
 from linkwright.sim.backends.interface import Backend, Command, ForceSource, Steps
 from linkwright.sim.constraints import UserConstraints
 from linkwright.sim.laws import force_laws, general_elements, require_implemented, user_elements
@@ -39,6 +40,11 @@ class AppliedElements:
         self._timed = scenario.plant.pushes
         self.act = bool(self._laws or self._constraining or self._timed)
         """Whether there are any."""
+
+    def act_during(self, span: Span) -> bool:
+        """Return whether any of them acts in a span of the grid."""
+        pushes = (load.share_of_step(span.start, span.end - span.start) for load in self._timed)
+        return self.act and bool(self._laws or self._constraining or any(pushes))
 
     def start(self, backend: Backend, time_step: float, log: EventLog) -> None:
         """Start the engine, which has been told of the `sites`."""

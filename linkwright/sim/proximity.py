@@ -10,7 +10,7 @@ from linkwright.controllers.state import ClosestPoints
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.neighbours import pairs_apart
 from linkwright.scenario import Scenario
-from linkwright.sim.backends import DEFAULT_BACKEND
+from linkwright.sim.backends import backend_of
 from linkwright.sim.backends.interface import ShapeSearch
 
 _FOOT = 0.03  # m; a link that starts this near the ground is taken for part of a foot
@@ -35,7 +35,7 @@ class Proximity:
 
     @cached_property
     def _search(self) -> ShapeSearch:
-        search = DEFAULT_BACKEND.shape_search(self._scenario)
+        search = backend_of(self._scenario).shape_search(self._scenario)
         weakref.finalize(self, search.close).atexit = False
         return search
 

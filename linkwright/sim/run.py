@@ -2,7 +2,7 @@
 
 from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Grid
-from linkwright.sim.backends import DEFAULT_BACKEND, STOCK_STEP, Backend, StockPyBullet
+from linkwright.sim.backends import STOCK_STEP, Backend, StockPyBullet, backend_of
 from linkwright.sim.simulator import Simulator
 from linkwright.sim.stability import stable_grid
 from linkwright.trajectory import Trajectory
@@ -39,9 +39,9 @@ class _WholeRun(Simulator):
         return self.trajectory()
 
 
-def simulate_on(grid: Grid, backend: type[Backend] = DEFAULT_BACKEND) -> Trajectory:
-    """Like `simulate`, with the steps of `grid`, which are not checked for stability."""
-    with _WholeRun(grid, backend) as simulator:
+def simulate_on(grid: Grid, backend: type[Backend] | None = None) -> Trajectory:
+    """Like `simulate`, with the steps of `grid`, which are not checked for stability, and in any `backend`."""
+    with _WholeRun(grid, backend or backend_of(grid.scenario)) as simulator:
         return simulator.run()
 
 

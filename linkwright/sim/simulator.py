@@ -18,7 +18,7 @@ from linkwright.core.errors import InputError, LinkwrightError, SimulationError
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario, require_scenario
 from linkwright.scenario.grid import Grid
-from linkwright.sim.backends import DEFAULT_BACKEND, Backend
+from linkwright.sim.backends import Backend, backend_of
 from linkwright.sim.forces import Push
 from linkwright.sim.stability import stable_grid
 from linkwright.sim.step_loop import StepLoop
@@ -69,7 +69,7 @@ class Simulator:
     """What is simulated."""
 
     def __init__(self, scenario: Scenario) -> None:
-        self._set_up(stable_grid(require_scenario(scenario)), DEFAULT_BACKEND)
+        self._set_up(stable_grid(require_scenario(scenario)), backend_of(scenario))
 
     def _set_up(self, grid: Grid, backend: type[Backend]) -> None:
         self.scenario = grid.scenario

@@ -43,7 +43,7 @@ _TUNED_BATCH = 32  # the same for a gait that is being tuned, whose plans are so
 class _Plan(NamedTuple):
     """The commands of the next steps within a span, worked out ahead."""
 
-    commands: Sequence[Command]
+    commands: Sequence[Command] | Array
     ends: list[float]
     """When each step ends."""
     signal: Array | Sequence[Array]
@@ -114,6 +114,7 @@ class StepLoop:
             self._elements.start(self.backend, self._span.step, self.log)
             self._electronics = DriveElectronics(scenario, self.plant.joints, self.backend, self.log)
             self._suite = SensorSuite(scenario, self.backend)
+            self._may_batch = self.backend.steps_in_batches and not (self._electronics.active or self._suite.active)
             self.recorder = Recorder(grid, self.backend, self._elements.record, self.log)
         except BaseException:
             self.close()
@@ -164,8 +165,11 @@ class StepLoop:
             if self._cursor == len(self._plan.ends):
                 self._plan_ahead()
             planned = min(count, len(self._plan.ends) - self._cursor)
-            for _ in range(planned):
-                self._take_planned(pushes)
+            if planned > 1 and self._may_batch and not (pushes or self._elements.act_during(self._span)):
+                self._take_batch(planned)
+            else:
+                for _ in range(planned):
+                    self._take_planned(pushes)
             count -= planned
         if self._steps_done + self._cursor == self._span.steps:
             self._end_plan()
@@ -174,6 +178,14 @@ class StepLoop:
             self._span, self._steps_done = next(self._spans), 0
         if not self._controller:
             self._sensed = None
+
+    def _take_batch(self, count: int) -> None:
+        """Take the next steps of the plan in one call, since no Python has to run between them."""
+        rows, times = slice(self._cursor, self._cursor + count), self.recorder.times
+        ends = self._plan.ends[rows]
+        self.backend.step_batch(self._plan.commands[rows], [times[-1], *ends[:-1]])
+        times += ends
+        self._cursor += count
 
     def _take_planned(self, pushes: Sequence[Push]) -> None:
         """Take the next step of the plan."""

@@ -1,12 +1,25 @@
 """The physics engines that can run a scenario, each behind the one interface `Backend`."""
 
+from collections.abc import Callable
+
+from linkwright.scenario import Scenario
 from linkwright.sim.backends.interface import Backend
 from linkwright.sim.backends.pybullet.backend import PyBulletBackend
 from linkwright.sim.backends.pybullet.stock import STOCK_STEP, StockPyBullet
 
-__all__ = ["BACKENDS", "DEFAULT_BACKEND", "STOCK_STEP", "Backend", "StockPyBullet"]
+__all__ = ["BACKENDS", "STOCK_STEP", "Backend", "StockPyBullet", "backend_of"]
 
-BACKENDS: tuple[type[Backend], ...] = (PyBulletBackend,)
-"""Every engine that must pass the contract test."""
 
-DEFAULT_BACKEND = BACKENDS[0]
+def _mujoco() -> type[Backend]:
+    from linkwright.sim.backends.mujoco.backend import MuJoCoBackend
+
+    return MuJoCoBackend
+
+
+BACKENDS: dict[str, Callable[[], type[Backend]]] = {"pybullet": lambda: PyBulletBackend, "mujoco": _mujoco}
+"""For each value of `engine.backend`, what imports and returns that engine. All must pass the contract test."""
+
+
+def backend_of(scenario: Scenario) -> type[Backend]:
+    """Return the engine that a scenario asks for."""
+    return BACKENDS[scenario.settings.engine.backend]()

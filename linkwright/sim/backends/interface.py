@@ -74,6 +74,9 @@ class Backend(ABC):
     constraints: ClassVar[tuple[type[BuiltinElement], ...]]
     """The built-in constraints that it builds. The simulator refuses any other by name."""
 
+    steps_in_batches = False
+    """Whether `step_batch` is quicker than `step`."""
+
     @abstractmethod
     def __init__(self, scenario: Scenario, sites: Sequence[Site], log: EventLog) -> None:
         """Load the robot. `sites` are those that will be read and pushed, and events go to `log`."""
@@ -86,7 +89,7 @@ class Backend(ABC):
         """
 
     @abstractmethod
-    def commands(self, signal: Array, time_step: float) -> Sequence[Command]:
+    def commands(self, signal: Array, time_step: float) -> Sequence[Command] | Array:
         """Get ready for steps of this length, and convert their commands. This changes no state of the robot.
 
         `signal` has one row a step, and one column a driven joint: its torque in that step or, if it is prescribed,
@@ -97,6 +100,11 @@ class Backend(ABC):
     @abstractmethod
     def step(self, command: Command, forces: ForceSource | None, time: float) -> None:
         """Take the step that starts at `time`. The `forces` act in this step alone."""
+
+    def step_batch(self, commands: Sequence[Command] | Array, times: Sequence[float]) -> None:
+        """Take steps without forces that start at `times`, with the same result as `step` gives, to the bit."""
+        for command, time in zip(commands, times, strict=True):
+            self.step(command, None, time)
 
     @abstractmethod
     def preview(self, command: Command, forces: ForceSource | None, time: float) -> RobotState:

@@ -17,7 +17,9 @@ from linkwright.sim.stability import stable_grid
 from linkwright.trajectory.events import EventLog
 from linkwright.trajectory.record import ARRAYS
 
-pytestmark = pytest.mark.parametrize("backend", BACKENDS, ids=lambda backend: backend.name)
+pytestmark = pytest.mark.parametrize(
+    "backend", [load() for load in BACKENDS.values()], ids=lambda backend: backend.name
+)
 scales = pytest.mark.parametrize("scale", [1.0, 1e-3])
 
 STEP = 1e-3

@@ -14,7 +14,7 @@ from linkwright.robots.merging import Placement, merge_links
 from linkwright.sim.backends.pybullet.client import Client, pybullet
 from linkwright.sim.backends.pybullet.colliders import Collider, create_collider
 from linkwright.sim.backends.pybullet.fields import JOINT_CHILD_NAME
-from linkwright.sim.backends.pybullet.units import Units
+from linkwright.sim.backends.units import Units
 
 MAX_JOINTS = 127
 """The most joints, fixed ones included, that a body can have in PyBullet."""

@@ -21,7 +21,6 @@ from linkwright.sim.backends.pybullet.contact_table import (
     SURFACE,
     WIDTH,
     ContactDecoder,
-    StepSurroundings,
     constrained_frame,
     constrained_frames,
     rows_of,
@@ -38,6 +37,7 @@ from linkwright.sim.backends.pybullet.surfaces import Surfaces, Touch
 from linkwright.sim.backends.pybullet.uneven_supports import UnevenSupports, uneven_probe
 from linkwright.sim.backends.pybullet.vectors import ZERO, scaled
 from linkwright.sim.backends.pybullet.world import ROOT_ANGULAR_VELOCITY, ROOT_VELOCITY, RawState, World
+from linkwright.sim.backends.surroundings import StepSurroundings
 from linkwright.trajectory.events import EventLog
 from linkwright.world.contacts import FORCE, NORMAL, POINT, SLIP, TIME, Contacts
 

@@ -23,7 +23,7 @@ from linkwright.robots.mesh_files import read_mesh
 from linkwright.robots.meshes import mesh_hulls
 from linkwright.sim.backends.pybullet.client import Client, pybullet
 from linkwright.sim.backends.pybullet.hull_grid import CELLS, GriddedHull, grid_vertices
-from linkwright.sim.backends.pybullet.units import Units
+from linkwright.sim.backends.units import Units
 from linkwright.world.height_field import HeightField
 
 

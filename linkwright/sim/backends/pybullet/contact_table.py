@@ -1,9 +1,7 @@
 """Contacts as rows of plain numbers, which are quick to keep at every step, and their conversion to `Contacts`."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from math import hypot, nan
-from types import SimpleNamespace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +13,9 @@ from linkwright.elements import Wheel
 from linkwright.robots.description import Robot
 from linkwright.robots.kinematics import RobotState
 from linkwright.sim.backends.pybullet.surfaces import Surfaces, Touch
-from linkwright.sim.backends.pybullet.units import SI
 from linkwright.sim.backends.pybullet.vectors import Vector, plus
 from linkwright.sim.backends.pybullet.world import World
+from linkwright.sim.backends.units import SI
 from linkwright.world.contacts import COLUMNS, FORCE, NORMAL, PAIR, POINT, SLIP, Contacts
 
 SURFACE = COLUMNS
@@ -106,31 +104,3 @@ class ContactDecoder:
         if self._has_unloaded_rows:
             table = table[table[:, FORCE].any(axis=1)]
         return Contacts(table[:, :COLUMNS], self.bodies)
-
-
-class StepSurroundings:
-    """The implementation of `Surroundings`, which converts nothing until it is read."""
-
-    __slots__ = ("_contacts", "_make_contacts", "_make_objects", "_objects")
-
-    def __init__(self, contacts: Callable[[], Contacts], objects: Callable[[], Mapping[str, Frame]]) -> None:
-        self._make_contacts = contacts
-        self._make_objects = objects
-        self._contacts: Contacts | None = None
-        self._objects: Mapping[str, Frame] | None = None
-
-    @property
-    def contacts(self) -> Contacts:
-        if self._contacts is None:
-            self._contacts = self._make_contacts()
-        return self._contacts
-
-    @property
-    def objects(self) -> Mapping[str, Frame]:
-        if self._objects is None:
-            self._objects = self._make_objects()
-        return self._objects
-
-    def __reduce__(self) -> tuple[object, ...]:
-        """Copy and pickle what it holds, and not the world that it would read that from."""
-        return partial(SimpleNamespace, contacts=self.contacts, objects=self.objects), ()

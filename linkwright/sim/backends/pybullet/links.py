@@ -15,9 +15,9 @@ from linkwright.elements.laws import Floats, Forces, Site, SiteState
 from linkwright.sim.backends.pybullet.body import Probe, principal_inertia
 from linkwright.sim.backends.pybullet.client import pybullet
 from linkwright.sim.backends.pybullet.fields import LINK_ANGULAR_VELOCITY, LINK_POSITION, LINK_QUATERNION, LINK_VELOCITY
-from linkwright.sim.backends.pybullet.units import SI
 from linkwright.sim.backends.pybullet.vectors import scaled
 from linkwright.sim.backends.pybullet.world import World, link_rotation
+from linkwright.sim.backends.units import SI
 
 _ORIGIN = (0.0, 0.0, 0.0)
 _SITE_PARTS = (LINK_QUATERNION, LINK_VELOCITY, LINK_ANGULAR_VELOCITY)

@@ -4,9 +4,10 @@ import numpy as np
 
 from linkwright.core.arrays import Array
 from linkwright.elements import Loop
-from linkwright.robots.loops import gaps, loop_scale
+from linkwright.robots.loops import loop_scale
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.interface import Steps
+from linkwright.sim.backends.loop_gaps import loop_gaps
 from linkwright.sim.backends.pybullet.body import Probe
 from linkwright.sim.backends.pybullet.constraint import EngineConstraint
 from linkwright.sim.backends.pybullet.fields import LINK_POSITION, LINK_VELOCITY
@@ -14,8 +15,6 @@ from linkwright.sim.backends.pybullet.residuals import ROUNDING
 from linkwright.sim.backends.pybullet.solver import ConstraintSolver
 from linkwright.sim.backends.pybullet.world import POSITIONS, ROOT_POSITION, ROOT_QUATERNION, UNLIMITED, RawState, World
 from linkwright.trajectory.events import EventLog
-
-_OPEN_GAP = 0.01  # of `loop_scale`; a larger gap is logged as an event
 
 # Each loop has two consecutive probes: one on its `link`, and one on its `to_link`.
 _FROM_ENDS = slice(0, None, 2)
@@ -66,10 +65,10 @@ class LoopConstraints(EngineConstraint):
         count = len(steps.times) * len(self._constraint_ids) * 3
         forces = np.array(self._force_history[:count]).reshape(len(steps.times), -1, 3)
         self._force_history.clear()
-        loop_gaps = gaps(self.robot, list(steps.frames.values()))
-        for loop, gap in zip(self.loops, loop_gaps.T, strict=True):
-            log.add_where("gap", loop.link, steps.times, gap > _OPEN_GAP * loop_scale(self.robot))
-        return {"loop_gap": loop_gaps, "loop_force": -self.units.force * self._membership @ forces @ self.world.axes.T}
+        return {
+            "loop_gap": loop_gaps(steps, log),
+            "loop_force": -self.units.force * self._membership @ forces @ self.world.axes.T,
+        }
 
     def position_errors(self, before: RawState, after: RawState) -> list[tuple[float, str]]:
         """Return by how much the velocity at the end of a step fails to close each gap that the step started with.

@@ -10,9 +10,9 @@ from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.core.frames import Frame, in_axes
 from linkwright.core.rotations import to_quaternion
-from linkwright.robots.findings import some_of
 from linkwright.robots.neighbours import pairs_apart
 from linkwright.robots.scale import moving_links
+from linkwright.sim.backends.overlaps import log_overlapping_links, overlap_error
 from linkwright.sim.backends.pybullet.body import create_body, principal_inertia
 from linkwright.sim.backends.pybullet.client import pybullet
 from linkwright.sim.backends.pybullet.colliders import (
@@ -170,8 +170,7 @@ class Scenery:
             if tuple(sorted((first, second))) not in overlapping:
                 client.filter_links(world.body, one, other)
         if overlapping:
-            names = some_of(f"'{robot.link_names[a]}' with '{robot.link_names[b]}'" for a, b in sorted(overlapping))
-            log.add_remark(f"links that overlap at the start pass through each other: {names}", 0.0)
+            log_overlapping_links(robot, overlapping, log)
 
     def require_no_overlap(self) -> None:
         """Refuse a start in which a moving body is inside another, from which it would be thrown."""
@@ -195,10 +194,7 @@ class Scenery:
     def _refuse_overlap(self, first: str, second: str, distance: float, size: float, key: str) -> None:
         depth = -distance * self._world.units.length
         if depth > OVERLAP * size:
-            raise InputError(
-                f"{self._world.scenario.name}: {first} starts {depth:.3g} m inside {second}; move them apart with "
-                f"{key}, whose z is chosen to rest on the ground, but not on objects, if you leave it out"
-            )
+            raise InputError(overlap_error(self._world.scenario.name, first, second, depth, key))
 
     def cast_rays(self, starts: Array, ends: Array) -> Array:
         """Return how far along each ray the ground or an object is. The points are in metres and world axes."""

@@ -10,8 +10,8 @@ from linkwright.sim.backends.pybullet.attempts import StepAttempts
 from linkwright.sim.backends.pybullet.backend import PyBulletBackend
 from linkwright.sim.backends.pybullet.contacts import GroundContacts
 from linkwright.sim.backends.pybullet.solver import ConstraintSolver, SolverReport
-from linkwright.sim.backends.pybullet.units import SI, Units
 from linkwright.sim.backends.pybullet.world import RawState, World
+from linkwright.sim.backends.units import SI, Units
 
 STOCK_STEP = 1 / 240
 """PyBullet's default time step, in seconds."""

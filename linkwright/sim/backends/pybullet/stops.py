@@ -15,8 +15,8 @@ import numpy as np
 from linkwright.robots.ranges import Range, joint_range
 from linkwright.sim.backends.pybullet.motors import Motors
 from linkwright.sim.backends.pybullet.residuals import SMOOTH
-from linkwright.sim.backends.pybullet.units import joint_inertias
 from linkwright.sim.backends.pybullet.world import MOTOR_TORQUES, POSITIONS, UNLIMITED, RawState, World
+from linkwright.sim.backends.units import joint_inertias
 from linkwright.trajectory.events import EventLog
 
 _MARGIN = 1e-11  # in PyBullet's units; a joint that merely rests on its limit may pass it by this

@@ -12,6 +12,7 @@ from linkwright.core.arrays import Array
 from linkwright.elements import Foot, Rolling, Support, Wheel
 from linkwright.elements.support import MAX_FRICTION
 from linkwright.robots.description import Link
+from linkwright.robots.ground import DEFAULT_FRICTION
 from linkwright.robots.scale import moving_mass
 from linkwright.sim.backends.pybullet.body import principal_inertia
 from linkwright.sim.backends.pybullet.client import pybullet
@@ -31,9 +32,6 @@ from linkwright.sim.backends.pybullet.world import (
 )
 from linkwright.world.contacts import GROUND
 from linkwright.world.environment import is_soft
-
-DEFAULT_FRICTION = 0.5
-"""PyBullet's coefficient for a link without a <contact>."""
 
 Motion = tuple[Sequence[float], Sequence[float], Sequence[float]]
 """A point of a rigid body, its velocity and the body's angular velocity, in PyBullet's units and axes."""

@@ -25,8 +25,8 @@ from linkwright.scenario import Scenario
 from linkwright.sim.backends.pybullet.body import Probe, create_body, principal_inertia
 from linkwright.sim.backends.pybullet.client import Client, pybullet
 from linkwright.sim.backends.pybullet.colliders import Collider, ground_colliders, solid_colliders
-from linkwright.sim.backends.pybullet.units import Units, units_of
 from linkwright.sim.backends.pybullet.welds import FEW_LINKS, mergeable_links
+from linkwright.sim.backends.units import Units, units_of
 
 UNLIMITED = 1e12
 """A force or speed that no run reaches, in PyBullet's units."""

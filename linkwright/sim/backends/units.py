@@ -1,8 +1,8 @@
-"""The units in which PyBullet is given a robot.
+"""The units in which an engine is given a robot.
 
-PyBullet has thresholds in absolute numbers: it freezes a joint that moves less than 2e-16 of inertia, and caps the
-impulse of a contact. A robot far from a metre and a kilogram is therefore given to it in units of its own size and
-mass. They are powers of two, so converting adds no rounding. Time is always in seconds.
+Engines have thresholds in absolute numbers: PyBullet freezes a joint that moves less than 2e-16 of inertia, and MuJoCo
+takes 1e-15 for zero. A robot far from a metre and a kilogram is therefore given to them in units of its own size and
+mass. These are powers of two, so converting adds no rounding. Time is always in seconds.
 """
 
 import math
@@ -18,13 +18,13 @@ from linkwright.scenario import Scenario
 
 _ORDINARY_LENGTHS = (1 / 16, 32.0)  # m; these stay in metres, for which PyBullet's collision margins are made
 _ORDINARY_MASSES = (1e-2, 1e4)  # kg
-_LEAST_INERTIA = 1e-10  # of a joint, in PyBullet's units
+_LEAST_INERTIA = 1e-10  # of a joint, in the engine's units
 _ROOT_COORDINATES = 6  # they come first in the mass matrix
 
 
 @dataclass(frozen=True)
 class Units:
-    """The SI values of PyBullet's units. Multiply by them to convert from PyBullet to SI."""
+    """The SI values of the engine's units. Multiply by them to convert from the engine to SI."""
 
     length: float = 1.0
     """The unit of length, in metres."""

@@ -1,0 +1,133 @@
+"""Reads the contacts of native steps from MuJoCo's sensors, and finds the steps in which they broke the rigid laws."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from linkwright.core.arrays import Array
+from linkwright.elements import Wheel
+from linkwright.elements.support import MAX_FRICTION
+from linkwright.sim.backends.mujoco.document import add
+from linkwright.sim.backends.mujoco.mjcf import Mjcf
+from linkwright.sim.backends.mujoco.model import Model
+
+# The columns of a raw table, which has a row for each contact, in MuJoCo's units. All but the last three are in the
+# order of its contact sensor. The normal points from the first surface to the second. The force on the second, and its
+# relative velocity, are along the normal and the two tangents.
+FIRST, FORCE, DISTANCE, POINT, NORMAL, TANGENT = 0, slice(1, 4), 4, slice(5, 8), slice(8, 11), slice(11, 14)
+VELOCITY, SECOND, STEP, FRICTION_ERROR = slice(14, 17), 17, 18, 19
+SLOT, WIDTH = 17, 20
+_FOUND = 0  # in a slot of the sensor, the number of contacts, or 0 if the slot is empty
+
+DEEPEST = 2.0
+"""The overlap that one step may undo, in units of gravity times the square of the step. More would throw a body."""
+
+_MOST_SLOTS = 24  # of shapes; a step with more contacts is taken as a corrected one
+_LOCKED = 1e6  # the friction of an axle in a native step, beside which MuJoCo's least, across it, is nothing
+_AT_LIMIT = 0.999
+
+
+def steps_natively(mjcf: Mjcf) -> bool:
+    """Return whether MuJoCo can take any step by itself. Its sensors tell only contacts with the ground apart."""
+    scenario, surfaces = mjcf.scenario, mjcf.geoms.surfaces
+    world = scenario.settings.world
+    axles_on_terrain = not scenario.environment.is_plane and any(isinstance(each.support, Wheel) for each in surfaces)
+    bounces = any(surface.restitution for surface in surfaces)
+    return not (world.objects or world.self_collision or axles_on_terrain or bounces or mjcf.rotors)
+
+
+def add_contact_sensors(mjcf: Mjcf) -> None:
+    """Add a sensor that lists the contacts in the order of their bodies, and for each body one that counts its own."""
+    if not (mjcf.scenario.settings.world.ground and steps_natively(mjcf)):
+        return
+    bodies = [body for body in mjcf["worldbody"].iter("body") if body.find("geom") is not None]
+    kinds = [geom.attrib["type"] for body in bodies for geom in body.findall("geom")]
+    points = {"sphere": 1, "ellipsoid": 1, "capsule": 2} if mjcf.scenario.environment.is_plane else {}
+    supports = sum(surface.support is not None for surface in mjcf.geoms.surfaces)
+    if slots := min(sum(points.get(kind, 4) for kind in kinds), _MOST_SLOTS + 2 * supports):
+        data = "found force dist pos normal tangent linvel"
+        add(mjcf["sensor"], "contact", name="contacts", body1="world", num=slots, data=data)
+        for body in bodies:
+            add(mjcf["sensor"], "contact", body1=body.attrib["name"])
+
+
+class Surfaces:
+    """What a model's surfaces are made of, as arrays over them."""
+
+    def __init__(self, model: Model) -> None:
+        geoms, m = model.mjcf.geoms, model.m
+        self.all = geoms.surfaces
+        self.of_geom = np.full(m.ngeom, len(self.all) - 1)  # a tread's own plane is the ground too
+        for name, number in geoms.surface_of.items():
+            self.of_geom[m.geom(name).id] = number
+        self.owners = np.array([surface.owner for surface in self.all], dtype=int)
+        self.frictions = np.array([surface.friction for surface in self.all])
+        self.roundings = np.array([surface.rounding for surface in self.all])
+        self.is_axle = np.array([isinstance(surface.support, Wheel) for surface in self.all], dtype=bool)
+        self.is_support = np.array([surface.support is not None for surface in self.all], dtype=bool)
+
+
+class NativeContacts:
+    """The contacts of the robot with the ground, as the sensors of `add_contact_sensors` give them."""
+
+    def __init__(self, model: Model, surfaces: Surfaces) -> None:
+        self._model = model
+        m = model.m
+        self._slot_count = 0
+        if model.mjcf["sensor"].find("contact") is None:
+            return
+        listing = m.sensor("contacts")
+        self._slot_count = int(listing.dim[0]) // SLOT
+        self._slots = slice(int(listing.adr[0]), int(listing.adr[0] + listing.dim[0]))
+        self._counts = slice(self._slots.stop, None)
+        self._surface_of_body = surfaces.of_geom[m.body_geomadr[m.sensor_objid[listing.id + 1 :]]]
+        self._ground = len(surfaces.all) - 1
+        self._frictions = np.minimum(surfaces.frictions * surfaces.frictions[self._ground], MAX_FRICTION)
+        rubbing = [number for number in self._surface_of_body if not surfaces.all[number].is_frictionless]
+        self._least_friction = _AT_LIMIT * self._frictions[rubbing].min(initial=MAX_FRICTION)
+        is_axle = surfaces.is_axle[np.minimum(surfaces.of_geom[m.pair_geom1], surfaces.of_geom[m.pair_geom2])]
+        m.pair_friction[is_axle, 0] = _LOCKED
+
+    def first_broken(self, sensors: Array) -> int:
+        """Return the first of some steps in which a contact slid or sank, or was not listed; or their number.
+
+        Where a contact slides, MuJoCo's friction lifts it off the ground, and shifts the load to the fastest.
+        """
+        if not self._slot_count:
+            return len(sensors)
+        model = self._model
+        slots = sensors[:, self._slots].reshape(len(sensors), self._slot_count, SLOT)
+        found = slots[:, 0, _FOUND]
+        most = int(found.max())
+        slots = slots[:, :most]
+        friction = np.hypot(slots[..., FORCE.start + 1], slots[..., FORCE.start + 2])
+        trace = 1e-12 * model.mass * model.acceleration
+        is_broken = friction > self._least_friction * slots[..., FORCE.start] + trace
+        if is_broken.any() and most <= self._slot_count:
+            limits = np.zeros(friction.shape)
+            limits[slots[..., _FOUND] > 0] = self._frictions[self._surfaces(sensors)]
+            is_broken = friction > _AT_LIMIT * limits * slots[..., FORCE.start] + trace
+        is_broken |= slots[..., DISTANCE] < -DEEPEST * model.acceleration * model.time_step**2
+        if most <= self._slot_count and not is_broken.any():
+            return len(sensors)
+        if most > self._slot_count:
+            listed = int((found > self._slot_count).argmax())
+            return self.first_broken(sensors[:listed]) if listed else 0
+        return int(is_broken.any(axis=1).argmax())
+
+    def _surfaces(self, sensors: Array) -> NDArray[np.int_]:
+        """Return the robot's surface in each contact of some steps."""
+        counts = sensors[:, self._counts].astype(int)
+        return np.repeat(np.tile(self._surface_of_body, len(counts)), counts.ravel())
+
+    def table(self, sensors: Array, steps: NDArray[np.int_]) -> Array:
+        """Return the raw table of the steps that have these numbers. All their contacts with friction stuck."""
+        if not self._slot_count:
+            return np.zeros((0, WIDTH))
+        slots = sensors[:, self._slots].reshape(len(sensors), self._slot_count, SLOT)
+        rows, places = np.nonzero(slots[..., _FOUND])
+        surfaces = self._surfaces(sensors)
+        table = np.zeros((len(rows), WIDTH))
+        table[:, :SLOT] = slots[rows, places]
+        table[:, FIRST], table[:, SECOND], table[:, STEP] = self._ground, surfaces, steps[rows]
+        table[self._frictions[surfaces] > 0, VELOCITY] = 0.0
+        return table

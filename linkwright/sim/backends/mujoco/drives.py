@@ -1,0 +1,260 @@
+"""The joints' drives in MuJoCo: torques, and prescribed motion with the effort that it takes.
+
+A prescribed joint has an enormous armature, and a servo that takes it to its target in one step. Nothing else can then
+move it. Its true effort is read from a force or torque sensor. If that is more than the drive has, the step is taken
+again with the true armature, and with a tendon whose dry friction is the drive's bounded effort.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from linkwright.core.arrays import Array
+from linkwright.robots.actuator import IDEAL
+from linkwright.robots.scale import joint_scales
+from linkwright.sim.backends.motor_laws import GearLosses
+from linkwright.sim.backends.mujoco.document import add
+from linkwright.sim.backends.mujoco.mjcf import Mjcf
+from linkwright.sim.backends.mujoco.model import Model
+
+ARMATURE = 1e10
+"""That of a prescribed joint, as a multiple of the inertia that it moves."""
+
+_REST_SPEED = 1e-7  # rad/s, or robot sizes a second; a joint that is slower has no direction for its dry friction
+
+
+def _prescribed_gearing(mjcf: Mjcf) -> Array:
+    """Return the rate of each moving joint for a unit rate of each prescribed one, in SI units."""
+    robot = mjcf.scenario.engine_robot
+    return robot.gearing[0][:, [robot.independent.index(name) for name in mjcf.scenario.prescribed]]
+
+
+def _held_columns(mjcf: Mjcf) -> list[int]:
+    """Return the columns of the prescribed joints and of their followers."""
+    prescribed, joints = mjcf.scenario.prescribed, mjcf.scenario.engine_robot.moving
+    return [
+        column for column, each in enumerate(joints) if (each.mimic.leader if each.mimic else each.name) in prescribed
+    ]
+
+
+def add_drives(mjcf: Mjcf) -> None:
+    """Add an actuator for each moving joint, and what prescribed ones need. Its sensors must be the model's first."""
+    robot = mjcf.scenario.engine_robot
+    for name in robot.joint_names:
+        add(mjcf["actuator"], "general", joint=mjcf.rotors.get(name, name), biastype="affine")
+    for column in _held_columns(mjcf):
+        joint = robot.moving[column]
+        site = add(mjcf.bodies[joint.child], "site", name=mjcf.unused_name(f"{joint.name}/axis")).attrib["name"]
+        add(mjcf["sensor"], "force" if joint.kind == "prismatic" else "torque", site=site)
+    for name in mjcf.scenario.prescribed:
+        if np.isfinite(robot.moving[robot.joint_index(name)].effort) or robot.actuators.get(name, IDEAL).line:
+            add(add(mjcf["tendon"], "fixed"), "joint", joint=name, coef=1)
+
+
+class EffortBounds(NamedTuple):
+    """The least and greatest efforts of some drives in one step, and the acceleration that each is to give."""
+
+    lowest: Array
+    highest: Array
+    accelerations: Array
+
+
+class Drives:
+    """The drives of one run. A command is a row of MuJoCo's controls, with one column for each moving joint."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        m, mjcf, robot, scenario = model.m, model.mjcf, model.robot, model.scenario
+        units, effort_units = mjcf.joint_units, mjcf.effort_units
+        dofs = np.arange(m.nv)[model.joint_dofs]
+        driven = [robot.joint_index(name) for name in scenario.drive.joints or robot.independent]
+        self._prescribed = np.array([robot.joint_index(name) for name in scenario.prescribed], dtype=int)
+        self._held = np.array(_held_columns(mjcf), dtype=int)
+        self.held_dofs = dofs[self._held]
+        gearing = _prescribed_gearing(mjcf) * units[self._prescribed] / units[:, None]
+        self._gearing = gearing
+
+        self._to_command = np.zeros((len(driven), len(units)))
+        for row, column in enumerate(driven):
+            if column in self._prescribed:
+                self._to_command[row] = gearing[:, self._prescribed.tolist().index(column)] / units[column]
+            else:
+                self._to_command[row, column] = 1 / effort_units[column]
+        self._offsets = np.zeros(len(units))
+        self._offsets[self._held] = (robot.gearing[1] / units)[self._held]
+        self._is_torque = np.isin(np.arange(len(units)), np.setdiff1d(driven, self._prescribed))
+        speed_limits = np.array([joint.speed for joint in robot.moving]) / units
+        self._speed_limits = np.where(self._is_torque, speed_limits, np.inf)
+        self._has_speed_limits = bool(np.isfinite(self._speed_limits).any())
+
+        actuators = [robot.actuators.get(name, IDEAL) for name in robot.joint_names]
+        losses = [GearLosses.of(actuator) for actuator in actuators]
+        self._lossy = [column for column in np.flatnonzero(self._is_torque).tolist() if actuators[column].has_losses]
+        self._lossy_dofs = [model.rotor_dofs.get(column, dofs[column]) for column in self._lossy]
+        self._gear_frictions = np.array([losses[column].friction for column in self._lossy])
+        self._own_frictions = m.dof_frictionloss[self._lossy_dofs]
+        m.actuator_gainprm[self._lossy, 0] = [losses[column].gain for column in self._lossy]
+        self.sets_friction = bool(self._lossy)
+        """Whether `send` has to run before every step."""
+
+        # What turns the sensors' readings and the joints' speeds into the efforts of the prescribed joints.
+        axes = np.array([robot.moving[column].axis for column in self._held]).reshape(-1, 3, 1)
+        self._from_sensors = (axes * gearing[self._held, None]).reshape(3 * len(self._held), len(self._prescribed))
+        self._from_speeds = m.dof_damping[dofs, None] * gearing
+        self._from_accelerations = m.dof_armature[dofs, None] * gearing
+        self._from_directions = m.dof_frictionloss[dofs, None] * gearing
+        self._rest_speeds = _REST_SPEED * joint_scales(robot, mjcf.size) / units
+        self._losses = {column: losses[column] for column in self._prescribed if actuators[column].has_losses}
+        self._needs_directions = bool(self._from_directions.any() or self._losses)
+
+        limits = np.array([joint.effort for joint in robot.moving]) / effort_units
+        stalls = np.array([actuator.stall_effort for actuator in actuators]) / effort_units
+        slopes = np.array([actuator.back_emf_damping for actuator in actuators]) * units / effort_units
+        is_bounded = np.isfinite(np.minimum(limits, stalls))[self._prescribed]
+        self._bounded = self._prescribed[is_bounded]
+        self._limits, self._stalls, self._slopes = (values[self._bounded] for values in (limits, stalls, slopes))
+        self._bounded_losses = np.reshape([losses[column] for column in self._bounded], (-1, 2)).T
+        self._bounded_dofs = dofs[self._bounded]
+        self._tendons = slice(m.ntendon - len(self._bounded), m.ntendon)
+        self._releasable = np.union1d(self._bounded, np.flatnonzero(gearing[:, is_bounded].any(axis=1)))
+
+        self._dofs = dofs
+        self._joints = m.dof_jntid[dofs]
+        self._true = m.dof_armature[dofs], m.dof_frictionloss[dofs], m.jnt_limited[self._joints]
+        self._armatures = ARMATURE * model.inertias[dofs]
+        followers = [column for column, joint in enumerate(robot.moving) if joint.mimic]
+        self._mimics = np.isin(followers, self._held), np.isin(followers, self._releasable)
+        m.eq_active0[: len(followers)] = model.d.eq_active[: len(followers)] = ~self._mimics[0]
+        self.hold()
+
+    def hold(self) -> None:
+        """Give the prescribed joints their armature and their servos. Call it whenever the time step has changed."""
+        m, held, time_step = self._model.m, self._held, self._model.time_step or 1.0
+        armatures = self._armatures[held]
+        m.dof_armature[self.held_dofs] = armatures
+        m.dof_frictionloss[self.held_dofs] = m.jnt_limited[self._joints[held]] = 0
+        m.actuator_gainprm[held, 0] = armatures / time_step**2
+        m.actuator_biasprm[held, 1] = -armatures / time_step**2
+        m.actuator_biasprm[held, 2] = -armatures / time_step
+
+    def commands(self, signal: Array) -> Array:
+        if not signal.shape[1]:
+            return np.zeros((len(signal), len(self._offsets)))
+        commands = signal.dot(self._to_command)
+        return commands + self._offsets if len(self._held) else commands
+
+    def start_speeds(self) -> Array:
+        """Return the speeds at which the `held_dofs` start."""
+        scenario, units = self._model.scenario, self._model.mjcf.joint_units
+        drive = scenario.drive
+        if drive.prescribed_on_gait:
+            speeds = drive.gait.state(0.0)[1, drive.modes.is_prescribed]
+        else:
+            speeds = scenario.engine_start.speeds[self._prescribed]
+        limits = np.array([self._model.robot.moving[column].speed for column in self._prescribed])
+        return (self._gearing @ (speeds.clip(-limits, limits) / units[self._prescribed]))[self._held]
+
+    def too_fast(self, commands: Array, speeds: Array) -> NDArray[np.bool_] | None:
+        """Return where torques would push joints past their speed limits, or None if they do so nowhere."""
+        if not (self._has_speed_limits and (np.abs(speeds) >= self._speed_limits).any()):
+            return None
+        found = np.sign(commands) * speeds >= self._speed_limits
+        return found if found.any() else None
+
+    def send(self, command: Array) -> None:
+        """Set the controls of one step. A gear's losses are a dry friction in proportion to its motor's torque."""
+        self._model.ctrl[:] = command
+        if self.sets_friction:
+            frictions = self._own_frictions + self._gear_frictions * np.abs(command[self._lossy])
+            self._model.m.dof_frictionloss[self._lossy_dofs] = frictions
+
+    def efforts(self, commands: Array, before: Array, after: Array, sensors: Array, applied: Array | None) -> Array:
+        """Return the drives' efforts in some steps, with one row each, as all the arguments have.
+
+        Args:
+            commands: What was sent.
+            before: The speeds of the moving joints at the start.
+            after: Those at the end.
+            sensors: MuJoCo's sensor data.
+            applied: The efforts that force elements applied to the joints, if any.
+        """
+        if not len(self._held):
+            return commands
+        needed = sensors[:, : len(self._from_sensors)].dot(self._from_sensors) + before.dot(self._from_speeds)
+        needed += (after - before).dot(self._from_accelerations) / self._model.time_step
+        if applied is not None:
+            needed -= applied.dot(self._gearing)
+        efforts = commands * self._is_torque
+        efforts[:, self._prescribed] = needed
+        if self._needs_directions:
+            directions = self._directions(after)
+            efforts[:, self._prescribed] += directions.dot(self._from_directions)
+            for column, losses in self._losses.items():
+                efforts[:, column] = losses.motor_efforts(efforts[:, column], directions[:, column])
+        return efforts
+
+    def _directions(self, speeds: Array) -> Array:
+        return np.sign(speeds) * (np.abs(speeds) > self._rest_speeds)
+
+    def _motor_bounds(self, speeds: Array) -> tuple[Array, Array]:
+        """Return the least and greatest efforts of the bounded drives, from the speeds of all moving joints."""
+        shorted = -self._slopes * speeds[..., self._bounded]
+        ends = shorted - self._stalls, shorted + self._stalls
+        return np.clip(-self._limits, *ends), np.clip(self._limits, *ends)
+
+    def too_weak(self, efforts: Array, speeds: Array) -> NDArray[np.bool_] | None:
+        """Return where prescribed drives reach their bounds, in steps that began at `speeds`; None if nowhere."""
+        if not len(self._bounded):
+            return None
+        lowest, highest = self._motor_bounds(speeds)
+        found = (efforts[:, self._bounded] <= lowest) | (efforts[:, self._bounded] >= highest)
+        return found if found.any() else None
+
+    @contextmanager
+    def released(self, command: Array) -> Iterator[EffortBounds]:
+        """Leave the bounded prescribed joints to their tendons, for one step from the present state.
+
+        A tendon's friction is symmetric, so the middle of each drive's range is applied as a force.
+        """
+        model, columns = self._model, self._releasable
+        m, d, time_step = model.m, model.d, model.time_step
+        speeds = model.qvel[model.joint_dofs]
+        wanted = (command - model.qpos[model.joint_qpos]) / time_step
+        directions = self._directions(np.where(self._directions(speeds), speeds, wanted))[self._bounded]
+        gain, friction = self._bounded_losses
+        lowest, highest = (
+            bound * (gain - friction * np.where(directions, np.sign(bound) * directions, -1.0))
+            for bound in self._motor_bounds(speeds)
+        )
+        armatures, frictions, limited = self._true
+        m.dof_armature[self._dofs[columns]] = armatures[columns]
+        m.dof_frictionloss[self._dofs[columns]] = frictions[columns]
+        m.jnt_limited[self._joints[columns]] = limited[columns]
+        m.actuator_gainprm[columns, 0] = m.actuator_biasprm[columns, 1] = m.actuator_biasprm[columns, 2] = 0.0
+        m.tendon_frictionloss[self._tendons] = np.maximum((highest - lowest) / 2, 1e-300)
+        held, releasable = self._mimics
+        d.eq_active[: len(held)] = ~held | releasable
+        applied = d.qfrc_applied.copy()
+        d.qfrc_applied[self._bounded_dofs] += (lowest + highest) / 2
+        try:
+            yield EffortBounds(*self._motor_bounds(speeds), ((wanted - speeds) / time_step)[self._bounded])
+        finally:
+            d.qfrc_applied[:] = applied
+            d.eq_active[: len(held)] = ~held
+            m.tendon_frictionloss[self._tendons] = 0.0
+            self.hold()
+
+    def within(self, efforts: Array, bounds: EffortBounds) -> Array:
+        """Return the efforts of the step that has just been taken with `released` drives, exactly at any bound."""
+        d = self._model.d
+        states = d.efc_state[d.efc_type == mujoco.mjtConstraint.mjCNSTR_FRICTION_TENDON]
+        at_highest = states == mujoco.mjtConstraintState.mjCNSTRSTATE_LINEARNEG
+        at_lowest = states == mujoco.mjtConstraintState.mjCNSTRSTATE_LINEARPOS
+        lowest, highest, _ = bounds
+        needed = efforts[0, self._bounded].clip(lowest, highest)
+        efforts[0, self._bounded] = np.where(at_highest, highest, np.where(at_lowest, lowest, needed))
+        return efforts

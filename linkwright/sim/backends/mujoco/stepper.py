@@ -1,0 +1,188 @@
+"""Takes MuJoCo's steps: natively where that obeys the rigid laws, and otherwise again as corrected steps."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+from mujoco.rollout import Rollout
+
+from linkwright.core.arrays import Array
+from linkwright.core.errors import SimulationError
+from linkwright.sim.backends.interface import DIVERGED_SPEED
+from linkwright.sim.backends.mujoco.contacts import NativeContacts, Surfaces, steps_natively
+from linkwright.sim.backends.mujoco.corrected_step import CorrectedSteps, Memory
+from linkwright.sim.backends.mujoco.drives import ARMATURE, Drives
+from linkwright.sim.backends.mujoco.model import Model
+
+_OVERSHOOT = 1e-7  # rad, or robot sizes; a native step may end this far past a limit
+_SOLVER_ERROR = 1e-9  # of the typical acceleration
+_NO_MEMORY = Memory()
+_OUT_OF_MEMORY = [mujoco.mjtWarning.mjWARN_CONTACTFULL.value, mujoco.mjtWarning.mjWARN_CNSTRFULL.value]
+
+
+class Stretch(NamedTuple):
+    """Consecutive steps, with one row each, in MuJoCo's units."""
+
+    states: Array
+    """The rows of `Model` in which they ended."""
+    efforts: Array
+    sensors: Array
+    contacts: Array | None = None
+    """The raw table of a corrected step. Those of native steps are in `sensors`."""
+    converged: bool = True
+
+
+def _ignore(message: str) -> None:
+    """Take one of MuJoCo's warnings. Its counters show them too."""
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Keep MuJoCo from printing warnings and from writing a log file, and turn its errors into ours."""
+    handler = mujoco.get_mju_user_warning()
+    mujoco.set_mju_user_warning(_ignore)
+    try:
+        yield
+    except mujoco.FatalError as error:
+        raise SimulationError(f"MuJoCo failed: {' '.join(str(error).split())}") from None
+    finally:
+        if handler is not _ignore:  # which another thread has set, and will take away
+            mujoco.set_mju_user_warning(handler)
+
+
+class Stepper:
+    """Advances a model. The result of a step does not depend on whether it is taken alone or with others."""
+
+    def __init__(self, model: Model, surfaces: Surfaces, drives: Drives) -> None:
+        self._model = model
+        self._drives = drives
+        self.native_contacts = NativeContacts(model, surfaces)
+        self._corrected = CorrectedSteps(model, surfaces)
+        self._is_ever_native = steps_natively(model.mjcf)
+        self._rollout = Rollout(nthread=0)
+        m, d = model.m, model.d
+        self._warnings, self._warm_start, self._sensors = d.warning.number, d.qacc_warmstart, d.sensordata
+        self.memory = _NO_MEMORY
+        self._was_weak = False
+        self.speed_bound = DIVERGED_SPEED / max(1.0, model.units.length)
+        """A speed that is below this in MuJoCo's units is below `DIVERGED_SPEED` in SI units."""
+
+        joints = m.dof_jntid[model.joint_dofs]
+        overshoots = _OVERSHOOT * np.where(m.jnt_type[joints] == mujoco.mjtJoint.mjJNT_SLIDE, model.size, 1.0)
+        is_limited = m.jnt_limited[joints].astype(bool)
+        self._has_limits = bool(is_limited.any())
+        self._lowest = np.where(is_limited, m.jnt_range[joints, 0] - overshoots, -np.inf)
+        self._highest = np.where(is_limited, m.jnt_range[joints, 1] + overshoots, np.inf)
+        # MuJoCo divides its solver's cost by the trace of the mass matrix, which the armatures have swollen.
+        trace = model.inertias.sum() + ARMATURE * model.inertias[drives.held_dofs].sum()
+        m.opt.tolerance = model.mass * (_SOLVER_ERROR * model.acceleration) ** 2 / (trace or 1.0)
+
+    @property
+    def tries_natively(self) -> bool:
+        """Whether the next step is first taken natively."""
+        return self._is_ever_native and not (self.memory.goes_on or self._was_weak)
+
+    @contextmanager
+    def undone(self, row: Array) -> Iterator[None]:
+        """Take back the steps within, which begin at this `row`."""
+        memory, was_weak, warm_start = self.memory, self._was_weak, self._warm_start.copy()
+        yield
+        self._model.restore(row)
+        self.memory, self._was_weak, self._warm_start[:] = memory, was_weak, warm_start
+
+    def restart(self) -> None:
+        self.memory, self._was_weak = _NO_MEMORY, False
+        self._warm_start.fill(0.0)
+
+    def native_steps(self, row: Array, commands: Array) -> Stretch:
+        """Step natively from the present `row`, and return the steps before the first that has to be corrected.
+
+        If there is one, the model is left at its start, and `correct` must come next.
+        """
+        model, count = self._model, len(commands)
+        states, sensors = np.empty((1, count + 1, len(row))), np.empty((1, count, len(self._sensors)))
+        states[0, 0], states[0, 0, 0] = row, 0.0
+        with _quiet():
+            self._rollout.rollout(
+                [model.m],
+                [model.d],
+                states[:, 0],
+                commands[None],
+                skip_checks=True,
+                nstep=count,
+                initial_warmstart=self._warm_start[None].copy(),
+                state=states[:, 1:],
+                sensordata=sensors,
+            )
+        return self._sound_part(states[0, :-1], states[0, 1:], commands, sensors[0], None)
+
+    def step(self, row: Array, command: Array, applied: Array | None) -> Stretch:
+        """Take one step from the present `row`, under the forces that have been applied, with these on the joints."""
+        if self.tries_natively:
+            model = self._model
+            self._drives.send(command)
+            with _quiet():
+                mujoco.mj_step(model.m, model.d)
+            stretch = self._sound_part(row[None], model.row(), command[None], self._sensors[None].copy(), applied)
+            if len(stretch.states):
+                return stretch
+        return self.correct(row, command, applied)
+
+    def _sound_part(
+        self, before: Array, after: Array, commands: Array, sensors: Array, applied: Array | None
+    ) -> Stretch:
+        """Return the native steps up to the first that broke a law, and go back to the start of that one."""
+        model, drives, count = self._model, self._drives, len(after)
+        model.moved()
+        if self._warnings.any():  # a rollout then repeats its last state, time included
+            self._warnings.fill(0)
+            count = int(after[:, 0].argmax())
+        if not np.abs(after[:count, model.qvel_columns]).max(initial=0.0) < self.speed_bound:
+            count = int((~(np.abs(after[:, model.qvel_columns]) < self.speed_bound)).any(axis=1).argmax())
+        if count:
+            count = self.native_contacts.first_broken(sensors[:count])
+        speeds, positions = before[:count, model.speed_columns], after[:count, model.position_columns]
+        efforts = drives.efforts(commands[:count], speeds, after[:count, model.speed_columns], sensors[:count], applied)
+        faults = [drives.too_fast(commands[:count], speeds), drives.too_weak(efforts, speeds)]
+        if self._has_limits and (beyond := (positions < self._lowest) | (positions > self._highest)).any():
+            faults.append(beyond)
+        for fault in faults:
+            if fault is not None:
+                count = min(count, int(fault.any(axis=1).argmax()))
+        if count:
+            self.memory = _NO_MEMORY
+        if count < len(after):
+            model.restore(before[count])
+            self._warm_start.fill(0.0)  # a rollout does not keep those of its steps
+        return Stretch(after[:count], efforts[:count], sensors[:count])
+
+    def correct(self, row: Array, command: Array, applied: Array | None) -> Stretch:
+        """Take one corrected step from the present `row`, with the drives' bounds if it needs them."""
+        model, drives = self._model, self._drives
+        speeds = row[None, model.speed_columns]
+        if (too_fast := drives.too_fast(command, speeds[0])) is not None:
+            command = np.where(too_fast, 0.0, command)
+        drives.send(command)
+
+        def efforts() -> Array:
+            return drives.efforts(
+                command[None], speeds, model.qvel[None, model.joint_dofs], self._sensors[None], applied
+            )
+
+        with _quiet():
+            if not self._was_weak:
+                correction, found = self._corrected.take(self.memory, None), efforts()
+            if self._was_weak or drives.too_weak(found, speeds) is not None:
+                model.restore(row)
+                with drives.released(command) as bounds:
+                    correction = self._corrected.take(self.memory, bounds)
+                    found = drives.within(efforts(), bounds)
+                self._was_weak = drives.too_weak(found, speeds) is not None
+        model.moved()
+        if self._warnings[_OUT_OF_MEMORY].any():
+            raise SimulationError("MuJoCo has no room for so many contacts; use fewer objects or a coarser terrain")
+        self._warnings.fill(0)
+        self.memory = correction.memory
+        return Stretch(model.row(), found, self._sensors[None].copy(), correction.contacts, correction.converged)
