@@ -25,7 +25,7 @@ from linkwright.sim.backends.mujoco.drives import Drives, add_drives
 from linkwright.sim.backends.mujoco.geoms import WORLD_GROUP
 from linkwright.sim.backends.mujoco.links import LinkAccess, add_sites
 from linkwright.sim.backends.mujoco.mjcf import Mjcf
-from linkwright.sim.backends.mujoco.model import ANY_STEP, Model
+from linkwright.sim.backends.mujoco.model import Model
 from linkwright.sim.backends.mujoco.scope import require_modelled
 from linkwright.sim.backends.mujoco.shape_search import MuJoCoShapeSearch
 from linkwright.sim.backends.mujoco.start import apply_starting_impulse, overlapping_links, require_no_overlap
@@ -54,7 +54,7 @@ class MuJoCoBackend(Backend):
         self._scenario = scenario
         self._robot = scenario.engine_robot
         self._log = log
-        mjcf = Mjcf(scenario, units_of(scenario), ANY_STEP)
+        mjcf = Mjcf(scenario, units_of(scenario))
         site_bodies = add_sites(mjcf, sites)
         add_drives(mjcf)
         for site in (site for ends in mjcf.loop_ends for site in ends):

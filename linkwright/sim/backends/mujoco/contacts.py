@@ -1,5 +1,7 @@
 """Reads the contacts of native steps from MuJoCo's sensors, and finds the steps in which they broke the rigid laws."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,6 +26,7 @@ DEEPEST = 2.0
 _MOST_SLOTS = 24  # of shapes; a step with more contacts is taken as a corrected one
 _LOCKED = 1e6  # the friction of an axle in a native step, beside which MuJoCo's least, across it, is nothing
 _AT_LIMIT = 0.999
+_GRAZING = 1e-9  # robot sizes; a surface that is this near the ground may be sliding on it without a load
 
 
 def steps_natively(mjcf: Mjcf) -> bool:
@@ -32,7 +35,7 @@ def steps_natively(mjcf: Mjcf) -> bool:
     world = scenario.settings.world
     axles_on_terrain = not scenario.environment.is_plane and any(isinstance(each.support, Wheel) for each in surfaces)
     bounces = any(surface.restitution for surface in surfaces)
-    return not (world.objects or world.self_collision or axles_on_terrain or bounces or mjcf.rotors)
+    return not (world.objects or world.self_collision or axles_on_terrain or bounces or mjcf.rotors or mjcf.loop_ends)
 
 
 def add_contact_sensors(mjcf: Mjcf) -> None:
@@ -82,37 +85,46 @@ class NativeContacts:
         self._surface_of_body = surfaces.of_geom[m.body_geomadr[m.sensor_objid[listing.id + 1 :]]]
         self._ground = len(surfaces.all) - 1
         self._frictions = np.minimum(surfaces.frictions * surfaces.frictions[self._ground], MAX_FRICTION)
-        rubbing = [number for number in self._surface_of_body if not surfaces.all[number].is_frictionless]
-        self._least_friction = _AT_LIMIT * self._frictions[rubbing].min(initial=MAX_FRICTION)
+        self._rubs = np.array([not surface.is_frictionless for surface in surfaces.all])
+        self._rubs &= self._rubs[self._ground]
+        rubbing = self._surface_of_body[self._rubs[self._surface_of_body]]
+        self._least_friction = self._frictions[rubbing].min(initial=MAX_FRICTION)
+        self._roundings, self._has_roundings = surfaces.roundings, bool(surfaces.roundings.any())
         is_axle = surfaces.is_axle[np.minimum(surfaces.of_geom[m.pair_geom1], surfaces.of_geom[m.pair_geom2])]
         m.pair_friction[is_axle, 0] = _LOCKED
 
     def first_broken(self, sensors: Array) -> int:
-        """Return the first of some steps in which a contact slid or sank, or was not listed; or their number.
+        """Return the first of some steps in which a contact slid, sank, closed or was not listed; or their number.
 
-        Where a contact slides, MuJoCo's friction lifts it off the ground, and shifts the load to the fastest.
+        Where a contact slides, MuJoCo's friction lifts it off the ground, and shifts the load to the fastest. In the
+        step in which it closes, it has no friction.
         """
         if not self._slot_count:
             return len(sensors)
-        model = self._model
-        slots = sensors[:, self._slots].reshape(len(sensors), self._slot_count, SLOT)
-        found = slots[:, 0, _FOUND]
+        found = sensors[:, self._slots.start + _FOUND]
         most = int(found.max())
-        slots = slots[:, :most]
-        friction = np.hypot(slots[..., FORCE.start + 1], slots[..., FORCE.start + 2])
-        trace = 1e-12 * model.mass * model.acceleration
-        is_broken = friction > self._least_friction * slots[..., FORCE.start] + trace
-        if is_broken.any() and most <= self._slot_count:
-            limits = np.zeros(friction.shape)
-            limits[slots[..., _FOUND] > 0] = self._frictions[self._surfaces(sensors)]
-            is_broken = friction > _AT_LIMIT * limits * slots[..., FORCE.start] + trace
-        is_broken |= slots[..., DISTANCE] < -DEEPEST * model.acceleration * model.time_step**2
-        if most <= self._slot_count and not is_broken.any():
-            return len(sensors)
         if most > self._slot_count:
             listed = int((found > self._slot_count).argmax())
             return self.first_broken(sensors[:listed]) if listed else 0
-        return int(is_broken.any(axis=1).argmax())
+        slots = sensors[:, self._slots].reshape(len(sensors), self._slot_count, SLOT)[:, :most]
+        if self._has_roundings or self._are_broken(slots, self._least_friction, 0.0, True).any():
+            rows, places = np.nonzero(slots[..., _FOUND])
+            surfaces = self._surfaces(sensors)
+            laws = self._frictions[surfaces], self._roundings[surfaces], self._rubs[surfaces]
+            if (is_broken := self._are_broken(slots[rows, places], *laws)).any():
+                return int(rows[is_broken.argmax()])
+        return len(sensors)
+
+    def _are_broken(self, slots: Array, frictions: Any, roundings: Any, rubs: Any) -> NDArray[np.bool_]:
+        """Return that for each slot, given its surface's least coefficient, its rounding, and whether it has any."""
+        model = self._model
+        loads, gaps = slots[..., FORCE.start], slots[..., DISTANCE] - roundings
+        trace = 1e-12 * model.mass * model.acceleration
+        slides = (
+            np.hypot(slots[..., FORCE.start + 1], slots[..., FORCE.start + 2]) > _AT_LIMIT * frictions * loads + trace
+        )
+        closes = (gaps > 0) & ((loads > trace) | (gaps < _GRAZING * model.size))
+        return slides | (closes & rubs) | (gaps < -DEEPEST * model.acceleration * model.time_step**2)
 
     def _surfaces(self, sensors: Array) -> NDArray[np.int_]:
         """Return the robot's surface in each contact of some steps."""
@@ -129,5 +141,5 @@ class NativeContacts:
         table = np.zeros((len(rows), WIDTH))
         table[:, :SLOT] = slots[rows, places]
         table[:, FIRST], table[:, SECOND], table[:, STEP] = self._ground, surfaces, steps[rows]
-        table[self._frictions[surfaces] > 0, VELOCITY] = 0.0
+        table[self._rubs[surfaces], VELOCITY] = 0.0
         return table

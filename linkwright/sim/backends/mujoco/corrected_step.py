@@ -1,4 +1,4 @@
-"""A step in which Python edits MuJoCo's constraint rows: for sliding, impacts on limits, rebounds and saturation."""
+"""A step in which Python edits MuJoCo's constraint rows: for sliding, impacts, rebounds, saturation and loops."""
 
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ _EVERYWHERE = 1e6  # a margin within which every limit lies
 _RECOVERY = 0.02  # the share of a deep overlap that one step undoes
 _LEAST_BOUNCE = 4.0  # steps of free fall; a slower approach does not bounce
 _MOST_WEAKENINGS = 20
+_LOOP_PASSES = 3
 
 _Row = mujoco.mjtConstraint
 _NO_CONTACTS = np.zeros((0, WIDTH))
@@ -101,12 +102,28 @@ class CorrectedSteps:
                 loads.setdefault(pair, []).append(load)
             overlaps |= friction.any_slides
         else:
-            mujoco.mj_fwdConstraint(m, d)
+            self._solve_without_contacts()
         converged = not d.nefc or d.solver_niter[0] < m.opt.iterations
         if m.nsensor:
+            mujoco.mj_rnePostConstraint(m, d)
             mujoco.mj_sensorAcc(m, d)
         mujoco.mj_Euler(m, d)
         return Correction(table, Memory(overlaps, loads, speeds, d.qfrc_constraint.copy()), bool(converged))
+
+    def _solve_without_contacts(self) -> None:
+        """Solve the step, and take out what loops have yielded, by the method of multipliers.
+
+        Near a singular pose that would spoil the motion. So would the rounding that a stiffer loop brings.
+        """
+        m, d = self._model.m, self._model.d
+        mujoco.mj_fwdConstraint(m, d)
+        if self._model.mjcf.loop_ends:
+            rows = slice(d.ne)
+            references = d.efc_aref[rows].copy()
+            for _ in range(_LOOP_PASSES):
+                d.qacc_warmstart[:] = d.qacc
+                d.efc_aref[rows] = references + d.efc_R[rows] * d.efc_force[rows]
+                mujoco.mj_fwdConstraint(m, d)
 
     def _aim_at_gaps(self, friction: ContactFriction | None) -> bool:
         """Let each limit and contact close its gap in this step, and no more. Return whether any overlaps deeply."""

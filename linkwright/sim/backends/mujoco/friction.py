@@ -62,6 +62,7 @@ class ContactFriction:
             mujoco.mj_addContact(m, d, contact[number])
         self._contact = d.contact
         self._contact.dim[:count] = 1
+        self._contact.dist[count:] = -model.size  # or an open one would lose its friction
         mujoco.mj_makeConstraint(m, d)
         addresses = self._contact.efc_address
         self.normal_rows = addresses[kept]

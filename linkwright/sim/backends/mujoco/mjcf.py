@@ -44,6 +44,11 @@ def typical_acceleration(scenario: Scenario) -> float:
     return math.hypot(*scenario.settings.world.gravity) or size / time**2
 
 
+def time_constant(time_step: float) -> float:
+    """Return that of every constraint. MuJoCo divides a constraint's damping by its impedance, which this undoes."""
+    return 2 * time_step / IMPEDANCE
+
+
 def contact_reach(size: float, acceleration: float, time_step: float) -> float:
     """Return the distance within which MuJoCo looks for surfaces that could meet in one step."""
     return float(np.clip(_REACH * math.sqrt(acceleration * size) * time_step, 1e-3 * size, 0.2 * size))
@@ -53,11 +58,10 @@ class Mjcf(Document):
     """The model of a scenario, without drives or instruments.
 
     Every constraint has a time constant of two steps and a damping ratio of ½. One step then stops the motion against
-    it and closes its gap, as in rigid time stepping. MuJoCo lengthens a time constant to two steps if it is shorter,
-    so a model that is written for a tiny `time_step` suits any.
+    it and closes its gap, as in rigid time stepping.
     """
 
-    def __init__(self, scenario: Scenario, units: Units, time_step: float) -> None:
+    def __init__(self, scenario: Scenario, units: Units) -> None:
         robot = scenario.engine_robot
         super().__init__(robot.name, units)
         self.scenario = scenario
@@ -76,7 +80,7 @@ class Mjcf(Document):
         self.loop_ends: list[list[str]] = []
         """For each loop, the names of the sites and bodies at which its `link` is held."""
 
-        self._add_settings(time_step)
+        self._add_settings(scenario.settings.engine.time_step)
         self._add_links()
         for item in scenario.environment.free_objects:
             body = self._add_body(self["worldbody"], item.link, item.start.xyz, item.start.rotation, moves=True)
@@ -109,14 +113,14 @@ class Mjcf(Document):
         }
         # Implicit damping would act after the constraints are solved, and so undo them. A reset would hide divergence.
         add(option, "flag", eulerdamp="disable", autoreset="disable", island="disable", filterparent="disable")
-        rigid, impedance = (2 * time_step, 0.5), (IMPEDANCE, IMPEDANCE, 1)
-        limit = 2 * time_step, _LIMIT_DAMPING_RATIO
+        rigid, impedance = (time_constant(time_step), math.sqrt(IMPEDANCE) / 2), (IMPEDANCE, IMPEDANCE, 1)
+        limit = time_constant(time_step), _LIMIT_DAMPING_RATIO
         default = self["default"]
         add(default, "joint", solreflimit=limit, solimplimit=impedance, solreffriction=rigid, solimpfriction=impedance)
         add(default, "tendon", solreflimit=rigid, solimplimit=impedance, solreffriction=rigid, solimpfriction=impedance)
         add(default, "equality", solref=rigid, solimp=impedance)
-        # MuJoCo leaves out a contact that is still open, unless it is adhesive. A trace of adhesion keeps it in, so
-        # that a body comes to rest on a surface without first sinking into it.
+        # MuJoCo leaves out a contact that is still open, unless it is adhesive. A trace of adhesion keeps it in, though
+        # without friction, so that a body comes to rest on a surface without first sinking into it.
         for tag in ("geom", "pair"):
             add(default, tag, solref=rigid, solimp=impedance, adhesion=1e-30)
 

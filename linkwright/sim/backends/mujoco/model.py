@@ -15,10 +15,7 @@ from linkwright.core.frames import Frame
 from linkwright.core.rotations import rotate, to_quaternion
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.scale import moving_mass
-from linkwright.sim.backends.mujoco.mjcf import IMPEDANCE, Mjcf, contact_reach, typical_acceleration
-
-ANY_STEP = 1e-9
-"""The time step for which a run's MJCF is written, so that its time constants follow the real one."""
+from linkwright.sim.backends.mujoco.mjcf import IMPEDANCE, Mjcf, contact_reach, time_constant, typical_acceleration
 
 SOFTNESS = (1 - IMPEDANCE) / IMPEDANCE
 """MuJoCo's regulariser of a constraint is this times the inverse weight that the model holds for it."""
@@ -26,7 +23,8 @@ SOFTNESS = (1 - IMPEDANCE) / IMPEDANCE
 # How far each kind of constraint yields: its acceleration, as a share of that which its force would give a free body.
 _SHAPE_YIELD = 1e-3  # more than the others, so that the rounding of a face does not decide which corners carry it
 _SUPPORT_YIELD = 1e-6
-_JOINT_YIELD = 1e-6  # limits, dry friction, mimics and loops
+_JOINT_YIELD = 1e-6  # limits, dry friction and mimics
+_LOOP_YIELD = 1e-8  # near a singular pose, a loop has to resist with next to no leverage
 
 _FREE_POSE, _FREE_SPEEDS = 7, 6
 
@@ -96,7 +94,7 @@ class Model:
         for item in self.scenario.environment.free_objects:
             self.body_masses[self.bodies[item.name]] = item.link.mass / self.units.mass
         self.body_masses[m.body_weldid == 0] = math.inf
-        yields = np.full(m.nbody, _JOINT_YIELD)
+        yields = np.full(m.nbody, _LOOP_YIELD)
         for name, number in mjcf.geoms.surface_of.items():
             yields[m.geom(name).bodyid] = _SUPPORT_YIELD if mjcf.geoms.surfaces[number].support else _SHAPE_YIELD
         m.body_invweight0[:, 0] = yields / self.body_masses / SOFTNESS
@@ -117,7 +115,11 @@ class Model:
         return matrix
 
     def set_time_step(self, time_step: float) -> None:
-        self.m.opt.timestep = self.time_step = time_step
+        m = self.m
+        m.opt.timestep = self.time_step = time_step
+        joints = m.jnt_solref, m.dof_solref, m.tendon_solref_lim, m.tendon_solref_fri
+        for references in (m.geom_solref, m.pair_solref, m.eq_solref, *joints):
+            references[:, 0] = time_constant(time_step)
         self.reach = contact_reach(self.size, self.acceleration, time_step)
         self.set_reach(self.reach)
 

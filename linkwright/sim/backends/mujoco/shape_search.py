@@ -11,7 +11,7 @@ from linkwright.scenario import Scenario
 from linkwright.sim.backends.mujoco.document import add
 from linkwright.sim.backends.mujoco.geoms import geom_attributes
 from linkwright.sim.backends.mujoco.mjcf import Mjcf
-from linkwright.sim.backends.mujoco.model import ANY_STEP, Model
+from linkwright.sim.backends.mujoco.model import Model
 from linkwright.sim.backends.units import units_of
 
 _GROUND = -1  # stands for the ground among the numbers of links
@@ -23,7 +23,7 @@ class MuJoCoShapeSearch:
     def __init__(self, scenario: Scenario) -> None:
         links, ground = scenario.engine_robot.links, scenario.environment.ground
         require_collision_meshes(links)
-        mjcf = Mjcf(scenario, units_of(scenario), ANY_STEP)
+        mjcf = Mjcf(scenario, units_of(scenario))
         shaped = [number for number, link in enumerate(links) if link.collisions]
         names: list[str] = []
         rows = []
