@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linkwright.analysis.auditing.contact_points import BACKWARD, FORWARD, SIDEWAYS, ContactPoints
-from linkwright.analysis.auditing.friction_diagnosis import friction_fault
-from linkwright.analysis.auditing.lines import AuditLine
-from linkwright.analysis.auditing.moving_bodies import Mask, dot, length, unit
+from linkwright.analysis.auditing.contact_points import ContactPoints
+from linkwright.analysis.auditing.coulomb_law import SLIDING, CoulombLaw
+from linkwright.analysis.auditing.friction_diagnosis import friction_fault, friction_lag
+from linkwright.analysis.auditing.lines import AuditLine, LineVerdict
+from linkwright.analysis.auditing.moving_bodies import Mask, dot, length
 from linkwright.analysis.auditing.verdicts import graded
 from linkwright.core.arrays import Array
 from linkwright.trajectory import Trajectory
@@ -21,10 +22,11 @@ FRICTION_LIMIT = 0.02
 
 _PULLING_FAILS = 1e-2
 _FRICTION_FAILS = 0.1
-_SLIDING = 2e-3  # sizes a second; a contact that is slower counts as sticking
-_CREEP = 1e-2  # sizes; contacts that count as sticking may creep this far in a run
+_SLIDING_SCALE = "the impulse of the sliding friction"
+_GRAZE = 10  # steps; see `_worst_pair`
+_CREEP = 1e-2  # sizes; sliding by less than this in a whole run does little harm
 _AT_LIMIT = 0.95  # of the friction limit; a contact with less has no reason to slide
-_TRACE = 1e-2  # of the impulse of all normal forces; see `_worst_pair`
+_TRACE = 1e-2  # see `_worst_pair`
 
 
 class _Share(NamedTuple):
@@ -43,74 +45,24 @@ def contact_lines(run: Trajectory, contacts: ContactPoints) -> list[AuditLine]:
     if not len(contacts):
         skipped = [AuditLine(name, "skipped", "nothing touched anything in this run") for name in NAMES]
         return [pulled or skipped[0], *skipped[1:]]
-    law = _CoulombLaw(contacts)
-    return [pulled or _pulling(contacts), _cone(contacts, law), _direction(contacts, law)]
-
-
-class _CoulombLaw:
-    """The limit of each contact's friction: a circle, a foot's two half ellipses, or a line along an axle."""
-
-    def __init__(self, contacts: ContactPoints) -> None:
-        self._coefficients = contacts.coefficients
-        self._heading = contacts.heading
-        self._load = contacts.load.clip(min=0)
-        speed = length(contacts.slip)
-        self.is_sliding = (speed > _SLIDING * contacts.size) & (dot(contacts.slip, contacts.slip_before) >= 0)
-        """Whether each ends its step sliding, and did not reverse in it."""
-        self.sliding_force = self._most_along(-contacts.slip)
-        """The friction that dissipates most at each contact's slip."""
-        self.excess, self.usage = self._beyond_limit(contacts.friction)
-
-        # Within a step, friction itself changes the slip. So the direction of a slow one is not sharply defined.
-        difference = contacts.friction - self.sliding_force
-        blur = self._coefficients.max(axis=1) * _supporting_acceleration(contacts) * contacts.duration
-        allowance = length(self.sliding_force) * blur / np.maximum(speed, 1e-100)
-        error = np.maximum(np.abs(dot(difference, unit(contacts.slip))), length(difference) - allowance)
-        self.sliding_error = error * (self.is_sliding & self.sliding_force.any(axis=1))
-        """How far the friction of each sliding contact is from that, in N."""
-
-    def _split(self, forces: Array) -> tuple[Array, Array, Array, Array]:
-        """Return the parts of forces along the heading and across it, and the coefficients that limit them."""
-        ahead = dot(forces, self._heading)
-        along = ahead[:, None] * self._heading
-        coefficient = np.where(ahead < 0, self._coefficients[:, FORWARD], self._coefficients[:, BACKWARD])
-        return along, forces - along, coefficient, self._coefficients[:, SIDEWAYS]
-
-    def _most_along(self, directions: Array) -> Array:
-        along, across, a, b = self._split(unit(directions))
-        reach = np.maximum(np.hypot(a * length(along), b * length(across)), 1e-300)
-        return (a[:, None] ** 2 * along + b[:, None] ** 2 * across) * (self._load / reach)[:, None]
-
-    def _beyond_limit(self, friction: Array) -> tuple[Array, Array]:
-        """Return by how much friction passes its limit in N, and the share of that limit which it uses."""
-        along, across, a, b = self._split(friction)
-        parts, coefficients = np.array([length(along), length(across)]), np.array([a, b])
-        forbidden, allowed = parts * (coefficients == 0), parts * (coefficients > 0)
-        load_needed = np.hypot(*(allowed / np.where(coefficients > 0, coefficients, 1.0)))
-        usage = load_needed / np.maximum(self._load, 1e-100)
-        return np.hypot(np.hypot(*forbidden), np.hypot(*allowed) * (1 - 1 / np.maximum(usage, 1.0))), usage
-
-
-def _supporting_acceleration(contacts: ContactPoints) -> Array:
-    """Return, for each contact, the sum of the normal forces on its lighter body in that step, divided by the mass."""
-    _, together = np.unique(contacts.step * len(contacts.names) + contacts.owner, return_inverse=True)
-    return np.bincount(together, contacts.load.clip(min=0))[together] / contacts.mass
+    law = CoulombLaw(contacts)
+    return [pulled or _pulling(contacts), _cone(contacts, law), _direction(run, contacts, law)]
 
 
 def _worst_pair(contacts: ContactPoints, errors: Array, sizes: Array) -> _Share:
     """Divide the impulse of `errors` by that of `sizes`, for each pair of bodies.
 
-    So that a graze raises no alarm, a pair counts as having at least the impulse of all normal forces on the lighter
-    body in a mean step, and its share of a hundredth of the friction of the whole run.
+    So that a graze raises no alarm, the divisor gains the impulse of all normal forces on the lighter body in ten of
+    its mean steps, and a hundredth of that body's `sizes` with all others.
     """
-    _, pairs = np.unique(contacts.pair @ [len(contacts.names), 1], return_inverse=True)
+    pairs = contacts.pair_number
     error, size = (np.bincount(pairs, contacts.duration * part) for part in (errors, sizes))
     least, owners = np.zeros((2, len(size)))
     owners[pairs] = contacts.owner
     for owner in np.unique(owners):
         own = contacts.owner == owner
         in_a_step = contacts.duration[own] @ np.abs(contacts.load[own]) / len(np.unique(contacts.step[own]))
-        least[owners == owner] = in_a_step + _TRACE * size[owners == owner].sum()
+        least[owners == owner] = _GRAZE * in_a_step + _TRACE * size[owners == owner].sum()
     shares = error / np.maximum(size + least, 1e-300)
     rows = pairs == shares.argmax()
     row = int(np.where(rows, errors, -1.0).argmax())
@@ -145,9 +97,12 @@ def _pulled_support(run: Trajectory) -> AuditLine | None:
     return AuditLine("pulling", graded(value, PULLING_LIMIT, _PULLING_FAILS), reason, value, PULLING_LIMIT, scale)
 
 
-def _cone(contacts: ContactPoints, law: _CoulombLaw) -> AuditLine:
-    near_limit = law.usage > _AT_LIMIT  # the long time for which a body then stands must not dilute a short skid
-    share = _worst_pair(contacts, law.excess, np.where(near_limit, length(contacts.friction), law.excess))
+def _cone(contacts: ContactPoints, law: CoulombLaw) -> AuditLine:
+    # A contact that sticks with next to no load is held against the limit of the body's mean one. Those well within
+    # their limits do not count, or the long time for which a body then stands would dilute a short skid.
+    mean_load = law.total_load / contacts.sum_in_step(np.ones(len(contacts)), contacts.owner)
+    sizes = np.maximum(length(contacts.friction), contacts.coefficients.max(axis=1) * mean_load * ~law.is_sliding)
+    share = _worst_pair(contacts, law.excess, np.where(law.usage > _AT_LIMIT, sizes, law.excess))
     verdict, scale = graded(share.value, FRICTION_LIMIT, _FRICTION_FAILS), "the impulse of the friction at its limit"
     if verdict == "pass":
         reason = f"friction stayed within its limit, to {share.value:.2g} of {scale}"
@@ -157,32 +112,53 @@ def _cone(contacts: ContactPoints, law: _CoulombLaw) -> AuditLine:
     return AuditLine("friction cone", verdict, reason, share.value, FRICTION_LIMIT, scale)
 
 
-def _direction(contacts: ContactPoints, law: _CoulombLaw) -> AuditLine:
-    name, scale = "friction direction", "the impulse of the sliding friction"
-    share = _worst_pair(contacts, law.sliding_error, law.is_sliding * length(law.sliding_force))
-    verdict = graded(share.value, FRICTION_LIMIT, _FRICTION_FAILS)
-    if verdict != "pass":
-        reason = f"sliding friction differed from Coulomb's by {share.value:.1%} of its impulse, for {share.where}"
-        reason += f": {friction_fault(contacts, share.rows, law.is_sliding, law.sliding_force)}"
-        return AuditLine(name, verdict, reason, share.value, FRICTION_LIMIT, scale)
+def _direction(run: Trajectory, contacts: ContactPoints, law: CoulombLaw) -> AuditLine:
+    rebounds = _bare_rebounds(run, contacts)
+    errors, sizes = law.sliding_error * ~rebounds, law.is_sliding * length(law.sliding_force)
+    share = _worst_pair(contacts, errors, sizes * ~rebounds)
+    if share.value > FRICTION_LIMIT:
+        verdict = graded(share.value, FRICTION_LIMIT, _FRICTION_FAILS)
+        if lag := friction_lag(contacts, errors * share.rows, law.sliding_force):
+            cause = f"its direction trails the slip by about {lag:.2g} steps; shorten engine.time_step"
+        else:
+            cause = friction_fault(contacts, share.rows, law.is_sliding & ~rebounds, law.sliding_force)
+        distance = float(length(_travel(contacts, share.rows & law.is_sliding)).sum())
+        if distance < _CREEP:
+            cause += f"; it slid by only {distance:.1g} of its size"
+        return _wrong_sliding(share, "warn" if lag or distance < _CREEP else verdict, cause)
+    if (of_rebounds := _worst_pair(contacts, law.sliding_error * rebounds, sizes)).value > FRICTION_LIMIT:
+        return _wrong_sliding(of_rebounds, "warn", "the rebound from an impact has no friction")
 
-    creep, row = _creep(contacts, law)
-    if creep > _CREEP:
-        reason = f"{contacts.describe(row)} crept by {creep:.2g} of its size, with its friction below the limit"
-        return AuditLine(name, "warn", reason, creep, _CREEP, "the body's size")
-    reason = f"sliding friction opposed the slip at its limit, to {share.value:.2g} of {scale}"
-    if not law.sliding_force[law.is_sliding].any():
-        reason = f"no contact that has friction slid faster than {_SLIDING:g} of its body's size a second"
-    return AuditLine(name, "pass", reason, share.value, FRICTION_LIMIT, scale)
+    should_stick = ~law.is_sliding & (law.usage < _AT_LIMIT) & law.sliding_force.any(axis=1)
+    creep = length(
+        np.column_stack([np.bincount(contacts.pair_number, way) for way in _travel(contacts, should_stick).T])
+    )
+    if creep.max() > _CREEP:
+        pair = contacts.describe(int(np.argmax(contacts.pair_number == creep.argmax())))
+        reason = f"{pair} crept by {creep.max():.2g} of its size, with its friction below the limit"
+        return AuditLine(NAMES[2], "warn", reason, float(creep.max()), _CREEP, "the body's size")
+    reason = f"sliding friction opposed the slip at its limit, to {share.value:.2g} of {_SLIDING_SCALE}"
+    if not sizes.any():
+        reason = f"no contact that has friction slid faster than {SLIDING:g} of its body's size a second"
+    return AuditLine(NAMES[2], "pass", reason, share.value, FRICTION_LIMIT, _SLIDING_SCALE)
 
 
-def _creep(contacts: ContactPoints, law: _CoulombLaw) -> tuple[float, int]:
-    """Return the furthest that a pair of bodies crept while it should have stuck, in sizes, and one of its contacts."""
-    _, firsts, pairs = np.unique(contacts.pair @ [len(contacts.names), 1], return_index=True, return_inverse=True)
-    _, together = np.unique(contacts.step * len(firsts) + pairs, return_inverse=True)
+def _wrong_sliding(share: _Share, verdict: LineVerdict, cause: str) -> AuditLine:
+    reason = f"sliding friction differed from Coulomb's by {share.value:.1%} of its impulse, for {share.where}: {cause}"
+    return AuditLine(NAMES[2], verdict, reason, share.value, FRICTION_LIMIT, _SLIDING_SCALE)
+
+
+def _bare_rebounds(run: Trajectory, contacts: ContactPoints) -> Mask:
+    """Say which contacts throw two bodies apart along their normal alone, in a world where something can bounce."""
+    world, links = run.scenario.settings.world, run.scenario.robot.links
+    restitutions = [world.restitution, *(item.restitution for item in world.objects)]
+    can_bounce = any(restitutions) or any(dict(link.contact).get("restitution") for link in links)
+    is_bare = length(contacts.friction) < 1e-9 * contacts.load
+    return can_bounce & is_bare & (dot(contacts.velocity - contacts.velocity_before, contacts.normal) > 0)
+
+
+def _travel(contacts: ContactPoints, rows: Mask) -> Array:
+    """Return what each of some contacts adds to the way that its pair slides, in sizes, by its share of their load."""
     load = contacts.load.clip(min=0)
-    shares = load / np.maximum(np.bincount(together, load), 1e-300)[together]
-    sticks = ~law.is_sliding & (law.usage < _AT_LIMIT) & law.sliding_force.any(axis=1)
-    travel = contacts.slip * (sticks * shares * contacts.duration / contacts.size)[:, None]
-    distances = length(np.column_stack([np.bincount(pairs, part) for part in travel.T]))
-    return float(distances.max()), int(firsts[distances.argmax()])
+    shares = load / np.maximum(contacts.sum_in_step(load, contacts.pair_number), 1e-300)
+    return contacts.slip * (rows * shares * contacts.duration / contacts.size)[:, None]

@@ -8,7 +8,7 @@ import numpy as np
 
 from linkwright.analysis.auditing.distances import to_ground, to_shape, to_support
 from linkwright.analysis.auditing.moving_bodies import Indices, MovingBody, StepBatch, dot, length, rows_of, unit
-from linkwright.core.arrays import Array
+from linkwright.core.arrays import Array, cross
 from linkwright.core.frames import Frame
 from linkwright.core.rotations import axis_angle, rotate_inverse
 from linkwright.elements import Foot, Rolling, Support, Wheel
@@ -73,6 +73,7 @@ class ContactPoints:
         """Whether it stands for both ends of an axle, and is recorded midway between them."""
         self.distances = np.zeros((count, 2))
         """How far the point is outside each of the two bodies, in m; NaN for a fixed mesh."""
+        self._between_surfaces = np.zeros((count, 3))
         self.size = np.full(count, np.inf)
         """The size of the smaller moving body, in m."""
         self.mass = np.full(count, np.inf)
@@ -115,6 +116,16 @@ class ContactPoints:
                 self._read_link(link, side, rows, frame, local)
             else:
                 self.distances[rows, side] = _to_shapes(body.robot.links[0], local)
+            spin = batch.stepped_frames[link].angular_velocity[steps]
+            self._between_surfaces[rows] += sign * cross(spin, self.to_surface(rows, side))
+
+    def to_surface(self, rows: Indices, side: int) -> Array:
+        """Return the way from some contacts' points to the surface of one of their bodies, along the normal.
+
+        Where two bodies overlap or are a little apart, an engine can push each at its own surface.
+        """
+        most = _SAME_PLACE * self.size[rows]
+        return (1 - 2 * side) * self.distances[rows, side].clip(-most, most)[:, None] * self.normal[rows]
 
     def _read_link(self, number: int, side: int, rows: Indices, frame: Frame, local: Array) -> None:
         """Find whether a shape or a support of a link made each contact, and take that one's friction."""
@@ -144,7 +155,7 @@ class ContactPoints:
             self.is_axle[owned] = isinstance(support, Wheel)
             ahead, axle, _ = np.moveaxis(frame.rotation[owns] @ turn, -1, 0)
             if isinstance(support, Wheel):
-                self.heading[owned] = unit(np.cross(axle, self.normal[owned]))
+                self.heading[owned] = unit(cross(axle, self.normal[owned]))
             else:
                 self.heading[owned] = unit(_across(ahead, self.normal[owned])) * isinstance(support, Foot)
         self.distances[rows, side] = distances
@@ -175,8 +186,12 @@ class ContactPoints:
 
     @cached_property
     def slip(self) -> Array:
-        """The velocity of sliding with which the step ends. For a `wheel` tag, it is that along the axle."""
-        return self._resisted(self.velocity)
+        """The velocity of sliding with which the step ends. For a `wheel` tag, it is that along the axle.
+
+        It is that at the recorded point or that between the two surfaces, whichever is less.
+        """
+        at_point, between = self._resisted(self.velocity), self._resisted(self.velocity + self._between_surfaces)
+        return np.where((length(between) < length(at_point))[:, None], between, at_point)
 
     @cached_property
     def slip_before(self) -> Array:
@@ -192,12 +207,13 @@ class ContactPoints:
         """
         rising, slip = dot(self.velocity, self.normal), self.slip
         rising_before, slip_before = dot(self.velocity_before, self.normal), self.slip_before.copy()
-        continues, earlier = self._continuations()
+        continues, earlier = self.continuations
         rising_before[continues], slip_before[continues] = rising[earlier], slip[earlier]
         return self.duration / 2 * (self.load * (rising_before + rising) + dot(self.friction, slip_before + slip))
 
-    def _continuations(self) -> tuple[Indices, Indices]:
-        """Return the contacts that continue one of the step before, and those earlier ones."""
+    @cached_property
+    def continuations(self) -> tuple[Indices, Indices]:
+        """The contacts that continue one of the step before, and those earlier ones."""
         from scipy.spatial import KDTree
 
         if not len(self):
@@ -207,6 +223,16 @@ class ContactPoints:
         distances, earlier = tree.query(places - np.eye(6)[0], distance_upper_bound=0.5)
         continues = np.flatnonzero(np.isfinite(distances))
         return continues, earlier[continues]
+
+    @cached_property
+    def pair_number(self) -> Indices:
+        """For each contact, the place of its two bodies among the pairs that touch in the run."""
+        return np.unique(self.pair @ [len(self.names), 1], return_inverse=True)[1]
+
+    def sum_in_step(self, values: Array, groups: Indices) -> Array:
+        """Return, for each contact, the sum of the values of all those in its step that are in the same group."""
+        _, together = np.unique(self.step * (groups.max() + 1) + groups, return_inverse=True)
+        return np.bincount(together, values).astype(float)[together]
 
     def describe(self, row: int) -> str:
         """Name the two bodies of a contact."""

@@ -22,6 +22,7 @@ TRACE = 1e-6
 
 _COARSE = 0.1  # a step whose own error is above this fails
 _WINDOW = 10  # steps; the constraint solvers are held to their mean error over this many
+_BRIEF = 10  # steps on end
 _JUMP = 1e-6  # sizes or rad; a body that misses by this where its velocity leads has jumped
 
 
@@ -35,8 +36,13 @@ def dynamics_line(balances: Sequence[BodyBalance]) -> AuditLine:
                 f"the step at t = {balance.body.time[jumps.argmax()]:.4g} s"
             )
             return AuditLine(NAME, "fail", reason, float(jumps.max()), _JUMP, f"the size of {balance.body.label}")
-    faulty = max(balances, key=lambda balance: _sustained(balance.errors).max())
-    return _fault(faulty) or worst([_step_error(balance) for balance in balances])
+    lines = [_step_error(balance) for balance in balances]
+    for balance in sorted(balances, key=lambda balance: -_sustained(balance.errors).max()):
+        if fault := _fault(balance):
+            if fault.verdict == "fail":
+                return fault
+            lines.append(fault)
+    return worst(lines)
 
 
 def position_jumps(body: MovingBody) -> Array:
@@ -69,12 +75,29 @@ def _fault(balance: BodyBalance) -> AuditLine | None:
     cause = diagnose(balance)
     if peak > LIMIT:
         time = balance.body.time[errors.argmax()]
-        reason = f"the equations of motion are off by {peak:.2g} of {scale}, most at t = {time:.4g} s: {cause.text}"
-        return AuditLine(NAME, "fail", reason, peak, LIMIT, scale)
+        reason = f"the equations of motion are off by {peak:.2g} of {scale}, most at t = {time:.4g} s"
+        if cause.kind in (None, "torque") and _is_misplaced_friction(balance):
+            reason += (
+                ": it is no more than a moment on links in contact, as if friction acted beside its recorded point"
+            )
+            return AuditLine(NAME, "warn", reason, peak, LIMIT, scale)
+        return AuditLine(NAME, "fail", f"{reason}: {cause.text}", peak, LIMIT, scale)
     if cause.kind is None:
         return None
     reason = f"the equations of motion are off by only {mean:.2g} of {scale}, but {cause.text}"
     return AuditLine(NAME, "fail", reason, mean, TRACE, scale)
+
+
+def _is_misplaced_friction(balance: BodyBalance) -> bool:
+    """Return whether the residual comes in brief moments, which vanish if friction may act elsewhere on its link."""
+    errors = balance.errors.copy()
+    steps = np.flatnonzero(errors > LIMIT)
+    longest = max(map(len, np.split(steps, 1 + np.flatnonzero(np.diff(steps) > 1))))
+    if longest > _BRIEF:
+        return False
+    for batch in balance.body.batches(steps):
+        errors[batch.steps] = balance.equations.left_with_slack(batch) / balance.force_scale
+    return bool(_sustained(errors).max() <= LIMIT)
 
 
 def _step_error(balance: BodyBalance) -> AuditLine:

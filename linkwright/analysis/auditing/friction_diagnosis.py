@@ -10,6 +10,9 @@ from linkwright.core.rotations import frame_along
 _EXPLAINED = 0.8  # the share of the error that a cause must remove
 _SECTORS = 36  # of the compass, within each of which friction is averaged
 _LEAST_CONTACTS = 5  # in a sector that counts
+_SHORTEST_LAG = 0.5  # steps
+_LONGEST_LAG = 100  # steps
+_STEADY = 0.9  # the least length of the mean of the slip's directions, for it to have one heading
 _LEVEL = 0.7  # the least cosine between a contact's normal and the mean one, for its heading to be comparable
 
 
@@ -17,9 +20,9 @@ def friction_fault(contacts: ContactPoints, pair: Mask, is_sliding: Mask, lawful
     """Return the cause of the wrong friction of a `pair` of bodies, given the `lawful` friction of each contact."""
     slides = is_sliding & lawful.any(axis=1)
     own = slides & pair
-    if not own.any():
+    if len(np.unique(contacts.step[own])) < _LEAST_CONTACTS:
         return "it is unexplained"
-    if factor := _common_factor(contacts.friction[own], lawful[own], contacts.duration[own]):
+    if (factor := _common_factor(contacts.friction[own], lawful[own], contacts.duration[own])) is not None:
         coefficient = float(np.median(contacts.coefficients[own, SIDEWAYS]))
         rival = f"its coefficient is {factor * coefficient:.3g}, where {coefficient:.3g} is described"
     else:
@@ -43,10 +46,26 @@ def friction_fault(contacts: ContactPoints, pair: Mask, is_sliding: Mask, lawful
         return f"{text}{f' (this run fits as well if {rival})' if rival else ''}"
     if rival:
         return rival
-    if varies:
+    if varies := varies or _steady_skew(headings, ratios, weights) or _skew_off_axes(headings, ratios, weights):
         return f"friction depends on heading; {varies}"
     size, angle = weights @ np.abs(ratios) / weights.sum(), weights @ np.abs(np.angle(ratios)) / weights.sum()
     return f"it is unexplained; on average it has {size:.2f} times its size, and is {np.degrees(angle):.0f}° off"
+
+
+def friction_lag(contacts: ContactPoints, errors: Array, lawful: Array) -> float | None:
+    """Return by how many steps friction trails the `lawful` one, if nearly all its `errors` are of that kind.
+
+    Friction that trails is on its way toward the lawful one. That of a wrong law moves away from it just as often.
+    """
+    rows, earlier = contacts.continuations
+    friction, lawful = unit(contacts.friction), unit(lawful)
+    missing, change = (lawful - friction)[rows], friction[rows] - friction[earlier]
+    weights = errors[rows] * contacts.duration[rows]
+    trails = (dot(missing, change) > 0) & (length(missing) < _LONGEST_LAG * length(change))
+    if not weights @ trails > _EXPLAINED * (errors @ contacts.duration):
+        return None
+    lag = float((weights * trails) @ length(missing) / ((weights * trails) @ length(change)))
+    return lag if lag > _SHORTEST_LAG else None
 
 
 def _compass(up: Array) -> Array:
@@ -60,7 +79,7 @@ def _common_factor(friction: Array, lawful: Array, durations: Array) -> float | 
     """Return the factor by which all the friction is too large, if that is all that is wrong with it."""
     factor = float(durations @ dot(friction, unit(lawful)) / (durations @ length(lawful)))
     left, error = (durations @ length(friction - each * lawful) for each in (factor, 1.0))
-    return factor if left < (1 - _EXPLAINED) * error else None
+    return factor if factor >= 0 and left < (1 - _EXPLAINED) * error else None
 
 
 def _fits_box(friction: Array, wanted: Array, weights: Array) -> bool:
@@ -94,3 +113,28 @@ def _variation(headings: Array, ratios: Array, weights: Array) -> str | None:
         f"{abs(np.degrees(np.angle(means[sector]))):.0f}° off its direction"
         for sector in (worst, best)
     )
+
+
+def _steady_skew(headings: Array, ratios: Array, weights: Array) -> str | None:
+    """Describe friction that keeps to one side of a steady slip. Were it alike in all directions, it had no side."""
+    mean, heading = (weights @ each / weights.sum() for each in (ratios, np.exp(1j * headings)))
+    error = weights @ np.abs(ratios - 1) / weights.sum()
+    if len(ratios) < 4 * _LEAST_CONTACTS or abs(mean.imag) < _EXPLAINED * error or abs(heading) < _STEADY:
+        return None
+    return (
+        f"sliding toward about {np.degrees(np.angle(heading)) % 360:.0f}°, it keeps "
+        f"{abs(np.degrees(np.angle(mean))):.0f}° to one side of the slip"
+    )
+
+
+def _skew_off_axes(headings: Array, ratios: Array, weights: Array) -> str | None:
+    """Describe friction that is right along both of the world's axes, and wrong between them."""
+    angles, obliqueness = np.abs(np.angle(ratios)), np.abs(np.sin(2 * headings))
+    along_x = np.abs(np.cos(headings)) > 0.5
+    groups = (obliqueness < 0.1) & along_x, (obliqueness < 0.1) & ~along_x, obliqueness > 0.7
+    if min(group.sum() for group in groups) < _LEAST_CONTACTS:
+        return None
+    *on_axes, between = (np.degrees(weights[group] @ angles[group] / weights[group].sum()) for group in groups)
+    if max(on_axes) > (1 - _EXPLAINED) * between:
+        return None
+    return f"its direction is within {max(on_axes):.1f}° along the world's axes, and {between:.0f}° off between them"

@@ -88,11 +88,13 @@ class MovingBody:
         travel = np.diff(self.time)[:, None] * self.states.root.velocity_at(points)[1:]
         return np.linalg.norm(np.diff(points, axis=0) - travel, axis=1)
 
-    def batches(self) -> Iterator["StepBatch"]:
-        """Yield all the steps, some at a time."""
-        count, length = len(self.time) - 1, _FRAMES_AT_ONCE // (len(self.robot.links) + 10)
-        for first in range(0, count, length):
-            yield StepBatch(self, np.arange(first, min(first + length, count)))
+    def batches(self, steps: Indices | None = None) -> Iterator["StepBatch"]:
+        """Yield the given steps, or by default all, some at a time."""
+        steps = np.arange(len(self.time) - 1) if steps is None else steps
+        # A fit of the unrecorded forces takes memory in proportion to the square of the number of coordinates.
+        count = 1 + _FRAMES_AT_ONCE // (10 + len(self.robot.links) + len(self.per_metre) ** 2 // 20)
+        for first in range(0, len(steps), count):
+            yield StepBatch(self, steps[first : first + count])
 
     def generalised_velocity(self, states: RobotState) -> Array:
         """Return the root's linear and angular velocity in its own axes, and the speeds of the independent joints."""

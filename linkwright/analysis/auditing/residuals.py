@@ -104,8 +104,13 @@ class BodyEquations:
         parts = [self._balance(batch) for batch in self.body.batches()]
         return BodyBalance(self, StepBalance(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True))))
 
-    def unrecorded(self, batch: StepBatch) -> UnrecordedForces:
-        return UnrecordedForces(self._run, self._contacts, batch, self._leads)
+    def unrecorded(self, batch: StepBatch, slack: float = 0.0) -> UnrecordedForces:
+        return UnrecordedForces(self._run, self._contacts, batch, self._leads, slack)
+
+    def left_with_slack(self, batch: StepBatch) -> Array:
+        """Return the size of the residual in N, if friction may have acted anywhere on the link that it touched."""
+        needed = self.needed(batch)
+        return force_size((needed - self.unrecorded(batch, slack=1.0).fit(needed, self.per_metre)[0]) * self.per_metre)
 
     def widened(self, forces: Array) -> Array:
         """Return generalised forces with zeros added for the rotors that have backlash."""

@@ -7,10 +7,10 @@ import numpy as np
 
 from linkwright.analysis.auditing.bounded_fit import combine, fit_bounded
 from linkwright.analysis.auditing.contact_points import ContactPoints
-from linkwright.analysis.auditing.moving_bodies import StepBatch
+from linkwright.analysis.auditing.moving_bodies import Indices, StepBatch, length
 from linkwright.core.arrays import Array, cross
 from linkwright.core.rotations import axis_angle, frame_along
-from linkwright.elements import Loop, Wheel
+from linkwright.elements import Loop
 from linkwright.mechanics.layout import ROOT_DOFS
 from linkwright.robots.actuator import IDEAL, Actuator
 from linkwright.robots.scale import joint_scales
@@ -20,6 +20,8 @@ from linkwright.trajectory.rotors import ROTOR_SPEED
 _STUCK = 1e-3  # rad/s, or robot sizes a second; a joint that is slower may hold any friction up to its limit
 _AT_STOP = 1e-6  # rad, or robot sizes
 _AT_TOOTH = 1e-2  # of the play
+_NEGLIGIBLE = 1e-6  # body sizes; a contact force with a shorter lever has no moment to speak of
+_LEVERS = ("rolling_friction", "spinning_friction")
 
 
 class UnknownForce(NamedTuple):
@@ -34,13 +36,21 @@ class UnknownForce(NamedTuple):
 
 
 class UnrecordedForces:
-    """All the unknown forces on a body in some steps. The rotors that have backlash are further coordinates."""
+    """All the unknown forces on a body in some steps. The rotors that have backlash are further coordinates.
 
-    def __init__(self, run: Trajectory, contacts: ContactPoints, batch: StepBatch, leads: Array) -> None:
+    Args:
+        run: The run.
+        contacts: Its contacts.
+        batch: The body and the steps.
+        leads: How far each rotor with backlash is ahead of the middle of its play, at each sample.
+        slack: How far from its recorded point friction may have acted, in body sizes. By the law, that is zero.
+    """
+
+    def __init__(self, run: Trajectory, contacts: ContactPoints, batch: StepBatch, leads: Array, slack: float) -> None:
         self._batch = batch
         self._width = len(batch.body.per_metre) + len(loose_rotors(batch.body.robot.actuators))
         lower, upper = self._joint_bounds(run)
-        others = [*self._hinge_moments(), *self._tooth_forces(leads), *self._contact_moments(run, contacts)]
+        others = [*self._hinge_moments(), *self._tooth_forces(leads), *self._contact_moments(run, contacts, slack)]
         self._others = [force for force in others if (force.lower < force.upper).any()]
         self.lower = lower
         """The least total of drive, friction and stops on each coordinate, of shape (steps, coordinates)."""
@@ -126,31 +136,44 @@ class UnrecordedForces:
             lead = leads[batch.steps + 1, number]
             yield UnknownForce(direction, np.where(lead <= -reach, -np.inf, 0.0), np.where(lead >= reach, np.inf, 0.0))
 
-    def _contact_moments(self, run: Trajectory, contacts: ContactPoints) -> Iterator[UnknownForce]:
+    def _contact_moments(self, run: Trajectory, contacts: ContactPoints, slack: float) -> Iterator[UnknownForce]:
         """The moments that a contact's recorded point and force leave out."""
-        batch = self._batch
-        body, count = batch.body, len(batch.steps)
-        links = run.scenario.robot.links
-        for link, _, rows, steps in contacts.of_links(batch):
-            for place in np.unique(contacts.support[rows[contacts.is_merged[rows]]]):
-                wheel = run.scenario.supports[place]
-                if body.is_robot and isinstance(wheel, Wheel):  # its force acts somewhere between the axle's ends
-                    own = contacts.is_merged[rows] & (contacts.support[rows] == place)
-                    force = np.zeros((count, 3))
-                    np.add.at(force, steps[own], contacts.force[rows[own]])
-                    axle = batch.frames[link].rotation @ axis_angle((0, 0, 1), wheel.yaw)[:, 1]
-                    reach = np.where(force.any(axis=1), wheel.track / 2, 0.0)
-                    yield UnknownForce(self._couple(link, cross(axle, force)), -reach, reach)
+        body, robot = self._batch.body, run.scenario.robot
+        # The longest lever of a normal force that rolling and spinning friction allow, for each body of the world.
+        levers = np.zeros(len(contacts.names))
+        levers[: len(robot.links)] = [sum(dict(link.contact).get(key, 0.0) for key in _LEVERS) for link in robot.links]
+        for link, side, rows, steps in contacts.of_links(self._batch):
+            if body.is_robot:
+                yield from self._axle_moments(run, contacts, link, rows, steps)
 
-            arms = np.zeros(len(rows))
-            for index in np.unique(contacts.pair[rows]):
-                given = dict(links[index].contact) if index < len(links) else {}
-                arm = given.get("rolling_friction", 0.0) + given.get("spinning_friction", 0.0)
-                arms += arm * (contacts.pair[rows] == index).any(axis=1)
-            if arms.any():
-                most = np.bincount(steps, 2 * arms * np.abs(contacts.load[rows]), count).astype(float)
-                for axis in np.eye(3):
-                    yield UnknownForce(self._couple(link, axis), -most, most)
+            to_surface = self._by_step(steps, cross(contacts.to_surface(rows, side), contacts.force[rows]))
+            matters = length(to_surface) > _NEGLIGIBLE * body.size * self._by_step(steps, length(contacts.force[rows]))
+            if matters.any():  # friction acts somewhere between the recorded point and the link's own surface
+                direction = self._couple(link, (1 - 2 * side) * to_surface)
+                yield UnknownForce(direction, np.zeros(len(matters)), matters.astype(float))
+
+            lever = levers[contacts.pair[rows]].sum(axis=1) * contacts.coefficients[rows].max(axis=1).clip(min=1.0)
+            limit = lever * np.abs(contacts.load[rows]) + slack * body.size * length(contacts.friction[rows])
+            if limit.any():
+                most = self._by_step(steps, 2 * limit)
+                yield from (UnknownForce(self._couple(link, axis), -most, most) for axis in np.eye(3))
+
+    def _axle_moments(
+        self, run: Trajectory, contacts: ContactPoints, link: int, rows: Indices, steps: Indices
+    ) -> Iterator[UnknownForce]:
+        """The force of a `wheel` tag that is recorded at the middle of its axle acts somewhere between the ends."""
+        for place in np.unique(contacts.support[rows[contacts.is_merged[rows]]]):
+            wheel = run.scenario.supports[place]
+            own = contacts.is_merged[rows] & (contacts.support[rows] == place)
+            force = self._by_step(steps[own], contacts.force[rows[own]])
+            axle = self._batch.frames[link].rotation @ axis_angle((0, 0, 1), wheel.heading)[:, 1]
+            reach = np.where(force.any(axis=1), max(wheel.offsets), 0.0)
+            yield UnknownForce(self._couple(link, cross(axle, force)), -reach, reach)
+
+    def _by_step(self, steps: Indices, values: Array) -> Array:
+        total = np.zeros((len(self._batch.steps), *values.shape[1:]))
+        np.add.at(total, steps, values)
+        return total
 
     def _couple(self, link: int, moment: Array) -> Array:
         return self._batch.body.generalised_force(self._batch.frames, link, np.zeros(3), moment)
