@@ -76,7 +76,7 @@ class RotatedBackend(Backend):
     def start(self, state: RobotState, time_step: float) -> None:
         self._engine.start(self._to_engine(state), time_step)
 
-    def commands(self, signal: Array, time_step: float) -> Sequence[Command]:
+    def commands(self, signal: Array, time_step: float) -> Sequence[Command] | Array:
         return self._engine.commands(signal, time_step)
 
     def step(self, command: Command, forces: ForceSource | None, time: float) -> None:

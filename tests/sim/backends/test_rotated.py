@@ -10,7 +10,7 @@ from linkwright.sim.run import simulate_on
 from linkwright.sim.stability import stable_grid
 from linkwright.trajectory.record import ARRAYS
 
-pytestmark = pytest.mark.parametrize("backend", BACKENDS, ids=lambda backend: backend.name)
+pytestmark = pytest.mark.parametrize("backend", [load() for load in BACKENDS.values()], ids=list(BACKENDS))
 
 
 def assert_same_when_rotated(scenario, backend, tolerance):
