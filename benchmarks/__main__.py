@@ -10,7 +10,7 @@ from rich.table import Table
 import benchmarks
 from linkwright.core.errors import unknown
 
-_NOT_TIMINGS = ("__main__", "measure", "collection")
+_NOT_TIMINGS = ("__main__", "measure", "collection", "standing")
 
 
 def main() -> None:

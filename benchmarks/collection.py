@@ -66,6 +66,11 @@ def _mass_matrix_error(scenario: lw.Scenario) -> float:
     )
 
 
+def offered_remedies(error: lw.LinkwrightError, keys: dict[str, Any]) -> dict[str, Any]:
+    """Return the keys that an error offers and that are not yet among the `keys`, each with a value to try."""
+    return {key: value for key, value in _REMEDIES.items() if key in str(error) and key not in keys}
+
+
 def _run(path: Path) -> tuple[str, lw.Scenario | None]:
     """Run a file with the keys that its errors offer. Return the outcome, and the scenario if it ran."""
     keys: dict[str, Any] = {}
@@ -78,7 +83,7 @@ def _run(path: Path) -> tuple[str, lw.Scenario | None]:
             lw.simulate(scenario)
             return "runs" + "".join(f", with {key}" for key in sorted(keys)), scenario
         except lw.LinkwrightError as error:
-            offered = {key: value for key, value in _REMEDIES.items() if key in str(error) and key not in keys}
+            offered = offered_remedies(error, keys)
             if not offered:
                 cause = next((name for name, words in _CAUSES.items() if re.search(words, str(error))), str(error))
                 return f"refused: {cause}", None
