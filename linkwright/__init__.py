@@ -11,6 +11,9 @@ from linkwright.core.errors import InputError, LinkwrightError, SimulationError,
 __all__ = [
     "Actuator",
     "Analysis",
+    "Audit",
+    "AuditLine",
+    "AuditedMetric",
     "Check",
     "ComparedQuantity",
     "ConstraintElement",
@@ -46,6 +49,7 @@ __all__ = [
     "TheoryError",
     "Trajectory",
     "analyze",
+    "audit",
     "check",
     "compare",
     "dynamics",
@@ -67,6 +71,9 @@ __all__ = [
 # plain imports and no `__getattr__`, and so rejects a name that does not exist.
 if TYPE_CHECKING:
     from linkwright.analysis.analyze import Analysis, analyze, compare
+    from linkwright.analysis.audit import Audit, audit
+    from linkwright.analysis.auditing.error_bars import AuditedMetric
+    from linkwright.analysis.auditing.lines import AuditLine
     from linkwright.analysis.checking.result import ComparedQuantity, RefinementLevel
     from linkwright.analysis.crosscheck import Check, check
     from linkwright.analysis.fitting.fit import Fit, fit
@@ -94,6 +101,9 @@ if TYPE_CHECKING:
 else:
     _MODULES = {
         "analysis.analyze": ("Analysis", "analyze", "compare"),
+        "analysis.audit": ("Audit", "audit"),
+        "analysis.auditing.error_bars": ("AuditedMetric",),
+        "analysis.auditing.lines": ("AuditLine",),
         "analysis.checking.result": ("ComparedQuantity", "RefinementLevel"),
         "analysis.crosscheck": ("Check", "check"),
         "analysis.fitting.fit": ("Fit", "fit"),

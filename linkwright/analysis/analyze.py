@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -34,7 +34,10 @@ class Analysis:
     "geometry" and "energy" that apply to the robot. `compare` gives the topic "runs", and "falls" if a robot fell.
     """
 
-    def __init__(self, title: str, summary: Sequence[Part], topics: Mapping[str, Topic | None]) -> None:
+    def __init__(
+        self, title: str, summary: Sequence[Part], topics: Mapping[str, Topic | None], runs: Iterable[Trajectory]
+    ) -> None:
+        self._uses_mujoco = any(run.scenario.settings.engine.backend == "mujoco" for run in runs)
         self._title = title
         self._summary = summary
         self._topics = {name: topic for name, topic in topics.items() if topic}
@@ -80,7 +83,7 @@ class Analysis:
         for topic in self._topics.values():
             parts = [self.figures[part.name] if isinstance(part, Plot) else part for part in topic.parts]
             sections.append(Section(topic.title, parts))
-        save_page(Path(path), self._title, sections)
+        save_page(Path(path), self._title, sections, self._uses_mujoco)
 
 
 def _as_trajectory(subject: Scenario | Trajectory) -> Trajectory:
@@ -134,7 +137,7 @@ def analyze(
         "geometry": geometry(run, plane),
         "energy": energy(run, runs, efficiency),
     }
-    return Analysis(f"Analysis of {run.scenario.name}", summary, topics)
+    return Analysis(f"Analysis of {run.scenario.name}", summary, topics, [run])
 
 
 def compare(runs: Mapping[str, Scenario | Trajectory]) -> Analysis:
@@ -158,4 +161,4 @@ def compare(runs: Mapping[str, Scenario | Trajectory]) -> Analysis:
     falls = {label: time for label, run in trajectories.items() if (time := fall_time(run)) is not None}
     banners = [_fall_banner(f"the robot of '{label}'", time) for label, time in falls.items()]
     topics = {"falls": Topic("", banners, falls) if falls else None, "runs": comparison(trajectories)}
-    return Analysis("Comparison", [], topics)
+    return Analysis("Comparison", [], topics, trajectories.values())

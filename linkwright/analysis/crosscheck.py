@@ -29,6 +29,7 @@ from linkwright.trajectory import Event, Trajectory
 _MIN_RUNS = 3
 _MAX_STEPS = 200_000  # in any engine run after the first four
 _MIN_THEORY_TOLERANCE = 1e-14  # the smallest error per step that the theory's integrator is asked for
+_TRY_AUDIT = ". `linkwright audit` says how far the engine's run can be trusted"
 
 
 class Check(CheckResult):
@@ -95,7 +96,7 @@ def _check_without_theory(scenario: Scenario, theory_error: str) -> Check:
         reason += f". In the engine {events[0]}"
     return Check(
         verdict="inconclusive",
-        reason=reason,
+        reason=reason + _TRY_AUDIT,
         order=None,
         difference=None,
         engine=run,
@@ -263,7 +264,7 @@ class _RefinementStudy:
         )
         return Check(
             verdict=verdict.outcome,
-            reason=verdict.reason,
+            reason=verdict.reason + (_TRY_AUDIT if verdict.outcome == "inconclusive" else ""),
             order=order,
             difference=self._motion_error(table),
             engine=engine,

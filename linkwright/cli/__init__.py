@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from linkwright.cli import analyze, batch, describe, design, linearize, solve, view
+from linkwright.cli import analyze, audit, batch, describe, design, linearize, solve, view
 from linkwright.cli.output import print_error, print_json
 from linkwright.cli.streams import tolerant_streams
 from linkwright.core.errors import InputError, LinkwrightError
@@ -43,6 +43,7 @@ app.command()(describe.inspect)
 app.command()(describe.new)
 app.command()(solve.run)
 app.command()(solve.check)
+app.command()(audit.audit)
 app.command()(analyze.analyze)
 app.command()(analyze.compare)
 app.command()(linearize.linearize)
@@ -58,7 +59,7 @@ app.command()(solve.validate)
 def main() -> None:
     """Run the command in `sys.argv`.
 
-    The exit status is 0 on success, 1 if a run failed or a check did not agree, and 2 for bad input.
+    The exit status is 0 on success, 1 if a run failed or a check or audit did not pass, and 2 for bad input.
     """
     try:
         app(prog_name="linkwright")

@@ -36,7 +36,9 @@ def sweep(
     ] = None,
     samples: Annotated[int | None, typer.Option(help="The size of that sample; 64 by default.")] = None,
     seed: Annotated[int | None, typer.Option(help="The seed of that sample; 0 by default.")] = None,
-    solver: Annotated[str | None, typer.Option(metavar="engine|theory|check", help="By default the engine.")] = None,
+    solver: Annotated[
+        str | None, typer.Option(metavar="engine|theory|check|audit", help="By default the engine.")
+    ] = None,
     time_limit: Annotated[
         float | None, typer.Option(help="Seconds of wall time for each point; 600 by default.")
     ] = None,

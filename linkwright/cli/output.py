@@ -14,6 +14,7 @@ _STATUS_COLOURS = {
     "disagree": "red",
     "fail": "red",
     "inconclusive": "yellow",
+    "warn": "yellow",
     "not reproducible": "yellow",
 }
 

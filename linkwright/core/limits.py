@@ -34,3 +34,5 @@ OBJECTS = 500
 """The number of entries in a scenario's `[[world.objects]]`."""
 OBJECT_MASS_RATIO = 1e6
 """The mass of a free object divided by that of the robot's moving links, or the reverse."""
+AUDIT_SECONDS = 300.0
+"""The wall time of an audit, unless it is given another limit."""

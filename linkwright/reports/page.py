@@ -98,11 +98,12 @@ def _header(names: Iterable[str], units: Mapping[str, str]) -> list[str]:
     return [text + (f" ({units[name]})" if name in units else "") for name, text in words.items()]
 
 
-def save_page(path: Path, title: str, sections: Sequence[Section]) -> None:
+def save_page(path: Path, title: str, sections: Sequence[Section], with_mujoco: bool = False) -> None:
     """Write a report as one HTML file that needs no network, with the library versions in its footer."""
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
     environment.filters |= {"cell": format_cell, "embed_figure": embed_figure, "kind": lambda part: type(part).__name__}
-    html = environment.get_template("page.html").render(title=title, sections=sections, versions=library_versions())
+    versions = library_versions(with_mujoco)
+    html = environment.get_template("page.html").render(title=title, sections=sections, versions=versions)
     with write_atomically(path) as stream:
         stream.write(html.encode())
 

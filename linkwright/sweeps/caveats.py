@@ -9,7 +9,12 @@ from linkwright.scenario.loading import split_dotted_key
 from linkwright.sweeps.plan import Plan
 from linkwright.trajectory.falls import FallDetector
 
-_IGNORED_TABLES = {"engine": ("theory", "check"), "theory": ("engine", "check"), "check": ()}
+_IGNORED_TABLES = {
+    "engine": ("theory", "check"),
+    "theory": ("engine", "check"),
+    "check": (),
+    "audit": ("theory", "check"),
+}
 """For each solver, the tables of a scenario that do not change its motion."""
 _REFUSED = (["engine", "links"], ["engine", "joints"], ["check", "relative"])
 """To vary any other key of those tables gets a warning only, since existing studies may do so."""
@@ -24,6 +29,8 @@ def ignored_key_notes(plan: Plan) -> list[str]:
     notes = []
     for key in plan.keys:
         parts = split_dotted_key(key)
+        if plan.solver == "audit" and parts == ["engine", "record_every"]:
+            notes.append(f'{key} has no effect with the solver "audit", which chooses its own samples')
         if parts[0] not in _IGNORED_TABLES[plan.solver]:
             continue
         remedy = f'use the solver "{parts[0]}"'
@@ -38,6 +45,8 @@ def ignored_key_notes(plan: Plan) -> list[str]:
 
 def sampling_notes(scenario: Scenario, plan: Plan) -> list[str]:
     """Return a note on the columns that are sums over the recorded samples, if these may be sparse."""
+    if plan.solver == "audit":  # it chooses its own samples, and the error of the sums is in its bars
+        return []
     if scenario.settings.engine.record_every == 1 and "engine.record_every" not in plan.keys:
         return []
     columns = "energy, cost_of_transport" + (" and electrical_energy" if plan.solver == "theory" else " and slip")

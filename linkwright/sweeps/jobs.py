@@ -36,10 +36,10 @@ _NOT_HASHED: dict[str, IncEx | bool] = {
 
 
 @cache
-def software_versions() -> dict[str, str]:
+def software_versions(with_mujoco: bool = False) -> dict[str, str]:
     """Return the libraries' versions, and a hash of Linkwright's own code, which can change within a version."""
     code = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-    return library_versions() | {"code": _hash(code)}
+    return library_versions(with_mujoco) | {"code": _hash(code)}
 
 
 def _hash(content: bytes) -> str:
@@ -91,6 +91,8 @@ class Job:
     world: WorldFiles
     assumptions: tuple[str, ...]
     """The notes on what was assumed for a bare robot file."""
+    uses_mujoco: bool
+    """Whether the result depends on MuJoCo, and so on its version."""
 
     @property
     def meshes(self) -> set[str]:
@@ -144,8 +146,12 @@ class JobBuilder:
         world = self._world_files_cached(_keys_that_name_files(settings.world))
         # Integers are read back as floats, so that 1 and 1.0 give the same key.
         hashed_settings = json.loads(json.dumps(settings.plain(exclude=_NOT_HASHED)), parse_int=float)
+        in_mujoco = settings.engine.backend == "mujoco"
+        if not in_mujoco:  # so that the default changes no key
+            del hashed_settings["engine"]["backend"]
+        uses_mujoco = self._solver == "audit" or (in_mujoco and self._solver != "theory")
         inputs = [hashed_settings, [robot.portable for robot in robots], files, world.digest]
-        inputs += [self._solver, self._functions, software_versions()]
+        inputs += [self._solver, self._functions, software_versions(uses_mujoco)]
         key = _hash(json.dumps(inputs, sort_keys=True).encode())
         assumptions = kept_assumptions(self._scenario, settings)
         return Job(
@@ -156,6 +162,7 @@ class JobBuilder:
             files | world.texts,
             world,
             assumptions,
+            uses_mujoco,
         )
 
     def _robots_of(self, settings: Settings) -> tuple[ExpandedRobot, ...]:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from linkwright.core.arrays import Array
-from linkwright.reports.style import BLUE, GREEN, ORANGE, RED, escape_label, panels, styled
+from linkwright.reports.style import BLUE, GREEN, GREY, ORANGE, RED, escape_label, panels, styled
 from linkwright.sweeps.key_axis import MAX_PLOTTED_KEYS, KeyAxis, fill_a_grid
 
 TITLES = {
@@ -23,23 +23,32 @@ TITLES = {
     "slip": "Slip (m)",
     "fall": "Time of the fall (s)",
     "difference": "Engine against theory (m, rad)",
+    "horizon": "Horizon (s)",
     "verdict": "Verdict",
 }
 """Of the built-in metrics that are plotted."""
 VERDICTS = ["agree", "inconclusive", "disagree"]  # plotted as 0, 1 and 2
+AUDIT_VERDICTS = ["pass", "warn", "fail"]
 
 
 @styled
-def plot_metrics(axes: Sequence[KeyAxis], metrics: Mapping[str, Array], unsuccessful: NDArray[np.bool_]) -> Figure:
+def plot_metrics(
+    axes: Sequence[KeyAxis],
+    metrics: Mapping[str, Array],
+    unsuccessful: NDArray[np.bool_],
+    bars: Mapping[str, Array],
+    verdicts: Sequence[str],
+) -> Figure:
     """Plot curves for one key, heat maps for two, and for more a scatter plot of each metric against each key.
 
-    The points that are `unsuccessful` are crosses.
+    The points that are `unsuccessful` are crosses. Those metrics that are in `bars` get error bars, except on a heat
+    map. The values of the metric "verdict" are indices into `verdicts`.
     """
     if len(axes) == 2:
         x_axis, y_axis = axes
         figure, plots = panels(len(metrics))
         for panel, (name, values) in zip(plots, metrics.items(), strict=True):
-            _plot_heat_map(panel, x_axis, y_axis, name, values, unsuccessful)
+            _plot_heat_map(panel, x_axis, y_axis, name, values, unsuccessful, verdicts)
         return figure
 
     axes = axes[:MAX_PLOTTED_KEYS]
@@ -52,6 +61,9 @@ def plot_metrics(axes: Sequence[KeyAxis], metrics: Mapping[str, Array], unsucces
         line_style = ".-" if single_key and name != "verdict" else "."
         successes = np.where(unsuccessful, np.nan, metrics[name])
         panel.plot(axis.values[order], successes[order], line_style, color=BLUE, label="success", **style)
+        if name in bars:
+            low, high = metrics[name] - bars[name], metrics[name] + bars[name]
+            panel.vlines(axis.values, low, high, color=GREY, linewidth=1, rasterized=style["rasterized"])
         if unsuccessful.any():
             panel.plot(
                 axis.values[unsuccessful], metrics[name][unsuccessful], "x", color=RED, label="no success", **style
@@ -59,7 +71,7 @@ def plot_metrics(axes: Sequence[KeyAxis], metrics: Mapping[str, Array], unsucces
         panel.set_title(_title(name))
         axis.decorate(panel.xaxis, by_level=False)
         if name == "verdict":
-            panel.set_yticks(range(len(VERDICTS)), VERDICTS)
+            panel.set_yticks(range(len(verdicts)), verdicts)
     if unsuccessful.any():
         figure.legend(*plots[0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
     return figure
@@ -70,7 +82,13 @@ def _title(name: str) -> str:
 
 
 def _plot_heat_map(
-    panel: Any, x_axis: KeyAxis, y_axis: KeyAxis, name: str, values: Array, unsuccessful: NDArray[np.bool_]
+    panel: Any,
+    x_axis: KeyAxis,
+    y_axis: KeyAxis,
+    name: str,
+    values: Array,
+    unsuccessful: NDArray[np.bool_],
+    verdicts: Sequence[str],
 ) -> None:
     """Plot a metric over two keys: as cells if the points fill at least half of a grid, and otherwise as dots."""
     low, high = np.nanmin(values), np.nanmax(values)
@@ -97,7 +115,7 @@ def _plot_heat_map(
             artist = panel.scatter(*place, s=14, c=values[shown], marker=marker, rasterized=True, **colours)
     colour_bar = panel.figure.colorbar(artist, ax=panel)
     if name == "verdict":
-        colour_bar.set_ticks(range(len(VERDICTS)), labels=VERDICTS)
+        colour_bar.set_ticks(range(len(verdicts)), labels=verdicts)
     panel.set_title(_title(name))
     panel.grid(False)
     panel.set_facecolor("0.6")  # grey shows where a point has no value, and behind dots

@@ -12,7 +12,7 @@ from linkwright.core import limits
 from linkwright.core.config import Config, Positive
 from linkwright.core.errors import InputError
 
-SweepSolver = Literal["engine", "theory", "check"]
+SweepSolver = Literal["engine", "theory", "check", "audit"]
 DEFAULT_SAMPLES = 64
 DEFAULT_TIME_LIMIT = 600.0  # s
 MAX_METRICS = 30

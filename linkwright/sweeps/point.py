@@ -2,6 +2,7 @@
 
 import faulthandler
 import io
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
@@ -9,11 +10,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from xml.sax.saxutils import escape
 
-import numpy as np
-
+from linkwright.analysis.audit import Audit, audit
 from linkwright.analysis.crosscheck import check
-from linkwright.analysis.energy import cost_of_transport, work
-from linkwright.analysis.metrics import electrical_energy, fall_time, travel_metrics
+from linkwright.analysis.metrics import fall_time
+from linkwright.analysis.summary import METRIC_UNITS, run_metrics
 from linkwright.core.config import parse
 from linkwright.core.errors import InputError, LinkwrightError, SimulationError
 from linkwright.core.files import Attachments
@@ -44,6 +44,8 @@ METRICS = (
     "electrical_energy",
     "fall",
 )
+AUDIT_COLUMNS = (*(f"{name}_error" for name in METRIC_UNITS), "horizon", "reason")
+"""The further columns of a sweep whose solver is the audit."""
 COMPLETED = ("ok", "unsuccessful")
 """The statuses of a point whose run reached its end, and so has metrics."""
 
@@ -74,6 +76,11 @@ class PointResult(NamedTuple):
     """The content of the run's `.npz` file, if trajectories are kept."""
 
 
+def builtin_columns(solver: str) -> tuple[str, ...]:
+    """Return the columns that a solver's sweep has between the status and the user's own metrics."""
+    return METRICS + AUDIT_COLUMNS if solver == "audit" else METRICS
+
+
 def status_kind(status: str) -> str:
     """Return a status without its message, such as "ok" or "timeout"."""
     return status.partition(":")[0]
@@ -91,7 +98,8 @@ def run_point(message: tuple[Job, PointOptions]) -> Iterator[PointResult | None]
     from a child that could not start.
     """
     job, options = message
-    differing = [name for name, version in software_versions().items() if options.software.get(name) != version]
+    versions = software_versions(job.uses_mujoco)
+    differing = [name for name, version in versions.items() if options.software.get(name) != version]
     if differing:
         raise SimulationError(f"a worker differs from this machine in {', '.join(differing)}; install the same on all")
     yield None
@@ -144,11 +152,15 @@ def _run_job(job: Job, options: PointOptions) -> PointResult:
     files = Attachments(None, job.files | object_files)
     scenario = resolve(job.name, settings, theory_robot, engine_robot, files, job.assumptions)
 
-    check_metrics = {}
+    solver_columns = {}
     if options.solver == "check":
         result = check(scenario)
         run = result.finest if result.verdict == "inconclusive" else result.engine
-        check_metrics = {"verdict": result.verdict, "difference": result.difference}
+        solver_columns = {"verdict": result.verdict, "difference": result.difference}
+    elif options.solver == "audit":
+        audited = audit(scenario, math.inf)  # a stored result must not depend on how busy the machine was
+        run = audited.run
+        solver_columns = _audit_columns(audited)
     elif options.solver == "engine":
         run = simulate(scenario)
     else:
@@ -160,22 +172,17 @@ def _run_job(job: Job, options: PointOptions) -> PointResult:
         # It names the user's own meshes, since this worker's copies do not last.
         write_run(replace(run, scenario=replace(run.scenario, files=job.files)), stream)
         run_file = stream.getvalue()
-    metrics = _measure(run) | check_metrics | options.functions.measure(run)
+    metrics = _measure(run) | solver_columns | options.functions.measure(run)
     reason = options.functions.why_unsuccessful(run)
     return PointResult(f"unsuccessful: {reason}" if reason else "ok", metrics, run_file)
 
 
 def _measure(run: Trajectory) -> dict[str, Any]:
     """Return those of `METRICS` that come from a single run."""
-    energy = float(np.sum(work(run)))
-    _, _, start_yaw = run.scenario.settings.start.rpy
-    forward = float(run.displacement[:2] @ (np.cos(start_yaw), np.sin(start_yaw)))
-    first_event = next((str(event) for event in run.events if event.kind != "remark"), None)
-    return travel_metrics(run) | {
-        "forward": forward,
-        "energy": energy,
-        "cost_of_transport": cost_of_transport(run, energy),
-        "event": first_event,
-        "electrical_energy": electrical_energy(run),
-        "fall": fall_time(run),
-    }
+    return {**run_metrics(run), "event": next((str(event) for event in run.events if event.kind != "remark"), None)}
+
+
+def _audit_columns(result: Audit) -> dict[str, Any]:
+    """Return the verdict and the `AUDIT_COLUMNS`."""
+    errors = {f"{name}_error": metric.error for name, metric in result.metrics.items()}
+    return {"verdict": result.verdict, "reason": result.reason, "horizon": result.horizon, **errors}

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from linkwright.core.formatting import format_cell
+from linkwright.analysis.summary import METRIC_UNITS
+from linkwright.core.formatting import format_cell, with_error_bar
 from linkwright.reports.page import Banner, Part, ReportTable, Section, save_page, scenario_keys, scenario_notes
 from linkwright.sweeps.failure_map import plot_failure_map
 from linkwright.sweeps.key_axis import KeyAxis, coordinate
-from linkwright.sweeps.metric_plots import TITLES, VERDICTS, plot_metrics
-from linkwright.sweeps.point import COMPLETED, METRICS, status_kind
+from linkwright.sweeps.metric_plots import AUDIT_VERDICTS, TITLES, VERDICTS, plot_metrics
+from linkwright.sweeps.point import COMPLETED, builtin_columns, status_kind
 from linkwright.sweeps.success import NO_RATE, NOT_TRIED, SuccessTally, success_text
 
 _RANKINGS = {"speed": ("Fastest", -1), "cost_of_transport": ("Cheapest to move", 1)}
@@ -28,12 +29,16 @@ def save_sweep_report(metadata: Mapping[str, Any], rows: Iterable[Mapping[str, A
     There can be millions of rows, so they are read once and only their numbers are kept, packed as bytes.
     """
     keys = metadata["keys"]
-    own_metrics = [name for name in metadata["metrics"] if name not in METRICS]
-    plotted = [*own_metrics, *TITLES]
+    builtin = builtin_columns(metadata["solver"])
+    own_metrics = [name for name in metadata["metrics"] if name not in builtin]
+    plotted = [*own_metrics, *(name for name in TITLES if name in builtin)]
+    with_bars = [name for name in plotted if f"{name}_error" in builtin]
+    plotted += [f"{name}_error" for name in with_bars]
+    verdicts = AUDIT_VERDICTS if with_bars else VERDICTS
     categories: dict[str, dict[str, int]] = {key: {} for key in metadata["textual"]}
     outcomes: Counter[str] = Counter()
     tally = SuccessTally(metadata)
-    ranking = _Ranking(keys, own_metrics)
+    ranking = _Ranking(keys, own_metrics, is_audit=bool(with_bars))
     failures: dict[str, list[list[Any]]] = {"The first failures": [], "The first runs that were no success": []}
     errors, unsuccessful_runs = failures.values()
     packed_rows = []
@@ -45,7 +50,7 @@ def save_sweep_report(metadata: Mapping[str, Any], rows: Iterable[Mapping[str, A
             ranking.add(row)
         elif len(listed := unsuccessful_runs if kind in COMPLETED else errors) < _MAX_FAILED_ROWS:
             listed.append([*(row[key] for key in keys), row["status"]])
-        values = {**row, "verdict": VERDICTS.index(row["verdict"]) if row["verdict"] else None}
+        values = {**row, "verdict": verdicts.index(row["verdict"]) if row["verdict"] else None}
         numbers: list[float | None] = [None if kind in NOT_TRIED else kind == "ok"]
         numbers += [coordinate(row[key], categories.get(key)) for key in keys]
         packed_rows.append(np.array([*numbers, *(values[name] for name in plotted)], dtype=float).tobytes())
@@ -58,6 +63,7 @@ def save_sweep_report(metadata: Mapping[str, Any], rows: Iterable[Mapping[str, A
         for name, values in zip(plotted, columns[len(keys) :], strict=True)
         if np.isfinite(values).any()
     }
+    bars = {name: metrics.pop(f"{name}_error") for name in with_bars if f"{name}_error" in metrics}
 
     counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
     headline = f"{len(packed_rows)} points by the {metadata['solver']}: {counts}"
@@ -74,18 +80,19 @@ def save_sweep_report(metadata: Mapping[str, Any], rows: Iterable[Mapping[str, A
         sections.append(Section("Success", parts))
     if metrics:
         caption = "Crosses mark the runs that were no success." if unsuccessful_runs else ""
-        sections.append(Section("Metrics", [caption, plot_metrics(axes, metrics, success == 0)]))
+        sections.append(Section("Metrics", [caption, plot_metrics(axes, metrics, success == 0, bars, verdicts)]))
     sections += ranking.sections()
     sections += [Section(title, [ReportTable([*keys, "status"], body)]) for title, body in failures.items() if body]
     scenario_parts: list[Part] = [scenario_keys(metadata["scenario"]), *scenario_notes(metadata["notes"])]
     sections.append(Section("The scenario that was varied", scenario_parts))
-    save_page(path, f"Sweep of {metadata['name']}", sections)
+    save_page(path, f"Sweep of {metadata['name']}", sections, "mujoco" in metadata["versions"])
 
 
 class _Ranking:
     """The best of the rows that it is given. Of the user's metrics it keeps both ends, as either may be the best."""
 
-    def __init__(self, keys: Sequence[str], own_metrics: Sequence[str]) -> None:
+    def __init__(self, keys: Sequence[str], own_metrics: Sequence[str], is_audit: bool) -> None:
+        self._is_audit = is_audit
         self._keys = keys
         self._own_metrics = own_metrics
         orders = [(metric, sign) for metric, (_, sign) in _RANKINGS.items()]
@@ -109,7 +116,13 @@ class _Ranking:
             table = ReportTable(["metric", "", "value", *self._keys], extremes)
             sections.append(Section("Your metrics, among the successes", [table]))
         header = [*self._keys, "speed", "displacement", "energy", "cost_of_transport", *self._own_metrics]
+        if self._is_audit:
+            header.append("verdict")
         for metric, (title, sign) in _RANKINGS.items():
-            if body := [[format_cell(row[name], 5) for name in header] for row in self._best[metric, sign]]:
+            if body := [[self._cell(row, name) for name in header] for row in self._best[metric, sign]]:
                 sections.append(Section(f"{title}, among the successes", [ReportTable(header, body)]))
         return sections
+
+    def _cell(self, row: Mapping[str, Any], name: str) -> str:
+        error = row.get(f"{name}_error") if self._is_audit and name in METRIC_UNITS else None
+        return format_cell(row[name], 5) if error is None else with_error_bar(row[name], error)

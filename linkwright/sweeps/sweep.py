@@ -19,7 +19,7 @@ from linkwright.scenario.loading import to_toml_types
 from linkwright.sweeps.caveats import any_can_fall, ignored_key_notes, sampling_notes
 from linkwright.sweeps.jobs import Job, JobBuilder, software_versions
 from linkwright.sweeps.plan import DEFAULT_SAMPLES, DEFAULT_TIME_LIMIT, Plan, SweepSolver
-from linkwright.sweeps.point import COMPLETED, METRICS, PointOptions, PointResult, status_kind, timeout_status
+from linkwright.sweeps.point import COMPLETED, PointOptions, PointResult, builtin_columns, status_kind, timeout_status
 from linkwright.sweeps.store import Store, lock_store, open_store
 from linkwright.sweeps.success import NO_RATE, SuccessTally
 from linkwright.sweeps.user_functions import UserFunctions, pack_functions
@@ -87,10 +87,12 @@ class Sweep:
         - "energy": the drives' absolute work ∫Σ|τ·q̇| dt, in J.
         - "cost_of_transport": the energy divided by weight times horizontal distance; dimensionless.
         - "slip": the longest distance that a wheel or foot slid, in m.
-        - "verdict", "difference": those of `check`, if that was the solver.
+        - "verdict", "difference": those of `check`, if that was the solver. With "audit", the verdict is the audit's.
         - "event": the run's first event, such as a slip, as text.
         - "electrical_energy": what the motors of `actuators` took from their supply, less what they fed back, in J.
         - "fall": the time at which the robot fell, in s.
+        - With the solver "audit": half the width of each metric's error bar, as "speed_error" and so on; the
+          "horizon", in s; and the verdict's "reason", which names the lines that failed, warned or were skipped.
         - Each of the user's `metrics`.
         - "key": the hash under which the point is stored.
         """
@@ -174,8 +176,9 @@ def sweep(
             takes only that many evenly spaced values, as a seed or a delay of whole control periods must.
         samples: The number of points in that sample; 64 by default. A larger sample begins with the smaller one.
         seed: The seed of that sample, 0 or more.
-        solver: What is run at each point: "engine" for `simulate`, "theory" for `predict`, or "check" for `check`.
-            To vary a key that it ignores, as the theory does those of `engine`, is refused or gets a warning.
+        solver: What is run at each point: "engine" for `simulate`, "theory" for `predict`, "check" for `check`, or
+            "audit" for `audit`. To vary a key that it ignores, as the theory does those of `engine`, is refused or
+            gets a warning.
         time_limit: The wall time allowed for each point, in seconds; 600 by default.
         trajectories: Whether to save each point's run, for `Sweep.trajectory`.
         metrics: Further columns by name. Each is a function that takes the point's `Trajectory` and returns a number
@@ -214,7 +217,7 @@ def sweep(
     }
     plan = parse(Plan, to_toml_types(plan_keys))
     plan.require_points()
-    plan.require_metric_names(("status", *METRICS, "key"))
+    plan.require_metric_names(("status", *builtin_columns(plan.solver), "key"))
     functions = pack_functions(plan.metrics, plan.success)
     packer = JobBuilder(require_scenario(scenario), plan.solver, functions)
     if workers is not None and (scheduler or workers < 1):
@@ -224,20 +227,21 @@ def sweep(
     ignored = ignored_key_notes(plan)
     for note in ignored:
         warnings.warn(note, stacklevel=2)
+    base = packer({})
     metadata = {
         "name": scenario.name,
         "notes": scenario.notes,
         "solver": plan.solver,
         "keys": plan.keys,
         "textual": plan.categorical_keys,
-        "metrics": [*METRICS, *plan.metrics],
+        "metrics": [*builtin_columns(plan.solver), *plan.metrics],
         "success": functions.success.label if functions.success else None,
         "untested": not (functions.success or any_can_fall(chain([first_point], trial_points), plan)),
         "caveats": ignored + sampling_notes(scenario, plan),
         "samples": plan.samples if plan.sample else None,
-        "base": packer({}).key,
+        "base": base.key,
         "scenario": scenario.settings.plain(exclude_unset=True),
-        "versions": software_versions(),
+        "versions": software_versions(base.uses_mujoco or "engine.backend" in plan.keys),
     }
     with lock_store(folder) as store:
         store.replace_plan(metadata, plan.all_points())
@@ -321,7 +325,8 @@ class _SweepRunner:
         from linkwright.sweeps.cluster import Dispatcher, connect
 
         plan = self._plan
-        options = PointOptions(plan.solver, plan.time_limit, plan.trajectories, software_versions(), self._functions)
+        software = software_versions(with_mujoco=True)  # a worker compares MuJoCo's only for a point that uses it
+        options = PointOptions(plan.solver, plan.time_limit, plan.trajectories, software, self._functions)
         with connect(scheduler, workers) as client:
             Dispatcher(client, options, self._packer.meshes, self._save_results).run(chain([first], jobs))
 

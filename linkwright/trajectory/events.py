@@ -29,6 +29,11 @@ EventKind = Literal[
     "remark",
 ]
 
+BY_HAND = ("was given by hand", "was first pushed", "was first changed")
+"""How the remarks end which say that the scenario alone does not give the run."""
+TUNNELLING = "passed through the terrain (shorten engine.time_step)"
+"""How the remark ends which says that a shape got under a grid of heights."""
+
 _DESCRIPTIONS: dict[EventKind, str] = {
     "slip": "the wheel on link '{}' slipped",
     "impulse": "a jump in joint speed needed unlimited grip from the wheel on link '{}'",

@@ -20,9 +20,10 @@ CONTACTS = "contacts."
 
 
 @cache
-def library_versions() -> dict[str, str]:
+def library_versions(with_mujoco: bool = False) -> dict[str, str]:
     """Return the installed versions of Linkwright and of the libraries that its results depend on."""
-    return {name: version(name) for name in ("linkwright", "pybullet", "casadi", "numpy", "scipy")}
+    engines = ["pybullet", "mujoco"] if with_mujoco else ["pybullet"]
+    return {name: version(name) for name in ("linkwright", *engines, "casadi", "numpy", "scipy")}
 
 
 def write_run_file(
@@ -43,7 +44,7 @@ def write_run_file(
         "joints": scenario.robot.joint_names,
         "bodies": scenario.environment.bodies,
         "events": [event_as_json(event) for event in events],
-        "versions": library_versions(),
+        "versions": library_versions(scenario.settings.engine.backend == "mujoco"),
     }
     members: dict[str, Any] = {"meta": json.dumps(meta), **arrays}
     np.savez_compressed(stream, **members)

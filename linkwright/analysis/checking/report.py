@@ -86,7 +86,7 @@ def save_check(result: CheckResult, path: Path) -> None:
     sections.append(
         Section("Scenario", [scenario_keys(settings.plain(exclude_defaults=True, exclude={"description"}))])
     )
-    save_page(path, f"Engine against theory: {scenario.name}", sections)
+    save_page(path, f"Engine against theory: {scenario.name}", sections, settings.engine.backend == "mujoco")
 
 
 def _quantity_row(quantity: ComparedQuantity) -> list[object]:

@@ -1,0 +1,155 @@
+"""The error bar of each metric, from how the variations move it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.special import stdtrit
+
+from linkwright.analysis.auditing.reference import ReferenceRun
+from linkwright.analysis.auditing.variations import (
+    DISTURBED,
+    HALVED,
+    OTHER_ENGINE,
+    OTHER_ENGINE_HALVED,
+    QUARTERED,
+    REPEATS,
+    ROTATED,
+    Variation,
+    VariedRun,
+)
+from linkwright.analysis.summary import METRIC_UNITS
+from linkwright.core.formatting import with_error_bar
+
+SAFETY = 1.25
+"""The factor on an extrapolated error, for the terms of higher order. It is that of Roache's grid convergence index."""
+
+_CONFIDENCE = 0.95  # that one more repeat falls within the scatter
+_ROUND_OFF = 1e-12  # of a value; no bar is narrower
+_NEGLIGIBLE = 1e-4  # of a metric's scale; a smaller scatter is not worth more runs
+_NEEDED = {HALVED: "the time step", ROTATED: "the heading", DISTURBED: "rounding", OTHER_ENGINE: "the other engine"}
+
+
+@dataclass(frozen=True)
+class AuditedMetric:
+    """A metric of an audited run, with its error bar. `str` gives both, with only the digits that mean something."""
+
+    name: str
+    """As in the columns of a sweep, such as "speed"."""
+    value: float
+    """Its value in the audited run."""
+    unit: str
+    """The unit of `value`, `error` and `parts`, such as "m/s"."""
+    error: float | None
+    """Half the width of the error bar. It is None if there is none, and `caveat` then says why."""
+    source: str = ""
+    """Where most of the error comes from, such as "the time step" or "the contact model"."""
+    caveat: str = ""
+    """What the bar leaves out, such as an engine that refused the scenario. It is empty if the bar is complete."""
+    parts: Mapping[str, float] = field(default_factory=dict)
+    """The parts of the error that were measured: "step", "engine" and "scatter"."""
+
+    @property
+    def quantity(self) -> str:
+        """The value, the error and the unit as text, such as "0.13 ± 0.02 m/s"."""
+        number = f"{self.value:.4g}" if self.error is None else with_error_bar(self.value, self.error)
+        return f"{number} {self.unit}".rstrip()
+
+    def __str__(self) -> str:
+        source = f", mostly from {self.source}" if self.source else ""
+        caveat = f" ({self.caveat})" if self.caveat else ""
+        return f"{self.name.replace('_', ' ')} {self.quantity}{source}{caveat}"
+
+
+def metrics_without_bars(values: Mapping[str, float], why: str) -> dict[str, AuditedMetric]:
+    """Return metrics that have no error bar, each with the reason."""
+    caveat = f"no error bar, since {why}"
+    return {name: AuditedMetric(name, value, METRIC_UNITS[name], None, caveat=caveat) for name, value in values.items()}
+
+
+class ErrorBars:
+    """Works out the error bars from the variations that have finished."""
+
+    def __init__(self, reference: ReferenceRun, runs: Mapping[Variation, VariedRun]) -> None:
+        self._reference = reference
+        self._metrics = {variation: run.comparison.metrics for variation, run in runs.items() if run.comparison}
+
+    def needs_repeats(self) -> bool:
+        """Return whether the scatter is a part of any bar that more runs could narrow, or is in doubt."""
+        for name, scale in self._reference.scales.items():
+            parts = self._parts(name)
+            scatter = parts.pop("scatter", 0.0)
+            if scatter > max(_NEGLIGIBLE * scale, sum(parts.values()) / 3):
+                return True
+        return False
+
+    def metrics(self) -> dict[str, AuditedMetric]:
+        """Return each metric of the audited run with its bar."""
+        values = self._reference.metrics
+        if HALVED not in self._metrics:
+            return metrics_without_bars(values, "the run at the halved step did not finish")
+        lacking = [source for variation, source in _NEEDED.items() if variation not in self._metrics]
+        caveat = f"the bar leaves out {' and '.join(lacking)}" if lacking else ""
+        metrics: dict[str, AuditedMetric] = {}
+        for name, value in values.items():
+            if any(name not in others for others in self._metrics.values()):
+                metrics |= metrics_without_bars({name: value}, "some of the varied runs have none")
+                continue
+            parts = self._parts(name)
+            error = math.hypot(parts["step"] + parts.get("engine", 0.0), parts.get("scatter", 0.0))
+            if name == "fall":  # it is known only to within a step
+                error += float(np.diff(self._reference.run.time).max())
+            if name == "cost_of_transport" and error > value:  # a ratio whose divisor may be zero has no bound
+                metrics |= metrics_without_bars({name: value}, "the distance covered is too uncertain")
+                continue
+            source = self._main_source(parts) if error else ""
+            if 0 < error < _ROUND_OFF * self._reference.scales.get(name, abs(value)):
+                source = "rounding"
+            error = max(error, _ROUND_OFF * abs(value))
+            metrics[name] = AuditedMetric(name, value, METRIC_UNITS[name], error, source, caveat, parts)
+        return metrics
+
+    def _parts(self, name: str) -> dict[str, float]:
+        value = self._reference.metrics[name]
+        values = {variation: metrics[name] for variation, metrics in self._metrics.items()}
+        repeats = np.array([value, *(values[each] for each in (ROTATED, DISTURBED, *REPEATS) if each in values)])
+        centre = value + float(np.mean(repeats - value))
+        parts = {}
+        if HALVED in values:
+            limits = [2 * values[HALVED] - centre]  # each extrapolates a first-order error to a step of zero
+            if QUARTERED in values:
+                limits.append(2 * values[QUARTERED] - values[HALVED])
+            parts["step"] = SAFETY * max(abs(limit - centre) for limit in limits)
+        if OTHER_ENGINE in values:
+            difference = values[OTHER_ENGINE] - centre
+            parts["engine"] = SAFETY * abs(difference)
+            if OTHER_ENGINE_HALVED in values and HALVED in values:
+                # A difference that halves with the step is the integrators', and not the models'.
+                halved = values[OTHER_ENGINE_HALVED] - values[HALVED]
+                parts["engine"] = SAFETY * max(abs(halved), min(abs(difference), abs(2 * halved - difference)))
+        if (count := len(repeats)) > 1:  # Student's prediction interval, which is wide where there are few runs
+            factor = float(stdtrit(count - 1, (1 + _CONFIDENCE) / 2)) * math.sqrt(1 + 1 / count)
+            parts["scatter"] = abs(value - centre) + factor * float(np.std(repeats - value, ddof=1))
+        return parts
+
+    def _main_source(self, parts: Mapping[str, float]) -> str:
+        """In chaos the runs at other steps and in the other engine scatter too, and count only if they stand out."""
+        scatter = parts.get("scatter", 0.0)
+        if not self._depends_on_heading():
+            if max(parts["step"] / 2, parts.get("engine", 0.0)) / SAFETY <= scatter:
+                return "sensitivity to the start"
+        elif scatter == max(parts.values()):
+            return "the heading"
+        if parts["step"] >= parts.get("engine", 0.0):
+            return "the time step"
+        run = self._reference.run
+        return "the contact model" if len(run.contacts) else "the choice of engine"
+
+    def _depends_on_heading(self) -> bool:
+        """Return whether rotating the scene does much more than disturbing the start."""
+        rotated, disturbed = (
+            self._reference.largest_change(self._metrics[each])[0] if each in self._metrics else 0.0
+            for each in (ROTATED, DISTURBED)
+        )
+        return rotated > max(10 * disturbed, 1e-9)

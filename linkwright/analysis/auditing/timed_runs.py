@@ -1,0 +1,68 @@
+"""Engine runs that stop at a deadline, and the grids that an audit runs on."""
+
+import math
+import time
+from dataclasses import replace
+
+from linkwright.scenario import Scenario
+from linkwright.scenario.grid import Grid
+from linkwright.sim.backends import Backend
+from linkwright.sim.simulator import Simulator
+from linkwright.sim.stability import stable_grid
+from linkwright.trajectory import Trajectory
+
+MAX_SAMPLES = 50_000
+"""The most samples that are recorded of the audited run, which bounds an audit's memory."""
+
+_STEPS_AT_ONCE = 8  # between two looks at the clock; steps can become a thousand times slower from one to the next
+_JUST_BEFORE = 1 - 1e-12  # so that rounding in the time of a step's end cannot add a step
+
+
+def audit_grid(scenario: Scenario, end: float) -> Grid:
+    """Return the scenario's own steps, all recorded unless there are more than `MAX_SAMPLES` up to the time `end`."""
+    grid = stable_grid(scenario)
+    return replace(grid, record_every=math.ceil(max(end, scenario.duration) / step_length(grid) / MAX_SAMPLES))
+
+
+def first_steps(grid: Grid) -> Grid:
+    """Return a grid that records every step, and has only about the first `MAX_SAMPLES` of them."""
+    scenario = grid.scenario
+    settings = scenario.settings.model_copy(update={"duration": MAX_SAMPLES * step_length(grid)})
+    return replace(grid, scenario=replace(scenario, settings=settings), record_every=1)
+
+
+def step_length(grid: Grid) -> float:
+    """Return about how long the engine's steps are, in s."""
+    feedback = grid.scenario.drive.feedback
+    return min(grid.step, grid.scenario.duration, feedback.period if feedback else math.inf) / grid.refinement
+
+
+def has_reached(run: Trajectory, end: float) -> bool:
+    """Return whether a run goes on to the time `end`."""
+    return bool(run.time[-1] >= end * _JUST_BEFORE)
+
+
+class _TimedRun(Simulator):
+    def __init__(self, grid: Grid, backend: type[Backend]) -> None:
+        self._set_up(grid, backend)
+
+    def run(self, end: float, deadline: float) -> Trajectory:
+        """The recorder is not flushed at the pauses, so where they fall cannot change the result."""
+        end *= _JUST_BEFORE
+        stride = (_STEPS_AT_ONCE - 0.5) * step_length(self._grid)
+        try:
+            while self.time < end:
+                self._loop.run_until(min(end, self.time + stride))
+                if time.monotonic() > deadline:
+                    break
+            self._loop.recorder.flush()
+        except BaseException as error:
+            self._stop(error)
+            raise
+        return self.trajectory()
+
+
+def simulate_until(grid: Grid, backend: type[Backend], end: float, deadline: float) -> Trajectory:
+    """Like `simulate_on`, up to the time `end`. It stops a few steps after `time.monotonic` passes `deadline`."""
+    with _TimedRun(grid, backend) as simulator:
+        return simulator.run(end, deadline)

@@ -1,0 +1,34 @@
+"""The metrics of a run that sweeps tabulate and audits put error bars on."""
+
+import numpy as np
+
+from linkwright.analysis.energy import cost_of_transport, work
+from linkwright.analysis.metrics import electrical_energy, fall_time, travel_metrics
+from linkwright.trajectory import Trajectory
+
+METRIC_UNITS = {
+    "displacement": "m",
+    "forward": "m",
+    "speed": "m/s",
+    "rotation": "rad",
+    "energy": "J",
+    "cost_of_transport": "",
+    "slip": "m",
+    "electrical_energy": "J",
+    "fall": "s",
+}
+
+
+def run_metrics(run: Trajectory) -> dict[str, float]:
+    """Return those of the metrics in `METRIC_UNITS` that the run has. `Sweep.rows` defines them."""
+    energy = float(np.sum(work(run)))
+    _, _, start_yaw = run.scenario.settings.start.rpy
+    values = {
+        **travel_metrics(run),
+        "forward": float(run.displacement[:2] @ (np.cos(start_yaw), np.sin(start_yaw))),
+        "energy": energy,
+        "cost_of_transport": cost_of_transport(run, energy),
+        "electrical_energy": electrical_energy(run),
+        "fall": fall_time(run),
+    }
+    return {name: value for name in METRIC_UNITS if (value := values.get(name)) is not None}

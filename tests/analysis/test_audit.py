@@ -1,0 +1,194 @@
+"""What an audit finds, on scenarios and on finished runs."""
+
+import json
+import math
+import re
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import linkwright as lw
+from linkwright.core.formatting import with_error_bar
+from linkwright.sim.backends import BACKENDS, StockPyBullet
+
+SWING = {"duration": 0.1}
+
+
+def lines_of(result):
+    return {line.name: line for line in result.lines}
+
+
+def box(shop, keys, size=(0.2, 0.2, 0.05), name="box"):
+    x, y, z = size
+    moments = np.array([y * y + z * z, x * x + z * z, x * x + y * y]) / 12
+    return shop.load([shop.link(name, 1.0, moments, shape=f'<box size="{x} {y} {z}"/>')], keys)
+
+
+def test_the_command_its_json_and_its_report(command, tmp_path):
+    description = "description='<script>$a_$</script>'"
+    report = tmp_path / "report.html"
+    status, output, _ = command("audit", "pendulum", "--set", "duration=0.1", "--set", description, "--out", report)
+    assert status == 0 and re.search(r"\nspeed 0\.\d+ ± 0\.\d+ m/s, mostly from the time step", output)
+    page = report.read_text()
+    assert "&lt;script&gt;$a_$" in page and "<script>" not in page and "http" not in re.sub(r'src="data:.*"', "", page)
+
+    status, output, _ = command("audit", "pendulum", "--set", "duration=1", "--set", "engine.time_step=0.1", "--json")
+    document = json.loads(output)
+    assert status == 1 and document["verdict"] != "pass" and document["horizon"] < 1
+    assert {line["name"]: line["verdict"] for line in document["lines"]}["horizon"] == "warn"
+    assert document["metrics"]["displacement"]["unit"] == "m"
+    assert command("audit", "pendulum", "--time-limit", "0")[0] == 2
+
+
+def test_wrong_arguments_are_refused_with_a_remedy():
+    scenario = lw.load("pendulum", SWING)
+    for arguments, words in [
+        (["pendulum"], "linkwright.load"),
+        ([scenario, math.nan], "time_limit"),
+        ([scenario, "60"], "time_limit"),
+        ([lw.predict(scenario)], "the theory's"),
+        ([lw.Simulator(scenario).trajectory()], "no steps"),
+        (["missing.npz"], "missing.npz"),
+    ]:
+        with pytest.raises(lw.InputError, match=words):
+            lw.audit(*arguments)
+
+
+@pytest.mark.parametrize("every", [1, 7])
+def test_a_saved_run_gets_the_audit_of_its_scenario(tmp_path, every):
+    scenario = lw.load("pendulum", SWING | {"engine.record_every": every})
+    lw.simulate(scenario).save(tmp_path / "run.npz")
+    result = lw.audit(tmp_path / "run.npz")
+    assert lines_of(result)["repeat"].verdict == lines_of(result)["dynamics"].verdict == "pass"
+    assert result.metrics == lw.audit(scenario).metrics
+
+
+def test_the_laws_are_tested_on_the_given_run_itself():
+    run = lw.simulate(lw.load("pendulum", SWING))
+    assert lines_of(lw.audit(replace(run, efforts=run.efforts + 1)))["dynamics"].verdict == "fail"
+
+
+@pytest.mark.parametrize("steps", [30, 130])
+def test_a_run_that_was_stepped_by_hand_is_audited_to_its_own_end(steps):
+    with lw.Simulator(lw.load("pendulum", SWING)) as simulator:
+        for _ in range(steps):
+            simulator.step()
+        result = lw.audit(simulator.trajectory())
+    assert result.verdict == "pass" and result.horizon == pytest.approx(steps / 1000)
+
+
+def test_a_run_that_its_scenario_does_not_give_gets_no_error_bars():
+    scenario = lw.load("pendulum", SWING)
+    runs = {"another motion": replace(lw.simulate(lw.load(scenario, {"start.joints.swing": -1})), scenario=scenario)}
+    for words, keys in [("first pushed", {}), ("external", {"controller": {"kind": "external", "joints": ["swing"]}})]:
+        with lw.Simulator(lw.load(scenario, keys)) as simulator:
+            if not keys:
+                simulator.push("bob", [0, 0, 1e-9])
+            for _ in range(20):
+                simulator.step([1.0] if keys else None)
+            runs[words] = simulator.trajectory()
+    for words, run in runs.items():
+        result = lw.audit(run)
+        lines = lines_of(result)
+        assert lines["repeat"].verdict == "warn" and words in lines["repeat"].reason and "dynamics" in lines
+        assert result.horizon is None and result.run is run
+        assert all(metric.error is None and "no error bar" in str(metric) for metric in result.metrics.values())
+
+
+def test_a_controller_with_a_world_direction_is_not_blamed_on_the_engine(shop):
+    def toward_x(state):
+        return [state.posture.root.rotation[0, 1] - state.velocity[1] + 0.5]
+
+    parts = [shop.link("a"), shop.link("b", xyz=(0.3, 0, 0)), shop.joint("j", "a", "b", xyz=(0.2, 0, 0))]
+    keys = {"duration": 0.1, "world.ground": False, "controller": {"kind": "python", "function": toward_x}}
+    assert lines_of(lw.audit(shop.load(parts, keys)))["rotated scene"].value < 1e-9
+
+
+def test_friction_that_depends_on_the_heading_is_named(shop, monkeypatch):
+    """The engine is real PyBullet, with the box of friction that it has if its cone is off, and no correction."""
+
+    class BoxFriction(StockPyBullet):
+        def start(self, state, time_step):
+            super().start(state, time_step)
+            self.world.client.setPhysicsEngineParameter(enableConeFriction=0)
+
+    scenario = box(shop, {"duration": 0.3, "start.velocity": [1, 0, 0]})
+    assert lines_of(lw.audit(scenario))["rotated scene"].verdict == "pass"
+    monkeypatch.setitem(BACKENDS, "pybullet", lambda: BoxFriction)
+    result = lw.audit(scenario)
+    line = lines_of(result)["rotated scene"]
+    assert result.verdict == line.verdict == "fail" and "depends on the heading" in line.reason
+
+
+def test_a_fall_that_hangs_on_the_step_is_a_finding(shop):
+    """In the air, the root turns by 24.5·t²·(1 + 1/steps) rad. That passes 60° with 10 steps, and not with 20."""
+    parts = [
+        shop.link("a", shape='<box size="0.1 0.1 0.1"/>'),
+        shop.link("b"),
+        shop.joint("j", "a", "b", axis=(0, 1, 0)),
+    ]
+    controller = {"kind": "step", "drive": "torque", "target": [4.9]}
+    keys = {"duration": 0.2, "engine.time_step": 0.02, "start.xyz": [0, 0, 5], "controller": controller}
+    result = lw.audit(shop.load(parts, keys))
+    line = lines_of(result)["halved step"]
+    assert line.verdict == "warn" and "does not fall" in line.reason and result.metrics["fall"].error is None
+
+
+def test_a_variation_that_fails_is_a_finding(shop):
+    def needs_exact_start(state):
+        return [0.0 if state.time or not state.positions[0] else math.nan]
+
+    result = lw.audit(shop.rotor({"duration": 0.01, "controller": {"kind": "python", "function": needs_exact_start}}))
+    line = lines_of(result)["disturbed start"]
+    assert line.verdict == "fail" and "returned nan" in line.reason
+    assert "leaves out rounding" in str(result.metrics["energy"]) and result.horizon == 0
+
+
+def test_the_time_limit_shortens_the_run_and_says_so():
+    start = time.monotonic()
+    result = lw.audit(lw.load("pendulum", {"duration": 10_000}), time_limit=1)
+    assert time.monotonic() - start < 5
+    line = lines_of(result)["time limit"]
+    assert result.verdict == line.verdict == "warn" and "of 10000 s were audited" in line.reason
+    assert all("in the first" in str(metric) for metric in result.metrics.values())
+
+
+def test_a_long_run_is_held_to_the_laws_at_its_beginning(monkeypatch):
+    scenario = lw.load("pendulum", {"duration": 0.3})
+    whole = lw.audit(scenario)
+    monkeypatch.setattr("linkwright.analysis.auditing.timed_runs.MAX_SAMPLES", 100)
+    result = lw.audit(scenario)
+    assert result.verdict == "pass" and lines_of(result)["dynamics"].reason.startswith("in the first 0.1 s")
+    assert len(result.run.time) <= 101 and result.metrics["speed"] == whole.metrics["speed"]
+
+
+def test_an_inconclusive_check_points_to_the_audit(shop):
+    thrown = box(shop, {"duration": 0.02, "world.objects": [{"name": "wall", "box": [1, 1, 1], "xyz": [3, 0]}]})
+    for scenario in (thrown, lw.load("two-link-snake", {"duration": 0.2, "parameters.friction": 1e-4})):
+        assert "linkwright audit" in lw.check(scenario).reason
+
+
+@pytest.mark.parametrize(
+    ("value", "error", "text"),
+    [
+        (0.13, 0.02, "0.13 ± 0.02"),
+        (0.1349, 0.0251, "0.13 ± 0.03"),
+        (0.1349, 0.029, "0.13 ± 0.04"),
+        (-1.23456, 0.00123, "-1.2346 ± 0.0013"),
+        (-0.001, 0.3, "0.0 ± 0.4"),
+        (177.9, 42.0, "180 ± 50"),
+        (4.1e-7, 3e-8, "(4.1 ± 0.3)e-07"),
+        (0.0, 0.0, "0 ± 0"),
+    ],
+)
+def test_the_digits_follow_the_bar_and_the_printed_interval_holds_the_exact_one(value, error, text):
+    assert with_error_bar(value, error) == text
+
+
+def test_events_that_make_a_run_unreliable_fail_it():
+    run = lw.simulate(lw.load("pendulum", SWING))
+    for kind, verdict in [("unconverged", "fail"), ("friction", "warn"), ("limit", "pass")]:
+        result = lw.audit(replace(run, events=(lw.Event(0.05, kind, "swing"),)))
+        assert result.verdict == lines_of(result)["events"].verdict == verdict
