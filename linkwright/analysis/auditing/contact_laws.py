@@ -113,7 +113,7 @@ def _cone(contacts: ContactPoints, law: CoulombLaw) -> AuditLine:
 
 
 def _direction(run: Trajectory, contacts: ContactPoints, law: CoulombLaw) -> AuditLine:
-    rebounds = _bare_rebounds(run, contacts)
+    rebounds = _rebounds(run, contacts, law)
     errors, sizes = law.sliding_error * ~rebounds, law.is_sliding * length(law.sliding_force)
     share = _worst_pair(contacts, errors, sizes * ~rebounds)
     if share.value > FRICTION_LIMIT:
@@ -127,7 +127,7 @@ def _direction(run: Trajectory, contacts: ContactPoints, law: CoulombLaw) -> Aud
             cause += f"; it slid by only {distance:.1g} of its size"
         return _wrong_sliding(share, "warn" if lag or distance < _CREEP else verdict, cause)
     if (of_rebounds := _worst_pair(contacts, law.sliding_error * rebounds, sizes)).value > FRICTION_LIMIT:
-        return _wrong_sliding(of_rebounds, "warn", "the rebound from an impact has no friction")
+        return _wrong_sliding(of_rebounds, "warn", "the rebound from an impact has too little friction")
 
     should_stick = ~law.is_sliding & (law.usage < _AT_LIMIT) & law.sliding_force.any(axis=1)
     creep = length(
@@ -148,13 +148,13 @@ def _wrong_sliding(share: _Share, verdict: LineVerdict, cause: str) -> AuditLine
     return AuditLine(NAMES[2], verdict, reason, share.value, FRICTION_LIMIT, _SLIDING_SCALE)
 
 
-def _bare_rebounds(run: Trajectory, contacts: ContactPoints) -> Mask:
-    """Say which contacts throw two bodies apart along their normal alone, in a world where something can bounce."""
+def _rebounds(run: Trajectory, contacts: ContactPoints, law: CoulombLaw) -> Mask:
+    """Say which contacts throw two bodies apart with friction below its limit, in a world where something can bounce."""
     world, links = run.scenario.settings.world, run.scenario.robot.links
     restitutions = [world.restitution, *(item.restitution for item in world.objects)]
     can_bounce = any(restitutions) or any(dict(link.contact).get("restitution") for link in links)
-    is_bare = length(contacts.friction) < 1e-9 * contacts.load
-    return can_bounce & is_bare & (dot(contacts.velocity - contacts.velocity_before, contacts.normal) > 0)
+    before, after = (dot(velocity, contacts.normal) for velocity in (contacts.velocity_before, contacts.velocity))
+    return can_bounce & (law.usage < _AT_LIMIT) & (after > before.clip(min=0))
 
 
 def _travel(contacts: ContactPoints, rows: Mask) -> Array:

@@ -202,14 +202,18 @@ class ContactPoints:
     def work(self) -> Array:
         """The work of each contact in its step, in J: its impulse times the mean of its two relative velocities.
 
-        A contact that continues one of the step before begins with the velocity with which that one ended. So a
-        contact that holds does no work, and what the integrator loses in turning a body about it is not put down to it.
+        A contact that holds does no work, but as a body turns about it, one of those two velocities is off zero by the
+        error of the step. Which one depends on the engine. So a contact that continues one of the step before is also
+        taken to begin as that one ended, and the lesser work counts. What the integrator loses is then not put down
+        to the contact.
         """
-        rising, slip = dot(self.velocity, self.normal), self.slip
-        rising_before, slip_before = dot(self.velocity_before, self.normal), self.slip_before.copy()
-        continues, earlier = self.continuations
-        rising_before[continues], slip_before[continues] = rising[earlier], slip[earlier]
-        return self.duration / 2 * (self.load * (rising_before + rising) + dot(self.friction, slip_before + slip))
+        rising, continues, earlier = dot(self.velocity, self.normal), *self.continuations
+        normal = self.load * (dot(self.velocity_before, self.normal) + rising)
+        sliding = dot(self.friction, self.slip_before + self.slip)
+        normal[continues] = _lesser(normal[continues], self.load[continues] * (rising[earlier] + rising[continues]))
+        continued = dot(self.friction[continues], self.slip[earlier] + self.slip[continues])
+        sliding[continues] = _lesser(sliding[continues], continued)
+        return self.duration / 2 * (normal + sliding)
 
     @cached_property
     def continuations(self) -> tuple[Indices, Indices]:
@@ -256,3 +260,8 @@ def _coefficients(support: Support) -> tuple[float, float, float]:
     if isinstance(support, Wheel):
         return 0.0, 0.0, support.friction
     return (support.friction,) * 3 if isinstance(support, Rolling) else (0.0, 0.0, 0.0)
+
+
+def _lesser(one: Array, other: Array) -> Array:
+    """Return the value nearest to zero between the two."""
+    return np.zeros(len(one)).clip(np.minimum(one, other), np.maximum(one, other))

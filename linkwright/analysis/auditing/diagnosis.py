@@ -100,11 +100,14 @@ class _Evidence:
                 continue
             sizes = (np.linalg.pinv(matrix, 1e-6) @ self._target[..., None])[..., 0]
             if self._left_with(np.einsum("kn,nkc->kc", sizes, wrenches)) <= 1 - _EXPLAINED:
-                force, torque = sizes[length(sizes[:, :3]).argmax(), :3], length(sizes[:, 3:]).max()
-                return (
-                    f"it amounts to a varying hidden force on {body.link_label(link)} of up to {length(force):.3g} N "
-                    f"along {vector_text(unit(force))}, with a torque of up to {torque:.3g} N·m"
-                )
+                force, torque = (part[length(part).argmax()] for part in (sizes[:, :3], sizes[:, 3:]))
+                parts = [
+                    (length(force), f"force of up to {length(force):.3g} N along {vector_text(unit(force))}"),
+                    (length(torque) / body.size, f"torque of up to {length(torque):.3g} N·m"),
+                ]
+                largest = max(size for size, _ in parts)
+                both = " with a ".join(text for size, text in parts if size > _ACTIVE * largest)
+                return f"it amounts to a varying hidden {both} on {body.link_label(link)}"
         return None
 
 

@@ -22,7 +22,6 @@ TRACE = 1e-6
 
 _COARSE = 0.1  # a step whose own error is above this fails
 _WINDOW = 10  # steps; the constraint solvers are held to their mean error over this many
-_BRIEF = 10  # steps on end
 _JUMP = 1e-6  # sizes or rad; a body that misses by this where its velocity leads has jumped
 
 
@@ -76,7 +75,7 @@ def _fault(balance: BodyBalance) -> AuditLine | None:
     if peak > LIMIT:
         time = balance.body.time[errors.argmax()]
         reason = f"the equations of motion are off by {peak:.2g} of {scale}, most at t = {time:.4g} s"
-        if cause.kind in (None, "torque") and _is_misplaced_friction(balance):
+        if (cause.kind is None or (cause.kind == "torque" and _is_brief(errors))) and _is_misplaced_friction(balance):
             reason += (
                 ": it is no more than a moment on links in contact, as if friction acted beside its recorded point"
             )
@@ -88,14 +87,15 @@ def _fault(balance: BodyBalance) -> AuditLine | None:
     return AuditLine(NAME, "fail", reason, mean, TRACE, scale)
 
 
+def _is_brief(errors: Array) -> bool:
+    """Return whether the largest residual lasts for only a few steps."""
+    return bool(_sustained(errors).max() < errors.max() / 2)
+
+
 def _is_misplaced_friction(balance: BodyBalance) -> bool:
-    """Return whether the residual comes in brief moments, which vanish if friction may act elsewhere on its link."""
+    """Return whether the residual vanishes if friction may act elsewhere on its link."""
     errors = balance.errors.copy()
-    steps = np.flatnonzero(errors > LIMIT)
-    longest = max(map(len, np.split(steps, 1 + np.flatnonzero(np.diff(steps) > 1))))
-    if longest > _BRIEF:
-        return False
-    for batch in balance.body.batches(steps):
+    for batch in balance.body.batches(np.flatnonzero(errors > LIMIT)):
         errors[batch.steps] = balance.equations.left_with_slack(batch) / balance.force_scale
     return bool(_sustained(errors).max() <= LIMIT)
 
