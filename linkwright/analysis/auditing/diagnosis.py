@@ -61,7 +61,7 @@ class _Evidence:
     def solve(self, residuals: Array) -> tuple[Array, float]:
         """Return the numbers that fit best, and the share of the projected residual that they leave."""
         matrix = self._projected(residuals).reshape(self._target.size, -1)
-        numbers = np.linalg.lstsq(matrix, self._target.ravel(), rcond=1e-6)[0].astype(float)
+        numbers = _least_squares(matrix, self._target.ravel())
         left = self._target - (matrix @ numbers).reshape(self._target.shape)
         return numbers, float(length(left).sum() / (length(self._target).sum() or 1.0))
 
@@ -161,6 +161,11 @@ def _best(fits: list[_Fit], when: str) -> Diagnosis:
     if rivals:
         text += f" (this run fits as well if {', or if '.join(rivals)})"
     return Diagnosis(text, first.cause.kind)
+
+
+def _least_squares(matrix: Array, target: Array) -> Array:
+    """Solve by the normal equations, which is quick for a few columns. What the data hardly show stays zero."""
+    return np.asarray(np.linalg.pinv(matrix.T @ matrix, 1e-11, hermitian=True) @ (target @ matrix), dtype=float)
 
 
 def _episodes(errors: Array) -> list[Indices]:

@@ -1,5 +1,6 @@
 """Tests one recorded run against the laws of mechanics. docs/audit-laws.md describes each line."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,9 +14,13 @@ from linkwright.analysis.auditing.moving_bodies import MovingBody, moving_bodies
 from linkwright.analysis.auditing.penetration import penetration_line
 from linkwright.analysis.auditing.residuals import BodyEquations
 from linkwright.core.errors import TheoryError
+from linkwright.elements import BUILTIN_CHANNELS
 from linkwright.trajectory import Trajectory
+from linkwright.trajectory.record import ARRAYS, OBJECT_CHANNELS
 
 LAW_NAMES = ("dynamics", "energy", "momentum", "penetration", "pulling", "friction cone", "friction direction")
+
+_ROUNDING = 1e-14  # of a position
 
 
 def law_lines(run: Trajectory) -> list[AuditLine]:
@@ -28,10 +33,21 @@ def law_lines(run: Trajectory) -> list[AuditLine]:
 
     Returns:
         One line for each of `LAW_NAMES`, in that order. Those that this run cannot show are "skipped".
+
+    Raises:
+        InputError: The run comes from a file, and its contacts, meshes or elements can no longer be read.
     """
-    if refusal := _why_untestable(run):
-        return [AuditLine(name, "skipped", refusal) for name in LAW_NAMES]
+    if run.solver != "engine":
+        return _skipped(LAW_NAMES, "the run is the theory's, and only an engine's steps are tested")
+    if len(run.time) < 2:
+        return _skipped(LAW_NAMES, "the run has no step")
+    if not _is_finite(run):
+        reason = "the run holds values that are not numbers"
+        return [AuditLine(LAW_NAMES[0], "fail", reason), *_skipped(LAW_NAMES[1:], reason)]
     bodies = moving_bodies(run)
+    if _omits_steps(run, bodies):
+        reason = "the run was not recorded at every step; set engine.record_every and engine.max_substeps to 1"
+        return _skipped(LAW_NAMES, reason)
     contacts = ContactPoints(run, bodies)
     return [
         *_motion_lines(run, bodies, contacts),
@@ -40,23 +56,45 @@ def law_lines(run: Trajectory) -> list[AuditLine]:
     ]
 
 
-def _why_untestable(run: Trajectory) -> str | None:
-    if run.solver != "engine":
-        return "the run is the theory's, and only an engine's steps are tested"
-    if len(run.time) < 2:
-        return "the run has no step"
-    if np.median(np.diff(run.time)) > run.scenario.settings.engine.time_step * (1 + 1e-5) and (
-        run.scenario.settings.engine.record_every > 1
-    ):
-        return "the run was not recorded at every step; set engine.record_every = 1"
-    return None
+def _skipped(names: Sequence[str], reason: str) -> list[AuditLine]:
+    return [AuditLine(name, "skipped", reason) for name in names]
 
 
-def _motion_lines(run: Trajectory, bodies: list[MovingBody], contacts: ContactPoints) -> list[AuditLine]:
+def _is_finite(run: Trajectory) -> bool:
+    arrays = [*(getattr(run, name) for name in ARRAYS), run.contacts.point, run.contacts.normal, run.contacts.force]
+    arrays += [values for name, values in run.channels.items() if name in (*BUILTIN_CHANNELS, *OBJECT_CHANNELS)]
+    return all(np.isfinite(values).all() for values in arrays)
+
+
+def _omits_steps(run: Trajectory, bodies: Sequence[MovingBody]) -> bool:
+    """Return whether the settings allow several steps from one sample to the next, and the run shows that it took them.
+
+    In one step a position advances by the new velocity. Over several, it falls short of that by at least a quarter of
+    the change in velocity times the time.
+    """
+    engine, durations = run.scenario.settings.engine, np.diff(run.time)[:, None]
+    if engine.record_every > 1 and np.median(durations) > 1.5 * engine.time_step:
+        return True
+    if engine.record_every == engine.max_substeps == 1:
+        return False
+    for body in bodies:
+        states = body.states
+        pivots = states.root.point(body.pivot)
+        positions = np.hstack([pivots / body.size, states.positions])
+        speeds = np.hstack([states.root.velocity_at(pivots) / body.size, states.speeds])
+        missed = np.abs(np.diff(positions, axis=0) - durations * speeds[1:]).sum()
+        if missed > 0.1 * np.abs(durations * np.diff(speeds, axis=0)).sum() + _ROUNDING * np.abs(positions).sum():
+            return True
+    return False
+
+
+def _motion_lines(run: Trajectory, bodies: Sequence[MovingBody], contacts: ContactPoints) -> list[AuditLine]:
+    if not any(body.per_metre.any() for body in bodies):
+        return _skipped(LAW_NAMES[:3], "nothing can move")
     try:
         balances = [BodyEquations(run, contacts, body).balance() for body in bodies]
     except TheoryError as error:
-        return [AuditLine(name, "skipped", str(error)) for name in LAW_NAMES[:3]]
+        return _skipped(LAW_NAMES[:3], str(error))
     motions = [motion_of(body) for body in bodies]
     dynamics = dynamics_line(balances)
     advice = '; see the line "dynamics"' if dynamics.verdict == "fail" else "; shorten engine.time_step"

@@ -1,7 +1,9 @@
 """The line "penetration": how deep bodies got into each other, and whether contacts acted where they touch."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
+from heapq import nlargest
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -55,13 +57,14 @@ class _Solid(NamedTuple):
 
 def penetration_line(run: Trajectory, bodies: Sequence[MovingBody], contacts: ContactPoints) -> AuditLine:
     """Measure the deepest overlap from the recorded poses and the described shapes."""
-    overlaps = [overlap for body in bodies for overlap in _overlaps(run, body)]
+    bounds = _object_bounds(run)
+    overlaps = [found for body in bodies for found in nlargest(1, _overlaps(run, body, bounds), key=_severity)]
     omitted = _not_examined(run)
     if len(contacts):
         overlaps += _at_contacts(run, contacts)
     if not overlaps:
         return AuditLine(NAME, "skipped", f"there is no pair of shapes that could be examined{omitted}")
-    deepest = max(overlaps, key=lambda each: (each.share > _FAILS_ABOVE and not each.is_soft, each.share))
+    deepest = max(overlaps, key=_severity)
     value, scale = max(deepest.share, 0.0), "the size of the smaller body"
     verdict = graded(value, LIMIT, np.inf if deepest.is_soft else _FAILS_ABOVE)
     reason = "no two bodies overlapped"
@@ -70,6 +73,10 @@ def penetration_line(run: Trajectory, bodies: Sequence[MovingBody], contacts: Co
     if verdict != "pass" and deepest.is_soft:
         reason += "; its <contact> makes it soft"
     return AuditLine(NAME, verdict, reason + omitted, value, LIMIT, scale)
+
+
+def _severity(overlap: _Overlap) -> tuple[bool, float]:
+    return overlap.share > _FAILS_ABOVE and not overlap.is_soft, overlap.share
 
 
 def _not_examined(run: Trajectory) -> str:
@@ -88,7 +95,7 @@ def _is_fixed_mesh(item: WorldObject) -> bool:
 
 def _at_contacts(run: Trajectory, contacts: ContactPoints) -> Iterator[_Overlap]:
     """Yield the deepest recorded contact, and the one that acted across the widest gap."""
-    known = np.flatnonzero(~np.isnan(contacts.distances).any(axis=1))
+    known = np.flatnonzero(~np.isnan(contacts.distances).any(axis=1) & ~contacts.is_merged)
     if not len(known):
         return
     links = run.scenario.robot.links
@@ -105,7 +112,21 @@ def _at_contacts(run: Trajectory, contacts: ContactPoints) -> Iterator[_Overlap]
         yield _Overlap(float(depths[row] / contacts.size[row]), float(depths[row]), contacts.time[row], what, soft)
 
 
-def _overlaps(run: Trajectory, body: MovingBody) -> Iterator[_Overlap]:
+def _swept_box(frame: Frame, probes: Sequence[Probe]) -> Array:
+    """Return the lowest and highest world coordinates that a link's probes can have in some poses."""
+    reach = max((float(length(probe.middle)) + probe.reach for probe in probes), default=0.0)
+    return np.array([frame.xyz.min(axis=0) - reach, frame.xyz.max(axis=0) + reach])
+
+
+def _object_bounds(run: Trajectory) -> Array:
+    """Return the box that each object sweeps in the whole run, of shape (objects, 2, 3)."""
+    objects = run.scenario.environment.objects
+    probes = [[] if _is_fixed_mesh(item) else [*probes_of(item.link, [])] for item in objects]
+    boxes = [_swept_box(run.objects[item.name], own) for item, own in zip(objects, probes, strict=True)]
+    return np.reshape(boxes, (-1, 2, 3))
+
+
+def _overlaps(run: Trajectory, body: MovingBody, bounds: Array) -> Iterator[_Overlap]:
     """Yield the deepest overlap of each of a body's links with each thing that it could meet, batch by batch."""
     scenario, robot = run.scenario, body.robot
     ground = scenario.environment.ground if scenario.settings.world.ground else None
@@ -123,7 +144,7 @@ def _overlaps(run: Trajectory, body: MovingBody) -> Iterator[_Overlap]:
         samples = np.r_[batch.steps, batch.steps[-1] + 1]
         frames, times = body.states[samples].frames(robot), body.time[samples]
         level = [in_axes(frame, ground.axes) for frame in frames] if ground and ground.is_sloping else frames
-        solids = [*_solids(run, body, ground, samples)]
+        terrain, solids_of = [*_terrain(ground)], cache(partial(_object_solids, run, body, samples))
         for number, (link, supports) in parts.items():
             found = partial(_deepest, body, link, times)
             if ground:
@@ -131,9 +152,15 @@ def _overlaps(run: Trajectory, body: MovingBody) -> Iterator[_Overlap]:
                 heights += [support_gaps(robot, level, support).min(axis=-1) for support in supports]
                 if heights:
                     yield found("the ground", np.inf, ground.floor - np.min(heights, axis=0))
-            for probe in probes.get(number, ()):
-                for solid in solids:
-                    yield found(solid.name, solid.size, _depths(probe, frames[number], solid))
+            if not probes.get(number):
+                continue
+            lowest, highest = _swept_box(frames[number], probes[number])
+            near = np.flatnonzero(((lowest <= bounds[:, 1]) & (highest >= bounds[:, 0])).all(axis=1)).tolist()
+            if not all(map(_is_fixed_mesh, scenario.environment.objects)):
+                yield found("an object", np.inf, np.zeros(1))  # one that is out of reach has been examined too
+            for solid in chain(terrain, *map(solids_of, near)):
+                depths = [_depths(probe, frames[number], solid) for probe in probes[number]]
+                yield found(solid.name, solid.size, np.max(depths, axis=0))
 
 
 def _deepest(body: MovingBody, link: Link, times: Array, other: str, size: float, depths: Array) -> _Overlap:
@@ -152,21 +179,26 @@ def _depths(probe: Probe, frame: Frame, solid: _Solid) -> Array:
     return depths
 
 
-def _solids(run: Trajectory, body: MovingBody, ground: Ground | None, samples: Indices) -> Iterator[_Solid]:
-    """Yield the terrain and the shapes of the objects that come within a body's reach."""
+def _terrain(ground: Ground | None) -> Iterator[_Solid]:
     if ground and (grid := ground.height_field):
         top = float(grid.heights.max())
         yield _Solid("the ground", np.inf, partial(_to_grid, ground), lambda points: points[:, 2] - top)
     elif ground and ground.blocks:
         to_stairs = partial(to_ground, ground)
         yield _Solid("the ground", np.inf, lambda centres, radius, _: to_stairs(centres) - radius, to_stairs)
-    for item in run.scenario.environment.objects:
-        if _is_fixed_mesh(item) or (not body.is_robot and item.name == body.robot.name):
-            continue
-        frame = rows_of(run.objects[item.name], samples)
-        size = typical_length(item.body) if item.is_free else np.inf
-        for shape in item.link.collisions:
-            yield _Solid(f"'{item.name}'", size, partial(_to_object, shape, frame), partial(_clear_of, shape, frame))
+
+
+def _object_solids(run: Trajectory, body: MovingBody, samples: Indices, number: int) -> list[_Solid]:
+    """Return the shapes of one of the world's objects, unless it is the body itself or a fixed mesh."""
+    item = run.scenario.environment.objects[number]
+    if _is_fixed_mesh(item) or (not body.is_robot and item.name == body.robot.name):
+        return []
+    frame = rows_of(run.objects[item.name], samples)
+    size = typical_length(item.body) if item.is_free else np.inf
+    return [
+        _Solid(f"'{item.name}'", size, partial(_to_object, shape, frame), partial(_clear_of, shape, frame))
+        for shape in item.link.collisions
+    ]
 
 
 def _to_grid(ground: Ground, centres: Array, radius: float, rows: Indices) -> Array:
