@@ -39,7 +39,7 @@ from linkwright.world.contacts import Contacts, Surroundings
 
 _FIRST_BATCH = 512  # native steps; after a corrected step they start again from a few, and double
 _FEW_STEPS = 4
-_PRESSED = 1e-14  # a joint that is this far past a limit is held by it
+_PRESSED = 1e-16  # a joint that is further than this past a limit is held by it
 _RAY_GROUPS = (np.arange(mujoco.mjNGROUP) == WORLD_GROUP).astype(np.uint8)
 
 

@@ -123,7 +123,7 @@ class NativeContacts:
         slides = (
             np.hypot(slots[..., FORCE.start + 1], slots[..., FORCE.start + 2]) > _AT_LIMIT * frictions * loads + trace
         )
-        closes = (gaps > 0) & ((loads > trace) | (gaps < _GRAZING * model.size))
+        closes = (gaps >= 0) & (slots[..., _FOUND] > 0) & ((loads > trace) | (gaps < _GRAZING * model.size))
         return slides | (closes & rubs) | (gaps < -DEEPEST * model.acceleration * model.time_step**2)
 
     def _surfaces(self, sensors: Array) -> NDArray[np.int_]:

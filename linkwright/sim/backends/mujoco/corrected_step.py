@@ -4,18 +4,16 @@ from typing import NamedTuple
 
 import mujoco
 import numpy as np
-from numpy.typing import NDArray
 
 from linkwright.core.arrays import Array
 from linkwright.sim.backends.mujoco.contacts import DEEPEST, WIDTH, Surfaces
 from linkwright.sim.backends.mujoco.drives import EffortBounds
 from linkwright.sim.backends.mujoco.friction import ContactFriction, FrictionCoefficients
 from linkwright.sim.backends.mujoco.model import Model
+from linkwright.sim.backends.mujoco.rebounds import Rebounds
 
 _EVERYWHERE = 1e6  # a margin within which every limit lies
 _RECOVERY = 0.02  # the share of a deep overlap that one step undoes
-_LEAST_BOUNCE = 4.0  # steps of free fall; a slower approach does not bounce
-_MOST_WEAKENINGS = 20
 _LOOP_PASSES = 3
 
 _Row = mujoco.mjtConstraint
@@ -29,10 +27,6 @@ class Memory(NamedTuple):
     """Whether something slid or overlapped, so that MuJoCo need not try the next step by itself."""
     loads: dict[tuple[int, int], list[float]] | None = None
     """By the pair of geoms, the normal forces of its contacts."""
-    speeds: Array | None = None
-    """Those at its start."""
-    forces: Array | None = None
-    """The generalised force of all its constraints."""
 
 
 class Correction(NamedTuple):
@@ -51,13 +45,10 @@ class CorrectedSteps:
         self._model = model
         self._surfaces = surfaces
         self._coefficients = FrictionCoefficients(surfaces)
-        self._restitutions = np.array(
-            [np.nan if each.restitution is None else each.restitution for each in surfaces.all]
-        )
-        self._bounces = bool((self._restitutions > 0).any())
+        self._rebounds = Rebounds(model, surfaces)
         m = model.m
-        is_linear = m.jnt_type[m.dof_jntid] == mujoco.mjtJoint.mjJNT_SLIDE
-        for joint in np.flatnonzero(m.jnt_type == mujoco.mjtJoint.mjJNT_FREE):
+        is_linear = m.jnt_type[m.dof_jntid] == mujoco.mjtJoint.mjJNT_SLIDE.value
+        for joint in np.flatnonzero(m.jnt_type == mujoco.mjtJoint.mjJNT_FREE.value):
             is_linear[m.jnt_dofadr[joint] + np.arange(3)] = True
         self._levers = np.where(is_linear, 1.0, model.size)
         self._levers[list(model.rotor_dofs.values())] = 0.0
@@ -72,9 +63,8 @@ class CorrectedSteps:
         """
         model = self._model
         m, d, time_step = model.m, model.d, model.time_step
-        speeds = model.qvel.copy()
         # Contacts and limits that are still open take part too, and act only if this step would close them.
-        reach = 2 * time_step * np.abs(speeds * self._levers).max(initial=0.0)
+        reach = 2 * time_step * np.abs(model.qvel * self._levers).max(initial=0.0)
         if is_fast := reach > model.reach:
             model.set_reach(reach)
         m.jnt_margin[:] = _EVERYWHERE
@@ -89,14 +79,15 @@ class CorrectedSteps:
 
         overlaps = self._aim_at_gaps(friction) if d.nefc else False
         if bounds:
-            d.efc_aref[d.efc_type == _Row.mjCNSTR_FRICTION_TENDON] = bounds.accelerations
+            d.efc_aref[d.efc_type == _Row.mjCNSTR_FRICTION_TENDON.value] = bounds.accelerations
         table = _NO_CONTACTS
         loads: dict[tuple[int, int], list[float]] = {}
         if friction and len(friction.geoms):
             pairs = list(map(tuple, friction.geoms.tolist()))
             guess = _guessed_loads(pairs, memory.loads or {})
-            if not (self._bounces and self._rebound(friction, guess, memory)):
-                friction.solve(guess)
+            friction.solve(guess)
+            if self._rebounds.exist:
+                self._rebounds.apply(friction)
             table = friction.table()
             for pair, load in zip(pairs, friction.loads.tolist(), strict=True):
                 loads.setdefault(pair, []).append(load)
@@ -108,7 +99,7 @@ class CorrectedSteps:
             mujoco.mj_rnePostConstraint(m, d)
             mujoco.mj_sensorAcc(m, d)
         mujoco.mj_Euler(m, d)
-        return Correction(table, Memory(overlaps, loads, speeds, d.qfrc_constraint.copy()), bool(converged))
+        return Correction(table, Memory(overlaps, loads), bool(converged))
 
     def _solve_without_contacts(self) -> None:
         """Solve the step, and take out what loops have yielded, by the method of multipliers.
@@ -130,49 +121,19 @@ class CorrectedSteps:
         model = self._model
         d, time_step = model.d, model.time_step
         kinds = d.efc_type
-        rows = np.flatnonzero((kinds == _Row.mjCNSTR_LIMIT_JOINT) | (kinds == _Row.mjCNSTR_LIMIT_TENDON))
+        rows = np.flatnonzero((kinds == _Row.mjCNSTR_LIMIT_JOINT.value) | (kinds == _Row.mjCNSTR_LIMIT_TENDON.value))
         gaps = d.efc_pos[rows]
         gaps = np.maximum(gaps, _RECOVERY * gaps)
         overlaps = False
         if friction:
             contacts = friction.normal_rows
-            self._gaps = distances = d.efc_pos[contacts] - d.efc_margin[contacts]
+            distances = d.efc_pos[contacts] - d.efc_margin[contacts]
             deepest = -DEEPEST * model.acceleration * time_step**2
             if overlaps := bool(distances.min(initial=0.0) < deepest):
                 distances = np.maximum(distances, np.minimum(deepest, _RECOVERY * distances))
             rows, gaps = np.concatenate([rows, contacts]), np.concatenate([gaps, distances])
         d.efc_aref[rows] = -(d.efc_vel[rows] + gaps / time_step) / time_step
         return overlaps
-
-    def _rebound(self, friction: ContactFriction, guess: Array, memory: Memory) -> bool:
-        """Solve the step with Newton's law of restitution, if the last one closed a contact. Return whether it did.
-
-        That law can create energy in an impact with friction, or at several points. The rebound is then weakened.
-        """
-        model = self._model
-        m, d, time_step = model.m, model.d, model.time_step
-        if memory.speeds is None or memory.forces is None:
-            return False
-        velocities = np.zeros(d.nefc)
-        mujoco.mj_mulJacVec(m, d, velocities, memory.speeds)
-        approach = -velocities[friction.normal_rows]
-        coefficients = self._restitutions[friction.surfaces]
-        coefficients = np.where(np.isnan(coefficients).all(axis=1), 0.0, np.nanprod(coefficients, axis=1))
-        is_closed = self._gaps < 1e-2 * approach * time_step
-        bouncing: NDArray[np.bool_] = is_closed & (approach > _LEAST_BOUNCE * model.acceleration * time_step)
-        bouncing &= coefficients > 0
-        if not bouncing.any():
-            return False
-        rows, rebounds = friction.normal_rows[bouncing], (coefficients * approach)[bouncing]
-        earlier_work = memory.forces.dot(memory.speeds + model.qvel)
-        for _ in range(_MOST_WEAKENINGS):
-            d.efc_aref[rows] = (rebounds - d.efc_vel[rows]) / time_step
-            friction.solve(guess)
-            work = earlier_work + d.qfrc_constraint.dot(2 * model.qvel + time_step * d.qacc)
-            if work <= 1e-2 * friction.loads[bouncing].dot(rebounds):
-                break
-            rebounds = 0.95 * rebounds
-        return True
 
 
 def _guessed_loads(pairs: list[tuple[int, int]], last: dict[tuple[int, int], list[float]]) -> Array:

@@ -251,9 +251,9 @@ class Drives:
     def within(self, efforts: Array, bounds: EffortBounds) -> Array:
         """Return the efforts of the step that has just been taken with `released` drives, exactly at any bound."""
         d = self._model.d
-        states = d.efc_state[d.efc_type == mujoco.mjtConstraint.mjCNSTR_FRICTION_TENDON]
-        at_highest = states == mujoco.mjtConstraintState.mjCNSTRSTATE_LINEARNEG
-        at_lowest = states == mujoco.mjtConstraintState.mjCNSTRSTATE_LINEARPOS
+        states = d.efc_state[d.efc_type == mujoco.mjtConstraint.mjCNSTR_FRICTION_TENDON.value]
+        at_highest = states == mujoco.mjtConstraintState.mjCNSTRSTATE_LINEARNEG.value
+        at_lowest = states == mujoco.mjtConstraintState.mjCNSTRSTATE_LINEARPOS.value
         lowest, highest, _ = bounds
         needed = efforts[0, self._bounded].clip(lowest, highest)
         efforts[0, self._bounded] = np.where(at_highest, highest, np.where(at_lowest, lowest, needed))

@@ -48,7 +48,8 @@ class ContactFriction:
         self.geoms = geoms = contact.geom[kept]
         self.surfaces = surfaces.of_geom[geoms]
         bodies = m.geom_bodyid[geoms]
-        self._masses = model.body_masses[bodies].min(axis=1)
+        masses = model.body_masses[bodies]
+        self._masses = masses.min(axis=1)
         first, second = coefficients.values[self.surfaces.T]
         self._coefficients = np.minimum(first * second, MAX_FRICTION)
         self._backward: Array | None = None
@@ -56,6 +57,10 @@ class ContactFriction:
         if coefficients.any_directions:
             self._aim_tangents(coefficients.has_directions[self.surfaces], surfaces.is_axle[self.surfaces], bodies)
 
+        self.normals = contact.frame[kept, :3]
+        # MuJoCo puts the point of an open contact midway, where its friction would have too long a lever.
+        toward_lighter = np.sign(masses[:, 0] - masses[:, 1]) * (contact.dist - contact.includemargin)[kept] / 2
+        contact.pos[kept] += toward_lighter[:, None] * self.normals
         self._count = count = d.ncon
         contact.dim[:] = 3
         for number in kept.tolist():

@@ -21,10 +21,9 @@ SOFTNESS = (1 - IMPEDANCE) / IMPEDANCE
 """MuJoCo's regulariser of a constraint is this times the inverse weight that the model holds for it."""
 
 # How far each kind of constraint yields: its acceleration, as a share of that which its force would give a free body.
-_SHAPE_YIELD = 1e-3  # more than the others, so that the rounding of a face does not decide which corners carry it
-_SUPPORT_YIELD = 1e-6
-_JOINT_YIELD = 1e-6  # limits, dry friction and mimics
-_LOOP_YIELD = 1e-8  # near a singular pose, a loop has to resist with next to no leverage
+_CONTACT_YIELD = 1e-6
+_MESH_YIELD = 1e-3  # more, so that its single-precision corners do not decide which of them carry a face
+_JOINT_YIELD = 1e-8  # limits, dry friction, mimics and loops
 
 _FREE_POSE, _FREE_SPEEDS = 7, 6
 
@@ -88,15 +87,15 @@ class Model:
 
         MuJoCo would take each link's own inertia, so that light ones carried less than their share of a load.
         """
-        m, mjcf = self.m, self.mjcf
+        m = self.m
         self.body_masses = np.full(m.nbody, self.mass)
         """For each body, the mass of the whole robot or object that it is a part of; infinite if it is fixed."""
         for item in self.scenario.environment.free_objects:
             self.body_masses[self.bodies[item.name]] = item.link.mass / self.units.mass
         self.body_masses[m.body_weldid == 0] = math.inf
-        yields = np.full(m.nbody, _LOOP_YIELD)
-        for name, number in mjcf.geoms.surface_of.items():
-            yields[m.geom(name).bodyid] = _SUPPORT_YIELD if mjcf.geoms.surfaces[number].support else _SHAPE_YIELD
+        yields = np.full(m.nbody, _JOINT_YIELD)
+        yields[m.geom_bodyid] = _CONTACT_YIELD
+        yields[m.geom_bodyid[m.geom_type == mujoco.mjtGeom.mjGEOM_MESH.value]] = _MESH_YIELD
         m.body_invweight0[:, 0] = yields / self.body_masses / SOFTNESS
         self.inertias = np.diag(self.mass_matrix()).copy()
         """What each coordinate moves at the start."""

@@ -104,12 +104,16 @@ def _support_rows(model: Model, surfaces: Surfaces) -> tuple[Array, Array]:
     touching = (TOUCHING if model.scenario.environment.is_plane else _RESTING_ON_TERRAIN) * model.size
     rows: list[Array] = []
     rolling_rows: list[Array] = []
-    for contact in d.contact:
+    seen = set()
+    for contact in sorted(d.contact, key=lambda contact: contact.dist):
         side = int(surfaces.of_geom[contact.geom].argmin())
         surface, other = (surfaces.all[surfaces.of_geom[geom]] for geom in contact.geom[[side, 1 - side]])
         body, other_body = m.geom_bodyid[contact.geom[[side, 1 - side]]]
         if not surface.support or m.body_weldid[other_body] or contact.dist - surface.rounding > touching:
             continue
+        if not model.scenario.environment.is_plane and contact.geom[side] in seen:
+            continue  # a wheel on triangles is also near the edges of their neighbours
+        seen.add(contact.geom[side])
         jacobian, frame = np.zeros((3, m.nv)), contact.frame.reshape(3, 3)
         mujoco.mj_jac(m, d, jacobian, None, contact.pos, body)
         rising = (2 * side - 1) * frame[0] @ jacobian

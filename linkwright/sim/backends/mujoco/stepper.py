@@ -69,8 +69,11 @@ class Stepper:
         self.speed_bound = DIVERGED_SPEED / max(1.0, model.units.length)
         """A speed that is below this in MuJoCo's units is below `DIVERGED_SPEED` in SI units."""
 
+        has_shapes = not (surfaces.is_support[:-1].all() and model.scenario.environment.is_plane)
+        self._must_foresee = model.scenario.free_base and has_shapes
+        """Whether the root could move further in a step than MuJoCo looks for contacts."""
         joints = m.dof_jntid[model.joint_dofs]
-        overshoots = _OVERSHOOT * np.where(m.jnt_type[joints] == mujoco.mjtJoint.mjJNT_SLIDE, model.size, 1.0)
+        overshoots = _OVERSHOOT * np.where(m.jnt_type[joints] == mujoco.mjtJoint.mjJNT_SLIDE.value, model.size, 1.0)
         is_limited = m.jnt_limited[joints].astype(bool)
         self._has_limits = bool(is_limited.any())
         self._lowest = np.where(is_limited, m.jnt_range[joints, 0] - overshoots, -np.inf)
@@ -93,7 +96,8 @@ class Stepper:
         self.memory, self._was_weak, self._warm_start[:] = memory, was_weak, warm_start
 
     def restart(self) -> None:
-        self.memory, self._was_weak = _NO_MEMORY, False
+        """Forget all earlier steps. A robot starts exactly on the ground, where its contacts have yet to close."""
+        self.memory, self._was_weak = Memory(goes_on=bool(self._model.m.ngeom)), False
         self._warm_start.fill(0.0)
 
     def native_steps(self, row: Array, commands: Array) -> Stretch:
@@ -146,6 +150,9 @@ class Stepper:
         speeds, positions = before[:count, model.speed_columns], after[:count, model.position_columns]
         efforts = drives.efforts(commands[:count], speeds, after[:count, model.speed_columns], sensors[:count], applied)
         faults = [drives.too_fast(commands[:count], speeds), drives.too_weak(efforts, speeds)]
+        if self._must_foresee:
+            travel = np.abs(before[:count, model.qvel_columns][:, :3]) * model.time_step
+            faults.append(travel > model.reach if travel.max(initial=0.0) > model.reach else None)
         if self._has_limits and (beyond := (positions < self._lowest) | (positions > self._highest)).any():
             faults.append(beyond)
         for fault in faults:
@@ -183,6 +190,8 @@ class Stepper:
         model.moved()
         if self._warnings[_OUT_OF_MEMORY].any():
             raise SimulationError("MuJoCo has no room for so many contacts; use fewer objects or a coarser terrain")
+        if self._warnings[mujoco.mjtWarning.mjWARN_BADCTRL.value]:  # MuJoCo has dropped a command above 1e10
+            model.qvel[model.joint_dofs][np.abs(command).argmax()] = np.nan
         self._warnings.fill(0)
         self.memory = correction.memory
         return Stretch(model.row(), found, self._sensors[None].copy(), correction.contacts, correction.converged)
