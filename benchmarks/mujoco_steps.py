@@ -1,5 +1,6 @@
 """Runs in MuJoCo through Linkwright, against plain MuJoCo loops that check and record nothing."""
 
+import time
 from collections.abc import Callable
 from functools import partial
 
@@ -14,6 +15,7 @@ from examples import quadruped_trot as example
 from linkwright.gym import Env
 from linkwright.sim.backends.mujoco.document import add
 from linkwright.sim.backends.mujoco.mjcf import Mjcf
+from linkwright.sim.backends.mujoco.model import Model
 from linkwright.sim.backends.units import SI
 
 SNAKE_STEPS = 1508  # 1/240 s each, as in `accuracy`
@@ -35,49 +37,62 @@ def _snake_rows() -> list[Row]:
     return [Row("Recorded snake cycle / the hand-written model", *(1e3 * t for t in times), "ms", "at most 2")]
 
 
-def plain_episode(model: mujoco.MjModel, start: np.ndarray, policy: Policy) -> Observation:
-    """An episode as one would write it, with the environment's default observations and reward."""
-    data = mujoco.MjData(model)
-    data.qpos[:] = start
+class PlainEnv:
+    """An environment as one would write it, with the default observations and reward of Linkwright's."""
 
-    def observe() -> Observation:
-        rotation = np.zeros(9)
+    def __init__(self, model: mujoco.MjModel, start: np.ndarray) -> None:
+        self.model, self.data, self.start = model, mujoco.MjData(model), start
+
+    def _observe(self) -> Observation:
+        data, rotation = self.data, np.zeros(9)
         mujoco.mju_quat2Mat(rotation, data.qpos[3:7])
         body_velocity = np.concatenate([data.qvel[:3] @ rotation.reshape(3, 3), data.qvel[3:6]])
         joints = {"positions": data.qpos[7:].copy(), "speeds": data.qvel[6:].copy()}
         return joints | {"rotation": rotation, "body_velocity": body_velocity}
 
-    observation, total = observe(), 0.0
-    for number in range(ACTIONS):
+    def reset(self) -> tuple[Observation, dict]:
+        mujoco.mj_resetData(self.model, self.data)
+        self.data.qpos[:] = self.start
+        return self._observe(), {}
+
+    def step(self, action: np.ndarray) -> tuple[Observation, float]:
+        data = self.data
         before = data.qpos[0]
-        data.ctrl[:] = TORQUE * np.clip(policy(number, observation), -1, 1)
-        mujoco.mj_step(model, data, STEPS_PER_ACTION)
-        observation, total = observe(), total + data.qpos[0] - before
-    return observation
+        data.ctrl[:] = TORQUE * np.clip(action, -1, 1)
+        mujoco.mj_step(self.model, data, STEPS_PER_ACTION)
+        return self._observe(), data.qpos[0] - before
 
 
-def episode(env: Env, policy: Policy) -> Observation:
+def step_time(env: Env | PlainEnv, policy: Policy) -> float:
+    """The mean CPU time of a step of one episode, in µs."""
     observation, _ = env.reset()
+    total = 0.0
     for number in range(ACTIONS):
-        observation, *_ = env.step(policy(number, observation))
-    return observation
+        action = policy(number, observation)
+        began = time.process_time()
+        observation, *_ = env.step(action)
+        total += time.process_time() - began
+    assert observation["rotation"][8] > 0.9  # it has stayed upright
+    return 1e6 * total / ACTIONS
 
 
 def _plain_model(scenario: lw.Scenario) -> mujoco.MjModel:
-    """The same bodies, shapes and solver settings, with a motor on each joint."""
+    """The same bodies, shapes and contacts, with a motor on each joint, no sensors, and MuJoCo's own tolerance."""
     mjcf = Mjcf(scenario, SI)
     for joint in scenario.robot.joint_names:
         add(mjcf["actuator"], "motor", joint=joint)
-    return mujoco.MjModel.from_xml_string(mjcf.text())
+    model = Model(mjcf).m
+    model.opt.tolerance = mujoco.MjOption().tolerance
+    return model
 
 
 def _policy(lift: float) -> Policy:
     """A PD law, soft enough for its rate. Diagonal legs bend in turn, by `lift` radians at the thigh."""
-    bends = np.outer((1, -1, -1, 1), (0, 1, -2)).ravel()
+    sides, bend = np.repeat((1, -1, -1, 1), 3), np.tile((0, 1, -2), 4)
 
     def policy(number: int, observation: Observation) -> np.ndarray:
-        wave = np.sin(2 * np.pi * 2.5 * number / RATE) * np.repeat((1, -1, -1, 1), 3)
-        wanted = STANDING + lift * wave.clip(min=0) * np.abs(bends) * np.tile((0, 1, -1), 4)
+        wave = sides * np.sin(2 * np.pi * 2.5 * number / RATE)
+        wanted = STANDING + lift * wave.clip(min=0) * bend
         return (20 * (wanted - observation["positions"]) - 0.3 * observation["speeds"]) / TORQUE
 
     return policy
@@ -86,13 +101,11 @@ def _policy(lift: float) -> Policy:
 def _gym_rows() -> list[Row]:
     keys = {"engine.backend": "mujoco", "world.terrain": None, "loads": None, "controller": None}
     scenario = lw.load(example.scenario(), keys | {"duration": ACTIONS / RATE})
-    env, model = Env(scenario, scale=TORQUE, rate=RATE), _plain_model(scenario)
-    start = np.r_[model.qpos0[:7], scenario.start.positions]
+    model = _plain_model(scenario)
+    envs = Env(scenario, scale=TORQUE, rate=RATE), PlainEnv(model, np.r_[model.qpos0[:7], scenario.start.positions])
     rows = []
     for name, policy in (("standing", _policy(0.0)), ("stepping", _policy(0.3))):
-        tasks = partial(episode, env, policy), partial(plain_episode, model, start, policy)
-        assert all(task()["rotation"][8] > 0.9 for task in tasks)  # both stay upright
-        times = [1e6 * best / ACTIONS for best in best_times(*tasks, rounds=5)]
+        times = np.min([[step_time(env, policy) for env in envs] for _ in range(9)], axis=0)
         rows.append(Row(f"Gymnasium step of a {name} Go1 / a plain loop", *times, "µs", "at most 1.5"))
     return rows
 

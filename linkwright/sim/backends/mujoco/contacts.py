@@ -9,6 +9,7 @@ from linkwright.core.arrays import Array
 from linkwright.elements import Wheel
 from linkwright.elements.support import MAX_FRICTION
 from linkwright.sim.backends.mujoco.document import add
+from linkwright.sim.backends.mujoco.limbs import steps_natively
 from linkwright.sim.backends.mujoco.mjcf import Mjcf
 from linkwright.sim.backends.mujoco.model import Model
 
@@ -29,18 +30,9 @@ _AT_LIMIT = 0.999
 _GRAZING = 1e-9  # robot sizes; a surface that is this near the ground may be sliding on it without a load
 
 
-def steps_natively(mjcf: Mjcf) -> bool:
-    """Return whether MuJoCo can take any step by itself. Its sensors tell only contacts with the ground apart."""
-    scenario, surfaces = mjcf.scenario, mjcf.geoms.surfaces
-    world = scenario.settings.world
-    axles_on_terrain = not scenario.environment.is_plane and any(isinstance(each.support, Wheel) for each in surfaces)
-    bounces = any(surface.restitution for surface in surfaces)
-    return not (world.objects or world.self_collision or axles_on_terrain or bounces or mjcf.rotors or mjcf.loop_ends)
-
-
 def add_contact_sensors(mjcf: Mjcf) -> None:
     """Add a sensor that lists the contacts in the order of their bodies, and for each body one that counts its own."""
-    if not (mjcf.scenario.settings.world.ground and steps_natively(mjcf)):
+    if not (mjcf.scenario.settings.world.ground and steps_natively(mjcf.scenario)):
         return
     bodies = [body for body in mjcf["worldbody"].iter("body") if body.find("geom") is not None]
     kinds = [geom.attrib["type"] for body in bodies for geom in body.findall("geom")]
@@ -51,6 +43,21 @@ def add_contact_sensors(mjcf: Mjcf) -> None:
         add(mjcf["sensor"], "contact", name="contacts", body1="world", num=slots, data=data)
         for body in bodies:
             add(mjcf["sensor"], "contact", body1=body.attrib["name"])
+
+
+def contact_table(contact: Any, places: NDArray[np.int_], surfaces: NDArray[np.int_], forces: Array) -> Array:
+    """Return the raw table of some of MuJoCo's contacts, given their pairs of surfaces and their forces."""
+    table = np.zeros((len(places), WIDTH))
+    table[:, FIRST], table[:, SECOND] = surfaces.T
+    table[:, FORCE], table[:, DISTANCE], table[:, POINT] = forces, contact.dist[places], contact.pos[places]
+    table[:, NORMAL.start : TANGENT.stop] = contact.frame[places, :6]
+    return table
+
+
+def at_friction_limit(table: Array, frictions: Array) -> NDArray[np.bool_]:
+    """Return which rows of a raw table have all the friction that their coefficients allow."""
+    load, along, across = table[:, FORCE].T
+    return np.hypot(along, across) >= _AT_LIMIT * frictions * load
 
 
 class Surfaces:
@@ -66,6 +73,7 @@ class Surfaces:
         self.frictions = np.array([surface.friction for surface in self.all])
         self.roundings = np.array([surface.rounding for surface in self.all])
         self.is_axle = np.array([isinstance(surface.support, Wheel) for surface in self.all], dtype=bool)
+        self.is_limb = np.array([surface.is_limb for surface in self.all], dtype=bool)
         self.is_support = np.array([surface.support is not None for surface in self.all], dtype=bool)
 
 
@@ -83,6 +91,9 @@ class NativeContacts:
         self._slots = slice(int(listing.adr[0]), int(listing.adr[0] + listing.dim[0]))
         self._counts = slice(self._slots.stop, None)
         self._surface_of_body = surfaces.of_geom[m.body_geomadr[m.sensor_objid[listing.id + 1 :]]]
+        self._is_limb = surfaces.is_limb
+        self._has_limbs = bool(surfaces.is_limb.any())
+        self._rigid_counts = self._slots.stop + np.flatnonzero(~surfaces.is_limb[self._surface_of_body])
         self._ground = len(surfaces.all) - 1
         self._frictions = np.minimum(surfaces.frictions * surfaces.frictions[self._ground], MAX_FRICTION)
         self._rubs = np.array([not surface.is_frictionless for surface in surfaces.all])
@@ -106,12 +117,14 @@ class NativeContacts:
         if most > self._slot_count:
             listed = int((found > self._slot_count).argmax())
             return self.first_broken(sensors[:listed]) if listed else 0
+        if not most or (self._has_limbs and not sensors[:, self._rigid_counts].any()):
+            return len(sensors)
         slots = sensors[:, self._slots].reshape(len(sensors), self._slot_count, SLOT)[:, :most]
         if self._has_roundings or self._are_broken(slots, self._least_friction, 0.0, True).any():
             rows, places = np.nonzero(slots[..., _FOUND])
             surfaces = self._surfaces(sensors)
             laws = self._frictions[surfaces], self._roundings[surfaces], self._rubs[surfaces]
-            if (is_broken := self._are_broken(slots[rows, places], *laws)).any():
+            if (is_broken := self._are_broken(slots[rows, places], *laws) & ~self._is_limb[surfaces]).any():
                 return int(rows[is_broken.argmax()])
         return len(sensors)
 
@@ -132,7 +145,7 @@ class NativeContacts:
         return np.repeat(np.tile(self._surface_of_body, len(counts)), counts.ravel())
 
     def table(self, sensors: Array, steps: NDArray[np.int_]) -> Array:
-        """Return the raw table of the steps that have these numbers. All their contacts with friction stuck."""
+        """Return the raw table of the steps that have these numbers."""
         if not self._slot_count:
             return np.zeros((0, WIDTH))
         slots = sensors[:, self._slots].reshape(len(sensors), self._slot_count, SLOT)
@@ -141,5 +154,8 @@ class NativeContacts:
         table = np.zeros((len(rows), WIDTH))
         table[:, :SLOT] = slots[rows, places]
         table[:, FIRST], table[:, SECOND], table[:, STEP] = self._ground, surfaces, steps[rows]
-        table[self._rubs[surfaces], VELOCITY] = 0.0
+        sticks = self._rubs[surfaces]
+        if self._has_limbs:
+            sticks &= ~(self._is_limb[surfaces] & at_friction_limit(table, self._frictions[surfaces]))
+        table[sticks, VELOCITY] = 0.0
         return table

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import mujoco
 import numpy as np
+from numpy.typing import NDArray
 
 from linkwright.core.arrays import Array
-from linkwright.sim.backends.mujoco.contacts import DEEPEST, WIDTH, Surfaces
+from linkwright.sim.backends.mujoco.contacts import DEEPEST, VELOCITY, WIDTH, Surfaces, at_friction_limit, contact_table
 from linkwright.sim.backends.mujoco.drives import EffortBounds
 from linkwright.sim.backends.mujoco.friction import ContactFriction, FrictionCoefficients
 from linkwright.sim.backends.mujoco.model import Model
@@ -45,6 +46,7 @@ class CorrectedSteps:
         self._model = model
         self._surfaces = surfaces
         self._coefficients = FrictionCoefficients(surfaces)
+        self._is_limb = surfaces.is_limb[surfaces.of_geom]
         self._rebounds = Rebounds(model, surfaces)
         m = model.m
         is_linear = m.jnt_type[m.dof_jntid] == mujoco.mjtJoint.mjJNT_SLIDE.value
@@ -69,7 +71,11 @@ class CorrectedSteps:
             model.set_reach(reach)
         m.jnt_margin[:] = _EVERYWHERE
         mujoco.mj_fwdPosition(m, d)
-        friction = ContactFriction(model, self._surfaces, self._coefficients) if d.ncon else None
+        contact = d.contact
+        is_limb = self._is_limb[contact.geom].any(axis=1)
+        acts = contact.efc_address >= 0
+        rigid, of_limbs = np.flatnonzero(acts & ~is_limb), np.flatnonzero(acts & is_limb)
+        friction = ContactFriction(model, self._surfaces, self._coefficients, rigid) if len(rigid) else None
         m.jnt_margin[:] = 0.0
         if is_fast:
             model.set_reach(model.reach)
@@ -82,7 +88,7 @@ class CorrectedSteps:
             d.efc_aref[d.efc_type == _Row.mjCNSTR_FRICTION_TENDON.value] = bounds.accelerations
         table = _NO_CONTACTS
         loads: dict[tuple[int, int], list[float]] = {}
-        if friction and len(friction.geoms):
+        if friction:
             pairs = list(map(tuple, friction.geoms.tolist()))
             guess = _guessed_loads(pairs, memory.loads or {})
             friction.solve(guess)
@@ -93,7 +99,9 @@ class CorrectedSteps:
                 loads.setdefault(pair, []).append(load)
             overlaps |= friction.any_slides
         else:
-            self._solve_without_contacts()
+            self._solve_without_friction()
+        if len(of_limbs):
+            table = np.concatenate([table, self._table_of_limbs(of_limbs)])
         converged = not d.nefc or d.solver_niter[0] < m.opt.iterations
         if m.nsensor:
             mujoco.mj_rnePostConstraint(m, d)
@@ -101,7 +109,16 @@ class CorrectedSteps:
         mujoco.mj_Euler(m, d)
         return Correction(table, Memory(overlaps, loads), bool(converged))
 
-    def _solve_without_contacts(self) -> None:
+    def _table_of_limbs(self, places: NDArray[np.int_]) -> Array:
+        """Return the raw table of some contacts that were left to MuJoCo."""
+        d = self._model.d
+        contact = d.contact
+        rows = contact.efc_address[places, None] + np.arange(3)
+        table = contact_table(contact, places, self._surfaces.of_geom[contact.geom[places]], d.efc_force[rows])
+        table[:, VELOCITY] = d.efc_vel[rows] * at_friction_limit(table, contact.friction[places, 0])[:, None]
+        return table
+
+    def _solve_without_friction(self) -> None:
         """Solve the step, and take out what loops have yielded, by the method of multipliers.
 
         Near a singular pose that would spoil the motion. So would the rounding that a stiffer loop brings.

@@ -10,11 +10,19 @@ from linkwright.core.arrays import Array
 from linkwright.core.rotations import to_quaternion
 from linkwright.sim.backends.units import Units
 
+IMPEDANCE = 0.9999
+"""The highest that MuJoCo allows. A constraint then yields by 1e-4 of its force times its inverse weight."""
+
 _SECTIONS = (
     *("compiler", "size", "option", "default", "asset", "worldbody"),
     *("contact", "tendon", "equality", "actuator", "sensor", "keyframe"),
 )
 _IDENTITY = np.eye(3)
+
+
+def time_constant(time_step: float) -> float:
+    """Return that of every constraint. MuJoCo divides a constraint's damping by its impedance, which this undoes."""
+    return 2 * time_step / IMPEDANCE
 
 
 def add(parent: Element, tag: str, **attributes: Any) -> Element:

@@ -38,13 +38,15 @@ class FrictionCoefficients:
 
 
 class ContactFriction:
-    """The contacts of one corrected step. Make it after the collisions are found, and then call `solve`."""
+    """The contacts of one corrected step. `kept` are their places among all that MuJoCo has just found."""
 
-    def __init__(self, model: Model, surfaces: Surfaces, coefficients: FrictionCoefficients) -> None:
+    def __init__(
+        self, model: Model, surfaces: Surfaces, coefficients: FrictionCoefficients, kept: NDArray[np.int_]
+    ) -> None:
         self._model = model
         m, d = model.m, model.d
         contact = d.contact
-        self._kept = kept = np.flatnonzero(contact.efc_address >= 0)
+        self._kept = kept
         self.geoms = geoms = contact.geom[kept]
         self.surfaces = surfaces.of_geom[geoms]
         bodies = m.geom_bodyid[geoms]
@@ -62,11 +64,11 @@ class ContactFriction:
         toward_lighter = np.sign(masses[:, 0] - masses[:, 1]) * (contact.dist - contact.includemargin)[kept] / 2
         contact.pos[kept] += toward_lighter[:, None] * self.normals
         self._count = count = d.ncon
-        contact.dim[:] = 3
+        contact.dim[kept] = 3
         for number in kept.tolist():
             mujoco.mj_addContact(m, d, contact[number])
         self._contact = d.contact
-        self._contact.dim[:count] = 1
+        self._contact.dim[kept] = 1
         self._contact.dist[count:] = -model.size  # or an open one would lose its friction
         mujoco.mj_makeConstraint(m, d)
         addresses = self._contact.efc_address
@@ -159,12 +161,9 @@ class ContactFriction:
 
     def table(self) -> Array:
         """Return the raw table of the contacts, as they were last solved."""
-        contact, kept = self._contact, self._kept
-        table = np.zeros((len(kept), raw.WIDTH))
-        table[:, raw.FIRST], table[:, raw.SECOND] = self.surfaces.T
-        table[:, raw.FORCE.start], table[:, raw.FORCE.start + 1 : raw.FORCE.stop] = self.loads, self._frictions
-        table[:, raw.DISTANCE], table[:, raw.POINT] = contact.dist[kept], contact.pos[kept]
-        table[:, raw.NORMAL.start : raw.TANGENT.stop] = contact.frame[kept, :6]
+        table = raw.contact_table(
+            self._contact, self._kept, self.surfaces, np.column_stack([self.loads, self._frictions])
+        )
         table[:, raw.VELOCITY.start + 1 : raw.VELOCITY.stop] = self._slips * self.slides[:, None]
         table[:, raw.FRICTION_ERROR] = self._errors
         return table

@@ -18,7 +18,8 @@ from linkwright.robots.ground import DEFAULT_FRICTION, links_against_ground
 from linkwright.robots.meshes import mesh_hulls, require_collision_meshes
 from linkwright.robots.neighbours import pairs_apart
 from linkwright.scenario import Scenario
-from linkwright.sim.backends.mujoco.document import Document, add
+from linkwright.sim.backends.mujoco.document import Document, add, time_constant
+from linkwright.sim.backends.mujoco.limbs import limbs
 from linkwright.world.height_field import HeightField
 
 WORLD_GROUP, ROBOT_GROUP, HIDDEN_GROUP = 0, 1, 3
@@ -28,6 +29,7 @@ WORLD_GROUP, ROBOT_GROUP, HIDDEN_GROUP = 0, 1, 3
 _SHAPE, _SUPPORT, _OBJECT = 1, 2, 4
 _THIN = 1e-9  # of its radius; the thickness of the ellipsoid that stands for a disc
 _LEAST_CROWN = 0.005  # of the radius, on terrain and among objects
+_LIMB_DAMPING_RATIO = 2.0  # one step undoes a sixteenth of an overlap, so that a foot does not bounce
 _LEAST_DEPTH = 1e-4  # of a hull's size; MuJoCo cannot take the hull of a flat mesh
 
 
@@ -44,6 +46,8 @@ class Surface:
     """The wheel, caster or foot, whose geoms have a body of their own with x ahead and y along the axle."""
     rounding: float = 0.0
     """What MuJoCo's distance from the plane is when the surface touches it, in the document's units."""
+    is_limb: bool = False
+    """Whether it is one of the `limbs`, whose contacts are never corrected."""
 
     @property
     def is_frictionless(self) -> bool:
@@ -129,8 +133,15 @@ class Geoms:
         """
         self.surface_of[name] = len(self.surfaces) - 1
         surface = self.surfaces[-1]
-        frictionless = {"condim": 1, "priority": 1} if surface.is_frictionless else {}
-        add(parent, "geom", name=name, friction=(surface.friction**2, 0, 0), **frictionless, **attributes)
+        law: dict[str, Any] = {"friction": (surface.friction**2, 0, 0)}
+        if surface.is_frictionless:
+            law |= {"condim": 1, "priority": 1}
+        elif surface.is_limb:  # it meets nothing but the ground, and overrules that
+            settings = self._scenario.settings
+            friction = min(surface.friction * settings.world.friction, MAX_FRICTION)
+            reference = time_constant(settings.engine.time_step), _LIMB_DAMPING_RATIO
+            law = {"friction": (friction, 0, 0), "priority": 1, "solref": reference, "adhesion": 0, "gap": 0}
+        add(parent, "geom", name=name, **attributes | law)
         return name
 
     def _add_shapes(self, parent: Element, link: Link, **attributes: Any) -> None:
@@ -141,10 +152,12 @@ class Geoms:
     def _add_links(self, links: list[Link]) -> None:
         meets_itself = self._scenario.settings.world.self_collision
         shaped = [number for number, link in enumerate(links) if link.collisions]
+        yielding = limbs(self._scenario)
         for number in shaped:
             link, contact = links[number], dict(links[number].contact)
             friction = contact.get("lateral_friction", DEFAULT_FRICTION)
-            self.surfaces.append(Surface(number, friction, contact.get("restitution")))
+            is_limb = link.name in yielding and friction * self._scenario.settings.world.friction > 0
+            self.surfaces.append(Surface(number, friction, contact.get("restitution"), is_limb=is_limb))
             filters = {"contype": _SHAPE, "conaffinity": _SHAPE if meets_itself else 0}
             self._add_shapes(self._bodies[link.name], link, **filters, gap=self._reach, group=ROBOT_GROUP)
         if meets_itself:

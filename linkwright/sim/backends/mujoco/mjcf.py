@@ -14,12 +14,9 @@ from linkwright.robots.loops import loop_scale
 from linkwright.robots.ranges import joint_range
 from linkwright.robots.scale import joint_scales, typical_length
 from linkwright.scenario import Scenario
-from linkwright.sim.backends.mujoco.document import Document, add
+from linkwright.sim.backends.mujoco.document import IMPEDANCE, Document, add, time_constant
 from linkwright.sim.backends.mujoco.geoms import Geoms
 from linkwright.sim.backends.units import Units
-
-IMPEDANCE = 0.9999
-"""The highest that MuJoCo allows. A constraint then yields by 1e-4 of its force times its inverse weight."""
 
 FRICTION_STIFFENING = 100.0
 """How much less friction yields than the normal force of the same contact."""
@@ -42,11 +39,6 @@ def typical_acceleration(scenario: Scenario) -> float:
     size = typical_length(scenario.engine_robot, scenario.free_base)
     time = min(scenario.duration, scenario.drive.gait.time_scale)
     return math.hypot(*scenario.settings.world.gravity) or size / time**2
-
-
-def time_constant(time_step: float) -> float:
-    """Return that of every constraint. MuJoCo divides a constraint's damping by its impedance, which this undoes."""
-    return 2 * time_step / IMPEDANCE
 
 
 def contact_reach(size: float, acceleration: float, time_step: float) -> float:

@@ -15,7 +15,8 @@ from linkwright.core.frames import Frame
 from linkwright.core.rotations import rotate, to_quaternion
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.scale import moving_mass
-from linkwright.sim.backends.mujoco.mjcf import IMPEDANCE, Mjcf, contact_reach, time_constant, typical_acceleration
+from linkwright.sim.backends.mujoco.document import IMPEDANCE, time_constant
+from linkwright.sim.backends.mujoco.mjcf import Mjcf, contact_reach, typical_acceleration
 
 SOFTNESS = (1 - IMPEDANCE) / IMPEDANCE
 """MuJoCo's regulariser of a constraint is this times the inverse weight that the model holds for it."""
@@ -23,6 +24,7 @@ SOFTNESS = (1 - IMPEDANCE) / IMPEDANCE
 # How far each kind of constraint yields: its acceleration, as a share of that which its force would give a free body.
 _CONTACT_YIELD = 1e-6
 _MESH_YIELD = 1e-3  # more, so that its single-precision corners do not decide which of them carry a face
+_LIMB_YIELD = 0.1  # a foot then sinks by some 4 µm, and the solver needs few iterations
 _JOINT_YIELD = 1e-8  # limits, dry friction, mimics and loops
 
 _FREE_POSE, _FREE_SPEEDS = 7, 6
@@ -96,6 +98,7 @@ class Model:
         yields = np.full(m.nbody, _JOINT_YIELD)
         yields[m.geom_bodyid] = _CONTACT_YIELD
         yields[m.geom_bodyid[m.geom_type == mujoco.mjtGeom.mjGEOM_MESH.value]] = _MESH_YIELD
+        yields[m.geom_bodyid[(m.geom_bodyid > 0) & (m.geom_adhesion == 0)]] = _LIMB_YIELD
         m.body_invweight0[:, 0] = yields / self.body_masses / SOFTNESS
         self.inertias = np.diag(self.mass_matrix()).copy()
         """What each coordinate moves at the start."""
@@ -125,11 +128,11 @@ class Model:
     def set_reach(self, reach: float) -> None:
         """Set the distance within which contacts are looked for."""
         m = self.m
-        m.geom_gap[self._moving_geoms] = m.pair_gap[:] = m.body_margin[1:] = reach
+        m.geom_gap[self._foreseeing_geoms] = m.pair_gap[:] = m.body_margin[1:] = reach
 
     @cached_property
-    def _moving_geoms(self) -> NDArray[np.int_]:
-        return np.flatnonzero(self.m.geom_bodyid)
+    def _foreseeing_geoms(self) -> NDArray[np.int_]:
+        return np.flatnonzero(self.m.geom_gap)
 
     def row(self) -> Array:
         """Return the present state as an array of one row."""

@@ -11,9 +11,10 @@ from mujoco.rollout import Rollout
 from linkwright.core.arrays import Array
 from linkwright.core.errors import SimulationError
 from linkwright.sim.backends.interface import DIVERGED_SPEED
-from linkwright.sim.backends.mujoco.contacts import NativeContacts, Surfaces, steps_natively
+from linkwright.sim.backends.mujoco.contacts import NativeContacts, Surfaces
 from linkwright.sim.backends.mujoco.corrected_step import CorrectedSteps, Memory
 from linkwright.sim.backends.mujoco.drives import ARMATURE, Drives
+from linkwright.sim.backends.mujoco.limbs import steps_natively
 from linkwright.sim.backends.mujoco.model import Model
 
 _OVERSHOOT = 1e-7  # rad, or robot sizes; a native step may end this far past a limit
@@ -60,7 +61,7 @@ class Stepper:
         self._drives = drives
         self.native_contacts = NativeContacts(model, surfaces)
         self._corrected = CorrectedSteps(model, surfaces)
-        self._is_ever_native = steps_natively(model.mjcf)
+        self._is_ever_native = steps_natively(model.scenario)
         self._rollout = Rollout(nthread=0)
         m, d = model.m, model.d
         self._warnings, self._warm_start, self._sensors = d.warning.number, d.qacc_warmstart, d.sensordata
