@@ -149,7 +149,7 @@ def _wrong_sliding(share: _Share, verdict: LineVerdict, cause: str) -> AuditLine
 
 
 def _rebounds(run: Trajectory, contacts: ContactPoints, law: CoulombLaw) -> Mask:
-    """Say which contacts throw two bodies apart with friction below its limit, in a world where something can bounce."""
+    """Say which contacts throw two bodies apart with friction below its limit, if anything can bounce."""
     world, links = run.scenario.settings.world, run.scenario.robot.links
     restitutions = [world.restitution, *(item.restitution for item in world.objects)]
     can_bounce = any(restitutions) or any(dict(link.contact).get("restitution") for link in links)

@@ -11,7 +11,7 @@ import numpy as np
 from linkwright.analysis.auditing.contact_points import ContactPoints
 from linkwright.analysis.auditing.distances import grid_normal, to_ground, to_shape
 from linkwright.analysis.auditing.lines import AuditLine
-from linkwright.analysis.auditing.moving_bodies import Indices, MovingBody, dot, rows_of
+from linkwright.analysis.auditing.moving_bodies import Indices, MovingBody, dot, length, rows_of
 from linkwright.analysis.auditing.probes import Probe, probes_of
 from linkwright.analysis.auditing.verdicts import graded
 from linkwright.core.arrays import Array
