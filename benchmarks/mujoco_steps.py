@@ -87,24 +87,25 @@ def _plain_model(scenario: lw.Scenario) -> mujoco.MjModel:
 
 
 def _policy(lift: float) -> Policy:
-    """A PD law, soft enough for its rate. Diagonal legs bend in turn, by `lift` radians at the thigh."""
+    """A proportional law; the joints have damping of their own. Diagonal legs bend in turn, by `lift` radians at the thigh."""
     sides, bend = np.repeat((1, -1, -1, 1), 3), np.tile((0, 1, -2), 4)
 
     def policy(number: int, observation: Observation) -> np.ndarray:
-        wave = sides * np.sin(2 * np.pi * 2.5 * number / RATE)
+        wave = sides * np.sin(2 * np.pi * 3 * number / RATE)
         wanted = STANDING + lift * wave.clip(min=0) * bend
-        return (20 * (wanted - observation["positions"]) - 0.3 * observation["speeds"]) / TORQUE
+        return 40 * (wanted - observation["positions"]) / TORQUE
 
     return policy
 
 
 def _gym_rows() -> list[Row]:
     keys = {"engine.backend": "mujoco", "world.terrain": None, "loads": None, "controller": None}
+    keys |= {f"joints.{joint}.damping": 1.0 for joint in example.JOINTS}
     scenario = lw.load(example.scenario(), keys | {"duration": ACTIONS / RATE})
     model = _plain_model(scenario)
     envs = Env(scenario, scale=TORQUE, rate=RATE), PlainEnv(model, np.r_[model.qpos0[:7], scenario.start.positions])
     rows = []
-    for name, policy in (("standing", _policy(0.0)), ("stepping", _policy(0.3))):
+    for name, policy in (("standing", _policy(0.0)), ("trotting", _policy(0.3))):
         times = np.min([[step_time(env, policy) for env in envs] for _ in range(9)], axis=0)
         rows.append(Row(f"Gymnasium step of a {name} Go1 / a plain loop", *times, "µs", "at most 1.5"))
     return rows

@@ -15,6 +15,16 @@ def hat(vector: ArrayLike) -> Array:
     return np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
 
 
+def _quaternion_products(rotation: Array) -> Array:
+    """Return 4·q·qᵀ less the identity, for the quaternion q of a rotation. That is linear in the rotation's entries."""
+    trace, skew = np.trace(rotation), rotation - rotation.T
+    axial = np.array([[skew[2, 1], skew[0, 2], skew[1, 0]]])
+    return np.block([[rotation + rotation.T - trace * np.eye(3), axial.T], [axial, trace]])
+
+
+_QUATERNION_PRODUCTS = np.array([_quaternion_products(unit.reshape(3, 3)).ravel() for unit in np.eye(9)])
+
+
 def axis_angle(axis: ArrayLike, angle: ArrayLike) -> Array:
     """Return the matrix of a rotation by `angle` radians about one unit axis. The angle can be an array."""
     skew = hat(axis)
@@ -42,7 +52,11 @@ def from_quaternion(quaternion: ArrayLike) -> Array:
 
 
 def to_quaternion(rotation: Array) -> Array:
-    return Rotation.from_matrix(np.array(rotation)).as_quat()  # a copy, since SciPy 1.13 refuses read-only arrays
+    """Return the unit quaternion whose largest component is positive. SciPy's checks take ten times as long."""
+    entries = np.asarray(rotation, dtype=float).reshape(-1, 9)
+    products = (entries @ _QUATERNION_PRODUCTS + np.eye(4).ravel()).reshape(-1, 4, 4)
+    best = products[np.arange(len(products)), products.diagonal(axis1=1, axis2=2).argmax(axis=1)]
+    return (best / np.sqrt((best * best).sum(axis=1, keepdims=True))).reshape(*np.shape(rotation)[:-2], 4)
 
 
 def rotate(rotation: Array, vector: ArrayLike) -> Array:

@@ -93,7 +93,9 @@ class NativeContacts:
         self._surface_of_body = surfaces.of_geom[m.body_geomadr[m.sensor_objid[listing.id + 1 :]]]
         self._is_limb = surfaces.is_limb
         self._has_limbs = bool(surfaces.is_limb.any())
-        self._rigid_counts = self._slots.stop + np.flatnonzero(~surfaces.is_limb[self._surface_of_body])
+        is_rigid = ~surfaces.is_limb[self._surface_of_body]
+        self._weights = np.where(is_rigid, self._slot_count + 1.0, 1.0)
+        """With these, the counts add up to more than the slots if there are too many, or any but those of limbs."""
         self._ground = len(surfaces.all) - 1
         self._frictions = np.minimum(surfaces.frictions * surfaces.frictions[self._ground], MAX_FRICTION)
         self._rubs = np.array([not surface.is_frictionless for surface in surfaces.all])
@@ -110,15 +112,13 @@ class NativeContacts:
         Where a contact slides, MuJoCo's friction lifts it off the ground, and shifts the load to the fastest. In the
         step in which it closes, it has no friction.
         """
-        if not self._slot_count:
+        if not self._slot_count or sensors[:, self._counts].dot(self._weights).max() <= self._slot_count:
             return len(sensors)
         found = sensors[:, self._slots.start + _FOUND]
         most = int(found.max())
         if most > self._slot_count:
             listed = int((found > self._slot_count).argmax())
             return self.first_broken(sensors[:listed]) if listed else 0
-        if not most or (self._has_limbs and not sensors[:, self._rigid_counts].any()):
-            return len(sensors)
         slots = sensors[:, self._slots].reshape(len(sensors), self._slot_count, SLOT)[:, :most]
         if self._has_roundings or self._are_broken(slots, self._least_friction, 0.0, True).any():
             rows, places = np.nonzero(slots[..., _FOUND])

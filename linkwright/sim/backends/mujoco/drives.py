@@ -88,8 +88,9 @@ class Drives:
         self._offsets[self._held] = (robot.gearing[1] / units)[self._held]
         self._is_torque = np.isin(np.arange(len(units)), np.setdiff1d(driven, self._prescribed))
         speed_limits = np.array([joint.speed for joint in robot.moving]) / units
-        self._speed_limits = np.where(self._is_torque, speed_limits, np.inf)
-        self._has_speed_limits = bool(np.isfinite(self._speed_limits).any())
+        self.speed_limits = np.where(self._is_torque, speed_limits, np.inf)
+        """Those of the joints that are given torques."""
+        self._has_speed_limits = bool(np.isfinite(self.speed_limits).any())
 
         actuators = [robot.actuators.get(name, IDEAL) for name in robot.joint_names]
         losses = [GearLosses.of(actuator) for actuator in actuators]
@@ -160,9 +161,9 @@ class Drives:
 
     def too_fast(self, commands: Array, speeds: Array) -> NDArray[np.bool_] | None:
         """Return where torques would push joints past their speed limits, or None if they do so nowhere."""
-        if not (self._has_speed_limits and (np.abs(speeds) >= self._speed_limits).any()):
+        if not (self._has_speed_limits and (np.abs(speeds) >= self.speed_limits).any()):
             return None
-        found = np.sign(commands) * speeds >= self._speed_limits
+        found = np.sign(commands) * speeds >= self.speed_limits
         return found if found.any() else None
 
     def send(self, command: Array) -> None:

@@ -3,7 +3,6 @@
 import mujoco
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cho_factor, cho_solve, solve_triangular
 
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
@@ -68,23 +67,22 @@ def apply_starting_impulse(model: Model, surfaces: Surfaces, drives: Drives) -> 
     free = np.setdiff1d(np.arange(m.nv), [*drives.held_dofs, *model.rotor_dofs.values()])
     speeds = model.qvel + change
     if len(free):
-        factor = cho_factor(mass[np.ix_(free, free)])
-        speeds[free] -= cho_solve(factor, (mass @ change)[free])
-        rolling = _constrained(speeds, np.vstack([rows, rolling_rows]), free, factor[0])
+        factor = np.linalg.inv(np.linalg.cholesky(mass[np.ix_(free, free)])).T
+        speeds[free] -= factor @ factor.T @ (mass @ change)[free]
+        rolling = _constrained(speeds, np.vstack([rows, rolling_rows]), free, factor)
         highest = np.abs(speeds).max() * max(1.0, model.size)
         can_roll = np.abs(rolling_rows @ rolling).max(initial=0.0) <= _SKIDDING * highest
-        speeds = rolling if can_roll else _constrained(speeds, rows, free, factor[0])
+        speeds = rolling if can_roll else _constrained(speeds, rows, free, factor)
     model.qvel[:] = speeds
     model.centre_rotors()
     model.moved()
 
 
-def _constrained(speeds: Array, rows: Array, free: NDArray[np.int_], upper: Array) -> Array:
-    """Return the nearest speeds in kinetic energy at which the `rows` vanish. `upper` is the mass's Cholesky factor."""
+def _constrained(speeds: Array, rows: Array, free: NDArray[np.int_], factor: Array) -> Array:
+    """Return the nearest speeds in kinetic energy at which the `rows` vanish. The inverse mass is factor·factorᵀ."""
     speeds = speeds.copy()
     if len(rows):
-        whitened = solve_triangular(upper, rows[:, free].T, trans="T").T
-        speeds[free] -= solve_triangular(upper, np.linalg.lstsq(whitened, rows @ speeds, rcond=_REDUNDANT)[0])
+        speeds[free] -= factor @ np.linalg.lstsq(rows[:, free] @ factor, rows @ speeds, rcond=_REDUNDANT)[0]
     return speeds
 
 

@@ -73,12 +73,7 @@ class Stepper:
         has_shapes = not (surfaces.is_support[:-1].all() and model.scenario.environment.is_plane)
         self._must_foresee = model.scenario.free_base and has_shapes
         """Whether the root could move further in a step than MuJoCo looks for contacts."""
-        joints = m.dof_jntid[model.joint_dofs]
-        overshoots = _OVERSHOOT * np.where(m.jnt_type[joints] == mujoco.mjtJoint.mjJNT_SLIDE.value, model.size, 1.0)
-        is_limited = m.jnt_limited[joints].astype(bool)
-        self._has_limits = bool(is_limited.any())
-        self._lowest = np.where(is_limited, m.jnt_range[joints, 0] - overshoots, -np.inf)
-        self._highest = np.where(is_limited, m.jnt_range[joints, 1] + overshoots, np.inf)
+        self._bounds: tuple[float, Array, Array] | None = None
         # MuJoCo divides its solver's cost by the trace of the mass matrix, which the armatures have swollen.
         trace = model.inertias.sum() + ARMATURE * model.inertias[drives.held_dofs].sum()
         m.opt.tolerance = model.mass * (_SOLVER_ERROR * model.acceleration) ** 2 / (trace or 1.0)
@@ -121,7 +116,7 @@ class Stepper:
                 state=states[:, 1:],
                 sensordata=sensors,
             )
-        return self._sound_part(states[0, :-1], states[0, 1:], commands, sensors[0], None)
+        return self._sound_part(states[0], commands, sensors[0], None)
 
     def step(self, row: Array, command: Array, applied: Array | None) -> Stretch:
         """Take one step from the present `row`, under the forces that have been applied, with these on the joints."""
@@ -130,35 +125,55 @@ class Stepper:
             self._drives.send(command)
             with _quiet():
                 mujoco.mj_step(model.m, model.d)
-            stretch = self._sound_part(row[None], model.row(), command[None], self._sensors[None].copy(), applied)
+            rows = np.concatenate([row[None], model.row()])
+            stretch = self._sound_part(rows, command[None], self._sensors[None].copy(), applied)
             if len(stretch.states):
                 return stretch
         return self.correct(row, command, applied)
 
-    def _sound_part(
-        self, before: Array, after: Array, commands: Array, sensors: Array, applied: Array | None
-    ) -> Stretch:
-        """Return the native steps up to the first that broke a law, and go back to the start of that one."""
-        model, drives, count = self._model, self._drives, len(after)
+    def _state_bounds(self) -> tuple[Array, Array]:
+        """Return the least and the greatest row between which a native step may begin and end."""
+        model = self._model
+        if not self._bounds or self._bounds[0] != model.time_step:
+            m = model.m
+            highest = np.full(model.qvel_columns.stop, np.inf)
+            highest[model.qvel_columns] = self.speed_bound
+            highest[model.speed_columns] = np.minimum(self._drives.speed_limits, self.speed_bound)
+            if self._must_foresee:
+                highest[model.qvel_columns][:3] = model.reach / model.time_step
+            lowest = -highest
+            joints = m.dof_jntid[model.joint_dofs]
+            overshoots = _OVERSHOOT * np.where(m.jnt_type[joints] == mujoco.mjtJoint.mjJNT_SLIDE.value, model.size, 1.0)
+            lowest[model.position_columns] = np.where(
+                m.jnt_limited[joints], m.jnt_range[joints, 0] - overshoots, -np.inf
+            )
+            highest[model.position_columns] = np.where(
+                m.jnt_limited[joints], m.jnt_range[joints, 1] + overshoots, np.inf
+            )
+            self._bounds = model.time_step, lowest, highest
+        return self._bounds[1:]
+
+    def _sound_part(self, rows: Array, commands: Array, sensors: Array, applied: Array | None) -> Stretch:
+        """Return the native steps up to the first that broke a law, and go back to the start of that one.
+
+        The `rows` are the states before each step and after the last.
+        """
+        model, drives, count = self._model, self._drives, len(commands)
+        before, after = rows[:-1], rows[1:]
         model.moved()
-        if self._warnings.any():  # a rollout then repeats its last state, time included
+        if any(self._warnings.tolist()):  # a rollout then repeats its last state, time included
             self._warnings.fill(0)
             count = int(after[:, 0].argmax())
-        if not np.abs(after[:count, model.qvel_columns]).max(initial=0.0) < self.speed_bound:
-            count = int((~(np.abs(after[:, model.qvel_columns]) < self.speed_bound)).any(axis=1).argmax())
+        lowest, highest = self._state_bounds()
+        is_within = (lowest < rows) & (rows < highest)
+        if not is_within.all():
+            count = min(count, max(0, int(is_within.all(axis=1).argmin()) - 1))
         if count:
             count = self.native_contacts.first_broken(sensors[:count])
-        speeds, positions = before[:count, model.speed_columns], after[:count, model.position_columns]
+        speeds = before[:count, model.speed_columns]
         efforts = drives.efforts(commands[:count], speeds, after[:count, model.speed_columns], sensors[:count], applied)
-        faults = [drives.too_fast(commands[:count], speeds), drives.too_weak(efforts, speeds)]
-        if self._must_foresee:
-            travel = np.abs(before[:count, model.qvel_columns][:, :3]) * model.time_step
-            faults.append(travel > model.reach if travel.max(initial=0.0) > model.reach else None)
-        if self._has_limits and (beyond := (positions < self._lowest) | (positions > self._highest)).any():
-            faults.append(beyond)
-        for fault in faults:
-            if fault is not None:
-                count = min(count, int(fault.any(axis=1).argmax()))
+        if (too_weak := drives.too_weak(efforts, speeds)) is not None:
+            count = int(too_weak.any(axis=1).argmax())
         if count:
             self.memory = _NO_MEMORY
         if count < len(after):
