@@ -56,14 +56,14 @@ class Causes:
         body = self._body
         for number in self.links:
             link, place = body.robot.links[number], body.link_label(number)
-            gyration = link.inertia / link.mass if link.mass else np.zeros((3, 3))
-            residuals = -(self._point_mass(number, link.com) + self._spinning(number, gyration))
-            yield Cause("mass", place, residuals[None], partial(_describe_mass, place, link.mass))
+            alone, describe = -self._point_mass(number, link.com)[None], partial(_describe_mass, place, link.mass)
+            if link.mass:  # its inertia can be off in proportion, or not at all
+                yield Cause("mass", place, alone - self._spinning(number, link.inertia / link.mass), describe)
+            yield Cause("mass", place, alone, describe)
         for number in self.links:
             link, place = body.robot.links[number], body.link_label(number)
             if link.mass:
-                describe = partial(_describe_centre, place)
-                yield Cause("centre", place, -link.mass * self._shifted_mass(number), describe)
+                yield Cause("centre", place, -link.mass * self._shifted_mass(number), partial(_describe_centre, place))
         for column, joint in enumerate(body.robot.moving):
             place, direction = f"joint '{joint.name}'", np.r_[np.zeros(ROOT_DOFS), body.robot.gearing[0][column]]
             effort, rate = ("N", "N·s/m") if joint.kind == "prismatic" else ("N·m", "N·m·s/rad")

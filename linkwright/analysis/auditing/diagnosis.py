@@ -9,9 +9,11 @@ from linkwright.analysis.auditing.causes import Cause, CauseKind, Causes, vector
 from linkwright.analysis.auditing.moving_bodies import Indices, StepBatch, length, unit
 from linkwright.analysis.auditing.residuals import BodyBalance
 from linkwright.core.arrays import Array
+from linkwright.core.rotations import rotate
 from linkwright.robots.findings import some_of
 
 _EXPLAINED = 0.9  # the share of the residual that a cause must remove
+_LEFT_IN_MOST_STEPS = 0.02  # and the share that it may leave in three steps out of four
 _AS_GOOD = 2.0  # two causes cannot be told apart if one leaves less than this many times what the other does
 _EXACT = 1e-4  # nor if both leave less than this share
 _MOST_STEPS = 120  # on which causes are tried
@@ -66,10 +68,17 @@ class _Evidence:
         return numbers, float(length(left).sum() / (length(self._target).sum() or 1.0))
 
     def _left_with(self, force: Array) -> float:
-        """Return the share of the residual that remains with a further generalised force, with all bounds kept."""
+        """Return the share of the residual that remains with a further generalised force, with all bounds kept.
+
+        A true cause is exact in most steps, while a wrong one with enough freedom is merely close in all. For such a
+        one the result is 1.
+        """
         needed, weights = self._needed - self._equations.widened(force), self._equations.per_metre
-        left = (needed - self._unrecorded.fit(needed, weights)[0]) * weights
-        return float(length(left).sum() / length(self._residual).sum())
+        left = length((needed - self._unrecorded.fit(needed, weights)[0]) * weights)
+        residual = length(self._residual)
+        if np.quantile(left, 0.75) > _LEFT_IN_MOST_STEPS * residual.mean():
+            return 1.0
+        return float(left.sum() / residual.sum())
 
     def fits(self, causes: Iterable[Cause]) -> Iterator[_Fit]:
         """Yield those causes that account for the residual."""
@@ -91,24 +100,27 @@ class _Evidence:
 
     def varying_force(self) -> str | None:
         """Describe a force on one rigid body that changes with time, if that fits and not just anything would."""
-        body = self.batch.body
+        body, fits = self.batch.body, []
         for link in self.causes.rigid_bodies:
             wrenches = self.causes.wrenches(link)
             matrix = self._projected(wrenches)
             is_root = body.plant.free_base and link == self.causes.rigid_bodies[0]
-            if not is_root and np.median(self._freedoms - np.linalg.matrix_rank(matrix)) < 1.5:
-                continue
-            sizes = (np.linalg.pinv(matrix, 1e-6) @ self._target[..., None])[..., 0]
-            if self._left_with(np.einsum("kn,nkc->kc", sizes, wrenches)) <= 1 - _EXPLAINED:
-                force, torque = (part[length(part).argmax()] for part in (sizes[:, :3], sizes[:, 3:]))
-                parts = [
-                    (length(force), f"force of up to {length(force):.3g} N along {vector_text(unit(force))}"),
-                    (length(torque) / body.size, f"torque of up to {length(torque):.3g} N·m"),
-                ]
-                largest = max(size for size, _ in parts)
-                both = " with a ".join(text for size, text in parts if size > _ACTIVE * largest)
-                return f"it amounts to a varying hidden {both} on {body.link_label(link)}"
-        return None
+            if is_root or np.median(self._freedoms - np.linalg.matrix_rank(matrix)) > 1.5:
+                sizes = (np.linalg.pinv(matrix, 1e-6) @ self._target[..., None])[..., 0]
+                if length(self._target - rotate(matrix, sizes)).sum() <= (1 - _EXPLAINED) * length(self._target).sum():
+                    fits.append((self._left_with(np.einsum("kn,nkc->kc", sizes, wrenches)), link, sizes))
+        least = min((left for left, _, _ in fits), default=1.0)
+        if least > 1 - _EXPLAINED:
+            return None
+        _, link, sizes = next(fit for fit in fits if fit[0] <= _AS_GOOD * least + _EXACT)
+        force, torque = (part[length(part).argmax()] for part in (sizes[:, :3], sizes[:, 3:]))
+        parts = [
+            (length(force), f"force of up to {length(force):.3g} N along {vector_text(unit(force))}"),
+            (length(torque) / body.size, f"torque of up to {length(torque):.3g} N·m"),
+        ]
+        largest = max(size for size, _ in parts)
+        both = " with a ".join(text for size, text in parts if size >= _ACTIVE * largest)
+        return f"it amounts to a varying hidden {both} on {body.link_label(link)}"
 
 
 def diagnose(balance: BodyBalance) -> Diagnosis:
@@ -155,7 +167,8 @@ def _best(fits: list[_Fit], when: str) -> Diagnosis:
         return fit.cause.describe(fit.numbers) + (f" {when}" if fit.cause.kind in ("force", "torque") else "")
 
     rivals = [words(fit) for fit in others if fit.cause.kind != first.cause.kind][:1]
-    if places := some_of(fit.cause.place for fit in others if fit.cause.kind == first.cause.kind):
+    alike = [fit.cause.place for fit in others if fit.cause.kind == first.cause.kind]
+    if places := some_of(place for place in alike if place != first.cause.place):
         rivals.insert(0, f"it is on {places}")
     text = f"{words(first)}, which accounts for {np.floor(100 * (1 - first.left) + 0.05):.0f}% of it"
     if rivals:

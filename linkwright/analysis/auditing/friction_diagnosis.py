@@ -4,8 +4,7 @@ import numpy as np
 
 from linkwright.analysis.auditing.contact_points import SIDEWAYS, ContactPoints
 from linkwright.analysis.auditing.moving_bodies import Mask, dot, length, unit
-from linkwright.core.arrays import Array
-from linkwright.core.rotations import frame_along
+from linkwright.core.arrays import Array, cross
 
 _EXPLAINED = 0.8  # the share of the error that a cause must remove
 _SECTORS = 36  # of the compass, within each of which friction is averaged
@@ -30,17 +29,17 @@ def friction_fault(contacts: ContactPoints, pair: Mask, is_sliding: Mask, lawful
 
     # A heading is the world's, so every pair that slides on a like surface is evidence.
     up = unit(contacts.load[own] @ contacts.normal[own])
-    if not up.any():
-        return rival or "it is unexplained"
     rows = slides & (contacts.normal @ up > _LEVEL)
-    axes = _compass(up)
-    friction, wanted = ((vectors[rows] @ axes) @ [1, 1j] for vectors in (contacts.friction, lawful))
+    if not rows.any():
+        return rival or "it is unexplained"
+    friction, wanted, slip = (
+        _on_compass(vectors[rows], contacts.normal[rows], up) for vectors in (contacts.friction, lawful, contacts.slip)
+    )
     weights, ratios = contacts.duration[rows] * np.abs(wanted), friction / np.where(wanted == 0, 1, wanted)
-    headings = np.angle((contacts.slip[rows] @ axes) @ [1, 1j])
-    is_box = _fits_box(friction, wanted, weights)
+    headings = np.angle(slip)
     varies = _variation(headings, ratios, weights)
-    if is_box:
-        text = "friction depends on heading, since it is limited along two fixed axes separately, as by a box"
+    if polygon := _polygon(friction, wanted, weights):
+        text = f"friction depends on heading, since {polygon}"
         if varies:
             return f"{text}; {varies}"
         return f"{text}{f' (this run fits as well if {rival})' if rival else ''}"
@@ -68,11 +67,10 @@ def friction_lag(contacts: ContactPoints, errors: Array, lawful: Array) -> float
     return lag if lag > _SHORTEST_LAG else None
 
 
-def _compass(up: Array) -> Array:
-    """Return, as columns, the two directions across a normal from which headings are measured."""
-    ahead = np.eye(3)[0 if abs(up[0]) < 0.9 else 1]
-    _, right, forward = frame_along(up, ahead).T
-    return np.column_stack([forward, -right])
+def _on_compass(vectors: Array, normals: Array, up: Array) -> Array:
+    """Return vectors across their normals as complex numbers, whose real axis is over world x or, on a wall, y."""
+    left = unit(cross(normals, np.eye(3)[0 if abs(up[0]) < 0.9 else 1]))
+    return dot(vectors, cross(left, normals)) + 1j * dot(vectors, left)
 
 
 def _common_factor(friction: Array, lawful: Array, durations: Array) -> float | None:
@@ -82,12 +80,19 @@ def _common_factor(friction: Array, lawful: Array, durations: Array) -> float | 
     return factor if factor >= 0 and left < (1 - _EXPLAINED) * error else None
 
 
-def _fits_box(friction: Array, wanted: Array, weights: Array) -> bool:
-    """Return whether friction, as complex numbers, lies on the square around its circle, and so outside the circle."""
-    limit = np.maximum(np.abs(wanted), 1e-300)
+def _polygon(friction: Array, wanted: Array, weights: Array) -> str | None:
+    """Describe the square around the circle of the limit, or the one in it, if the friction lies on that instead."""
+    limit, along, across = np.maximum(np.abs(wanted), 1e-300), np.abs(friction.real), np.abs(friction.imag)
+    weights = weights * (np.abs(friction) < 2 * limit)  # friction with hardly any load is a fault of another kind
     off_circle = weights @ np.abs(np.abs(friction) / limit - 1)
-    off_square = weights @ np.abs(np.maximum(np.abs(friction.real), np.abs(friction.imag)) / limit - 1)
-    return bool(off_square < (1 - _EXPLAINED) * off_circle and off_circle > 0.01 * weights.sum())
+    shapes = {
+        "it is limited along two fixed axes separately, as by a box": np.maximum(along, across),
+        "the sum of its parts along two fixed axes is limited, as by a pyramid": along + across,
+    }
+    for words, size in shapes.items():
+        if weights @ np.abs(size / limit - 1) < (1 - _EXPLAINED) * off_circle and off_circle > 0.01 * weights.sum():
+            return words
+    return None
 
 
 def _variation(headings: Array, ratios: Array, weights: Array) -> str | None:

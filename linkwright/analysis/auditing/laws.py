@@ -82,8 +82,9 @@ def _omits_steps(run: Trajectory, bodies: Sequence[MovingBody]) -> bool:
         pivots = states.root.point(body.pivot)
         positions = np.hstack([pivots / body.size, states.positions])
         speeds = np.hstack([states.root.velocity_at(pivots) / body.size, states.speeds])
-        missed = np.abs(np.diff(positions, axis=0) - durations * speeds[1:]).sum()
-        if missed > 0.1 * np.abs(durations * np.diff(speeds, axis=0)).sum() + _ROUNDING * np.abs(positions).sum():
+        missed = np.abs(np.diff(positions, axis=0) - durations * speeds[1:])
+        changes = np.abs(durations * np.diff(speeds, axis=0))
+        if np.minimum(missed, changes).sum() > 0.1 * changes.sum() + _ROUNDING * np.abs(positions).sum():
             return True
     return False
 
