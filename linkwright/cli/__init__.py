@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from linkwright.cli import analyze, audit, batch, describe, design, linearize, solve, view
+from linkwright.cli import analyze, audit, batch, describe, design, export, linearize, solve, view
 from linkwright.cli.output import print_error, print_json
 from linkwright.cli.streams import tolerant_streams
 from linkwright.core.errors import InputError, LinkwrightError
@@ -52,6 +52,7 @@ app.command()(design.fit)
 app.command()(batch.sweep)
 app.command()(view.gui)
 app.command()(view.render)
+app.command()(export.export)
 app.command()(solve.validate)
 
 

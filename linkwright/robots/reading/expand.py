@@ -43,6 +43,14 @@ def expand(path: Path, arguments: Mapping[str, Any]) -> tuple[str, dict[str, str
     return strict_text(document), used
 
 
+def source_files(path: Path, arguments: Mapping[str, Any]) -> list[Path]:
+    """Return a robot file and all the files that it includes with these xacro arguments."""
+    expansion = _Expansion(path.absolute(), arguments)
+    with _XACRO_LOCK:
+        expansion.run(read_document(path))
+    return expansion.files
+
+
 class _TrackedArguments(dict[str, str]):
     """A dictionary that records which arguments the file declares or reads, so that a misspelt one can be refused."""
 

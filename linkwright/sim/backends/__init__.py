@@ -1,13 +1,26 @@
 """The physics engines that can run a scenario, each behind the one interface `Backend`."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.interface import Backend
+from linkwright.sim.backends.mujoco.scope import unmodelled as unmodelled_in_mujoco
 from linkwright.sim.backends.pybullet.backend import PyBulletBackend
 from linkwright.sim.backends.pybullet.stock import STOCK_STEP, StockPyBullet
 
-__all__ = ["BACKENDS", "STOCK_STEP", "Backend", "StockPyBullet", "backend_of"]
+if TYPE_CHECKING:
+    from linkwright.sim.backends.mujoco.standalone import StandaloneMjcf
+
+__all__ = [
+    "BACKENDS",
+    "STOCK_STEP",
+    "Backend",
+    "StockPyBullet",
+    "backend_of",
+    "standalone_mjcf",
+    "unmodelled_in_mujoco",
+]
 
 
 def _mujoco() -> type[Backend]:
@@ -23,3 +36,10 @@ BACKENDS: dict[str, Callable[[], type[Backend]]] = {"pybullet": lambda: PyBullet
 def backend_of(scenario: Scenario) -> type[Backend]:
     """Return the engine that a scenario asks for."""
     return BACKENDS[scenario.settings.engine.backend]()
+
+
+def standalone_mjcf(scenario: Scenario, time_step: float) -> "StandaloneMjcf":
+    """Return the scenario's model as a document that plain MuJoCo can run with this step, in s."""
+    from linkwright.sim.backends.mujoco.standalone import StandaloneMjcf
+
+    return StandaloneMjcf(scenario, time_step)

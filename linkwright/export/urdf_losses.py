@@ -1,0 +1,71 @@
+"""What a plain URDF cannot say about a scenario."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from xml.etree import ElementTree
+
+from linkwright.export.losses import Loss, controller_name, counted, named, scenario_losses
+from linkwright.robots.description import Robot
+from linkwright.robots.mesh_files import is_missing
+from linkwright.scenario import Scenario
+from linkwright.world.environment import WorldConfig
+
+NO_BOUND = 1e9
+"""What is written for a joint's bound, in m or rad, where it has none. Most readers of URDF refuse `inf`."""
+
+_KEPT_OR_NAMED = ("link", "joint", "material", "linkwright")
+
+
+def urdf_losses(scenario: Scenario) -> Iterator[Loss]:
+    """Yield all that the scenario has beyond links and joints."""
+    robot, settings = scenario.engine_robot, scenario.settings
+    if robot.tags:
+        yield Loss("tags", counted(robot.tags))
+    if robot.actuators:
+        yield Loss("actuators", f"the motors, gears and rotor inertias of {named('joint', robot.actuators)}")
+    if settings.controller is not None:
+        yield Loss("controller", controller_name(scenario))
+    yield from scenario_losses(scenario)
+    changed = [key for key, default in WorldConfig() if key != "base" and getattr(settings.world, key) != default]
+    keys = "".join(f", world.{key}" for key in changed)
+    yield Loss("world", f"that the base is {settings.world.base}{keys}")
+    start = scenario.engine_start
+    if settings.start.model_dump(exclude_defaults=True) or start.positions.any() or start.root.xyz.any():
+        yield Loss("start", "the pose and velocities at t = 0")
+    yield from _limit_losses(robot)
+    yield from _file_losses(robot)
+
+
+def _limit_losses(robot: Robot) -> Iterator[Loss]:
+    unbounded, unlimited = [], []
+    for joint in robot.moving:
+        bounds, limits = (
+            [*map(math.isfinite, pair)] for pair in ((joint.lower, joint.upper), (joint.effort, joint.speed))
+        )
+        has_bounds = joint.kind == "prismatic" or any(bounds)
+        if has_bounds and not all(bounds):
+            unbounded.append(joint.name)
+        if (has_bounds or any(limits)) and not all(limits):
+            unlimited.append(joint.name)
+    if unbounded:
+        yield Loss("unbounded joints", f"±{NO_BOUND:g} stands for no bound on {named('joint', unbounded)}")
+    if unlimited:
+        detail = f"0 stands for no limit of effort or velocity on {named('joint', unlimited)}"
+        yield Loss("unlimited drives", f"{detail}, which some tools take for a limit of zero")
+
+
+def _file_losses(robot: Robot) -> Iterator[Loss]:
+    """Yield what the robot's own file has and its description lacks, and the meshes that are missing."""
+    root = ElementTree.fromstring(robot.urdf)
+    others = Counter(child.tag.rpartition("}")[2] for child in root if child.tag not in _KEPT_OR_NAMED)
+    others.update(texture.tag for texture in root.findall(".//material/texture"))
+    others.update(part.tag for tag in ("safety_controller", "calibration") for part in root.findall(f"joint/{tag}"))
+    if others:
+        yield Loss("other tools' elements", ", ".join(f"{count} <{tag}>" for tag, count in others.items()))
+    if unseen := [link.name for link in robot.links for shape in link.visuals if shape.file and is_missing(shape.file)]:
+        yield Loss("meshes", f"visual meshes of {named('link', unseen)} cannot be found, and are left out")
+    if lost := [
+        link.name for link in robot.links for shape in link.collisions if shape.file and is_missing(shape.file)
+    ]:
+        yield Loss("meshes", f"collision meshes of {named('link', lost)} cannot be found; correct their paths")

@@ -1,0 +1,115 @@
+"""The model of a scenario as a file for plain MuJoCo: `Mjcf` in SI units, with what a run gets from Python."""
+
+from dataclasses import replace
+
+import mujoco
+import numpy as np
+
+from linkwright.elements import JointSpring, PointSpring
+from linkwright.robots.actuator import IDEAL
+from linkwright.robots.kinematics import RobotState
+from linkwright.scenario import Scenario
+from linkwright.sim.backends.mujoco.contacts import Surfaces
+from linkwright.sim.backends.mujoco.document import add
+from linkwright.sim.backends.mujoco.drives import Drives, add_drives
+from linkwright.sim.backends.mujoco.mjcf import Mjcf
+from linkwright.sim.backends.mujoco.model import Model, compiled
+from linkwright.sim.backends.mujoco.start import apply_starting_impulse, overlapping_links, require_no_overlap
+from linkwright.sim.backends.mujoco.visuals import add_visuals
+from linkwright.sim.backends.units import SI, units_of
+
+# A run's rigid contacts need its corrected steps. Without those, a box skids 27 % too far and a bicycle falls.
+_CONTACT_STEPS = 10  # the time constant of a contact
+_CONTACT_IMPEDANCE = 0.99
+_FRICTION_STIFFENING = 10.0
+_TOLERANCE = 1e-10
+
+
+class StandaloneMjcf(Mjcf):
+    """A model that needs no other file and no code of Linkwright's. It has motors, springs, visuals and a keyframe.
+
+    Args:
+        scenario: The robot and its world.
+        time_step: The file's step, in s.
+
+    Raises:
+        InputError: MuJoCo cannot compile the model, or a body starts inside the terrain or an object.
+    """
+
+    def __init__(self, scenario: Scenario, time_step: float) -> None:
+        engine = scenario.settings.engine.model_copy(update={"time_step": time_step})
+        super().__init__(replace(scenario, settings=scenario.settings.model_copy(update={"engine": engine})), SI)
+        start, overlaps = _start_of_run(scenario)
+        for first, second in overlaps:
+            self.exclude(scenario.robot.link_names[first], scenario.robot.link_names[second])
+        self._soften_contacts(time_step)
+        self._add_motors()
+        self._add_joint_springs()
+        self._add_point_springs()
+        exact = Model(self)
+        exact.set_state(start)
+        if exact.m.nq:
+            add(self["keyframe"], "key", name="start", qpos=exact.qpos, qvel=exact.qvel)
+        add_visuals(self)
+        self.inertia_error = _inertia_error(compiled(self.text(), scenario.name), exact)
+        """The largest relative error that MuJoCo's compiler makes in the inertia that a coordinate moves."""
+
+    def _soften_contacts(self, time_step: float) -> None:
+        """Give contacts a critically damped spring, which acts only once they have closed."""
+        self["option"].attrib |= {"impratio": repr(_FRICTION_STIFFENING), "tolerance": repr(_TOLERANCE)}
+        impedance = _CONTACT_IMPEDANCE, _CONTACT_IMPEDANCE, 1
+        for tag in ("geom", "pair"):
+            for default in self["default"].findall(tag):
+                self["default"].remove(default)
+            add(self["default"], tag, solref=(_CONTACT_STEPS * time_step, 1), solimp=impedance)
+        for element in (*self["worldbody"].iter("geom"), *self["contact"]):
+            element.attrib.pop("gap", None)
+
+    def _add_motors(self) -> None:
+        """Add a motor to each driven joint or, without a controller, to each independent one. It takes an effort."""
+        robot = self.scenario.engine_robot
+        for name in self.scenario.drive.joints or robot.independent:
+            limit = min(robot.moving[robot.joint_index(name)].effort, robot.actuators.get(name, IDEAL).stall_effort)
+            bounds = (-limit, limit) if np.isfinite(limit) else None
+            add(self["actuator"], "motor", name=name, joint=self.rotors.get(name, name), ctrlrange=bounds)
+
+    def _add_joint_springs(self) -> None:
+        """Give each joint the one spring that equals all of its own together."""
+        springs = self.scenario.engine_robot.tagged(JointSpring)
+        for name, joint in self.joints.items():
+            if stiffness := sum(spring.stiffness for spring in springs if spring.joint == name):
+                preload = sum(spring.stiffness * spring.rest for spring in springs if spring.joint == name)
+                joint.attrib |= {"stiffness": repr(stiffness), "springref": repr(preload / stiffness)}
+
+    def _add_point_springs(self) -> None:
+        for number, spring in enumerate(self.scenario.engine_robot.tagged(PointSpring)):
+            law = {"stiffness": spring.stiffness, "damping": spring.damping, "springlength": spring.rest}
+            tendon = add(self["tendon"], "spatial", name=self.unused_name(f"spring {number}"), **law)
+            for link, xyz in spring.points():
+                site = self.unused_name(f"{link}/spring {number}")
+                add(self.bodies[link], "site", name=site, **self.pose(xyz))
+                add(tendon, "site", site=site)
+
+
+def _start_of_run(scenario: Scenario) -> tuple[RobotState, list[tuple[int, int]]]:
+    """Return the first state of a run, after its starting impulse, and the pairs of links that overlap in it."""
+    mjcf = Mjcf(scenario, units_of(scenario))
+    add_drives(mjcf)
+    model = Model(mjcf)
+    surfaces = Surfaces(model)
+    overlaps = overlapping_links(model, surfaces) if scenario.settings.world.self_collision else []
+    if not scenario.environment.is_plane:
+        require_no_overlap(model, surfaces)
+    apply_starting_impulse(model, surfaces, Drives(model))
+    return model.decode_one(model.row()[0]), overlaps
+
+
+def _inertia_error(plain: mujoco.MjModel, exact: Model) -> float:
+    """Compare the diagonals of the mass matrices of the file as it compiles and as it is meant, at the start."""
+    data, matrix = mujoco.MjData(plain), np.zeros((plain.nv, plain.nv))
+    data.qpos[:] = exact.qpos
+    mujoco.mj_kinematics(plain, data)
+    mujoco.mj_comPos(plain, data)
+    mujoco.mj_makeM(plain, data)
+    mujoco.mj_fullM(plain, data, matrix)
+    return float(np.abs(np.diag(matrix) / np.diag(exact.mass_matrix()) - 1).max(initial=0.0))
