@@ -19,27 +19,27 @@ _LEAST_SIZE = 1e-3  # m; MuJoCo's compiler takes frames that are within 1e-6 m o
 
 def export_mjcf(scenario: Scenario) -> Exported:
     """Return the model that `engine.backend = "mujoco"` runs, completed as a file for plain MuJoCo."""
-    time_step = _time_step(require_scenario(scenario))
-    model = standalone_mjcf(scenario, time_step)
+    is_stiff = _is_stiff(require_scenario(scenario))
+    model = standalone_mjcf(scenario, implicit=is_stiff)
     can_touch = len(model.geoms.surfaces) > 1
     losses = [
         *_drive_losses(scenario),
         *_force_losses(scenario),
         *scenario_losses(scenario),
         *_contact_losses(scenario, can_touch),
-        *_numerical_losses(scenario, time_step, model.inertia_error, can_touch),
+        *_numerical_losses(scenario, is_stiff, model.inertia_error, can_touch),
     ]
     if note := drawing_note(scenario.engine_robot):
         losses.append(Loss("meshes", note))
     return with_header(model.text(indented=True), scenario, _USAGE, losses)
 
 
-def _time_step(scenario: Scenario) -> float:
-    """Return the scenario's step, or a whole part of it at which the file's springs and damping are stable."""
+def _is_stiff(scenario: Scenario) -> bool:
+    """Return whether the file's springs and damping are too fast for an explicit step, with no joint prescribed."""
     robot, step = scenario.engine_robot, scenario.settings.engine.time_step
     in_file = replace(robot, tags=tuple(tag for tag in robot.tags if not isinstance(tag, Drag)))
     reduced = replace(scenario, robot=in_file, engine_robot=in_file, user_elements=None)
-    return step / max(1, math.ceil(step / stable_step(reduced, saturated=scenario.prescribed)))
+    return step > stable_step(reduced, saturated=scenario.prescribed)
 
 
 def _drive_losses(scenario: Scenario) -> Iterator[Loss]:
@@ -104,10 +104,11 @@ def _contact_losses(scenario: Scenario, can_touch: bool) -> Iterator[Loss]:
         yield Loss("rigid contacts", detail)
 
 
-def _numerical_losses(scenario: Scenario, time_step: float, inertia_error: float, can_touch: bool) -> Iterator[Loss]:
-    asked = scenario.settings.engine.time_step
-    if time_step < asked:
-        yield Loss("time step", f"it is {time_step:.3g} s, since damping or springs would be unstable at {asked:g} s")
+def _numerical_losses(scenario: Scenario, is_stiff: bool, inertia_error: float, can_touch: bool) -> Iterator[Loss]:
+    time_step = scenario.settings.engine.time_step
+    if is_stiff:
+        detail = f"damping or springs are too stiff for the step of {time_step:.3g} s"
+        yield Loss("fast motion", f'{detail}, so the file has the implicit integrator "discrete", which damps it')
     robot = scenario.engine_robot
     has_stops = any(joint.kind != "continuous" or joint.friction or joint.mimic for joint in robot.moving)
     if can_touch or has_stops or robot.tagged(Loop) or any(motor.backlash for motor in robot.actuators.values()):

@@ -31,7 +31,8 @@ def urdf_losses(scenario: Scenario) -> Iterator[Loss]:
     keys = "".join(f", world.{key}" for key in changed)
     yield Loss("world", f"that the base is {settings.world.base}{keys}")
     start = scenario.engine_start
-    if settings.start.model_dump(exclude_defaults=True) or start.positions.any() or start.root.xyz.any():
+    shape = start.positions[robot.independent_indices]
+    if settings.start.model_dump(exclude_defaults=True) or shape.any() or start.root.xyz.any():
         yield Loss("start", "the pose and velocities at t = 0")
     yield from _limit_losses(robot)
     yield from _file_losses(robot)

@@ -38,8 +38,8 @@ def backend_of(scenario: Scenario) -> type[Backend]:
     return BACKENDS[scenario.settings.engine.backend]()
 
 
-def standalone_mjcf(scenario: Scenario, time_step: float) -> "StandaloneMjcf":
-    """Return the scenario's model as a document that plain MuJoCo can run with this step, in s."""
+def standalone_mjcf(scenario: Scenario, implicit: bool) -> "StandaloneMjcf":
+    """Return the scenario's model as a document that plain MuJoCo can run, with an `implicit` integrator or not."""
     from linkwright.sim.backends.mujoco.standalone import StandaloneMjcf
 
-    return StandaloneMjcf(scenario, time_step)
+    return StandaloneMjcf(scenario, implicit)

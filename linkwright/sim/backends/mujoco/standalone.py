@@ -1,7 +1,5 @@
 """The model of a scenario as a file for plain MuJoCo: `Mjcf` in SI units, with what a run gets from Python."""
 
-from dataclasses import replace
-
 import mujoco
 import numpy as np
 
@@ -20,6 +18,7 @@ from linkwright.sim.backends.units import SI, units_of
 
 # A run's rigid contacts need its corrected steps. Without those, a box skids 27 % too far and a bicycle falls.
 _CONTACT_STEPS = 10  # the time constant of a contact
+_LONGEST_CONTACT = 0.02  # s; MuJoCo's default time constant, which only the least of two steps may exceed
 _CONTACT_IMPEDANCE = 0.99
 _FRICTION_STIFFENING = 10.0
 _TOLERANCE = 1e-10
@@ -30,19 +29,20 @@ class StandaloneMjcf(Mjcf):
 
     Args:
         scenario: The robot and its world.
-        time_step: The file's step, in s.
+        implicit: Whether to integrate damping and springs implicitly, as they need if they are stiff for the step.
 
     Raises:
         InputError: MuJoCo cannot compile the model, or a body starts inside the terrain or an object.
     """
 
-    def __init__(self, scenario: Scenario, time_step: float) -> None:
-        engine = scenario.settings.engine.model_copy(update={"time_step": time_step})
-        super().__init__(replace(scenario, settings=scenario.settings.model_copy(update={"engine": engine})), SI)
+    def __init__(self, scenario: Scenario, implicit: bool) -> None:
+        super().__init__(scenario, SI)
+        if implicit:
+            self["option"].set("integrator", "discrete")
         start, overlaps = _start_of_run(scenario)
         for first, second in overlaps:
             self.exclude(scenario.robot.link_names[first], scenario.robot.link_names[second])
-        self._soften_contacts(time_step)
+        self._soften_contacts(scenario.settings.engine.time_step)
         self._add_motors()
         self._add_joint_springs()
         self._add_point_springs()
@@ -57,11 +57,12 @@ class StandaloneMjcf(Mjcf):
     def _soften_contacts(self, time_step: float) -> None:
         """Give contacts a critically damped spring, which acts only once they have closed."""
         self["option"].attrib |= {"impratio": repr(_FRICTION_STIFFENING), "tolerance": repr(_TOLERANCE)}
+        time_constant = max(2 * time_step, min(_CONTACT_STEPS * time_step, _LONGEST_CONTACT))
         impedance = _CONTACT_IMPEDANCE, _CONTACT_IMPEDANCE, 1
         for tag in ("geom", "pair"):
             for default in self["default"].findall(tag):
                 self["default"].remove(default)
-            add(self["default"], tag, solref=(_CONTACT_STEPS * time_step, 1), solimp=impedance)
+            add(self["default"], tag, solref=(time_constant, 1), solimp=impedance)
         for element in (*self["worldbody"].iter("geom"), *self["contact"]):
             element.attrib.pop("gap", None)
 
