@@ -16,6 +16,7 @@ _STATUS_COLOURS = {
     "inconclusive": "yellow",
     "warn": "yellow",
     "not reproducible": "yellow",
+    "refused": "yellow",
 }
 
 

@@ -61,6 +61,7 @@ def print_run(run: "lw.Trajectory", out: Path | None, as_json: bool) -> None:
             {
                 "scenario": run.scenario.name,
                 "solver": run.solver,
+                "backend": run.scenario.settings.engine.backend if run.solver == "engine" else None,
                 "time": float(run.time[-1]),
                 "final": run.final,
                 "events": [event_as_json(event) for event in run.events],
@@ -68,12 +69,17 @@ def print_run(run: "lw.Trajectory", out: Path | None, as_json: bool) -> None:
             }
         )
         return
-    print(f"{run.scenario.name} after {run.time[-1]:g} s in the {run.solver}")
+    print(f"{run.scenario.name} after {run.time[-1]:g} s in the {run.solver}{_engine_remark(run)}")
     pairs: list[tuple[str, object]] = [(name, value) for name, value in run.final.items() if value]
     pairs += [("event", event) for event in run.events]
     if out:
         pairs.append(("saved", out))
     print_pairs(pairs)
+
+
+def _engine_remark(run: "lw.Trajectory") -> str:
+    """Return the name of the engine in brackets, or nothing for a run of the theory."""
+    return f" ({run.scenario.settings.engine.name})" if run.solver == "engine" else ""
 
 
 def check(
@@ -108,6 +114,7 @@ def _print_check(result: "lw.Check", out: Path | None) -> None:
             print(f"and {len(worst_first) - len(rows)} more that are closer")
         print()
     pairs: list[tuple[str, object]] = [
+        ("engine", result.scenario.settings.engine.name),
         ("order", rounded(result.order)),
         ("verdict", result.verdict),
         ("reason", result.reason),
@@ -135,7 +142,12 @@ def validate(
     rows = [row for result in results for row in result.rows]
     if as_json:
         defaults = {result.name: result.final_errors._asdict() for result in results if result.final_errors}
-        print_json({"rows": [vars(row) for row in rows], "defaults": defaults})
+        checks = {
+            result.name: {backend: outcome._asdict() for backend, outcome in result.checks.items()}
+            for result in results
+            if result.checks
+        }
+        print_json({"rows": [vars(row) for row in rows], "defaults": defaults, "checks": checks})
     else:
         table = [(row.scenario, row.claim, row.expected, row.got, row.status) for row in rows]
         print_table(["scenario", "claim", "expected", "obtained", "status"], table)

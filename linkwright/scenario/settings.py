@@ -15,6 +15,9 @@ from linkwright.world.environment import WorldConfig
 
 Velocity = Annotated[tuple[Annotated[float, Field(gt=-1e6, lt=1e6)], ...], Field(min_length=3, max_length=3)]
 
+ENGINE_NAMES = {"pybullet": "PyBullet", "mujoco": "MuJoCo"}
+"""For each value of `engine.backend`, how that engine is spelt in text."""
+
 
 class StartConfig(Config):
     """The `[start]` table: the state of the robot at t = 0."""
@@ -69,6 +72,11 @@ class EngineConfig(Config):
     """Masses, inertias and friction for the engine's robot alone, on top of the scenario's `links`. None by default."""
     joints: dict[str, JointDynamics] = Field(default_factory=dict)
     """The damping and friction of joints for the engine's robot alone. None by default."""
+
+    @property
+    def name(self) -> str:
+        """The name of the engine as it is spelt in text, such as "MuJoCo"."""
+        return ENGINE_NAMES[self.backend]
 
 
 class TheoryConfig(Config):

@@ -8,23 +8,27 @@ from pathlib import Path
 
 from linkwright.core.formatting import format_cell
 from linkwright.reports.page import Banner, Code, Part, ReportTable, Section, SectionLink, save_page
+from linkwright.scenario.settings import ENGINE_NAMES
 from linkwright.trajectory.run_file import library_versions
 from linkwright.validation.results import ScenarioValidation, summarize
 
 _SCOPE = (
-    "Each mechanism is one robot file. The engine (PyBullet) simulates it with contacts and friction, and the theory "
-    "integrates equations derived from the same file; they share no dynamics. Both are also held against closed forms, "
-    "independently computed values and published ones. Agreement with equations is not agreement with hardware: "
-    "nothing here was measured on a real robot."
+    "Each mechanism is one robot file. Two engines, PyBullet and MuJoCo, simulate it with contacts and friction, and "
+    "the theory integrates equations derived from the same file; they share no dynamics. PyBullet and the theory are "
+    "also held against closed forms, independently computed values and published ones: in a row or a plot that does "
+    "not name MuJoCo, the engine is PyBullet. Agreement with equations is not agreement with hardware: nothing here "
+    "was measured on a real robot."
 )
 _METHOD = (
-    "The engine is first order, so it runs at shorter and shorter steps and is extrapolated to a step of zero. The "
+    "An engine is first order, so it runs at shorter and shorter steps and is extrapolated to a step of zero. The "
     "difference is its largest distance from the theory along the run, in metres and radians; to agree, drive efforts "
     "and constraint forces must match as well. Motion that switches on its state, as with staged torques or sliding "
     "feet, cannot be extrapolated and is compared as it is, to a wider tolerance. A "
     "scenario without a difference has contacts that the theory does not model. A row is not reproducible if its "
     "source is in error or does not state enough to obtain the published value; the reason stands under its table. "
-    "An inconclusive scenario passes only if it is meant to break the theory's assumptions, and the check says how."
+    "An inconclusive scenario passes only if it is meant to break the theory's assumptions, and the check says how. "
+    "A check stops once its verdict is certain, so the differences do not rank the engines. An engine that refuses a "
+    "scenario has neither passed nor failed."
 )
 _DEFAULTS = (
     "The same scenarios in PyBullet as it comes: a step of 1/240 s or the controller's period if shorter, its solver "
@@ -55,8 +59,7 @@ def save_validation_report(results: Sequence[ScenarioValidation], names: Sequenc
     rows = [row for result in results for row in result.rows]
     header = [
         "Scenario",
-        "Engine against theory",
-        "Difference",
+        *(title for engine in ENGINE_NAMES.values() for title in (engine, "Difference")),
         "Tolerance",
         "Passed",
         "Not reproducible",
@@ -84,11 +87,12 @@ def save_validation_report(results: Sequence[ScenarioValidation], names: Sequenc
     cited = [[name, text] for name, text in _SOURCES.items() if any(row.source == name for row in rows)]
     sections.append(Section("Sources", [ReportTable(["Source", "Is"], cited)]))
 
-    versions = library_versions() | {"Python": platform.python_version(), "system": platform.platform(terse=True)}
+    system = {"Python": platform.python_version(), "system": platform.platform(terse=True)}
+    versions = library_versions(with_mujoco=True) | system
     environment = ReportTable([*versions, "date"], [[*versions.values(), date.today().isoformat()]])
     command = Code(" ".join(["linkwright validate", *names, "--out validation.html"]))
     sections.append(Section("To repeat this", [environment, command]))
-    save_page(path, "Linkwright validation", sections)
+    save_page(path, "Linkwright validation", sections, with_mujoco=True)
 
 
 def _format_error(value: float | None, if_missing: str) -> str:
@@ -97,15 +101,18 @@ def _format_error(value: float | None, if_missing: str) -> str:
 
 def _overview_row(result: ScenarioValidation) -> list[object]:
     counts = Counter(row.status for row in result.rows)
+    cells: list[str] = []
+    for backend in ENGINE_NAMES:
+        outcome = result.checks.get(backend)
+        cells += [outcome.verdict, _format_error(outcome.difference, "–")] if outcome else ["–", "–"]
     return [
         SectionLink(result.name),
-        result.verdict,
-        _format_error(result.difference, "–"),
-        _format_error(result.tolerance, "–"),
+        *cells,
+        _format_error(max((each.tolerance for each in result.checks.values() if each.tolerance), default=None), "–"),
         counts["pass"],
         counts["not reproducible"],
         counts["fail"],
-        "fail" if counts["fail"] else "pass",
+        next((status for status in ("fail", "refused") if counts[status]), "pass"),
     ]
 
 
@@ -121,8 +128,8 @@ def _scenario_section(result: ScenarioValidation) -> Section:
     if result.picture:
         parts.append(result.picture)
     parts.append(f"{result.description}.")
-    if result.verdict:
-        parts.append(Banner(result.verdict, result.reason))
+    for backend, outcome in result.checks.items():
+        parts.append(Banner(outcome.verdict, f"in {ENGINE_NAMES[backend]}, {outcome.reason}"))
     if result.plots:
         parts.append(result.plots)
     parts.append(ReportTable(["Claim", "Source", "Expected", "Obtained", "Tolerance", "Status"], table))

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from linkwright.analysis.checking.verdict import Outcome
 from linkwright.reports.page import EmbeddedImage
 
-RowStatus = Literal["pass", "fail", "not reproducible"]
+RowStatus = Literal["pass", "fail", "not reproducible", "refused"]
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class ValidationRow:
     note: str = ""
     """A footnote for the report."""
     scenario: str = ""
+    backend: str = "pybullet"
+    """The `engine.backend` of its scenario."""
 
 
 def error_row(scenario: str, cause: str) -> ValidationRow:
@@ -45,6 +47,17 @@ class FinalErrors(NamedTuple):
     """Extrapolated to a step of zero, as by `check`."""
 
 
+class EngineCheck(NamedTuple):
+    """The outcome of one engine's cross-check against the theory."""
+
+    verdict: Outcome | Literal["refused"]
+    """That of `check`, or "refused" if the scenario has something that the engine does not model."""
+    reason: str
+    difference: float | None = None
+    """The largest error in the motion, in metres and radians; None if nothing was compared."""
+    tolerance: float | None = None
+
+
 @dataclass
 class ScenarioValidation:
     """The results for one built-in scenario."""
@@ -52,18 +65,18 @@ class ScenarioValidation:
     name: str
     rows: list[ValidationRow]
     description: str = ""
-    verdict: Outcome | None = None
-    """The cross-check's, if a claim ran it. So are `reason`, `difference`, `tolerance` and `plots`."""
-    reason: str = ""
-    difference: float | None = None
-    tolerance: float | None = None
+    checks: dict[str, EngineCheck] = field(default_factory=dict)
+    """By `engine.backend`, its cross-check. It is empty unless a claim ran the scenario's own."""
     final_errors: FinalErrors | None = None
-    """Measured only if the cross-check agreed."""
+    """Measured only if PyBullet's cross-check agreed."""
     picture: EmbeddedImage | None = None
     plots: EmbeddedImage | None = None
+    """Those of PyBullet's cross-check."""
 
 
 def summarize(rows: Sequence[ValidationRow]) -> str:
     """Return a sentence, without its full stop, that counts the rows of each status."""
     count = Counter(row.status for row in rows)
-    return f"{count['pass']} rows pass, {count['fail']} fail, and {count['not reproducible']} are not reproducible"
+    refused = f"{count['refused']} are refused by an engine, " if count["refused"] else ""
+    judged = f"{count['pass']} rows pass, {count['fail']} fail"
+    return f"{judged}, {refused}and {count['not reproducible']} are not reproducible"

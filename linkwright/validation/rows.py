@@ -23,6 +23,9 @@ INDEPENDENT = "independent computation"
 CROSS_CHECK = "cross-check"
 REQUIRED = "requirement"
 
+VERDICT = "The verdict of check"
+"""The claim about a scenario's own cross-check."""
+
 
 class ValidationCase:
     """A built-in scenario and the runs that its claims share. Each run is computed on first use."""
@@ -95,7 +98,7 @@ def _to_builtin(value: ArrayLike | None) -> Any:
 
 def verdict_agrees(case: ValidationCase) -> ValidationRow:
     """Return a row that passes if the cross-check's verdict is "agree"."""
-    return equal("The verdict of check", CROSS_CHECK, "agree", case.check.verdict)
+    return equal(VERDICT, CROSS_CHECK, "agree", case.check.verdict)
 
 
 def agreement(case: ValidationCase, order: float = 1.0) -> Iterator[ValidationRow]:

@@ -14,6 +14,7 @@ from linkwright.trajectory import Trajectory
 from linkwright.validation.results import ValidationRow
 from linkwright.validation.rows import (
     CROSS_CHECK,
+    VERDICT,
     ClaimGroup,
     ValidationCase,
     above,
@@ -96,7 +97,7 @@ def _identical_links_stay(case: ValidationCase) -> Iterator[ValidationRow]:
 def _two_rate_gait(case: ValidationCase) -> Iterator[ValidationRow]:
     """Evaluate the paper's gait whose joint speed jumps, which makes the engine's wheels slip."""
     note = "No finite friction gives the impulse that a jump in joint speed needs, so the engine's wheels skid there."
-    yield equal("The verdict of check", CROSS_CHECK, "inconclusive", case.check.verdict, note)
+    yield equal(VERDICT, CROSS_CHECK, "inconclusive", case.check.verdict, note)
     yield equal("The event it names", CROSS_CHECK, "slip", case.check.finest.events[0].kind)
     extrapolated = extrapolate([case.engine, simulate_on(Grid.of(case.scenario).halved())], weights([2, 1]))
     yield near("The engine stays near the theory (m, rad)", CROSS_CHECK, 0.0, distance(extrapolated, case.theory), 1e-3)

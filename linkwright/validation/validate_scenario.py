@@ -1,4 +1,4 @@
-"""Validating one built-in scenario: its claims, its error with PyBullet's defaults, and its images for the report."""
+"""Validating one built-in scenario: its claims, its check in MuJoCo, its error with PyBullet's defaults, its images."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,7 +14,8 @@ from linkwright.sim.run import simulate_on, simulate_stock
 from linkwright.trajectory import Trajectory
 from linkwright.validation.claims import CLAIMS
 from linkwright.validation.results import FinalErrors, ScenarioValidation, ValidationRow, error_row
-from linkwright.validation.rows import ValidationCase, agreement
+from linkwright.validation.rows import VERDICT, ValidationCase, agreement
+from linkwright.validation.second_engine import check_in_mujoco, outcome_of
 from linkwright.viewer.displays.pybullet.camera import Camera
 
 
@@ -30,10 +31,12 @@ def validate_scenario(name: str) -> Iterator[ScenarioValidation]:
 
     result = ScenarioValidation(name, rows, case.scenario.settings.description)
     if case.has_computed("check"):
-        result.verdict = case.check.verdict
-        result.reason = case.check.reason
-        result.difference = case.check.difference
-        result.tolerance = case.scenario.settings.check.tolerance
+        result.checks["pybullet"] = outcome_of(case.check)
+        expected = next((row.expected for row in rows if row.claim == VERDICT), "agree")
+        outcome, mujoco_rows = check_in_mujoco(case.scenario, expected)
+        result.rows += mujoco_rows
+        if outcome:
+            result.checks["mujoco"] = outcome
         if case.check.verdict == "agree":
             result.final_errors = _final_errors(case)
         result.plots = embed_figure(check_figure(case.check))

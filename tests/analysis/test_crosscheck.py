@@ -47,11 +47,12 @@ def test_a_robot_at_rest_agrees_without_an_order(shop):
     assert (result.verdict, result.order) == ("agree", None)
 
 
+@pytest.mark.parametrize("backend", ["pybullet", "mujoco"])
 @pytest.mark.parametrize("base", ["free", "fixed"])
-def test_a_tumbling_spatial_tree_agrees(base, tmp_path):
+def test_a_tumbling_spatial_tree_agrees(base, backend, tmp_path):
     urdf = random_tree(np.random.default_rng(3)).replace('effort="1" velocity="1"', "")
     settings = {"world.ground": False, "world.base": base, "start.rpy": [0.4, -1.0, 2.0], "duration": 0.5}
-    settings |= {"loads": [{"link": "l3", "xyz": [0.1, 0.2, 0.3], "force": [3, -2, 5]}]}
+    settings |= {"loads": [{"link": "l3", "xyz": [0.1, 0.2, 0.3], "force": [3, -2, 5]}], "engine.backend": backend}
     result = lw.check(lw.load(write(tmp_path / "tree.urdf", urdf), settings))
     assert result.verdict == "agree", result.reason
     assert np.ptp(result.theory.positions, axis=0).max() > 0.05

@@ -51,6 +51,13 @@ def test_random_chains_agree_to_ten_digits(seed, shop):
     assert (result.verdict, result.difference <= 1e-10) == ("agree", True), result.reason
 
 
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 10))])
+def test_random_chains_agree_in_mujoco(seed, shop):
+    scenario = random_chain(shop, np.random.default_rng(seed), axles=2 + seed % 2)
+    result = lw.check(lw.load(scenario, {"engine.backend": "mujoco"}))
+    assert (result.verdict, result.difference <= 1e-6) == ("agree", True), result.reason
+
+
 def test_the_extrapolated_snake_ends_at_the_known_pose_and_more_digits_take_more_runs():
     rough, close = (lw.check(lw.load("two-link-snake", {"check.tolerance": each})) for each in (1e-6, 1e-10))
     np.testing.assert_allclose(

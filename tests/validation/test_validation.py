@@ -4,9 +4,13 @@ import json
 
 import pytest
 
+import linkwright as lw
 from linkwright.robots.catalogue import builtin_scenarios
 from linkwright.validation.claims import CLAIMS
+from linkwright.validation.report import save_validation_report
+from linkwright.validation.results import ScenarioValidation
 from linkwright.validation.rows import ends_at
+from linkwright.validation.second_engine import check_in_mujoco
 from linkwright.validation.validate_scenario import validate_scenario
 
 
@@ -19,6 +23,8 @@ def test_the_report_has_every_part_and_measures_the_defaults(command, tmp_path):
     snake = result["defaults"]["two-link-snake"]
     assert snake["defaults"] > 0.1 > 10 * snake["same_step"] > 1e3 * snake["extrapolated"]
     assert (page.count('src="data:image/jpeg'), page.count('src="data:image/svg'), page.count("src=")) == (2, 2, 4)
+    assert [list(checks) for checks in result["checks"].values()] == [["pybullet", "mujoco"]] * 2
+    assert sum(row["backend"] == "mujoco" for row in result["rows"]) == 4 and "<th>MuJoCo</th>" in page
     assert "not agreement with hardware" in page and "linkwright validate two-link-snake pendulum" in page
 
 
@@ -29,3 +35,21 @@ def test_a_wrong_value_and_a_broken_run_fail_and_exit_1(command, monkeypatch, tm
     status, out, _ = command("validate", "--out", tmp_path / "v.html")
     assert (status, "0 rows pass, 2 fail" in out) == (1, True)
     assert "duration" in (tmp_path / "v.html").read_text()
+
+
+@pytest.mark.parametrize(("mass", "status"), [(1.0, "pass"), (1.01, "fail")])
+def test_mujoco_is_held_to_the_theory(mass, status):
+    damped = {"duration": 1.0, "joints.swing.damping": 0.5, "engine.parameters.mass": mass}
+    _, rows = check_in_mujoco(lw.load("pendulum", damped), "agree")
+    assert [(row.backend, row.status) for row in rows] == [("mujoco", status)] * 2
+
+
+def test_a_refusal_is_shown_by_name_and_is_no_pass(shop, tmp_path):
+    link = shop.link("ball", shape='<sphere radius="0.1"/>')
+    scenario = shop.load([link.replace("</link>", '<contact><rolling_friction value="0.1"/></contact></link>')])
+    outcome, rows = check_in_mujoco(scenario, "agree")
+    assert [row.status for row in rows] == [outcome.verdict] == ["refused"]
+    save_validation_report([ScenarioValidation("ball", rows, checks={"mujoco": outcome})], [], tmp_path / "v.html")
+    page = (tmp_path / "v.html").read_text()
+    assert "0 rows pass, 0 fail, 1 are refused" in page and "rolling_friction" in page
+    assert '<td data-is="pass"' not in page
