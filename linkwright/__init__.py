@@ -1,4 +1,4 @@
-"""Run a URDF in PyBullet and in its derived equations, and see to how many digits they agree.
+"""Run a URDF in PyBullet or MuJoCo and in its derived equations, and see to how many digits they agree.
 
 Start with `load`, and give its scenario to `simulate`, `predict`, `check` or `Simulator`.
 """

@@ -14,7 +14,7 @@ from linkwright.cli.streams import tolerant_streams
 from linkwright.core.errors import InputError, LinkwrightError
 
 app = typer.Typer(
-    help="Run a URDF in PyBullet and in its derived equations, and see to how many digits they agree.",
+    help="Run a URDF in PyBullet or MuJoCo and in its derived equations, and see to how many digits they agree.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,

@@ -46,7 +46,7 @@ class SolverChoice(StrEnum):
         return lw.simulate(scenario_or_run) if self == "engine" else lw.predict(scenario_or_run)
 
 
-SolverOption = Annotated[SolverChoice, typer.Option(help="PyBullet, or the derived equations.")]
+SolverOption = Annotated[SolverChoice, typer.Option(help="The scenario's engine.backend, or the derived equations.")]
 
 
 def output_option(metavar: str, help: str, flag: str = "--out") -> Any:

@@ -67,7 +67,7 @@ class Env(gymnasium.Env[Any, Any]):
     from the scenario's controller.
 
     `copy.copy`, `copy.deepcopy` and `pickle` give an independent environment in the same state, by replaying the
-    episode so far in a PyBullet world of its own.
+    episode so far in a simulator of its own.
 
     Args:
         scenario: A `Scenario`, or a built-in name or a path as for `linkwright.load`.
@@ -252,7 +252,7 @@ class Env(gymnasium.Env[Any, Any]):
         return np.array(self._camera(self._state.time, states[-1], free_objects_at(run, -1)))
 
     def close(self) -> None:
-        """Release the PyBullet world. Closing twice does no harm, and `reset` opens a new world."""
+        """Release the engine's world. Closing twice does no harm, and `reset` opens a new world."""
         if self._simulator:
             self._simulator.close()
         self._simulator = None

@@ -86,7 +86,8 @@ def save_check(result: CheckResult, path: Path) -> None:
     sections.append(
         Section("Scenario", [scenario_keys(settings.plain(exclude_defaults=True, exclude={"description"}))])
     )
-    save_page(path, f"Engine against theory: {scenario.name}", sections, settings.engine.backend == "mujoco")
+    title = f"Engine against theory: {scenario.name} in {settings.engine.name}"
+    save_page(path, title, sections, settings.engine.backend == "mujoco")
 
 
 def _quantity_row(quantity: ComparedQuantity) -> list[object]:

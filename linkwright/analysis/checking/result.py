@@ -91,12 +91,13 @@ class CheckResult:
         """Return the result as JSON-compatible values, as `linkwright check --json` prints them.
 
         Returns:
-            The name of the "scenario"; "verdict", "reason", "order" and "difference"; the settings "tolerance" and
-            "relative"; the "final" pose under "engine" and "theory"; and lists of the "levels", the "quantities" and
-            the "events" of the finest run.
+            The name of the "scenario"; "verdict", "reason", "order" and "difference"; the settings "backend",
+            "tolerance" and "relative"; the "final" pose under "engine" and "theory"; and lists of the "levels", the
+            "quantities" and the "events" of the finest run.
         """
         return {
             "scenario": self.scenario.name,
+            "backend": self.scenario.settings.engine.backend,
             "verdict": self.verdict,
             "reason": self.reason,
             "order": self.order,

@@ -16,7 +16,7 @@ from linkwright.robots.reading.numbers import LARGEST, is_zero, parse_numbers
 from linkwright.robots.reading.tags import TAGS
 
 CONTACT = ("lateral_friction", "rolling_friction", "spinning_friction", "restitution", "stiffness", "damping")
-"""The values in PyBullet's <contact> element that the engine uses."""
+"""The values in PyBullet's <contact> element that an engine uses."""
 
 # For each element, its attributes and how many numbers each holds (0 for text). A "!" marks a required one.
 _ATTRIBUTES = {
