@@ -20,11 +20,14 @@ from linkwright.analysis.auditing.variations import (
     VariedRun,
 )
 from linkwright.analysis.summary import METRIC_UNITS
+from linkwright.core.arrays import Array
 from linkwright.core.formatting import with_error_bar
 
 SAFETY = 1.25
 """The factor on an extrapolated error, for the terms of higher order. It is that of Roache's grid convergence index."""
 
+_UNCONFIRMED_SAFETY = 3.0  # the same index's factor where only two steps were tried
+_CONVERGING = (0.2, 0.6)  # each halving must shrink the change by such a factor: 1/2 at first order, 1/4 at second
 _CONFIDENCE = 0.95  # that one more repeat falls within the scatter
 _ROUND_OFF = 1e-12  # of a value; no bar is narrower
 _NEGLIGIBLE = 1e-4  # of a metric's scale; a smaller scatter is not worth more runs
@@ -117,10 +120,7 @@ class ErrorBars:
         centre = value + float(np.mean(repeats - value))
         parts = {}
         if HALVED in values:
-            limits = [2 * values[HALVED] - centre]  # each extrapolates a first-order error to a step of zero
-            if QUARTERED in values:
-                limits.append(2 * values[QUARTERED] - values[HALVED])
-            parts["step"] = SAFETY * max(abs(limit - centre) for limit in limits)
+            parts["step"] = _step_error(centre, values[HALVED], values.get(QUARTERED))
         if OTHER_ENGINE in values:
             difference = values[OTHER_ENGINE] - centre
             parts["engine"] = SAFETY * abs(difference)
@@ -128,9 +128,8 @@ class ErrorBars:
                 # A difference that halves with the step is the integrators', and not the models'.
                 halved = values[OTHER_ENGINE_HALVED] - values[HALVED]
                 parts["engine"] = SAFETY * max(abs(halved), min(abs(difference), abs(2 * halved - difference)))
-        if (count := len(repeats)) > 1:  # Student's prediction interval, which is wide where there are few runs
-            factor = float(stdtrit(count - 1, (1 + _CONFIDENCE) / 2)) * math.sqrt(1 + 1 / count)
-            parts["scatter"] = abs(value - centre) + factor * float(np.std(repeats - value, ddof=1))
+        if len(repeats) > 1:
+            parts["scatter"] = _scatter(repeats)
         return parts
 
     def _main_source(self, parts: Mapping[str, float]) -> str:
@@ -153,3 +152,24 @@ class ErrorBars:
             for each in (ROTATED, DISTURBED)
         )
         return rotated > max(10 * disturbed, 1e-9)
+
+
+def _step_error(value: float, halved: float, quartered: float | None) -> float:
+    """Return a bound on the error of the time step, from a metric at that step, at half of it and at a quarter."""
+    change = halved - value  # a first-order error is twice this
+    if quartered is None:
+        return _UNCONFIRMED_SAFETY * 2 * abs(change)
+    error = SAFETY * max(2 * abs(change), abs(2 * quartered - halved - value))
+    if change and _CONVERGING[0] < (quartered - halved) / change < _CONVERGING[1]:
+        return error
+    return max(error, _scatter(np.array([value, halved, quartered])))  # impacts or chaos make each a random draw
+
+
+def _scatter(samples: Array) -> float:
+    """Return how far from the first of some samples another may fall, by Student's prediction interval.
+
+    It is wide where there are few, since those can lie close together by chance.
+    """
+    count, changes = len(samples), samples - samples[0]
+    factor = float(stdtrit(count - 1, (1 + _CONFIDENCE) / 2)) * math.sqrt(1 + 1 / count)
+    return abs(float(changes.mean())) + factor * float(changes.std(ddof=1))
