@@ -110,7 +110,6 @@ def test_the_bars_of_chaotic_motions_hold_the_truth_nineteen_times_in_twenty(sho
     starts = np.random.default_rng(0).uniform(2, 3, (20, 2)).tolist()
     audits = [audit_of_chaos(shop, angles, 3 + number % 2) for number, angles in enumerate(starts)]
     horizons, shares = zip(*audits, strict=True)
-    print(min(horizons), np.median(horizons), max(horizons), np.mean(np.less(shares, 1)))
     assert max(horizons) <= 1 and np.median(horizons) > 0.8 and np.mean(np.less(shares, 1)) >= 0.95
 
 

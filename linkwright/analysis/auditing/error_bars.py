@@ -122,12 +122,9 @@ class ErrorBars:
         if HALVED in values:
             parts["step"] = _step_error(centre, values[HALVED], values.get(QUARTERED))
         if OTHER_ENGINE in values:
-            difference = values[OTHER_ENGINE] - centre
-            parts["engine"] = SAFETY * abs(difference)
-            if OTHER_ENGINE_HALVED in values and HALVED in values:
-                # A difference that halves with the step is the integrators', and not the models'.
-                halved = values[OTHER_ENGINE_HALVED] - values[HALVED]
-                parts["engine"] = SAFETY * max(abs(halved), min(abs(difference), abs(2 * halved - difference)))
+            both_halved = HALVED in values and OTHER_ENGINE_HALVED in values
+            halved = values[OTHER_ENGINE_HALVED] - values[HALVED] if both_halved else None
+            parts["engine"] = _engine_error(values[OTHER_ENGINE] - centre, halved)
         if len(repeats) > 1:
             parts["scatter"] = _scatter(repeats)
         return parts
@@ -163,6 +160,15 @@ def _step_error(value: float, halved: float, quartered: float | None) -> float:
     if change and _CONVERGING[0] < (quartered - halved) / change < _CONVERGING[1]:
         return error
     return max(error, _scatter(np.array([value, halved, quartered])))  # impacts or chaos make each a random draw
+
+
+def _engine_error(difference: float, halved: float | None) -> float:
+    """Return a bound on the difference between the engines, from that at the step and that at half of it."""
+    if halved is None:
+        return SAFETY * abs(difference)
+    if difference and _CONVERGING[0] < halved / difference < _CONVERGING[1]:  # it is the integrators', and vanishes
+        return SAFETY * max(abs(halved), abs(2 * halved - difference))
+    return SAFETY * (max(abs(difference), abs(halved)) + 2 * abs(halved - difference))
 
 
 def _scatter(samples: Array) -> float:
