@@ -51,6 +51,8 @@ class KeyAxis:
             _set_ticks(axis, [f"{level:.3g}" for level in self.levels], max_gaps=7, rotation=0)
         elif self.is_log_spaced():
             axis.axes.set(**{f"{axis.axis_name}scale": "log"})
+        elif axis.axis_name == "x":  # more labels can run into each other
+            axis.axes.locator_params("x", nbins=4)
 
     def is_log_spaced(self) -> bool:
         low, high = self.levels[0], self.levels[-1]

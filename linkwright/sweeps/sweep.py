@@ -3,6 +3,7 @@
 import json
 import os
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, islice
@@ -61,11 +62,18 @@ class Sweep:
         self.computed = computed
         with open_store(folder) as store:
             tally = SuccessTally(store.metadata)
+            verdicts: Counter[str] = Counter()
             for row in store.rows():
                 tally.add(row)
+                verdicts[row.get("verdict") or ""] += 1
         self.counts = dict(tally.counts)
         self.success = tally.summary()
         self.notes = [*tally.metadata.get("caveats", ()), *([NO_RATE] if tally.is_untested else [])]
+        if verdicts["warn"] or verdicts["fail"]:
+            self.notes.append(
+                f"the audit failed at {verdicts['fail']} of the points and warned at {verdicts['warn']}, which does not "
+                "change their status; see the columns verdict and reason"
+            )
 
     def __repr__(self) -> str:
         return f"<Sweep in {self.folder}: {self.counts}>"

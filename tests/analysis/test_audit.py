@@ -3,8 +3,11 @@
 import json
 import math
 import re
+import subprocess
+import sys
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -192,3 +195,12 @@ def test_events_that_make_a_run_unreliable_fail_it():
     for kind, verdict in [("unconverged", "fail"), ("friction", "warn"), ("limit", "pass")]:
         result = lw.audit(replace(run, events=(lw.Event(0.05, kind, "swing"),)))
         assert result.verdict == lines_of(result)["events"].verdict == verdict
+
+
+@pytest.mark.slow
+def test_other_peoples_robots_are_audited_standing_still_in_bounded_time():
+    words = [sys.executable, "-m", "benchmarks.standing", "solo12|r2d2|husky", "--time-limit", "4"]
+    output = subprocess.run(words, cwd=Path(__file__).parents[2], capture_output=True, text=True, check=True).stdout
+    seconds = re.findall(r"\.urdf +(?:pass|warn|fail) +([\d.]+) s", output)
+    assert len(seconds) == 3 and max(map(float, seconds)) < 12, output
+    assert re.search(r"solo12\.urdf +(pass|warn)", output) and "time limit: warn" in output

@@ -21,7 +21,8 @@ def test_rows_are_audits_and_the_sweep_resumes(tmp_path):
     assert (fine["speed"], fine["speed_error"]) == (alone.metrics["speed"].value, alone.metrics["speed"].error)
     assert (fine["status"], fine["verdict"], fine["horizon"], fine["reason"]) == ("ok", "pass", 1, alone.reason)
     assert coarse["verdict"] != "pass" and coarse["horizon"] < 1 and coarse["speed_error"] > 10 * fine["speed_error"]
-    assert lw.sweep(scenario, tmp_path, **plan).computed == 0
+    again = lw.sweep(scenario, tmp_path, **plan)
+    assert again.computed == 0 and "see the columns verdict and reason" in again.notes[-1]
     page = (tmp_path / "report.html").read_text()
     assert alone.metrics["speed"].quantity.removesuffix(" m/s") in page and "mujoco" in page
     assert (tmp_path / "results.csv").read_text().splitlines()[0].endswith("fall_error,horizon,reason,key")

@@ -30,6 +30,7 @@ def rotated_backend(engine: type[Backend], angle: float) -> type[Backend]:
     class Rotated(RotatedBackend):
         name = engine.name
         constraints = engine.constraints
+        steps_in_batches = engine.steps_in_batches
         engine_class = engine
         heading = angle
 
@@ -81,6 +82,9 @@ class RotatedBackend(Backend):
 
     def step(self, command: Command, forces: ForceSource | None, time: float) -> None:
         self._engine.step(command, forces and partial(self._rotated_forces, forces), time)
+
+    def step_batch(self, commands: Sequence[Command] | Array, times: Sequence[float]) -> None:
+        self._engine.step_batch(commands, times)
 
     def preview(self, command: Command, forces: ForceSource | None, time: float) -> RobotState:
         state = self._engine.preview(command, forces and partial(self._rotated_forces, forces), time)
