@@ -348,6 +348,11 @@ def test_a_jump_in_position_fails(shop):
     assert "t = 0.1 s" in line.reason
 
 
+def test_a_limit_that_the_engine_ignored_fails(shop):
+    run = lw.simulate(shop.rotor(SWUNG, '<limit lower="-9" upper="9" effort="50" velocity="30"/>', "revolute"))
+    assert "'j' passed its limit by" in complaints(described_as(run, {"joints.j.upper": 0.5}), ["fail"])["dynamics"]
+
+
 def test_a_free_object_is_held_to_its_mass(shop):
     objects = [{"name": "ball", "sphere": 0.05, "xyz": [1, 0], "mass": 0.21, "velocity": [1, 0, 0]}]
     run = lw.simulate(solid(shop, {"world.objects": objects, "duration": 0.05}))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from linkwright.analysis.auditing.closure import violations
 from linkwright.analysis.auditing.diagnosis import diagnose
 from linkwright.analysis.auditing.lines import AuditLine
 from linkwright.analysis.auditing.moving_bodies import MovingBody, length
@@ -20,8 +21,9 @@ LIMIT = 1e-3
 TRACE = 1e-6
 """A mean residual above this is searched for a cause, and does not pass if it has one."""
 
-_COARSE = 0.1  # a step whose own error is above this fails
+_COARSE = 0.1  # an error of the step, misplaced friction or a missed constraint fails above this
 _WINDOW = 10  # steps; the constraint solvers are held to their mean error over this many
+_MISSED = 1e-2  # sizes or rad; the most by which a loop, a mimic joint or a limit may be missed
 _JUMP = 1e-6  # sizes or rad; a body that misses by this where its velocity leads has jumped
 
 
@@ -35,12 +37,16 @@ def dynamics_line(balances: Sequence[BodyBalance]) -> AuditLine:
                 f"the step at t = {balance.body.time[jumps.argmax()]:.4g} s"
             )
             return AuditLine(NAME, "fail", reason, float(jumps.max()), _JUMP, f"the size of {balance.body.label}")
-    lines = [_step_error(balance) for balance in balances]
+    lines = []
+    missed = max(violations(balances[0].body), default=None)
+    if missed and missed.share > _MISSED:
+        verdict, scale = graded(missed.share, _MISSED, _COARSE), "a radian, or the robot's size"
+        lines.append(AuditLine(NAME, verdict, missed.text, missed.share, _MISSED, scale))
     for balance in sorted(balances, key=lambda balance: -_sustained(balance.errors).max()):
-        if fault := _fault(balance):
-            if fault.verdict == "fail":
-                return fault
-            lines.append(fault)
+        fault = _fault(balance)
+        if fault and fault.verdict == "fail":
+            return fault  # which bounds the time taken by naming causes
+        lines.append(fault or _step_error(balance))
     return worst(lines)
 
 
@@ -79,7 +85,7 @@ def _fault(balance: BodyBalance) -> AuditLine | None:
             reason += (
                 ": it is no more than a moment on links in contact, as if friction acted beside its recorded point"
             )
-            return AuditLine(NAME, "warn", reason, peak, LIMIT, scale)
+            return AuditLine(NAME, graded(peak, LIMIT, _COARSE), reason, peak, LIMIT, scale)
         return AuditLine(NAME, "fail", f"{reason}: {cause.text}", peak, LIMIT, scale)
     if cause.kind is None:
         return None
