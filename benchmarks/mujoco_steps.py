@@ -15,7 +15,7 @@ from examples import quadruped_trot as example
 from linkwright.gym import Env
 from linkwright.sim.backends.mujoco.document import add
 from linkwright.sim.backends.mujoco.mjcf import Mjcf
-from linkwright.sim.backends.mujoco.model import Model
+from linkwright.sim.backends.mujoco.model import CompiledModel
 from linkwright.sim.backends.units import SI
 
 SNAKE_STEPS = 1508  # 1/240 s each, as in `accuracy`
@@ -81,13 +81,13 @@ def _plain_model(scenario: lw.Scenario) -> mujoco.MjModel:
     mjcf = Mjcf(scenario, SI)
     for joint in scenario.robot.joint_names:
         add(mjcf["actuator"], "motor", joint=joint)
-    model = Model(mjcf).m
+    model = CompiledModel(mjcf).m
     model.opt.tolerance = mujoco.MjOption().tolerance
     return model
 
 
 def _policy(lift: float) -> Policy:
-    """A proportional law; the joints have damping of their own. Diagonal legs bend in turn, by `lift` radians at the thigh."""
+    """A proportional law for damped joints. Diagonal legs bend in turn, by `lift` radians at the thigh."""
     sides, bend = np.repeat((1, -1, -1, 1), 3), np.tile((0, 1, -2), 4)
 
     def policy(number: int, observation: Observation) -> np.ndarray:

@@ -64,6 +64,15 @@ def shop(tmp_path):
     return Workshop(tmp_path)
 
 
+@pytest.fixture(params=["pybullet", pytest.param("mujoco", marks=pytest.mark.slow)])
+def engine(request, monkeypatch):
+    """Runs a test in each engine, by setting `engine.backend` in every scenario that it loads."""
+    load, keys = lw.load, {"engine.backend": request.param}
+    if request.param != "pybullet":
+        monkeypatch.setattr(lw, "load", lambda source, overrides=None: load(source, {**(overrides or {}), **keys}))
+    return request.param
+
+
 @pytest.fixture
 def extrapolated():
     """What `measure` gives at step zero, from runs of `steps` steps, twice as many and four times as many."""

@@ -7,6 +7,8 @@ import numpy as np
 from linkwright.core.arrays import Array
 from linkwright.robots.description import Robot
 
+_NEGLIGIBLE = 1e-3  # of the heaviest link; a lighter one is often a mere frame, whose inertia is made up
+
 
 def moving_links(robot: Robot, free_base: bool) -> set[str]:
     """Return the names of all links but those that are welded to a fixed base."""
@@ -24,11 +26,12 @@ def typical_length(robot: Robot, free_base: bool = True) -> float:
     tags, or else the largest radius of gyration, if that is longer.
     """
     moving = moving_links(robot, free_base)
+    heaviest = max((link.mass for link in robot.links if link.name in moving), default=0.0)
     lengths = [math.hypot(*joint.xyz) for joint in robot.joints if joint.parent in moving]
     for link in robot.links:
         if link.name in moving and link.mass:
             radius_of_gyration = math.sqrt(abs(np.trace(link.inertia)) / link.mass)
-            lengths += [math.hypot(*link.com), radius_of_gyration]
+            lengths += [math.hypot(*link.com), radius_of_gyration if link.mass > _NEGLIGIBLE * heaviest else 0.0]
     for tag in robot.tags:
         lengths += [math.hypot(*xyz) for link, xyz in tag.points() if link in moving]
     return max(lengths, default=0.0) or 1.0

@@ -5,12 +5,15 @@ import re
 import numpy as np
 import pytest
 from conftest import attributes
+from engines import in_every_engine
 from numpy.testing import assert_allclose
 from scipy.integrate import quad_vec
 
 import linkwright as lw
 from linkwright.analysis.energy import mechanical_energy
 from linkwright.analysis.metrics import time_integral
+
+pytestmark = in_every_engine
 
 SPACE = {"world.ground": False, "world.gravity": [0, 0, 0]}
 LAWS = [(law, plate) for law in ("linear", "quadratic") for plate in (False, True)]

@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
+from engines import in_every_engine
 from scipy.integrate import solve_ivp
 
 import linkwright as lw
+
+pytestmark = in_every_engine
 
 FORWARD, BACKWARD, SIDEWAYS = 0.1, 0.8, 0.4
 HEADINGS = [0.0, np.pi / 4, 2.0]

@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+from engines import in_every_engine
 from numpy.testing import assert_allclose
 
 import linkwright as lw
 from linkwright.analysis.energy import mechanical_energy
+
+pytestmark = in_every_engine
 
 HELD = {"world.base": "fixed", "world.ground": False}
 

@@ -3,9 +3,12 @@
 import numpy as np
 import pytest
 from conftest import attributes
+from engines import in_every_engine
 
 import linkwright as lw
 from linkwright.analysis.energy import mechanical_energy
+
+pytestmark = in_every_engine
 
 
 def spring(**values):

@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
+from engines import in_every_engine
 
 import linkwright as lw
 from linkwright.analysis.energy import inverse_dynamics, mechanical_energy
+
+pytestmark = in_every_engine
 
 SPACE = {"world.ground": False, "world.gravity": [0, 0, 0]}
 FORCE = np.array([3.0, -4.0, 12.0])

@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
+from engines import in_every_engine
 from wheeled_robots import ball, four_wheeler, hinge, link, random_cart, wheel, write
 
 import linkwright as lw
+
+pytestmark = in_every_engine
 
 G = 9.81
 SOLVERS = pytest.mark.parametrize(("solve", "tolerance"), [(lw.predict, 1e-9), (lw.simulate, 3e-3)])

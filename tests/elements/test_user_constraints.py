@@ -3,8 +3,11 @@
 import casadi as ca
 import numpy as np
 import pytest
+from engines import in_every_engine
 
 import linkwright as lw
+
+pytestmark = in_every_engine
 
 SPACE = {"world.ground": False, "world.gravity": [0, 0, 0]}
 

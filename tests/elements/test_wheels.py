@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
+from engines import in_every_engine
 from numpy.testing import assert_allclose
 
 import linkwright as lw
+
+pytestmark = in_every_engine
 
 G = 9.81
 HEADINGS = [0.0, np.pi / 2, 0.7, -2.2]

@@ -4,10 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from engines import in_every_engine
 
 import linkwright as lw
 from linkwright.analysis.energy import inverse_dynamics, mechanical_energy, work
 from linkwright.analysis.metrics import electrical_energy
+
+pytestmark = in_every_engine
 
 ROTOR = {"gear_ratio": 10, "rotor_inertia": 1e-3}  # 0.1 kg·m² at the joint
 MOTOR = ROTOR | {"stall_torque": 0.5, "no_load_speed": 50}  # 5 N·m and 5 rad/s there, so the time constant is 0.2 s

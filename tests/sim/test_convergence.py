@@ -3,11 +3,14 @@
 import numpy as np
 import pinocchio as pin
 import pytest
+from engines import in_every_engine, in_pybullet_alone
 from numpy.testing import assert_allclose
 from scaled_robots import drawn, error_of_plain_run, scaled_robot
 from scipy.optimize import nnls
 
 import linkwright as lw
+
+pytestmark = in_every_engine
 
 HELD = {"world.base": "fixed", "world.ground": False}
 SINE = {"controller": {"kind": "sine", "amplitude": [1.0]}}
@@ -138,6 +141,7 @@ def test_the_iterative_solver_works_harder_by_itself(shop, iterations):
     assert run.events == () and error_of_plain_run(run, lw.predict(scenario)) < 0.01
 
 
+@in_pybullet_alone
 def test_what_it_cannot_solve_is_an_event_that_names_a_joint(shop):
     run = lw.simulate(lw.load(scaled_robot(shop, "four-bar", 3, 1.0, ratio=1e6), {"duration": 0.3}))
     assert run.events[0].kind == "unconverged" and run.events[0].name in run.joints

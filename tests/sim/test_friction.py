@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
+from engines import in_every_engine, in_pybullet_alone
 from solids import FLOORS, HEADINGS, G, along, downhill, kinds, relative_error, resting_on, slope, solid
 
 import linkwright as lw
+
+pytestmark = in_every_engine
 
 MU = 0.5
 
@@ -111,6 +114,7 @@ def test_a_robot_with_an_axle_skids_on_its_shapes_alike(shop, heading):
     assert relative_error(run.displacement, 2 / (MU * G) * along(heading)) < 3e-3
 
 
+@in_pybullet_alone
 def test_friction_that_is_not_coulombs_raises_an_event_that_says_how_far(tmp_path):
     """Wheels with a coefficient of 10 jam in the hollows of rough ground."""
     controller = {"kind": "sine", "drive": "velocity", "amplitude": [0, 0], "offset": [8, 8], "omega": 1}

@@ -4,9 +4,12 @@ import re
 
 import numpy as np
 import pytest
+from engines import in_every_engine
 from numpy.testing import assert_allclose
 
 import linkwright as lw
+
+pytestmark = in_every_engine
 
 
 def torque(value):

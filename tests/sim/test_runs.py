@@ -6,11 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from engines import in_every_engine, in_pybullet_alone
 from numpy.testing import assert_allclose, assert_array_equal
 
 import linkwright as lw
 from linkwright.sim.backends.pybullet.world import World
 from linkwright.trajectory.record import ARRAYS
+
+pytestmark = in_every_engine
 
 
 def arrays(run):
@@ -65,6 +68,7 @@ def test_a_wheeled_robot_diverges_quietly(size, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@in_pybullet_alone
 def test_a_process_prints_only_what_its_script_does():
     script = "import linkwright as lw; lw.simulate(lw.load('two-link-snake', {'duration': 0.01})); print('done')"
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)

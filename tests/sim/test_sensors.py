@@ -4,10 +4,13 @@ from math import pi
 
 import numpy as np
 import pytest
+from engines import in_every_engine
 from scipy.integrate import solve_ivp
 from scipy.spatial.transform import Rotation
 
 import linkwright as lw
+
+pytestmark = in_every_engine
 
 G = 9.81
 NOISY = {"kind": "imu", "gyro_noise": 0.1, "accel_noise": 0.5}

@@ -4,10 +4,13 @@ import pickle
 
 import numpy as np
 import pytest
+from engines import in_every_engine
 
 import linkwright as lw
 from linkwright.robots.catalogue import builtin_scenarios
 from linkwright.trajectory.record import ARRAYS
+
+pytestmark = in_every_engine
 
 
 def everything(run):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from engines import in_every_engine
 from numpy.testing import assert_allclose
 
 import linkwright as lw
@@ -9,6 +10,8 @@ from linkwright.core.frames import Frame
 from linkwright.elements import Wheel
 from linkwright.robots.inertia import mass_matrix
 from linkwright.robots.kinematics import link_frames
+
+pytestmark = in_every_engine
 
 
 def nearest_allowed_velocity(scenario, joint_speeds):

@@ -4,8 +4,11 @@ from math import cos, pi, sin, tan
 
 import numpy as np
 import pytest
+from engines import in_every_engine
 
 import linkwright as lw
+
+pytestmark = in_every_engine
 
 G = 9.81
 

@@ -5,10 +5,13 @@ import pickle
 
 import numpy as np
 import pytest
+from engines import in_every_engine, in_pybullet_alone
 from other_robots import EXAMPLE_ROBOTS
 from solids import HEADINGS, G, along, kinds, slope, solid
 
 import linkwright as lw
+
+pytestmark = in_every_engine
 
 FEET = [f"{leg}_foot" for leg in ("FL", "FR", "RL", "RR")]
 
@@ -139,6 +142,7 @@ def test_a_run_without_its_contacts_says_so(shop):
         '<capsule radius="0.03" length="0.04"/>',
     ],
 )
+@in_pybullet_alone
 def test_contacts_name_their_link_when_welded_links_are_merged(shop, shape):
     """A table of many links stands on three legs, while a spike that starts lower hangs over the edge of the floor."""
     places = {"a": (0.3, 0, -0.2), "b": (-0.1, 0.2, -0.2), "c": (-0.1, -0.2, -0.2), "spike": (0.9, 0, -0.3)}

@@ -3,9 +3,12 @@
 import numpy as np
 import pytest
 import trimesh
+from engines import in_every_engine, in_pybullet_alone
 from solids import G, along, relative_error, solid
 
 import linkwright as lw
+
+pytestmark = in_every_engine
 
 AWAY = {"start.xyz": [9, 9]}
 TRAY = """<robot name="tray">
@@ -100,6 +103,7 @@ def test_a_gripper_holds_a_box_off_its_centre_without_letting_it_swing(shop, tur
     assert run.contact_force("box", "left")[-1] @ along(turn + np.pi / 2) == pytest.approx(-20, rel=0.01)
 
 
+@in_pybullet_alone
 def test_a_fixed_mesh_is_hollow_and_a_free_one_is_its_hull(shop):
     trimesh.creation.annulus(200, 300, 100).export(shop.folder / "ring.stl")
     ring = {"name": "ring", "mesh": "ring.stl", "scale": 0.001}

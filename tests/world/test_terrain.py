@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+from engines import in_every_engine, in_pybullet_alone
 from PIL import Image
 from solids import G, along, kinds, relative_error, slope, solid
 
 import linkwright as lw
+
+pytestmark = in_every_engine
 
 MAP = [[0.0, 0.1, 0.4], [-0.2, 0.0, 0.3]]  # its first row is at y = 1, and its columns at x = -2, 0 and 2
 STAIRS = {"kind": "stairs", "rise": 0.1, "run": 0.3, "steps": 3, "start": 0.5, "heading": 0.7, "landing": 1}
@@ -180,6 +183,7 @@ def test_a_tilt_that_fits_the_terrain_is_kept():
 
 
 @pytest.mark.parametrize(("speed", "passes"), [(5, False), (300, True)])
+@in_pybullet_alone
 def test_passing_through_the_terrain_is_reported(shop, speed, passes):
     terrain = {"kind": "heightmap", "size": [4, 4], "heights": [[1, 1], [1, 1]]}
     keys = {"world.terrain": terrain, "start.xyz": [0.5, 0, 1.15], "start.velocity": [0, 0, -speed], "duration": 0.02}

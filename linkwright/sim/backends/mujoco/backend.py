@@ -19,17 +19,17 @@ from linkwright.scenario import Scenario
 from linkwright.sim.backends.interface import Backend, ForceSource, ShapeSearch, Steps
 from linkwright.sim.backends.loop_gaps import loop_gaps
 from linkwright.sim.backends.mujoco.contact_records import ContactRecords
-from linkwright.sim.backends.mujoco.contacts import STEP, WIDTH, Surfaces, add_contact_sensors
+from linkwright.sim.backends.mujoco.contacts import STEP, WIDTH, SurfaceTable, add_contact_sensors
 from linkwright.sim.backends.mujoco.document import add
 from linkwright.sim.backends.mujoco.drives import Drives, add_drives
 from linkwright.sim.backends.mujoco.geoms import WORLD_GROUP
-from linkwright.sim.backends.mujoco.links import LinkAccess, add_sites
+from linkwright.sim.backends.mujoco.links import SiteAccess, add_sites
 from linkwright.sim.backends.mujoco.mjcf import Mjcf
-from linkwright.sim.backends.mujoco.model import Model
+from linkwright.sim.backends.mujoco.model import CompiledModel
 from linkwright.sim.backends.mujoco.scope import require_modelled
 from linkwright.sim.backends.mujoco.shape_search import MuJoCoShapeSearch
 from linkwright.sim.backends.mujoco.start import apply_starting_impulse, overlapping_links, require_no_overlap
-from linkwright.sim.backends.mujoco.stepper import Stepper, Stretch
+from linkwright.sim.backends.mujoco.stepper import CheckedStepper, Stretch
 from linkwright.sim.backends.overlaps import log_overlapping_links
 from linkwright.sim.backends.supply_meter import SupplyMeter
 from linkwright.sim.backends.surroundings import StepSurroundings
@@ -60,20 +60,20 @@ class MuJoCoBackend(Backend):
         for site in (site for ends in mjcf.loop_ends for site in ends):
             add(mjcf["sensor"], "force", name=site, site=site)
         add_contact_sensors(mjcf)
-        model = Model(mjcf)
-        surfaces = Surfaces(model)
+        model = CompiledModel(mjcf)
+        surfaces = SurfaceTable(model)
         if scenario.settings.world.self_collision and (pairs := overlapping_links(model, surfaces)):
             log_overlapping_links(self._robot, pairs, log)
             for first, second in pairs:
                 mjcf.exclude(self._robot.link_names[first], self._robot.link_names[second])
-            model = Model(mjcf)
+            model = CompiledModel(mjcf)
         if not scenario.environment.is_plane:
             require_no_overlap(model, surfaces)
         self.model = model
         self._surfaces = surfaces
         self._drives = Drives(model)
-        self._links = LinkAccess(model, site_bodies)
-        self._stepper = Stepper(model, surfaces, self._drives)
+        self._links = SiteAccess(model, site_bodies)
+        self._stepper = CheckedStepper(model, surfaces, self._drives)
         self._contacts = ContactRecords(model, surfaces)
         self.steps_in_batches = not self._drives.sets_friction
 

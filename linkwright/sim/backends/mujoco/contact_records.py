@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from linkwright.core.arrays import Array, cross
 from linkwright.elements import Caster, Foot, Wheel
 from linkwright.sim.backends.mujoco import contacts as raw
-from linkwright.sim.backends.mujoco.contacts import Surfaces
-from linkwright.sim.backends.mujoco.model import Model
+from linkwright.sim.backends.mujoco.contacts import SurfaceTable
+from linkwright.sim.backends.mujoco.model import CompiledModel
 from linkwright.trajectory.events import EventLog
 from linkwright.world.contacts import COLUMNS, FORCE, NORMAL, POINT, SLIP, TIME, Contacts
 
@@ -16,18 +16,25 @@ _LIFT_HEIGHT = 2e-6  # robot sizes; a support that is lower than this is on the 
 _TOUCHING = 2e-4  # the same on terrain and among objects, and the most that a long step makes of it
 _TRACE = 1e-20  # of a weight; MuJoCo reports the adhesion of an open contact as a force
 _FRICTION_ERROR = 0.02  # of a body's sliding friction and its weight in one step; more is logged
+_SKIDDING = 0.005  # below this, a quadruped's path was within 1 % of that with exact friction
+_SKIDDING_REMARK = (
+    "limbs skidded, which MuJoCo's friction lifts off the ground, so results can be a few per cent off "
+    '(compare with `linkwright audit`, or set engine.backend = "pybullet")'
+)
 
 
 class ContactRecords:
     """The contacts of one run, in SI units."""
 
-    def __init__(self, model: Model, surfaces: Surfaces) -> None:
+    def __init__(self, model: CompiledModel, surfaces: SurfaceTable) -> None:
         self._model = model
         self._surfaces = surfaces
         self._bodies = model.scenario.environment.bodies
         self._supports = [surface.support for surface in surfaces.all if surface.support]
-        self._are_all_in_channels = model.scenario.environment.is_plane and len(surfaces.all) <= len(self._supports) + 1
-        self._are_all_in_channels &= not any(surface.owner < len(self._bodies) - 1 for surface in surfaces.all[-1:])
+        has_shapes = any(not each.support and each.owner < len(self._bodies) - 1 for each in surfaces.all)
+        self._are_all_in_channels = model.scenario.environment.is_plane and not has_shapes
+        self._limb_sums = np.zeros(2)
+        """Over all steps, the normal force on limbs, and the part of it that lifted them while they skidded."""
         self._friction_sums = np.zeros((2, len(self._bodies)))
         """For each body, the sum over all steps of the error in its friction, and of its friction while it slid."""
         self._recorded = np.zeros((0, COLUMNS)), np.zeros(0, dtype=int), np.zeros(0, dtype=int)
@@ -74,6 +81,8 @@ class ContactRecords:
             self._log_collisions(converted[is_loaded & ~self._surfaces.is_support[first]], log)
         if table[:, raw.FRICTION_ERROR].any():
             self._log_friction(table, converted, log)
+        if self._surfaces.is_limb.any():
+            self._log_skidding_limbs(table, first, converted[:, TIME], log)
         gaps = (table[:, raw.DISTANCE] - self._surfaces.roundings[first]) / self._model.size
         return self._support_channels(is_loaded | (gaps <= self._lift_height()), times, log) if self._supports else {}
 
@@ -95,6 +104,21 @@ class ContactRecords:
             error, friction = self._friction_sums[:, body]
             if error > _FRICTION_ERROR * (friction + weight) and (own := bodies == body).any():
                 log.add_friction_error(name, converted[np.argmax(errors * own), TIME], error / (friction + weight))
+
+    def _log_skidding_limbs(self, table: Array, first: NDArray[np.int_], times: Array, log: EventLog) -> None:
+        """Remark on limbs whose skidding has been fast and heavy enough for MuJoCo's lift to matter.
+
+        The measure is the mean speed at which it throws them up, over the speed of a fall through the robot's size.
+        """
+        model, is_limb = self._model, self._surfaces.is_limb[first]
+        (loads, *frictions), (_, *slips) = table[:, raw.FORCE].T, table[:, raw.VELOCITY].T
+        lifting = np.hypot(*frictions) * np.hypot(*slips) * is_limb
+        self._limb_sums += loads.sum(), lifting.sum()
+        total, lifted = self._limb_sums
+        falling_speed = np.sqrt(model.acceleration * model.size)
+        first_loads = model.mass * falling_speed / model.time_step  # so that a few steps are not enough
+        if lifted > _SKIDDING * (total + first_loads) * falling_speed and lifting.any():
+            log.add_remark(_SKIDDING_REMARK, times[lifting.argmax()])
 
     def _lift_height(self) -> float:
         """In robot sizes. A hop that gravity would undo in a fraction of a step is only the step's error."""

@@ -11,7 +11,7 @@ from linkwright.elements.support import MAX_FRICTION
 from linkwright.sim.backends.mujoco.document import add
 from linkwright.sim.backends.mujoco.limbs import steps_natively
 from linkwright.sim.backends.mujoco.mjcf import Mjcf
-from linkwright.sim.backends.mujoco.model import Model
+from linkwright.sim.backends.mujoco.model import CompiledModel
 
 # The columns of a raw table, which has a row for each contact, in MuJoCo's units. All but the last three are in the
 # order of its contact sensor. The normal points from the first surface to the second. The force on the second, and its
@@ -60,10 +60,10 @@ def at_friction_limit(table: Array, frictions: Array) -> NDArray[np.bool_]:
     return np.hypot(along, across) >= _AT_LIMIT * frictions * load
 
 
-class Surfaces:
+class SurfaceTable:
     """What a model's surfaces are made of, as arrays over them."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: CompiledModel) -> None:
         geoms, m = model.mjcf.geoms, model.m
         self.all = geoms.surfaces
         self.of_geom = np.full(m.ngeom, len(self.all) - 1)  # a tread's own plane is the ground too
@@ -80,7 +80,7 @@ class Surfaces:
 class NativeContacts:
     """The contacts of the robot with the ground, as the sensors of `add_contact_sensors` give them."""
 
-    def __init__(self, model: Model, surfaces: Surfaces) -> None:
+    def __init__(self, model: CompiledModel, surfaces: SurfaceTable) -> None:
         self._model = model
         m = model.m
         self._slot_count = 0

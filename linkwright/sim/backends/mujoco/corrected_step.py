@@ -7,15 +7,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linkwright.core.arrays import Array
-from linkwright.sim.backends.mujoco.contacts import DEEPEST, VELOCITY, WIDTH, Surfaces, at_friction_limit, contact_table
+from linkwright.sim.backends.mujoco.contacts import (
+    DEEPEST,
+    VELOCITY,
+    WIDTH,
+    SurfaceTable,
+    at_friction_limit,
+    contact_table,
+)
 from linkwright.sim.backends.mujoco.drives import EffortBounds
 from linkwright.sim.backends.mujoco.friction import ContactFriction, FrictionCoefficients
-from linkwright.sim.backends.mujoco.model import Model
-from linkwright.sim.backends.mujoco.rebounds import Rebounds
+from linkwright.sim.backends.mujoco.model import CompiledModel
+from linkwright.sim.backends.mujoco.rebounds import NewtonRebounds
 
 _EVERYWHERE = 1e6  # a margin within which every limit lies
+_PAST_LIMIT = 1e-12  # a joint stops this far past its limit, where a native step sees that it is held
 _RECOVERY = 0.02  # the share of a deep overlap that one step undoes
 _LOOP_PASSES = 3
+_REDUNDANT = 1e-10  # of the largest singular value of the loops' Jacobian
 
 _Row = mujoco.mjtConstraint
 _NO_CONTACTS = np.zeros((0, WIDTH))
@@ -42,18 +51,21 @@ class Correction(NamedTuple):
 class CorrectedSteps:
     """Takes the corrected steps of one run."""
 
-    def __init__(self, model: Model, surfaces: Surfaces) -> None:
+    def __init__(self, model: CompiledModel, surfaces: SurfaceTable) -> None:
         self._model = model
         self._surfaces = surfaces
         self._coefficients = FrictionCoefficients(surfaces)
         self._is_limb = surfaces.is_limb[surfaces.of_geom]
-        self._rebounds = Rebounds(model, surfaces)
+        self._rebounds = NewtonRebounds(model, surfaces)
         m = model.m
         is_linear = m.jnt_type[m.dof_jntid] == mujoco.mjtJoint.mjJNT_SLIDE.value
         for joint in np.flatnonzero(m.jnt_type == mujoco.mjtJoint.mjJNT_FREE.value):
             is_linear[m.jnt_dofadr[joint] + np.arange(3)] = True
         self._levers = np.where(is_linear, 1.0, model.size)
         self._levers[list(model.rotor_dofs.values())] = 0.0
+        self._loop_sites = np.column_stack([m.eq_obj1id, m.eq_obj2id])[m.eq_type == mujoco.mjtEq.mjEQ_CONNECT.value]
+        if len(self._loop_sites):
+            m.opt.jacobian = mujoco.mjtJacobian.mjJAC_DENSE
         m.tendon_margin[: len(model.rotor_dofs)] = _EVERYWHERE
 
     def take(self, memory: Memory, bounds: EffortBounds | None) -> Correction:
@@ -71,6 +83,7 @@ class CorrectedSteps:
             model.set_reach(reach)
         m.jnt_margin[:] = _EVERYWHERE
         mujoco.mj_fwdPosition(m, d)
+        loop_gaps = self._join_loop_ends() if len(self._loop_sites) else None
         contact = d.contact
         is_limb = self._is_limb[contact.geom].any(axis=1)
         acts = contact.efc_address >= 0
@@ -84,6 +97,12 @@ class CorrectedSteps:
         mujoco.mj_fwdAcceleration(m, d)
 
         overlaps = self._aim_at_gaps(friction) if d.nefc else False
+        if loop_gaps is not None:
+            rows = slice(d.ne - len(loop_gaps), d.ne)
+            wanted = -(d.efc_vel[rows] + loop_gaps / time_step) / time_step
+            # Rounding in a redundant direction, which no motion could undo, would become a force.
+            jacobian = d.efc_J.reshape(-1, m.nv)[rows]
+            d.efc_aref[rows] = jacobian @ np.linalg.lstsq(jacobian, wanted, rcond=_REDUNDANT)[0]
         if bounds:
             d.efc_aref[d.efc_type == _Row.mjCNSTR_FRICTION_TENDON.value] = bounds.accelerations
         table = _NO_CONTACTS
@@ -108,6 +127,18 @@ class CorrectedSteps:
             mujoco.mj_sensorAcc(m, d)
         mujoco.mj_Euler(m, d)
         return Correction(table, Memory(overlaps, loads), bool(converged))
+
+    def _join_loop_ends(self) -> Array:
+        """Let the two forces of each loop act at one point, and return the gaps that the loops really have.
+
+        At two points they would make a couple, with which the idle direction of a planar loop stops a tumbling base.
+        """
+        m, d = self._model.m, self._model.d
+        first, second = self._loop_sites.T
+        gaps = d.site_xpos[first] - d.site_xpos[second]
+        d.site_xpos[first] = d.site_xpos[second]
+        mujoco.mj_makeConstraint(m, d)
+        return gaps.ravel()
 
     def _table_of_limbs(self, places: NDArray[np.int_]) -> Array:
         """Return the raw table of some contacts that were left to MuJoCo."""
@@ -139,7 +170,7 @@ class CorrectedSteps:
         d, time_step = model.d, model.time_step
         kinds = d.efc_type
         rows = np.flatnonzero((kinds == _Row.mjCNSTR_LIMIT_JOINT.value) | (kinds == _Row.mjCNSTR_LIMIT_TENDON.value))
-        gaps = d.efc_pos[rows]
+        gaps = d.efc_pos[rows] + _PAST_LIMIT
         gaps = np.maximum(gaps, _RECOVERY * gaps)
         overlaps = False
         if friction:

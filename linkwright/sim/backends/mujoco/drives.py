@@ -19,7 +19,7 @@ from linkwright.robots.scale import joint_scales
 from linkwright.sim.backends.motor_laws import GearLosses
 from linkwright.sim.backends.mujoco.document import add
 from linkwright.sim.backends.mujoco.mjcf import Mjcf
-from linkwright.sim.backends.mujoco.model import Model
+from linkwright.sim.backends.mujoco.model import CompiledModel
 
 ARMATURE = 1e10
 """That of a prescribed joint, as a multiple of the inertia that it moves."""
@@ -66,7 +66,7 @@ class EffortBounds(NamedTuple):
 class Drives:
     """The drives of one run. A command is a row of MuJoCo's controls, with one column for each moving joint."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: CompiledModel) -> None:
         self._model = model
         m, mjcf, robot, scenario = model.m, model.mjcf, model.robot, model.scenario
         units, effort_units = mjcf.joint_units, mjcf.effort_units

@@ -13,21 +13,22 @@ from linkwright.core.arrays import Array, cross
 from linkwright.elements import Foot
 from linkwright.elements.support import MAX_FRICTION
 from linkwright.sim.backends.mujoco import contacts as raw
-from linkwright.sim.backends.mujoco.contacts import Surfaces
-from linkwright.sim.backends.mujoco.model import Model
+from linkwright.sim.backends.mujoco.contacts import SurfaceTable
+from linkwright.sim.backends.mujoco.model import CompiledModel
 
-_PINNING = 1e5  # how much softer than a free body a twin's normal row is, so that its force stays at the guess
+_PINNING = 1e7  # how much softer than a free body a twin's normal row is, so that its force stays at the guess
 _STICKING = 1e-6  # how far friction yields before it slides, in the same measure
 _NO_FRICTION = 1e-12  # of the larger coefficient, for a direction that has none
-_WANTED = 1e-4  # the error in a contact's load at which the guess counts as right, as a share of that load
+_WANTED = 1e-5  # the error in a contact's load at which the guess counts as right, as a share of that load
 _NEGLIGIBLE = 1e-7  # the same as a share of the weight, for a contact that carries next to nothing
+_RISING = 1e-5  # robot sizes a second; an unloaded contact that parts faster does not count as slipping
 _MOST_SOLVES = 30
 
 
 class FrictionCoefficients:
     """The coefficients of each surface: forward, backward and sideways. Only wheels' and feet's differ."""
 
-    def __init__(self, surfaces: Surfaces) -> None:
+    def __init__(self, surfaces: SurfaceTable) -> None:
         self.values = np.repeat(surfaces.frictions[:, None], 3, axis=1)
         self.values[surfaces.is_axle, :2] = 0.0
         for number, surface in enumerate(surfaces.all):
@@ -41,7 +42,7 @@ class ContactFriction:
     """The contacts of one corrected step. `kept` are their places among all that MuJoCo has just found."""
 
     def __init__(
-        self, model: Model, surfaces: Surfaces, coefficients: FrictionCoefficients, kept: NDArray[np.int_]
+        self, model: CompiledModel, surfaces: SurfaceTable, coefficients: FrictionCoefficients, kept: NDArray[np.int_]
     ) -> None:
         self._model = model
         m, d = model.m, model.d
@@ -156,14 +157,16 @@ class ContactFriction:
                 relaxation = min(max(-relaxation * last_change.dot(difference) / difference.dot(difference), 0.1), 1.5)
             loads = np.where(self.loads > 0, np.maximum(loads + relaxation * change, 0.1 * self.loads), 0.0)
             last_change = change
+        self._rises = velocities[self.normal_rows] > _RISING * model.size
         self.any_slides = bool((self.slides & (largest * self.loads > 0)).any())
         forces[pinned] = 0.0  # or the sensors would count it
 
     def table(self) -> Array:
         """Return the raw table of the contacts, as they were last solved."""
+        is_slipping = self.slides & ((self.loads > 0) | ~self._rises)
         table = raw.contact_table(
             self._contact, self._kept, self.surfaces, np.column_stack([self.loads, self._frictions])
         )
-        table[:, raw.VELOCITY.start + 1 : raw.VELOCITY.stop] = self._slips * self.slides[:, None]
+        table[:, raw.VELOCITY.start + 1 : raw.VELOCITY.stop] = self._slips * is_slipping[:, None]
         table[:, raw.FRICTION_ERROR] = self._errors
         return table

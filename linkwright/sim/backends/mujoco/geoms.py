@@ -34,7 +34,7 @@ _LEAST_DEPTH = 1e-4  # of a hull's size; MuJoCo cannot take the hull of a flat m
 
 
 @dataclass(frozen=True, eq=False)
-class Surface:
+class GeomSurface:
     """What one or several geoms stand for. Two that touch multiply their coefficients."""
 
     owner: int
@@ -101,7 +101,7 @@ class Geoms:
         self._scenario = scenario
         self._bodies = bodies
         self._reach = reach
-        self.surfaces: list[Surface] = []
+        self.surfaces: list[GeomSurface] = []
         """Those of the supports come first, in the order of their tags."""
         self.surface_of: dict[str, int] = {}
         """By the name of a geom, its place in `surfaces`."""
@@ -115,7 +115,7 @@ class Geoms:
             require_collision_meshes(links)
             self._add_links(links)
         for number, item in enumerate(environment.objects, len(robot.links)):
-            self.surfaces.append(Surface(number, item.config.friction, item.config.restitution))
+            self.surfaces.append(GeomSurface(number, item.config.friction, item.config.restitution))
             affinity = _SHAPE | _SUPPORT | _OBJECT
             if item.is_free:
                 self._add_shapes(bodies[item.name], item.link, contype=_OBJECT, conaffinity=affinity, gap=reach)
@@ -123,7 +123,7 @@ class Geoms:
                 frame = add(document["worldbody"], "frame", **document.pose(item.start.xyz, item.start.rotation))
                 self._add_shapes(frame, item.link, contype=0, conaffinity=affinity)
         if world.ground:
-            self.surfaces.append(Surface(len(environment.bodies) - 1, world.friction, world.restitution))
+            self.surfaces.append(GeomSurface(len(environment.bodies) - 1, world.friction, world.restitution))
             self._add_ground()
 
     def _add_geom(self, parent: Element, name: str, **attributes: Any) -> str:
@@ -157,7 +157,7 @@ class Geoms:
             link, contact = links[number], dict(links[number].contact)
             friction = contact.get("lateral_friction", DEFAULT_FRICTION)
             is_limb = link.name in yielding and friction * self._scenario.settings.world.friction > 0
-            self.surfaces.append(Surface(number, friction, contact.get("restitution"), is_limb=is_limb))
+            self.surfaces.append(GeomSurface(number, friction, contact.get("restitution"), is_limb=is_limb))
             filters = {"contype": _SHAPE, "conaffinity": _SHAPE if meets_itself else 0}
             self._add_shapes(self._bodies[link.name], link, **filters, gap=self._reach, group=ROBOT_GROUP)
         if meets_itself:
@@ -193,7 +193,7 @@ class Geoms:
             geoms = [{"type": "ellipsoid", "size": size}]
         owner = robot.link_index(support.link)
         restitution = dict(robot.links[owner].contact).get("restitution")
-        self.surfaces.append(Surface(owner, _friction_of(support), restitution, support, rounding))
+        self.surfaces.append(GeomSurface(owner, _friction_of(support), restitution, support, rounding))
         name = f"{support.link}/{support.tag} {number}"
         body = document.add_frame(self._bodies[support.link], name, support.xyz, rotation)
         filters = {"contype": 0 if on_plane else _SUPPORT, "conaffinity": 0, "gap": self._reach, "group": ROBOT_GROUP}
@@ -202,7 +202,7 @@ class Geoms:
             if on_plane:
                 self._add_pair(geom_name, self.surfaces[-1])
 
-    def _add_pair(self, geom: str, surface: Surface) -> None:
+    def _add_pair(self, geom: str, surface: GeomSurface) -> None:
         document, ground = self._document, self._scenario.environment.ground
         plane = self._plane
         if surface.rounding:

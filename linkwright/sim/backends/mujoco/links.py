@@ -7,7 +7,7 @@ import numpy as np
 from linkwright.core.arrays import Array, cross
 from linkwright.elements.laws import Forces, Site, SiteState
 from linkwright.sim.backends.mujoco.mjcf import Mjcf
-from linkwright.sim.backends.mujoco.model import Model
+from linkwright.sim.backends.mujoco.model import CompiledModel
 
 
 def add_sites(mjcf: Mjcf, sites: Sequence[Site]) -> dict[Site, str]:
@@ -20,10 +20,10 @@ def add_sites(mjcf: Mjcf, sites: Sequence[Site]) -> dict[Site, str]:
     }
 
 
-class LinkAccess:
+class SiteAccess:
     """The sites of one run, by the names that `add_sites` gave their bodies. Everything here is in SI units."""
 
-    def __init__(self, model: Model, names: dict[Site, str]) -> None:
+    def __init__(self, model: CompiledModel, names: dict[Site, str]) -> None:
         self._model = model
         self._bodies = {site: model.m.body(name).id for site, name in names.items()}
         self._wrench_units = np.repeat([model.units.force, model.units.torque], 3)

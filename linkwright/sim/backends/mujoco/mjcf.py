@@ -26,7 +26,7 @@ _LIMIT_DAMPING_RATIO = 5.0  # a limit undoes 1 % of an overshoot in a step, so t
 _REACH = 5.0  # times √(g·size); contacts are foreseen up to this speed of approach
 
 
-class RigidBody(NamedTuple):
+class BodyInertia(NamedTuple):
     """A body's name, with the mass and principal moments that it should have, in the document's units."""
 
     name: str
@@ -65,7 +65,7 @@ class Mjcf(Document):
         """For each moving joint, the document's unit of effort, in N·m or N."""
         self.bodies: dict[str, Element] = {}
         """By the name of the link or free object."""
-        self.rigid_bodies: list[RigidBody] = []
+        self.rigid_bodies: list[BodyInertia] = []
         self.joints: dict[str, Element] = {}
         self.rotors: dict[str, str] = {}
         """For each joint with backlash, the name of the joint on which its rotor turns."""
@@ -133,7 +133,7 @@ class Mjcf(Document):
         moments, axes = np.linalg.eigh(link.inertia / self.units.torque)
         axes[:, 0] *= np.sign(np.linalg.det(axes))
         mass, moments = link.mass / self.units.mass, moments.clip(min=0)
-        self.rigid_bodies.append(RigidBody(body.attrib["name"], mass, moments))
+        self.rigid_bodies.append(BodyInertia(body.attrib["name"], mass, moments))
         least = _LEAST_INERTIA if moves else 0.0
         written = moments.clip(min=least)
         written[:2] += max(0.0, written[2] * (1 + 1e-12) - written[0] - written[1]) / 2  # the triangle inequality

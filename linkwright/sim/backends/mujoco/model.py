@@ -39,7 +39,7 @@ def compiled(text: str, name: str) -> mujoco.MjModel:
         raise InputError(f'{name}: MuJoCo refuses the model ({reason}); set engine.backend = "pybullet"') from None
 
 
-class Model:
+class CompiledModel:
     """MuJoCo's model `m` and data `d` for one run. Both are in the `units` of the MJCF.
 
     A *row* is MuJoCo's full physical state: the time, which is not used, then all positions, then all speeds. In each
@@ -102,7 +102,10 @@ class Model:
         m.body_invweight0[:, 0] = yields / self.body_masses / SOFTNESS
         self.inertias = np.diag(self.mass_matrix()).copy()
         """What each coordinate moves at the start."""
-        m.dof_invweight0[:] = _JOINT_YIELD / self.inertias / SOFTNESS
+        # A light leader can have a heavy follower.
+        loads, gearing = self.inertias.copy(), self.robot.gearing[0] != 0
+        loads[self.joint_dofs] = gearing @ (loads[self.joint_dofs] @ gearing)
+        m.dof_invweight0[:] = _JOINT_YIELD / loads / SOFTNESS
         for tendon in range(m.ntendon):
             dof = m.jnt_dofadr[m.wrap_objid[m.tendon_adr[tendon]]]
             m.tendon_invweight0[tendon] = m.dof_invweight0[dof]

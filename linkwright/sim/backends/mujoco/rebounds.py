@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from linkwright.sim.backends.mujoco.contacts import Surfaces
+from linkwright.sim.backends.mujoco.contacts import SurfaceTable
 from linkwright.sim.backends.mujoco.friction import ContactFriction
-from linkwright.sim.backends.mujoco.model import Model
+from linkwright.sim.backends.mujoco.model import CompiledModel
 
 _LEAST_BOUNCE = 4.0  # steps of free fall; a slower approach does not bounce
 _MOST_SOLVES = 30
@@ -12,10 +12,10 @@ _WEAKENING = 0.95
 _GAIN = 1e-6  # of the work of the rebound; an impact may create this much energy
 
 
-class Rebounds:
+class NewtonRebounds:
     """The rebounds of one run."""
 
-    def __init__(self, model: Model, surfaces: Surfaces) -> None:
+    def __init__(self, model: CompiledModel, surfaces: SurfaceTable) -> None:
         self._model = model
         self._restitutions = np.array([each.restitution for each in surfaces.all], dtype=float)
         """NaN where none is given."""

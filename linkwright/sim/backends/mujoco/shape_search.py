@@ -11,7 +11,7 @@ from linkwright.scenario import Scenario
 from linkwright.sim.backends.mujoco.document import add
 from linkwright.sim.backends.mujoco.geoms import geom_attributes
 from linkwright.sim.backends.mujoco.mjcf import Mjcf
-from linkwright.sim.backends.mujoco.model import Model
+from linkwright.sim.backends.mujoco.model import CompiledModel
 from linkwright.sim.backends.units import units_of
 
 _GROUND = -1  # stands for the ground among the numbers of links
@@ -35,7 +35,7 @@ class MuJoCoShapeSearch:
         plane = mjcf.unused_name("floor")
         pose = mjcf.pose((0, 0, ground.floor), ground.axes)
         add(mjcf["worldbody"], "geom", name=plane, type="plane", size="0 0 1", **pose)
-        self._model = model = Model(mjcf)
+        self._model = model = CompiledModel(mjcf)
         self._plane = model.m.geom(plane).id
         self._geoms = np.array([model.m.geom(name).id for name in names], dtype=int)
         self._rows = np.array(rows, dtype=int)

@@ -7,11 +7,11 @@ from linkwright.elements import JointSpring, PointSpring
 from linkwright.robots.actuator import IDEAL
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
-from linkwright.sim.backends.mujoco.contacts import Surfaces
+from linkwright.sim.backends.mujoco.contacts import SurfaceTable
 from linkwright.sim.backends.mujoco.document import add
 from linkwright.sim.backends.mujoco.drives import Drives, add_drives
 from linkwright.sim.backends.mujoco.mjcf import Mjcf
-from linkwright.sim.backends.mujoco.model import Model, compiled
+from linkwright.sim.backends.mujoco.model import CompiledModel, compiled
 from linkwright.sim.backends.mujoco.start import apply_starting_impulse, overlapping_links, require_no_overlap
 from linkwright.sim.backends.mujoco.visuals import add_visuals
 from linkwright.sim.backends.units import SI, units_of
@@ -46,7 +46,7 @@ class StandaloneMjcf(Mjcf):
         self._add_motors()
         self._add_joint_springs()
         self._add_point_springs()
-        exact = Model(self)
+        exact = CompiledModel(self)
         exact.set_state(start)
         if exact.m.nq:
             add(self["keyframe"], "key", name="start", qpos=exact.qpos, qvel=exact.qvel)
@@ -96,8 +96,8 @@ def _start_of_run(scenario: Scenario) -> tuple[RobotState, list[tuple[int, int]]
     """Return the first state of a run, after its starting impulse, and the pairs of links that overlap in it."""
     mjcf = Mjcf(scenario, units_of(scenario))
     add_drives(mjcf)
-    model = Model(mjcf)
-    surfaces = Surfaces(model)
+    model = CompiledModel(mjcf)
+    surfaces = SurfaceTable(model)
     overlaps = overlapping_links(model, surfaces) if scenario.settings.world.self_collision else []
     if not scenario.environment.is_plane:
         require_no_overlap(model, surfaces)
@@ -105,7 +105,7 @@ def _start_of_run(scenario: Scenario) -> tuple[RobotState, list[tuple[int, int]]
     return model.decode_one(model.row()[0]), overlaps
 
 
-def _inertia_error(plain: mujoco.MjModel, exact: Model) -> float:
+def _inertia_error(plain: mujoco.MjModel, exact: CompiledModel) -> float:
     """Compare the diagonals of the mass matrices of the file as it compiles and as it is meant, at the start."""
     data, matrix = mujoco.MjData(plain), np.zeros((plain.nv, plain.nv))
     data.qpos[:] = exact.qpos

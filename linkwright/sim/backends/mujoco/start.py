@@ -8,9 +8,9 @@ from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.elements import Rolling, Wheel
 from linkwright.robots.ground import TOUCHING
-from linkwright.sim.backends.mujoco.contacts import Surfaces
+from linkwright.sim.backends.mujoco.contacts import SurfaceTable
 from linkwright.sim.backends.mujoco.drives import Drives
-from linkwright.sim.backends.mujoco.model import Model
+from linkwright.sim.backends.mujoco.model import CompiledModel
 from linkwright.sim.backends.overlaps import overlap_error
 from linkwright.world.resting import OVERLAP
 
@@ -20,7 +20,7 @@ _RISING = 2e-8  # robot sizes a second
 _RESTING_ON_TERRAIN = 2e-4  # robot sizes
 
 
-def _overlaps(model: Model, surfaces: Surfaces) -> list[tuple[int, int, float]]:
+def _overlaps(model: CompiledModel, surfaces: SurfaceTable) -> list[tuple[int, int, float]]:
     """Return the places of each two bodies that overlap now, in order, and by how much in metres."""
     mujoco.mj_kinematics(model.m, model.d)
     mujoco.mj_collision(model.m, model.d)
@@ -30,13 +30,13 @@ def _overlaps(model: Model, surfaces: Surfaces) -> list[tuple[int, int, float]]:
     return [(first, second, depth) for (first, second), depth in zip(owners, depths, strict=True) if depth > 0]
 
 
-def overlapping_links(model: Model, surfaces: Surfaces) -> list[tuple[int, int]]:
+def overlapping_links(model: CompiledModel, surfaces: SurfaceTable) -> list[tuple[int, int]]:
     """Return the pairs of the robot's links that overlap at the start."""
     links, least = len(model.robot.links), OVERLAP * model.mjcf.size
     return sorted({(a, b) for a, b, depth in _overlaps(model, surfaces) if b < links and depth > least})
 
 
-def require_no_overlap(model: Model, surfaces: Surfaces) -> None:
+def require_no_overlap(model: CompiledModel, surfaces: SurfaceTable) -> None:
     """Refuse a start in which a moving body is inside the terrain or an object, from which it would be thrown."""
     scenario, links = model.scenario, len(model.robot.links)
     names = [f"link '{name}'" for name in model.robot.link_names]
@@ -48,7 +48,7 @@ def require_no_overlap(model: Model, surfaces: Surfaces) -> None:
             raise InputError(overlap_error(scenario.name, names[first], names[second], depth, key))
 
 
-def apply_starting_impulse(model: Model, surfaces: Surfaces, drives: Drives) -> None:
+def apply_starting_impulse(model: CompiledModel, surfaces: SurfaceTable, drives: Drives) -> None:
     """Change the velocities by the least impulse that makes them agree with the drives, loops and resting supports.
 
     Every wheel with any friction grips fully, and feet do not grip at all. Nor do rolling wheels, if they cannot all
@@ -86,7 +86,7 @@ def _constrained(speeds: Array, rows: Array, free: NDArray[np.int_], factor: Arr
     return speeds
 
 
-def _equality_rows(model: Model) -> Array:
+def _equality_rows(model: CompiledModel) -> Array:
     """Return the Jacobian of the mimics and loops."""
     rows, unit = np.zeros((model.d.ne, model.m.nv)), np.zeros(model.d.nefc)
     for number, row in enumerate(rows):
@@ -96,7 +96,7 @@ def _equality_rows(model: Model) -> Array:
     return rows
 
 
-def _support_rows(model: Model, surfaces: Surfaces) -> tuple[Array, Array]:
+def _support_rows(model: CompiledModel, surfaces: SurfaceTable) -> tuple[Array, Array]:
     """Return the Jacobians of what resting supports forbid: first but for the slip of rolling wheels, and then that."""
     m, d = model.m, model.d
     touching = (TOUCHING if model.scenario.environment.is_plane else _RESTING_ON_TERRAIN) * model.size

@@ -11,11 +11,11 @@ from mujoco.rollout import Rollout
 from linkwright.core.arrays import Array
 from linkwright.core.errors import SimulationError
 from linkwright.sim.backends.interface import DIVERGED_SPEED
-from linkwright.sim.backends.mujoco.contacts import NativeContacts, Surfaces
+from linkwright.sim.backends.mujoco.contacts import NativeContacts, SurfaceTable
 from linkwright.sim.backends.mujoco.corrected_step import CorrectedSteps, Memory
 from linkwright.sim.backends.mujoco.drives import ARMATURE, Drives
 from linkwright.sim.backends.mujoco.limbs import steps_natively
-from linkwright.sim.backends.mujoco.model import Model
+from linkwright.sim.backends.mujoco.model import CompiledModel
 
 _OVERSHOOT = 1e-7  # rad, or robot sizes; a native step may end this far past a limit
 _SOLVER_ERROR = 1e-9  # of the typical acceleration
@@ -27,7 +27,7 @@ class Stretch(NamedTuple):
     """Consecutive steps, with one row each, in MuJoCo's units."""
 
     states: Array
-    """The rows of `Model` in which they ended."""
+    """The rows of `CompiledModel` in which they ended."""
     efforts: Array
     sensors: Array
     contacts: Array | None = None
@@ -53,10 +53,10 @@ def _quiet() -> Iterator[None]:
             mujoco.set_mju_user_warning(handler)
 
 
-class Stepper:
+class CheckedStepper:
     """Advances a model. The result of a step does not depend on whether it is taken alone or with others."""
 
-    def __init__(self, model: Model, surfaces: Surfaces, drives: Drives) -> None:
+    def __init__(self, model: CompiledModel, surfaces: SurfaceTable, drives: Drives) -> None:
         self._model = model
         self._drives = drives
         self.native_contacts = NativeContacts(model, surfaces)
