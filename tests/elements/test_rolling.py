@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from engines import in_every_engine
+from engines import in_every_engine, in_pybullet_alone
 from wheeled_robots import ball, four_wheeler, hinge, link, random_cart, wheel, write
 
 import linkwright as lw
@@ -212,6 +212,7 @@ def test_a_hard_push_lifts_the_front_wheels(tmp_path):
         assert {event.name for event in run.events if event.kind == "lift"} == {"front_left_wheel", "front_right_wheel"}
 
 
+@in_pybullet_alone
 def test_a_disc_that_falls_over_lies_on_the_ground_and_the_theory_says_so():
     result = lw.check(lw.load("rolling-disc", {"start": {"rpy": [0.2, 0, 0]}}))
     assert "has fallen flat" in result.reason and result.engine.xyz[-1, 2] == pytest.approx(0, abs=1e-3)

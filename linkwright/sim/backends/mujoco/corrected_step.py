@@ -98,11 +98,7 @@ class CorrectedSteps:
 
         overlaps = self._aim_at_gaps(friction) if d.nefc else False
         if loop_gaps is not None:
-            rows = slice(d.ne - len(loop_gaps), d.ne)
-            wanted = -(d.efc_vel[rows] + loop_gaps / time_step) / time_step
-            # Rounding in a redundant direction, which no motion could undo, would become a force.
-            jacobian = d.efc_J.reshape(-1, m.nv)[rows]
-            d.efc_aref[rows] = jacobian @ np.linalg.lstsq(jacobian, wanted, rcond=_REDUNDANT)[0]
+            self._aim_at_loop_gaps(loop_gaps)
         if bounds:
             d.efc_aref[d.efc_type == _Row.mjCNSTR_FRICTION_TENDON.value] = bounds.accelerations
         table = _NO_CONTACTS
@@ -138,7 +134,17 @@ class CorrectedSteps:
         gaps = d.site_xpos[first] - d.site_xpos[second]
         d.site_xpos[first] = d.site_xpos[second]
         mujoco.mj_makeConstraint(m, d)
-        return gaps.ravel()
+        return gaps
+
+    def _aim_at_loop_gaps(self, gaps: Array) -> None:
+        """Let each loop close its gap in this step. Rounding in a redundant direction would become a force."""
+        m, d, time_step = self._model.m, self._model.d, self._model.time_step
+        numbers = d.efc_id[: d.ne] - (m.neq - len(gaps))  # the mimics come first, and MuJoCo drops what cannot move
+        rows = np.flatnonzero(numbers >= 0)
+        wanted = -(d.efc_vel[rows] + gaps[numbers[rows[::3]]].ravel() / time_step) / time_step
+        jacobian = d.efc_J.reshape(-1, m.nv)[rows]
+        if len(rows) and np.isfinite(jacobian).all():
+            d.efc_aref[rows] = jacobian @ np.linalg.lstsq(jacobian, wanted, rcond=_REDUNDANT)[0]
 
     def _table_of_limbs(self, places: NDArray[np.int_]) -> Array:
         """Return the raw table of some contacts that were left to MuJoCo."""

@@ -21,7 +21,7 @@ from linkwright.sim.backends.mujoco.document import add
 from linkwright.sim.backends.mujoco.mjcf import Mjcf
 from linkwright.sim.backends.mujoco.model import CompiledModel
 
-ARMATURE = 1e10
+ARMATURE = 1e12
 """That of a prescribed joint, as a multiple of the inertia that it moves."""
 
 _REST_SPEED = 1e-7  # rad/s, or robot sizes a second; a joint that is slower has no direction for its dry friction

@@ -105,7 +105,7 @@ class CompiledModel:
         # A light leader can have a heavy follower.
         loads, gearing = self.inertias.copy(), self.robot.gearing[0] != 0
         loads[self.joint_dofs] = gearing @ (loads[self.joint_dofs] @ gearing)
-        m.dof_invweight0[:] = _JOINT_YIELD / loads / SOFTNESS
+        m.dof_invweight0[:] = _JOINT_YIELD / np.maximum(loads, self.inertias) / SOFTNESS
         for tendon in range(m.ntendon):
             dof = m.jnt_dofadr[m.wrap_objid[m.tendon_adr[tendon]]]
             m.tendon_invweight0[tendon] = m.dof_invweight0[dof]
