@@ -94,6 +94,9 @@ def _contact_losses(scenario: Scenario, can_touch: bool) -> Iterator[Loss]:
         bouncy.append("the ground")
     if bouncy:
         yield Loss("restitution", f"that of {', '.join(bouncy)}; nothing bounces")
+    keys = ("stiffness", "damping", "spinning_friction")
+    if soft := [f"'{link.name}'" for link in robot.links if link.collisions and any(map(dict(link.contact).get, keys))]:
+        yield Loss("<contact>", f"the stiffness, damping and spinning friction of {', '.join(soft)}")
     if unmodelled := unmodelled_in_mujoco(scenario):
         yield Loss("not modelled", "; ".join(unmodelled))
     if can_touch:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from engines import in_every_engine, in_pybullet_alone
+from engines import in_every_engine
 from solids import FLOORS, HEADINGS, G, along, relative_error, resting_on, solid
 
 import linkwright as lw
@@ -72,7 +72,6 @@ def test_a_perfect_bounce_keeps_its_energy_on_any_corner(shop, roll):
     assert energy[-1] == pytest.approx(energy[0], rel=0.01)
 
 
-@in_pybullet_alone
 def test_a_soft_link_bounces_by_its_own_spring_alone(shop):
     soft = '<stiffness value="1e4"/><damping value="1"/>'
     keys = {"start.xyz": [0, 0, 0.3], "duration": 0.4}

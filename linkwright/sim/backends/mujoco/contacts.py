@@ -74,6 +74,7 @@ class SurfaceTable:
         self.roundings = np.array([surface.rounding for surface in self.all])
         self.is_axle = np.array([isinstance(surface.support, Wheel) for surface in self.all], dtype=bool)
         self.is_limb = np.array([surface.is_limb for surface in self.all], dtype=bool)
+        self.is_plain = np.array([surface.is_plain for surface in self.all], dtype=bool)
         self.is_support = np.array([surface.support is not None for surface in self.all], dtype=bool)
 
 
@@ -91,7 +92,7 @@ class NativeContacts:
         self._slots = slice(int(listing.adr[0]), int(listing.adr[0] + listing.dim[0]))
         self._counts = slice(self._slots.stop, None)
         self._surface_of_body = surfaces.of_geom[m.body_geomadr[m.sensor_objid[listing.id + 1 :]]]
-        self._is_limb = surfaces.is_limb
+        self._is_limb, self._is_plain = surfaces.is_limb, surfaces.is_plain
         self._has_limbs = bool(surfaces.is_limb.any())
         is_rigid = ~surfaces.is_limb[self._surface_of_body]
         self._weights = np.where(is_rigid, self._slot_count + 1.0, 1.0)
@@ -102,7 +103,8 @@ class NativeContacts:
         self._rubs &= self._rubs[self._ground]
         rubbing = self._surface_of_body[self._rubs[self._surface_of_body]]
         self._least_friction = self._frictions[rubbing].min(initial=MAX_FRICTION)
-        self._roundings, self._has_roundings = surfaces.roundings, bool(surfaces.roundings.any())
+        self._roundings = surfaces.roundings
+        self._are_alike = not surfaces.roundings.any() and surfaces.is_plain.all()
         is_axle = surfaces.is_axle[np.minimum(surfaces.of_geom[m.pair_geom1], surfaces.of_geom[m.pair_geom2])]
         m.pair_friction[is_axle, 0] = _LOCKED
 
@@ -120,11 +122,13 @@ class NativeContacts:
             listed = int((found > self._slot_count).argmax())
             return self.first_broken(sensors[:listed]) if listed else 0
         slots = sensors[:, self._slots].reshape(len(sensors), self._slot_count, SLOT)[:, :most]
-        if self._has_roundings or self._are_broken(slots, self._least_friction, 0.0, True).any():
+        if not self._are_alike or self._are_broken(slots, self._least_friction, 0.0, True).any():
             rows, places = np.nonzero(slots[..., _FOUND])
             surfaces = self._surfaces(sensors)
             laws = self._frictions[surfaces], self._roundings[surfaces], self._rubs[surfaces]
-            if (is_broken := self._are_broken(slots[rows, places], *laws) & ~self._is_limb[surfaces]).any():
+            is_broken = self._are_broken(slots[rows, places], *laws) & ~self._is_limb[surfaces]
+            is_broken |= ~self._is_plain[surfaces]
+            if is_broken.any():
                 return int(rows[is_broken.argmax()])
         return len(sensors)
 

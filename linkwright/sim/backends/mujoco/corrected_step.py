@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linkwright.core.arrays import Array
+from linkwright.sim.backends.mujoco.compliance import ContactSprings
 from linkwright.sim.backends.mujoco.contacts import (
     DEEPEST,
     VELOCITY,
@@ -54,8 +55,9 @@ class CorrectedSteps:
     def __init__(self, model: CompiledModel, surfaces: SurfaceTable) -> None:
         self._model = model
         self._surfaces = surfaces
-        self._coefficients = FrictionCoefficients(surfaces)
+        self._coefficients = FrictionCoefficients(surfaces, model.units.length)
         self._is_limb = surfaces.is_limb[surfaces.of_geom]
+        self._springs = ContactSprings(model, surfaces)
         self._rebounds = NewtonRebounds(model, surfaces)
         m = model.m
         is_linear = m.jnt_type[m.dof_jntid] == mujoco.mjtJoint.mjJNT_SLIDE.value
@@ -112,7 +114,7 @@ class CorrectedSteps:
             table = friction.table()
             for pair, load in zip(pairs, friction.loads.tolist(), strict=True):
                 loads.setdefault(pair, []).append(load)
-            overlaps |= friction.any_slides
+            overlaps |= friction.any_slides or not self._surfaces.is_plain[friction.surfaces].all()
         else:
             self._solve_without_friction()
         if len(of_limbs):
@@ -181,6 +183,8 @@ class CorrectedSteps:
         overlaps = False
         if friction:
             contacts = friction.normal_rows
+            if self._springs.exist:
+                contacts = contacts[~self._springs.soften(contacts, friction.surfaces)]
             distances = d.efc_pos[contacts] - d.efc_margin[contacts]
             deepest = -DEEPEST * model.acceleration * time_step**2
             if overlaps := bool(distances.min(initial=0.0) < deepest):

@@ -25,10 +25,16 @@ _RISING = 1e-5  # robot sizes a second; an unloaded contact that parts faster do
 _MOST_SOLVES = 30
 
 
+def _lengths(rows: Array) -> Array:
+    return np.sqrt(np.vecdot(rows, rows))
+
+
 class FrictionCoefficients:
     """The coefficients of each surface: forward, backward and sideways. Only wheels' and feet's differ."""
 
-    def __init__(self, surfaces: SurfaceTable) -> None:
+    def __init__(self, surfaces: SurfaceTable, length: float) -> None:
+        self.spinning = np.array([surface.spinning for surface in surfaces.all]) / length
+        self.any_spinning = bool(self.spinning.any())
         self.values = np.repeat(surfaces.frictions[:, None], 3, axis=1)
         self.values[surfaces.is_axle, :2] = 0.0
         for number, surface in enumerate(surfaces.all):
@@ -55,6 +61,11 @@ class ContactFriction:
         self._masses = masses.min(axis=1)
         first, second = coefficients.values[self.surfaces.T]
         self._coefficients = np.minimum(first * second, MAX_FRICTION)
+        self._spinning = []
+        """A further column of coefficients, for the torque about the normal, if any surface resists that."""
+        if coefficients.any_spinning:
+            others = surfaces.frictions[self.surfaces[:, ::-1]]
+            self._spinning.append((coefficients.spinning[self.surfaces] * others).sum(axis=1))
         self._backward: Array | None = None
         """For each contact of a foot, the sign that its friction has along the second tangent when it slides back."""
         if coefficients.any_directions:
@@ -65,7 +76,7 @@ class ContactFriction:
         toward_lighter = np.sign(masses[:, 0] - masses[:, 1]) * (contact.dist - contact.includemargin)[kept] / 2
         contact.pos[kept] += toward_lighter[:, None] * self.normals
         self._count = count = d.ncon
-        contact.dim[kept] = 3
+        contact.dim[kept] = 3 + len(self._spinning)
         for number in kept.tolist():
             mujoco.mj_addContact(m, d, contact[number])
         self._contact = d.contact
@@ -75,7 +86,7 @@ class ContactFriction:
         addresses = self._contact.efc_address
         self.normal_rows = addresses[kept]
         self._pinned_rows = addresses[count:].copy()
-        self._tangent_rows = self._pinned_rows[:, None] + (1, 2)
+        self._tangent_rows = self._pinned_rows[:, None] + np.arange(1, 3 + len(self._spinning))
         if mujoco.mj_isSparse(m):
             for start, length in zip(d.efc_J_rowadr[self._pinned_rows], d.efc_J_rownnz[self._pinned_rows], strict=True):
                 d.efc_J[start : start + length] = 0.0
@@ -102,7 +113,7 @@ class ContactFriction:
         """Return the coefficients along the two tangents, for contacts with friction in the direction of `forces`."""
         forward, backward, sideways = self._coefficients.T
         along = forward if self._backward is None else np.where(forces[:, 1] * self._backward > 0, backward, forward)
-        return np.column_stack([sideways, along])
+        return np.column_stack([sideways, along, *self._spinning])
 
     def _set_ellipses(self, ellipses: Array) -> tuple[Array, Array]:
         """Give the twins these coefficients. Return the larger of each, and both as shares of that.
@@ -112,7 +123,7 @@ class ContactFriction:
         d = self._model.d
         largest = ellipses.max(axis=1)
         shares = np.maximum(ellipses / np.maximum(largest, 1e-300)[:, None], _NO_FRICTION)
-        self._contact.friction[self._count :, :2] = shares
+        self._contact.friction[self._count :, : shares.shape[1]] = shares
         softness = _STICKING / self._masses[:, None] / shares**2
         d.efc_R[self._tangent_rows], d.efc_D[self._tangent_rows] = softness, 1 / softness
         return largest, shares
@@ -134,20 +145,20 @@ class ContactFriction:
         velocities, relaxation, last_change = np.zeros(d.nefc), 1.0, None
         for _ in range(_MOST_SOLVES):
             limits = largest * loads
-            lift = np.hypot(*(shares * self._slips).T) / time_step  # which the cone would add to the twin's normal row
+            lift = _lengths(shares * self._slips) / time_step  # which the cone would add to the twin's normal row
             references[pinned] = np.where(limits > 0, pinning * limits - lift, -1e3 * (lift + model.acceleration))
             mujoco.mj_fwdConstraint(m, d)
             d.qacc_warmstart[:] = d.qacc
             mujoco.mj_mulJacVec(m, d, velocities, model.qvel + time_step * d.qacc)
             self._slips, self._frictions, self.loads = velocities[tangents], forces[tangents], forces[self.normal_rows]
-            used = np.hypot(*(self._frictions / shares).T)
+            used = _lengths(self._frictions / shares)
             self.slides = used >= (1 - 1e-9) * forces[pinned]
             if self._backward is not None:
                 turned = self._ellipses(np.where(used[:, None] > 0, self._frictions, -self._slips))
                 if (turned != ellipses).any():
                     ellipses = turned
                     largest, shares = self._set_ellipses(ellipses)
-                    used = np.hypot(*(self._frictions / shares).T)
+                    used = _lengths(self._frictions / shares)
             excess = used - largest * self.loads
             self._errors = np.where(self.slides, np.abs(excess), excess.clip(min=0))
             if (self._errors <= largest * (_WANTED * self.loads + negligible)).all():
@@ -165,8 +176,8 @@ class ContactFriction:
         """Return the raw table of the contacts, as they were last solved."""
         is_slipping = self.slides & ((self.loads > 0) | ~self._rises)
         table = raw.contact_table(
-            self._contact, self._kept, self.surfaces, np.column_stack([self.loads, self._frictions])
+            self._contact, self._kept, self.surfaces, np.column_stack([self.loads, self._frictions[:, :2]])
         )
-        table[:, raw.VELOCITY.start + 1 : raw.VELOCITY.stop] = self._slips * is_slipping[:, None]
+        table[:, raw.VELOCITY.start + 1 : raw.VELOCITY.stop] = self._slips[:, :2] * is_slipping[:, None]
         table[:, raw.FRICTION_ERROR] = self._errors
         return table

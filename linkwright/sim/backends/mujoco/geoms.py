@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 from xml.etree.ElementTree import Element
@@ -14,12 +14,13 @@ from linkwright.core.rotations import axis_angle, frame_along
 from linkwright.elements import Rolling, Support, Wheel
 from linkwright.elements.support import MAX_FRICTION
 from linkwright.robots.description import Link, Shape
-from linkwright.robots.ground import DEFAULT_FRICTION, links_against_ground
+from linkwright.robots.ground import DEFAULT_DAMPING, DEFAULT_FRICTION, DEFAULT_STIFFNESS, links_against_ground
 from linkwright.robots.meshes import mesh_hulls, require_collision_meshes
 from linkwright.robots.neighbours import pairs_apart
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.mujoco.document import Document, add, time_constant
 from linkwright.sim.backends.mujoco.limbs import limbs
+from linkwright.world.environment import is_soft
 from linkwright.world.height_field import HeightField
 
 WORLD_GROUP, ROBOT_GROUP, HIDDEN_GROUP = 0, 1, 3
@@ -48,6 +49,15 @@ class GeomSurface:
     """What MuJoCo's distance from the plane is when the surface touches it, in the document's units."""
     is_limb: bool = False
     """Whether it is one of the `limbs`, whose contacts are never corrected."""
+    spring: tuple[float, float] | None = None
+    """The stiffness in N/m and the damping in N·s/m of a soft link."""
+    spinning: float = 0.0
+    """The greatest torque about the normal for a unit load, in m. The other side's coefficient multiplies it."""
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is rigid and turns freely about a contact's normal, as native steps take it to."""
+        return not (self.spring or self.spinning)
 
     @property
     def is_frictionless(self) -> bool:
@@ -154,10 +164,8 @@ class Geoms:
         shaped = [number for number, link in enumerate(links) if link.collisions]
         yielding = limbs(self._scenario)
         for number in shaped:
-            link, contact = links[number], dict(links[number].contact)
-            friction = contact.get("lateral_friction", DEFAULT_FRICTION)
-            is_limb = link.name in yielding and friction * self._scenario.settings.world.friction > 0
-            self.surfaces.append(GeomSurface(number, friction, contact.get("restitution"), is_limb=is_limb))
+            link = links[number]
+            self.surfaces.append(self._surface_of_link(number, link, link.name in yielding))
             filters = {"contype": _SHAPE, "conaffinity": _SHAPE if meets_itself else 0}
             self._add_shapes(self._bodies[link.name], link, **filters, gap=self._reach, group=ROBOT_GROUP)
         if meets_itself:
@@ -166,6 +174,19 @@ class Geoms:
                 if not apart[pair]:
                     first, second = (self._bodies[links[number].name].attrib["name"] for number in pair)
                     add(self._document["contact"], "exclude", body1=first, body2=second)
+
+    def _surface_of_link(self, number: int, link: Link, gives_way: bool) -> GeomSurface:
+        contact = dict(link.contact)
+        friction, restitution = contact.get("lateral_friction", DEFAULT_FRICTION), contact.get("restitution")
+        spring = None
+        if is_soft(link):
+            spring = contact.get("stiffness", DEFAULT_STIFFNESS), contact.get("damping", DEFAULT_DAMPING)
+            restitution = 0.0
+        surface = GeomSurface(
+            number, friction, restitution, spring=spring, spinning=contact.get("spinning_friction", 0)
+        )
+        has_friction = friction * self._scenario.settings.world.friction > 0
+        return replace(surface, is_limb=gives_way and has_friction and surface.is_plain)
 
     def _add_support(self, number: int, support: Support) -> None:
         """Add a wheel, caster or foot. With a bare plane it makes an explicit pair, and otherwise is an ordinary geom.

@@ -5,7 +5,6 @@ from linkwright.robots.ground import links_against_ground
 from linkwright.robots.meshes import least_fill
 from linkwright.scenario import Scenario
 
-_UNMODELLED_CONTACT = ("stiffness", "damping", "rolling_friction", "spinning_friction")
 _CONVEX = 0.999  # a mesh that fills this much of its hull is taken for convex
 
 
@@ -15,8 +14,8 @@ def unmodelled(scenario: Scenario) -> list[str]:
     found = []
     if world.ground or world.objects or world.self_collision:
         for link in links_against_ground(robot) if world.ground else robot.links:
-            keys = [key for key, value in link.contact if key in _UNMODELLED_CONTACT and value and link.collisions]
-            found += [f"<contact><{key}> of link '{link.name}'" for key in keys]
+            if link.collisions and dict(link.contact).get("rolling_friction"):
+                found.append(f"<contact><rolling_friction> of link '{link.name}'")
     for item in scenario.environment.objects:
         if not item.is_free and least_fill(item.described) < _CONVEX:
             found.append(f"the concave mesh of the fixed object '{item.name}', which it would fill in")

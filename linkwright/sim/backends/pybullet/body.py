@@ -10,6 +10,7 @@ from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.core.rotations import to_quaternion
 from linkwright.robots.description import Joint, Link, Robot
+from linkwright.robots.ground import DEFAULT_DAMPING, DEFAULT_STIFFNESS
 from linkwright.robots.merging import Placement, merge_links
 from linkwright.sim.backends.pybullet.client import Client, pybullet
 from linkwright.sim.backends.pybullet.colliders import Collider, create_collider
@@ -26,7 +27,6 @@ _JOINT_TYPES = {
     "fixed": pybullet.JOINT_FIXED,
 }
 _NO_SHAPE = -1
-_DEFAULT_STIFFNESS, _DEFAULT_DAMPING = 1e4, 1.0  # PyBullet's, for a <contact> that sets only one of the two
 
 
 @dataclass(frozen=True, eq=False)
@@ -252,8 +252,8 @@ def _set_dynamics(client: Client, body: int, index: int, link: _EngineLink, unit
         if key in contact:
             values[keyword] = contact[key] / unit
     if "stiffness" in contact or "damping" in contact:
-        values["contactStiffness"] = contact.get("stiffness", _DEFAULT_STIFFNESS) / units.mass
-        values["contactDamping"] = contact.get("damping", _DEFAULT_DAMPING) / units.mass
+        values["contactStiffness"] = contact.get("stiffness", DEFAULT_STIFFNESS) / units.mass
+        values["contactDamping"] = contact.get("damping", DEFAULT_DAMPING) / units.mass
     if "friction_anchor" in contact:
         values["frictionAnchor"] = 1
     if values:
