@@ -21,7 +21,7 @@ from linkwright.sim.backends.units import SI
 SNAKE_STEPS = 1508  # 1/240 s each, as in `accuracy`
 RATE = 50
 STEPS_PER_ACTION = 20
-ACTIONS = 200
+ACTIONS = 413  # the recorder converts steps to arrays four times in these, the last time in the last
 TORQUE = 20.0  # N·m, for an action of 1
 STANDING = np.array(example.leg_angles(0, 0, -example.HEIGHT) * 4)
 

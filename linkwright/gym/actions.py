@@ -43,7 +43,8 @@ class CommandRange(NamedTuple):
 
     def command(self, action: Array) -> Array:
         """Convert an action to a command, clipping first the action to ±1 and then the command to the limits."""
-        return (self.centre + self.scale * action.clip(-1, 1)).clip(self.lower, self.upper)
+        command = self.centre + self.scale * np.minimum(np.maximum(action, -1.0), 1.0)  # quicker than `clip`
+        return np.minimum(np.maximum(command, self.lower), self.upper)
 
 
 def control_rate(scenario: Scenario) -> float:

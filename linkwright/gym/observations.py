@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from linkwright.controllers.state import State
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, unknown
-from linkwright.core.rotations import rotate_inverse
 from linkwright.scenario import Scenario
 
 Observer = Callable[[State], ArrayLike]
@@ -19,7 +19,8 @@ DEFAULT_OBSERVATIONS = ("positions", "speeds", "rotation", "body_velocity")
 
 def _body_velocity(state: State) -> Array:
     """Return the root's linear and then angular velocity in its own axes, of shape (6,)."""
-    return rotate_inverse(state.posture.root.rotation, [state.velocity, state.angular_velocity]).ravel()
+    root = state.posture.root
+    return np.concatenate([root.velocity.dot(root.rotation), root.angular_velocity.dot(root.rotation)])
 
 
 def _reading(sensor: str, state: State) -> Array:

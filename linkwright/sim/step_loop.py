@@ -37,6 +37,7 @@ from linkwright.trajectory import Trajectory
 from linkwright.trajectory.events import EventLog
 
 _BATCH = 512  # steps whose commands are worked out together, and steps between conversions to arrays
+_NATIVE_FLUSH = 2048  # steps between conversions where the steps themselves are so quick that those would show
 _TUNED_BATCH = 32  # the same for a gait that is being tuned, whose plans are soon dropped
 
 
@@ -115,6 +116,7 @@ class StepLoop:
             self._electronics = DriveElectronics(scenario, self.plant.joints, self.backend, self.log)
             self._suite = SensorSuite(scenario, self.backend)
             self._may_batch = self.backend.steps_in_batches and not (self._electronics.active or self._suite.active)
+            self._flush_every = _NATIVE_FLUSH if self._may_batch and not self._elements.act else _BATCH
             self.recorder = Recorder(grid, self.backend, self._elements.record, self.log)
         except BaseException:
             self.close()
@@ -241,7 +243,7 @@ class StepLoop:
     def _begin_plan(self, most: int) -> range:
         """End the present plan, and return the numbers within the span of up to `most` steps for the next."""
         self._end_plan()
-        if len(self.recorder.times) > _BATCH:
+        if len(self.recorder.times) > self._flush_every:
             self.recorder.flush()
         return range(self._steps_done, min(self._steps_done + most, self._span.steps))
 

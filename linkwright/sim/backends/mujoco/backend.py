@@ -133,8 +133,7 @@ class MuJoCoBackend(Backend):
                 return self._stepper.step(self._row, command, applied)
         finally:
             self._links.clear()
-        sensors = np.zeros((1, self.model.m.nsensordata))
-        return Stretch(np.full((1, len(self._row)), np.nan), command[None], sensors, np.zeros((0, WIDTH)))
+        return Stretch(np.full((1, len(self._row)), np.nan), command[None], None, np.zeros((0, WIDTH)))
 
     def _keep(self, stretch: Stretch, times: Sequence[float]) -> None:
         """Add steps that began at these times to the run."""
@@ -199,7 +198,9 @@ class MuJoCoBackend(Backend):
         stretch, time = last
         table = stretch.contacts
         if table is None:
-            table = self._stepper.native_contacts.table(stretch.sensors[-1:], np.zeros(1, dtype=int))
+            steps = np.arange(len(stretch.states))
+            table = self._stepper.native_contacts.table([stretch.listing] if stretch.listing else [], steps)
+            table = table[table[:, STEP] == steps[-1]]
         return self._contacts.of_step(table, time)
 
     def _object_frames(self, row: Array) -> Mapping[str, Frame]:
@@ -241,34 +242,37 @@ class MuJoCoBackend(Backend):
     def record(self, steps: Steps) -> dict[str, Array]:
         count, stretches = len(steps.times), self._stretches
         efforts = np.concatenate([stretch.efforts for stretch in stretches])[:count] * self.model.mjcf.effort_units
-        sensors = np.concatenate([stretch.sensors for stretch in stretches])[:count]
         arrays = {"efforts": efforts}
         if self._meter:
             arrays |= self._meter.record(steps, efforts)
-        arrays |= self._contacts.record(self._contact_table(sensors), steps.times, self._log)
+        arrays |= self._contacts.record(self._contact_table(count), steps.times, self._log)
         if self.model.mjcf.loop_ends:
-            arrays |= {"loop_gap": loop_gaps(steps, self._log), "loop_force": self._loop_forces(sensors, steps)}
+            arrays |= {"loop_gap": loop_gaps(steps, self._log), "loop_force": self._loop_forces(steps)}
         self._log_limits(steps)
         self._first_row, self._stretches = self._rows()[count].copy(), []
         return arrays
 
-    def _contact_table(self, sensors: Array) -> Array:
-        """Return the raw table of the first steps since the last `record`, whose `sensors` these are."""
-        is_native, tables, step = np.ones(len(sensors), dtype=bool), [], 0
+    def _contact_table(self, count: int) -> Array:
+        """Return the raw table of the first `count` steps since the last `record`."""
+        tables, listings, step = [], [], 0
+        native: list[int] = []
         for stretch in self._stretches:
-            if stretch.contacts is not None and step < len(sensors):
-                is_native[step] = False
+            if stretch.contacts is not None:
                 stretch.contacts[:, STEP] = step
                 tables.append(stretch.contacts)
+            elif stretch.listing:
+                listings.append(stretch.listing)
+                native += range(step, step + len(stretch.states))
             step += len(stretch.states)
-        native = self._stepper.native_contacts.table(sensors[is_native] if tables else sensors, is_native.nonzero()[0])
-        if not tables:
-            return native
-        table = np.concatenate([native, *tables])
-        return table[np.argsort(table[:, STEP], kind="stable")]
+        table = self._stepper.native_contacts.table(listings, np.array(native, dtype=int))
+        if tables:
+            table = np.concatenate([table, *tables])
+            table = table[np.argsort(table[:, STEP], kind="stable")]
+        return table[: np.searchsorted(table[:, STEP], count)]
 
-    def _loop_forces(self, sensors: Array, steps: Steps) -> Array:
+    def _loop_forces(self, steps: Steps) -> Array:
         """Return the force on each loop's link. A sensor gives that of the link on the massless body at its end."""
+        sensors = np.array([stretch.sensors for stretch in self._stretches[: len(steps.times)]])
         forces = []
         for loop, sites in zip(self._robot.tagged(Loop), self.model.mjcf.loop_ends, strict=True):
             local = sum(sensors[:, self.model.m.sensor(site).adr[0] + np.arange(3)] for site in sites)

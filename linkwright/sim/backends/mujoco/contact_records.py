@@ -81,7 +81,7 @@ class ContactRecords:
             self._log_collisions(converted[is_loaded & ~self._surfaces.is_support[first]], log)
         if table[:, raw.FRICTION_ERROR].any():
             self._log_friction(table, converted, log)
-        if self._surfaces.is_limb.any():
+        if len(table) and self._surfaces.is_limb.any():
             self._log_skidding_limbs(table, first, converted[:, TIME], log)
         gaps = (table[:, raw.DISTANCE] - self._surfaces.roundings[first]) / self._model.size
         return self._support_channels(is_loaded | (gaps <= self._lift_height()), times, log) if self._supports else {}
@@ -113,12 +113,11 @@ class ContactRecords:
         model, is_limb = self._model, self._surfaces.is_limb[first]
         (loads, *frictions), (_, *slips) = table[:, raw.FORCE].T, table[:, raw.VELOCITY].T
         lifting = np.hypot(*frictions) * np.hypot(*slips) * is_limb
-        self._limb_sums += loads.sum(), lifting.sum()
-        total, lifted = self._limb_sums
+        total, lifted = self._limb_sums[:, None] + np.cumsum([loads, lifting], axis=1)
+        self._limb_sums = np.array([total[-1], lifted[-1]])
         falling_speed = np.sqrt(model.acceleration * model.size)
         first_loads = model.mass * falling_speed / model.time_step  # so that a few steps are not enough
-        if lifted > _SKIDDING * (total + first_loads) * falling_speed and lifting.any():
-            log.add_remark(_SKIDDING_REMARK, times[lifting.argmax()])
+        log.add_where("remark", _SKIDDING_REMARK, times, lifted > _SKIDDING * (total + first_loads) * falling_speed)
 
     def _lift_height(self) -> float:
         """In robot sizes. A hop that gravity would undo in a fraction of a step is only the step's error."""

@@ -1,6 +1,6 @@
 """Reads the contacts of native steps from MuJoCo's sensors, and finds the steps in which they broke the rigid laws."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +24,7 @@ _FOUND = 0  # in a slot of the sensor, the number of contacts, or 0 if the slot 
 DEEPEST = 2.0
 """The overlap that one step may undo, in units of gravity times the square of the step. More would throw a body."""
 
-_MOST_SLOTS = 24  # of shapes; a step with more contacts is taken as a corrected one
+_MOST_SLOTS = 20  # of shapes; a step with more contacts is taken as a corrected one
 _LOCKED = 1e6  # the friction of an axle in a native step, beside which MuJoCo's least, across it, is nothing
 _AT_LIMIT = 0.999
 _GRAZING = 1e-9  # robot sizes; a surface that is this near the ground may be sliding on it without a load
@@ -78,6 +78,15 @@ class SurfaceTable:
         self.is_support = np.array([surface.support is not None for surface in self.all], dtype=bool)
 
 
+class Listing(NamedTuple):
+    """The contacts of some native steps, in as little memory as they need."""
+
+    slots: Array
+    """The sensor's slots that are filled, in order."""
+    counts: NDArray[np.int16]
+    """For each step, how many of them each body has."""
+
+
 class NativeContacts:
     """The contacts of the robot with the ground, as the sensors of `add_contact_sensors` give them."""
 
@@ -124,7 +133,7 @@ class NativeContacts:
         slots = sensors[:, self._slots].reshape(len(sensors), self._slot_count, SLOT)[:, :most]
         if not self._are_alike or self._are_broken(slots, self._least_friction, 0.0, True).any():
             rows, places = np.nonzero(slots[..., _FOUND])
-            surfaces = self._surfaces(sensors)
+            surfaces = self._surfaces(sensors[:, self._counts].astype(int))
             laws = self._frictions[surfaces], self._roundings[surfaces], self._rubs[surfaces]
             is_broken = self._are_broken(slots[rows, places], *laws) & ~self._is_limb[surfaces]
             is_broken |= ~self._is_plain[surfaces]
@@ -143,21 +152,27 @@ class NativeContacts:
         closes = (gaps >= 0) & (slots[..., _FOUND] > 0) & ((loads > trace) | (gaps < _GRAZING * model.size))
         return slides | (closes & rubs) | (gaps < -DEEPEST * model.acceleration * model.time_step**2)
 
-    def _surfaces(self, sensors: Array) -> NDArray[np.int_]:
+    def _surfaces(self, counts: NDArray[np.integer]) -> NDArray[np.int_]:
         """Return the robot's surface in each contact of some steps."""
-        counts = sensors[:, self._counts].astype(int)
         return np.repeat(np.tile(self._surface_of_body, len(counts)), counts.ravel())
 
-    def table(self, sensors: Array, steps: NDArray[np.int_]) -> Array:
-        """Return the raw table of the steps that have these numbers."""
+    def listing(self, sensors: Array) -> Listing | None:
+        """Return the contacts of some steps that broke no law, or None if there are no sensors of contact."""
         if not self._slot_count:
-            return np.zeros((0, WIDTH))
+            return None
         slots = sensors[:, self._slots].reshape(len(sensors), self._slot_count, SLOT)
-        rows, places = np.nonzero(slots[..., _FOUND])
-        surfaces = self._surfaces(sensors)
-        table = np.zeros((len(rows), WIDTH))
-        table[:, :SLOT] = slots[rows, places]
-        table[:, FIRST], table[:, SECOND], table[:, STEP] = self._ground, surfaces, steps[rows]
+        return Listing(slots[slots[..., _FOUND] > 0], sensors[:, self._counts].astype(np.int16))
+
+    def table(self, listings: list[Listing], steps: NDArray[np.int_]) -> Array:
+        """Return the raw table of some listings, whose steps have these numbers."""
+        if not listings:
+            return np.zeros((0, WIDTH))
+        counts = np.concatenate([listing.counts for listing in listings])
+        surfaces = self._surfaces(counts)
+        table = np.zeros((len(surfaces), WIDTH))
+        np.concatenate([listing.slots for listing in listings], out=table[:, :SLOT])
+        table[:, FIRST], table[:, SECOND] = self._ground, surfaces
+        table[:, STEP] = np.repeat(steps, counts.sum(axis=1, dtype=int))
         sticks = self._rubs[surfaces]
         if self._has_limbs:
             sticks &= ~(self._is_limb[surfaces] & at_friction_limit(table, self._frictions[surfaces]))

@@ -11,7 +11,7 @@ from mujoco.rollout import Rollout
 from linkwright.core.arrays import Array
 from linkwright.core.errors import SimulationError
 from linkwright.sim.backends.interface import DIVERGED_SPEED
-from linkwright.sim.backends.mujoco.contacts import NativeContacts, SurfaceTable
+from linkwright.sim.backends.mujoco.contacts import Listing, NativeContacts, SurfaceTable
 from linkwright.sim.backends.mujoco.corrected_step import CorrectedSteps, Memory
 from linkwright.sim.backends.mujoco.drives import ARMATURE, Drives
 from linkwright.sim.backends.mujoco.limbs import steps_natively
@@ -19,6 +19,7 @@ from linkwright.sim.backends.mujoco.model import CompiledModel
 
 _OVERSHOOT = 1e-7  # rad, or robot sizes; a native step may end this far past a limit
 _SOLVER_ERROR = 1e-9  # of the typical acceleration
+_WALKING_ERROR = 1e-5  # the same in native steps on limbs, whose contacts are far less exact than that
 _NO_MEMORY = Memory()
 _OUT_OF_MEMORY = [mujoco.mjtWarning.mjWARN_CONTACTFULL.value, mujoco.mjtWarning.mjWARN_CNSTRFULL.value]
 
@@ -29,9 +30,12 @@ class Stretch(NamedTuple):
     states: Array
     """The rows of `CompiledModel` in which they ended."""
     efforts: Array
-    sensors: Array
+    listing: Listing | None = None
+    """The contacts of native steps."""
     contacts: Array | None = None
-    """The raw table of a corrected step. Those of native steps are in `sensors`."""
+    """The raw table of those of a corrected step."""
+    sensors: Array | None = None
+    """MuJoCo's sensor data of a corrected step, for the forces in its loops."""
     converged: bool = True
 
 
@@ -65,6 +69,7 @@ class CheckedStepper:
         self._rollout = Rollout(nthread=0)
         m, d = model.m, model.d
         self._warnings, self._warm_start, self._sensors = d.warning.number, d.qacc_warmstart, d.sensordata
+        self._rollout_sensors = np.empty((1, 0, 0))
         self.memory = _NO_MEMORY
         self._was_weak = False
         self.speed_bound = DIVERGED_SPEED / max(1.0, model.units.length)
@@ -76,7 +81,10 @@ class CheckedStepper:
         self._bounds: tuple[float, Array, Array] | None = None
         # MuJoCo divides its solver's cost by the trace of the mass matrix, which the armatures have swollen.
         trace = model.inertias.sum() + ARMATURE * model.inertias[drives.held_dofs].sum()
-        m.opt.tolerance = model.mass * (_SOLVER_ERROR * model.acceleration) ** 2 / (trace or 1.0)
+        cost = model.mass * model.acceleration**2 / (trace or 1.0)
+        walks = surfaces.is_limb.any() and not surfaces.is_support.any()
+        self._tolerance = cost * _SOLVER_ERROR**2
+        m.opt.tolerance = self._native_tolerance = cost * (_WALKING_ERROR if walks else _SOLVER_ERROR) ** 2
 
     @property
     def tries_natively(self) -> bool:
@@ -102,7 +110,9 @@ class CheckedStepper:
         If there is one, the model is left at its start, and `correct` must come next.
         """
         model, count = self._model, len(commands)
-        states, sensors = np.empty((1, count + 1, len(row))), np.empty((1, count, len(self._sensors)))
+        if count > self._rollout_sensors.shape[1]:
+            self._rollout_sensors = np.empty((1, count, len(self._sensors)))
+        states, sensors = np.empty((1, count + 1, len(row))), self._rollout_sensors[:, :count]
         states[0, 0], states[0, 0, 0] = row, 0.0
         with _quiet():
             self._rollout.rollout(
@@ -126,7 +136,7 @@ class CheckedStepper:
             with _quiet():
                 mujoco.mj_step(model.m, model.d)
             rows = np.concatenate([row[None], model.row()])
-            stretch = self._sound_part(rows, command[None], self._sensors[None].copy(), applied)
+            stretch = self._sound_part(rows, command[None], self._sensors[None], applied)
             if len(stretch.states):
                 return stretch
         return self.correct(row, command, applied)
@@ -179,7 +189,7 @@ class CheckedStepper:
         if count < len(after):
             model.restore(before[count])
             self._warm_start.fill(0.0)  # a rollout does not keep those of its steps
-        return Stretch(after[:count], efforts[:count], sensors[:count])
+        return Stretch(after[:count], efforts[:count], self.native_contacts.listing(sensors[:count]))
 
     def correct(self, row: Array, command: Array, applied: Array | None) -> Stretch:
         """Take one corrected step from the present `row`, with the drives' bounds if it needs them."""
@@ -194,6 +204,7 @@ class CheckedStepper:
                 command[None], speeds, model.qvel[None, model.joint_dofs], self._sensors[None], applied
             )
 
+        model.m.opt.tolerance = self._tolerance
         with _quiet():
             if not self._was_weak:
                 correction, found = self._corrected.take(self.memory, None), efforts()
@@ -203,6 +214,7 @@ class CheckedStepper:
                     correction = self._corrected.take(self.memory, bounds)
                     found = drives.within(efforts(), bounds)
                 self._was_weak = drives.too_weak(found, speeds) is not None
+        model.m.opt.tolerance = self._native_tolerance
         model.moved()
         if self._warnings[_OUT_OF_MEMORY].any():
             raise SimulationError("MuJoCo has no room for so many contacts; use fewer objects or a coarser terrain")
@@ -210,4 +222,4 @@ class CheckedStepper:
             model.qvel[model.joint_dofs][np.abs(command).argmax()] = np.nan
         self._warnings.fill(0)
         self.memory = correction.memory
-        return Stretch(model.row(), found, self._sensors[None].copy(), correction.contacts, correction.converged)
+        return Stretch(model.row(), found, None, correction.contacts, self._sensors.copy(), correction.converged)
