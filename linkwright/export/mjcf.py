@@ -29,6 +29,9 @@ def export_mjcf(scenario: Scenario) -> Exported:
         *_contact_losses(scenario, can_touch),
         *_numerical_losses(scenario, is_stiff, model.inertia_error, can_touch),
     ]
+    if model.yielding_mimics:
+        detail = f"{named('joint', model.yielding_mimics)} can stray from a far lighter or heavier leader"
+        losses.append(Loss("rigid mimics", detail))
     if note := drawing_note(scenario.engine_robot):
         losses.append(Loss("meshes", note))
     return with_header(model.text(indented=True), scenario, _USAGE, losses)
@@ -83,7 +86,7 @@ def _contact_losses(scenario: Scenario, can_touch: bool) -> Iterator[Loss]:
         yield Loss("rolling of axles", f"{detail}, and so do not roll")
     if not world.ground and (unused := robot.tagged(Support)):
         yield Loss("supports", f"{counted(unused)}, since the scenario has no ground")
-    if not (world.ground or world.objects or world.self_collision):
+    if not world.has_contacts:
         if shaped := [link.name for link in robot.links if link.collisions]:
             detail = f"those of {named('link', shaped)}, which have nothing to touch; set world.ground to keep them"
             yield Loss("collision shapes", detail)

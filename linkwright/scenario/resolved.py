@@ -111,7 +111,7 @@ class Scenario:
         """One message for each thing that was skipped, repaired or assumed in reading the robot."""
         notes = [*self.robot.notes, *self.engine_robot.notes, *self.assumptions]
         world, ground = self.settings.world, self.environment.ground
-        notes += mesh_notes(self.engine_robot, collides=world.ground or bool(world.objects) or world.self_collision)
+        notes += mesh_notes(self.engine_robot, collides=world.has_contacts)
         notes += world_notes(world, self.environment, self.robot)
         notes += actuator_notes(self.robot, self.drive)
         notes += start_notes(self.settings, ground, self.robot, self.drive, self.start)

@@ -41,6 +41,11 @@ class WorldConfig(Config):
     objects: tuple[ObjectConfig, ...] = ()
     """The other rigid bodies, fixed or free. None by default."""
 
+    @property
+    def has_contacts(self) -> bool:
+        """Whether there is anything for a collision shape to touch."""
+        return self.ground or bool(self.objects) or self.self_collision
+
 
 @dataclass(frozen=True, eq=False)
 class Environment:

@@ -84,6 +84,18 @@ def test_limits_mimics_and_backlash_hold(shop):
     assert_allclose(data.qpos, [0.4, -0.7, 0.41], atol=1e-4)
 
 
+def test_a_light_leader_with_a_spring_stops_its_heavy_follower(shop):
+    parts = ['<link name="base"/>', shop.link("a", 1e-3, (1e-7,) * 3), shop.link("b")]
+    parts += [shop.joint("j", "base", "a", "revolute", extra='<limit lower="-1" upper="0.5"/>')]
+    parts += [shop.joint("k", "base", "b", extra='<mimic joint="j"/>')]
+    spring = (
+        '<linkwright><spring link="base" xyz="0 1 0" to_link="b" to_xyz="1 0 0" stiffness="1" rest="0"/></linkwright>'
+    )
+    scenario = shop.load([*parts, spring], {"world.base": "fixed", "world.ground": False})
+    assert_allclose(final(scenario).qpos, 0.5, atol=1e-4)
+    assert "rigid mimics" in losses(scenario)
+
+
 def test_a_box_skids_as_far_as_coulombs_law_says(shop):
     box = shop.link("box", moments=(0.004, 0.004, 0.007), shape=BOX)
     data = final(shop.load([box], {"start.velocity": [2, 0, 0], "world.friction": 0.8}))

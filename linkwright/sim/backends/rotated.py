@@ -30,7 +30,6 @@ def rotated_backend(engine: type[Backend], angle: float) -> type[Backend]:
     class Rotated(RotatedBackend):
         name = engine.name
         constraints = engine.constraints
-        steps_in_batches = engine.steps_in_batches
         engine_class = engine
         heading = angle
 
@@ -61,6 +60,7 @@ class RotatedBackend(Backend):
         self._axes = axis_angle((0, 0, 1), self.heading)
         """Its columns are the scenario's axes, as the engine sees them."""
         self._engine = self.engine_class(rotated_scene(scenario, self.heading), sites, log)
+        self.steps_in_batches = self._engine.steps_in_batches
 
     def _to_engine(self, state: RobotState) -> RobotState:
         return state_in_axes(state, self._axes.T)

@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from math import hypot
 
-import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,14 +20,14 @@ from linkwright.sim.backends.mujoco.contact_records import ContactRecords
 from linkwright.sim.backends.mujoco.contacts import STEP, WIDTH, SurfaceTable, add_contact_sensors
 from linkwright.sim.backends.mujoco.document import add
 from linkwright.sim.backends.mujoco.drives import Drives, add_drives
-from linkwright.sim.backends.mujoco.geoms import WORLD_GROUP
 from linkwright.sim.backends.mujoco.links import SiteAccess, add_sites
 from linkwright.sim.backends.mujoco.mjcf import Mjcf
 from linkwright.sim.backends.mujoco.model import CompiledModel
+from linkwright.sim.backends.mujoco.rays import cast_rays
 from linkwright.sim.backends.mujoco.scope import require_modelled
 from linkwright.sim.backends.mujoco.shape_search import MuJoCoShapeSearch
 from linkwright.sim.backends.mujoco.start import apply_starting_impulse, overlapping_links, require_no_overlap
-from linkwright.sim.backends.mujoco.stepper import CheckedStepper, Stretch
+from linkwright.sim.backends.mujoco.stepper import CheckedStepper, StepResults
 from linkwright.sim.backends.overlaps import log_overlapping_links
 from linkwright.sim.backends.supply_meter import SupplyMeter
 from linkwright.sim.backends.surroundings import StepSurroundings
@@ -40,7 +38,6 @@ from linkwright.world.contacts import Contacts, Surroundings
 _FIRST_BATCH = 512  # native steps; after a corrected step they start again from a few, and double
 _FEW_STEPS = 4
 _PRESSED = 1e-16  # a joint that is further than this past a limit is held by it
-_RAY_GROUPS = (np.arange(mujoco.mjNGROUP) == WORLD_GROUP).astype(np.uint8)
 
 
 class MuJoCoBackend(Backend):
@@ -85,10 +82,10 @@ class MuJoCoBackend(Backend):
         self._stepper.restart()
         self._first_row = self._row = model.row()[0]
         """The state at the last `record` or `start`, and the present one."""
-        self._stretches: list[Stretch] = []
+        self._results: list[StepResults] = []
         """The steps since the first of those."""
-        self._last: tuple[Stretch, float] | None = None
-        """The stretch that ends with the last step, and when that step began."""
+        self._last: tuple[StepResults, float] | None = None
+        """The results that end with the last step, and when that step began."""
         self._batch = _FIRST_BATCH
         self._has_diverged = False
         self._meter = SupplyMeter(self._robot, self.rotor_speed) if self._robot.actuators else None
@@ -113,10 +110,10 @@ class MuJoCoBackend(Backend):
                 done += 1
                 continue
             batch = commands[done : done + self._batch]
-            stretch = stepper.native_steps(self._row, batch)
-            count = len(stretch.states)
+            result = stepper.native_steps(self._row, batch)
+            count = len(result.states)
             if count:
-                self._keep(stretch, times[done : done + count])
+                self._keep(result, times[done : done + count])
             done += count
             self._batch = min(2 * self._batch, _FIRST_BATCH)
             if count < len(batch):
@@ -124,7 +121,7 @@ class MuJoCoBackend(Backend):
                 done += 1
                 self._batch = max(count, _FEW_STEPS)
 
-    def _attempt(self, command: Array, forces: ForceSource | None) -> Stretch:
+    def _attempt(self, command: Array, forces: ForceSource | None) -> StepResults:
         if forces is None and not self._has_diverged:
             return self._stepper.step(self._row, command, None)
         try:
@@ -133,19 +130,19 @@ class MuJoCoBackend(Backend):
                 return self._stepper.step(self._row, command, applied)
         finally:
             self._links.clear()
-        return Stretch(np.full((1, len(self._row)), np.nan), command[None], None, np.zeros((0, WIDTH)))
+        return StepResults(np.full((1, len(self._row)), np.nan), command[None], None, np.zeros((0, WIDTH)))
 
-    def _keep(self, stretch: Stretch, times: Sequence[float]) -> None:
+    def _keep(self, result: StepResults, times: Sequence[float]) -> None:
         """Add steps that began at these times to the run."""
-        self._stretches.append(stretch)
-        self._row = stretch.states[-1]
-        self._last = stretch, times[-1]
-        if stretch.contacts is not None:  # native steps are kept only if they are bounded
+        self._results.append(result)
+        self._row = result.states[-1]
+        self._last = result, times[-1]
+        if result.contacts is not None:  # native steps are kept only if they are bounded
             self._has_diverged = (
                 not np.abs(self._row[self.model.qvel_columns]).max(initial=0) < self._stepper.speed_bound
             )
-            if not (stretch.converged or self._has_diverged):
-                self._log_unconverged(stretch.contacts, times[-1])
+            if not (result.converged or self._has_diverged):
+                self._log_unconverged(result.contacts, times[-1])
         if self._meter:
             for _ in times:
                 self._meter.after_step(self.model.time_step)
@@ -192,14 +189,14 @@ class MuJoCoBackend(Backend):
     def surroundings(self) -> Surroundings:
         return StepSurroundings(partial(self._contacts_of, self._last), partial(self._object_frames, self._row))
 
-    def _contacts_of(self, last: tuple[Stretch, float] | None) -> Contacts:
+    def _contacts_of(self, last: tuple[StepResults, float] | None) -> Contacts:
         if last is None:
             return self._contacts.of_step(np.zeros((0, WIDTH)), 0.0)
-        stretch, time = last
-        table = stretch.contacts
+        result, time = last
+        table = result.contacts
         if table is None:
-            steps = np.arange(len(stretch.states))
-            table = self._stepper.native_contacts.table([stretch.listing] if stretch.listing else [], steps)
+            steps = np.arange(len(result.states))
+            table = self._stepper.native_contacts.table([result.listing] if result.listing else [], steps)
             table = table[table[:, STEP] == steps[-1]]
         return self._contacts.of_step(table, time)
 
@@ -213,21 +210,10 @@ class MuJoCoBackend(Backend):
         return frames
 
     def cast_rays(self, starts: Array, ends: Array) -> Array:
-        model = self.model
-        model.update_frames()
-        starts, rays = starts / model.units.length, (ends - starts) / model.units.length
-        shares = np.ones(len(starts))
-        for number, (start, ray) in enumerate(zip(starts, rays, strict=True)):
-            length = hypot(*ray)
-            distance = (
-                mujoco.mj_ray(model.m, model.d, start, ray / length, _RAY_GROUPS, True, -1, None) if length else -1
-            )
-            if 0 <= distance < length:
-                shares[number] = distance / length
-        return shares
+        return cast_rays(self.model, starts, ends)
 
     def _rows(self) -> Array:
-        return np.concatenate([self._first_row[None], *(stretch.states for stretch in self._stretches)])
+        return np.concatenate([self._first_row[None], *(result.states for result in self._results)])
 
     def history(self) -> RobotState:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -240,8 +226,8 @@ class MuJoCoBackend(Backend):
             return self.model.decode_objects(self._rows())
 
     def record(self, steps: Steps) -> dict[str, Array]:
-        count, stretches = len(steps.times), self._stretches
-        efforts = np.concatenate([stretch.efforts for stretch in stretches])[:count] * self.model.mjcf.effort_units
+        count, results = len(steps.times), self._results
+        efforts = np.concatenate([result.efforts for result in results])[:count] * self.model.mjcf.effort_units
         arrays = {"efforts": efforts}
         if self._meter:
             arrays |= self._meter.record(steps, efforts)
@@ -249,21 +235,21 @@ class MuJoCoBackend(Backend):
         if self.model.mjcf.loop_ends:
             arrays |= {"loop_gap": loop_gaps(steps, self._log), "loop_force": self._loop_forces(steps)}
         self._log_limits(steps)
-        self._first_row, self._stretches = self._rows()[count].copy(), []
+        self._first_row, self._results = self._rows()[count].copy(), []
         return arrays
 
     def _contact_table(self, count: int) -> Array:
         """Return the raw table of the first `count` steps since the last `record`."""
         tables, listings, step = [], [], 0
         native: list[int] = []
-        for stretch in self._stretches:
-            if stretch.contacts is not None:
-                stretch.contacts[:, STEP] = step
-                tables.append(stretch.contacts)
-            elif stretch.listing:
-                listings.append(stretch.listing)
-                native += range(step, step + len(stretch.states))
-            step += len(stretch.states)
+        for result in self._results:
+            if result.contacts is not None:
+                result.contacts[:, STEP] = step
+                tables.append(result.contacts)
+            elif result.listing:
+                listings.append(result.listing)
+                native += range(step, step + len(result.states))
+            step += len(result.states)
         table = self._stepper.native_contacts.table(listings, np.array(native, dtype=int))
         if tables:
             table = np.concatenate([table, *tables])
@@ -272,7 +258,7 @@ class MuJoCoBackend(Backend):
 
     def _loop_forces(self, steps: Steps) -> Array:
         """Return the force on each loop's link. A sensor gives that of the link on the massless body at its end."""
-        sensors = np.array([stretch.sensors for stretch in self._stretches[: len(steps.times)]])
+        sensors = np.array([result.sensors for result in self._results[: len(steps.times)]])
         forces = []
         for loop, sites in zip(self._robot.tagged(Loop), self.model.mjcf.loop_ends, strict=True):
             local = sum(sensors[:, self.model.m.sensor(site).adr[0] + np.arange(3)] for site in sites)

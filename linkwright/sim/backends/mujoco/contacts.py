@@ -108,12 +108,13 @@ class NativeContacts:
         """With these, the counts add up to more than the slots if there are too many, or any but those of limbs."""
         self._ground = len(surfaces.all) - 1
         self._frictions = np.minimum(surfaces.frictions * surfaces.frictions[self._ground], MAX_FRICTION)
-        self._rubs = np.array([not surface.is_frictionless for surface in surfaces.all])
-        self._rubs &= self._rubs[self._ground]
-        rubbing = self._surface_of_body[self._rubs[self._surface_of_body]]
+        self._has_friction = np.array([not surface.is_frictionless for surface in surfaces.all])
+        self._has_friction &= self._has_friction[self._ground]
+        rubbing = self._surface_of_body[self._has_friction[self._surface_of_body]]
         self._least_friction = self._frictions[rubbing].min(initial=MAX_FRICTION)
         self._roundings = surfaces.roundings
-        self._are_alike = not surfaces.roundings.any() and surfaces.is_plain.all()
+        self._needs_no_surfaces = not surfaces.roundings.any() and surfaces.is_plain.all()
+        """Whether slots can be passed without knowing whose they are."""
         is_axle = surfaces.is_axle[np.minimum(surfaces.of_geom[m.pair_geom1], surfaces.of_geom[m.pair_geom2])]
         m.pair_friction[is_axle, 0] = _LOCKED
 
@@ -131,18 +132,18 @@ class NativeContacts:
             listed = int((found > self._slot_count).argmax())
             return self.first_broken(sensors[:listed]) if listed else 0
         slots = sensors[:, self._slots].reshape(len(sensors), self._slot_count, SLOT)[:, :most]
-        if not self._are_alike or self._are_broken(slots, self._least_friction, 0.0, True).any():
+        if not self._needs_no_surfaces or self._are_broken(slots, self._least_friction, 0.0, True).any():
             rows, places = np.nonzero(slots[..., _FOUND])
             surfaces = self._surfaces(sensors[:, self._counts].astype(int))
-            laws = self._frictions[surfaces], self._roundings[surfaces], self._rubs[surfaces]
+            laws = self._frictions[surfaces], self._roundings[surfaces], self._has_friction[surfaces]
             is_broken = self._are_broken(slots[rows, places], *laws) & ~self._is_limb[surfaces]
             is_broken |= ~self._is_plain[surfaces]
             if is_broken.any():
                 return int(rows[is_broken.argmax()])
         return len(sensors)
 
-    def _are_broken(self, slots: Array, frictions: Any, roundings: Any, rubs: Any) -> NDArray[np.bool_]:
-        """Return that for each slot, given its surface's least coefficient, its rounding, and whether it has any."""
+    def _are_broken(self, slots: Array, frictions: Any, roundings: Any, has_friction: Any) -> NDArray[np.bool_]:
+        """Return which slots broke a law, given their surfaces' least coefficients and roundings."""
         model = self._model
         loads, gaps = slots[..., FORCE.start], slots[..., DISTANCE] - roundings
         trace = 1e-12 * model.mass * model.acceleration
@@ -150,7 +151,7 @@ class NativeContacts:
             np.hypot(slots[..., FORCE.start + 1], slots[..., FORCE.start + 2]) > _AT_LIMIT * frictions * loads + trace
         )
         closes = (gaps >= 0) & (slots[..., _FOUND] > 0) & ((loads > trace) | (gaps < _GRAZING * model.size))
-        return slides | (closes & rubs) | (gaps < -DEEPEST * model.acceleration * model.time_step**2)
+        return slides | (closes & has_friction) | (gaps < -DEEPEST * model.acceleration * model.time_step**2)
 
     def _surfaces(self, counts: NDArray[np.integer]) -> NDArray[np.int_]:
         """Return the robot's surface in each contact of some steps."""
@@ -173,7 +174,7 @@ class NativeContacts:
         np.concatenate([listing.slots for listing in listings], out=table[:, :SLOT])
         table[:, FIRST], table[:, SECOND] = self._ground, surfaces
         table[:, STEP] = np.repeat(steps, counts.sum(axis=1, dtype=int))
-        sticks = self._rubs[surfaces]
+        sticks = self._has_friction[surfaces]
         if self._has_limbs:
             sticks &= ~(self._is_limb[surfaces] & at_friction_limit(table, self._frictions[surfaces]))
         table[sticks, VELOCITY] = 0.0

@@ -20,10 +20,12 @@ from linkwright.sim.backends.mujoco.drives import EffortBounds
 from linkwright.sim.backends.mujoco.friction import ContactFriction, FrictionCoefficients
 from linkwright.sim.backends.mujoco.model import CompiledModel
 from linkwright.sim.backends.mujoco.rebounds import NewtonRebounds
+from linkwright.sim.backends.mujoco.seams import open_seams
 
 _EVERYWHERE = 1e6  # a margin within which every limit lies
 _PAST_LIMIT = 1e-12  # a joint stops this far past its limit, where a native step sees that it is held
 _RECOVERY = 0.02  # the share of a deep overlap that one step undoes
+_CRUSHED = 1e-3  # robot sizes; a contact that is pressed in this far has not held
 _LOOP_PASSES = 3
 _REDUNDANT = 1e-10  # of the largest singular value of the loops' Jacobian
 
@@ -34,7 +36,7 @@ _NO_CONTACTS = np.zeros((0, WIDTH))
 class Memory(NamedTuple):
     """What a corrected step leaves for the next."""
 
-    goes_on: bool = False
+    keep_correcting: bool = False
     """Whether something slid or overlapped, so that MuJoCo need not try the next step by itself."""
     loads: dict[tuple[int, int], list[float]] | None = None
     """By the pair of geoms, the normal forces of its contacts."""
@@ -57,6 +59,8 @@ class CorrectedSteps:
         self._surfaces = surfaces
         self._coefficients = FrictionCoefficients(surfaces, model.units.length)
         self._is_limb = surfaces.is_limb[surfaces.of_geom]
+        self._has_fixed_objects = len(model.scenario.environment.free_objects) < len(model.scenario.environment.objects)
+        self._has_crowns = bool(model.m.geom_margin.any())
         self._springs = ContactSprings(model, surfaces)
         self._rebounds = NewtonRebounds(model, surfaces)
         m = model.m
@@ -86,6 +90,10 @@ class CorrectedSteps:
         m.jnt_margin[:] = _EVERYWHERE
         mujoco.mj_fwdPosition(m, d)
         loop_gaps = self._join_loop_ends() if len(self._loop_sites) else None
+        if self._has_fixed_objects:
+            open_seams(model)
+        if self._has_crowns:
+            model.move_contacts_to_treads()
         contact = d.contact
         is_limb = self._is_limb[contact.geom].any(axis=1)
         acts = contact.efc_address >= 0
@@ -98,11 +106,12 @@ class CorrectedSteps:
         mujoco.mj_fwdActuation(m, d)
         mujoco.mj_fwdAcceleration(m, d)
 
-        overlaps = self._aim_at_gaps(friction) if d.nefc else False
+        rigid_rows, depths = self._aim_at_gaps(friction)
         if loop_gaps is not None:
             self._aim_at_loop_gaps(loop_gaps)
         if bounds:
             d.efc_aref[d.efc_type == _Row.mjCNSTR_FRICTION_TENDON.value] = bounds.accelerations
+        keep_correcting = bool(depths.max(initial=0.0) > self._deepest())
         table = _NO_CONTACTS
         loads: dict[tuple[int, int], list[float]] = {}
         if friction:
@@ -114,17 +123,20 @@ class CorrectedSteps:
             table = friction.table()
             for pair, load in zip(pairs, friction.loads.tolist(), strict=True):
                 loads.setdefault(pair, []).append(load)
-            overlaps |= friction.any_slides or not self._surfaces.is_plain[friction.surfaces].all()
+            keep_correcting |= friction.any_slides or not self._surfaces.is_plain[friction.surfaces].all()
         else:
             self._solve_without_friction()
         if len(of_limbs):
             table = np.concatenate([table, self._table_of_limbs(of_limbs)])
         converged = not d.nefc or d.solver_niter[0] < m.opt.iterations
+        # A prescribed drive without an effort limit wins against a contact, which then yields without end.
+        yielded = d.efc_R[rigid_rows] * d.efc_force[rigid_rows] * time_step**2
+        converged = converged and not ((depths > _CRUSHED * model.size) & (yielded > 1e-2 * depths)).any()
         if m.nsensor:
             mujoco.mj_rnePostConstraint(m, d)
             mujoco.mj_sensorAcc(m, d)
         mujoco.mj_Euler(m, d)
-        return Correction(table, Memory(overlaps, loads), bool(converged))
+        return Correction(table, Memory(keep_correcting, loads), bool(converged))
 
     def _join_loop_ends(self) -> Array:
         """Let the two forces of each loop act at one point, and return the gaps that the loops really have.
@@ -172,26 +184,31 @@ class CorrectedSteps:
                 d.efc_aref[rows] = references + d.efc_R[rows] * d.efc_force[rows]
                 mujoco.mj_fwdConstraint(m, d)
 
-    def _aim_at_gaps(self, friction: ContactFriction | None) -> bool:
-        """Let each limit and contact close its gap in this step, and no more. Return whether any overlaps deeply."""
-        model = self._model
-        d, time_step = model.d, model.time_step
+    def _deepest(self) -> float:
+        """Return the overlap that one step may undo."""
+        return DEEPEST * self._model.acceleration * self._model.time_step**2
+
+    def _aim_at_gaps(self, friction: ContactFriction | None) -> tuple[NDArray[np.int_], Array]:
+        """Let each limit and contact close its gap in this step, and no more.
+
+        Returns:
+            The normal rows of the rigid contacts, and how deeply each overlaps.
+        """
+        d, time_step = self._model.d, self._model.time_step
         kinds = d.efc_type
-        rows = np.flatnonzero((kinds == _Row.mjCNSTR_LIMIT_JOINT.value) | (kinds == _Row.mjCNSTR_LIMIT_TENDON.value))
-        gaps = d.efc_pos[rows] + _PAST_LIMIT
-        gaps = np.maximum(gaps, _RECOVERY * gaps)
-        overlaps = False
-        if friction:
-            contacts = friction.normal_rows
-            if self._springs.exist:
-                contacts = contacts[~self._springs.soften(contacts, friction.surfaces)]
-            distances = d.efc_pos[contacts] - d.efc_margin[contacts]
-            deepest = -DEEPEST * model.acceleration * time_step**2
-            if overlaps := bool(distances.min(initial=0.0) < deepest):
-                distances = np.maximum(distances, np.minimum(deepest, _RECOVERY * distances))
-            rows, gaps = np.concatenate([rows, contacts]), np.concatenate([gaps, distances])
-        d.efc_aref[rows] = -(d.efc_vel[rows] + gaps / time_step) / time_step
-        return overlaps
+        limits = np.flatnonzero((kinds == _Row.mjCNSTR_LIMIT_JOINT.value) | (kinds == _Row.mjCNSTR_LIMIT_TENDON.value))
+        travels = d.efc_pos[limits] + _PAST_LIMIT
+        contacts = friction.normal_rows if friction else limits[:0]
+        if friction and self._springs.exist:
+            contacts = contacts[~self._springs.soften(contacts, friction.surfaces)]
+        gaps = d.efc_pos[contacts] - d.efc_margin[contacts]
+        rows = np.concatenate([limits, contacts])
+        closing = (
+            np.maximum(travels, _RECOVERY * travels),
+            np.maximum(gaps, np.minimum(-self._deepest(), _RECOVERY * gaps)),
+        )
+        d.efc_aref[rows] = -(d.efc_vel[rows] + np.concatenate(closing) / time_step) / time_step
+        return contacts, -gaps
 
 
 def _guessed_loads(pairs: list[tuple[int, int]], last: dict[tuple[int, int], list[float]]) -> Array:

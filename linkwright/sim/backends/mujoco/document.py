@@ -21,7 +21,7 @@ _IDENTITY = np.eye(3)
 
 
 def time_constant(time_step: float) -> float:
-    """Return that of every constraint. MuJoCo divides a constraint's damping by its impedance, which this undoes."""
+    """Return every constraint's time constant. MuJoCo divides the damping by the impedance, which this undoes."""
     return 2 * time_step / IMPEDANCE
 
 

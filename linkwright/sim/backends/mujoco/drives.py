@@ -15,16 +15,14 @@ from numpy.typing import NDArray
 
 from linkwright.core.arrays import Array
 from linkwright.robots.actuator import IDEAL
-from linkwright.robots.scale import joint_scales
 from linkwright.sim.backends.motor_laws import GearLosses
 from linkwright.sim.backends.mujoco.document import add
+from linkwright.sim.backends.mujoco.efforts import PrescribedEfforts
 from linkwright.sim.backends.mujoco.mjcf import Mjcf
 from linkwright.sim.backends.mujoco.model import CompiledModel
 
 ARMATURE = 1e12
 """That of a prescribed joint, as a multiple of the inertia that it moves."""
-
-_REST_SPEED = 1e-7  # rad/s, or robot sizes a second; a joint that is slower has no direction for its dry friction
 
 
 def _prescribed_gearing(mjcf: Mjcf) -> Array:
@@ -102,16 +100,7 @@ class Drives:
         self.sets_friction = bool(self._lossy)
         """Whether `send` has to run before every step."""
 
-        # What turns the sensors' readings and the joints' speeds into the efforts of the prescribed joints.
-        axes = np.array([robot.moving[column].axis for column in self._held]).reshape(-1, 3, 1)
-        self._from_sensors = (axes * gearing[self._held, None]).reshape(3 * len(self._held), len(self._prescribed))
-        self._from_speeds = m.dof_damping[dofs, None] * gearing
-        self._from_accelerations = m.dof_armature[dofs, None] * gearing
-        self._from_directions = m.dof_frictionloss[dofs, None] * gearing
-        self._rest_speeds = _REST_SPEED * joint_scales(robot, mjcf.size) / units
-        self._losses = {column: losses[column] for column in self._prescribed if actuators[column].has_losses}
-        self._needs_directions = bool(self._from_directions.any() or self._losses)
-
+        self._needed = PrescribedEfforts(model, self._held, gearing)
         limits = np.array([joint.effort for joint in robot.moving]) / effort_units
         stalls = np.array([actuator.stall_effort for actuator in actuators]) / effort_units
         slopes = np.array([actuator.back_emf_damping for actuator in actuators]) * units / effort_units
@@ -125,11 +114,13 @@ class Drives:
 
         self._dofs = dofs
         self._joints = m.dof_jntid[dofs]
-        self._true = m.dof_armature[dofs], m.dof_frictionloss[dofs], m.jnt_limited[self._joints]
+        self._described = m.dof_armature[dofs], m.dof_frictionloss[dofs], m.jnt_limited[self._joints]
+        """The joints' true armatures, dry frictions and flags of limits."""
         self._armatures = ARMATURE * model.inertias[dofs]
         followers = [column for column, joint in enumerate(robot.moving) if joint.mimic]
-        self._mimics = np.isin(followers, self._held), np.isin(followers, self._releasable)
-        m.eq_active0[: len(followers)] = model.d.eq_active[: len(followers)] = ~self._mimics[0]
+        self._is_held, self._is_releasable = np.isin(followers, self._held), np.isin(followers, self._releasable)
+        """For each mimic's equality constraint."""
+        m.eq_active0[: len(followers)] = model.d.eq_active[: len(followers)] = ~self._is_held
         self.hold()
 
     def hold(self) -> None:
@@ -174,32 +165,12 @@ class Drives:
             self._model.m.dof_frictionloss[self._lossy_dofs] = frictions
 
     def efforts(self, commands: Array, before: Array, after: Array, sensors: Array, applied: Array | None) -> Array:
-        """Return the drives' efforts in some steps, with one row each, as all the arguments have.
-
-        Args:
-            commands: What was sent.
-            before: The speeds of the moving joints at the start.
-            after: Those at the end.
-            sensors: MuJoCo's sensor data.
-            applied: The efforts that force elements applied to the joints, if any.
-        """
+        """Return the efforts of all drives in some steps. See `PrescribedEfforts.of_steps` for the other arguments."""
         if not len(self._held):
             return commands
-        needed = sensors[:, : len(self._from_sensors)].dot(self._from_sensors) + before.dot(self._from_speeds)
-        needed += (after - before).dot(self._from_accelerations) / self._model.time_step
-        if applied is not None:
-            needed -= applied.dot(self._gearing)
         efforts = commands * self._is_torque
-        efforts[:, self._prescribed] = needed
-        if self._needs_directions:
-            directions = self._directions(after)
-            efforts[:, self._prescribed] += directions.dot(self._from_directions)
-            for column, losses in self._losses.items():
-                efforts[:, column] = losses.motor_efforts(efforts[:, column], directions[:, column])
+        efforts[:, self._prescribed] = self._needed.of_steps(before, after, sensors, applied)
         return efforts
-
-    def _directions(self, speeds: Array) -> Array:
-        return np.sign(speeds) * (np.abs(speeds) > self._rest_speeds)
 
     def _motor_bounds(self, speeds: Array) -> tuple[Array, Array]:
         """Return the least and greatest efforts of the bounded drives, from the speeds of all moving joints."""
@@ -207,7 +178,7 @@ class Drives:
         ends = shorted - self._stalls, shorted + self._stalls
         return np.clip(-self._limits, *ends), np.clip(self._limits, *ends)
 
-    def too_weak(self, efforts: Array, speeds: Array) -> NDArray[np.bool_] | None:
+    def saturated(self, efforts: Array, speeds: Array) -> NDArray[np.bool_] | None:
         """Return where prescribed drives reach their bounds, in steps that began at `speeds`; None if nowhere."""
         if not len(self._bounded):
             return None
@@ -225,19 +196,19 @@ class Drives:
         m, d, time_step = model.m, model.d, model.time_step
         speeds = model.qvel[model.joint_dofs]
         wanted = (command - model.qpos[model.joint_qpos]) / time_step
-        directions = self._directions(np.where(self._directions(speeds), speeds, wanted))[self._bounded]
+        directions = self._needed.directions(np.where(self._needed.directions(speeds), speeds, wanted))[self._bounded]
         gain, friction = self._bounded_losses
         lowest, highest = (
             bound * (gain - friction * np.where(directions, np.sign(bound) * directions, -1.0))
             for bound in self._motor_bounds(speeds)
         )
-        armatures, frictions, limited = self._true
+        armatures, frictions, limited = self._described
         m.dof_armature[self._dofs[columns]] = armatures[columns]
         m.dof_frictionloss[self._dofs[columns]] = frictions[columns]
         m.jnt_limited[self._joints[columns]] = limited[columns]
         m.actuator_gainprm[columns, 0] = m.actuator_biasprm[columns, 1] = m.actuator_biasprm[columns, 2] = 0.0
         m.tendon_frictionloss[self._tendons] = np.maximum((highest - lowest) / 2, 1e-300)
-        held, releasable = self._mimics
+        held, releasable = self._is_held, self._is_releasable
         d.eq_active[: len(held)] = ~held | releasable
         applied = d.qfrc_applied.copy()
         d.qfrc_applied[self._bounded_dofs] += (lowest + highest) / 2

@@ -46,7 +46,9 @@ class GeomSurface:
     support: Support | None = None
     """The wheel, caster or foot, whose geoms have a body of their own with x ahead and y along the axle."""
     rounding: float = 0.0
-    """What MuJoCo's distance from the plane is when the surface touches it, in the document's units."""
+    """What MuJoCo's distance is when the surface touches another, in the document's units."""
+    has_margin: bool = False
+    """Whether it is a crowned wheel on terrain or among objects, whose points of contact have to be moved."""
     is_limb: bool = False
     """Whether it is one of the `limbs`, whose contacts are never corrected."""
     spring: tuple[float, float] | None = None
@@ -56,8 +58,8 @@ class GeomSurface:
 
     @property
     def is_plain(self) -> bool:
-        """Whether it is rigid and turns freely about a contact's normal, as native steps take it to."""
-        return not (self.spring or self.spinning)
+        """Whether a native step can get its contacts right."""
+        return not (self.spring or self.spinning or self.has_margin)
 
     @property
     def is_frictionless(self) -> bool:
@@ -76,12 +78,12 @@ def geom_attributes(document: Document, shape: Shape, name: str) -> list[dict[st
     geoms = []
     for corners in mesh_hulls(shape):
         mesh = document.unused_name(f"{name}/mesh {len(document['asset'])}")
-        add(document["asset"], "mesh", name=mesh, vertex=_with_depth(corners / length))
+        add(document["asset"], "mesh", name=mesh, vertex=with_depth(corners / length))
         geoms.append({"type": "mesh", "mesh": mesh, **pose})
     return geoms
 
 
-def _with_depth(corners: Array) -> Array:
+def with_depth(corners: Array) -> Array:
     """Return the corners of a hull, with more of them if it is flat."""
     centre = corners.mean(axis=0)
     axes = np.linalg.eigh((corners - centre).T @ (corners - centre))[1].T
@@ -120,7 +122,7 @@ class Geoms:
         self._plane = document.unused_name("ground")
         for number, support in enumerate(scenario.engine_robot.tagged(Support) if world.ground else ()):
             self._add_support(number, support)
-        if world.ground or world.objects or world.self_collision:
+        if world.has_contacts:
             links = links_against_ground(robot) if world.ground else list(robot.links)
             require_collision_meshes(links)
             self._add_links(links)
@@ -197,7 +199,7 @@ class Geoms:
         """
         document, robot = self._document, self._scenario.engine_robot
         on_plane = self._scenario.environment.is_plane
-        radius, rounding = support.radius / document.units.length, 0.0
+        radius, rounding, margin = support.radius / document.units.length, 0.0, 0.0
         rotation = axis_angle((0, 0, 1), support.heading)
         geoms: list[dict[str, Any]] = [{"type": "sphere", "size": radius}]
         if isinstance(support, Wheel):
@@ -207,14 +209,17 @@ class Geoms:
         elif isinstance(support, Rolling) and support.axis is not None and support.crown < support.radius:
             rotation = np.roll(frame_along(support.axis), 1, axis=1)
             crown = support.crown / document.units.length
+            size = radius - crown, _THIN * radius, radius - crown
             if on_plane:
-                rounding, size = 2 * crown, (radius - crown, _THIN * radius, radius - crown)
-            else:  # this width gives the rim the crown's curvature
-                size = radius, math.sqrt(max(crown, _LEAST_CROWN * radius) * radius), radius
-            geoms = [{"type": "ellipsoid", "size": size}]
+                rounding = 2 * crown
+            elif crown < _LEAST_CROWN * radius:  # this width gives the rim that curvature
+                size = radius, math.sqrt(_LEAST_CROWN) * radius, radius
+            else:
+                rounding = margin = crown
+            geoms = [{"type": "ellipsoid", "size": size, "margin": margin or None}]
         owner = robot.link_index(support.link)
         restitution = dict(robot.links[owner].contact).get("restitution")
-        self.surfaces.append(GeomSurface(owner, _friction_of(support), restitution, support, rounding))
+        self.surfaces.append(GeomSurface(owner, _friction_of(support), restitution, support, rounding, margin > 0))
         name = f"{support.link}/{support.tag} {number}"
         body = document.add_frame(self._bodies[support.link], name, support.xyz, rotation)
         filters = {"contype": 0 if on_plane else _SUPPORT, "conaffinity": 0, "gap": self._reach, "group": ROBOT_GROUP}

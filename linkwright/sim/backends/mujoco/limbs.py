@@ -32,7 +32,12 @@ def limbs(scenario: Scenario) -> set[str]:
     Those are the links of a free robot that its joints, unless prescribed, let give way to the ground at the start.
     """
     robot, start, world = scenario.engine_robot, scenario.engine_start, scenario.settings.world
-    joints = [6 + number for number, name in enumerate(robot.independent) if name not in scenario.prescribed]
+    independent = [robot.moving[column] for column in robot.independent_indices]
+    joints = [
+        6 + number
+        for number, joint in enumerate(independent)
+        if joint.name not in scenario.prescribed and joint.lower < joint.upper
+    ]
     shaped = [link for link in links_against_ground(robot) if link.collisions]
     if not (scenario.free_base and world.ground and joints and shaped and steps_natively(scenario)):
         return set()

@@ -39,6 +39,16 @@ def compiled(text: str, name: str) -> mujoco.MjModel:
         raise InputError(f'{name}: MuJoCo refuses the model ({reason}); set engine.backend = "pybullet"') from None
 
 
+def mass_matrix_of(m: mujoco.MjModel, d: mujoco.MjData) -> Array:
+    """Return the mass matrix of any model, at the pose in its data."""
+    matrix = np.zeros((m.nv, m.nv))
+    mujoco.mj_kinematics(m, d)
+    mujoco.mj_comPos(m, d)
+    mujoco.mj_makeM(m, d)
+    mujoco.mj_fullM(m, d, matrix)
+    return matrix
+
+
 class CompiledModel:
     """MuJoCo's model `m` and data `d` for one run. Both are in the `units` of the MJCF.
 
@@ -106,18 +116,13 @@ class CompiledModel:
         loads, gearing = self.inertias.copy(), self.robot.gearing[0] != 0
         loads[self.joint_dofs] = gearing @ (loads[self.joint_dofs] @ gearing)
         m.dof_invweight0[:] = _JOINT_YIELD / np.maximum(loads, self.inertias) / SOFTNESS
-        for tendon in range(m.ntendon):
-            dof = m.jnt_dofadr[m.wrap_objid[m.tendon_adr[tendon]]]
-            m.tendon_invweight0[tendon] = m.dof_invweight0[dof]
+        for tendon, first in enumerate(m.tendon_adr):
+            if m.wrap_type[first] == mujoco.mjtWrap.mjWRAP_JOINT.value:
+                m.tendon_invweight0[tendon] = m.dof_invweight0[m.jnt_dofadr[m.wrap_objid[first]]]
 
     def mass_matrix(self) -> Array:
         """Return the mass matrix at the present pose."""
-        matrix = np.zeros((self.m.nv, self.m.nv))
-        mujoco.mj_kinematics(self.m, self.d)
-        mujoco.mj_comPos(self.m, self.d)
-        mujoco.mj_makeM(self.m, self.d)
-        mujoco.mj_fullM(self.m, self.d, matrix)
-        return matrix
+        return mass_matrix_of(self.m, self.d)
 
     def set_time_step(self, time_step: float) -> None:
         m = self.m
@@ -131,7 +136,14 @@ class CompiledModel:
     def set_reach(self, reach: float) -> None:
         """Set the distance within which contacts are looked for."""
         m = self.m
-        m.geom_gap[self._foreseeing_geoms] = m.pair_gap[:] = m.body_margin[1:] = reach
+        m.geom_gap[self._foreseeing_geoms] = m.pair_gap[:] = reach
+        m.body_margin[1:] = reach + m.geom_margin.max(initial=0.0)
+
+    def move_contacts_to_treads(self) -> None:
+        """Move each contact of a crowned wheel on terrain onto its tread. MuJoCo puts it midway in the margin."""
+        contact = self.d.contact
+        first, second = self.m.geom_margin[contact.geom].T
+        contact.pos[:] += (first - second)[:, None] / 2 * contact.frame[:, :3]
 
     @cached_property
     def _foreseeing_geoms(self) -> NDArray[np.int_]:

@@ -33,7 +33,7 @@ class NewtonRebounds:
         given = self._restitutions[friction.surfaces]
         coefficients = np.where(np.isnan(given).all(axis=1), 0.0, np.nanprod(given, axis=1))
         approach = -d.efc_vel[rows]
-        is_fast = approach > _LEAST_BOUNCE * model.acceleration * time_step
+        is_fast = approach > _LEAST_BOUNCE * np.linalg.norm(m.opt.gravity) * time_step
         bouncing = (coefficients > 0) & (friction.loads > 0)
         if not (bouncing & is_fast).any():
             return

@@ -11,7 +11,7 @@ from linkwright.sim.backends.mujoco.contacts import SurfaceTable
 from linkwright.sim.backends.mujoco.document import add
 from linkwright.sim.backends.mujoco.drives import Drives, add_drives
 from linkwright.sim.backends.mujoco.mjcf import Mjcf
-from linkwright.sim.backends.mujoco.model import CompiledModel, compiled
+from linkwright.sim.backends.mujoco.model import CompiledModel, compiled, mass_matrix_of
 from linkwright.sim.backends.mujoco.start import apply_starting_impulse, overlapping_links, require_no_overlap
 from linkwright.sim.backends.mujoco.visuals import add_visuals
 from linkwright.sim.backends.units import SI, units_of
@@ -22,6 +22,7 @@ _LONGEST_CONTACT = 0.02  # s; MuJoCo's default time constant, which only the lea
 _CONTACT_IMPEDANCE = 0.99
 _FRICTION_STIFFENING = 10.0
 _TOLERANCE = 1e-10
+_MIMIC_RATIO = 100.0  # a coupling then yields by 1 %
 
 
 class StandaloneMjcf(Mjcf):
@@ -43,6 +44,7 @@ class StandaloneMjcf(Mjcf):
         for first, second in overlaps:
             self.exclude(scenario.robot.link_names[first], scenario.robot.link_names[second])
         self._soften_contacts(scenario.settings.engine.time_step)
+        self._limit_followers()
         self._add_motors()
         self._add_joint_springs()
         self._add_point_springs()
@@ -50,6 +52,8 @@ class StandaloneMjcf(Mjcf):
         exact.set_state(start)
         if exact.m.nq:
             add(self["keyframe"], "key", name="start", qpos=exact.qpos, qvel=exact.qvel)
+        self.yielding_mimics = _yielding_mimics(exact)
+        """The joints whose coupling plain MuJoCo makes soft, since it takes the stiffness from the lighter side."""
         add_visuals(self)
         self.inertia_error = _inertia_error(compiled(self.text(), scenario.name), exact)
         """The largest relative error that MuJoCo's compiler makes in the inertia that a coordinate moves."""
@@ -65,6 +69,14 @@ class StandaloneMjcf(Mjcf):
             add(self["default"], tag, solref=(time_constant, 1), solimp=impedance)
         for element in (*self["worldbody"].iter("geom"), *self["contact"]):
             element.attrib.pop("gap", None)
+            element.attrib.pop("solref", None)
+
+    def _limit_followers(self) -> None:
+        """Give each follower its leader's limits too. Those of a light leader alone would give way."""
+        for joint in self.scenario.engine_robot.moving:
+            if (mimic := joint.mimic) and mimic.multiplier and (ends := self.joints[mimic.leader].get("range")):
+                lower, upper = sorted(mimic.multiplier * float(end) + mimic.offset for end in ends.split())
+                self.joints[joint.name].set("range", f"{lower!r} {max(upper, float(np.nextafter(lower, np.inf)))!r}")
 
     def _add_motors(self) -> None:
         """Add a motor to each driven joint or, without a controller, to each independent one. It takes an effort."""
@@ -105,12 +117,20 @@ def _start_of_run(scenario: Scenario) -> tuple[RobotState, list[tuple[int, int]]
     return model.decode_one(model.row()[0]), overlaps
 
 
+def _yielding_mimics(model: CompiledModel) -> list[str]:
+    """Return the followers that move far more or far less inertia than their leaders do."""
+    robot, found = model.robot, []
+    inertias = dict(zip(robot.joint_names, model.inertias[model.joint_dofs], strict=True))
+    for joint in robot.moving:
+        if (mimic := joint.mimic) and mimic.multiplier:
+            ratio = inertias[joint.name] * mimic.multiplier**2 / inertias[mimic.leader]
+            if not 1 / _MIMIC_RATIO < ratio < _MIMIC_RATIO:
+                found.append(joint.name)
+    return found
+
+
 def _inertia_error(plain: mujoco.MjModel, exact: CompiledModel) -> float:
     """Compare the diagonals of the mass matrices of the file as it compiles and as it is meant, at the start."""
-    data, matrix = mujoco.MjData(plain), np.zeros((plain.nv, plain.nv))
+    data = mujoco.MjData(plain)
     data.qpos[:] = exact.qpos
-    mujoco.mj_kinematics(plain, data)
-    mujoco.mj_comPos(plain, data)
-    mujoco.mj_makeM(plain, data)
-    mujoco.mj_fullM(plain, data, matrix)
-    return float(np.abs(np.diag(matrix) / np.diag(exact.mass_matrix()) - 1).max(initial=0.0))
+    return float(np.abs(np.diag(mass_matrix_of(plain, data)) / np.diag(exact.mass_matrix()) - 1).max(initial=0.0))

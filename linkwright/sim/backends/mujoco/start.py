@@ -26,7 +26,7 @@ def _overlaps(model: CompiledModel, surfaces: SurfaceTable) -> list[tuple[int, i
     mujoco.mj_collision(model.m, model.d)
     contact = model.d.contact
     owners = np.sort(surfaces.owners[surfaces.of_geom[contact.geom]], axis=1).tolist() if len(contact) else []
-    depths = (-contact.dist * model.units.length).tolist()
+    depths = ((contact.includemargin - contact.dist) * model.units.length).tolist()
     return [(first, second, depth) for (first, second), depth in zip(owners, depths, strict=True) if depth > 0]
 
 
@@ -61,6 +61,7 @@ def apply_starting_impulse(model: CompiledModel, surfaces: SurfaceTable, drives:
         return
     mass = model.mass_matrix()
     mujoco.mj_collision(m, d)
+    model.move_contacts_to_treads()
     mujoco.mj_makeConstraint(m, d)
     rows, rolling_rows = _support_rows(model, surfaces)
     rows = np.vstack([_equality_rows(model), rows])

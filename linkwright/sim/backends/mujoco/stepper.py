@@ -24,7 +24,7 @@ _NO_MEMORY = Memory()
 _OUT_OF_MEMORY = [mujoco.mjtWarning.mjWARN_CONTACTFULL.value, mujoco.mjtWarning.mjWARN_CNSTRFULL.value]
 
 
-class Stretch(NamedTuple):
+class StepResults(NamedTuple):
     """Consecutive steps, with one row each, in MuJoCo's units."""
 
     states: Array
@@ -71,7 +71,7 @@ class CheckedStepper:
         self._warnings, self._warm_start, self._sensors = d.warning.number, d.qacc_warmstart, d.sensordata
         self._rollout_sensors = np.empty((1, 0, 0))
         self.memory = _NO_MEMORY
-        self._was_weak = False
+        self._was_saturated = False
         self.speed_bound = DIVERGED_SPEED / max(1.0, model.units.length)
         """A speed that is below this in MuJoCo's units is below `DIVERGED_SPEED` in SI units."""
 
@@ -89,22 +89,22 @@ class CheckedStepper:
     @property
     def tries_natively(self) -> bool:
         """Whether the next step is first taken natively."""
-        return self._is_ever_native and not (self.memory.goes_on or self._was_weak)
+        return self._is_ever_native and not (self.memory.keep_correcting or self._was_saturated)
 
     @contextmanager
     def undone(self, row: Array) -> Iterator[None]:
         """Take back the steps within, which begin at this `row`."""
-        memory, was_weak, warm_start = self.memory, self._was_weak, self._warm_start.copy()
+        memory, was_saturated, warm_start = self.memory, self._was_saturated, self._warm_start.copy()
         yield
         self._model.restore(row)
-        self.memory, self._was_weak, self._warm_start[:] = memory, was_weak, warm_start
+        self.memory, self._was_saturated, self._warm_start[:] = memory, was_saturated, warm_start
 
     def restart(self) -> None:
         """Forget all earlier steps. A robot starts exactly on the ground, where its contacts have yet to close."""
-        self.memory, self._was_weak = Memory(goes_on=bool(self._model.m.ngeom)), False
+        self.memory, self._was_saturated = Memory(keep_correcting=bool(self._model.m.ngeom)), False
         self._warm_start.fill(0.0)
 
-    def native_steps(self, row: Array, commands: Array) -> Stretch:
+    def native_steps(self, row: Array, commands: Array) -> StepResults:
         """Step natively from the present `row`, and return the steps before the first that has to be corrected.
 
         If there is one, the model is left at its start, and `correct` must come next.
@@ -126,9 +126,9 @@ class CheckedStepper:
                 state=states[:, 1:],
                 sensordata=sensors,
             )
-        return self._sound_part(states[0], commands, sensors[0], None)
+        return self._lawful_steps(states[0], commands, sensors[0], None)
 
-    def step(self, row: Array, command: Array, applied: Array | None) -> Stretch:
+    def step(self, row: Array, command: Array, applied: Array | None) -> StepResults:
         """Take one step from the present `row`, under the forces that have been applied, with these on the joints."""
         if self.tries_natively:
             model = self._model
@@ -136,9 +136,9 @@ class CheckedStepper:
             with _quiet():
                 mujoco.mj_step(model.m, model.d)
             rows = np.concatenate([row[None], model.row()])
-            stretch = self._sound_part(rows, command[None], self._sensors[None], applied)
-            if len(stretch.states):
-                return stretch
+            result = self._lawful_steps(rows, command[None], self._sensors[None], applied)
+            if len(result.states):
+                return result
         return self.correct(row, command, applied)
 
     def _state_bounds(self) -> tuple[Array, Array]:
@@ -163,7 +163,7 @@ class CheckedStepper:
             self._bounds = model.time_step, lowest, highest
         return self._bounds[1:]
 
-    def _sound_part(self, rows: Array, commands: Array, sensors: Array, applied: Array | None) -> Stretch:
+    def _lawful_steps(self, rows: Array, commands: Array, sensors: Array, applied: Array | None) -> StepResults:
         """Return the native steps up to the first that broke a law, and go back to the start of that one.
 
         The `rows` are the states before each step and after the last.
@@ -182,16 +182,16 @@ class CheckedStepper:
             count = self.native_contacts.first_broken(sensors[:count])
         speeds = before[:count, model.speed_columns]
         efforts = drives.efforts(commands[:count], speeds, after[:count, model.speed_columns], sensors[:count], applied)
-        if (too_weak := drives.too_weak(efforts, speeds)) is not None:
-            count = int(too_weak.any(axis=1).argmax())
+        if (saturated := drives.saturated(efforts, speeds)) is not None:
+            count = int(saturated.any(axis=1).argmax())
         if count:
             self.memory = _NO_MEMORY
         if count < len(after):
             model.restore(before[count])
             self._warm_start.fill(0.0)  # a rollout does not keep those of its steps
-        return Stretch(after[:count], efforts[:count], self.native_contacts.listing(sensors[:count]))
+        return StepResults(after[:count], efforts[:count], self.native_contacts.listing(sensors[:count]))
 
-    def correct(self, row: Array, command: Array, applied: Array | None) -> Stretch:
+    def correct(self, row: Array, command: Array, applied: Array | None) -> StepResults:
         """Take one corrected step from the present `row`, with the drives' bounds if it needs them."""
         model, drives = self._model, self._drives
         speeds = row[None, model.speed_columns]
@@ -206,14 +206,14 @@ class CheckedStepper:
 
         model.m.opt.tolerance = self._tolerance
         with _quiet():
-            if not self._was_weak:
+            if not self._was_saturated:
                 correction, found = self._corrected.take(self.memory, None), efforts()
-            if self._was_weak or drives.too_weak(found, speeds) is not None:
+            if self._was_saturated or drives.saturated(found, speeds) is not None:
                 model.restore(row)
                 with drives.released(command) as bounds:
                     correction = self._corrected.take(self.memory, bounds)
                     found = drives.within(efforts(), bounds)
-                self._was_weak = drives.too_weak(found, speeds) is not None
+                self._was_saturated = drives.saturated(found, speeds) is not None
         model.m.opt.tolerance = self._native_tolerance
         model.moved()
         if self._warnings[_OUT_OF_MEMORY].any():
@@ -222,4 +222,4 @@ class CheckedStepper:
             model.qvel[model.joint_dofs][np.abs(command).argmax()] = np.nan
         self._warnings.fill(0)
         self.memory = correction.memory
-        return Stretch(model.row(), found, None, correction.contacts, self._sensors.copy(), correction.converged)
+        return StepResults(model.row(), found, None, correction.contacts, self._sensors.copy(), correction.converged)

@@ -16,7 +16,9 @@ from other_robots import EXAMPLE_ROBOTS
 from solids import HEADINGS, G, along, kinds, relative_error, solid
 
 import linkwright as lw
+from linkwright.sim.backends.mujoco.backend import MuJoCoBackend
 from linkwright.sim.backends.mujoco.limbs import limbs
+from linkwright.trajectory.events import EventLog
 from linkwright.trajectory.record import ARRAYS
 
 MUJOCO = {"engine.backend": "mujoco"}
@@ -168,12 +170,72 @@ def test_a_fast_body_does_not_pass_through_the_terrain(shop):
     assert lw.simulate(solid(shop, "sphere", MUJOCO | keys)).xyz[:, 2].min() == pytest.approx(1.1, abs=1e-5)
 
 
+@pytest.mark.parametrize("kind", ["box", "cylinder", "mesh"])
+@pytest.mark.parametrize(("step_up", "passes"), [(0, True), (0.06, False)])
+def test_a_seam_between_flush_boxes_is_no_wall_but_a_step_is(shop, kind, step_up, passes):
+    slabs = [
+        {"name": name, "box": [2, 2, 0.2], "xyz": x * along(0.7) + [0, 0, z], "rpy": [0, 0, 0.7]}
+        for name, x, z in (("near", -0.8, 0.1), ("far", 1.2, 0.1 + step_up))
+    ]
+    keys = {"world.objects": slabs, "start.xyz": [0, 0, 0.25], "start.rpy": [0, 0, 0.7], "duration": 0.15}
+    run = lw.simulate(solid(shop, kind, MUJOCO | keys | {"start.velocity": 2 * along(0.7)}))
+    assert (relative_error(run.velocity[-1], (2 - 0.5 * G * 0.15) * along(0.7)) < 1e-3) == passes
+    assert (run.displacement @ along(0.7) > 0.2) == passes
+
+
+def test_a_crowned_wheel_leans_alike_on_the_plane_and_among_objects(shop):
+    wheel = [
+        shop.link("wheel", 1, (0.003, 0.005, 0.003)),
+        shop.tag("rolling", "wheel", radius=0.1, crown=0.03, axis=(0, 1, 0)),
+    ]
+    keys = {"start.rpy": [0.5, 0, 0], "start.velocity": [2, 0, 0], "duration": 0.2}
+    scenario = shop.load(wheel, MUJOCO | keys)
+    among_objects = lw.simulate(lw.load(scenario, {"world.objects": [{"name": "far", "sphere": 1, "xyz": [9, 9]}]}))
+    assert among_objects.xyz[-1] == pytest.approx(lw.simulate(scenario).xyz[-1], abs=1e-6)
+
+
+def test_a_slow_approach_bounces_without_gravity(shop):
+    keys = {"world.restitution": 0.8, "world.gravity": [0, 0, 0], "start.velocity": [0, 0, -0.03], "duration": 0.02}
+    run = lw.simulate(solid(shop, "sphere", MUJOCO | keys | {"start.xyz": [0, 0, 0.1003]}))
+    assert run.velocity[-1, 2] == pytest.approx(0.024, rel=1e-4)
+
+
+def test_a_drive_without_a_limit_that_crushes_a_contact_is_an_event(shop):
+    parts = ['<link name="base"/>', shop.link("ram", shape='<sphere radius="0.1"/>')]
+    parts.append(shop.joint("j", "base", "ram", "prismatic", (0, 0, 0.11), extra='<limit lower="-1" upper="1"/>'))
+    keys = {"world.base": "fixed", "controller": {"kind": "sine", "amplitude": [-0.5]}, "duration": 0.05}
+    assert "unresolved" in kinds(lw.simulate(shop.load(parts, MUJOCO | keys)))
+    limited = lw.simulate(shop.load(parts, MUJOCO | keys | {"joints.j.effort": 500}))
+    assert kinds(limited) == {"collision", "saturation"} and limited.positions[-1, 0] == pytest.approx(-0.01, abs=1e-6)
+
+
+def test_a_ray_does_not_see_the_object_that_it_starts_in(shop):
+    objects = [{"name": "mist", "sphere": 0.5, "xyz": [0, 0, 0]}, {"name": "wall", "box": [1, 1, 1], "xyz": [3, 0, 0]}]
+    scenario = shop.rotor(MUJOCO | {"world.objects": objects})
+    backend = MuJoCoBackend(scenario, [], EventLog())
+    assert backend.cast_rays(np.zeros((2, 3)), np.array([[10.0, 0, 0], [0, 10, 0]])) == pytest.approx([0.25, 1])
+
+
+def test_a_sheet_with_a_hole_is_refused_and_a_whole_one_carries_a_ball(shop):
+    square = [(-1, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)]
+    trimesh.Trimesh(square, [(0, 1, 2), (0, 2, 3)]).export(shop.folder / "whole.stl")
+    trimesh.Trimesh([*square, (0, 0, 0)], [(0, 1, 4), (1, 2, 4), (2, 3, 4)]).export(shop.folder / "notched.stl")
+
+    def on(name):
+        sheet = {"name": "sheet", "mesh": str(shop.folder / name), "xyz": [0, 0, 1]}
+        return solid(shop, "sphere", MUJOCO | {"world.objects": [sheet], "start.xyz": [0, 0, 1.11], "duration": 0.1})
+
+    assert lw.simulate(on("whole.stl")).xyz[-1, 2] == pytest.approx(1.1, abs=2e-4)
+    with pytest.raises(lw.InputError, match="concave or open mesh"):
+        lw.simulate(on("notched.stl"))
+
+
 def test_what_it_cannot_model_is_refused_by_name(shop):
     with pytest.raises(lw.InputError, match=r"MuJoCo does not model <contact><rolling_friction> of link 'body'"):
         lw.simulate(solid(shop, "sphere", MUJOCO, contact='<rolling_friction value="0.01"/>'))
     trimesh.creation.annulus(0.5, 1, 0.2).export(shop.folder / "ring.stl")
     ring = {"name": "ring", "mesh": str(shop.folder / "ring.stl")}
-    with pytest.raises(lw.InputError, match=r"concave mesh of the fixed object 'ring'.*engine\.backend"):
+    with pytest.raises(lw.InputError, match=r"concave or open mesh of the fixed object 'ring'.*engine\.backend"):
         lw.simulate(solid(shop, "sphere", MUJOCO | {"world.objects": [ring]}))
     with pytest.raises(lw.InputError, match=r"engine\.backend.*'pybullet' or 'mujoco'"):
         lw.load("pendulum", {"engine.backend": "bullet"})
