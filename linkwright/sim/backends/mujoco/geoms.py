@@ -268,12 +268,13 @@ class Geoms:
         MuJoCo splits each cell along the other diagonal, so it is given the grid turned by a quarter turn.
         """
         document = self._document
-        heights = field.heights.T  # MuJoCo's x is the world's y, and its rows are written from its highest y down
+        heights = field.heights.T  # MuJoCo's x is the grid's y, and its rows are written from its highest y down
         lowest, span = heights.min(), np.ptp(heights)
         half_extent = field.cell * np.subtract(field.heights.shape[::-1], 1) / 2
         size = np.array([*half_extent[::-1], span, field.cell.max()]) / document.units.length
         rows, columns = heights.shape
         elevation = (heights - lowest) / span
         add(document["asset"], "hfield", name=name, nrow=rows, ncol=columns, size=size, elevation=elevation)
-        pose = document.pose((*(field.corner + half_extent), lowest), np.array([[0, -1.0, 0], [1, 0, 0], [0, 0, 1]]))
+        centre = field.axes @ (*(field.corner + half_extent), lowest)
+        pose = document.pose(centre, field.axes @ axis_angle((0, 0, 1), math.pi / 2))
         return {"type": "hfield", "hfield": name, **pose}
