@@ -71,8 +71,8 @@ class Sweep:
         self.notes = [*tally.metadata.get("caveats", ()), *([NO_RATE] if tally.is_untested else [])]
         if verdicts["warn"] or verdicts["fail"]:
             self.notes.append(
-                f"the audit failed at {verdicts['fail']} of the points and warned at {verdicts['warn']}, which does not "
-                "change their status; see the columns verdict and reason"
+                f"the audit failed at {verdicts['fail']} of the points and warned at {verdicts['warn']}, which does "
+                "not change their status; see the columns verdict and reason"
             )
 
     def __repr__(self) -> str:

@@ -13,6 +13,7 @@ from linkwright.analysis.auditing.variations import (
     DISTURBED,
     HALVED,
     OTHER_ENGINE,
+    OTHER_ENGINE_HALVED,
     QUARTERED,
     REPEATS,
     ROTATED,
@@ -35,7 +36,7 @@ LINE_VARIATIONS = {
     HALVED: (HALVED, QUARTERED),
     ROTATED: (ROTATED,),
     DISTURBED: (DISTURBED,),
-    OTHER_ENGINE: (OTHER_ENGINE,),
+    OTHER_ENGINE: (OTHER_ENGINE, OTHER_ENGINE_HALVED),
 }
 """The variations that have a line, each with those whose failures and falls that line reports."""
 
