@@ -156,7 +156,9 @@ class _Auditor:
                 continue
             if variation == REPEATS[0] and not ErrorBars(reference, runs).needs_repeats():
                 break
-            runs[variation] = run_variation(variation, grid, reference, self._deadline)
+            # The bars need the halved step. Any other run that is very slow must leave time for those after it.
+            deadline = self._deadline if variation == HALVED else (time.monotonic() + self._deadline) / 2
+            runs[variation] = run_variation(variation, grid, reference, deadline)
         horizon, line = horizon_line(reference, runs)
         lines = [*lines, *(variation_line(variation, reference, runs) for variation in LINE_VARIATIONS), line]
         metrics = ErrorBars(reference, runs).metrics()
