@@ -10,7 +10,7 @@ from linkwright.analysis.summary import run_metrics
 from linkwright.core.arrays import Array
 from linkwright.core.frames import Frame
 from linkwright.robots.description import Link
-from linkwright.robots.scale import moving_links, moving_mass, typical_length
+from linkwright.robots.scale import moving_mass, typical_length
 from linkwright.trajectory import Event, Trajectory
 
 _MAX_COMPARED_TIMES = 2000
@@ -34,7 +34,7 @@ class ReferenceRun:
 
     def __init__(self, run: Trajectory, samples: NDArray[np.int_] | None = None) -> None:
         self.run = run
-        self.size = _robot_size(run)
+        self.size = typical_length(run.robot, run.scenario.free_base)
         """The robot's size, in m."""
         rows = np.arange(len(run.time)) if samples is None else samples
         rows = rows[np.unique(np.linspace(0, len(rows) - 1, _MAX_COMPARED_TIMES).round().astype(int))]
@@ -91,24 +91,6 @@ class ReferenceRun:
     def _rows(self, run: Trajectory) -> NDArray[np.int_]:
         """Return the run's samples that are nearest to the `times`."""
         return np.interp(self.times, run.time, np.arange(len(run.time))).round().astype(int)
-
-
-def _robot_size(run: Trajectory) -> float:
-    """Return the usual size or, if that is less, the diagonal of a uniform box whose mass is spread as the robot's.
-
-    One all but massless link with a careless inertia can make the usual size many times too large.
-    """
-    robot, start, free_base = run.robot, run.posture[0], run.scenario.free_base
-    centre = start.centre_of_mass(robot) if free_base else start.root.xyz
-    moving = moving_links(robot, free_base)
-    second_moment = sum(
-        link.mass * np.sum((frame.point(link.com) - centre) ** 2) + abs(np.trace(link.inertia)) / 2
-        for link, frame in zip(robot.links, start.frames(robot), strict=True)
-        if link.name in moving
-    )
-    return min(
-        typical_length(robot, free_base), math.sqrt(12 * second_moment / moving_mass(robot, free_base)) or math.inf
-    )
 
 
 def _bodies(run: Trajectory, rows: NDArray[np.int_]) -> list[tuple[Link, Frame]]:
