@@ -12,7 +12,7 @@ from linkwright.analysis.auditing.contact_points import ContactPoints
 from linkwright.analysis.auditing.distances import grid_normal, to_ground, to_shape
 from linkwright.analysis.auditing.lines import AuditLine
 from linkwright.analysis.auditing.moving_bodies import Indices, MovingBody, dot, length, rows_of
-from linkwright.analysis.auditing.probes import Probe, probes_of
+from linkwright.analysis.auditing.probes import SurfaceSamples, probes_of
 from linkwright.analysis.auditing.verdicts import graded
 from linkwright.core.arrays import Array
 from linkwright.core.frames import Frame, in_axes
@@ -112,7 +112,7 @@ def _at_contacts(run: Trajectory, contacts: ContactPoints) -> Iterator[_Overlap]
         yield _Overlap(float(depths[row] / contacts.size[row]), float(depths[row]), contacts.time[row], what, soft)
 
 
-def _swept_box(frame: Frame, probes: Sequence[Probe]) -> Array:
+def _swept_box(frame: Frame, probes: Sequence[SurfaceSamples]) -> Array:
     """Return the lowest and highest world coordinates that a link's probes can have in some poses."""
     reach = max((float(length(probe.middle)) + probe.reach for probe in probes), default=0.0)
     return np.array([frame.xyz.min(axis=0) - reach, frame.xyz.max(axis=0) + reach])
@@ -168,7 +168,7 @@ def _deepest(body: MovingBody, link: Link, times: Array, other: str, size: float
     return _Overlap(depth / min(body.size, size), depth, times[depths.argmax()], what, is_soft(link))
 
 
-def _depths(probe: Probe, frame: Frame, solid: _Solid) -> Array:
+def _depths(probe: SurfaceSamples, frame: Frame, solid: _Solid) -> Array:
     """Return how deep a probe is in a solid at each instant, or zero where it is clear of it or was left out."""
     depths = np.zeros(len(frame.xyz))
     near = np.flatnonzero(solid.clearance(frame.point(probe.middle)) < probe.reach)

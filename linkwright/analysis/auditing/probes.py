@@ -19,7 +19,7 @@ _EDGE_POINTS = 5
 _HULL_POINTS = 128
 
 
-class Probe(NamedTuple):
+class SurfaceSamples(NamedTuple):
     """Balls of one radius that lie within a shape and reach its surface."""
 
     centres: Array
@@ -36,34 +36,34 @@ class Probe(NamedTuple):
         return float(length(self.centres - self.middle).max()) + self.radius
 
 
-def probes_of(link: Link, supports: list[Support]) -> Iterator[Probe]:
+def probes_of(link: Link, supports: list[Support]) -> Iterator[SurfaceSamples]:
     """Yield a probe for each collision shape of a link, and for each of these supports."""
     for shape in link.collisions:
         centres, radius = _balls(shape)
-        yield Probe(shape.xyz + centres @ shape.rotation.T, radius)
+        yield SurfaceSamples(shape.xyz + centres @ shape.rotation.T, radius)
     for support in supports:
         if isinstance(support, Rolling) and support.axis is not None:
             rim = (support.radius - support.crown) * _circle() @ frame_along(support.axis).T[1:]
-            yield Probe(support.xyz + rim, support.crown)
+            yield SurfaceSamples(support.xyz + rim, support.crown)
         else:
-            yield Probe(sphere_centres(support), support.radius)
+            yield SurfaceSamples(sphere_centres(support), support.radius)
 
 
-def _balls(shape: Shape) -> Probe:
+def _balls(shape: Shape) -> SurfaceSamples:
     steps = np.linspace(-0.5, 0.5, _EDGE_POINTS)
     if shape.kind == "sphere":
-        return Probe(np.zeros((1, 3)), shape.size[0])
+        return SurfaceSamples(np.zeros((1, 3)), shape.size[0])
     if shape.kind == "box":
         grid = np.array([*product(steps, repeat=3)])
-        return Probe(grid[np.abs(grid).max(axis=1) == 0.5] * shape.size, 0.0)
+        return SurfaceSamples(grid[np.abs(grid).max(axis=1) == 0.5] * shape.size, 0.0)
     if shape.kind == "mesh":
         corners = np.concatenate(mesh_hulls(shape))
-        return Probe(corners[:: 1 + len(corners) // _HULL_POINTS], 0.0)
+        return SurfaceSamples(corners[:: 1 + len(corners) // _HULL_POINTS], 0.0)
     radius, height = shape.size
     if shape.kind == "capsule":
-        return Probe(np.outer(height * steps, (0, 0, 1)), radius)
+        return SurfaceSamples(np.outer(height * steps, (0, 0, 1)), radius)
     section = np.vstack([radius * _circle(), np.zeros(2)])
-    return Probe(np.array([(*point, z) for point in section for z in height * steps[::2]]), 0.0)
+    return SurfaceSamples(np.array([(*point, z) for point in section for z in height * steps[::2]]), 0.0)
 
 
 def _circle() -> Array:
