@@ -17,7 +17,7 @@ from linkwright.robots.description import Shape
 from linkwright.robots.ground import lowest_height
 from linkwright.robots.mesh_files import read_mesh
 from linkwright.robots.meshes import mesh_notes, mesh_shells
-from linkwright.sim.backends import DEFAULT_BACKEND
+from linkwright.sim.backends import backend_of
 from linkwright.viewer.displays.pybullet.camera import Camera
 from linkwright.viewer.framing import Framing
 
@@ -250,7 +250,7 @@ def test_any_hull_rests_exactly_on_its_face_and_is_true_to_1e_4_of_its_size_else
         run = lw.simulate(scenario)
         assert np.abs(run.xyz - run.xyz[0]).max() < 1e-9
 
-        search = DEFAULT_BACKEND.shape_search(scenario)
+        search = backend_of(scenario).shape_search(scenario)
         tolerances = [1e-9] + [1e-4 * np.ptp(points, axis=0).max()] * 5
         rotations = [np.eye(3), *Rotation.from_euler("xyz", random.uniform(-3, 3, (5, 3))).as_matrix()]
         for rotation, tolerance in zip(rotations, tolerances, strict=True):
@@ -306,7 +306,7 @@ def test_closest_points_see_each_piece_at_its_true_size(shop, link):
     jaws = link(element(mesh("jaws.obj")), name="jaws", xyz=(0.1, 0.2, 0.3), rpy=TURN)
     parts = [link(element('<sphere radius="0.05"/>')), jaws, shop.joint("hinge", "body", "jaws", xyz=(-0.1, 0, 0.05))]
     scenario = shop.load(parts, {"start.xyz": [0, 0, 1], "world.ground": False})
-    search = DEFAULT_BACKEND.shape_search(scenario)
+    search = backend_of(scenario).shape_search(scenario)
     found = search.closest_points(scenario.start, 0.1, np.triu(np.ones((2, 2), bool), 1), np.zeros(2, bool))
     search.close()
     assert found.links.tolist() == [[0, 1]]
@@ -324,7 +324,7 @@ def test_missing_collision_meshes_matter_only_with_a_ground_and_are_all_listed(s
     with pytest.raises(lw.InputError, match=both):
         shop.load(parts)
     with pytest.raises(lw.InputError, match=both):
-        DEFAULT_BACKEND.shape_search(in_space)
+        backend_of(in_space).shape_search(in_space)
     on_a_caster = shop.load([*parts, shop.tag("caster", "body")], {"duration": 0.01})
     with pytest.raises(lw.InputError, match=both):
         lw.simulate(on_a_caster)

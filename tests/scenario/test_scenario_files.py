@@ -121,7 +121,7 @@ def test_defaults(scenario_file):
         "start": {"xyz": [0, 0], "joints": {}, "joint_speeds": {}, "hold": []}
         | {key: [0, 0, 0] for key in ("rpy", "velocity", "angular_velocity")},
         "engine": {"time_step": 0.001, "record_every": 1, "iterations": 200, "residual": 1e-9, "parameters": {}}
-        | {"max_substeps": 100, "links": {}, "joints": {}},
+        | {"backend": "pybullet", "max_substeps": 100, "links": {}, "joints": {}},
         "repair_inertia": False,
         "estimate_inertia": None,
         "detect_wheels": False,

@@ -159,8 +159,14 @@ def test_contacts_name_their_link_when_welded_links_are_merged(shop, shape):
     assert len(simulator._loop.backend.world.built_links) == 3
     while not simulator.finished:
         simulator.step()
-    loads = [simulator.trajectory().contact_force(name)[-1, 2] for name in places]
-    assert loads == pytest.approx(8 * G * np.r_[0.25, 0.375, 0.375, np.zeros(16)], abs=0.2 * 8 * G * 0.25)
+    run = simulator.trajectory()
+    loads = [run.contact_force(name)[-1, 2] for name in places]
+    assert min(loads[:3]) > 0 and not any(loads[3:])
+    # Where a face carries its load is not unique. But the points must be under their links, and balance the weight.
+    last = run.contacts[run.contacts.time == run.time[-1]]
+    for name in "abc":
+        assert np.abs(last.on(name).point - run.point(name)[-1]).max() < 0.075
+    assert np.cross(last.point - run.centre_of_mass[-1], last.force).sum(axis=0) == pytest.approx(0, abs=1e-3 * 8 * G)
     assert sum(loads[:3]) == pytest.approx(8.001 * G, rel=1e-3)
 
 

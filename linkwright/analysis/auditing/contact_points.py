@@ -14,12 +14,9 @@ from linkwright.core.rotations import axis_angle, rotate_inverse
 from linkwright.elements import Foot, Rolling, Support, Wheel
 from linkwright.elements.support import MAX_FRICTION
 from linkwright.robots.description import Link
-from linkwright.robots.ground import links_against_ground
+from linkwright.robots.ground import DEFAULT_FRICTION, links_against_ground
 from linkwright.trajectory import Trajectory
 from linkwright.world.contacts import body_indices
-
-DEFAULT_FRICTION = 0.5
-"""The coefficient of a link's collision shapes, unless the link gives one."""
 
 FORWARD, BACKWARD, SIDEWAYS = range(3)
 
