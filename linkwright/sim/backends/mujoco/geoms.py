@@ -9,7 +9,9 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from linkwright.core import limits
 from linkwright.core.arrays import Array
+from linkwright.core.errors import InputError
 from linkwright.core.rotations import axis_angle, frame_along
 from linkwright.elements import Rolling, Support, Wheel
 from linkwright.elements.support import MAX_FRICTION
@@ -77,6 +79,11 @@ def geom_attributes(document: Document, shape: Shape, name: str) -> list[dict[st
         return [{"type": shape.kind, "size": size.clip(min=_THIN * size.max() or _THIN), **pose}]
     geoms = []
     for corners in mesh_hulls(shape):
+        if len(corners) > limits.MUJOCO_HULL_CORNERS:
+            raise InputError(
+                f"'{name}': the convex hull of '{shape.file}' has {len(corners):,} corners, past MuJoCo's limit of "
+                f'{limits.MUJOCO_HULL_CORNERS:,}; use a coarser mesh, or set engine.backend = "pybullet"'
+            )
         mesh = document.unused_name(f"{name}/mesh {len(document['asset'])}")
         add(document["asset"], "mesh", name=mesh, vertex=with_depth(corners / length))
         geoms.append({"type": "mesh", "mesh": mesh, **pose})

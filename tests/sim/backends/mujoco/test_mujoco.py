@@ -237,6 +237,9 @@ def test_what_it_cannot_model_is_refused_by_name(shop):
     ring = {"name": "ring", "mesh": str(shop.folder / "ring.stl")}
     with pytest.raises(lw.InputError, match=r"concave or open mesh of the fixed object 'ring'.*engine\.backend"):
         lw.simulate(solid(shop, "sphere", MUJOCO | {"world.objects": [ring]}))
+    trimesh.creation.icosphere(6).export(shop.folder / "fine.stl")
+    with pytest.raises(lw.InputError, match=r"'body'.*fine\.stl' has 40,962 corners, past MuJoCo's limit"):
+        lw.simulate(shop.load([shop.link("body", shape='<mesh filename="fine.stl"/>')], MUJOCO))
     with pytest.raises(lw.InputError, match=r"engine\.backend.*'pybullet' or 'mujoco'"):
         lw.load("pendulum", {"engine.backend": "bullet"})
 
