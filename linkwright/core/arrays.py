@@ -1,5 +1,6 @@
 """The array type of the whole package, and small helpers for it."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -30,7 +31,7 @@ def cross(a: Array, b: Array) -> Array:
 def finite_vector(name: str, values: ArrayLike, count: int) -> Array:
     """Convert a user's argument to an array of `count` finite numbers, or raise an `InputError` that names it."""
     with suppress(TypeError, ValueError):
-        array = np.atleast_1d(np.asarray(values, dtype=float))
-        if array.shape == (count,) and np.isfinite(array).all():
+        array = np.array(values, dtype=float, ndmin=1, copy=None)
+        if array.shape == (count,) and all(map(math.isfinite, array.tolist())):
             return array
     raise InputError(f"{name}: got {values!r}; give {count} finite numbers")

@@ -200,7 +200,7 @@ class Env(gymnasium.Env[Any, Any]):
         action = np.asarray(action, dtype=float)
         if simulator is None or self._why_stopped:
             raise InputError(f"step: {self._why_stopped or _EPISODE_OVER}; call reset")
-        if action.shape != self._command_range.scale.shape or not math.isfinite(action.sum()):
+        if action.shape != self._command_range.scale.shape or not math.isfinite(sum(action.tolist())):
             raise InputError(f"action: got {action}; give one finite number for each of {', '.join(self.joints)}")
         before = self._state
         command = self._command_range.command(action)

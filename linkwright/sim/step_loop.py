@@ -250,11 +250,13 @@ class StepLoop:
     def _plan_torques(self, torques: Array, most: int) -> None:
         """Plan up to `most` steps of constant torques. This can run at every step, and so avoids arrays of times."""
         steps, span = self._begin_plan(most), self._span
-        ends = [span.start + span.step * (number + 1) for number in steps]
+        start, step = span.start, span.step
+        ends = [start + step * (number + 1) for number in steps]
         if steps.stop == span.steps:
             ends[-1] = span.end
         torques = np.minimum(np.maximum(torques, self._lowest_efforts), self._effort_limits)
-        commands = [*self.backend.commands(torques[None], span.step)] * len(ends)
+        commands = self.backend.commands(torques[None], span.step)
+        commands = commands.repeat(len(ends), axis=0) if isinstance(commands, np.ndarray) else [*commands] * len(ends)
         self._plan = _Plan(commands, ends, [torques] * len(ends), [], _NO_PLAN.starts)
 
     def _plan_steps(self, signal: Piece | ShiftedSignal, origin: float, most: int) -> None:

@@ -162,7 +162,7 @@ class NativeContacts:
         if not self._slot_count:
             return None
         slots = sensors[:, self._slots].reshape(len(sensors), self._slot_count, SLOT)
-        return Listing(slots[slots[..., _FOUND] > 0], sensors[:, self._counts].astype(np.int16))
+        return Listing(slots[slots[..., _FOUND].nonzero()], sensors[:, self._counts].astype(np.int16))
 
     def table(self, listings: list[Listing], steps: NDArray[np.int_]) -> Array:
         """Return the raw table of some listings, whose steps have these numbers."""

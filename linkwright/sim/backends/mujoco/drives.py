@@ -42,9 +42,15 @@ def _held_columns(mjcf: Mjcf) -> list[int]:
 def add_drives(mjcf: Mjcf) -> None:
     """Add an actuator for each moving joint, and what prescribed ones need. Its sensors must be the model's first."""
     robot = mjcf.scenario.engine_robot
-    for name in robot.joint_names:
-        add(mjcf["actuator"], "general", joint=mjcf.rotors.get(name, name), biastype="affine")
-    for column in _held_columns(mjcf):
+    held = _held_columns(mjcf)
+    for column, name in enumerate(robot.joint_names):
+        add(
+            mjcf["actuator"],
+            "general",
+            joint=mjcf.rotors.get(name, name),
+            biastype="affine" if column in held else None,
+        )
+    for column in held:
         joint = robot.moving[column]
         site = add(mjcf.bodies[joint.child], "site", name=mjcf.unused_name(f"{joint.name}/axis")).attrib["name"]
         add(mjcf["sensor"], "force" if joint.kind == "prismatic" else "torque", site=site)

@@ -23,6 +23,7 @@ FRICTION_STIFFENING = 100.0
 
 _LEAST_INERTIA = 1e-14  # MuJoCo's compiler wants this much of every body that has a joint
 _LIMIT_DAMPING_RATIO = 5.0  # a limit undoes 1 % of an overshoot in a step, so that it does not throw its joint back
+_LEAST_ITERATIONS = 200  # of the solver, which seldom needs 30; a native step that ran out of them would go unnoticed
 _REACH = 5.0  # times √(g·size); contacts are foreseen up to this speed of approach
 
 
@@ -98,7 +99,7 @@ class Mjcf(Document):
             "cone": "elliptic",
             "impratio": repr(FRICTION_STIFFENING),
             "fricmix": "geometric",
-            "iterations": str(self.scenario.settings.engine.iterations),
+            "iterations": str(max(_LEAST_ITERATIONS, self.scenario.settings.engine.iterations)),
             "tolerance": "1e-14",
             "ccd_tolerance": repr(1e-10 * self.size / self.units.length),
             "ccd_iterations": "100",

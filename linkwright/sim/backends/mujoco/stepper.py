@@ -43,18 +43,18 @@ def _ignore(message: str) -> None:
     """Take one of MuJoCo's warnings. Its counters show them too."""
 
 
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Keep MuJoCo from printing warnings and from writing a log file, and turn its errors into ours."""
-    handler = mujoco.get_mju_user_warning()
-    mujoco.set_mju_user_warning(_ignore)
-    try:
-        yield
-    except mujoco.FatalError as error:
-        raise SimulationError(f"MuJoCo failed: {' '.join(str(error).split())}") from None
-    finally:
-        if handler is not _ignore:  # which another thread has set, and will take away
-            mujoco.set_mju_user_warning(handler)
+class _Quiet:
+    """Within it, MuJoCo prints no warnings and writes no log file, and its errors become ours."""
+
+    def __enter__(self) -> None:
+        self._handler = mujoco.get_mju_user_warning()
+        mujoco.set_mju_user_warning(_ignore)
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if self._handler is not _ignore:  # which another thread has set, and will take away
+            mujoco.set_mju_user_warning(self._handler)
+        if isinstance(error, mujoco.FatalError):
+            raise SimulationError(f"MuJoCo failed: {' '.join(str(error).split())}") from None
 
 
 class CheckedStepper:
@@ -114,7 +114,7 @@ class CheckedStepper:
             self._rollout_sensors = np.empty((1, count, len(self._sensors)))
         states, sensors = np.empty((1, count + 1, len(row))), self._rollout_sensors[:, :count]
         states[0, 0], states[0, 0, 0] = row, 0.0
-        with _quiet():
+        with _Quiet():
             self._rollout.rollout(
                 [model.m],
                 [model.d],
@@ -133,7 +133,7 @@ class CheckedStepper:
         if self.tries_natively:
             model = self._model
             self._drives.send(command)
-            with _quiet():
+            with _Quiet():
                 mujoco.mj_step(model.m, model.d)
             rows = np.concatenate([row[None], model.row()])
             result = self._lawful_steps(rows, command[None], self._sensors[None], applied)
@@ -205,7 +205,7 @@ class CheckedStepper:
             )
 
         model.m.opt.tolerance = self._tolerance
-        with _quiet():
+        with _Quiet():
             if not self._was_saturated:
                 correction, found = self._corrected.take(self.memory, None), efforts()
             if self._was_saturated or drives.saturated(found, speeds) is not None:
