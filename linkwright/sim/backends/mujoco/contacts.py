@@ -25,13 +25,18 @@ DEEPEST = 2.0
 """The overlap that one step may undo, in units of gravity times the square of the step. More would throw a body."""
 
 _MOST_SLOTS = 20  # of shapes; a step with more contacts is taken as a corrected one
+_SMALL = 0.01  # of the robot's mass
 _LOCKED = 1e6  # the friction of an axle in a native step, beside which MuJoCo's least, across it, is nothing
 _AT_LIMIT = 0.999
 _GRAZING = 1e-9  # robot sizes; a surface that is this near the ground may be sliding on it without a load
 
 
 def add_contact_sensors(mjcf: Mjcf) -> None:
-    """Add a sensor that lists the contacts in the order of their bodies, and for each body one that counts its own."""
+    """Add a sensor that lists the contacts in the order of their bodies, and for each body one that counts its own.
+
+    Each takes time in every step. So the small parts of a robot with limbs, such as its cameras, get none, and a step
+    in which they are near the ground is corrected. A last sensor counts all contacts, which shows that.
+    """
     if not (mjcf.scenario.settings.world.ground and steps_natively(mjcf.scenario)):
         return
     bodies = [body for body in mjcf["worldbody"].iter("body") if body.find("geom") is not None]
@@ -41,8 +46,18 @@ def add_contact_sensors(mjcf: Mjcf) -> None:
     if slots := min(sum(points.get(kind, 4) for kind in kinds), _MOST_SLOTS + 2 * supports):
         data = "found force dist pos normal tangent linvel"
         add(mjcf["sensor"], "contact", name="contacts", body1="world", num=slots, data=data)
-        for body in bodies:
-            add(mjcf["sensor"], "contact", body1=body.attrib["name"])
+        uncounted = _small_parts(mjcf)
+        for name in (*(body.attrib["name"] for body in bodies), "world"):
+            if name not in uncounted:
+                add(mjcf["sensor"], "contact", body1=name)
+
+
+def _small_parts(mjcf: Mjcf) -> set[str]:
+    """Return the names of the bodies of a robot's light links that are no limbs, if it has limbs."""
+    robot = mjcf.scenario.engine_robot
+    limbs = {surface.owner for surface in mjcf.geoms.surfaces if surface.is_limb}
+    small = (link for number, link in enumerate(robot.links) if number not in limbs and link.mass < _SMALL * robot.mass)
+    return {mjcf.body_name(link.name) for link in small} if limbs else set()
 
 
 def contact_table(contact: Any, places: NDArray[np.int_], surfaces: NDArray[np.int_], forces: Array) -> Array:
@@ -99,13 +114,12 @@ class NativeContacts:
         listing = m.sensor("contacts")
         self._slot_count = int(listing.dim[0]) // SLOT
         self._slots = slice(int(listing.adr[0]), int(listing.adr[0] + listing.dim[0]))
-        self._counts = slice(self._slots.stop, None)
-        self._surface_of_body = surfaces.of_geom[m.body_geomadr[m.sensor_objid[listing.id + 1 :]]]
+        self._counts, self._counts_and_total = slice(self._slots.stop, -1), slice(self._slots.stop, None)
+        self._surface_of_body = surfaces.of_geom[m.body_geomadr[m.sensor_objid[listing.id + 1 : -1]]]
         self._is_limb, self._is_plain = surfaces.is_limb, surfaces.is_plain
         self._has_limbs = bool(surfaces.is_limb.any())
-        is_rigid = ~surfaces.is_limb[self._surface_of_body]
-        self._weights = np.where(is_rigid, self._slot_count + 1.0, 1.0)
-        """With these, the counts add up to more than the slots if there are too many, or any but those of limbs."""
+        self._weights = np.r_[-self._slot_count * surfaces.is_limb[self._surface_of_body], self._slot_count + 1.0]
+        """With these, the counts and their total add up to more than the slots unless limbs alone fill those."""
         self._ground = len(surfaces.all) - 1
         self._frictions = np.minimum(surfaces.frictions * surfaces.frictions[self._ground], MAX_FRICTION)
         self._has_friction = np.array([not surface.is_frictionless for surface in surfaces.all])
@@ -124,12 +138,13 @@ class NativeContacts:
         Where a contact slides, MuJoCo's friction lifts it off the ground, and shifts the load to the fastest. In the
         step in which it closes, it has no friction.
         """
-        if not self._slot_count or sensors[:, self._counts].dot(self._weights).max() <= self._slot_count:
+        if not self._slot_count or sensors[:, self._counts_and_total].dot(self._weights).max() <= self._slot_count:
             return len(sensors)
-        found = sensors[:, self._slots.start + _FOUND]
-        most = int(found.max())
-        if most > self._slot_count:
-            listed = int((found > self._slot_count).argmax())
+        totals = sensors[:, -1]
+        most = int(totals.max())
+        is_unlisted = totals > np.minimum(sensors[:, self._counts].sum(axis=1), self._slot_count)
+        if is_unlisted.any():
+            listed = int(is_unlisted.argmax())
             return self.first_broken(sensors[:listed]) if listed else 0
         slots = sensors[:, self._slots].reshape(len(sensors), self._slot_count, SLOT)[:, :most]
         if not self._needs_no_surfaces or self._are_broken(slots, self._least_friction, 0.0, True).any():

@@ -19,7 +19,7 @@ from linkwright.sim.backends.mujoco.model import CompiledModel
 
 _OVERSHOOT = 1e-7  # rad, or robot sizes; a native step may end this far past a limit
 _SOLVER_ERROR = 1e-9  # of the typical acceleration
-_WALKING_ERROR = 1e-5  # the same in native steps on limbs, whose contacts are far less exact than that
+_WALKING_ERROR = 2e-5  # the same in native steps on limbs, which are far less exact; about MuJoCo's default
 _NO_MEMORY = Memory()
 _OUT_OF_MEMORY = [mujoco.mjtWarning.mjWARN_CONTACTFULL.value, mujoco.mjtWarning.mjWARN_CNSTRFULL.value]
 

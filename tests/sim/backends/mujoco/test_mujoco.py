@@ -164,6 +164,26 @@ def test_a_quadruped_stands_or_skids_natively_and_a_skid_gets_a_remark(calls, sp
     assert sum("limbs skidded" in str(event) for event in run.events) == remarks
 
 
+def test_a_small_part_of_a_robot_with_limbs_is_named_when_it_touches(shop):
+    ball = '<sphere radius="0.1"/>'
+    parts = [
+        shop.link("body", 5),
+        shop.link("camera", 1e-3, (1e-6,) * 3, shape=ball),
+        '<link name="hip"/>',
+    ]
+    parts += [shop.link("foot", 0.01, (1e-5,) * 3, shape=ball), shop.joint("mount", "body", "camera", "fixed")]
+    parts += [
+        shop.joint("j", "body", "hip", xyz=(0.5, 0, 0), axis=(0, 1, 0)),
+        shop.joint("k", "hip", "foot", "fixed", (0.5, 0, 0)),
+    ]
+    scenario = shop.load(parts, MUJOCO | {"duration": 0.05})
+    run = lw.simulate(scenario)
+    assert limbs(scenario) == {"foot"}
+    assert [run.contact_force(name)[-1, 2] for name in ("camera", "foot")] == pytest.approx(
+        [5.001 * G, 0.01 * G], rel=1e-3
+    )
+
+
 def test_a_fast_body_does_not_pass_through_the_terrain(shop):
     terrain = {"kind": "heightmap", "size": [4, 4], "heights": [[1, 1], [1, 1]]}
     keys = {"world.terrain": terrain, "start.xyz": [0.5, 0, 1.9], "start.velocity": [0, 0, -300], "duration": 0.02}
