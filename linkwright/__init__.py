@@ -72,8 +72,8 @@ __all__ = [
 if TYPE_CHECKING:
     from linkwright.analysis.analyze import Analysis, analyze, compare
     from linkwright.analysis.audit import Audit, audit
+    from linkwright.analysis.auditing.audit_line import AuditLine
     from linkwright.analysis.auditing.error_bars import AuditedMetric
-    from linkwright.analysis.auditing.lines import AuditLine
     from linkwright.analysis.checking.result import ComparedQuantity, RefinementLevel
     from linkwright.analysis.crosscheck import Check, check
     from linkwright.analysis.fitting.fit import Fit, fit
@@ -103,7 +103,7 @@ else:
         "analysis.analyze": ("Analysis", "analyze", "compare"),
         "analysis.audit": ("Audit", "audit"),
         "analysis.auditing.error_bars": ("AuditedMetric",),
-        "analysis.auditing.lines": ("AuditLine",),
+        "analysis.auditing.audit_line": ("AuditLine",),
         "analysis.checking.result": ("ComparedQuantity", "RefinementLevel"),
         "analysis.crosscheck": ("Check", "check"),
         "analysis.fitting.fit": ("Fit", "fit"),

@@ -9,11 +9,12 @@ from dataclasses import replace
 from numbers import Real
 from pathlib import Path
 
+from linkwright.analysis.auditing.audit_line import AuditLine
 from linkwright.analysis.auditing.error_bars import ErrorBars, metrics_without_bars
-from linkwright.analysis.auditing.findings import LINE_VARIATIONS, events_line, horizon_line, variation_line
+from linkwright.analysis.auditing.events_line import events_line
 from linkwright.analysis.auditing.given_runs import has_every_step, why_not_repeated
+from linkwright.analysis.auditing.horizon import horizon_line
 from linkwright.analysis.auditing.laws import LAW_NAMES, law_lines
-from linkwright.analysis.auditing.lines import AuditLine
 from linkwright.analysis.auditing.reference import ReferenceRun
 from linkwright.analysis.auditing.result import AuditResult
 from linkwright.analysis.auditing.timed_runs import (
@@ -22,14 +23,15 @@ from linkwright.analysis.auditing.timed_runs import (
     has_reached,
     simulate_until,
 )
+from linkwright.analysis.auditing.variation_lines import LINE_VARIATIONS, variation_line
 from linkwright.analysis.auditing.variations import (
     DISTURBED,
     HALVED,
     OTHER_ENGINE,
     OTHER_ENGINE_HALVED,
     QUARTERED,
-    REPEATS,
     ROTATED,
+    SCATTER_RUNS,
     Variation,
     VariedRun,
     run_variation,
@@ -151,10 +153,10 @@ class _Auditor:
         """Run the variations, those that matter most first, and add their lines."""
         reference = ReferenceRun(run)
         runs: dict[Variation, VariedRun] = {}
-        for variation in (HALVED, ROTATED, DISTURBED, OTHER_ENGINE, QUARTERED, OTHER_ENGINE_HALVED, *REPEATS):
+        for variation in (HALVED, ROTATED, DISTURBED, OTHER_ENGINE, QUARTERED, OTHER_ENGINE_HALVED, *SCATTER_RUNS):
             if variation == OTHER_ENGINE_HALVED and not runs[OTHER_ENGINE].comparison:
                 continue
-            if variation == REPEATS[0] and not ErrorBars(reference, runs).needs_repeats():
+            if variation == SCATTER_RUNS[0] and not ErrorBars(reference, runs).needs_scatter_runs():
                 break
             # The bars need the halved step. Any other run that is very slow must leave time for those after it.
             deadline = self._deadline if variation == HALVED else (time.monotonic() + self._deadline) / 2

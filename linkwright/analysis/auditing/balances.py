@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from linkwright.analysis.auditing.audit_line import AuditLine, graded, worst
 from linkwright.analysis.auditing.contact_points import ContactPoints
-from linkwright.analysis.auditing.lines import AuditLine
-from linkwright.analysis.auditing.moving_bodies import MovingBody, dot, length
+from linkwright.analysis.auditing.moving_bodies import MovingBody
 from linkwright.analysis.auditing.residuals import BodyBalance
-from linkwright.analysis.auditing.verdicts import graded, worst
+from linkwright.analysis.auditing.vectors import dot, length
 from linkwright.core.arrays import Array, cross
 from linkwright.core.rotations import rotate, rotate_inverse
 from linkwright.mechanics.layout import ANGULAR, LINEAR

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from linkwright.analysis.auditing.moving_bodies import dot
+from linkwright.analysis.auditing.vectors import dot
 from linkwright.core.arrays import Array
 
 _RIDGE = 1e-13  # on unit columns; it makes redundant ones share their part

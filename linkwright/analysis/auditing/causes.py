@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from linkwright.analysis.auditing.moving_bodies import StepBatch, length, unit
+from linkwright.analysis.auditing.moving_bodies import StepBatch
+from linkwright.analysis.auditing.vectors import length, unit
 from linkwright.core.arrays import Array, cross
 from linkwright.core.rotations import rotate, rotate_inverse
 from linkwright.mechanics.layout import JOINTS, ROOT_DOFS
@@ -16,7 +17,7 @@ from linkwright.robots.scale import moving_links
 
 CauseKind = Literal["mass", "centre", "inertia", "damping", "friction", "force", "torque"]
 
-_PROBE = 1e-3  # of a step; the time over which a link's velocity is differenced for its acceleration
+_DIFFERENCE_TIME = 1e-3  # of a step; the time over which a link's velocity is differenced for its acceleration
 _AXES = np.eye(3)[:, None]
 
 
@@ -115,12 +116,12 @@ class Causes:
     @cached_property
     def _accelerations(self) -> list[tuple[Array, Array]]:
         """The acceleration of each link's origin less gravity, and its angular acceleration, in world axes."""
-        probe = _PROBE * self._batch.durations[:, None]
-        later, earlier = (self._advanced(time).frames(self._body.robot) for time in (probe, -probe))
+        interval = _DIFFERENCE_TIME * self._batch.durations[:, None]
+        later, earlier = (self._advanced(time).frames(self._body.robot) for time in (interval, -interval))
         return [
             (
-                (new.velocity - old.velocity) / (2 * probe) - self._body.plant.gravity,
-                (new.angular_velocity - old.angular_velocity) / (2 * probe),
+                (new.velocity - old.velocity) / (2 * interval) - self._body.plant.gravity,
+                (new.angular_velocity - old.angular_velocity) / (2 * interval),
             )
             for new, old in zip(later, earlier, strict=True)
         ]

@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from linkwright.analysis.auditing.audit_line import AuditLine, LineVerdict, graded
 from linkwright.analysis.auditing.contact_points import ContactPoints
 from linkwright.analysis.auditing.coulomb_law import SLIDING, CoulombLaw
 from linkwright.analysis.auditing.friction_diagnosis import friction_fault, friction_lag
-from linkwright.analysis.auditing.lines import AuditLine, LineVerdict
-from linkwright.analysis.auditing.moving_bodies import Mask, dot, length
-from linkwright.analysis.auditing.verdicts import graded
+from linkwright.analysis.auditing.vectors import Mask, dot, length
 from linkwright.core.arrays import Array
 from linkwright.trajectory import Trajectory
 
@@ -26,7 +25,7 @@ _SLIDING_SCALE = "the impulse of the sliding friction"
 _GRAZE = 10  # steps; see `_worst_pair`
 _CREEP = 1e-2  # sizes; sliding by less than this in a whole run does little harm
 _AT_LIMIT = 0.95  # of the friction limit; a contact with less has no reason to slide
-_TRACE = 1e-2  # see `_worst_pair`
+_SHARE_OF_ALL_PAIRS = 1e-2  # see `_worst_pair`
 
 
 class _Share(NamedTuple):
@@ -62,7 +61,7 @@ def _worst_pair(contacts: ContactPoints, errors: Array, sizes: Array) -> _Share:
     for owner in np.unique(owners):
         own = contacts.owner == owner
         in_a_step = contacts.duration[own] @ np.abs(contacts.load[own]) / len(np.unique(contacts.step[own]))
-        least[owners == owner] = _GRAZE * in_a_step + _TRACE * size[owners == owner].sum()
+        least[owners == owner] = _GRAZE * in_a_step + _SHARE_OF_ALL_PAIRS * size[owners == owner].sum()
     shares = error / np.maximum(size + least, 1e-300)
     rows = pairs == shares.argmax()
     row = int(np.where(rows, errors, -1.0).argmax())
@@ -88,7 +87,7 @@ def _pulled_support(run: Trajectory) -> AuditLine | None:
         loads.append(run.channels[str(support.force_channel)][:-1, column] @ environment.ground.axes[:, 2])
     impulses = np.diff(run.time) * loads
     pulled = (-impulses).clip(min=0).sum(axis=1)
-    shares = pulled / np.maximum(np.abs(impulses).sum(axis=1) + _TRACE * np.abs(impulses).sum(), 1e-300)
+    shares = pulled / np.maximum(np.abs(impulses).sum(axis=1) + _SHARE_OF_ALL_PAIRS * np.abs(impulses).sum(), 1e-300)
     number, value, scale = int(shares.argmax()), float(shares.max()), "the impulse of the normal force"
     if value <= PULLING_LIMIT:
         return None
@@ -131,7 +130,7 @@ def _direction(run: Trajectory, contacts: ContactPoints, law: CoulombLaw) -> Aud
 
     should_stick = ~law.is_sliding & (law.usage < _AT_LIMIT) & law.sliding_force.any(axis=1)
     creep = length(
-        np.column_stack([np.bincount(contacts.pair_number, way) for way in _travel(contacts, should_stick).T])
+        np.column_stack([np.bincount(contacts.pair_number, part) for part in _travel(contacts, should_stick).T])
     )
     if creep.max() > _CREEP:
         pair = contacts.describe(int(np.argmax(contacts.pair_number == creep.argmax())))
@@ -158,7 +157,7 @@ def _rebounds(run: Trajectory, contacts: ContactPoints, law: CoulombLaw) -> Mask
 
 
 def _travel(contacts: ContactPoints, rows: Mask) -> Array:
-    """Return what each of some contacts adds to the way that its pair slides, in sizes, by its share of their load."""
+    """Return what each of some contacts adds to the displacement of its pair, in sizes, by its share of their load."""
     load = contacts.load.clip(min=0)
     shares = load / np.maximum(contacts.sum_in_step(load, contacts.pair_number), 1e-300)
     return contacts.slip * (rows * shares * contacts.duration / contacts.size)[:, None]

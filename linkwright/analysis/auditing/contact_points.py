@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from linkwright.analysis.auditing.distances import to_ground, to_shape, to_support
-from linkwright.analysis.auditing.moving_bodies import Indices, MovingBody, StepBatch, dot, length, rows_of, unit
+from linkwright.analysis.auditing.moving_bodies import MovingBody, StepBatch
+from linkwright.analysis.auditing.vectors import Indices, dot, length, rows_of, unit
 from linkwright.core.arrays import Array, cross
 from linkwright.core.frames import Frame
 from linkwright.core.rotations import axis_angle, rotate_inverse
@@ -117,7 +118,7 @@ class ContactPoints:
             self._between_surfaces[rows] += sign * cross(spin, self.to_surface(rows, side))
 
     def to_surface(self, rows: Indices, side: int) -> Array:
-        """Return the way from some contacts' points to the surface of one of their bodies, along the normal.
+        """Return the vector from some contacts' points to the surface of one of their bodies, along the normal.
 
         Where two bodies overlap or are a little apart, an engine can push each at its own surface.
         """

@@ -3,7 +3,7 @@
 import numpy as np
 
 from linkwright.analysis.auditing.contact_points import BACKWARD, FORWARD, SIDEWAYS, ContactPoints
-from linkwright.analysis.auditing.moving_bodies import dot, length, unit
+from linkwright.analysis.auditing.vectors import dot, length, unit
 from linkwright.core.arrays import Array
 
 SLIDING = 2e-3

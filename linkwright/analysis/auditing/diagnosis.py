@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from linkwright.analysis.auditing.causes import Cause, CauseKind, Causes, vector_text
-from linkwright.analysis.auditing.moving_bodies import Indices, StepBatch, length, unit
+from linkwright.analysis.auditing.moving_bodies import StepBatch
 from linkwright.analysis.auditing.residuals import BodyBalance
+from linkwright.analysis.auditing.vectors import Indices, length, unit
 from linkwright.core.arrays import Array
 from linkwright.core.rotations import rotate
 from linkwright.robots.findings import some_of
@@ -49,15 +50,15 @@ class _Evidence:
         self._unrecorded = equations.unrecorded(self.batch)
         self._needed = equations.needed(self.batch)
         self._residual = balance.steps.residual[self.batch.steps]
-        directions = self._unrecorded.open_directions() * equations.per_metre
+        directions = self._unrecorded.open_directions() * equations.to_newtons
         self._projector = np.eye(directions.shape[2]) - np.linalg.pinv(unit(directions), 1e-9) @ unit(directions)
         self._target = (self._projector @ self._residual[..., None])[..., 0]
-        self._freedoms = np.einsum("kii,i->k", self._projector, equations.per_metre > 0)
+        self._freedoms = np.einsum("kii,i->k", self._projector, equations.to_newtons > 0)
         """In each step, the number of equations in which no unrecorded force could act."""
 
     def _projected(self, residuals: Array) -> Array:
         """Return unit residuals as (steps, equations, numbers), without the parts that unrecorded forces could be."""
-        scaled = self._equations.widened(residuals) * self._equations.per_metre
+        scaled = self._equations.widened(residuals) * self._equations.to_newtons
         return self._projector @ np.moveaxis(scaled, 0, -1)
 
     def solve(self, residuals: Array) -> tuple[Array, float]:
@@ -73,7 +74,7 @@ class _Evidence:
         A true cause is exact in most steps, while a wrong one with enough freedom is merely close in all. For such a
         one the result is 1.
         """
-        needed, weights = self._needed - self._equations.widened(force), self._equations.per_metre
+        needed, weights = self._needed - self._equations.widened(force), self._equations.to_newtons
         left = length((needed - self._unrecorded.fit(needed, weights)[0]) * weights)
         residual = length(self._residual)
         if np.quantile(left, 0.75) > _LEFT_IN_MOST_STEPS * residual.mean():

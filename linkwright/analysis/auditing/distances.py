@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from linkwright.analysis.auditing.moving_bodies import dot, length
+from linkwright.analysis.auditing.vectors import dot, length
 from linkwright.core.arrays import Array
 from linkwright.elements import Rolling, Support
 from linkwright.robots.description import Shape

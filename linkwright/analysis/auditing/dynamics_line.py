@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from linkwright.analysis.auditing.audit_line import AuditLine, graded, worst
 from linkwright.analysis.auditing.closure import violations
 from linkwright.analysis.auditing.diagnosis import diagnose
-from linkwright.analysis.auditing.lines import AuditLine
-from linkwright.analysis.auditing.moving_bodies import MovingBody, length
+from linkwright.analysis.auditing.moving_bodies import MovingBody
 from linkwright.analysis.auditing.residuals import BodyBalance
-from linkwright.analysis.auditing.verdicts import graded, worst
+from linkwright.analysis.auditing.vectors import length
 from linkwright.core.arrays import Array
 from linkwright.core.rotations import to_quaternion
 from linkwright.robots.scale import joint_scales
@@ -18,7 +18,7 @@ NAME = "dynamics"
 
 LIMIT = 1e-3
 """The largest residual that passes, as a fraction of the body's weight."""
-TRACE = 1e-6
+DIAGNOSED_ABOVE = 1e-6
 """A mean residual above this is searched for a cause, and does not pass if it has one."""
 
 _COARSE = 0.1  # an error of the step, misplaced friction or a missed constraint fails above this
@@ -75,7 +75,7 @@ def _fault(balance: BodyBalance) -> AuditLine | None:
     """Return the line for a residual that is not the step's own error, or None if there is none to speak of."""
     errors, scale = balance.errors, balance.scale_name
     peak, mean = float(_sustained(errors).max()), float(errors.mean())
-    if peak <= LIMIT and np.median(errors) <= TRACE:
+    if peak <= LIMIT and np.median(errors) <= DIAGNOSED_ABOVE:
         return None
     cause = diagnose(balance)
     if peak > LIMIT:
@@ -90,7 +90,7 @@ def _fault(balance: BodyBalance) -> AuditLine | None:
     if cause.kind is None:
         return None
     reason = f"the equations of motion are off by only {mean:.2g} of {scale}, but {cause.text}"
-    return AuditLine(NAME, "fail", reason, mean, TRACE, scale)
+    return AuditLine(NAME, "fail", reason, mean, DIAGNOSED_ABOVE, scale)
 
 
 def _is_brief(errors: Array) -> bool:

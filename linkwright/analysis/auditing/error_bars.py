@@ -14,8 +14,8 @@ from linkwright.analysis.auditing.variations import (
     OTHER_ENGINE,
     OTHER_ENGINE_HALVED,
     QUARTERED,
-    REPEATS,
     ROTATED,
+    SCATTER_RUNS,
     Variation,
     VariedRun,
 )
@@ -28,7 +28,7 @@ SAFETY = 1.25
 
 _UNCONFIRMED_SAFETY = 3.0  # the same index's factor where only two steps were tried
 _CONVERGING = (0.2, 0.6)  # each halving must shrink the change by such a factor: 1/2 at first order, 1/4 at second
-_CONFIDENCE = 0.95  # that one more repeat falls within the scatter
+_CONFIDENCE = 0.95  # that one more run falls within the scatter
 _ROUND_OFF = 1e-12  # of a value; no bar is narrower
 _NEGLIGIBLE = 1e-4  # of a metric's scale; a smaller scatter is not worth more runs
 _NEEDED = {HALVED: "the time step", ROTATED: "the heading", DISTURBED: "rounding", OTHER_ENGINE: "the other engine"}
@@ -78,7 +78,7 @@ class ErrorBars:
         self._reference = reference
         self._metrics = {variation: run.comparison.metrics for variation, run in runs.items() if run.comparison}
 
-    def needs_repeats(self) -> bool:
+    def needs_scatter_runs(self) -> bool:
         """Return whether the scatter is a part of any bar that more runs could narrow, or is in doubt."""
         for name, scale in self._reference.scales.items():
             parts = self._parts(name)
@@ -116,8 +116,8 @@ class ErrorBars:
     def _parts(self, name: str) -> dict[str, float]:
         value = self._reference.metrics[name]
         values = {variation: metrics[name] for variation, metrics in self._metrics.items()}
-        repeats = np.array([value, *(values[each] for each in (ROTATED, DISTURBED, *REPEATS) if each in values)])
-        centre = value + float(np.mean(repeats - value))
+        samples = np.array([value, *(values[each] for each in (ROTATED, DISTURBED, *SCATTER_RUNS) if each in values)])
+        centre = value + float(np.mean(samples - value))
         parts = {}
         if HALVED in values:
             parts["step"] = _step_error(centre, values[HALVED], values.get(QUARTERED))
@@ -125,8 +125,8 @@ class ErrorBars:
             both_halved = HALVED in values and OTHER_ENGINE_HALVED in values
             halved = values[OTHER_ENGINE_HALVED] - values[HALVED] if both_halved else None
             parts["engine"] = _engine_error(values[OTHER_ENGINE] - centre, halved)
-        if len(repeats) > 1:
-            parts["scatter"] = _scatter(repeats)
+        if len(samples) > 1:
+            parts["scatter"] = _scatter(samples)
         return parts
 
     def _main_source(self, parts: Mapping[str, float]) -> str:

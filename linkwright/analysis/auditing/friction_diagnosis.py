@@ -3,7 +3,7 @@
 import numpy as np
 
 from linkwright.analysis.auditing.contact_points import SIDEWAYS, ContactPoints
-from linkwright.analysis.auditing.moving_bodies import Mask, dot, length, unit
+from linkwright.analysis.auditing.vectors import Mask, dot, length, unit
 from linkwright.core.arrays import Array, cross
 
 _EXPLAINED = 0.8  # the share of the error that a cause must remove

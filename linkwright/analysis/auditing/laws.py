@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from linkwright.analysis.auditing.audit_line import AuditLine
 from linkwright.analysis.auditing.balances import energy_line, momentum_line, motion_of
 from linkwright.analysis.auditing.contact_laws import contact_lines
 from linkwright.analysis.auditing.contact_points import ContactPoints
 from linkwright.analysis.auditing.dynamics_line import dynamics_line
-from linkwright.analysis.auditing.lines import AuditLine
 from linkwright.analysis.auditing.moving_bodies import MovingBody, moving_bodies
 from linkwright.analysis.auditing.penetration import penetration_line
 from linkwright.analysis.auditing.residuals import BodyEquations
@@ -90,7 +90,7 @@ def _omits_steps(run: Trajectory, bodies: Sequence[MovingBody]) -> bool:
 
 
 def _motion_lines(run: Trajectory, bodies: Sequence[MovingBody], contacts: ContactPoints) -> list[AuditLine]:
-    if not any(body.per_metre.any() for body in bodies):
+    if not any(body.to_newtons.any() for body in bodies):
         return _skipped(LAW_NAMES[:3], "nothing can move")
     try:
         balances = [BodyEquations(run, contacts, body).balance() for body in bodies]

@@ -1,12 +1,12 @@
 """The robot and the free objects of a run, each as a mechanism whose motion is known at every step."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
+from linkwright.analysis.auditing.vectors import Indices, dot
 from linkwright.core.arrays import Array, cross
 from linkwright.core.frames import Frame
 from linkwright.core.rotations import rotate, rotate_inverse
@@ -17,11 +17,7 @@ from linkwright.robots.plant import Plant
 from linkwright.robots.scale import joint_scales, moving_mass, typical_length
 from linkwright.trajectory import Trajectory
 
-Indices = NDArray[np.int_]
-Mask = NDArray[np.bool_]
-
 _FRAMES_AT_ONCE = 100_000  # links times steps, which bounds the memory taken
-_TOKEN_MASS = 1e-2  # of the moving mass
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +51,8 @@ class MovingBody:
 
     @cached_property
     def size(self) -> float:
-        """In m. Links of next to no mass do not count, since files give those any radius of gyration."""
-        links = [link if link.mass > _TOKEN_MASS * self.mass else replace(link, mass=0.0) for link in self.robot.links]
-        return typical_length(replace(self.robot, links=tuple(links)), self.plant.free_base)
+        """The `typical_length`, in m."""
+        return typical_length(self.robot, self.plant.free_base)
 
     @cached_property
     def mass(self) -> float:
@@ -65,7 +60,7 @@ class MovingBody:
         return moving_mass(self.robot, self.plant.free_base)
 
     @cached_property
-    def per_metre(self) -> Array:
+    def to_newtons(self) -> Array:
         """The factors that turn each entry of a generalised force into newtons; zero for the root of a fixed base."""
         joints = joint_scales(self.robot, self.size)[self.robot.independent_indices]
         factors = np.r_[np.full(3, self.size), np.ones(3), joints] / self.size
@@ -92,7 +87,7 @@ class MovingBody:
         """Yield the given steps, or by default all, some at a time."""
         steps = np.arange(len(self.time) - 1) if steps is None else steps
         # A fit of the unrecorded forces takes memory in proportion to the square of the number of coordinates.
-        count = 1 + _FRAMES_AT_ONCE // (10 + len(self.robot.links) + len(self.per_metre) ** 2 // 20)
+        count = 1 + _FRAMES_AT_ONCE // (10 + len(self.robot.links) + len(self.to_newtons) ** 2 // 20)
         for first in range(0, len(steps), count):
             yield StepBatch(self, steps[first : first + count])
 
@@ -109,7 +104,7 @@ class MovingBody:
         """
         robot, root, origin = self.robot, frames[0], frames[link].xyz
         force, moment = np.broadcast_arrays(force, moment, origin)[:2]
-        total = np.zeros((*force.shape[:-1], len(self.per_metre)))
+        total = np.zeros((*force.shape[:-1], len(self.to_newtons)))
         total[..., LINEAR] = rotate_inverse(root.rotation, force)
         total[..., ANGULAR] = rotate_inverse(root.rotation, moment + cross(origin - root.xyz, force))
         while link:
@@ -191,23 +186,3 @@ def moving_bodies(run: Trajectory) -> list[MovingBody]:
             alone = Plant(item.body, True, plant.ground, plant.gravity, (), (0.0, 0.0))
             bodies.append(MovingBody(alone, run.time, RobotState(run.objects[item.name], no_joints, no_joints), number))
     return bodies
-
-
-def rows_of(frame: Frame, rows: Indices | Mask) -> Frame:
-    """Select some of the instants of a frame."""
-    return Frame(frame.xyz[rows], frame.rotation[rows], frame.velocity[rows], frame.angular_velocity[rows])
-
-
-def dot(a: Array, b: Array) -> Array:
-    """Return the dot product along the last axis."""
-    return np.einsum("...i,...i->...", a, b)
-
-
-def length(vectors: Array) -> Array:
-    """Return the norm along the last axis."""
-    return np.sqrt(dot(vectors, vectors))
-
-
-def unit(vectors: Array) -> Array:
-    """Return the directions of vectors, and zero for those that have none."""
-    return vectors / np.maximum(length(vectors), 1e-300)[..., None]

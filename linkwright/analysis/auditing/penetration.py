@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from linkwright.analysis.auditing.audit_line import AuditLine, graded
 from linkwright.analysis.auditing.contact_points import ContactPoints
 from linkwright.analysis.auditing.distances import grid_normal, to_ground, to_shape
-from linkwright.analysis.auditing.lines import AuditLine
-from linkwright.analysis.auditing.moving_bodies import Indices, MovingBody, dot, length, rows_of
-from linkwright.analysis.auditing.probes import SurfaceSamples, probes_of
-from linkwright.analysis.auditing.verdicts import graded
+from linkwright.analysis.auditing.moving_bodies import MovingBody
+from linkwright.analysis.auditing.surface_samples import SurfaceSamples, surface_samples
+from linkwright.analysis.auditing.vectors import Indices, dot, length, rows_of
 from linkwright.core.arrays import Array
 from linkwright.core.frames import Frame, in_axes
 from linkwright.core.rotations import rotate_inverse
@@ -32,7 +32,7 @@ LIMIT = 0.01
 """The greatest depth that passes, as a fraction of the size of the smaller body."""
 
 _FAILS_ABOVE = 0.1
-_POINTS_AT_ONCE = 20_000  # of one probe against one solid in one batch of steps; beyond that, steps are left out
+_POINTS_AT_ONCE = 20_000  # of one shape against one solid in one batch of steps; beyond that, steps are left out
 
 
 class _Overlap(NamedTuple):
@@ -45,7 +45,7 @@ class _Overlap(NamedTuple):
 
 
 class _Solid(NamedTuple):
-    """Something that a probe can get into, in some steps."""
+    """Something that a shape can get into, in some steps."""
 
     name: str
     size: float
@@ -112,17 +112,17 @@ def _at_contacts(run: Trajectory, contacts: ContactPoints) -> Iterator[_Overlap]
         yield _Overlap(float(depths[row] / contacts.size[row]), float(depths[row]), contacts.time[row], what, soft)
 
 
-def _swept_box(frame: Frame, probes: Sequence[SurfaceSamples]) -> Array:
-    """Return the lowest and highest world coordinates that a link's probes can have in some poses."""
-    reach = max((float(length(probe.middle)) + probe.reach for probe in probes), default=0.0)
+def _swept_box(frame: Frame, surfaces: Sequence[SurfaceSamples]) -> Array:
+    """Return the lowest and highest world coordinates that a link's shapes can have in some poses."""
+    reach = max((float(length(surface.middle)) + surface.reach for surface in surfaces), default=0.0)
     return np.array([frame.xyz.min(axis=0) - reach, frame.xyz.max(axis=0) + reach])
 
 
 def _object_bounds(run: Trajectory) -> Array:
     """Return the box that each object sweeps in the whole run, of shape (objects, 2, 3)."""
     objects = run.scenario.environment.objects
-    probes = [[] if _is_fixed_mesh(item) else [*probes_of(item.link, [])] for item in objects]
-    boxes = [_swept_box(run.objects[item.name], own) for item, own in zip(objects, probes, strict=True)]
+    surfaces = [[] if _is_fixed_mesh(item) else [*surface_samples(item.link, [])] for item in objects]
+    boxes = [_swept_box(run.objects[item.name], own) for item, own in zip(objects, surfaces, strict=True)]
     return np.reshape(boxes, (-1, 2, 3))
 
 
@@ -139,7 +139,9 @@ def _overlaps(run: Trajectory, body: MovingBody, bounds: Array) -> Iterator[_Ove
         for number, link in enumerate(links)
         if link.name in moving
     }
-    probes = {} if scenario.environment.is_plane else {number: [*probes_of(*part)] for number, part in parts.items()}
+    surfaces = (
+        {} if scenario.environment.is_plane else {number: [*surface_samples(*part)] for number, part in parts.items()}
+    )
     for batch in body.batches():
         samples = np.r_[batch.steps, batch.steps[-1] + 1]
         frames, times = body.states[samples].frames(robot), body.time[samples]
@@ -152,14 +154,14 @@ def _overlaps(run: Trajectory, body: MovingBody, bounds: Array) -> Iterator[_Ove
                 heights += [support_gaps(robot, level, support).min(axis=-1) for support in supports]
                 if heights:
                     yield found("the ground", np.inf, ground.floor - np.min(heights, axis=0))
-            if not probes.get(number):
+            if not surfaces.get(number):
                 continue
-            lowest, highest = _swept_box(frames[number], probes[number])
+            lowest, highest = _swept_box(frames[number], surfaces[number])
             near = np.flatnonzero(((lowest <= bounds[:, 1]) & (highest >= bounds[:, 0])).all(axis=1)).tolist()
             if not all(map(_is_fixed_mesh, scenario.environment.objects)):
                 yield found("an object", np.inf, np.zeros(1))  # one that is out of reach has been examined too
             for solid in chain(terrain, *map(solids_of, near)):
-                depths = [_depths(probe, frames[number], solid) for probe in probes[number]]
+                depths = [_depths(surface, frames[number], solid) for surface in surfaces[number]]
                 yield found(solid.name, solid.size, np.max(depths, axis=0))
 
 
@@ -168,14 +170,14 @@ def _deepest(body: MovingBody, link: Link, times: Array, other: str, size: float
     return _Overlap(depth / min(body.size, size), depth, times[depths.argmax()], what, is_soft(link))
 
 
-def _depths(probe: SurfaceSamples, frame: Frame, solid: _Solid) -> Array:
-    """Return how deep a probe is in a solid at each instant, or zero where it is clear of it or was left out."""
+def _depths(surface: SurfaceSamples, frame: Frame, solid: _Solid) -> Array:
+    """Return how deep a shape is in a solid at each instant, or zero where it is clear of it or was left out."""
     depths = np.zeros(len(frame.xyz))
-    near = np.flatnonzero(solid.clearance(frame.point(probe.middle)) < probe.reach)
-    near = near[:: 1 + len(near) * len(probe.centres) // _POINTS_AT_ONCE]
+    near = np.flatnonzero(solid.clearance(frame.point(surface.middle)) < surface.reach)
+    near = near[:: 1 + len(near) * len(surface.centres) // _POINTS_AT_ONCE]
     if len(near):
-        centres = frame.xyz[near, None] + probe.centres @ frame.rotation[near].swapaxes(1, 2)
-        depths[near] = -solid.distance(centres, probe.radius, near).min(axis=1)
+        centres = frame.xyz[near, None] + surface.centres @ frame.rotation[near].swapaxes(1, 2)
+        depths[near] = -solid.distance(centres, surface.radius, near).min(axis=1)
     return depths
 
 

@@ -14,7 +14,7 @@ from linkwright.robots.scale import moving_mass, typical_length
 from linkwright.trajectory import Event, Trajectory
 
 _MAX_COMPARED_TIMES = 2000
-_STILL = 0.02  # robot sizes; a change is judged against at least this much travel
+_LEAST_TRAVEL = 0.02  # robot sizes; a change is judged against at least this much travel
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +51,10 @@ class ReferenceRun:
     def _scales(self) -> dict[str, float]:
         """A metric can end near zero by chance, as for a pendulum, so its scale is the most that it was on the way."""
         run, scenario = self.run, self.run.scenario
-        travel = max(float(np.linalg.norm(self.path - self.path[0], axis=1).max()), _STILL * self.size)
+        travel = max(float(np.linalg.norm(self.path - self.path[0], axis=1).max()), _LEAST_TRAVEL * self.size)
         heading = run.planar[:, 2]
         acceleration = math.hypot(*scenario.settings.world.gravity) or travel / run.time[-1] ** 2
-        least_energy = moving_mass(run.robot, scenario.free_base) * acceleration * _STILL * self.size
+        least_energy = moving_mass(run.robot, scenario.free_base) * acceleration * _LEAST_TRAVEL * self.size
         least = {
             "displacement": travel,
             "forward": travel,

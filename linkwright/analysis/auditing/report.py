@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-from linkwright.analysis.auditing.findings import SEPARATION_LIMIT, trajectory_errors
+from linkwright.analysis.auditing.horizon import SEPARATION_LIMIT, trajectory_errors
 from linkwright.analysis.auditing.reference import ReferenceRun
 from linkwright.analysis.auditing.result import AuditResult
 from linkwright.analysis.auditing.variations import (
@@ -16,8 +16,8 @@ from linkwright.analysis.auditing.variations import (
     OTHER_ENGINE,
     OTHER_ENGINE_HALVED,
     QUARTERED,
-    REPEATS,
     ROTATED,
+    SCATTER_RUNS,
     Variation,
 )
 from linkwright.analysis.summary import METRIC_UNITS
@@ -34,7 +34,7 @@ _STYLES: dict[Variation, dict[str, Any]] = {
     OTHER_ENGINE: {"color": ORANGE},
     OTHER_ENGINE_HALVED: {"color": ORANGE, "linestyle": "--"},
 }
-_REPEAT_STYLE: dict[str, Any] = {"color": GREY, "alpha": 0.5, "zorder": 1}
+_SCATTER_STYLE: dict[str, Any] = {"color": GREY, "alpha": 0.5, "zorder": 1}
 _MEANING = {
     "pass": "",
     "warn": "The warnings below say what to be careful with.",
@@ -106,8 +106,11 @@ def _runs_table(result: AuditResult, reference: ReferenceRun) -> ReportTable:
 
 
 def _style(variation: Variation) -> dict[str, Any]:
-    if variation in REPEATS:
-        return {"linewidth": 0.8, "label": "rotated and disturbed" if variation == REPEATS[0] else None} | _REPEAT_STYLE
+    if variation in SCATTER_RUNS:
+        return {
+            "linewidth": 0.8,
+            "label": "rotated and disturbed" if variation == SCATTER_RUNS[0] else None,
+        } | _SCATTER_STYLE
     return {"linewidth": 1.2, "label": variation.name} | _STYLES[variation]
 
 

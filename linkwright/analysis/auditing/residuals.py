@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from linkwright.analysis.auditing.contact_points import ContactPoints
-from linkwright.analysis.auditing.moving_bodies import MovingBody, StepBatch, dot, length
-from linkwright.analysis.auditing.unrecorded_forces import UnrecordedForces, loose_rotors
+from linkwright.analysis.auditing.moving_bodies import MovingBody, StepBatch
+from linkwright.analysis.auditing.unrecorded_forces import UnrecordedForces, backlash_joints
+from linkwright.analysis.auditing.vectors import dot, length
 from linkwright.core.arrays import Array, cross
 from linkwright.elements import CONSTRAINT_CHANNEL, Loop
 from linkwright.mechanics.inverse import GeneralisedForces, InverseEquations
@@ -86,18 +87,20 @@ class BodyEquations:
         self._contacts = contacts
         self.body = body
         robot = body.robot
-        loose = loose_rotors(robot.actuators)
-        rigid = tuple((name, actuator) for name, actuator in robot.actuators.items() if name not in loose)
+        with_backlash = backlash_joints(robot.actuators)
+        rigid = tuple((name, actuator) for name, actuator in robot.actuators.items() if name not in with_backlash)
         self._terms = InverseEquations(replace(body.plant, robot=replace(robot, _actuators=rigid)))
-        self._rotor_inertias = np.array([robot.actuators[name].reflected_inertia for name in loose])
+        self._rotor_inertias = np.array([robot.actuators[name].reflected_inertia for name in with_backlash])
         self._rotor_speeds = np.zeros((len(run.time), 0))
-        if loose:
-            self._rotor_speeds = run.channels[ROTOR_SPEED][:, [list(robot.actuators).index(name) for name in loose]]
-        closing = self._rotor_speeds - body.states.speeds[:, [robot.joint_index(name) for name in loose]]
+        if with_backlash:
+            self._rotor_speeds = run.channels[ROTOR_SPEED][
+                :, [list(robot.actuators).index(name) for name in with_backlash]
+            ]
+        closing = self._rotor_speeds - body.states.speeds[:, [robot.joint_index(name) for name in with_backlash]]
         self._leads = np.cumsum(np.diff(run.time, prepend=0.0)[:, None] * closing, axis=0)
-        """How far each loose rotor is ahead of the middle of its play."""
-        rotor_factors = body.per_metre[[ROOT_DOFS + robot.independent.index(name) for name in loose]]
-        self.per_metre = np.r_[body.per_metre, rotor_factors]
+        """How far each rotor with backlash is ahead of the middle of its play."""
+        rotor_factors = body.to_newtons[[ROOT_DOFS + robot.independent.index(name) for name in with_backlash]]
+        self.to_newtons = np.r_[body.to_newtons, rotor_factors]
         """As that of the body, followed by a factor for each rotor with backlash."""
 
     def balance(self) -> BodyBalance:
@@ -110,7 +113,9 @@ class BodyEquations:
     def left_with_slack(self, batch: StepBatch) -> Array:
         """Return the size of the residual in N, if friction may have acted anywhere on the link that it touched."""
         needed = self.needed(batch)
-        return force_size((needed - self.unrecorded(batch, slack=1.0).fit(needed, self.per_metre)[0]) * self.per_metre)
+        return force_size(
+            (needed - self.unrecorded(batch, slack=1.0).fit(needed, self.to_newtons)[0]) * self.to_newtons
+        )
 
     def widened(self, forces: Array) -> Array:
         """Return generalised forces with zeros added for the rotors that have backlash."""
@@ -129,20 +134,20 @@ class BodyEquations:
         terms, central = self._evaluate(batch, batch.before), self._evaluate(batch, batch.halfway)
         pushes, reactions = self._pushes(batch), self._reactions(batch)
         needed = self._needed(batch, terms, pushes + reactions)
-        supplied, working = self.unrecorded(batch).fit(needed, self.per_metre)
-        residual = (needed - supplied) * self.per_metre
-        shift = self.widened(_unbalanced(central) - _unbalanced(terms)) * self.per_metre
+        supplied, working = self.unrecorded(batch).fit(needed, self.to_newtons)
+        residual = (needed - supplied) * self.to_newtons
+        shift = self.widened(_unbalanced(central) - _unbalanced(terms)) * self.to_newtons
 
         velocity = body.generalised_velocity(batch.halfway)
         rotor_speeds = (self._rotor_speeds[batch.steps] + self._rotor_speeds[batch.steps + 1]) / 2
         powers = [dot(forces, velocity) for forces in (central.resistive, pushes, central.users)]
         drive_power = dot(working, np.hstack([velocity, rotor_speeds]))
         applied = terms.conservative + central.resistive + central.users + terms.constraints + pushes + reactions
-        sizes = [force_size(forces * body.per_metre) for forces in (*terms, pushes, reactions)]
+        sizes = [force_size(forces * body.to_newtons) for forces in (*terms, pushes, reactions)]
         return StepBalance(
             residual=residual,
             central=force_size(residual + shift),
-            typical=np.max([*sizes, force_size(supplied * self.per_metre), _centrifugal(batch)], axis=0),
+            typical=np.max([*sizes, force_size(supplied * self.to_newtons), _centrifugal(batch)], axis=0),
             work=durations[:, None] * np.column_stack([drive_power, *powers]),
             conservative_work=durations * dot(terms.conservative, body.generalised_velocity(batch.before)),
             outside=applied[:, ROOT] + supplied[:, ROOT],
@@ -156,7 +161,7 @@ class BodyEquations:
 
     def _pushes(self, batch: StepBatch) -> Array:
         body = self.body
-        total = np.zeros((len(batch.steps), len(body.per_metre)))
+        total = np.zeros((len(batch.steps), len(body.to_newtons)))
         for push in body.plant.pushes:
             link = body.robot.link_index(push.link)
             acting = np.minimum(batch.times + batch.durations, push.stop or np.inf) - np.maximum(
@@ -169,7 +174,7 @@ class BodyEquations:
     def _reactions(self, batch: StepBatch) -> Array:
         """Return the generalised force of the recorded contacts and loops."""
         body, contacts, frames = self.body, self._contacts, batch.frames
-        total = np.zeros((len(batch.steps), len(body.per_metre)))
+        total = np.zeros((len(batch.steps), len(body.to_newtons)))
         for link, side, rows, steps in contacts.of_links(batch):
             forces = (1 - 2 * side) * contacts.force[rows]
             wrench = np.zeros((len(batch.steps), 6))

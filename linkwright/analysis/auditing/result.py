@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from linkwright.analysis.auditing.audit_line import AuditLine
 from linkwright.analysis.auditing.error_bars import AuditedMetric
-from linkwright.analysis.auditing.lines import AuditLine
 from linkwright.analysis.auditing.reference import ReferenceRun
 from linkwright.analysis.auditing.variations import Variation, VariedRun
 from linkwright.scenario import Scenario

@@ -7,7 +7,8 @@ import numpy as np
 
 from linkwright.analysis.auditing.bounded_fit import combine, fit_bounded
 from linkwright.analysis.auditing.contact_points import ContactPoints
-from linkwright.analysis.auditing.moving_bodies import Indices, StepBatch, length
+from linkwright.analysis.auditing.moving_bodies import StepBatch
+from linkwright.analysis.auditing.vectors import Indices, length
 from linkwright.core.arrays import Array, cross
 from linkwright.core.rotations import axis_angle, frame_along
 from linkwright.elements import Loop
@@ -48,7 +49,7 @@ class UnrecordedForces:
 
     def __init__(self, run: Trajectory, contacts: ContactPoints, batch: StepBatch, leads: Array, slack: float) -> None:
         self._batch = batch
-        self._width = len(batch.body.per_metre) + len(loose_rotors(batch.body.robot.actuators))
+        self._width = len(batch.body.to_newtons) + len(backlash_joints(batch.body.robot.actuators))
         lower, upper = self._joint_bounds(run)
         others = [*self._hinge_moments(), *self._tooth_forces(leads), *self._contact_moments(run, contacts, slack)]
         self._others = [force for force in others if (force.lower < force.upper).any()]
@@ -89,15 +90,15 @@ class UnrecordedForces:
         batch = self._batch
         robot = batch.body.robot
         lower, upper = np.zeros((2, len(batch.steps), self._width))
-        loose = loose_rotors(robot.actuators)
+        with_backlash = backlash_joints(robot.actuators)
         scales = joint_scales(robot, batch.body.size)
         for column, (joint, scale) in enumerate(zip(robot.moving, scales, strict=True)):
             speed, effort = batch.after.speeds[:, column], run.efforts[batch.steps, column]
             actuator = robot.actuators.get(joint.name, IDEAL)
             low, high = _dry_friction(joint.friction, speed / scale)
-            if joint.name in loose:
+            if joint.name in with_backlash:
                 rotor_speed = run.channels[ROTOR_SPEED][batch.steps + 1, list(robot.actuators).index(joint.name)]
-                rotor = self._width - len(loose) + loose.index(joint.name)
+                rotor = self._width - len(with_backlash) + with_backlash.index(joint.name)
                 lower[:, rotor], upper[:, rotor] = _delivered(actuator, effort, rotor_speed / scale)
             else:
                 least, most = _delivered(actuator, effort, speed / scale)
@@ -127,11 +128,11 @@ class UnrecordedForces:
         """A rotor pushes its joint ahead at the front of its play, holds it back at the rear, and is free between."""
         batch = self._batch
         robot = batch.body.robot
-        loose = loose_rotors(robot.actuators)
-        for number, name in enumerate(loose):
+        with_backlash = backlash_joints(robot.actuators)
+        for number, name in enumerate(with_backlash):
             direction = np.zeros((len(batch.steps), self._width))
             direction[:, ROOT_DOFS + robot.independent.index(name)] = 1.0
-            direction[:, self._width - len(loose) + number] = -1.0
+            direction[:, self._width - len(with_backlash) + number] = -1.0
             reach = robot.actuators[name].backlash * (0.5 - _AT_TOOTH)
             lead = leads[batch.steps + 1, number]
             yield UnknownForce(direction, np.where(lead <= -reach, -np.inf, 0.0), np.where(lead >= reach, np.inf, 0.0))
@@ -179,7 +180,7 @@ class UnrecordedForces:
         return self._batch.body.generalised_force(self._batch.frames, link, np.zeros(3), moment)
 
 
-def loose_rotors(actuators: Mapping[str, Actuator]) -> list[str]:
+def backlash_joints(actuators: Mapping[str, Actuator]) -> list[str]:
     """Return the names of the joints whose rotors have backlash."""
     return [name for name, actuator in actuators.items() if actuator.backlash]
 

@@ -45,7 +45,9 @@ ROTATED = Variation("rotated scene", heading=0.5)  # no multiple of 45°, about 
 DISTURBED = Variation("disturbed start", seed=0)
 OTHER_ENGINE = Variation("other engine", other_engine=True)
 OTHER_ENGINE_HALVED = Variation("other engine at the halved step", parts=2, other_engine=True)
-REPEATS = tuple(Variation(f"repeat {number}", heading=0.5 + 1.1 * number, seed=number) for number in range(1, 6))
+SCATTER_RUNS = tuple(
+    Variation(f"rotated and disturbed {number}", heading=0.5 + 1.1 * number, seed=number) for number in range(1, 6)
+)
 """Further runs that should all be the same, for a motion whose scatter the first two cannot measure."""
 
 
@@ -65,6 +67,20 @@ class VariedRun:
 def other_engine_name(scenario: Scenario) -> str:
     """Return the value of `engine.backend` that the scenario does not have."""
     return next(name for name in BACKENDS if name != scenario.settings.engine.backend)
+
+
+def describe_variation(variation: Variation, reference: ReferenceRun) -> str:
+    """Return a phrase that says what a variation changed."""
+    phrases = []
+    if variation.other_engine:
+        phrases.append(f'with engine.backend = "{other_engine_name(reference.run.scenario)}"')
+    if variation.parts > 1:
+        phrases.append(f"at 1/{variation.parts} of the step")
+    if variation.heading:
+        phrases.append(f"with the scene rotated by {math.degrees(variation.heading):.0f}°")
+    if variation.seed is not None:
+        phrases.append(f"with the start moved by {DISTURBANCE:g}")
+    return " and ".join(phrases)
 
 
 def run_variation(variation: Variation, grid: Grid, reference: ReferenceRun, deadline: float) -> VariedRun:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linkwright.analysis.auditing.moving_bodies import length
+from linkwright.analysis.auditing.vectors import length
 from linkwright.core.arrays import Array
 from linkwright.core.rotations import frame_along
 from linkwright.elements import Rolling, Support
@@ -36,8 +36,8 @@ class SurfaceSamples(NamedTuple):
         return float(length(self.centres - self.middle).max()) + self.radius
 
 
-def probes_of(link: Link, supports: list[Support]) -> Iterator[SurfaceSamples]:
-    """Yield a probe for each collision shape of a link, and for each of these supports."""
+def surface_samples(link: Link, supports: list[Support]) -> Iterator[SurfaceSamples]:
+    """Yield the samples of each collision shape of a link, and of each of these supports."""
     for shape in link.collisions:
         centres, radius = _balls(shape)
         yield SurfaceSamples(shape.xyz + centres @ shape.rotation.T, radius)

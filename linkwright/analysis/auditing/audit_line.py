@@ -1,9 +1,12 @@
 """One line of an audit: what was tested, what came out, and the verdict."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 LineVerdict = Literal["pass", "warn", "fail", "skipped"]
+
+_SEVERITY = {"skipped": 0, "pass": 1, "warn": 2, "fail": 3}
 
 
 @dataclass(frozen=True)
@@ -22,3 +25,15 @@ class AuditLine:
     """The largest `value` that passes."""
     scale: str = ""
     """What `value` is a fraction of, such as "the robot's weight"."""
+
+
+def graded(value: float, limit: float, fails_above: float) -> LineVerdict:
+    """Return "pass" up to the limit, "warn" up to `fails_above`, and "fail" beyond that or if the value is NaN."""
+    if value <= limit:
+        return "pass"
+    return "warn" if value <= fails_above else "fail"
+
+
+def worst(lines: Iterable[AuditLine]) -> AuditLine:
+    """Return the line with the worst verdict, and among those the one with the largest value."""
+    return max(lines, key=lambda line: (_SEVERITY[line.verdict], line.value or 0.0))
