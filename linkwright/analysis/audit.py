@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-import math
 import os
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
 
 from linkwright.analysis.auditing.audit_line import AuditLine
-from linkwright.analysis.auditing.error_bars import ErrorBars, metrics_without_bars
+from linkwright.analysis.auditing.determinism import time_to_repeat, why_not_deterministic
+from linkwright.analysis.auditing.error_bars import ErrorBars, metrics_without_bars, with_undefined_rotation
 from linkwright.analysis.auditing.events_line import events_line
-from linkwright.analysis.auditing.given_runs import has_every_step, why_not_repeated
+from linkwright.analysis.auditing.given_runs import has_every_step, repeat_line, why_not_repeated
+from linkwright.analysis.auditing.heading import defined_metrics
 from linkwright.analysis.auditing.horizon import horizon_line
-from linkwright.analysis.auditing.laws import LAW_NAMES, law_lines
+from linkwright.analysis.auditing.law_coverage import beginning_to_test, law_lines_up_to, untested_laws_lines
+from linkwright.analysis.auditing.laws import LAW_NAMES, untested_lines
 from linkwright.analysis.auditing.reference import ReferenceRun
 from linkwright.analysis.auditing.result import AuditResult
 from linkwright.analysis.auditing.timed_runs import (
     audit_grid,
-    first_steps,
+    every_step_grid,
     has_reached,
     simulate_until,
 )
@@ -36,7 +39,6 @@ from linkwright.analysis.auditing.variations import (
     VariedRun,
     run_variation,
 )
-from linkwright.analysis.summary import run_metrics
 from linkwright.core.errors import InputError, SimulationError
 from linkwright.core.limits import AUDIT_SECONDS
 from linkwright.scenario import Scenario, require_scenario
@@ -45,6 +47,8 @@ from linkwright.sim.backends import backend_of
 from linkwright.trajectory import Trajectory, load_run
 
 _RUN_SHARE = 1 / 12  # of the time limit, for the audited run; the variations that always run take 12 times its steps
+_LAWS_SHARE = 1 / 3  # of the time limit, for the laws of a given run that is too long to repeat
+_FOR_MEMORY = "since a record of more steps would take too much memory"
 
 
 class Audit(AuditResult):
@@ -105,7 +109,8 @@ class _Auditor:
 
     def audit_scenario(self, scenario: Scenario) -> Audit:
         grid, run, every_step = self._simulate(scenario, scenario.duration)
-        return self._vary(grid, run, scenario.duration, [events_line(run.events), *_laws(every_step, run)])
+        lines = _run_lines(run, law_lines_up_to(every_step, run.time[-1], _FOR_MEMORY))
+        return self._vary(grid, run, scenario.duration, lines)
 
     def audit_run(self, given: Trajectory) -> Audit:
         scenario, end = require_scenario(given.scenario), float(given.time[-1])
@@ -113,44 +118,52 @@ class _Auditor:
             raise InputError(f"{scenario.name}: this run is the theory's; audit its `scenario`, or use `check`")
         if not end:
             raise InputError(f"{scenario.name}: this run has no steps; take some before you audit it")
-        is_complete = has_every_step(given)
         try:
             grid, repeat, every_step = self._simulate(scenario, end)
-            reason = why_not_repeated(given, repeat)
         except (InputError, SimulationError) as error:
             reason = f"its scenario cannot be run again: {error}"
-        lines = [events_line(given.events)]
-        if reason:
-            lines += _laws(given, given) if is_complete else _NO_LAWS
-            lines.append(AuditLine("repeat", "warn", f"{reason}. So nothing was varied, and there are no error bars"))
-            metrics = metrics_without_bars(run_metrics(given), "the scenario alone does not give this run")
-            return Audit(tuple(lines), metrics, None, given)
-        run = given if is_complete and grid.record_every == 1 and has_reached(repeat, end) else repeat
-        lines += _laws(given, given) if is_complete else _laws(every_step, run)
-        lines.append(AuditLine("repeat", "pass", "the scenario alone gives this run again"))
-        return self._vary(grid, run, end, lines)
+            return _without_bars(given, _run_lines(given, self._own_laws(given)), reason)
+        if reason := why_not_repeated(given, repeat):
+            reason = why_not_deterministic(grid, repeat, repeat.time[-1], self._run_deadline()) or reason
+            return _without_bars(given, _run_lines(given, self._own_laws(given)), reason)
+        if has_every_step(given):
+            laws = self._own_laws(given, is_quick=has_reached(repeat, end))
+        else:
+            laws = law_lines_up_to(every_step, repeat.time[-1], _FOR_MEMORY)
+        return self._vary(grid, repeat, end, _run_lines(given, laws), given)
+
+    def _own_laws(self, given: Trajectory, is_quick: bool = False) -> list[AuditLine]:
+        """Test the laws on a given run: on all of it if it `is_quick` to simulate, and else as far as time allows."""
+        if not has_every_step(given):
+            reason = "it needs every step; record the run with engine.record_every = 1 and no substeps"
+            return untested_lines(LAW_NAMES, reason)
+        tested = given if is_quick else beginning_to_test(given, _LAWS_SHARE * self._time_limit)
+        return law_lines_up_to(tested, given.time[-1], f"to end within {self._time_limit:g} s; raise the time limit")
+
+    def _run_deadline(self) -> float:
+        """Return when a run of the unvaried scenario that starts now must end."""
+        return min(self._deadline, time.monotonic() + _RUN_SHARE * self._time_limit)
 
     def _simulate(self, scenario: Scenario, end: float) -> tuple[Grid, Trajectory, Trajectory]:
         """Return the grid, the run up to `end` or as far as time allows, and as much of it as has every step."""
         grid = audit_grid(scenario, end)
         backend = backend_of(scenario)
-
-        def simulate(grid: Grid, end: float) -> Trajectory:
-            deadline = min(self._deadline, time.monotonic() + _RUN_SHARE * self._time_limit)
-            return simulate_until(grid, backend, end, deadline)
-
         if grid.record_every == 1:
-            run = simulate(grid, end)
+            run = simulate_until(grid, backend, end, self._run_deadline())
             return grid, run, run
-        short_grid = first_steps(grid)
-        short_end = min(end, short_grid.scenario.duration)
-        every_step = simulate(short_grid, short_end)
-        if not has_reached(every_step, short_end):
-            return short_grid, every_step, every_step
-        return grid, simulate(grid, end), every_step
+        dense_grid, dense_end = every_step_grid(grid, end)
+        every_step = simulate_until(dense_grid, backend, dense_end, self._run_deadline())
+        if not has_reached(every_step, dense_end):
+            return dense_grid, every_step, every_step
+        return grid, simulate_until(grid, backend, end, self._run_deadline()), every_step
 
-    def _vary(self, grid: Grid, run: Trajectory, end: float, lines: list[AuditLine]) -> Audit:
-        """Run the variations, those that matter most first, and add their lines."""
+    def _vary(
+        self, grid: Grid, own: Trajectory, end: float, lines: list[AuditLine], given: Trajectory | None = None
+    ) -> Audit:
+        """Run the variations of the audit's `own` run, those that matter most first, and add their lines."""
+        run = own
+        if given is not None and grid.record_every == 1 and has_reached(own, end) and has_every_step(given):
+            run = given
         reference = ReferenceRun(run)
         runs: dict[Variation, VariedRun] = {}
         for variation in (HALVED, ROTATED, DISTURBED, OTHER_ENGINE, QUARTERED, OTHER_ENGINE_HALVED, *SCATTER_RUNS):
@@ -161,33 +174,38 @@ class _Auditor:
             # The bars need the halved step. Any other run that is very slow must leave time for those after it.
             deadline = self._deadline if variation == HALVED else (time.monotonic() + self._deadline) / 2
             runs[variation] = run_variation(variation, grid, reference, deadline)
+            until = time_to_repeat(reference, runs[DISTURBED]) if variation == DISTURBED else 0.0
+            if until and (reason := why_not_deterministic(grid, own, until, self._run_deadline())):
+                return _without_bars(run, [*lines, *self._time_limit_lines(run, end, {})], reason)
+        metrics = with_undefined_rotation(ErrorBars(reference, runs).metrics(), run)
+        if given is not None:
+            lines = [*lines, repeat_line(given, reference, metrics)]
         horizon, line = horizon_line(reference, runs)
         lines = [*lines, *(variation_line(variation, reference, runs) for variation in LINE_VARIATIONS), line]
-        metrics = ErrorBars(reference, runs).metrics()
-
-        cuts = []
         if not has_reached(run, end):
-            cuts.append(f"only the first {run.time[-1]:.3g} s of {end:g} s were audited")
             for name, metric in metrics.items():
                 caveats = [f"in the first {run.time[-1]:.3g} s only", metric.caveat]
                 metrics[name] = replace(metric, caveat="; ".join(filter(None, caveats)))
+        return Audit((*lines, *self._time_limit_lines(run, end, runs)), metrics, horizon, run, reference, runs)
+
+    def _time_limit_lines(self, run: Trajectory, end: float, runs: Mapping[Variation, VariedRun]) -> list[AuditLine]:
+        """Return a warning that says what the time limit cut, or no line if it cut nothing."""
+        cuts = []
+        if not has_reached(run, end):
+            cuts.append(f"only the first {run.time[-1]:.3g} s of {end:g} s were audited")
         if left_out := [variation.name for variation, varied in runs.items() if varied.status == "out of time"]:
             cuts.append(f"these runs were left out: {', '.join(left_out)}")
-        if cuts:
-            reason = f"to end within {self._time_limit:g} s, {', and '.join(cuts)}; raise the time limit"
-            lines.append(AuditLine("time limit", "warn", reason))
-        return Audit(tuple(lines), metrics, horizon, run, reference, runs)
+        reason = f"to end within {self._time_limit:g} s, {', and '.join(cuts)}; raise the time limit"
+        return [AuditLine("time limit", "warn", reason)] if cuts else []
 
 
-_NO_LAWS = [
-    AuditLine(name, "skipped", "it needs every step; record the run with engine.record_every = 1 and no substeps")
-    for name in LAW_NAMES
-]
+def _run_lines(run: Trajectory, laws: list[AuditLine]) -> list[AuditLine]:
+    """Return the lines that need no variation."""
+    return [events_line(run.events), *laws, *untested_laws_lines(laws)]
 
 
-def _laws(every_step: Trajectory, run: Trajectory) -> list[AuditLine]:
-    """Return the lines on the laws, which say so if they cover only the beginning of the `run`."""
-    lines = law_lines(every_step)
-    if math.isclose(every_step.time[-1], run.time[-1]) or every_step.time[-1] > run.time[-1]:
-        return lines
-    return [replace(line, reason=f"in the first {every_step.time[-1]:.3g} s, {line.reason}") for line in lines]
+def _without_bars(run: Trajectory, lines: list[AuditLine], reason: str) -> Audit:
+    """Return the audit of a run that its scenario does not give again, for this reason."""
+    line = AuditLine("repeat", "warn", f"{reason}. So no variation counts, and there are no error bars")
+    metrics = metrics_without_bars(defined_metrics(run), "the scenario alone does not give this run")
+    return Audit((*lines, line), with_undefined_rotation(metrics, run), None, run)

@@ -183,6 +183,7 @@ def _measure(run: Trajectory) -> dict[str, Any]:
 
 
 def _audit_columns(result: Audit) -> dict[str, Any]:
-    """Return the verdict and the `AUDIT_COLUMNS`."""
+    """Return the verdict and the `AUDIT_COLUMNS`, and None for each metric that the audit finds undefined."""
     errors = {f"{name}_error": metric.error for name, metric in result.metrics.items()}
-    return {"verdict": result.verdict, "reason": result.reason, "horizon": result.horizon, **errors}
+    undefined = {name: None for name, metric in result.metrics.items() if metric.value is None}
+    return {"verdict": result.verdict, "reason": result.reason, "horizon": result.horizon, **errors, **undefined}

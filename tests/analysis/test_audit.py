@@ -15,6 +15,7 @@ import pytest
 import linkwright as lw
 from linkwright.core.formatting import with_error_bar
 from linkwright.sim.backends import BACKENDS, StockPyBullet
+from linkwright.sweeps.point import _audit_columns
 
 SWING = {"duration": 0.1}
 
@@ -158,13 +159,84 @@ def test_the_time_limit_shortens_the_run_and_says_so():
     assert all("in the first" in str(metric) for metric in result.metrics.values())
 
 
-def test_a_long_run_is_held_to_the_laws_at_its_beginning(monkeypatch):
+def test_a_long_run_is_held_to_the_laws_to_its_end_or_warns(monkeypatch):
+    late_push = {"link": "bob", "force": [0, 0, 1], "xyz": [0, 0, -1], "start": 0.2, "stop": 0.25}
     scenario = lw.load("pendulum", {"duration": 0.3})
     whole = lw.audit(scenario)
     monkeypatch.setattr("linkwright.analysis.auditing.timed_runs.MAX_SAMPLES", 100)
     result = lw.audit(scenario)
-    assert result.verdict == "pass" and lines_of(result)["dynamics"].reason.startswith("in the first 0.1 s")
+    assert result.verdict == "pass" and lines_of(result)["dynamics"] == lines_of(whole)["dynamics"]
     assert len(result.run.time) <= 101 and result.metrics["speed"] == whole.metrics["speed"]
+    faulty = lw.load(scenario, {"world.gravity": [0, 0, 0], "loads": [late_push], "engine.links.bob.mass": 3})
+    assert lines_of(lw.audit(faulty))["dynamics"].verdict == "fail"
+
+    monkeypatch.setattr("linkwright.analysis.auditing.timed_runs.MAX_LAW_NUMBERS", 0)
+    result = lw.audit(faulty)
+    assert lines_of(result)["dynamics"].reason.startswith("in the first 0.1 s")
+    assert result.verdict == "warn" and "warnings: untested laws" in result.reason
+    assert "only the first 0.1 s of 0.3 s" in lines_of(result)["untested laws"].reason
+
+
+def test_a_law_that_applies_but_cannot_be_tested_is_a_warning():
+    class EngineOnly(lw.ForceElement):
+        def numeric(self, robot):
+            robot.apply_force("bob", [0, 0, 1e-3], [0, 0, 0])
+
+    scenario = lw.load("pendulum", SWING)
+    plain = lw.audit(scenario)
+    assert plain.verdict == "pass" and lines_of(plain)["momentum"].verdict == "skipped"
+    result = lw.audit(lw.load(scenario, {"elements": [{"kind": EngineOnly}]}))
+    assert result.verdict == "warn" and "warnings: untested laws" in result.reason
+    assert re.search(r"in dynamics, energy: .*`symbolic`", lines_of(result)["untested laws"].reason)
+
+
+def test_the_time_limit_bounds_a_given_run_and_the_repeat_says_how_far_it_went():
+    run = lw.simulate(lw.load("pendulum", {"duration": 5}))
+    lines = lines_of(lw.audit(run, time_limit=1e-3))
+    assert "only the first 0.999 s of 5 s were tested" in lines["untested laws"].reason
+    assert lines["repeat"].verdict == "warn" and "gives the first" in lines["repeat"].reason
+
+
+@pytest.mark.parametrize("terrain", [0.0, 0.3], ids=["level", "slope"])
+def test_a_ball_that_rolls_over_has_no_rotation_and_passes(shop, terrain):
+    ball = shop.link("ball", 0.1, (1.6e-5,) * 3, shape='<sphere radius="0.02"/>')
+    rolling = {"start.velocity": [1, 0, 0], "start.angular_velocity": [0, 50, 0]} if not terrain else {}
+    keys = {"duration": 0.25, "world.terrain": {"kind": "slope", "angle": terrain}} | rolling
+    result = lw.audit(shop.load([ball], keys))
+    rotation = result.metrics["rotation"]
+    assert result.verdict == "pass" and rotation.value is None and rotation.error is None
+    assert re.match(r"rotation undefined \(the root pitches", str(rotation))
+    assert json.loads(json.dumps(result.as_dict()))["metrics"]["rotation"]["value"] is None
+    assert _audit_columns(result)["rotation"] is None
+
+
+def test_a_bar_of_the_last_digits_is_put_down_to_rounding(shop):
+    parts = [shop.link("a"), shop.link("b", xyz=(0.3, 0, 0)), shop.joint("j", "a", "b", axis=(0, 1, 0))]
+    keys = {"duration": 0.1, "world.base": "fixed", "world.ground": False}
+    result = lw.audit(shop.load(parts, keys | {"controller": {"kind": "sine", "amplitude": [0.5], "omega": 3}}))
+    assert {result.metrics[name].source for name in ("displacement", "forward", "speed")} == {"rounding"}
+
+
+@pytest.mark.parametrize("start", [0.0, 0.05])
+def test_a_controller_that_does_not_repeat_itself_is_named(shop, start):
+    random = np.random.default_rng(0)  # shared by all runs
+
+    def noisy(state):
+        return [random.normal() if state.time >= start else 0.0]
+
+    scenario = shop.rotor({"duration": 0.1, "controller": {"kind": "python", "function": noisy}})
+    for source in (scenario, lw.simulate(scenario)):
+        result = lw.audit(source)
+        line = lines_of(result)["repeat"]
+        assert result.verdict == line.verdict == "warn" and "two runs of the same scenario differ" in line.reason
+        assert "other engine" not in lines_of(result) and result.metrics["energy"].error is None
+
+
+def test_a_sparse_run_is_told_that_the_figures_are_those_of_the_repeat(shop):
+    controller = {"kind": "sine", "amplitude": [0.5], "omega": 30}
+    run = lw.simulate(shop.rotor({"duration": 0.3, "engine.record_every": 105, "controller": controller}))
+    line = lines_of(lw.audit(run))["repeat"]
+    assert line.verdict == "warn" and re.search("those of the repeat.* its own energy, .* outside the bar", line.reason)
 
 
 def test_an_inconclusive_check_points_to_the_audit(shop):

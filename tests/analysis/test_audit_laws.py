@@ -279,6 +279,26 @@ def test_a_body_at_rest_cannot_tell_a_mass_from_a_force_and_says_so(shop):
     assert "fits as well if a hidden force of 0.49" in reason
 
 
+def test_a_rival_cause_comes_with_its_own_value(shop):
+    parts = [
+        shop.link("base"),
+        shop.link("upper", 1.0, (0.001, 0.01, 0.01), (0.2, 0, 0)),
+        shop.link("lower", 0.5, (0.001, 0.004, 0.004), (0.15, 0, 0)),
+        shop.joint("shoulder", "base", "upper", axis=(0, 1, 0)),
+        shop.joint("elbow", "upper", "lower", xyz=(0.4, 0, 0), axis=(0, 1, 0)),
+    ]
+    keys = {"duration": 0.2, "world.base": "fixed", "world.ground": False, "engine.links.lower.mass": 0.6}
+    reason = lines_of(shop.load(parts, keys))["dynamics"].reason
+    assert "(16.7%) less" in reason
+    assert "the mass of link 'lower' is 0.1 kg (20.0%) more" in reason
+
+
+def test_a_step_that_is_too_coarse_is_not_said_to_hold(shop):
+    line = lines_of(arm(shop, WEIGHTLESS | {"engine.time_step": 0.02}))["dynamics"]
+    assert line.verdict != "pass"
+    assert "are off by" in line.reason
+
+
 def test_a_fault_below_the_limit_fails_if_its_cause_is_found(shop):
     line = lines_of(solid(shop, {"engine.links.body.mass": 1.0002, "duration": 0.05}))["dynamics"]
     assert line.verdict == "fail"
@@ -417,7 +437,40 @@ def test_a_body_that_passes_through_something_without_a_contact_is_caught(shop, 
     line = lines_of(described_as(run, {"world": world | {"gravity": [0, 0, 0]}, "start.xyz": [0, 0, 1]}))["penetration"]
     assert line.verdict == "fail"
     assert f"'body' sank into {words}" in line.reason
+    assert "shorten engine.time_step" in line.reason
     assert number("by # m", line) == pytest.approx(0.02, rel=0.05)
+
+
+@pytest.mark.parametrize(("height", "passes_through"), [(1.0, True), (1.6, False)])
+def test_a_ball_that_tunnels_through_a_wall_is_caught(shop, height, passes_through):
+    wall = {"name": "wall", "box": [0.002, 1, 0.9], "xyz": [0.75, 0, 1]}
+    flight = {"start.xyz": [0, 0, height], "start.velocity": [50, 0, 0], "duration": 0.03, "engine.time_step": 0.01}
+    line = lines_of(solid(shop, flight | {"world.gravity": [0, 0, 0], "world.objects": [wall]}, BALL))["penetration"]
+    assert line.verdict == ("fail" if passes_through else "pass")
+    assert ("'body' passed through 'wall' in the step at t = 0.01 s" in line.reason) == passes_through
+
+
+def test_a_pellet_that_tunnels_through_the_robot_is_caught(shop):
+    pellet = {"name": "pellet", "sphere": 0.005, "xyz": [-0.75, 0.05, 1], "mass": 0.01, "velocity": [50, 0, 0]}
+    keys = {"start.xyz": [0, 0, 1], "duration": 0.03, "engine.time_step": 0.01, "world.gravity": [0, 0, 0]}
+    assert (
+        "'pellet' passed through 'body'" in complaints(solid(shop, keys | {"world.objects": [pellet]}))["penetration"]
+    )
+
+
+@both_engines
+def test_a_body_that_is_held_just_beyond_the_limit_of_its_friction_is_caught(shop, engine):
+    def on_slope(angle, settings):
+        keys = {"duration": 0.4, "engine.backend": engine, "world.terrain": {"kind": "slope", "angle": angle}}
+        return shop.load([shop.link("body", 1.0, (0.002, 0.003, 0.004), shape=BOX)], keys | settings)
+
+    angle = np.arctan(0.5) + 0.003
+    line = lines_of(on_slope(angle, {"engine.links.body.friction": 0.505}))["friction cone"]
+    assert line.verdict == "warn"
+    slide = 9.81 * (np.sin(angle) - 0.5 * np.cos(angle)) * 0.4**2 / 2
+    assert number("slides by about # m", line) == pytest.approx(slide, rel=0.1)
+    assert not complaints(on_slope(angle, {}))
+    assert not complaints(on_slope(np.arctan(0.5) - 0.001, {}))
 
 
 def test_a_force_across_a_gap_is_caught(shop):

@@ -25,6 +25,8 @@ class AuditLine:
     """The largest `value` that passes."""
     scale: str = ""
     """What `value` is a fraction of, such as "the robot's weight"."""
+    untested: str = ""
+    """Why a law that applies to the run was not tested, or not on all of it. It is empty if there is no such gap."""
 
 
 def graded(value: float, limit: float, fails_above: float) -> LineVerdict:

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linkwright.analysis.auditing.audit_line import AuditLine, LineVerdict, graded
+from linkwright.analysis.auditing.audit_line import AuditLine, LineVerdict, graded, worst
 from linkwright.analysis.auditing.contact_points import ContactPoints
 from linkwright.analysis.auditing.coulomb_law import SLIDING, CoulombLaw
 from linkwright.analysis.auditing.friction_diagnosis import friction_fault, friction_lag
+from linkwright.analysis.auditing.held_bodies import held_line
 from linkwright.analysis.auditing.vectors import Mask, dot, length
 from linkwright.core.arrays import Array
 from linkwright.trajectory import Trajectory
@@ -108,7 +109,9 @@ def _cone(contacts: ContactPoints, law: CoulombLaw) -> AuditLine:
     else:
         reason = f"friction passed its limit by {share.value:.1%} of its impulse, for {share.where}"
         reason += f": {friction_fault(contacts, share.rows, law.is_sliding, law.sliding_force)}"
-    return AuditLine("friction cone", verdict, reason, share.value, FRICTION_LIMIT, scale)
+    line = AuditLine(NAMES[1], verdict, reason, share.value, FRICTION_LIMIT, scale)
+    held = held_line(NAMES[1], contacts, law)
+    return worst([line, held]) if held and verdict != "fail" else line
 
 
 def _direction(run: Trajectory, contacts: ContactPoints, law: CoulombLaw) -> AuditLine:

@@ -19,6 +19,7 @@ _AS_GOOD = 2.0  # two causes cannot be told apart if one leaves less than this m
 _EXACT = 1e-4  # nor if both leave less than this share
 _MOST_STEPS = 120  # on which causes are tried
 _MOST_EPISODES = 3
+_MOST_RIVALS = 2  # other places for the same fault whose values are given
 _ACTIVE = 0.02  # of the largest residual; a step with more belongs to an episode
 _PAUSE = 10  # steps; a longer pause ends an episode
 
@@ -167,10 +168,14 @@ def _best(fits: list[_Fit], when: str) -> Diagnosis:
     def words(fit: _Fit) -> str:
         return fit.cause.describe(fit.numbers) + (f" {when}" if fit.cause.kind in ("force", "torque") else "")
 
-    rivals = [words(fit) for fit in others if fit.cause.kind != first.cause.kind][:1]
-    alike = [fit.cause.place for fit in others if fit.cause.kind == first.cause.kind]
-    if places := some_of(place for place in alike if place != first.cause.place):
-        rivals.insert(0, f"it is on {places}")
+    alike: dict[str, _Fit] = {}
+    for fit in others:
+        if fit.cause.kind == first.cause.kind and fit.cause.place != first.cause.place:
+            alike.setdefault(fit.cause.place, fit)
+    rivals = [words(fit) for fit in [*alike.values()][:_MOST_RIVALS]]
+    if places := some_of([*alike][_MOST_RIVALS:]):
+        rivals.append(f"it is on {places}, with a value of its own")
+    rivals += [words(fit) for fit in others if fit.cause.kind != first.cause.kind][:1]
     text = f"{words(first)}, which accounts for {np.floor(100 * (1 - first.left) + 0.05):.0f}% of it"
     if rivals:
         text += f" (this run fits as well if {', or if '.join(rivals)})"

@@ -111,7 +111,8 @@ def _step_error(balance: BodyBalance) -> AuditLine:
     mean = float(np.average(balance.steps.central, weights=durations)) / balance.force_scale
     rest = float(np.average(balance.errors, weights=durations))
     verdict = graded(mean, LIMIT, _COARSE)
-    reason = f"the equations of motion hold to {mean:.2g} of {scale} on average"
+    finding = "hold to" if verdict == "pass" else "are off by"
+    reason = f"the equations of motion {finding} {mean:.2g} of {scale} on average"
     if rest < mean / 2:
         reason += f"; all but {rest:.1g} is the error of the time step"
     if verdict != "pass":

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import stdtrit
 
+from linkwright.analysis.auditing.heading import why_no_heading
 from linkwright.analysis.auditing.reference import ReferenceRun
 from linkwright.analysis.auditing.variations import (
     DISTURBED,
@@ -22,6 +23,7 @@ from linkwright.analysis.auditing.variations import (
 from linkwright.analysis.summary import METRIC_UNITS
 from linkwright.core.arrays import Array
 from linkwright.core.formatting import with_error_bar
+from linkwright.trajectory import Trajectory
 
 SAFETY = 1.25
 """The factor on an extrapolated error, for the terms of higher order. It is that of Roache's grid convergence index."""
@@ -30,6 +32,7 @@ _UNCONFIRMED_SAFETY = 3.0  # the same index's factor where only two steps were t
 _CONVERGING = (0.2, 0.6)  # each halving must shrink the change by such a factor: 1/2 at first order, 1/4 at second
 _CONFIDENCE = 0.95  # that one more run falls within the scatter
 _ROUND_OFF = 1e-12  # of a value; no bar is narrower
+_ROUNDING = 1e-9  # of a metric's scale; so small a bar is only rounding and the disturbance itself, not their growth
 _NEGLIGIBLE = 1e-4  # of a metric's scale; a smaller scatter is not worth more runs
 _NEEDED = {HALVED: "the time step", ROTATED: "the heading", DISTURBED: "rounding", OTHER_ENGINE: "the other engine"}
 
@@ -40,8 +43,8 @@ class AuditedMetric:
 
     name: str
     """As in the columns of a sweep, such as "speed"."""
-    value: float
-    """Its value in the audited run."""
+    value: float | None
+    """Its value in the audited run. It is None for the rotation of a run that loses its heading, as `caveat` says."""
     unit: str
     """The unit of `value`, `error` and `parts`, such as "m/s"."""
     error: float | None
@@ -56,6 +59,8 @@ class AuditedMetric:
     @property
     def quantity(self) -> str:
         """The value, the error and the unit as text, such as "0.13 ± 0.02 m/s"."""
+        if self.value is None:
+            return "undefined"
         number = f"{self.value:.4g}" if self.error is None else with_error_bar(self.value, self.error)
         return f"{number} {self.unit}".rstrip()
 
@@ -71,6 +76,13 @@ def metrics_without_bars(values: Mapping[str, float], why: str) -> dict[str, Aud
     return {name: AuditedMetric(name, value, METRIC_UNITS[name], None, caveat=caveat) for name, value in values.items()}
 
 
+def with_undefined_rotation(metrics: Mapping[str, AuditedMetric], run: Trajectory) -> dict[str, AuditedMetric]:
+    """Return the metrics of a run, and among them a rotation without a value if the run loses its heading."""
+    if why := why_no_heading(run):
+        metrics = {**metrics, "rotation": AuditedMetric("rotation", None, METRIC_UNITS["rotation"], None, caveat=why)}
+    return {name: metrics[name] for name in METRIC_UNITS if name in metrics}
+
+
 class ErrorBars:
     """Works out the error bars from the variations that have finished."""
 
@@ -81,6 +93,8 @@ class ErrorBars:
     def needs_scatter_runs(self) -> bool:
         """Return whether the scatter is a part of any bar that more runs could narrow, or is in doubt."""
         for name, scale in self._reference.scales.items():
+            if any(name not in others for others in self._metrics.values()):
+                continue
             parts = self._parts(name)
             scatter = parts.pop("scatter", 0.0)
             if scatter > max(_NEGLIGIBLE * scale, sum(parts.values()) / 3):
@@ -106,12 +120,18 @@ class ErrorBars:
             if name == "cost_of_transport" and error > value:  # a ratio whose divisor may be zero has no bound
                 metrics |= metrics_without_bars({name: value}, "the distance covered is too uncertain")
                 continue
-            source = self._main_source(parts) if error else ""
-            if 0 < error < _ROUND_OFF * self._reference.scales.get(name, abs(value)):
-                source = "rounding"
             error = max(error, _ROUND_OFF * abs(value))
+            source = self._main_source(parts) if error else ""
+            if 0 < error < _ROUNDING * self._scale(name):
+                source = "rounding"
             metrics[name] = AuditedMetric(name, value, METRIC_UNITS[name], error, source, caveat, parts)
         return metrics
+
+    def _scale(self, name: str) -> float:
+        reference = self._reference
+        if name == "speed":
+            return reference.scales["displacement"] / float(reference.times[-1])
+        return reference.scales.get(name, abs(reference.metrics[name]))
 
     def _parts(self, name: str) -> dict[str, float]:
         value = self._reference.metrics[name]
@@ -148,7 +168,7 @@ class ErrorBars:
             self._reference.largest_change(self._metrics[each])[0] if each in self._metrics else 0.0
             for each in (ROTATED, DISTURBED)
         )
-        return rotated > max(10 * disturbed, 1e-9)
+        return rotated > max(10 * disturbed, _ROUNDING)
 
 
 def _step_error(value: float, halved: float, quartered: float | None) -> float:

@@ -38,16 +38,16 @@ def law_lines(run: Trajectory) -> list[AuditLine]:
         InputError: The run comes from a file, and its contacts, meshes or elements can no longer be read.
     """
     if run.solver != "engine":
-        return _skipped(LAW_NAMES, "the run is the theory's, and only an engine's steps are tested")
+        return untested_lines(LAW_NAMES, "the run is the theory's, and only an engine's steps are tested")
     if len(run.time) < 2:
-        return _skipped(LAW_NAMES, "the run has no step")
+        return untested_lines(LAW_NAMES, "the run has no step")
     if not _is_finite(run):
         reason = "the run holds values that are not numbers"
-        return [AuditLine(LAW_NAMES[0], "fail", reason), *_skipped(LAW_NAMES[1:], reason)]
+        return [AuditLine(LAW_NAMES[0], "fail", reason), *untested_lines(LAW_NAMES[1:], reason)]
     bodies = moving_bodies(run)
     if _omits_steps(run, bodies):
         reason = "the run was not recorded at every step; set engine.record_every and engine.max_substeps to 1"
-        return _skipped(LAW_NAMES, reason)
+        return untested_lines(LAW_NAMES, reason)
     contacts = ContactPoints(run, bodies)
     return [
         *_motion_lines(run, bodies, contacts),
@@ -56,8 +56,9 @@ def law_lines(run: Trajectory) -> list[AuditLine]:
     ]
 
 
-def _skipped(names: Sequence[str], reason: str) -> list[AuditLine]:
-    return [AuditLine(name, "skipped", reason) for name in names]
+def untested_lines(names: Sequence[str], reason: str) -> list[AuditLine]:
+    """Return the lines of laws that apply to a run, but could not be tested."""
+    return [AuditLine(name, "skipped", reason, untested=reason) for name in names]
 
 
 def _is_finite(run: Trajectory) -> bool:
@@ -91,15 +92,16 @@ def _omits_steps(run: Trajectory, bodies: Sequence[MovingBody]) -> bool:
 
 def _motion_lines(run: Trajectory, bodies: Sequence[MovingBody], contacts: ContactPoints) -> list[AuditLine]:
     if not any(body.to_newtons.any() for body in bodies):
-        return _skipped(LAW_NAMES[:3], "nothing can move")
+        return [AuditLine(name, "skipped", "nothing can move") for name in LAW_NAMES[:3]]
     try:
         balances = [BodyEquations(run, contacts, body).balance() for body in bodies]
     except TheoryError as error:
-        return _skipped(LAW_NAMES[:3], str(error))
+        lines = untested_lines(LAW_NAMES[:3], str(error))
+        return lines if any(body.plant.free_base for body in bodies) else [*lines[:2], momentum_line([], [])]
     motions = [motion_of(body) for body in bodies]
     dynamics = dynamics_line(balances)
     advice = '; see the line "dynamics"' if dynamics.verdict == "fail" else "; shorten engine.time_step"
-    lines = energy_line(run, contacts, balances, motions), momentum_line(balances, motions)
+    lines = [energy_line(run, contacts, balances, motions), momentum_line(balances, motions)]
     return [
         dynamics,
         *(replace(line, reason=line.reason + advice) if line.verdict in ("warn", "fail") else line for line in lines),

@@ -13,10 +13,12 @@ from linkwright.analysis.auditing.contact_points import ContactPoints
 from linkwright.analysis.auditing.distances import grid_normal, to_ground, to_shape
 from linkwright.analysis.auditing.moving_bodies import MovingBody
 from linkwright.analysis.auditing.surface_samples import SurfaceSamples, surface_samples
+from linkwright.analysis.auditing.tunnelling import crossings, inner_points
 from linkwright.analysis.auditing.vectors import Indices, dot, length, rows_of
 from linkwright.core.arrays import Array
 from linkwright.core.frames import Frame, in_axes
 from linkwright.core.rotations import rotate_inverse
+from linkwright.elements import Support
 from linkwright.robots.description import Link, Shape
 from linkwright.robots.findings import some_of
 from linkwright.robots.ground import links_against_ground, lowest_height, support_gaps
@@ -42,6 +44,8 @@ class _Overlap(NamedTuple):
     time: float
     what: str
     is_soft: bool = False
+    is_crossing: bool = False
+    """Whether one body went right through the other. The depth is then the length of its path in that step."""
 
 
 class _Solid(NamedTuple):
@@ -62,21 +66,27 @@ def penetration_line(run: Trajectory, bodies: Sequence[MovingBody], contacts: Co
     omitted = _not_examined(run)
     if len(contacts):
         overlaps += _at_contacts(run, contacts)
+    untested = "the depth in a fixed mesh is not measured" if np.isnan(contacts.distances).any() else ""
     if not overlaps:
-        return AuditLine(NAME, "skipped", f"there is no pair of shapes that could be examined{omitted}")
+        reason = f"there is no pair of shapes that could be examined{omitted}"
+        return AuditLine(NAME, "skipped", reason, untested=untested)
     deepest = max(overlaps, key=_severity)
     value, scale = max(deepest.share, 0.0), "the size of the smaller body"
+    if deepest.is_crossing:
+        reason = f"{deepest.what} in the step at t = {deepest.time:.4g} s, in which it moved by {deepest.depth:.2g} m"
+        reason += "; shorten engine.time_step, or make the bodies thicker"
+        return AuditLine(NAME, "fail", reason + omitted, value, LIMIT, scale, untested)
     verdict = graded(value, LIMIT, np.inf if deepest.is_soft else _FAILS_ABOVE)
     reason = "no two bodies overlapped"
     if value:
         reason = f"{deepest.what} by {deepest.depth:.2g} m at t = {deepest.time:.4g} s, which is {value:.2g} of {scale}"
-    if verdict != "pass" and deepest.is_soft:
-        reason += "; its <contact> makes it soft"
-    return AuditLine(NAME, verdict, reason + omitted, value, LIMIT, scale)
+    if verdict != "pass":
+        reason += "; its <contact> makes it soft" if deepest.is_soft else "; shorten engine.time_step"
+    return AuditLine(NAME, verdict, reason + omitted, value, LIMIT, scale, untested)
 
 
-def _severity(overlap: _Overlap) -> tuple[bool, float]:
-    return overlap.share > _FAILS_ABOVE and not overlap.is_soft, overlap.share
+def _severity(overlap: _Overlap) -> tuple[bool, bool, float]:
+    return overlap.is_crossing, overlap.share > _FAILS_ABOVE and not overlap.is_soft, overlap.share
 
 
 def _not_examined(run: Trajectory) -> str:
@@ -163,6 +173,38 @@ def _overlaps(run: Trajectory, body: MovingBody, bounds: Array) -> Iterator[_Ove
             for solid in chain(terrain, *map(solids_of, near)):
                 depths = [_depths(surface, frames[number], solid) for surface in surfaces[number]]
                 yield found(solid.name, solid.size, np.max(depths, axis=0))
+            for item in (scenario.environment.objects[index] for index in near):
+                if _can_meet(body, item):
+                    item_frame = rows_of(run.objects[item.name], samples)
+                    yield from _crossings(body, link, supports, frames[number], item, item_frame, times)
+
+
+def _can_meet(body: MovingBody, item: WorldObject) -> bool:
+    """Return whether an object is another than the body itself, and has shapes that can be measured."""
+    return not _is_fixed_mesh(item) and (body.is_robot or item.name != body.robot.name)
+
+
+def _crossings(
+    body: MovingBody,
+    link: Link,
+    supports: list[Support],
+    frame: Frame,
+    item: WorldObject,
+    item_frame: Frame,
+    times: Array,
+) -> Iterator[_Overlap]:
+    """Yield the first step in which a link passes through an object, and likewise for a free object through it."""
+    size = min(body.size, typical_length(item.body)) if item.is_free else body.size
+    paths = {
+        f"'{link.name}' passed through '{item.name}'": (inner_points(link, supports), frame, item.link, item_frame)
+    }
+    if item.is_free:
+        paths[f"'{item.name}' passed through '{link.name}'"] = (inner_points(item.link), item_frame, link, frame)
+    for what, path in paths.items():
+        lengths = crossings(*path, least_travel=LIMIT * size)
+        if lengths.any():
+            step = int(np.argmax(lengths > 0))
+            yield _Overlap(float(lengths[step] / size), float(lengths[step]), times[step], what, is_crossing=True)
 
 
 def _deepest(body: MovingBody, link: Link, times: Array, other: str, size: float, depths: Array) -> _Overlap:
@@ -193,7 +235,7 @@ def _terrain(ground: Ground | None) -> Iterator[_Solid]:
 def _object_solids(run: Trajectory, body: MovingBody, samples: Indices, number: int) -> list[_Solid]:
     """Return the shapes of one of the world's objects, unless it is the body itself or a fixed mesh."""
     item = run.scenario.environment.objects[number]
-    if _is_fixed_mesh(item) or (not body.is_robot and item.name == body.robot.name):
+    if not _can_meet(body, item):
         return []
     frame = rows_of(run.objects[item.name], samples)
     size = typical_length(item.body) if item.is_free else np.inf

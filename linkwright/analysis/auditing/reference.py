@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from linkwright.analysis.summary import run_metrics
+from linkwright.analysis.auditing.heading import defined_metrics
 from linkwright.core.arrays import Array
 from linkwright.core.frames import Frame
 from linkwright.robots.description import Link
@@ -42,9 +42,9 @@ class ReferenceRun:
         """When the runs are compared, in s."""
         self._bodies = _bodies(run, rows)
         self.path = run.posture[rows].centre_of_mass(run.robot)
-        self.metrics = run_metrics(run)
+        self.metrics = defined_metrics(run)
         if not run.scenario.free_base:
-            del self.metrics["rotation"]
+            self.metrics.pop("rotation", None)
         self.scales = self._scales()
         """What a change in each metric is a fraction of. Those that only repeat others have none."""
 
@@ -80,11 +80,15 @@ class ReferenceRun:
     def compare(self, run: Trajectory) -> RunComparison:
         """Measure a run of the same scenario that ends when the audited one does."""
         path = run.posture[self._rows(run)].centre_of_mass(run.robot)
-        return RunComparison({"slip": 0.0} | run_metrics(run), self.separation(run), path, run.events)
+        return RunComparison({"slip": 0.0} | defined_metrics(run), self.separation(run), path, run.events)
 
     def largest_change(self, metrics: dict[str, float]) -> tuple[float, str]:
         """Return the largest change in another run's metrics as a fraction of its scale, and the metric's name."""
-        changes = {name: abs(metrics[name] - self.metrics[name]) / scale for name, scale in self.scales.items()}
+        changes = {
+            name: abs(metrics[name] - self.metrics[name]) / scale
+            for name, scale in self.scales.items()
+            if name in metrics
+        }
         name = max(changes, key=changes.__getitem__)
         return changes[name], name
 

@@ -10,9 +10,12 @@ from linkwright.sim.backends import Backend
 from linkwright.sim.simulator import Simulator
 from linkwright.sim.stability import stable_grid
 from linkwright.trajectory import Trajectory
+from linkwright.trajectory.record import ARRAYS
 
 MAX_SAMPLES = 50_000
 """The most samples that are recorded of the audited run, which bounds an audit's memory."""
+MAX_LAW_NUMBERS = 5_000_000
+"""The most numbers that the states may have in the record at every step that is made for the laws."""
 
 _STEPS_AT_ONCE = 8  # between two looks at the clock; steps can become a thousand times slower from one to the next
 _JUST_BEFORE = 1 - 1e-12  # so that rounding in the time of a step's end cannot add a step
@@ -24,11 +27,27 @@ def audit_grid(scenario: Scenario, end: float) -> Grid:
     return replace(grid, record_every=math.ceil(max(end, scenario.duration) / step_length(grid) / MAX_SAMPLES))
 
 
-def first_steps(grid: Grid) -> Grid:
-    """Return a grid that records every step, and has only about the first `MAX_SAMPLES` of them."""
+def every_step_grid(grid: Grid, end: float) -> tuple[Grid, float]:
+    """Return a grid that records every step, and the time, at most `end`, up to which that record fits in memory."""
     scenario = grid.scenario
-    settings = scenario.settings.model_copy(update={"duration": MAX_SAMPLES * step_length(grid)})
-    return replace(grid, scenario=replace(scenario, settings=settings), record_every=1)
+    numbers_per_sample = 14 + 3 * len(scenario.robot.moving) + 13 * len(scenario.environment.free_objects)
+    longest = max(MAX_SAMPLES, MAX_LAW_NUMBERS // numbers_per_sample) * step_length(grid)
+    if scenario.duration > longest:
+        scenario = replace(scenario, settings=scenario.settings.model_copy(update={"duration": longest}))
+    return replace(grid, scenario=scenario, record_every=1), min(end, longest)
+
+
+def first_samples(run: Trajectory, count: int) -> Trajectory:
+    """Return the beginning of a run. It keeps the events of the whole."""
+    if count >= len(run.time):
+        return run
+    contacts = run._contacts
+    return replace(
+        run,
+        **{name: getattr(run, name)[:count] for name in ARRAYS},
+        channels={name: values[:count] for name, values in run.channels.items()},
+        _contacts=None if contacts is None else contacts[contacts.time < run.time[count]],
+    )
 
 
 def step_length(grid: Grid) -> float:
