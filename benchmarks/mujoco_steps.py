@@ -13,10 +13,12 @@ from benchmarks.measure import Row, best_times
 from benchmarks.theory_cycle import EXACT
 from examples import quadruped_trot as example
 from linkwright.gym import Env
+from linkwright.sim.backends.mujoco.backend import MuJoCoBackend
 from linkwright.sim.backends.mujoco.document import add
 from linkwright.sim.backends.mujoco.mjcf import Mjcf
 from linkwright.sim.backends.mujoco.model import CompiledModel
 from linkwright.sim.backends.units import SI
+from linkwright.trajectory.events import EventLog
 
 SNAKE_STEPS = 1508  # 1/240 s each, as in `accuracy`
 RATE = 50
@@ -76,13 +78,13 @@ def step_time(env: Env | PlainEnv, policy: Policy) -> float:
     return 1e6 * total / ACTIONS
 
 
-def _plain_model(scenario: lw.Scenario) -> mujoco.MjModel:
-    """The same bodies, shapes and contacts, with a motor on each joint, no sensors, and MuJoCo's own tolerance."""
+def _plain_model(scenario: lw.Scenario, tolerance: float) -> mujoco.MjModel:
+    """The same bodies, shapes and contacts, with a motor on each joint and no sensors."""
     mjcf = Mjcf(scenario, SI)
     for joint in scenario.robot.joint_names:
         add(mjcf["actuator"], "motor", joint=joint)
     model = CompiledModel(mjcf).m
-    model.opt.tolerance = mujoco.MjOption().tolerance
+    model.opt.tolerance = tolerance
     return model
 
 
@@ -102,12 +104,15 @@ def _gym_rows() -> list[Row]:
     keys = {"engine.backend": "mujoco", "world.terrain": None, "loads": None, "controller": None}
     keys |= {f"joints.{joint}.damping": 1.0 for joint in example.JOINTS}
     scenario = lw.load(example.scenario(), keys | {"duration": ACTIONS / RATE})
-    model = _plain_model(scenario)
-    envs = Env(scenario, scale=TORQUE, rate=RATE), PlainEnv(model, np.r_[model.qpos0[:7], scenario.start.positions])
+    tolerances = MuJoCoBackend(scenario, (), EventLog()).model.m.opt.tolerance, mujoco.MjOption().tolerance
+    models = [_plain_model(scenario, tolerance) for tolerance in tolerances]
+    start = np.r_[models[0].qpos0[:7], scenario.start.positions]
+    envs = Env(scenario, scale=TORQUE, rate=RATE), *(PlainEnv(model, start) for model in models)
     rows = []
-    for name, policy in (("standing", _policy(0.0)), ("trotting", _policy(0.3))):
-        times = np.min([[step_time(env, policy) for env in envs] for _ in range(9)], axis=0)
-        rows.append(Row(f"Gymnasium step of a {name} Go1 / a plain loop", *times, "µs", "at most 1.5"))
+    for name, policy in (("trotting", _policy(0.3)), ("standing", _policy(0.0))):
+        ours, equal, default = np.min([[step_time(env, policy) for env in envs] for _ in range(9)], axis=0)
+        rows.append(Row(f"Gymnasium step of a {name} Go1 / a plain loop", ours, equal, "µs", "at most 1.5"))
+        rows.append(Row("The same, against MuJoCo's default tolerance", ours, default, "µs", "none"))
     return rows
 
 

@@ -18,7 +18,8 @@ _TRACE = 1e-20  # of a weight; MuJoCo reports the adhesion of an open contact as
 _FRICTION_ERROR = 0.02  # of a body's sliding friction and its weight in one step; more is logged
 _SKIDDING = 0.005  # below this, a quadruped's path was within 1 % of that with exact friction
 _SKIDDING_REMARK = (
-    "limbs skidded, which MuJoCo's friction lifts off the ground, so results can be a few per cent off "
+    "limbs skidded, which MuJoCo's friction lifts off the ground, so the motion can be a few per cent off "
+    "and the slip is too low "
     '(compare with `linkwright audit`, or set engine.backend = "pybullet")'
 )
 

@@ -2,7 +2,7 @@
 
 MuJoCo's friction throws a sliding contact off the ground at the coefficient times its slip. A whole body would hop.
 The end of a limb is light, and is pressed back within a step or two, so there that changes little. Feet scuff in nearly
-every step of a gait, and correcting those steps would make a legged robot ten times slower.
+every step of a gait, and correcting those steps would make a legged robot thirty times slower.
 """
 
 import numpy as np

@@ -28,13 +28,16 @@ class SiteAccess:
         self._bodies = {site: model.m.body(name).id for site, name in names.items()}
         self._wrench_units = np.repeat([model.units.force, model.units.torque], 3)
         self._wrenches, self._efforts = model.d.xfrc_applied, model.d.qfrc_applied
-        self._rotations = model.d.xmat.reshape(-1, 3, 3)
+        self._rotations, self._quaternions = model.d.xmat.reshape(-1, 3, 3), model.d.xquat
 
     def site_states(self, sites: Sequence[Site]) -> list[SiteState]:
-        bodies = np.array([self._bodies[site] for site in sites], dtype=int)
-        velocities, spins = self._model.velocities(bodies)
-        quaternions = [(x, y, z, w) for w, x, y, z in self._model.d.xquat[bodies].tolist()]
-        return list(zip(quaternions, velocities.tolist(), spins.tolist(), strict=True))
+        states: list[SiteState] = []
+        for site in sites:
+            body = self._bodies[site]
+            velocity, spin = self._model.velocities(body)
+            w, x, y, z = self._quaternions[body].tolist()
+            states.append(((x, y, z, w), velocity, spin))
+        return states
 
     def apply(self, forces: Forces) -> Array | None:
         """Set the forces of the next step. Return the efforts on the moving joints in MuJoCo's units, if any."""

@@ -1,7 +1,6 @@
 """A scenario compiled by MuJoCo, with its data, and the conversion of its state to and from SI units."""
 
 import math
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +8,7 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from linkwright.core.arrays import Array, cross
+from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.core.frames import Frame
 from linkwright.core.rotations import rotate, to_quaternion
@@ -28,6 +27,7 @@ _LIMB_YIELD = 0.1  # a foot then sinks by some 4 µm, and the solver needs few i
 _JOINT_YIELD = 1e-8  # limits, dry friction, mimics and loops
 
 _FREE_POSE, _FREE_SPEEDS = 7, 6
+_BODY_FRAME = mujoco.mjtObj.mjOBJ_XBODY.value
 
 
 def compiled(text: str, name: str) -> mujoco.MjModel:
@@ -92,6 +92,7 @@ class CompiledModel:
         self.qpos, self.qvel, self.ctrl = self.d.qpos, self.d.qvel, self.d.ctrl
         self.set_state(scenario.engine_start)
         self._set_inverse_weights()
+        self._twist = np.zeros(6)
         self._has_frames = False
 
     def _set_inverse_weights(self) -> None:
@@ -229,17 +230,17 @@ class CompiledModel:
             mujoco.mj_comVel(self.m, self.d)
             self._has_frames = True
 
-    def velocities(self, bodies: int | Sequence[int] | NDArray[np.int_]) -> tuple[Array, Array]:
-        """Return the present velocity, in m/s, and angular velocity of the frames of some bodies, in world axes."""
+    def velocities(self, body: int) -> tuple[list[float], list[float]]:
+        """Return the present velocity, in m/s, and angular velocity of a body's frame, in world axes."""
         self.update_frames()
-        d = self.d
-        twist = d.cvel[bodies]  # about the centre of mass of the body's tree
-        spin, arm = twist[..., :3].copy(), d.xpos[bodies] - d.subtree_com[self.m.body_rootid[bodies]]
-        return (twist[..., 3:] + cross(spin, arm)) * self.units.length, spin
+        mujoco.mj_objectVelocity(self.m, self.d, _BODY_FRAME, body, self._twist, 0)
+        *spin, x, y, z = self._twist.tolist()
+        length = self.units.length
+        return [x * length, y * length, z * length], spin
 
     def frame(self, link: str) -> Frame:
         body = self.bodies[link]
-        velocity, spin = self.velocities(body)
+        velocity, spin = map(np.array, self.velocities(body))
         return Frame(self.d.xpos[body] * self.units.length, self.d.xmat[body].reshape(3, 3).copy(), velocity, spin)
 
 

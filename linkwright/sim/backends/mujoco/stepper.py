@@ -18,8 +18,7 @@ from linkwright.sim.backends.mujoco.limbs import steps_natively
 from linkwright.sim.backends.mujoco.model import CompiledModel
 
 _OVERSHOOT = 1e-7  # rad, or robot sizes; a native step may end this far past a limit
-_SOLVER_ERROR = 1e-9  # of the typical acceleration
-_WALKING_ERROR = 2e-5  # the same in native steps on limbs, which are far less exact; about MuJoCo's default
+_SOLVER_ERROR = 1e-9  # of the typical acceleration; MuJoCo's default, some 2e-5, leaves forces off by per cents
 _NO_MEMORY = Memory()
 _OUT_OF_MEMORY = [mujoco.mjtWarning.mjWARN_CONTACTFULL.value, mujoco.mjtWarning.mjWARN_CNSTRFULL.value]
 
@@ -81,10 +80,7 @@ class CheckedStepper:
         self._bounds: tuple[float, Array, Array] | None = None
         # MuJoCo divides its solver's cost by the trace of the mass matrix, which the armatures have swollen.
         trace = model.inertias.sum() + ARMATURE * model.inertias[drives.held_dofs].sum()
-        cost = model.mass * model.acceleration**2 / (trace or 1.0)
-        walks = surfaces.is_limb.any() and not surfaces.is_support.any()
-        self._tolerance = cost * _SOLVER_ERROR**2
-        m.opt.tolerance = self._native_tolerance = cost * (_WALKING_ERROR if walks else _SOLVER_ERROR) ** 2
+        m.opt.tolerance = model.mass * (_SOLVER_ERROR * model.acceleration) ** 2 / (trace or 1.0)
 
     @property
     def tries_natively(self) -> bool:
@@ -204,7 +200,6 @@ class CheckedStepper:
                 command[None], speeds, model.qvel[None, model.joint_dofs], self._sensors[None], applied
             )
 
-        model.m.opt.tolerance = self._tolerance
         with _Quiet():
             if not self._was_saturated:
                 correction, found = self._corrected.take(self.memory, None), efforts()
@@ -214,7 +209,6 @@ class CheckedStepper:
                     correction = self._corrected.take(self.memory, bounds)
                     found = drives.within(efforts(), bounds)
                 self._was_saturated = drives.saturated(found, speeds) is not None
-        model.m.opt.tolerance = self._native_tolerance
         model.moved()
         if self._warnings[_OUT_OF_MEMORY].any():
             raise SimulationError("MuJoCo has no room for so many contacts; use fewer objects or a coarser terrain")

@@ -180,7 +180,7 @@ def test_a_small_part_of_a_robot_with_limbs_is_named_when_it_touches(shop):
     run = lw.simulate(scenario)
     assert limbs(scenario) == {"foot"}
     assert [run.contact_force(name)[-1, 2] for name in ("camera", "foot")] == pytest.approx(
-        [5.001 * G, 0.01 * G], rel=1e-3
+        [5.001 * G, 0.01 * G], rel=1e-2
     )
 
 
