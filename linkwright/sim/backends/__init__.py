@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.interface import Backend
-from linkwright.sim.backends.mujoco.scope import unmodelled as unmodelled_in_mujoco
 from linkwright.sim.backends.pybullet.backend import PyBulletBackend
 from linkwright.sim.backends.pybullet.stock import STOCK_STEP, StockPyBullet
 
@@ -43,3 +42,10 @@ def standalone_mjcf(scenario: Scenario, implicit: bool) -> "StandaloneMjcf":
     from linkwright.sim.backends.mujoco.standalone import StandaloneMjcf
 
     return StandaloneMjcf(scenario, implicit)
+
+
+def unmodelled_in_mujoco(scenario: Scenario) -> list[str]:
+    """Return a phrase for each thing in the scenario that MuJoCo does not model, and that could change a run."""
+    from linkwright.sim.backends.mujoco.scope import unmodelled
+
+    return unmodelled(scenario)
