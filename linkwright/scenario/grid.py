@@ -89,6 +89,12 @@ class Grid:
             )
 
     @property
+    def step_length(self) -> float:
+        """About how long the steps are after refinement, in s. None outlasts the run or a control period."""
+        feedback = self.scenario.drive.feedback
+        return min(self.step, self.scenario.duration, feedback.period if feedback else math.inf) / self.refinement
+
+    @property
     def _schedule(self) -> Gait:
         """The gait whose pieces are the spans. For a feedback controller, each control period is one piece."""
         drive = self.scenario.drive

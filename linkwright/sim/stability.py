@@ -118,8 +118,7 @@ def _flow_speed(scenario: Scenario, motions: list[Frame], speeds: Array) -> floa
 def stable_grid(scenario: Scenario) -> Grid:
     """The scenario's grid, with as many substeps as stability needs and `engine.max_substeps` allows."""
     grid = Grid.of(scenario)
-    feedback = scenario.drive.feedback
-    step = min(grid.step, scenario.duration, feedback.period if feedback else math.inf)
+    step = grid.step_length
     limit = stable_step(scenario)
     parts = max(1, math.ceil(step / limit))
     if parts > scenario.settings.engine.max_substeps:

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from linkwright.analysis.auditing.vectors import dot, length
+from linkwright.analysis.auditing.vectors import length, unit
 from linkwright.core.arrays import Array
 from linkwright.elements import Rolling, Support
 from linkwright.robots.description import Shape
@@ -60,8 +60,7 @@ def grid_normal(grid: HeightField, points: Array) -> Array:
     xy, step = points[..., :2], 1e-6 * float(grid.cell.min())
     here = grid.height(xy)
     slopes = [(here - grid.height(xy + offset)) / step for offset in step * np.eye(2)]
-    normal = np.stack([*slopes, np.ones_like(here)], axis=-1)
-    return normal / np.sqrt(dot(normal, normal))[..., None]
+    return unit(np.stack([*slopes, np.ones_like(here)], axis=-1))
 
 
 def _from_excess(excess: Array) -> Array:

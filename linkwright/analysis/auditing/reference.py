@@ -1,12 +1,13 @@
 """The audited run, and how far another run is from it."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from linkwright.analysis.auditing.heading import defined_metrics
+from linkwright.analysis.auditing.vectors import rows_of
 from linkwright.core.arrays import Array
 from linkwright.core.frames import Frame
 from linkwright.robots.description import Link
@@ -101,6 +102,5 @@ def _bodies(run: Trajectory, rows: NDArray[np.int_]) -> list[tuple[Link, Frame]]
     """Return each link that has mass and each free object, with its frame at some samples."""
     bodies = list(zip(run.robot.links, run.posture[rows].frames(run.robot), strict=True))
     for item in run.scenario.environment.free_objects:
-        frame = run.objects[item.name]
-        bodies.append((item.link, replace(frame, xyz=frame.xyz[rows], rotation=frame.rotation[rows])))
+        bodies.append((item.link, rows_of(run.objects[item.name], rows)))
     return [(link, frame) for link, frame in bodies if link.mass]

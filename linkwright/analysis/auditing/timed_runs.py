@@ -24,14 +24,14 @@ _JUST_BEFORE = 1 - 1e-12  # so that rounding in the time of a step's end cannot 
 def audit_grid(scenario: Scenario, end: float) -> Grid:
     """Return the scenario's own steps, all recorded unless there are more than `MAX_SAMPLES` up to the time `end`."""
     grid = stable_grid(scenario)
-    return replace(grid, record_every=math.ceil(max(end, scenario.duration) / step_length(grid) / MAX_SAMPLES))
+    return replace(grid, record_every=math.ceil(max(end, scenario.duration) / grid.step_length / MAX_SAMPLES))
 
 
 def every_step_grid(grid: Grid, end: float) -> tuple[Grid, float]:
     """Return a grid that records every step, and the time, at most `end`, up to which that record fits in memory."""
     scenario = grid.scenario
     numbers_per_sample = 14 + 3 * len(scenario.robot.moving) + 13 * len(scenario.environment.free_objects)
-    longest = max(MAX_SAMPLES, MAX_LAW_NUMBERS // numbers_per_sample) * step_length(grid)
+    longest = max(MAX_SAMPLES, MAX_LAW_NUMBERS // numbers_per_sample) * grid.step_length
     if scenario.duration > longest:
         scenario = replace(scenario, settings=scenario.settings.model_copy(update={"duration": longest}))
     return replace(grid, scenario=scenario, record_every=1), min(end, longest)
@@ -50,12 +50,6 @@ def first_samples(run: Trajectory, count: int) -> Trajectory:
     )
 
 
-def step_length(grid: Grid) -> float:
-    """Return about how long the engine's steps are, in s."""
-    feedback = grid.scenario.drive.feedback
-    return min(grid.step, grid.scenario.duration, feedback.period if feedback else math.inf) / grid.refinement
-
-
 def has_reached(run: Trajectory, end: float) -> bool:
     """Return whether a run goes on to the time `end`."""
     return bool(run.time[-1] >= end * _JUST_BEFORE)
@@ -68,7 +62,7 @@ class _TimedRun(Simulator):
     def run(self, end: float, deadline: float) -> Trajectory:
         """The recorder is not flushed at the pauses, so where they fall cannot change the result."""
         end *= _JUST_BEFORE
-        stride = (_STEPS_AT_ONCE - 0.5) * step_length(self._grid)
+        stride = (_STEPS_AT_ONCE - 0.5) * self._grid.step_length
         try:
             while self.time < end:
                 self._loop.run_until(min(end, self.time + stride))
