@@ -10,7 +10,6 @@ BINARY_BYTES = 4000 * MB
 """The size of a mesh, and of a run file both before and after it is unpacked."""
 HULL_CORNERS = 100_000
 """The number of corners of the convex hull of a link's collision meshes."""
-
 MUJOCO_HULL_CORNERS = 20_000
 """The same for one convex part in MuJoCo, whose compiler can take minutes for more."""
 XACRO_ELEMENTS = 30_000

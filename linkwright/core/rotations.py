@@ -1,6 +1,7 @@
 """Rotations as NumPy arrays. Leading axes are batches; quaternions are (x, y, z, w)."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -49,6 +50,19 @@ def to_rpy(rotation: Array) -> Array:
 
 def from_quaternion(quaternion: ArrayLike) -> Array:
     return Rotation.from_quat(np.array(quaternion, dtype=float)).as_matrix()
+
+
+def rotation_entries(w: Any, x: Any, y: Any, z: Any) -> tuple[Any, ...]:
+    """Return the rotation matrix of a unit quaternion, row by row, from floats or from arrays.
+
+    It is for the engines' steps, where `from_quaternion` would take too long.
+    """
+    x2, y2, z2 = 2 * x, 2 * y, 2 * z
+    return (
+        *(1 - y2 * y - z2 * z, x2 * y - z2 * w, x2 * z + y2 * w),
+        *(x2 * y + z2 * w, 1 - x2 * x - z2 * z, y2 * z - x2 * w),
+        *(x2 * z - y2 * w, y2 * z + x2 * w, 1 - x2 * x - y2 * y),
+    )
 
 
 def to_quaternion(rotation: Array) -> Array:

@@ -28,6 +28,11 @@ class Foot(Support):
     def heading(self) -> float:
         return self.yaw
 
+    @property
+    def is_anisotropic(self) -> bool:
+        """Whether its friction depends on the direction."""
+        return not self.forward == self.backward == self.sideways
+
     def friction_force(self, kinematics: Kinematics, load: ca.SX) -> AppliedForce:
         """Of all forces within the ellipse of the coefficients, the one that dissipates most under this normal load.
 

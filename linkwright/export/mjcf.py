@@ -78,7 +78,7 @@ def _supports(scenario: Scenario) -> tuple[Support, ...]:
 def _contact_losses(scenario: Scenario, can_touch: bool) -> Iterator[Loss]:
     robot, world, supports = scenario.engine_robot, scenario.settings.world, _supports(scenario)
     feet = [tag for tag in supports if isinstance(tag, Foot)]
-    if uneven := [foot.link for foot in feet if not foot.forward == foot.backward == foot.sideways]:
+    if uneven := [foot.link for foot in feet if foot.is_anisotropic]:
         detail = f"the feet on {named('link', uneven)} have their least coefficient in every direction"
         yield Loss("directional friction", detail)
     if not scenario.environment.is_plane and (axles := [tag.link for tag in supports if isinstance(tag, Wheel)]):

@@ -37,8 +37,8 @@ from linkwright.trajectory import Trajectory
 from linkwright.trajectory.events import EventLog
 
 _BATCH = 512  # steps whose commands are worked out together, and steps between conversions to arrays
-_NATIVE_FLUSH = 2048  # steps between conversions where the steps themselves are so quick that those would show
 _TUNED_BATCH = 32  # the same for a gait that is being tuned, whose plans are soon dropped
+_NATIVE_FLUSH = 2048  # steps between conversions where the steps themselves are so quick that those would show
 
 
 class _Plan(NamedTuple):

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 from linkwright.core.frames import Frame
 from linkwright.world.contacts import Contacts
+from linkwright.world.environment import Environment
 
 
 class StepSurroundings:
@@ -34,3 +35,12 @@ class StepSurroundings:
     def __reduce__(self) -> tuple[object, ...]:
         """Copy and pickle what it holds, and not the world that it would read that from."""
         return partial(SimpleNamespace, contacts=self.contacts, objects=self.objects), ()
+
+
+def object_frames(environment: Environment, free: Frame | None) -> dict[str, Frame]:
+    """Return every object's frame by its name. `free` has one sample of the free objects, or is None without any."""
+    frames = {item.name: item.start for item in environment.objects}
+    if free is not None:
+        for number, item in enumerate(environment.free_objects):
+            frames[item.name] = Frame(*(part[0, number] for part in vars(free).values()))
+    return frames

@@ -30,7 +30,7 @@ from linkwright.sim.backends.mujoco.start import apply_starting_impulse, overlap
 from linkwright.sim.backends.mujoco.stepper import CheckedStepper, StepResults
 from linkwright.sim.backends.overlaps import log_overlapping_links
 from linkwright.sim.backends.supply_meter import SupplyMeter
-from linkwright.sim.backends.surroundings import StepSurroundings
+from linkwright.sim.backends.surroundings import StepSurroundings, object_frames
 from linkwright.sim.backends.units import units_of
 from linkwright.trajectory.events import EventLog
 from linkwright.world.contacts import Contacts, Surroundings
@@ -202,12 +202,7 @@ class MuJoCoBackend(Backend):
 
     def _object_frames(self, row: Array) -> Mapping[str, Frame]:
         environment = self._scenario.environment
-        frames = {item.name: item.start for item in environment.objects}
-        if environment.free_objects:
-            free = self.model.decode_objects(row[None])
-            for number, item in enumerate(environment.free_objects):
-                frames[item.name] = Frame(*(part[0, number] for part in vars(free).values()))
-        return frames
+        return object_frames(environment, self.model.decode_objects(row[None]) if environment.free_objects else None)
 
     def cast_rays(self, starts: Array, ends: Array) -> Array:
         return cast_rays(self.model, starts, ends)

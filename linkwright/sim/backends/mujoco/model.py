@@ -2,7 +2,6 @@
 
 import math
 from functools import cached_property
-from typing import Any
 
 import mujoco
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.core.frames import Frame
-from linkwright.core.rotations import rotate, to_quaternion
+from linkwright.core.rotations import rotate, rotation_entries, to_quaternion
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.scale import moving_mass
 from linkwright.sim.backends.mujoco.document import IMPEDANCE, time_constant
@@ -23,7 +22,7 @@ SOFTNESS = (1 - IMPEDANCE) / IMPEDANCE
 # How far each kind of constraint yields: its acceleration, as a share of that which its force would give a free body.
 _CONTACT_YIELD = 1e-6
 _MESH_YIELD = 1e-3  # more, so that its single-precision corners do not decide which of them carry a face
-_LIMB_YIELD = 0.1  # a foot then sinks by some 4 µm, and the solver needs few iterations
+_LIMB_YIELD = 0.1  # a foot then sinks by 16 µm under the whole weight at 1 ms, and the solver needs few iterations
 _JOINT_YIELD = 1e-8  # limits, dry friction, mimics and loops
 
 _FREE_POSE, _FREE_SPEEDS = 7, 6
@@ -187,7 +186,7 @@ class CompiledModel:
     def _free_frames(self, qpos: Array, qvel: Array) -> Frame:
         """Convert the coordinates of free joints, which are along the last axis."""
         w, x, y, z = np.moveaxis(qpos[..., 3:], -1, 0)
-        entries = np.stack(_rotation_entries(w, x, y, z), axis=-1)
+        entries = np.stack(rotation_entries(w, x, y, z), axis=-1)
         rotation = entries.reshape(*entries.shape[:-1], 3, 3)
         length = self.units.length
         return Frame(qpos[..., :3] * length, rotation, qvel[..., :3] * length, rotate(rotation, qvel[..., 3:]))
@@ -207,7 +206,7 @@ class CompiledModel:
         """Convert one row, at a fraction of the cost of `decode`."""
         if self.scenario.free_base:
             length, first = self.units.length, self.qvel_columns.start
-            rotation = np.array(_rotation_entries(*row[4:8].tolist())).reshape(3, 3)
+            rotation = np.array(rotation_entries(*row[4:8].tolist())).reshape(3, 3)
             spin = rotation.dot(row[first + 3 : first + 6])
             root = Frame(row[1:4] * length, rotation, row[first : first + 3] * length, spin)
         else:
@@ -242,13 +241,3 @@ class CompiledModel:
         body = self.bodies[link]
         velocity, spin = map(np.array, self.velocities(body))
         return Frame(self.d.xpos[body] * self.units.length, self.d.xmat[body].reshape(3, 3).copy(), velocity, spin)
-
-
-def _rotation_entries(w: Any, x: Any, y: Any, z: Any) -> tuple[Any, ...]:
-    """Return the rotation matrix of a unit quaternion, row by row, from floats or from arrays."""
-    x2, y2, z2 = 2 * x, 2 * y, 2 * z
-    return (
-        *(1 - y2 * y - z2 * z, x2 * y - z2 * w, x2 * z + y2 * w),
-        *(x2 * y + z2 * w, 1 - x2 * x - z2 * z, y2 * z - x2 * w),
-        *(x2 * z - y2 * w, y2 * z + x2 * w, 1 - x2 * x - y2 * y),
-    )

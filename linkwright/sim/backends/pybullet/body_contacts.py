@@ -37,7 +37,7 @@ from linkwright.sim.backends.pybullet.surfaces import Surfaces, Touch
 from linkwright.sim.backends.pybullet.uneven_supports import UnevenSupports, uneven_probe
 from linkwright.sim.backends.pybullet.vectors import ZERO, scaled
 from linkwright.sim.backends.pybullet.world import ROOT_ANGULAR_VELOCITY, ROOT_VELOCITY, RawState, World
-from linkwright.sim.backends.surroundings import StepSurroundings
+from linkwright.sim.backends.surroundings import StepSurroundings, object_frames
 from linkwright.trajectory.events import EventLog
 from linkwright.world.contacts import FORCE, NORMAL, POINT, SLIP, TIME, Contacts
 
@@ -293,13 +293,7 @@ class BodyContacts(EngineConstraint):
         return self._decoder.contacts(table)
 
     def _object_frames(self, states: ObjectStates) -> Mapping[str, Frame]:
-        environment = self.scenario.environment
-        frames = {item.name: item.start for item in environment.objects}
-        if states:
-            free = self.objects.decode([states])
-            for number, item in enumerate(environment.free_objects):
-                frames[item.name] = Frame(*(part[0, number] for part in vars(free).values()))
-        return frames
+        return object_frames(self.scenario.environment, self.objects.decode([states]) if states else None)
 
 
 def _column(frames: Frame, number: int) -> Frame:

@@ -96,7 +96,7 @@ def combined_restitution(first: ContactSurface, second: ContactSurface) -> float
 
 def is_anisotropic(support: Support | None) -> bool:
     """Return whether a support is a foot whose friction depends on the direction."""
-    return isinstance(support, Foot) and not support.forward == support.backward == support.sideways
+    return isinstance(support, Foot) and support.is_anisotropic
 
 
 def relative_velocity(first: Motion, second: Motion, point: Sequence[float]) -> Vector:

@@ -13,7 +13,7 @@ import numpy as np
 from linkwright.core.arrays import Array, cross
 from linkwright.core.errors import SimulationError
 from linkwright.core.frames import Frame, in_axes
-from linkwright.core.rotations import from_quaternion, rotate, to_quaternion
+from linkwright.core.rotations import from_quaternion, rotate, rotation_entries, to_quaternion
 from linkwright.elements import Support, Wheel
 from linkwright.robots.description import Link
 from linkwright.robots.ground import links_against_ground, lowest_height
@@ -66,11 +66,7 @@ def with_speeds_of(moving: RawState, posed: RawState) -> RawState:
 def link_rotation(quaternion: Sequence[float], principal_axes: Array) -> Array:
     """Return the rotation matrix of a link's URDF frame, from PyBullet's quaternion of its principal-inertia frame."""
     x, y, z, w = quaternion
-    x2, y2, z2 = 2 * x, 2 * y, 2 * z
-    first_row = 1 - y2 * y - z2 * z, x2 * y - z2 * w, x2 * z + y2 * w
-    second_row = x2 * y + z2 * w, 1 - x2 * x - z2 * z, y2 * z - x2 * w
-    third_row = x2 * z - y2 * w, y2 * z + x2 * w, 1 - x2 * x - y2 * y
-    return np.array(first_row + second_row + third_row).reshape(3, 3).dot(principal_axes.T)
+    return np.array(rotation_entries(w, x, y, z)).reshape(3, 3).dot(principal_axes.T)
 
 
 def let_move_freely(client: Client, body: int) -> None:
