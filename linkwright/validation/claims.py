@@ -1,26 +1,35 @@
-"""The claims of each built-in, in the report's order. A built-in that is not listed must pass the cross-check."""
+"""The claims of each built-in, in the report's order."""
 
 from collections.abc import Sequence
 
 from linkwright.validation import (
-    drag_systems,
+    crawler,
     exoskeleton,
     gaits,
     linkages,
+    ornithopter,
     planar_systems,
+    swimmers,
     two_link_snake,
     wheeled,
     whole_body,
 )
-from linkwright.validation.rows import ClaimGroup
+from linkwright.validation.rows import ClaimGroup, agreement
 
 CLAIMS: dict[str, Sequence[ClaimGroup]] = {
     **two_link_snake.CLAIMS,
-    **drag_systems.CLAIMS,
+    **ornithopter.CLAIMS,
+    **swimmers.CLAIMS,
     **linkages.CLAIMS,
+    **crawler.CLAIMS,
     **exoskeleton.CLAIMS,
     **whole_body.CLAIMS,
     **wheeled.CLAIMS,
     **gaits.CLAIMS,
     **planar_systems.CLAIMS,
 }
+
+
+def claims_of(name: str) -> Sequence[ClaimGroup]:
+    """Return a built-in's claims. One that is not listed must pass the cross-check."""
+    return CLAIMS.get(name, [agreement])

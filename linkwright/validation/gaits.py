@@ -9,17 +9,8 @@ from linkwright.analysis.gaits.search import GaitObjective
 from linkwright.analysis.metrics import travel_metrics
 from linkwright.sim import simulate
 from linkwright.validation.results import ValidationRow
-from linkwright.validation.rows import (
-    CROSS_CHECK,
-    INDEPENDENT,
-    REQUIRED,
-    ClaimGroup,
-    ValidationCase,
-    above,
-    below,
-    equal,
-    near,
-)
+from linkwright.validation.rows import ClaimGroup, ValidationCase, above, below, equal, near
+from linkwright.validation.sources import CROSS_CHECK, INDEPENDENT, REQUIRED
 
 
 def purcell_optima(case: ValidationCase) -> Iterator[ValidationRow]:

@@ -4,7 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from linkwright.theory import predict
 from linkwright.validation.results import ValidationRow
-from linkwright.validation.rows import INDEPENDENT, ClaimGroup, ValidationCase, agreement, ends_at, near, reduces_to
+from linkwright.validation.rows import ClaimGroup, ValidationCase, agreement, ends_at, near, reduces_to
+from linkwright.validation.sources import INDEPENDENT, Source
+
+_A01 = Source(
+    "IFToMM benchmark A01",
+    "independent code",
+    "The simple pendulum of IFToMM's library of multibody benchmarks, solved without Linkwright's code",
+)
 
 
 def _sleigh_heading(case: ValidationCase) -> Iterator[ValidationRow]:
@@ -16,7 +23,7 @@ def _sleigh_heading(case: ValidationCase) -> Iterator[ValidationRow]:
 def _benchmark_a01(case: ValidationCase) -> Iterator[ValidationRow]:
     """Claim that the pendulum ends where the IFToMM benchmark does."""
     bob = case.theory.point("bob", (0.0, 0.0, -1.0))[-1, [0, 2]]
-    yield near("The mass's position at 10 s", "IFToMM benchmark A01", (-0.27508746, -0.96141921), bob, 1e-8)
+    yield near("The mass's position at 10 s", _A01, (-0.27508746, -0.96141921), bob, 1e-8)
 
 
 CLAIMS: dict[str, Sequence[ClaimGroup]] = {

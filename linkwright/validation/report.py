@@ -36,22 +36,6 @@ _DEFAULTS = (
     "are Linkwright's in every column. Each figure is the distance from the theory at the end of the run, in metres "
     "and radians. The crawlers' theory is itself only good to their tolerance, so any column can come out ahead there."
 )
-_SOURCES = {
-    "two-link snake paper": "“Modeling and control of two-link snake”",
-    "ornithopter paper": "“Study of the motion of a mechanical system due to the oscillatory motion of the side links”",
-    "Sarrus linkage paper": "K. Julius, R. Kellogg, S. Singhal and S. A. Dhakshinamoorthy, “System Kinematics”",
-    "exoskeleton paper": "An article on a spatial model of two exoskeleton links of variable length, funded by RFBR "
-    "and the Smolensk region as project 19-48-670002",
-    "IFToMM benchmark A01": "The simple pendulum of IFToMM's library of multibody benchmarks",
-    "IFToMM benchmark A02": "The double four-bar of IFToMM's library of multibody benchmarks",
-    "Meijaard et al. (2007)": "Meijaard, Papadopoulos, Ruina and Schwab, “Linearized dynamics equations for the "
-    "balance and steer of a bicycle: a benchmark and review”, Proc. R. Soc. A 463",
-    "kinematic equations": "The textbook equations of a car and its trailer, integrated by SciPy",
-    "independent computation": "A value computed without Linkwright's code, and kept in it as a constant",
-    "closed form": "A formula for that one mechanism",
-    "cross-check": "One of Linkwright's solvers against another",
-    "requirement": "What the built-in was designed to achieve; no outside source states it",
-}
 
 
 def save_validation_report(results: Sequence[ScenarioValidation], names: Sequence[str], path: Path) -> None:
@@ -84,8 +68,8 @@ def save_validation_report(results: Sequence[ScenarioValidation], names: Sequenc
         sections.append(Section("What PyBullet's defaults give", [_DEFAULTS, ReportTable(columns, error_rows)]))
     sections += [_scenario_section(result) for result in results]
 
-    cited = [[name, text] for name, text in _SOURCES.items() if any(row.source == name for row in rows)]
-    sections.append(Section("Sources", [ReportTable(["Source", "Is"], cited)]))
+    cited = dict.fromkeys((row.source, row.evidence, row.source_description) for row in rows if row.evidence)
+    sections.append(Section("Sources", [ReportTable(["Source", "Evidence", "Is"], [list(source) for source in cited])]))
 
     system = {"Python": platform.python_version(), "system": platform.platform(terse=True)}
     versions = library_versions(with_mujoco=True) | system
@@ -122,7 +106,9 @@ def _scenario_section(result: ScenarioValidation) -> Section:
     table = []
     for row in result.rows:
         claim = f"{row.claim} [{notes.index(row.note) + 1}]" if row.note else row.claim
-        table.append([claim, row.source, row.expected, row.got, format_cell(row.tolerance, 3), row.status])
+        table.append(
+            [claim, row.evidence or "–", row.source, row.expected, row.got, format_cell(row.tolerance, 3), row.status]
+        )
 
     parts: list[Part] = []
     if result.picture:
@@ -132,6 +118,6 @@ def _scenario_section(result: ScenarioValidation) -> Section:
         parts.append(Banner(outcome.verdict, f"in {ENGINE_NAMES[backend]}, {outcome.reason}"))
     if result.plots:
         parts.append(result.plots)
-    parts.append(ReportTable(["Claim", "Source", "Expected", "Obtained", "Tolerance", "Status"], table))
+    parts.append(ReportTable(["Claim", "Evidence", "Source", "Expected", "Obtained", "Tolerance", "Status"], table))
     parts += [f"[{number}] {note}" for number, note in enumerate(notes, 1)]
     return Section(result.name, parts)

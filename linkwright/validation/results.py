@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from linkwright.analysis.checking.verdict import Outcome
 from linkwright.reports.page import EmbeddedImage
+from linkwright.validation.sources import Evidence
 
 RowStatus = Literal["pass", "fail", "not reproducible", "refused"]
 
@@ -18,6 +19,8 @@ class ValidationRow:
     claim: str
     source: str
     """Where the expected value comes from."""
+    evidence: Evidence | None
+    """The source's kind. It is None only where an error kept claims from being evaluated."""
     expected: Any
     """A number, a list of numbers, or text such as "below 2"."""
     got: Any
@@ -29,11 +32,12 @@ class ValidationRow:
     scenario: str = ""
     backend: str = "pybullet"
     """The `engine.backend` of its scenario."""
+    source_description: str = ""
 
 
 def error_row(scenario: str, cause: str) -> ValidationRow:
     """Return the failed row that stands in for claims that an error kept from being evaluated."""
-    return ValidationRow("Its runs finish", "requirement", "no error", "an error", None, "fail", cause, scenario)
+    return ValidationRow("Its runs finish", "–", None, "no error", "an error", None, "fail", cause, scenario)
 
 
 class FinalErrors(NamedTuple):

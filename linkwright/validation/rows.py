@@ -17,11 +17,7 @@ from linkwright.theory import predict, reduce
 from linkwright.theory.prediction import predict_on
 from linkwright.trajectory import Trajectory
 from linkwright.validation.results import RowStatus, ValidationRow
-
-# Sources of expected values, which the report explains.
-INDEPENDENT = "independent computation"
-CROSS_CHECK = "cross-check"
-REQUIRED = "requirement"
+from linkwright.validation.sources import CLOSED_FORM, CROSS_CHECK, INDEPENDENT, Source
 
 VERDICT = "The verdict of check"
 """The claim about a scenario's own cross-check."""
@@ -60,31 +56,58 @@ ClaimGroup = Callable[[ValidationCase], Iterator[ValidationRow]]
 
 
 def near(
-    claim: str, source: str, expected: ArrayLike, got: ArrayLike | None, tolerance: float, note: str = ""
+    claim: str, source: Source, expected: ArrayLike, got: ArrayLike | None, tolerance: float, note: str = ""
 ) -> ValidationRow:
     """Return a row that passes if every entry of `got` is within `tolerance` of the expected one."""
     is_close = got is not None and bool(np.all(np.abs(np.subtract(got, expected)) <= tolerance))
-    return ValidationRow(claim, source, _to_builtin(expected), _to_builtin(got), tolerance, _status(is_close), note)
+    return _row(claim, source, _to_builtin(expected), _to_builtin(got), tolerance, _status(is_close), note)
 
 
-def equal(claim: str, source: str, expected: str | int, got: str | int, note: str = "") -> ValidationRow:
+def equal(claim: str, source: Source, expected: str | int, got: str | int, note: str = "") -> ValidationRow:
     """Return a row that passes if `got` is exactly what was expected."""
-    return ValidationRow(claim, source, expected, got, None, _status(got == expected), note)
+    return _row(claim, source, expected, got, None, _status(got == expected), note)
 
 
-def above(claim: str, source: str, bound: float, got: float, note: str = "") -> ValidationRow:
+def above(claim: str, source: Source, bound: float, got: float, note: str = "") -> ValidationRow:
     """Return a row that passes if `got` is greater than `bound`."""
-    return ValidationRow(claim, source, f"above {bound:g}", rounded(got, 5), None, _status(got > bound), note)
+    return _row(claim, source, f"above {bound:g}", rounded(got, 5), None, _status(got > bound), note)
 
 
-def below(claim: str, source: str, bound: float, got: float, note: str = "") -> ValidationRow:
+def below(claim: str, source: Source, bound: float, got: float, note: str = "") -> ValidationRow:
     """Return a row that passes if `got` is less than `bound`."""
-    return ValidationRow(claim, source, f"below {bound:.4g}", rounded(got, 5), None, _status(got < bound), note)
+    return _row(claim, source, f"below {bound:.4g}", rounded(got, 5), None, _status(got < bound), note)
 
 
-def not_reproducible(claim: str, source: str, published: ArrayLike, got: ArrayLike, note: str) -> ValidationRow:
-    """Return a row for a published value that cannot be obtained from its source. `note` says why."""
-    return ValidationRow(claim, source, _to_builtin(published), _to_builtin(got), None, "not reproducible", note)
+def not_reproducible(
+    claim: str, source: Source, published: ArrayLike, got: ArrayLike, note: str, pinned_by: ValidationRow
+) -> ValidationRow:
+    """Return a row for a published value that cannot be obtained from its source. `note` says why.
+
+    `pinned_by` is the row that holds `got` to other evidence, and should be yielded too. If it fails, so does this.
+    """
+    status: RowStatus = "not reproducible" if pinned_by.status == "pass" else "fail"
+    return _row(claim, source, _to_builtin(published), _to_builtin(got), None, status, note)
+
+
+def refused(claim: str, source: Source, expected: str, note: str) -> ValidationRow:
+    """Return a row for a claim about something that an engine does not model. `note` names it."""
+    return _row(claim, source, expected, "refused", None, "refused", note)
+
+
+def _row(
+    claim: str, source: Source, expected: Any, got: Any, tolerance: float | None, status: RowStatus, note: str
+) -> ValidationRow:
+    return ValidationRow(
+        claim,
+        source.name,
+        source.evidence,
+        expected,
+        got,
+        tolerance,
+        status,
+        note,
+        source_description=source.description,
+    )
 
 
 def _status(passed: bool) -> RowStatus:
@@ -115,7 +138,7 @@ def reduces_to(kind: str) -> ClaimGroup:
     """Claim that the robot has that class of locomotion, and that its reduced equations match the full ones."""
 
     def rows(case: ValidationCase) -> Iterator[ValidationRow]:
-        yield equal("The class of locomotion", "definition", kind, reduce(case.scenario).kind)
+        yield equal("The class of locomotion", CLOSED_FORM, kind, reduce(case.scenario).kind)
         full_run = predict_on(Grid.of(case.scenario), reduced=False)
         yield near(
             "The reduced equations follow the full ones", CROSS_CHECK, 0.0, distance(case.theory, full_run), 1e-9

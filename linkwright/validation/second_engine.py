@@ -1,12 +1,14 @@
 """The cross-check of a built-in in MuJoCo, which is held to the same verdict and tolerance as that in PyBullet."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from linkwright.analysis.crosscheck import Check, check
 from linkwright.scenario import Scenario, load
 from linkwright.sim.backends import unmodelled_in_mujoco
 from linkwright.validation.results import EngineCheck, ValidationRow, error_row
-from linkwright.validation.rows import CROSS_CHECK, VERDICT, equal, near
+from linkwright.validation.rows import VERDICT, equal, near, refused
+from linkwright.validation.sources import CROSS_CHECK
 
 _VERDICT = f"{VERDICT} in MuJoCo"
 
@@ -14,6 +16,11 @@ _VERDICT = f"{VERDICT} in MuJoCo"
 def outcome_of(result: Check) -> EngineCheck:
     """Return what the validation keeps of a cross-check."""
     return EngineCheck(result.verdict, result.reason, result.difference, result.scenario.settings.check.tolerance)
+
+
+def expected_verdict(rows: Iterable[ValidationRow]) -> str:
+    """Return the verdict that a scenario's rows expect of its cross-check in PyBullet, and so of that in MuJoCo."""
+    return next((row.expected for row in rows if row.claim == VERDICT), "agree")
 
 
 def check_in_mujoco(scenario: Scenario, expected: str) -> tuple[EngineCheck | None, list[ValidationRow]]:
@@ -26,9 +33,7 @@ def check_in_mujoco(scenario: Scenario, expected: str) -> tuple[EngineCheck | No
     outcome = None
     if lacking := unmodelled_in_mujoco(scenario):
         outcome = EngineCheck("refused", f"there is no model of {', or of '.join(lacking)}")
-        rows = [
-            ValidationRow(_VERDICT, CROSS_CHECK, expected, "refused", None, "refused", f"In MuJoCo {outcome.reason}.")
-        ]
+        rows = [refused(_VERDICT, CROSS_CHECK, expected, f"In MuJoCo {outcome.reason}.")]
     else:
         try:
             outcome = outcome_of(check(load(scenario, {"engine.backend": "mujoco"})))

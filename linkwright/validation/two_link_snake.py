@@ -13,7 +13,6 @@ from linkwright.theory import predict, reduce
 from linkwright.trajectory import Trajectory
 from linkwright.validation.results import ValidationRow
 from linkwright.validation.rows import (
-    CROSS_CHECK,
     VERDICT,
     ClaimGroup,
     ValidationCase,
@@ -26,8 +25,9 @@ from linkwright.validation.rows import (
     not_reproducible,
     reduces_to,
 )
+from linkwright.validation.sources import CLOSED_FORM, CROSS_CHECK, Source
 
-PAPER = "two-link snake paper"
+PAPER = Source("two-link snake paper", "published figure", "“Modeling and control of two-link snake”")
 # The paper's symbols for links 1 and 2.
 L, R = 0.162, 0.486  # lengths, m
 M_L, M_R = 0.0526, 0.07488  # masses, kg
@@ -47,14 +47,15 @@ def _small_amplitude(case: ValidationCase) -> Iterator[ValidationRow]:
     speed = predict(case.varied({"controller.amplitude": [amplitude]})).velocity[-1, 0]
     expected = (J_R * L - J_L * R) / ((M_L + M_R) * (L + R) ** 2)
     yield near(
-        "Mean acceleration over a²ω², at small amplitude", "closed form", expected, speed / 2 / pi / amplitude**2, 1e-6
+        "Mean acceleration over a²ω², at small amplitude", CLOSED_FORM, expected, speed / 2 / pi / amplitude**2, 1e-6
     )
 
 
 def _paper_claims(case: ValidationCase) -> Iterator[ValidationRow]:
     """Evaluate the paper's statements about unequal links, including two that cannot be reproduced."""
     reduction = reduce(case.scenario)
-    yield above("Unequal links move (mm in a period, engine)", PAPER, 10, _displacement_mm(case.check.engine))
+    moves = above("Unequal links move (mm in a period, engine)", PAPER, 10, _displacement_mm(case.check.engine))
+    yield moves
     yield near(
         "The height functions vanish: the gait has no geometric phase ∮A·dα",
         PAPER,
@@ -72,6 +73,7 @@ def _paper_claims(case: ValidationCase) -> Iterator[ValidationRow]:
         "centre of link 1. Its momentum direction is the row of the constraint, not the motion that the constraint "
         "allows, which is ((R + L cos α)/2, 0, sin α). Its denominator subtracts masses from inertias and is zero at "
         "α = 0, where its gait starts and the true system is regular.",
+        moves,
     )
     yield not_reproducible(
         "Distance in a period (mm)",
@@ -80,6 +82,7 @@ def _paper_claims(case: ValidationCase) -> Iterator[ValidationRow]:
         round(_displacement_mm(case.theory), 2),
         "The published 83.86 mm comes from a CAD simulation whose friction is not stated. On ideal wheels nothing "
         "takes momentum away, so the snake goes further, and gains speed in every period.",
+        moves,
     )
 
 
@@ -100,7 +103,10 @@ def _two_rate_gait(case: ValidationCase) -> Iterator[ValidationRow]:
     yield equal(VERDICT, CROSS_CHECK, "inconclusive", case.check.verdict, note)
     yield equal("The event it names", CROSS_CHECK, "slip", case.check.finest.events[0].kind)
     extrapolated = extrapolate([case.engine, simulate_on(Grid.of(case.scenario).halved())], weights([2, 1]))
-    yield near("The engine stays near the theory (m, rad)", CROSS_CHECK, 0.0, distance(extrapolated, case.theory), 1e-3)
+    stays_near = near(
+        "The engine stays near the theory (m, rad)", CROSS_CHECK, 0.0, distance(extrapolated, case.theory), 1e-3
+    )
+    yield stays_near
     yield not_reproducible(
         "Distance in a period with equal links (mm)",
         PAPER,
@@ -108,6 +114,7 @@ def _two_rate_gait(case: ValidationCase) -> Iterator[ValidationRow]:
         round(_displacement_mm(predict(case.varied(_IDENTICAL_LINKS))), 2),
         "On ideal wheels, identical links move by exactly nothing under any gait. The published 17.84 mm needs "
         "unequal masses or slip, and the paper gives no friction. The next row shows slip moving them.",
+        stays_near,
     )
     slipping = simulate(case.varied(_IDENTICAL_LINKS | {"parameters.friction": 0.001}))
     yield above(

@@ -12,10 +12,10 @@ from linkwright.scenario.grid import Grid
 from linkwright.sim.backends import STOCK_STEP
 from linkwright.sim.run import simulate_on, simulate_stock
 from linkwright.trajectory import Trajectory
-from linkwright.validation.claims import CLAIMS
+from linkwright.validation.claims import claims_of
 from linkwright.validation.results import FinalErrors, ScenarioValidation, ValidationRow, error_row
-from linkwright.validation.rows import VERDICT, ValidationCase, agreement
-from linkwright.validation.second_engine import check_in_mujoco, outcome_of
+from linkwright.validation.rows import ValidationCase
+from linkwright.validation.second_engine import check_in_mujoco, expected_verdict, outcome_of
 from linkwright.viewer.displays.pybullet.camera import Camera
 
 
@@ -23,7 +23,7 @@ def validate_scenario(name: str) -> Iterator[ScenarioValidation]:
     """Evaluate a built-in's claims. The one result is yielded, because this is the handler of a child process."""
     case = ValidationCase(name)
     rows: list[ValidationRow] = []
-    for claims in CLAIMS.get(name, [agreement]):
+    for claims in claims_of(name):
         try:
             rows += [replace(row, scenario=name) for row in claims(case)]
         except Exception as error:  # a claim that cannot be evaluated has failed, whatever the cause
@@ -32,8 +32,7 @@ def validate_scenario(name: str) -> Iterator[ScenarioValidation]:
     result = ScenarioValidation(name, rows, case.scenario.settings.description)
     if case.has_computed("check"):
         result.checks["pybullet"] = outcome_of(case.check)
-        expected = next((row.expected for row in rows if row.claim == VERDICT), "agree")
-        outcome, mujoco_rows = check_in_mujoco(case.scenario, expected)
+        outcome, mujoco_rows = check_in_mujoco(case.scenario, expected_verdict(rows))
         result.rows += mujoco_rows
         if outcome:
             result.checks["mujoco"] = outcome

@@ -11,10 +11,18 @@ from linkwright.core.arrays import Array
 from linkwright.theory import reduce
 from linkwright.theory.linearization import linearize
 from linkwright.validation.results import ValidationRow
-from linkwright.validation.rows import INDEPENDENT, ClaimGroup, ValidationCase, agreement, near
+from linkwright.validation.rows import ClaimGroup, ValidationCase, agreement, near
+from linkwright.validation.sources import CLOSED_FORM, INDEPENDENT, REQUIRED, Source
 
-_PAPER = "Meijaard et al. (2007)"
-_CLOSED_FORM = "closed form"
+_PAPER = Source(
+    "Meijaard et al. (2007)",
+    "published figure",
+    "Meijaard, Papadopoulos, Ruina and Schwab, “Linearized dynamics equations for the balance and steer of a "
+    "bicycle: a benchmark and review”, Proc. R. Soc. A 463",
+)
+_KINEMATICS = Source(
+    "kinematic equations", "independent code", "The textbook equations of a car and its trailer, integrated by SciPy"
+)
 _GRAVITY = 9.81
 
 
@@ -54,7 +62,7 @@ def _disc_critical_speed(case: ValidationCase) -> Iterator[ValidationRow]:
     """Claim the speed at which the disc's two eigenvalues turn from real to imaginary."""
     radius = case.scenario.supports[0].radius
     speed = brentq(lambda speed: (_eigenvalues(case, speed, speed / radius)[0] ** 2).real, 0.5, 1.5, xtol=1e-13)
-    yield near("The critical speed, √(g·r/3) (m/s)", _CLOSED_FORM, np.sqrt(_GRAVITY * radius / 3), speed, 1e-9)
+    yield near("The critical speed, √(g·r/3) (m/s)", CLOSED_FORM, np.sqrt(_GRAVITY * radius / 3), speed, 1e-9)
 
 
 def _balancer_falls(case: ValidationCase) -> Iterator[ValidationRow]:
@@ -64,8 +72,8 @@ def _balancer_falls(case: ValidationCase) -> Iterator[ValidationRow]:
     about_axle = body.inertia[1, 1] + first_moment * body.com[2]
     whole_mass = body.mass + 2 * (wheel.mass + wheel.inertia[1, 1] / case.scenario.supports[0].radius ** 2)
     rate = np.sqrt(_GRAVITY * first_moment / (about_axle - first_moment**2 / whole_mass))
-    yield near("The rate of falling (1/s)", _CLOSED_FORM, rate, _eigenvalues(case).real.max(), 1e-9)
-    yield near("The pitch at the end, under LQR (rad)", "requirement", 0.0, case.engine.final["rpy"][1], 0.01)
+    yield near("The rate of falling (1/s)", CLOSED_FORM, rate, _eigenvalues(case).real.max(), 1e-9)
+    yield near("The pitch at the end, under LQR (rad)", REQUIRED, 0.0, case.engine.final["rpy"][1], 0.01)
 
 
 def _sideways_bracket(case: ValidationCase) -> Iterator[ValidationRow]:
@@ -73,7 +81,7 @@ def _sideways_bracket(case: ValidationCase) -> Iterator[ValidationRow]:
     left, right = case.scenario.robot.moving
     size = case.scenario.supports[0].radius ** 2 / (left.xyz[1] - right.xyz[1])
     bracket = reduce(case.scenario).curvature([0.0, 0.0]).bracket[:, 0, 1]
-    yield near("The bracket of the wheels, (0, −r²/w, 0)", _CLOSED_FORM, (0.0, -size, 0.0), bracket, 1e-12)
+    yield near("The bracket of the wheels, (0, −r²/w, 0)", CLOSED_FORM, (0.0, -size, 0.0), bracket, 1e-12)
 
 
 def _trailer_follows(case: ValidationCase) -> Iterator[ValidationRow]:
@@ -89,7 +97,7 @@ def _trailer_follows(case: ValidationCase) -> Iterator[ValidationRow]:
 
     expected = solve_ivp(rates, (0, case.scenario.duration), np.zeros(4), "DOP853", rtol=1e-12, atol=1e-12).y[:, -1]
     final = (*case.theory.planar[-1], case.theory.joint("hitch")[-1])
-    yield near("The final (x, y, θ) and hitch angle", "kinematic equations", expected, final, 1e-8)
+    yield near("The final (x, y, θ) and hitch angle", _KINEMATICS, expected, final, 1e-8)
 
 
 CLAIMS: dict[str, Sequence[ClaimGroup]] = {

@@ -8,7 +8,8 @@ from linkwright.analysis.metrics import travel_metrics
 from linkwright.elements import Foot
 from linkwright.sim.proximity import Proximity
 from linkwright.validation.results import ValidationRow
-from linkwright.validation.rows import REQUIRED, ClaimGroup, ValidationCase, above, below, equal, near
+from linkwright.validation.rows import ClaimGroup, ValidationCase, above, below, equal, near
+from linkwright.validation.sources import CLOSED_FORM, REQUIRED
 
 
 def _moves_safely(case: ValidationCase) -> Iterator[ValidationRow]:
@@ -40,7 +41,7 @@ def _foot_loads_match_statics(case: ValidationCase) -> Iterator[ValidationRow]:
     shares = np.linalg.solve(np.vstack([feet[on_ground, :2].T, np.ones(3)]), [*run.centre_of_mass[-1, :2], 1])
     yield near(
         "The share of the weight on each of three feet",
-        "statics",
+        CLOSED_FORM,
         shares,
         normal_forces[on_ground] / 9.81 / run.robot.mass,
         0.02,

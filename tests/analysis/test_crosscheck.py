@@ -10,10 +10,11 @@ from random_robots import random_tree
 
 import linkwright as lw
 from linkwright.validation.rows import near
+from linkwright.validation.sources import CLOSED_FORM
 
 
 def test_a_row_can_fail():
-    assert [near("", "", 1.0, got, 0.1).status for got in (1.05, 1.2, np.nan, None)] == ["pass", *["fail"] * 3]
+    assert [near("", CLOSED_FORM, 1.0, got, 0.1).status for got in (1.05, 1.2, np.nan, None)] == ["pass", *["fail"] * 3]
 
 
 @pytest.mark.parametrize("mass", [0.06, 0.0527])

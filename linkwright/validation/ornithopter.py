@@ -1,4 +1,4 @@
-"""Claims about the mechanisms that move by drag: the ornithopter and the swimmers."""
+"""Claims about the ornithopters."""
 
 from collections.abc import Iterator, Sequence
 from math import pi, sqrt
@@ -10,30 +10,26 @@ from linkwright.core.arrays import Array
 from linkwright.sim import simulate
 from linkwright.theory import predict
 from linkwright.trajectory import Trajectory
-from linkwright.validation.gaits import purcell_optima
 from linkwright.validation.results import ValidationRow
 from linkwright.validation.rows import (
-    CROSS_CHECK,
     ClaimGroup,
     ValidationCase,
     above,
     agreement,
     below,
-    ends_at,
     near,
     not_reproducible,
     verdict_agrees,
 )
+from linkwright.validation.sources import CLOSED_FORM, CROSS_CHECK, REQUIRED, Source
 
-PAPER = "ornithopter paper"
+PAPER = Source(
+    "ornithopter paper",
+    "published figure",
+    "“Study of the motion of a mechanical system due to the oscillatory motion of the side links”",
+)
 STAGE_ENDS = np.array([(0, 45), (-45, 0), (0, -45), (45, -45)])
 """The inner and outer link's angles at the end of each of a stroke's four stages, in degrees from the horizontal."""
-CIRCLE_FINAL_POSE = (-0.1484970643, 0.0402010991, 0.0)
-"""The (x, y, θ) of Purcell's swimmer after its built-in circular gait, without inertia."""
-_NO_INERTIA = {"theory.inertia": False}
-_SQUARE_GAIT = {"kind": "waypoints", "points": [[1, -1], [1, 1], [-1, 1], [-1, -1], [1, -1]], "times": [0, 1, 2, 3, 4]}
-_SMALL_CIRCLE = {"controller.offset": [0.5, 0.5], "controller.cos": [[0.5, 0]], "controller.sin": [[0, 0.5]]}
-_RECIPROCAL = {"controller.offset": [0.3, 0], "controller.cos": [[1, -0.6]], "controller.sin": []}
 
 
 def _wing_angles(run: Trajectory) -> Array:
@@ -68,7 +64,8 @@ def _staged_stroke(case: ValidationCase) -> Iterator[ValidationRow]:
         misses = stage_misses(run)
         widest = np.abs(_wing_angles(run)).max()
         yield above(f"Cycles completed (engine{label})", PAPER, 19, len(misses) // len(STAGE_ENDS))
-        yield below(f"The worst miss of a stage's end angles (degrees{label})", PAPER, 2, max(misses))
+        worst_miss = below(f"The worst miss of a stage's end angles (degrees{label})", PAPER, 2, max(misses))
+        yield worst_miss
         yield below(f"The widest angle (degrees{label})", PAPER, 48, widest)
     yield not_reproducible(
         "Constant torques in each stage",
@@ -77,6 +74,7 @@ def _staged_stroke(case: ValidationCase) -> Iterator[ValidationRow]:
         6,
         "The paper gives neither its torques, nor a chord, nor a drag coefficient. No periodic motion is known with "
         "one torque a stage and its signs, so each stage here has six, switched by the angles.",
+        pinned_by=worst_miss,
     )
 
 
@@ -91,7 +89,7 @@ def _centres_of_pressure(case: ValidationCase) -> Iterator[ValidationRow]:
     rigid = {"controller": {"kind": "sine", "amplitude": [0.5, 0, 0.5, 0]}, "start": None, "duration": 0.5}
     for run in (simulate(case.varied(rigid)), predict(case.varied(rigid))):
         claim = f"Centres of pressure of a straight wing, beyond each link's middle ({run.solver})"
-        yield near(claim, "closed form", (1 / 4, 3 / 28), run.channels["drag_centre"][100, :2], 1e-10)
+        yield near(claim, CLOSED_FORM, (1 / 4, 3 / 28), run.channels["drag_centre"][100, :2], 1e-10)
 
 
 def _terminal_speed(case: ValidationCase) -> Iterator[ValidationRow]:
@@ -99,7 +97,7 @@ def _terminal_speed(case: ValidationCase) -> Iterator[ValidationRow]:
     falling = case.varied({"controller": {"kind": "sine", "amplitude": [0] * 4}, "duration": 10.0})
     speed = sqrt(5 * 9.81 / (4 * 0.5 * 1.225 * 1.28 * 0.5))  # weight = 4 links × ½ρ·Cd·area × speed²
     for run in (simulate(falling), predict(falling)):
-        yield near(f"Terminal speed with flat wings ({run.solver})", "closed form", speed, -run.velocity[-1, 2], 1e-8)
+        yield near(f"Terminal speed with flat wings ({run.solver})", CLOSED_FORM, speed, -run.velocity[-1, 2], 1e-8)
 
 
 def _lift_ratio(run: Trajectory) -> float:
@@ -113,25 +111,14 @@ def _too_heavy_to_fly(case: ValidationCase) -> Iterator[ValidationRow]:
     note = "With the paper's masses, at one stroke in 2 s, the folding wing gives lift but far too little to fly."
     ratio = _lift_ratio(simulate(case.varied({"world.base": "fixed"})))
     yield above("Mean lift over weight with the body held (engine)", PAPER, 0, ratio)
-    yield below("The same", "weight", 1, ratio, note)
+    yield below("The same", REQUIRED, 1, ratio, note)
 
 
 def _climbs(case: ValidationCase) -> Iterator[ValidationRow]:
     """Claim that the light ornithopter lifts more than its weight, and gains height."""
     held = simulate(case.varied({"parameters.guide": False}))
-    yield above("Mean lift over weight with the body held (engine)", "weight", 1, _lift_ratio(held))
-    yield above("Height gained in 1 s (m, engine)", "weight", 0.1, case.check.finest.joint("height")[-1])
-
-
-def _inertia_free_limit(case: ValidationCase) -> Iterator[ValidationRow]:
-    """Claim that the engine's swimmer tends to the inertia-free motion as its mass tends to zero."""
-    errors = []
-    for mass in (0.04, 0.004):
-        run = simulate(case.varied({"parameters.mass": mass, "engine.time_step": mass / 50}))
-        errors.append(np.abs(run.planar[-1] - CIRCLE_FINAL_POSE).max())
-    heavy, light = errors
-    yield below("The engine's distance from the inertia-free pose at a mass of 0.004", CROSS_CHECK, 1e-3, light)
-    yield above("The factor by which it shrinks when the mass falls tenfold", CROSS_CHECK, 8, heavy / light)
+    yield above("Mean lift over weight with the body held (engine)", REQUIRED, 1, _lift_ratio(held))
+    yield above("Height gained in 1 s (m, engine)", REQUIRED, 0.1, case.check.finest.joint("height")[-1])
 
 
 CLAIMS: dict[str, Sequence[ClaimGroup]] = {
@@ -139,20 +126,4 @@ CLAIMS: dict[str, Sequence[ClaimGroup]] = {
     "ornithopter-smooth": [_centres_of_pressure, agreement],
     "ornithopter-free": [_terminal_speed, _too_heavy_to_fly, agreement],
     "ornithopter-light": [_climbs, agreement],
-    "purcell-swimmer": [
-        ends_at(CIRCLE_FINAL_POSE, "without inertia", _NO_INERTIA),
-        ends_at(
-            (-0.1522221795, 0.0971146093, 0), "on a square", _NO_INERTIA | {"controller": _SQUARE_GAIT, "duration": 4}
-        ),
-        ends_at(
-            (-0.0578275335, 0.0095510599, -0.0385890140),
-            "on a small circle off the origin",
-            _NO_INERTIA | _SMALL_CIRCLE,
-        ),
-        ends_at((0.0, 0.0, 0.0), "of a reciprocal stroke", _NO_INERTIA | _RECIPROCAL),
-        _inertia_free_limit,
-        agreement,
-        purcell_optima,
-    ],
-    "n-link-swimmer": [agreement],
 }

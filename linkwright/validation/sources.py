@@ -1,0 +1,28 @@
+"""Where a row's expected value comes from, and what kind of evidence that is."""
+
+from typing import Any, Literal, NamedTuple
+
+Evidence = Literal["published figure", "closed form", "independent code", "two solvers"]
+
+
+class Source(NamedTuple):
+    """The origin of an expected value. Define one beside the claims that use it, and the report lists it."""
+
+    name: str
+    """A few words for the row, such as "two-link snake paper"."""
+    evidence: Evidence
+    description: str
+    """The citation or the method, for the report's table of sources. It has no full stop."""
+
+
+CLOSED_FORM = Source("closed form", "closed form", "A formula for that one mechanism, written out beside its claim")
+INDEPENDENT = Source(
+    "independent computation",
+    "independent code",
+    "A value computed without Linkwright's code, and kept in it as a constant",
+)
+CROSS_CHECK = Source("cross-check", "two solvers", "One of Linkwright's solvers against another")
+
+_NO_EVIDENCE: Any = "design target"
+REQUIRED = Source("requirement", _NO_EVIDENCE, "What the built-in was designed to achieve")
+"""Not evidence: the planted-fault test refuses it. Give such a row a real source, or make it a pytest test."""
