@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from linkwright.validation import (
     crawler,
     exoskeleton,
-    gaits,
     linkages,
+    n_link_snake,
     ornithopter,
     planar_systems,
     swimmers,
@@ -25,7 +25,7 @@ CLAIMS: dict[str, Sequence[ClaimGroup]] = {
     **exoskeleton.CLAIMS,
     **whole_body.CLAIMS,
     **wheeled.CLAIMS,
-    **gaits.CLAIMS,
+    **n_link_snake.CLAIMS,
     **planar_systems.CLAIMS,
 }
 

@@ -10,7 +10,7 @@ from linkwright.analysis.linkage import linkage
 from linkwright.sim import simulate
 from linkwright.validation.results import ValidationRow
 from linkwright.validation.rows import ClaimGroup, ValidationCase, agreement, below, equal, near, verdict_agrees
-from linkwright.validation.sources import CROSS_CHECK, INDEPENDENT, Source
+from linkwright.validation.sources import CLOSED_FORM, CROSS_CHECK, INDEPENDENT, Source
 
 PAPER = Source(
     "Sarrus linkage paper",
@@ -37,7 +37,13 @@ def _paper_values(case: ValidationCase) -> Iterator[ValidationRow]:
     yield equal("Degrees of freedom", PAPER, 1, mechanism.freedom)
     yield near("qB, qD and qE at qA = −35°", INDEPENDENT, np.radians([70, -70, 35]), mechanism.pose[rows], 1e-12, note)
     yield near("The extension (m)", INDEPENDENT, 0.0982982453, case.theory.point("top")[0, 0], 1e-10)
-    yield near("The internal Jacobian", PAPER, (-2, 2, -1), mechanism.jacobian()[rows, 0], 1e-10)
+    yield near(
+        "The internal Jacobian, from the paper's formulas at that pose",
+        PAPER,
+        (-2, 2, -1),
+        mechanism.jacobian()[rows, 0],
+        1e-10,
+    )
     knee_jacobian = mechanism.output_jacobian("A", KNEE)[:, 0]
     yield near(
         "The output Jacobian at the knee (m)", PAPER, (0.0344145861810628, 0.0491491226573395), knee_jacobian[:2], 1e-10
@@ -55,12 +61,12 @@ def _moves_straight(case: ValidationCase) -> Iterator[ValidationRow]:
     """Claim that the loop stays closed and the plate moves in a straight line, whether driven or released."""
     falling = {"controller": None, "loads": None, "world.gravity": [-2, -4, -9], "parameters.stiffness": 0.05}
     released = ValidationCase(case.name, falling | {"start.joints.qA": radians(-25), "start.hold": ["qA"]})
+    note = "Each chain keeps the plate in a plane, and the two planes meet in a line, so the exact drift is zero."
     for label, scenario in (("driven", case.scenario), ("released on a spring under gravity", released.scenario)):
         run = simulate(scenario)
-        yield below(f"The loop's gap, {label} (mm, engine)", CROSS_CHECK, 0.01, 1000 * run.channels["loop_gap"].max())
-        yield below(
-            "The plate's sideways drift (mm, engine)", PAPER, 0.01, 1000 * np.abs(run.point("top")[:, 1:]).max()
-        )
+        drift = 1000 * np.abs(run.point("top")[:, 1:]).max()
+        yield below(f"The loop's gap, {label} (mm, engine)", CLOSED_FORM, 0.01, 1000 * run.channels["loop_gap"].max())
+        yield below(f"The plate's sideways drift, {label} (mm, engine)", CLOSED_FORM, 0.01, drift, note)
     yield near("The released linkage follows the theory (rad)", CROSS_CHECK, 0.0, released.check.difference, 1e-5)
 
 
@@ -73,8 +79,13 @@ def _benchmark_a02(case: ValidationCase) -> Iterator[ValidationRow]:
     ):
         tip = run.point("crank1", (1, 0, 0))[-1, [0, 2]]
         yield near(f"The first crank's tip at 10 s ({label})", _A02, A02_FINAL_TIP, tip, tolerance)
-    yield equal("Singular poses in a turn", _A02, 2, len(linkage(case.scenario).singular_poses))
     yield verdict_agrees(case)
+
+
+def _singular_poses(case: ValidationCase) -> Iterator[ValidationRow]:
+    """Claim that the double four-bar is singular twice in a turn."""
+    count = len(linkage(case.scenario).singular_poses)
+    yield equal("Singular poses in a turn, where the cranks lie along the frame", CLOSED_FORM, 2, count)
 
 
 CLAIMS: dict[str, Sequence[ClaimGroup]] = {
@@ -84,5 +95,5 @@ CLAIMS: dict[str, Sequence[ClaimGroup]] = {
         partial(agreement, order=2.0),
     ],  # with every motion prescribed, only the gaps are left
     "four-bar": [agreement],
-    "double-four-bar": [_benchmark_a02],
+    "double-four-bar": [_benchmark_a02, _singular_poses],
 }

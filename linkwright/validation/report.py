@@ -10,7 +10,8 @@ from linkwright.core.formatting import format_cell
 from linkwright.reports.page import Banner, Code, Part, ReportTable, Section, SectionLink, save_page
 from linkwright.scenario.settings import ENGINE_NAMES
 from linkwright.trajectory.run_file import library_versions
-from linkwright.validation.results import ScenarioValidation, summarize
+from linkwright.validation.results import RowStatus, ScenarioValidation, ValidationRow, summarize
+from linkwright.validation.sources import Evidence
 
 _SCOPE = (
     "Each mechanism is one robot file. Two engines, PyBullet and MuJoCo, simulate it with contacts and friction, and "
@@ -25,7 +26,8 @@ _METHOD = (
     "and constraint forces must match as well. Motion that switches on its state, as with staged torques or sliding "
     "feet, cannot be extrapolated and is compared as it is, to a wider tolerance. A "
     "scenario without a difference has contacts that the theory does not model. A row is not reproducible if its "
-    "source is in error or does not state enough to obtain the published value; the reason stands under its table. "
+    "source is in error or does not state enough to obtain the published value; the reason stands under its table, "
+    "and the row still fails if the value obtained misses the other evidence beside it. "
     "An inconclusive scenario passes only if it is meant to break the theory's assumptions, and the check says how. "
     "A check stops once its verdict is certain, so the differences do not rank the engines. An engine that refuses a "
     "scenario has neither passed nor failed."
@@ -36,6 +38,25 @@ _DEFAULTS = (
     "are Linkwright's in every column. Each figure is the distance from the theory at the end of the run, in metres "
     "and radians. The crawlers' theory is itself only good to their tolerance, so any column can come out ahead there."
 )
+_EVIDENCE: dict[Evidence, tuple[str, str]] = {
+    "published figure": (
+        "A number or a statement that the cited work prints.",
+        "That the work is right, or was measured. A statement without a number is a weak test.",
+    ),
+    "closed form": (
+        "A formula, a symmetry or a count, worked out for that one mechanism.",
+        "Anything beyond its assumptions, which are often a special case or a limit.",
+    ),
+    "independent code": (
+        "The same problem, solved by a program that shares no dynamics with Linkwright.",
+        "That the problem, which both were given, describes a real machine.",
+    ),
+    "two solvers": (
+        "Two of Linkwright's solvers, on the same scenario.",
+        "That what they share is right: the robot file, its reader and the controller.",
+    ),
+}
+"""For each kind of evidence, what a row is compared with, and what it does not prove."""
 
 
 def save_validation_report(results: Sequence[ScenarioValidation], names: Sequence[str], path: Path) -> None:
@@ -53,6 +74,7 @@ def save_validation_report(results: Sequence[ScenarioValidation], names: Sequenc
     overview: list[Part] = [
         Banner("fail" if any(row.status == "fail" for row in rows) else "pass", summarize(rows)),
         _SCOPE,
+        _evidence_table(rows),
         ReportTable(header, [_overview_row(result) for result in results]),
         _METHOD,
     ]
@@ -77,6 +99,16 @@ def save_validation_report(results: Sequence[ScenarioValidation], names: Sequenc
     command = Code(" ".join(["linkwright validate", *names, "--out validation.html"]))
     sections.append(Section("To repeat this", [environment, command]))
     save_page(path, "Linkwright validation", sections, with_mujoco=True)
+
+
+def _evidence_table(rows: Sequence[ValidationRow]) -> ReportTable:
+    """Explain the kinds of evidence, and count the rows of each."""
+    counts = Counter((row.evidence, row.status) for row in rows)
+    statuses: tuple[RowStatus, ...] = ("pass", "not reproducible", "fail")
+    return ReportTable(
+        ["Evidence", "Compares with", "Does not prove", "Passed", "Not reproducible", "Failed"],
+        [[kind, *meaning, *(counts[kind, status] for status in statuses)] for kind, meaning in _EVIDENCE.items()],
+    )
 
 
 def _format_error(value: float | None, if_missing: str) -> str:

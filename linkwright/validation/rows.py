@@ -17,10 +17,22 @@ from linkwright.theory import predict, reduce
 from linkwright.theory.prediction import predict_on
 from linkwright.trajectory import Trajectory
 from linkwright.validation.results import RowStatus, ValidationRow
-from linkwright.validation.sources import CLOSED_FORM, CROSS_CHECK, INDEPENDENT, Source
+from linkwright.validation.sources import CROSS_CHECK, INDEPENDENT, Source
 
 VERDICT = "The verdict of check"
 """The claim about a scenario's own cross-check."""
+
+_CONSTRAINT_COUNT = Source(
+    "count of constraints",
+    "closed form",
+    "The class that follows from the number of axles, and from whether a joint can move the body without momentum",
+)
+_TWO_DERIVATIONS = Source(
+    "reduced against full",
+    "two solvers",
+    "The theory's planar reduction against its equations in three dimensions. They share the mass matrix and the "
+    "constraints, and derive the velocity terms in different ways",
+)
 
 
 class ValidationCase:
@@ -134,24 +146,24 @@ def agreement(case: ValidationCase, order: float = 1.0) -> Iterator[ValidationRo
         yield near("The engine's order of convergence", CROSS_CHECK, order, rounded(result.order), 0.1)
 
 
-def reduces_to(kind: str) -> ClaimGroup:
+def reduces_to(kind: str, source: Source = _CONSTRAINT_COUNT) -> ClaimGroup:
     """Claim that the robot has that class of locomotion, and that its reduced equations match the full ones."""
 
     def rows(case: ValidationCase) -> Iterator[ValidationRow]:
-        yield equal("The class of locomotion", CLOSED_FORM, kind, reduce(case.scenario).kind)
-        full_run = predict_on(Grid.of(case.scenario), reduced=False)
-        yield near(
-            "The reduced equations follow the full ones", CROSS_CHECK, 0.0, distance(case.theory, full_run), 1e-9
-        )
+        yield equal("The class of locomotion", source, kind, reduce(case.scenario).kind)
+        difference = distance(case.theory, predict_on(Grid.of(case.scenario), reduced=False))
+        yield near("The reduced equations follow the full ones", _TWO_DERIVATIONS, 0.0, difference, 1e-9)
 
     return rows
 
 
-def ends_at(pose: ArrayLike, variant: str = "", overrides: Mapping[str, Any] | None = None) -> ClaimGroup:
+def ends_at(
+    pose: ArrayLike, variant: str = "", overrides: Mapping[str, Any] | None = None, source: Source = INDEPENDENT
+) -> ClaimGroup:
     """Claim that the theory ends at a planar pose (x, y, θ). `variant` describes the `overrides` in the report."""
 
     def rows(case: ValidationCase) -> Iterator[ValidationRow]:
         run = predict(case.varied(overrides)) if overrides else case.theory
-        yield near(f"The final (x, y, θ) {variant}".strip(), INDEPENDENT, pose, run.planar[-1], 1e-8)
+        yield near(f"The final (x, y, θ) {variant}".strip(), source, pose, run.planar[-1], 1e-8)
 
     return rows

@@ -21,7 +21,8 @@ INDEPENDENT = Source(
     "independent code",
     "A value computed without Linkwright's code, and kept in it as a constant",
 )
-CROSS_CHECK = Source("cross-check", "two solvers", "One of Linkwright's solvers against another")
+CROSS_CHECK = Source("cross-check", "two solvers", "An engine against the theory, unless the claim names two engines")
+SYMMETRY = Source("symmetry", "closed form", "A motion that is exactly zero by a symmetry of the robot or of its gait")
 
 _NO_EVIDENCE: Any = "design target"
 REQUIRED = Source("requirement", _NO_EVIDENCE, "What the built-in was designed to achieve")

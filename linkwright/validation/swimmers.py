@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from linkwright.analysis.gaits.optimum import optimize
+from linkwright.analysis.gaits.search import GaitObjective
 from linkwright.sim import simulate
-from linkwright.validation.gaits import purcell_optima
 from linkwright.validation.results import ValidationRow
 from linkwright.validation.rows import (
     ClaimGroup,
@@ -14,8 +15,9 @@ from linkwright.validation.rows import (
     agreement,
     below,
     ends_at,
+    near,
 )
-from linkwright.validation.sources import CROSS_CHECK
+from linkwright.validation.sources import CLOSED_FORM, INDEPENDENT, SYMMETRY
 
 CIRCLE_FINAL_POSE = (-0.1484970643, 0.0402010991, 0.0)
 """The (x, y, θ) of Purcell's swimmer after its built-in circular gait, without inertia."""
@@ -32,8 +34,20 @@ def _inertia_free_limit(case: ValidationCase) -> Iterator[ValidationRow]:
         run = simulate(case.varied({"parameters.mass": mass, "engine.time_step": mass / 50}))
         errors.append(np.abs(run.planar[-1] - CIRCLE_FINAL_POSE).max())
     heavy, light = errors
-    yield below("The engine's distance from the inertia-free pose at a mass of 0.004", CROSS_CHECK, 1e-3, light)
-    yield above("The factor by which it shrinks when the mass falls tenfold", CROSS_CHECK, 8, heavy / light)
+    note = "The effect of a small inertia is in proportion to the mass, so the factor tends to 10."
+    yield below("The engine's distance from the inertia-free pose at a mass of 0.004", INDEPENDENT, 1e-3, light)
+    yield above("The factor by which it shrinks when the mass falls tenfold", CLOSED_FORM, 8, heavy / light, note)
+
+
+def _best_gaits(case: ValidationCase) -> Iterator[ValidationRow]:
+    """Claim that `optimize` finds the independently computed best gaits of Purcell's swimmer."""
+    optima: dict[GaitObjective, float] = {"distance": 0.31059672, "efficiency": 0.01236415}
+    for objective, expected in optima.items():
+        best = optimize(case.scenario, objective, 7)
+        yield near(f"The best {objective} at order 7", INDEPENDENT, expected, best.objective, 1e-5 * expected)
+    best = optimize(case.scenario, "efficiency", 11, free={"middle_length": (0.3, 2.0)})
+    yield near("The best efficiency with a free middle length", INDEPENDENT, 0.01306848, best.objective, 1.3e-7)
+    yield near("That length", INDEPENDENT, 0.7483, best.free["middle_length"], 1e-3)
 
 
 CLAIMS: dict[str, Sequence[ClaimGroup]] = {
@@ -47,10 +61,10 @@ CLAIMS: dict[str, Sequence[ClaimGroup]] = {
             "on a small circle off the origin",
             _NO_INERTIA | _SMALL_CIRCLE,
         ),
-        ends_at((0.0, 0.0, 0.0), "of a reciprocal stroke", _NO_INERTIA | _RECIPROCAL),
+        ends_at((0.0, 0.0, 0.0), "of a reciprocal stroke", _NO_INERTIA | _RECIPROCAL, SYMMETRY),
         _inertia_free_limit,
         agreement,
-        purcell_optima,
+        _best_gaits,
     ],
     "n-link-swimmer": [agreement],
 }

@@ -12,7 +12,7 @@ from linkwright.theory import reduce
 from linkwright.theory.linearization import linearize
 from linkwright.validation.results import ValidationRow
 from linkwright.validation.rows import ClaimGroup, ValidationCase, agreement, near
-from linkwright.validation.sources import CLOSED_FORM, INDEPENDENT, REQUIRED, Source
+from linkwright.validation.sources import CLOSED_FORM, INDEPENDENT, Source
 
 _PAPER = Source(
     "Meijaard et al. (2007)",
@@ -66,14 +66,13 @@ def _disc_critical_speed(case: ValidationCase) -> Iterator[ValidationRow]:
 
 
 def _balancer_falls(case: ValidationCase) -> Iterator[ValidationRow]:
-    """Claim the rate at which the balancer falls without control, and that its controller stands it up again."""
+    """Claim the rate at which the balancer falls without control."""
     body, wheel, _ = case.scenario.robot.links
     first_moment = body.mass * body.com[2]
     about_axle = body.inertia[1, 1] + first_moment * body.com[2]
     whole_mass = body.mass + 2 * (wheel.mass + wheel.inertia[1, 1] / case.scenario.supports[0].radius ** 2)
     rate = np.sqrt(_GRAVITY * first_moment / (about_axle - first_moment**2 / whole_mass))
     yield near("The rate of falling (1/s)", CLOSED_FORM, rate, _eigenvalues(case).real.max(), 1e-9)
-    yield near("The pitch at the end, under LQR (rad)", REQUIRED, 0.0, case.engine.final["rpy"][1], 0.01)
 
 
 def _sideways_bracket(case: ValidationCase) -> Iterator[ValidationRow]:

@@ -43,6 +43,10 @@ def test_the_balancer_recovers_alike_at_any_heading_and_scale():
     assert small.rpy[-1, 1] == pytest.approx(np.interp(0.5, run.time, run.rpy[:, 1]), abs=1e-8)
 
 
+def test_the_balancer_ends_upright_in_the_engine():
+    assert abs(lw.simulate(lw.load("balancer")).final["rpy"][1]) <= 0.01
+
+
 def lopsided_balancer(shop, settings):
     """Its body hangs on a hip above the axle, with the centre of mass ahead and to one side."""
     parts = [shop.link("legs", 1.0, (0.01, 0.01, 0.01)), shop.link("body", 3.0, (0.05, 0.04, 0.03), (0.04, 0.02, 0.1))]

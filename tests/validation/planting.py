@@ -35,6 +35,8 @@ import pytest
 
 from linkwright.scenario import loading, resolved
 from linkwright.sim.simulator import Simulator
+from linkwright.theory.planar import InertialReduction
+from linkwright.theory.reduction import Reduction
 
 _CACHING_PACKAGES = tuple(f"linkwright.{name}" for name in ("mechanics", "theory", "analysis", "controllers"))
 
@@ -109,6 +111,11 @@ def off_centre(robot, factor):
     return replace(robot, links=tuple(replace(link, com=factor * link.com) for link in robot.links))
 
 
+def stretched(robot, factor):
+    """Return the robot with its joints `factor` times as far along x from their parents' origins."""
+    return replace(robot, joints=tuple(replace(joint, xyz=joint.xyz * (factor, 1, 1)) for joint in robot.joints))
+
+
 def in_the_engines(change, factor=1.03):
     """Return a patch that gives the engines `change(robot, factor)`. The theory and controllers keep the robot."""
 
@@ -119,10 +126,21 @@ def in_the_engines(change, factor=1.03):
     return patch
 
 
+def in_both_solvers(change, factor=1.03):
+    """Return a patch that changes every robot that is read into `change(robot, factor)`."""
+
+    def patch(monkeypatch):
+        read = loading.load_robot
+        monkeypatch.setattr(loading, "load_robot", lambda *arguments: change(read(*arguments), factor))
+
+    return patch
+
+
 def wrong_order(change, order=2, error=1.0):
     """Return the fault that the engines' leading error is of that order in the step, for the row on convergence.
 
     The engines get `change(robot, 1 + error)` at a check's longest step, and less of it as the step is refined.
+    It must outweigh their own first-order error at the steps where the check stops, so `error` may have to be large.
     A fractional order works too, but makes the check refine as far as it may, which takes long.
     """
 
@@ -140,3 +158,13 @@ def wrong_order(change, order=2, error=1.0):
 
 ENGINE_MASSES = Fault("the engines' links have 3 % too much mass for their inertia", patch=in_the_engines(heavier))
 ENGINE_CENTRES = Fault("the engines' centres of mass are 3 % too far out", patch=in_the_engines(off_centre))
+ENGINE_LENGTHS = Fault("the engines' links are 3 % too long", patch=in_the_engines(stretched))
+GRAVITY = Fault("gravity is rounded to 9.8 m/s²", {"world.gravity": [0, 0, -9.8]})
+SHAPE_TERMS = Fault(
+    "the reduced equations have the wrong sign on the change that the joints' motion brings",
+    patch=mutation(InertialReduction._rate_from_shape, "reshape(rate,", "reshape(-rate,"),
+)
+MISCOUNTED_AXLES = Fault(
+    "the class of locomotion is taken from the number of momenta, not of axles",
+    patch=mutation(Reduction.kind, "self._plane.wheels.size1() if", "self.momenta if"),
+)

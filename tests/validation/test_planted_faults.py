@@ -8,12 +8,13 @@ from typing import get_args
 
 import numpy as np
 import pytest
+from validation.planting import GRAVITY, Fault
 
 from linkwright.robots.catalogue import builtin_scenarios
 from linkwright.validation.claims import claims_of
-from linkwright.validation.rows import ValidationCase
+from linkwright.validation.rows import ValidationCase, near
 from linkwright.validation.second_engine import check_in_mujoco, expected_verdict
-from linkwright.validation.sources import Evidence
+from linkwright.validation.sources import CLOSED_FORM, Evidence
 
 FAULTS = {
     name: faults
@@ -94,3 +95,16 @@ def test_every_row_fails_under_some_fault(name):
     assert rows and [row for row in rows if row.status == "fail"] == []
     assert [row.claim for row in rows if row.evidence not in get_args(Evidence)] == []
     assert surviving_claims(name, groups, FAULTS[name]) == []
+
+
+def test_a_row_survives_unless_its_own_comparison_fails():
+    def claims(case):
+        gravity = -case.scenario.settings.world.gravity[2]
+        yield near("Sees the fault", CLOSED_FORM, 9.81, gravity, 1e-6)
+        yield near("Always true", CLOSED_FORM, gravity, gravity, 1e-6)
+        yield near("Loses its value", CLOSED_FORM, 9.81, gravity if gravity == 9.81 else np.nan, 1e-6)
+        yield near("Raises", CLOSED_FORM, 1, {9.81: 1}[gravity], 1e-6)
+
+    groups = {claims: list(claims(ValidationCase("pendulum")))}
+    assert surviving_claims("pendulum", groups, [GRAVITY]) == ["Always true", "Loses its value", "Raises"]
+    assert len(surviving_claims("pendulum", groups, [Fault("none")])) == 4

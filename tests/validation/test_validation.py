@@ -1,6 +1,7 @@
 """The validation's machinery. CI runs all its rows from an installed wheel."""
 
 import json
+import re
 
 import pytest
 
@@ -9,8 +10,9 @@ from linkwright.robots.catalogue import builtin_scenarios
 from linkwright.validation.claims import CLAIMS
 from linkwright.validation.report import save_validation_report
 from linkwright.validation.results import ScenarioValidation
-from linkwright.validation.rows import ends_at
+from linkwright.validation.rows import ends_at, near, not_reproducible
 from linkwright.validation.second_engine import check_in_mujoco
+from linkwright.validation.sources import CLOSED_FORM, Source
 from linkwright.validation.validate_scenario import validate_scenario
 
 
@@ -20,6 +22,12 @@ def test_the_report_has_every_part_and_measures_the_defaults(command, tmp_path):
     result, page = json.loads(out), (tmp_path / "v.html").read_text()
     assert (status, {row["status"] for row in result["rows"]}) == (0, {"pass", "not reproducible"})
     assert result["rows"][0].keys() >= {"scenario", "claim", "expected", "got", "tolerance", "status"}
+    assert {row["evidence"] for row in result["rows"]} == {
+        "published figure",
+        "closed form",
+        "independent code",
+        "two solvers",
+    }
     snake = result["defaults"]["two-link-snake"]
     assert snake["defaults"] > 0.1 > 10 * snake["same_step"] > 1e3 * snake["extrapolated"]
     assert (page.count('src="data:image/jpeg'), page.count('src="data:image/svg'), page.count("src=")) == (2, 2, 4)
@@ -53,3 +61,18 @@ def test_a_refusal_is_shown_by_name_and_is_no_pass(shop, tmp_path):
     page = (tmp_path / "v.html").read_text()
     assert "0 rows pass, 0 fail, 1 are refused" in page and "rolling_friction" in page
     assert '<td data-is="pass"' not in page
+
+
+def test_the_report_counts_rows_by_evidence_and_lists_a_new_source(tmp_path):
+    paper = Source("my paper", "published figure", "A. Author, “A title”")
+    rows = []
+    for got in (1.0, 1.0, 2.0):
+        pin = near("Exact", CLOSED_FORM, 1.0, got, 0.1)
+        rows += [pin, not_reproducible("Printed", paper, 3.0, got, "It gives no masses.", pin)]
+    assert [row.status for row in rows] == [*["pass", "not reproducible"] * 2, "fail", "fail"]
+    save_validation_report([ScenarioValidation("mine", rows)], [], tmp_path / "v.html")
+    page = (tmp_path / "v.html").read_text()
+    table = [re.findall(r"<td[^>]*>(.*?)</td>", line) for line in page.splitlines() if "<td" in line]
+    counts = {cells[0]: cells[-3:] for cells in table if len(cells) == 6}
+    assert (counts["published figure"], counts["closed form"]) == (["0", "2", "1"], ["2", "0", "1"])
+    assert list(paper) in table and ["Exact", "closed form"] in [cells[:2] for cells in table]

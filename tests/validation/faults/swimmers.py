@@ -1,0 +1,15 @@
+"""Faults for the claims about the swimmers. `../planting.py` says how to write one."""
+
+from validation.planting import Fault, stretched, wrong_order
+
+ENGINE_DRAG = Fault("the engines' drag across a link is 3 % too large", {"engine.parameters.across": 2.06})
+
+FAULTS = {
+    "purcell-swimmer": [
+        ENGINE_DRAG,
+        Fault("the drag across a link is 3 % too large in both solvers", {"parameters.across": 2.06}),
+        wrong_order(stretched),
+        Fault("the theory keeps the inertia that it is told to leave out", {"theory.inertia": True}),
+    ],
+    "n-link-swimmer": [ENGINE_DRAG, wrong_order(stretched)],
+}
