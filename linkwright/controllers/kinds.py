@@ -7,6 +7,7 @@ from linkwright.controllers.gait_kinds import Fourier, Piecewise, Sine, StepGait
 from linkwright.controllers.lqr import Lqr
 from linkwright.controllers.path_follower import PathFollower
 from linkwright.controllers.paths import Spline, Waypoints
+from linkwright.controllers.relay import Relay
 from linkwright.controllers.serpenoid import Serpenoid
 from linkwright.controllers.staged import Staged
 from linkwright.controllers.user import Python
@@ -21,6 +22,7 @@ KINDS: dict[str, Any] = {
     "waypoints": Waypoints,
     "spline": Spline,
     "staged": Staged,
+    "relay": Relay,
     "serpenoid": Serpenoid,
     "path": PathFollower,
     "lqr": Lqr,
