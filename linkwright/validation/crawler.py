@@ -1,70 +1,75 @@
-"""Claims about the crawlers that are built from Sarrus linkages."""
+"""Claims about the crawlers that are built from Sarrus linkages. The Sarrus linkage paper gives no figure for one."""
 
 from collections.abc import Iterator, Sequence
-from math import radians
+from math import pi, radians
 
-import numpy as np
-from scipy.ndimage import median_filter
-
-from linkwright.analysis.metrics import time_integral
+from linkwright.analysis.summary import run_metrics
+from linkwright.scenario.settings import ENGINE_NAMES
 from linkwright.sim import simulate
+from linkwright.theory import predict
 from linkwright.trajectory import Trajectory
-from linkwright.validation.linkages import PAPER
+from linkwright.validation.crawler_statics import CrawlerStatics
+from linkwright.validation.crawler_trials import loaded_crawler, measured_crawl, trial
 from linkwright.validation.results import ValidationRow
-from linkwright.validation.rows import ClaimGroup, ValidationCase, below, near, verdict_agrees
-from linkwright.validation.sources import CROSS_CHECK
+from linkwright.validation.rows import ClaimGroup, ValidationCase, equal, near
+from linkwright.validation.sources import CROSS_CHECK, Source
+
+STATICS = Source(
+    "crawler's statics",
+    "closed form",
+    "The motor's torque-speed line, the linkage's Jacobian and Coulomb friction at each angle, summed over a cycle",
+)
+_COARSE = {"engine.time_step": 0.002, "controller.rate": 500}
+_QUARTER_SPEED = pi / 4  # rad/s
 
 
-def _stride(run: Trajectory) -> float:
-    """Return how far the centre of mass moved along the starting heading, in m."""
-    _, _, heading = run.planar[0]
-    centre = run.centre_of_mass
-    return float((centre[-1] - centre[0]) @ (np.cos(heading), np.sin(heading), 0))
+def _speed_follows_statics(_: ValidationCase) -> Iterator[ValidationRow]:
+    """Claim the speed under load. Inertia costs up to 30 % of it with the built-in's motor, and 1/16 of that here."""
+    note = "The motor has a quarter of its speed, since statics leave out inertia."
+    for label, statics, heading in (
+        ("without a load", CrawlerStatics(no_load_speed=_QUARTER_SPEED), 0),
+        ("against 1.6 N, at a heading of 110°", CrawlerStatics(no_load_speed=_QUARTER_SPEED, pull=1.6), 110),
+        ("up a slope of 10°", CrawlerStatics(no_load_speed=_QUARTER_SPEED, slope=radians(10)), 0),
+    ):
+        expected = statics.crawl().speed
+        speed = trial(loaded_crawler(statics, _COARSE, radians(heading))).speed
+        yield near(f"The mean speed {label} (m/s, engine)", STATICS, expected, speed, 0.03 * expected, note)
 
 
-def _crawls(case: ValidationCase) -> Iterator[ValidationRow]:
-    """Claim that the crawler goes straight at the paper's speed on any heading, and backward on reversed feet."""
-    for heading in (0, 45, 110):
-        run = simulate(case.varied({"start.rpy": [0, 0, radians(heading)]}))
-        speed = _stride(run) / case.scenario.duration
-        yield near(f"The mean speed at a heading of {heading}° (m/s, engine)", PAPER, 0.0803, speed, 0.05 * 0.0803)
-        yield near("The turn in that stride (rad)", PAPER, 0.0, np.ptp(run.planar[[0, -1], 2]), 1e-3)
-    reversed_feet = simulate(case.varied({"parameters.forward": 1.0, "parameters.backward": 0.1}))
-    yield below("The stride with the feet reversed (m, engine)", PAPER, -0.1, _stride(reversed_feet))
+def _stalls_as_statics_say(_: ValidationCase) -> Iterator[ValidationRow]:
+    """Claim what stalls the crawler, at loads that are about 5 % beyond the least that statics say will."""
+    for label, statics in (
+        ("against 2 N at half voltage", CrawlerStatics(stall_torque=0.2, no_load_speed=pi / 2, pull=2.0)),
+        ("on a slope of 26°", CrawlerStatics(slope=radians(26))),
+    ):
+        cause = trial(loaded_crawler(statics, _COARSE)).stall
+        yield equal(f"What stalls it {label} (engine)", STATICS, statics.crawl().stall or "nothing", cause or "nothing")
+
+
+def _speeds_agree(case: ValidationCase) -> Iterator[ValidationRow]:
+    """Claim that each engine's speed over the first whole cycle is within 3 % of the theory's."""
+
+    def speed(run: Trajectory) -> float:
+        crawl = measured_crawl(run)
+        return crawl.speed if crawl else 0.0
+
+    keys = _COARSE | {"duration": 1.0}
+    expected = speed(predict(case.varied(keys)))
+    for backend, name in ENGINE_NAMES.items():
+        got = speed(simulate(case.varied(keys | {"engine.backend": backend})))
+        yield near(f"The mean speed in {name} over the theory's", CROSS_CHECK, 1.0, got / expected, 0.03)
 
 
 def _strides_agree(case: ValidationCase) -> Iterator[ValidationRow]:
-    """Claim that the engine's stride is within 3 % of the theory's."""
-    ratio = _stride(case.check.finest) / _stride(case.check.theory or case.theory)
-    yield near("The engine's stride over the theory's", CROSS_CHECK, 1.0, ratio, 0.03)
-    yield verdict_agrees(case)
-
-
-def _spring_replaces_a_drive(case: ValidationCase) -> Iterator[ValidationRow]:
-    """Claim that the crawler with springs and one drive is as fast as with two, for less torque and energy."""
-    one_drive = simulate(case.scenario)
-    two_drives = simulate(ValidationCase("sarrus-crawler").scenario)
-    speed = _stride(one_drive) / one_drive.time[-1]
-    yield near("The mean speed (m/s, engine)", PAPER, 0.0803, speed, 0.05 * 0.0803)
-    correlation = np.corrcoef(one_drive.joint("rear_qA"), one_drive.joint("front_qA"))[0, 1]
-    yield below("The correlation of the two linkages, which is −1 in antiphase", PAPER, -0.95, correlation)
-    note = "Peaks are of a running median over 21 steps, which leaves out the spikes of the contact solver."
-    yield below("Peak torque, against two drives (N·m)", PAPER, _peak_torque(two_drives), _peak_torque(one_drive), note)
-    yield below(
-        "Energy a metre, against two drives (J/m)", PAPER, _energy_per_metre(two_drives), _energy_per_metre(one_drive)
-    )
-
-
-def _peak_torque(run: Trajectory) -> float:
-    return np.abs(median_filter(run.efforts, (21, 1))).max()
-
-
-def _energy_per_metre(run: Trajectory) -> float:
-    power = np.abs(run.efforts * run.speeds).sum(axis=1)
-    return float(time_integral(run, power)) / _stride(run)
+    """Claim that each engine's stride is within 3 % of the theory's."""
+    expected = run_metrics(case.theory)["forward"]
+    for name, run in (("PyBullet", case.engine), ("MuJoCo", simulate(case.varied({"engine.backend": "mujoco"})))):
+        ratio = run_metrics(run)["forward"] / expected
+        yield near(f"The stride in {name} over the theory's", CROSS_CHECK, 1.0, ratio, 0.03)
 
 
 CLAIMS: dict[str, Sequence[ClaimGroup]] = {
-    "sarrus-crawler": [_crawls, _strides_agree],
-    "sarrus-crawler-spring": [_spring_replaces_a_drive, _strides_agree],
+    "sarrus-crawler-motor": [_speed_follows_statics, _stalls_as_statics_say, _speeds_agree],
+    "sarrus-crawler": [_strides_agree],
+    "sarrus-crawler-spring": [_strides_agree],
 }

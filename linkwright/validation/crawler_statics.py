@@ -5,10 +5,11 @@ the load on each, virtual work gives the motor's torque, and its torque-speed li
 Arrays of three are for the rear, middle and front plates; x is uphill and z is normal to the ground.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy.optimize import bisect
 
 from linkwright.core.arrays import Array
 
@@ -65,6 +66,14 @@ class CrawlerStatics:
                 advance += rate * step
                 time += step / (self.no_load_speed * (1 - torque / self.stall_torque))
         return Crawl(float(advance / time), None) if advance > 1e-9 else Crawl(0.0, "grip")
+
+    def stall_load(self, kind: Literal["pull", "slope", "payload"], beyond: float) -> float:
+        """Return the least load of that kind that stalls the crawler, to 1e-4 of `beyond`, which is one that does."""
+
+        def moves(load: float) -> float:
+            return -1.0 if replace(self, **{kind: load}).crawl().stall else 1.0
+
+        return float(bisect(moves, 0.0, beyond, xtol=1e-4 * beyond))
 
     def _motion(self, fold: float, direction: int) -> tuple[float, float] | None:
         """Return the middle plate's advance for each radian of the motor and the torque, or None if no feet can hold.
