@@ -20,7 +20,7 @@ HALF_VOLTAGE = CrawlerStatics(FULL_VOLTAGE.stall_torque / 2, FULL_VOLTAGE.no_loa
 # For each kind of load: its label, the label's unit in SI units, and a load in that unit that is sure to stall it.
 LOADS = {"pull": ("drawbar pull (N)", 1, 3), "slope": ("slope (°)", np.pi / 180, 26), "payload": ("payload (kg)", 1, 4)}
 SERIES = [
-    ("pull", "full voltage", FULL_VOLTAGE, [0, 0.6, 1.2, 1.8, 2.3, 2.6, 2.8]),
+    ("pull", "full voltage", FULL_VOLTAGE, [0, 0.6, 1.2, 1.8, 2.3, 2.6, 3.1]),
     ("pull", "half voltage", HALF_VOLTAGE, [0.6, 1.2, 1.8, 2.0]),
     ("slope", "full voltage", FULL_VOLTAGE, [0, 5, 10, 15, 20, 24, 26]),
     ("payload", "full voltage", FULL_VOLTAGE, [0, 0.6, 1.5, 2.4, 3.3]),
@@ -35,15 +35,17 @@ for kind, voltage, motor, loads in SERIES:
     limit = motor.stall_load(kind, beyond * unit)
     cause = replace(motor, **{kind: 1.001 * limit}).crawl().stall
     print(f"\n{label}, {voltage}: by statics its {cause} stalls it at {limit / unit:.2f}")
-    dense = np.linspace(0, 0.999 * limit, 60)
+    dense = np.linspace(0, 0.999 * limit, 50)
     speeds = [replace(motor, **{kind: load}).crawl().speed for load in dense]
     (curve,) = panel.plot([*dense / unit, limit / unit], [*speeds, 0], label=f"statics, {voltage}")
 
+    # Under a heavy payload, the error in PyBullet's friction of the feet makes the crawler veer.
+    engine = {"engine.backend": "mujoco" if kind == "payload" else "pybullet"}
     print("load   engine (m/s)  statics (m/s)  stalled by")
     points = []
     for load in loads:
         case = replace(motor, **{kind: load * unit})
-        crawl = trial(loaded_crawler(case, overrides))
+        crawl = trial(loaded_crawler(case, engine | overrides))
         print(f"{load:<6.1f} {crawl.speed:<13.4f} {case.crawl().speed:<14.4f} {crawl.stall or ''}")
         points.append(crawl.speed)
         if crawl.stall:

@@ -8,7 +8,22 @@ from pathlib import Path
 import pytest
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def crawler_stalls_where_statics_say(*numbers):
+    """Each series prints its stall load, and then the load and the engine's and the statics' speeds of each case."""
+    rest = list(numbers)
+    for count in (7, 4, 7, 5):
+        limit, rows, rest = rest[0], rest[1 : 1 + 3 * count], rest[1 + 3 * count :]
+        loads, speeds = rows[::3], rows[1::3]
+        moves = all(speed > 0.01 for load, speed in zip(loads, speeds, strict=True) if load < limit)
+        if not (moves and speeds[-1] < 1e-3 and limit < loads[-1] < 1.25 * limit):
+            return False
+    return not rest
+
+
 PROMISES = {
+    "crawler_loads.py": crawler_stalls_where_statics_say,
     "fit_published_distance.py": lambda damping, engine, ideal: abs(engine - 83.86) < 0.1 and ideal == 182.21,
     "quadruped_trot.py": lambda distance, upright, sideways: distance > 0.6 and upright == 5 and sideways > 0.4,
     "panda_pick.py": lambda rise, squeeze, lift: (rise, squeeze, lift) == pytest.approx((0.14, 10, 4.905), rel=2e-3),

@@ -8,6 +8,7 @@ from linkwright.analysis.checking.report import check_figure
 # The duration and the playback speed.
 GALLERY = {"n-link-snake": (4, 1), "ornithopter-smooth": (2, 1), "sarrus-crawler": (1.4, 0.4), "simian-reach": (6, 2)}
 GALLERY |= {
+    "sarrus-crawler-motor": (1.2, 0.4),
     "two-link-snake": (6.28, 3),
     "purcell-swimmer": (6.28, 3),
     "exoskeleton-leg": (0.8, 0.5),

@@ -1,6 +1,7 @@
 """Claims about the crawlers that are built from Sarrus linkages. The Sarrus linkage paper gives no figure for one."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import pi, radians
 
 from linkwright.analysis.summary import run_metrics
@@ -24,7 +25,7 @@ _QUARTER_SPEED = pi / 4  # rad/s
 
 
 def _speed_follows_statics(_: ValidationCase) -> Iterator[ValidationRow]:
-    """Claim the speed under load. Inertia costs up to 30 % of it with the built-in's motor, and 1/16 of that here."""
+    """Claim the speed under load. The tolerance of 3 % is for the inertia that is left, and the step of 2 ms."""
     note = "The motor has a quarter of its speed, since statics leave out inertia."
     for label, statics, heading in (
         ("without a load", CrawlerStatics(no_load_speed=_QUARTER_SPEED), 0),
@@ -37,7 +38,7 @@ def _speed_follows_statics(_: ValidationCase) -> Iterator[ValidationRow]:
 
 
 def _stalls_as_statics_say(_: ValidationCase) -> Iterator[ValidationRow]:
-    """Claim what stalls the crawler, at loads that are about 5 % beyond the least that statics say will."""
+    """Claim what stalls the crawler, at loads that are within 7 % of the least that statics say will."""
     for label, statics in (
         ("against 2 N at half voltage", CrawlerStatics(stall_torque=0.2, no_load_speed=pi / 2, pull=2.0)),
         ("on a slope of 26°", CrawlerStatics(slope=radians(26))),
@@ -57,15 +58,17 @@ def _speeds_agree(case: ValidationCase) -> Iterator[ValidationRow]:
     expected = speed(predict(case.varied(keys)))
     for backend, name in ENGINE_NAMES.items():
         got = speed(simulate(case.varied(keys | {"engine.backend": backend})))
-        yield near(f"The mean speed in {name} over the theory's", CROSS_CHECK, 1.0, got / expected, 0.03)
+        row = near(f"The mean speed in {name} over the theory's", CROSS_CHECK, 1.0, got / expected, 0.03)
+        yield replace(row, backend=backend)
 
 
 def _strides_agree(case: ValidationCase) -> Iterator[ValidationRow]:
     """Claim that each engine's stride is within 3 % of the theory's."""
     expected = run_metrics(case.theory)["forward"]
-    for name, run in (("PyBullet", case.engine), ("MuJoCo", simulate(case.varied({"engine.backend": "mujoco"})))):
+    for backend, run in (("pybullet", case.engine), ("mujoco", simulate(case.varied({"engine.backend": "mujoco"})))):
         ratio = run_metrics(run)["forward"] / expected
-        yield near(f"The stride in {name} over the theory's", CROSS_CHECK, 1.0, ratio, 0.03)
+        row = near(f"The stride in {ENGINE_NAMES[backend]} over the theory's", CROSS_CHECK, 1.0, ratio, 0.03)
+        yield replace(row, backend=backend)
 
 
 CLAIMS: dict[str, Sequence[ClaimGroup]] = {

@@ -23,7 +23,7 @@ FOOT_RADIUS = 0.006  # m
 FOLDS = (0.25, 1.0)  # rad, the angle −qA of the rear linkage at the ends of the stroke; the front one has the opposite
 FORWARD_FRICTION = 0.1
 BACKWARD_FRICTION = 1.0
-_SAMPLES = 200  # of the midpoint rule over a stroke
+_SAMPLES = 100  # of the midpoint rule over a stroke
 
 StallCause = Literal["motor", "grip"]
 

@@ -1,6 +1,9 @@
 """The relay, against the closed forms of an inertia that a DC motor or a constant torque reverses."""
 
+from pathlib import Path
+
 import numpy as np
+import pybullet_data
 import pytest
 from scipy.optimize import brentq
 
@@ -81,3 +84,16 @@ def test_a_joint_that_its_load_drives_backward_gets_a_remark(shop):
 def test_bad_keys_are_refused(shop, keys, message):
     with pytest.raises(lw.InputError, match=message):
         shop.rotor({"controller": RELAY | keys}, LIMIT, "revolute")
+
+
+def test_it_swings_the_joints_of_a_published_arm(engine):
+    """Without gravity, and with little inertia beside the motor's damping, a stroke takes its length over ω₀."""
+    names = [f"lbr_iiwa_joint_{number}" for number in range(1, 8)]
+    settings = {
+        "world": {"base": "fixed", "ground": False, "gravity": [0, 0, 0]},
+        "duration": 0.5,
+        "actuators": {name: {"stall_torque": 250, "no_load_speed": 0.5, "rotor_inertia": 1} for name in names},
+        "controller": {"kind": "relay", "lower": [-0.05] * 7, "upper": [0.1] * 7},
+    }
+    run = lw.simulate(lw.load(Path(pybullet_data.getDataPath()) / "kuka_iiwa/model.urdf", settings))
+    assert [reversals(run, column)[0] for column in range(7)] == pytest.approx([0.1 / 0.5] * 7, abs=0.015)
