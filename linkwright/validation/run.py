@@ -13,7 +13,7 @@ from linkwright.validation.claims import CLAIMS
 from linkwright.validation.results import ScenarioValidation, error_row
 from linkwright.validation.validate_scenario import validate_scenario
 
-_SLOWEST = ("ornithopter", "simian-walk", "sarrus-crawler", "sarrus-crawler-spring")  # started first
+_SLOWEST = ("ornithopter", "simian-walk", "sarrus-crawler-motor")  # started first
 _MAX_WORKERS = 8
 
 

@@ -33,7 +33,9 @@ def assert_a_motor_reverses_an_inertia(shop, solve):
     run = solve(shop.rotor({"controller": RELAY, "actuators.j": MOTOR, "duration": 0.8} | start))
     # A reversal is up to one control period late, which costs as much again on the way back.
     assert np.diff(reversals(run), prepend=0) == pytest.approx([stroke_time] * 2, abs=1.5e-3)
-    assert [run.joint("j").min(), run.joint("j").max()] == pytest.approx([-0.2 - overshoot, 0.3 + overshoot], abs=1.5e-3)
+    assert [run.joint("j").min(), run.joint("j").max()] == pytest.approx(
+        [-0.2 - overshoot, 0.3 + overshoot], abs=1.5e-3
+    )
     assert run.efforts.min() == pytest.approx(-8 * (1 + arrival / SPEED), rel=0.01)  # full voltage against the motion
     assert not run.events
 

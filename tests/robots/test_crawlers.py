@@ -46,7 +46,9 @@ def test_springs_keep_the_antiphase_and_save_torque_and_energy_at_the_same_speed
     peaks = [np.abs(median_filter(run.efforts, (21, 1))).max() for run in (sprung, plain)]
     assert peaks == pytest.approx([0.047, 0.094], abs=1e-3)
     work = [np.trapezoid(np.abs(run.efforts * run.speeds).sum(axis=1), run.time) for run in (sprung, plain)]
-    assert np.divide(work, [run_metrics(run)["forward"] for run in (sprung, plain)]) == pytest.approx([0.53, 0.91], abs=0.01)
+    assert np.divide(work, [run_metrics(run)["forward"] for run in (sprung, plain)]) == pytest.approx(
+        [0.53, 0.91], abs=0.01
+    )
 
 
 @pytest.mark.slow

@@ -1,7 +1,8 @@
 """Faults for the claims about the crawlers. `../planting.py` says how to write one."""
 
-from linkwright.sim.actuators import DriveElectronics
 from validation.planting import Fault, mutation
+
+from linkwright.sim.actuators import DriveElectronics
 
 SLIPPERY = Fault("the engines' feet have a fifth of their backward grip", {"engine.parameters.backward": 0.2})
 
