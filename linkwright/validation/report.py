@@ -36,7 +36,7 @@ _DEFAULTS = (
     "The same scenarios in PyBullet as it comes: a step of 1/240 s or the controller's period if shorter, its solver "
     "settings and body damping, and the wheel friction of Bullet's snake demo. Drives, drag, feet, loops and inertias "
     "are Linkwright's in every column. Each figure is the distance from the theory at the end of the run, in metres "
-    "and radians. The crawlers' theory is itself only good to their tolerance, so any column can come out ahead there."
+    "and radians."
 )
 _EVIDENCE: dict[Evidence, tuple[str, str]] = {
     "published figure": (

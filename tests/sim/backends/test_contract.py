@@ -177,9 +177,12 @@ def test_the_shape_search_finds_the_gap_to_the_ground(backend, shop):
 def test_every_builtin_runs_repeatably_with_the_declared_channels(backend, name):
     scenario = lw.load(name, {"duration": 0.02})
     first, second = (simulate_on(stable_grid(scenario), backend) for _ in range(2))
-    assert first.channels.keys() == {
-        channel for element in scenario.plant.active_elements for channel in element.channels
-    }
+    declared = {channel for element in scenario.plant.active_elements for channel in element.channels}
+    if scenario.robot.actuators:
+        declared |= {"actuators.power", "actuators.energy"}
+    if (scenario.settings.controller or {}).get("kind") == "relay":
+        declared.add("strokes")
+    assert first.channels.keys() == declared
     pairs = [(getattr(first, array), getattr(second, array)) for array in ARRAYS]
     for one, other in pairs + [(first.channels[key], second.channels[key]) for key in first.channels]:
         assert len(one) == len(first.time) and np.isfinite(one).all()
