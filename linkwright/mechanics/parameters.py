@@ -51,6 +51,10 @@ class Parameters:
         """The inputs as one vector, in the order in which they were added."""
         return np.concatenate([np.zeros(0), *(block.numbers[block.is_input] for block in self._blocks.values())])
 
+    def entries_of(self, *names: Hashable) -> NDArray[np.bool_]:
+        """Return which entries of `values` belong to the blocks of these names."""
+        return np.array([name in names for name, block in self._blocks.items() for _ in range(block.is_input.sum())])
+
     def constants(self) -> dict[Hashable, ca.SX]:
         """Return each block with all of its numbers folded in, for equations that serve one robot only."""
         return {name: ca.SX(ca.DM(block.numbers)) for name, block in self._blocks.items()}
