@@ -1,21 +1,27 @@
 """Piecewise-constant torques that take the joints through a cycle of stages, switched by the angles."""
 
 from collections.abc import Callable
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field, StrictInt
 
+from linkwright.controllers.adaptive_dynamics import AdaptiveDynamics
 from linkwright.controllers.context import ControllerContext
 from linkwright.controllers.feedback import FeedbackConfig, Law
 from linkwright.controllers.gait_kinds import ValueRows, per_joint_rows
-from linkwright.controllers.inverse_dynamics import InverseDynamics
+from linkwright.controllers.staged_plan import PlannedPiece, StagePlanner, longest_travel
 from linkwright.controllers.state import State
 from linkwright.core.arrays import Array
 from linkwright.core.config import Positive
 from linkwright.core.errors import InputError
 
-_GAUSS_POINTS = 0.5 + np.array([-0.5, 0.5]) / np.sqrt(3)  # two-point Gauss quadrature on [0, 1]
+_EARLIEST, _LATEST = 0.75, 1.5  # when a piece can end, as fractions of its planned duration
+_SAMPLES_IN_A_STAGE = 24
+_SAMPLES_IN_AN_UPDATE = 6
+_MOST_ONE_PIECE_POSITIONS = 100  # the search for the periodic motion takes time as the cube of this
+_TOLERANCES = {"miss": 0.01, "overshoot": 0.1}
+"""The errors that are worth a remark, as fractions of the furthest that any joint has to move in a stage."""
 
 
 class Staged(FeedbackConfig):
@@ -25,7 +31,7 @@ class Staged(FeedbackConfig):
     """The joint positions at which each stage ends. The first stage starts where the last one ends."""
     stage_time: Positive
     """The planned duration of a stage, in s."""
-    pieces: Annotated[StrictInt, Field(ge=2)] = 6
+    pieces: Annotated[StrictInt, Field(ge=1)] = 6
     """The number of constant torques in a stage."""
 
     def prepare(self, context: ControllerContext) -> Callable[[], Law]:
@@ -35,101 +41,97 @@ class Staged(FeedbackConfig):
             raise InputError(f"stages.{motionless[0]}: ends where the stage before it does; remove it")
         if self.stage_time / self.pieces < 4 * context.period:
             raise InputError("pieces: a piece lasts under 4 control periods; use fewer, or raise rate or stage_time")
-        return lambda: _StagedLaw(ends, self.stage_time, self.pieces, InverseDynamics(context.plant))
-
-    def retune(self, law: "_StagedLaw", context: ControllerContext) -> Law:
-        law.plan(np.array(self.stages), self.stage_time, self.pieces)
-        return law
-
-
-class _StageProgress(NamedTuple):
-    """Where the joints are within the present stage."""
-
-    piece: int
-    """The index of the present piece within the stage."""
-    line: Array
-    """The change in the joint positions from the stage's start to its end."""
-    displacement: Array
-    """The change in the joint positions from the stage's start until now."""
-    progress: float
-    """The projection of `displacement` onto `line`: 0 at the start and 1 at the end."""
-    rate: float
-    """The rate of change of `progress`, in 1/s."""
+        if self.pieces == 1 and ends.size > _MOST_ONE_PIECE_POSITIONS:
+            raise InputError(
+                f"pieces: 1 allows {_MOST_ONE_PIECE_POSITIONS} positions in `stages`, which has {ends.size}; "
+                "use 2 or more pieces, or fewer stages"
+            )
+        return lambda: _StagedLaw(self, context)
 
 
 class _StagedLaw:
     """One run of the staged controller. Each call takes the measured state and returns joint torques.
 
-    A stage runs along the straight line to its end, speeding up and then braking, in pieces of constant torque.
-    Progress along that line goes from 0 to 1. A piece ends when the progress reaches its switching point, and the next
-    torque is chosen there: the one that, by the nominal dynamics, arrives at the next switching point at the planned
-    rate and steers back onto the line.
+    A piece ends when the joints pass the positions and speeds that were planned for its end. The motion that its torque
+    caused then corrects the model, and the next torque is planned with that model.
     """
 
-    def __init__(self, ends: Array, stage_time: float, pieces: int, dynamics: InverseDynamics) -> None:
-        self._dynamics = dynamics
-        self._piece_number = -1  # counted over all stages; the first call advances it
-        self._piece_start_time = -np.inf
-        self._torque = np.zeros(ends.shape[1])
-        self.plan(ends, stage_time, pieces)
+    def __init__(self, keys: Staged, context: ControllerContext) -> None:
+        self._period = context.period
+        self._units = ["m" if joint.quantity == "length" else "rad" for joint in context.plant.driven]
+        self._dynamics = AdaptiveDynamics(context.plant)
+        self._stage = 0
+        self._pieces_done = 0
+        self._piece: PlannedPiece | None = None
+        self._piece_start = 0.0
+        self._stage_start = np.zeros(context.joint_count)
+        self._samples: list[State] = []
+        self._worst_reported = dict.fromkeys(_TOLERANCES, 0.0)
+        self._overshoot = np.zeros(context.joint_count)
+        self.table = keys
+        """If these keys are replaced during the run, the new ones hold from the next stage on."""
+        self._follow(keys)
 
-    def plan(self, ends: Array, stage_time: float, pieces: int) -> None:
-        """Set the progress and the rate at which each piece should end, from a triangular speed profile."""
-        self._ends = ends
-        self._piece_time = stage_time / pieces
-        phase = np.arange(1, pieces + 1) / pieces
-        self._switch_progress = np.where(phase < 0.5, 2 * phase**2, 1 - 2 * (1 - phase) ** 2)
-        self._switch_rates = 4 * np.minimum(phase, 1 - phase) / stage_time
+    def _follow(self, keys: Staged) -> None:
+        self._keys = keys
+        self._ends = np.array(keys.stages)
+        self._planner = StagePlanner(self._ends, keys.stage_time, keys.pieces, self._period, self._dynamics)
+        self._stage %= len(self._ends)
 
     def __call__(self, state: State) -> Array:
-        while self._piece_is_finished(state):
-            self._piece_number += 1
-            self._piece_start_time = state.time
-        if self._piece_start_time == state.time:
-            self._torque = self._next_torque(state)
-        return self._torque
+        if self._piece is not None:
+            is_finished = self._is_finished(self._piece, state)
+            self._observe(self._piece, state, is_finished)
+            if not is_finished:
+                return self._piece.torque
+            self._pieces_done += 1
+            if self._pieces_done >= self._keys.pieces:
+                self._report_stage(state)
+                self._stage = (self._stage + 1) % len(self._ends)
+                self._pieces_done = 0
+                if self.table != self._keys:
+                    self._follow(self.table)
+        if self._pieces_done == 0:
+            self._stage_start = state.positions
+        self._piece = self._planner.plan(state, self._stage * self._keys.pieces + self._pieces_done)
+        self._piece_start = state.time
+        self._samples = [state]
+        return self._piece.torque
 
-    def _locate(self, state: State) -> _StageProgress:
-        stage, piece = divmod(self._piece_number, len(self._switch_progress))
-        start = self._ends[(stage - 1) % len(self._ends)]
-        line = self._ends[stage % len(self._ends)] - start
-        displacement = state.positions - start
-        progress = displacement @ line / (line @ line)
-        rate = state.speeds @ line / (line @ line)
-        return _StageProgress(piece, line, displacement, progress, rate)
+    def _is_finished(self, piece: PlannedPiece, state: State) -> bool:
+        """Return whether the joints are as near as they will come to the piece's planned end, or are overdue."""
+        fraction = (state.time - self._piece_start) / piece.duration
+        if not _EARLIEST <= fraction < _LATEST:
+            return fraction >= _LATEST
+        position, speed, acceleration = piece.end
+        position_gap = position - state.positions - speed * self._period / 2
+        speed_gap = speed - state.speeds - acceleration * self._period / 2
+        # The positions decide, except near rest, where they hardly change and the speeds take over.
+        speed_weight = (self._keys.stage_time / 12) ** 2
+        return bool(position_gap @ speed + speed_weight * speed_gap @ acceleration <= 0)
 
-    def _piece_is_finished(self, state: State) -> bool:
-        """Return whether the present piece has reached its switching point, or has stalled short of it."""
-        now = self._locate(state)
-        elapsed = state.time - self._piece_start_time
-        if now.piece == 0 and elapsed == 0:
-            return False  # a stage's first piece acts for at least one period
-        overdue = elapsed > 2 * self._piece_time
-        braked_to_rest = elapsed > 0 and now.rate <= 0 and self._switch_rates[now.piece] == 0
-        return overdue or braked_to_rest or now.progress >= self._switch_progress[now.piece]
+    def _observe(self, piece: PlannedPiece, state: State, is_finished: bool) -> None:
+        """Sample the motion under the present torque, and let the model learn from every few samples."""
+        if is_finished or state.time - self._samples[-1].time >= self._keys.stage_time / _SAMPLES_IN_A_STAGE:
+            self._samples.append(state)
+            # A robot that starts outside the range of the stages does not overshoot on its way in.
+            reach = np.vstack([self._ends, self._stage_start])
+            beyond = np.abs(state.positions - state.positions.clip(reach.min(axis=0), reach.max(axis=0)))
+            self._overshoot = np.maximum(self._overshoot, beyond)
+        if is_finished or len(self._samples) >= _SAMPLES_IN_AN_UPDATE:
+            self._dynamics.learn(self._samples, piece.torque)
+            self._samples = [state]
 
-    def _next_torque(self, state: State) -> Array:
-        """Choose a constant acceleration for the piece that starts now, and return the mean torque that it needs."""
-        now = self._locate(state)
-        remaining = self._switch_progress[now.piece] - now.progress
-        final_rate = self._switch_rates[now.piece]
-        piece_time = self._piece_time
-        duration = 2 * remaining / (now.rate + final_rate) if now.rate + final_rate > 0 else np.inf
-        if piece_time / 4 < duration < 2 * piece_time:
-            along_line = (final_rate - now.rate) / duration
-        else:  # too far off the plan to meet both the switching point and the rate, so aim for the point alone
-            duration = piece_time
-            along_line = 2 * (remaining - now.rate * piece_time) / piece_time**2
-        lateral_error = now.displacement - now.progress * now.line
-        lateral_speed = state.speeds - now.rate * now.line
-        acceleration = along_line * now.line - lateral_error / piece_time**2 - 1.5 * lateral_speed / piece_time
-        efforts = [
-            self._dynamics(
-                state.posture,
-                state.positions + state.speeds * t + acceleration * t**2 / 2,
-                state.speeds + acceleration * t,
-                acceleration,
-            )
-            for t in duration * _GAUSS_POINTS
-        ]
-        return np.mean(efforts, axis=0)
+    def _report_stage(self, state: State) -> None:
+        """Log how far the stage ended from its positions, and remark on a miss or an overshoot."""
+        misses = state.positions - self._ends[self._stage]
+        state.log("stage_miss", misses)
+        self._remark(state, "miss", np.abs(misses), f"missed the end of stages.{self._stage}")
+        self._remark(state, "overshoot", self._overshoot, "swung beyond its range in `stages`")
+
+    def _remark(self, state: State, kind: str, errors: Array, text: str) -> None:
+        """Report the largest of the joints' errors, if it is clearly the worst of its kind so far."""
+        joint = int(errors.argmax())
+        if errors[joint] > max(_TOLERANCES[kind] * longest_travel(self._ends), 1.1 * self._worst_reported[kind]):
+            self._worst_reported[kind] = errors[joint]
+            state.report(f"staged: joint '{state.joints[joint]}' {text} by {errors[joint]:.3g} {self._units[joint]}")
