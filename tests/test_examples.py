@@ -26,6 +26,7 @@ PROMISES = {
     "crawler_loads.py": crawler_stalls_where_statics_say,
     "fit_published_distance.py": lambda damping, engine, ideal: abs(engine - 83.86) < 0.1 and ideal == 182.21,
     "quadruped_trot.py": lambda distance, upright, sideways: distance > 0.6 and upright == 5 and sideways > 0.4,
+    "ornithopter_stroke.py": lambda power, climb, *rest: 1.6 < power < 1.8 and climb > 0.44,
     "panda_pick.py": lambda rise, squeeze, lift: (rise, squeeze, lift) == pytest.approx((0.14, 10, 4.905), rel=2e-3),
     "snake_on_pegs.py": lambda bare, among_pegs: among_pegs > 4 * bare > 0,
     "swing_up.py": lambda miss: miss < 0.01,

@@ -1,6 +1,7 @@
 <?xml version="1.0"?>
 <!-- A body and two wings of two plates each, in the y–z plane. A positive angle raises either wing.
-     With guide:=true the body slides on a vertical rail, which needs a fixed base. -->
+     With guide:=true the body slides on a vertical rail, which needs a fixed base.
+     A stiffness above zero, in N·m/rad, puts a spring on both shoulders or both elbows, relaxed at the rest angle. -->
 <robot name="ornithopter" xmlns:xacro="http://www.ros.org/wiki/xacro">
   <xacro:include filename="_parts.xacro"/>
   <xacro:arg name="length" default="1.0"/>
@@ -10,6 +11,10 @@
   <xacro:arg name="density" default="1.225"/>
   <xacro:arg name="drag_coefficient" default="1.28"/>
   <xacro:arg name="guide" default="false"/>
+  <xacro:arg name="shoulder_stiffness" default="0"/>
+  <xacro:arg name="shoulder_rest" default="0"/>
+  <xacro:arg name="elbow_stiffness" default="0"/>
+  <xacro:arg name="elbow_rest" default="0"/>
 
   <xacro:property name="length" value="$(arg length)"/>
   <xacro:property name="chord" value="$(arg chord)"/>
@@ -41,9 +46,18 @@
             along="0" across="${$(arg density) * $(arg drag_coefficient) * chord / 2}"/>
     </linkwright>
   </xacro:macro>
+  <xacro:macro name="joint_spring" params="joint stiffness rest">
+    <xacro:if value="${stiffness != 0}">
+      <linkwright>
+        <spring joint="${joint}" stiffness="${stiffness}" rest="${rest}"/>
+      </linkwright>
+    </xacro:if>
+  </xacro:macro>
   <xacro:macro name="wing" params="name side">
     <xacro:plate name="${name}_inner" joint="${name}_shoulder" parent="body" at="${length / 2}" side="${side}"/>
     <xacro:plate name="${name}_outer" joint="${name}_elbow" parent="${name}_inner" at="${length}" side="${side}"/>
+    <xacro:joint_spring joint="${name}_shoulder" stiffness="$(arg shoulder_stiffness)" rest="$(arg shoulder_rest)"/>
+    <xacro:joint_spring joint="${name}_elbow" stiffness="$(arg elbow_stiffness)" rest="$(arg elbow_rest)"/>
   </xacro:macro>
   <xacro:wing name="right" side="1"/>
   <xacro:wing name="left" side="-1"/>
