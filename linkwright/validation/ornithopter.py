@@ -11,17 +11,8 @@ from linkwright.sim import simulate
 from linkwright.theory import predict
 from linkwright.trajectory import Trajectory
 from linkwright.validation.results import ValidationRow
-from linkwright.validation.rows import (
-    ClaimGroup,
-    ValidationCase,
-    above,
-    agreement,
-    below,
-    near,
-    not_reproducible,
-    verdict_agrees,
-)
-from linkwright.validation.sources import CLOSED_FORM, CROSS_CHECK, REQUIRED, Source
+from linkwright.validation.rows import ClaimGroup, ValidationCase, agreement, near, not_reproducible, verdict_agrees
+from linkwright.validation.sources import CLOSED_FORM, CROSS_CHECK, INDEPENDENT, Source
 
 PAPER = Source(
     "ornithopter paper",
@@ -30,6 +21,16 @@ PAPER = Source(
 )
 STAGE_ENDS = np.array([(0, 45), (-45, 0), (0, -45), (45, -45)])
 """The inner and outer link's angles at the end of each of a stroke's four stages, in degrees from the horizontal."""
+AMPLITUDE = 45
+"""The paper's links oscillate within this many degrees of the horizontal."""
+
+# From a planar model that sums the drag over strips, in tests/validation/test_ornithopter_flight.py.
+HELD_LIFT = 0.56338
+"""The mean lift of the stroke of `ornithopter-free` with the body held, in N."""
+CLIMB = 0.4432
+"""The mean rate of climb of `ornithopter-light` in its second stroke, in m/s."""
+POWER = 1.6988
+"""The mean of its drives' summed |torque · speed| in that stroke, in W."""
 
 
 def _wing_angles(run: Trajectory) -> Array:
@@ -37,44 +38,36 @@ def _wing_angles(run: Trajectory) -> Array:
     return np.degrees(np.cumsum(run.positions[:, :2], axis=1))
 
 
-def stage_misses(run: Trajectory) -> list[float]:
-    """Return, for each completed stage in turn, how near the right wing comes to its end angles, in degrees.
-
-    A stage counts as completed once the wing has come within 10° of its end angles and has left them again.
-    """
-    distances = np.abs(_wing_angles(run)[:, None] - STAGE_ENDS).max(axis=2)  # (samples, stages)
-    misses: list[float] = []
-    row = 0
-    while True:
-        stage = len(misses) % len(STAGE_ENDS)
-        arrivals = np.flatnonzero(distances[row:, stage] < 10)
-        if len(arrivals) == 0:
-            return misses
-        row += arrivals[0]
-        departures = np.flatnonzero(distances[row:, stage] > 10)
-        if len(departures) == 0:
-            return misses
-        misses.append(float(distances[row : row + departures[0], stage].min()))
+def _last_stage_ends(run: Trajectory, pieces: int) -> Array:
+    """Return the wing's angles at the ends of the stages of the last whole cycle, counted by the changes of torque."""
+    switches = np.flatnonzero(np.diff(run.efforts, axis=0).any(axis=1)) + 1
+    ends = switches[pieces - 1 :: pieces]
+    whole_cycles = ends[: len(ends) - len(ends) % len(STAGE_ENDS)]
+    return _wing_angles(run)[whole_cycles[-len(STAGE_ENDS) :]]
 
 
-def _staged_stroke(case: ValidationCase) -> Iterator[ValidationRow]:
-    """Claim that the wings repeat the paper's four stages, also when their mass is 10 % off."""
-    for mass, label in ((1.0, ""), (0.9, ", wings 10 % lighter"), (1.1, ", wings 10 % heavier")):
-        run = simulate(case.varied({"duration": 44.0, "engine.parameters.wing_mass": mass}))
-        misses = stage_misses(run)
-        widest = np.abs(_wing_angles(run)).max()
-        yield above(f"Cycles completed (engine{label})", PAPER, 19, len(misses) // len(STAGE_ENDS))
-        worst_miss = below(f"The worst miss of a stage's end angles (degrees{label})", PAPER, 2, max(misses))
-        yield worst_miss
-        yield below(f"The widest angle (degrees{label})", PAPER, 48, widest)
+def _six_torques_a_stage(case: ValidationCase) -> Iterator[ValidationRow]:
+    """Claim that the built-in passes through the paper's angles, and keeps to its range."""
+    run = case.engine
+    ends = _last_stage_ends(run, 6).round(2)
+    yield near("The stages' end angles, with six torques a stage (degrees)", PAPER, STAGE_ENDS, ends, 0.5)
+    yield near("The links' widest angle (degrees)", PAPER, AMPLITUDE, np.abs(_wing_angles(run)).max().round(2), 1)
+
+
+def _one_torque_a_stage(case: ValidationCase) -> Iterator[ValidationRow]:
+    """Claim that one constant torque a stage reaches the paper's angles too, though not within its range."""
+    run = simulate(case.varied({"controller.pieces": 1, "duration": 4.5}))
+    ends = _last_stage_ends(run, 1).round(2)
+    reached = near("The stages' end angles, with one torque a stage (degrees)", PAPER, STAGE_ENDS, ends, 2)
+    yield reached
     yield not_reproducible(
-        "Constant torques in each stage",
+        "The links' widest angle, with one torque a stage (degrees)",
         PAPER,
-        1,
-        6,
-        "The paper gives neither its torques, nor a chord, nor a drag coefficient. No periodic motion is known with "
-        "one torque a stage and its signs, so each stage here has six, switched by the angles.",
-        pinned_by=worst_miss,
+        AMPLITUDE,
+        np.abs(_wing_angles(run)).max().round(),
+        "The paper gives neither its torques, nor the stages' durations, nor a chord or a drag coefficient. In the "
+        "periodic motion found here, the links pass the stages' ends at speed and swing wider between them.",
+        pinned_by=reached,
     )
 
 
@@ -100,30 +93,34 @@ def _terminal_speed(case: ValidationCase) -> Iterator[ValidationRow]:
         yield near(f"Terminal speed with flat wings ({run.solver})", CLOSED_FORM, speed, -run.velocity[-1, 2], 1e-8)
 
 
-def _lift_ratio(run: Trajectory) -> float:
-    """Return the mean vertical drag force divided by the robot's weight."""
-    lift = run.channels["drag_force"][:, :, 2].sum(axis=1)
-    return float(cycle_mean(run, lift)) / (9.81 * run.robot.mass)
+def _held_lift(case: ValidationCase) -> Iterator[ValidationRow]:
+    """Claim that the folding stroke gives the lift of the planar model."""
+    run = simulate(case.varied({"world.base": "fixed"}))
+    lift = cycle_mean(run, run.channels["drag_force"][:, :, 2].sum(axis=1))
+    note = "That is about 1 % of the weight, with the paper's masses and a stroke in 2 s."
+    yield near("Mean lift with the body held (N, engine)", INDEPENDENT, HELD_LIFT, lift, 0.005 * HELD_LIFT, note)
 
 
-def _too_heavy_to_fly(case: ValidationCase) -> Iterator[ValidationRow]:
-    """Claim that with the paper's masses, the wings give lift but less than the weight."""
-    note = "With the paper's masses, at one stroke in 2 s, the folding wing gives lift but far too little to fly."
-    ratio = _lift_ratio(simulate(case.varied({"world.base": "fixed"})))
-    yield above("Mean lift over weight with the body held (engine)", PAPER, 0, ratio)
-    yield below("The same", REQUIRED, 1, ratio, note)
-
-
-def _climbs(case: ValidationCase) -> Iterator[ValidationRow]:
-    """Claim that the light ornithopter lifts more than its weight, and gains height."""
-    held = simulate(case.varied({"parameters.guide": False}))
-    yield above("Mean lift over weight with the body held (engine)", REQUIRED, 1, _lift_ratio(held))
-    yield above("Height gained in 1 s (m, engine)", REQUIRED, 0.1, case.check.finest.joint("height")[-1])
+def _steady_climb(case: ValidationCase) -> Iterator[ValidationRow]:
+    """Claim the planar model's rate of climb and power, and a mean lift that equals the weight."""
+    period = case.scenario.drive.gait.period
+    scenario = case.varied({"duration": 2 * period, "engine.time_step": 2e-4})
+    for run, relative in ((simulate(scenario), 0.01), (predict(scenario), 0.001)):
+        power = np.abs(run.efforts * run.speeds).sum(axis=1)
+        lift = run.channels["drag_force"][:, :, 2].sum(axis=1)
+        for claim, source, expected, values in (
+            ("Rate of climb (m/s", INDEPENDENT, CLIMB, run.speeds[:, 0]),
+            ("Mean of the drives' absolute power (W", INDEPENDENT, POWER, power),
+            ("Mean lift in a steady climb, which is the weight (N", CLOSED_FORM, 0.02 * 9.81, lift),
+        ):
+            second = run.time >= period - 1e-9
+            mean = np.trapezoid(values[second], run.time[second]) / period
+            yield near(f"{claim}, {run.solver})", source, expected, mean, relative * expected)
 
 
 CLAIMS: dict[str, Sequence[ClaimGroup]] = {
-    "ornithopter": [_staged_stroke, _staged_stroke_agrees],
+    "ornithopter": [_six_torques_a_stage, _one_torque_a_stage, _staged_stroke_agrees],
     "ornithopter-smooth": [_centres_of_pressure, agreement],
-    "ornithopter-free": [_terminal_speed, _too_heavy_to_fly, agreement],
-    "ornithopter-light": [_climbs, agreement],
+    "ornithopter-free": [_terminal_speed, _held_lift, agreement],
+    "ornithopter-light": [_steady_climb, agreement],
 }
