@@ -25,6 +25,8 @@ class Waypoints(GaitConfig):
     """A CSV file with a time column and a column for each joint, in place of `points` and `times`."""
     repeat: bool = False
     """Whether the gait starts again after the last point, rather than staying there."""
+    subdivide: bool = False
+    """Whether `points` may have the same number of further points, evenly spaced, between each two of `times`."""
 
     def gait(self, context: ControllerContext) -> Gait:
         times, points = self._from_file(context) if self.file else self._from_keys(context.joint_count)
@@ -47,9 +49,12 @@ class Waypoints(GaitConfig):
         """Return the times and the points that the scenario lists."""
         if not self.points:
             raise InputError("points: is required; add it, or name a CSV file in `file`")
-        if len(self.times) != len(self.points) or self.times[0] != 0 or np.any(np.diff(self.times) <= 0):
+        times = np.array(self.times)
+        if self.subdivide and 1 < len(times) < len(self.points) and not (len(self.points) - 1) % (len(times) - 1):
+            times = np.interp(np.linspace(0, len(times) - 1, len(self.points)), np.arange(len(times)), times)
+        if len(times) != len(self.points) or times[0] != 0 or np.any(np.diff(times) <= 0):
             raise InputError(f"times: give {len(self.points)} increasing times, one for each point, starting at 0")
-        return np.array(self.times), per_joint_rows("points", self.points, count)
+        return times, per_joint_rows("points", self.points, count)
 
     def _from_file(self, context: ControllerContext) -> tuple[Array, Array]:
         """Return the times and the points in the CSV file."""

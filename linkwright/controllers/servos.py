@@ -19,6 +19,7 @@ from linkwright.core.arrays import Array
 from linkwright.core.config import Config, NonNegative
 from linkwright.core.errors import InputError
 from linkwright.robots.kinematics import RobotState
+from linkwright.robots.plant import Plant
 
 
 def _number_as_list(value: object) -> object:
@@ -46,14 +47,15 @@ def one_per_joint(name: str, values: tuple[float, ...], count: int) -> Array:
 
 
 class ServoConfig(Config):
-    """The base class for the gains of a kind of servo. Every field is a `PerJoint`."""
+    """The base class for the gains of a kind of servo. Every gain is a `PerJoint`."""
 
     def gains(self, context: ControllerContext) -> list[Array]:
         """Return each gain for all driven joints, in the order of the fields. It is zero where there is no servo."""
         is_servo = context.modes.is_servo
         joints = list(compress(context.plant.joints, is_servo))
-        gains = np.zeros((len(type(self).model_fields), context.joint_count))
-        for gain, (name, values) in zip(gains, self, strict=True):
+        fields = [(name, values) for name, values in self if isinstance(values, tuple)]
+        gains = np.zeros((len(fields), context.joint_count))
+        for gain, (name, values) in zip(gains, fields, strict=True):
             if len(values) not in (1, len(joints)) and not is_servo.all():
                 raise InputError(
                     f"{name}: has {len(values)} values; give one, or one for each joint with the servo: "
@@ -65,6 +67,17 @@ class ServoConfig(Config):
     @abstractmethod
     def begin(self, context: ControllerContext) -> Servo:
         """Make a fresh servo for one run."""
+
+
+class ModelBasedServo(ServoConfig):
+    """The base class of the servos that use the robot's equations."""
+
+    fixed_base: bool = False
+    """Whether their model holds a free base still, as the ground holds a foot that stands flat."""
+
+    def model(self, context: ControllerContext) -> Plant:
+        """Return the plant as the servo takes it to be."""
+        return replace(context.plant, free_base=False, ground=False) if self.fixed_base else context.plant
 
 
 class ServoLaw:
@@ -142,7 +155,7 @@ class Pid(ServoConfig):
         return servo
 
 
-class PdGravity(ServoConfig):
+class PdGravity(ModelBasedServo):
     """A PD servo with gravity compensation: τ = kp·e + kd·ė, plus the torques that hold the present pose at rest."""
 
     kp: PerJoint
@@ -150,7 +163,7 @@ class PdGravity(ServoConfig):
 
     def begin(self, context: ControllerContext) -> Servo:
         kp, kd = self.gains(context)
-        dynamics = InverseDynamics(context.plant)
+        dynamics = InverseDynamics(self.model(context))
         zero = np.zeros(3)
 
         def servo(state: State, reference: Array) -> Array:
@@ -163,7 +176,7 @@ class PdGravity(ServoConfig):
         return servo
 
 
-class ComputedTorque(ServoConfig):
+class ComputedTorque(ModelBasedServo):
     """A servo that cancels the robot's dynamics, so that the position error obeys ë + kd·ė + kp·e = 0."""
 
     kp: PerJoint = (900.0,)
@@ -171,7 +184,7 @@ class ComputedTorque(ServoConfig):
 
     def begin(self, context: ControllerContext) -> Servo:
         kp, kd = self.gains(context)
-        dynamics = InverseDynamics(context.plant, _by_torque(context))
+        dynamics = InverseDynamics(self.model(context), _by_torque(context))
 
         def servo(state: State, reference: Array) -> Array:
             position_error = reference[_POSITION] - state.positions
@@ -182,7 +195,7 @@ class ComputedTorque(ServoConfig):
         return servo
 
 
-class Impedance(ServoConfig):
+class Impedance(ModelBasedServo):
     """A servo that makes the joints yield to external forces like a spring and a damper.
 
     The position error obeys M·ë + damping·ė + stiffness·e = −(external forces). The scenario's loads are external.
@@ -193,7 +206,7 @@ class Impedance(ServoConfig):
 
     def begin(self, context: ControllerContext) -> Servo:
         stiffness, damping = self.gains(context)
-        dynamics = InverseDynamics(replace(context.plant, loads=()), _by_torque(context))
+        dynamics = InverseDynamics(replace(self.model(context), loads=()), _by_torque(context))
 
         def servo(state: State, reference: Array) -> Array:
             position_error = reference[_POSITION] - state.positions
