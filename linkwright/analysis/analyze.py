@@ -11,6 +11,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from linkwright.analysis.metrics import fall_time
+from linkwright.analysis.topics.bolted_base import bolted_base
 from linkwright.analysis.topics.drag import drag
 from linkwright.analysis.topics.energy import energy
 from linkwright.analysis.topics.geometry import geometry
@@ -30,8 +31,9 @@ from linkwright.trajectory import Trajectory
 class Analysis:
     """The values, arrays and figures that `analyze` or `compare` computed.
 
-    The results are grouped into topics. `analyze` gives those of "motion", "stance", "tracking", "drag", "loops",
-    "geometry" and "energy" that apply to the robot. `compare` gives the topic "runs", and "falls" if a robot fell.
+    The results are grouped into topics. `analyze` gives those of "base", "motion", "stance", "tracking", "drag",
+    "loops", "geometry" and "energy" that apply to the robot. `compare` gives the topic "runs", and "falls" if a robot
+    fell.
     """
 
     def __init__(
@@ -57,6 +59,7 @@ class Analysis:
     def arrays(self) -> dict[str, Array]:
         """The arrays of all topics, by name.
 
+        The base topic gives "centre_of_pressure" in m and the root link's frame, of shape (samples, 3).
         The stance topic gives "height" in m and "tilt" in rad, of shape (samples,).
         The energy topic gives "mechanical_energy" in J, shape (samples,), and, where the theory applies,
         "inverse_dynamics" in N·m or N, shape (samples, driven joints). The geometry topic gives arrays over the first
@@ -129,6 +132,7 @@ def analyze(
     if record_every > 1:
         summary.append(f"Only one step in {record_every} was recorded, so means, peaks and integrals may be coarse.")
     topics = {
+        "base": bolted_base(run),
         "motion": motion(run),
         "stance": stance(run),
         "tracking": tracking(run),

@@ -58,6 +58,12 @@ def work(run: Trajectory) -> tuple[Array, Array]:
     return done, absorbed
 
 
+def battery_factors(efficiency: float) -> dict[str, tuple[float, float]]:
+    """Return what a battery gives for a joule that a drive does and for one that it absorbs, by kind of braking."""
+    for_braking = {"paid": 1 / efficiency, "free": 0.0, "recovered": -efficiency}
+    return {name: (1 / efficiency, factor) for name, factor in for_braking.items()}
+
+
 def cost_of_transport(run: Trajectory, energy: float) -> float | None:
     """Return `energy` divided by the robot's weight and the horizontal distance that it covered.
 

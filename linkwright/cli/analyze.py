@@ -1,5 +1,6 @@
 """The commands `analyze` and `compare`, which write reports on runs."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -57,14 +58,16 @@ def compare(
 def _save_and_print(result: "lw.Analysis", out: Path, as_json: bool) -> None:
     with spinner("Drawing"):
         result.save(out)
+    if warning := result.values.get("base", {}).get("warning"):
+        print(f"warning: {warning}", file=sys.stderr)
     if as_json:
         print_json(result.values)
         return
-    without_equations = {
-        topic: {name: value for name, value in values.items() if name != "equations"}
+    without_prose = {
+        topic: {name: value for name, value in values.items() if name not in ("equations", "warning")}
         for topic, values in result.values.items()
     }
-    print_nested(without_equations)
+    print_nested(without_prose)
     if (fall := result.values.get("motion", {}).get("fall")) is not None:
         print(f"The robot fell at t = {fall:.4g} s. These values include the time after that.")
     print(f"The report is in {out}.")

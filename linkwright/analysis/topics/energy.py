@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.integrate import cumulative_trapezoid
 
-from linkwright.analysis.energy import cost_of_transport, inverse_dynamics, mechanical_energy, work
+from linkwright.analysis.energy import battery_factors, cost_of_transport, inverse_dynamics, mechanical_energy, work
 from linkwright.analysis.metrics import electrical_energy, fall_time, time_integral
 from linkwright.analysis.outside_work import outside_work
 from linkwright.analysis.topics.topic import Plot, Topic
@@ -69,20 +69,16 @@ def energy(run: Trajectory, runs: float = 1000, efficiency: float = 0.7) -> Topi
         "mean_force": float(mean_efforts[is_prismatic].sum()),
     }
 
-    # For each way of accounting for braking, the mechanical work that it counts as, and what the battery sees of it.
-    braking_costs = {
-        "paid": (braking_work, braking_work / efficiency),
-        "free": (0.0, 0.0),
-        "recovered": (-braking_work, -braking_work * efficiency),
-    }
-    budgets = {
-        name: {
-            "work": positive_work + mechanical,
-            "cost_of_transport": cost_of_transport(run, positive_work + mechanical),
-            "battery": runs * max(positive_work / efficiency + electrical, 0.0) / _JOULES_PER_WATT_HOUR,
+    budgets = {}
+    for name, (for_driving, for_braking) in battery_factors(efficiency).items():
+        counted_work = positive_work + float(np.sign(for_braking)) * braking_work
+        budgets[name] = {
+            "work": counted_work,
+            "cost_of_transport": cost_of_transport(run, counted_work),
+            "battery": runs
+            * max(for_driving * positive_work + for_braking * braking_work, 0.0)
+            / _JOULES_PER_WATT_HOUR,
         }
-        for name, (mechanical, electrical) in braking_costs.items()
-    }
 
     arrays = {"mechanical_energy": stored_energy}
     try:
