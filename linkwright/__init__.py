@@ -30,6 +30,7 @@ __all__ = [
     "Linkage",
     "LinkwrightError",
     "NumericRobot",
+    "OptimalMotion",
     "Optimum",
     "Reduction",
     "RefinementLevel",
@@ -60,6 +61,7 @@ __all__ = [
     "load_run",
     "load_sweep",
     "optimize",
+    "optimize_motion",
     "predict",
     "reduce",
     "render",
@@ -79,6 +81,7 @@ if TYPE_CHECKING:
     from linkwright.analysis.fitting.fit import Fit, fit
     from linkwright.analysis.gaits.optimum import Optimum, optimize
     from linkwright.analysis.linkage import Demand, Linkage, SingularPose, linkage
+    from linkwright.analysis.motions.optimal_motion import OptimalMotion, optimize_motion
     from linkwright.controllers.state import State
     from linkwright.core.frames import Frame
     from linkwright.elements.base import ConstraintElement, ForceElement
@@ -109,6 +112,7 @@ else:
         "analysis.fitting.fit": ("Fit", "fit"),
         "analysis.gaits.optimum": ("Optimum", "optimize"),
         "analysis.linkage": ("Demand", "Linkage", "SingularPose", "linkage"),
+        "analysis.motions.optimal_motion": ("OptimalMotion", "optimize_motion"),
         "controllers.state": ("State",),
         "core.frames": ("Frame",),
         "elements.base": ("ConstraintElement", "ForceElement"),

@@ -12,11 +12,11 @@ from linkwright.cli.options import (
     ReportOption,
     ScenarioArgument,
     SetOption,
-    checked_output,
     load_scenario,
     output_option,
     parse_range,
     parse_value,
+    scenario_output,
 )
 from linkwright.cli.output import print_json, print_nested, print_pairs, spinner
 from linkwright.core.formatting import format_cell, rounded
@@ -41,10 +41,7 @@ def optimize(
     """Find the best gait, and confirm it in the engine."""
     scenario = load_scenario(source, assignments)
     ranges = [parse_range("--free", text) for text in free or ()]
-    out = out or checked_output(Path(f"{scenario.name}-{objective}.toml"), "GAIT.toml")
-    replaces_source = out.exists() and Path(source).exists() and out.samefile(source)
-    if out.suffix != ".toml" or replaces_source:
-        raise lw.InputError(f"--out {out}: give the name of a new scenario, such as GAIT.toml")
+    out = scenario_output(out, Path(f"{scenario.name}-{objective}.toml"), source, "GAIT.toml")
     with spinner(f"Optimising {scenario.name}") as show_detail:
         optimum = lw.optimize(
             scenario,

@@ -72,6 +72,15 @@ def checked_output(path: Path, example: str, flag: str = "--out") -> Path:
     return path
 
 
+def scenario_output(given: Path | None, default: Path, source: str, example: str) -> Path:
+    """Return where to write a new scenario. It must be a TOML file, and not the one that `source` names."""
+    out = given or checked_output(default, example)
+    replaces_source = out.exists() and Path(source).exists() and out.samefile(source)
+    if out.suffix != ".toml" or replaces_source:
+        raise InputError(f"--out {out}: give the name of a new scenario, such as {example}")
+    return out
+
+
 ReportOption = Annotated[Path | None, output_option("REPORT.html", "Write a self-contained report.")]
 
 
@@ -95,12 +104,14 @@ def parse_range(flag: str, text: str) -> tuple[str, tuple[float, float]]:
     return name.strip(), (low, high)
 
 
-def parse_overrides(assignments: Sequence[str] | None) -> dict[str, Any]:
-    """Read the KEY=VALUE of each `--set`."""
+def parse_overrides(
+    assignments: Sequence[str] | None, flag: str = "--set", example: str = "controller.omega=2"
+) -> dict[str, Any]:
+    """Read the KEY=VALUE of each `--set`, or of another `flag`."""
     assignments = assignments or []
     for assignment in assignments:
         if "=" not in assignment:
-            raise InputError(f"--set {assignment}: has no value; write it like --set controller.omega=2")
+            raise InputError(f"{flag} {assignment}: has no value; write it like {flag} {example}")
     pairs = (assignment.split("=", 1) for assignment in assignments)
     return {key.strip(): parse_value(value) for key, value in pairs}
 

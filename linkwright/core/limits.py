@@ -36,5 +36,11 @@ OBJECTS = 500
 """The number of entries in a scenario's `[[world.objects]]`."""
 OBJECT_MASS_RATIO = 1e6
 """The mass of a free object divided by that of the robot's moving links, or the reverse."""
+MOTION_JOINTS = 30
+"""The number of independent joints of a robot whose motion is optimised."""
+MOTION_INTERVALS = 200
+"""The number of pieces of that motion's spline."""
+SOLE_CORNERS = 1000
+"""The number of corners that are given for its sole."""
 AUDIT_SECONDS = 300.0
 """The wall time of an audit, unless it is given another limit."""

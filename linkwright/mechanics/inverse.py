@@ -66,13 +66,14 @@ class InverseEquations:
 
         state = SymbolicState(tree.xyz, tree.rotation, tree.shape, tree.velocity)
         totals = [_total(tree, forces) for forces in (conservative, resistive, users, constraints)]
-        self._function = compile_function(
+        self.function = compile_function(
             "inverse", [state.packed, tree.acceleration, time, multipliers], [tree.inverse_dynamics(), *totals]
         )
+        """The CasADi function from a packed state, an acceleration, a time and multipliers to `GeneralisedForces`."""
 
     def __call__(self, times: Array, states: Array, accelerations: Array, multipliers: Array) -> GeneralisedForces:
         """Evaluate the terms for rows of times, packed states, generalised accelerations and constraint forces."""
-        outputs = evaluate(self._function, states, accelerations, times[:, np.newaxis], multipliers)
+        outputs = evaluate(self.function, states, accelerations, times[:, np.newaxis], multipliers)
         return GeneralisedForces(*(output[..., 0] for output in outputs))
 
 
