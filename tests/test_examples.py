@@ -22,8 +22,23 @@ def crawler_stalls_where_statics_say(*numbers):
     return not rest
 
 
+def exoskeleton_step(level, level_locked, shipped, gap, rising, rising_locked, *tracking):
+    """The built-in step is the optimum, and the figures on the mechanism's page hold."""
+    angles, lengths, tilts, slides = (tracking[column::4] for column in range(4))
+    return (
+        (shipped, level_locked) == pytest.approx((level, level), rel=2e-3)
+        and gap < 0.03  # the energy hardly depends on when the leg turns about the vertical
+        and (level, rising, rising_locked) == pytest.approx((2.87, 9.8, 12.3), rel=0.01)
+        and angles == pytest.approx((0.24, 1.2, 1.5, 9.5, 8.6), rel=0.05)
+        and lengths == pytest.approx((0, 1.06, 1.06, 0.28, 1.36), abs=0.02)
+        and max(tilts[:3] + slides[:3]) < 1e-3
+        and min(tilts[3:]) > 10
+    )
+
+
 PROMISES = {
     "crawler_loads.py": crawler_stalls_where_statics_say,
+    "exoskeleton_step.py": exoskeleton_step,
     "fit_published_distance.py": lambda damping, engine, ideal: abs(engine - 83.86) < 0.1 and ideal == 182.21,
     "quadruped_trot.py": lambda distance, upright, sideways: distance > 0.6 and upright == 5 and sideways > 0.4,
     "ornithopter_stroke.py": lambda power, climb, *rest: 1.6 < power < 1.8 and climb > 0.44,

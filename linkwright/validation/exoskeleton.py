@@ -5,10 +5,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from linkwright.analysis.energy import mechanical_energy, work
+from linkwright.analysis.motions.optimal_motion import optimize_motion
+from linkwright.analysis.topics.bolted_base import bolted_base
+from linkwright.core.arrays import Array
+from linkwright.scenario import load
 from linkwright.sim import simulate
+from linkwright.theory import predict
+from linkwright.trajectory import Trajectory
 from linkwright.validation.results import ValidationRow
-from linkwright.validation.rows import ClaimGroup, ValidationCase, below, near, not_reproducible, verdict_agrees
-from linkwright.validation.sources import CLOSED_FORM, CROSS_CHECK, REQUIRED, Source
+from linkwright.validation.rows import ClaimGroup, ValidationCase, near, not_reproducible, verdict_agrees
+from linkwright.validation.sources import CLOSED_FORM, CROSS_CHECK, Source
 
 PAPER = Source(
     "exoskeleton paper",
@@ -16,6 +22,19 @@ PAPER = Source(
     "An article on a spatial model of two exoskeleton links of variable length, funded by RFBR and the Smolensk "
     "region as project 19-48-670002",
 )
+PINOCCHIO = Source(
+    "Pinocchio",
+    "independent code",
+    "Pinocchio's recursive Newton-Euler algorithm along the built-in's spline, as a constant that a test recomputes",
+)
+
+STEP_WORK = 2.0116537
+"""∫Σ|Q·q̇| dt of the step in J, by Pinocchio and the trapezoidal rule at 1 ms."""
+PRESSURE_RANGE = (-0.0567842, -0.036998, 0.1769544, 0.001264)
+"""The least x and y of its centre of pressure, then the greatest, in m from the ankle, at the same times."""
+
+_GRAVITY = 9.81
+_UPRIGHT = [0.0, 0.0, 0.0, 0.05, 0.0, 0.0, 0.05]
 
 
 def _efforts_and_energy(case: ValidationCase) -> Iterator[ValidationRow]:
@@ -42,24 +61,106 @@ def _efforts_and_energy(case: ValidationCase) -> Iterator[ValidationRow]:
         PAPER,
         155.2,
         round(float(np.sum(work(case.theory))), 2),
-        "The paper gives no masses, lengths or paths, so its 155.2 J cannot be recomputed. The value here is for an "
-        "adult's leg and was not tuned. The paper's second functional, the mean of Σ|M|, is in N·m and not in joules.",
+        "The paper gives no masses, lengths or paths, so its 155.2 J cannot be recomputed. The value here is the "
+        "least for a short step of an adult's leg. "
+        "The paper's second functional, the mean of Σ|M|, is in N·m and not in joules.",
         pinned_by=same_work,
     )
     yield verdict_agrees(case)
 
 
-def _servo_tracks(case: ValidationCase) -> Iterator[ValidationRow]:
-    """Claim that the servo keeps every joint close to its gait."""
-    run = simulate(case.scenario)
-    errors = np.abs(run.positions - case.scenario.drive.gait.at(run.time)).max(axis=0)
-    is_prismatic = np.array([joint.kind == "prismatic" for joint in run.robot.moving])
-    yield below("The largest error of an angle (mrad, engine)", REQUIRED, 1, 1000 * errors[~is_prismatic].max())
-    yield below("The largest error of a length (mm, engine)", REQUIRED, 0.1, 1000 * errors[is_prismatic].max())
+def _centres_of_pressure(run: Trajectory) -> Array:
+    topic = bolted_base(run)
+    assert topic
+    return topic.arrays["centre_of_pressure"][:, :2]
+
+
+def _step_against_pinocchio(case: ValidationCase) -> Iterator[ValidationRow]:
+    """Claim the work of the step, and how far its centre of pressure goes."""
+    yield near("∫Σ|Q·q̇| dt in the theory (J)", PINOCCHIO, STEP_WORK, np.sum(work(case.theory)), 1e-5)
+    points = _centres_of_pressure(case.theory)
+    yield near(
+        "The least and the greatest (x, y) of the centre of pressure (m)",
+        PINOCCHIO,
+        PRESSURE_RANGE,
+        np.r_[points.min(axis=0), points.max(axis=0)],
+        1e-4,  # the momentum is differentiated between samples 1 ms apart
+        "The sole reaches from (−0.07, −0.05) to (0.19, 0.05).",
+    )
+
+
+def _lift_of_least_heat(case: ValidationCase) -> Iterator[ValidationRow]:
+    """Claim that the optimiser lifts the body on one telescope along the cubic, which heats its motor least.
+
+    The force is m·(g + a), and a has no mean. So ∫F² dt is m²·(g²·T + ∫a² dt), whose second term is at least 12·d²/T³.
+    """
+    mass, rise, duration, damping = 63 + 7.5 / 2, 0.05, 0.2, 5000.0
+    motor = {"stall_torque": damping, "no_load_speed": 1.0}
+    scenario = case.varied({"duration": duration, "controller": None, "actuators.thigh_length": motor})
+    others = [name for name in scenario.robot.independent if name != "thigh_length"]
+    lift = optimize_motion(scenario, {"thigh_length": rise}, locked=others, braking="recovered", efficiency=1)
+    heat = mass**2 * (_GRAVITY**2 * duration + 12 * rise**2 / duration**3) / damping
+    expected = mass * _GRAVITY * rise + heat
+    yield near(
+        "The least energy to lift the body 5 cm in 0.2 s on a DC motor (J)", CLOSED_FORM, expected, lift.energy, 1e-3
+    )
+    # The engine's speeds lag by half a step, and the force jumps at both ends.
+    yield near("The engine's energy for that lift (J)", CROSS_CHECK, lift.energy, lift.as_dict()["engine"], 0.1)
+
+
+def _sag_under_unknown_mass(case: ValidationCase) -> Iterator[ValidationRow]:
+    """Claim that an upright leg sinks until the servo's kp·e makes up for the weight that its model lacks."""
+    masses = {"shank_mass": 3.5 * 1.1, "thigh_mass": 7.5 * 1.1, "body_mass": 63 * 1.1}
+    run = simulate(case.varied({"controller.points": [_UPRIGHT] * 3, "engine.parameters": masses}))
+    sag = 1000 * (0.05 - run.joint("shank_length")[-1])
+    yield near("The sag with 10 % more mass than the model's (mm)", CLOSED_FORM, 1000 * 0.1 * _GRAVITY / 900, sag, 1e-4)
+
+
+def _error_under_delay(case: ValidationCase) -> Iterator[ValidationRow]:
+    """Claim that a telescope with late readings follows a sine as the transfer function of its loop says."""
+    amplitude, omega, delay, period = 0.01, 2 * np.pi / 0.4, 0.01, 0.001
+    controller = {"kind": "sine", "amplitude": [0.0] * 6 + [amplitude], "offset": _UPRIGHT, "omega": omega}
+    run = simulate(case.varied({"controller": controller | {"drive": "computed-torque", "delay": delay}}))
+    s = 1j * omega
+    hold, feedback = np.exp(-s * period / 2), 900 + 60 * s
+    response = hold * (s**2 + feedback) / (s**2 + hold * feedback * np.exp(-s * delay))
+    error = run.joint("thigh_length") - run.scenario.drive.gait.at(run.time)[:, -1]
+    yield near(
+        "The error along a sine of 10 mm at 2.5 Hz with a delay of 10 ms (mm)",
+        CLOSED_FORM,
+        1000 * amplitude * abs(response - 1),
+        1000 * np.abs(error[run.time > 0.4]).max(),
+        0.1,  # the engine's speeds are half a step older still, which adds up to 5 % to the delay
+    )
+
+
+def _servo_agrees(case: ValidationCase) -> Iterator[ValidationRow]:
     yield verdict_agrees(case)
 
 
+def _stands_flat(case: ValidationCase) -> Iterator[ValidationRow]:
+    """Claim that in each engine the free foot stays put, and bears on the ground where the theory says."""
+    bolted = predict(load(case.scenario, {"world.base": "fixed", "start.xyz": [0, 0, 0.07]}))
+    expected = _centres_of_pressure(bolted)
+    for engine in ("PyBullet", "MuJoCo"):
+        run = case.engine if engine == "PyBullet" else simulate(case.varied({"engine.backend": "mujoco"}))
+        rows = np.searchsorted(run.time, run.contacts.time - 1e-9)
+        loads = run.contacts.force[:, 2]
+        moments = [np.bincount(rows, loads * along, len(run.time)) for along in run.contacts.point.T[:2]]
+        centres = np.column_stack(moments) / np.bincount(rows, loads, len(run.time)).clip(min=1e-9)[:, None]
+        error = 1000 * np.abs(centres - expected)[1:-1].max()  # of first order in the step: 0.26 mm at 1 ms
+        yield near(
+            f"The centre of the contact forces in {engine} follows the theory's (mm)", CROSS_CHECK, 0.0, error, 0.5
+        )
+        toe = run.point("foot", (0.19, 0.05, -0.07))
+        heel = run.point("foot", (-0.07, -0.05, -0.07))
+        moved = 1000 * max(np.ptp(corner, axis=0).max() for corner in (heel, toe))
+        note = "A rigid sole that holds its centre of pressure, with friction to spare, does not move."
+        yield near(f"The motion of the heel and the toe in {engine} (mm)", CLOSED_FORM, 0.0, moved, 1e-3, note)
+
+
 CLAIMS: dict[str, Sequence[ClaimGroup]] = {
-    "exoskeleton-leg": [_efforts_and_energy],
-    "exoskeleton-leg-servo": [_servo_tracks],
+    "exoskeleton-leg": [_efforts_and_energy, _step_against_pinocchio, _lift_of_least_heat],
+    "exoskeleton-leg-servo": [_sag_under_unknown_mass, _error_under_delay, _servo_agrees],
+    "exoskeleton-leg-free": [_stands_flat],
 }

@@ -14,7 +14,14 @@ from linkwright.theory.prediction import predict_on
 WRONG = 1.01
 TAG_FIELDS = ("xyz", "to_xyz", "start", "end", "stiffness", "along", "across", "rolling_damping")
 WHEEL_FIELDS = ("radius", "crown")
-NOT_SMOOTH = ("n-link-snake", "sarrus-crawler", "simian", "surrogate", "two-link-snake-two-rate")
+NOT_SMOOTH = (
+    "exoskeleton-leg-free",
+    "n-link-snake",
+    "sarrus-crawler",
+    "simian",
+    "surrogate",
+    "two-link-snake-two-rate",
+)
 SMOOTH = [name for name in builtin_scenarios() if not name.startswith(NOT_SMOOTH) and name != "ornithopter"]
 # These scenarios set a tolerance of 1e-7, ten times stricter than the default.
 STRICT = ("balancer", "car-with-trailer", "differential-drive", "rolling-disc")

@@ -7,6 +7,7 @@
   <xacro:arg name="shank_mass" default="3.5"/>
   <xacro:arg name="thigh_mass" default="7.5"/>
   <xacro:arg name="body_mass" default="63"/>
+  <xacro:arg name="foot_mass" default="0"/>
 
   <xacro:property name="l" value="$(arg section_length)"/>
   <xacro:macro name="section" params="name mass radius colour">
@@ -32,7 +33,17 @@
     </joint>
   </xacro:macro>
 
-  <link name="foot"><xacro:box size="0.26 0.1 0.05" xyz="0.06 0 -0.045" colour="grey"/></link>
+  <!-- The sole is 0.07 m below the ankle, and reaches from 0.07 m behind it to 0.19 m ahead. -->
+  <xacro:property name="foot_mass" value="$(arg foot_mass)"/>
+  <link name="foot">
+    <xacro:inertial mass="${foot_mass}" xyz="0.06 0 -0.045" ixx="${foot_mass * (0.1**2 + 0.05**2) / 12}"
+                    iyy="${foot_mass * (0.26**2 + 0.05**2) / 12}" izz="${foot_mass * (0.26**2 + 0.1**2) / 12}"/>
+    <xacro:box size="0.26 0.1 0.05" xyz="0.06 0 -0.045" colour="grey"/>
+    <collision>
+      <origin xyz="0.06 0 -0.045"/>
+      <geometry><box size="0.26 0.1 0.05"/></geometry>
+    </collision>
+  </link>
   <link name="ankle_1"/>
   <link name="ankle_2"/>
   <link name="knee"/>

@@ -1,0 +1,110 @@
+"""The exoskeleton's step: against Pinocchio, on a free foot, and beside the long stride that cannot stand."""
+
+import numpy as np
+import pinocchio as pin
+import pytest
+from numpy.testing import assert_allclose
+from pytest import approx
+
+import linkwright as lw
+from linkwright.validation.exoskeleton import PRESSURE_RANGE, STEP_WORK
+
+# The hip passes from 0.22 m behind the ankle to 0.26 m ahead of it.
+STRIDE = [
+    [0.07, -0.22, 0.06, 0.05, -0.09, 0.0, 0.05],
+    [0.0, 0.15, 0.02, 0.045, -0.28, 0.02, 0.045],
+    [-0.07, 0.36, 0.06, 0.055, -0.12, 0.0, 0.055],
+]
+
+
+def by_pinocchio(scenario):
+    """The work, and the centre of pressure at every millisecond."""
+    model = pin.buildModelFromXML(scenario.robot.urdf)
+    data = model.createData()
+    times = np.linspace(0, 0.8, 801)
+    powers, points = [], []
+    for time in times:
+        q, v, a = scenario.drive.gait.state(time)
+        powers.append(np.abs(pin.rnea(model, data, pin.integrate(model, pin.neutral(model), q), v, a) * v).sum())
+        on_sole = pin.SE3(np.eye(3), np.array([0, 0, 0.07])).act(data.liMi[1].act(data.f[1]))
+        points.append(np.cross([0, 0, 1], on_sole.angular)[:2] / on_sole.linear[2])
+    return np.trapezoid(powers, times), np.array(points)
+
+
+def test_the_step_keeps_a_tenth_of_its_sole_in_reserve():
+    scenario = lw.load("exoskeleton-leg")
+    work, points = by_pinocchio(scenario)
+    assert work == approx(STEP_WORK, abs=1e-7)
+    assert_allclose(np.r_[points.min(axis=0), points.max(axis=0)], PRESSURE_RANGE, atol=1e-7)
+    assert (np.abs(points - [0.06, 0]) <= 0.9 * np.array([0.13, 0.05])).all()
+    values = lw.analyze(lw.predict(scenario)).values
+    assert values["base"] == {"time_off_sole": 0, "warning": None}
+    assert values["energy"]["braking"]["paid"]["battery"] == approx(1000 * work / 0.7 / 3600, rel=1e-6)
+
+
+def test_the_three_built_ins_take_the_same_step():
+    plain, *others = (lw.load(f"exoskeleton-leg{suffix}").settings.controller for suffix in ("", "-servo", "-free"))
+    assert all(other[key] == plain[key] for other in others for key in plain)
+
+
+def test_analyze_warns_of_the_stride():
+    scenario = lw.load("exoskeleton-leg", {"controller.points": STRIDE})
+    analysis = lw.analyze(lw.predict(scenario))
+    work, points = by_pinocchio(scenario)
+    assert work == approx(207, abs=0.5)
+    assert_allclose(analysis.arrays["centre_of_pressure"][1:-1, :2], points[1:-1], atol=1e-4)
+    assert np.mean(np.abs(points[:, 0] - 0.06) > 0.13) == approx(0.91, abs=0.005)
+    assert analysis.values["base"]["time_off_sole"] == approx(1)  # for the rest of the time it is beside the sole
+    assert "off the base's sole for 100 %" in analysis.values["base"]["warning"]
+
+
+@pytest.mark.slow
+def test_the_command_warns_too(command, tmp_path):
+    report = tmp_path / "analysis.html"
+    status, _, errors = command("analyze", "exoskeleton-leg", "--set", f"controller.points={STRIDE}", "--out", report)
+    assert status == 0 and "warning: the centre of pressure is off" in errors and "would tip" in report.read_text()
+
+
+def test_no_motion_starts_from_the_strides_first_pose():
+    with pytest.raises(lw.SimulationError, match=r"start pose.*sole.centre_of_pressure.*\(-0.206, -0.0629, -0.07\)"):
+        lw.optimize_motion(lw.load("exoskeleton-leg", {"controller.points": STRIDE}), sole=True)
+
+
+def test_the_free_foot_stays_flat_in_the_step_and_tips_in_the_stride(engine):
+    run = lw.simulate(lw.load("exoskeleton-leg-free", {"start.rpy": [0, 0, 0.7], "duration": 1.0}))
+    assert np.ptp(run.rpy, axis=0).max() < 1e-6 and np.ptp(run.xyz, axis=0).max() < 1e-6
+    assert [event.kind for event in run.events] == ["collision"]
+    stride = lw.simulate(lw.load("exoskeleton-leg-free", {"controller.points": STRIDE, "joints": None}))
+    assert "fall" in [event.kind for event in stride.events]
+
+
+def test_the_servo_tracks_the_step():
+    run = lw.simulate(lw.load("exoskeleton-leg-servo"))
+    errors = np.abs(run.positions - run.scenario.drive.gait.at(run.time)).max(axis=0)
+    is_prismatic = np.array([joint.kind == "prismatic" for joint in run.robot.moving])
+    assert errors[~is_prismatic].max() < 1e-3 and errors[is_prismatic].max() < 1e-4
+
+
+@pytest.mark.parametrize(
+    "servo",
+    [
+        {"drive": "computed-torque"},
+        {"drive": "pd-gravity", "kp": 10, "kd": 0.1},
+        {"drive": "impedance", "stiffness": 10, "damping": 0.1},
+    ],
+    ids=lambda servo: servo["drive"],
+)
+def test_a_servo_with_a_fixed_base_in_its_model_drives_the_free_leg_like_the_bolted_one(servo):
+    keys = {f"controller.{key}": value for key, value in servo.items()} | {"duration": 0.05}
+    bolted = lw.simulate(lw.load("exoskeleton-leg", keys))
+    free = lw.simulate(lw.load("exoskeleton-leg-free", keys | {"controller.fixed_base": True}))
+    assert_allclose(free.positions, bolted.positions, atol=1e-8)
+
+
+def test_subdivided_times_are_evenly_spaced_between_those_given():
+    controller = {"kind": "waypoints", "points": [[0], [1], [3], [2], [5]], "times": [0, 1, 4]}
+    gait = lw.load("pendulum", {"start": None, "controller": controller | {"subdivide": True}}).drive.gait
+    assert_allclose(gait.at(np.array([0, 0.5, 1, 2.5, 4]))[:, 0], [0, 1, 3, 2, 5], atol=1e-12)
+    for wrong in ({}, {"subdivide": True, "times": [0, 1, 2, 4]}):
+        with pytest.raises(lw.InputError, match="times: give 5 increasing times"):
+            lw.load("pendulum", {"start": None, "controller": controller | wrong})
