@@ -1,7 +1,7 @@
 """Find the exoskeleton's step of least energy, and the figures on its page.
 
-The step is written to `exoskeleton-step.toml` in the current folder. Its `points`, rounded to nine decimals, are those
-of the three built-in scenarios.
+The step is written to `exoskeleton-step.toml` in the current folder.
+The three built-in scenarios hold its `points`.
 """
 
 import numpy as np

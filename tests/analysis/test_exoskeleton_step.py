@@ -108,3 +108,15 @@ def test_subdivided_times_are_evenly_spaced_between_those_given():
     for wrong in ({}, {"subdivide": True, "times": [0, 1, 2, 4]}):
         with pytest.raises(lw.InputError, match="times: give 5 increasing times"):
             lw.load("pendulum", {"start": None, "controller": controller | wrong})
+
+
+@pytest.mark.parametrize("push, share", [(1, 0), (3, 0.5)])
+def test_a_push_moves_the_centre_of_pressure_of_a_turned_round_base(shop, push, share):
+    """A push F at the height h moves it by F·h/(m·g). The base's x axis points along the world's y."""
+    base = shop.link("base", shape='<cylinder radius="0.1" length="0.2"/>')
+    parts = [base, shop.link("top"), shop.joint("j", "base", "top", xyz=(0, 0, 0.9))]
+    start = {"xyz": [2, 3, 0.1], "rpy": [0, 0, np.pi / 2]}
+    loads = [{"link": "top", "force": [push, 0, 0], "start": 0.05}]
+    analysis = lw.analyze(shop.load(parts, {"world.base": "fixed", "duration": 0.1, "start": start, "loads": loads}))
+    assert_allclose(analysis.arrays["centre_of_pressure"][-1], [0, -push / (2 * 9.81), -0.1], atol=1e-9)
+    assert analysis.values["base"]["time_off_sole"] == approx(share, abs=0.01)

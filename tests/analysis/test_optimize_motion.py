@@ -222,6 +222,14 @@ def test_the_engine_does_not_confirm_a_robot_that_differs_or_a_motion_through_th
     assert not sunk["confirmed"] and "'ball' meets the ground" in sunk["reason"]
 
 
+def test_a_motion_in_a_plane_of_symmetry_does_not_stall():
+    """From a guess that is exactly in the plane, IPOPT meets negative curvature at every step, and takes 870."""
+    welded = {f"joints.{name}_length.type": "fixed" for name in ("shank", "thigh")}
+    leg = lw.load("exoskeleton-leg", {"controller": None} | welded)
+    start, end = ({"ankle_pitch": ankle, "knee_pitch": knee} for ankle, knee in ((0.15, -0.4), (0.3, -0.3)))
+    assert lw.optimize_motion(leg, end, start=start, locked=["ankle_yaw"], intervals=10).iterations < 200
+
+
 def test_standing_still_costs_nothing(shop):
     motion = lw.optimize_motion(slider(shop), {})
     assert motion.energy == approx(0, abs=1e-9) and motion.as_dict()["confirmed"]

@@ -69,7 +69,10 @@ class OptimalMotion:
         """
         engine = self._engine_energy()
         difference = abs(engine - self.energy) / self._found.scale
+        comparison = f"the engine's energy is {percent(difference)} from that of the equations"
         objection = self._objection()
+        if not objection and difference > _CONFIRMATION_TOLERANCE:
+            objection = f"{comparison}; shorten engine.time_step, unless the engine's robot is meant to differ"
         return {
             "energy": self.energy,
             "heat": self.heat,
@@ -78,8 +81,8 @@ class OptimalMotion:
             "iterations": self.iterations,
             "engine": engine,
             "events": [str(event) for event in self.run.events],
-            "confirmed": not objection and difference <= _CONFIRMATION_TOLERANCE,
-            "reason": objection or f"the engine's energy is {percent(difference)} from that of the equations",
+            "confirmed": not objection,
+            "reason": objection or comparison,
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:

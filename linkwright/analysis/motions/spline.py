@@ -7,6 +7,8 @@ from scipy.interpolate import BSpline
 from linkwright.analysis.motions.task import MotionTask
 from linkwright.core.arrays import Array
 
+_NUDGE = 0.01  # of the longest move of a joint
+
 
 class MotionSpline:
     """A B-spline on even knots for each joint, as an affine function of a vector of unknowns.
@@ -61,7 +63,12 @@ def _first_guess(task: MotionTask, phases: Array) -> Array:
     """Return coefficients that lead smoothly from the start to the end, and near `via` halfway."""
     progress = (3 - 2 * phases) * phases**2
     guess = task.start + np.outer(progress, task.end - task.start)
+    bump = (4 * phases * (1 - phases)) ** 2
+    # A motion in a plane of symmetry can be a saddle point, which the search would never leave.
+    travel = np.abs((task.end - task.start) / task.sizes).max()
+    nudges = _NUDGE * travel * task.sizes * np.cos(np.arange(len(task.sizes))) * ~task.is_locked
+    guess += np.outer(bump, nudges)
     for name, position in task.options.via.items():
         index = task.scenario.robot.independent.index(name)
-        guess[:, index] += (position - (task.start + task.end)[index] / 2) * (4 * phases * (1 - phases)) ** 2
+        guess[:, index] += (position - (task.start + task.end)[index] / 2) * bump
     return guess.clip(task.lower, task.upper)
