@@ -65,8 +65,8 @@ class _Reduced(NamedTuple):
     sigma_pr: float
 
 
-def _reduced_by_hand(alpha: float) -> _Reduced:
-    """Return the reduced equations as derived on paper.
+def _closed_form(alpha: float) -> _Reduced:
+    """Return the reduced equations in closed form.
 
     Link 1's axle gives ξ_y = 0, and link 2's gives −ξ_x·sin α + k·ξ_θ + α̇·R/2 = 0. With the joint locked, the snake
     can only circle about the point where the axles' lines meet: link 1 rolls at k, link 2 at h, and both turn at sin α.
@@ -93,25 +93,25 @@ def _reduced_by_hand(alpha: float) -> _Reduced:
 
 
 def _reduced_equations(case: ValidationCase) -> Iterator[ValidationRow]:
-    """Claim that the reduction gives the equations derived by hand, which the paper's printed ones are not."""
+    """Claim that the reduction gives the closed-form equations, which the paper's printed ones are not."""
     reduction = reduce(case.scenario)
     for alpha in _SHAPES:
-        by_hand, sigma = _reduced_by_hand(alpha), reduction.sigma([alpha])
+        exact, sigma = _closed_form(alpha), reduction.sigma([alpha])
         for name, expected, got in (
-            ("The local connection A", by_hand.connection, reduction.connection([alpha])),
-            ("The velocity Γ of a unit momentum", by_hand.gamma, reduction.gamma([alpha])),
+            ("The local connection A", exact.connection, reduction.connection([alpha])),
+            ("The velocity Γ of a unit momentum", exact.gamma, reduction.gamma([alpha])),
         ):
             yield near(f"{name} at α = {alpha:g}", CLOSED_FORM, np.insert(expected, 1, 0.0), got[:, 0], 1e-10)
         yield near(
             f"The momentum equation's σ_rr, σ_pr and σ_pp at α = {alpha:g}",
             CLOSED_FORM,
-            (by_hand.sigma_rr, by_hand.sigma_pr, 0.0),
+            (exact.sigma_rr, exact.sigma_pr, 0.0),
             (sigma.rr.item(), sigma.pr.item(), sigma.pp.item()),
             1e-10,
         )
     direction = reduction.directions([0.0])[:, 0]
     claim = "The direction along which momentum is taken, at α = 0"
-    allowed = near(claim, CLOSED_FORM, np.insert(_reduced_by_hand(0.0).direction, 1, 0.0), direction, 1e-12)
+    allowed = near(claim, CLOSED_FORM, np.insert(_closed_form(0.0).direction, 1, 0.0), direction, 1e-12)
     yield allowed
     yield not_reproducible(
         "The same, in the printed equations",
