@@ -15,7 +15,7 @@ _MOTOR_KEYS = ({"stall_torque", "no_load_speed"}, {"voltage", "resistance", "tor
 
 
 class Actuator(Config):
-    """An `[actuators.JOINT]` table: the motor and gear of one joint. Every key is optional.
+    """An `[actuators.JOINT]` table or an `actuator` tag: the motor and gear of one joint. Every key is optional.
 
     A command, and an effort in a run, is the motor's torque times `gear_ratio`, before the gear's losses.
     """
@@ -54,6 +54,11 @@ class Actuator(Config):
         if self.backlash and not self.rotor_inertia:
             raise ValueError("backlash needs a rotor_inertia, since the rotor moves alone within the play; give one")
         return self
+
+    def updated(self, other: Self) -> Self:
+        """Return this actuator with the keys that were given for `other`. A DC motor is replaced as a whole."""
+        keys = other.model_fields_set | (set().union(*_MOTOR_KEYS) if other.line else set())
+        return self.model_copy(update={key: getattr(other, key) for key in keys})
 
     @property
     def reflected_inertia(self) -> float:

@@ -134,7 +134,7 @@ class Robot:
 
     @property
     def actuators(self) -> Mapping[str, Actuator]:
-        """The scenario's `actuators` tables by joint name, in the order of `moving` and of their channels."""
+        """The `actuator` tags and the scenario's `actuators` by joint name, in the order of `moving`."""
         return dict(self._actuators)
 
     @cached_property

@@ -5,21 +5,23 @@ from dataclasses import replace
 
 from linkwright.controllers.drive import Drive
 from linkwright.core.errors import InputError, unknown
-from linkwright.robots.actuator import Actuator
+from linkwright.robots.actuator import IDEAL, Actuator
 from linkwright.robots.description import Robot
 from linkwright.robots.findings import some_of
 
 
 def with_actuators(robot: Robot, actuators: Mapping[str, Actuator]) -> Robot:
-    """Return the robot with these actuators on its joints. An error names the wrong key."""
+    """Return the robot with these actuators, whose keys replace those of its tags. An error names the wrong key."""
     if not actuators:
         return robot
-    for name in actuators:
+    merged = dict(robot.actuators)
+    for name, actuator in actuators.items():
         if name not in robot.joint_names:
             raise InputError(f"actuators: {unknown('moving joint', name, robot.independent)}")
         if mimic := robot.moving[robot.joint_index(name)].mimic:
             raise InputError(f"actuators.{name}: this joint mimics '{mimic.leader}'; give that one the actuator")
-    return replace(robot, _actuators=tuple((name, actuators[name]) for name in robot.joint_names if name in actuators))
+        merged[name] = merged.get(name, IDEAL).updated(actuator)
+    return replace(robot, _actuators=tuple((name, merged[name]) for name in robot.joint_names if name in merged))
 
 
 def actuator_notes(robot: Robot, drive: Drive) -> list[str]:

@@ -63,7 +63,7 @@ def is_sensitive_to_dynamics(comparison: Comparison, grid: Grid) -> bool:
     # A force has to come from the robot's dynamics, unless loads, elements, motors or friction can account for it.
     settings = scenario.settings
     has_dry_friction = any(joint.friction for joint in scenario.robot.moving)
-    has_other_forces = settings.loads or settings.elements or settings.actuators or has_dry_friction
+    has_other_forces = settings.loads or settings.elements or scenario.robot.actuators or has_dry_friction
     if not has_other_forces and np.any(np.array(is_computed_force, dtype=bool) & ~comparison.is_zero):
         return True
     wrong_scenario = replace(scenario, robot=_perturbed(scenario.robot, _MODEL_ERROR))

@@ -1,16 +1,22 @@
 <?xml version="1.0"?>
-<!-- RoboSimian's limb of seven joints, with the dimensions and masses of Project Chrono's model. It extends along x. -->
+<!-- RoboSimian's limb of seven joints, with the dimensions, masses and inertias of Project Chrono's model.
+     It extends along x. The argument drive_inertia is that of each drive's rotor, as its joint feels it. -->
 <robot xmlns:xacro="http://www.ros.org/wiki/xacro">
   <xacro:include filename="_parts.xacro"/>
   <xacro:arg name="effort" default="400"/>
   <xacro:arg name="speed" default="2"/>
   <xacro:arg name="drive_inertia" default="4"/>
 
-  <!-- URDF has no rotor inertia, so that of a highly geared drive, which dwarfs the link's own, is given to the link.
-       Without it PyBullet's solver needs thousands of iterations to carry a heavy body on such light links. -->
-  <xacro:macro name="geared" params="mass xyz:='0 0 0'">
-    <xacro:inertial mass="${mass}" xyz="${xyz}"
-                    ixx="$(arg drive_inertia)" iyy="$(arg drive_inertia)" izz="$(arg drive_inertia)"/>
+  <xacro:macro name="casting" params="mass xyz ixx iyy izz ixy">
+    <inertial>
+      <origin xyz="${xyz}"/>
+      <mass value="${mass}"/>
+      <inertia ixx="${ixx}" iyy="${iyy}" izz="${izz}" ixy="${ixy}" ixz="0" iyz="0"/>
+    </inertial>
+  </xacro:macro>
+
+  <xacro:macro name="short_casting">
+    <xacro:casting mass="0.43" xyz="-0.05 0.013 0" ixx="0.00067" iyy="0.00096" izz="0.00073" ixy="0.00006"/>
   </xacro:macro>
 
   <xacro:macro name="solid" params="colour xyz rpy:='0 0 0' *geometry">
@@ -27,12 +33,13 @@
   <xacro:macro name="actuator" params="name parent xyz axis limit rpy:='0 0 0'">
     <xacro:revolute name="${name}" parent="${parent}" child="${name}" xyz="${xyz}" rpy="${rpy}" axis="${axis}"
                     limit="${limit}" effort="$(arg effort)" speed="$(arg speed)"/>
+    <linkwright><actuator joint="${name}" rotor_inertia="$(arg drive_inertia)"/></linkwright>
   </xacro:macro>
 
   <!-- An elbow and the tube that follows it. -->
   <xacro:macro name="elbow" params="name parent length">
     <link name="${name}">
-      <xacro:geared mass="4" xyz="0.067 -0.09 0"/>
+      <xacro:casting mass="4" xyz="0.067 -0.09 0" ixx="0.0106" iyy="0.025" izz="0.0312" ixy="-0.0088"/>
       <xacro:solid colour="grey" xyz="0 -0.0585 0" rpy="${pi / 2} 0 0">
         <geometry><cylinder radius="0.055" length="0.227"/></geometry>
       </xacro:solid>
@@ -43,7 +50,7 @@
 
   <!-- Half a turn at zero folds the sideways offsets back on each other. -->
   <xacro:macro name="twist" params="name parent">
-    <link name="${name}"><xacro:geared mass="0.43"/></link>
+    <link name="${name}"><xacro:short_casting/></link>
     <xacro:actuator name="${name}" parent="${parent}" xyz="0.2865 -0.117 0" rpy="${pi} 0 0" axis="1 0 0" limit="${pi}"/>
   </xacro:macro>
 
@@ -54,7 +61,7 @@
       <parent link="${parent}"/><child link="${name}_mount"/><origin xyz="${xyz}" rpy="${rpy}"/>
     </joint>
     <link name="${name}_1">
-      <xacro:geared mass="0.43"/>
+      <xacro:short_casting/>
       <xacro:tube start="-0.112" end="0" colour="grey"/>
     </link>
     <xacro:actuator name="${name}_1" parent="${name}_mount" xyz="0.17203 0 0" rpy="${pi} 0 0" axis="1 0 0" limit="${2 * pi}"/>
@@ -64,7 +71,9 @@
     <xacro:twist name="${name}_5" parent="${name}_4"/>
     <xacro:elbow name="${name}_6" parent="${name}_5" length="0.1925"/>
     <link name="${name}_7">
-      <xacro:geared mass="1.8" xyz="${tip / 3} 0 0"/>
+      <!-- Chrono's limb ends in a wheel. This one ends in a rod, with the inertia of a uniform one. -->
+      <xacro:inertial mass="1.8" xyz="${tip / 3} 0 0" ixx="${1.8 * 0.025**2 / 2}"
+                      iyy="${1.8 * (3 * 0.025**2 + tip**2) / 12}" izz="${1.8 * (3 * 0.025**2 + tip**2) / 12}"/>
       <xacro:tube start="0" end="${tip - 0.02}" radius="0.025" colour="orange"/>
     </link>
     <xacro:actuator name="${name}_7" parent="${name}_6" xyz="0.1925 -0.117 0" axis="1 0 0" limit="${pi}"/>

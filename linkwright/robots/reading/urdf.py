@@ -24,7 +24,7 @@ from linkwright.robots.reading.links import named_colours, read_link
 from linkwright.robots.reading.options import ReadOptions
 from linkwright.robots.reading.overrides import check_link_names, with_mass_properties, with_surfaces
 from linkwright.robots.reading.packages import GUESSED_PACKAGE, PACKAGE_REMEDY
-from linkwright.robots.reading.tags import read_tags
+from linkwright.robots.reading.tags import read_actuators, read_tags
 from linkwright.robots.reading.tree import check_tree, require_links, rigid_bodies
 from linkwright.robots.wheels import with_wheel_axes
 
@@ -93,6 +93,7 @@ def parse_robot(urdf: str, options: ReadOptions) -> Robot:
     ordered_links = tuple(links[name] for name in link_order)
     ordered_joints = tuple(by_child[name] for name in link_order[1:])
     robot = Robot(root.get("name", "robot"), ordered_links, ordered_joints, tags, urdf, notes=findings.notes)
+    robot = replace(robot, _actuators=read_actuators(root, robot, findings))
     robot = with_surfaces(robot, link_overrides, findings)
     findings.refuse_if_any()
     return with_free_loops(with_both_axes(with_wheel_axes(robot)), adjust=options.close_loops)

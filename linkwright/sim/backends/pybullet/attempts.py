@@ -12,6 +12,7 @@ from linkwright.sim.backends.pybullet.links import LinkAccess
 from linkwright.sim.backends.pybullet.motors import Motors
 from linkwright.sim.backends.pybullet.residuals import ROUNDING, SLIDING, SMOOTH
 from linkwright.sim.backends.pybullet.solver import ConstraintSolver, SolverReport
+from linkwright.sim.backends.pybullet.standing import StandingFriction
 from linkwright.sim.backends.pybullet.stops import JointStops
 from linkwright.sim.backends.pybullet.world import (
     POSITIONS,
@@ -48,6 +49,7 @@ class StepAttempts:
         gears: Gears,
         links: LinkAccess,
         constraints: Sequence[EngineConstraint],
+        standing: StandingFriction | None,
         log: EventLog,
     ) -> None:
         self._world = world
@@ -55,6 +57,7 @@ class StepAttempts:
         self._motors = motors
         self._gears = gears
         self._links = links
+        self._standing = standing
         self._log = log
         self._stops = JointStops(world, motors, log)
         self._before_hooks = [constraint.before_step for constraint in constraints]
@@ -118,9 +121,12 @@ class StepAttempts:
                 return False
             if self._world.is_uneven and self._revises_drives(after):  # one may be crushing something
                 return False
+            standing = self._standing
+            if standing and not standing.is_acceptable():
+                return False
             for contacts in self._contacts:
                 if not contacts.obeys_friction(before, after):
-                    if not contacts.yields(before, after):
+                    if not ((standing and standing.tries_again()) or contacts.yields(before, after)):
                         solver.switch_to_iterative()
                     return False
         elif any(contacts.aims_again() for contacts in self._contacts):

@@ -25,6 +25,7 @@ from linkwright.sim.backends.pybullet.mixed_motors import motors_of
 from linkwright.sim.backends.pybullet.rotors import Rotors
 from linkwright.sim.backends.pybullet.shape_search import PyBulletShapeSearch
 from linkwright.sim.backends.pybullet.solver import ConstraintSolver, can_solve_directly
+from linkwright.sim.backends.pybullet.standing import StandingFriction
 from linkwright.sim.backends.pybullet.start import start_with_impulse
 from linkwright.sim.backends.pybullet.world import MOTOR_TORQUES, POSITIONS, SPEEDS, RawState, World
 from linkwright.sim.backends.supply_meter import SupplyMeter
@@ -47,6 +48,7 @@ class PyBulletBackend(Backend):
 
     def __init__(self, scenario: Scenario, sites: Sequence[Site], log: EventLog) -> None:
         contacts = self.contacts_class(scenario)
+        standing = StandingFriction(scenario)
         self._bodies = bodies = BodyContacts(scenario, log)
         loops = LoopConstraints(scenario)
         rotors = Rotors(scenario)
@@ -74,13 +76,17 @@ class PyBulletBackend(Backend):
             bodies.attach_with(world, self._solver, contacts)
             if bodies.acts:
                 self._constraints.append(bodies)
+            may_stand = direct and standing.active
+            if may_stand:
+                standing.attach_with(world, self._solver, bodies.surfaces)
+                self._constraints.insert(0, standing)
             self._motors = motors_of(world)
             unprescribed = set(world.robot.independent) - set(scenario.prescribed)
             gears = Gears(world, followers_of(world, unprescribed))
             gears.engage(True)
             self._links = LinkAccess(world, site_probes)
             self._attempts = self.attempts_class(
-                world, self._solver, self._motors, gears, self._links, self._constraints, log
+                world, self._solver, self._motors, gears, self._links, self._constraints, standing if may_stand else None, log
             )
         except BaseException:
             world.close()

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import chain
-from math import hypot, isnan
+from math import hypot, isnan, nan
 from typing import Any
 
 import numpy as np
@@ -77,7 +77,7 @@ class BodyContacts(EngineConstraint):
         supports = [*zip(self.probe_indices, self._supports_of_robot, strict=True)]
         if plane.active:
             supports += zip(plane.probe_indices, plane.supports, strict=True)
-        self._surfaces = surfaces = Surfaces(world, self.scenery, self.objects, supports)
+        self.surfaces = surfaces = Surfaces(world, self.scenery, self.objects, supports)
         self._supports = UnevenSupports(world, surfaces)
         self._friction = ShapeFriction(world, surfaces, FrictionLaw(self._supports))
         self._rebounds = Rebounds(world, surfaces)
@@ -109,6 +109,8 @@ class BodyContacts(EngineConstraint):
         self._touches = None
         if self._supports.surfaces:
             self._supports.before_step(self.solver.direct)
+        if self.world.is_standing:
+            self._friction.drop_corrections()
         self._friction.before_step(self.solver.direct)
         if self._rebounds.parting:
             self._rebounds.apply()
@@ -123,7 +125,7 @@ class BodyContacts(EngineConstraint):
 
     def _touches_among(self, points: Sequence[Any]) -> list[Touch]:
         """Return those of PyBullet's points that carry a force, or at which a support is on the ground."""
-        surfaces, merged, touching = self._surfaces.by_link, self._surfaces.merged, self._touching
+        surfaces, merged, touching = self.surfaces.by_link, self.surfaces.merged, self._touching
         touches = []
         for _, first, second, one, other, point, _, normal, distance, load, a, (ax, ay, az), b, (bx, by, bz) in points:
             if load > 0 or a or b or distance < touching:
@@ -132,15 +134,18 @@ class BodyContacts(EngineConstraint):
                 if near.owner > far.owner:
                     near, far, normal, friction = far, near, scaled(normal, -1.0), scaled(friction, -1.0)
                 if near in merged:
-                    near = self._surfaces.member_at(near, point)
+                    near = self.surfaces.member_at(near, point)
                 if load > 0 or a or b or near.support or far.support:
                     touches.append(Touch(near, far, point, normal, load, friction, (a, b), distance))
         return touches
 
     def obeys_friction(self, before: RawState, after: RawState) -> bool:
+        touches = self._read_touches()
+        if self.world.is_standing:
+            return self._friction.obeys_friction([each for each in touches if each.load > 0], before, after, False)
         # The direct solver's contacts are rigid, and may let an object slide that soft ones would hold.
         may_correct = self.solver.iterates_slowly and not self.objects.bodies
-        return self._friction.obeys_friction(self._read_touches(), before, after, may_correct)
+        return self._friction.obeys_friction(touches, before, after, may_correct)
 
     def yields(self, before: RawState, after: RawState) -> bool:
         return self._friction.corrects_direct()
@@ -185,7 +190,10 @@ class BodyContacts(EngineConstraint):
     def commit(self, after: RawState, time: float) -> None:
         """Keep the last attempt, which began at `time` and ended in `after`, as a step of the run."""
         touches = self._read_touches()
-        rows = rows_of(touches, time, self._friction.added, self._friction.slips)
+        slips = self._friction.slips
+        if self.world.is_standing:  # whatever creep that allows is measured
+            slips = dict.fromkeys(range(len(touches)), scaled(ZERO, nan))
+        rows = rows_of(touches, time, self._friction.added, slips)
         self._friction.after_step(self._log, time)
         if self._rebounds.active:
             for impact in self._rebounds.parting.values():
@@ -220,7 +228,7 @@ class BodyContacts(EngineConstraint):
     def _log_collisions(self, table: Array, log: EventLog) -> None:
         on_ground = table[(table[:, 1] == len(self._decoder.bodies) - 1) & table[:, FORCE].any(axis=1)]
         for number, row in zip(*np.unique(on_ground[:, SURFACE], return_index=True), strict=True):
-            surface = self._surfaces.all[int(number)]
+            surface = self.surfaces.all[int(number)]
             if surface.body == self.body and not surface.support:
                 log.add("collision", surface.name, on_ground[row, TIME])
         self._log_tunnelling(on_ground, log)
@@ -264,7 +272,7 @@ class BodyContacts(EngineConstraint):
         if self._recorded is None:
             return None
         table, _ = self._recorded
-        is_shape = np.array([not surface.support for surface in self._surfaces.all], dtype=bool)
+        is_shape = np.array([not surface.support for surface in self.surfaces.all], dtype=bool)
         return self._decoder.contacts(table[is_shape[table[:, SURFACE].astype(int)]])
 
     def surroundings(self, before: RawState, after: RawState, time: float) -> StepSurroundings:

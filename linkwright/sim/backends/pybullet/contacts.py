@@ -178,7 +178,7 @@ class GroundContacts(EngineConstraint):
                     return False
                 if lateral <= 1e-12 * total_load and self._slides(index, wheels, _UNLOADED_SLIP_SPEED):
                     return False
-            elif index in self._feet.tags:
+            elif index in self._feet.tags and (normal > 0 or not self.world.is_standing):
                 slides = partial(self._foot_slides, index, after)
                 contacts.append(ContactLoad(normal, self._feet.load_needed(index, x, y), slides))
         return not contacts or obeys_coulomb(contacts, total_load, self._all_prescribed)

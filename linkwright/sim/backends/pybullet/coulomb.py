@@ -31,8 +31,9 @@ class StickingThreshold:
     """The threshold for a contact that no joint carries."""
 
     def __init__(self, world: World) -> None:
+        self._world = world
         robot = world.robot
-        scales = joint_scales(robot, world.size_in_units).tolist()
+        self._scales = scales = joint_scales(robot, world.size_in_units).tolist()
         self._carrying_scales = {
             name: {column: scales[column] for column, carries in enumerate(row) if carries}
             for name, row in zip(robot.link_names, carrying_joints(robot), strict=True)
@@ -43,8 +44,13 @@ class StickingThreshold:
         """Return the threshold for a contact on `link`, in robot sizes a second."""
         speeds = state[SPEEDS]
         rate = math.hypot(*state[ROOT_ANGULAR_VELOCITY])
-        rate += sum(abs(speeds[column]) / scale for column, scale in self._carrying_scales[link].items())
-        return min(_STICKING_SPEED + _STICKING_FRACTION * rate, SLIP_SPEED)
+        most = SLIP_SPEED
+        if self._world.is_standing:  # rigid legs pass their errors on to each other, and those grow with the step
+            rate += sum(abs(speed) / scale for speed, scale in zip(speeds, self._scales, strict=True))
+            most += self._world.time_step * rate**2
+        else:
+            rate += sum(abs(speeds[column]) / scale for column, scale in self._carrying_scales[link].items())
+        return min(_STICKING_SPEED + _STICKING_FRACTION * rate, most)
 
 
 class ContactLoad(NamedTuple):

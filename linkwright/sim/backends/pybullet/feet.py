@@ -6,10 +6,13 @@ so each foot has a private ground plane. At every step the box is made a paralle
 with a corner on the direction of the last force, turned toward the one that the present sliding calls for. The solver
 then decides whether the foot sticks or slides. In a world that has PyBullet's cone instead, that becomes the
 ellipse itself, with an axis where the corner would be.
+
+A foot's own factors turn with its link, and are right only while that is upright. A foot whose three coefficients are
+equal needs none: its plane alone mirrors the box, so its link can point anywhere, as the end of a leg does.
 """
 
 from collections.abc import Mapping, Sequence
-from math import atan2, cos, hypot, sin
+from math import atan2, cos, hypot, pi, sin
 from typing import Any, NamedTuple
 
 from linkwright.core.config import Vec3
@@ -19,6 +22,8 @@ from linkwright.sim.backends.pybullet.world import World
 
 # How quickly the corner turns toward the sliding, divided by gravity. With more, it swings from step to step.
 TURNING_GAIN = 0.3
+REFLECTION = (1.0, -1.0, 1.0)
+"""The anisotropic factors of a plane that mirrors the directions of friction."""
 _LEAST_COEFFICIENT = 1e-6  # PyBullet's solver drops a direction whose coefficient is 0, and then stops early
 
 
@@ -104,15 +109,23 @@ class FootFriction:
             norm = hypot(u, v)
             u, v = u / norm, v / norm
 
+            if forward == backward == sideways:
+                own_corner = 0.0 if self._world.has_cone else pi / 4
+                half_yaw = (heading + atan2(v, u) + own_corner) / 4  # the mirror lies midway between the two
+                self._place_plane(plane, half_yaw, forward * cos(own_corner), REFLECTION)
+                continue
+
             corner = (cosine, -sine) if self._world.has_cone else ((cosine + sine) / 2, (cosine - sine) / 2)
             across = lengthwise if self._world.has_cone else min(forward, backward)  # a box has to fit both halves
             foot_factors, plane_angle, plane_factors = _factorise(
                 lengthwise * u, sideways * v, -across * v, sideways * u, *corner
             )
-            half_yaw = (heading + plane_angle) / 2
             client.changeDynamics(self._body, index, anisotropicFriction=foot_factors)
-            client.resetBasePositionAndOrientation(plane, (0.0, 0.0, 0.0), (0.0, 0.0, sin(half_yaw), cos(half_yaw)))
-            client.changeDynamics(plane, -1, lateralFriction=1.0, anisotropicFriction=plane_factors)
+            self._place_plane(plane, (heading + plane_angle) / 2, 1.0, plane_factors)
+
+    def _place_plane(self, plane: int, half_yaw: float, coefficient: float, factors: Vec3) -> None:
+        self._client.resetBasePositionAndOrientation(plane, (0.0, 0.0, 0.0), (0.0, 0.0, sin(half_yaw), cos(half_yaw)))
+        self._client.changeDynamics(plane, -1, lateralFriction=coefficient, anisotropicFriction=factors)
 
 
 def _factorise(fx: float, fy: float, gx: float, gy: float, p: float, q: float) -> tuple[Vec3, float, Vec3]:

@@ -91,6 +91,10 @@ class ShapeFriction:
                 for point, force in corrections:
                     self._surfaces.push_apart(first, second, point, force)
 
+    def drop_corrections(self) -> None:
+        """Forget the corrections of both solvers."""
+        self._corrections, self._other_corrections = {}, {}
+
     def obeys_friction(self, touches: Sequence[Touch], before: RawState, after: RawState, may_correct: bool) -> bool:
         """Return whether an attempt of the direct solver is Coulomb's. Unless it `may_correct`, all must stick."""
         if not self._corrections:

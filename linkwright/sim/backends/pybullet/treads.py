@@ -21,14 +21,13 @@ from linkwright.elements.support import MAX_FRICTION
 from linkwright.robots.ground import TOUCHING
 from linkwright.sim.backends.pybullet.body import Probe, slide_indices
 from linkwright.sim.backends.pybullet.client import pybullet
-from linkwright.sim.backends.pybullet.feet import TURNING_GAIN, lowest_point_velocity
+from linkwright.sim.backends.pybullet.feet import REFLECTION, TURNING_GAIN, lowest_point_velocity
 from linkwright.sim.backends.pybullet.fields import LINK_ANGULAR_VELOCITY, LINK_POSITION, LINK_QUATERNION
 from linkwright.sim.backends.pybullet.solver import LOCKING_FACTOR
 from linkwright.sim.backends.pybullet.world import CONTACT_ERP, RawState, World, with_speeds_of
 
 _MOST_DRIFT = 3.0  # times gravity and the step squared; the most that one step takes a rolling wheel into the ground
 _MOST_CREEP = 1e-5  # robot sizes a second, and as many again for each rad/s of the fastest wheel
-_REFLECTION = (1.0, -1.0, 1.0)
 
 
 class Treads:
@@ -126,7 +125,7 @@ class Treads:
         """Give each wheel more friction than it can use, for the direct solver. After unlocking, call `update`."""
         for index, wheel in self.tags.items():
             self._client.changeDynamics(self._body, index, lateralFriction=1.0)
-            factors = (LOCKING_FACTOR,) * 3 if locked else _REFLECTION
+            factors = (LOCKING_FACTOR,) * 3 if locked else REFLECTION
             coefficient = MAX_FRICTION if wheel.friction else 0.0
             plane = self._planes[index]
             self._client.changeDynamics(plane, -1, lateralFriction=coefficient, anisotropicFriction=factors)

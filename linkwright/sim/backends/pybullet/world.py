@@ -128,6 +128,8 @@ class World:
         has_shapes = self.is_uneven or any(link.collisions for link in links_against_ground(robot))
         self.has_cone = has_shapes and not any(isinstance(tag, Wheel) for tag in supports)
         """Whether friction is limited by a cone, which shapes are better with, or by the box that axles need."""
+        self.is_standing = False
+        """Whether the next attempt has the explicit forces of `StandingFriction`."""
         self._points: Sequence[Any] | None = None
         self.committed_points: Sequence[Any] = ()
         """The `contact_points` of the last step, if its constraints have read them."""
@@ -326,6 +328,10 @@ class World:
         if self._points is None:
             self._points = pybullet.getContactPoints(-1, -1, -2, -2, self.client.id)  # any bodies, any links
         return self._points
+
+    def replace_contact_points(self, points: Sequence[Any]) -> None:
+        """Make `contact_points` return these until the next step."""
+        self._points = points
 
     def read(self) -> RawState:
         """Return the present state. `decode` and `decode_one` convert such states to SI units and URDF frames."""
