@@ -24,6 +24,7 @@ from linkwright.core.files import Attachments
 from linkwright.robots.description import Robot
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.plant import Plant
+from linkwright.world.environment import Environment
 
 ConfigType = TypeVar("ConfigType", bound=Config)
 
@@ -63,7 +64,13 @@ def with_controller_limits(robot: Robot, table: Mapping[str, Any]) -> Robot:
     return replace(robot, joints=tuple(joints))
 
 
-def build_drive(table: Mapping[str, Any], plant: Plant, files: Attachments, start: Callable[..., RobotState]) -> Drive:
+def build_drive(
+    table: Mapping[str, Any],
+    plant: Plant,
+    environment: Environment,
+    files: Attachments,
+    start: Callable[..., RobotState],
+) -> Drive:
     """Validate a controller's table and build its drive. An error names the wrong key, relative to the table.
 
     `start(driven=names)` gives the state in which the robot would start if those joints had no gait.
@@ -83,7 +90,7 @@ def build_drive(table: Mapping[str, Any], plant: Plant, files: Attachments, star
     sampling = _parse_own_keys(Sampling, table)
     plant = replace(plant, joints=joints, prescribed=tuple(compress(joints, modes.is_prescribed)))
     source = _parse_own_keys(kind_class, table)
-    context = ControllerContext(plant, 1 / sampling.rate, files, lambda: start(driven=joints), modes)
+    context = ControllerContext(plant, 1 / sampling.rate, files, lambda: start(driven=joints), modes, environment)
 
     make_law: Callable[[], Law] | None
     if isinstance(source, FeedbackConfig):

@@ -7,6 +7,7 @@ from linkwright.controllers.modes import DriveModes
 from linkwright.core.files import Attachments
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.plant import Plant
+from linkwright.world.environment import Environment
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class ControllerContext:
     """Works out the state in which the robot starts under a feedback controller."""
     modes: DriveModes
     """The drive of each driven joint."""
+    environment: Environment
+    """The ground and the objects."""
 
     @property
     def joint_count(self) -> int:

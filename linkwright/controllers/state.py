@@ -21,7 +21,10 @@ class ClosestPoints(NamedTuple):
     """The closest points between collision shapes that are near each other, with one row for each pair of points."""
 
     links: NDArray[np.int_]
-    """The indices of the two links in `robot.link_names`, of shape (pairs, 2). A second link of −1 is the ground."""
+    """The indices of the two links in `robot.link_names`, of shape (pairs, 2).
+
+    A second link of −1 is the ground with its terrain, and one of −2 − k is entry k of `world.objects`.
+    """
     points: Array
     """The world positions of the point on the first link and that on the second, in m, of shape (pairs, 2, 3)."""
     normals: Array
@@ -52,10 +55,10 @@ class State:
     posture: RobotState
     """The measured state of the whole robot, including its passive joints, as whole-body control takes it."""
     closest_points: Callable[[RobotState, float], ClosestPoints]
-    """`closest_points(posture, distance)` finds the links within `distance`, in m, of each other or the ground.
+    """`closest_points(posture, distance)` finds the links within `distance`, in m, of each other or of anything fixed.
 
-    It takes any posture, and leaves out neighbouring links, links that touch at the start and, against the ground,
-    links that start within 3 cm of it. Only the engine has collision shapes: in the theory it raises `TheoryError`.
+    It takes any posture, and leaves out what `wholebody.Proximity` does. Only the engine has collision shapes: in the
+    theory it raises `TheoryError`.
     """
     report: Callable[[str], None]
     """`report(text)` adds an event of the kind "remark" to the run. The same text is only kept the first time."""

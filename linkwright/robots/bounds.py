@@ -24,6 +24,12 @@ def bounding_corners(shape: Shape) -> Array:
     return shape.xyz + np.array([*product(*zip(low, high, strict=True))]) @ shape.rotation.T
 
 
+def bounding_box(shape: Shape) -> Shape:
+    """Return the same box as a shape. Raises `InputError` if the shape is a mesh that cannot be read."""
+    corners = bounding_corners(shape)
+    return Shape("box", tuple(np.ptp(corners @ shape.rotation, axis=0)), corners.mean(axis=0), shape.rotation)
+
+
 def _edges(primitive: Shape) -> tuple[float, ...]:
     """Return the extent of a shape other than a mesh along each of its axes."""
     if primitive.kind == "box":

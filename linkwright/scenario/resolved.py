@@ -190,7 +190,8 @@ def resolve(
             robot = with_controller_limits(robot, settings.controller)
             engine_robot = robot if same_robot else with_controller_limits(engine_robot, settings.controller)
             passive_start = partial(starting_state, settings, ground, robot, PASSIVE)
-            drive = build_drive(settings.controller, _undriven_plant(settings, ground, robot), files, passive_start)
+            plant = _undriven_plant(settings, ground, robot)
+            drive = build_drive(settings.controller, plant, environment, files, passive_start)
         except InputError as error:
             raise InputError(f"controller: {error}") from None
     check_actuators(robot, drive)

@@ -1,6 +1,6 @@
 """The `[world]` table, and the surroundings that it describes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -10,7 +10,7 @@ from linkwright.core.errors import InputError
 from linkwright.core.files import Attachments
 from linkwright.elements import Drag, Rolling, Support, Wheel
 from linkwright.elements.support import MAX_FRICTION, Friction
-from linkwright.robots.description import Link, Robot
+from linkwright.robots.description import Link, Robot, Shape
 from linkwright.robots.findings import some_of
 from linkwright.robots.meshes import LEAST_CONVEX_FILL, least_fill
 from linkwright.robots.scale import moving_mass
@@ -65,8 +65,17 @@ class Environment:
     @cached_property
     def has_triangles(self) -> bool:
         """Whether anything is a surface without thickness: a grid of heights, or a fixed mesh."""
-        fixed_shapes = (shape for item in self.objects if not item.is_free for shape in item.link.collisions)
-        return self.ground.height_field is not None or any(shape.kind == "mesh" for shape in fixed_shapes)
+        return self.ground.height_field is not None or any(shape.kind == "mesh" for _, shape in self.fixed_shapes)
+
+    @cached_property
+    def fixed_shapes(self) -> list[tuple[int, Shape]]:
+        """The collision shapes of the fixed objects, placed in the world, each with its object's place in `objects`."""
+        return [
+            (number, replace(shape, xyz=item.start.point(shape.xyz), rotation=item.start.rotation @ shape.rotation))
+            for number, item in enumerate(self.objects)
+            if not item.is_free
+            for shape in item.link.collisions
+        ]
 
     @cached_property
     def free_objects(self) -> tuple[WorldObject, ...]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cache
 from itertools import combinations, product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,10 +19,21 @@ from linkwright.world.terrain import Ground
 OVERLAP = 5e-3
 """How far a body may start inside another, as a share of its size. Resting it, or rounding a height, leaves less."""
 
-_SPHERE_POINTS = 4000
-_RIM_POINTS = 360
-_EDGE_POINTS = 41
-_MOST_CHORDS = 2000  # between the corners of a hull, which stand in for its edges and faces
+
+class Sampling(NamedTuple):
+    """How many points stand for the parts of a shape."""
+
+    sphere: int
+    rim: int
+    rings: int
+    """The circles in each section of a cylinder."""
+    edge: int
+    chords: int
+    """The most lines between the corners of a hull, which stand in for its edges and faces."""
+
+
+FINE = Sampling(sphere=4000, rim=360, rings=11, edge=41, chords=2000)
+COARSE = Sampling(sphere=100, rim=16, rings=1, edge=9, chords=50)
 
 
 def height_above(ground: Ground, robot: Robot, frames: list[Frame]) -> float | None:
@@ -34,7 +46,7 @@ def height_above(ground: Ground, robot: Robot, frames: list[Frame]) -> float | N
     links = links_against_ground(robot)
     require_collision_meshes(links)
     for link, frame in zip(links, frames, strict=True):
-        points += [_surface_points(shape, frame) for shape in link.collisions]
+        points += [surface_points(shape, frame, FINE) for shape in link.collisions]
     return min((float(np.min(part[:, 2] - ground.height(part[:, :2]))) for part in points), default=None)
 
 
@@ -42,52 +54,54 @@ def _support_points(robot: Robot, frames: list[Frame]) -> Iterator[Array]:
     for support in robot.tagged(Support):
         frame = frames[robot.link_index(support.link)]
         if isinstance(support, Rolling) and support.axis:
-            directions = _sphere()
+            directions = _sphere(FINE.sphere)
             axle = frame.rotation @ support.axis
             spokes = directions - np.outer(directions @ axle, axle)
             spokes /= np.maximum(np.linalg.norm(spokes, axis=1, keepdims=True), 1e-9)
             yield frame.point(support.xyz) + (support.radius - support.crown) * spokes + support.crown * directions
             yield lowest_point(support, frame)[None]
         else:
-            yield from (frame.point(centre) + support.radius * _sphere() for centre in sphere_centres(support))
+            yield from (
+                frame.point(centre) + support.radius * _sphere(FINE.sphere) for centre in sphere_centres(support)
+            )
 
 
-def _surface_points(shape: Shape, frame: Frame) -> Array:
+def surface_points(shape: Shape, frame: Frame, sampling: Sampling) -> Array:
     """Return world points on or in a shape, among which is its lowest."""
     centre, rotation = frame.point(shape.xyz), frame.rotation @ shape.rotation
-    steps = np.linspace(-0.5, 0.5, _EDGE_POINTS)
+    steps = np.linspace(-0.5, 0.5, sampling.edge)
     if shape.kind == "sphere":
-        return centre + shape.size[0] * _sphere()
+        return centre + shape.size[0] * _sphere(sampling.sphere)
     if shape.kind == "box":
         grid = np.array([*product(steps, steps, (-0.5, 0.5))])
         return centre + (np.vstack([np.roll(grid, turn, axis=1) for turn in range(3)]) * shape.size) @ rotation.T
     if shape.kind == "mesh":
-        return centre + np.vstack([_hull_points(corners) for corners in mesh_hulls(shape)]) @ rotation.T
+        return centre + np.vstack([_hull_points(corners, sampling) for corners in mesh_hulls(shape)]) @ rotation.T
     radius, length = shape.size
     axis = rotation[:, 2]
     if shape.kind == "capsule":
-        section = radius * _sphere()
+        section = radius * _sphere(sampling.sphere)
     else:
         is_upright = np.hypot(*axis[:2]) < 1e-9
         _, across, up = frame_along(axis, None if is_upright else (0, 0, 1)).T
-        angles = np.linspace(0, 2 * np.pi, _RIM_POINTS, endpoint=False)
+        angles = np.linspace(0, 2 * np.pi, sampling.rim, endpoint=False)
         rim = np.outer(np.sin(angles), across) - np.outer(np.cos(angles), up)
-        section = np.multiply.outer(np.linspace(0, radius, 11), rim).reshape(-1, 3)
+        section = np.multiply.outer(np.linspace(radius, 0, sampling.rings), rim).reshape(-1, 3)
     return (centre + section + length * steps[:, None, None] * axis).reshape(-1, 3)
 
 
-def _hull_points(corners: Array) -> Array:
+def _hull_points(corners: Array, sampling: Sampling) -> Array:
     """Return a hull's corners, and points on chords between an even selection of them."""
-    stride = 1 + int(len(corners) / np.sqrt(2 * _MOST_CHORDS))
+    stride = 1 + int(len(corners) / np.sqrt(2 * sampling.chords))
     chords = np.array([*combinations(corners[::stride], 2)]).reshape(-1, 2, 3)
-    shares = np.linspace(0, 1, _EDGE_POINTS)[:, None, None]
+    shares = np.linspace(0, 1, sampling.edge)[:, None, None]
     return np.vstack([corners, (chords[:, 0] + shares * (chords[:, 1] - chords[:, 0])).reshape(-1, 3)])
 
 
 @cache
-def _sphere() -> Array:
+def _sphere(count: int) -> Array:
     """Return evenly spread unit vectors, of which the first points straight down."""
-    z = np.linspace(-1, 1, _SPHERE_POINTS)
-    angles = np.pi * (3 - np.sqrt(5)) * np.arange(_SPHERE_POINTS)
+    z = np.linspace(-1, 1, count)
+    angles = np.pi * (3 - np.sqrt(5)) * np.arange(count)
     radii = np.sqrt(1 - z**2)
     return frozen(np.column_stack([radii * np.cos(angles), radii * np.sin(angles), z]))

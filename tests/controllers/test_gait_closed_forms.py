@@ -33,7 +33,13 @@ def snake():
 @pytest.fixture(scope="module")
 def gait(snake):
     return lambda name, **more: (
-        build_drive({"joints": ["alpha1", "alpha2"]} | TABLES[name] | more, snake.plant, Attachments(None), None).gait
+        build_drive(
+            {"joints": ["alpha1", "alpha2"]} | TABLES[name] | more,
+            snake.plant,
+            snake.environment,
+            Attachments(None),
+            None,
+        ).gait
     )
 
 

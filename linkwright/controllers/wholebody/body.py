@@ -3,6 +3,7 @@
 The velocity is ν = (V, θ̇): the root's twist (v, ω) in its own axes, then the speeds of the independent joints.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import casadi as ca
@@ -94,6 +95,8 @@ class Body:
     """The rotation matrix from the root link's axes to the world's, of shape (3, 3)."""
     joints: Array
     """The positions of the joints in `robot.independent`, in rad or m, of shape (size − 6,)."""
+    velocity: Array
+    """The velocity ν of the last `advance`, of shape (size,). It is zero after `place`."""
     centre: Array
     """The world position of the centre of mass in m, of shape (3,)."""
     centre_jacobian: Array
@@ -119,6 +122,7 @@ class Body:
         self.xyz = configuration[POSITION]
         self.rotation = configuration[ROTATION].reshape(3, 3)
         self.joints = configuration[POSE_SIZE:]
+        self.velocity = np.zeros(self.size)
         self.centre = np.zeros(3)
         self.centre_jacobian = np.zeros((3, self.size))
         self._unit_twists = np.zeros((6, ROOT_DOFS + len(robot.moving)))
@@ -150,7 +154,8 @@ class Body:
         """
         kinematics = self._kinematics
         configuration, displacement = kinematics.inputs
-        np.multiply(velocity, period, out=displacement)
+        self.velocity[:] = velocity
+        np.multiply(self.velocity, period, out=displacement)
         kinematics.run()
         configuration[:] = kinematics.outputs[0]
 
@@ -181,10 +186,11 @@ class Body:
         if key not in self._points:
             self.robot.link_index(link)  # refuses an unknown name
             finite_vector("xyz", xyz, 3)
-            posture = self.posture
+            posture, velocity = self.posture, self.velocity.copy()
             self._points[key] = LinkPoint(self.size)
             self._compile()
             self.place(posture)
+            self.velocity[:] = velocity
         return self._points[key]
 
     def directional_jacobian(self, links: NDArray[np.int_] | list[int], points: Array, directions: Array) -> Array:
@@ -204,6 +210,20 @@ class Body:
         rows = unit_wrenches @ self._unit_twists * self._moved_by[links]
         gearing, _ = self.robot.gearing
         return np.concatenate([rows[:, ROOT], rows[:, JOINTS] @ gearing], axis=1)
+
+    def _link_frames(self) -> tuple[Array, Array]:
+        """Return each link's centre of mass and rotation in the world, of shapes (links, 3) and (links, 3, 3)."""
+        centres, rotations = self._link_kinematics(self._outputs[0])
+        return centres.reshape(-1, 3), rotations.reshape(-1, 3, 3)
+
+    @cached_property
+    def _link_kinematics(self) -> Buffered:
+        tree = self._tree
+        frames = {name: tree.bodies[name] for name in self.robot.link_names}
+        centres = ca.vertcat(*(frame.point(tree.value["com", name]) for name, frame in frames.items()))
+        rotations = ca.veccat(*(frame.rotation.T for frame in frames.values()))
+        configuration = ca.vertcat(tree.xyz, ca.vec(tree.rotation.T), tree.shape)
+        return Buffered(compile_function("links", [configuration], [centres, rotations]))
 
     def _compile(self) -> None:
         """Compile the function that displaces the configuration and writes every pose and Jacobian at the new one.

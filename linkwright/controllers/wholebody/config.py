@@ -7,6 +7,11 @@ from pydantic import Field
 from linkwright.controllers.feedback import FeedbackConfig
 from linkwright.core.config import Config, Direction, NonNegative, Positive, Vec3
 
+ContactKind = Literal["point", "soft", "weld", "frictionless"]
+
+TIPPED = "the robot tipped out of the pose that its controller had planned"
+"""The remark of a run in which the whole-body controller lost its balance."""
+
 
 class LinkPointConfig(Config):
     """A point of a link, given in the link's frame."""
@@ -18,7 +23,7 @@ class LinkPointConfig(Config):
 class ContactConfig(LinkPointConfig):
     """An entry of `contacts`, with the fields of a `Contact`."""
 
-    kind: Literal["point", "soft", "weld"] = "point"
+    kind: ContactKind = "point"
     radius: NonNegative = 0.0
     normal: Direction = (0.0, 0.0, 1.0)
     """If it is not given, the controller takes that of the ground's plane."""
@@ -61,7 +66,7 @@ class WholeBodyConfig(FeedbackConfig):
     changes_contacts: ClassVar[bool] = True
 
     contacts: tuple[ContactConfig, ...] = ()
-    """Where the robot stands. If there are none, its `foot` tags are used."""
+    """Where the robot stands. If there are none, its `foot`, `rolling` and `caster` tags are used."""
     walk: WalkConfig | None = None
     reach: ReachConfig | None = None
     gaze: GazeConfig | None = None
@@ -75,7 +80,7 @@ class WholeBodyConfig(FeedbackConfig):
     """How far inside the support region the centre of mass stays."""
     self_collision: bool = True
     clearance: NonNegative = 0.015
-    """How far links stay from each other and from the ground."""
+    """How far links stay from each other, the ground and fixed objects."""
     posture: Positive = 5e-3
     """The weight of the bias toward the starting joint positions."""
     brakes: NonNegative = 0.0

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from linkwright.controllers.context import ControllerContext
 from linkwright.controllers.feedback import Law
 from linkwright.controllers.wholebody.config import ContactConfig, LinkPointConfig, WholeBodyConfig
+from linkwright.core.config import Vec3
 from linkwright.core.errors import InputError, unknown
-from linkwright.elements import Foot, Loop
+from linkwright.elements import Caster, Foot, Loop, Rolling, Support
 from linkwright.robots.description import Robot
 from linkwright.robots.plant import Plant
 
@@ -16,6 +17,7 @@ class WholeBody(WholeBodyConfig):
 
     def prepare(self, context: ControllerContext) -> Callable[[], Law]:
         """Check the keys against the robot, and return a function that makes a fresh law for each run."""
+        from linkwright.controllers.wholebody.driving import wheel_joints
         from linkwright.controllers.wholebody.law import WholeBodyLaw
 
         robot = context.plant.robot
@@ -27,13 +29,20 @@ class WholeBody(WholeBodyConfig):
         contacts = self._initial_contacts(context.plant)
         if not contacts:
             raise InputError('contacts: the robot has no <foot> tags; list its feet here, or set world.base = "fixed"')
+        wheels = wheel_joints(robot, context.start()) if context.plant.free_base and not self.contacts else []
+        if wheels and self.walk:
+            raise InputError("walk: this robot has wheels, and drives to the targets of `reach`; remove this key")
+        if wheels and not context.environment.ground.is_plane:
+            raise InputError(
+                "kind: whole-body control drives wheels only on a plane; use a slope, or remove the terrain"
+            )
         links = {contact.link for contact in contacts}
         lifts_a_foot = self.walk is not None or (self.reach is not None and self.reach.link in links)
         if lifts_a_foot and len(links) < 4:
             raise InputError(
                 f"contacts: to lift a foot and stand still takes four links on the ground, not {len(links)}"
             )
-        return lambda: WholeBodyLaw(self, contacts, context)
+        return lambda: WholeBodyLaw(self, contacts, wheels, context)
 
     def _check_link_names(self, robot: Robot) -> None:
         points: dict[str, tuple[LinkPointConfig | None, ...]] = {
@@ -48,7 +57,7 @@ class WholeBody(WholeBodyConfig):
                     raise InputError(f"{key}.link: {unknown('link', entry.link, robot.link_names)}")
 
     def _initial_contacts(self, plant: Plant) -> list[ContactConfig]:
-        """Return a weld at the root for a fixed base, and otherwise the given contacts or else the `foot` tags."""
+        """Return a weld at the root for a fixed base, and otherwise the given contacts or else those of the tags."""
         if not plant.free_base:
             return [ContactConfig(link=plant.robot.links[0].name, kind="weld")]
         normal = tuple(plant.ground_axes[:, 2].tolist())
@@ -57,13 +66,17 @@ class WholeBody(WholeBodyConfig):
                 contact if "normal" in contact.model_fields_set else contact.model_copy(update={"normal": normal})
                 for contact in self.contacts
             ]
-        return [
-            ContactConfig(
-                link=foot.link,
-                xyz=foot.xyz,
-                radius=foot.radius,
-                normal=normal,
-                friction=min(foot.forward, foot.backward, foot.sideways),
-            )
-            for foot in (tag.on_ground(plant.ground_friction) for tag in plant.robot.tagged(Foot))
-        ]
+        supports = [tag for tag in plant.robot.tags if isinstance(tag, Foot | Rolling | Caster)]
+        return [_contact_of(tag.on_ground(plant.ground_friction), normal) for tag in supports]
+
+
+def _contact_of(support: Support, normal: Vec3) -> ContactConfig:
+    """Return the contact of a foot, a caster or an upright wheel, which rolls as a ball of its radius would."""
+    return ContactConfig(
+        link=support.link,
+        xyz=support.xyz,
+        kind="point" if support.frictions else "frictionless",
+        radius=support.radius,
+        normal=normal,
+        friction=min((getattr(support, key) for key in support.frictions), default=0.0),
+    )

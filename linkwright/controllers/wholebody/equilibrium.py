@@ -4,6 +4,7 @@ That support region is a convex prism along gravity, and changes only with the c
 keeps the forces out of every step's programme, and gives the margin in metres.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import daqp
@@ -11,14 +12,14 @@ import numpy as np
 from scipy.optimize import linprog
 from scipy.spatial import ConvexHull, QhullError
 
-from linkwright.controllers.wholebody.body import Body
+from linkwright.controllers.wholebody.body import LINEAR, Body
 from linkwright.controllers.wholebody.problem import Problem, Term
-from linkwright.controllers.wholebody.stance import Stance
+from linkwright.controllers.wholebody.stance import Stance, friction_pyramid
 from linkwright.core.arrays import Array, Vector, cross
 from linkwright.core.errors import SimulationError
-from linkwright.core.rotations import frame_along
+from linkwright.core.rotations import frame_along, hat
+from linkwright.elements import Load
 
-_PYRAMID_EDGES = 8  # each friction cone is approximated by a pyramid inside it
 _REGION_TOLERANCE = 1e-4  # m; how closely the polygon follows the true region
 _RECOMPUTE_DISTANCE = 2e-3  # m; how far a ball rolls before the region is computed again
 
@@ -35,14 +36,15 @@ _SIDE_OFFSET = 2
 class Equilibrium(Term):
     """A constraint that keeps the centre of mass where forces in the contacts' friction cones can carry the robot.
 
-    On level ground that region is the support polygon. A weld can carry any load, so with one there is no constraint,
-    and a soft contact counts as a point. Joint torques are not considered.
+    Where each contact could carry the robot's weight alone, as on level ground, stairs or a gentle slope, that region
+    is the support polygon. A weld can carry any load, so with one there is no constraint, and a soft contact counts as
+    a point. This term is static: `ForceLimits` adds the joints' efforts and the robot's inertia.
     """
 
     stance: Stance
     """The contacts that carry the robot. Pass the stance to `solve` as well, to hold them in place."""
     gravity: Vector = (0.0, 0.0, -9.81)
-    """Gravity in world axes, in m/s². Only its direction matters, and zero removes the constraint.
+    """Gravity in world axes, in m/s². Zero removes the constraint, unless there are loads.
 
     The default is (0, 0, −9.81).
     """
@@ -52,10 +54,40 @@ class Equilibrium(Term):
     """The speed allowed toward the margin for each metre from it, in 1/s, capped at 1 / period. The default is 1.5."""
     recovery: float = 0.05
     """The highest speed at which a centre beyond the margin is required to return, in m/s. The default is 0.05."""
+    loads: Sequence[Load] = ()
+    """Forces that the robot carries, such as `scenario.settings.loads`. They always act. None by default.
+
+    With any, the constraint is on `balance_point`, and the region's sides are along the sum of all forces.
+    """
 
     def __post_init__(self) -> None:
         self._cached_points = self.stance.contact_points
-        self._cached_gravity: tuple[float, ...] = ()
+        self._cached_force: tuple[float, ...] = ()
+
+    @property
+    def balance_point(self) -> Array:
+        """The point on the line of action of the weight and the loads that is nearest to the centre of mass.
+
+        It is a world position in m, of shape (3,). Without loads it is the centre of mass.
+        """
+        return self._balance_point_and_jacobian()[0].copy()
+
+    @property
+    def _total_force(self) -> Array:
+        return sum(
+            (np.array(load.force) for load in self.loads), np.multiply(self.stance.body.robot.mass, self.gravity)
+        )
+
+    def _balance_point_and_jacobian(self) -> tuple[Array, Array]:
+        body = self.stance.body
+        position, jacobian = body.centre, body.centre_jacobian
+        if self.loads and (force := self._total_force).any():
+            for load in self.loads:
+                point = body.point(load.link, load.xyz)
+                shift = -hat(force) @ hat(load.force) / (force @ force)  # for each metre of the load's lever
+                position = position + shift @ (point.xyz - body.centre)
+                jacobian = jacobian + shift @ (point.jacobian[LINEAR] - body.centre_jacobian)
+        return position, jacobian
 
     @property
     def region(self) -> tuple[Array, Array]:
@@ -68,18 +100,19 @@ class Equilibrium(Term):
             SimulationError: The contacts enclose no area, or the robot would slide wherever its centre of mass is.
         """
         points = self.stance.contact_points
-        gravity = tuple(self.gravity)
-        if self._cached_gravity != gravity or np.abs(points - self._cached_points).max() > _RECOMPUTE_DISTANCE:
+        force = tuple(self._total_force)
+        if self._cached_force != force or np.abs(points - self._cached_points).max() > _RECOMPUTE_DISTANCE:
             self._cached_region = self._compute_region(points)
             self._cached_points = points
-            self._cached_gravity = gravity
+            self._cached_force = force
         return self._cached_region
 
     def add(self, body: Body, problem: Problem) -> None:
         """Add one inequality for each side of the region to a step's problem. `solve` calls this."""
         normals, offsets = self.region
-        gaps = offsets - self.margin - normals @ body.centre
-        problem.keep_clear("equilibrium", normals @ body.centre_jacobian, gaps, self.gain, self.recovery)
+        position, jacobian = self._balance_point_and_jacobian()
+        gaps = offsets - self.margin - normals @ position
+        problem.keep_clear("equilibrium", normals @ jacobian, gaps, self.gain, self.recovery)
 
     def nearest(self, centre: Array, margin: float) -> Array:
         """Project a position for the centre of mass into the region.
@@ -108,41 +141,33 @@ class Equilibrium(Term):
     def _compute_region(self, points: Array) -> tuple[Array, Array]:
         """Compute `region` for contacts that touch at the world positions `points`."""
         contacts = self.stance.contacts
-        if not np.any(self.gravity) or any(contact.kind == "weld" for contact in contacts):
+        if not self._total_force.any() or any(contact.kind == "weld" for contact in contacts):
             return np.zeros((0, 3)), np.zeros(0)
-        axes = frame_along(np.negative(self.gravity))
+        axes = frame_along(-self._total_force)
         centroid = points.mean(axis=0)
         local_points = (points - centroid) @ axes
-        contact_frames = [axes.T @ contact.axes for contact in contacts]
-        same_height = np.ptp(local_points[:, _VERTICAL]) < _REGION_TOLERANCE
-        normals_vertical = all(frame[_VERTICAL, 2] > 1 - 1e-12 for frame in contact_frames)
+        pyramids = [friction_pyramid(contact) @ contact.axes.T @ axes for contact in contacts]
         try:
-            if same_height and normals_vertical:
+            if all(map(_holds_vertical, pyramids)):
                 sides = ConvexHull(local_points[:, _HORIZONTAL]).equations
             else:
-                sides = self._sides_on_uneven_ground(local_points, contact_frames)
+                sides = self._sides_on_steep_ground(local_points, pyramids)
         except QhullError:
             raise SimulationError(f"the contacts of {self._link_list} enclose no area to balance on; add one") from None
         normals = np.ascontiguousarray(sides[:, _SIDE_NORMAL] @ axes[:, _HORIZONTAL].T)
         return normals, normals @ centroid - sides[:, _SIDE_OFFSET]
 
-    def _sides_on_uneven_ground(self, points: Array, contact_frames: list[Array]) -> Array:
+    def _sides_on_steep_ground(self, points: Array, pyramids: list[Array]) -> Array:
         """Find the region's cross-section by pushing each side of a polygon outward until none moves.
 
         Each push is a linear programme. Its variables are the force along each edge of each friction pyramid, and then
         the two horizontal coordinates of the centre of mass. The arguments are in the axes whose x is up.
         """
-        angles = 2 * np.pi * np.arange(_PYRAMID_EDGES) / _PYRAMID_EDGES
-        circle = np.column_stack([np.cos(angles), np.sin(angles)])
-        edge_wrenches = []
-        for point, frame, contact in zip(points, contact_frames, self.stance.contacts, strict=True):
-            tangents, normal = frame[:, :2], frame[:, 2]
-            forces = normal + contact.friction * circle @ tangents.T
-            edge_wrenches.append(np.hstack([forces, cross(point, forces)]))
+        edge_wrenches = [np.hstack([edges, cross(point, edges)]) for point, edges in zip(points, pyramids, strict=True)]
         weight_moments = np.array([[0, 0, 0, 0, 0, 1], [0, 0, 0, 0, -1, 0]])  # of a unit weight, for each metre in y, z
         wrench_matrix = np.vstack([*edge_wrenches, weight_moments]).T
         unit_upward_force = np.eye(6)[_VERTICAL]
-        force_count = _PYRAMID_EDGES * len(points)
+        force_count = sum(map(len, pyramids))
         extent = 10 * np.abs(points).max()  # contacts that face each other can hold a centre that is anywhere
         bounds = [(0, None)] * force_count + [(-extent, extent)] * 2
 
@@ -155,7 +180,7 @@ class Equilibrium(Term):
                 )
             return result.x[force_count:]
 
-        corners = [furthest_centre(np.array([np.cos(angle), np.sin(angle)])) for angle in angles]
+        corners = [furthest_centre(np.array([np.cos(angle), np.sin(angle)])) for angle in np.arange(8) * np.pi / 4]
         while True:
             sides = ConvexHull(corners).equations
             new_corners = []
@@ -166,3 +191,10 @@ class Equilibrium(Term):
             if not new_corners:
                 return sides
             corners += new_corners
+
+
+def _holds_vertical(edges: Array) -> bool:
+    """Return whether a friction pyramid contains the vertical. It is a line if there is no friction."""
+    if np.abs(edges[:, _HORIZONTAL]).max() < 1e-9:
+        return bool(edges[0, _VERTICAL] > 0)
+    return bool((cross(edges, np.roll(edges, -1, axis=0))[:, _VERTICAL] > 1e-12).all())

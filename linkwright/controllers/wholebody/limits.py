@@ -83,7 +83,7 @@ class Boundary(Term):
 
 @dataclass
 class SelfCollision(Term):
-    """A constraint that keeps links `margin` away from each other and from the ground.
+    """A constraint that keeps links `margin` away from each other, the ground and fixed objects.
 
     Two links that are within the margin at the first step may be unable to separate, so they need only keep half of
     the distance that they began with. The fields can be changed between steps.
@@ -112,8 +112,7 @@ class SelfCollision(Term):
     def add(self, body: Body, problem: Problem) -> None:
         """Add one inequality for each pair of closest points to a step's problem. `solve` calls this."""
         near = self.closest_points(body.posture, max(self.distance, 1.5 * self.margin))
-        link_names = (*body.robot.link_names, "the ground")  # the ground's index is −1
-        names = [f"the clearance of {link_names[a]} from {link_names[b]}" for a, b in near.links.tolist()]
+        names = [f"the clearance of {_name(body, a)} from {_name(body, b)}" for a, b in near.links.tolist()]
         if self._initial_distances is None:
             # A pair of links can have several closest points. The nearest is sorted last, so the dictionary keeps it.
             distances = zip(names, near.distances.tolist(), strict=True)
@@ -121,9 +120,16 @@ class SelfCollision(Term):
         if not names:
             return
         first = body.directional_jacobian(near.links[:, 0], near.points[:, 0], near.normals)
-        second = body.directional_jacobian(near.links[:, 1], near.points[:, 1], near.normals)
-        second[near.links[:, 1] < 0] = 0.0  # the ground does not move
+        second = body.directional_jacobian(near.links[:, 1].clip(min=0), near.points[:, 1], near.normals)
+        second[near.links[:, 1] < 0] = 0.0  # the ground and the objects do not move
         initial = np.array([self._initial_distances.get(name, np.inf) for name in names])
         margins = np.where(initial < self.margin, initial / 2, self.margin)
         gaps = near.distances - near.distances.clip(0, margins)
         problem.keep_clear(names, second - first, gaps, self.gain, self.recovery)
+
+
+def _name(body: Body, index: int) -> str:
+    """Return what an entry of `ClosestPoints.links` stands for."""
+    if index >= 0:
+        return body.robot.link_names[index]
+    return "the ground" if index == -1 else f"world.objects.{-2 - index}"

@@ -8,6 +8,7 @@ import numpy as np
 
 from linkwright.controllers.wholebody.body import JOINTS, ROOT_DOFS, Body
 from linkwright.core.arrays import Array, Vector
+from linkwright.core.errors import InputError
 
 UNBOUNDED = 1e30
 """The bound that stands for infinity in the QP solver."""
@@ -73,6 +74,8 @@ class Problem:
     """The weight of the cost Σ|θ̇|. It starts at zero, and `Brakes` adds to it."""
 
     def __init__(self, body: Body, terms: Iterable[Term], period: float) -> None:
+        if not period > 0:
+            raise InputError(f"period: is {period}; give the seconds between two steps")
         self.body = body
         self.period = period
         self.equalities = []
@@ -177,3 +180,9 @@ def stack_blocks(blocks: Sequence[ConstraintBlock], size: int) -> tuple[Array, A
     if not blocks:
         return np.zeros((0, size)), np.zeros(0)
     return np.concatenate([block.matrix for block in blocks]), np.concatenate([block.values for block in blocks])
+
+
+def inequality_names(problem: Problem) -> list[str]:
+    """Return a name for the bounds on each entry of ν, and then for each row of the inequalities."""
+    joint_limits = [f"the limits of joint '{name}'" for name in problem.body.robot.independent]
+    return ["the root"] * ROOT_DOFS + joint_limits + row_names(problem.inequalities)

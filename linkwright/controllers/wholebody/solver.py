@@ -1,4 +1,4 @@
-"""Solving a control step, and explaining one that has no solution."""
+"""Solving a control step."""
 
 import math
 from collections.abc import Iterable
@@ -9,16 +9,15 @@ import daqp
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import block_diag
-from scipy.optimize import linprog
 
 from linkwright.controllers.wholebody.body import JOINTS, ROOT, ROOT_DOFS, Body
-from linkwright.controllers.wholebody.problem import FINITE_BELOW, UNBOUNDED, Problem, Term, row_names, stack_blocks
+from linkwright.controllers.wholebody.feasibility import is_feasible, least_relaxation
+from linkwright.controllers.wholebody.problem import UNBOUNDED, Problem, Term, inequality_names, stack_blocks
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, SimulationError
 
 _INEQUALITY = 0  # daqp's codes for the two kinds of row
 _EQUALITY = 5
-_EQUALITY_PENALTY = 1e3  # how much more it costs to loosen an equality than an inequality
 _NAMES_SHOWN = 6  # the most conflicting constraints that a message lists
 
 
@@ -64,7 +63,7 @@ class WholeBodyStep:
     def active(self) -> list[str]:
         """The names of the limits and inequalities that hold the motion back, the largest multiplier first."""
         size = self._problem.body.size
-        names = _inequality_names(self._problem)
+        names = inequality_names(self._problem)
         first_inequality = len(self._multipliers) - len(names) + size
         strengths = np.abs(np.r_[self._multipliers[:size], self._multipliers[first_inequality:]])
         return list(dict.fromkeys(names[row] for row in np.argsort(-strengths) if strengths[row] > 1e-9))
@@ -90,8 +89,6 @@ def solve(body: Body, terms: Iterable[Term], period: float) -> WholeBodyStep:
         SimulationError: The problem is too ill-conditioned to solve, or the contacts of an `Equilibrium` term cannot
             carry the robot.
     """
-    if not period > 0:
-        raise InputError(f"period: is {period}; give the seconds between two steps")
     problem = Problem(body, terms, period)
     hessian, linear = problem.quadratic()
     matrix, values = stack_blocks(problem.equalities + problem.inequalities, body.size)
@@ -101,19 +98,19 @@ def solve(body: Body, terms: Iterable[Term], period: float) -> WholeBodyStep:
         hessian, linear, matrix, lower, upper = _split_speeds(problem, hessian, linear, matrix)
 
     # daqp takes one lower and one upper side for each variable, and then for each row of the matrix.
-    row_kinds, no_lower_sides = _row_layout(len(upper), equality_count, len(values) - equality_count)
-    lower = np.concatenate([lower, values[:equality_count], no_lower_sides])
+    kinds = row_kinds(len(upper), equality_count, len(values) - equality_count)
+    lower = np.concatenate([lower, values[:equality_count], np.full(len(values) - equality_count, -UNBOUNDED)])
     upper = np.concatenate([upper, values])
     if not math.isfinite(linear.dot(linear)):
         raise InputError("a term's target or weight is not a finite number; correct it")
     programme = hessian, -linear, np.ascontiguousarray(matrix, float)
-    solution, _, status, details = daqp.solve(*programme, upper, lower, row_kinds.copy(), primal_tol=1e-9)
+    solution, _, status, details = daqp.solve(*programme, upper, lower, kinds.copy(), primal_tol=1e-9)
     if status < 1:
-        if not _is_feasible(problem):
-            raise Infeasible(_least_relaxation(problem))
+        if not is_feasible(problem):
+            raise Infeasible(least_relaxation(problem))
         # Inequalities that meet in one point can make the solver cycle. A different slack on each separates them.
-        upper = upper + 1e-6 * np.random.default_rng(0).random(len(upper)) * (row_kinds != _EQUALITY)
-        solution, _, status, details = daqp.solve(*programme, upper, lower, row_kinds.copy(), primal_tol=1e-7)
+        upper = upper + 1e-6 * np.random.default_rng(0).random(len(upper)) * (kinds != _EQUALITY)
+        solution, _, status, details = daqp.solve(*programme, upper, lower, kinds.copy(), primal_tol=1e-7)
     if status < 1:
         raise SimulationError("the whole-body step is ill-conditioned; add a Posture term, or raise its weight")
     multipliers = details["lam"]
@@ -123,10 +120,9 @@ def solve(body: Body, terms: Iterable[Term], period: float) -> WholeBodyStep:
 
 
 @cache
-def _row_layout(variables: int, equalities: int, inequalities: int) -> tuple[NDArray[np.intc], Array]:
-    """Return the kind of each of daqp's rows, and the unbounded lower sides of the inequalities."""
-    kinds = np.repeat([_INEQUALITY, _EQUALITY, _INEQUALITY], [variables, equalities, inequalities])
-    return kinds.astype(np.intc), np.full(inequalities, -UNBOUNDED)
+def row_kinds(variables: int, equalities: int, inequalities: int) -> NDArray[np.intc]:
+    """Return daqp's code for each of its rows. It overwrites them, so pass it a copy."""
+    return np.repeat([_INEQUALITY, _EQUALITY, _INEQUALITY], [variables, equalities, inequalities]).astype(np.intc)
 
 
 def _split_speeds(
@@ -167,65 +163,3 @@ def _merge_speeds(problem: Problem, solution: Array, multipliers: Array) -> tupl
     # The bounds p, m ≥ 0 have multipliers too, but they are not limits on ν.
     at_bound = np.minimum(velocity - problem.lower, problem.upper - velocity) < 1e-9
     return velocity, np.concatenate([bound_multipliers * at_bound, multipliers[variables:]])
-
-
-def _inequality_names(problem: Problem) -> list[str]:
-    """Return a name for the bounds on each entry of ν, and then for each row of the inequalities."""
-    joint_limits = [f"the limits of joint '{name}'" for name in problem.body.robot.independent]
-    return ["the root"] * ROOT_DOFS + joint_limits + row_names(problem.inequalities)
-
-
-def _one_sided(problem: Problem) -> tuple[list[str], Array, Array]:
-    """Write the finite bounds and the inequalities as G·ν ≤ h, and return the rows' names, G and h."""
-    size = problem.body.size
-    names = _inequality_names(problem)
-    matrix, values = stack_blocks(problem.inequalities, size)
-    names = names[:size] + names  # each entry of ν has a lower and an upper bound
-    matrix = np.vstack([-np.eye(size), np.eye(size), matrix])
-    values = np.r_[-problem.lower, problem.upper, values]
-    finite = values < FINITE_BELOW
-    return np.array(names)[finite].tolist(), matrix[finite], values[finite]
-
-
-def _is_feasible(problem: Problem) -> bool:
-    """Decide by a linear programme whether the constraints can be met.
-
-    It maximises t ≤ 1 subject to A·ν = t·b and G·ν ≤ t·h. The maximum is 1 if they can be met, and otherwise 0.
-    """
-    size = problem.body.size
-    _, inequality_matrix, inequality_values = _one_sided(problem)
-    equality_matrix, equality_values = stack_blocks(problem.equalities, size)
-    result = linprog(
-        -np.eye(size + 1)[-1],
-        A_ub=np.column_stack([inequality_matrix, -inequality_values]),
-        b_ub=0 * inequality_values,
-        A_eq=np.column_stack([equality_matrix, -equality_values]),
-        b_eq=np.zeros(len(equality_matrix)),
-        bounds=[(None, None)] * size + [(0, 1)],
-    )
-    return bool(result.fun < -0.5)
-
-
-def _least_relaxation(problem: Problem) -> dict[str, float]:
-    """Find the least total loosening that leaves a solution, as `Infeasible.conflicts`."""
-    size = problem.body.size
-    inequality_names, inequality_matrix, inequality_values = _one_sided(problem)
-    equality_matrix, equality_values = stack_blocks(problem.equalities, size)
-
-    # Each equality becomes two inequalities, and every row gets a slack variable.
-    names = inequality_names + 2 * row_names(problem.equalities)
-    matrix = np.vstack([inequality_matrix, equality_matrix, -equality_matrix])
-    slack_costs = np.r_[np.ones(len(inequality_names)), np.full(2 * len(equality_values), _EQUALITY_PENALTY)]
-    result = linprog(
-        np.r_[np.zeros(size), slack_costs],
-        A_ub=np.hstack([matrix, -np.eye(len(names))]),
-        b_ub=np.r_[inequality_values, equality_values, -equality_values],
-        bounds=[(None, None)] * size + [(0, None)] * len(names),
-    )
-    multipliers = result.ineqlin.marginals
-    conflicts: dict[str, float] = {}
-    for row in np.argsort(multipliers):
-        if multipliers[row] < -1e-9:
-            slack = float(result.x[size + row])
-            conflicts[names[row]] = max(conflicts.get(names[row], 0.0), slack)
-    return conflicts

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import casadi as ca
 import numpy as np
@@ -12,16 +12,18 @@ from numpy.typing import ArrayLike
 from scipy.linalg import block_diag, qr
 
 from linkwright.controllers.wholebody.body import JOINTS, POSE_SIZE, POSITION, ROOT, ROOT_DOFS, ROTATION, Body
+from linkwright.controllers.wholebody.config import ContactKind
 from linkwright.controllers.wholebody.problem import FINITE_BELOW, Problem, Term
 from linkwright.core.arrays import Array, Vector
 from linkwright.core.casadi_functions import Buffered, compile_function
 from linkwright.core.errors import InputError, unknown
 from linkwright.core.rotations import frame_along, hat
 
-_CONSTRAINED = {"point": [0, 1, 2], "soft": [0, 1, 2, 5], "weld": [0, 1, 2, 3, 4, 5]}
+_CONSTRAINED = {"frictionless": [2], "point": [0, 1, 2], "soft": [0, 1, 2, 5], "weld": [0, 1, 2, 3, 4, 5]}
 """The components of a twist (v, ω) that each kind of contact constrains, in axes whose z is the normal."""
 
 _RANK_TOLERANCE = 1e-9
+_PYRAMID_EDGES = 8
 
 
 @dataclass(frozen=True)
@@ -36,18 +38,18 @@ class Contact:
     """The link's name."""
     xyz: Vector = (0.0, 0.0, 0.0)
     """The point, or the ball's centre, in the link's frame, in m. The default is the link's origin."""
-    kind: Literal["point", "soft", "weld"] = "point"
+    kind: ContactKind = "point"
     """What the contact prevents.
 
     The default, "point", prevents translation (3 constraints). "soft" also prevents spin about the normal (4), and
-    "weld" prevents all motion (6).
+    "weld" prevents all motion (6). "frictionless", as a caster is, prevents only motion along the normal (1).
     """
     radius: float = 0.0
     """The ball's radius in m. The default, 0, is a point."""
     normal: Vector = (0.0, 0.0, 1.0)
     """The ground's outward normal in world axes, of any length but zero. The default is up."""
     friction: float = 1.0
-    """The coefficient of Coulomb friction, which only `Equilibrium` uses. The default is 1."""
+    """The coefficient of Coulomb friction, for `Equilibrium` and `ForceLimits`. The default is 1."""
 
     def __post_init__(self) -> None:
         for name in ("xyz", "normal"):  # as tuples, so that a contact is hashable
@@ -61,6 +63,18 @@ class Contact:
     def axes(self) -> Array:
         """The contact's frame: a (3, 3) matrix whose columns are two tangents and the unit normal, in world axes."""
         return frame_along(self.normal)[:, [1, 2, 0]]
+
+
+def friction_pyramid(contact: Contact) -> Array:
+    """Return the edges of the pyramid that stands for a contact's friction cone and lies inside it, in its axes."""
+    angles = 2 * np.pi * np.arange(_PYRAMID_EDGES) / _PYRAMID_EDGES
+    friction = 0.0 if contact.kind == "frictionless" else contact.friction
+    return np.column_stack([friction * np.cos(angles), friction * np.sin(angles), np.ones(_PYRAMID_EDGES)])
+
+
+def constrained_components(contact: Contact) -> list[int]:
+    """Return which components of a wrench (f, m) in its axes a contact can have, in the order of a stance's rows."""
+    return _CONSTRAINED[contact.kind]
 
 
 class Solutions(NamedTuple):
@@ -79,8 +93,8 @@ class Stance(Term):
     lands, or after `body.place` has moved the feet.
 
     The matrices are computed for the body's present configuration. In their shapes, n is the number of independent
-    joints, and m is the number of contact constraints: 3, 4 or 6 for each contact, by its kind. V is the root's twist
-    (v, ω) in its own axes, and θ̇ holds the joint speeds.
+    joints, and m is the number of contact constraints: 1, 3, 4 or 6 for each contact, by its kind. V is the root's
+    twist (v, ω) in its own axes, and θ̇ holds the joint speeds.
 
     Args:
         body: The robot, with its feet in place.
@@ -122,6 +136,12 @@ class Stance(Term):
         self._equalities.run()
         self._anchors[:] = self._next_anchors
         problem.equal(self._names, self._matrix, self._values)
+
+    def _raise(self, link: str, height: float) -> None:
+        """Hold a link's contacts higher along their normals by `height`, in m. They still do not slip."""
+        for anchor, contact in zip(self._anchors.reshape(-1, POSE_SIZE), self.contacts, strict=True):
+            if contact.link == link:
+                anchor[POSITION] += height * contact.axes[:, 2]
 
     @property
     def contact_points(self) -> Array:
@@ -249,6 +269,7 @@ class Stance(Term):
         return _null_space(self.compatibility)
 
 
+@lru_cache(maxsize=256)
 def _constraint_basis(contact: Contact) -> Array:
     """Return the map from the twist at a contact's `xyz`, in world axes, to the components that it constrains."""
     to_contact = contact.axes.T

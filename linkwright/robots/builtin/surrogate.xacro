@@ -1,16 +1,25 @@
 <?xml version="1.0"?>
-<!-- An approximation of SURROGATE: one limb as a spine and two as arms, on a tracked base that stands still. -->
+<!-- An approximation of SURROGATE: one limb as a spine and two as arms, on a tracked base.
+     Each track stands on two feet. With wheels:=true it has a driven wheel in front and a caster behind instead. -->
 <robot name="surrogate" xmlns:xacro="http://www.ros.org/wiki/xacro">
   <xacro:arg name="base_mass" default="41.43"/>
   <xacro:arg name="friction" default="0.8"/>
+  <xacro:arg name="wheels" default="false"/>
   <xacro:include filename="_limb.xacro"/>
 
-  <xacro:crate name="base" mass="$(arg base_mass)" x="0.7" y="0.44" z="0.16" colour="orange"/>
+  <xacro:property name="wheel_mass" value="${1.0 if $(arg wheels) else 0.0}"/>
+  <xacro:crate name="base" mass="${$(arg base_mass) - 2 * wheel_mass}" x="0.7" y="0.44" z="0.16" colour="orange"/>
   <xacro:macro name="track" params="name y">
     <xacro:crate name="${name}" mass="0" x="0.8" y="0.12" z="0.13" colour="grey"/>
     <joint name="${name}" type="fixed"><parent link="base"/><child link="${name}"/><origin xyz="0 ${y} -0.03"/></joint>
-    <xacro:sole link="${name}" xyz="0.4 0 0" radius="0.075"/>
-    <xacro:sole link="${name}" xyz="-0.4 0 0" radius="0.075"/>
+    <xacro:unless value="$(arg wheels)">
+      <xacro:sole link="${name}" xyz="0.4 0 0" radius="0.075"/>
+      <xacro:sole link="${name}" xyz="-0.4 0 0" radius="0.075"/>
+    </xacro:unless>
+    <xacro:if value="$(arg wheels)">
+      <xacro:road_wheel name="${name}_drive" parent="${name}" xyz="0.4 0 0" radius="0.075" mass="${wheel_mass}"/>
+      <linkwright><caster link="${name}" xyz="-0.4 0 0" radius="0.075"/></linkwright>
+    </xacro:if>
   </xacro:macro>
   <xacro:track name="left_track" y="0.28"/>
   <xacro:track name="right_track" y="-0.28"/>

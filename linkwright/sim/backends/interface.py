@@ -14,7 +14,7 @@ from linkwright.core.arrays import Array
 from linkwright.core.frames import Frame
 from linkwright.elements.base import BuiltinElement
 from linkwright.elements.laws import Forces, Site, SiteState
-from linkwright.robots.description import Robot
+from linkwright.robots.description import Robot, Shape
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
 from linkwright.trajectory.events import EventLog
@@ -46,6 +46,10 @@ class Steps:
         return dict(zip(self.robot.link_names, self.before.frames(self.robot), strict=True))
 
 
+Obstacles = Sequence[tuple[int, Shape]]
+"""Fixed shapes, placed in the world, each with the negative number that stands for it in `ClosestPoints.links`."""
+
+
 class ShapeSearch(Protocol):
     """Finds collision shapes that are near each other, in a world that is never stepped."""
 
@@ -55,7 +59,7 @@ class ShapeSearch(Protocol):
         """The closest points within `distance`, in metres.
 
         Both masks are over the links that have collision shapes: `pairs` is a matrix that says which to hold against
-        each other, and `grounded` says which to hold against the ground.
+        each other, and `grounded` says which to hold against the ground's plane. All are held against the obstacles.
         """
 
     def close(self) -> None:
@@ -183,5 +187,5 @@ class Backend(ABC):
 
     @staticmethod
     @abstractmethod
-    def shape_search(scenario: Scenario) -> ShapeSearch:
+    def shape_search(scenario: Scenario, obstacles: Obstacles = ()) -> ShapeSearch:
         """A search among the collision shapes of the scenario's robot."""

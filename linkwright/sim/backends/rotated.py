@@ -19,7 +19,7 @@ from linkwright.elements.laws import Forces, Site, SiteState
 from linkwright.robots.kinematics import RobotState, state_in_axes
 from linkwright.scenario import Scenario
 from linkwright.scenario.rotation import rotated_scene
-from linkwright.sim.backends.interface import Backend, Command, ForceSource, ShapeSearch, Steps
+from linkwright.sim.backends.interface import Backend, Command, ForceSource, Obstacles, ShapeSearch, Steps
 from linkwright.trajectory.events import EventLog
 from linkwright.world.contacts import Contacts, Surroundings, contacts_in_axes
 
@@ -147,5 +147,5 @@ class RotatedBackend(Backend):
         self._engine.close()
 
     @classmethod
-    def shape_search(cls, scenario: Scenario) -> ShapeSearch:
-        return cls.engine_class.shape_search(scenario)
+    def shape_search(cls, scenario: Scenario, obstacles: Obstacles = ()) -> ShapeSearch:
+        return cls.engine_class.shape_search(scenario, obstacles)

@@ -14,7 +14,7 @@ from linkwright.elements.laws import Site, SiteState
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.ranges import joint_range
 from linkwright.scenario import Scenario
-from linkwright.sim.backends.interface import Backend, ForceSource, ShapeSearch, Steps
+from linkwright.sim.backends.interface import Backend, ForceSource, Obstacles, ShapeSearch, Steps
 from linkwright.sim.backends.loop_gaps import loop_gaps
 from linkwright.sim.backends.mujoco.contact_records import ContactRecords
 from linkwright.sim.backends.mujoco.contacts import STEP, WIDTH, SurfaceTable, add_contact_sensors
@@ -282,5 +282,5 @@ class MuJoCoBackend(Backend):
         """There is nothing to release: MuJoCo's memory goes with this object."""
 
     @staticmethod
-    def shape_search(scenario: Scenario) -> ShapeSearch:
-        return MuJoCoShapeSearch(scenario)
+    def shape_search(scenario: Scenario, obstacles: Obstacles = ()) -> ShapeSearch:
+        return MuJoCoShapeSearch(scenario, obstacles)

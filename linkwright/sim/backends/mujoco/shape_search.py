@@ -1,4 +1,4 @@
-"""Finds the closest points between a robot's links, and between its links and the ground."""
+"""Finds the closest points between a robot's links, and between its links and the ground or obstacles."""
 
 import mujoco
 import numpy as np
@@ -8,6 +8,7 @@ from linkwright.controllers.state import ClosestPoints
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.meshes import require_collision_meshes
 from linkwright.scenario import Scenario
+from linkwright.sim.backends.interface import Obstacles
 from linkwright.sim.backends.mujoco.document import add
 from linkwright.sim.backends.mujoco.geoms import geom_attributes
 from linkwright.sim.backends.mujoco.mjcf import Mjcf
@@ -20,7 +21,7 @@ _GROUND = -1  # stands for the ground among the numbers of links
 class MuJoCoShapeSearch:
     """The implementation of `ShapeSearch` for MuJoCo. It has a model of its own, which is never stepped."""
 
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, obstacles: Obstacles) -> None:
         links, ground = scenario.engine_robot.links, scenario.environment.ground
         require_collision_meshes(links)
         mjcf = Mjcf(scenario, units_of(scenario))
@@ -32,6 +33,13 @@ class MuJoCoShapeSearch:
                 names.append(mjcf.unused_name(f"piece {len(names)}"))
                 rows.append(row)
                 add(mjcf.bodies[link.name], "geom", name=names[-1], **geom)
+        self._owners = [shaped[row] for row in rows]
+        """For each piece, its number in `ClosestPoints.links`. Those of the obstacles come last."""
+        for number, shape in obstacles:
+            for geom in geom_attributes(mjcf, shape, "obstacle"):
+                names.append(mjcf.unused_name(f"piece {len(names)}"))
+                self._owners.append(number)
+                add(mjcf["worldbody"], "geom", name=names[-1], **geom)
         plane = mjcf.unused_name("floor")
         pose = mjcf.pose((0, 0, ground.floor), ground.axes)
         add(mjcf["worldbody"], "geom", name=plane, type="plane", size="0 0 1", **pose)
@@ -39,7 +47,7 @@ class MuJoCoShapeSearch:
         self._plane = model.m.geom(plane).id
         self._geoms = np.array([model.m.geom(name).id for name in names], dtype=int)
         self._rows = np.array(rows, dtype=int)
-        """For each piece, the place of its link among those that have shapes."""
+        """For each piece of the robot, the place of its link among those that have shapes."""
         self._shaped = shaped
 
     def closest_points(
@@ -53,9 +61,10 @@ class MuJoCoShapeSearch:
         distance /= length
         centres, radii = d.geom_xpos[self._geoms], m.geom_rbound[self._geoms]
         near = np.linalg.norm(centres[:, None] - centres, axis=2) - radii[:, None] - radii <= distance
-        near &= np.broadcast_to(pairs, (count, count))[np.ix_(rows, rows)]
+        near = near[: len(rows)]
+        near[:, : len(rows)] &= np.broadcast_to(pairs, (count, count))[np.ix_(rows, rows)]
         heights = (centres - d.geom_xpos[self._plane]) @ d.geom_xmat[self._plane, 2::3]
-        near_ground = (heights - radii <= distance) & np.broadcast_to(grounded, count)[rows]
+        near_ground = (heights - radii <= distance)[: len(rows)] & np.broadcast_to(grounded, count)[rows]
         candidates = np.argwhere(near).tolist() + [[first, _GROUND] for first in np.flatnonzero(near_ground).tolist()]
 
         links, points, distances = [], [], []
@@ -64,7 +73,7 @@ class MuJoCoShapeSearch:
             ends, other = np.zeros(6), self._plane if second == _GROUND else self._geoms[second]
             gap = mujoco.mj_geomDistance(m, d, self._geoms[first], other, beyond, ends)
             if gap <= distance:
-                links.append((self._shaped[rows[first]], _GROUND if second == _GROUND else self._shaped[rows[second]]))
+                links.append((self._owners[first], _GROUND if second == _GROUND else self._owners[second]))
                 points.append(ends)
                 distances.append(gap)
         found, gaps = np.reshape(points, (-1, 2, 3)), np.array(distances)

@@ -25,6 +25,7 @@ from linkwright.sim.backends.pybullet.world import (
 from linkwright.trajectory.events import EventLog
 
 _AVERAGING_STEPS = 10  # errors are averaged over this many steps, since the next step corrects a single small one
+_LAST_RESORT_ERROR = 3.0  # what such a step counts as in that average; a few in a row are an event
 _ANGULAR_SPEEDS = slice(None, -3)  # of `_scaled_speeds`: all but the root's linear velocity
 
 
@@ -36,7 +37,8 @@ class StepAttempts:
     - the friction of a sliding shape was too far from Coulomb's, or a rebound from its speed;
     - a drive is too weak for its joint's dry friction, or for the joints that mimic it;
     - a joint passed its limit, or a stop pulled on a joint;
-    - the iterative solver left too large an error, and can be given more iterations or a lower residual.
+    - the iterative solver left too large an error, and can be given more iterations or a lower residual;
+    - it could not keep prescribed legs on their gait. The direct solver then takes the step, whatever its friction.
 
     An error that remains is logged as an event.
     """
@@ -73,6 +75,8 @@ class StepAttempts:
         """Whether the last attempt's error was so small that fewer iterations would have been enough."""
         self._previous_error = math.inf
         """The error in speed that the previous attempt at this step left."""
+        self._last_resort = False
+        """Whether the iterative solver has failed at this step, so that the direct one's friction has to do."""
         self._report: SolverReport = ()
         self._error_ratio = 0.0
         """The error that remained in this step, divided by the largest one that is acceptable."""
@@ -83,6 +87,7 @@ class StepAttempts:
         world = self._world
         stops = self._stops
         self._previous_error = math.inf
+        self._last_resort = False
         while True:
             for hook in self._before_hooks:
                 hook()
@@ -121,14 +126,8 @@ class StepAttempts:
                 return False
             if self._world.is_uneven and self._revises_drives(after):  # one may be crushing something
                 return False
-            standing = self._standing
-            if standing and not standing.is_acceptable():
+            if not (self._last_resort or self._obeys_friction(before, after)):
                 return False
-            for contacts in self._contacts:
-                if not contacts.obeys_friction(before, after):
-                    if not ((standing and standing.tries_again()) or contacts.yields(before, after)):
-                        solver.switch_to_iterative()
-                    return False
         elif any(contacts.aims_again() for contacts in self._contacts):
             return False
         if self._revises_drives(after):
@@ -136,6 +135,18 @@ class StepAttempts:
         if not self._is_converged(report, before, after, time) or self._stops.revise(before, after):
             return False
         return not (self._revising and any(constraint.revises(before, after) for constraint in self._revising))
+
+    def _obeys_friction(self, before: RawState, after: RawState) -> bool:
+        """Return whether the direct solver kept to Coulomb's law. If not, the next attempt has been set up."""
+        standing = self._standing
+        if standing and not standing.is_acceptable():
+            return False
+        for contacts in self._contacts:
+            if not contacts.obeys_friction(before, after):
+                if not ((standing and standing.tries_again()) or contacts.yields(before, after)):
+                    self._solver.switch_to_iterative()
+                return False
+        return True
 
     def _revises_drives(self, after: RawState) -> bool:
         if not self._motors.revise_saturation(after):
@@ -159,6 +170,11 @@ class StepAttempts:
                 error = max(error, residual)
         self._well_converged = True
         self._error_ratio = 0.0
+        if self._last_resort and solver.direct:
+            self._error_ratio = _LAST_RESORT_ERROR
+            if self._mean_error_ratio > 1:
+                self._log.add("unresolved", self._sliding_link() or self._world.robot.link_names[0], time)
+            return True
         margin = 0.1 if solver.has_extra_iterations else 1.0  # without any, it is no use to know that fewer would do
         if not error > margin * SMOOTH.target * time_step * self._least_acceleration:
             return True
@@ -178,6 +194,12 @@ class StepAttempts:
             solver.halve_iterations()
             return True
         if not solver.direct and solver.tighten(accuracy.target * speed_change, report):
+            return False
+        leaves_gait = position_error / time_step > SLIDING.acceptable * speed_change
+        if leaves_gait and self._standing and not (solver.direct or self._last_resort):
+            # Legs that give way would be jerked back in the next step, and so make the feet slide in that one too.
+            self._last_resort = True
+            solver.switch_to_direct()
             return False
 
         self._error_ratio = error / (accuracy.acceptable * speed_change)

@@ -12,7 +12,7 @@ from linkwright.elements import Caster, Foot, Loop, Rolling, Wheel
 from linkwright.elements.laws import Site, SiteState
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
-from linkwright.sim.backends.interface import DIVERGED_SPEED, Backend, ForceSource, ShapeSearch, Steps
+from linkwright.sim.backends.interface import DIVERGED_SPEED, Backend, ForceSource, Obstacles, ShapeSearch, Steps
 from linkwright.sim.backends.pybullet.attempts import StepAttempts
 from linkwright.sim.backends.pybullet.body import Probe
 from linkwright.sim.backends.pybullet.body_contacts import BodyContacts
@@ -86,7 +86,14 @@ class PyBulletBackend(Backend):
             gears.engage(True)
             self._links = LinkAccess(world, site_probes)
             self._attempts = self.attempts_class(
-                world, self._solver, self._motors, gears, self._links, self._constraints, standing if may_stand else None, log
+                world,
+                self._solver,
+                self._motors,
+                gears,
+                self._links,
+                self._constraints,
+                standing if may_stand else None,
+                log,
             )
         except BaseException:
             world.close()
@@ -188,5 +195,5 @@ class PyBulletBackend(Backend):
         self.world.close()
 
     @staticmethod
-    def shape_search(scenario: Scenario) -> ShapeSearch:
-        return PyBulletShapeSearch(scenario)
+    def shape_search(scenario: Scenario, obstacles: Obstacles = ()) -> ShapeSearch:
+        return PyBulletShapeSearch(scenario, obstacles)

@@ -1,6 +1,7 @@
 """Builds the terrain and the objects around a robot, decides what collides with what, and casts rays."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -68,7 +69,9 @@ class Scenery:
         groups = [_FIXED, _FIXED_FOR_OBJECTS] if environment.free_objects else [_FIXED]
         ground, units = environment.ground, world.units
         for block in ground.blocks:
-            self._add_fixed(create_collider(self._client, [block], units, rounded=True), _at((0, 0, 0)), None, groups)
+            # PyBullet sees a shape that is off its body's origin only while another reaches into it.
+            centred = create_collider(self._client, [replace(block, xyz=np.zeros(3), rotation=np.eye(3))], units, True)
+            self._add_fixed(centred, replace(_at(block.xyz), rotation=block.rotation), None, groups)
         if ground.height_field:
             shape, centre = create_height_field(self._client, ground.height_field, units)
             self._add_fixed(shape, in_axes(_at(centre), ground.height_field.axes.T), None, groups)

@@ -1,4 +1,4 @@
-"""Finds the closest points between a robot's links, and between its links and the ground."""
+"""Finds the closest points between a robot's links, and between its links and the ground or obstacles."""
 
 from dataclasses import replace
 
@@ -7,12 +7,13 @@ from numpy.typing import NDArray
 
 from linkwright.controllers.state import ClosestPoints
 from linkwright.core.arrays import Array
-from linkwright.core.rotations import from_quaternion, rotate
+from linkwright.core.rotations import from_quaternion, rotate, to_quaternion
 from linkwright.robots.bounds import bounding_corners
 from linkwright.robots.description import Link
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.meshes import require_collision_meshes
 from linkwright.scenario import Scenario
+from linkwright.sim.backends.interface import Obstacles
 from linkwright.sim.backends.pybullet.body import principal_inertia
 from linkwright.sim.backends.pybullet.colliders import Collider, RoundedDisc, convex_colliders, create_collider
 from linkwright.sim.backends.pybullet.hull_grid import GriddedHull
@@ -32,7 +33,7 @@ class PyBulletShapeSearch:
     a link in PyBullet can hold only one hull without a margin.
     """
 
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, obstacles: Obstacles) -> None:
         links = scenario.engine_robot.links
         require_collision_meshes(links)
         shaped = [number for number, link in enumerate(links) if link.collisions]
@@ -43,14 +44,21 @@ class PyBulletShapeSearch:
                 for row, number in enumerate(shaped)
                 for collider in convex_colliders(_in_principal_frame(world.built_links[links[number].name]))
             ]
+            fixed = [
+                (number, collider)
+                for number, shape in obstacles
+                for collider in convex_colliders(Link("obstacle", 0.0, np.zeros(3), np.eye(3), collisions=(shape,)))
+            ]
         except BaseException:
             world.close()
             raise
         self._link_indices = [world.links[links[number].name] for number in shaped]
         self._rows = np.array([row for row, _ in pieces], dtype=int)
-        """For each piece, the place of its link among those that have shapes."""
-        self._link_numbers = [shaped[row] for row, _ in pieces]
-        """For each piece, the place of its link in the robot."""
+        """For each piece of the robot, the place of its link among those that have shapes."""
+        self._link_numbers = [shaped[row] for row, _ in pieces] + [number for number, _ in fixed]
+        """For each piece, its number in `ClosestPoints.links`. Those of the obstacles come last."""
+        self._fixed_poses = [((0.0, 0.0, 0.0), tuple(to_quaternion(world.axes.T).tolist()))] * len(fixed)
+        pieces += fixed
         self._shapes = [create_collider(world.client, collider, world.units) for _, collider in pieces]
         low, high = np.reshape([_bounds(collider) for _, collider in pieces], (-1, 2, 3)).swapaxes(0, 1)
         self._centres = (low + high) / 2 / world.units.length
@@ -65,7 +73,7 @@ class PyBulletShapeSearch:
         world.set_state(state)
         distance /= world.units.length
         link_poses = [self._pose(index) for index in self._link_indices]
-        poses = [link_poses[row] for row in self._rows]
+        poses = [link_poses[row] for row in self._rows] + self._fixed_poses
 
         links = []
         points = []
@@ -112,7 +120,7 @@ class PyBulletShapeSearch:
         self, poses: list[_Pose], distance: float, pairs: NDArray[np.bool_], grounded: NDArray[np.bool_]
     ) -> list[tuple[int, int]]:
         """Return the pairs of pieces, or of a piece and the ground, that count and whose bounding boxes are near."""
-        if not poses:
+        if not len(self._rows):
             return []
         positions, quaternions = zip(*poses, strict=True)
         rotations = from_quaternion(np.array(quaternions))
@@ -122,9 +130,10 @@ class PyBulletShapeSearch:
         rows = self._rows
         count = len(self._link_indices)
         near = (low[:, None] - high <= distance).all(axis=2)
-        near = near & near.T & np.broadcast_to(pairs, (count, count))[np.ix_(rows, rows)]
+        near = (near & near.T)[: len(rows)]
+        near[:, : len(rows)] &= np.broadcast_to(pairs, (count, count))[np.ix_(rows, rows)]
         floor = self._world.scenario.environment.ground.floor / self._world.units.length
-        near_ground = (low[:, 2] - floor <= distance) & np.broadcast_to(grounded, count)[rows]
+        near_ground = (low[: len(rows), 2] - floor <= distance) & np.broadcast_to(grounded, count)[rows]
         between_links = [(first, second) for first, second in np.argwhere(near).tolist()]
         return between_links + [(first, _GROUND) for first in np.flatnonzero(near_ground).tolist()]
 

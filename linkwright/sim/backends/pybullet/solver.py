@@ -165,6 +165,11 @@ class ConstraintSolver:
             self._direct_backoff = min(2 * self._direct_backoff, _MAX_STEPS_UNTIL_DIRECT)
             self.configure(self._world.time_step)
 
+    def switch_to_direct(self) -> None:
+        """Use the direct solver for this step, after the iterative one has failed."""
+        self.direct = True
+        self.configure(self._world.time_step)
+
     def tighten(self, target_error: float, report: SolverReport) -> bool:
         """Lower the iterative solver's residual or double its iterations, and return whether either was possible.
 

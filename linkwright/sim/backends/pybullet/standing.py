@@ -24,7 +24,7 @@ from linkwright.sim.backends.pybullet.vectors import ZERO, Vector, plus, scaled
 from linkwright.sim.backends.pybullet.world import World
 
 _SHARES = (0.03, 0.1, 0.1, 0.3, 0.3, 0.3, 0.1, 0.1)  # of the coefficients, that PyBullet has in each attempt
-_LONGEST_PAUSE = 512  # occasions that pass before a robot that slid is tried again
+_LONGEST_PAUSE = 256  # steps that pass before a robot that keeps sliding is tried again
 _FIGHT = 0.1  # of the load; feet push against each other if more friction than this cancels
 _MOST_OF_SHARE = 0.3  # the net coefficient that PyBullet's share may supply; near its limit, the robot would creep
 _KEEP_LOADS = 0.05  # how much more readily friction is moved between the contacts than their loads
@@ -84,7 +84,7 @@ class StandingFriction(EngineConstraint):
         if not self.world.is_standing:
             feet_fight = total > _FIGHT * load + 2 * hypot(*net)
             return not (feet_fight and self.tries_again())
-        may_creep = hypot(*net) > _MOST_OF_SHARE * _SHARES[self._attempt] * load
+        may_creep = hypot(*net) > _MOST_OF_SHARE * max(_SHARES[: self._attempt + 1]) * load
         return (self._add_to_contacts() and not may_creep) or not self.tries_again()
 
     def _add_to_contacts(self) -> bool:
@@ -110,7 +110,6 @@ class StandingFriction(EngineConstraint):
         """After an attempt of the direct solver that broke Coulomb's law, set up another, or return False."""
         if not self.world.is_standing:
             if self._pause or not self.solver.iterates_slowly:
-                self._pause = max(0, self._pause - 1)
                 return False
             self._attempt = 0
         elif self._attempt + 1 < len(_SHARES):
@@ -125,6 +124,7 @@ class StandingFriction(EngineConstraint):
         return True
 
     def after_step(self) -> None:
+        self._pause = max(0, self._pause - 1)
         if self.world.is_standing:
             self._attempt = 0
             self._next_pause = 1

@@ -1,0 +1,107 @@
+"""Driving: a base with two driven wheels on one axle line carries an arm to its target."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from linkwright.controllers.wholebody.body import JOINTS, Body
+from linkwright.controllers.wholebody.motion import Motion, TaskSequence
+from linkwright.controllers.wholebody.problem import Problem, Term
+from linkwright.controllers.wholebody.tasks import Reach
+from linkwright.core.arrays import Array, cross
+from linkwright.core.errors import InputError
+from linkwright.core.rotations import axis_angle
+from linkwright.elements import Rolling
+from linkwright.robots.description import Robot
+from linkwright.robots.kinematics import RobotState, carrying_joints
+
+_NEAR = 0.5  # of the distance from the axle's middle to the hand at rest; a target this near to the hand needs no drive
+_WEIGHT = 1e3  # of the base's motion. It is high because other costs count a wheel's speed in rad/s, as any joint's.
+_GAIN = 5.0  # 1/s
+
+
+def wheel_joints(robot: Robot, start: RobotState) -> list[int]:
+    """Return the places of the wheels' joints among the independent ones, or nothing if the robot has no wheels.
+
+    Raises:
+        InputError: The wheels are not those of a differential drive.
+    """
+    wheels = robot.tagged(Rolling)
+    if not wheels:
+        return []
+    carriers = [np.flatnonzero(carrying_joints(robot)[robot.link_index(wheel.link)]) for wheel in wheels]
+    names = [robot.joint_names[joints[0]] for joints in carriers if len(joints) == 1]
+    if len(wheels) == len(set(names) & set(robot.independent)) == 2 and all(wheel.axis for wheel in wheels):
+        frames = [start.frames(robot)[robot.link_index(wheel.link)] for wheel in wheels]
+        line = frames[1].point(wheels[1].xyz) - frames[0].point(wheels[0].xyz)
+        axles = np.array([frame.rotation @ np.array(wheel.axis) for frame, wheel in zip(frames, wheels, strict=True)])
+        if np.abs(cross(axles, line)).max() < 1e-4 * np.linalg.norm(line):
+            return [robot.independent.index(name) for name in names]
+    raise InputError(
+        "kind: of wheeled bases, whole-body control drives only two <rolling> wheels on one axle line, each on a joint "
+        'of the root, with casters; change the wheels, or set world.base = "fixed"'
+    )
+
+
+class WheeledBase(Term):
+    """A differential drive. As a term, it holds the wheels still unless it is on its way."""
+
+    def __init__(self, motion: Motion, joints: list[int]) -> None:
+        self._motion = motion
+        self._joints = joints
+        self._is_parked = True
+        body = motion.body
+        centres = [body.point(wheel.link, wheel.xyz).xyz for wheel in body.robot.tagged(Rolling)]
+        self._half_track = math.dist(*centres) / 2
+        self._middle = tuple(((np.mean(centres, axis=0) - body.xyz) @ body.rotation).tolist())
+        """The middle of the axle, in the root's frame."""
+        left = (centres[0] - centres[1]) / (2 * self._half_track)
+        self._axes = body.rotation.T @ np.column_stack([cross(left, motion.normal), left, motion.normal])
+        """The direction of rolling, the axle and the ground's normal, as columns in the root's axes."""
+        self._axle = body.point(body.robot.links[0].name, self._middle)
+
+    def add(self, body: Body, problem: Problem) -> None:
+        np.asarray(self._motion.posture.target)[self._joints] = body.joints[self._joints]  # no angle is preferred
+        self._motion.root_orientation.rotation = body.rotation.copy()
+        if self._is_parked:
+            problem.cost(np.eye(body.size)[JOINTS][self._joints], np.zeros(2), _WEIGHT)
+
+    def _on_ground(self, hand: Array, target: Array) -> tuple[Array, Array]:
+        """Return a point of the root's frame and a world position, as seen from the axle's middle along the ground."""
+        from_axle = (self._motion.to_model(target) - self._axle.xyz) @ self._motion.body.rotation
+        return ((hand - self._middle) @ self._axes)[:2], (from_axle @ self._axes)[:2]
+
+    def is_far(self, hand: Array, target: Array) -> bool:
+        """Return whether the base should move for a hand to reach `target`. It rests at `hand` in the root's frame."""
+        return math.dist(*self._on_ground(hand, target)) > _NEAR * math.dist(hand, self._middle)
+
+    def approach(self, hand: Array, target: Array) -> TaskSequence:
+        """Turn on the spot and then drive straight, until the resting hand is over or under the target."""
+        (ahead, left), goal = self._on_ground(hand, target)
+        goal_ahead = math.copysign(math.sqrt(max(goal @ goal - left**2, 0.0)), ahead)
+        angle = math.remainder(math.atan2(goal[1], goal[0]) - math.atan2(left, goal_ahead), 2 * math.pi)
+        motion = self._motion
+        start, rotation = self._axle.xyz.copy(), motion.body.rotation.copy()
+        turned = axis_angle(motion.normal, angle) @ rotation
+        displacement = (goal_ahead - ahead) * turned @ self._axes[:, 0]
+        self._is_parked = False
+        yield from self._follow(
+            abs(angle) * max(self._half_track, math.hypot(ahead, left)),
+            lambda progress: (start, axis_angle(motion.normal, progress * angle) @ rotation),
+        )
+        yield from self._follow(abs(goal_ahead - ahead), lambda progress: (start + progress * displacement, turned))
+        self._is_parked = True
+
+    def _follow(self, length: float, pose_at: Callable[[float], tuple[Array, Array]]) -> TaskSequence:
+        """Take the axle along a path, and wait until it has stopped: at the end, or at whatever holds it back."""
+        motion = self._motion
+        root = motion.body.robot.links[0].name
+
+        def task(progress: float) -> list[Term]:
+            position, rotation = pose_at(progress)
+            return [Reach(root, position, rotation, self._middle, _WEIGHT, _GAIN, speed=math.inf)]
+
+        yield from map(task, motion.move(length))
+        while np.abs(motion.body.velocity[:6]).max() > 0.01 * motion.table.speed:
+            yield task(1.0)

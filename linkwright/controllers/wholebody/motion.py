@@ -1,0 +1,187 @@
+"""What walking, driving and reaching share: the kinematic model on its contacts, and the step that moves it."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from linkwright.controllers.context import ControllerContext
+from linkwright.controllers.state import State
+from linkwright.controllers.wholebody.body import Body
+from linkwright.controllers.wholebody.config import WholeBodyConfig
+from linkwright.controllers.wholebody.equilibrium import Equilibrium
+from linkwright.controllers.wholebody.forces import ForceLimits
+from linkwright.controllers.wholebody.limits import Boundary, JointLimits, SelfCollision
+from linkwright.controllers.wholebody.problem import Term
+from linkwright.controllers.wholebody.solver import Infeasible, WholeBodyStep, solve
+from linkwright.controllers.wholebody.stance import Contact, Stance
+from linkwright.controllers.wholebody.tasks import Brakes, CentreOfMass, Gaze, Posture, Reach, Smooth
+from linkwright.core.arrays import Array
+from linkwright.core.errors import SimulationError
+from linkwright.robots.kinematics import RobotState
+
+TaskSequence = Iterator[list[Term]]
+"""A motion, as a generator that yields the tasks for one control period after another."""
+
+_SHIFT_MARGINS = 1.3  # a shift of weight aims this many margins inside the support region
+_EASING_TIME = 0.25  # s; between shifting the weight and letting a foot go
+_EASING_HEIGHT = 3e-3  # of the lift
+_SHIFT_TIMEOUT = 8.0  # s
+_INSISTENCE = 10.0  # 1/s; how fast the weight of a shift grows while something holds it back
+
+
+def minimum_jerk(phase: float) -> float:
+    """Return the progress, from 0 to 1, of a move from rest to rest at a phase from 0 to 1."""
+    return phase**3 * (10 - 15 * phase + 6 * phase**2)
+
+
+class Motion:
+    """The model of one robot in one run, with the terms that apply whatever its task is."""
+
+    last_step: WholeBodyStep
+
+    def __init__(
+        self, table: WholeBodyConfig, feet: Sequence[Contact], context: ControllerContext, state: State
+    ) -> None:
+        self.table = table
+        """The controller's keys."""
+        self.state = state
+        """The latest measurements."""
+        self.context = context
+        self.feet = list(feet)
+        """All the contacts, whether they are on the ground or lifted."""
+        self.normal = context.plant.ground_axes[:, 2]
+        """The normal of the ground's plane, along which feet are lifted."""
+        robot = state.robot
+        self.body = body = Body(robot, state.posture)
+        self.posture = Posture(body.joints)
+        self.root_orientation = Reach(robot.links[0].name, rotation=body.rotation.copy(), weight=0.02, gain=0.5)
+        self.further_terms: list[Term] = []
+        self._joint_limits = JointLimits(robot)
+        self._smooth = Smooth(0 * body.joints)
+        self._self_collision = SelfCollision(state.closest_points)
+        self._force_limits = ForceLimits(Stance(body, feet), context.plant.gravity, context.plant.loads)
+        self.has_found_feet = True
+        """Whether the key `equilibrium` applies. It cannot while the robot finds its feet."""
+        self.stand_on(feet)
+
+    def step(self, tasks: list[Term]) -> None:
+        """Move the model by one control period."""
+        period = self.context.period
+        terms = [*tasks, *self._background_terms()]
+        self._force_limits.inertia = True
+        try:
+            self.last_step = solve(self.body, terms, period)
+        except Infeasible:  # a limit that has only now come into sight is kept, even at the price of a jolt
+            self._force_limits.inertia = False
+            self.last_step = solve(self.body, terms, period)
+        self._smooth.previous = self.last_step.speeds
+        self.body.advance(self.last_step.velocity, period)
+
+    def _background_terms(self) -> list[Term]:
+        table = self.table
+        self.equilibrium.margin = table.margin
+        self.posture.weight = table.posture
+        self._self_collision.margin = table.clearance
+        self._force_limits.contacts = table.equilibrium and self.has_found_feet
+        terms: list[Term] = [self.stance, self._joint_limits, self._force_limits, *self.further_terms]
+        terms += self.posture, self.root_orientation, self._smooth
+        if table.equilibrium and self.has_found_feet:
+            terms.append(self.equilibrium)
+        if table.self_collision:
+            terms.append(self._self_collision)
+        if table.brakes:
+            terms.append(Brakes(table.brakes))
+        if table.gaze:
+            ramp = min(self.state.time, 1)  # the gaze's speed rises from zero over the first second
+            terms.append(Gaze(**dict(table.gaze), speed=Gaze.speed * ramp))
+        terms.extend(Boundary(**dict(boundary)) for boundary in table.boundaries)
+        return terms
+
+    def stand_on(self, feet: Sequence[Contact]) -> None:
+        """Hold these contacts where they are, and balance on them."""
+        self.stance = self._force_limits.stance = Stance(self.body, feet)
+        self.equilibrium = self._equilibrium_on(self.stance)
+
+    def _equilibrium_on(self, stance: Stance) -> Equilibrium:
+        plant = self.context.plant
+        return Equilibrium(stance, plant.gravity, loads=plant.loads)
+
+    def locate(self) -> None:
+        """Put the model's root where the robot's is measured to be. It must be nearly at rest."""
+        body = self.body
+        velocity = body.velocity.copy()
+        posture = body.posture
+        body.place(RobotState(self.state.posture.root, posture.positions, posture.speeds))
+        body.velocity[:] = velocity
+        self.stand_on(self.stance.contacts)
+
+    def to_model(self, position: Array) -> Array:
+        """Return the position that lies relative to the model's root as `position` does to the measured root."""
+        measured_root = self.state.posture.root
+        return self.body.xyz + self.body.rotation @ measured_root.rotation.T @ (position - measured_root.xyz)
+
+    def periods(self, duration: float) -> range:
+        """Return a range with one entry for each control period of a time, and at least one."""
+        return range(max(1, math.ceil(duration / self.context.period - 1e-9)))
+
+    def duration_of(self, distance: float) -> float:
+        """Return how long a move takes, in s. Its mean speed is the key `speed`, or less over a short distance."""
+        return max(distance / self.table.speed, math.sqrt(2 * distance / self.table.speed), self.context.period)
+
+    def move(self, distance: float) -> Iterator[float]:
+        """Yield the progress of a move, from 0 to 1, for each control period."""
+        count = len(self.periods(self.duration_of(distance)))
+        return (minimum_jerk(number / count) for number in range(1, count + 1))
+
+    def balance_at(self, target: Array, weight: float = 1.0) -> CentreOfMass:
+        """Return the task that brings the balance point of the robot and its loads to `target`."""
+        return CentreOfMass(target + self.body.centre - self.equilibrium.balance_point, weight)
+
+    def shift_weight(self, goal: Array) -> TaskSequence:
+        """Move the balance point along a straight line to `goal`."""
+        start = self.equilibrium.balance_point
+        for progress in self.move(math.dist(start, goal)):
+            yield [self.balance_at(start + progress * (goal - start))]
+
+    def unload_foot(self, link: str, preferred: Array) -> TaskSequence:
+        """Move the weight over the other feet, as near to `preferred` as is safe, and then release `link`.
+
+        The balance point that was aimed at is left in `held_balance`.
+        """
+        margin, period = self.table.margin, self.context.period
+        support = self._equilibrium_on(Stance(self.body, self._standing_but(link)))
+        self.held_balance = support.nearest(preferred, _SHIFT_MARGINS * margin)
+        yield from self.shift_weight(self.held_balance)
+
+        limits = self._force_limits
+        for waited in self.periods(_SHIFT_TIMEOUT):
+            normals, offsets = support.region
+            is_over = (offsets - normals @ support.balance_point).min(initial=math.inf) > 0.999 * margin - 1e-6
+            if is_over:
+                limits.stance = support.stance
+                if limits.effort_shares.max() < (1 + limits.share) / 2:
+                    break
+            self.held_balance = support.nearest(self.held_balance, _SHIFT_MARGINS * margin)
+            yield [self.balance_at(self.held_balance, 1.0 if is_over else 1.0 + _INSISTENCE * waited * period)]
+        else:
+            raise SimulationError(f"the robot cannot take its weight off '{link}', {self.stall_reason()}")
+
+        # On rigid legs any three feet may have all the load, so this one is eased off the ground before it is let go.
+        count = len(self.periods(_EASING_TIME))
+        for rise in np.diff([minimum_jerk(number / count) for number in range(count + 1)]):
+            self.stance._raise(link, rise * _EASING_HEIGHT * self.table.lift)
+            yield [self.balance_at(self.held_balance)]
+        self.stand_on(self._standing_but(link))
+
+    def _standing_but(self, link: str) -> list[Contact]:
+        return [foot for foot in self.stance.contacts if foot.link != link]
+
+    def stall_reason(self) -> str:
+        """Say what held the last step back, for a message."""
+        causes = self.last_step.active
+        if self.table.brakes:
+            causes = ["the cost of its brakes", *causes]
+        if not causes:
+            return "at the end of its reach"
+        return f"held back by {', '.join(causes[:3])}"

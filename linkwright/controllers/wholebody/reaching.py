@@ -1,0 +1,99 @@
+"""Reaching: a point of a link visits targets in the world."""
+
+import math
+
+import numpy as np
+
+from linkwright.controllers.wholebody.config import ReachConfig
+from linkwright.controllers.wholebody.driving import WheeledBase
+from linkwright.controllers.wholebody.limits import Boundary
+from linkwright.controllers.wholebody.motion import Motion, TaskSequence
+from linkwright.controllers.wholebody.tasks import Reach
+from linkwright.controllers.wholebody.uneven_ground import UnevenGround
+from linkwright.core.arrays import Array
+from linkwright.core.config import Vec3
+
+_STALL_WINDOW = 0.5  # s
+_STALL_FRACTION = 0.01  # a reach has stalled if it gains less than this part of the remaining distance in one window
+
+
+class Reaching:
+    """The reach of one run. Its targets are corrected by the measured pose of the root."""
+
+    def __init__(self, motion: Motion, reach: ReachConfig, base: WheeledBase | None, ground: UnevenGround | None) -> None:
+        self._motion = motion
+        self._reach = reach
+        self._base = base
+        self._ground = ground
+        self._floor: Boundary | None = None
+        """Keeps a foot that has been lifted off what is under it."""
+        self._point = motion.body.point(reach.link, reach.xyz)
+        self._rest_position = (self._point.xyz - motion.body.xyz) @ motion.body.rotation
+        """Where the point starts, in the root's frame."""
+        self._reached_target: Array | None = None
+
+    def tasks(self) -> TaskSequence:
+        """Lift the link if it is a foot, visit the targets in turn, and stay at the last."""
+        if any(foot.link == self._reach.link for foot in self._motion.feet):
+            yield from self._lift()
+        for target in self._reach.targets[:-1]:
+            yield from self._visit(np.array(target))
+        while True:
+            last_target = self._last_target()
+            yield from self._visit(np.array(last_target))
+            while self._last_target() == last_target:
+                yield [self._toward(np.array(last_target))]
+
+    def _lift(self) -> TaskSequence:
+        motion, reach = self._motion, self._reach
+        yield from motion.unload_foot(reach.link, motion.equilibrium.balance_point)
+        start = self._point.xyz.copy()
+        for progress in motion.move(motion.table.lift):
+            yield [Reach(reach.link, start + progress * motion.table.lift * motion.normal, xyz=reach.xyz)]
+        # Feet are exempt from the clearance, and one that pushed on the ground would make the others skid.
+        min_height = float(start @ motion.normal) + 0.1 * motion.table.clearance
+        self._floor = Boundary(reach.link, -motion.normal, -min_height, reach.xyz)
+        motion.further_terms.append(self._floor)
+
+    def _last_target(self) -> Vec3:
+        """Read the last target afresh, because a live session can move it, even during its visit."""
+        assert self._motion.table.reach
+        return self._motion.table.reach.targets[-1]
+
+    def _toward(self, position: Array) -> Reach:
+        """Return the task that brings the point to a position in the world."""
+        if self._floor and self._ground:
+            foot = next(foot for foot in self._motion.feet if foot.link == self._reach.link)
+            gap = self._ground.gap_under(foot) - 0.1 * self._motion.table.clearance
+            self._floor.limit = max(gap, 0.0) - self._point.xyz @ self._motion.normal
+        speed = max(Reach.speed, 2 * self._motion.table.speed)
+        return Reach(self._reach.link, self._motion.to_model(position), xyz=self._reach.xyz, speed=speed)
+
+    def _distance_to(self, target: Array) -> float:
+        return math.dist(self._motion.to_model(target), self._point.xyz)
+
+    def _visit(self, target: Array) -> TaskSequence:
+        """Move in a straight line to a target, and go on until it is reached. Report an event if the limb stalls."""
+        motion, reach = self._motion, self._reach
+        if self._base and self._base.is_far(self._rest_position, target):
+            yield from self._base.approach(self._rest_position, target)
+            self._reached_target = None
+
+        # The point is still closing in on a target that it has reached. A line from the point itself would stop it
+        # within one step, and that jolt can tip the robot.
+        start = motion.state.point(reach.link, reach.xyz) if self._reached_target is None else self._reached_target
+        for progress in motion.move(math.dist(start, target)):
+            yield [self._toward(start + progress * (target - start))]
+
+        previous_distance = math.inf
+        distance = self._distance_to(target)
+        while distance > reach.tolerance and previous_distance - distance > _STALL_FRACTION * distance:
+            for _ in motion.periods(_STALL_WINDOW):
+                yield [self._toward(target)]
+            previous_distance = distance
+            distance = self._distance_to(target)
+        self._reached_target = None if distance > reach.tolerance else target
+        if self._reached_target is None:
+            coordinates = ", ".join(f"{entry:.4g}" for entry in target)
+            reason = motion.stall_reason()
+            motion.state.report(f"'{reach.link}' stopped {distance:.3g} m short of ({coordinates}), {reason},")
