@@ -50,7 +50,6 @@ class WheeledBase(Term):
     def __init__(self, motion: Motion, joints: list[int]) -> None:
         self._motion = motion
         self._joints = joints
-        self._is_parked = True
         body = motion.body
         centres = [body.point(wheel.link, wheel.xyz).xyz for wheel in body.robot.tagged(Rolling)]
         self._half_track = math.dist(*centres) / 2
@@ -64,7 +63,7 @@ class WheeledBase(Term):
     def add(self, body: Body, problem: Problem) -> None:
         np.asarray(self._motion.posture.target)[self._joints] = body.joints[self._joints]  # no angle is preferred
         self._motion.root_orientation.rotation = body.rotation.copy()
-        if self._is_parked:
+        if not self._motion.is_driving:
             problem.cost(np.eye(body.size)[JOINTS][self._joints], np.zeros(2), _WEIGHT)
 
     def _on_ground(self, hand: Array, target: Array) -> tuple[Array, Array]:
@@ -85,13 +84,13 @@ class WheeledBase(Term):
         start, rotation = self._axle.xyz.copy(), motion.body.rotation.copy()
         turned = axis_angle(motion.normal, angle) @ rotation
         displacement = (goal_ahead - ahead) * turned @ self._axes[:, 0]
-        self._is_parked = False
+        motion.is_driving = True
         yield from self._follow(
             abs(angle) * max(self._half_track, math.hypot(ahead, left)),
             lambda progress: (start, axis_angle(motion.normal, progress * angle) @ rotation),
         )
         yield from self._follow(abs(goal_ahead - ahead), lambda progress: (start + progress * displacement, turned))
-        self._is_parked = True
+        motion.is_driving = False
 
     def _follow(self, length: float, pose_at: Callable[[float], tuple[Array, Array]]) -> TaskSequence:
         """Take the axle along a path, and wait until it has stopped: at the end, or at whatever holds it back."""

@@ -1,7 +1,7 @@
 """The term that keeps the joints' efforts and the contact forces within their limits.
 
-The forces are not variables of the step. At rest they are taken to be the least that balance the robot. Whatever its
-motion adds is shared among the contacts in proportion to their loads, which makes every force linear in ν.
+The forces are not variables of the step. At rest they are taken to be as nearly upright and as even as balance allows.
+Whatever the motion adds is shared among the contacts in proportion to their loads, so every force is linear in ν.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ import daqp
 import numpy as np
 from scipy.linalg import block_diag
 
-from linkwright.controllers.wholebody.body import JOINTS, ROOT, ROOT_DOFS, Body
+from linkwright.controllers.wholebody.body import JOINTS, LINEAR, ROOT, ROOT_DOFS, Body
 from linkwright.controllers.wholebody.link_motions import LinkMotions
 from linkwright.controllers.wholebody.problem import UNBOUNDED, Problem, Term
 from linkwright.controllers.wholebody.solver import row_kinds
@@ -24,6 +24,8 @@ from linkwright.robots.actuator import IDEAL
 _SPARE_FORCE = 0.6  # of a contact's distance from slipping or lifting at rest; inertia may use this much of it
 _SPARE_EFFORT = 2 / 3  # of the effort that `share` keeps back; inertia may use this much of it
 _NEAR_LIMIT = 0.3  # of an effort limit; below this, the effort at rest cannot come near it within a step
+_ALONG_WEIGHT = 1e-3  # the cost of a force along the weight, against that of one across it
+_RESTING_GRIP = 0.8  # of the friction; the forces at rest need no more if they can do without
 _LEAST_LOAD = 1e-6  # of the total; what a contact that carries nothing counts as
 
 
@@ -165,7 +167,11 @@ class _Statics:
         self.sides, self.side_names, normal_rows = _pyramid_sides(stance.contacts)
         self.total_load = float(np.linalg.norm(self._forces.sum(axis=0))) or 1.0
         wrench = -applied[ROOT] / self.total_load
-        least = _least_forces(stance_map, wrench, self.sides)
+        upward = stance_map[LINEAR].T @ wrench[LINEAR]
+        costs = np.eye(len(upward)) - (1 - _ALONG_WEIGHT) * np.outer(upward, upward) * np.equal.outer(*[normal_rows] * 2)
+        least = _least_forces(costs, stance_map, wrench, _pyramid_sides(stance.contacts, _RESTING_GRIP)[0])
+        if least is None:
+            least = _least_forces(costs, stance_map, wrench, self.sides)
         self.is_carried = least is not None and bool(self._forces.any())
         """Whether forces in the friction pyramids balance the robot. If not, the contacts are taken to hold anyway."""
         forces = np.linalg.lstsq(stance_map, wrench)[0] if least is None else least
@@ -193,30 +199,30 @@ class _Statics:
         return -self.to_efforts @ self._motions.force_rates(links, points, np.vstack([self._forces, *forces]))
 
 
-def _least_forces(stance_map: Array, wrench: Array, sides: Array) -> Array | None:
-    """Return the least contact forces f with stance_map·f = wrench and sides·f ≤ 0, or None if there are none."""
+def _least_forces(costs: Array, stance_map: Array, wrench: Array, sides: Array) -> Array | None:
+    """Return the forces of least fᵀ·costs·f with stance_map·f = wrench and sides·f ≤ 0, or None if there are none."""
     count = stance_map.shape[1]
     upper = np.concatenate([wrench, np.zeros(len(sides))])
     lower = np.concatenate([wrench, np.full(len(sides), -UNBOUNDED)])
     kinds = row_kinds(0, len(wrench), len(sides)).copy()
     forces, _, status, _ = daqp.solve(
-        np.eye(count), np.zeros(count), np.vstack([stance_map, sides]), upper, lower, kinds
+        costs, np.zeros(count), np.vstack([stance_map, sides]), upper, lower, kinds
     )
     return forces if status >= 1 else None
 
 
 @lru_cache(maxsize=32)
-def _pyramid_sides(contacts: tuple[Contact, ...]) -> tuple[Array, list[str], list[int]]:
+def _pyramid_sides(contacts: tuple[Contact, ...], grip: float = 1.0) -> tuple[Array, list[str], list[int]]:
     """Return the rows that keep the contact forces f in their pyramids as sides·f ≤ 0, and the names of the rows.
 
-    The last result says, for each entry of f, which entry is its contact's normal force.
+    `grip` scales the coefficients of friction. The last result says, for each entry of f, which entry is its contact's normal force.
     """
     blocks: list[Array] = []
     names: list[str] = []
     normal_rows: list[int] = []
     for contact in contacts:
         components = constrained_components(contact)
-        edges = friction_pyramid(contact)
+        edges = friction_pyramid(contact) * (grip, grip, 1)
         if contact.kind == "weld":
             sides = np.zeros((0, 3))
         elif edges[:, :2].any():

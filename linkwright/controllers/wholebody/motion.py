@@ -12,7 +12,7 @@ from linkwright.controllers.wholebody.config import WholeBodyConfig
 from linkwright.controllers.wholebody.equilibrium import Equilibrium
 from linkwright.controllers.wholebody.forces import ForceLimits
 from linkwright.controllers.wholebody.limits import Boundary, JointLimits, SelfCollision
-from linkwright.controllers.wholebody.problem import Term
+from linkwright.controllers.wholebody.problem import Problem, Term
 from linkwright.controllers.wholebody.solver import Infeasible, WholeBodyStep, solve
 from linkwright.controllers.wholebody.stance import Contact, Stance
 from linkwright.controllers.wholebody.tasks import Brakes, CentreOfMass, Gaze, Posture, Reach, Smooth
@@ -24,9 +24,12 @@ TaskSequence = Iterator[list[Term]]
 """A motion, as a generator that yields the tasks for one control period after another."""
 
 _SHIFT_MARGINS = 1.3  # a shift of weight aims this many margins inside the support region
+_SHIFT_LEAN = 0.06  # rad; the most by which a shift of weight tilts the ground's force
+_PEAK_ACCELERATION = 10 / math.sqrt(3)  # of a move of minimum jerk, for a unit distance and duration
+_STRAINING_SPEED = 0.8  # rad/s
 _EASING_TIME = 0.25  # s; between shifting the weight and letting a foot go
 _EASING_HEIGHT = 3e-3  # of the lift
-_SHIFT_TIMEOUT = 8.0  # s
+_SHIFT_TIMEOUT = 6.0  # s
 _INSISTENCE = 10.0  # 1/s; how fast the weight of a shift grows while something holds it back
 
 
@@ -59,6 +62,9 @@ class Motion:
         self.further_terms: list[Term] = []
         self._joint_limits = JointLimits(robot)
         self._smooth = Smooth(0 * body.joints)
+        self._damping = Posture(body.joints, gain=0.0)
+        self.is_driving = False
+        """Whether wheels carry the robot along, whose joints are far faster than a limb's."""
         self._self_collision = SelfCollision(state.closest_points)
         self._force_limits = ForceLimits(Stance(body, feet), context.plant.gravity, context.plant.loads)
         self.has_found_feet = True
@@ -68,7 +74,11 @@ class Motion:
     def step(self, tasks: list[Term]) -> None:
         """Move the model by one control period."""
         period = self.context.period
-        terms = [*tasks, *self._background_terms()]
+        # A task that is held back would otherwise whip the joints about for the least gain. With this damping, which
+        # is that of Levenberg and Marquardt, what it misses adds at most `_STRAINING_SPEED` to the norm of their speeds.
+        misses = 0.0 if self.is_driving else Problem(self.body, tasks, period)._misses(self.body.velocity)
+        self._damping.weight = misses / (2 * _STRAINING_SPEED) ** 2
+        terms = [*tasks, self._damping, *self._background_terms()]
         self._force_limits.inertia = True
         try:
             self.last_step = solve(self.body, terms, period)
@@ -129,9 +139,9 @@ class Motion:
         """Return how long a move takes, in s. Its mean speed is the key `speed`, or less over a short distance."""
         return max(distance / self.table.speed, math.sqrt(2 * distance / self.table.speed), self.context.period)
 
-    def move(self, distance: float) -> Iterator[float]:
+    def move(self, distance: float, least_duration: float = 0.0) -> Iterator[float]:
         """Yield the progress of a move, from 0 to 1, for each control period."""
-        count = len(self.periods(self.duration_of(distance)))
+        count = len(self.periods(max(self.duration_of(distance), least_duration)))
         return (minimum_jerk(number / count) for number in range(1, count + 1))
 
     def balance_at(self, target: Array, weight: float = 1.0) -> CentreOfMass:
@@ -139,9 +149,11 @@ class Motion:
         return CentreOfMass(target + self.body.centre - self.equilibrium.balance_point, weight)
 
     def shift_weight(self, goal: Array) -> TaskSequence:
-        """Move the balance point along a straight line to `goal`."""
+        """Move the balance point along a straight line to `goal`, no faster than the feet's loads can follow."""
         start = self.equilibrium.balance_point
-        for progress in self.move(math.dist(start, goal)):
+        distance = math.dist(start, goal)
+        most_acceleration = _SHIFT_LEAN * math.hypot(*self.context.plant.gravity) or math.inf
+        for progress in self.move(distance, math.sqrt(_PEAK_ACCELERATION * distance / most_acceleration)):
             yield [self.balance_at(start + progress * (goal - start))]
 
     def unload_foot(self, link: str, preferred: Array) -> TaskSequence:
@@ -162,6 +174,8 @@ class Motion:
                 limits.stance = support.stance
                 if limits.effort_shares.max() < (1 + limits.share) / 2:
                     break
+            if waited == len(self.periods(_SHIFT_TIMEOUT / 3)):  # the run may end before the time is up
+                self.state.report(f"the robot was late in taking its weight off '{link}', {self.stall_reason()},")
             self.held_balance = support.nearest(self.held_balance, _SHIFT_MARGINS * margin)
             yield [self.balance_at(self.held_balance, 1.0 if is_over else 1.0 + _INSISTENCE * waited * period)]
         else:

@@ -147,6 +147,11 @@ class Problem:
         """Return a feedback gain in 1/s, capped at 1 / `period` so that one step cannot overshoot."""
         return min(gain, 1 / self.period)
 
+    def _misses(self, velocity: Array) -> float:
+        """Return Σ weight·‖matrix·ν − wanted‖² over the calls of `cost`, at this velocity."""
+        pairs = zip(self._cost_matrices, self._cost_targets, strict=True)
+        return sum(float(np.square(matrix @ velocity - wanted).sum()) for matrix, wanted in pairs)
+
     def quadratic(self) -> tuple[Array, Array]:
         """Return H and g of the total cost ½·νᵀHν − gᵀν, which leaves out the L1 cost.
 

@@ -15,6 +15,8 @@ from linkwright.core.config import Vec3
 
 _STALL_WINDOW = 0.5  # s
 _STALL_FRACTION = 0.01  # a reach has stalled if it gains less than this part of the remaining distance in one window
+_LATE_WINDOWS = 3
+_MOST_WEIGHT = 30.0  # a reach that is late doubles its weight in each window, so that only a limit can stop it
 
 
 class Reaching:
@@ -31,6 +33,7 @@ class Reaching:
         self._rest_position = (self._point.xyz - motion.body.xyz) @ motion.body.rotation
         """Where the point starts, in the root's frame."""
         self._reached_target: Array | None = None
+        self._weight = 1.0
 
     def tasks(self) -> TaskSequence:
         """Lift the link if it is a foot, visit the targets in turn, and stay at the last."""
@@ -67,7 +70,7 @@ class Reaching:
             gap = self._ground.gap_under(foot) - 0.1 * self._motion.table.clearance
             self._floor.limit = max(gap, 0.0) - self._point.xyz @ self._motion.normal
         speed = max(Reach.speed, 2 * self._motion.table.speed)
-        return Reach(self._reach.link, self._motion.to_model(position), xyz=self._reach.xyz, speed=speed)
+        return Reach(self._reach.link, self._motion.to_model(position), xyz=self._reach.xyz, weight=self._weight, speed=speed)
 
     def _distance_to(self, target: Array) -> float:
         return math.dist(self._motion.to_model(target), self._point.xyz)
@@ -75,6 +78,7 @@ class Reaching:
     def _visit(self, target: Array) -> TaskSequence:
         """Move in a straight line to a target, and go on until it is reached. Report an event if the limb stalls."""
         motion, reach = self._motion, self._reach
+        growth = 2 ** (motion.context.period / _STALL_WINDOW)
         if self._base and self._base.is_far(self._rest_position, target):
             yield from self._base.approach(self._rest_position, target)
             self._reached_target = None
@@ -83,17 +87,23 @@ class Reaching:
         # within one step, and that jolt can tip the robot.
         start = motion.state.point(reach.link, reach.xyz) if self._reached_target is None else self._reached_target
         for progress in motion.move(math.dist(start, target)):
+            self._weight = max(self._weight / growth**3, 1.0)
             yield [self._toward(start + progress * (target - start))]
 
+        coordinates = ", ".join(f"{entry:.4g}" for entry in target)
         previous_distance = math.inf
         distance = self._distance_to(target)
+        windows = 0
         while distance > reach.tolerance and previous_distance - distance > _STALL_FRACTION * distance:
+            if windows == _LATE_WINDOWS:  # the run may end before the limb stalls
+                motion.state.report(f"'{reach.link}' was late, and still {distance:.3g} m from ({coordinates}),")
             for _ in motion.periods(_STALL_WINDOW):
+                self._weight = min(self._weight * growth, _MOST_WEIGHT)
                 yield [self._toward(target)]
             previous_distance = distance
             distance = self._distance_to(target)
+            windows += 1
         self._reached_target = None if distance > reach.tolerance else target
         if self._reached_target is None:
-            coordinates = ", ".join(f"{entry:.4g}" for entry in target)
             reason = motion.stall_reason()
             motion.state.report(f"'{reach.link}' stopped {distance:.3g} m short of ({coordinates}), {reason},")

@@ -22,6 +22,7 @@ _MOST_LAG = 0.2  # of the lift; a swing waits for a foot that is this far behind
 _PACE_TIME = 0.1  # s; the time constant with which it does so
 _PATIENCE = 10.0  # times its usual duration; a swing that takes longer has stalled
 _DESCENT = 0.7  # the phase from which a foot is kept above its foothold
+_PRESSING = 5e-3  # of the lift; a landing aims this far below the ground, so that it ends on it
 _LANDING_TIMEOUT = 2.0  # s
 _LANDING_TOLERANCE = 2e-5  # m
 _PATH_POINTS = 60
@@ -115,11 +116,11 @@ def _swing(motion: Motion, foot: Contact, goal: Array, ground: UnevenGround | No
         if phase == 1:
             if ground:
                 motion.locate()
-                floor.limit += lift
             for _ in motion.periods(_LANDING_TIMEOUT):
                 gap = ground.gap_under(foot) if ground else float((point.xyz - goal) @ motion.normal)
                 if abs(gap) < _LANDING_TOLERANCE:
                     return
-                yield tasks(point.xyz - gap * motion.normal, 100.0)
+                floor.limit = gap - float(point.xyz @ motion.normal)
+                yield tasks(point.xyz - (gap + _PRESSING * lift) * motion.normal, 100.0)
             break
     raise SimulationError(f"'{foot.link}' cannot land, {motion.stall_reason()}; shorten walk.stride")

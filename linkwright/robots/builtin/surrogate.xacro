@@ -7,7 +7,8 @@
   <xacro:arg name="wheels" default="false"/>
   <xacro:include filename="_limb.xacro"/>
 
-  <xacro:property name="wheel_mass" value="${1.0 if $(arg wheels) else 0.0}"/>
+  <xacro:property name="wheel_mass" value="0"/>
+  <xacro:if value="$(arg wheels)"><xacro:property name="wheel_mass" value="1"/></xacro:if>
   <xacro:crate name="base" mass="${$(arg base_mass) - 2 * wheel_mass}" x="0.7" y="0.44" z="0.16" colour="orange"/>
   <xacro:macro name="track" params="name y">
     <xacro:crate name="${name}" mass="0" x="0.8" y="0.12" z="0.13" colour="grey"/>
