@@ -50,6 +50,15 @@ def run(
     if out:
         result.save(out)
     print_run(result, out, as_json)
+    raise typer.Exit(_lost_its_balance(result))
+
+
+def _lost_its_balance(run: "lw.Trajectory") -> bool:
+    """Return whether the robot tipped or fell under a controller whose job is to keep it on its feet."""
+    from linkwright.controllers.wholebody.config import TIPPED, WholeBodyConfig
+
+    is_balanced = isinstance(run.scenario.drive.source, WholeBodyConfig)
+    return is_balanced and any(event.kind == "fall" or event.name == TIPPED for event in run.events)
 
 
 def print_run(run: "lw.Trajectory", out: Path | None, as_json: bool) -> None:

@@ -33,6 +33,11 @@ class ClosestPoints(NamedTuple):
     """The distances between the shapes in m, negative where they overlap, of shape (pairs,)."""
 
 
+def some_points(near: ClosestPoints, wanted: NDArray[np.bool_]) -> ClosestPoints:
+    """Return the pairs of points for which `wanted` is true."""
+    return ClosestPoints(near.links[wanted], near.points[wanted], near.normals[wanted], near.distances[wanted])
+
+
 @dataclass(frozen=True, eq=False)
 class State:
     """The robot as its sensors report it, which is what a controller is called with.

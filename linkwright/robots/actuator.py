@@ -1,9 +1,9 @@
 """The motor and gear that drive a joint, as a datasheet describes them."""
 
 import math
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from linkwright.core.config import Config
 
@@ -54,6 +54,11 @@ class Actuator(Config):
         if self.backlash and not self.rotor_inertia:
             raise ValueError("backlash needs a rotor_inertia, since the rotor moves alone within the play; give one")
         return self
+
+    @model_serializer(mode="wrap", when_used="json")
+    def _only_given_keys(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A stored default would replace the value of the robot's tag when it is read back."""
+        return {key: value for key, value in dump(self).items() if key in self.model_fields_set}
 
     def updated(self, other: Self) -> Self:
         """Return this actuator with the keys that were given for `other`. A DC motor is replaced as a whole."""

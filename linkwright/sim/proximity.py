@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from linkwright.controllers.state import ClosestPoints
-from linkwright.elements import Caster, Foot
+from linkwright.controllers.state import ClosestPoints, some_points
+from linkwright.core.rotations import frame_along
+from linkwright.elements import Caster, Foot, Rolling
 from linkwright.robots.description import Robot, Shape
 from linkwright.robots.ground import lowest_height
 from linkwright.robots.kinematics import RobotState
@@ -16,7 +17,7 @@ from linkwright.robots.neighbours import pairs_apart
 from linkwright.scenario import Scenario
 from linkwright.sim.backends import backend_of
 from linkwright.sim.backends.interface import ShapeSearch
-from linkwright.sim.terrain_distances import TerrainDistances, rows_of
+from linkwright.sim.terrain_distances import TerrainDistances
 
 _GROUND = -1
 _FOOT = 0.03  # m; a link that starts this near the ground is taken for part of a foot
@@ -38,7 +39,7 @@ class Proximity:
         environment = scenario.environment
         self._scenario = scenario
         if not environment.is_plane and scenario.settings.world.ground:
-            self._scenario = replace(scenario, engine_robot=_with_round_feet(scenario.engine_robot))
+            self._scenario = replace(scenario, engine_robot=_with_support_shapes(scenario.engine_robot))
         self._start = scenario.engine_start
         self._obstacles = [(_GROUND, block) for block in environment.ground.blocks]
         self._obstacles += [(_GROUND - 1 - number, shape) for number, shape in environment.fixed_shapes]
@@ -49,7 +50,7 @@ class Proximity:
             return self._search.closest_points(posture, distance, self._pairs, self._off_the_ground)
         near = self._near(posture, distance, self._pairs)
         stands = np.isin(near.links[:, 0], self._feet) & _is_underfoot(near)
-        return rows_of(near, ~stands)
+        return some_points(near, ~stands)
 
     def _near(self, posture: RobotState, distance: float, pairs: NDArray[np.bool_]) -> ClosestPoints:
         """Return all that is near, with the feet."""
@@ -113,11 +114,18 @@ def _is_underfoot(near: ClosestPoints) -> NDArray[np.bool_]:
     return (near.links[:, 1] < 0) & (near.normals[:, 2] > _UNDERFOOT)
 
 
-def _with_round_feet(robot: Robot) -> Robot:
-    """Return the robot with the spheres of its `foot` and `caster` tags among its collision shapes."""
-    links = []
-    for link in robot.links:
-        tags = [tag for tag in robot.tags if isinstance(tag, Foot | Caster) and tag.link == link.name]
-        spheres = (Shape("sphere", (tag.radius,), np.array(tag.xyz), np.eye(3)) for tag in tags)
-        links.append(replace(link, collisions=(*link.collisions, *spheres)))
+def _with_support_shapes(robot: Robot) -> Robot:
+    """Return the robot with its `foot`, `caster` and `rolling` tags among its collision shapes."""
+    tags = [tag for tag in robot.tags if isinstance(tag, Foot | Caster | Rolling)]
+    links = [
+        replace(link, collisions=(*link.collisions, *(_shape_of(tag) for tag in tags if tag.link == link.name)))
+        for link in robot.links
+    ]
     return replace(robot, links=tuple(links))
+
+
+def _shape_of(tag: Foot | Caster | Rolling) -> Shape:
+    if isinstance(tag, Rolling) and tag.axis:
+        width = max(2 * tag.crown, 0.01 * tag.radius)
+        return Shape("cylinder", (tag.radius, width), np.array(tag.xyz), np.roll(frame_along(tag.axis), -1, axis=1))
+    return Shape("sphere", (tag.radius,), np.array(tag.xyz), np.eye(3))

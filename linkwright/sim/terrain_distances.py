@@ -3,10 +3,8 @@
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
-from linkwright.controllers.state import ClosestPoints
-from linkwright.core.arrays import Array
+from linkwright.controllers.state import ClosestPoints, some_points
 from linkwright.core.frames import Frame
 from linkwright.robots.description import Robot
 from linkwright.robots.kinematics import RobotState
@@ -51,9 +49,4 @@ class TerrainDistances:
         distances = (points[:, 2] - heights) * normals[:, 2]
         pairs = np.column_stack([links, np.full(len(links), -1)]).astype(int)
         ends = np.stack([points, points - distances[:, None] * normals], axis=1)
-        return rows_of(ClosestPoints(pairs, ends, normals, distances), distances < distance)
-
-
-def rows_of(near: ClosestPoints, wanted: NDArray[np.bool_]) -> ClosestPoints:
-    """Return some of the pairs of points."""
-    return ClosestPoints(near.links[wanted], near.points[wanted], near.normals[wanted], near.distances[wanted])
+        return some_points(ClosestPoints(pairs, ends, normals, distances), distances < distance)

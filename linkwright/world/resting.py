@@ -33,7 +33,7 @@ class Sampling(NamedTuple):
 
 
 FINE = Sampling(sphere=4000, rim=360, rings=11, edge=41, chords=2000)
-COARSE = Sampling(sphere=100, rim=16, rings=1, edge=9, chords=50)
+COARSE = Sampling(sphere=300, rim=16, rings=1, edge=9, chords=50)
 
 
 def height_above(ground: Ground, robot: Robot, frames: list[Frame]) -> float | None:

@@ -52,3 +52,17 @@ def test_sliding_obliquely_follows_the_friction_ellipse(shop, heading, velocity)
     assert travelled(run, heading) == pytest.approx(exact, abs=2e-3)
     assert run.events == ()
     assert run.channels["foot_force"][100, :, 2].sum() == pytest.approx(2 * 9.81, rel=1e-3)
+
+
+@pytest.mark.parametrize("push", [0.45, 0.45j, 0.75j, -0.75])
+def test_a_round_foot_grips_alike_however_its_link_is_turned(shop, push):
+    """The links point down, as the ends of legs do."""
+    parts = [shop.link("sled", 2.0)]
+    for number, (x, y) in enumerate([(0.3, 0), (-0.3, 0.3), (-0.3, -0.3)]):
+        leg = shop.joint(f"leg{number}", "sled", f"leg{number}", "fixed", (x, y, 0.05))
+        parts += [f'<link name="leg{number}"/>', leg.replace("<origin ", f'<origin rpy="{number} {np.pi / 2} 0" ')]
+        parts.append(shop.tag("foot", f"leg{number}", forward=0.5, backward=0.5, sideways=0.5))
+    force = complex(push) * 2 * 9.81
+    keys = {"duration": 0.3, "loads": [{"link": "sled", "force": [force.real, force.imag, 0]}]}
+    exact = push / abs(push) * max(abs(push) - 0.5, 0) * 9.81 * 0.3**2 / 2
+    assert travelled(lw.simulate(shop.load(parts, keys)), 0) == pytest.approx(exact, rel=0.03, abs=2e-4)

@@ -259,3 +259,28 @@ def test_what_a_solver_cannot_do_with_an_actuator_is_said(shop):
         lw.linearize(driven(shop, {"lag": 0.1}, None))
     with pytest.raises(lw.InputError, match="back-EMF"):
         lw.simulate(driven(shop, MOTOR | {"stall_torque": 500}, constant(1.0), {"engine.time_step": 1e-3}))
+
+
+def test_a_tag_gives_a_joint_its_rotor_and_the_scenario_changes_some_keys(shop, tmp_path):
+    tag = '<linkwright><actuator joint="j" gear_ratio="10" rotor_inertia="0.004"/></linkwright>'
+    keys = {"duration": 0.1, "controller": {"kind": "sine", "drive": "torque", "amplitude": [0], "offset": [1]}}
+    for overrides, inertia in (({}, 0.1 + 0.4), ({"actuators.j.gear_ratio": 5}, 0.1 + 0.1)):
+        lw.simulate(shop.rotor(keys | overrides, more=[tag])).save(tmp_path / "run.npz")
+        saved = lw.load_run(tmp_path / "run.npz")
+        for run in (saved, lw.predict(saved.scenario)):
+            assert run.speeds[-1, 0] == pytest.approx(0.1 / inertia, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("tags", "message"),
+    [
+        ('<actuator rotor_inertia="1"/>', "has no joint"),
+        ('<actuator joint="k"/>', "unknown joint 'k'"),
+        ('<actuator joint="j"/><actuator joint="j"/>', "is given twice"),
+        ('<actuator joint="j" rotor_inertia="-1"/>', "of joint 'j'.*rotor_inertia"),
+        ('<actuator joint="j" voltage="12"/>', "resistance and torque_constant"),
+    ],
+)
+def test_a_wrong_tag_is_refused(shop, tags, message):
+    with pytest.raises(lw.InputError, match=message):
+        shop.rotor({}, more=[f"<linkwright>{tags}</linkwright>"])

@@ -5,7 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from linkwright.controllers.state import ClosestPoints, some_points
 from linkwright.controllers.wholebody.body import JOINTS, Body
+from linkwright.controllers.wholebody.limits import SelfCollision
 from linkwright.controllers.wholebody.motion import Motion, TaskSequence
 from linkwright.controllers.wholebody.problem import Problem, Term
 from linkwright.controllers.wholebody.tasks import Reach
@@ -19,6 +21,7 @@ from linkwright.robots.kinematics import RobotState, carrying_joints
 _NEAR = 0.5  # of the distance from the axle's middle to the hand at rest; a target this near to the hand needs no drive
 _WEIGHT = 1e3  # of the base's motion. It is high because other costs count a wheel's speed in rad/s, as any joint's.
 _GAIN = 5.0  # 1/s
+_BRAKING_GAIN = 1.5  # 1/s; a base must begin to brake for an object much sooner than a limb
 
 
 def wheel_joints(robot: Robot, start: RobotState) -> list[int]:
@@ -45,7 +48,7 @@ def wheel_joints(robot: Robot, start: RobotState) -> list[int]:
 
 
 class WheeledBase(Term):
-    """A differential drive. As a term, it holds the wheels still unless it is on its way."""
+    """A differential drive. As a term, it holds the wheels still or, while it drives, all the other joints."""
 
     def __init__(self, motion: Motion, joints: list[int]) -> None:
         self._motion = motion
@@ -63,8 +66,17 @@ class WheeledBase(Term):
     def add(self, body: Body, problem: Problem) -> None:
         np.asarray(self._motion.posture.target)[self._joints] = body.joints[self._joints]  # no angle is preferred
         self._motion.root_orientation.rotation = body.rotation.copy()
-        if not self._motion.is_driving:
-            problem.cost(np.eye(body.size)[JOINTS][self._joints], np.zeros(2), _WEIGHT)
+        table = self._motion.table
+        is_wheel = np.isin(np.arange(len(body.joints)), self._joints)
+        held = np.eye(body.size)[JOINTS][is_wheel != self._motion.is_driving]
+        problem.cost(held, np.zeros(len(held)), _WEIGHT)
+        if self._motion.is_driving and table.self_collision and self._motion.context.environment.fixed_shapes:
+            distance = table.clearance + 2 * table.speed / _BRAKING_GAIN  # twice the mean speed is above the highest
+            SelfCollision(self._objects_near, table.clearance, distance, _BRAKING_GAIN).add(body, problem)
+
+    def _objects_near(self, posture: RobotState, distance: float) -> ClosestPoints:
+        near = self._motion.state.closest_points(posture, distance)
+        return some_points(near, near.links[:, 1] < -1)
 
     def _on_ground(self, hand: Array, target: Array) -> tuple[Array, Array]:
         """Return a point of the root's frame and a world position, as seen from the axle's middle along the ground."""
@@ -96,11 +108,15 @@ class WheeledBase(Term):
         """Take the axle along a path, and wait until it has stopped: at the end, or at whatever holds it back."""
         motion = self._motion
         root = motion.body.robot.links[0].name
+        top_speed = 2 * motion.table.speed
 
         def task(progress: float) -> list[Term]:
             position, rotation = pose_at(progress)
-            return [Reach(root, position, rotation, self._middle, _WEIGHT, _GAIN, speed=math.inf)]
+            return [
+                Reach(root, position, xyz=self._middle, weight=_WEIGHT, gain=_GAIN, speed=top_speed),
+                Reach(root, rotation=rotation, weight=_WEIGHT, gain=_GAIN, speed=top_speed / self._half_track),
+            ]
 
-        yield from map(task, motion.move(length))
+        yield from map(task, motion.move(length, gently=True))
         while np.abs(motion.body.velocity[:6]).max() > 0.01 * motion.table.speed:
             yield task(1.0)

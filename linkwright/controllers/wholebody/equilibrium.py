@@ -101,11 +101,15 @@ class Equilibrium(Term):
         """
         points = self.stance.contact_points
         force = tuple(self._total_force)
-        if self._cached_force != force or np.abs(points - self._cached_points).max() > _RECOMPUTE_DISTANCE:
+        moves = points - self._cached_points
+        shift = moves.mean(axis=0)  # which carries the region along, as when a base drives straight
+        if self._cached_force != force or np.abs(moves - shift).max() > _RECOMPUTE_DISTANCE:
             self._cached_region = self._compute_region(points)
             self._cached_points = points
             self._cached_force = force
-        return self._cached_region
+            return self._cached_region
+        normals, offsets = self._cached_region
+        return normals, offsets + normals @ shift
 
     def add(self, body: Body, problem: Problem) -> None:
         """Add one inequality for each side of the region to a step's problem. `solve` calls this."""

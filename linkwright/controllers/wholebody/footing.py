@@ -88,7 +88,12 @@ class Footing:
         if not usable.any():
             return None
         distances = np.linalg.norm((centres - wanted) * (1, 1, 0.3), axis=1)
-        costs = 2 * (distances / reach) ** 2 + 4 * (1 - flatness) ** 2 + 8 * (1 - room_share) + (steepness / (friction or 1.0)) ** 2
+        costs = (
+            2 * (distances / reach) ** 2
+            + 4 * (1 - flatness) ** 2
+            + 8 * (1 - room_share)
+            + (steepness / (friction or 1.0)) ** 2
+        )
         return centres[np.where(usable, costs, np.inf).argmin()]
 
     def rise_along(self, path: Array, radius: float) -> Array:

@@ -168,7 +168,9 @@ class _Statics:
         self.total_load = float(np.linalg.norm(self._forces.sum(axis=0))) or 1.0
         wrench = -applied[ROOT] / self.total_load
         upward = stance_map[LINEAR].T @ wrench[LINEAR]
-        costs = np.eye(len(upward)) - (1 - _ALONG_WEIGHT) * np.outer(upward, upward) * np.equal.outer(*[normal_rows] * 2)
+        costs = np.eye(len(upward)) - (1 - _ALONG_WEIGHT) * np.outer(upward, upward) * np.equal.outer(
+            *[normal_rows] * 2
+        )
         least = _least_forces(costs, stance_map, wrench, _pyramid_sides(stance.contacts, _RESTING_GRIP)[0])
         if least is None:
             least = _least_forces(costs, stance_map, wrench, self.sides)
@@ -205,9 +207,7 @@ def _least_forces(costs: Array, stance_map: Array, wrench: Array, sides: Array) 
     upper = np.concatenate([wrench, np.zeros(len(sides))])
     lower = np.concatenate([wrench, np.full(len(sides), -UNBOUNDED)])
     kinds = row_kinds(0, len(wrench), len(sides)).copy()
-    forces, _, status, _ = daqp.solve(
-        costs, np.zeros(count), np.vstack([stance_map, sides]), upper, lower, kinds
-    )
+    forces, _, status, _ = daqp.solve(costs, np.zeros(count), np.vstack([stance_map, sides]), upper, lower, kinds)
     return forces if status >= 1 else None
 
 
@@ -215,7 +215,8 @@ def _least_forces(costs: Array, stance_map: Array, wrench: Array, sides: Array) 
 def _pyramid_sides(contacts: tuple[Contact, ...], grip: float = 1.0) -> tuple[Array, list[str], list[int]]:
     """Return the rows that keep the contact forces f in their pyramids as sides·f ≤ 0, and the names of the rows.
 
-    `grip` scales the coefficients of friction. The last result says, for each entry of f, which entry is its contact's normal force.
+    `grip` scales the coefficients of friction. The last result says, for each entry of f, which entry is the normal
+    force of its contact.
     """
     blocks: list[Array] = []
     names: list[str] = []

@@ -24,7 +24,7 @@ TaskSequence = Iterator[list[Term]]
 """A motion, as a generator that yields the tasks for one control period after another."""
 
 _SHIFT_MARGINS = 1.3  # a shift of weight aims this many margins inside the support region
-_SHIFT_LEAN = 0.06  # rad; the most by which a shift of weight tilts the ground's force
+_MOST_LEAN = 0.06  # rad; the most by which a gentle move tilts the ground's force
 _PEAK_ACCELERATION = 10 / math.sqrt(3)  # of a move of minimum jerk, for a unit distance and duration
 _STRAINING_SPEED = 0.8  # rad/s
 _EASING_TIME = 0.25  # s; between shifting the weight and letting a foot go
@@ -75,9 +75,9 @@ class Motion:
         """Move the model by one control period."""
         period = self.context.period
         # A task that is held back would otherwise whip the joints about for the least gain. With this damping, which
-        # is that of Levenberg and Marquardt, what it misses adds at most `_STRAINING_SPEED` to the norm of their speeds.
+        # is Levenberg and Marquardt's, what it misses adds at most `_STRAINING_SPEED` to the norm of their speeds.
         misses = 0.0 if self.is_driving else Problem(self.body, tasks, period)._misses(self.body.velocity)
-        self._damping.weight = misses / (2 * _STRAINING_SPEED) ** 2
+        self._damping.weight = max(misses / (2 * _STRAINING_SPEED) ** 2 - self.table.posture, 0.0)
         terms = [*tasks, self._damping, *self._background_terms()]
         self._force_limits.inertia = True
         try:
@@ -96,7 +96,7 @@ class Motion:
         self._force_limits.contacts = table.equilibrium and self.has_found_feet
         terms: list[Term] = [self.stance, self._joint_limits, self._force_limits, *self.further_terms]
         terms += self.posture, self.root_orientation, self._smooth
-        if table.equilibrium and self.has_found_feet:
+        if table.equilibrium and self.has_found_feet and not self.is_driving:  # its region does not travel along
             terms.append(self.equilibrium)
         if table.self_collision:
             terms.append(self._self_collision)
@@ -139,9 +139,12 @@ class Motion:
         """Return how long a move takes, in s. Its mean speed is the key `speed`, or less over a short distance."""
         return max(distance / self.table.speed, math.sqrt(2 * distance / self.table.speed), self.context.period)
 
-    def move(self, distance: float, least_duration: float = 0.0) -> Iterator[float]:
-        """Yield the progress of a move, from 0 to 1, for each control period."""
-        count = len(self.periods(max(self.duration_of(distance), least_duration)))
+    def move(self, distance: float, gently: bool = False) -> Iterator[float]:
+        """Yield the progress of a move, from 0 to 1, for each control period. The whole robot must move `gently`."""
+        duration = self.duration_of(distance)
+        if gently and (gravity := math.hypot(*self.context.plant.gravity)):
+            duration = max(duration, math.sqrt(_PEAK_ACCELERATION * distance / (_MOST_LEAN * gravity)))
+        count = len(self.periods(duration))
         return (minimum_jerk(number / count) for number in range(1, count + 1))
 
     def balance_at(self, target: Array, weight: float = 1.0) -> CentreOfMass:
@@ -151,9 +154,7 @@ class Motion:
     def shift_weight(self, goal: Array) -> TaskSequence:
         """Move the balance point along a straight line to `goal`, no faster than the feet's loads can follow."""
         start = self.equilibrium.balance_point
-        distance = math.dist(start, goal)
-        most_acceleration = _SHIFT_LEAN * math.hypot(*self.context.plant.gravity) or math.inf
-        for progress in self.move(distance, math.sqrt(_PEAK_ACCELERATION * distance / most_acceleration)):
+        for progress in self.move(math.dist(start, goal), gently=True):
             yield [self.balance_at(start + progress * (goal - start))]
 
     def unload_foot(self, link: str, preferred: Array) -> TaskSequence:

@@ -22,7 +22,9 @@ _MOST_WEIGHT = 30.0  # a reach that is late doubles its weight in each window, s
 class Reaching:
     """The reach of one run. Its targets are corrected by the measured pose of the root."""
 
-    def __init__(self, motion: Motion, reach: ReachConfig, base: WheeledBase | None, ground: UnevenGround | None) -> None:
+    def __init__(
+        self, motion: Motion, reach: ReachConfig, base: WheeledBase | None, ground: UnevenGround | None
+    ) -> None:
         self._motion = motion
         self._reach = reach
         self._base = base
@@ -33,7 +35,9 @@ class Reaching:
         self._rest_position = (self._point.xyz - motion.body.xyz) @ motion.body.rotation
         """Where the point starts, in the root's frame."""
         self._reached_target: Array | None = None
+        self._has_moved = False
         self._weight = 1.0
+        self._growth = 2 ** (motion.context.period / _STALL_WINDOW)
 
     def tasks(self) -> TaskSequence:
         """Lift the link if it is a foot, visit the targets in turn, and stay at the last."""
@@ -68,27 +72,41 @@ class Reaching:
         if self._floor and self._ground:
             foot = next(foot for foot in self._motion.feet if foot.link == self._reach.link)
             gap = self._ground.gap_under(foot) - 0.1 * self._motion.table.clearance
-            self._floor.limit = max(gap, 0.0) - self._point.xyz @ self._motion.normal
+            self._floor.limit = max(gap, 0.0) - float(self._point.xyz @ self._motion.normal)
         speed = max(Reach.speed, 2 * self._motion.table.speed)
-        return Reach(self._reach.link, self._motion.to_model(position), xyz=self._reach.xyz, weight=self._weight, speed=speed)
+        return Reach(
+            self._reach.link, self._motion.to_model(position), xyz=self._reach.xyz, weight=self._weight, speed=speed
+        )
 
     def _distance_to(self, target: Array) -> float:
         return math.dist(self._motion.to_model(target), self._point.xyz)
 
+    def _line_to(self, target: Array) -> TaskSequence:
+        # The point is still closing in on a target that it has reached. A line from the point itself would stop it
+        # within one step, and that jolt can tip the robot.
+        start = self._reached_target
+        if start is None:
+            start = self._motion.state.point(self._reach.link, self._reach.xyz)
+        for progress in self._motion.move(math.dist(start, target)):
+            self._weight = max(self._weight / self._growth**3, 1.0)
+            yield [self._toward(start + progress * (target - start))]
+
     def _visit(self, target: Array) -> TaskSequence:
-        """Move in a straight line to a target, and go on until it is reached. Report an event if the limb stalls."""
+        """Move in a straight line to a target, and go on until it is reached. Report an event if the limb stalls.
+
+        If the target is far, a robot on wheels first draws its arm in and drives there.
+        """
         motion, reach = self._motion, self._reach
-        growth = 2 ** (motion.context.period / _STALL_WINDOW)
         if self._base and self._base.is_far(self._rest_position, target):
+            if self._has_moved:
+                root = motion.state.posture.root
+                yield from self._line_to(root.xyz + root.rotation @ self._rest_position)
+                yield from ([] for _ in motion.periods(_STALL_WINDOW))
             yield from self._base.approach(self._rest_position, target)
             self._reached_target = None
 
-        # The point is still closing in on a target that it has reached. A line from the point itself would stop it
-        # within one step, and that jolt can tip the robot.
-        start = motion.state.point(reach.link, reach.xyz) if self._reached_target is None else self._reached_target
-        for progress in motion.move(math.dist(start, target)):
-            self._weight = max(self._weight / growth**3, 1.0)
-            yield [self._toward(start + progress * (target - start))]
+        yield from self._line_to(target)
+        self._has_moved = True
 
         coordinates = ", ".join(f"{entry:.4g}" for entry in target)
         previous_distance = math.inf
@@ -98,7 +116,7 @@ class Reaching:
             if windows == _LATE_WINDOWS:  # the run may end before the limb stalls
                 motion.state.report(f"'{reach.link}' was late, and still {distance:.3g} m from ({coordinates}),")
             for _ in motion.periods(_STALL_WINDOW):
-                self._weight = min(self._weight * growth, _MOST_WEIGHT)
+                self._weight = min(self._weight * self._growth, _MOST_WEIGHT)
                 yield [self._toward(target)]
             previous_distance = distance
             distance = self._distance_to(target)

@@ -1,0 +1,130 @@
+"""Loads, efforts and inertia in a whole-body step, and the two linear programmes."""
+
+import numpy as np
+import pinocchio
+import pytest
+from numpy.testing import assert_allclose
+from other_robots import EXAMPLE_ROBOTS
+
+import linkwright as lw
+from linkwright import wholebody as wb
+
+TIPS = ["fr_tip", "hl_tip", "hr_tip"]
+UR5 = EXAMPLE_ROBOTS / "ur_description/urdf/ur5_robot.urdf"
+
+
+@pytest.fixture(scope="module")
+def simian():
+    return lw.load("simian-reach", {"start.rpy": [0, 0, 0.7]})
+
+
+def on_three_feet(scenario):
+    """A body whose centre of mass is well inside three of its feet."""
+    body = wb.Body(scenario.robot, scenario.start)
+    stance = wb.Stance(body, [wb.Contact(tip, radius=0.04, friction=0.8) for tip in TIPS])
+    goal = wb.CentreOfMass([*stance.contact_points.mean(axis=0)[:2], body.centre[2]])
+    for _ in range(100):
+        body.advance(wb.solve(body, [stance, goal, wb.Posture(body.joints)], 0.02).velocity, 0.02)
+    body.place(body.posture)
+    return body, stance
+
+
+def test_the_efforts_at_rest_are_pinocchios():
+    angles = np.random.default_rng(0).uniform(-1, 1, 6)
+    model = pinocchio.buildModelFromUrdf(str(UR5))
+    data = model.createData()
+    keys = {"world.base": "fixed", "world.ground": False, "start.rpy": [0.3, -0.2, 1.0]}
+    scenario = lw.load(UR5, keys | {"start.joints": dict(zip(model.names[1:], angles.tolist(), strict=True))})
+    rotation, force = scenario.start.root.rotation, np.array([10.0, -20.0, -40.0])
+    model.gravity.linear = rotation.T @ [0, 0, -9.81]
+    hand = pinocchio.computeFrameJacobian(model, data, angles, model.getFrameId("tool0"), pinocchio.LOCAL_WORLD_ALIGNED)
+    expected = pinocchio.computeGeneralizedGravity(model, data, angles) - hand[:3].T @ rotation.T @ force
+
+    body = wb.Body(scenario.robot, scenario.start)
+    stance = wb.Stance(body, [wb.Contact(scenario.robot.link_names[0], kind="weld")])
+    limits = wb.ForceLimits(stance, loads=[wb.Load(link="tool0", force=force.tolist())])
+    assert_allclose(limits.efforts, expected, atol=1e-8)
+
+
+def test_the_rows_for_the_efforts_at_rest_are_their_rates(simian):
+    body, stance = on_three_feet(simian)
+    limits = wb.ForceLimits(stance, loads=[wb.Load(link="fl_tip", force=(0, 0, -100))], share=0.2, inertia=False)
+    velocity = wb.solve(body, [stance, wb.Posture(body.joints + np.random.default_rng(1).normal(size=28))], 1).velocity
+    (block,) = wb.Problem(body, [limits], 0.01).inequalities
+    columns = [simian.robot.independent.index(name.split("'")[1]) for name in block.names]
+    before = limits.effort_shares[columns]
+    body.advance(velocity, 1e-6)
+    rates = (limits.effort_shares[columns] - before) / 1e-6
+    assert len(columns) > 6 and np.abs(rates).max() > 0.05
+    assert_allclose(block.matrix @ velocity, rates, atol=0.002)
+
+
+def test_a_weak_joint_stops_at_its_share_of_the_limit(engine):
+    """A pendulum of 1 kg and 1 m, with a load of 5 N, is asked to rise to the horizontal by a drive of 10 N·m."""
+    bob = lw.load("pendulum").robot.links[-1]
+    controller = {"kind": "whole-body", "rate": 100, "effort_limit": 10.0, "speed": 1.0}
+    keys = {"duration": 8, "engine.time_step": 0.01, "start.joints.swing": 0.0}
+    keys["loads"] = [{"link": bob.name, "xyz": bob.com.tolist(), "force": [0, 0, -5]}]
+    hanging = lw.load("pendulum", keys)
+    pivot, point = (hanging.start.point(hanging.robot, bob.name, xyz) for xyz in ((0, 0, 0), bob.com))
+    assert (point - pivot)[2] == pytest.approx(-1)
+    controller["reach"] = {"link": bob.name, "xyz": bob.com.tolist(), "targets": [(pivot + np.eye(3)[0]).tolist()]}
+    run = lw.simulate(lw.load(hanging, {"controller": controller}))
+    assert abs(run.positions[-1, 0]) == pytest.approx(np.arcsin(0.85 * 10 / (9.81 + 5)), abs=2e-3)
+    assert np.abs(run.efforts).max() < 10
+    assert {event.kind for event in run.events} == {"remark"} and "the effort of joint 'swing'" in str(run.events[-1])
+
+
+@pytest.mark.parametrize("limited", [True, False])
+def test_inertia_does_not_move_the_centre_of_pressure_off_the_feet(simian, limited):
+    body, stance = on_three_feet(simian)
+    equilibrium = wb.Equilibrium(stance, margin=0.0)
+    dash = wb.CentreOfMass(body.centre + np.array([0.1, 0.1, 0]), gain=50, speed=5)
+    terms = [stance, dash, wb.Posture(body.joints), equilibrium, *[wb.ForceLimits(stance)] * limited]
+    states = [body.posture] * 2
+    for _ in range(60):
+        body.advance(wb.solve(body, terms, 0.01).velocity, 0.01)
+        states.append(body.posture)
+
+    # The links as point masses, by finite differences. Their own spin moves the centre by under a centimetre.
+    robot = simian.robot
+    masses = np.array([link.mass for link in robot.links])[:, None]
+    places = np.array(
+        [[f.point(link.com) for f, link in zip(s.frames(robot), robot.links, strict=True)] for s in states]
+    )
+    forces = masses * (np.diff(places, 2, axis=0) / 0.01**2 + (0, 0, 9.81))
+    moments = np.cross(places[1:-1], forces).sum(axis=1)
+    pressure = np.cross((0, 0, 1), moments) / forces.sum(axis=1)[:, 2:]
+    normals, offsets = equilibrium.region
+    assert ((offsets - pressure @ normals.T).min() > 0.03) == limited
+    assert np.linalg.norm(body.centre - dash.target) < 0.1  # it is well on its way
+
+
+def test_the_balance_point_is_on_the_line_of_action(simian):
+    body, stance = on_three_feet(simian)
+    force, weight = np.array([30.0, -50.0, -100.0]), np.array([0, 0, -9.81 * simian.robot.mass])
+    term = wb.Equilibrium(stance, loads=[wb.Load(link="fl_6", xyz=(0.1, 0, 0), force=force.tolist())])
+    point, total = term.balance_point, force + weight
+    moment = np.cross(body.centre - point, weight) + np.cross(body.point("fl_6", (0.1, 0, 0)).xyz - point, force)
+    assert_allclose(np.cross(moment, total), 0, atol=1e-6)
+    assert_allclose(term.region[0] @ total, 0, atol=1e-9)
+
+    (block,) = wb.Problem(body, [term], 0.01).inequalities
+    velocity = np.random.default_rng(2).normal(size=34)
+    normals, _ = term.region
+    body.advance(velocity, 1e-7)
+    assert_allclose(normals @ (term.balance_point - point) / 1e-7, block.matrix @ velocity, atol=1e-5)
+
+
+def test_the_linear_programmes(simian):
+    body, stance = on_three_feet(simian)
+    height = body.point("torso").xyz[2]
+    ceiling = wb.Boundary("torso", (0, 0, 1), height + 0.01)
+    possible = wb.Problem(body, [stance, ceiling], 0.01)
+    assert wb.is_feasible(possible) and wb.least_relaxation(possible) == {}
+
+    floor = wb.Boundary("fl_mount", (0, 0, -1), -body.point("fl_mount").xyz[2] - 0.02)
+    torn = wb.Boundary("fl_mount", (0, 0, 1), body.point("fl_mount").xyz[2] + 0.005)
+    impossible = wb.Problem(body, [stance, ceiling, floor, torn], 0.01)
+    assert not wb.is_feasible(impossible)
+    assert list(wb.least_relaxation(impossible)) == ["the boundary of 'fl_mount'"]
