@@ -7,7 +7,7 @@ Make a `Body`, list the terms (costs such as `Reach`, constraints such as `Stanc
 
 from linkwright.controllers.state import ClosestPoints
 from linkwright.controllers.wholebody.body import Body, LinkPoint
-from linkwright.controllers.wholebody.equilibrium import Equilibrium
+from linkwright.controllers.wholebody.equilibrium import CarriedLoad, Equilibrium
 from linkwright.controllers.wholebody.feasibility import is_feasible, least_relaxation
 from linkwright.controllers.wholebody.forces import ForceLimits
 from linkwright.controllers.wholebody.limits import Boundary, JointLimits, SelfCollision
@@ -15,7 +15,6 @@ from linkwright.controllers.wholebody.problem import ConstraintBlock, Problem, T
 from linkwright.controllers.wholebody.solver import Infeasible, WholeBodyStep, solve
 from linkwright.controllers.wholebody.stance import Contact, Solutions, Stance
 from linkwright.controllers.wholebody.tasks import Brakes, CentreOfMass, Gaze, Posture, Reach, Smooth
-from linkwright.elements import Load
 from linkwright.robots.description import Robot
 from linkwright.robots.kinematics import RobotState
 from linkwright.sim.proximity import Proximity
@@ -24,6 +23,7 @@ __all__ = [
     "Body",
     "Boundary",
     "Brakes",
+    "CarriedLoad",
     "CentreOfMass",
     "ClosestPoints",
     "ConstraintBlock",
@@ -34,7 +34,6 @@ __all__ = [
     "Infeasible",
     "JointLimits",
     "LinkPoint",
-    "Load",
     "Posture",
     "Problem",
     "Proximity",

@@ -1,6 +1,7 @@
 """How high a body has to be to rest on uneven ground."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from itertools import combinations, product
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from linkwright.core.arrays import Array, frozen
 from linkwright.core.frames import Frame
 from linkwright.core.rotations import frame_along
 from linkwright.elements import Rolling, Support
+from linkwright.robots.bounds import bounding_corners
 from linkwright.robots.description import Robot, Shape
 from linkwright.robots.ground import links_against_ground, lowest_point, sphere_centres
 from linkwright.robots.meshes import mesh_hulls, require_collision_meshes
@@ -20,7 +22,7 @@ OVERLAP = 5e-3
 """How far a body may start inside another, as a share of its size. Resting it, or rounding a height, leaves less."""
 
 
-class Sampling(NamedTuple):
+class SurfaceSampling(NamedTuple):
     """How many points stand for the parts of a shape."""
 
     sphere: int
@@ -32,8 +34,8 @@ class Sampling(NamedTuple):
     """The most lines between the corners of a hull, which stand in for its edges and faces."""
 
 
-FINE = Sampling(sphere=4000, rim=360, rings=11, edge=41, chords=2000)
-COARSE = Sampling(sphere=300, rim=16, rings=1, edge=9, chords=50)
+FINE = SurfaceSampling(sphere=4000, rim=360, rings=11, edge=41, chords=2000)
+COARSE = SurfaceSampling(sphere=300, rim=16, rings=1, edge=9, chords=50)
 
 
 def height_above(ground: Ground, robot: Robot, frames: list[Frame]) -> float | None:
@@ -42,12 +44,33 @@ def height_above(ground: Ground, robot: Robot, frames: list[Frame]) -> float | N
     That is exact where the ground under the lowest part is level. Elsewhere it is found from a few thousand points of
     each shape, between which a peak of the ground can reach slightly into it.
     """
-    points = [*_support_points(robot, frames)]
     links = links_against_ground(robot)
     require_collision_meshes(links)
-    for link, frame in zip(links, frames, strict=True):
-        points += [surface_points(shape, frame, FINE) for shape in link.collisions]
-    return min((float(np.min(part[:, 2] - ground.height(part[:, :2]))) for part in points), default=None)
+
+    def gap(points: Array) -> float:
+        return float(np.min(points[:, 2] - ground.height(points[:, :2])))
+
+    least = min(map(gap, _support_points(robot, frames)), default=np.inf)
+    shapes = [(shape, frame) for link, frame in zip(links, frames, strict=True) for shape in link.collisions]
+    bounds = [_least_possible_gap(ground, frame.point(bounding_corners(shape))) for shape, frame in shapes]
+    for place in np.argsort(bounds):
+        if bounds[place] < least:
+            least = min(least, gap(surface_points(*shapes[place], FINE)))
+    return least if least < np.inf else None
+
+
+def _least_possible_gap(ground: Ground, corners: Array) -> float:
+    """Return a lower bound on how high anything is above the ground, if it lies between these world `corners`."""
+    low, high = corners.min(axis=0), corners.max(axis=0)
+    if ground.height_field:
+        return float(low[2] - ground.height_field.heights.max())
+    footprint = np.array([*product(*zip(low[:2], high[:2], strict=True))])
+    tops = [*replace(ground, blocks=()).height(footprint)]
+    for block in ground.blocks:
+        local = (footprint - block.xyz[:2]) @ block.rotation[:2, :2]
+        if (np.maximum(local.min(axis=0), -local.max(axis=0)) <= np.divide(block.size[:2], 2)).all():
+            tops.append(block.xyz[2] + block.size[2] / 2)
+    return float(low[2] - max(tops))
 
 
 def _support_points(robot: Robot, frames: list[Frame]) -> Iterator[Array]:
@@ -66,7 +89,7 @@ def _support_points(robot: Robot, frames: list[Frame]) -> Iterator[Array]:
             )
 
 
-def surface_points(shape: Shape, frame: Frame, sampling: Sampling) -> Array:
+def surface_points(shape: Shape, frame: Frame, sampling: SurfaceSampling) -> Array:
     """Return world points on or in a shape, among which is its lowest."""
     centre, rotation = frame.point(shape.xyz), frame.rotation @ shape.rotation
     steps = np.linspace(-0.5, 0.5, sampling.edge)
@@ -90,7 +113,7 @@ def surface_points(shape: Shape, frame: Frame, sampling: Sampling) -> Array:
     return (centre + section + length * steps[:, None, None] * axis).reshape(-1, 3)
 
 
-def _hull_points(corners: Array, sampling: Sampling) -> Array:
+def _hull_points(corners: Array, sampling: SurfaceSampling) -> Array:
     """Return a hull's corners, and points on chords between an even selection of them."""
     stride = 1 + int(len(corners) / np.sqrt(2 * sampling.chords))
     chords = np.array([*combinations(corners[::stride], 2)]).reshape(-1, 2, 3)

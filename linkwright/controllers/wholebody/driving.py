@@ -8,7 +8,7 @@ import numpy as np
 from linkwright.controllers.state import ClosestPoints, some_points
 from linkwright.controllers.wholebody.body import JOINTS, Body
 from linkwright.controllers.wholebody.limits import SelfCollision
-from linkwright.controllers.wholebody.motion import Motion, TaskSequence
+from linkwright.controllers.wholebody.motion import TaskSequence, WholeBodyMotion
 from linkwright.controllers.wholebody.problem import Problem, Term
 from linkwright.controllers.wholebody.tasks import Reach
 from linkwright.core.arrays import Array, cross
@@ -50,7 +50,7 @@ def wheel_joints(robot: Robot, start: RobotState) -> list[int]:
 class WheeledBase(Term):
     """A differential drive. As a term, it holds the wheels still or, while it drives, all the other joints."""
 
-    def __init__(self, motion: Motion, joints: list[int]) -> None:
+    def __init__(self, motion: WholeBodyMotion, joints: list[int]) -> None:
         self._motion = motion
         self._joints = joints
         body = motion.body

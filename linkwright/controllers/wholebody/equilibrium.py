@@ -6,6 +6,7 @@ keeps the forces out of every step's programme, and gives the margin in metres.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import daqp
 import numpy as np
@@ -18,7 +19,6 @@ from linkwright.controllers.wholebody.stance import Stance, friction_pyramid
 from linkwright.core.arrays import Array, Vector, cross
 from linkwright.core.errors import SimulationError
 from linkwright.core.rotations import frame_along, hat
-from linkwright.elements import Load
 
 _REGION_TOLERANCE = 1e-4  # m; how closely the polygon follows the true region
 _RECOMPUTE_DISTANCE = 2e-3  # m; how far a ball rolls before the region is computed again
@@ -30,6 +30,17 @@ _HORIZONTAL = slice(1, None)
 # A side of a polygon is a row (normal, offset), with normal·point + offset ≤ 0 inside, as `ConvexHull` gives it.
 _SIDE_NORMAL = slice(0, 2)
 _SIDE_OFFSET = 2
+
+
+class CarriedLoad(NamedTuple):
+    """A constant force on a link, such as the weight of something in a hand. It has no inertia."""
+
+    link: str
+    """The link's name."""
+    force: Vector
+    """The force in world axes, in N."""
+    xyz: Vector = (0.0, 0.0, 0.0)
+    """Where it acts in the link's frame, in m. The default is the link's origin."""
 
 
 @dataclass
@@ -54,8 +65,8 @@ class Equilibrium(Term):
     """The speed allowed toward the margin for each metre from it, in 1/s, capped at 1 / period. The default is 1.5."""
     recovery: float = 0.05
     """The highest speed at which a centre beyond the margin is required to return, in m/s. The default is 0.05."""
-    loads: Sequence[Load] = ()
-    """Forces that the robot carries, such as `scenario.settings.loads`. They always act. None by default.
+    loads: Sequence[CarriedLoad] = ()
+    """The loads that the robot carries. There are none by default.
 
     With any, the constraint is on `balance_point`, and the region's sides are along the sum of all forces.
     """

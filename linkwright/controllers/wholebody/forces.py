@@ -13,12 +13,12 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from linkwright.controllers.wholebody.body import JOINTS, LINEAR, ROOT, ROOT_DOFS, Body
+from linkwright.controllers.wholebody.equilibrium import CarriedLoad
 from linkwright.controllers.wholebody.link_motions import LinkMotions
 from linkwright.controllers.wholebody.problem import UNBOUNDED, Problem, Term
 from linkwright.controllers.wholebody.solver import row_kinds
 from linkwright.controllers.wholebody.stance import Contact, Stance, constrained_components, friction_pyramid
 from linkwright.core.arrays import Array, Vector, cross
-from linkwright.elements import Load
 from linkwright.robots.actuator import IDEAL
 
 _SPARE_FORCE = 0.6  # of a contact's distance from slipping or lifting at rest; inertia may use this much of it
@@ -52,8 +52,8 @@ class ForceLimits(Term):
     """The contacts that carry the robot. Pass the stance to `solve` as well, to hold them in place."""
     gravity: Vector = (0.0, 0.0, -9.81)
     """Gravity in world axes, in m/s². The default is (0, 0, −9.81)."""
-    loads: Sequence[Load] = ()
-    """Forces that the robot carries, such as `scenario.settings.loads`. They always act. None by default."""
+    loads: Sequence[CarriedLoad] = ()
+    """The loads that the robot carries. There are none by default."""
     share: float = 0.85
     """The part of each joint's limit that holding still may take. The default is 0.85."""
     gain: float = 1.5

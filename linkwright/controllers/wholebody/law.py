@@ -12,7 +12,7 @@ from linkwright.controllers.context import ControllerContext
 from linkwright.controllers.state import State
 from linkwright.controllers.wholebody.config import TIPPED, ContactConfig, WholeBodyConfig
 from linkwright.controllers.wholebody.driving import WheeledBase
-from linkwright.controllers.wholebody.motion import Motion, TaskSequence
+from linkwright.controllers.wholebody.motion import TaskSequence, WholeBodyMotion
 from linkwright.controllers.wholebody.reaching import Reaching
 from linkwright.controllers.wholebody.stance import Contact
 from linkwright.controllers.wholebody.uneven_ground import UnevenGround
@@ -37,7 +37,7 @@ class WholeBodyLaw:
         self._context = context
         self._feet = [Contact(**dict(contact)) for contact in contacts]
         self._wheels = wheels
-        self._motion: Motion | None = None
+        self._motion: WholeBodyMotion | None = None
         self._ground: UnevenGround | None = None
 
     def __call__(self, state: State) -> Array:
@@ -57,15 +57,15 @@ class WholeBodyLaw:
             state.report(TIPPED)
         return motion.body.joints.copy()
 
-    def _begin(self, state: State) -> Motion:
+    def _begin(self, state: State) -> WholeBodyMotion:
         """Build the model from the first measured state."""
-        self._motion = motion = Motion(self.table, self._feet, self._context, state)
+        self._motion = motion = WholeBodyMotion(self.table, self._feet, self._context, state)
         if self._context.plant.free_base and not (self._context.environment.is_plane or self._wheels):
             self._ground = UnevenGround(motion)
         self._tasks = self._whole_motion(motion)
         return motion
 
-    def _whole_motion(self, motion: Motion) -> TaskSequence:
+    def _whole_motion(self, motion: WholeBodyMotion) -> TaskSequence:
         """Walk, then reach, then hold still."""
         base = WheeledBase(motion, self._wheels) if self._wheels else None
         if base:

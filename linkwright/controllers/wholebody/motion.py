@@ -9,7 +9,7 @@ from linkwright.controllers.context import ControllerContext
 from linkwright.controllers.state import State
 from linkwright.controllers.wholebody.body import Body
 from linkwright.controllers.wholebody.config import WholeBodyConfig
-from linkwright.controllers.wholebody.equilibrium import Equilibrium
+from linkwright.controllers.wholebody.equilibrium import CarriedLoad, Equilibrium
 from linkwright.controllers.wholebody.forces import ForceLimits
 from linkwright.controllers.wholebody.limits import Boundary, JointLimits, SelfCollision
 from linkwright.controllers.wholebody.problem import Problem, Term
@@ -38,7 +38,7 @@ def minimum_jerk(phase: float) -> float:
     return phase**3 * (10 - 15 * phase + 6 * phase**2)
 
 
-class Motion:
+class WholeBodyMotion:
     """The model of one robot in one run, with the terms that apply whatever its task is."""
 
     last_step: WholeBodyStep
@@ -66,7 +66,8 @@ class Motion:
         self.is_driving = False
         """Whether wheels carry the robot along, whose joints are far faster than a limb's."""
         self._self_collision = SelfCollision(state.closest_points)
-        self._force_limits = ForceLimits(Stance(body, feet), context.plant.gravity, context.plant.loads)
+        self._loads = [CarriedLoad(load.link, load.force, load.xyz) for load in context.plant.loads]
+        self._force_limits = ForceLimits(Stance(body, feet), context.plant.gravity, self._loads)
         self.has_found_feet = True
         """Whether the key `equilibrium` applies. It cannot while the robot finds its feet."""
         self.stand_on(feet)
@@ -114,8 +115,7 @@ class Motion:
         self.equilibrium = self._equilibrium_on(self.stance)
 
     def _equilibrium_on(self, stance: Stance) -> Equilibrium:
-        plant = self.context.plant
-        return Equilibrium(stance, plant.gravity, loads=plant.loads)
+        return Equilibrium(stance, self.context.plant.gravity, loads=self._loads)
 
     def locate(self) -> None:
         """Put the model's root where the robot's is measured to be. It must be nearly at rest."""

@@ -7,7 +7,7 @@ import numpy as np
 from linkwright.controllers.wholebody.config import ReachConfig
 from linkwright.controllers.wholebody.driving import WheeledBase
 from linkwright.controllers.wholebody.limits import Boundary
-from linkwright.controllers.wholebody.motion import Motion, TaskSequence
+from linkwright.controllers.wholebody.motion import TaskSequence, WholeBodyMotion
 from linkwright.controllers.wholebody.tasks import Reach
 from linkwright.controllers.wholebody.uneven_ground import UnevenGround
 from linkwright.core.arrays import Array
@@ -23,7 +23,7 @@ class Reaching:
     """The reach of one run. Its targets are corrected by the measured pose of the root."""
 
     def __init__(
-        self, motion: Motion, reach: ReachConfig, base: WheeledBase | None, ground: UnevenGround | None
+        self, motion: WholeBodyMotion, reach: ReachConfig, base: WheeledBase | None, ground: UnevenGround | None
     ) -> None:
         self._motion = motion
         self._reach = reach

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from linkwright.controllers.wholebody.footing import Footing
-from linkwright.controllers.wholebody.motion import Motion, TaskSequence
+from linkwright.controllers.wholebody.motion import TaskSequence, WholeBodyMotion
 from linkwright.controllers.wholebody.stance import Contact
 from linkwright.controllers.wholebody.tasks import CentreOfMass, Reach
 from linkwright.core.arrays import Array
@@ -24,7 +24,7 @@ _PAUSE = 0.2  # s
 class UnevenGround:
     """The ground of a motion whose world is more than a plane."""
 
-    def __init__(self, motion: Motion) -> None:
+    def __init__(self, motion: WholeBodyMotion) -> None:
         self._motion = motion
         self._footing = Footing(motion.context.environment)
         self._least_radius = 1e-2 * motion.table.lift

@@ -7,7 +7,7 @@ import numpy as np
 
 from linkwright.controllers.wholebody.config import WalkConfig
 from linkwright.controllers.wholebody.limits import Boundary
-from linkwright.controllers.wholebody.motion import Motion, TaskSequence, minimum_jerk
+from linkwright.controllers.wholebody.motion import TaskSequence, WholeBodyMotion, minimum_jerk
 from linkwright.controllers.wholebody.problem import Term
 from linkwright.controllers.wholebody.stance import Contact
 from linkwright.controllers.wholebody.tasks import Reach
@@ -28,7 +28,7 @@ _LANDING_TOLERANCE = 2e-5  # m
 _PATH_POINTS = 60
 
 
-def walk(motion: Motion, keys: WalkConfig, ground: UnevenGround | None) -> TaskSequence:
+def walk(motion: WholeBodyMotion, keys: WalkConfig, ground: UnevenGround | None) -> TaskSequence:
     """Crawl: move the feet on the left from back to front, then those on the right, and repeat."""
     body, normal = motion.body, motion.normal
     displacement = np.array([*keys.by, 0.0 - normal[:2] @ keys.by / normal[2]])
@@ -79,7 +79,7 @@ def _tilt_between(before: dict[str, Array], after: dict[str, Array]) -> Array:
     return axis_angle(axis / sine, math.asin(sine)) if sine > 1e-9 else np.eye(3)
 
 
-def _swing(motion: Motion, foot: Contact, goal: Array, ground: UnevenGround | None) -> TaskSequence:
+def _swing(motion: WholeBodyMotion, foot: Contact, goal: Array, ground: UnevenGround | None) -> TaskSequence:
     """Carry a foot along an arch to the world position `goal`, and wait until it has landed."""
     point = motion.body.point(foot.link, foot.xyz)
     start, period, lift = point.xyz.copy(), motion.context.period, motion.table.lift

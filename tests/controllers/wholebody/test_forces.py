@@ -42,13 +42,13 @@ def test_the_efforts_at_rest_are_pinocchios():
 
     body = wb.Body(scenario.robot, scenario.start)
     stance = wb.Stance(body, [wb.Contact(scenario.robot.link_names[0], kind="weld")])
-    limits = wb.ForceLimits(stance, loads=[wb.Load(link="tool0", force=force.tolist())])
+    limits = wb.ForceLimits(stance, loads=[wb.CarriedLoad(link="tool0", force=force.tolist())])
     assert_allclose(limits.efforts, expected, atol=1e-8)
 
 
 def test_the_rows_for_the_efforts_at_rest_are_their_rates(simian):
     body, stance = on_three_feet(simian)
-    limits = wb.ForceLimits(stance, loads=[wb.Load(link="fl_tip", force=(0, 0, -100))], share=0.2, inertia=False)
+    limits = wb.ForceLimits(stance, loads=[wb.CarriedLoad(link="fl_tip", force=(0, 0, -100))], share=0.2, inertia=False)
     velocity = wb.solve(body, [stance, wb.Posture(body.joints + np.random.default_rng(1).normal(size=28))], 1).velocity
     (block,) = wb.Problem(body, [limits], 0.01).inequalities
     columns = [simian.robot.independent.index(name.split("'")[1]) for name in block.names]
@@ -103,7 +103,7 @@ def test_inertia_does_not_move_the_centre_of_pressure_off_the_feet(simian, limit
 def test_the_balance_point_is_on_the_line_of_action(simian):
     body, stance = on_three_feet(simian)
     force, weight = np.array([30.0, -50.0, -100.0]), np.array([0, 0, -9.81 * simian.robot.mass])
-    term = wb.Equilibrium(stance, loads=[wb.Load(link="fl_6", xyz=(0.1, 0, 0), force=force.tolist())])
+    term = wb.Equilibrium(stance, loads=[wb.CarriedLoad(link="fl_6", xyz=(0.1, 0, 0), force=force.tolist())])
     point, total = term.balance_point, force + weight
     moment = np.cross(body.centre - point, weight) + np.cross(body.point("fl_6", (0.1, 0, 0)).xyz - point, force)
     assert_allclose(np.cross(moment, total), 0, atol=1e-6)
