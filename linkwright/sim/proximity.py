@@ -111,7 +111,8 @@ class Proximity:
 
 
 def _is_underfoot(near: ClosestPoints) -> NDArray[np.bool_]:
-    return (near.links[:, 1] < 0) & (near.normals[:, 2] > _UNDERFOOT)
+    """Shapes that touch exactly may be given no normal."""
+    return (near.links[:, 1] < 0) & ((near.normals[:, 2] > _UNDERFOOT) | ~near.normals.any(axis=1))
 
 
 def _with_support_shapes(robot: Robot) -> Robot:

@@ -7,6 +7,7 @@ import numpy as np
 
 from linkwright.analysis.metrics import travel_metrics
 from linkwright.controllers.wholebody.body import Body
+from linkwright.controllers.wholebody.equilibrium import CarriedLoad
 from linkwright.controllers.wholebody.footing import Footing
 from linkwright.controllers.wholebody.forces import ForceLimits
 from linkwright.controllers.wholebody.stance import Contact, Stance
@@ -66,7 +67,7 @@ def _reaches_target(run: Trajectory) -> Iterator[ValidationRow]:
 
 def _loads_match_statics(run: Trajectory) -> Iterator[ValidationRow]:
     """Claim that at the end, three feet and the joints carry the weight and the vertical loads as statics requires."""
-    loads = run.scenario.settings.loads
+    loads = [CarriedLoad(load.link, load.force, load.xyz) for load in run.scenario.settings.loads]
     weights = np.array([_GRAVITY * run.robot.mass, *(-load.force[2] for load in loads)])
     places = np.array([run.centre_of_mass[-1], *(run.point(load.link, load.xyz)[-1] for load in loads)])
     feet = _support_positions(run)[-1]

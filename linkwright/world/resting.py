@@ -55,7 +55,8 @@ def height_above(ground: Ground, robot: Robot, frames: list[Frame]) -> float | N
     bounds = [_least_possible_gap(ground, frame.point(bounding_corners(shape))) for shape, frame in shapes]
     for place in np.argsort(bounds):
         if bounds[place] < least:
-            least = min(least, gap(surface_points(*shapes[place], FINE)))
+            shape, frame = shapes[place]
+            least = min(least, gap(surface_points(shape, frame, FINE)))
     return least if least < np.inf else None
 
 
