@@ -1,6 +1,6 @@
 """Where a row's expected value comes from, and what kind of evidence that is."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 Evidence = Literal["published figure", "closed form", "independent code", "two solvers"]
 
@@ -23,7 +23,3 @@ INDEPENDENT = Source(
 )
 CROSS_CHECK = Source("cross-check", "two solvers", "An engine against the theory, unless the claim names two engines")
 SYMMETRY = Source("symmetry", "closed form", "A motion that is exactly zero by a symmetry of the robot or of its gait")
-
-_NO_EVIDENCE: Any = "design target"
-REQUIRED = Source("requirement", _NO_EVIDENCE, "What the built-in was designed to achieve")
-"""Not evidence: the planted-fault test refuses it. Give such a row a real source, or make it a pytest test."""
