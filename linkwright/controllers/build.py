@@ -111,6 +111,8 @@ def build_drive(
     if servo_class is not None:
         servo = _parse_own_keys(servo_class, table)
         servo.gains(context)  # refuses a wrong number of gains now, and not when a run starts
+        if servo.known_delay and make_law:
+            raise InputError("known_delay: needs a gait to predict the motion from; remove it")
         make_law = partial(ServoLaw, servo, context, gait.state, make_law)
     feedback = None if make_law is None else Feedback(plant, modes, sampling, make_law, changes_contacts)
     return Drive(joints, modes, gait, feedback, on_gait, source, servo, context)

@@ -36,7 +36,7 @@ class Waypoints(GaitConfig):
             points[-1] = points[0]
         pieces = self.interpolate(times, points) if len(points) > 1 else []
         if not self.repeat:
-            pieces.append(Piece.polynomial(np.inf, points[-1:]))
+            pieces.append(Piece.polynomial(np.inf, self.held(points, pieces)[None]))
         return Gait(tuple(pieces))
 
     def interpolate(self, times: Array, points: Array) -> list[Piece]:
@@ -44,6 +44,10 @@ class Waypoints(GaitConfig):
         at_rest = [np.vstack([point, np.zeros((2, len(point)))]) for point in points]
         intervals = zip(np.diff(times), pairwise(at_rest), strict=True)
         return [Piece.quintic(duration, start, end) for duration, (start, end) in intervals]
+
+    def held(self, points: Array, pieces: list[Piece]) -> Array:
+        """Return the positions that are held after the last of the pieces."""
+        return points[-1]
 
     def _from_keys(self, count: int) -> tuple[Array, Array]:
         """Return the times and the points that the scenario lists."""
@@ -68,14 +72,42 @@ class Waypoints(GaitConfig):
 
 
 class Spline(Waypoints):
-    """A smooth curve through the points, which starts and ends at rest unless it repeats."""
+    """A smooth curve through the points, which by default starts and ends at rest unless it repeats."""
 
     degree: Literal[3, 5] = 3
+    ends: Literal["rest", "moving"] = "rest"
+    """With "moving", the points alone decide the speeds at both ends: the not-a-knot condition.
+
+    Beyond the last point the joints then brake to rest, which takes as long as the last interval.
+    """
 
     def interpolate(self, times: Array, points: Array) -> list[Piece]:
-        at_rest = [(order, np.zeros(points.shape[1])) for order in range(1, self.degree // 2 + 1)]
-        end_conditions = "periodic" if self.repeat else (at_rest, at_rest)
-        curve = make_interp_spline(times, points, self.degree, bc_type=end_conditions)
-        taylor_terms = [curve(times[:-1], order) / factorial(order) for order in range(self.degree + 1)]
+        is_moving = self.ends == "moving" and not self.repeat
+        if is_moving:
+            curve = make_interp_spline(times, points, min(self.degree, len(times) - 1), not_a_knot(times, self.degree))
+        else:
+            at_rest = [(order, np.zeros(points.shape[1])) for order in range(1, self.degree // 2 + 1)]
+            end_conditions = "periodic" if self.repeat else (at_rest, at_rest)
+            curve = make_interp_spline(times, points, self.degree, bc_type=end_conditions)
+        taylor_terms = [curve(times[:-1], order) / factorial(order) for order in range(curve.k + 1)]
         intervals = zip(np.diff(times), np.stack(taylor_terms, axis=1), strict=True)
-        return [Piece.polynomial(duration, powers) for duration, powers in intervals]
+        pieces = [Piece.polynomial(duration, powers) for duration, powers in intervals]
+        if is_moving:
+            duration = pieces[-1].duration
+            last = pieces[-1].state(duration)
+            stop = last[0] + last[1] * duration / 2 + last[2] * duration**2 / 12  # that of least jerk
+            pieces.append(Piece.quintic(duration, last, [stop, 0 * stop, 0 * stop]))
+        return pieces
+
+    def held(self, points: Array, pieces: list[Piece]) -> Array:
+        return pieces[-1].at(pieces[-1].duration) if pieces and self.ends == "moving" else points[-1]
+
+
+def not_a_knot(times: Array, degree: int) -> Array:
+    """Return the knots of the splines of an odd degree that their values at `times` determine.
+
+    With too few times for that degree, they are those of one polynomial of a lower degree.
+    """
+    skipped = (degree + 1) // 2
+    repeats = min(degree + 1, len(times))
+    return np.r_[[times[0]] * repeats, times[skipped:-skipped], [times[-1]] * repeats]

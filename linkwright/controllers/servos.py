@@ -49,6 +49,9 @@ def one_per_joint(name: str, values: tuple[float, ...], count: int) -> Array:
 class ServoConfig(Config):
     """The base class for the gains of a kind of servo. Every gain is a `PerJoint`."""
 
+    known_delay: NonNegative = 0.0
+    """The age that the servo takes its readings to have, in s. It adds to them what the gait has moved since."""
+
     def gains(self, context: ControllerContext) -> list[Array]:
         """Return each gain for all driven joints, in the order of the fields. It is zero where there is no servo."""
         is_servo = context.modes.is_servo
@@ -98,6 +101,7 @@ class ServoLaw:
         make_source: Callable[[], Law] | None,
     ) -> None:
         self.servo = config.begin(context)
+        self.known_delay = config.known_delay
         self.reference = reference
         self.source = make_source() if make_source else None
         self._modes = context.modes
@@ -107,7 +111,11 @@ class ServoLaw:
     def __call__(self, state: State) -> Array:
         if self.source:
             return self.hold(state, self.source(state))
-        return self._commands(state, self.reference(state.time))
+        reference = self.reference(state.time)
+        if self.known_delay:
+            moved = (reference - self.reference(max(state.time - self.known_delay, 0.0))) * ~self._modes.is_torque
+            state = replace(state, positions=state.positions + moved[_POSITION], speeds=state.speeds + moved[_SPEED])
+        return self._commands(state, reference)
 
     def hold(self, state: State, command: ArrayLike) -> Array:
         """Return the command, with each of the servo's positions replaced by the torque that brings its joint there."""

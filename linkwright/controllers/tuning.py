@@ -75,5 +75,6 @@ def retuned(law: Law, old: Drive, new: Drive, signal: RetimedGait) -> Law:
         law.source = new.source.retune(law.source, new.context)
     if new.servo != old.servo:
         law.servo = faded(law.servo, new.servo.begin(new.context))
+    law.known_delay = new.servo.known_delay
     law.reference = signal.state
     return law

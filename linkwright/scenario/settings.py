@@ -44,6 +44,11 @@ class StartConfig(Config):
     """
     joint_speeds: dict[str, float] = Field(default_factory=dict)
     """The speeds of independent joints by name, in rad/s or m/s. The default is 0, or that of a servo's gait."""
+    impulse: bool = True
+    """Whether prescribed joints get their first speed from an impulse, which a free base recoils from; the default.
+
+    If not, they have that speed already, and the base starts with the velocity given here.
+    """
     hold: tuple[str, ...] = ()
     """The joints that keep their position while the others are moved to close the robot's loops. None by default."""
 

@@ -54,8 +54,10 @@ def _check_joint_names(start: StartConfig, robot: Robot, drive: Drive) -> None:
 
 
 def _given_speeds(start: StartConfig, drive: Drive) -> dict[str, float]:
-    """Return the starting speeds by joint name, from the `start` table or else from the gait that a servo tracks."""
+    """Return the starting speeds by joint name, from the `start` table or else from the gait, before any impulse."""
     names = [name for name in drive.tracking if name not in start.joints]
+    if not start.impulse:
+        names += drive.prescribed_on_gait
     return dict(zip(names, drive.gait.state(0.0)[1, drive.columns(names)], strict=True)) | start.joint_speeds
 
 
