@@ -1,8 +1,10 @@
-"""Find the exoskeleton's step of least energy, and the figures on its page.
+"""Find the exoskeleton's stride of least energy, and the figures on its page.
 
-The step is written to `exoskeleton-step.toml` in the current folder.
-The three built-in scenarios hold its `points`.
+The stride is written to `exoskeleton-step.toml` in the current folder. The three built-in scenarios hold its `points`.
+An argument gives another number of spline pieces than 20.
 """
+
+import sys
 
 import numpy as np
 
@@ -13,22 +15,25 @@ LEG = lw.load("exoskeleton-leg-free", {"world.base": "fixed", "start.xyz": [0, 0
 BOLTED = lw.load("exoskeleton-leg-servo")
 FREE = lw.load("exoskeleton-leg-free", {"controller.drive": "computed-torque", "controller.fixed_base": True})
 TELESCOPES = ("shank_length", "thigh_length")
-START = {"ankle_yaw": 0.07, "ankle_pitch": 0.19, "ankle_roll": 0.02, "knee_pitch": -0.4, "knee_roll": 0.0}
+START = {"ankle_yaw": 0.07, "ankle_pitch": -0.089, "ankle_roll": 0.02, "knee_pitch": -0.4, "knee_roll": 0.0}
 START |= dict.fromkeys(TELESCOPES, 0.05)
 
 
-def best_step(rise: float = 0.0, locked: tuple[str, ...] = ()) -> lw.OptimalMotion:
-    """The hip goes from 7 mm behind the ankle to 0.1 m ahead of it, while the leg turns by 0.14 rad."""
-    hip = {"link": "body", "target": [0.1, -0.017, 0.9127 + rise]}
+def best_stride(intervals: int, locked: tuple[str, ...] = ()) -> lw.OptimalMotion:
+    """The hip goes 0.48 m straight ahead, at the same velocity at both ends, while the leg turns by 0.14 rad."""
+    standing = lw.load(LEG, {"controller": None, "start.joints": START})
+    hip = standing.start.point(standing.robot, "body", (0, 0, 0))
+    ends = {"start": START, "reach": {"link": "body", "target": np.add(hip, [0.48, 0, 0])}, "periodic": True}
     return lw.optimize_motion(
-        LEG, {"ankle_yaw": -0.07}, start=START, reach=hip, locked=locked, sole=True, reserve=0.1, degree=5
+        LEG, {"ankle_yaw": -0.07}, **ends, locked=locked, sole=True, reserve=0.1, intervals=intervals
     )
 
 
-def disturbed(scenario: lw.Scenario, mass: float = 1.0, delay: float = 0.0) -> lw.Trajectory:
-    """Run a scenario whose servo does not know that the leg is `mass` times as heavy, or that its readings are late."""
+def disturbed(scenario: lw.Scenario, mass: float, delay: float, known_delay: float) -> lw.Trajectory:
+    """Run a scenario whose servo has late readings, and does not know that the leg is `mass` times as heavy."""
     masses = {"shank_mass": 3.5 * mass, "thigh_mass": 7.5 * mass, "body_mass": 63 * mass}
-    return lw.simulate(lw.load(scenario, {"engine.parameters": masses, "controller.delay": delay}))
+    keys = {"engine.parameters": masses, "controller.delay": delay, "controller.known_delay": known_delay}
+    return lw.simulate(lw.load(scenario, keys))
 
 
 def largest_errors(run: lw.Trajectory) -> tuple[float, float]:
@@ -45,20 +50,19 @@ def foot_motion(run: lw.Trajectory) -> tuple[float, float]:
 
 
 if __name__ == "__main__":
-    for rise in (0.0, 0.01):
-        variable, rigid = best_step(rise), best_step(rise, TELESCOPES)
-        print(f"rising {1000 * rise:g} mm: {variable.energy:.3f} J, and {rigid.energy:.3f} J with locked telescopes")
-        if not rise:
-            variable.scenario.save("exoskeleton-step.toml")
-            shipped = LEG.settings.controller["points"]
-            gap = np.abs(np.subtract(variable.scenario.settings.controller["points"], shipped)).max()
-            work = lw.analyze(lw.predict(LEG)).values["energy"]["absolute_work"]
-            print(f"the built-in step takes {work / 0.7:.3f} J, and is within {gap:.6f} rad or m of this one")
+    pieces = int(sys.argv[1]) if sys.argv[1:] else 20
+    variable, rigid = best_stride(pieces), best_stride(pieces, TELESCOPES)
+    variable.scenario.save("exoskeleton-step.toml")
+    print(f"a stride takes {variable.energy:.3f} J, and {rigid.energy:.3f} J with locked telescopes")
+    shipped = lw.analyze(lw.predict(LEG)).values["energy"]
+    drives, lost = shipped["absolute_work"] / 0.7, -shipped["energy_gained"] / 0.7
+    print(f"the built-in takes {drives:.3f} J for its drives, and {lost:.3f} J to restore its mechanical energy")
 
-    for mass, delay in ((1, 0), (1.1, 0), (0.9, 0), (1, 0.01), (1.1, 0.01)):
-        angle, length = largest_errors(disturbed(BOLTED, mass, delay))
-        tilt, slide = foot_motion(disturbed(FREE, mass, delay))
+    late = [(1, 0.01, 0), (1.1, 0.01, 0), (1, 0.01, 0.01), (1.1, 0.01, 0.01), (0.9, 0.01, 0.01), (1, 0.01, 0.008)]
+    for mass, delay, known in [(1, 0, 0), (1.1, 0, 0), (0.9, 0, 0), *late]:
+        angle, length = largest_errors(disturbed(BOLTED, mass, delay, known))
+        tilt, slide = foot_motion(disturbed(FREE, mass, delay, known))
         print(
-            f"mass {mass - 1:+.0%}, delay {1000 * delay:g} ms: errors of {angle:.3f} mrad and {length:.3f} mm; "
-            f"the free foot tilts {tilt:.4f} mrad and slides {slide:.4f} mm"
+            f"mass {mass - 1:+.0%}, delay {1000 * delay:g} ms, of which {1000 * known:g} ms are known: errors of "
+            f"{angle:.3f} mrad and {length:.3f} mm; the free foot tilts {tilt:.4f} mrad and slides {slide:.4f} mm"
         )

@@ -22,17 +22,16 @@ def crawler_stalls_where_statics_say(*numbers):
     return not rest
 
 
-def exoskeleton_step(level, level_locked, shipped, gap, rising, rising_locked, *tracking):
-    """The built-in step is the optimum, and the figures on the mechanism's page hold."""
+def exoskeleton_step(variable, locked, drives, lost, *tracking):
+    """The built-in stride is the optimum, and the figures on the mechanism's page hold."""
     angles, lengths, tilts, slides = (tracking[column::4] for column in range(4))
     return (
-        (shipped, level_locked) == pytest.approx((level, level), rel=2e-3)
-        and gap < 0.03  # the energy hardly depends on when the leg turns about the vertical
-        and (level, rising, rising_locked) == pytest.approx((2.87, 9.9, 12.3), rel=0.02)
-        and angles == pytest.approx((0.24, 1.2, 1.5, 9.4, 8.6), rel=0.05)
-        and lengths == pytest.approx((0, 1.06, 1.06, 0.28, 1.36), abs=0.02)
-        and max(tilts[:3] + slides[:3]) < 1e-3
-        and min(tilts[3:]) > 10
+        drives + lost == pytest.approx(variable, rel=0.01)
+        and (variable, locked) == pytest.approx((24.4, 29.6), rel=0.02)
+        and angles == pytest.approx((0.91, 3.4, 5.4, 44, 38, 1.0, 4.8, 7.0, 8.4), rel=0.05)
+        and lengths == pytest.approx((0.11, 1.06, 1.06, 1.26, 1.5, 0.12, 1.06, 1.06, 0.35), abs=0.02)
+        and max(tilts[:3] + slides[:3] + tilts[5:] + slides[5:]) < 1e-3
+        and min(tilts[3:5]) > 10
     )
 
 

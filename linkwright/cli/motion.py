@@ -1,5 +1,6 @@
 """The command `optimize-motion`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Any, cast
 
@@ -19,14 +20,19 @@ from linkwright.cli.options import (
 from linkwright.cli.output import print_json, print_nested, spinner
 
 
-def _pose_option(help: str) -> Any:
-    return typer.Option(metavar="JOINT=POSITION", help=help)
+def _pose_option(help: str, value: str = "POSITION") -> Any:
+    return typer.Option(metavar=f"JOINT={value}", help=help)
 
 
 def optimize_motion(
     source: ScenarioArgument,
     end: Annotated[list[str] | None, _pose_option("Where a joint ends; by default where the gait does.")] = None,
     start: Annotated[list[str] | None, _pose_option("Where a joint starts; by default as in the scenario.")] = None,
+    start_speed: Annotated[list[str] | None, _pose_option("A joint's first speed; by default 0.", "SPEED")] = None,
+    end_speed: Annotated[list[str] | None, _pose_option("A joint's last speed; by default 0.", "SPEED")] = None,
+    periodic: Annotated[
+        bool, typer.Option("--periodic", help="Start and end at the same speed, the cheapest.")
+    ] = False,
     reach: Annotated[
         str | None, typer.Option(metavar="LINK=[X,Y,Z]", help="End with this link's origin at this world point.")
     ] = None,
@@ -63,6 +69,9 @@ def optimize_motion(
             scenario,
             parse_overrides(end, "--end", "elbow=0.5") or None,
             start=parse_overrides(start, "--start", "elbow=0.5"),
+            start_speeds=parse_overrides(start_speed, "--start-speed", "elbow=0.5"),
+            end_speeds=parse_overrides(end_speed, "--end-speed", "elbow=0.5"),
+            periodic=periodic,
             reach=target,
             via=parse_overrides(via, "--via", "elbow=0.5"),
             locked=lock or (),
@@ -80,9 +89,13 @@ def optimize_motion(
         summary = motion.as_dict() | {"scenario": str(out)}
         if report:
             motion.save(report)
+    if summary["warning"]:
+        print(f"warning: {summary['warning']}", file=sys.stderr)
     if as_json:
         print_json(summary)
     else:
-        print_nested({name: value for name, value in summary.items() if value not in ({}, [])})
+        print_nested(
+            {name: value for name, value in summary.items() if value not in ({}, [], None) and name != "warning"}
+        )
         print("The optimum is local: a quite different motion may take less. --via starts the search elsewhere.")
     raise typer.Exit(not summary["confirmed"])

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from scipy.integrate import quad
+from scipy.optimize import brentq
 
 from linkwright.analysis.energy import mechanical_energy, work
 from linkwright.analysis.motions.optimal_motion import optimize_motion
@@ -28,27 +30,32 @@ PINOCCHIO = Source(
     "Pinocchio's recursive Newton-Euler algorithm along the built-in's spline, as a constant that a test recomputes",
 )
 
-STEP_WORK = 2.0116537
-"""∫Σ|Q·q̇| dt of the step in J, by Pinocchio and the trapezoidal rule at 1 ms."""
-PRESSURE_RANGE = (-0.0567842, -0.036998, 0.1769544, 0.001264)
+STEP_WORK = 13.777218
+"""∫Σ|Q·q̇| dt of the stride in J, by Pinocchio and the trapezoidal rule at 1 ms."""
+PRESSURE_RANGE = (-0.0359273, -0.0449247, 0.1234419, 0.004155)
 """The least x and y of its centre of pressure, then the greatest, in m from the ankle, at the same times."""
 
 _GRAVITY = 9.81
+_FINE = {"engine.time_step": 2.5e-5}  # for what is integrated or differentiated between the samples
 _UPRIGHT = [0.0, 0.0, 0.0, 0.05, 0.0, 0.0, 0.05]
 
 
 def _efforts_and_energy(case: ValidationCase) -> Iterator[ValidationRow]:
-    """Claim that both solvers give the same efforts and work in a step, and that the work balances the energy."""
+    """Claim that both solvers give the same efforts and work in a stride, and that the work balances the energy."""
     tight_check = ValidationCase(case.name, {"check.relative": 1e-7}).check
     engine = tight_check.engine
     theory = tight_check.theory or case.theory
-    effort_error = np.abs(engine.efforts - theory.efforts)[:-1].max()
+    # The engine's speeds are means over a step, so from a moving start its first step has half the acceleration.
+    effort_error = np.abs(engine.efforts - theory.efforts)[1:-1].max()
     yield near("The extrapolated engine's efforts follow the theory's (N·m, N)", CROSS_CHECK, 0.0, effort_error, 1e-4)
-    engine_work, theory_work = (np.sum(work(run)) for run in (engine, theory))
+    engine_work, theory_work = (
+        np.trapezoid(np.abs(run.efforts * run.speeds).sum(axis=1)[1:], run.time[1:]) for run in (engine, theory)
+    )
     same_work = near("∫Σ|Q·q̇| dt in the extrapolated engine (J)", CROSS_CHECK, theory_work, engine_work, 1e-4)
     yield same_work
-    positive_work, braking_work = work(case.theory)
-    energy = mechanical_energy(case.theory)
+    fine = predict(case.varied(_FINE))
+    positive_work, braking_work = work(fine)
+    energy = mechanical_energy(fine)
     yield near(
         "Signed work is the energy gained (J)",
         CLOSED_FORM,
@@ -62,7 +69,7 @@ def _efforts_and_energy(case: ValidationCase) -> Iterator[ValidationRow]:
         155.2,
         round(float(np.sum(work(case.theory))), 2),
         "The paper gives no masses, lengths or paths, so its 155.2 J cannot be recomputed. The value here is the "
-        "least for a short step of an adult's leg. "
+        "drives' work in the cheapest stride of 0.48 m of an adult's leg. "
         "The paper's second functional, the mean of Σ|M|, is in N·m and not in joules.",
         pinned_by=same_work,
     )
@@ -76,15 +83,15 @@ def _centres_of_pressure(run: Trajectory) -> Array:
 
 
 def _step_against_pinocchio(case: ValidationCase) -> Iterator[ValidationRow]:
-    """Claim the work of the step, and how far its centre of pressure goes."""
+    """Claim the work of the stride, and how far its centre of pressure goes."""
     yield near("∫Σ|Q·q̇| dt in the theory (J)", PINOCCHIO, STEP_WORK, np.sum(work(case.theory)), 1e-5)
-    points = _centres_of_pressure(case.theory)
+    points = _centres_of_pressure(predict(case.varied(_FINE)))
     yield near(
         "The least and the greatest (x, y) of the centre of pressure (m)",
         PINOCCHIO,
         PRESSURE_RANGE,
         np.r_[points.min(axis=0), points.max(axis=0)],
-        1e-4,  # the momentum is differentiated between samples 1 ms apart
+        1e-4,  # the momentum is differentiated between samples
         "The sole reaches from (−0.07, −0.05) to (0.19, 0.05).",
     )
 
@@ -106,6 +113,24 @@ def _lift_of_least_heat(case: ValidationCase) -> Iterator[ValidationRow]:
     )
     # The engine's speeds lag by half a step, and the force jumps at both ends.
     yield near("The engine's energy for that lift (J)", CROSS_CHECK, lift.energy, lift.as_dict()["engine"], 0.1)
+
+
+def _coasting(case: ValidationCase) -> Iterator[ValidationRow]:
+    """Claim that a stiff leg, free to choose its speed, coasts over the foot as an inverted pendulum does."""
+    angle, length = 0.25, 0.86
+    light = {"parameters.shank_mass": 1e-6, "parameters.thigh_mass": 1e-6}
+    scenario = case.varied({"controller.points": [_UPRIGHT] * 3} | light)
+    others = [name for name in scenario.robot.independent if name != "ankle_pitch"]
+    ends = {"ankle_pitch": angle}
+    vault = optimize_motion(scenario, ends, start={"ankle_pitch": -angle}, periodic=True, locked=others)
+
+    def time_taken(speed: float) -> float:
+        gain = 2 * _GRAVITY / length
+        return quad(lambda tilt: (speed**2 + gain * (np.cos(angle) - np.cos(tilt))) ** -0.5, -angle, angle)[0]
+
+    expected = brentq(lambda speed: time_taken(speed) - scenario.duration, 0.85, 2)
+    speed = vault.scenario.drive.gait.state(0.0)[1, 1]
+    yield near("The speed at which a stiff leg coasts over its foot (rad/s)", CLOSED_FORM, expected, speed, 1e-3)
 
 
 def _sag_under_unknown_mass(case: ValidationCase) -> Iterator[ValidationRow]:
@@ -140,15 +165,16 @@ def _servo_agrees(case: ValidationCase) -> Iterator[ValidationRow]:
 
 def _stands_flat(case: ValidationCase) -> Iterator[ValidationRow]:
     """Claim that in each engine the free foot stays put, and bears on the ground where the theory says."""
-    bolted = predict(load(case.scenario, {"world.base": "fixed", "start.xyz": [0, 0, 0.07]}))
+    scenario = case.varied({"engine.time_step": 5e-4})
+    bolted = predict(load(scenario, {"world.base": "fixed", "start.xyz": [0, 0, 0.07]}))
     expected = _centres_of_pressure(bolted)
     for engine in ("PyBullet", "MuJoCo"):
-        run = case.engine if engine == "PyBullet" else simulate(case.varied({"engine.backend": "mujoco"}))
+        run = simulate(load(scenario, {"engine.backend": engine.lower()}))
         rows = np.searchsorted(run.time, run.contacts.time - 1e-9)
         loads = run.contacts.force[:, 2]
         moments = [np.bincount(rows, loads * along, len(run.time)) for along in run.contacts.point.T[:2]]
         centres = np.column_stack(moments) / np.bincount(rows, loads, len(run.time)).clip(min=1e-9)[:, None]
-        error = 1000 * np.abs(centres - expected)[1:-1].max()  # of first order in the step: 0.26 mm at 1 ms
+        error = 1000 * np.abs(centres - expected)[1:-1].max()  # of first order in the step: 0.69 mm at 1 ms
         yield near(
             f"The centre of the contact forces in {engine} follows the theory's (mm)", CROSS_CHECK, 0.0, error, 0.5
         )
@@ -160,7 +186,7 @@ def _stands_flat(case: ValidationCase) -> Iterator[ValidationRow]:
 
 
 CLAIMS: dict[str, Sequence[ClaimGroup]] = {
-    "exoskeleton-leg": [_efforts_and_energy, _step_against_pinocchio, _lift_of_least_heat],
+    "exoskeleton-leg": [_efforts_and_energy, _step_against_pinocchio, _lift_of_least_heat, _coasting],
     "exoskeleton-leg-servo": [_sag_under_unknown_mass, _error_under_delay, _servo_agrees],
     "exoskeleton-leg-free": [_stands_flat],
 }

@@ -8,6 +8,7 @@ import pybullet_data
 import pytest
 from numpy.testing import assert_allclose
 from pytest import approx
+from scipy.integrate import quad
 
 import linkwright as lw
 
@@ -38,6 +39,58 @@ def test_the_cubic_heats_a_sliders_motor_least(shop, mass, distance, duration):
 def test_the_cubic_is_found_from_a_guess_far_from_it(shop):
     motion = lw.optimize_motion(slider(shop, {"actuators.j": MOTOR}), {"j": 1}, via={"j": -2}, **NET)
     assert motion.energy == approx(4.8, rel=1e-4) and motion.as_dict()["confirmed"]
+
+
+@pytest.mark.parametrize("first, last, degree", [(0.5, 2, 3), (0, -1, 5)])
+def test_the_cubic_with_given_end_speeds(shop, first, last, degree):
+    """∫a² dt is 12·(d − T·(u + v)/2)²/T³ + (v − u)²/T, and the work is the kinetic energy gained."""
+    speeds = {"start_speeds": {"j": first}, "end_speeds": {"j": last}}
+    motion = lw.optimize_motion(slider(shop, {"actuators.j": MOTOR}), {"j": 1}, **speeds, degree=degree, **NET)
+    heat = 0.4 * (12 * (1 - (first + last) / 2) ** 2 + (last - first) ** 2)
+    assert (motion.heat, motion.energy) == approx((heat, heat + last**2 - first**2), rel=1e-4)
+    assert_allclose(motion.run.speeds[[0, -1], 0], [first, last], atol=0.01)
+    assert motion.as_dict()["confirmed"] and motion.as_dict()["warning"] is None
+
+
+def test_an_inverted_pendulum_coasts_over_its_foot_for_nothing(shop):
+    """It starts at the speed at which ∫dθ/θ̇ is the duration."""
+    parts = ['<link name="base"/>', shop.link("hub", 1e-9, (1e-12,) * 3), shop.link("top", 1, (1e-12,) * 3)]
+    parts += [shop.joint("j", "base", "hub", axis=(0, 1, 0)), shop.joint("k", "hub", "top", "fixed", (0, 0, 1))]
+    duration = quad(lambda angle: (1.2**2 + 2 * 9.81 * (np.cos(0.3) - np.cos(angle))) ** -0.5, -0.3, 0.3)[0]
+    scenario = shop.load(parts, {"world.base": "fixed", "world.ground": False, "duration": duration})
+    motion = lw.optimize_motion(scenario, {"j": 0.3}, start={"j": -0.3}, periodic=True)
+    assert motion.energy < 1e-3
+    assert motion.scenario.drive.gait.at(np.array([0, duration]), 1) == approx(1.2, rel=2e-3)
+
+
+@pytest.mark.parametrize("rise, energy", [(0.5, 9.81), (-0.5, 2 * 9.81)])
+def test_a_periodic_motion_pays_for_the_mechanical_energy_that_it_uses_up(shop, rise, energy):
+    """Going down, m·g·h is paid once for braking and once more to restore it."""
+    motion = lw.optimize_motion(slider(shop, axis=(0, 0, 1)), {"j": rise}, periodic=True, efficiency=0.5)
+    assert motion.energy == approx(energy / 0.5, rel=1e-4) and motion.as_dict()["confirmed"]
+
+
+@pytest.mark.slow
+def test_an_arms_tool_passes_both_ends_at_one_velocity_along_its_way():
+    bent = {"lbr_iiwa_joint_2": 0.6, "lbr_iiwa_joint_4": -1.2, "lbr_iiwa_joint_6": 0.5}
+    keys = {"world.base": "fixed", "world.ground": False, "start.joints": bent, "start.rpy": [0, 0, 0.7]}
+    arm = lw.load(KUKA, keys | {"duration": 1})
+    way = np.array([-0.2, 0.2, -0.05])
+    reach = {"link": "lbr_iiwa_link_7", "target": arm.start.point(arm.robot, "lbr_iiwa_link_7", (0, 0, 0)) + way}
+    motion = lw.optimize_motion(arm, reach=reach, periodic=True, intervals=6)
+    run = lw.predict(motion.scenario)
+    first, last = run.frames()[arm.robot.link_index(reach["link"])].velocity[[0, -1]]
+    assert first @ way > 1e-3
+    assert_allclose([last - first, np.cross(first, way)], 0, atol=1e-5)
+    values = lw.analyze(run).values["energy"]
+    assert motion.energy == approx((values["absolute_work"] + max(-values["energy_gained"], 0)) / 0.7, rel=1e-3)
+
+
+def test_a_result_warns_if_half_the_pieces_give_another_energy(shop):
+    """Without a force limit, the least work is that of an instant start, which no spline reaches."""
+    motion = lw.optimize_motion(slider(shop), {"j": 1}, intervals=8)
+    assert motion.coarse_energy == approx(lw.optimize_motion(slider(shop), {"j": 1}, intervals=4).energy)
+    assert motion.coarse_energy > 1.05 * motion.energy and "may not have converged" in motion.as_dict()["warning"]
 
 
 def test_a_speed_limit_flattens_the_cubic(shop):
@@ -93,6 +146,8 @@ def test_a_joint_that_mimics_lends_its_limits(shop):
     scenario = shop.rotor({}, more=follower)
     motion = lw.optimize_motion(scenario, {"j": 0.4}, **NET | {"efficiency": 0.99, "reserve": 0.1})
     assert np.abs(motion.run.speeds[:, 1]).max() <= 0.9 and motion.as_dict()["confirmed"]
+    with pytest.raises(lw.InputError, match=r"end_speeds.j: is 0.6; .* allow 0.495"):
+        lw.optimize_motion(scenario, {"j": 0.4}, end_speeds={"j": 0.6})
     with pytest.raises(lw.InputError, match=r"end.j: is 0.6; give a position from -0.5 to 0.5"):
         lw.optimize_motion(scenario, {"j": 0.6})
 
@@ -195,6 +250,9 @@ def test_what_is_not_modelled_is_refused_by_name(name, keys, message):
         ({"locked": ["j"]}, "locked: no joint is left"),
         ({"locked": "j"}, "locked: should be a list"),
         ({"intervals": 201}, "intervals: should be less than or equal to 200"),
+        ({"end_speeds": {"k": 1}}, "end_speeds: unknown independent joint 'k'"),
+        ({"start_speeds": {"j": 1}, "periodic": True}, "start_speeds: the optimiser chooses"),
+        ({"periodic": True, "intervals": 2}, "intervals: is 2; give at least 3"),
         ({"degree": 4}, "degree: should be 3 or 5"),
         ({"braking": "paied"}, "braking: should be 'paid'"),
         ({"reserve": 1}, "reserve: should be less"),
@@ -272,5 +330,9 @@ def test_the_command_writes_a_scenario_and_a_report(command, tmp_path, monkeypat
     assert status == 0 and facts["confirmed"] and facts["scenario"] == "pendulum-motion.toml"
     assert_allclose(lw.simulate(lw.load(facts["scenario"])).point("bob", (0, 0, -1))[-1], [0.6, 0, -0.8], atol=1e-5)
     assert "The optimum is local" in (tmp_path / "lift.html").read_text()
+    speeds = ("--start-speed", "swing=0.2", "--end-speed", "swing=-0.4", "--set", "duration=1", "--out", "moving.toml")
+    assert command("optimize-motion", "pendulum", "--end", "swing=1", *speeds)[0] == 0
+    assert_allclose(lw.predict(lw.load("moving.toml")).speeds[[0, -1], 0], [0.2, -0.4], atol=1e-5)
+    assert command("optimize-motion", "pendulum", "--end", "swing=1", *speeds, "--periodic")[0] == 2
     assert command("optimize-motion", "pendulum", "--end", "swing")[0] == 2
     assert command("optimize-motion", "pendulum", "--end", "swing=1", "--set", "joints.swing.effort=1")[0] == 1

@@ -63,6 +63,12 @@ class Instant:
             packed, ca.vertcat(at_rest, accelerations), 0, ca.SX(0, 1)
         )
         wrench, needed = ca.vertsplit(inertial - conservative - resistive, [0, ROOT_DOFS, ROOT_DOFS + count])
+        joint_rows = slice(ROOT_DOFS, None)
+        momenta = ca.jtimes(inertial[joint_rows], accelerations, speeds)
+        self.kinetic_energy = ca.Function("kinetic", [positions, speeds], [ca.dot(speeds, momenta) / 2])
+        """A function of the positions and the speeds."""
+        self.conservative_efforts = ca.Function("conservative", [positions], [conservative[joint_rows]])
+        """What gravity, constant loads and springs exert on the joints, as a function of the positions."""
         frictions = np.abs(robot.gearing[0]).T @ [joint.friction for joint in robot.moving]
         for_driving, for_braking = battery_factors(task.options.efficiency)[task.options.braking]
 

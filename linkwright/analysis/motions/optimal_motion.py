@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -17,6 +17,7 @@ from linkwright.analysis.motions.report import save_report
 from linkwright.analysis.motions.search import FoundMotion, MotionSearch
 from linkwright.analysis.motions.task import Braking, MotionTask, motion_task
 from linkwright.analysis.sole import base_wrenches, touched_bodies
+from linkwright.core.errors import SimulationError
 from linkwright.core.formatting import percent
 from linkwright.scenario import Scenario, load, require_scenario
 from linkwright.sim import simulate, stable_step
@@ -24,6 +25,7 @@ from linkwright.trajectory import Trajectory
 
 _CONFIRMATION_TOLERANCE = 0.02  # between the engine's energy and the equations'
 _STEPS_IN_AN_INTERVAL = 100
+_CONVERGED = 0.05  # between the energies with all of the pieces and with half of them
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,14 +57,29 @@ class OptimalMotion:
         """The engine's run of `scenario`. It is simulated on first access, which can raise `SimulationError`."""
         return simulate(self.scenario)
 
+    @cached_property
+    def coarse_energy(self) -> float | None:
+        """The least energy with half as many pieces, in J, or None if no such motion is found.
+
+        Its distance from `energy` shows how much more pieces may still save. It is sought on first access.
+        """
+        task = self._task
+        intervals = task.options.intervals // 2
+        if intervals < task.fewest_intervals:
+            return None
+        try:
+            return _search(replace(task, options=task.options.model_copy(update={"intervals": intervals}))).energy
+        except SimulationError:
+            return None
+
     def as_dict(self) -> dict[str, Any]:
         """Run the motion in the engine, and return the results as JSON-compatible values.
 
         Returns:
-            "energy", "heat", "margins" and "iterations", as in the fields; the "end" position of each joint; the
-            energy in the "engine", and its "events" as text; "confirmed"; and a "reason". The motion is confirmed if
-            the engine logs no event, no link touches the ground, the centre of pressure stays within the sole, and
-            the energy is within 2 %.
+            "energy", "heat", "coarse_energy", "margins" and "iterations", as in the members; the "end" position of each
+            joint; the energy in the "engine", and its "events" as text; "confirmed"; a "reason"; and a "warning", which
+            is None if `coarse_energy` is within 5 %. The motion is confirmed if the engine logs no event, no link
+            touches the ground, the centre of pressure stays within the sole, and the energy is within 2 %.
 
         Raises:
             SimulationError: The engine could not finish the run.
@@ -76,6 +93,7 @@ class OptimalMotion:
         return {
             "energy": self.energy,
             "heat": self.heat,
+            "coarse_energy": self.coarse_energy,
             "margins": dict(self.margins),
             "end": dict(zip(self.scenario.drive.joints, self._found.points[-1].tolist(), strict=True)),
             "iterations": self.iterations,
@@ -83,6 +101,7 @@ class OptimalMotion:
             "events": [str(event) for event in self.run.events],
             "confirmed": not objection,
             "reason": objection or comparison,
+            "warning": self._convergence_warning(),
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -97,6 +116,13 @@ class OptimalMotion:
         """
         save_report(Path(path), self._task, self._found, self.run, self.as_dict())
 
+    def _convergence_warning(self) -> str | None:
+        coarse = self.coarse_energy
+        if coarse is not None and abs(coarse - self.energy) <= _CONVERGED * self._found.scale:
+            return None
+        outcome = "no motion was found" if coarse is None else f"it is {coarse:.4g} J, against {self.energy:.4g} J"
+        return f"the energy may not have converged: with half as many pieces {outcome}; raise intervals"
+
     def _engine_energy(self) -> float:
         run = self.run
         options = self._task.options
@@ -105,7 +131,7 @@ class OptimalMotion:
             if actuator.line:
                 efforts = run.efforts[:, run.robot.joint_index(name)]
                 energy += float(time_integral(run, efforts**2)) / actuator.back_emf_damping
-        return energy
+        return energy + self._found.charge
 
     def _objection(self) -> str | None:
         """Return what the engine's run shows that the motion should have avoided, if anything."""
@@ -115,7 +141,8 @@ class OptimalMotion:
             return f"in the engine, {self.run.events[0]}; raise reserve, or shorten engine.time_step"
         sole = self._task.sole
         wrenches = base_wrenches(self.run) if sole else None
-        if sole and wrenches is not None and not sole.contains(sole.centres_of_pressure(wrenches)).all():
+        first = 0 if self._task.rests[0] else 2  # the first step of a moving start has half the acceleration
+        if sole and wrenches is not None and not sole.contains(sole.centres_of_pressure(wrenches[first:])).all():
             return "in the engine, the centre of pressure leaves the sole; raise reserve"
         return None
 
@@ -125,6 +152,9 @@ def optimize_motion(
     end: Mapping[str, float] | None = None,
     *,
     start: Mapping[str, float] | None = None,
+    start_speeds: Mapping[str, float] | None = None,
+    end_speeds: Mapping[str, float] | None = None,
+    periodic: bool = False,
     reach: Mapping[str, Any] | None = None,
     via: Mapping[str, float] | None = None,
     locked: Sequence[str] = (),
@@ -137,7 +167,7 @@ def optimize_motion(
     degree: Literal[3, 5] = 3,
     progress: Callable[[int, float], object] = lambda iterations, energy: None,
 ) -> OptimalMotion:
-    """Find the motion of least energy from one pose to another, from rest to rest, in the scenario's duration.
+    """Find the motion of least energy from one pose to another, in the scenario's duration.
 
     The energy is the battery figure of `analyze` for one run, in J, plus the heat in each motor that has a torque-speed
     line. The motion keeps within the joints' position, speed and effort limits and the motors' lines. The optimum is
@@ -149,6 +179,11 @@ def optimize_motion(
         end: The final position of joints by name, in rad or m. The others return to their start or, with `reach`, end
             where it is cheapest. With neither `end` nor `reach`, it is where the scenario's own gait ends.
         start: The first position of joints by name. The others start as in the scenario.
+        start_speeds: The first speed of joints by name, in rad/s or m/s. The others start at rest.
+        end_speeds: The same for the end.
+        periodic: Leaves the speeds at both ends to the optimiser, but they must repeat. With `reach`, its point has the
+            same velocity at both ends, along the line from its start to its target. Otherwise each joint has the same
+            speed. Any mechanical energy that the robot ends short of is charged as the drives' work.
         reach: A point of a link that is to end on a target: `{"link": name, "target": [x, y, z]}` in m and world axes,
             with the point as "xyz" in the link's frame if it is not the origin.
         via: Positions of joints by name, near which the first guess passes halfway. They do not bind the result.
@@ -161,7 +196,7 @@ def optimize_motion(
         efficiency: The share of the energy that gets from the battery to a drive, or back, in (0, 1].
         reserve: The share of each limit on speed, effort, voltage and the sole to leave unused, from 0 to 0.9.
         intervals: The number of equal pieces of the spline, from 2 to 200.
-        degree: The spline's degree. With 3 the efforts jump at both ends; with 5 they are continuous.
+        degree: The spline's degree. With 3 the efforts jump from and to rest; with 5 they are continuous.
         progress: A function that is called after each refinement, with the iterations so far and the energy.
 
     Returns:
@@ -173,14 +208,18 @@ def optimize_motion(
             optimiser does not model. The message names it.
         SimulationError: No motion within the limits was found. The message names the limits in conflict.
     """
-    poses = {"end": end, "start": start or {}, "reach": reach, "via": via or {}, "locked": locked}
-    measure = {"friction": friction, "braking": braking, "efficiency": efficiency, "reserve": reserve}
-    task = motion_task(require_scenario(scenario), sole, poses | measure | {"intervals": intervals, "degree": degree})
-    with threadpool_limits(1):
-        found = MotionSearch(task).run(progress)
-    energy = found.work + found.heat
+    arguments: dict[str, Any] = {"end": end, "start": start or {}, "reach": reach, "via": via or {}, "locked": locked}
+    arguments |= {"start_speeds": start_speeds or {}, "end_speeds": end_speeds or {}, "periodic": periodic}
+    arguments |= {"friction": friction, "braking": braking, "efficiency": efficiency, "reserve": reserve}
+    task = motion_task(require_scenario(scenario), sole, arguments | {"intervals": intervals, "degree": degree})
+    found = _search(task, progress)
     result = _with_motion(task, found)
-    return OptimalMotion(result, energy, found.heat, found.margins, found.iterations, task, found)
+    return OptimalMotion(result, found.energy, found.heat, found.margins, found.iterations, task, found)
+
+
+def _search(task: MotionTask, progress: Callable[[int, float], object] = lambda *_: None) -> FoundMotion:
+    with threadpool_limits(1):
+        return MotionSearch(task).run(progress)
 
 
 def _with_motion(task: MotionTask, found: FoundMotion) -> Scenario:
@@ -192,10 +231,11 @@ def _with_motion(task: MotionTask, found: FoundMotion) -> Scenario:
     for key, quantity in (("effort_limit", "effort"), ("speed_limit", "speed")):
         if key in (scenario.settings.controller or {}):
             controller[key] = [min(getattr(joint, quantity), 1e30) for joint in joints]
+    controller["ends"] = "rest" if task.rests.all() else "moving"
     controller["times"] = np.linspace(0, scenario.duration, len(found.points))
     controller["points"] = found.points
     keys = {"controller": controller, "start.joints": None, "start.joint_speeds": None, "engine.record_every": None}
-    moving = load(scenario, keys | {"description": "A motion of least energy, from rest to rest"})
+    moving = load(scenario, keys | {"description": "A motion of least energy", "start.impulse": False})
     fine_step = scenario.duration / task.options.intervals / _STEPS_IN_AN_INTERVAL
     step = min(scenario.settings.engine.time_step, fine_step, stable_step(moving) / 2)
     return load(moving, {"engine.time_step": step})

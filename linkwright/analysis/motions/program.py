@@ -1,8 +1,9 @@
 """The nonlinear programme of a motion at a set of sample times, and its solution by IPOPT.
 
-Its variables are the spline's unknowns, a bound on the cost of each joint's work at each quadrature point, and one
-shortfall by which every limit may be missed. Each sample depends on the unknowns only through its own state, which is
-linear in them. So the derivatives are taken once for a single sample, and put together by sparse products.
+Its variables are the spline's unknowns, a bound on the cost of each joint's work at each quadrature point, one
+shortfall by which every limit may be missed, and a bound on the debt that the ends leave. Each sample depends on the
+unknowns only through its own state, which is linear in them. So the derivatives are taken once for a single sample, and
+put together by sparse products.
 """
 
 from collections.abc import Callable
@@ -13,14 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from linkwright.analysis.motions.ends import Ends
 from linkwright.analysis.motions.instant import Instant
 from linkwright.analysis.motions.spline import MotionSpline
 from linkwright.analysis.motions.task import REACHED, MotionTask
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function
-from linkwright.mechanics.model import plant_parameters
-from linkwright.mechanics.tree import Tree
-from linkwright.robots.scale import typical_length
 
 PADDING = 5e-3
 """The margin that is asked for at the samples beyond the reserve, so that the reserve is kept between them too."""
@@ -68,19 +67,19 @@ class Solution(NamedTuple):
 class MotionProgram:
     """The parts of the programme that do not depend on the sample times."""
 
-    def __init__(self, task: MotionTask, spline: MotionSpline, instant: Instant) -> None:
+    def __init__(self, task: MotionTask, spline: MotionSpline, instant: Instant, ends: Ends) -> None:
         self._task = task
         self._spline = spline
         self._costs = instant.costs.numel()
         duration = task.scenario.duration
         level = task.options.reserve + PADDING
-        travel = max(float(np.abs((task.end - task.start) / task.sizes).max()), 1e-3)
+        travel = max(float((task.travel / task.sizes).max()), 1e-3)
         roughness = ca.sumsqr(instant.state[-len(task.sizes) :] * duration**2 / task.sizes)
         rooms = [limit.room - level * limit.whole for limit in instant.limits]
         outputs = ca.vertcat(instant.heat, roughness, ca.vec(instant.costs), *rooms)
         outputs = ca.cse(ca.substitute(outputs, instant.smoothing, _SMOOTHING * travel / duration))
         self._sample = _Derivatives.of(outputs, instant.state)
-        self._miss = _Derivatives.of(_miss(task, instant.state), instant.state)
+        self._ends = _Derivatives.of(ca.vertcat(ends.debt, ends.misses), ends.states)
 
     def solver(
         self, times: Array, imposed: NDArray[np.bool_], quadrature: Array, energy_unit: float
@@ -98,10 +97,11 @@ class MotionProgram:
         unknowns = ca.MX.sym("unknowns", len(spline.guess))
         bounds = ca.MX.sym("cost", len(quadrature) * self._costs // 2)
         shortfall = ca.MX.sym("shortfall")
+        charge = ca.MX.sym("charge")
         weights = ca.MX.sym("weights", len(Weights._fields))
         for_energy, for_roughness, for_shortfall = ca.vertsplit(weights)
         samples = self._sample.at(unknowns, *spline.state_map(times))
-        miss = self._miss.at(unknowns, *spline.state_map(spline.knots[-1:]))
+        ends = self._ends.at(unknowns, *spline.state_map(spline.knots[[0, -1]]))
 
         # The objective and the constraints are linear in the samples' outputs and in the other variables.
         heat, roughness, costs, rooms = np.split(
@@ -116,22 +116,21 @@ class MotionProgram:
         cost_rows = per_watt * pick[costs[:points].ravel()]
         by_samples = _matrix(sparse.vstack([-cost_rows, pick[rooms]]))
         by_bounds = sparse.kron(sparse.eye(bounds.numel()), np.ones((2, 1)))
-        by_others = _matrix(sparse.block_diag([by_bounds, np.ones((rooms.size, 1))]))
-        others = ca.vertcat(bounds, shortfall)
+        misses = ends.values.numel() - 1
+        by_ends = _matrix(sparse.diags(np.r_[-1 / energy_unit, np.ones(misses)]))
+        by_others = _matrix(sparse.block_diag([by_bounds, np.ones((rooms.size, 1)), np.eye(1 + misses, 1)]))
+        others = ca.vertcat(bounds, shortfall, charge)
 
         variables = ca.vertcat(unknowns, others)
-        objective = ca.dot(of_samples, samples.values) + for_energy * ca.dot(cost_weights, bounds)
+        objective = ca.dot(of_samples, samples.values) + for_energy * (ca.dot(cost_weights, bounds) + charge)
         objective += for_shortfall * shortfall
-        constraints = ca.vertcat(by_samples @ samples.values + by_others @ others, miss.values)
+        constraints = ca.vertcat(by_samples @ samples.values, by_ends @ ends.values) + by_others @ others
         inequalities = by_samples.size1()
-        jacobian = ca.vertcat(
-            ca.horzcat(by_samples @ samples.jacobian, by_others),
-            ca.horzcat(miss.jacobian, ca.MX(miss.values.numel(), others.numel())),
-        )
+        jacobian = ca.horzcat(ca.vertcat(by_samples @ samples.jacobian, by_ends @ ends.jacobian), by_others)
         factor = ca.MX.sym("factor")
         multipliers = ca.MX.sym("multipliers", constraints.numel())
         hessian = samples.hessian(factor * of_samples + by_samples.T @ multipliers[:inequalities, 0])
-        hessian += miss.hessian(multipliers[inequalities:, 0])
+        hessian += ends.hessian(by_ends @ multipliers[inequalities:, 0])
         hessian = ca.diagcat(ca.triu(hessian), ca.MX(others.numel(), others.numel()))
         options = {
             "jac_g": ca.Function("jac_g", [variables, weights], [constraints, jacobian]),
@@ -143,26 +142,27 @@ class MotionProgram:
             "ipopt": _IPOPT,
         }
         ipopt = ca.nlpsol("motion", "ipopt", {"x": variables, "p": weights, "f": objective, "g": constraints}, options)
-        outputs_of = ca.Function("outputs", [unknowns], [samples.values])
-        tolerances = np.full(miss.values.numel(), REACHED)
+        outputs_of = ca.Function("outputs", [unknowns], [samples.values, ends.values[0]])
+        tolerances = np.full(misses, REACHED)
 
         def measure(guess: Array) -> tuple[Array, float, float]:
-            """Return the tightest bounds on the costs, the energy, and the shortfall."""
-            outputs = outputs_of(guess).full().ravel()
+            """Return the least values that the other variables can have, the energy, and the shortfall."""
+            outputs, debt = (output.full().ravel() for output in outputs_of(guess))
             tightest = (cost_rows @ outputs).reshape(points, -1, 2).max(axis=2)
-            energy = energy_unit * quadrature @ (tightest.sum(axis=1) + per_watt * outputs[heat[:points, 0]])
-            return tightest.ravel(), float(energy), -float(outputs[rooms].min(initial=0))
+            charged = max(debt[0] / energy_unit, 0)
+            energy = charged + quadrature @ (tightest.sum(axis=1) + per_watt * outputs[heat[:points, 0]])
+            missed = -float(outputs[rooms].min(initial=0))
+            return np.r_[tightest.ravel(), missed, charged], float(energy_unit * energy), missed
 
         def solve(guess: Array, chosen: Weights) -> Solution:
-            tightest, _, missed = measure(guess)
             unbounded = np.full(bounds.numel(), np.inf)
             result = ipopt(
-                x0=np.r_[guess, tightest, missed],
+                x0=np.r_[guess, measure(guess)[0]],
                 p=chosen,
-                lbx=np.r_[spline.lower, -unbounded, 0],
-                ubx=np.r_[spline.upper, unbounded, np.inf if chosen.shortfall else 0],
-                lbg=np.r_[np.zeros(inequalities), -tolerances],
-                ubg=np.r_[np.full(inequalities, np.inf), tolerances],
+                lbx=np.r_[spline.lower, -unbounded, 0, 0],
+                ubx=np.r_[spline.upper, unbounded, np.inf if chosen.shortfall else 0, np.inf],
+                lbg=np.r_[np.zeros(inequalities + 1), -tolerances],
+                ubg=np.r_[np.full(inequalities + 1, np.inf), tolerances],
             )
             found, of_bounds, of_rows = (result[key].full().ravel() for key in ("x", "lam_x", "lam_g"))
             found = found[: len(guess)].clip(spline.lower, spline.upper)
@@ -223,16 +223,3 @@ def _matrix(matrix: sparse.spmatrix) -> ca.DM:
     compressed.eliminate_zeros()
     compressed.sort_indices()
     return ca.DM(compressed)
-
-
-def _miss(task: MotionTask, state: ca.SX) -> ca.SX:
-    """Return the vector from the target to the point that is to reach it, in robot sizes; empty if there is none."""
-    reach = task.options.reach
-    if not (reach and task.is_end_free.any()):
-        return ca.SX(0, 1)
-    scenario = task.scenario
-    tree = Tree(scenario.robot, plant_parameters(scenario.plant)[0].constants())
-    point = ca.Function("point", [tree.xyz, tree.rotation, tree.shape], [tree.bodies[reach.link].point(reach.xyz)])
-    root = scenario.start.root
-    reached = point(root.xyz, root.rotation, state[: len(task.sizes)])
-    return (reached - ca.DM(reach.target)) / typical_length(scenario.robot, free_base=False)

@@ -22,6 +22,7 @@ def save_report(path: Path, task: MotionTask, found: FoundMotion, run: Trajector
     options = task.options
     verdict = "confirmed" if facts["confirmed"] else "not confirmed"
     energies = {"energy": facts["energy"], "heat": facts["heat"], "energy_in_the_engine": facts["engine"]}
+    energies["energy_with_half_the_pieces"] = facts["coarse_energy"]
     summary: list[Part] = [
         Banner("pass" if facts["confirmed"] else "fail", f"{verdict}: {facts['reason']}"),
         values_table(energies, dict.fromkeys(energies, "J")),
@@ -31,6 +32,8 @@ def save_report(path: Path, task: MotionTask, found: FoundMotion, run: Trajector
         *scenario_notes(task.scenario.notes),
         draw_motion(task, found, run),
     ]
+    if facts["warning"]:
+        summary.insert(1, Banner("warn", facts["warning"]))
     sections = [Section("", summary)]
     if found.margins:
         rows = [[name, percent(margin)] for name, margin in sorted(found.margins.items(), key=lambda item: item[1])]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linkwright.analysis.energy import battery_factors
+from linkwright.analysis.motions.ends import Ends
 from linkwright.analysis.motions.instant import Instant, Samples
 from linkwright.analysis.motions.program import PADDING, MotionProgram, Solution, Weights
 from linkwright.analysis.motions.spline import MotionSpline
@@ -13,7 +14,6 @@ from linkwright.analysis.motions.task import MotionTask
 from linkwright.core.arrays import Array
 from linkwright.core.errors import SimulationError
 from linkwright.core.formatting import percent
-from linkwright.robots.inertia import mass_matrix, unit_motions
 
 _GAUSS_POINTS = 3  # in each interval, to begin with
 _DENSE_POINTS = 100  # in each interval, at which a solution is verified
@@ -38,10 +38,12 @@ class FoundMotion(NamedTuple):
     positions: Array
     samples: Samples
     margins: dict[str, float]
-    work: float
-    """What the drives' work takes from the battery, in J."""
+    energy: float
+    """What the motion takes from the battery, in J."""
     heat: float
-    """In J."""
+    """The part of `energy` that heats the windings."""
+    charge: float
+    """The part that restores the mechanical energy with which a periodic motion began."""
     scale: float
     """An energy that errors are measured against, in J. It is not zero even if the energy is."""
     iterations: int = 0
@@ -54,14 +56,14 @@ class MotionSearch:
         self._task = task
         self._spline = MotionSpline(task)
         self._instant = Instant(task)
+        self._ends = Ends(task, self._instant)
         self._names = np.array([limit.name for limit in self._instant.limits])
         duration = task.scenario.duration
         self._dense_times = np.linspace(0, duration, task.options.intervals * _DENSE_POINTS + 1)
-        self._rest_times = np.array([-duration, 2 * duration])
-        robot = task.scenario.robot
-        inertia = mass_matrix(robot, unit_motions(robot, task.scenario.start.positions))[6:, 6:]
-        travel = np.abs(task.end - task.start) + 1e-3 * task.sizes
-        self._least_energy = _LEAST_ENERGY * float(np.diag(inertia) @ travel**2) / duration**2
+        self._rest_times = np.array([-duration, 2 * duration])[task.rests]
+        speeds = np.diag(task.travel + 1e-3 * task.sizes) / duration
+        kinetic = sum(float(self._instant.kinetic_energy(task.start, row)) for row in speeds)
+        self._least_energy = _LEAST_ENERGY * 2 * kinetic
         self._least_energy = max(self._least_energy, _LEAST_ENERGY * self._sampled(self._spline.guess).scale)
 
     def run(self, progress: Callable[[int, float], object]) -> FoundMotion:
@@ -72,10 +74,10 @@ class MotionSearch:
         """
         task, spline = self._task, self._spline
         self._require_poses_held()
-        program = MotionProgram(task, spline, self._instant)
+        program = MotionProgram(task, spline, self._instant, self._ends)
         unknowns = spline.guess
         found = self._sampled(unknowns)
-        checks = np.r_[spline.knots, self._rest_times[1:][: int(task.is_end_free.any())]]
+        checks = np.r_[spline.knots, self._rest_times[(self._rest_times > 0) & task.is_end_free.any()]]
         gauss_points = _GAUSS_POINTS
         was_missed = np.zeros(len(self._names), dtype=bool)
         iterations = 0
@@ -100,9 +102,9 @@ class MotionSearch:
                 raise self._failure(f"IPOPT stopped with {solution.status}")
             unknowns = solution.unknowns
             found = self._sampled(unknowns)
-            progress(iterations, found.work + found.heat)
+            progress(iterations, found.energy)
             missed = self._worst_times(found.samples.margins)
-            is_coarse = abs(found.work + found.heat - solution.energy) > _QUADRATURE_ERROR * found.scale
+            is_coarse = abs(found.energy - solution.energy) > _QUADRATURE_ERROR * found.scale
             can_refine = is_coarse and gauss_points < 4 * _GAUSS_POINTS
             was_badly_scaled = found.scale < unit / 2 or self._roughness(unknowns) > 4 * roughness
             can_improve = (can_refine or was_badly_scaled) and number + 1 < _MAX_PASSES
@@ -128,8 +130,9 @@ class MotionSearch:
         for_driving, for_braking = battery_factors(task.options.efficiency)[task.options.braking]
         driving, braking = (float(np.trapezoid((sign * samples.power).clip(min=0).sum(1), times)) for sign in (1, -1))
         heat = float(np.trapezoid(samples.heat[:, 0], times))
-        work = for_driving * driving + for_braking * braking
-        scale = max(for_driving * driving + abs(for_braking) * braking + heat, self._least_energy)
+        charge = self._ends.charge(states[0], states[-1])
+        energy = for_driving * driving + for_braking * braking + heat + charge
+        scale = max(for_driving * driving + abs(for_braking) * braking + heat + charge, self._least_energy)
 
         margins = {}
         for name, path, low, high in zip(
@@ -137,11 +140,15 @@ class MotionSearch:
         ):
             if 0 < high - low < np.inf:
                 margins[f"{name}.position"] = max(float(min(path.min() - low, high - path.max()) / (high - low) * 2), 0)
-        at_rest = self._instant.at(self._spline.states(unknowns, self._rest_times))
-        least = np.vstack([samples.margins, at_rest.margins]).min(axis=0)
+        least = samples.margins.min(axis=0)
+        for time in self._rest_times:
+            least = np.minimum(least, self._at_rest(unknowns, time).margins[0])
         margins |= {name: float(least[self._names == name].min()) for name in self._names.tolist()}
         points = positions[::_DENSE_POINTS].clip(task.lower, task.upper)
-        return FoundMotion(points, times, positions, samples, margins, work, heat, scale)
+        return FoundMotion(points, times, positions, samples, margins, energy, heat, charge, scale)
+
+    def _at_rest(self, unknowns: Array, time: float) -> Samples:
+        return self._instant.at(self._spline.states(unknowns, np.array([time])))
 
     def _roughness(self, unknowns: Array) -> float:
         task = self._task
@@ -159,11 +166,12 @@ class MotionSearch:
         return self._dense_times[is_dip.any(axis=1)]
 
     def _require_poses_held(self) -> None:
-        """Refuse a given pose at either end in which the robot cannot stand still."""
+        """Refuse a given pose at either end in which the robot is to stand still, and cannot."""
         task = self._task
-        at_rest = self._instant.at(self._spline.states(self._spline.guess, self._rest_times))
-        ends = ("start",) if task.is_end_free.any() else ("start", "end")
-        for end, margins, wrench in zip(ends, at_rest.margins, at_rest.wrenches, strict=False):
+        for time in self._rest_times[(self._rest_times < 0) | ~task.is_end_free.any()]:
+            end = "start" if time < 0 else "end"
+            at_rest = self._at_rest(self._spline.guess, time)
+            margins = at_rest.margins[0]
             broken = dict.fromkeys(self._names[margins < task.options.reserve + PADDING].tolist())
             if len(broken) > 1:
                 broken.pop("sole.twist", None)  # it fails along with the sole's other limits
@@ -173,7 +181,7 @@ class MotionSearch:
             if "sole.normal_force" in broken:
                 reasons = ["sole.normal_force: nothing presses the sole down"]
             elif task.sole and "sole.centre_of_pressure" in broken:
-                point = task.sole.centre + task.sole.axes[:, :2] @ task.sole.centres_of_pressure(wrench[None])[0]
+                point = task.sole.centre + task.sole.axes[:, :2] @ task.sole.centres_of_pressure(at_rest.wrenches)[0]
                 place = ", ".join(f"{round(value, 6) + 0:.3g}" for value in point)
                 reasons.append(f"the weight bears on ({place}) in the root's frame")
             raise SimulationError(

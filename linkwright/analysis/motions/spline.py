@@ -1,10 +1,11 @@
-"""The splines among which a motion is sought: those that a "spline" controller can follow from rest to rest."""
+"""The splines among which a motion is sought: those that a "spline" controller can follow."""
 
 import numpy as np
 from scipy import sparse
-from scipy.interpolate import BSpline
+from scipy.interpolate import BSpline, CubicHermiteSpline
 
 from linkwright.analysis.motions.task import MotionTask
+from linkwright.controllers.paths import not_a_knot
 from linkwright.core.arrays import Array
 
 _NUDGE = 0.01  # of the longest move of a joint
@@ -22,15 +23,19 @@ class MotionSpline:
         degree = options.degree
         self.knots = np.linspace(0, task.scenario.duration, options.intervals + 1)
         """The times at which the polynomials meet, in s."""
-        count = options.intervals + degree
-        repeats = (degree + 1) // 2  # so many equal coefficients at an end bring the spline to rest there
-        distinct = (np.arange(count) - repeats + 1).clip(0, options.intervals)
-        self._basis = BSpline(np.pad(self.knots, degree, "edge"), np.eye(len(self.knots))[distinct], degree)
+        if task.rests.all():
+            repeats = (degree + 1) // 2  # so many equal coefficients at an end bring the spline to rest there
+            distinct = (np.arange(options.intervals + degree) - repeats + 1).clip(0, options.intervals)
+            self._basis = BSpline(np.pad(self.knots, degree, "edge"), np.eye(len(self.knots))[distinct], degree)
+            abscissae = self.knots
+        else:
+            self._basis = BSpline(not_a_knot(self.knots, degree), np.eye(len(self.knots)), degree)
+            abscissae = np.convolve(self._basis.t[1:-1], np.ones(degree), "valid") / degree  # Greville's
 
         is_unknown = np.tile(~task.is_locked & (task.lower < task.upper), (len(self.knots), 1))
         is_unknown[0] = False
         is_unknown[-1] = task.is_end_free
-        guess = _first_guess(task, self.knots / self.knots[-1])
+        guess = _first_guess(task, abscissae / self.knots[-1])
         self._known = np.where(is_unknown, 0.0, guess).ravel()
         sizes = np.tile(task.sizes, len(self.knots))
         self._from_unknowns = sparse.diags_array(sizes).tocsc()[:, is_unknown.ravel()]
@@ -61,11 +66,13 @@ class MotionSpline:
 
 def _first_guess(task: MotionTask, phases: Array) -> Array:
     """Return coefficients that lead smoothly from the start to the end, and near `via` halfway."""
-    progress = (3 - 2 * phases) * phases**2
-    guess = task.start + np.outer(progress, task.end - task.start)
+    move = task.end - task.start
+    slopes = [move, move] if task.options.periodic else task.speeds * task.scenario.duration
+    guess = CubicHermiteSpline([0, 1], [task.start, task.end], slopes)(phases)
+    guess[[0, -1]] = task.start, task.end
     bump = (4 * phases * (1 - phases)) ** 2
     # A motion in a plane of symmetry can be a saddle point, which the search would never leave.
-    travel = np.abs((task.end - task.start) / task.sizes).max()
+    travel = (task.travel / task.sizes).max()
     nudges = _NUDGE * travel * task.sizes * np.cos(np.arange(len(task.sizes))) * ~task.is_locked
     guess += np.outer(bump, nudges)
     for name, position in task.options.via.items():

@@ -47,6 +47,9 @@ class MotionOptions(Config):
 
     end: dict[str, float] | None
     start: dict[str, float]
+    start_speeds: dict[str, float]
+    end_speeds: dict[str, float]
+    periodic: bool
     reach: PointTarget | None
     via: dict[str, float]
     locked: tuple[str, ...]
@@ -70,6 +73,8 @@ class MotionTask:
     """The final positions or, where `is_end_free`, a guess at them."""
     is_end_free: NDArray[np.bool_]
     """Whether the optimiser chooses the joint's final position, so as to reach the target."""
+    speeds: Array
+    """The given speeds at the start and at the end, as two rows. They are zero for a periodic motion."""
     is_locked: NDArray[np.bool_]
     lower: Array
     """The lowest position that the joint's limit and those of the joints that mimic it allow."""
@@ -78,13 +83,28 @@ class MotionTask:
     sizes: Array
     """A large change in position: 1 rad, or the size of the robot."""
 
+    @property
+    def rests(self) -> NDArray[np.bool_]:
+        """Whether the robot stands still before the motion, and whether it does after it."""
+        return ~self.speeds.any(axis=1) & (not self.options.periodic)
+
+    @property
+    def travel(self) -> Array:
+        """Roughly how far each joint moves."""
+        return np.maximum(np.abs(self.end - self.start), np.abs(self.speeds).max(axis=0) * self.scenario.duration / 2)
+
+    @property
+    def fewest_intervals(self) -> int:
+        """The least number of pieces that the spline can have."""
+        return 2 if self.rests.all() else self.options.degree
+
 
 def motion_task(scenario: Scenario, sole: object, arguments: Mapping[str, Any]) -> MotionTask:
     """Check the arguments of `optimize_motion`, and work out the poses at both ends."""
     options = parse(MotionOptions, to_toml_types(arguments))
     robot = scenario.robot
     _require_modelled(scenario, options.locked)
-    for field in ("start", "end", "via", "locked"):
+    for field in ("start", "end", "via", "locked", "start_speeds", "end_speeds"):
         for name in getattr(options, field) or ():
             if name not in robot.independent:
                 raise InputError(f"{field}: {unknown('independent joint', name, robot.independent)}")
@@ -112,8 +132,40 @@ def motion_task(scenario: Scenario, sole: object, arguments: Mapping[str, Any]) 
     if options.reach:
         guess = _pose(robot, options.via, end)
         end = _reaching_pose(scenario, options.reach, end, guess, is_end_free, (lower, upper), sizes)
-    polygon = _sole(scenario, sole)
-    return MotionTask(scenario, options, polygon, start, end, is_end_free, is_locked, lower, upper, speed_limits, sizes)
+    speeds = _given_speeds(robot, options, np.where(is_locked, 0, speed_limits))
+    task = MotionTask(
+        scenario,
+        options,
+        _sole(scenario, sole),
+        start,
+        end,
+        is_end_free,
+        speeds,
+        is_locked,
+        lower,
+        upper,
+        speed_limits,
+        sizes,
+    )
+    if options.intervals < task.fewest_intervals:
+        raise InputError(f"intervals: is {options.intervals}; give at least {task.fewest_intervals} for ends in motion")
+    return task
+
+
+def _given_speeds(robot: Robot, options: MotionOptions, speed_limits: Array) -> Array:
+    """Return the speeds at the start and at the end, as two rows."""
+    rows = []
+    for field, given in (("start_speeds", options.start_speeds), ("end_speeds", options.end_speeds)):
+        if given and options.periodic:
+            raise InputError(f"{field}: the optimiser chooses the speeds of a periodic motion; remove one of the two")
+        for name, speed in given.items():
+            fastest = (1 - options.reserve) * speed_limits[robot.independent.index(name)]
+            if abs(speed) > fastest:
+                raise InputError(
+                    f"{field}.{name}: is {speed:g}; its lock, or its limit and the reserve, allow {fastest:g}"
+                )
+        rows.append(_pose(robot, given, np.zeros(len(speed_limits))))
+    return np.array(rows)
 
 
 def _require_modelled(scenario: Scenario, locked: Sequence[str]) -> None:

@@ -14,7 +14,7 @@ FAULTS = {
         Fault(
             "the potential energy has the wrong sign", patch=mutation(energy.mechanical_energy, "total -=", "total +=")
         ),
-        Fault("the ankle's drive is too weak for the step", {"joints.ankle_pitch.effort": 110}),
+        Fault("the ankle's drive is too weak for the stride", {"joints.ankle_pitch.effort": 110}),
     ],
     "exoskeleton-leg-servo": [
         ENGINE_MASSES,
