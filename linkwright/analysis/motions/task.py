@@ -86,7 +86,7 @@ class MotionTask:
     @property
     def rests(self) -> NDArray[np.bool_]:
         """Whether the robot stands still before the motion, and whether it does after it."""
-        return ~self.speeds.any(axis=1) & (not self.options.periodic)
+        return np.array([not (self.options.periodic or row.any()) for row in self.speeds])
 
     @property
     def travel(self) -> Array:
