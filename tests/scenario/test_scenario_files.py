@@ -118,7 +118,7 @@ def test_defaults(scenario_file):
             "terrain": None,
             "objects": [],
         },
-        "start": {"xyz": [0, 0], "joints": {}, "joint_speeds": {}, "hold": []}
+        "start": {"xyz": [0, 0], "joints": {}, "joint_speeds": {}, "impulse": True, "hold": []}
         | {key: [0, 0, 0] for key in ("rpy", "velocity", "angular_velocity")},
         "engine": {"time_step": 0.001, "record_every": 1, "iterations": 200, "residual": 1e-9, "parameters": {}}
         | {"backend": "pybullet", "max_substeps": 100, "links": {}, "joints": {}},
