@@ -18,6 +18,8 @@ GALLERY |= {
     "balancer": (2, 1),
     "rolling-disc": (2, 1),
     "bicycle": (2, 1),
+    "simian-stairs": (74, 16),
+    "surrogate-drive": (10, 3),
 }
 
 for name, (duration, speed) in GALLERY.items():

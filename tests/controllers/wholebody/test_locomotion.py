@@ -108,8 +108,9 @@ def test_a_small_quadruped_of_somebody_elses_walks_on_terrain(terrain, rise):
     run = lw.simulate(lw.load(EXAMPLE_ROBOTS / "a1_description/urdf/a1.urdf", keys))
     assert run.displacement[:2] == pytest.approx(by, abs=0.03)
     assert np.ptp(run.point("FL_foot")[[0, -1], 2]) == pytest.approx(rise, abs=0.02 * (not rise) + 1e-4)
-    assert travel_metrics(run)["slip"] < 0.002
-    assert [str(event) for event in run.events if event.time > 0.5] == []  # it drops onto rough ground
+    # It begins by dropping onto rough ground, with a skid that is not the controller's.
+    assert run.contacts.slip[run.contacts.time > 0.5].sum() * 0.01 < 0.002
+    assert [str(event) for event in run.events if event.time > 0.5] == []
 
 
 @pytest.mark.slow
