@@ -68,6 +68,7 @@ def build_drive(
     table: Mapping[str, Any],
     plant: Plant,
     environment: Environment,
+    duration: float,
     files: Attachments,
     start: Callable[..., RobotState],
 ) -> Drive:
@@ -90,7 +91,9 @@ def build_drive(
     sampling = _parse_own_keys(Sampling, table)
     plant = replace(plant, joints=joints, prescribed=tuple(compress(joints, modes.is_prescribed)))
     source = _parse_own_keys(kind_class, table)
-    context = ControllerContext(plant, 1 / sampling.rate, files, lambda: start(driven=joints), modes, environment)
+    context = ControllerContext(
+        plant, 1 / sampling.rate, files, lambda: start(driven=joints), modes, environment, duration
+    )
 
     make_law: Callable[[], Law] | None
     if isinstance(source, FeedbackConfig):

@@ -26,6 +26,8 @@ class ControllerContext:
     """The drive of each driven joint."""
     environment: Environment
     """The ground and the objects."""
+    duration: float
+    """The scenario's duration, in s. A run that is stepped by hand can go on after it."""
 
     @property
     def joint_count(self) -> int:

@@ -191,7 +191,7 @@ def resolve(
             engine_robot = robot if same_robot else with_controller_limits(engine_robot, settings.controller)
             passive_start = partial(starting_state, settings, ground, robot, PASSIVE)
             plant = _undriven_plant(settings, ground, robot)
-            drive = build_drive(settings.controller, plant, environment, files, passive_start)
+            drive = build_drive(settings.controller, plant, environment, settings.duration, files, passive_start)
         except InputError as error:
             raise InputError(f"controller: {error}") from None
     check_actuators(robot, drive)

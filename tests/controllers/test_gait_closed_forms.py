@@ -37,6 +37,7 @@ def gait(snake):
             {"joints": ["alpha1", "alpha2"]} | TABLES[name] | more,
             snake.plant,
             snake.environment,
+            snake.duration,
             Attachments(None),
             None,
         ).gait

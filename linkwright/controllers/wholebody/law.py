@@ -55,6 +55,9 @@ class WholeBodyLaw:
         )
         if motion.has_found_feet and math.dist(planned_up, measured_up) > _MOST_TILT:
             state.report(TIPPED)
+        periods_left = (self._context.duration - state.time) / self._context.period
+        if motion.unfinished and 1e-6 < periods_left <= 1 + 1e-6:
+            state.report(f"{motion.unfinished()} when the duration was over,")
         return motion.body.joints.copy()
 
     def _begin(self, state: State) -> WholeBodyMotion:

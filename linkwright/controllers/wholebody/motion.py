@@ -1,7 +1,7 @@
 """What walking, driving and reaching share: the kinematic model on its contacts, and the step that moves it."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -59,6 +59,8 @@ class WholeBodyMotion:
         self.body = body = Body(robot, state.posture)
         self.posture = Posture(body.joints)
         self.root_orientation = Reach(robot.links[0].name, rotation=body.rotation.copy(), weight=0.02, gain=0.5)
+        self.unfinished: Callable[[], str] | None = None
+        """Says how far the present task has got. It is None once all are done."""
         self.further_terms: list[Term] = []
         self._joint_limits = JointLimits(robot)
         self._smooth = Smooth(0 * body.joints)
@@ -175,8 +177,6 @@ class WholeBodyMotion:
                 limits.stance = support.stance
                 if limits.effort_shares.max() < (1 + limits.share) / 2:
                     break
-            if waited == len(self.periods(_SHIFT_TIMEOUT / 3)):  # the run may end before the time is up
-                self.state.report(f"the robot was late in taking its weight off '{link}', {self.stall_reason()},")
             self.held_balance = support.nearest(self.held_balance, _SHIFT_MARGINS * margin)
             yield [self.balance_at(self.held_balance, 1.0 if is_over else 1.0 + _INSISTENCE * waited * period)]
         else:

@@ -15,7 +15,6 @@ from linkwright.core.config import Vec3
 
 _STALL_WINDOW = 0.5  # s
 _STALL_FRACTION = 0.01  # a reach has stalled if it gains less than this part of the remaining distance in one window
-_LATE_WINDOWS = 3
 _MOST_WEIGHT = 30.0  # a reach that is late doubles its weight in each window, so that only a limit can stop it
 
 
@@ -35,12 +34,14 @@ class Reaching:
         self._rest_position = (self._point.xyz - motion.body.xyz) @ motion.body.rotation
         """Where the point starts, in the root's frame."""
         self._reached_target: Array | None = None
+        self._target = np.array(reach.targets[0])
         self._has_moved = False
         self._weight = 1.0
         self._growth = 2 ** (motion.context.period / _STALL_WINDOW)
 
     def tasks(self) -> TaskSequence:
         """Lift the link if it is a foot, visit the targets in turn, and stay at the last."""
+        self._motion.unfinished = self._progress
         if any(foot.link == self._reach.link for foot in self._motion.feet):
             yield from self._lift()
         for target in self._reach.targets[:-1]:
@@ -48,6 +49,7 @@ class Reaching:
         while True:
             last_target = self._last_target()
             yield from self._visit(np.array(last_target))
+            self._motion.unfinished = None
             while self._last_target() == last_target:
                 yield [self._toward(np.array(last_target))]
 
@@ -97,6 +99,7 @@ class Reaching:
         If the target is far, a robot on wheels first draws its arm in and drives there.
         """
         motion, reach = self._motion, self._reach
+        self._target, motion.unfinished = target, self._progress
         if self._base and self._base.is_far(self._rest_position, target):
             if self._has_moved:
                 root = motion.state.posture.root
@@ -108,20 +111,21 @@ class Reaching:
         yield from self._line_to(target)
         self._has_moved = True
 
-        coordinates = ", ".join(f"{entry:.4g}" for entry in target)
         previous_distance = math.inf
         distance = self._distance_to(target)
-        windows = 0
         while distance > reach.tolerance and previous_distance - distance > _STALL_FRACTION * distance:
-            if windows == _LATE_WINDOWS:  # the run may end before the limb stalls
-                motion.state.report(f"'{reach.link}' was late, and still {distance:.3g} m from ({coordinates}),")
             for _ in motion.periods(_STALL_WINDOW):
                 self._weight = min(self._weight * self._growth, _MOST_WEIGHT)
                 yield [self._toward(target)]
             previous_distance = distance
             distance = self._distance_to(target)
-            windows += 1
         self._reached_target = None if distance > reach.tolerance else target
         if self._reached_target is None:
-            reason = motion.stall_reason()
-            motion.state.report(f"'{reach.link}' stopped {distance:.3g} m short of ({coordinates}), {reason},")
+            motion.state.report(f"'{reach.link}' stopped {self._shortfall(target)}, {motion.stall_reason()},")
+
+    def _shortfall(self, target: Array) -> str:
+        coordinates = ", ".join(f"{entry:.4g}" for entry in target)
+        return f"{self._distance_to(target):.3g} m short of ({coordinates})"
+
+    def _progress(self) -> str:
+        return f"'{self._reach.link}' was {self._shortfall(self._target)}"

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -49,6 +50,7 @@ def walk(motion: WholeBodyMotion, keys: WalkConfig, ground: UnevenGround | None)
         return start_balance + moves.mean(axis=0) - crouch * normal
 
     for step, link in enumerate(sorted(starts, key=stepping_order) * cycles):
+        motion.unfinished = partial("the walk had made {} of its {} steps".format, step, len(feet) * cycles)
         foot = feet[link]
         goal = starts[link] + displacement * (step // len(starts) + 1) / cycles
         if ground:
@@ -64,6 +66,7 @@ def walk(motion: WholeBodyMotion, keys: WalkConfig, ground: UnevenGround | None)
         if ground:
             landed = [replace(each, normal=ground.normal_under(each)) for each in landed]
         motion.stand_on([*motion.stance.contacts, *landed])
+    motion.unfinished = None
     yield from motion.shift_weight(balance_over_feet())
 
 

@@ -149,3 +149,11 @@ def test_the_base_brakes_for_a_kerb():
 def test_wheels_that_it_cannot_drive_are_refused(name, keys, message):
     with pytest.raises(lw.InputError, match=message):
         lw.load(name, keys)
+
+
+@pytest.mark.parametrize(
+    ("name", "remark"), [("simian-reach", "'fl_tip' was 0.843 m short of"), ("simian-walk", "0 of its 12 steps")]
+)
+def test_a_run_that_ends_too_soon_says_so(name, remark):
+    (event,) = lw.simulate(lw.load(name, {"duration": 0.05})).events
+    assert remark in str(event) and "when the duration was over" in str(event)

@@ -10,7 +10,7 @@ import linkwright as lw
 def test_rigid_legs_on_a_slope_stick_and_do_not_push_against_each_other(objects):
     slope = {"kind": "slope", "angle": 0.2, "heading": 1.0}
     run = lw.simulate(lw.load("simian-reach", {"duration": 0.6, "world.terrain": slope, "world.objects": objects}))
-    assert {event.kind for event in run.events} <= {"lift"}
+    assert {event.kind for event in run.events} <= {"lift", "remark"}  # that the reach is unfinished
     assert run.channels["foot_slip"].sum(axis=0).max() * 0.01 < 1e-4
 
     forces, mass = run.channels["foot_force"], run.robot.mass
