@@ -21,7 +21,7 @@ _SAMPLES_IN_A_STAGE = 24
 _SAMPLES_IN_AN_UPDATE = 6
 _MOST_ONE_PIECE_POSITIONS = 100  # the search for the periodic motion takes time as the cube of this
 _TOLERANCES = {"miss": 0.01, "overshoot": 0.1}
-"""The errors that are worth a remark, as fractions of the furthest that any joint has to move in a stage."""
+"""The errors that are worth a remark, as fractions of `_travels`."""
 
 
 class Staged(FeedbackConfig):
@@ -47,6 +47,11 @@ class Staged(FeedbackConfig):
                 "use 2 or more pieces, or fewer stages"
             )
         return lambda: _StagedLaw(self, context)
+
+
+def _travels(ends: Array, units: list[str]) -> Array:
+    """Return for each joint the longest travel in a stage of any joint with its unit, or of any at all if that is 0."""
+    return np.array([longest_travel(ends[:, np.array(units) == unit]) or longest_travel(ends) for unit in units])
 
 
 class _StagedLaw:
@@ -131,7 +136,8 @@ class _StagedLaw:
 
     def _remark(self, state: State, kind: str, errors: Array, text: str) -> None:
         """Report the largest of the joints' errors, if it is clearly the worst of its kind so far."""
-        joint = int(errors.argmax())
-        if errors[joint] > max(_TOLERANCES[kind] * longest_travel(self._ends), 1.1 * self._worst_reported[kind]):
-            self._worst_reported[kind] = errors[joint]
+        fractions = errors / _travels(self._ends, self._units)
+        joint = int(fractions.argmax())
+        if fractions[joint] > max(_TOLERANCES[kind], 1.1 * self._worst_reported[kind]):
+            self._worst_reported[kind] = fractions[joint]
             state.report(f"staged: joint '{state.joints[joint]}' {text} by {errors[joint]:.3g} {self._units[joint]}")

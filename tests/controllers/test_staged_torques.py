@@ -84,6 +84,19 @@ def test_a_drive_too_weak_for_a_stage_is_reported(shop):
     assert any("missed the end of stages.0" in event.name for event in run.events)
 
 
+@pytest.mark.parametrize("is_stuck", [False, True])
+def test_a_short_slide_beside_a_long_swing_is_judged_by_its_own_travel(shop, is_stuck):
+    """A miss of 5 mm is the whole slide, though as a number it is under 1 % of the swing of 1 rad."""
+    limit = '<limit lower="-1" upper="1" effort="0" velocity="0"/>'
+    slider = [shop.link("slider", 2.0), shop.joint("s", "base", "slider", "prismatic", axis=(1, 0, 0), extra=limit)]
+    keys = staged([[1.0, 0.005], [0.0, 0.0]], joints=["j", "s"], pieces=2) | {"duration": 0.6}
+    run = lw.simulate(shop.rotor(keys | {"engine.joints.s.friction": 100.0 if is_stuck else 0.0}, more=slider))
+    assert (abs(misses(run)[0, 1]) > 5e-4) == is_stuck
+    assert [event.name.split(" by ")[0] for event in run.events] == (
+        ["staged: joint 's' missed the end of stages.0"] if is_stuck else []
+    )
+
+
 @pytest.mark.parametrize(("mass", "error", "pieces"), [(1e-3, 0.5, 6), (1.0, 2.0, 5), (1e3, 0.7, 3)])
 def test_a_pendulum_of_the_wrong_mass_is_learnt(mass, error, pieces):
     keys = {"parameters.mass": mass, "engine.parameters.mass": error * mass, "start": None, "duration": 2.3}
