@@ -57,6 +57,12 @@ def test_joints_reverse_independently_and_set_out_for_the_farther_end(shop):
     assert reversals(run, 1) == pytest.approx([(2 * 0.3 / 15) ** 0.5], abs=1e-3)
 
 
+def test_a_constant_effort_widens_the_swing_by_a_stroke_at_each_reversal(shop):
+    """The work done between the ends is undone only beyond them: 0.3 rad at first, and then 0.5 rad more each time."""
+    run = lw.simulate(shop.rotor({"controller": RELAY | {"effort": 1.5}, "duration": 1.1}))
+    assert [run.joint("j").max(), run.joint("j").min()] == pytest.approx([0.3 + 0.3, -0.2 - 0.8], abs=0.01)
+
+
 @pytest.mark.parametrize(("friction", "stalls"), [(7.0, False), (8.1, True)])
 def test_a_joint_that_the_motor_cannot_turn_gets_a_remark(shop, friction, stalls):
     settings = {"controller": RELAY | {"stall_time": 0.1}, "actuators.j": MOTOR, "joints.j.friction": friction}
