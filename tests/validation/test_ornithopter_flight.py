@@ -82,6 +82,11 @@ def test_the_light_one_climbs_steadily_on_little_power_and_no_less_than_its_drag
     assert powers.sum(axis=1).mean() == pytest.approx(to_air + weight * climb, rel=2e-3)
 
 
+def test_the_light_one_runs_for_whole_strokes_so_that_its_mean_climb_is_near_the_steady_one():
+    run = lw.predict(lw.load("ornithopter-light"))
+    assert run.joint("height")[-1] / run.time[-1] == pytest.approx(ornithopter.CLIMB, abs=0.05)
+
+
 def test_the_springs_act_on_both_wings():
     keys = {"shoulder_stiffness": 0.05, "shoulder_rest": 0.2, "elbow_stiffness": 0.03, "elbow_rest": -0.5}
     sprung = lw.dynamics(lw.load("ornithopter-light", {f"parameters.{key}": value for key, value in keys.items()}))
