@@ -23,6 +23,11 @@ STAGE_ENDS = np.array([(0, 45), (-45, 0), (0, -45), (45, -45)])
 """The inner and outer link's angles at the end of each of a stroke's four stages, in degrees from the horizontal."""
 AMPLITUDE = 45
 """The paper's links oscillate within this many degrees of the horizontal."""
+_TARGETS = (
+    "The paper's angles are the controller's targets, so this shows that piecewise-constant torques can meet them, and "
+    "does not test the dynamics. The paper has one torque a stage, and its signs change in another order than those "
+    "found here."
+)
 
 # From a planar model that sums the drag over strips, in tests/validation/test_ornithopter_flight.py.
 HELD_LIFT = 0.56338
@@ -50,15 +55,16 @@ def _six_torques_a_stage(case: ValidationCase) -> Iterator[ValidationRow]:
     """Claim that the built-in passes through the paper's angles, and keeps to its range."""
     run = case.engine
     ends = _last_stage_ends(run, 6).round(2)
-    yield near("The stages' end angles, with six torques a stage (degrees)", PAPER, STAGE_ENDS, ends, 0.5)
-    yield near("The links' widest angle (degrees)", PAPER, AMPLITUDE, np.abs(_wing_angles(run)).max().round(2), 1)
+    widest = np.abs(_wing_angles(run)).max().round(2)
+    yield near("The stages' end angles, with six torques a stage (degrees)", PAPER, STAGE_ENDS, ends, 0.5, _TARGETS)
+    yield near("The links' widest angle, with six torques a stage (degrees)", PAPER, AMPLITUDE, widest, 1, _TARGETS)
 
 
 def _one_torque_a_stage(case: ValidationCase) -> Iterator[ValidationRow]:
     """Claim that one constant torque a stage reaches the paper's angles too, though not within its range."""
     run = simulate(case.varied({"controller.pieces": 1, "duration": 4.5}))
     ends = _last_stage_ends(run, 1).round(2)
-    reached = near("The stages' end angles, with one torque a stage (degrees)", PAPER, STAGE_ENDS, ends, 2)
+    reached = near("The stages' end angles, with one torque a stage (degrees)", PAPER, STAGE_ENDS, ends, 2, _TARGETS)
     yield reached
     yield not_reproducible(
         "The links' widest angle, with one torque a stage (degrees)",

@@ -15,7 +15,9 @@ class Source(NamedTuple):
     """The citation or the method, for the report's table of sources. It has no full stop."""
 
 
-CLOSED_FORM = Source("closed form", "closed form", "A formula for that one mechanism, written out beside its claim")
+CLOSED_FORM = Source(
+    "closed form", "closed form", "A formula for that one mechanism, written out in linkwright/validation"
+)
 INDEPENDENT = Source(
     "independent computation",
     "independent code",
