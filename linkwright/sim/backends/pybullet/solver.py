@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from linkwright.elements import Loop, Rolling, Support, Wheel
+from linkwright.elements import Foot, Loop, Rolling, Support, Wheel
 from linkwright.robots.description import Link
 from linkwright.robots.ground import links_against_ground
 from linkwright.robots.inertia import mass_matrix, unit_motions
@@ -36,7 +36,8 @@ _QUICK = 50  # iterations; a step that converges in fewer is as exact as the dir
 _SLOW_STEPS = 5  # in a row; a landing takes fewer
 
 _OBJECT_SOFTNESS = 0.01  # of the speed that an impulse gives the lightest part
-_MOST_SINKING = 5e-4  # of an object's size, under its own weight on one point
+_FOOT_SOFTNESS = 1e-3  # the same, for a robot on feet that never has the direct solver
+_MOST_SINKING = 5e-4  # of the size of an object or such a robot, under its own weight on one point
 
 _RIGID = 1e30  # a stiffness, in PyBullet's units; that of its own bodies
 _REGULARISATION = 1e-14  # of the largest entry in the direct solver's matrix
@@ -82,7 +83,9 @@ class ConstraintSolver:
         self._steps_until_tightening = 0
         self._tightening_backoff = 1
         self._slow_steps = _SLOW_STEPS if world.scenario.prescribed else 0
-        self._robot_mobility = _contact_mobility(world) if has_direct or world.soft_parts else 0.0
+        self._has_soft_feet = not has_direct and any(isinstance(tag, Foot) for tag in world.scenario.supports)
+        needs_mobility = has_direct or world.soft_parts or self._has_soft_feet
+        self._robot_mobility = _contact_mobility(world) if needs_mobility else 0.0
         magnification = LOCKING_FACTOR**2 if any(isinstance(tag, Wheel | Rolling) for tag in world.robot.tags) else 1.0
         objects = [10 * world.units.mass / item.mass for item in world.soft_parts.values()]
         self._mobility = max([magnification * self._robot_mobility, *objects]) if has_direct else 0.0
@@ -110,6 +113,11 @@ class ConstraintSolver:
             if world.robot.tagged(Rolling):
                 relative_softness = _ROLLING_SOFTNESS * max_softness
             self._softness = max(_REGULARISATION * self._mobility, relative_softness / mass)
+        elif self._has_soft_feet:
+            # On rigid feet the iterative solver gives most of a redundant load to the foot that it visits first. Their
+            # friction is then lopsided, and turns a symmetric robot.
+            most = self._most_softness(world.size, mass, time_step)
+            self._softness = min(_FOOT_SOFTNESS * self._robot_mobility, most)
         # A body with a stiffness and damping of its own is not touched by the infinite softness. These make it rigid,
         # and make a step undo its share of a penetration.
         impedance = 1e14 * mass / time_step
@@ -134,9 +142,12 @@ class ConstraintSolver:
         world = self._world
         mass = item.mass / world.units.mass
         size = 2 * math.sqrt(np.trace(item.inertia) / item.mass)
-        fall_per_step = (math.hypot(*world.scenario.settings.world.gravity) or 9.81) * time_step**2
-        most = _MOST_SINKING * size / fall_per_step * CONTACT_ERP / mass
-        return min(_OBJECT_SOFTNESS * max(1 / mass, self._robot_mobility), most)
+        return min(_OBJECT_SOFTNESS * max(1 / mass, self._robot_mobility), self._most_softness(size, mass, time_step))
+
+    def _most_softness(self, size: float, mass: float, time_step: float) -> float:
+        """Return the softness at which a body sinks as far as it may. `size` is in m, `mass` in PyBullet's units."""
+        fall_per_step = (math.hypot(*self._world.scenario.settings.world.gravity) or 9.81) * time_step**2
+        return _MOST_SINKING * size / fall_per_step * CONTACT_ERP / mass
 
     def configure(self, time_step: float) -> None:
         """Give PyBullet the present choice of solver and settings."""
@@ -144,7 +155,7 @@ class ConstraintSolver:
             softness = self._softness * time_step
             iterations = 1  # the direct solver also hands over when it fails; one iteration is enough to show that
         else:
-            softness = math.inf if self.has_direct else 0.0
+            softness = math.inf if self.has_direct else self._softness * time_step
             iterations = self._iterations
         self._world.client.setPhysicsEngineParameter(
             globalCFM=softness, numSolverIterations=iterations, solverResidualThreshold=self._residual**2
