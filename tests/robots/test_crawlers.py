@@ -55,3 +55,15 @@ def test_springs_keep_the_antiphase_and_save_torque_and_energy_at_the_same_speed
 @pytest.mark.parametrize("name", ["sarrus-crawler", "sarrus-crawler-spring"])
 def test_the_prescribed_crawlers_pass_the_cross_check(name, engine):
     assert lw.check(lw.load(name)).verdict == "agree"
+
+
+@pytest.mark.slow
+def test_a_heavy_payload_neither_turns_the_crawler_nor_parts_the_engines():
+    runs = [
+        lw.simulate(loaded_crawler(CrawlerStatics(payload=1.5), {"duration": 0.8, "engine.backend": engine}))
+        for engine in ("pybullet", "mujoco")
+    ]
+    pybullet, mujoco = map(run_metrics, runs)
+    assert pybullet["rotation"] == pytest.approx(0, abs=1e-3)
+    assert pybullet["forward"] == pytest.approx(mujoco["forward"], rel=0.02)
+    assert {event.kind for event in runs[0].events} <= {"lift"}

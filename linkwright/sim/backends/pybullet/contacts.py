@@ -20,6 +20,7 @@ from linkwright.sim.backends.pybullet.contact_table import constrained_frames
 from linkwright.sim.backends.pybullet.coulomb import SLIP_SPEED, ContactLoad, StickingThreshold, obeys_coulomb
 from linkwright.sim.backends.pybullet.feet import FootFriction
 from linkwright.sim.backends.pybullet.fields import CONTACT_DISTANCE, CONTACT_LINK, LINK_POSITION
+from linkwright.sim.backends.pybullet.foot_errors import FootErrors
 from linkwright.sim.backends.pybullet.solver import ConstraintSolver
 from linkwright.sim.backends.pybullet.treads import Treads
 from linkwright.sim.backends.pybullet.world import RawState, World
@@ -29,6 +30,7 @@ _LIFT_HEIGHT = 2e-6  # robot sizes; a support that is lower than this is on the 
 _UNLOADED_SLIP_SPEED = 1e-5  # robot sizes a second; counts as slip when the wheel is on the ground but carries nothing
 _IMPULSE_SLIP = 1e-4  # of the highest speed; wheels that still slide by more after the starting impulse cannot all roll
 _LIMIT_SLIP_SPEED = 2e-8  # robot sizes a second; counts as slip when the force is at the friction limit
+_STALE_FRICTION = 1e-4  # of the total load; a step is repeated if a foot without a load has more friction
 
 _MOST_AIMS = 3  # how often one step is repeated to turn the friction of rolling wheels
 
@@ -63,6 +65,8 @@ class GroundContacts(EngineConstraint):
         self._aims: GroundForces = {}
         """The forces along which rolling wheels are to have all their friction in the next attempt."""
         self._times_aimed = 0
+        self._unloaded_feet: set[int] = set()
+        """The feet that are to have no friction in the next attempt."""
 
     def attach(self, world: World, solver: ConstraintSolver) -> None:
         super().attach(world, solver)
@@ -75,6 +79,7 @@ class GroundContacts(EngineConstraint):
                 world.add_private_plane(index)  # the tag's coefficient includes the ground's already
         self.wheels = WheelFriction(world, [(index, tag) for index, tag in supports if isinstance(tag, Wheel)])
         self._feet = FootFriction(world, [(index, tag) for index, tag in supports if isinstance(tag, Foot)])
+        self._foot_errors = FootErrors(world)
         rolling = [(index, tag) for index, tag in supports if isinstance(tag, Rolling)]
         self._treads = Treads(world, rolling, self._centres)
         self._gripping: dict[int, tuple[float, WheelFriction | Treads]] = {
@@ -113,7 +118,7 @@ class GroundContacts(EngineConstraint):
                 client.applyExternalForce(self.body, index, downward, state[LINK_POSITION], client.WORLD_FRAME)
         if not self._lock_axles_if_direct():
             self.wheels.update(full_grip=True)
-        self._feet.switch_off()
+        self._feet.switch_off(self._feet.tags)
         if not self._treads.grips_in_impulse:
             self._treads.switch_off()
 
@@ -136,6 +141,7 @@ class GroundContacts(EngineConstraint):
                 self._treads.update(self._aims)
         if self._feet.tags:
             self._feet.update(self._last_step_forces)
+            self._feet.switch_off(self._unloaded_feet)
 
     def _lock_axles_if_direct(self) -> bool:
         """Lock the axles for the direct solver or unlock them for the other, and return whether they are locked.
@@ -187,6 +193,23 @@ class GroundContacts(EngineConstraint):
         return self._treads.allow_creep(before, after)
 
     def aims_again(self) -> bool:
+        return self._drops_stale_friction() or self._aims_treads()
+
+    def _drops_stale_friction(self) -> bool:
+        """Return whether a foot had friction without a load, and take that from it for the rest of this step.
+
+        The iterative solver stops updating a contact's friction once its load is zero, and leaves the last value on.
+        """
+        if self.solver.has_direct or not self._feet.tags:
+            return False
+        forces = self._measure_forces()
+        least = _STALE_FRICTION * sum(load for _, _, load in forces.values())
+        stale = {index for index, (x, y, load) in forces.items() if load <= 0 and hypot(x, y) > least}
+        stale &= self._feet.tags.keys() - self._unloaded_feet
+        self._unloaded_feet |= stale
+        return bool(stale)
+
+    def _aims_treads(self) -> bool:
         if not self._treads.tags or self.world.has_cone or self._times_aimed == _MOST_AIMS:
             return False
         forces = self._measure_forces()
@@ -227,13 +250,14 @@ class GroundContacts(EngineConstraint):
         step = self._step_count
         self._aims = self._last_step_forces = self._measure_forces()
         self._times_aimed = 0
+        self._unloaded_feet.clear()
         self.world.committed_points = self._points
         for index, force in self._last_step_forces.items():
             history += step, index, *force
         self._step_count = step + 1
 
     def record(self, steps: Steps, log: EventLog) -> dict[str, Array]:
-        """Return the supports' force and slip channels, and log the `lift` and `slip` events."""
+        """Return the supports' force and slip channels, and log the `lift`, `slip` and `friction` events."""
         forces = self._take_forces(len(steps.times)) * self.units.force
         size = self.world.size
         axes = self.world.axes
@@ -258,6 +282,9 @@ class GroundContacts(EngineConstraint):
             vx, vy, vz = contact_velocity.T
             if isinstance(support, Foot):
                 channels.setdefault("foot_slip", []).append(np.hypot(vx, vy) * (load > 0))
+                if support.is_anisotropic:
+                    ahead = rotate(frame.rotation, probe.rotation[:, 0])
+                    self._foot_errors.add(index, support, ahead, contact_velocity, force, steps.times, log)
             if isinstance(support, Wheel | Rolling):
                 axle = rotate(frame.rotation, probe.rotation[:, 1])
                 slip = (contact_velocity * axle).sum(axis=1) if isinstance(support, Wheel) else np.hypot(vx, vy)

@@ -7,11 +7,12 @@ with a corner on the direction of the last force, turned toward the one that the
 then decides whether the foot sticks or slides. In a world that has PyBullet's cone instead, that becomes the
 ellipse itself, with an axis where the corner would be.
 
-A foot's own factors turn with its link, and are right only while that is upright. A foot whose three coefficients are
-equal needs none: its plane alone mirrors the box, so its link can point anywhere, as the end of a leg does.
+A foot's own factors turn with its link. They allow for any tilt at which its forward direction is not vertical. A foot
+whose three coefficients are equal needs none: its plane alone mirrors the box, so its link can point anywhere, as the
+end of a leg does.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import atan2, cos, hypot, pi, sin
 from typing import Any, NamedTuple
 
@@ -24,7 +25,8 @@ from linkwright.sim.backends.pybullet.world import World
 TURNING_GAIN = 0.3
 REFLECTION = (1.0, -1.0, 1.0)
 """The anisotropic factors of a plane that mirrors the directions of friction."""
-_LEAST_COEFFICIENT = 1e-6  # PyBullet's solver drops a direction whose coefficient is 0, and then stops early
+LEAST_COEFFICIENT = 1e-6  # PyBullet's solver drops a direction whose coefficient is 0, and then stops early
+_LEAST_LEVEL = 1e-12  # the squared cosine of a pitch at which a foot no longer has a forward direction
 
 
 def lowest_point_velocity(state: Sequence[Any], radius: float) -> tuple[float, float, float]:
@@ -59,13 +61,13 @@ class FootFriction:
         for index, foot in feet:
             plane = world.add_private_plane(index)
             self._client.changeDynamics(self._body, index, lateralFriction=1.0)
-            coefficients = [max(value, _LEAST_COEFFICIENT) for value in (foot.forward, foot.backward, foot.sideways)]
+            coefficients = [max(value, LEAST_COEFFICIENT) for value in (foot.forward, foot.backward, foot.sideways)]
             self._contacts[index] = _FootContact(plane, foot.radius / world.units.length, *coefficients)
 
-    def switch_off(self) -> None:
-        """Remove the feet's friction until the next `update`. It plays no part in the starting impulse."""
-        for contact in self._contacts.values():
-            self._client.changeDynamics(contact.plane, -1, lateralFriction=0.0)
+    def switch_off(self, indices: Iterable[int]) -> None:
+        """Remove the friction of some feet until the next `update`."""
+        for index in indices:
+            self._client.changeDynamics(self._contacts[index].plane, -1, lateralFriction=0.0)
 
     def load_needed(self, index: int, fx: float, fy: float) -> float:
         """Return the least load under which a foot can have the friction force (fx, fy), which is in world axes."""
@@ -88,7 +90,8 @@ class FootFriction:
         for (index, contact), state in zip(self._contacts.items(), states, strict=True):
             plane, radius, forward, backward, sideways = contact
             x, y, z, w = state[LINK_QUATERNION]
-            heading = atan2(x * y + w * z, 0.5 - y * y - z * z)
+            ahead_x, ahead_y = 1 - 2 * (y * y + z * z), 2 * (x * y + w * z)
+            heading = atan2(ahead_y, ahead_x)
             cosine, sine = cos(heading), sin(heading)
             self._headings[index] = cosine, sine
 
@@ -117,10 +120,13 @@ class FootFriction:
 
             corner = (cosine, -sine) if self._world.has_cone else ((cosine + sine) / 2, (cosine - sine) / 2)
             across = lengthwise if self._world.has_cone else min(forward, backward)  # a box has to fit both halves
-            foot_factors, plane_angle, plane_factors = _factorise(
+            (factor_x, factor_y), plane_angle, plane_factors = _factorise(
                 lengthwise * u, sideways * v, -across * v, sideways * u, *corner
             )
-            client.changeDynamics(self._body, index, anisotropicFriction=foot_factors)
+            # With the factor of y for z too, roll changes nothing. Pitch shortens the link's x on the ground.
+            level = max(ahead_x * ahead_x + ahead_y * ahead_y, _LEAST_LEVEL)
+            factor_x = factor_y + (factor_x - factor_y) / level
+            client.changeDynamics(self._body, index, anisotropicFriction=(factor_x, factor_y, factor_y))
             self._place_plane(plane, (heading + plane_angle) / 2, 1.0, plane_factors)
 
     def _place_plane(self, plane: int, half_yaw: float, coefficient: float, factors: Vec3) -> None:
@@ -128,14 +134,16 @@ class FootFriction:
         self._client.changeDynamics(plane, -1, lateralFriction=coefficient, anisotropicFriction=factors)
 
 
-def _factorise(fx: float, fy: float, gx: float, gy: float, p: float, q: float) -> tuple[Vec3, float, Vec3]:
+def _factorise(
+    fx: float, fy: float, gx: float, gy: float, p: float, q: float
+) -> tuple[tuple[float, float], float, Vec3]:
     """Find the anisotropic factors that take the corners of PyBullet's friction box to ±f and ±g.
 
     Everything is in the axes of the foot. There the box's corners, each divided by its squared length, are ±(p, q) and
     ±(−q, p). For PyBullet's cone, those are its two axes.
 
     Returns:
-        The foot's factors, the angle of its ground plane relative to the foot, and the plane's factors.
+        The foot's factors along x and y, the angle of its ground plane relative to the foot, and the plane's factors.
     """
     # The matrix that the two sets of factors must multiply to.
     xx, xy = fx * p - gx * q, fx * q + gx * p
@@ -149,4 +157,4 @@ def _factorise(fx: float, fy: float, gx: float, gy: float, p: float, q: float) -
     mean = (plane_xx + plane_yy) / 2
     spread = hypot((plane_xx - plane_yy) / 2, plane_xy)
     plane_angle = atan2(2 * plane_xy, plane_xx - plane_yy) / 2
-    return (yx / plane_xy, xy / plane_xy, 0.0), plane_angle, (mean + spread, mean - spread, 0.0)
+    return (yx / plane_xy, xy / plane_xy), plane_angle, (mean + spread, mean - spread, 0.0)
