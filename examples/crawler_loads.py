@@ -39,13 +39,11 @@ for kind, voltage, motor, loads in SERIES:
     speeds = [replace(motor, **{kind: load}).crawl().speed for load in dense]
     (curve,) = panel.plot([*dense / unit, limit / unit], [*speeds, 0], label=f"statics, {voltage}")
 
-    # Under a heavy payload, the error in PyBullet's friction of the feet makes the crawler veer.
-    engine = {"engine.backend": "mujoco" if kind == "payload" else "pybullet"}
     print("load   engine (m/s)  statics (m/s)  stalled by")
     points = []
     for load in loads:
         case = replace(motor, **{kind: load * unit})
-        crawl = trial(loaded_crawler(case, engine | overrides))
+        crawl = trial(loaded_crawler(case, overrides))
         print(f"{load:<6.1f} {crawl.speed:<13.4f} {case.crawl().speed:<14.4f} {crawl.stall or ''}")
         points.append(crawl.speed)
         if crawl.stall:
