@@ -92,12 +92,12 @@ def test_redundant_feet_share_their_load_as_equal_springs_do(shop):
     """The rear feet drag more, so a lopsided load would turn it. Self-collision rules out PyBullet's direct solver."""
     feet = [
         shop.tag("foot", "sled", (x, y, 0.05), forward=grip, backward=1.0, sideways=0.1)
-        for x, grip in ((0.3, 0.1), (-0.3, 0.7))
+        for x, grip in ((0.3, 0.1), (0.0, 0.4), (-0.3, 0.7))
         for y in (-0.2, 0.2)
     ]
     keys = {"duration": 0.3, "start.velocity": [2, 0, 0], "world.self_collision": True}
     run = lw.simulate(shop.load([shop.link("sled", 2.0), *feet], keys))
-    assert run.channels["foot_force"][200, :, 2] == pytest.approx(2 * 9.81 / 4, rel=0.01)
+    assert run.channels["foot_force"][200, :, 2] == pytest.approx(2 * 9.81 / 6, rel=0.01)
     assert travelled(run, 0) == pytest.approx(2 * 0.3 - 0.4 * 9.81 * 0.3**2 / 2, abs=1e-3)
 
 

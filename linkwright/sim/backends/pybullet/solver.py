@@ -37,6 +37,7 @@ _SLOW_STEPS = 5  # in a row; a landing takes fewer
 
 _OBJECT_SOFTNESS = 0.01  # of the speed that an impulse gives the lightest part
 _FOOT_SOFTNESS = 1e-3  # the same, for a robot on feet that never has the direct solver
+_LEAST_FOOT_SOFTNESS = 0.04  # of the speed that an impulse gives that whole robot
 _MOST_SINKING = 5e-4  # of the size of an object or such a robot, under its own weight on one point
 
 _RIGID = 1e30  # a stiffness, in PyBullet's units; that of its own bodies
@@ -117,7 +118,7 @@ class ConstraintSolver:
             # On rigid feet the iterative solver gives most of a redundant load to the foot that it visits first. Their
             # friction is then lopsided, and turns a symmetric robot.
             most = self._most_softness(world.size, mass, time_step)
-            self._softness = min(_FOOT_SOFTNESS * self._robot_mobility, most)
+            self._softness = min(max(_FOOT_SOFTNESS * self._robot_mobility, _LEAST_FOOT_SOFTNESS / mass), most)
         # A body with a stiffness and damping of its own is not touched by the infinite softness. These make it rigid,
         # and make a step undo its share of a penetration.
         impedance = 1e14 * mass / time_step
