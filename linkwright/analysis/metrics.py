@@ -15,12 +15,17 @@ def time_integral(run: Trajectory, values: Array) -> Array:
     return np.asarray(np.trapezoid(values, run.time, axis=0))
 
 
-def cycle_mean(run: Trajectory, values: Array) -> Array:
-    """Average `values` over the whole cycles of the gait, or over the whole run if it completes no cycle."""
+def times_of_whole_cycles(run: Trajectory) -> Array:
+    """Return the run's times up to the end of the gait's last whole cycle, or all of them if it completes none."""
     period = run.scenario.drive.gait.period
     cycles = np.floor(run.time[-1] / period + 1e-9)
     sample_count = np.searchsorted(run.time, cycles * period * (1 + 1e-9), "right") if cycles else len(run.time)
-    time = run.time[: max(sample_count, 2)]
+    return run.time[: max(sample_count, 2)]
+
+
+def cycle_mean(run: Trajectory, values: Array) -> Array:
+    """Average `values` over the whole cycles of the gait, or over the whole run if it completes no cycle."""
+    time = times_of_whole_cycles(run)
     return np.asarray(np.trapezoid(values[: len(time)], time, axis=0)) / time[-1]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from linkwright.analysis.metrics import cycle_mean
+from linkwright.analysis.metrics import cycle_mean, times_of_whole_cycles
 from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.core.arrays import Array
 from linkwright.core.frames import Frame
@@ -47,10 +47,11 @@ def drag(run: Trajectory) -> Topic | None:
         text += " The forces come from the flow past each link, wind included, and the power is what they dissipate."
     if gravity.any():
         g = float(np.linalg.norm(gravity))
-        displacement = run.centre_of_mass[-1] - run.centre_of_mass[0]
+        time = times_of_whole_cycles(run)
+        displacement = run.centre_of_mass[len(time) - 1] - run.centre_of_mass[0]
         values["mean_lift"] = float(-force @ gravity / g)
         values["weight"] = run.robot.mass * g
-        values["rate_of_climb"] = float(displacement @ -gravity / g / run.time[-1])
+        values["rate_of_climb"] = float(displacement @ -gravity / g / time[-1])
         text += (
             " The lift on a robot that is free to rise or fall tends to its weight, whichever it does, so judge it by "
             "its rate of climb. Only a held body shows what the stroke itself gives."
