@@ -3,9 +3,10 @@
 import math
 from typing import Annotated, Any, Self
 
-from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from linkwright.core.config import Config
+from linkwright.core.errors import InputError
 
 _Size = Annotated[float, Field(ge=1e-12, le=1e12)]
 _SizeOrZero = Annotated[float, Field(ge=0, le=1e12)]
@@ -43,16 +44,16 @@ class Actuator(Config):
     backlash: _SizeOrZero = 0.0
     """The whole play between the gear and the joint, measured at the joint, in rad or m. Zero by default."""
 
-    @model_validator(mode="after")
-    def _is_complete(self) -> Self:
+    def require_complete(self) -> Self:
+        """Return the actuator, or raise an `InputError` if some of its keys need others that it lacks."""
         given = {key for keys in _MOTOR_KEYS for key in keys if getattr(self, key) is not None}
         if given and given not in _MOTOR_KEYS:
-            raise ValueError(
+            raise InputError(
                 f"the motor has {', '.join(sorted(given))}; give either stall_torque and no_load_speed, or voltage, "
                 "resistance and torque_constant"
             )
         if self.backlash and not self.rotor_inertia:
-            raise ValueError("backlash needs a rotor_inertia, since the rotor moves alone within the play; give one")
+            raise InputError("backlash needs a rotor_inertia, since the rotor moves alone within the play; give one")
         return self
 
     @model_serializer(mode="wrap", when_used="json")
@@ -61,9 +62,11 @@ class Actuator(Config):
         return {key: value for key, value in dump(self).items() if key in self.model_fields_set}
 
     def updated(self, other: Self) -> Self:
-        """Return this actuator with the keys that were given for `other`. A DC motor is replaced as a whole."""
-        keys = other.model_fields_set | (set().union(*_MOTOR_KEYS) if other.line else set())
-        return self.model_copy(update={key: getattr(other, key) for key in keys})
+        """Return this actuator with the keys that were given for `other`. A motor's other description is dropped."""
+        keys = other.model_fields_set
+        if any(keys & family for family in _MOTOR_KEYS):
+            keys = keys.union(*(family for family in _MOTOR_KEYS if not keys & family))
+        return self.model_copy(update={key: getattr(other, key) for key in keys}).require_complete()
 
     @property
     def reflected_inertia(self) -> float:

@@ -20,7 +20,10 @@ def with_actuators(robot: Robot, actuators: Mapping[str, Actuator]) -> Robot:
             raise InputError(f"actuators: {unknown('moving joint', name, robot.independent)}")
         if mimic := robot.moving[robot.joint_index(name)].mimic:
             raise InputError(f"actuators.{name}: this joint mimics '{mimic.leader}'; give that one the actuator")
-        merged[name] = merged.get(name, IDEAL).updated(actuator)
+        try:
+            merged[name] = merged.get(name, IDEAL).updated(actuator)
+        except InputError as error:
+            raise InputError(f"actuators.{name}: {error}") from None
     return replace(robot, _actuators=tuple((name, merged[name]) for name in robot.joint_names if name in merged))
 
 

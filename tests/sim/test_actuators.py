@@ -271,6 +271,13 @@ def test_a_tag_gives_a_joint_its_rotor_and_the_scenario_changes_some_keys(shop, 
             assert run.speeds[-1, 0] == pytest.approx(0.1 / inertia, rel=1e-4)
 
 
+def test_a_scenario_changes_one_number_of_a_tags_motor_or_describes_it_anew(shop):
+    tag = '<linkwright><actuator joint="j" voltage="24" resistance="2" torque_constant="0.1"/></linkwright>'
+    anew = {"actuators.j": {"stall_torque": 3, "no_load_speed": 50}}
+    lines = [shop.rotor(keys, more=[tag]).robot.actuators["j"].line for keys in ({"actuators.j.voltage": 12}, anew)]
+    assert lines == [pytest.approx((0.6, 120)), (3, 50)]
+
+
 @pytest.mark.parametrize(
     ("tags", "message"),
     [

@@ -1,19 +1,18 @@
 """Driving: a base with two driven wheels on one axle line carries an arm to its target."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from linkwright.controllers.state import ClosestPoints, some_points
-from linkwright.controllers.wholebody.body import JOINTS, Body
+from linkwright.controllers.wholebody.body import ANGULAR, JOINTS, LINEAR, Body
 from linkwright.controllers.wholebody.limits import SelfCollision
 from linkwright.controllers.wholebody.motion import TaskSequence, WholeBodyMotion
 from linkwright.controllers.wholebody.problem import Problem, Term
 from linkwright.controllers.wholebody.tasks import Reach
 from linkwright.core.arrays import Array, cross
 from linkwright.core.errors import InputError
-from linkwright.core.rotations import axis_angle
+from linkwright.core.rotations import axis_angle, rotation_vector_between
 from linkwright.elements import Rolling
 from linkwright.robots.description import Robot
 from linkwright.robots.kinematics import RobotState, carrying_joints
@@ -21,6 +20,10 @@ from linkwright.robots.kinematics import RobotState, carrying_joints
 _NEAR = 0.5  # of the distance from the axle's middle to the hand at rest; a target this near to the hand needs no drive
 _WEIGHT = 1e3  # of the base's motion. It is high because other costs count a wheel's speed in rad/s, as any joint's.
 _GAIN = 5.0  # 1/s
+_TOP_SPEED = 1.5  # times the key `speed`
+_USED_ACCELERATION = 0.7  # of the most that the base can do from rest
+_ARRIVED = 0.01  # of the radius of a turn
+_PAUSE = 0.3  # s; after a move
 _BRAKING_GAIN = 1.5  # 1/s; a base must begin to brake for an object much sooner than a limb
 
 
@@ -61,6 +64,8 @@ class WheeledBase(Term):
         left = (centres[0] - centres[1]) / (2 * self._half_track)
         self._axes = body.rotation.T @ np.column_stack([cross(left, motion.normal), left, motion.normal])
         """The direction of rolling, the axle and the ground's normal, as columns in the root's axes."""
+        self._acceleration = math.inf
+        """How fast the base speeds up and slows down in its present move, in m/s²."""
         self._axle = body.point(body.robot.links[0].name, self._middle)
 
     def add(self, body: Body, problem: Problem) -> None:
@@ -71,8 +76,13 @@ class WheeledBase(Term):
         held = np.eye(body.size)[JOINTS][is_wheel != self._motion.is_driving]
         problem.cost(held, np.zeros(len(held)), _WEIGHT)
         if self._motion.is_driving and table.self_collision and self._motion.context.environment.fixed_shapes:
-            distance = table.clearance + 2 * table.speed / _BRAKING_GAIN  # twice the mean speed is above the highest
-            SelfCollision(self._objects_near, table.clearance, distance, _BRAKING_GAIN).add(body, problem)
+            gain = min(_BRAKING_GAIN, self._acceleration / self._top_speed)
+            distance = table.clearance + self._top_speed / gain
+            SelfCollision(self._objects_near, table.clearance, distance, gain).add(body, problem)
+
+    @property
+    def _top_speed(self) -> float:
+        return _TOP_SPEED * self._motion.table.speed
 
     def _objects_near(self, posture: RobotState, distance: float) -> ClosestPoints:
         near = self._motion.state.closest_points(posture, distance)
@@ -97,26 +107,47 @@ class WheeledBase(Term):
         turned = axis_angle(motion.normal, angle) @ rotation
         displacement = (goal_ahead - ahead) * turned @ self._axes[:, 0]
         motion.is_driving = True
-        yield from self._follow(
-            abs(angle) * max(self._half_track, math.hypot(ahead, left)),
-            lambda progress: (start, axis_angle(motion.normal, progress * angle) @ rotation),
-        )
-        yield from self._follow(abs(goal_ahead - ahead), lambda progress: (start + progress * displacement, turned))
+        yield from self._move_to(start, turned, max(self._half_track, math.hypot(ahead, left)))
+        yield from self._move_to(start + displacement, turned, self._half_track)
         motion.is_driving = False
 
-    def _follow(self, length: float, pose_at: Callable[[float], tuple[Array, Array]]) -> TaskSequence:
-        """Take the axle along a path, and wait until it has stopped: at the end, or at whatever holds it back."""
-        motion = self._motion
-        root = motion.body.robot.links[0].name
-        top_speed = 2 * motion.table.speed
+    def _move_to(self, position: Array, rotation: Array, radius: float) -> TaskSequence:
+        """Take the axle's middle to a pose, no faster than it can stop there, or as far as it gets.
 
-        def task(progress: float) -> list[Term]:
-            position, rotation = pose_at(progress)
+        A turn counts as the motion of a point at `radius` from that middle.
+        """
+        motion = self._motion
+        body, period = motion.body, motion.context.period
+        root = body.robot.links[0].name
+
+        def distance() -> float:
+            turn = rotation_vector_between(body.rotation, rotation)
+            return math.hypot(math.dist(self._axle.xyz, position), radius * math.hypot(*turn))
+
+        def speed_of(velocity: Array) -> float:
+            twist = self._axle.jacobian @ velocity
+            return math.hypot(*twist[LINEAR], *(radius * twist[ANGULAR]))
+
+        def tasks(speed: float, toward: Array = position, facing: Array = rotation) -> list[Term]:
             return [
-                Reach(root, position, xyz=self._middle, weight=_WEIGHT, gain=_GAIN, speed=top_speed),
-                Reach(root, rotation=rotation, weight=_WEIGHT, gain=_GAIN, speed=top_speed / self._half_track),
+                Reach(root, toward, xyz=self._middle, weight=_WEIGHT, gain=_GAIN, speed=speed),
+                Reach(root, rotation=facing, weight=_WEIGHT, gain=_GAIN, speed=speed / radius),
             ]
 
-        yield from map(task, motion.move(length, gently=True))
-        while np.abs(motion.body.velocity[:6]).max() > 0.01 * motion.table.speed:
-            yield task(1.0)
+        if (length := distance()) < _ARRIVED * radius:
+            return
+        # Ask for full speed at once, toward the goal and away from it, to see what the wheels and their grip allow.
+        self._acceleration = math.inf
+        away = tasks(self._top_speed, 2 * self._axle.xyz - position, body.rotation @ rotation.T @ body.rotation)
+        changes = [motion.first_velocity(each) - body.velocity for each in (tasks(self._top_speed), away)]
+        possible = min(map(speed_of, changes)) / period
+        self._acceleration = acceleration = max(min(_USED_ACCELERATION * possible, motion.gentle_acceleration), 1e-6)
+
+        speed, time_at_rest = 0.0, 0.0
+        while time_at_rest < _PAUSE:
+            speed = min(speed + acceleration * period, self._top_speed, math.sqrt(acceleration * distance()))
+            yield tasks(speed)
+            is_at_rest = speed_of(body.velocity) < min(0.01 * self._top_speed, 0.5 * speed)
+            time_at_rest = time_at_rest + period if is_at_rest or distance() < _ARRIVED * radius else 0.0
+        if distance() > 0.05 * max(length, radius):
+            motion.state.report(f"the base stopped {distance():.3g} m short, {motion.stall_reason()},")

@@ -19,6 +19,7 @@ from linkwright.controllers.wholebody.problem import UNBOUNDED, Problem, Term
 from linkwright.controllers.wholebody.solver import row_kinds
 from linkwright.controllers.wholebody.stance import Contact, Stance, constrained_components, friction_pyramid
 from linkwright.core.arrays import Array, Vector, cross
+from linkwright.core.errors import SimulationError
 from linkwright.robots.actuator import IDEAL
 
 _SPARE_FORCE = 0.6  # of a contact's distance from slipping or lifting at rest; inertia may use this much of it
@@ -26,6 +27,7 @@ _SPARE_EFFORT = 2 / 3  # of the effort that `share` keeps back; inertia may use 
 _NEAR_LIMIT = 0.3  # of an effort limit; below this, the effort at rest cannot come near it within a step
 _ALONG_WEIGHT = 1e-3  # the cost of a force along the weight, against that of one across it
 _RESTING_GRIP = 0.8  # of the friction; the forces at rest need no more if they can do without
+_LEAST_SPARE = 1e-3  # of the total load; what a contact at its limit is taken to have to spare
 _LEAST_LOAD = 1e-6  # of the total; what a contact that carries nothing counts as
 
 
@@ -84,8 +86,17 @@ class ForceLimits(Term):
 
     @property
     def efforts(self) -> Array:
-        """The efforts that hold the independent joints at rest in the present pose, in N·m or N."""
-        return _Statics(self).efforts
+        """The efforts that hold the independent joints at rest in the present pose, in N·m or N.
+
+        Raises:
+            SimulationError: The contacts cannot carry the robot in this pose.
+        """
+        statics = _Statics(self)
+        if not statics.is_carried:
+            raise SimulationError(
+                "no forces in the friction cones of the contacts carry the robot; it would tip or slide"
+            )
+        return statics.efforts
 
     @property
     def effort_shares(self) -> Array:
@@ -105,11 +116,11 @@ class ForceLimits(Term):
         mass = (links.jacobian.T @ links.momentum_map + self._rotors) / problem.period
         momentum = (links.jacobian.T @ (last_map @ body.velocity) + self._rotors @ body.velocity) / problem.period
 
-        if self.contacts and statics.is_carried:
+        if self.contacts and statics.is_carried and statics.contact_forces.any():
             sides = statics.sides / statics.total_load
-            per_wrench = sides @ statics.sharing
-            spare = _SPARE_FORCE * np.maximum(-sides @ statics.contact_forces, _LEAST_LOAD)
-            problem.below(statics.side_names, per_wrench @ mass[ROOT], spare + per_wrench @ momentum[ROOT])
+            spare = _SPARE_FORCE * np.maximum(-sides @ statics.contact_forces, _LEAST_SPARE)
+            per_wrench = sides @ statics.sharing / spare[:, None]
+            problem.below(statics.side_names, per_wrench @ mass[ROOT], 1 + per_wrench @ momentum[ROOT])
 
         rows = statics.to_efforts @ mass
         rows[:, JOINTS] += np.diag(self._damping)
@@ -174,7 +185,7 @@ class _Statics:
         least = _least_forces(costs, stance_map, wrench, _pyramid_sides(stance.contacts, _RESTING_GRIP)[0])
         if least is None:
             least = _least_forces(costs, stance_map, wrench, self.sides)
-        self.is_carried = least is not None and bool(self._forces.any())
+        self.is_carried = least is not None
         """Whether forces in the friction pyramids balance the robot. If not, the contacts are taken to hold anyway."""
         forces = np.linalg.lstsq(stance_map, wrench)[0] if least is None else least
         self.contact_forces = forces * self.total_load

@@ -1,7 +1,10 @@
 """What walking, driving and reaching share: the kinematic model on its contacts, and the step that moves it."""
 
 import math
+import re
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,7 +16,7 @@ from linkwright.controllers.wholebody.equilibrium import CarriedLoad, Equilibriu
 from linkwright.controllers.wholebody.forces import ForceLimits
 from linkwright.controllers.wholebody.limits import Boundary, JointLimits, SelfCollision
 from linkwright.controllers.wholebody.problem import Problem, Term
-from linkwright.controllers.wholebody.solver import Infeasible, WholeBodyStep, solve
+from linkwright.controllers.wholebody.solver import WholeBodyStep, solve
 from linkwright.controllers.wholebody.stance import Contact, Stance
 from linkwright.controllers.wholebody.tasks import Brakes, CentreOfMass, Gaze, Posture, Reach, Smooth
 from linkwright.core.arrays import Array
@@ -24,9 +27,10 @@ TaskSequence = Iterator[list[Term]]
 """A motion, as a generator that yields the tasks for one control period after another."""
 
 _SHIFT_MARGINS = 1.3  # a shift of weight aims this many margins inside the support region
-_MOST_LEAN = 0.06  # rad; the most by which a gentle move tilts the ground's force
+_MOST_LEAN = 0.06  # rad; the most by which a move of the whole robot tilts the ground's force
 _PEAK_ACCELERATION = 10 / math.sqrt(3)  # of a move of minimum jerk, for a unit distance and duration
 _STRAINING_SPEED = 0.8  # rad/s
+_LONGEST_DELAY = 0.5  # s; of the measurements
 _EASING_TIME = 0.25  # s; between shifting the weight and letting a foot go
 _EASING_HEIGHT = 3e-3  # of the lift
 _SHIFT_TIMEOUT = 6.0  # s
@@ -55,6 +59,8 @@ class WholeBodyMotion:
         """All the contacts, whether they are on the ground or lifted."""
         self.normal = context.plant.ground_axes[:, 2]
         """The normal of the ground's plane, along which feet are lifted."""
+        self.gentle_acceleration = _MOST_LEAN * math.hypot(*context.plant.gravity) or math.inf
+        """The most for a move of the whole robot, in m/s²."""
         robot = state.robot
         self.body = body = Body(robot, state.posture)
         self.posture = Posture(body.joints)
@@ -64,6 +70,7 @@ class WholeBodyMotion:
         self.further_terms: list[Term] = []
         self._joint_limits = JointLimits(robot)
         self._smooth = Smooth(0 * body.joints)
+        self._recent_poses: deque[RobotState] = deque(maxlen=len(self.periods(_LONGEST_DELAY)))
         self._damping = Posture(body.joints, gain=0.0)
         self.is_driving = False
         """Whether wheels carry the robot along, whose joints are far faster than a limb's."""
@@ -85,11 +92,17 @@ class WholeBodyMotion:
         self._force_limits.inertia = True
         try:
             self.last_step = solve(self.body, terms, period)
-        except Infeasible:  # a limit that has only now come into sight is kept, even at the price of a jolt
+        except SimulationError:  # a limit that has only now come into sight is kept, even at the price of a jolt
             self._force_limits.inertia = False
             self.last_step = solve(self.body, terms, period)
         self._smooth.previous = self.last_step.speeds
+        self._recent_poses.append(self.body.posture)
         self.body.advance(self.last_step.velocity, period)
+
+    def first_velocity(self, tasks: list[Term]) -> Array:
+        """Return the velocity that the next step would have under these tasks, without taking it."""
+        self._force_limits.inertia = True
+        return solve(self.body, [*tasks, *self._background_terms()], self.context.period).velocity
 
     def _background_terms(self) -> list[Term]:
         table = self.table
@@ -120,11 +133,17 @@ class WholeBodyMotion:
         return Equilibrium(stance, self.context.plant.gravity, loads=self._loads)
 
     def locate(self) -> None:
-        """Put the model's root where the robot's is measured to be. It must be nearly at rest."""
-        body = self.body
-        velocity = body.velocity.copy()
-        posture = body.posture
-        body.place(RobotState(self.state.posture.root, posture.positions, posture.speeds))
+        """Move the model so that its root agrees with the measured one.
+
+        Measurements may be late, so they are compared with the recent pose whose joints are most like theirs.
+        """
+        body, measured = self.body, self.state.posture
+        velocity, now = body.velocity.copy(), body.posture
+        then = min([now, *reversed(self._recent_poses)], key=lambda pose: math.dist(pose.positions, measured.positions))
+        turn = measured.root.rotation @ then.root.rotation.T
+        xyz = measured.root.xyz + turn @ (now.root.xyz - then.root.xyz)
+        body.place(replace(now, root=replace(now.root, xyz=xyz, rotation=turn @ now.root.rotation)))
+        self._recent_poses.clear()
         body.velocity[:] = velocity
         self.stand_on(self.stance.contacts)
 
@@ -141,11 +160,9 @@ class WholeBodyMotion:
         """Return how long a move takes, in s. Its mean speed is the key `speed`, or less over a short distance."""
         return max(distance / self.table.speed, math.sqrt(2 * distance / self.table.speed), self.context.period)
 
-    def move(self, distance: float, gently: bool = False) -> Iterator[float]:
-        """Yield the progress of a move, from 0 to 1, for each control period. The whole robot must move `gently`."""
-        duration = self.duration_of(distance)
-        if gently and (gravity := math.hypot(*self.context.plant.gravity)):
-            duration = max(duration, math.sqrt(_PEAK_ACCELERATION * distance / (_MOST_LEAN * gravity)))
+    def move(self, distance: float, most_acceleration: float = math.inf) -> Iterator[float]:
+        """Yield the progress of a move, from 0 to 1, for each control period."""
+        duration = max(self.duration_of(distance), math.sqrt(_PEAK_ACCELERATION * distance / most_acceleration))
         count = len(self.periods(duration))
         return (minimum_jerk(number / count) for number in range(1, count + 1))
 
@@ -156,7 +173,7 @@ class WholeBodyMotion:
     def shift_weight(self, goal: Array) -> TaskSequence:
         """Move the balance point along a straight line to `goal`, no faster than the feet's loads can follow."""
         start = self.equilibrium.balance_point
-        for progress in self.move(math.dist(start, goal), gently=True):
+        for progress in self.move(math.dist(start, goal), self.gentle_acceleration):
             yield [self.balance_at(start + progress * (goal - start))]
 
     def unload_foot(self, link: str, preferred: Array) -> TaskSequence:
@@ -199,4 +216,8 @@ class WholeBodyMotion:
             causes = ["the cost of its brakes", *causes]
         if not causes:
             return "at the end of its reach"
-        return f"held back by {', '.join(causes[:3])}"
+        objects = self.context.environment.objects
+        named = re.sub(
+            r"world\.objects\.(\d+)", lambda match: f"'{objects[int(match[1])].name}'", ", ".join(causes[:3])
+        )
+        return f"held back by {named}"

@@ -95,7 +95,15 @@ def _swing(motion: WholeBodyMotion, foot: Contact, goal: Array, ground: UnevenGr
     height = lift
     if ground:
         progress = np.linspace(0, 1, _PATH_POINTS)[1:-1]
-        height += float((ground.rise_along(foot, arch(progress, 0.0)) / (4 * progress * (1 - progress))).max())
+        path = arch(progress, 0.0)
+        rises = ground.rise_along(foot, path)
+        if (path[:, 2] + rises).max() > motion.body.centre[2]:
+            x, y, _ = path[rises.argmax()]
+            raise SimulationError(
+                f"something higher than the centre of mass is in the way of '{foot.link}' near ({x:.3g}, {y:.3g}); "
+                "change walk.by, since the controller plans no route"
+            )
+        height += float((rises / (4 * progress * (1 - progress))).max())
     duration = motion.duration_of(math.dist(start, goal) + height)
 
     # Other costs pull the foot a little off its arch, and one that met the ground early would make the rest skid.

@@ -68,7 +68,7 @@ def read_actuators(root: Element, robot: Robot, findings: Findings) -> tuple[tup
             findings.problem(where, "this joint mimics another; give that one the actuator")
         else:
             try:
-                actuators[name] = parse(Actuator, keys)
+                actuators[name] = parse(Actuator, keys).require_complete()
             except InputError as error:
                 findings.problem(where, str(error))
     return tuple((name, actuators[name]) for name in robot.joint_names if name in actuators)

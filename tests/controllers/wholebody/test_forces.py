@@ -128,3 +128,9 @@ def test_the_linear_programmes(simian):
     impossible = wb.Problem(body, [stance, ceiling, floor, torn], 0.01)
     assert not wb.is_feasible(impossible)
     assert list(wb.least_relaxation(impossible)) == ["the boundary of 'fl_mount'"]
+
+
+def test_there_are_no_efforts_for_feet_that_cannot_carry_the_robot(simian):
+    body = wb.Body(simian.robot, simian.start)
+    with pytest.raises(lw.SimulationError, match="would tip or slide"):
+        _ = wb.ForceLimits(wb.Stance(body, [wb.Contact(tip) for tip in ("fl_tip", "fr_tip")])).efforts

@@ -119,7 +119,7 @@ def test_a_wall_stops_the_hand(avoids):
     wall = {"name": "wall", "box": [0.1, 2, 2], "xyz": [0.95, 0], "rpy": [0, 0, 0.1]}
     run = lw.simulate(lw.load("simian-reach", {"world.objects": [wall], "controller.self_collision": avoids}))
     assert bool(run.contacts.on("wall")) != avoids
-    assert not avoids or "the clearance of fl_tip from world.objects.0" in str(run.events[-1])
+    assert not avoids or "the clearance of fl_tip from 'wall'" in str(run.events[-1])
 
 
 @pytest.mark.slow
@@ -133,9 +133,10 @@ def test_the_base_drives_to_a_target_behind_it_and_back():
 @pytest.mark.slow
 def test_the_base_brakes_for_a_kerb():
     kerb = {"name": "kerb", "box": [0.1, 4, 0.3], "xyz": [1.5, 0]}
-    run = lw.simulate(lw.load("surrogate-drive", {"world.objects": [kerb], "duration": 8}))
+    run = lw.simulate(lw.load("surrogate-drive", {"world.objects": [kerb], "duration": 10}))
     assert run.point("right_track_drive_wheel")[-1, 0] > 1.3 and not run.contacts.on("kerb")
-    assert_safe(run)
+    assert_safe(run, "remark")
+    assert any("the base stopped" in event.name and "'kerb'" in event.name for event in run.events)
 
 
 @pytest.mark.parametrize(
@@ -157,3 +158,26 @@ def test_wheels_that_it_cannot_drive_are_refused(name, keys, message):
 def test_a_run_that_ends_too_soon_says_so(name, remark):
     (event,) = lw.simulate(lw.load(name, {"duration": 0.05})).events
     assert remark in str(event) and "when the duration was over" in str(event)
+
+
+@pytest.mark.slow
+def test_a_base_with_weak_wheels_does_not_overshoot():
+    weak = {f"actuators.{side}_track_drive": {"stall_torque": 1, "no_load_speed": 50} for side in ("left", "right")}
+    run = lw.simulate(
+        lw.load("surrogate-drive", weak | {"controller.reach.targets": [[2, -0.3, 0.62]], "duration": 12})
+    )
+    assert run.point("right_tip")[:, 0].max() == pytest.approx(2, abs=0.005)
+    assert_safe(run)
+
+
+@pytest.mark.slow
+def test_late_measurements_do_not_spoil_a_landing_on_stairs():
+    run = lw.simulate(lw.load("simian-stairs", {"controller.delay": 0.05, "duration": 10}))
+    assert travel_metrics(run)["slip"] < 0.001 and run.point("fl_tip")[-1, 2] == pytest.approx(0.19, abs=1e-4)
+
+
+@pytest.mark.slow
+def test_a_walk_into_a_wall_names_it():
+    wall = {"name": "wall", "box": [0.02, 3, 1.5], "xyz": [0.65, 0]}
+    with pytest.raises(lw.SimulationError, match="higher than the centre of mass is in the way of 'fl_tip'"):
+        lw.simulate(lw.load("simian-walk", {"world.objects": [wall], "controller.rate": 100, "engine.time_step": 0.01}))

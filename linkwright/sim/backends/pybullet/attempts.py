@@ -25,7 +25,6 @@ from linkwright.sim.backends.pybullet.world import (
 from linkwright.trajectory.events import EventLog
 
 _AVERAGING_STEPS = 10  # errors are averaged over this many steps, since the next step corrects a single small one
-_LAST_RESORT_ERROR = 3.0  # what such a step counts as in that average; a few in a row are an event
 _ANGULAR_SPEEDS = slice(None, -3)  # of `_scaled_speeds`: all but the root's linear velocity
 
 
@@ -171,9 +170,8 @@ class StepAttempts:
         self._well_converged = True
         self._error_ratio = 0.0
         if self._last_resort and solver.direct:
-            self._error_ratio = _LAST_RESORT_ERROR
-            if self._mean_error_ratio > 1:
-                self._log.add("unresolved", self._sliding_link() or self._world.robot.link_names[0], time)
+            self._error_ratio = 1.0
+            self._log.add("unresolved", self._sliding_link() or self._world.robot.link_names[0], time)
             return True
         margin = 0.1 if solver.has_extra_iterations else 1.0  # without any, it is no use to know that fewer would do
         if not error > margin * SMOOTH.target * time_step * self._least_acceleration:
@@ -195,18 +193,18 @@ class StepAttempts:
             return True
         if not solver.direct and solver.tighten(accuracy.target * speed_change, report):
             return False
-        leaves_gait = position_error / time_step > SLIDING.acceptable * speed_change
-        if leaves_gait and self._standing and not (solver.direct or self._last_resort):
-            # Legs that give way would be jerked back in the next step, and so make the feet slide in that one too.
-            self._last_resort = True
-            solver.switch_to_direct()
-            return False
 
         self._error_ratio = error / (accuracy.acceptable * speed_change)
         mean_ratio = self._mean_error_ratio + (self._error_ratio - self._mean_error_ratio) / _AVERAGING_STEPS
         if self._error_ratio > 1 and mean_ratio > 1:
             solver.pause_tightening()
-            if position_error / time_step > accuracy.acceptable * speed_change:
+            leaves_gait = position_error / time_step > accuracy.acceptable * speed_change
+            if leaves_gait and self._standing and not (solver.direct or self._last_resort):
+                # Legs that give way would be jerked back in the next step, and so make the feet slide in that one too.
+                self._last_resort = True
+                solver.switch_to_direct()
+                return False
+            if leaves_gait:
                 self._log.add("unconverged", joint, time)
             elif sliding_link:
                 self._log.add("unresolved", sliding_link, time)

@@ -5,6 +5,7 @@ their true loads.
 """
 
 import math
+from collections import ChainMap
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -33,7 +34,7 @@ class StickingThreshold:
     def __init__(self, world: World) -> None:
         self._world = world
         robot = world.robot
-        self._scales = scales = joint_scales(robot, world.size_in_units).tolist()
+        scales = joint_scales(robot, world.size_in_units).tolist()
         self._carrying_scales = {
             name: {column: scales[column] for column, carries in enumerate(row) if carries}
             for name, row in zip(robot.link_names, carrying_joints(robot), strict=True)
@@ -44,12 +45,12 @@ class StickingThreshold:
         """Return the threshold for a contact on `link`, in robot sizes a second."""
         speeds = state[SPEEDS]
         rate = math.hypot(*state[ROOT_ANGULAR_VELOCITY])
-        most = SLIP_SPEED
-        if self._world.is_standing:  # rigid legs pass their errors on to each other, and those grow with the step
-            rate += sum(abs(speed) / scale for speed, scale in zip(speeds, self._scales, strict=True))
-            most += self._world.time_step * rate**2
-        else:
-            rate += sum(abs(speeds[column]) / scale for column, scale in self._carrying_scales[link].items())
+        world = self._world
+        scales = self._carrying_scales[link]
+        if world.is_standing:  # rigid legs that carry the robot pass their errors on to each other
+            scales = dict(ChainMap(scales, *(self._carrying_scales[name] for name in world.loaded_links)))
+        rate += sum(abs(speeds[column]) / scale for column, scale in scales.items())
+        most = SLIP_SPEED + (world.time_step * rate**2 if world.is_standing else 0.0)
         return min(_STICKING_SPEED + _STICKING_FRACTION * rate, most)
 
 

@@ -130,6 +130,8 @@ class World:
         """Whether friction is limited by a cone, which shapes are better with, or by the box that axles need."""
         self.is_standing = False
         """Whether the next attempt has the explicit forces of `StandingFriction`."""
+        self.loaded_links: set[str] = set()
+        """While it does, the links that carried the robot in the last attempt."""
         self._points: Sequence[Any] | None = None
         self.committed_points: Sequence[Any] = ()
         """The `contact_points` of the last step, if its constraints have read them."""

@@ -6,7 +6,7 @@ import pytest
 import linkwright as lw
 
 
-@pytest.mark.parametrize("objects", [[], [{"name": "far", "sphere": 0.1, "xyz": [5, 5]}]])
+@pytest.mark.parametrize("objects", [[], [{"name": "far", "sphere": 0.1, "xyz": [5, 5], "mass": 1}]])
 def test_rigid_legs_on_a_slope_stick_and_do_not_push_against_each_other(objects):
     slope = {"kind": "slope", "angle": 0.2, "heading": 1.0}
     run = lw.simulate(lw.load("simian-reach", {"duration": 0.6, "world.terrain": slope, "world.objects": objects}))
@@ -37,3 +37,28 @@ def test_a_foot_stays_on_a_stair_that_it_only_just_touches(shop):
     stairs = {"kind": "stairs", "rise": 0.1, "run": 1.0, "start": -0.5, "heading": 0.4}
     keys = {"duration": 0.1, "engine.time_step": 0.01, "world.terrain": stairs, "start.xyz": [0, 0, 0.15001]}
     assert lw.simulate(shop.load([shop.link("ball"), foot], keys)).xyz[:, 2].min() > 0.15 - 1e-5
+
+
+def splits(shop, friction, spin):
+    """Two legs slide apart at 2 cm/s each, under a trunk that carries a spinning rotor."""
+    parts = [shop.link("trunk", 10.0), shop.link("rotor", 0.05, (1e-5,) * 3), shop.joint("spin", "trunk", "rotor")]
+    for name, side in (("left", 1), ("right", -1)):
+        limit = '<limit lower="-1" upper="1" effort="0" velocity="0"/>'
+        parts.append(shop.link(name, 0.01, (1e-6,) * 3))
+        parts.append(shop.joint(name, "trunk", name, "prismatic", (0, 0.3 * side, -0.1), (0, side, 0), limit))
+        grips = dict.fromkeys(("forward", "backward", "sideways"), friction)
+        parts += [shop.tag("foot", name, (x, 0, 0), **grips) for x in (-0.3, 0.3)]
+    controller = {
+        "kind": "step",
+        "drive": "velocity",
+        "joints": ["spin", "left", "right"],
+        "target": [spin, 0.02, 0.02],
+    }
+    return shop.load(parts, {"duration": 0.5, "engine.time_step": 0.005, "controller": controller})
+
+
+@pytest.mark.parametrize("spin", [0, 60])
+def test_feet_that_must_slide_have_all_their_friction_whatever_else_moves(shop, spin):
+    run = lw.simulate(splits(shop, 0.3, spin))
+    effort = run.efforts[-20:, run.joints.index("left")].mean()
+    assert effort == pytest.approx(0.3 * 9.81 * run.robot.mass / 2, rel=0.02)
