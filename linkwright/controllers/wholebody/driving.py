@@ -64,7 +64,7 @@ class WheeledBase(Term):
         left = (centres[0] - centres[1]) / (2 * self._half_track)
         self._axes = body.rotation.T @ np.column_stack([cross(left, motion.normal), left, motion.normal])
         """The direction of rolling, the axle and the ground's normal, as columns in the root's axes."""
-        self._acceleration = math.inf
+        self._acceleration: float | None = math.inf
         """How fast the base speeds up and slows down in its present move, in m/s²."""
         self._axle = body.point(body.robot.links[0].name, self._middle)
 
@@ -74,6 +74,9 @@ class WheeledBase(Term):
         table = self._motion.table
         is_wheel = np.isin(np.arange(len(body.joints)), self._joints)
         held = np.eye(body.size)[JOINTS][is_wheel != self._motion.is_driving]
+        if self._acceleration is None:  # while it is being measured, the arms must not swing to push the base along
+            problem.cost(held, np.zeros(len(held)), _WEIGHT**2)
+            return
         problem.cost(held, np.zeros(len(held)), _WEIGHT)
         if self._motion.is_driving and table.self_collision and self._motion.context.environment.fixed_shapes:
             gain = min(_BRAKING_GAIN, self._acceleration / self._top_speed)
@@ -137,7 +140,7 @@ class WheeledBase(Term):
         if (length := distance()) < _ARRIVED * radius:
             return
         # Ask for full speed at once, toward the goal and away from it, to see what the wheels and their grip allow.
-        self._acceleration = math.inf
+        self._acceleration = None
         away = tasks(self._top_speed, 2 * self._axle.xyz - position, body.rotation @ rotation.T @ body.rotation)
         changes = [motion.first_velocity(each) - body.velocity for each in (tasks(self._top_speed), away)]
         possible = min(map(speed_of, changes)) / period

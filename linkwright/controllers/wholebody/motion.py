@@ -100,9 +100,10 @@ class WholeBodyMotion:
         self.body.advance(self.last_step.velocity, period)
 
     def first_velocity(self, tasks: list[Term]) -> Array:
-        """Return the velocity that the next step would have under these tasks, without taking it."""
+        """Return the velocity that the next step would have under these tasks and no gaze, without taking it."""
         self._force_limits.inertia = True
-        return solve(self.body, [*tasks, *self._background_terms()], self.context.period).velocity
+        terms = [term for term in self._background_terms() if not isinstance(term, Gaze)]
+        return solve(self.body, [*tasks, *terms], self.context.period).velocity
 
     def _background_terms(self) -> list[Term]:
         table = self.table

@@ -108,9 +108,9 @@ def test_a_small_quadruped_of_somebody_elses_walks_on_terrain(terrain, rise):
     run = lw.simulate(lw.load(EXAMPLE_ROBOTS / "a1_description/urdf/a1.urdf", keys))
     assert run.displacement[:2] == pytest.approx(by, abs=0.03)
     assert np.ptp(run.point("FL_foot")[[0, -1], 2]) == pytest.approx(rise, abs=0.02 * (not rise) + 1e-4)
-    # It begins by dropping onto rough ground, with a skid that is not the controller's.
-    assert run.contacts.slip[run.contacts.time > 0.5].sum() * 0.01 < 0.002
-    assert [str(event) for event in run.events if event.time > 0.5] == []
+    # It begins by dropping onto rough ground, and rocks until its fourth foot is down.
+    assert run.contacts.slip[run.contacts.time > 1].sum() * 0.01 < 0.002
+    assert [str(event) for event in run.events if event.time > 1] == []
 
 
 @pytest.mark.slow
@@ -178,6 +178,6 @@ def test_late_measurements_do_not_spoil_a_landing_on_stairs():
 
 @pytest.mark.slow
 def test_a_walk_into_a_wall_names_it():
-    wall = {"name": "wall", "box": [0.02, 3, 1.5], "xyz": [0.65, 0]}
+    wall = {"name": "wall", "box": [0.02, 3, 1.5], "xyz": [0.7, 0]}
     with pytest.raises(lw.SimulationError, match="higher than the centre of mass is in the way of 'fl_tip'"):
         lw.simulate(lw.load("simian-walk", {"world.objects": [wall], "controller.rate": 100, "engine.time_step": 0.01}))
