@@ -95,7 +95,7 @@ class Spline(Waypoints):
         if is_moving:
             duration = pieces[-1].duration
             last = pieces[-1].state(duration)
-            stop = last[0] + last[1] * duration / 2 + last[2] * duration**2 / 12  # that of least jerk
+            stop = last[0] + last[1] * duration / 2  # so a joint that ends at rest keeps its last point
             pieces.append(Piece.quintic(duration, last, [stop, 0 * stop, 0 * stop]))
         return pieces
 
