@@ -42,7 +42,9 @@ def optimize_motion(
     sole: Annotated[
         str, typer.Option(metavar="true|CORNERS", help="Keep the base flat on its own sole, or on [[x,y,z],...].")
     ] = "false",
-    friction: Annotated[float, typer.Option(help="The coefficient of friction under the sole.")] = 0.5,
+    friction: Annotated[
+        float | None, typer.Option(help="The coefficient under the sole; by default the scenario's.")
+    ] = None,
     braking: Annotated[str, typer.Option(metavar="KIND", help="paid, free or recovered.")] = "paid",
     efficiency: Annotated[float, typer.Option(help="The drives' efficiency, from 0 to 1.")] = 0.7,
     reserve: Annotated[float, typer.Option(help="The share of each limit to leave unused.")] = 0.01,

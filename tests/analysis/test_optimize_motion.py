@@ -52,6 +52,12 @@ def test_the_cubic_with_given_end_speeds(shop, first, last, degree):
     assert motion.as_dict()["confirmed"] and motion.as_dict()["warning"] is None
 
 
+def test_a_motion_that_only_starts_moving_stays_at_its_end(shop):
+    motion = lw.optimize_motion(slider(shop), {"j": 1}, start_speeds={"j": 1}, intervals=4)
+    assert motion.scenario.drive.gait.state(9.0)[0] == approx(1, abs=1e-5)
+    assert "too few pieces" in motion.as_dict()["warning"]
+
+
 def test_an_inverted_pendulum_coasts_over_its_foot_for_nothing(shop):
     """It starts at the speed at which ∫dθ/θ̇ is the duration."""
     parts = ['<link name="base"/>', shop.link("hub", 1e-9, (1e-12,) * 3), shop.link("top", 1, (1e-12,) * 3)]
@@ -68,6 +74,7 @@ def test_a_periodic_motion_pays_for_the_mechanical_energy_that_it_uses_up(shop, 
     """Going down, m·g·h is paid once for braking and once more to restore it."""
     motion = lw.optimize_motion(slider(shop, axis=(0, 0, 1)), {"j": rise}, periodic=True, efficiency=0.5)
     assert motion.energy == approx(energy / 0.5, rel=1e-4) and motion.as_dict()["confirmed"]
+    assert motion.as_dict()["restoring_energy"] == approx((energy - 9.81) / 0.5, abs=1e-3)
 
 
 @pytest.mark.slow
@@ -186,6 +193,17 @@ def test_friction_limits_the_acceleration(shop):
         lw.optimize_motion(slider(shop, {"duration": 0.63}), **request)
 
 
+def test_the_sole_has_the_friction_of_the_scenario(shop):
+    """A move of 0.1 m in 1 s takes at least 0.4 m/s², and this ground gives 0.5·0.04·g."""
+    icy = slider(shop, {"world.ground": True, "world.friction": 0.04})
+    request = {"end": {"j": 0.1}, "sole": 20 * np.array(SQUARE), "intervals": 4}
+    with pytest.raises(lw.SimulationError, match=r"held back by .*sole.(friction|twist)"):
+        lw.optimize_motion(icy, **request)
+    assert lw.optimize_motion(icy, **request, friction=0.5).margins["sole.friction"] > 0.5
+    with pytest.raises(lw.InputError, match="friction: the scenario has none"):
+        lw.optimize_motion(lw.load(icy, {"world.friction": 0}), **request)
+
+
 def test_the_twist_is_what_four_corners_can_resist(shop):
     """A rotor above the middle of a square gets μ·m·g·r from corners at the radius r."""
     torque = 0.5 * 9.81 * np.hypot(0.1, 0.1)
@@ -247,6 +265,9 @@ def test_what_is_not_modelled_is_refused_by_name(name, keys, message):
         ({"end": {"k": 1}}, "end: unknown independent joint 'k'"),
         ({"end": {"j": np.nan}}, "end.j: should be a finite number"),
         ({"start": {"j": 6}}, "start.j: is 6"),
+        ({"start": np.zeros(2)}, "start: should be a table"),
+        ({"start": {"j": 5}, "start_speeds": {"j": 1}}, "start_speeds.j: the joint is on its limit"),
+        ({"end": {"j": 5}, "end_speeds": {"j": -1}}, "end_speeds.j: the joint is on its limit"),
         ({"locked": ["j"]}, "locked: no joint is left"),
         ({"locked": "j"}, "locked: should be a list"),
         ({"intervals": 201}, "intervals: should be less than or equal to 200"),

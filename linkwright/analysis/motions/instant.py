@@ -94,7 +94,7 @@ class Instant:
         """Two rows, with a column for each joint that is not locked. The larger is what its work costs, in W."""
         if task.sole:
             weight = robot.mass * float(np.linalg.norm(scenario.settings.world.gravity))
-            self.limits += _sole_limits(task.sole, wrench / weight, task.options.friction)
+            self.limits += _sole_limits(task.sole, wrench / weight, task.friction)
 
         margins = [limit.room / ca.fmax(limit.whole, 1e-9) for limit in self.limits]
         effort = ca.vertcat(*efforts)

@@ -38,6 +38,8 @@ class OptimalMotion:
     """What the motion takes from the battery in J, by the equations. `optimize_motion` defines it."""
     heat: float
     """The part of `energy` that heats the windings of the motors, in J."""
+    restoring_energy: float
+    """The part of `energy` that restores the mechanical energy that a periodic motion ends short of, in J."""
     margins: Mapping[str, float]
     """The least share of each limit that is left unused at any time: 0 on the limit, and 1 with none of it used.
 
@@ -76,10 +78,11 @@ class OptimalMotion:
         """Run the motion in the engine, and return the results as JSON-compatible values.
 
         Returns:
-            "energy", "heat", "coarse_energy", "margins" and "iterations", as in the members; the "end" position of each
-            joint; the energy in the "engine", and its "events" as text; "confirmed"; a "reason"; and a "warning", which
-            is None if `coarse_energy` is within 5 %. The motion is confirmed if the engine logs no event, no link
-            touches the ground, the centre of pressure stays within the sole, and the energy is within 2 %.
+            "energy", "heat", "restoring_energy", "coarse_energy", "margins" and "iterations", as in the members; the
+            "end" position of each joint; the energy in the "engine" with `restoring_energy` added, and its "events" as
+            text; "confirmed"; a "reason"; and a "warning", which is None if `coarse_energy` is within 5 %. The motion
+            is confirmed if the engine logs no event, no link touches the ground, the centre of pressure stays within
+            the sole, and the energy is within 2 %.
 
         Raises:
             SimulationError: The engine could not finish the run.
@@ -93,6 +96,7 @@ class OptimalMotion:
         return {
             "energy": self.energy,
             "heat": self.heat,
+            "restoring_energy": self.restoring_energy,
             "coarse_energy": self.coarse_energy,
             "margins": dict(self.margins),
             "end": dict(zip(self.scenario.drive.joints, self._found.points[-1].tolist(), strict=True)),
@@ -117,6 +121,8 @@ class OptimalMotion:
         save_report(Path(path), self._task, self._found, self.run, self.as_dict())
 
     def _convergence_warning(self) -> str | None:
+        if self._task.options.intervals // 2 < self._task.fewest_intervals:
+            return "the energy may not have converged: there are too few pieces to try half as many; raise intervals"
         coarse = self.coarse_energy
         if coarse is not None and abs(coarse - self.energy) <= _CONVERGED * self._found.scale:
             return None
@@ -131,7 +137,7 @@ class OptimalMotion:
             if actuator.line:
                 efforts = run.efforts[:, run.robot.joint_index(name)]
                 energy += float(time_integral(run, efforts**2)) / actuator.back_emf_damping
-        return energy + self._found.charge
+        return energy + self.restoring_energy
 
     def _objection(self) -> str | None:
         """Return what the engine's run shows that the motion should have avoided, if anything."""
@@ -159,7 +165,7 @@ def optimize_motion(
     via: Mapping[str, float] | None = None,
     locked: Sequence[str] = (),
     sole: bool | ArrayLike = False,
-    friction: float = 0.5,
+    friction: float | None = None,
     braking: Braking = "paid",
     efficiency: float = 0.7,
     reserve: float = 0.01,
@@ -191,7 +197,7 @@ def optimize_motion(
         sole: Keeps the base from tipping, lifting, sliding and twisting, as if it were not bolted down. It is the
             corners [x, y, z] of a flat polygon in the root link's frame, or True for where the base's collision shapes
             lie on the ground.
-        friction: The coefficient of friction under the sole.
+        friction: The coefficient of friction under the sole. By default it is that between the base and the ground.
         braking: Whether work that a drive absorbs is "paid" for as well, "free", or "recovered".
         efficiency: The share of the energy that gets from the battery to a drive, or back, in (0, 1].
         reserve: The share of each limit on speed, effort, voltage and the sole to leave unused, from 0 to 0.9.
@@ -208,13 +214,14 @@ def optimize_motion(
             optimiser does not model. The message names it.
         SimulationError: No motion within the limits was found. The message names the limits in conflict.
     """
-    arguments: dict[str, Any] = {"end": end, "start": start or {}, "reach": reach, "via": via or {}, "locked": locked}
-    arguments |= {"start_speeds": start_speeds or {}, "end_speeds": end_speeds or {}, "periodic": periodic}
+    arguments: dict[str, Any] = {"end": end, "reach": reach, "locked": locked, "periodic": periodic}
+    by_joint = {"start": start, "via": via, "start_speeds": start_speeds, "end_speeds": end_speeds}
+    arguments |= {name: {} if given is None else given for name, given in by_joint.items()}
     arguments |= {"friction": friction, "braking": braking, "efficiency": efficiency, "reserve": reserve}
     task = motion_task(require_scenario(scenario), sole, arguments | {"intervals": intervals, "degree": degree})
     found = _search(task, progress)
     result = _with_motion(task, found)
-    return OptimalMotion(result, found.energy, found.heat, found.margins, found.iterations, task, found)
+    return OptimalMotion(result, found.energy, found.heat, found.charge, found.margins, found.iterations, task, found)
 
 
 def _search(task: MotionTask, progress: Callable[[int, float], object] = lambda *_: None) -> FoundMotion:

@@ -23,11 +23,15 @@ def save_report(path: Path, task: MotionTask, found: FoundMotion, run: Trajector
     verdict = "confirmed" if facts["confirmed"] else "not confirmed"
     energies = {"energy": facts["energy"], "heat": facts["heat"], "energy_in_the_engine": facts["engine"]}
     energies["energy_with_half_the_pieces"] = facts["coarse_energy"]
+    terms = "the heat in the motors"
+    if options.periodic:
+        energies["restoring_energy"] = facts["restoring_energy"]
+        terms += ", plus what restores the mechanical energy that the robot ends short of"
     summary: list[Part] = [
         Banner("pass" if facts["confirmed"] else "fail", f"{verdict}: {facts['reason']}"),
         values_table(energies, dict.fromkeys(energies, "J")),
         f"The energy is the drives' work at an efficiency of {options.efficiency:g}, where braking is "
-        f"{options.braking}, plus the heat in the motors. The optimum is local, among splines of degree "
+        f"{options.braking}, plus {terms}. The optimum is local, among splines of degree "
         f"{options.degree} with {options.intervals} pieces: a quite different motion may take less.",
         *scenario_notes(task.scenario.notes),
         draw_motion(task, found, run),
@@ -38,6 +42,8 @@ def save_report(path: Path, task: MotionTask, found: FoundMotion, run: Trajector
     if found.margins:
         rows = [[name, percent(margin)] for name, margin in sorted(found.margins.items(), key=lambda item: item[1])]
         text = f"The least share of each limit that is left. The reserve asked for is {percent(options.reserve)}."
+        if task.sole:
+            text += f" The coefficient of friction under the sole is {task.friction:g}."
         sections.append(Section("Margins", [text, ReportTable(["Limit", "Margin"], rows)]))
     uses_mujoco = run.scenario.settings.engine.backend == "mujoco"
     save_page(path, f"Motion of least energy for {task.scenario.name}", sections, uses_mujoco)

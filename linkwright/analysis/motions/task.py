@@ -18,8 +18,10 @@ from linkwright.core.errors import InputError, TheoryError, unknown
 from linkwright.elements import Loop
 from linkwright.robots.description import Robot
 from linkwright.robots.findings import some_of
+from linkwright.robots.ground import DEFAULT_FRICTION
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.scale import joint_scales, typical_length
+from linkwright.robots.wheels import welded_to
 from linkwright.scenario import Scenario
 from linkwright.scenario.loading import to_toml_types
 
@@ -53,7 +55,7 @@ class MotionOptions(Config):
     reach: PointTarget | None
     via: dict[str, float]
     locked: tuple[str, ...]
-    friction: Positive
+    friction: Positive | None
     braking: Braking
     efficiency: Annotated[float, Field(gt=0, le=1)]
     reserve: Annotated[float, Field(ge=0, le=0.9)]
@@ -92,6 +94,15 @@ class MotionTask:
     def travel(self) -> Array:
         """Roughly how far each joint moves."""
         return np.maximum(np.abs(self.end - self.start), np.abs(self.speeds).max(axis=0) * self.scenario.duration / 2)
+
+    @property
+    def friction(self) -> float:
+        """The coefficient under the sole: the one given, or else the least between the base and the ground."""
+        robot = self.scenario.robot
+        base = welded_to(robot, robot.link_names[0])
+        links = [link for link in robot.links if link.name in base and link.collisions] or robot.links[:1]
+        least = min(dict(link.contact).get("lateral_friction", DEFAULT_FRICTION) for link in links)
+        return self.options.friction or least * self.scenario.settings.world.friction
 
     @property
     def fewest_intervals(self) -> int:
@@ -149,7 +160,26 @@ def motion_task(scenario: Scenario, sole: object, arguments: Mapping[str, Any]) 
     )
     if options.intervals < task.fewest_intervals:
         raise InputError(f"intervals: is {options.intervals}; give at least {task.fewest_intervals} for ends in motion")
+    if task.sole and not task.friction:
+        raise InputError("friction: the scenario has none between the base and the ground; give a coefficient")
+    _require_room_to_move(task)
     return task
+
+
+def _require_room_to_move(task: MotionTask) -> None:
+    """Refuse a speed that takes a joint out of its range at the start, or brings it from outside at the end."""
+    ends = (
+        ("start", task.start, task.speeds[0]),
+        ("end", np.where(task.is_end_free, np.nan, task.end), -task.speeds[1]),
+    )
+    for field, pose, speeds in ends:
+        is_blocked = ((speeds > 0) & (pose >= task.upper)) | ((speeds < 0) & (pose <= task.lower))
+        if is_blocked.any():
+            name = task.scenario.robot.independent[is_blocked.argmax()]
+            raise InputError(
+                f"{field}_speeds.{name}: the joint is on its limit at the {field}, and this speed needs it to be "
+                "beyond; change the speed's sign, or the pose"
+            )
 
 
 def _given_speeds(robot: Robot, options: MotionOptions, speed_limits: Array) -> Array:
@@ -270,7 +300,10 @@ def _sole(scenario: Scenario, given: object) -> Sole | None:
     if given is True:
         if sole := sole_on_ground(scenario, _SOLE_CORNERS):
             return sole
-        raise InputError("sole: no collision shape of the base lies flat on the ground; give the sole's corners")
+        raise InputError(
+            "sole: no collision shape of the base lies flat on the ground; put it there with start.xyz, since a fixed "
+            "base is not lowered onto the ground, or give the sole's corners"
+        )
     try:
         corners = np.array(given, dtype=float)
     except (TypeError, ValueError):
