@@ -27,6 +27,11 @@ FADE_TIME = 0.5
 """The time over which a change to a running controller takes effect, in s."""
 
 
+def minimum_jerk(phase: float) -> float:
+    """Return the progress, from 0 to 1, of a move from rest to rest at a phase from 0 to 1."""
+    return phase**3 * (10 - 15 * phase + 6 * phase**2)
+
+
 def faded(old: Callable[..., Any], new: Callable[..., Any]) -> Callable[..., Any]:
     """Return a law or servo that blends smoothly from `old` to `new`, over `FADE_TIME` seconds from its first call."""
     start_time: float | None = None
@@ -39,8 +44,7 @@ def faded(old: Callable[..., Any], new: Callable[..., Any]) -> Callable[..., Any
         if progress >= 1:
             return new(state, *arguments)
         old_command = np.asarray(old(state, *arguments))
-        weight = progress**3 * (10 - 15 * progress + 6 * progress**2)  # the minimum-jerk profile
-        return old_command + weight * (new(state, *arguments) - old_command)
+        return old_command + minimum_jerk(progress) * (new(state, *arguments) - old_command)
 
     return blended
 

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from linkwright.controllers.context import ControllerContext
-from linkwright.controllers.feedback import FeedbackConfig, Law, faded
+from linkwright.controllers.feedback import FeedbackConfig, Law, faded, minimum_jerk
 from linkwright.controllers.lqr_design import GainSchedule, LqrDesigner, LqrTarget
 from linkwright.controllers.state import State
 from linkwright.core.arrays import Array
@@ -102,4 +102,4 @@ class LqrLaw:
         if time >= self._ramp:
             return 1.0, 0.0
         share = time / self._ramp
-        return share**3 * (10 - 15 * share + 6 * share**2), 30 * (share * (1 - share)) ** 2 / self._ramp
+        return minimum_jerk(share), 30 * (share * (1 - share)) ** 2 / self._ramp

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from linkwright.controllers.context import ControllerContext
+from linkwright.controllers.feedback import minimum_jerk
 from linkwright.controllers.state import State
 from linkwright.controllers.wholebody.body import Body
 from linkwright.controllers.wholebody.config import WholeBodyConfig
@@ -37,15 +38,12 @@ _SHIFT_TIMEOUT = 6.0  # s
 _INSISTENCE = 10.0  # 1/s; how fast the weight of a shift grows while something holds it back
 
 
-def minimum_jerk(phase: float) -> float:
-    """Return the progress, from 0 to 1, of a move from rest to rest at a phase from 0 to 1."""
-    return phase**3 * (10 - 15 * phase + 6 * phase**2)
-
-
 class WholeBodyMotion:
     """The model of one robot in one run, with the terms that apply whatever its task is."""
 
     last_step: WholeBodyStep
+    held_balance: Array
+    """The balance point that `unload_foot` last aimed at."""
 
     def __init__(
         self, table: WholeBodyConfig, feet: Sequence[Contact], context: ControllerContext, state: State
@@ -178,10 +176,7 @@ class WholeBodyMotion:
             yield [self.balance_at(start + progress * (goal - start))]
 
     def unload_foot(self, link: str, preferred: Array) -> TaskSequence:
-        """Move the weight over the other feet, as near to `preferred` as is safe, and then release `link`.
-
-        The balance point that was aimed at is left in `held_balance`.
-        """
+        """Move the weight over the other feet, as near to `preferred` as is safe, and then release `link`."""
         margin, period = self.table.margin, self.context.period
         support = self._equilibrium_on(Stance(self.body, self._standing_but(link)))
         self.held_balance = support.nearest(preferred, _SHIFT_MARGINS * margin)

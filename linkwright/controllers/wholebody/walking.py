@@ -6,9 +6,10 @@ from functools import partial
 
 import numpy as np
 
+from linkwright.controllers.feedback import minimum_jerk
 from linkwright.controllers.wholebody.config import WalkConfig
 from linkwright.controllers.wholebody.limits import Boundary
-from linkwright.controllers.wholebody.motion import TaskSequence, WholeBodyMotion, minimum_jerk
+from linkwright.controllers.wholebody.motion import TaskSequence, WholeBodyMotion
 from linkwright.controllers.wholebody.problem import Term
 from linkwright.controllers.wholebody.stance import Contact
 from linkwright.controllers.wholebody.tasks import Reach
