@@ -12,7 +12,7 @@ from linkwright.controllers.wholebody.footing import Footing
 from linkwright.controllers.wholebody.forces import ForceLimits
 from linkwright.controllers.wholebody.stance import Contact, Stance
 from linkwright.core.arrays import Array
-from linkwright.elements import Foot, Rolling, Support
+from linkwright.elements import Rolling, Support
 from linkwright.sim import simulate
 from linkwright.trajectory import Trajectory
 from linkwright.validation.results import ValidationRow
@@ -78,8 +78,7 @@ def _loads_match_statics(run: Trajectory) -> Iterator[ValidationRow]:
     yield near("The load on each of three feet (N)", CLOSED_FORM, forces, measured, 2.0)
 
     body = Body(run.robot, run.posture[-1])
-    tags = run.robot.tagged(Foot)
-    stance = Stance(body, [Contact(tags[foot].link, tags[foot].xyz, radius=tags[foot].radius) for foot in on_ground])
+    stance = Stance(body, [Contact("torso", kind="weld")])  # a lifted limb's efforts do not depend on the other limbs
     lifted = [name.startswith("fl") for name in run.joints]
     expected = ForceLimits(stance, loads=loads).efforts[lifted]
     yield near("The efforts of the lifted limb (N·m)", PLAN, expected, run.efforts[-20:, lifted].mean(axis=0), 0.2)

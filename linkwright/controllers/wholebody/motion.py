@@ -22,6 +22,7 @@ from linkwright.controllers.wholebody.stance import Contact, Stance
 from linkwright.controllers.wholebody.tasks import Brakes, CentreOfMass, Gaze, Posture, Reach, Smooth
 from linkwright.core.arrays import Array
 from linkwright.core.errors import SimulationError
+from linkwright.core.rotations import from_quaternion, to_quaternion
 from linkwright.robots.kinematics import RobotState
 
 TaskSequence = Iterator[list[Term]]
@@ -141,7 +142,8 @@ class WholeBodyMotion:
         then = min([now, *reversed(self._recent_poses)], key=lambda pose: math.dist(pose.positions, measured.positions))
         turn = measured.root.rotation @ then.root.rotation.T
         xyz = measured.root.xyz + turn @ (now.root.xyz - then.root.xyz)
-        body.place(replace(now, root=replace(now.root, xyz=xyz, rotation=turn @ now.root.rotation)))
+        rotation = from_quaternion(to_quaternion(turn @ now.root.rotation))  # or its rounding would double each time
+        body.place(replace(now, root=replace(now.root, xyz=xyz, rotation=rotation)))
         self._recent_poses.clear()
         body.velocity[:] = velocity
         self.stand_on(self.stance.contacts)
