@@ -13,6 +13,7 @@ import numpy as np
 from benchmarks.measure import Row
 
 RELEASE = "d02bc28"
+_ITS_OWN_PACKAGES = ("urchin", "lxml", "networkx", "six", "xacrodoc", "rospkg")  # which only the release needs
 CHECKOUT = Path(__file__).parents[1]
 
 # Each version runs its own built-ins as shipped. It prints the least CPU seconds of each task, after a first call.
@@ -47,6 +48,8 @@ def rows() -> list[Row]:
     with tempfile.TemporaryDirectory() as folder:
         with tarfile.open(fileobj=BytesIO(archive.stdout)) as files:
             files.extractall(folder, filter="data")
+        install = ["pip", "install", "--quiet", "--no-deps", "--target", folder, *_ITS_OWN_PACKAGES]
+        subprocess.run([sys.executable, "-m", *install], check=True)
         turns = [(_times(CHECKOUT, 1e-10), _times(Path(folder), 1e-6)) for _ in range(3)]
     exoskeleton, snake, check = np.min(turns, axis=0).T
     return [
