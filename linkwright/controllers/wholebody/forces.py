@@ -179,9 +179,8 @@ class _Statics:
         self.total_load = float(np.linalg.norm(self._forces.sum(axis=0))) or 1.0
         wrench = -applied[ROOT] / self.total_load
         upward = stance_map[LINEAR].T @ wrench[LINEAR]
-        costs = np.eye(len(upward)) - (1 - _ALONG_WEIGHT) * np.outer(upward, upward) * np.equal.outer(
-            *[normal_rows] * 2
-        )
+        same_contact = np.equal.outer(normal_rows, normal_rows)
+        costs = np.eye(len(upward)) - (1 - _ALONG_WEIGHT) * np.outer(upward, upward) * same_contact
         least = _least_forces(costs, stance_map, wrench, _pyramid_sides(stance.contacts, _RESTING_GRIP)[0])
         if least is None:
             least = _least_forces(costs, stance_map, wrench, self.sides)

@@ -1,9 +1,8 @@
 """The motion of every link of a `Body`, and the generalised forces that follow from it."""
 
 import numpy as np
-from scipy.linalg import block_diag
 
-from linkwright.controllers.wholebody.body import ANGULAR, JOINTS, LINEAR, ROOT, ROOT_DOFS, Body
+from linkwright.controllers.wholebody.body import ANGULAR, JOINTS, LINEAR, ROOT, Body
 from linkwright.core.arrays import Array, cross
 
 
@@ -25,7 +24,7 @@ class LinkMotions:
         robot = body.robot
         self.masses = np.array([link.mass for link in robot.links])
         self._inertias = np.array([link.inertia for link in robot.links])
-        self._axis_speeds = block_diag(np.eye(ROOT_DOFS), robot.gearing[0])
+        self._axis_speeds = np.ascontiguousarray(body._axis_speeds.full())
         children = [robot.link_index(joint.child) for joint in robot.moving]
         self._carries = np.zeros((len(self._axis_speeds),) * 2)
         """1 where the axis of the row carries the joint of the column, or is that joint."""

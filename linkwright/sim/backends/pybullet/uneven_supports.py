@@ -21,6 +21,7 @@ from linkwright.sim.backends.pybullet.colliders import RoundedDisc
 from linkwright.sim.backends.pybullet.contact_table import SURFACE
 from linkwright.sim.backends.pybullet.contacts import support_probe
 from linkwright.sim.backends.pybullet.coulomb import SLIP_SPEED
+from linkwright.sim.backends.pybullet.feet import LEAST_COEFFICIENT
 from linkwright.sim.backends.pybullet.fields import LINK_POSITION, LINK_QUATERNION
 from linkwright.sim.backends.pybullet.surfaces import ContactSurface, Surfaces, Touch, is_anisotropic
 from linkwright.sim.backends.pybullet.vectors import Vector, dot, scaled, tangential
@@ -29,7 +30,6 @@ from linkwright.trajectory.events import EventLog
 from linkwright.world.contacts import FORCE, SLIP
 
 _LEAST_CROWN = 0.005  # of the radius; PyBullet finds the contact of a sharp edge with another shape only roughly
-_LEAST_COEFFICIENT = 1e-6  # PyBullet's solver drops a direction whose coefficient is 0, and then stops early
 
 
 def uneven_probe(support: Support) -> Probe:
@@ -159,4 +159,4 @@ def _coefficients(surface: ContactSurface, slides_forward: bool) -> tuple[float,
     foot = surface.support
     assert isinstance(foot, Foot)
     along = foot.forward if slides_forward else foot.backward
-    return max(along, _LEAST_COEFFICIENT), max(foot.sideways, _LEAST_COEFFICIENT)
+    return max(along, LEAST_COEFFICIENT), max(foot.sideways, LEAST_COEFFICIENT)
