@@ -1,12 +1,18 @@
 """The energy of a run, from its recorded motion alone."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from linkwright.analysis.metrics import time_integral
+from linkwright.analysis.motor_steps import efforts_between_samples
 from linkwright.controllers.inverse_dynamics import InverseDynamics
 from linkwright.core.arrays import Array
 from linkwright.core.errors import TheoryError
+from linkwright.core.frames import Frame
 from linkwright.core.rotations import rotate_inverse
+from linkwright.robots.description import Robot
+from linkwright.scenario import Scenario
 from linkwright.theory.actuation import motor_efforts
 from linkwright.theory.scope import directions_of_motion, require_modelled
 from linkwright.trajectory import Trajectory
@@ -19,23 +25,30 @@ def mechanical_energy(run: Trajectory) -> Array:
     The kinetic energy includes the motors' rotors. Energy that the user's own elements store is left out.
     """
     robot = run.robot
-    settings = run.scenario.settings
     frames = run.frames()
-    total = np.zeros(len(run.time))
+    total = potential_energy(run.scenario, robot, frames, run.positions)
     for link, frame in zip(robot.links, frames, strict=True):
         centre = frame.point(link.com)
         body_angular_velocity = rotate_inverse(frame.rotation, frame.angular_velocity)
         translational = link.mass * frame.velocity_at(centre) ** 2
         rotational = body_angular_velocity @ link.inertia * body_angular_velocity
         total += (translational + rotational).sum(axis=1) / 2
-        total -= link.mass * centre @ settings.world.gravity
     rotor_speeds = motor_speeds(run)
     for name, actuator in robot.actuators.items():
         total += actuator.reflected_inertia * rotor_speeds[:, robot.joint_index(name)] ** 2 / 2
+    return total
+
+
+def potential_energy(scenario: Scenario, robot: Robot, frames: Sequence[Frame], positions: Array) -> Array:
+    """Return the potential of gravity, constant loads and springs in J, for rows of link frames and joint positions."""
+    settings = scenario.settings
+    total = np.zeros(len(positions))
+    for link, frame in zip(robot.links, frames, strict=True):
+        total -= link.mass * frame.point(link.com) @ settings.world.gravity
     frames_by_link = dict(zip(robot.link_names, frames, strict=True))
-    positions = dict(zip(robot.joint_names, run.positions.T, strict=True))
+    positions_by_joint = dict(zip(robot.joint_names, positions.T, strict=True))
     for element in (*settings.loads, *robot.tags):
-        total += element.potential_energy(frames_by_link, positions)
+        total += element.potential_energy(frames_by_link, positions_by_joint)
     return total
 
 
@@ -44,17 +57,14 @@ def work(run: Trajectory) -> tuple[Array, Array]:
 
     Both are in J, not negative, and of shape (joints,).
     """
-    drive = run.scenario.drive
     power = run.efforts * motor_speeds(run)
     done = time_integral(run, power.clip(min=0))
     absorbed = time_integral(run, (-power).clip(min=0))
-    if drive.feedback:
-        # A sampled controller holds its torque, so the work between two samples is that torque times the motion.
-        loose = {name for name, actuator in run.robot.actuators.items() if actuator.backlash}
-        held = [run.robot.joint_index(name) for name in drive.joints if name not in {*drive.prescribed, *loose}]
-        increments = run.efforts[:-1, held] * np.diff(run.positions[:, held], axis=0)
-        done[held] = increments.clip(min=0).sum(axis=0)
-        absorbed[held] = (-increments).clip(min=0).sum(axis=0)
+    for name, efforts in efforts_between_samples(run).items():
+        column = run.robot.joint_index(name)
+        increments = efforts * np.diff(run.positions[:, column])
+        done[column] = increments.clip(min=0).sum()
+        absorbed[column] = (-increments).clip(min=0).sum()
     return done, absorbed
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from linkwright.analysis.link_contacts import link_contacts
+from linkwright.analysis.motor_steps import efforts_between_samples
 from linkwright.core.arrays import Array
 from linkwright.elements import Caster, Support, Wheel
 from linkwright.trajectory import Trajectory
@@ -40,7 +41,12 @@ def electrical_energy(run: Trajectory) -> float | None:
         return float(run.channels[ELECTRICAL_ENERGY][-1].sum())
     if ELECTRICAL_POWER not in run.channels:
         return None
-    return float(time_integral(run, run.channels[ELECTRICAL_POWER]).sum())
+    energies = dict(zip(run.robot.actuators, time_integral(run, run.channels[ELECTRICAL_POWER]), strict=True))
+    for name, efforts in efforts_between_samples(run).items():
+        if actuator := run.robot.actuators.get(name):
+            heat = efforts**2 @ np.diff(run.time) / actuator.back_emf_damping if actuator.line else 0.0
+            energies[name] = efforts @ np.diff(run.joint(name)) + heat
+    return float(sum(energies.values()))
 
 
 def travel_metrics(run: Trajectory) -> dict[str, float]:

@@ -75,7 +75,12 @@ class Actuator(Config):
 
     @property
     def line(self) -> tuple[float, float] | None:
-        """The stall torque and no-load speed at the motor's shaft, or None if no DC motor is described."""
+        """The stall torque and no-load speed at the motor's shaft, or None if no DC motor is described.
+
+        Raises:
+            InputError: Some of the keys need others that are not given.
+        """
+        self.require_complete()
         if self.voltage and self.resistance and self.torque_constant:
             return self.torque_constant * self.voltage / self.resistance, self.voltage / self.torque_constant
         return (self.stall_torque, self.no_load_speed) if self.stall_torque and self.no_load_speed else None

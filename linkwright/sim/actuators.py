@@ -36,6 +36,8 @@ class DriveElectronics:
         self._lagging = [0.0] * len(joints)
         """Each effort at the end of the last step."""
         self._speeds: list[float] = []
+        self._at_full_voltage: list[str] = []
+        """The joints whose motors are on their lines in the present step."""
         self._is_connected = False
         """Whether there has been a command. A robot without a controller has none at first."""
         self.active = bool(self._lags or lines)
@@ -48,7 +50,10 @@ class DriveElectronics:
         efforts = signal.tolist() or [0.0] * len(self._joints)
         rotor_speed = self._backend.rotor_speed
         for column, name, line in self._lines:
-            efforts[column] = line.clip(efforts[column], rotor_speed(name))
+            speed = rotor_speed(name)
+            efforts[column] = line.clip(efforts[column], speed)
+            if line.is_reached(efforts[column], speed):
+                self._at_full_voltage.append(name)
         for column, lag in self._lags:
             shortfall = efforts[column] - self._lagging[column]
             gained = -shortfall * math.expm1(-time_step / lag)
@@ -58,12 +63,16 @@ class DriveElectronics:
         return np.array(efforts)
 
     def after_step(self, time: float) -> None:
-        """Log each motor that was too weak for its prescribed motion, in the step that began at `time`."""
+        """Note which motors had full voltage in the step that began at `time`, and log those that are prescribed."""
         if self._prescribed_lines:
             efforts = self._backend.efforts()
             for (_, name, line), speed in zip(self._prescribed_lines, self._speeds, strict=True):
-                if abs(efforts[self._robot.joint_index(name)] + line.damping * speed) > (1 - 1e-9) * line.stall_effort:
+                if line.is_reached(efforts[self._robot.joint_index(name)], speed):
                     self._log.add("saturation", name, time)
+                    self._at_full_voltage.append(name)
+        if self._at_full_voltage:
+            self._backend.mark_full_voltage(self._at_full_voltage)
+            self._at_full_voltage = []
 
 
 def actuator_channels(run: Trajectory) -> dict[str, Array]:

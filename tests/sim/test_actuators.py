@@ -291,3 +291,30 @@ def test_a_scenario_changes_one_number_of_a_tags_motor_or_describes_it_anew(shop
 def test_a_wrong_tag_is_refused(shop, tags, message):
     with pytest.raises(lw.InputError, match=message):
         shop.rotor({}, more=[f"<linkwright>{tags}</linkwright>"])
+
+
+@SOLVERS
+@pytest.mark.parametrize("time_constant", [0.0015, 0.003])
+@pytest.mark.parametrize(
+    "controller", [constant(1e6), {"kind": "relay", "lower": [-0.1], "upper": [0.2]}], ids=["open-loop", "relay"]
+)
+def test_a_motor_that_spins_up_within_a_few_steps_draws_its_voltage_times_its_charge(
+    shop, solver, time_constant, controller
+):
+    """The charge is in proportion to the momentum gained, so a spin-up takes J·ω₀², and a reversal twice as much."""
+    motor = {"stall_torque": 0.1 * 5 / time_constant, "no_load_speed": 5}
+    run = solver(driven(shop, motor, controller, {"duration": 0.08}))
+    reversals = int(controller["kind"] == "relay")
+    assert run.speeds[-1, 0] == pytest.approx(5 * (-1) ** reversals, rel=1e-4)
+    assert electrical_energy(run) == pytest.approx((1 + 2 * reversals) * 0.1 * 5**2, rel=1e-4)
+
+
+def test_a_lagging_motor_that_spins_up_within_a_few_steps_draws_the_same(shop):
+    motor = {"stall_torque": 0.1 * 5 / 0.003, "no_load_speed": 5, "lag": 0.001}
+    run = lw.simulate(driven(shop, motor, constant(1e6), {"duration": 0.08}))
+    assert electrical_energy(run) == pytest.approx(0.1 * 5**2, rel=0.03)
+
+
+def test_half_a_motor_has_no_stall_effort():
+    with pytest.raises(lw.InputError, match="give either stall_torque and no_load_speed"):
+        _ = lw.Actuator(stall_torque=1.0).stall_effort

@@ -135,6 +135,10 @@ class Backend(ABC):
         """The present speed of a joint's rotor divided by its gear ratio. Without backlash, that is the joint's."""
 
     @abstractmethod
+    def mark_full_voltage(self, joints: Sequence[str]) -> None:
+        """Tell the `SupplyMeter` that the motors of these joints were on their torque-speed lines in the last step."""
+
+    @abstractmethod
     def site_states(self, sites: Sequence[Site]) -> Sequence[SiteState]:
         """The present states of some of the sites."""
 

@@ -23,6 +23,10 @@ class MotorLine(NamedTuple):
         shorted = -self.damping * speed
         return min(max(effort, shorted - self.stall_effort), shorted + self.stall_effort)
 
+    def is_reached(self, effort: float, speed: float) -> bool:
+        """Return whether this effort takes the supply's whole voltage at this speed."""
+        return abs(effort + self.damping * speed) > (1 - 1e-9) * self.stall_effort
+
 
 class GearLosses(NamedTuple):
     """A gear's efficiencies as dry friction: the joint gets `gain`·effort, less up to `friction`·|effort|."""

@@ -105,6 +105,9 @@ class RotatedBackend(Backend):
     def rotor_speed(self, joint: str) -> float:
         return self._engine.rotor_speed(joint)
 
+    def mark_full_voltage(self, joints: Sequence[str]) -> None:
+        self._engine.mark_full_voltage(joints)
+
     def site_states(self, sites: Sequence[Site]) -> Sequence[SiteState]:
         states = self._engine.site_states(sites)
         if not states:

@@ -179,6 +179,10 @@ class MuJoCoBackend(Backend):
         dof = model.rotor_dofs.get(column, model.joint_dofs.start + column)
         return float(self._row[model.qvel_columns][dof] * model.mjcf.joint_units[column])
 
+    def mark_full_voltage(self, joints: Sequence[str]) -> None:
+        assert self._meter
+        self._meter.mark_full_voltage(joints)
+
     def site_states(self, sites: Sequence[Site]) -> list[SiteState]:
         return self._links.site_states(sites)
 

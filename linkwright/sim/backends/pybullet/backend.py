@@ -152,6 +152,10 @@ class PyBulletBackend(Backend):
         speed = self._motors.loose_rotor_speed(column)
         return (self._states[-1][SPEEDS][column] if speed is None else speed) * float(self.world.joint_units[column])
 
+    def mark_full_voltage(self, joints: Sequence[str]) -> None:
+        assert self._meter
+        self._meter.mark_full_voltage(joints)
+
     def site_states(self, sites: Sequence[Site]) -> list[SiteState]:
         return self._links.site_states(sites)
 
