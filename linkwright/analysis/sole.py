@@ -11,8 +11,10 @@ from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.core.rotations import rotate, rotate_inverse
 from linkwright.elements import Drag
+from linkwright.elements.support import MAX_FRICTION
 from linkwright.robots.bounds import bounding_corners
-from linkwright.robots.description import Shape
+from linkwright.robots.description import Robot, Shape
+from linkwright.robots.ground import DEFAULT_FRICTION
 from linkwright.robots.mesh_files import is_missing
 from linkwright.robots.meshes import mesh_hulls
 from linkwright.robots.scale import typical_length
@@ -111,6 +113,26 @@ def sole_on_ground(scenario: Scenario, max_corners: int | None = None) -> Sole |
         return Sole.through((touching - root.xyz) @ root.rotation, up @ root.rotation, max_corners)
     except InputError:
         return None
+
+
+def friction_under(sole: Sole, scenario: Scenario, robot: Robot) -> float:
+    """Return the least coefficient between the ground and the links of the base that reach down to the sole.
+
+    If the collision shapes of none do, all that have any count, or else the root link.
+    """
+    base = welded_to(robot, robot.link_names[0])
+    root = scenario.start.root
+    centre, up = root.point(sole.centre), root.rotation @ sole.axes[:, 2]
+    heights = {}
+    for link, frame in zip(robot.links, scenario.start.frames(robot), strict=True):
+        shapes = [shape for shape in link.collisions if shape.kind != "mesh" or not is_missing(shape.file)]
+        if link.name in base and shapes:
+            corners = frame.xyz + np.concatenate([bounding_corners(shape) for shape in shapes]) @ frame.rotation.T
+            heights[link.name] = ((corners - centre) @ up).min()
+    touching = [name for name, height in heights.items() if height < _FLAT * typical_length(robot)]
+    links = [robot.links[robot.link_index(name)] for name in touching or heights] or robot.links[:1]
+    least = min(dict(link.contact).get("lateral_friction", DEFAULT_FRICTION) for link in links)
+    return min(least * scenario.settings.world.friction, MAX_FRICTION)
 
 
 def _outline(shape: Shape) -> Array:

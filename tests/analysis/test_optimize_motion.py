@@ -204,6 +204,31 @@ def test_the_sole_has_the_friction_of_the_scenario(shop):
         lw.optimize_motion(lw.load(icy, {"world.friction": 0}), **request)
 
 
+def test_only_what_touches_the_ground_gives_the_sole_its_friction(shop):
+    """The base is a rough plate under a slippery cover."""
+    limit = '<limit lower="-5" upper="5" effort="0" velocity="0"/>'
+    parts = [shop.link("base", shape='<box size="2 2 0.1"/>'), shop.link("cover", shape='<sphere radius="0.1"/>')]
+    parts += [shop.link("cart", 20), shop.joint("w", "base", "cover", "fixed", (0, 0, 0.5))]
+    parts.append(shop.joint("j", "base", "cart", "prismatic", (0, 0, 0.2), (1, 0, 0), limit))
+    keys = {"world.base": "fixed", "start.xyz": [0, 0, 0.05], "links.base.friction": 1, "links.cover.friction": 0.01}
+    scenario = shop.load(parts, keys)
+    request = {"end": {"j": 0.2}, "sole": True, "intervals": 4}
+    motion = lw.optimize_motion(scenario, **request)
+    assert motion.margins["sole.friction"] == approx(1 - np.abs(motion.run.efforts).max() / (22 * 9.81), abs=0.01)
+    assert motion.as_dict()["confirmed"]
+    on_ice = lw.optimize_motion(lw.load(scenario, {"engine.links.base.friction": 0.02}), **request).as_dict()
+    assert not on_ice["confirmed"] and "more than its friction of 0.02" in on_ice["reason"]
+
+
+def test_convergence_is_judged_by_the_net_energy():
+    """The pendulum gets back nearly all of its work, so its heat is small beside what is drawn and fed back."""
+    motor = {"stall_torque": 1e4, "no_load_speed": 30}
+    keys = {"duration": 1.5, "start.joints.swing": -1.5, "actuators.swing": motor}
+    result = lw.optimize_motion(lw.load("pendulum", keys), {"swing": 1.5}, intervals=4, **NET).as_dict()
+    assert 0.05 * result["energy"] < result["coarse_energy"] - result["energy"] < 0.05 * 2 * 9.81 * (1 - np.cos(1.5))
+    assert "may not have converged" in result["warning"]
+
+
 def test_the_twist_is_what_four_corners_can_resist(shop):
     """A rotor above the middle of a square gets μ·m·g·r from corners at the radius r."""
     torque = 0.5 * 9.81 * np.hypot(0.1, 0.1)
@@ -357,3 +382,11 @@ def test_the_command_writes_a_scenario_and_a_report(command, tmp_path, monkeypat
     assert command("optimize-motion", "pendulum", "--end", "swing=1", *speeds, "--periodic")[0] == 2
     assert command("optimize-motion", "pendulum", "--end", "swing")[0] == 2
     assert command("optimize-motion", "pendulum", "--end", "swing=1", "--set", "joints.swing.effort=1")[0] == 1
+
+
+@pytest.mark.parametrize(("turns", "drop"), [(6, 0.0), (5.75, -1.0), (6.25, 1.0)])
+def test_the_charge_for_lost_height_is_right_after_many_turns(turns, drop):
+    """The bob starts level and turns downward, and its speed repeats."""
+    scenario = lw.load("pendulum", {"duration": 1, "start.joints.swing": np.pi / 2})
+    motion = lw.optimize_motion(scenario, {"swing": np.pi / 2 - 2 * np.pi * turns}, periodic=True, efficiency=0.5)
+    assert motion.restoring_energy == approx(max(9.81 * drop, 0) / 0.5, abs=1e-4)

@@ -3,15 +3,16 @@
 import casadi as ca
 import numpy as np
 
-from linkwright.analysis.energy import battery_factors
+from linkwright.analysis.energy import battery_factors, potential_energy
 from linkwright.analysis.motions.instant import Instant
 from linkwright.analysis.motions.task import REACHED, MotionTask
 from linkwright.core.arrays import Array
 from linkwright.mechanics.model import plant_parameters
 from linkwright.mechanics.tree import Tree
+from linkwright.robots.kinematics import RobotState
 from linkwright.robots.scale import typical_length
 
-_LINE_POINTS = 8  # of the Gauss rule for the potential energy; over a whole turn of a joint its error is 1e-9
+_LINE_POINTS = 8  # of the Gauss rule for the potential energy between the guessed end and the chosen one
 
 
 class Ends:
@@ -52,19 +53,39 @@ class Ends:
         self.debt = ca.SX(0)
         """What the battery would give to restore the mechanical energy that a periodic motion has used up, in J.
 
-        It is negative if the motion ends with more than it began with.
+        It is negative if the motion ends with more than it began with. Where the end is free, it is an approximation
+        for the optimiser to descend, and `charge` gives the exact amount.
         """
+        self._task = task
+        self._kinetic_energy = instant.kinetic_energy
+        self._for_driving = battery_factors(options.efficiency)[options.braking][0]
         if options.periodic:
             released = instant.kinetic_energy(task.start, first_speeds) - instant.kinetic_energy(last, last_speeds)
-            move = last - task.start
+            released += _potential(task, task.start) - _potential(task, task.end)
+            move = (last - task.end) * task.is_end_free
             for node, weight in zip(*np.polynomial.legendre.leggauss(_LINE_POINTS), strict=True):
-                released += weight / 2 * ca.dot(instant.conservative_efforts(task.start + (node + 1) / 2 * move), move)
-            self.debt = battery_factors(options.efficiency)[options.braking][0] * released
-        self._debt = ca.Function("debt", [self.states], [self.debt])
+                released += weight / 2 * ca.dot(instant.conservative_efforts(task.end + (node + 1) / 2 * move), move)
+            self.debt = self._for_driving * released
 
     def charge(self, first: Array, last: Array) -> float:
         """Return the `debt` for two states, or zero if there is none."""
-        return max(float(self._debt(np.r_[first, last])), 0.0)
+        if not self._task.options.periodic:
+            return 0.0
+        before, after = (
+            float(self._kinetic_energy(positions, speeds)) + _potential(self._task, positions)
+            for positions, speeds, _ in (first.reshape(3, -1), last.reshape(3, -1))
+        )
+        return self._for_driving * max(before - after, 0.0)
+
+
+def _potential(task: MotionTask, pose: Array) -> float:
+    """Return the potential energy in J for these positions of the independent joints."""
+    scenario = task.scenario
+    robot = scenario.robot
+    gearing, offset = robot.gearing
+    positions = gearing @ pose + offset
+    frames = RobotState(scenario.start.root, positions, 0 * positions).frames(robot)
+    return float(potential_energy(scenario, robot, frames, positions[np.newaxis])[0])
 
 
 def _point(task: MotionTask) -> ca.Function:

@@ -16,7 +16,7 @@ from linkwright.analysis.metrics import time_integral
 from linkwright.analysis.motions.report import save_report
 from linkwright.analysis.motions.search import FoundMotion, MotionSearch
 from linkwright.analysis.motions.task import Braking, MotionTask, motion_task
-from linkwright.analysis.sole import base_wrenches, touched_bodies
+from linkwright.analysis.sole import base_wrenches, friction_under, touched_bodies
 from linkwright.core.errors import SimulationError
 from linkwright.core.formatting import percent
 from linkwright.scenario import Scenario, load, require_scenario
@@ -81,8 +81,8 @@ class OptimalMotion:
             "energy", "heat", "restoring_energy", "coarse_energy", "margins" and "iterations", as in the members; the
             "end" position of each joint; the energy in the "engine" with `restoring_energy` added, and its "events" as
             text; "confirmed"; a "reason"; and a "warning", which is None if `coarse_energy` is within 5 %. The motion
-            is confirmed if the engine logs no event, no link touches the ground, the centre of pressure stays within
-            the sole, and the energy is within 2 %.
+            is confirmed if the engine logs no event, no link touches the ground, the sole neither tips nor
+            slides, and the energy is within 2 %.
 
         Raises:
             SimulationError: The engine could not finish the run.
@@ -124,7 +124,8 @@ class OptimalMotion:
         if self._task.options.intervals // 2 < self._task.fewest_intervals:
             return "the energy may not have converged: there are too few pieces to try half as many; raise intervals"
         coarse = self.coarse_energy
-        if coarse is not None and abs(coarse - self.energy) <= _CONVERGED * self._found.scale:
+        size = max(abs(self.energy), self._found.resolution)
+        if coarse is not None and abs(coarse - self.energy) <= _CONVERGED * size:
             return None
         outcome = "no motion was found" if coarse is None else f"it is {coarse:.4g} J, against {self.energy:.4g} J"
         return f"the energy may not have converged: with half as many pieces {outcome}; raise intervals"
@@ -148,8 +149,14 @@ class OptimalMotion:
         sole = self._task.sole
         wrenches = base_wrenches(self.run) if sole else None
         first = 0 if self._task.rests[0] else 2  # the first step of a moving start has half the acceleration
-        if sole and wrenches is not None and not sole.contains(sole.centres_of_pressure(wrenches[first:])).all():
+        if not sole or wrenches is None:
+            return None
+        if not sole.contains(sole.centres_of_pressure(wrenches[first:])).all():
             return "in the engine, the centre of pressure leaves the sole; raise reserve"
+        friction = self._task.options.friction or friction_under(sole, self.scenario, self.run.robot)
+        shear_x, shear_y, normal = (sole.wrench_transform @ wrenches[first:].T)[:3]
+        if np.any(np.hypot(shear_x, shear_y) > friction * normal):
+            return f"in the engine, the sole needs more than its friction of {friction:g}; raise reserve"
         return None
 
 
@@ -202,7 +209,8 @@ def optimize_motion(
         efficiency: The share of the energy that gets from the battery to a drive, or back, in (0, 1].
         reserve: The share of each limit on speed, effort, voltage and the sole to leave unused, from 0 to 0.9.
         intervals: The number of equal pieces of the spline, from 2 to 200.
-        degree: The spline's degree. With 3 the efforts jump from and to rest; with 5 they are continuous.
+        degree: The spline's degree. With 3 the efforts jump from and to rest; with 5 they are continuous,
+            provided that both ends are at rest.
         progress: A function that is called after each refinement, with the iterations so far and the energy.
 
     Returns:

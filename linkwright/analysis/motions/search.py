@@ -46,6 +46,8 @@ class FoundMotion(NamedTuple):
     """The part that restores the mechanical energy with which a periodic motion began."""
     scale: float
     """An energy that errors are measured against, in J. It is not zero even if the energy is."""
+    resolution: float
+    """The least energy that the search tells from none, in J."""
     iterations: int = 0
 
 
@@ -145,7 +147,7 @@ class MotionSearch:
             least = np.minimum(least, self._at_rest(unknowns, time).margins[0])
         margins |= {name: float(least[self._names == name].min()) for name in self._names.tolist()}
         points = positions[::_DENSE_POINTS].clip(task.lower, task.upper)
-        return FoundMotion(points, times, positions, samples, margins, energy, heat, charge, scale)
+        return FoundMotion(points, times, positions, samples, margins, energy, heat, charge, scale, self._least_energy)
 
     def _at_rest(self, unknowns: Array, time: float) -> Samples:
         return self._instant.at(self._spline.states(unknowns, np.array([time])))
@@ -186,7 +188,8 @@ class MotionSearch:
                 reasons.append(f"the weight bears on ({place}) in the root's frame")
             raise SimulationError(
                 f"{task.scenario.name}: the robot cannot rest in its {end} pose with a reserve of "
-                f"{percent(task.options.reserve)}: {', and '.join(reasons)}; change that pose or those limits"
+                f"{percent(task.options.reserve)}, to which the search adds {percent(PADDING)}: "
+                f"{', and '.join(reasons)}; change that pose or those limits"
             )
 
     def _within_limits(

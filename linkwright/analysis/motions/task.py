@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 from scipy.optimize import least_squares
 
-from linkwright.analysis.sole import Sole, sole_on_ground
+from linkwright.analysis.sole import Sole, friction_under, sole_on_ground
 from linkwright.core import limits
 from linkwright.core.arrays import Array
 from linkwright.core.config import Config, Positive, Vec3, parse
@@ -18,10 +18,8 @@ from linkwright.core.errors import InputError, TheoryError, unknown
 from linkwright.elements import Loop
 from linkwright.robots.description import Robot
 from linkwright.robots.findings import some_of
-from linkwright.robots.ground import DEFAULT_FRICTION
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.scale import joint_scales, typical_length
-from linkwright.robots.wheels import welded_to
 from linkwright.scenario import Scenario
 from linkwright.scenario.loading import to_toml_types
 
@@ -97,12 +95,9 @@ class MotionTask:
 
     @property
     def friction(self) -> float:
-        """The coefficient under the sole: the one given, or else the least between the base and the ground."""
-        robot = self.scenario.robot
-        base = welded_to(robot, robot.link_names[0])
-        links = [link for link in robot.links if link.name in base and link.collisions] or robot.links[:1]
-        least = min(dict(link.contact).get("lateral_friction", DEFAULT_FRICTION) for link in links)
-        return self.options.friction or least * self.scenario.settings.world.friction
+        """The coefficient under the sole: the one given, or else that between the base and the ground."""
+        assert self.sole
+        return self.options.friction or friction_under(self.sole, self.scenario, self.scenario.robot)
 
     @property
     def fewest_intervals(self) -> int:
