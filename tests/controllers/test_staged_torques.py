@@ -97,6 +97,16 @@ def test_a_short_slide_beside_a_long_swing_is_judged_by_its_own_travel(shop, is_
     )
 
 
+@pytest.mark.parametrize(("offset", "travel"), [(0.0, 1e-17), (0.008, 0.0)])
+def test_a_slide_that_is_to_stand_still_is_judged_by_the_robots_size(shop, offset, travel):
+    """8 mm is under 1 % of the swing of 1 rad as a number, but not of the arc that this small robot sweeps."""
+    limit = '<limit lower="-1" upper="1" effort="0" velocity="0"/>'
+    slider = [shop.link("slider", 2.0), shop.joint("s", "base", "slider", "prismatic", axis=(1, 0, 0), extra=limit)]
+    keys = staged([[1.0, travel], [0.0, 0.0]], joints=["j", "s"], pieces=2) | {"duration": 0.6}
+    run = lw.simulate(shop.rotor(keys | {"engine.joints.s.friction": 1e3, "start.joints.s": offset}, more=slider))
+    assert ["joint 's' missed" in event.name for event in run.events] == [True] * bool(offset)
+
+
 @pytest.mark.parametrize(("mass", "error", "pieces"), [(1e-3, 0.5, 6), (1.0, 2.0, 5), (1e3, 0.7, 3)])
 def test_a_pendulum_of_the_wrong_mass_is_learnt(mass, error, pieces):
     keys = {"parameters.mass": mass, "engine.parameters.mass": error * mass, "start": None, "duration": 2.3}
