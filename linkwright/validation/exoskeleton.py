@@ -1,6 +1,7 @@
 """Claims about the exoskeleton's supporting leg."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.integrate import quad
@@ -11,6 +12,7 @@ from linkwright.analysis.motions.optimal_motion import optimize_motion
 from linkwright.analysis.topics.bolted_base import bolted_base
 from linkwright.core.arrays import Array
 from linkwright.scenario import load
+from linkwright.scenario.settings import ENGINE_NAMES
 from linkwright.sim import simulate
 from linkwright.theory import predict
 from linkwright.trajectory import Trajectory
@@ -45,13 +47,15 @@ def _efforts_and_energy(case: ValidationCase) -> Iterator[ValidationRow]:
     tight_check = ValidationCase(case.name, {"check.relative": 1e-7}).check
     engine = tight_check.engine
     theory = tight_check.theory or case.theory
-    # The engine's speeds are means over a step, so from a moving start its first step has half the acceleration.
     effort_error = np.abs(engine.efforts - theory.efforts)[1:-1].max()
-    yield near("The extrapolated engine's efforts follow the theory's (N·m, N)", CROSS_CHECK, 0.0, effort_error, 1e-4)
+    note = "The first and the last sample are left out, since the acceleration jumps there, and an engine averages it."
+    claim = "The extrapolated engine's efforts follow the theory's (N·m, N)"
+    yield near(claim, CROSS_CHECK, 0.0, effort_error, 1e-4, note)
     engine_work, theory_work = (
         np.trapezoid(np.abs(run.efforts * run.speeds).sum(axis=1)[1:], run.time[1:]) for run in (engine, theory)
     )
-    same_work = near("∫Σ|Q·q̇| dt in the extrapolated engine (J)", CROSS_CHECK, theory_work, engine_work, 1e-4)
+    note = "Both integrals start at the second sample, for the same reason, so they are less than the whole stride's."
+    same_work = near("∫Σ|Q·q̇| dt in the extrapolated engine (J)", CROSS_CHECK, theory_work, engine_work, 1e-4, note)
     yield same_work
     fine = predict(case.varied(_FINE))
     positive_work, braking_work = work(fine)
@@ -69,7 +73,7 @@ def _efforts_and_energy(case: ValidationCase) -> Iterator[ValidationRow]:
         155.2,
         round(float(np.sum(work(case.theory))), 2),
         "The paper gives no masses, lengths or paths, so its 155.2 J cannot be recomputed. The value here is the "
-        "drives' work in the cheapest stride of 0.48 m of an adult's leg. "
+        "drives' work in a stride of 0.48 m of an adult's leg, which is a local optimum among splines of 20 pieces. "
         "The paper's second functional, the mean of Σ|M|, is in N·m and not in joules.",
         pinned_by=same_work,
     )
@@ -168,21 +172,21 @@ def _stands_flat(case: ValidationCase) -> Iterator[ValidationRow]:
     scenario = case.varied({"engine.time_step": 5e-4})
     bolted = predict(load(scenario, {"world.base": "fixed", "start.xyz": [0, 0, 0.07]}))
     expected = _centres_of_pressure(bolted)
-    for engine in ("PyBullet", "MuJoCo"):
-        run = simulate(load(scenario, {"engine.backend": engine.lower()}))
+    for backend, engine in ENGINE_NAMES.items():
+        run = simulate(load(scenario, {"engine.backend": backend}))
         rows = np.searchsorted(run.time, run.contacts.time - 1e-9)
         loads = run.contacts.force[:, 2]
         moments = [np.bincount(rows, loads * along, len(run.time)) for along in run.contacts.point.T[:2]]
         centres = np.column_stack(moments) / np.bincount(rows, loads, len(run.time)).clip(min=1e-9)[:, None]
         error = 1000 * np.abs(centres - expected)[1:-1].max()  # of first order in the step: 0.69 mm at 1 ms
-        yield near(
-            f"The centre of the contact forces in {engine} follows the theory's (mm)", CROSS_CHECK, 0.0, error, 0.5
-        )
+        claim = f"The centre of the contact forces in {engine} follows the theory's (mm)"
+        yield replace(near(claim, CROSS_CHECK, 0.0, error, 0.5), backend=backend)
         toe = run.point("foot", (0.19, 0.05, -0.07))
         heel = run.point("foot", (-0.07, -0.05, -0.07))
         moved = 1000 * max(np.ptp(corner, axis=0).max() for corner in (heel, toe))
         note = "A rigid sole that holds its centre of pressure, with friction to spare, does not move."
-        yield near(f"The motion of the heel and the toe in {engine} (mm)", CLOSED_FORM, 0.0, moved, 1e-3, note)
+        row = near(f"The motion of the heel and the toe in {engine} (mm)", CLOSED_FORM, 0.0, moved, 1e-3, note)
+        yield replace(row, backend=backend)
 
 
 CLAIMS: dict[str, Sequence[ClaimGroup]] = {

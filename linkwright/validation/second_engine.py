@@ -11,6 +11,13 @@ from linkwright.validation.rows import VERDICT, equal, near, refused
 from linkwright.validation.sources import CROSS_CHECK
 
 _VERDICT = f"{VERDICT} in MuJoCo"
+_ALL_PRESCRIBED = (
+    "The whole motion is prescribed, so this shows nothing of the dynamics. The verdict compares the efforts."
+)
+
+
+def _is_all_prescribed(scenario: Scenario) -> bool:
+    return not scenario.free_base and set(scenario.robot.independent) <= set(scenario.prescribed)
 
 
 def outcome_of(result: Check) -> EngineCheck:
@@ -44,5 +51,7 @@ def check_in_mujoco(scenario: Scenario, expected: str) -> tuple[EngineCheck | No
             rows = [equal(_VERDICT, CROSS_CHECK, expected, outcome.verdict)]
             if expected == "agree":
                 tolerance = scenario.settings.check.tolerance
-                rows.append(near("MuJoCo follows the theory (m, rad)", CROSS_CHECK, 0.0, outcome.difference, tolerance))
+                claim = "MuJoCo follows the theory (m, rad)"
+                note = _ALL_PRESCRIBED if _is_all_prescribed(scenario) else ""
+                rows.append(near(claim, CROSS_CHECK, 0.0, outcome.difference, tolerance, note))
     return outcome, [replace(row, scenario=scenario.name, backend="mujoco") for row in rows]
