@@ -92,7 +92,14 @@ def build_drive(
     plant = replace(plant, joints=joints, prescribed=tuple(compress(joints, modes.is_prescribed)))
     source = _parse_own_keys(kind_class, table)
     context = ControllerContext(
-        plant, 1 / sampling.rate, files, lambda: start(driven=joints), modes, environment, duration
+        plant,
+        1 / sampling.rate,
+        files,
+        lambda: start(driven=joints),
+        modes,
+        environment,
+        duration,
+        sampling.position_noise,
     )
 
     make_law: Callable[[], Law] | None

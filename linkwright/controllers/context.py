@@ -28,6 +28,8 @@ class ControllerContext:
     """The ground and the objects."""
     duration: float
     """The scenario's duration, in s. A run that is stepped by hand can go on after it."""
+    position_noise: float
+    """The standard deviation of the noise on the readings of the driven joints' positions, in rad or m."""
 
     @property
     def joint_count(self) -> int:

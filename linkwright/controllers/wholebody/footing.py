@@ -26,8 +26,16 @@ class Footing:
         self._ground = environment.ground
         shapes = [shape for _, shape in environment.fixed_shapes]
         self._boxes = [(bounding_box(shape), shape.kind == "box") for shape in shapes]
-        self.ceiling = np.inf
-        """The height in m above which the underside of an object is overhead, and no ground."""
+        self.centre = np.array([0.0, 0.0, np.inf])
+        """The robot's centre of mass, in the world."""
+
+    def ceiling(self, xy: Array) -> Array:
+        """Return the height over world x and y above which the underside of an object is overhead, and no ground.
+
+        It is that of the plane through `centre` along the ground's, which is level unless the ground is a slope.
+        """
+        normal = self._ground.axes[:, 2]
+        return np.asarray(self.centre[2] - (xy - self.centre[:2]) @ normal[:2] / normal[2])
 
     def height(self, xy: Array, boxes_only: bool = False) -> Array:
         """Return the height of the ground, or of an object on it, over world x and y along the last axis."""
@@ -39,7 +47,7 @@ class Footing:
                 rates = np.where(box.rotation[2], box.rotation[2], 1e-30)
                 crossings = np.array([(side * np.array(box.size) / 2 - start) / rates for side in (-1, 1)])
                 bottom, top = crossings.min(axis=0).max(axis=-1), crossings.max(axis=0).min(axis=-1)
-                height = np.where((bottom < top) & (bottom < self.ceiling), np.maximum(height, top), height)
+                height = np.where((bottom < top) & (bottom < self.ceiling(xy)), np.maximum(height, top), height)
         return height
 
     def rest(self, xy: Array, radius: float) -> tuple[Array, Array]:
@@ -83,7 +91,8 @@ class Footing:
         normals = np.column_stack([-slopes, np.ones(len(xy))]) / np.hypot(steepness, 1)[:, None]
         centres = np.column_stack([xy, heights]) + radius * normals
         fits = self._centre_heights(centres[:, :2], _DISC, radius).max(axis=1) < centres[:, 2] + 1e-3 * radius
-        usable = fits & (flatness > 0) & (steepness <= _MOST_GRIP * friction) & (centres[:, 2] < self.ceiling)
+        usable = fits & (flatness > 0) & (steepness <= _MOST_GRIP * friction)
+        usable &= centres[:, 2] < self.ceiling(centres[:, :2])
         usable &= self.height(xy, boxes_only=True) == heights
         if not usable.any():
             return None

@@ -11,7 +11,7 @@ import numpy as np
 from linkwright.controllers.context import ControllerContext
 from linkwright.controllers.feedback import minimum_jerk
 from linkwright.controllers.state import State
-from linkwright.controllers.wholebody.body import Body
+from linkwright.controllers.wholebody.body import JOINTS, LINEAR, Body, LinkPoint
 from linkwright.controllers.wholebody.config import WholeBodyConfig
 from linkwright.controllers.wholebody.equilibrium import CarriedLoad, Equilibrium
 from linkwright.controllers.wholebody.forces import ForceLimits
@@ -20,7 +20,7 @@ from linkwright.controllers.wholebody.problem import Problem, Term
 from linkwright.controllers.wholebody.solver import WholeBodyStep, solve
 from linkwright.controllers.wholebody.stance import Contact, Stance
 from linkwright.controllers.wholebody.tasks import Brakes, CentreOfMass, Gaze, Posture, Reach, Smooth
-from linkwright.core.arrays import Array
+from linkwright.core.arrays import Array, cross
 from linkwright.core.errors import SimulationError
 from linkwright.core.rotations import from_quaternion, to_quaternion
 from linkwright.robots.kinematics import RobotState
@@ -33,6 +33,7 @@ _MOST_LEAN = 0.06  # rad; the most by which a move of the whole robot tilts the 
 _PEAK_ACCELERATION = 10 / math.sqrt(3)  # of a move of minimum jerk, for a unit distance and duration
 _STRAINING_SPEED = 0.8  # rad/s
 _LONGEST_DELAY = 0.5  # s; of the measurements
+_NOISE_DEVIATIONS = 4.0
 _EASING_TIME = 0.25  # s; between shifting the weight and letting a foot go
 _EASING_HEIGHT = 3e-3  # of the lift
 _SHIFT_TIMEOUT = 6.0  # s
@@ -64,8 +65,10 @@ class WholeBodyMotion:
         self.body = body = Body(robot, state.posture)
         self.posture = Posture(body.joints)
         self.root_orientation = Reach(robot.links[0].name, rotation=body.rotation.copy(), weight=0.02, gain=0.5)
-        self.unfinished: Callable[[], str] | None = None
-        """Says how far the present task has got. It is None once all are done."""
+        self.unfinished: Callable[[], str | None] | None = None
+        """Says how far the present task has got. It is None, or returns None, while nothing is left to do."""
+        self._earlier_slide = 0.0
+        """How far the feet had slid when the model was last located, in m."""
         self.further_terms: list[Term] = []
         self._joint_limits = JointLimits(robot)
         self._smooth = Smooth(0 * body.joints)
@@ -138,6 +141,7 @@ class WholeBodyMotion:
         Measurements may be late, so they are compared with the recent pose whose joints are most like theirs.
         """
         body, measured = self.body, self.state.posture
+        self._earlier_slide = self.slide() if self.has_found_feet else 0.0
         velocity, now = body.velocity.copy(), body.posture
         then = min([now, *reversed(self._recent_poses)], key=lambda pose: math.dist(pose.positions, measured.positions))
         turn = measured.root.rotation @ then.root.rotation.T
@@ -147,6 +151,22 @@ class WholeBodyMotion:
         self._recent_poses.clear()
         body.velocity[:] = velocity
         self.stand_on(self.stance.contacts)
+
+    def slide(self) -> float:
+        """Return how far the robot has slid along the ground, in m: the second largest of its standing feet's slides.
+
+        The largest may be that of a foot that has only now landed, since measurements can be late.
+        """
+        slides = []
+        for foot in self.stance.contacts:
+            point = self.body.point(foot.link, foot.xyz)
+            miss = self.state.point(foot.link, foot.xyz) - point.xyz
+            slides.append(max(math.hypot(*cross(miss, self.normal)) - self.noise_at(point), 0.0))
+        return self._earlier_slide + sorted(slides)[-2:][0]
+
+    def noise_at(self, point: LinkPoint) -> float:
+        """Return how far the noise on the joints' readings can put a measured point from the true one, in m."""
+        return _NOISE_DEVIATIONS * self.context.position_noise * float(np.linalg.norm(point.jacobian[LINEAR, JOINTS]))
 
     def to_model(self, position: Array) -> Array:
         """Return the position that lies relative to the model's root as `position` does to the measured root."""

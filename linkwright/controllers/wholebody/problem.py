@@ -187,6 +187,13 @@ def stack_blocks(blocks: Sequence[ConstraintBlock], size: int) -> tuple[Array, A
     return np.concatenate([block.matrix for block in blocks]), np.concatenate([block.values for block in blocks])
 
 
+def require_numbers(blocks: Sequence[ConstraintBlock], values: Array) -> None:
+    """Raise an `InputError` if a right-hand side of the stacked blocks is NaN or −∞, which a solver would pass over."""
+    if not values.min(initial=0.0) > -np.inf:
+        name = row_names(blocks)[int(np.argmin(values > -np.inf))]
+        raise InputError(f"{name}: its limit is not a number, or is −∞; correct it")
+
+
 def inequality_names(problem: Problem) -> list[str]:
     """Return a name for the bounds on each entry of ν, and then for each row of the inequalities."""
     joint_limits = [f"the limits of joint '{name}'" for name in problem.body.robot.independent]

@@ -49,7 +49,7 @@ class Reaching:
         while True:
             last_target = self._last_target()
             yield from self._visit(np.array(last_target))
-            self._motion.unfinished = None
+            self._motion.unfinished = self._drift
             while self._last_target() == last_target:
                 yield [self._toward(np.array(last_target))]
 
@@ -81,6 +81,12 @@ class Reaching:
         )
 
     def _distance_to(self, target: Array) -> float:
+        """Return the distance in the model, or the measured one if that is more, as it is when a servo sags."""
+        planned = self._planned_distance_to(target)
+        measured = math.dist(self._motion.state.point(self._reach.link, self._reach.xyz), target)
+        return measured if measured > planned + self._motion.noise_at(self._point) else planned
+
+    def _planned_distance_to(self, target: Array) -> float:
         return math.dist(self._motion.to_model(target), self._point.xyz)
 
     def _line_to(self, target: Array) -> TaskSequence:
@@ -121,11 +127,18 @@ class Reaching:
             distance = self._distance_to(target)
         self._reached_target = None if distance > reach.tolerance else target
         if self._reached_target is None:
-            motion.state.report(f"'{reach.link}' stopped {self._shortfall(target)}, {motion.stall_reason()},")
+            is_planned_short = self._planned_distance_to(target) > reach.tolerance
+            reason = motion.stall_reason() if is_planned_short else "since the joints do not follow their commands"
+            motion.state.report(f"'{reach.link}' stopped {self._shortfall(target)}, {reason},")
 
     def _shortfall(self, target: Array) -> str:
         coordinates = ", ".join(f"{entry:.4g}" for entry in target)
         return f"{self._distance_to(target):.3g} m short of ({coordinates})"
+
+    def _drift(self) -> str | None:
+        """Say how far the point is from a target that it had reached, if that is more than the tolerance."""
+        has_left = self._reached_target is not None and self._distance_to(self._target) > self._reach.tolerance
+        return self._progress() if has_left else None
 
     def _progress(self) -> str:
         return f"'{self._reach.link}' was {self._shortfall(self._target)}"

@@ -12,7 +12,14 @@ from scipy.linalg import block_diag
 
 from linkwright.controllers.wholebody.body import JOINTS, ROOT, ROOT_DOFS, Body
 from linkwright.controllers.wholebody.feasibility import is_feasible, least_relaxation
-from linkwright.controllers.wholebody.problem import UNBOUNDED, Problem, Term, inequality_names, stack_blocks
+from linkwright.controllers.wholebody.problem import (
+    UNBOUNDED,
+    Problem,
+    Term,
+    inequality_names,
+    require_numbers,
+    stack_blocks,
+)
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, SimulationError
 
@@ -85,13 +92,15 @@ def solve(body: Body, terms: Iterable[Term], period: float) -> WholeBodyStep:
 
     Raises:
         Infeasible: The constraints conflict.
-        InputError: The period is not positive, a term names an unknown link, or a target or weight is not finite.
+        InputError: The period is not positive, a term names an unknown link, or a target, weight or limit is no number.
         SimulationError: The problem is too ill-conditioned to solve, or the contacts of an `Equilibrium` term cannot
             carry the robot.
     """
     problem = Problem(body, terms, period)
     hessian, linear = problem.quadratic()
-    matrix, values = stack_blocks(problem.equalities + problem.inequalities, body.size)
+    blocks = problem.equalities + problem.inequalities
+    matrix, values = stack_blocks(blocks, body.size)
+    require_numbers(blocks, np.asarray(values))
     equality_count = sum(len(block.matrix) for block in problem.equalities)
     lower, upper = problem.lower, problem.upper
     if problem.l1_weight:
@@ -106,8 +115,8 @@ def solve(body: Body, terms: Iterable[Term], period: float) -> WholeBodyStep:
     programme = hessian, -linear, np.ascontiguousarray(matrix, float)
     solution, _, status, details = daqp.solve(*programme, upper, lower, kinds.copy(), primal_tol=1e-9)
     if status < 1:
-        if not is_feasible(problem):
-            raise Infeasible(least_relaxation(problem))
+        if not is_feasible(problem) and (conflicts := least_relaxation(problem)):
+            raise Infeasible(conflicts)
         # Inequalities that meet in one point can make the solver cycle. A different slack on each separates them.
         upper = upper + 1e-6 * np.random.default_rng(0).random(len(upper)) * (kinds != _EQUALITY)
         solution, _, status, details = daqp.solve(*programme, upper, lower, kinds.copy(), primal_tol=1e-7)

@@ -35,7 +35,7 @@ class UnevenGround:
 
     def _raise_ceiling(self) -> None:
         """Take whatever begins above the centre of mass to be overhead."""
-        self._footing.ceiling = float(self._motion.body.centre[2])
+        self._footing.centre = self._motion.body.centre.copy()
 
     def _position(self, foot: Contact) -> Array:
         return self._motion.body.point(foot.link, foot.xyz).xyz

@@ -28,6 +28,7 @@ _PRESSING = 5e-3  # of the lift; a landing aims this far below the ground, so th
 _LANDING_TIMEOUT = 2.0  # s
 _LANDING_TOLERANCE = 2e-5  # m
 _PATH_POINTS = 60
+_ARRIVED = 0.05  # of the stride
 
 
 def walk(motion: WholeBodyMotion, keys: WalkConfig, ground: UnevenGround | None) -> TaskSequence:
@@ -67,8 +68,16 @@ def walk(motion: WholeBodyMotion, keys: WalkConfig, ground: UnevenGround | None)
         if ground:
             landed = [replace(each, normal=ground.normal_under(each)) for each in landed]
         motion.stand_on([*motion.stance.contacts, *landed])
+    last_balance = balance_over_feet()
+
+    def shortfall() -> float:
+        return float(np.linalg.norm(cross(last_balance - motion.equilibrium.balance_point, normal)))
+
+    motion.unfinished = lambda: f"the walk had made all its steps, but the body was {shortfall():.3g} m short"
+    yield from motion.shift_weight(last_balance)
     motion.unfinished = None
-    yield from motion.shift_weight(balance_over_feet())
+    if motion.last_step.active and shortfall() > _ARRIVED * keys.stride:
+        motion.state.report(f"the walk left the body {shortfall():.3g} m short, {motion.stall_reason()},")
 
 
 def _tilt_between(before: dict[str, Array], after: dict[str, Array]) -> Array:
@@ -98,7 +107,7 @@ def _swing(motion: WholeBodyMotion, foot: Contact, goal: Array, ground: UnevenGr
         progress = np.linspace(0, 1, _PATH_POINTS)[1:-1]
         path = arch(progress, 0.0)
         rises = ground.rise_along(foot, path)
-        if (path[:, 2] + rises).max() > motion.body.centre[2]:
+        if ((path + np.outer(rises, (0, 0, 1)) - motion.body.centre) @ motion.normal).max() > 0:
             x, y, _ = path[rises.argmax()]
             raise SimulationError(
                 f"something higher than the centre of mass is in the way of '{foot.link}' near ({x:.3g}, {y:.3g}); "

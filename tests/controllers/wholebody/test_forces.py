@@ -134,3 +134,26 @@ def test_there_are_no_efforts_for_feet_that_cannot_carry_the_robot(simian):
     body = wb.Body(simian.robot, simian.start)
     with pytest.raises(lw.SimulationError, match="would tip or slide"):
         _ = wb.ForceLimits(wb.Stance(body, [wb.Contact(tip) for tip in ("fl_tip", "fr_tip")])).efforts
+
+
+class _RootSpeedBetween:
+    def __init__(self, least, most):
+        self.values = np.array([-least, most])
+
+    def add(self, body, problem):
+        problem.below(["the least", "the most"], np.outer([-1, 1], np.eye(body.size)[0]), self.values)
+
+
+@pytest.mark.parametrize(("least", "most"), [(1, 1e16), (1e7, 1e7 + 1), (1e7 + 100, 1e7), (2e-8, 0), (0, np.inf)])
+def test_the_linear_programmes_agree_at_any_scale(simian, least, most):
+    problem = wb.Problem(wb.Body(simian.robot, simian.start), [_RootSpeedBetween(least, most)], 0.01)
+    assert wb.is_feasible(problem) == (least <= most)
+    assert sum(wb.least_relaxation(problem).values()) == pytest.approx(max(least - most, 0), rel=1e-6)
+
+
+@pytest.mark.parametrize("most", [np.nan, -np.inf])
+def test_a_limit_that_is_no_number_is_refused(simian, most):
+    body, terms = wb.Body(simian.robot, simian.start), [_RootSpeedBetween(0, most)]
+    for programme in (wb.is_feasible, wb.least_relaxation, lambda _: wb.solve(body, terms, 0.01)):
+        with pytest.raises(lw.InputError, match="the most: its limit is not a number"):
+            programme(wb.Problem(body, terms, 0.01))
