@@ -26,7 +26,7 @@ def efforts_between_samples(run: Trajectory) -> dict[str, Array]:
         if run.solver == "engine" or not (actuator.line or actuator.lag):
             if drive.feedback:
                 means[name] = efforts
-        elif not actuator.lag:  # with one, the effort does not jump
+        elif not actuator.lag:  # with one, the effort is continuous
             if drive.feedback:
                 voltages = (efforts + actuator.back_emf_damping * run.speeds[:-1, column]) / actuator.stall_effort
                 commands = np.where(np.abs(voltages) > _ON_THE_LINE, np.copysign(np.inf, voltages), efforts)

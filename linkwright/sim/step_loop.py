@@ -34,6 +34,7 @@ from linkwright.sim.proximity import Proximity
 from linkwright.sim.recorder import Recorder
 from linkwright.sim.sensors import SensorSuite
 from linkwright.trajectory import Trajectory
+from linkwright.trajectory.coarse_samples import with_sampling_remarks
 from linkwright.trajectory.events import EventLog
 
 _BATCH = 512  # steps whose commands are worked out together, and steps between conversions to arrays
@@ -314,4 +315,4 @@ class StepLoop:
         more = actuator_channels(run)
         if self._suite.active:
             more |= self._suite.channels(run.time)
-        return replace(run, channels={**run.channels, **more}) if more else run
+        return with_sampling_remarks(replace(run, channels={**run.channels, **more})) if more else run

@@ -23,6 +23,7 @@ from linkwright.scenario import Scenario
 from linkwright.theory.actuation import log_weak_motors, motor_efforts
 from linkwright.theory.scope import STANDSTILL_SPEED, directions_of_motion, has_inertia
 from linkwright.trajectory import Trajectory
+from linkwright.trajectory.coarse_samples import with_sampling_remarks
 from linkwright.trajectory.electrical import electrical_channels
 from linkwright.trajectory.events import EventLog
 
@@ -83,7 +84,7 @@ def build_trajectory(
     channels |= signal_log.channels(times, taken=channels)
 
     root = posture.root
-    return Trajectory(
+    run = Trajectory(
         scenario=scenario,
         solver="theory",
         time=times,
@@ -97,6 +98,7 @@ def build_trajectory(
         channels=channels,
         events=event_log.events,
     )
+    return with_sampling_remarks(run)
 
 
 def _dry_friction_efforts(scenario: Scenario, speeds: Array) -> Array:

@@ -318,3 +318,17 @@ def test_a_lagging_motor_that_spins_up_within_a_few_steps_draws_the_same(shop):
 def test_half_a_motor_has_no_stall_effort():
     with pytest.raises(lw.InputError, match="give either stall_torque and no_load_speed"):
         _ = lw.Actuator(stall_torque=1.0).stall_effort
+
+
+@SOLVERS
+@pytest.mark.parametrize("lag", [0, 1e-4])
+@pytest.mark.parametrize("time_step", [1e-3, 5e-5])
+def test_a_motor_that_is_too_quick_for_the_step_gets_a_remark(shop, solver, lag, time_step):
+    """The rotor has no losses, so the signed work is its kinetic energy, and the absolute work 3 times that."""
+    motor = {"stall_torque": 0.1 * 5 / 0.003, "no_load_speed": 5, "lag": lag}
+    relay = {"kind": "relay", "lower": [-0.1], "upper": [0.2]}
+    run = solver(driven(shop, motor, relay, {"duration": 0.08, "engine.time_step": time_step}))
+    is_remarked = any("may be off by more than 5 %" in event.name for event in run.events)
+    assert is_remarked == (time_step == 1e-3)
+    done, absorbed = work(run)
+    assert is_remarked or done[0] - absorbed[0] == pytest.approx(1.25, abs=0.05 * 3 * 1.25)
