@@ -100,6 +100,7 @@ def build_drive(
         environment,
         duration,
         sampling.position_noise,
+        sampling.delay,
     )
 
     make_law: Callable[[], Law] | None

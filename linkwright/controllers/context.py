@@ -30,6 +30,8 @@ class ControllerContext:
     """The scenario's duration, in s. A run that is stepped by hand can go on after it."""
     position_noise: float
     """The standard deviation of the noise on the readings of the driven joints' positions, in rad or m."""
+    delay: float
+    """The age of the readings, in s."""
 
     @property
     def joint_count(self) -> int:

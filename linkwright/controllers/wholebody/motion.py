@@ -67,8 +67,6 @@ class WholeBodyMotion:
         self.root_orientation = Reach(robot.links[0].name, rotation=body.rotation.copy(), weight=0.02, gain=0.5)
         self.unfinished: Callable[[], str | None] | None = None
         """Says how far the present task has got. It is None, or returns None, while nothing is left to do."""
-        self._earlier_slide = 0.0
-        """How far the feet had slid when the model was last located, in m."""
         self.further_terms: list[Term] = []
         self._joint_limits = JointLimits(robot)
         self._smooth = Smooth(0 * body.joints)
@@ -141,7 +139,6 @@ class WholeBodyMotion:
         Measurements may be late, so they are compared with the recent pose whose joints are most like theirs.
         """
         body, measured = self.body, self.state.posture
-        self._earlier_slide = self.slide() if self.has_found_feet else 0.0
         velocity, now = body.velocity.copy(), body.posture
         then = min([now, *reversed(self._recent_poses)], key=lambda pose: math.dist(pose.positions, measured.positions))
         turn = measured.root.rotation @ then.root.rotation.T
@@ -153,16 +150,17 @@ class WholeBodyMotion:
         self.stand_on(self.stance.contacts)
 
     def slide(self) -> float:
-        """Return how far the robot has slid along the ground, in m: the second largest of its standing feet's slides.
+        """Return how far the robot has slid along the ground since the model was last located, in m.
 
-        The largest may be that of a foot that has only now landed, since measurements can be late.
+        That is the second largest of its standing feet's slides. The largest may be that of a foot that has only now
+        landed, since measurements can be late.
         """
         slides = []
         for foot in self.stance.contacts:
             point = self.body.point(foot.link, foot.xyz)
             miss = self.state.point(foot.link, foot.xyz) - point.xyz
             slides.append(max(math.hypot(*cross(miss, self.normal)) - self.noise_at(point), 0.0))
-        return self._earlier_slide + sorted(slides)[-2:][0]
+        return sorted(slides)[-2:][0]
 
     def noise_at(self, point: LinkPoint) -> float:
         """Return how far the noise on the joints' readings can put a measured point from the true one, in m."""

@@ -10,7 +10,7 @@ from linkwright.controllers.wholebody.limits import Boundary
 from linkwright.controllers.wholebody.motion import TaskSequence, WholeBodyMotion
 from linkwright.controllers.wholebody.tasks import Reach
 from linkwright.controllers.wholebody.uneven_ground import UnevenGround
-from linkwright.core.arrays import Array
+from linkwright.core.arrays import Array, Vector
 from linkwright.core.config import Vec3
 
 _STALL_WINDOW = 0.5  # s
@@ -35,6 +35,10 @@ class Reaching:
         """Where the point starts, in the root's frame."""
         self._reached_target: Array | None = None
         self._target = np.array(reach.targets[0])
+        self._arrival_time = 0.0
+        """When the model last reached a target, in s."""
+        self._unconfirmed: dict[tuple[float, ...], float] = {}
+        """The targets that the model has reached and the measured point has not, with its least distance in m."""
         self._has_moved = False
         self._weight = 1.0
         self._growth = 2 ** (motion.context.period / _STALL_WINDOW)
@@ -49,7 +53,7 @@ class Reaching:
         while True:
             last_target = self._last_target()
             yield from self._visit(np.array(last_target))
-            self._motion.unfinished = self._drift
+            self._motion.unfinished = self._miss_at_the_end
             while self._last_target() == last_target:
                 yield [self._toward(np.array(last_target))]
 
@@ -71,6 +75,7 @@ class Reaching:
 
     def _toward(self, position: Array) -> Reach:
         """Return the task that brings the point to a position in the world."""
+        self._confirm_arrivals()
         if self._floor and self._ground:
             foot = next(foot for foot in self._motion.feet if foot.link == self._reach.link)
             gap = self._ground.gap_under(foot) - 0.1 * self._motion.table.clearance
@@ -81,12 +86,6 @@ class Reaching:
         )
 
     def _distance_to(self, target: Array) -> float:
-        """Return the distance in the model, or the measured one if that is more, as it is when a servo sags."""
-        planned = self._planned_distance_to(target)
-        measured = math.dist(self._motion.state.point(self._reach.link, self._reach.xyz), target)
-        return measured if measured > planned + self._motion.noise_at(self._point) else planned
-
-    def _planned_distance_to(self, target: Array) -> float:
         return math.dist(self._motion.to_model(target), self._point.xyz)
 
     def _line_to(self, target: Array) -> TaskSequence:
@@ -127,18 +126,42 @@ class Reaching:
             distance = self._distance_to(target)
         self._reached_target = None if distance > reach.tolerance else target
         if self._reached_target is None:
-            is_planned_short = self._planned_distance_to(target) > reach.tolerance
-            reason = motion.stall_reason() if is_planned_short else "since the joints do not follow their commands"
-            motion.state.report(f"'{reach.link}' stopped {self._shortfall(target)}, {reason},")
+            motion.state.report(f"'{reach.link}' stopped {_shortfall(distance, target)}, {motion.stall_reason()},")
+        else:
+            self._arrival_time = motion.state.time
+            self._unconfirmed[tuple(target)] = math.inf
 
-    def _shortfall(self, target: Array) -> str:
-        coordinates = ", ".join(f"{entry:.4g}" for entry in target)
-        return f"{self._distance_to(target):.3g} m short of ({coordinates})"
+    def _measured_distance_to(self, target: Vector) -> float:
+        """Return the distance that the sensors give, or 0 if their noise could hide that the target is reached."""
+        distance = math.dist(self._motion.state.point(self._reach.link, self._reach.xyz), target)
+        return distance if distance > self._reach.tolerance + self._motion.noise_at(self._point) else 0.0
 
-    def _drift(self) -> str | None:
-        """Say how far the point is from a target that it had reached, if that is more than the tolerance."""
-        has_left = self._reached_target is not None and self._distance_to(self._target) > self._reach.tolerance
-        return self._progress() if has_left else None
+    def _confirm_arrivals(self) -> None:
+        for target, nearest in [*self._unconfirmed.items()]:
+            if distance := self._measured_distance_to(target):
+                self._unconfirmed[target] = min(nearest, distance)
+            else:
+                del self._unconfirmed[target]
+
+    def _miss_at_the_end(self) -> str | None:
+        """Say how far the point is from the last target or came to an earlier one, if the model had reached it."""
+        motion, link = self._motion, self._reach.link
+        if self._reached_target is not None and self._distance_to(self._target) > self._reach.tolerance:
+            return self._progress()
+        if motion.state.time <= self._arrival_time + motion.context.delay:  # the sensors cannot show it yet
+            return None
+        reason = "since its joints lag or sag behind their commands,"
+        if self._reached_target is not None and (distance := self._measured_distance_to(self._target)):
+            return f"'{link}' was {_shortfall(distance, self._target)}, {reason}"
+        if self._unconfirmed:
+            target, nearest = next(iter(self._unconfirmed.items()))
+            return f"'{link}' had passed {_shortfall(nearest, target)}, {reason}"
+        return None
 
     def _progress(self) -> str:
-        return f"'{self._reach.link}' was {self._shortfall(self._target)}"
+        return f"'{self._reach.link}' was {_shortfall(self._distance_to(self._target), self._target)}"
+
+
+def _shortfall(distance: float, target: Vector) -> str:
+    coordinates = ", ".join(f"{entry:.4g}" for entry in target)
+    return f"{distance:.3g} m short of ({coordinates})"

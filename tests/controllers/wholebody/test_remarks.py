@@ -63,7 +63,7 @@ def test_a_servo_that_sags_is_reported():
     run = lw.simulate(lw.load("pendulum", {"duration": 4, "start.joints.swing": 0.8, "controller": controller}))
     (remark,) = remarks(run)
     miss = np.linalg.norm(run.point(link, xyz)[-1] - reach["targets"][0])
-    assert "do not follow their commands" in remark and metres_in(remark) == pytest.approx(miss, rel=0.05)
+    assert "lag or sag" in remark and metres_in(remark) == pytest.approx(miss, rel=0.05)
 
 
 def test_a_run_that_ends_while_the_robot_finds_its_feet_says_so():
@@ -115,3 +115,12 @@ def test_a_far_object_does_not_change_a_walk_on_a_slope(shop):
     run = sprawler(shop, {}, keys | {"world.objects": [{"name": "far", "sphere": 0.05, "xyz": [-5, 5]}]})
     assert run.point("fl_shin", (0.1414, 0.1414, 0))[0, 2] > run.xyz[0, 2] + 0.02  # a foot is above the trunk
     assert run.displacement[0] == pytest.approx(0.1, abs=0.02) and remarks(run) == []
+
+
+@pytest.mark.parametrize("keys", [{"delay": 0.8}, {"drive": "pd-gravity", "kp": 30, "kd": 2.5}])
+def test_a_point_that_arrives_late_gets_no_remark(keys):
+    reach = {"link": "bob", "xyz": [0, 0, -1], "targets": [[np.sin(1), 0, -np.cos(1)]]}
+    controller = {"kind": "whole-body", "rate": 200, "speed": 2, "reach": reach} | keys
+    run = lw.simulate(lw.load("pendulum", {"duration": 6, "start.joints.swing": -0.5, "controller": controller}))
+    assert np.linalg.norm(run.point("bob", reach["xyz"])[-1] - reach["targets"][0]) < 0.002
+    assert remarks(run) == []

@@ -74,7 +74,7 @@ def test_only_a_box_is_stood_on_and_a_table_is_overhead(shop):
         {"name": "table", "box": [1, 1, 0.05], "xyz": [3, 0, 1]},
     ]
     footing = Footing(ball(shop, (0, 0, 1), {"objects": objects}).environment)
-    footing.ceiling = 0.7
+    footing.centre = np.array([0, 0, 0.7])
     on_crate, on_drum, under_table = (footing.foothold(np.array([x, 0, 0.04]), 0.1, 0.04, 0.1, 0.8) for x in (1, 2, 3))
     assert_allclose([on_crate, under_table], [[1, 0, 0.14], [3, 0, 0.04]], atol=1e-9)
     assert on_drum is None
