@@ -12,8 +12,8 @@ FAULTS = {
             "the engines' motor gives 20 % more torque than its line allows, and a tenth less back EMF",
             patch=mutation(
                 DriveElectronics.before_step,
-                "line.clip(efforts[column], rotor_speed(name))",
-                "1.2 * line.clip(efforts[column], 0.9 * rotor_speed(name))",
+                "line.clip(efforts[column], speed)",
+                "1.2 * line.clip(efforts[column], 0.9 * speed)",
             ),
         ),
         Fault("the feet grip 20 % too well", {"parameters.backward": 1.2}),

@@ -12,7 +12,7 @@ FAULTS = {
             "the body is 2 % too heavy, and 5 mm ahead of the hip", {"links.body": {"mass": 64.3, "com": [0.005, 0, 0]}}
         ),
         Fault(
-            "the potential energy has the wrong sign", patch=mutation(energy.mechanical_energy, "total -=", "total +=")
+            "the potential energy has the wrong sign", patch=mutation(energy.potential_energy, "total -=", "total +=")
         ),
         Fault("the ankle's drive is too weak for the stride", {"joints.ankle_pitch.effort": 110}),
     ],
