@@ -5,8 +5,7 @@ import numpy as np
 from linkwright.core.arrays import Array
 from linkwright.robots.actuator import IDEAL, Actuator
 from linkwright.trajectory import Trajectory
-
-_ON_THE_LINE = 1 - 1e-9  # of the supply's voltage
+from linkwright.trajectory.electrical import full_voltage_signs
 
 
 def efforts_between_samples(run: Trajectory) -> dict[str, Array]:
@@ -28,8 +27,8 @@ def efforts_between_samples(run: Trajectory) -> dict[str, Array]:
                 means[name] = efforts
         elif not actuator.lag:  # with one, the effort is continuous
             if drive.feedback:
-                voltages = (efforts + actuator.back_emf_damping * run.speeds[:-1, column]) / actuator.stall_effort
-                commands = np.where(np.abs(voltages) > _ON_THE_LINE, np.copysign(np.inf, voltages), efforts)
+                signs = full_voltage_signs(actuator, efforts, run.speeds[:-1, column])
+                commands = np.where(signs, np.copysign(np.inf, signs), efforts)
             else:
                 commands = drive.gait.at((run.time[:-1] + run.time[1:]) / 2)[:, number]
             limit = robot.moving[column].effort

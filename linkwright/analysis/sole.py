@@ -129,7 +129,8 @@ def friction_under(sole: Sole, scenario: Scenario, robot: Robot) -> float:
         if link.name in base and shapes:
             corners = frame.xyz + np.concatenate([bounding_corners(shape) for shape in shapes]) @ frame.rotation.T
             heights[link.name] = ((corners - centre) @ up).min()
-    touching = [name for name, height in heights.items() if height < _FLAT * typical_length(robot)]
+    tolerance = _FLAT * typical_length(robot)
+    touching = [name for name, height in heights.items() if height < tolerance]
     links = [robot.links[robot.link_index(name)] for name in touching or heights] or robot.links[:1]
     least = min(dict(link.contact).get("lateral_friction", DEFAULT_FRICTION) for link in links)
     return min(least * scenario.settings.world.friction, MAX_FRICTION)

@@ -15,7 +15,7 @@ from linkwright.controllers.state import State
 from linkwright.core.arrays import Array
 from linkwright.core.config import Positive
 from linkwright.core.errors import InputError
-from linkwright.robots.scale import typical_length
+from linkwright.robots.scale import joint_scales, typical_length
 
 _EARLIEST, _LATEST = 0.75, 1.5  # when a piece can end, as fractions of its planned duration
 _SAMPLES_IN_A_STAGE = 24
@@ -51,12 +51,11 @@ class Staged(FeedbackConfig):
         return lambda: _StagedLaw(self, context)
 
 
-def _travels(ends: Array, units: list[str], length: float) -> Array:
+def _travels(ends: Array, units: list[str], sizes: Array) -> Array:
     """Return for each joint the longest travel in a stage of any joint with its unit.
 
-    If those all but stand still, it is that of the others, with 1 rad taken as the robot's `length`.
+    If those all but stand still, it is that of the others, converted by `sizes`: 1 rad, or the robot's size.
     """
-    sizes = np.where(np.array(units) == "m", length, 1.0)
     of_any = sizes * longest_travel(ends / sizes)
     of_like = np.array([longest_travel(ends[:, np.array(units) == unit]) for unit in units])
     return np.where(of_like > _STILL * of_any, of_like, of_any)
@@ -72,7 +71,8 @@ class _StagedLaw:
     def __init__(self, keys: Staged, context: ControllerContext) -> None:
         self._period = context.period
         self._units = ["m" if joint.quantity == "length" else "rad" for joint in context.plant.driven]
-        self._length = typical_length(context.plant.robot, context.plant.free_base)
+        plant = context.plant
+        self._sizes = joint_scales(plant.robot, typical_length(plant.robot, plant.free_base))[plant.driven_indices]
         self._dynamics = AdaptiveDynamics(context.plant)
         self._stage = 0
         self._pieces_done = 0
@@ -145,7 +145,7 @@ class _StagedLaw:
 
     def _remark(self, state: State, kind: str, errors: Array, text: str) -> None:
         """Report the largest of the joints' errors, if it is clearly the worst of its kind so far."""
-        fractions = errors / _travels(self._ends, self._units, self._length)
+        fractions = errors / _travels(self._ends, self._units, self._sizes)
         joint = int(fractions.argmax())
         if fractions[joint] > max(_TOLERANCES[kind], 1.1 * self._worst_reported[kind]):
             self._worst_reported[kind] = fractions[joint]

@@ -4,13 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from linkwright.trajectory.electrical import ELECTRICAL_POWER
+from linkwright.trajectory.electrical import ELECTRICAL_POWER, full_voltage_signs
 from linkwright.trajectory.events import Event
 from linkwright.trajectory.record import Trajectory
 from linkwright.trajectory.rotors import motor_speeds
 
 _MOST_DOUBT = 0.05  # of the energy that passes through the motor
-_ON_THE_LINE = 1 - 1e-9  # of the supply's voltage
 _FEWEST_SAMPLES = 20  # with fewer, even a steady rise of the power would count
 
 
@@ -23,11 +22,11 @@ def with_sampling_remarks(run: Trajectory) -> Trajectory:
     if scenario.settings.engine.record_every > 1 or len(run.time) < _FEWEST_SAMPLES:
         return run
     remarks = []
+    all_speeds = motor_speeds(run)
     for number, (name, actuator) in enumerate(run.robot.actuators.items()):
         column = run.robot.joint_index(name)
-        efforts, speeds = run.efforts[:, column], motor_speeds(run)[:, column]
-        voltages = np.abs(efforts + actuator.back_emf_damping * speeds) / actuator.stall_effort
-        if name in scenario.prescribed or not (actuator.lag or voltages.max() > _ON_THE_LINE):
+        efforts, speeds = run.efforts[:, column], all_speeds[:, column]
+        if name in scenario.prescribed or not (actuator.lag or full_voltage_signs(actuator, efforts, speeds).any()):
             continue
         powers = np.array([efforts * speeds, run.channels[ELECTRICAL_POWER][:, number]])
         doubts = np.abs(np.diff(powers)) * np.diff(run.time) / 2

@@ -54,7 +54,7 @@ def _efforts_and_energy(case: ValidationCase) -> Iterator[ValidationRow]:
     engine_work, theory_work = (
         np.trapezoid(np.abs(run.efforts * run.speeds).sum(axis=1)[1:], run.time[1:]) for run in (engine, theory)
     )
-    note = "Both integrals start at the second sample, for the same reason, so they are less than the whole stride's."
+    note = "Both integrals leave out the first step, in which an engine has half the acceleration of a moving start."
     same_work = near("∫Σ|Q·q̇| dt in the extrapolated engine (J)", CROSS_CHECK, theory_work, engine_work, 1e-4, note)
     yield same_work
     fine = predict(case.varied(_FINE))

@@ -1,5 +1,6 @@
 """What walking, driving and reaching share: the kinematic model on its contacts, and the step that moves it."""
 
+import heapq
 import math
 import re
 from collections import deque
@@ -33,7 +34,7 @@ _MOST_LEAN = 0.06  # rad; the most by which a move of the whole robot tilts the 
 _PEAK_ACCELERATION = 10 / math.sqrt(3)  # of a move of minimum jerk, for a unit distance and duration
 _STRAINING_SPEED = 0.8  # rad/s
 _LONGEST_DELAY = 0.5  # s; of the measurements
-_NOISE_DEVIATIONS = 4.0
+_NOISE_DEVIATIONS = 4.0  # standard deviations; a smaller miss may be the noise of the readings
 _EASING_TIME = 0.25  # s; between shifting the weight and letting a foot go
 _EASING_HEIGHT = 3e-3  # of the lift
 _SHIFT_TIMEOUT = 6.0  # s
@@ -160,7 +161,7 @@ class WholeBodyMotion:
             point = self.body.point(foot.link, foot.xyz)
             miss = self.state.point(foot.link, foot.xyz) - point.xyz
             slides.append(max(math.hypot(*cross(miss, self.normal)) - self.noise_at(point), 0.0))
-        return sorted(slides)[-2:][0]
+        return min(heapq.nlargest(2, slides))
 
     def noise_at(self, point: LinkPoint) -> float:
         """Return how far the noise on the joints' readings can put a measured point from the true one, in m."""

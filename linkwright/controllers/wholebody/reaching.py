@@ -1,6 +1,7 @@
 """Reaching: a point of a link visits targets in the world."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class Reaching:
         self._target = np.array(reach.targets[0])
         self._arrival_time = 0.0
         """When the model last reached a target, in s."""
-        self._unconfirmed: dict[tuple[float, ...], float] = {}
+        self._unconfirmed: dict[Vec3, float] = {}
         """The targets that the model has reached and the measured point has not, with its least distance in m."""
         self._has_moved = False
         self._weight = 1.0
@@ -131,17 +132,17 @@ class Reaching:
             self._arrival_time = motion.state.time
             self._unconfirmed[tuple(target)] = math.inf
 
-    def _measured_distance_to(self, target: Vector) -> float:
-        """Return the distance that the sensors give, or 0 if their noise could hide that the target is reached."""
-        distance = math.dist(self._motion.state.point(self._reach.link, self._reach.xyz), target)
-        return distance if distance > self._reach.tolerance + self._motion.noise_at(self._point) else 0.0
+    def _measured_misses(self, targets: Iterable[Vec3]) -> dict[Vec3, float]:
+        """Return the measured point's distance from each target that it misses by more than tolerance and noise."""
+        measured = self._motion.state.point(self._reach.link, self._reach.xyz)
+        allowed = self._reach.tolerance + self._motion.noise_at(self._point)
+        return {target: distance for target in targets if (distance := math.dist(measured, target)) > allowed}
 
     def _confirm_arrivals(self) -> None:
-        for target, nearest in [*self._unconfirmed.items()]:
-            if distance := self._measured_distance_to(target):
-                self._unconfirmed[target] = min(nearest, distance)
-            else:
-                del self._unconfirmed[target]
+        """Strike off the targets that the measured point is at, and keep its least distance from the others."""
+        if self._unconfirmed:
+            misses = self._measured_misses(self._unconfirmed)
+            self._unconfirmed = {target: min(miss, self._unconfirmed[target]) for target, miss in misses.items()}
 
     def _miss_at_the_end(self) -> str | None:
         """Say how far the point is from the last target or came to an earlier one, if the model had reached it."""
@@ -151,8 +152,9 @@ class Reaching:
         if motion.state.time <= self._arrival_time + motion.context.delay:  # the sensors cannot show it yet
             return None
         reason = "since its joints lag or sag behind their commands,"
-        if self._reached_target is not None and (distance := self._measured_distance_to(self._target)):
-            return f"'{link}' was {_shortfall(distance, self._target)}, {reason}"
+        last = tuple(self._target)
+        if self._reached_target is not None and (misses := self._measured_misses([last])):
+            return f"'{link}' was {_shortfall(misses[last], last)}, {reason}"
         if self._unconfirmed:
             target, nearest = next(iter(self._unconfirmed.items()))
             return f"'{link}' had passed {_shortfall(nearest, target)}, {reason}"
