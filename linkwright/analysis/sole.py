@@ -14,7 +14,7 @@ from linkwright.elements import Drag
 from linkwright.elements.support import MAX_FRICTION
 from linkwright.robots.bounds import bounding_corners
 from linkwright.robots.description import Robot, Shape
-from linkwright.robots.ground import DEFAULT_FRICTION
+from linkwright.robots.ground import DEFAULT_FRICTION, present_shapes
 from linkwright.robots.mesh_files import is_missing
 from linkwright.robots.meshes import mesh_hulls
 from linkwright.robots.scale import typical_length
@@ -125,8 +125,7 @@ def friction_under(sole: Sole, scenario: Scenario, robot: Robot) -> float:
     centre, up = root.point(sole.centre), root.rotation @ sole.axes[:, 2]
     heights = {}
     for link, frame in zip(robot.links, scenario.start.frames(robot), strict=True):
-        shapes = [shape for shape in link.collisions if shape.kind != "mesh" or not is_missing(shape.file)]
-        if link.name in base and shapes:
+        if link.name in base and (shapes := present_shapes(link)):
             corners = frame.xyz + np.concatenate([bounding_corners(shape) for shape in shapes]) @ frame.rotation.T
             heights[link.name] = ((corners - centre) @ up).min()
     tolerance = _FLAT * typical_length(robot)

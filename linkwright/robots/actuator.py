@@ -106,5 +106,8 @@ class Actuator(Config):
         return self.efficiencies != (1.0, 1.0)
 
 
+NEARLY_FULL_VOLTAGE = 1 - 1e-9
+"""The share of the supply's voltage above which a motor counts as being on its torque-speed line."""
+
 IDEAL = Actuator()
 """The actuator of a joint that is given none."""

@@ -9,6 +9,7 @@ from linkwright.core.frames import Frame
 from linkwright.core.rotations import axis_angle, rotate
 from linkwright.elements import Rolling, Support
 from linkwright.robots.description import Link, Robot, Shape
+from linkwright.robots.mesh_files import is_missing
 from linkwright.robots.meshes import mesh_hulls, require_collision_meshes
 
 TOUCHING = 2e-9
@@ -66,6 +67,11 @@ def clearance(robot: Robot, frames: list[Frame]) -> float | None:
         pairs = zip(robot.links, frames, strict=True)
         gaps = [lowest_height(shape, frame) for link, frame in pairs for shape in link.collisions]
     return float(min(gaps)) if gaps else None
+
+
+def present_shapes(link: Link) -> list[Shape]:
+    """Return a link's collision shapes, without the meshes that are missing."""
+    return [shape for shape in link.collisions if not (shape.kind == "mesh" and is_missing(shape.file))]
 
 
 def lowest_height(shape: Shape, frame: Frame) -> Array:

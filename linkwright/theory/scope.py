@@ -14,11 +14,9 @@ from linkwright.core.frames import Frame
 from linkwright.elements import Drag, Foot, Rolling
 from linkwright.mechanics.layout import ROOT_DOFS, X
 from linkwright.mechanics.model import Model, coordinate_scales, model_of, pack_state
-from linkwright.robots.description import Link, Shape
 from linkwright.robots.findings import some_of
-from linkwright.robots.ground import TOUCHING, links_against_ground, lowest_height, support_gaps
+from linkwright.robots.ground import TOUCHING, links_against_ground, lowest_height, present_shapes, support_gaps
 from linkwright.robots.kinematics import RobotState
-from linkwright.robots.mesh_files import is_missing
 from linkwright.robots.reading.detected_wheels import has_untagged_wheels
 from linkwright.robots.scale import joint_scales, moving_links, typical_length
 from linkwright.robots.wheels import driven_wheel, welded_to
@@ -135,7 +133,7 @@ def _require_standing_on_tags(scenario: Scenario) -> None:
         return
     tolerance = _PENETRATION_TOLERANCE * typical_length(robot)
     for link, frame in zip(links_against_ground(robot), _frames_on_ground(scenario, scenario.start), strict=True):
-        if any(lowest_height(shape, frame) < tolerance for shape in _present_shapes(link)):
+        if any(lowest_height(shape, frame) < tolerance for shape in present_shapes(link)):
             raise TheoryError(
                 f"{scenario.name}: link '{link.name}' starts on the ground with its collision shape, which the theory "
                 f"does not model; {_contact_remedy(scenario)}"
@@ -149,11 +147,6 @@ def _contact_remedy(scenario: Scenario) -> str:
     if scenario.robot.tagged(Rolling):
         return _BESIDE_WHEELS_REMEDY
     return _CONTACT_REMEDY
-
-
-def _present_shapes(link: Link) -> list[Shape]:
-    """Return a link's collision shapes, without the meshes that are missing."""
-    return [shape for shape in link.collisions if not (shape.kind == "mesh" and is_missing(shape.file))]
 
 
 def require_clear_of_ground(run: Trajectory) -> list[Event]:
@@ -180,7 +173,7 @@ def require_clear_of_ground(run: Trajectory) -> list[Event]:
     sinking_links = []  # (the first sample at which it sinks, its name)
     for index in collidable:
         link = robot.links[index]
-        shapes = _present_shapes(link)
+        shapes = present_shapes(link)
         if len(shapes) < len(link.collisions):
             remark = f"a collision mesh is missing, so it is not known whether link '{link.name}' meets the ground"
             events.append(Event(0.0, "remark", remark))

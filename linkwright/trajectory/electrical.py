@@ -3,7 +3,7 @@
 import numpy as np
 
 from linkwright.core.arrays import Array
-from linkwright.robots.actuator import Actuator
+from linkwright.robots.actuator import NEARLY_FULL_VOLTAGE, Actuator
 from linkwright.robots.description import Robot
 
 ELECTRICAL_POWER = "actuators.power"
@@ -11,13 +11,11 @@ ELECTRICAL_POWER = "actuators.power"
 CURRENT = "actuators.current"
 """Each actuator's current, in A."""
 
-_FULL_VOLTAGE = 1 - 1e-9  # of the supply's
-
 
 def full_voltage_signs(actuator: Actuator, efforts: Array, speeds: Array) -> Array:
     """Return 1 or −1 where a motor has its supply's whole voltage in that direction, and 0 where it has less."""
     voltages = (efforts + actuator.back_emf_damping * speeds) / actuator.stall_effort
-    return np.where(np.abs(voltages) > _FULL_VOLTAGE, np.sign(voltages), 0.0)
+    return np.where(np.abs(voltages) > NEARLY_FULL_VOLTAGE, np.sign(voltages), 0.0)
 
 
 def electrical_power(robot: Robot, efforts: Array, speeds: Array) -> Array:

@@ -8,9 +8,8 @@ from linkwright.core.arrays import Array
 from linkwright.core.frames import Frame
 from linkwright.elements import Rolling, Support
 from linkwright.robots.description import Robot
-from linkwright.robots.ground import links_against_ground, lowest_height, support_gaps
+from linkwright.robots.ground import links_against_ground, lowest_height, present_shapes, support_gaps
 from linkwright.robots.kinematics import state_in_axes
-from linkwright.robots.mesh_files import is_missing
 from linkwright.robots.scale import typical_length
 from linkwright.robots.wheels import welded_to
 from linkwright.scenario import Scenario
@@ -56,8 +55,7 @@ class FallDetector:
         shapes = [
             (link.name, shape, frame, float(lowest_height(shape, frame)))
             for link, frame in zip(links_against_ground(robot), frames, strict=True)
-            for shape in link.collisions
-            if not (shape.kind == "mesh" and is_missing(shape.file))
+            for shape in present_shapes(link)
         ]
         gaps = [support_gaps(robot, frames, support).min() for support in robot.tagged(Support)]
         lowest = min([*gaps, *(height for *_, height in shapes)], default=0.0)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linkwright.core.arrays import Array
-from linkwright.robots.actuator import Actuator
+from linkwright.robots.actuator import NEARLY_FULL_VOLTAGE, Actuator
 
 
 class MotorLine(NamedTuple):
@@ -25,7 +25,7 @@ class MotorLine(NamedTuple):
 
     def is_reached(self, effort: float, speed: float) -> bool:
         """Return whether this effort takes the supply's whole voltage at this speed."""
-        return abs(effort + self.damping * speed) > (1 - 1e-9) * self.stall_effort
+        return abs(effort + self.damping * speed) > NEARLY_FULL_VOLTAGE * self.stall_effort
 
 
 class GearLosses(NamedTuple):
