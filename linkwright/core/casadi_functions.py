@@ -1,6 +1,6 @@
-"""Calling CasADi functions without the cost of converting arguments."""
+"""Calling CasADi functions without the cost of converting arguments, and as native code once that pays."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import prod
 from typing import Any
 
@@ -10,6 +10,10 @@ from numpy.typing import ArrayLike
 
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
+from linkwright.core.native.functions import native_function
+
+_SECONDS_BETWEEN_DECISIONS = 1e-3  # of the interpreter's time
+_NATIVE_CALL = 0.3e-6  # s that calling native code takes beyond calling the interpreter
 
 
 class Buffered:
@@ -20,15 +24,32 @@ class Buffered:
     """
 
     def __init__(self, function: ca.Function, inputs: Sequence[Array] = (), outputs: Sequence[Array] = ()) -> None:
-        self._buffer, self.run = function.buffer()
-        self.inputs = [np.zeros(function.nnz_in(i)) for i in range(function.n_in() - len(inputs))] + [*inputs]
-        self.outputs = [np.zeros(function.nnz_out(i)) for i in range(function.n_out() - len(outputs))] + [*outputs]
-        for index, array in enumerate(self.inputs):
-            if array.size:
-                self._buffer.set_arg(index, array.data)
-        for index, array in enumerate(self.outputs):
-            if array.size:
-                self._buffer.set_res(index, array.data)
+        self._function = function
+        self._native = native = native_function(function)
+        self.inputs = [np.zeros(size) for size in native.input_sizes[: len(native.input_sizes) - len(inputs)]]
+        self.inputs += inputs
+        self.outputs = [np.zeros(size) for size in native.output_sizes[: len(native.output_sizes) - len(outputs)]]
+        self.outputs += outputs
+        self._buffer, self._call = _interpreter(function, self.inputs, self.outputs)
+        self._seconds_per_call = native.seconds_per_row - _NATIVE_CALL
+        self._is_decided = self._seconds_per_call <= 0
+        self._undecided_seconds = _SECONDS_BETWEEN_DECISIONS  # so that the first call takes code that exists already
+
+    def run(self) -> None:
+        """Compute `outputs` from `inputs`."""
+        if not self._is_decided:
+            self._consider_native_code()
+        self._call()
+
+    def _consider_native_code(self) -> None:
+        compilation = self._native.compilation
+        compilation.record(self._seconds_per_call)
+        self._undecided_seconds += self._seconds_per_call
+        if self._undecided_seconds > _SECONDS_BETWEEN_DECISIONS:
+            self._undecided_seconds = 0.0
+            if compilation.consider():
+                self._call = self._native.bind([*self.inputs, *self.outputs], 1)
+                self._is_decided = True
 
     def __call__(self, *arguments: ArrayLike) -> list[Array]:
         """Copy the arguments in, run the function, and return the outputs, which the next call overwrites."""
@@ -46,15 +67,37 @@ def compile_function(name: str, inputs: list[Any], outputs: list[Any]) -> ca.Fun
 def evaluate(function: ca.Function, *arguments: Array) -> list[Array]:
     """Evaluate once per row: arguments are (rows, size), or (size,) if shared. Results are (rows, height, width)."""
     count = max((len(argument) for argument in arguments if argument.ndim == 2), default=1)
-    call = Buffered(function.map(count))
-    for target, argument in zip(call.inputs, arguments, strict=True):
-        target.reshape(count, argument.shape[-1])[:] = argument
-    call.run()
-    results = []
-    for index, output in enumerate(call.outputs):
-        height, width = function.size_out(index)
-        results.append(output.reshape(count, width, height).swapaxes(1, 2))  # CasADi stores by columns
-    return results
+    native = native_function(function)
+    outputs = [np.empty((count, size)) for size in native.output_sizes]
+    seconds = count * native.seconds_per_row
+    is_native = count > 0 and native.compilation.consider(seconds) is not None
+    inputs = []
+    for argument, size in zip(arguments, native.input_sizes, strict=True):
+        shape = (size,) if is_native and argument.ndim == 1 else (count, size)
+        whole = argument if argument.shape == shape else np.broadcast_to(argument, shape)
+        inputs.append(np.ascontiguousarray(whole, dtype=np.float64))
+    if is_native:
+        native.bind([*inputs, *outputs], count)()
+    else:
+        native.compilation.record(seconds)
+        _buffer, run = _interpreter(function.map(count), inputs, outputs)
+        run()
+    shapes = zip(outputs, native.output_shapes, strict=True)  # CasADi stores by columns
+    return [output.reshape(count, width, height).swapaxes(1, 2) for output, (height, width) in shapes]
+
+
+def _interpreter(
+    function: ca.Function, inputs: Sequence[Array], outputs: Sequence[Array]
+) -> tuple[Any, Callable[[], object]]:
+    """Return CasADi's buffer on these arrays, which must be kept alive, and the call that runs its interpreter."""
+    buffer, run = function.buffer()
+    for index, array in enumerate(inputs):
+        if array.size:
+            buffer.set_arg(index, array.data)
+    for index, array in enumerate(outputs):
+        if array.size:
+            buffer.set_res(index, array.data)
+    return buffer, run
 
 
 class Batched:

@@ -42,5 +42,9 @@ MOTION_INTERVALS = 200
 """The number of pieces of that motion's spline."""
 SOLE_CORNERS = 1000
 """The number of corners that are given for its sole."""
+BATCH_POINTS = 10_000_000
+"""The number of points in one call of `predict_batch`."""
+CACHED_CODE_BYTES = 200 * MB
+"""The size of the compiled code that is kept on disk. Beyond it, what was used longest ago is removed."""
 AUDIT_SECONDS = 300.0
 """The wall time of an audit, unless it is given another limit."""

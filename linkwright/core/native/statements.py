@@ -1,0 +1,60 @@
+"""A language just large enough for an adaptive integrator: assignments, loops and branches over CasADi symbols.
+
+A program in it is written once, and is then either interpreted or compiled. In vector lanes, the body of a loop or a
+branch runs in every lane if its condition holds in any. A body must therefore leave the results alone where its
+condition is false, as `Assign.where` does.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import casadi as ca
+
+
+class Assign:
+    """Gives symbols new values, all at once, from (symbols, expression) pairs. A single number fills its symbols."""
+
+    def __init__(self, *pairs: tuple[ca.SX, Any]) -> None:
+        self.targets = ca.vertcat(*(ca.vec(symbols) for symbols, _ in pairs))
+        values = [ca.vec(ca.densify(ca.SX(value) + ca.SX.zeros(symbols.shape))) for symbols, value in pairs]
+        self.values = ca.vertcat(*values)
+
+    @staticmethod
+    def where(condition: ca.SX, *pairs: tuple[ca.SX, Any]) -> Assign:
+        """Return the assignment that keeps the old values unless the condition holds."""
+        return Assign(*((symbols, ca.if_else(condition, value, symbols)) for symbols, value in pairs))
+
+
+@dataclass(frozen=True, eq=False)
+class While:
+    """Repeats its body for as long as the symbol `flag` is not zero."""
+
+    flag: ca.SX
+    body: Sequence[Statement]
+
+
+@dataclass(frozen=True, eq=False)
+class If:
+    """Runs its body if the symbol `flag` is not zero."""
+
+    flag: ca.SX
+    body: Sequence[Statement]
+
+
+Statement = Assign | While | If
+
+
+@dataclass(frozen=True, eq=False)
+class Routine:
+    """An entry to a program. It runs its body once for each column of a table."""
+
+    body: Sequence[Statement]
+    inputs: ca.SX = field(default_factory=lambda: ca.SX(0, 1))
+    """The symbols that take the column's values before the body runs."""
+    outputs: ca.SX = field(default_factory=lambda: ca.SX(0, 1))
+    """The symbols whose values then make a column of the results."""
+    only_while: ca.SX | None = None
+    """A symbol that ends the routine, before its last column, once the body has set it to zero."""
