@@ -5,6 +5,8 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
 
@@ -43,14 +45,21 @@ def _times(folder: Path, tolerance: float) -> list[float]:
     return json.loads(done.stdout)
 
 
-def rows() -> list[Row]:
+@contextmanager
+def unpacked_release() -> Iterator[Path]:
+    """Yield a temporary folder that holds the release, and the packages that only it needs."""
     archive = subprocess.run(["git", "archive", RELEASE, "linkwright"], cwd=CHECKOUT, capture_output=True, check=True)
     with tempfile.TemporaryDirectory() as folder:
         with tarfile.open(fileobj=BytesIO(archive.stdout)) as files:
             files.extractall(folder, filter="data")
         install = ["pip", "install", "--quiet", "--no-deps", "--target", folder, *_ITS_OWN_PACKAGES]
         subprocess.run([sys.executable, "-m", *install], check=True)
-        turns = [(_times(CHECKOUT, 1e-10), _times(Path(folder), 1e-6)) for _ in range(3)]
+        yield Path(folder)
+
+
+def rows() -> list[Row]:
+    with unpacked_release() as release:
+        turns = [(_times(CHECKOUT, 1e-10), _times(release, 1e-6)) for _ in range(3)]
     exoskeleton, snake, check = np.min(turns, axis=0).T
     return [
         Row(f"Exoskeleton step / {RELEASE}", *1e6 * exoskeleton, "µs", "at most 0.05"),

@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
 
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, TheoryError, unknown
@@ -21,6 +20,9 @@ from linkwright.mechanics.linear.validity import accelerating, omissions
 from linkwright.robots.inertia import missing_mass
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.plant import Plant
+
+if TYPE_CHECKING:
+    from scipy.interpolate import PchipInterpolator
 
 _KNOTS = 9  # the designs along a ramp
 _SPEED_CORRECTIONS = 20
@@ -41,7 +43,7 @@ class GainSchedule:
 
     chart: Chart
     final: Setpoint
-    curves: tuple[PchipInterpolator, ...]
+    curves: tuple["PchipInterpolator", ...]
     """Each field of a setpoint by the progress. It is empty if there is no ramp."""
     travelling: list[int]
     """The coordinates whose reference is the integral of its speed: x, y, yaw and the angles of wheels."""
@@ -94,6 +96,8 @@ class LqrDesigner:
 
         `weights` holds the given weights of the states and then of the inputs, by name.
         """
+        from scipy.interpolate import PchipInterpolator
+
         self._check_target(target)
         coordinates = self._coordinates
         offset = coordinates.dofs.start

@@ -5,7 +5,6 @@ from math import factorial
 from typing import Literal
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
 
 from linkwright.controllers.context import ControllerContext
 from linkwright.controllers.gait import Gait, Piece
@@ -82,6 +81,8 @@ class Spline(Waypoints):
     """
 
     def interpolate(self, times: Array, points: Array) -> list[Piece]:
+        from scipy.interpolate import make_interp_spline
+
         is_moving = self.ends == "moving" and not self.repeat
         if is_moving:
             curve = make_interp_spline(times, points, min(self.degree, len(times) - 1), not_a_knot(times, self.degree))

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.transform import Rotation
 
 from linkwright.core.arrays import Array
 
@@ -49,7 +48,20 @@ def to_rpy(rotation: Array) -> Array:
 
 
 def from_quaternion(quaternion: ArrayLike) -> Array:
-    return Rotation.from_quat(np.array(quaternion, dtype=float)).as_matrix()
+    """Return the rotation matrix of a quaternion, which is normalised first. One that is zero or NaN is refused."""
+    x, y, z, w = np.asarray(quaternion, dtype=float).T
+    norm = np.sqrt(x * x + y * y + z * z + w * w)
+    if not (norm > 0).all():
+        raise ValueError("a quaternion is zero or not a number")
+    x, y, z, w = x / norm, y / norm, z / norm, w / norm
+    xx, yy, zz, ww = x * x, y * y, z * z, w * w
+    xy, xz, yz, xw, yw, zw = x * y, x * z, y * z, x * w, y * w, z * w
+    columns = [
+        [xx - yy - zz + ww, 2 * (xy + zw), 2 * (xz - yw)],
+        [2 * (xy - zw), -xx + yy - zz + ww, 2 * (yz + xw)],
+        [2 * (xz + yw), 2 * (yz - xw), -xx - yy + zz + ww],
+    ]
+    return np.ascontiguousarray(np.array(columns).T)
 
 
 def rotation_entries(w: Any, x: Any, y: Any, z: Any) -> tuple[Any, ...]:

@@ -4,13 +4,13 @@ A planar or spherical linkage moves only because some of its loop equations repe
 exactly parallel, or that meet exactly. With 1.5708 for a right angle they are not, and rigid bodies would lock.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
 
 import numpy as np
-from scipy.linalg import block_diag
-from scipy.spatial.transform import Rotation
 
 from linkwright.core.arrays import Array, cross, frozen
 from linkwright.core.rotations import rotate
@@ -92,6 +92,8 @@ def _adjusted(robot: Robot, random: np.random.Generator) -> tuple[Robot, float, 
     Returns:
         The robot, with the largest shift in m and the largest turn in rad; or None if that fails.
     """
+    from scipy.linalg import block_diag
+
     shapes = [shape for shape, _ in _nearly_closed_poses(robot, random, _FITTED_POSES)]
     if not shapes:
         return None
@@ -152,6 +154,8 @@ def _origin_jacobian(closure: LoopClosure, shape: Array, size: float) -> Array:
 
 def _with_moved_origins(robot: Robot, steps: Array, size: float) -> Robot:
     """Apply a shift and a turn to each origin, in the order of `_origin_jacobian`."""
+    from scipy.spatial.transform import Rotation
+
     moves = iter(np.where(np.abs(steps) < 1e-17, 0.0, steps))
     joints = []
     for joint in robot.joints:

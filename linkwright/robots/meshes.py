@@ -7,8 +7,6 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
@@ -33,6 +31,8 @@ def mesh_shells(shape: Shape) -> list[trimesh.Trimesh]:
         InputError: The file is missing, too large or unreadable, or has no triangles.
     """
     import trimesh
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
 
     points = np.concatenate([part.triangles for part in read_mesh(shape.file)]).reshape(-1, 3)
     cell = _SAME_VERTEX * np.ptp(points, axis=0).max() or 1.0

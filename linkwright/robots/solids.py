@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.spatial import ConvexHull, QhullError
 
 from linkwright.core.arrays import Array
 from linkwright.robots.description import Shape
@@ -72,6 +71,8 @@ def _primitive(shape: Shape) -> Solid:
 
 def _mesh(shells: Sequence["trimesh.Trimesh"]) -> Solid:
     """Return what the shells of a mesh enclose or, if they are not closed, their convex hull."""
+    from scipy.spatial import ConvexHull, QhullError
+
     if not shells:
         return _EMPTY
     vertices = np.concatenate([shell.vertices for shell in shells])

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import least_squares
 
 from linkwright.core.arrays import Array
 from linkwright.core.config import Vec3
@@ -42,6 +41,8 @@ def standing_rpy(robot: Robot, positions: Array, rpy: Vec3) -> Vec3:
 
     if np.ptp(unevenness(np.zeros(0), [])) < TOUCHING / 1000:
         return rpy
+    from scipy.optimize import least_squares
+
     for angles in ([_PITCH], [_ROLL], [_ROLL, _PITCH]):
         # `gtol` ends the search along an angle that has no effect, such as the pitch of a robot with one axle.
         fit = least_squares(

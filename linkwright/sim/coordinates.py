@@ -6,7 +6,6 @@ They let the simulator find the Jacobians of an element's numeric law by calling
 from dataclasses import replace
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from linkwright.core.arrays import Array
 from linkwright.core.frames import Frame
@@ -66,6 +65,8 @@ class GeneralisedCoordinates:
 
     def varied(self, displacements: Array, velocities: Array) -> RobotState:
         """Rows of states: this pose moved by each of the `displacements`, with each of the `velocities`."""
+        from scipy.spatial.transform import Rotation
+
         moving, moved, root = self.moving_at(velocities), self.moving_at(displacements), self._state.root
         rotation = Rotation.from_rotvec(moved.root.angular_velocity).as_matrix() @ root.rotation
         frame = replace(moving.root, xyz=root.xyz + moved.root.velocity, rotation=rotation)

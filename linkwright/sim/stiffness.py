@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 import numpy as np
-from scipy.linalg import eigh
 
 from linkwright.core.arrays import Array
 from linkwright.core.errors import SimulationError
@@ -36,6 +35,8 @@ def free_coordinates(scenario: Scenario, saturated: Collection[str] = ()) -> lis
 
 def fastest_rate(mass: Array, stiffness: Array, damping: Array) -> float:
     """The highest natural frequency or rate of decay, in 1/s."""
+    from scipy.linalg import eigh
+
     decay, squared_frequency = (eigh(matrix, mass, eigvals_only=True)[-1] for matrix in (damping, stiffness))
     return float(max(decay, math.sqrt(max(squared_frequency, 0.0))))
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import casadi as ca
 import numpy as np
-from scipy.linalg import null_space
 
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function, evaluate
@@ -266,6 +265,8 @@ def require_viscous(scenario: Scenario) -> None:
 
 def _has_unresisted_force(scenario: Scenario, model: Model, values: Array) -> bool:
     """Return whether, at the start, a force or a torque drive acts on a motion that no drag or constraint resists."""
+    from scipy.linalg import null_space
+
     force_at_rest = model.terms_at(model.state.at_rest()).force
     outputs = [
         model.resistance(model.state),

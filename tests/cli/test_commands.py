@@ -18,6 +18,16 @@ def test_help_and_list_load_no_numerical_library():
         assert not any(name in done.stderr for name in (b"numpy", b"casadi", b"pybullet", b"matplotlib"))
 
 
+@pytest.mark.parametrize("scenario", ["two-link-snake", "pendulum"])
+def test_a_run_loads_no_heavy_library_that_it_does_not_need(scenario):
+    command = [sys.executable, "-X", "importtime", "-m", "linkwright", "run", scenario, "--set", "duration=0.1"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
+    assert "numpy" in loaded
+    heavy = {"PIL", "daqp", "distributed", "jinja2", "llvmlite", "matplotlib", "mujoco", "scipy", "sympy", "trimesh"}
+    assert not loaded & heavy
+
+
 def test_json_is_all_that_a_real_process_prints():
     done = subprocess.run(
         [sys.executable, "-m", "linkwright", "check", "two-link-snake", "--json"], capture_output=True

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import expm, null_space, schur, solve_discrete_are
 
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
@@ -32,6 +31,8 @@ def controllable_basis(A: Array, B: Array) -> Array:
 
 def lasting_errors(A: Array, reached: Array) -> list[int]:
     """Return the states that take part in modes which lie outside the `controllable_basis` and do not decay."""
+    from scipy.linalg import null_space, schur
+
     beyond = null_space(reached.T) if reached.size else np.eye(len(A))
     if not beyond.size:
         return []
@@ -59,6 +60,8 @@ def discrete_gain(A: Array, B: Array, state_weights: Array, input_weights: Array
 
     States that the inputs cannot reach are left alone. The model must be scaled.
     """
+    from scipy.linalg import expm, solve_discrete_are
+
     basis = controllable_basis(A, B)
     count, inputs = basis.shape[1], B.shape[1]
     if not count:

@@ -6,8 +6,6 @@ which would look like a slow instability.
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg.lapack import dgebal
-from scipy.sparse.csgraph import connected_components
 
 from linkwright.core.arrays import Array
 
@@ -16,6 +14,9 @@ _SINGULAR_BELOW = 2e-14  # of the largest singular value
 
 def eigenvalues(matrix: Array) -> NDArray[np.complex128]:
     """Return the eigenvalues by falling real part, from each group of states that all depend on each other."""
+    from scipy.linalg.lapack import dgebal
+    from scipy.sparse.csgraph import connected_components
+
     values: list[complex] = []
     count, groups = connected_components(matrix != 0, connection="strong")
     for group in range(count):

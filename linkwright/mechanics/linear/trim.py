@@ -1,7 +1,6 @@
 """Finding the equilibrium or steady motion that is nearest to a state."""
 
 import numpy as np
-from scipy.linalg import null_space
 
 from linkwright.core.arrays import Array
 from linkwright.mechanics.elimination import ConstraintSpace
@@ -73,6 +72,8 @@ def trimmed(
 
 def _least_pose_step(errors: Array, by_pose: Array, by_free: Array) -> tuple[Array, Array]:
     """Solve errors + by_pose·a + by_free·b = 0 for the least a, and then for the least b."""
+    from scipy.linalg import null_space
+
     beyond_free = null_space(by_free.T, _NO_EFFECT).T
     pose_step = -_pseudo_inverse(beyond_free @ by_pose) @ beyond_free @ errors
     return pose_step, -_pseudo_inverse(by_free) @ (errors + by_pose @ pose_step)

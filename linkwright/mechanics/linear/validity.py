@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import null_space
-from scipy.optimize import linprog
 
 from linkwright.core.arrays import Array
 from linkwright.elements import Foot
@@ -120,6 +118,8 @@ def _open_constraint(linearizer: Linearizer, local: LocalModel) -> str | None:
 
 def _lifting(linearizer: Linearizer, local: LocalModel) -> str | None:
     """Name a support that would have to pull on the ground, however redundant constraints share their load."""
+    from scipy.optimize import linprog
+
     rows = linearizer.model.rows_of("normal")
     largest = np.abs(local.multipliers).max(initial=0)
     if not (rows and largest):
@@ -166,6 +166,8 @@ def _singularity(linearizer: Linearizer, chart: Chart, local: LocalModel, held: 
 
 def _without(space: ConstraintSpace, held: list[int]) -> Array:
     """Return the allowed motions that leave the coordinates `held` as they are."""
+    from scipy.linalg import null_space
+
     return space.basis @ null_space(space.unit_basis[held], 1e-9) if held and space.basis.size else space.basis
 
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
-from scipy.optimize import nnls
 
 from linkwright.core.arrays import Array, cross
 from linkwright.core.frames import Frame
@@ -59,6 +58,8 @@ def resting_gaps(robot: Robot, supports: Sequence[Support]) -> tuple[Array, Arra
 
 def is_carried_by(robot: Robot, supports: Sequence[Support]) -> bool:
     """Return whether the centre of mass is over the supports, or would be if the robot leant by up to `MAX_TILT`."""
+    from scipy.optimize import nnls
+
     frames = rest_frames(robot)
     offsets = _contacts(supports, frames, UP) - _centre_of_mass(robot, frames)
     height = max(-offsets[:, 2].min(), *(support.radius for support in supports))

@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linprog
 
 from linkwright.core.arrays import Array, cross
 from linkwright.core.errors import InputError
@@ -171,6 +170,8 @@ def _undersides(robot: Robot, bodies: dict[str, RigidBody]) -> dict[str, Array]:
 
 def _clears_sloping_ground(points: Array) -> bool:
     """Return whether a ground through the origin, sloping by up to `MAX_TILT`, can pass under points in radii."""
+    from scipy.optimize import linprog
+
     points = points[points[:, 2] < MAX_TILT * np.abs(points[:, :2]).sum(axis=1)]
     rows = np.column_stack([points[:, :2], -np.ones(len(points))])  # the unknowns are two slopes and an overlap
     return bool(linprog([0, 0, 1], rows, points[:, 2], bounds=[(-MAX_TILT, MAX_TILT)] * 2 + [(0, None)]).fun < _OVERLAP)

@@ -1,7 +1,6 @@
 """What MuJoCo cannot be made to get right, and so refuses by name."""
 
 import numpy as np
-from scipy.spatial import ConvexHull
 
 from linkwright.core.errors import InputError
 from linkwright.robots.description import Shape
@@ -15,6 +14,8 @@ _CONVEX = 1e-3  # a mesh whose volume and area are within this share of its hull
 
 def _is_convex(shape: Shape) -> bool:
     """Return whether each part of a shape is its own hull: a convex solid, or a convex sheet with one side or two."""
+    from scipy.spatial import ConvexHull
+
     for part in read_mesh(shape.file) if shape.kind == "mesh" else ():
         first, second, third = part.triangles.swapaxes(0, 1)
         area = np.linalg.norm(np.cross(second - first, third - first), axis=1).sum() / 2

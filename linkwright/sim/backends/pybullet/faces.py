@@ -7,7 +7,6 @@ corner, and fall onto the others.
 from collections.abc import Mapping
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from linkwright.sim.backends.pybullet.client import Client
 from linkwright.sim.backends.pybullet.vectors import Vector, plus
@@ -16,12 +15,15 @@ from linkwright.sim.backends.pybullet.world import ROOT_POSITION, ROOT_QUATERNIO
 _ANGLE = 1e-6  # rad; more than a face is out of level by rounding in a single-precision mesh file
 _DEPTH_LEFT = 0.01  # of an overlap; a triangle is seen only by a shape that reaches into it
 _HEADINGS = 0.7 + np.pi / 2 * np.arange(4)  # rad; the offset keeps them off the edges of an upright box
-_TILTS = Rotation.from_rotvec(_ANGLE * np.column_stack([np.cos(_HEADINGS), np.sin(_HEADINGS), np.zeros(4)]))
+_TILT_VECTORS = _ANGLE * np.column_stack([np.cos(_HEADINGS), np.sin(_HEADINGS), np.zeros(4)])
 
 
 def find_faces(client: Client, states: Mapping[int, RawState]) -> None:
     """Rock some bodies a little to each side of their `states`. The caller has to put them back afterwards."""
-    tilted = {body: (_TILTS * Rotation.from_quat(state[ROOT_QUATERNION])).as_quat() for body, state in states.items()}
+    from scipy.spatial.transform import Rotation
+
+    tilts = Rotation.from_rotvec(_TILT_VECTORS)
+    tilted = {body: (tilts * Rotation.from_quat(state[ROOT_QUATERNION])).as_quat() for body, state in states.items()}
     for side in range(len(_HEADINGS)):
         for body, state in states.items():
             client.resetBasePositionAndOrientation(body, state[ROOT_POSITION], tilted[body][side].tolist())
