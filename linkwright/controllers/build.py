@@ -54,14 +54,16 @@ def with_controller_limits(robot: Robot, table: Mapping[str, Any]) -> Robot:
     _check_joints(names, robot)
     efforts = dict(zip(names, one_per_joint("effort_limit", common.effort_limit, len(names)), strict=True))
     speeds = dict(zip(names, one_per_joint("speed_limit", common.speed_limit, len(names)), strict=True))
-    joints = []
-    for joint in robot.joints:
-        if joint.name in names:
-            effort = min(joint.effort, efforts[joint.name])
-            speed = min(joint.speed, speeds[joint.name])
-            joint = replace(joint, effort=effort, speed=speed)
-        joints.append(joint)
-    return replace(robot, joints=tuple(joints))
+    limited = {
+        joint.name: replace(
+            joint, effort=min(joint.effort, efforts[joint.name]), speed=min(joint.speed, speeds[joint.name])
+        )
+        for joint in robot.moving
+        if joint.name in names and (efforts[joint.name] < joint.effort or speeds[joint.name] < joint.speed)
+    }
+    if not limited:  # the same object, so that what was worked out for it is found again
+        return robot
+    return replace(robot, joints=tuple(limited.get(joint.name, joint) for joint in robot.joints))
 
 
 def build_drive(

@@ -28,6 +28,9 @@ class Piece:
     """One smooth piece of a gait.
 
     Its value is Σ powers[k]·sᵏ + Σ amplitude[k]·sin(omega[k]·s + phase[k]), where s is the time since the piece began.
+
+    For a batch of gaits, all four arrays have the same further axes in front. Only `shifted`, `integrated` and
+    `GaitLayout.pack` take such a piece.
     """
 
     duration: float
@@ -108,18 +111,20 @@ class Piece:
 
     def shifted(self, offset: Array) -> Piece:
         """Return the same signal with a constant added to each joint's."""
-        return replace(self, powers=np.vstack([self.powers[0] + offset, self.powers[1:]]))
+        powers = self.powers.copy()
+        powers[..., 0, :] += offset
+        return replace(self, powers=powers)
 
     def integrated(self, selected: NDArray[np.bool_], start: Array) -> Piece:
         """Return the piece with the signals of the `selected` joints replaced by their integrals from `start`."""
-        is_flat = self.omega == 0  # such a sinusoid is a constant
-        powers = self.shifted(is_flat @ (self.amplitude * np.sin(self.phase))).powers
-        amplitude = self.amplitude / np.where(is_flat, np.inf, self.omega)[:, None]
-        constant = start + (amplitude * np.cos(self.phase)).sum(axis=0)
-        integral = np.vstack([constant, powers / np.arange(1, len(powers) + 1)[:, None]])
+        is_flat = self.omega[..., None] == 0  # such a sinusoid is a constant
+        powers = self.shifted((is_flat * self.amplitude * np.sin(self.phase)).sum(axis=-2)).powers
+        amplitude = self.amplitude / np.where(is_flat, np.inf, self.omega[..., None])
+        constant = (start + (amplitude * np.cos(self.phase)).sum(axis=-2))[..., None, :]
+        integral = np.concatenate([constant, powers / np.arange(1, powers.shape[-2] + 1)[:, None]], axis=-2)
         return Piece(
             self.duration,
-            np.where(selected, integral, np.vstack([self.powers, np.zeros(len(selected))])),
+            np.where(selected, integral, np.concatenate([self.powers, np.zeros_like(constant)], axis=-2)),
             self.omega,
             np.where(selected, amplitude, self.amplitude),
             np.where(selected, self.phase - np.pi / 2, self.phase),
@@ -138,11 +143,13 @@ class GaitLayout:
 
     def pack(self, piece: Piece) -> Array:
         """Return a piece's coefficients, padded with zeros, in the order of the vector that `symbolic` returns."""
-        powers = np.zeros((self.powers, self.joints))
-        waves = np.zeros((self.waves, 1 + 2 * self.joints))
-        powers[: len(piece.powers)] = piece.powers
-        waves[: len(piece.omega)] = np.column_stack([piece.omega, piece.amplitude, piece.phase])
-        return np.concatenate([powers.ravel(), waves.ravel()])
+        *batch, wave_count = piece.omega.shape
+        powers = np.zeros((*batch, self.powers, self.joints))
+        waves = np.zeros((*batch, self.waves, 1 + 2 * self.joints))
+        powers[..., : piece.powers.shape[-2], :] = piece.powers
+        if wave_count:
+            waves[..., :wave_count, :] = np.concatenate([piece.omega[..., None], piece.amplitude, piece.phase], axis=-1)
+        return np.concatenate([powers.reshape(*batch, -1), waves.reshape(*batch, -1)], axis=-1)
 
     def symbolic(self, elapsed: ca.SX) -> tuple[ca.SX, list[ca.SX]]:
         """Return a symbolic vector of coefficients, and the signal and its first two derivatives in terms of it."""

@@ -1,7 +1,7 @@
 """The kinds of gait a scenario's `[controller]` table can describe."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -42,16 +42,44 @@ class GaitConfig(Config):
         """Check the keys, and return the signal for the driven joints."""
 
 
-class StepGait(GaitConfig):
+class FormulaGait(GaitConfig):
+    """A gait of one endless piece, whose coefficients are a formula of its numbers. A batch can vary those at once."""
+
+    def numbers(self, count: int, where: str = "") -> dict[str, Array]:
+        """Check the keys for `count` joints, and return each as an array. In messages, `where` precedes a key."""
+        numbers = {}
+        for name, field in type(self).model_fields.items():
+            value = getattr(self, name)
+            if field.annotation is float:
+                numbers[name] = np.array(value)
+            elif field.annotation == ValueRows:
+                numbers[name] = per_joint_rows(where + name, value, count)
+            else:
+                numbers[name] = per_joint(where + name, value, count)
+        return numbers
+
+    @staticmethod
+    @abstractmethod
+    def formula(numbers: Mapping[str, Array], count: int) -> Piece:
+        """Return the piece for some `numbers`, which may all have the same further axes in front."""
+
+    def gait(self, context: ControllerContext) -> Gait:
+        return Gait((self.formula(self.numbers(context.joint_count), context.joint_count),))
+
+
+class StepGait(FormulaGait):
     """A constant signal, equal to `target` from time zero."""
 
     target: Values
 
-    def gait(self, context: ControllerContext) -> Gait:
-        return Gait((Piece.polynomial(np.inf, per_joint("target", self.target, context.joint_count)[None]),))
+    @staticmethod
+    def formula(numbers: Mapping[str, Array], count: int) -> Piece:
+        powers = numbers["target"][..., None, :]
+        no_waves = powers[..., :0, :]
+        return Piece(np.inf, powers, no_waves[..., 0], no_waves, no_waves)
 
 
-class Sine(GaitConfig):
+class Sine(FormulaGait):
     """The signal offset + amplitude·sin(omega·t + phase), with one frequency for all joints."""
 
     amplitude: Values
@@ -59,18 +87,13 @@ class Sine(GaitConfig):
     phase: Values | None = None
     offset: Values | None = None
 
-    def gait(self, context: ControllerContext) -> Gait:
-        return Gait((self.piece(np.inf, context.joint_count),))
-
-    def piece(self, duration: float, count: int, where: str = "") -> Piece:
-        """Return the sine as a piece for `count` joints. In messages, `where` precedes the name of a key."""
-        offset = per_joint(f"{where}offset", self.offset, count)[None]
-        amplitude = per_joint(f"{where}amplitude", self.amplitude, count)[None]
-        phase = per_joint(f"{where}phase", self.phase, count)[None]
-        return Piece(duration, offset, np.array([self.omega]), amplitude, phase)
+    @staticmethod
+    def formula(numbers: Mapping[str, Array], count: int) -> Piece:
+        offset, amplitude, phase = (numbers[name][..., None, :] for name in ("offset", "amplitude", "phase"))
+        return Piece(np.inf, offset, numbers["omega"][..., None], amplitude, phase)
 
 
-class Wave(GaitConfig):
+class Wave(FormulaGait):
     """A wave that travels along any number of joints: joint k follows offset + amplitude·sin(omega·t − k·lag)."""
 
     amplitude: float
@@ -78,13 +101,14 @@ class Wave(GaitConfig):
     omega: float = 1.0
     offset: float = 0.0
 
-    def gait(self, context: ControllerContext) -> Gait:
-        ones = np.ones((1, context.joint_count))
-        phase = -self.lag * np.arange(context.joint_count, dtype=float)[None]
-        return Gait((Piece(np.inf, self.offset * ones, np.array([self.omega]), self.amplitude * ones, phase),))
+    @staticmethod
+    def formula(numbers: Mapping[str, Array], count: int) -> Piece:
+        offset, amplitude, lag = (numbers[name][..., None, None] for name in ("offset", "amplitude", "lag"))
+        ones = np.ones(count)
+        return Piece(np.inf, offset * ones, numbers["omega"][..., None], amplitude * ones, -lag * np.arange(count))
 
 
-class Fourier(GaitConfig):
+class Fourier(FormulaGait):
     """The Fourier series offset + Σ cos[k]·cos((k + 1)·omega·t) + sin[k]·sin((k + 1)·omega·t)."""
 
     omega: float = 1.0
@@ -92,15 +116,15 @@ class Fourier(GaitConfig):
     cos: ValueRows = ()
     sin: ValueRows = ()
 
-    def gait(self, context: ControllerContext) -> Gait:
-        count = context.joint_count
-        harmonics = max(len(self.cos), len(self.sin))
-        cos, sin = np.zeros((2, harmonics, count))
-        cos[: len(self.cos)] = per_joint_rows("cos", self.cos, count)
-        sin[: len(self.sin)] = per_joint_rows("sin", self.sin, count)
-        offset = per_joint("offset", self.offset, count)[None]
-        omega = self.omega * np.arange(1.0, harmonics + 1)
-        return Gait((Piece(np.inf, offset, omega, np.hypot(cos, sin), np.arctan2(cos, sin)),))
+    @staticmethod
+    def formula(numbers: Mapping[str, Array], count: int) -> Piece:
+        given = numbers["cos"], numbers["sin"]
+        harmonics = max(rows.shape[-2] for rows in given)
+        cos, sin = np.zeros((2, *numbers["omega"].shape, harmonics, count))
+        for padded, rows in zip((cos, sin), given, strict=True):
+            padded[..., : rows.shape[-2], :] = rows
+        omega = numbers["omega"][..., None] * np.arange(1.0, harmonics + 1)
+        return Piece(np.inf, numbers["offset"][..., None, :], omega, np.hypot(cos, sin), np.arctan2(cos, sin))
 
 
 class SinePiece(Sine):
@@ -120,7 +144,7 @@ class Piecewise(GaitConfig):
         pieces = []
         start = 0.0
         for index, sine in enumerate(self.pieces):
-            endless = sine.piece(np.inf, context.joint_count, f"pieces.{index}.")
+            endless = sine.formula(sine.numbers(context.joint_count, f"pieces.{index}."), context.joint_count)
             pieces.append(endless.segment(start, sine.duration))
             start += sine.duration
         if self.blend >= min(piece.duration for piece in pieces):

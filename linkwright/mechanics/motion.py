@@ -81,22 +81,27 @@ def loop_correction(model: Model, state: SymbolicState) -> ca.SX:
 
 @lru_cache(maxsize=32)
 def reactions(model: Model, inertia: bool = True) -> ca.Function:
-    """Return the function from `model.inputs` to the drives' efforts and the constraint forces.
+    """Return the function from `model.inputs` to the `reactions_at` that state."""
+    return compile_function("reactions", model.inputs, list(reactions_at(model, model.state, inertia)))
+
+
+def reactions_at(model: Model, state: SymbolicState, inertia: bool) -> tuple[ca.SX, ca.SX]:
+    """Return the drives' efforts and the constraint forces.
 
     There is one effort for each independent joint, and one column of force, in world axes, for each constraint.
     """
-    terms = model.terms_at(model.state)
+    terms = model.terms_at(state)
     if inertia:
         acceleration, multipliers = forward_dynamics(model, terms)
         inertial_force = terms.mass @ acceleration + terms.bias
     else:
-        multipliers = quasistatic_velocity(model, model.state).multipliers
+        multipliers = quasistatic_velocity(model, state).multipliers
         inertial_force = 0
     efforts = model.torques
     if model.prescribed:
         required = inertial_force - terms.force - terms.jacobian.T @ multipliers
         efforts[model.prescribed, 0] = required[joint_dofs(model.prescribed), 0]
-    return compile_function("reactions", model.inputs, [efforts, terms.directions @ ca.diag(multipliers)])
+    return efforts, terms.directions @ ca.diag(multipliers)
 
 
 @lru_cache(maxsize=32)

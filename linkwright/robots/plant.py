@@ -1,6 +1,7 @@
 """A robot in its world: what the equations and a controller know of a scenario."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -42,12 +43,12 @@ class Plant:
     wind: Vec3 = (0.0, 0.0, 0.0)
     """The velocity of the fluid in world axes, in m/s."""
 
-    @property
-    def active_elements(self) -> list[BuiltinElement]:
+    @cached_property
+    def active_elements(self) -> tuple[BuiltinElement, ...]:
         """The tags and loads that act on the robot. Wheels, casters and feet act only if there is a ground."""
         tags = [tag for tag in self.robot.tags if self.ground or not isinstance(tag, Support)]
         tags = [tag.on_ground(self.ground_friction) if isinstance(tag, Support) else tag for tag in tags]
-        return [*tags, *self.loads]
+        return (*tags, *self.loads)
 
     @property
     def pushes(self) -> list[Load]:

@@ -71,22 +71,40 @@ class Grid:
 
     def __post_init__(self) -> None:
         """Refuse a run that would take too many steps or record too much."""
-        gait = self._schedule
-        step = min(self.step, gait.starts[-1] / len(gait.pieces))  # every piece takes at least one step
-        steps = self.scenario.duration / step * self.refinement
+        steps = self._step_count
         where = f"{self.scenario.name}: duration: {steps:.3g} steps"
         if steps > limits.STEPS:
             raise InputError(f"{where} is past the limit of {limits.STEPS:,}; shorten it, or raise engine.time_step")
 
-        # A sample has the time, 13 numbers for the root, three for each joint, and about five for each tag.
-        robot = self.scenario.robot
-        columns = 14 + 3 * len(robot.moving) + 5 * len(robot.tags)
-        recorded_bytes = 8 * columns * steps / self.record_every
+        recorded_bytes = self._bytes_per_sample * self.sample_count
         if recorded_bytes > limits.RECORDED_BYTES:
             raise InputError(
                 f"{where} would record {recorded_bytes / limits.MB:,.0f} MB, past the limit of "
                 f"{limits.RECORDED_BYTES // limits.MB:,} MB; shorten it, or raise engine.record_every"
             )
+
+    @cached_property
+    def _step_count(self) -> float:
+        gait = self._schedule
+        step = min(self.step, gait.starts[-1] / len(gait.pieces))  # every piece takes at least one step
+        return self.scenario.duration / step * self.refinement
+
+    @property
+    def sample_count(self) -> float:
+        """About how many samples are recorded."""
+        return self._step_count / self.record_every
+
+    @property
+    def _bytes_per_sample(self) -> int:
+        """A sample has the time, 13 numbers for the root, three for each joint, and about five for each tag."""
+        robot = self.scenario.robot
+        return 8 * (14 + 3 * len(robot.moving) + 5 * len(robot.tags))
+
+    @property
+    def longest_duration(self) -> float:
+        """The duration, in s, beyond which a run with these steps is refused."""
+        steps = min(limits.STEPS, limits.RECORDED_BYTES / self._bytes_per_sample * self.record_every)
+        return self.scenario.duration * steps / self._step_count
 
     @property
     def step_length(self) -> float:

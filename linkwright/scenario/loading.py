@@ -84,6 +84,16 @@ def given_keys(scenario: Scenario) -> dict[str, Any]:
     return to_toml_types(scenario.settings.model_dump(exclude_unset=True))
 
 
+def with_filled_lists(scenario: Scenario, point: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a point's overrides, in which a single number for one of the controller's lists is repeated to fill it."""
+    overrides = dict(point)
+    for name, current in (scenario.settings.controller or {}).items():
+        key = f"controller.{name}"
+        if isinstance(current, list) and isinstance(point.get(key), int | float):
+            overrides[key] = [point[key]] * len(current)
+    return overrides
+
+
 def value_of(settings: Settings, key: str) -> Any:
     """Return the value of a dotted key, be it given or a default, or None if it has none."""
     value = settings.model_dump()

@@ -136,7 +136,7 @@ class Scenario:
     def _start_rpy(self) -> Vec3:
         return starting_rpy(self.settings, self.environment.ground, self.robot, self.start.positions)
 
-    @property
+    @cached_property
     def plant(self) -> Plant:
         """The robot with its world, loads and driven joints, from which the equations of motion are derived."""
         return replace(

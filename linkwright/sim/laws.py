@@ -44,7 +44,7 @@ class GeneralLaw(ForceLaw):
 
 def builtin_elements(scenario: Scenario) -> list[BuiltinElement]:
     """The tags and loads that act on the engine's robot all the time."""
-    return replace(scenario.plant, robot=scenario.engine_robot).without_pushes().active_elements
+    return list(replace(scenario.plant, robot=scenario.engine_robot).without_pushes().active_elements)
 
 
 def user_elements(scenario: Scenario) -> tuple[NamedElement, ...]:

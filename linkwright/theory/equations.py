@@ -27,6 +27,9 @@ class Equations:
     """A vector that vanishes or reverses where the equations stop holding."""
     scales: ca.SX
     """For each variable, a value that is large for this robot. Errors are measured against it."""
+    has_inertia: bool = True
+    is_reduced: bool = False
+    """Whether they are reduced to the plane. If not, `rate` solves for the constraint forces on its way."""
     projected_variables: ca.SX | None = None
     """The variables projected back onto closed loops after a step. Near a singular pose, any drift would blow up."""
     constants: ca.SX = field(default_factory=lambda: ca.SX(0, 1))

@@ -70,5 +70,6 @@ def full_equations(model: Model, inertia: bool = True) -> Equations:
         initial_variables=ca.vertcat(*initial),
         guard=constraints_hold,
         scales=ca.vertcat(*scales),
+        has_inertia=inertia,
         projected_variables=projected,
     )

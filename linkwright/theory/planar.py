@@ -200,6 +200,7 @@ class PlanarReduction(InertialReduction):
             initial_variables=self._initial_variables(),
             guard=guard,
             scales=self._variable_scales(),
+            is_reduced=True,
         )
 
     def _regularity_scale(self) -> ca.SX | int:

@@ -1,13 +1,11 @@
 """A scenario's trajectory according to its equations."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
-from linkwright.controllers.feedback import Sampling
 from linkwright.controllers.gait import Piece
 from linkwright.controllers.sampled import SampledController
 from linkwright.controllers.sensors import Sensors
@@ -16,32 +14,27 @@ from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import evaluate
 from linkwright.core.errors import SimulationError, TheoryError
 from linkwright.mechanics.layout import JOINTS, SPEED, X
-from linkwright.mechanics.model import Model, coordinate_scales, model_of, pack_state, unpack_state
+from linkwright.mechanics.model import Model, coordinate_scales, unpack_state
 from linkwright.mechanics.motion import impulses
-from linkwright.robots.skidding import wheel_lying_flat, why_wheels_skid
 from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Grid, divided
 from linkwright.scenario.start import with_gait_speeds
-from linkwright.theory.actuation import actuated, shaping_actuators, without_actuators_limits
+from linkwright.theory.actuation import actuated, shaping_actuators
 from linkwright.theory.equations import Equations
 from linkwright.theory.fall_watch import FallWatch
-from linkwright.theory.full import full_equations
-from linkwright.theory.planarity import NotReducible, reduce_to_plane
-from linkwright.theory.recording import SampleBlock, build_trajectory
-from linkwright.theory.rollout import TOLERANCE, IntegrationStalled, Rollout
+from linkwright.theory.formulation import Formulation, formulation_of
+from linkwright.theory.recording import build_trajectory
+from linkwright.theory.rollout import TOLERANCE, IntegrationStalled, Rollout, SampleBlock
 from linkwright.theory.scope import (
     directions_of_motion,
-    has_friction,
     has_inertia,
     require_clear_of_ground,
-    require_modelled,
     require_one_direction,
-    require_viscous,
 )
+from linkwright.theory.stalls import stall_message
 from linkwright.trajectory import Trajectory
 from linkwright.trajectory.events import EventLog
 
-_TOLERANCE_WITH_FEET = 1e-7  # the error allowed in a step; the feet's smoothed friction is itself far less exact
 _ENGINE_STEPS_PER_STEP = 3  # at most, with user elements; a step's stages are then less than one engine step apart
 
 
@@ -74,18 +67,20 @@ def predict_on(grid: Grid, reduced: bool = True, tolerance: float = TOLERANCE) -
         reduced: Whether to use the reduced equations where they hold. If false, the full ones are always used.
         tolerance: The relative error allowed in a step. A robot whose feet have friction uses a fixed one instead.
     """
-    if has_friction(grid.scenario):
-        tolerance = _TOLERANCE_WITH_FEET
     run = _integrate_with_gear_directions(grid, reduced, tolerance)
-    event_log = EventLog()
-    event_log.add_all((*run.events, *require_clear_of_ground(run)))
-    return replace(run, events=event_log.events)
+    if ground_events := require_clear_of_ground(run):
+        event_log = EventLog()
+        event_log.add_all((*run.events, *ground_events))
+        return replace(run, events=event_log.events)
+    return run
 
 
 def _integrate_with_gear_directions(grid: Grid, reduced: bool, tolerance: float) -> Trajectory:
     """Integrate with a guess of the way in which each gear with losses turns, and again if one starts the other way."""
     scenario = grid.scenario
     lossy = [name for name, actuator in shaping_actuators(scenario.plant).items() if actuator.has_losses]
+    if not lossy:
+        return _choose_and_integrate(grid, reduced, tolerance, {})
     columns = [scenario.robot.joint_index(name) for name in lossy]
     directions = np.where(scenario.start.speeds[columns] < 0, -1.0, 1.0)
     for _ in range(1 + len(lossy)):
@@ -102,51 +97,36 @@ def _integrate_with_gear_directions(grid: Grid, reduced: bool, tolerance: float)
 
 def _choose_and_integrate(grid: Grid, reduced: bool, tolerance: float, directions: Mapping[str, float]) -> Trajectory:
     """Choose among the inertia-free, the reduced and the full equations, and integrate them."""
-    scenario = grid.scenario
-    require_modelled(scenario)
-    model, values = model_of(without_actuators_limits(scenario.plant))
-    if not has_inertia(scenario):
-        require_viscous(scenario)
-        return _integrate(grid, full_equations(model, inertia=False), values, tolerance, directions)
-    planar = None
-    # Whether a robot stays in the plane is decided from a few states, and a user's law or a push can act at any other.
-    if reduced and not (model.has_user_elements or model.has_pushes):
-        with suppress(NotReducible):
-            planar = reduce_to_plane(scenario, model, values)
-    if planar:
+    formulation = formulation_of(grid.scenario)
+    if reduced and formulation.planar:
         try:
-            return _integrate(grid, planar.equations, values, tolerance, directions, is_planar=True)
+            return _integrate(grid, formulation, formulation.planar, tolerance, directions)
         except TheoryError:
-            if not model.unprescribed:  # unprescribed joints can pass through a shape that is singular for a gait
+            # Unprescribed joints can pass through a shape that is singular for a gait.
+            if not formulation.model.unprescribed:
                 raise
-    return _integrate(grid, full_equations(model), values, tolerance, directions)
+    return _integrate(grid, formulation, formulation.full, tolerance, directions)
 
 
 def _integrate(
-    grid: Grid,
-    equations: Equations,
-    values: Array,
-    tolerance: float,
-    directions: Mapping[str, float],
-    is_planar: bool = False,
+    grid: Grid, formulation: Formulation, equations: Equations, tolerance: float, directions: Mapping[str, float]
 ) -> Trajectory:
     """Integrate one set of equations over the grid's spans, calling any feedback controller at the start of each."""
     scenario = grid.scenario
-    model = equations.model
-    longest_step = None
+    model, values = formulation.model, formulation.values
+    longest_step = np.inf
     if model.has_user_elements:
         # An adaptive step could pass over a short pulse or a narrow bump of a user's law without noticing it.
         longest_step = _ENGINE_STEPS_PER_STEP * scenario.settings.engine.time_step
     equations, constants = actuated(equations, scenario, directions)
     rollout = Rollout(equations, scenario.drive.form, np.concatenate([constants, values]), longest_step)
-    rollout.restart(pack_state(scenario.robot, scenario.start), tolerance)
+    rollout.restart(formulation.start, formulation.step_tolerance(tolerance), scenario.duration, grid.sample_count)
     blocks: list[SampleBlock] = []
     event_log = EventLog()
-    falls = FallWatch(grid, is_planar, event_log)
+    falls = FallWatch(grid, formulation.fall_detector, equations.is_reduced, event_log)
     signal_log = SignalLog()
     feedback = scenario.drive.feedback
-    sampling = feedback.sampling if feedback else Sampling()
-    sensors = Sensors(scenario.plant, sampling, event_log.add_remark, signal_log)
+    sensors = Sensors(scenario.plant, feedback.sampling, event_log.add_remark, signal_log) if feedback else None
     controller = SampledController(feedback) if feedback else None
     speed_can_jump = model.prescribed and has_inertia(scenario)
     if controller and has_inertia(scenario):  # its first reading comes after the starting impulse
@@ -160,27 +140,25 @@ def _integrate(
         except IntegrationStalled as stall:
             stall_time = start + stall.elapsed
             times = times[times < stall_time]
-            raise TheoryError(_stall_message(scenario, model, stall, stall_time, rollout.state)) from None
+            raise TheoryError(stall_message(scenario, model, stall, stall_time, rollout.state)) from None
         except KeyboardInterrupt:
             times = times[times <= start + rollout.elapsed]
             raise
         finally:
             if len(times):
-                states, drive_signals = rollout.sample(times - start)
-                blocks.append(SampleBlock(times, states, drive_signals))
+                blocks.append(rollout.sample(times, start))
             falls.between_samples(rollout, start, step)
 
     def trajectory() -> Trajectory:
-        falls.at_samples(
-            np.concatenate([block.times for block in blocks]), np.vstack([block.states for block in blocks])
-        )
-        return build_trajectory(scenario, model, values, blocks, event_log, signal_log, directions)
+        samples = SampleBlock(*map(np.concatenate, zip(*blocks, strict=True))) if len(blocks) > 1 else blocks[0]
+        falls.at_samples(samples.times, samples.states)
+        return build_trajectory(scenario, model, values, samples, event_log, signal_log, directions)
 
     try:
         for span, times in grid.recorded():
             if span.start == span.origin:
                 piece = span.piece
-                if controller:
+                if controller and sensors:
                     posture = unpack_state(scenario.robot, rollout.state)
                     piece = controller.act(sensors.read(span.start, posture), posture)
                 if span.start and speed_can_jump:
@@ -219,60 +197,3 @@ def _log_impulses(
         for row in axle_rows:
             if magnitudes[row] > 1e-9 * scenario.robot.mass * robot_size:
                 event_log.add("impulse", model.rows[row].link, time)
-
-
-def _why_rolling_stalls(scenario: Scenario, stall: IntegrationStalled, state: Array) -> str | None:
-    """Say why a robot's rolling wheels stopped the integrator, or return None if they are not the cause."""
-    plant = scenario.plant
-    posture = plant.in_ground_axes(unpack_state(scenario.robot, state))
-    if link := wheel_lying_flat(plant, posture):
-        return f"the wheel on link '{link}' has fallen flat"
-    if not scenario.free_base and stall.guard_vanished:
-        return 'its base is fixed, so they must slip, unless you set world.base = "free" or world.ground = false'
-    if layout := why_wheels_skid(plant, posture):
-        return layout
-    if stall.guard_vanished and len(scenario.prescribed) > 1:
-        names = ", ".join(f"'{name}'" for name in scenario.prescribed)
-        return f"no motion of the robot fits the speeds of all of the joints {names}, so some wheel must slip or lift"
-    return "no motion suits all of their axles, so some wheel must slip or lift" if stall.guard_vanished else None
-
-
-def _stall_message(scenario: Scenario, model: Model, stall: IntegrationStalled, time: float, state: Array) -> str:
-    """Say when and in what shape the integrator stalled, the likely cause, and a remedy."""
-    positions = state[model.layout.joint_positions].round(9) + 0.0  # adding 0.0 turns −0.0 into 0.0
-    shape = ", ".join(f"{name} = {value:.6g}" for name, value in zip(model.joints, positions, strict=True))
-    where = f"at t = {time:.6g} s"
-    if shape:
-        where += f" ({shape})"
-    if model.rows_of("rolling") and (cause := _why_rolling_stalls(scenario, stall, state)):
-        return f"{scenario.name}: its wheels cannot all roll at t = {round(time, 4):g} s: {cause}; use the engine"
-    if not stall.guard_vanished:
-        remedy = "check the masses and forces"
-        if model.has_user_elements:
-            remedy += ", and round off any element's law that switches without end, as dry friction does at rest"
-        return f"{scenario.name}: the equations become too stiff or unbounded {where}; {remedy}"
-    if user_rows := model.rows_of("user"):
-        names = ", ".join(dict.fromkeys(model.rows[row].link for row in user_rows))
-        return (
-            f"{scenario.name}: the constraints of {names} cannot all hold {where}, together with the robot's own and "
-            "its prescribed joints; remove one, or leave a joint passive"
-        )
-    axle_rows = model.rows_of("lateral")
-    suspect_rows = axle_rows or range(len(model.rows))
-    links = ", ".join(dict.fromkeys(f"'{model.rows[row].link}'" for row in suspect_rows))
-    if model.rows_of("loop") and not axle_rows:
-        return (
-            f"{scenario.name}: the loops on {links} cannot follow the prescribed joints {where}: this is a singular "
-            "pose, or more joints are prescribed than the linkage has freedoms; shorten the stroke, or drive fewer"
-        )
-    if axle_rows and not scenario.free_base:
-        return f"{scenario.name}: the wheels on {links} and the fixed base lock the robot {where}; free the base"
-    if len(axle_rows) > 3:
-        return (
-            f"{scenario.name}: the wheels on {links} lock the robot {where}: no motion satisfies them all, so real "
-            "ones must slip; leave some joints passive, remove wheels, or use the engine"
-        )
-    return (
-        f"{scenario.name}: the gait reaches a singular shape {where}, where the constraints on {links} "
-        "cannot all hold or no longer decide the motion; move the gait away from it, or use the engine"
-    )

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import NamedTuple
 
 import casadi as ca
 import numpy as np
@@ -14,52 +13,40 @@ from linkwright.core.rotations import to_quaternion
 from linkwright.elements import CONSTRAINT_CHANNEL, Loop, Rolling, Support, Wheel
 from linkwright.mechanics.layout import X, Y, Z
 from linkwright.mechanics.model import Model, unpack_state
-from linkwright.mechanics.motion import reactions
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.loops import gaps
 from linkwright.robots.scale import typical_length
 from linkwright.robots.standing import sliding_velocities
 from linkwright.scenario import Scenario
 from linkwright.theory.actuation import log_weak_motors, motor_efforts
-from linkwright.theory.scope import STANDSTILL_SPEED, directions_of_motion, has_inertia
+from linkwright.theory.rollout import SampleBlock
+from linkwright.theory.scope import STANDSTILL_SPEED, directions_of_motion
 from linkwright.trajectory import Trajectory
 from linkwright.trajectory.coarse_samples import with_sampling_remarks
 from linkwright.trajectory.electrical import electrical_channels
 from linkwright.trajectory.events import EventLog
 
-_NEGLIGIBLE_CREEP = 1e-6  # of the fastest rim's speed
-_RELATIVE_FORCE_ERROR = 1e-7  # the error of a constraint force, as a share of the largest
-
-
-class SampleBlock(NamedTuple):
-    """Consecutive samples of a run, with one row for each."""
-
-    times: Array
-    states: Array
-    """The packed states."""
-    drive_signals: Array
-    """The drive's signal and its two derivatives."""
+NEGLIGIBLE_CREEP = 1e-6  # of the fastest rim's speed
+RELATIVE_FORCE_ERROR = 1e-7  # the error of a constraint force, as a share of the largest
 
 
 def build_trajectory(
     scenario: Scenario,
     model: Model,
     values: Array,
-    blocks: list[SampleBlock],
+    samples: SampleBlock,
     event_log: EventLog,
     signal_log: SignalLog,
     gear_directions: Mapping[str, float],
 ) -> Trajectory:
-    """Join the samples into a trajectory, with the efforts, forces and events that follow from them."""
+    """Turn the samples into a trajectory, with the efforts, forces and events that follow from them."""
     robot = scenario.robot
-    times = np.concatenate([block.times for block in blocks])
-    states = np.concatenate([block.states for block in blocks])
-    drive_signals = np.concatenate([block.drive_signals for block in blocks])
+    times, states, drive_signals, drive_efforts, row_forces = samples
     posture = unpack_state(robot, states)
-    values = model.values_at(values, times)
-    drive_efforts, row_forces = evaluate(reactions(model, has_inertia(scenario)), states, drive_signals, values)
-    efforts = np.zeros_like(posture.positions)
-    efforts[:, robot.independent_indices] = drive_efforts[..., 0] + _dry_friction_efforts(scenario, posture.speeds)
+    efforts = np.zeros(posture.positions.shape)
+    efforts[:, robot.independent_indices] = drive_efforts
+    if any(joint.friction for joint in robot.moving):
+        efforts[:, robot.independent_indices] += _dry_friction_efforts(scenario, posture.speeds)
     if robot.actuators:
         signs = directions_of_motion(scenario, posture.speeds)
         for name, direction in gear_directions.items():
@@ -73,7 +60,7 @@ def build_trajectory(
 
     channels = _constraint_channels(scenario, model, row_forces)
     if model.readings:
-        readings = evaluate(_readings_function(model), states, drive_signals, values)
+        readings = evaluate(_readings_function(model), states, drive_signals, model.values_at(values, times))
         for name, reading in zip(model.readings, readings, strict=True):
             if reading.shape[-1] == 1:
                 reading = reading[..., 0]
@@ -114,7 +101,7 @@ def _log_lift_and_slip(event_log: EventLog, scenario: Scenario, model: Model, ti
 
     `row_forces` is the force of each constraint row in world axes, shape (samples, 3, rows).
     """
-    negligible = _RELATIVE_FORCE_ERROR * np.abs(row_forces).max(initial=0)
+    negligible = RELATIVE_FORCE_ERROR * np.abs(row_forces).max(initial=0)
     row_forces = scenario.plant.ground_axes.T @ row_forces
     for index, tag in enumerate(scenario.plant.active_elements):
         if index not in model.owners:
@@ -137,7 +124,7 @@ def _log_creep(event_log: EventLog, scenario: Scenario, times: Array, posture: R
     posture = scenario.plant.in_ground_axes(posture)
     frames = dict(zip(scenario.robot.link_names, posture.frames(scenario.robot), strict=True))
     rim_speed = max(wheel.radius * np.abs(frames[wheel.link].angular_velocity).max() for wheel in wheels)
-    negligible = _NEGLIGIBLE_CREEP * rim_speed + STANDSTILL_SPEED * typical_length(scenario.robot)
+    negligible = NEGLIGIBLE_CREEP * rim_speed + STANDSTILL_SPEED * typical_length(scenario.robot)
     for wheel, velocities in zip(wheels, sliding_velocities(scenario.robot, posture).swapaxes(0, 1), strict=True):
         event_log.add_where("slip", wheel.link, times, np.linalg.norm(velocities, axis=1) > negligible)
 

@@ -30,7 +30,7 @@ MAX_LAGS_IN_A_RUN = 100_000
 STANDSTILL_SPEED = 1e-9
 """In rad/s, or robot sizes a second. A joint slower than this meets no dry friction."""
 
-_PENETRATION_TOLERANCE = 1e-6  # robot sizes
+PENETRATION_TOLERANCE = 1e-6  # robot sizes
 _CONTACT_REMEDY = (
     "use the engine, or carry it on <rolling>, <caster>, <foot> or passive <wheel> tags, "
     'or set world.base = "fixed" or world.ground = false'
@@ -130,7 +130,7 @@ def _require_standing_on_tags(scenario: Scenario) -> None:
         )
     if not robot.tagged(Rolling):
         return
-    tolerance = _PENETRATION_TOLERANCE * typical_length(robot)
+    tolerance = PENETRATION_TOLERANCE * typical_length(robot)
     for link, frame in zip(links_against_ground(robot), _frames_on_ground(scenario, scenario.start), strict=True):
         if any(lowest_height(shape, frame) < tolerance for shape in present_shapes(link)):
             raise TheoryError(
@@ -167,7 +167,7 @@ def require_clear_of_ground(run: Trajectory) -> list[Event]:
     if not (collidable and scenario.settings.world.ground):
         return []
     frames = _frames_on_ground(scenario, run.posture)
-    tolerance = _PENETRATION_TOLERANCE * typical_length(robot, scenario.free_base)
+    tolerance = PENETRATION_TOLERANCE * typical_length(robot, scenario.free_base)
     events = []
     sinking_links = []  # (the first sample at which it sinks, its name)
     for index in collidable:

@@ -1,30 +1,24 @@
-"""Dormand and Prince's adaptive Runge–Kutta method of order 8.
-
-One attempted step, with its stages and its error control, is one CasADi function. CasADi interprets that function, and
-`Rollout` calls it from a Python loop.
-"""
+"""Dormand and Prince's adaptive Runge–Kutta method of order 8, as statements that can be interpreted or compiled."""
 
 from functools import cached_property, lru_cache
 
 import casadi as ca
 import numpy as np
-from scipy.integrate import DOP853
 
 from linkwright.controllers.gait import GaitLayout
 from linkwright.core.arrays import Array
-from linkwright.core.casadi_functions import compile_function, evaluate
+from linkwright.core.casadi_functions import compile_function
+from linkwright.core.native.statements import Assign, Statement
+from linkwright.elements.load import SAME_TIME
+from linkwright.mechanics.motion import reactions_at
 from linkwright.theory.equations import Equations
 
-# The integrator's state is one vector: the time into the gait's piece, the length of a step, and the variables.
-TIME = 0
-STEP = 1
-VARIABLES = slice(2, None)
-
-# The limits of a step are another: the time not to pass, and the error allowed.
-END_TIME = 0
-ERROR_TOLERANCE = 1
+FIRST_STEP = 0.1  # s
+SHORTEST_STEP = 1e-13
+"""As a share of the piece's duration. An integrator that needs a shorter step has stalled."""
 
 _SQUARED_GUARD_TOLERANCE = 1e-14  # a guard whose square is below this counts as zero
+_LOOKAHEAD = 1e-6  # s
 
 # The interpolant needs the method's own stages, the slope at the end of the step, and three more stages.
 _STAGES = 12
@@ -33,125 +27,231 @@ _INTERPOLANT_STAGES = 16
 _INTERPOLANT_COEFFICIENTS = 7
 
 
-class Stepper:
-    """The CasADi functions that integrate one set of equations along any gait of one layout.
+class _Tableau:
+    """The method's coefficients, as SciPy has them, with the interpolant's stages after the method's own."""
 
-    Unless stated otherwise, each takes (time into the gait's piece, variables, constants). The constants are the
-    piece's coefficients followed by the equations' own constants and the model's parameters.
+    def __init__(self) -> None:
+        from scipy.integrate import DOP853
+
+        self.nodes = np.r_[DOP853.C, 1.0, DOP853.C_EXTRA]
+        self.weights = np.zeros((_INTERPOLANT_STAGES, _INTERPOLANT_STAGES))
+        self.weights[:_STAGES, :_STAGES] = DOP853.A
+        self.weights[_END_STAGE, :_STAGES] = DOP853.B
+        self.weights[_END_STAGE + 1 :] = DOP853.A_EXTRA
+        self.fifth_order_error = DOP853.E5[:_STAGES]
+        self.third_order_error = DOP853.E3[:_STAGES]
+        whole_step = self.weights[_END_STAGE]
+        start_slope, end_slope = np.eye(_INTERPOLANT_STAGES)[[0, _END_STAGE]]
+        self.interpolant = np.vstack(
+            [whole_step, start_slope - whole_step, 2 * whole_step - start_slope - end_slope, DOP853.D]
+        )
+
+
+class Stepper:
+    """The symbols and statements that integrate one set of equations along any gait of one layout.
+
+    The equations are evaluated at `elapsed` and `equations.variables`, so each stage first sets those.
     """
 
     def __init__(self, equations: Equations, gait_layout: GaitLayout) -> None:
+        self.equations = equations
+        self.elapsed = ca.SX.sym("elapsed")
+        """The time into the gait's piece at which the equations are evaluated."""
+        coefficients, signal_derivatives = gait_layout.symbolic(self.elapsed)
+        self._signal = ca.densify(ca.vertcat(*signal_derivatives))
+        self.constants = ca.vertcat(coefficients, equations.constants, equations.model.parameters)
+        """The piece's coefficients, followed by the equations' own constants and the model's parameters."""
+        self.end_time = ca.SX.sym("end_time")
+        """The piece's duration."""
+        self.tolerance = ca.SX.sym("tolerance")
+        """The error allowed in a step, relative to each variable plus its scale."""
+
+        count = equations.variables.numel()
+        self.time = ca.SX.sym("time")
+        """The time into the piece at which the step begins."""
+        self.values = ca.SX.sym("values", count)
+        """The variables at that time."""
+        self.proposed_step = ca.SX.sym("proposed_step")
+        self.step = ca.SX.sym("step")
+        """The length of the step, which is the one proposed unless the piece ends sooner."""
+        self.is_accepted = ca.SX.sym("is_accepted")
+        self.new_time = ca.SX.sym("new_time")
+        self.new_values = ca.SX.sym("new_values", count)
+        self._error = ca.SX.sym("error")
+        self._next_step = ca.SX.sym("next_step")
+        self._slope = ca.SX.sym("slope", count)
+        self._increments = ca.SX.sym("increment", count, _INTERPOLANT_STAGES)
+        self._coefficients = ca.SX.sym("coefficient", count, _INTERPOLANT_COEFFICIENTS)
+        self._guard = ca.SX.sym("guard", equations.guard.numel())
+        self._guard_before = ca.SX.sym("guard_before", equations.guard.numel())
         model = equations.model
-        elapsed = ca.SX.sym("t")
-        coefficients, signal_derivatives = gait_layout.symbolic(elapsed)
-        constants = ca.vertcat(coefficients, equations.constants, model.parameters)
-        signal = ca.densify(ca.vertcat(*signal_derivatives))
+        self.efforts = ca.SX.sym("effort", len(model.joints))
+        """The effort that reaches each independent joint from its drive."""
+        self.row_forces = ca.SX.sym("row_force", 3, len(model.rows))
+        """The force of each constraint, in world axes."""
+        self.symbols = [
+            *(self.constants, self.end_time, self.tolerance, self.time, self.proposed_step, self.values, self.step),
+            *(self.elapsed, equations.variables, self.is_accepted, self.new_time, self.new_values, self._error),
+            *(self._next_step, self._slope, self._increments, self._coefficients, self._guard, self._guard_before),
+            *(self.efforts, self.row_forces),
+        ]
+        """All that the statements read and write."""
 
-        def along_gait(name: str, argument: ca.SX, outputs: list[ca.SX]) -> ca.Function:
-            """Build a function of (time, argument, constants), in which the drive's signal follows the gait."""
-            outputs = ca.substitute(outputs, [ca.vec(model.signal)], [signal])
-            if model.has_user_elements:  # among the constants, the time is that at which the piece began
-                outputs = ca.substitute(outputs, [model.time], [model.time + elapsed])
-            return compile_function(name, [elapsed, argument, constants], outputs)
+        delivered = ca.vec(model.signal if equations.signal is None else equations.signal)
+        reactions = list(reactions_at(model, equations.state, equations.has_inertia))
+        if equations.signal is not None:
+            reactions = ca.substitute(reactions, [ca.vec(model.signal)], [delivered])
+        if (push_time := model.tree.push_time) is not None:  # a push can stop at the run's last sample
+            reactions = ca.substitute(reactions, [push_time], [push_time + self.elapsed * (1 + SAME_TIME)])
+        self._rate, self._guard_value, state, signal, efforts, row_forces = self.along_gait(
+            equations.rate, equations.guard, equations.state.packed, delivered, *reactions
+        )
+        self.state = ca.densify(state)
+        """The robot's packed state, in terms of `elapsed`, the variables and the constants."""
+        self.signal = ca.densify(signal)
+        """The drive's signal as it reaches the joints, in the same terms."""
+        self._tableau = _Tableau()
 
-        self.rate = along_gait("rate", equations.variables, [equations.rate])
-        """Gives the time derivative of the variables."""
-        self.guard = along_gait("guard", equations.variables, [equations.guard])
-        """Gives the vector that vanishes or reverses where the equations stop holding."""
-        delivered = model.signal if equations.signal is None else equations.signal
-        self.state = along_gait("state", equations.variables, [equations.state.packed, ca.vec(delivered)])
-        """Gives the robot's packed state, and the drive's signal as it reaches the joints."""
-        self.initial_variables = along_gait("initial_variables", model.state.packed, [equations.initial_variables])
-        """Takes a packed state in place of the variables, and gives the variables after the impulse at the start."""
-        self._project = None
-        if equations.projected_variables is not None:
-            self._project = along_gait("project", equations.variables, [equations.projected_variables])
-        self._scales = compile_function("scales", [constants], [equations.scales])
-        self._variable_count = equations.variables.numel()
-        self._integrator_state = ca.MX.sym("integrator_state", VARIABLES.start + self._variable_count)
-        self._constants = ca.MX.sym("constants", constants.numel())
+        rate_pair, reaction_pairs = (self._slope, self._rate), [(self.efforts, efforts), (self.row_forces, row_forces)]
+        is_shared = equations.has_inertia and not (equations.is_reduced or model.has_pushes)
+        self.evaluate_reactions = Assign(rate_pair, *reaction_pairs) if is_shared else Assign(*reaction_pairs)
+        """Sets `efforts` and `row_forces` at the equations' point. It may evaluate the rate too."""
+        self._evaluate_rate = self.evaluate_reactions if is_shared else Assign(rate_pair)
 
-    def _stage_increments(self, step: ca.MX, nodes: Array, weights: Array) -> ca.MX:
-        """Return the slope at each stage of a Butcher tableau, times the length of the step, as columns."""
-        time = self._integrator_state[TIME]
-        variables = self._integrator_state[VARIABLES]
-        increments = [step * self.rate(time, variables, self._constants)]
-        for node, row in zip(nodes[1:], weights[1:], strict=True):
-            stage_variables = ca.mac(ca.horzcat(*increments), row[: len(increments)], variables)
-            increments.append(step * self.rate(time + node * step, stage_variables, self._constants))
-        return ca.horzcat(*increments)
+    def along_gait(self, *expressions: ca.SX) -> list[ca.SX]:
+        """Return expressions in the model's signal with that signal following the gait, as a function of `elapsed`."""
+        model = self.equations.model
+        results = ca.substitute([ca.SX(each) for each in expressions], [ca.vec(model.signal)], [self._signal])
+        if model.has_user_elements:  # among the constants, the time is that at which the piece began
+            results = ca.substitute(results, [model.time], [model.time + self.elapsed])
+        return results
+
+    def _function(self, name: str, argument: ca.SX, outputs: list[ca.SX]) -> ca.Function:
+        return compile_function(name, [self.elapsed, argument, self.constants], outputs)
 
     @cached_property
-    def attempt(self) -> ca.Function:
-        """The function that tries one step, from (integrator state, constants, limits) to the next integrator state.
+    def state_function(self) -> ca.Function:
+        """From (elapsed, variables, constants) to `state`."""
+        return self._function("state", self.equations.variables, [self.state])
 
-        A rejected step leaves the time and the variables as they were, and shortens the step to try next.
-        """
-        constants = self._constants
-        limits = ca.MX.sym("limits", 2)
-        time = self._integrator_state[TIME]
-        proposed_step = self._integrator_state[STEP]
-        variables = self._integrator_state[VARIABLES]
-        time_left = limits[END_TIME] - time
-        step = ca.fmin(proposed_step, time_left)
-        increments = self._stage_increments(step, DOP853.C, DOP853.A)
-        new_variables = ca.mac(increments, DOP853.B, variables)
-        new_time = ca.if_else(step < time_left, time + step, limits[END_TIME])
+    @cached_property
+    def initial_variables(self) -> ca.Function:
+        """From (elapsed, packed state, constants) to the variables after the impulse at the start of a piece."""
+        initial = self.along_gait(self.equations.initial_variables)
+        return self._function("initial_variables", self.equations.model.state.packed, initial)
 
-        magnitudes = ca.fmax(ca.fabs(variables), ca.fabs(new_variables))
-        allowed_errors = limits[ERROR_TOLERANCE] * (self._scales(constants) + magnitudes)
-        fifth_order = ca.sumsqr(increments @ DOP853.E5[:_STAGES] / allowed_errors)
-        third_order = ca.sumsqr(increments @ DOP853.E3[:_STAGES] / allowed_errors)
-        error = fifth_order / ca.sqrt((fifth_order + 0.01 * third_order) * self._variable_count + 1e-300)
+    @cached_property
+    def guard_vanishes(self) -> ca.Function:
+        """From (elapsed, variables, constants) to whether the guard is zero, or is about to be at the present rate."""
+        variables = self.equations.variables
+        guard = self._function("guard", variables, [self._guard_value])
+        later = guard(self.elapsed + _LOOKAHEAD, variables + _LOOKAHEAD * self._rate, self.constants)
+        return self._function("guard_vanishes", variables, [ca.logic_not(ca.dot(self._guard_value, later) > 1e-8)])
 
-        if self._project is not None:
-            new_variables = self._project(new_time, new_variables, constants)
-        guard_before = self.guard(time, variables, constants)
-        guard_after = self.guard(new_time, new_variables, constants)
-        is_regular = ca.dot(guard_before, guard_after) > _SQUARED_GUARD_TOLERANCE
-        is_accepted = ca.logic_and(error <= 1, is_regular)
+    def _combination(self, weights: Array, latest: ca.SX | None = None) -> ca.SX:
+        """Return a weighted sum of the first increments. The last of them is `latest`, if that is not stored yet."""
+        increments = ca.horzsplit(self._increments)[: len(weights)]
+        if latest is not None:
+            increments[-1] = latest
+        terms = [weight * increment for weight, increment in zip(weights.tolist(), increments, strict=True) if weight]
+        return sum(terms[1:], terms[0])
 
+    @cached_property
+    def _stages(self) -> list[list[Statement]]:
+        """For each stage, the statements that store its increment and then move on to the next stage's point."""
+        stages: list[list[Statement]] = []
+        increment = self.step * self._slope
+        for stage in range(_INTERPOLANT_STAGES):
+            pairs = [(self._increments[:, stage], increment)]
+            if (following := stage + 1) < _INTERPOLANT_STAGES:
+                change = self._combination(self._tableau.weights[following, :following], increment)
+                pairs.append((self.elapsed, self.time + self._tableau.nodes[following] * self.step))
+                pairs.append((self.equations.variables, self.values + change))
+            stages.append([self._evaluate_rate, Assign(*pairs)])
+        return stages
+
+    @cached_property
+    def go_to_start(self) -> Assign:
+        """Moves the equations' point to `time` and `values`."""
+        return Assign((self.elapsed, self.time), (self.equations.variables, self.values))
+
+    @cached_property
+    def stages(self) -> list[Statement]:
+        """Evaluate the method's stages for the step of length `step` from `time` and `values`."""
+        return [self.go_to_start, *(statement for stage in self._stages[:_STAGES] for statement in stage)]
+
+    @cached_property
+    def attempt(self) -> list[Statement]:
+        """Try the proposed step, and set `step`, `is_accepted`, `new_time` and `new_values`. Then `move_on`."""
+        variables = self.equations.variables
+        time_left = self.end_time - self.time
+        evaluate_guard = Assign((self._guard, self._guard_value))
+        new_time = ca.if_else(self.step < time_left, self.time + self.step, self.end_time)
+        statements = [
+            self.go_to_start,
+            evaluate_guard,
+            Assign((self._guard_before, self._guard), (self.step, ca.fmin(self.proposed_step, time_left))),
+            *self.stages[1:],
+            Assign((self._error, self._estimated_error()), (self.elapsed, new_time)),
+        ]
+        if self.equations.projected_variables is not None:
+            statements.append(Assign((variables, *self.along_gait(self.equations.projected_variables))))
+
+        is_regular = ca.dot(self._guard_before, self._guard) > _SQUARED_GUARD_TOLERANCE
+        is_accepted = ca.logic_and(self._error <= 1, is_regular)
         # fmax ignores a NaN, so an overflow shortens the step too.
-        step_factor = ca.if_else(is_regular, ca.fmin(ca.fmax(0.9 * error ** (-1 / 8), 0.2), 10), 0.3)
+        factor = 0.9 / ca.sqrt(ca.sqrt(ca.sqrt(self._error)))
+        factor = ca.if_else(is_regular, ca.fmin(ca.fmax(factor, 0.2), 10), 0.3)
         # A step that was cut short by the end of the piece says nothing about how long the next one can be.
-        next_step = ca.if_else(ca.logic_and(is_accepted, step < proposed_step), proposed_step, step * step_factor)
-        next_state = ca.vertcat(
-            ca.if_else(is_accepted, new_time, time), next_step, ca.if_else(is_accepted, new_variables, variables)
+        was_cut_short = ca.logic_and(is_accepted, self.step < self.proposed_step)
+        decision = Assign(
+            (self.is_accepted, is_accepted),
+            (self._next_step, ca.if_else(was_cut_short, self.proposed_step, self.step * factor)),
+            (self.new_time, self.elapsed),
+            (self.new_values, variables),
         )
-        return ca.Function("attempt", [self._integrator_state, constants, limits], [next_state])
+        return [*statements, evaluate_guard, decision]
+
+    def _estimated_error(self) -> ca.SX:
+        """Return the step's error over that allowed, while the equations' variables are those at its end."""
+        magnitudes = ca.fmax(ca.fabs(self.values), ca.fabs(self.equations.variables))
+        allowed = self.tolerance * (self.equations.scales + magnitudes)
+        fifth_order = ca.sumsqr(self._combination(self._tableau.fifth_order_error) / allowed)
+        third_order = ca.sumsqr(self._combination(self._tableau.third_order_error) / allowed)
+        return fifth_order / ca.sqrt((fifth_order + 0.01 * third_order) * self.values.numel() + 1e-300)
+
+    def move_on(self, is_running: ca.SX | int = 1) -> Assign:
+        """Return the statement that takes an accepted step, and proposes the next one or a shorter attempt."""
+        is_taken = ca.logic_and(is_running, self.is_accepted)
+        return Assign(
+            (self.time, ca.if_else(is_taken, self.new_time, self.time)),
+            (self.values, ca.if_else(is_taken, self.new_values, self.values)),
+            (self.proposed_step, ca.if_else(is_running, self._next_step, self.proposed_step)),
+        )
+
+    @property
+    def can_go_on(self) -> ca.SX:
+        """Whether the piece has not ended, and the integrator has not stalled."""
+        return ca.logic_and(self.time < self.end_time, self.proposed_step > SHORTEST_STEP * self.end_time)
 
     @cached_property
-    def _interpolant(self) -> ca.Function:
-        """The function from (integrator state, constants) to the coefficients of the interpolant within that step."""
-        weights = np.zeros((_INTERPOLANT_STAGES, _INTERPOLANT_STAGES))
-        weights[:_STAGES, :_STAGES] = DOP853.A
-        weights[_END_STAGE, :_STAGES] = DOP853.B
-        weights[_END_STAGE + 1 :] = DOP853.A_EXTRA
-        nodes = np.r_[DOP853.C, 1.0, DOP853.C_EXTRA]
-        increments = self._stage_increments(self._integrator_state[STEP], nodes, weights)
-        whole_step = weights[_END_STAGE]
-        start_slope = np.eye(_INTERPOLANT_STAGES)[0]
-        end_slope = np.eye(_INTERPOLANT_STAGES)[_END_STAGE]
-        combinations = np.vstack(
-            [whole_step, start_slope - whole_step, 2 * whole_step - start_slope - end_slope, DOP853.D]
-        )
-        return ca.Function("interpolant", [self._integrator_state, self._constants], [increments @ combinations.T])
+    def fit_interpolant(self) -> list[Statement]:
+        """After `stages` or `attempt`, find the polynomial that gives the variables within the step."""
+        end_values = self.values + self._combination(self._tableau.weights[_END_STAGE, :_STAGES])
+        coefficients = ca.horzcat(*map(self._combination, self._tableau.interpolant))
+        return [
+            Assign((self.elapsed, self.time + self.step), (self.equations.variables, end_values)),
+            *(statement for stage in self._stages[_END_STAGE:] for statement in stage),
+            Assign((self._coefficients, coefficients)),
+        ]
 
-    def interpolate(self, steps: Array, constants: Array, elapsed: Array) -> Array:
-        """Return the variables at the times `elapsed`, one row for each.
-
-        Each row of `steps` is the integrator's state at the start of an accepted step, with that step's true length.
-        """
-        containing_steps = np.maximum(np.searchsorted(steps[:, TIME], elapsed, "right") - 1, 0)
-        used_steps, index_in_used = np.unique(containing_steps, return_inverse=True)
-        (coefficients,) = evaluate(self._interpolant, steps[used_steps], constants)
-        starts = steps[containing_steps]
-        fraction = ((elapsed - starts[:, TIME]) / starts[:, STEP])[:, None]
-        change = np.zeros_like(starts[:, VARIABLES])
+    def interpolate(self, elapsed: ca.SX) -> Assign:
+        """Return the statement that moves the equations' point to a time within the step, after `fit_interpolant`."""
+        fraction = (elapsed - self.time) / self.step
+        change = ca.SX.zeros(self.values.shape)
         for power in reversed(range(_INTERPOLANT_COEFFICIENTS)):
-            factor = 1 - fraction if power % 2 else fraction
-            change = (change + coefficients[index_in_used, :, power]) * factor
-        return starts[:, VARIABLES] + change
+            change = (change + self._coefficients[:, power]) * (1 - fraction if power % 2 else fraction)
+        return Assign((self.elapsed, elapsed), (self.equations.variables, self.values + change))
 
 
 stepper_of = lru_cache(maxsize=32)(Stepper)

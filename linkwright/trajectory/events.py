@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linkwright.core.arrays import Array
-from linkwright.robots.description import Robot
+from linkwright.robots.description import Joint, Robot
 
 EventKind = Literal[
     "slip",
@@ -100,6 +100,13 @@ class Event:
         return f"{_DESCRIPTIONS[self.kind].format(self.name, error=self.error or 0.0)} at t = {self.time:.4g} s"
 
 
+def limit_thresholds(joint: Joint) -> tuple[float, float, float, float]:
+    """Return the lowest and highest position, and the greatest speed and effort, beyond which a joint has an event."""
+    tolerance = 1e-9 * min(1.0, (joint.upper - joint.lower) or 1.0)
+    almost_one = 1 - 1e-9
+    return joint.lower - tolerance, joint.upper + tolerance, joint.speed * almost_one, joint.effort * almost_one
+
+
 class EventLog:
     """Collects the events of a run, and keeps the earliest of each kind for each name."""
 
@@ -123,15 +130,12 @@ class EventLog:
 
         The arrays have one row for each of the `times`, and one column for each moving joint.
         """
-        almost_one = 1 - 1e-9
         for joint, position, speed, effort in zip(robot.moving, positions.T, speeds.T, efforts.T, strict=True):
-            travel = (joint.upper - joint.lower) or 1.0
-            tolerance = 1e-9 * min(1.0, travel)
-            beyond_limit = (position < joint.lower - tolerance) | (position > joint.upper + tolerance)
-            self.add_where("limit", joint.name, times, beyond_limit)
+            lower, upper, top_speed, top_effort = limit_thresholds(joint)
+            self.add_where("limit", joint.name, times, (position < lower) | (position > upper))
             if joint.name in driven:
-                self.add_where("speed", joint.name, times, np.abs(speed) > joint.speed * almost_one)
-                self.add_where("saturation", joint.name, times, np.abs(effort) > joint.effort * almost_one)
+                self.add_where("speed", joint.name, times, np.abs(speed) > top_speed)
+                self.add_where("saturation", joint.name, times, np.abs(effort) > top_effort)
 
     def add_friction_error(self, name: str, time: float, error: float) -> None:
         """Record a "friction" event, which keeps the latest `error` that it is given."""

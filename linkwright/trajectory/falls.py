@@ -87,6 +87,12 @@ class FallDetector:
         log.add_where("fall", self._root, times, has_fallen)
 
     @property
+    def tilt_axes(self) -> tuple[Array, Array, bool]:
+        """If it `can_fall`: the ground's normal, the root's axis that is watched, and whether that is an axle."""
+        assert self._up is not None
+        return (self._up, self._own_up, False) if self._axle is None else (self._up, self._axle, True)
+
+    @property
     def can_fall(self) -> bool:
         """Whether anything that this robot does would count as a fall."""
         return self._up is not None

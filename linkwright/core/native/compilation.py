@@ -22,14 +22,14 @@ from linkwright.core.native.translation import NotCompilable
 if TYPE_CHECKING:
     from linkwright.core.native.llvm import Library
 
-INTERPRETING_AN_OPERATION = 3.5e-9
+INTERPRETING_AN_OPERATION = 5e-9
 """What native code saves of the time that the interpreter takes for an operation."""
 
 _IMPORTING_LLVM = 0.04
 _LOADING = 1e-3
 _LOADING_AN_OPERATION = 3e-6  # mostly for the key
 _COMPILING = 0.01
-_COMPILING_AN_OPERATION = 25e-6
+_COMPILING_AN_OPERATION = 22e-6
 _OPTIMISING_AN_OPERATION = 100e-6
 _MODES = ("auto", "always", "never")
 

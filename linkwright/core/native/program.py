@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import casadi as ca
 import numpy as np
@@ -56,6 +57,10 @@ class Program:
         cells = self.cells(symbols)
         return slice(cells[0], cells[-1] + 1) if cells else slice(0, 0)
 
+    def interpreted_seconds(self, body: Sequence[Statement]) -> float:
+        """Estimate how long the interpreter takes for some of the program's statements, without loops and branches."""
+        return sum(self._calls[each].seconds for each in body if isinstance(each, Assign))
+
     def _entry(self, name: str, routine: Routine) -> Entry:
         flag = None if routine.only_while is None else self.cells(routine.only_while)[0]
         return Entry(name, self._steps(routine.body), self.cells(routine.inputs), self.cells(routine.outputs), flag)
@@ -73,7 +78,8 @@ class Program:
             function = ca.Function("assignment", [self._memory], [assignment.values], {"cse": True})
             if self._in_lanes:
                 function = with_arithmetic_trigonometry(function)
-            self._calls[assignment] = Call(len(self._calls), self.cells(assignment.targets), function)
+            seconds = _INTERPRETING_A_STATEMENT + INTERPRETING_AN_OPERATION * function.n_instructions()
+            self._calls[assignment] = Call(len(self._calls), self.cells(assignment.targets), function, seconds)
         return self._calls[assignment]
 
     def _structure(self) -> Iterator[str]:
@@ -87,6 +93,15 @@ class Program:
             assert self.compilation.library
             self._natives[routine] = self.compilation.library.function(self.entries[routine].name, 5)
         return self._natives[routine]
+
+
+class _InterpretedCall(NamedTuple):
+    run: Callable[[], None]
+    targets: NDArray[np.intp]
+    results: Array
+    seconds: float
+    buffer: object
+    """CasADi's, which `run` needs to be kept alive."""
 
 
 def _aligned_zeros(size: int) -> Array:
@@ -139,8 +154,7 @@ class Machine:
         return outputs[:, : min(done, count)]
 
     @cached_property
-    def _interpreters(self) -> list[tuple[Callable[[], None], slice | NDArray[np.intp], Array, float, object]]:
-        """For each call: what runs it, its targets, its results, what it costs, and CasADi's buffer, to keep alive."""
+    def _interpreters(self) -> list[_InterpretedCall]:
         interpreters = []
         for call in self._program.calls:
             buffer, run = call.function.buffer()
@@ -148,8 +162,8 @@ class Machine:
             buffer.set_arg(0, self.memory.data)
             if call.targets:
                 buffer.set_res(0, results.data)
-            seconds = _INTERPRETING_A_STATEMENT + INTERPRETING_AN_OPERATION * call.function.n_instructions()
-            interpreters.append((run, np.array(call.targets, dtype=np.intp), results, seconds, buffer))
+            targets = np.array(call.targets, dtype=np.intp)
+            interpreters.append(_InterpretedCall(run, targets, results, call.seconds, buffer))
         return interpreters
 
     def _interpret(self, entry: Entry, inputs: Array) -> Array:

@@ -11,6 +11,8 @@ import casadi as ca
 from linkwright.core.native.operations import Lanes, declarations
 from linkwright.core.native.translation import function_ir
 
+_SPACES = "ptr %memory, ptr %results, ptr %work, ptr %arrays"
+
 
 @dataclass(frozen=True)
 class Call:
@@ -19,6 +21,8 @@ class Call:
     number: int
     targets: list[int]
     function: ca.Function = field(repr=False)
+    seconds: float = field(repr=False)
+    """About how long the interpreter takes for it."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +103,7 @@ class _Writer:
 
     def assignment(self, call: Call) -> Iterator[str]:
         real = self._real
-        yield f"define internal void @assign{call.number}(ptr %memory, ptr %results, ptr %work, ptr %arrays) nounwind {{"
+        yield f"define internal void @assign{call.number}({_SPACES}) nounwind {{"
         yield f"call void @values{call.number}(ptr %work, ptr %arrays)"
         for index, cell in enumerate(call.targets):
             yield f"%from{index} = getelementptr {real}, ptr %results, i64 {index}"
@@ -146,7 +150,7 @@ class _Writer:
     def _steps(self, steps: list[Step]) -> Iterator[str]:
         for step in steps:
             if isinstance(step, Call):
-                yield f"call void @assign{step.number}(ptr %memory, ptr %results, ptr %work, ptr %arrays)"
+                yield f"call void @assign{step.number}({_SPACES})"
                 continue
             test, body, after = (f"{part}{next(self._numbers)}" for part in ("test", "body", "after"))
             yield f"br label %{test}\n{test}:"
