@@ -14,6 +14,7 @@ __all__ = [
     "Audit",
     "AuditLine",
     "AuditedMetric",
+    "Batch",
     "Check",
     "ComparedQuantity",
     "ConstraintElement",
@@ -63,6 +64,7 @@ __all__ = [
     "optimize",
     "optimize_motion",
     "predict",
+    "predict_batch",
     "reduce",
     "render",
     "simulate",
@@ -76,6 +78,8 @@ if TYPE_CHECKING:
     from linkwright.analysis.audit import Audit, audit
     from linkwright.analysis.auditing.audit_line import AuditLine
     from linkwright.analysis.auditing.error_bars import AuditedMetric
+    from linkwright.analysis.batch.prediction import predict_batch
+    from linkwright.analysis.batch.result import Batch
     from linkwright.analysis.checking.result import ComparedQuantity, RefinementLevel
     from linkwright.analysis.crosscheck import Check, check
     from linkwright.analysis.fitting.fit import Fit, fit
@@ -107,6 +111,8 @@ else:
         "analysis.audit": ("Audit", "audit"),
         "analysis.auditing.error_bars": ("AuditedMetric",),
         "analysis.auditing.audit_line": ("AuditLine",),
+        "analysis.batch.prediction": ("predict_batch",),
+        "analysis.batch.result": ("Batch",),
         "analysis.checking.result": ("ComparedQuantity", "RefinementLevel"),
         "analysis.crosscheck": ("Check", "check"),
         "analysis.fitting.fit": ("Fit", "fit"),

@@ -18,6 +18,9 @@ from linkwright.theory.scope import directions_of_motion, require_modelled
 from linkwright.trajectory import Trajectory
 from linkwright.trajectory.rotors import motor_speeds
 
+LEAST_GRAVITY_TIMES_DISTANCE = 1e-8
+"""In m²/s². A robot that moves less has no cost of transport."""
+
 
 def mechanical_energy(run: Trajectory) -> Array:
     """Return the kinetic energy plus the potential of gravity, constant loads and springs, in J, of shape (samples,).
@@ -80,7 +83,7 @@ def cost_of_transport(run: Trajectory, energy: float) -> float | None:
     The result is None if there is no gravity, or if the robot did not move across it.
     """
     gravity_times_distance = float(np.linalg.norm(np.cross(run.displacement, run.scenario.settings.world.gravity)))
-    if gravity_times_distance > 1e-8:
+    if gravity_times_distance > LEAST_GRAVITY_TIMES_DISTANCE:
         return energy / (run.robot.mass * gravity_times_distance)
     return None
 

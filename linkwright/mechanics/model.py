@@ -124,6 +124,8 @@ class Model:
         """What the elements add to the equations."""
         self.rows = assembly.rows
         """The constraints, in the order of the Jacobian's rows."""
+        self.axle_rows = self.rows_of("lateral") + self.rows_of("rolling")
+        """The indices in `rows` of the constraints that need a wheel's grip."""
         self.owners = assembly.owners
         """For each of `rows`, the place of its tag in `plant.active_elements`, or −1 for a user's constraint."""
 

@@ -102,9 +102,3 @@ def reactions_at(model: Model, state: SymbolicState, inertia: bool) -> tuple[ca.
         required = inertial_force - terms.force - terms.jacobian.T @ multipliers
         efforts[model.prescribed, 0] = required[joint_dofs(model.prescribed), 0]
     return efforts, terms.directions @ ca.diag(multipliers)
-
-
-@lru_cache(maxsize=32)
-def impulses(model: Model) -> ca.Function:
-    """Return the function from `model.inputs` to each constraint's impulse as the joints jump to the signal's speed."""
-    return compile_function("impulses", model.inputs, [impact_map(model, model.state).multipliers])

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -50,6 +50,11 @@ def divided(start: float, end: float, times: Sequence[float], shortest: float = 
         if time - edges[-1] > shortest and end - time > max(shortest, SAME_TIME * time):
             edges.append(time)
     return [*edges, end]
+
+
+def steps_in(duration: Any, step: float) -> Any:
+    """Return the number which, rounded up, is that of the steps in a duration or in each of an array of them."""
+    return duration / step - 1e-6  # a duration that was typed to some digits gets no step for the rest
 
 
 @dataclass(frozen=True)
@@ -166,7 +171,7 @@ class Grid:
             if self.switching_times:
                 edges = divided(origin, last, self.switching_times, self.shortest_span * min(self.step, last - origin))
             for start, end in pairwise(edges):
-                steps = self.refinement * max(1, math.ceil((end - start) / self.step - 1e-6))
+                steps = self.refinement * max(1, math.ceil(steps_in(end - start, self.step)))
                 yield Span(start, end, piece, steps, origin, end == last, (end - start) / steps)
 
     def recorded(self) -> Iterator[tuple[Span, Array]]:

@@ -13,7 +13,9 @@ from linkwright.robots.reading.options import JointConfig, JointDynamics, LinkCo
 from linkwright.scenario.sensors import SensorConfig
 from linkwright.world.environment import WorldConfig
 
-Velocity = Annotated[tuple[Annotated[float, Field(gt=-1e6, lt=1e6)], ...], Field(min_length=3, max_length=3)]
+MAX_START_SPEED = 1e6
+_Speed = Annotated[float, Field(gt=-MAX_START_SPEED, lt=MAX_START_SPEED)]
+Velocity = Annotated[tuple[_Speed, ...], Field(min_length=3, max_length=3)]
 
 ENGINE_NAMES = {"pybullet": "PyBullet", "mujoco": "MuJoCo"}
 """For each value of `engine.backend`, how that engine is spelt in text."""

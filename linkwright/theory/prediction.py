@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 
@@ -11,11 +11,8 @@ from linkwright.controllers.sampled import SampledController
 from linkwright.controllers.sensors import Sensors
 from linkwright.controllers.signals import SignalLog
 from linkwright.core.arrays import Array
-from linkwright.core.casadi_functions import evaluate
 from linkwright.core.errors import SimulationError, TheoryError
-from linkwright.mechanics.layout import JOINTS, SPEED, X
-from linkwright.mechanics.model import Model, coordinate_scales, unpack_state
-from linkwright.mechanics.motion import impulses
+from linkwright.mechanics.model import Model, unpack_state
 from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Grid, divided
 from linkwright.scenario.start import with_gait_speeds
@@ -23,6 +20,7 @@ from linkwright.theory.actuation import actuated, shaping_actuators
 from linkwright.theory.equations import Equations
 from linkwright.theory.fall_watch import FallWatch
 from linkwright.theory.formulation import Formulation, formulation_of
+from linkwright.theory.impulses import skidding_impulses
 from linkwright.theory.recording import build_trajectory
 from linkwright.theory.rollout import TOLERANCE, IntegrationStalled, Rollout, SampleBlock
 from linkwright.theory.scope import (
@@ -128,7 +126,7 @@ def _integrate(
     feedback = scenario.drive.feedback
     sensors = Sensors(scenario.plant, feedback.sampling, event_log.add_remark, signal_log) if feedback else None
     controller = SampledController(feedback) if feedback else None
-    speed_can_jump = model.prescribed and has_inertia(scenario)
+    speed_can_jump = model.prescribed and model.axle_rows and has_inertia(scenario)
     if controller and has_inertia(scenario):  # its first reading comes after the starting impulse
         first, columns = with_gait_speeds(scenario.robot, scenario.drive, scenario.start), scenario.plant.driven_indices
         rollout.take_impulse(Piece.polynomial(np.inf, (first.positions[columns], first.speeds[columns])))
@@ -162,7 +160,7 @@ def _integrate(
                     posture = unpack_state(scenario.robot, rollout.state)
                     piece = controller.act(sensors.read(span.start, posture), posture)
                 if span.start and speed_can_jump:
-                    _log_impulses(event_log, scenario, model, values, rollout.state, span.start, piece)
+                    _log_impulses(event_log, model, values, rollout.state, span.start, piece)
             # The grid leaves a span whole if a push switches very near one of its ends.
             for start, end in pairwise(divided(span.start, span.end, grid.switching_times)):
                 count = len(times) if end == span.end else np.searchsorted(times, end)
@@ -176,24 +174,8 @@ def _integrate(
     return trajectory()
 
 
-def _log_impulses(
-    event_log: EventLog, scenario: Scenario, model: Model, values: Array, state: Array, time: float, piece: Piece
-) -> None:
-    """Log an event for each axle that takes an impulse because the gait's speed jumps at the start of `piece`.
-
-    A real wheel would skid there. A long engine step hides that skid, so the theory has to announce it.
-    """
-    axle_rows = model.rows_of("lateral") + model.rows_of("rolling")
-    if not axle_rows:
-        return
-    signal = piece.state(0.0)
-    scales = coordinate_scales(scenario.plant)
-    new_speeds = signal[SPEED, [model.driven.index(joint) for joint in model.prescribed]]
-    speed_jumps = np.abs(new_speeds - state[model.layout.joint_speeds][model.prescribed])
-    if np.any(speed_jumps > 1e-6 * scales[JOINTS][model.prescribed]):
-        (row_impulses,) = evaluate(impulses(model), state, signal.ravel(), values)
-        magnitudes = np.abs(row_impulses.ravel())
-        robot_size = scales[X]
-        for row in axle_rows:
-            if magnitudes[row] > 1e-9 * scenario.robot.mass * robot_size:
-                event_log.add("impulse", model.rows[row].link, time)
+def _log_impulses(event_log: EventLog, model: Model, values: Array, state: Array, time: float, piece: Piece) -> None:
+    """Log an event for each axle that takes an impulse because the gait's speed jumps at the start of `piece`."""
+    (skids,) = skidding_impulses(model, state, piece.state(0.0).ravel(), values)
+    for row in compress(model.axle_rows, skids):
+        event_log.add("impulse", model.rows[row].link, time)

@@ -55,6 +55,7 @@ class Stepper:
 
     def __init__(self, equations: Equations, gait_layout: GaitLayout) -> None:
         self.equations = equations
+        self.gait_layout = gait_layout
         self.elapsed = ca.SX.sym("elapsed")
         """The time into the gait's piece at which the equations are evaluated."""
         coefficients, signal_derivatives = gait_layout.symbolic(self.elapsed)

@@ -1,0 +1,1 @@
+"""Predicting many variations of a scenario at once, in vector lanes and threads."""

@@ -1,0 +1,316 @@
+"""The program that takes a point in each lane through one span of its gait, and measures it on the way.
+
+The measures are those that `predict`'s samples would give, but a run has thousands of samples and only tens of steps.
+The samples of a step are therefore taken in panels. A panel is evaluated at nine Chebyshev nodes. If a polynomial
+through them gives each drive's power, and no event is near, its samples are summed from that polynomial. Otherwise the
+panel shrinks, until it has no more samples than nodes and each sample is evaluated.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import casadi as ca
+import numpy as np
+
+from linkwright.analysis.batch.margins import Observations
+from linkwright.core.native.program import Program
+from linkwright.core.native.statements import Assign, If, Routine, Statement, While
+from linkwright.mechanics.parameters import Parameters
+from linkwright.robots.plant import Plant
+from linkwright.theory.recording import RELATIVE_FORCE_ERROR
+from linkwright.theory.stepper import Stepper
+
+_NODES = 9
+_NODE_ANGLE = math.pi / (_NODES - 1)
+_TO_POWERS_OF_X = np.linalg.inv(np.vander(-np.cos(_NODE_ANGLE * np.arange(_NODES)), increasing=True)).round(12)
+_SAMPLES_AT_ONCE = 8
+
+
+class _Symbols:
+    """Named symbols that are stored one after another."""
+
+    def __init__(self, **symbols: int | ca.SX) -> None:
+        self._symbols = {
+            name: ca.SX.sym(name, given) if isinstance(given, int) else given for name, given in symbols.items()
+        }
+        self.vector = ca.vertcat(*self._symbols.values())
+        ends = np.cumsum([each.numel() for each in self._symbols.values()]).tolist()
+        self.places = dict(zip(self._symbols, map(slice, [0, *ends], ends), strict=False))
+        """Where each is in `vector`."""
+
+    def __getattr__(self, name: str) -> ca.SX:
+        return self._symbols[name]
+
+
+class Kernel:
+    """The program for one set of equations, one layout of gait, and one structure of thresholds."""
+
+    def __init__(self, stepper: Stepper, plant: Plant, thresholds: Parameters) -> None:
+        self.stepper = stepper
+        model = stepper.equations.model
+        threshold_vector, named_thresholds = thresholds.symbols()
+        seen = Observations(model, plant, named_thresholds, stepper.efforts, stepper.row_forces)
+        self.margins = seen.margins
+        margins = ca.vertcat(ca.SX(0, 1), *(margin.value for margin in seen.margins))
+        tilt = ca.SX(0, 1) if seen.tilt is None else seen.tilt
+        self._powers, self._margin_values, self._depths, self._peaks, self._rotation, self._tilt = ca.substitute(
+            [seen.powers, margins, seen.depths, seen.peaks, model.state.rotation, tilt],
+            [model.state.packed],
+            [stepper.state],
+        )
+
+        self.given = _Symbols(
+            constants=stepper.constants,
+            end_time=stepper.end_time,
+            tolerance=stepper.tolerance,
+            thresholds=threshold_vector,
+            heading_axis=3,  # in the root's frame, the axis that starts along the world's x
+            span_start=1,
+            first_sample=1,
+            sample_spacing=1,
+            sample_count=1,
+            attempt_limit=1,
+        )
+        """The inputs that stay the same throughout a span."""
+        self.carried = _Symbols(
+            time=stepper.time,
+            proposed_step=stepper.proposed_step,
+            values=stepper.values,
+            attempts=1,
+            sample=1,  # the number of the span's next sample
+            panel_size=1,
+            last_time=1,  # of the latest sample, in the run
+            last_power=1,
+            peak_power=1,
+            energy=1,
+            peaks=self._peaks.numel(),
+            heading=3,  # the x and y of the heading axis at the latest sample, and its whole turns so far
+            event=3,  # for the first: its margin's number from 1, its time, and that margin's value
+            is_doubtful=1,  # whether a collision or a fall may have happened
+        )
+        """The inputs that the routine changes, and gives back."""
+        watched = margins.numel() + self._depths.numel()
+        self._own = _Symbols(
+            is_running=1,
+            is_sampling=1,
+            step_end=1,  # the number of the first sample after this step
+            size=1,
+            node=1,
+            has_node=1,
+            node_time=1,
+            abscissas=2,  # this node's and the last one's, from −1 to 1
+            node_powers=_NODES * self._powers.numel(),
+            lowest=watched,
+            highest=watched,
+            trial_heading=3,
+            has_swung=1,
+            polynomials=_NODES * self._powers.numel(),
+            summed=1,
+            is_summing=1,
+        )
+        self.routine = Routine(self._body(), ca.vertcat(self.given.vector, self.carried.vector), self.carried.vector)
+        symbols = {each.element_hash(): each for each in ca.vertcat(*map(ca.vec, stepper.symbols)).nonzeros()}
+        for each in self.routine.inputs.nonzeros():
+            symbols.pop(each.element_hash(), None)
+        self.program = Program(
+            [self.routine.inputs, *symbols.values(), self._own.vector], [self.routine], in_lanes=True
+        )
+        self.seconds_per_attempt = self.program.interpreted_seconds(stepper.attempt)
+        """About how long the interpreter takes to attempt a step."""
+
+    def _body(self) -> list[Statement]:
+        stepper, given, carried, own = self.stepper, self.given, self.carried, self._own
+        may_go_on = ca.logic_and(carried.attempts < given.attempt_limit, ca.logic_not(carried.is_doubtful))
+        decide = Assign((own.is_running, ca.logic_and(stepper.can_go_on, may_go_on)))
+        reached = ca.floor((stepper.new_time - given.first_sample) / given.sample_spacing) + 1
+        step_end = ca.if_else(
+            stepper.new_time < stepper.end_time, ca.fmin(reached, given.sample_count), given.sample_count
+        )
+        is_sampling = ca.logic_and(ca.logic_and(own.is_running, stepper.is_accepted), carried.sample < step_end)
+        loop: list[Statement] = [
+            *stepper.attempt,
+            Assign(
+                (own.step_end, step_end),
+                (own.is_sampling, is_sampling),
+                (carried.attempts, carried.attempts + own.is_running),
+            ),
+            If(own.is_sampling, stepper.fit_interpolant),
+            While(own.is_sampling, self._panel()),
+            stepper.move_on(own.is_running),
+        ]
+        if self._tilt.numel():
+            is_tilted = ca.logic_and(own.is_running, self._tilt > 0)
+            loop += [stepper.go_to_start, Assign((carried.is_doubtful, ca.logic_or(carried.is_doubtful, is_tilted)))]
+        return [decide, While(own.is_running, [*loop, decide])]
+
+    def _time_of(self, sample: ca.SX) -> ca.SX:
+        """Return the time of a sample within the span. The run's last one can come early."""
+        return ca.fmin(self.given.first_sample + sample * self.given.sample_spacing, self.stepper.end_time)
+
+    def _panel(self) -> list[Statement]:
+        stepper, carried, own = self.stepper, self.carried, self._own
+        left = own.step_end - carried.sample
+        size = ca.ceil(left / ca.ceil(left / carried.panel_size))
+        # The samples of a polynomial are evenly spaced, which the span's last need not be.
+        size -= ca.logic_and(size > _NODES, carried.sample + size == self.given.sample_count)
+        first, last = self._time_of(carried.sample), self._time_of(carried.sample + own.size - 1)
+        node_time = ca.if_else(
+            own.size <= _NODES,
+            self._time_of(carried.sample + own.node),
+            first + (last - first) * (1 + own.abscissas[0]) / 2,
+        )
+        is_sampling = ca.logic_and(carried.sample < own.step_end, ca.logic_not(carried.is_doubtful))
+        return [
+            Assign(
+                (own.size, size),
+                (own.node, 0),
+                (own.has_node, own.is_sampling),
+                (own.abscissas, ca.vertcat(-1, -math.cos(_NODE_ANGLE))),
+                (own.lowest, math.inf),
+                (own.highest, -math.inf),
+                (own.trial_heading, carried.heading),
+                (own.has_swung, 0),
+            ),
+            While(own.has_node, [stepper.interpolate(node_time), stepper.evaluate_reactions, self._observe()]),
+            self._judge_panel(),
+            While(own.is_summing, [self._sum_samples()]),
+            Assign((own.is_sampling, ca.logic_and(own.is_sampling, is_sampling))),
+        ]
+
+    def _observe(self) -> Assign:
+        """Take in one node. If the panel's nodes are its samples, count this one at once."""
+        given, carried, own = self.given, self.carried, self._own
+        is_sample = ca.logic_and(own.has_node, own.size <= _NODES)
+        time = given.span_start + self.stepper.elapsed
+        power = ca.sum1(ca.fabs(self._powers))
+        peaks = ca.fmax(carried.peaks, self._peaks)
+        is_force = ca.DM([margin.is_force for margin in self.margins])
+        margins = self._margin_values - RELATIVE_FORCE_ERROR * peaks[0] * is_force
+        event = carried.event
+        for number in reversed(range(len(self.margins))):
+            is_first = ca.logic_and(margins[number] > 0, ca.logic_not(carried.event[0]))
+            event = ca.if_else(is_first, ca.vertcat(number + 1, time, self._margin_values[number]), event)
+        is_in_ground = ca.mmax(ca.vertcat(-1, self._depths)) > 0
+        sample = Assign.where(
+            is_sample,
+            (carried.energy, carried.energy + (time - carried.last_time) * (power + carried.last_power) / 2),
+            (carried.last_time, time),
+            (carried.last_power, power),
+            (carried.event, event),
+            (carried.is_doubtful, ca.logic_or(carried.is_doubtful, is_in_ground)),
+        )
+
+        x, y, _ = (self._rotation @ given.heading_axis).elements()
+        old_x, old_y, turns = own.trial_heading.elements()
+        # As `np.unwrap` does, take the shorter way round, and count a turn where that crosses the negative x axis.
+        leftward = old_x * y - old_y * x
+        turns += (old_y >= 0) * (y < 0) * (leftward > 0) - (old_y < 0) * (y >= 0) * (leftward < 0)
+        node = Assign.where(
+            own.has_node,
+            (carried.peaks, peaks),
+            (carried.peak_power, ca.fmax(carried.peak_power, power)),
+            (own.trial_heading, ca.vertcat(x, y, turns)),
+        )
+
+        # These matter only to a panel of all nine nodes, whose lane is active for as long as the loop runs.
+        watched = ca.vertcat(margins, self._depths)
+        abscissa, last_abscissa = own.abscissas.elements()
+        return Assign(
+            (sample.targets, sample.values),
+            (node.targets, node.values),
+            (own.node_powers, ca.vertcat(own.node_powers, self._powers)[self._powers.numel() :, 0]),
+            (own.lowest, ca.fmin(own.lowest, watched)),
+            (own.highest, ca.fmax(own.highest, watched)),
+            (own.has_swung, ca.logic_or(own.has_swung, old_x * x + old_y * y < 0)),
+            (own.abscissas, ca.vertcat(2 * math.cos(_NODE_ANGLE) * abscissa - last_abscissa, abscissa)),
+            (own.node, own.node + 1),
+            (own.has_node, ca.logic_and(own.has_node, own.node + 1 < ca.fmin(own.size, _NODES))),
+        )
+
+    def _judge_panel(self) -> Assign:
+        """Accept the panel or shrink it. For an accepted polynomial, count its first and last samples."""
+        given, carried, own = self.given, self.carried, self._own
+        node_powers = ca.reshape(own.node_powers, self._powers.numel(), _NODES)
+        polynomials = node_powers @ _TO_POWERS_OF_X.T
+        last_chebyshev_terms = ca.sum1(ca.fabs(polynomials[:, -1]) / 128 + ca.fabs(polynomials[:, -2]) / 64)
+        # The error of the sum is far below those terms, since the rest are smaller still and average to nearly zero.
+        allowed = ca.fmin(1e5 * self.stepper.tolerance, 1e-4) * carried.peak_power
+        error = last_chebyshev_terms / (allowed + 1e-300)
+
+        # Between these nodes, a polynomial passes its highest value at them by less than the range of those values.
+        is_near = 2 * own.highest - own.lowest > 0
+        events = len(self.margins)
+        near_event, near_ground = ca.sum1(is_near[:events, 0]), ca.sum1(is_near[events:, 0])
+        is_clear = ca.logic_not(near_event * ca.logic_not(carried.event[0]) + near_ground + own.has_swung)
+        is_small = own.size <= _NODES
+        is_interpolated = own.is_sampling * ca.logic_not(is_small) * is_clear * (error <= 1)
+        is_accepted = ca.logic_or(own.is_sampling * is_small, is_interpolated)
+        factor = ca.fmin(ca.fmax(0.9 / ca.sqrt(ca.sqrt(ca.sqrt(error))), 0.2), ca.if_else(is_clear, 2, 0.5))
+        next_size = ca.floor(own.size * ca.if_else(is_small, 2, factor))
+        next_size = ca.if_else(
+            is_accepted * (is_small + (factor >= 1)), ca.fmax(next_size, carried.panel_size), next_size
+        )
+
+        first_power, last_power = (ca.sum1(ca.fabs(node_powers[:, node])) for node in (0, -1))
+        first_time = given.span_start + self._time_of(carried.sample)
+        before = (first_time - carried.last_time) * (first_power + carried.last_power) / 2
+        ends = Assign.where(
+            is_interpolated,
+            (carried.energy, carried.energy + before + given.sample_spacing * (first_power + last_power) / 2),
+            (carried.last_time, first_time + (own.size - 1) * given.sample_spacing),
+            (carried.last_power, last_power),
+        )
+        accepted = Assign.where(
+            is_accepted, (carried.sample, carried.sample + own.size), (carried.heading, own.trial_heading)
+        )
+        return Assign(
+            (ends.targets, ends.values),
+            (accepted.targets, accepted.values),
+            (carried.panel_size, ca.if_else(own.is_sampling, ca.fmax(next_size, _NODES), carried.panel_size)),
+            (own.polynomials, ca.vec(polynomials)),
+            (own.summed, 1),
+            (own.is_summing, is_interpolated * (self._powers.numel() > 0)),
+        )
+
+    def _sum_samples(self) -> Assign:
+        """Add the next samples within an accepted polynomial to the energy."""
+        carried, own = self.carried, self._own
+        polynomials = ca.reshape(own.polynomials, self._powers.numel(), _NODES)
+        spacing = 2 / (own.size - 1)
+        total = ca.SX(0)
+        for offset in range(_SAMPLES_AT_ONCE):
+            number = own.summed + offset
+            x = number * spacing - 1
+            powers = polynomials[:, -1]
+            for degree in reversed(range(_NODES - 1)):
+                powers = powers * x + polynomials[:, degree]
+            total += ca.if_else(number < own.size - 1, ca.sum1(ca.fabs(powers)), 0)
+        return Assign(
+            (carried.energy, carried.energy + ca.if_else(own.is_summing, total * self.given.sample_spacing, 0)),
+            (own.summed, own.summed + _SAMPLES_AT_ONCE),
+            (own.is_summing, ca.logic_and(own.is_summing, own.summed + _SAMPLES_AT_ONCE < own.size - 1)),
+        )
+
+
+@dataclass(frozen=True)
+class _KernelKey:
+    """A key of the cache of kernels. It carries what building one needs, but only the rest is compared."""
+
+    stepper: Stepper
+    structure: Hashable
+    plant: Plant = field(compare=False)
+    thresholds: Parameters = field(compare=False)
+
+
+@lru_cache(maxsize=16)
+def _build(key: _KernelKey) -> Kernel:
+    return Kernel(key.stepper, key.plant, key.thresholds)
+
+
+def kernel_of(stepper: Stepper, plant: Plant, thresholds: Parameters) -> Kernel:
+    """Return the kernel that serves every plant with this stepper and this structure of thresholds."""
+    return _build(_KernelKey(stepper, thresholds.structure, plant, thresholds))
