@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
+from threadpoolctl import threadpool_limits
 
 from linkwright.analysis.metrics import fall_time
 from linkwright.analysis.topics.bolted_base import bolted_base
@@ -22,7 +23,8 @@ from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.analysis.topics.tracking import comparison, tracking
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
-from linkwright.reports.page import Banner, Part, Section, save_page, scenario_notes
+from linkwright.reports.page import Banner, Part, Section, embed_figure, save_page, scenario_notes
+from linkwright.reports.quick_axes import quick_figures
 from linkwright.scenario import Scenario
 from linkwright.sim import simulate
 from linkwright.trajectory import Trajectory
@@ -84,9 +86,16 @@ class Analysis:
         """
         sections = [Section("", self._summary)]
         for topic in self._topics.values():
-            parts = [self.figures[part.name] if isinstance(part, Plot) else part for part in topic.parts]
+            parts = [self._for_report(part) if isinstance(part, Plot) else part for part in topic.parts]
             sections.append(Section(topic.title, parts))
         save_page(Path(path), self._title, sections, self._uses_mujoco)
+
+    def _for_report(self, plot: Plot) -> Part:
+        """Return the figure as the user may have changed it. If `figures` was never read, draw it the quick way."""
+        if "figures" in vars(self):
+            return self.figures[plot.name]
+        with quick_figures():
+            return embed_figure(plot.draw())
 
 
 def _as_trajectory(subject: Scenario | Trajectory) -> Trajectory:
@@ -131,16 +140,17 @@ def analyze(
     record_every = settings.engine.record_every
     if record_every > 1:
         summary.append(f"Only one step in {record_every} was recorded, so means, peaks and integrals may be coarse.")
-    topics = {
-        "base": bolted_base(run),
-        "motion": motion(run),
-        "stance": stance(run),
-        "tracking": tracking(run),
-        "drag": drag(run),
-        "loops": loops(run),
-        "geometry": geometry(run, plane),
-        "energy": energy(run, runs, efficiency),
-    }
+    with threadpool_limits(1):  # the matrices are so small that threads would only wait for each other
+        topics = {
+            "base": bolted_base(run),
+            "motion": motion(run),
+            "stance": stance(run),
+            "tracking": tracking(run),
+            "drag": drag(run),
+            "loops": loops(run),
+            "geometry": geometry(run, plane),
+            "energy": energy(run, runs, efficiency),
+        }
     return Analysis(f"Analysis of {run.scenario.name}", summary, topics, [run])
 
 

@@ -8,8 +8,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import qr
-from scipy.optimize import minimize_scalar
 
 from linkwright.core.arrays import Array, finite_vector
 from linkwright.core.errors import InputError, TheoryError
@@ -99,6 +97,8 @@ class Linkage:
 
     def _choose_inputs(self, jacobian: Array, preferred: Sequence[str]) -> list[int]:
         """Pick the indices of joints that can move independently, trying the `preferred` names first."""
+        from scipy.linalg import qr
+
         null_space = np.linalg.svd(jacobian).Vh[self._rank :]
         candidates = [self.joints.index(name) for name in preferred]
         if self.freedom:
@@ -316,6 +316,7 @@ class Linkage:
 
     def _least_regular_between(self, first: Array, last: Array, free_directions: Array) -> tuple[Array, float]:
         """The pose of least regularity on the motion between two nearby poses, and that regularity."""
+        from scipy.optimize import minimize_scalar
 
         def pose_at(fraction: float) -> Array:
             pose, _ = self._project(first + fraction * (last - first), last - first, free_directions)

@@ -1,8 +1,8 @@
 """The work that pushes and the wind do on a robot. It enters the balance of energy beside that of the drives."""
 
 import numpy as np
-from scipy.integrate import cumulative_trapezoid
 
+from linkwright.analysis.quadrature import running_integral
 from linkwright.core.arrays import Array
 from linkwright.trajectory import Trajectory
 
@@ -23,8 +23,8 @@ def outside_work(run: Trajectory) -> dict[str, Array]:
             # force times distance would count a push of one step twice.
             frame = frames[run.robot.link_index(push.link)]
             power = frame.velocity_at(frame.point(push.xyz)) @ push.force
-            work["push_work"] += cumulative_trapezoid(power, run.time.clip(push.start, push.stop), initial=0)
+            work["push_work"] += running_integral(power, run.time.clip(push.start, push.stop))
     if any(settings.world.wind) and "drag_force" in run.channels:
         power = run.channels["drag_force"].sum(axis=1) @ settings.world.wind
-        work["wind_work"] = cumulative_trapezoid(power, run.time, initial=0)
+        work["wind_work"] = running_integral(power, run.time)
     return work

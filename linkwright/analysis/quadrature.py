@@ -1,4 +1,4 @@
-"""Integration of smooth functions from their values at fixed nodes."""
+"""Integration of smooth functions from their values at fixed nodes, and of sampled signals."""
 
 from functools import lru_cache
 
@@ -15,3 +15,9 @@ def gauss_legendre(count: int) -> tuple[Array, Array, Array]:
     coefficients = (np.arange(count)[:, None] + 0.5) * legendre.legvander(nodes, count - 1).T * weights
     cumulative = legendre.legvander(nodes, count) @ legendre.legint(coefficients, lbnd=-1)
     return (nodes + 1) / 2, weights / 2, cumulative / 2
+
+
+def running_integral(values: Array, time: Array) -> Array:
+    """Integrate samples, one in each row, from the first `time` to each, by the trapezoidal rule."""
+    areas = (np.diff(time) * (values[1:] + values[:-1]).T / 2).T
+    return np.concatenate([np.zeros_like(values[:1]), areas.cumsum(axis=0)])

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.spatial import ConvexHull, QhullError
 
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
@@ -46,6 +45,8 @@ class Sole:
         Raises:
             InputError: The points span no area, or are not in one plane.
         """
+        from scipy.spatial import ConvexHull, QhullError
+
         points = np.asarray(points, dtype=float)
         offsets = points - points.mean(axis=0)
         normal = np.linalg.eigh(offsets.T @ offsets)[1][:, 0]

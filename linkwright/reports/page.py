@@ -10,6 +10,7 @@ from typing import Any
 
 import matplotlib
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from PIL.Image import Image
 
@@ -17,6 +18,8 @@ from linkwright.core.files import write_atomically
 from linkwright.core.formatting import format_cell
 from linkwright.reports.style import STYLE
 from linkwright.trajectory.run_file import library_versions
+
+_IMAGE_DPI = 130  # of the heat maps within a figure
 
 
 @dataclass(frozen=True)
@@ -111,8 +114,14 @@ def save_page(path: Path, title: str, sections: Sequence[Section], with_mujoco: 
 def embed_figure(figure: Figure) -> EmbeddedImage:
     """Encode a figure as an SVG that spans the page. It has no date, so the same figure gives the same bytes."""
     stream = io.BytesIO()
-    with matplotlib.rc_context(STYLE):
-        figure.savefig(stream, format="svg", dpi=130, metadata={"Date": None, "Creator": None})
+    canvas, dpi = figure.canvas, figure.dpi
+    try:
+        with matplotlib.rc_context(STYLE):  # `savefig` would draw it twice, the first time only for its layout
+            figure.dpi = _IMAGE_DPI
+            FigureCanvasSVG(figure).print_svg(stream, metadata={"Date": None, "Creator": None})
+    finally:
+        figure.set_canvas(canvas)
+        figure.dpi = dpi
     return EmbeddedImage("data:image/svg+xml;base64," + base64.b64encode(stream.getvalue()).decode())
 
 

@@ -11,6 +11,7 @@ from cycler import cycler
 from matplotlib.figure import Figure
 
 from linkwright.core.arrays import Array
+from linkwright.reports.quick_axes import new_figure
 
 BLUE = "#2970b0"
 ORANGE = "#e38021"
@@ -54,7 +55,7 @@ def panels(count: int, columns: int = 3, height: float = 3.2) -> tuple[Figure, l
     """Return a page-wide figure and its `count` axes, in rows of up to `columns` that are `height` inches tall."""
     columns = min(count, columns)
     rows = math.ceil(count / columns)
-    figure = Figure(figsize=(10.5, height * rows), layout="constrained")
+    figure = new_figure(10.5, height * rows)
     return figure, [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
 
 

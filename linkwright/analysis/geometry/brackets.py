@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import casadi as ca
 import numpy as np
-from scipy.integrate import solve_ivp
 
 from linkwright.core.arrays import Array
 from linkwright.theory.planar import BODY
@@ -66,6 +65,8 @@ def perform(reduction: Reduction, manoeuvre: Manoeuvre, a: float, b: float, star
         Those positions and the root's (x, y, θ), with a row for each of some evenly spaced times. None if the
         manoeuvre meets a singular shape.
     """
+    from scipy.integrate import solve_ivp
+
     trailing = [reduction.dependent.index(name) for name in reduction.trailing]
 
     def rates(time: float, state: Array) -> Array:

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.figure import Figure
-from scipy.integrate import cumulative_trapezoid
 
 from linkwright.analysis.energy import battery_factors, cost_of_transport, inverse_dynamics, mechanical_energy, work
 from linkwright.analysis.metrics import electrical_energy, fall_time, time_integral
 from linkwright.analysis.outside_work import outside_work
+from linkwright.analysis.quadrature import running_integral
 from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, TheoryError
@@ -203,7 +203,7 @@ def _draw(
     total_powers = {"absolute work": np.abs(power).sum(axis=1), "signed work": power.sum(axis=1)}
     if ELECTRICAL_POWER in run.channels:
         total_powers["electrical energy"] = run.channels[ELECTRICAL_POWER].sum(axis=1)
-    totals = {label: cumulative_trapezoid(total, run.time, initial=0) for label, total in total_powers.items()}
+    totals = {label: running_integral(total, run.time) for label, total in total_powers.items()}
     if ELECTRICAL_ENERGY in run.channels:
         totals["electrical energy"] = run.channels[ELECTRICAL_ENERGY].sum(axis=1)
     for label, so_far in {**totals, **other_work}.items():

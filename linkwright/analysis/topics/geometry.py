@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from scipy.integrate import cumulative_trapezoid
 
 from linkwright.analysis.geometry.closure import is_closed_loop
 from linkwright.analysis.geometry.coordinates import MinimumPerturbationFrame
@@ -13,6 +12,7 @@ from linkwright.analysis.geometry.drawing import AXES, ConnectionPlotter, pose_t
 from linkwright.analysis.geometry.estimates import SampledGait, displacements
 from linkwright.analysis.geometry.plane import plane_through
 from linkwright.analysis.geometry.readable import format_equations
+from linkwright.analysis.quadrature import running_integral
 from linkwright.analysis.topics.parking import parking
 from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.core.arrays import Array
@@ -76,9 +76,8 @@ def geometry(run: Trajectory, plane: Sequence[str] | None) -> Topic | None:
     else:
         momentum = np.zeros((len(time), 0))
         dynamic_velocity = np.zeros((len(time), 3))
-    geometric_phase, dynamic_phase = cumulative_trapezoid(
-        [geometric_velocity, dynamic_velocity], time, axis=1, initial=0
-    )
+    geometric_phase = running_integral(geometric_velocity, time)
+    dynamic_phase = running_integral(dynamic_velocity, time)
 
     arrays = {
         "cycle_time": time,
