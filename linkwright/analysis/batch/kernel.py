@@ -17,6 +17,7 @@ import casadi as ca
 import numpy as np
 
 from linkwright.analysis.batch.margins import Observations
+from linkwright.analysis.batch.polynomial_sums import AbsoluteSums
 from linkwright.core.native.program import Program
 from linkwright.core.native.statements import Assign, If, Routine, Statement, While
 from linkwright.mechanics.parameters import Parameters
@@ -27,7 +28,6 @@ from linkwright.theory.stepper import Stepper
 _NODES = 9
 _NODE_ANGLE = math.pi / (_NODES - 1)
 _TO_POWERS_OF_X = np.linalg.inv(np.vander(-np.cos(_NODE_ANGLE * np.arange(_NODES)), increasing=True)).round(12)
-_SAMPLES_AT_ONCE = 8
 
 
 class _Symbols:
@@ -108,16 +108,16 @@ class Kernel:
             highest=watched,
             trial_heading=3,
             has_swung=1,
-            polynomials=_NODES * self._powers.numel(),
-            summed=1,
-            is_summing=1,
         )
+        self._sums = AbsoluteSums(self._powers.numel(), _NODES)
         self.routine = Routine(self._body(), ca.vertcat(self.given.vector, self.carried.vector), self.carried.vector)
         symbols = {each.element_hash(): each for each in ca.vertcat(*map(ca.vec, stepper.symbols)).nonzeros()}
         for each in self.routine.inputs.nonzeros():
             symbols.pop(each.element_hash(), None)
         self.program = Program(
-            [self.routine.inputs, *symbols.values(), self._own.vector], [self.routine], in_lanes=True
+            [self.routine.inputs, *symbols.values(), self._own.vector, *self._sums.symbols],
+            [self.routine],
+            in_lanes=True,
         )
         self.seconds_per_attempt = self.program.interpreted_seconds(stepper.attempt)
         """About how long the interpreter takes to attempt a step."""
@@ -177,7 +177,7 @@ class Kernel:
             ),
             While(own.has_node, [stepper.interpolate(node_time), stepper.evaluate_reactions, self._observe()]),
             self._judge_panel(),
-            While(own.is_summing, [self._sum_samples()]),
+            While(self._sums.is_summing, [self._sums.stride(carried.energy, self.given.sample_spacing)]),
             Assign((own.is_sampling, ca.logic_and(own.is_sampling, is_sampling))),
         ]
 
@@ -232,7 +232,7 @@ class Kernel:
         )
 
     def _judge_panel(self) -> Assign:
-        """Accept the panel or shrink it. For an accepted polynomial, count its first and last samples."""
+        """Accept the panel or shrink it. For accepted polynomials, begin their sum by the trapezoidal rule."""
         given, carried, own = self.given, self.carried, self._own
         node_powers = ca.reshape(own.node_powers, self._powers.numel(), _NODES)
         polynomials = node_powers @ _TO_POWERS_OF_X.T
@@ -260,10 +260,11 @@ class Kernel:
         before = (first_time - carried.last_time) * (first_power + carried.last_power) / 2
         ends = Assign.where(
             is_interpolated,
-            (carried.energy, carried.energy + before + given.sample_spacing * (first_power + last_power) / 2),
+            (carried.energy, carried.energy + before + given.sample_spacing * (last_power - first_power) / 2),
             (carried.last_time, first_time + (own.size - 1) * given.sample_spacing),
             (carried.last_power, last_power),
         )
+        sums = self._sums.begin(polynomials, own.size, is_interpolated)
         accepted = Assign.where(
             is_accepted, (carried.sample, carried.sample + own.size), (carried.heading, own.trial_heading)
         )
@@ -271,28 +272,7 @@ class Kernel:
             (ends.targets, ends.values),
             (accepted.targets, accepted.values),
             (carried.panel_size, ca.if_else(own.is_sampling, ca.fmax(next_size, _NODES), carried.panel_size)),
-            (own.polynomials, ca.vec(polynomials)),
-            (own.summed, 1),
-            (own.is_summing, is_interpolated * (self._powers.numel() > 0)),
-        )
-
-    def _sum_samples(self) -> Assign:
-        """Add the next samples within an accepted polynomial to the energy."""
-        carried, own = self.carried, self._own
-        polynomials = ca.reshape(own.polynomials, self._powers.numel(), _NODES)
-        spacing = 2 / (own.size - 1)
-        total = ca.SX(0)
-        for offset in range(_SAMPLES_AT_ONCE):
-            number = own.summed + offset
-            x = number * spacing - 1
-            powers = polynomials[:, -1]
-            for degree in reversed(range(_NODES - 1)):
-                powers = powers * x + polynomials[:, degree]
-            total += ca.if_else(number < own.size - 1, ca.sum1(ca.fabs(powers)), 0)
-        return Assign(
-            (carried.energy, carried.energy + ca.if_else(own.is_summing, total * self.given.sample_spacing, 0)),
-            (own.summed, own.summed + _SAMPLES_AT_ONCE),
-            (own.is_summing, ca.logic_and(own.is_summing, own.summed + _SAMPLES_AT_ONCE < own.size - 1)),
+            (sums.targets, sums.values),
         )
 
 

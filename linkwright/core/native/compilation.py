@@ -30,7 +30,7 @@ _LOADING = 1e-3
 _LOADING_AN_OPERATION = 3e-6  # mostly for the key
 _COMPILING = 0.01
 _COMPILING_AN_OPERATION = 22e-6
-_OPTIMISING_AN_OPERATION = 100e-6
+_COMPILING_AN_OPERATION_IN_LANES = 50e-6
 _MODES = ("auto", "always", "never")
 
 
@@ -104,11 +104,10 @@ class Compilation:
             parts = [llvm.target(), str(self.lanes.width), *self._structure()]
             self._key = hashlib.sha256(_translator_version() + "\n".join(parts).encode()).hexdigest()
             code = disk_cache.read_code(self._key)
-        # For single numbers, optimising takes four times as long and gains a third. Vectors gain far more from it.
-        each_operation = _OPTIMISING_AN_OPERATION if self._in_lanes else _COMPILING_AN_OPERATION
+        each_operation = _COMPILING_AN_OPERATION_IN_LANES if self._in_lanes else _COMPILING_AN_OPERATION
         if code is None and saved > _COMPILING + each_operation * self._operations:
             try:
-                code = llvm.object_code(self._ir(self.lanes), optimised=self._in_lanes)
+                code = llvm.object_code(self._ir(self.lanes))
             except NotCompilable:
                 self._is_compilable = False
                 return

@@ -30,24 +30,25 @@ def vector_width() -> int:
     return 4 if "+avx" in features else 2
 
 
-def _machine(optimised: bool) -> llvm.TargetMachine:
+def _machine() -> llvm.TargetMachine:
+    """Return the code generator. Its optimisations would take up to ten times as long, and gain a third at most."""
     name, features = _processor()
     system = llvm.Target.from_triple(llvm.get_process_triple())
-    return system.create_target_machine(cpu=name, features=features, opt=int(optimised), jit=True)
+    return system.create_target_machine(cpu=name, features=features, opt=0, jit=True)
 
 
-def object_code(ir: str, optimised: bool) -> bytes:
+def object_code(ir: str) -> bytes:
     """Compile a module of IR to the content of an object file."""
     module = llvm.parse_assembly(ir, llvm.create_context())
     module.triple = llvm.get_process_triple()
-    return _machine(optimised).emit_object(module)
+    return _machine().emit_object(module)
 
 
 class Library:
     """An object file that is linked into this process. Its functions can be called for as long as it exists."""
 
     def __init__(self, code: bytes) -> None:
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(False))
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         self._engine.finalize_object()
 

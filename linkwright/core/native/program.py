@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from linkwright.core.arrays import Array
 from linkwright.core.native.compilation import INTERPRETING_AN_OPERATION, Compilation
+from linkwright.core.native.lane_arithmetic import for_lanes
 from linkwright.core.native.program_ir import Branch, Call, Entry, Step, program_ir
 from linkwright.core.native.statements import Assign, Routine, Statement, While
-from linkwright.core.native.trigonometry import with_arithmetic_trigonometry
 
 _INTERPRETING_A_STATEMENT = 1.5e-6  # s, besides its operations
 _CACHE_LINE = 8  # doubles
@@ -77,7 +77,7 @@ class Program:
         if assignment not in self._calls:
             function = ca.Function("assignment", [self._memory], [assignment.values], {"cse": True})
             if self._in_lanes:
-                function = with_arithmetic_trigonometry(function)
+                function = for_lanes(function)
             seconds = _INTERPRETING_A_STATEMENT + INTERPRETING_AN_OPERATION * function.n_instructions()
             self._calls[assignment] = Call(len(self._calls), self.cells(assignment.targets), function, seconds)
         return self._calls[assignment]

@@ -1,6 +1,11 @@
-"""Sine and cosine as plain arithmetic, which vector lanes can do. The C library's take one number at a time."""
+"""Rewriting a function in the arithmetic that vector lanes are quick at.
+
+The C library's sine and cosine take one number at a time, and a division takes as long as twenty products. The
+interpreter runs the rewritten function too, so a point's result is the same to the bit whether or not it was compiled.
+"""
 
 import math
+from collections import Counter
 from fractions import Fraction
 
 import casadi as ca
@@ -35,16 +40,21 @@ def sine_and_cosine(angle: ca.SX) -> tuple[ca.SX, ca.SX]:
     return quadrant_cosine * sine + quadrant_sine * cosine, quadrant_cosine * cosine - quadrant_sine * sine
 
 
-def with_arithmetic_trigonometry(function: ca.Function) -> ca.Function:
-    """Return a function of one vector to one vector, with each sine and cosine replaced by `sine_and_cosine`."""
-    codes = map(function.instruction_id, range(function.n_instructions()))
-    if {ca.OP_SIN, ca.OP_COS}.isdisjoint(codes):
+def for_lanes(function: ca.Function) -> ca.Function:
+    """Rewrite a function of one vector to one vector.
+
+    Each sine and cosine becomes `sine_and_cosine`, and divisions by one number share its inverse.
+    """
+    listed = instructions(function)
+    divisions = Counter(each.operands[1] for each in listed if each.code == ca.OP_DIV)
+    if max(divisions.values(), default=0) < 2 and {ca.OP_SIN, ca.OP_COS}.isdisjoint(each.code for each in listed):
         return function
+    inverses: dict[int, ca.SX] = {}
     argument = function.sx_in(0)
     results = [ca.SX(0)] * function.nnz_out(0)
     values: list[ca.SX] = []
     angles: dict[int, tuple[ca.SX, ca.SX]] = {}
-    for code, operands, _, (_, index), constant in instructions(function):
+    for code, operands, _, (_, index), constant in listed:
         if code == ca.OP_INPUT:
             value = argument[index]
         elif code == ca.OP_CONST:
@@ -55,6 +65,11 @@ def with_arithmetic_trigonometry(function: ca.Function) -> ca.Function:
             if operands[0] not in angles:
                 angles[operands[0]] = sine_and_cosine(values[operands[0]])
             value = angles[operands[0]][code == ca.OP_COS]
+        elif code == ca.OP_DIV and divisions[operands[1]] > 1:
+            if operands[1] not in inverses:
+                divisor = values[operands[1]]  # CasADi would turn a product with a plain inverse back into a division
+                inverses[operands[1]] = ca.copysign(1 / divisor, divisor)
+            value = values[operands[0]] * inverses[operands[1]]
         elif len(operands) == 1:
             value = ca.SX.unary(code, values[operands[0]])
         else:
