@@ -17,6 +17,7 @@ from linkwright.cli.options import (
     output_option,
 )
 from linkwright.cli.output import print_json, print_nested, spinner
+from linkwright.cli.preload import preload
 
 
 def analyze(
@@ -30,6 +31,7 @@ def analyze(
     as_json: JsonOption = False,
 ) -> None:
     """Report on a robot's motion, forces, energy and geometry."""
+    preload("load", "analyze")
     scenario_or_run = load_scenario_or_run(source, assignments)
     with spinner("Analysing"):
         result = lw.analyze(

@@ -17,6 +17,7 @@ from linkwright.cli.options import (
     output_option,
 )
 from linkwright.cli.output import print_json, print_pairs, print_table, progress_bar, spinner
+from linkwright.cli.preload import preload
 from linkwright.core.formatting import rounded
 
 _MAX_PRINTED_QUANTITIES = 8
@@ -30,6 +31,7 @@ def run(
     as_json: JsonOption = False,
 ) -> None:
     """Run one simulation."""
+    preload("load", "simulate" if solver == "engine" else "predict")
     scenario = load_scenario(source, assignments)
     try:
         with spinner(f"Running {scenario.name}"):
@@ -55,6 +57,8 @@ def run(
 
 def _lost_its_balance(run: "lw.Trajectory") -> bool:
     """Return whether the robot tipped or fell under a controller whose job is to keep it on its feet."""
+    if not run.events:
+        return False
     from linkwright.controllers.wholebody.config import TIPPED, WholeBodyConfig
 
     is_balanced = isinstance(run.scenario.drive.source, WholeBodyConfig)
