@@ -19,7 +19,8 @@ from linkwright.core.formatting import format_cell
 from linkwright.reports.style import STYLE
 from linkwright.trajectory.run_file import library_versions
 
-_IMAGE_DPI = 130  # of the heat maps within a figure
+_RASTER_DPI = 130  # of the parts of a figure that are pixels
+_SMOOTH_RASTER_DPI = 72  # of interpolated heat maps: still three pixels to a sample, and the browser interpolates too
 
 
 @dataclass(frozen=True)
@@ -114,10 +115,11 @@ def save_page(path: Path, title: str, sections: Sequence[Section], with_mujoco: 
 def embed_figure(figure: Figure) -> EmbeddedImage:
     """Encode a figure as an SVG that spans the page. It has no date, so the same figure gives the same bytes."""
     stream = io.BytesIO()
+    is_smooth = {image.get_interpolation() for panel in figure.axes for image in panel.images} == {"bilinear"}
     canvas, dpi = figure.canvas, figure.dpi
     try:
         with matplotlib.rc_context(STYLE):  # `savefig` would draw it twice, the first time only for its layout
-            figure.dpi = _IMAGE_DPI
+            figure.dpi = _SMOOTH_RASTER_DPI if is_smooth else _RASTER_DPI
             FigureCanvasSVG(figure).print_svg(stream, metadata={"Date": None, "Creator": None})
     finally:
         figure.set_canvas(canvas)

@@ -5,7 +5,7 @@ they paint marks, grid lines and labels straight on the renderer. So their ticks
 have no minor ticks. A figure that a user can get hold of must have ordinary axes.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple, cast
@@ -19,6 +19,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D, Bbox, IdentityTransform
+from numpy.typing import ArrayLike
 
 from linkwright.core.arrays import Array
 from linkwright.reports.tick_labels import TickLabel, tick_label
@@ -81,16 +82,16 @@ class _QuickAxis(Axis):
         return self.get_label_position()
 
     def get_tightbbox(self, renderer: Any = None, *, for_layout_only: bool = False) -> Bbox:
-        boxes = [self._ticks(renderer).extent]
+        boxes = [self._ticks(renderer).extent.get_points()]
         if self.offsetText.get_text():
-            boxes.append(self.offsetText.get_window_extent(renderer))
+            boxes.append(self.offsetText.get_window_extent(renderer).get_points())
         if self.label.get_text():
             corners = self.label.get_window_extent(renderer).get_points().copy()
             if for_layout_only:  # no margin helps a label that is longer than its axis
                 along = "xy".index(self.axis_name)
                 corners[:, along] = corners[:, along].mean()
-            boxes.append(Bbox(corners))
-        return Bbox.union(boxes)
+            boxes.append(corners)
+        return _box_around(boxes)
 
     def draw(self, renderer: Any) -> None:
         ticks = self._ticks(renderer)
@@ -145,8 +146,7 @@ class _QuickAxis(Axis):
         font = FontProperties(size=self._style("labelsize"))
         labels = [tick_label(texts[index], side, font) for index in shown]
         boxes = [anchor + point * label.corners for anchor, label in zip(anchors, labels, strict=True)]
-        corners = np.vstack([start, end, *boxes])
-        return _Ticks(roots, tips, anchors, labels, Bbox([corners.min(axis=0), corners.max(axis=0)]))
+        return _Ticks(roots, tips, anchors, labels, _box_around([start, end, *boxes]))
 
     def _place_texts(self, extent: Bbox, point: float) -> None:
         """Put the axis's label beyond the ticks' `extent`, and its factor at its end."""
@@ -158,6 +158,11 @@ class _QuickAxis(Axis):
         else:
             self.label.set_x(extent.x0 - pad if self.get_label_position() == "left" else extent.x1 + pad)
             self.offsetText.set_y(self.axes.bbox.y1 + _OFFSET_PAD * point)
+
+
+def _box_around(points: Sequence[ArrayLike]) -> Bbox:
+    rows = np.vstack(points)
+    return Bbox([rows.min(axis=0), rows.max(axis=0)])
 
 
 def _draw_segments(renderer: Any, starts: Array, ends: Array, colour: str, alpha: float, width: float) -> None:

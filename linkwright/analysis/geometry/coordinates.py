@@ -64,12 +64,14 @@ class MinimumPerturbationFrame:
         )
 
     def curvature(self, shape: ArrayLike) -> Curvature:
-        """Return the constraint curvature in this frame.
+        """Return the constraint curvature in this frame."""
+        return self.transform_curvature(self._reduction.curvature(shape), shape)
+
+    def transform_curvature(self, in_root_frame: Curvature, shape: ArrayLike) -> Curvature:
+        """Return the curvature in this frame, from that in the root's frame at the same shapes.
 
         The total is the same twist in any frame, so β is never differentiated twice.
         """
-        total = np.einsum(
-            "...ab,...bij->...aij", se2.inverse_adjoint(self.frame(shape)), self._reduction.curvature(shape).total
-        )
+        total = np.einsum("...ab,...bij->...aij", se2.inverse_adjoint(self.frame(shape)), in_root_frame.total)
         bracket = se2.brackets(self.connection(shape))
         return Curvature(curl=total - bracket, bracket=bracket, total=total)

@@ -12,7 +12,7 @@ from linkwright.core.arrays import Array
 from linkwright.core.formatting import rounded
 from linkwright.reports.page import ReportTable
 from linkwright.reports.style import BLUE, GREEN, GREY, ORANGE, escape_label, legend, panels, styled
-from linkwright.theory import Reduction
+from linkwright.theory.reduction import Curvature, Reduction
 
 AXES = ("x", "y", "θ")
 _NEGLIGIBLE = 1e-9
@@ -55,10 +55,10 @@ class ConnectionPlotter:
         return figure
 
     @styled
-    def curvature(self, frame: Reduction | MinimumPerturbationFrame) -> Figure:
-        """Draw the curl, the Lie bracket and their sum, for each of x, y and θ."""
+    def curvature(self, curvature: Curvature) -> Figure:
+        """Draw the curl, the Lie bracket and their sum, for each of x, y and θ, from their values over the grid."""
         first_axis, second_axis = self._plane.axes.T
-        curl, bracket, total = np.array(frame.curvature(self.shapes)) @ second_axis @ first_axis
+        curl, bracket, total = np.array(curvature) @ second_axis @ first_axis
         rows = {"Height function (curl)": curl, "Lie bracket": bracket, "Total curvature": total}
         figure, axes = panels(9, height=3.0)
         for k, axis in enumerate(AXES):

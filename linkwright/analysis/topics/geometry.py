@@ -170,10 +170,11 @@ def _add_curvature(
     """
     reduction = plotter.reduction
     drive = run.scenario.drive
-    arrays |= reduction.curvature(plotter.shapes)._asdict()
+    curvature = reduction.curvature(plotter.shapes)
+    arrays |= curvature._asdict()
     parts += [
         "An anticlockwise gait moves the robot by about the volume that it encloses under the total curvature.",
-        Plot("curvature", lambda: plotter.curvature(reduction)),
+        Plot("curvature", lambda: plotter.curvature(curvature)),
     ]
     optimal_frame = None
     if gait_shapes is not None:
@@ -185,7 +186,10 @@ def _add_curvature(
         parts += [
             "In minimum-perturbation coordinates the body frame moves least, so that volume is nearer the truth.",
             Plot("connection_minimum_perturbation", lambda: plotter.fields(frame)),
-            Plot("curvature_minimum_perturbation", lambda: plotter.curvature(frame)),
+            Plot(
+                "curvature_minimum_perturbation",
+                lambda: plotter.curvature(frame.transform_curvature(curvature, plotter.shapes)),
+            ),
         ]
     if is_closed_loop(drive, reduction.joints) and not trails_connection(reduction):
         gait = SampledGait(drive.gait, drive.columns(reduction.joints))
