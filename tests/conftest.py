@@ -1,14 +1,27 @@
 """Small robots written as URDF text, for tests of the engine."""
 
 import itertools
+import os
+import tempfile
 
 import numpy as np
 import pytest
 
 import linkwright as lw
+from linkwright.analysis.batch import kernel
 from linkwright.cli import main
 from linkwright.scenario.grid import Grid
 from linkwright.sim.run import simulate_on
+from linkwright.theory import rollout
+from linkwright.theory.stepper import stepper_of
+
+
+def pytest_configure(config):
+    """Give the tests, with their workers and child processes, a cache of compiled code that starts empty."""
+    if not hasattr(config, "workerinput"):
+        folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        config.add_cleanup(folder.cleanup)
+        os.environ["LINKWRIGHT_CACHE"] = folder.name
 
 
 def attributes(**values):
@@ -71,6 +84,23 @@ def engine(request, monkeypatch):
     if request.param != "pybullet":
         monkeypatch.setattr(lw, "load", lambda source, overrides=None: load(source, {**(overrides or {}), **keys}))
     return request.param
+
+
+@pytest.fixture
+def native(monkeypatch):
+    """Sets when functions are compiled: "always", "never" or "auto". What is compiled already stays so."""
+    return lambda mode: monkeypatch.setenv("LINKWRIGHT_NATIVE", mode)
+
+
+@pytest.fixture
+def forget_programs():
+    """Drops the theory's programs, so that the next run has to interpret or compile its own."""
+
+    def forget():
+        for cached in (stepper_of, rollout._program_of, kernel._build):
+            cached.cache_clear()
+
+    return forget
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from linkwright.analysis.batch.margins import thresholds_of
 from linkwright.analysis.batch.points import DirectPoints, points_like
 from linkwright.analysis.batch.result import PENDING, Batch, store_run
 from linkwright.analysis.batch.scheduling import Scheduler, chunk_size
-from linkwright.analysis.batch.variation import Rows, Variation, direct_targets
+from linkwright.analysis.batch.variation import Rows, VariedKeys, direct_targets
 from linkwright.analysis.summary import failure_status
 from linkwright.core.errors import InputError, LinkwrightError
 from linkwright.core.native.compilation import native_mode
@@ -61,7 +61,7 @@ def predict_batch(
     Raises:
         InputError: An argument is wrong, a key does not exist, or the keys have different numbers of values.
     """
-    variation = Variation(require_scenario(scenario, needs_mass=False), vary)
+    variation = VariedKeys(require_scenario(scenario, needs_mass=False), vary)
     if isinstance(tolerance, bool) or not (
         isinstance(tolerance, Real) and _TOLERANCES[0] <= tolerance <= _TOLERANCES[1]
     ):
@@ -86,10 +86,10 @@ def predict_in_lanes(scenario: Scenario, vary: Mapping[str, Any], tolerance: flo
 
     This runs none of the user's code, and the work for each point is bounded.
     """
-    return _run_lanes(Variation(scenario, vary), tolerance, threads)
+    return _run_lanes(VariedKeys(scenario, vary), tolerance, threads)
 
 
-def _require_known_keys(variation: Variation) -> None:
+def _require_known_keys(variation: VariedKeys) -> None:
     """Raise the error of a key that does not exist, which would otherwise be the status of every point."""
     errors = []
     for row in range(0, variation.count, 1 + variation.count // _TRIAL_POINTS):
@@ -107,7 +107,7 @@ def _require_known_keys(variation: Variation) -> None:
             raise errors[0]
 
 
-def _run_lanes(variation: Variation, tolerance: float, threads: int) -> Batch:
+def _run_lanes(variation: VariedKeys, tolerance: float, threads: int) -> Batch:
     batch = Batch(variation.count)
     with Scheduler(batch, threads) as scheduler:
         for rows in variation.groups():
@@ -143,7 +143,7 @@ def _add_same_points(scheduler: Scheduler, scenario: Scenario, rows: Rows, toler
         )
 
 
-def _add_group(scheduler: Scheduler, variation: Variation, rows: Rows, tolerance: float) -> list[Rows] | Rows:
+def _add_group(scheduler: Scheduler, variation: VariedKeys, rows: Rows, tolerance: float) -> list[Rows] | Rows:
     """Schedule points that differ only in direct keys. Return those that have to be loaded, each as a row of one."""
     with suppress(LinkwrightError):  # the points themselves may be valid, or else they have errors of their own
         scenario = require_scenario(_with_joints_named(variation.load(rows[0], with_direct_keys=False), variation))
@@ -168,7 +168,7 @@ def _add_group(scheduler: Scheduler, variation: Variation, rows: Rows, tolerance
     return rows[:, None]
 
 
-def _with_joints_named(scenario: Scenario, variation: Variation) -> Scenario:
+def _with_joints_named(scenario: Scenario, variation: VariedKeys) -> Scenario:
     """Return the scenario with each varied joint in its `start` table, at the value that it has anyway.
 
     Loading that checks that the joint may be started by hand, and keeps a wheel's speed from being worked out.

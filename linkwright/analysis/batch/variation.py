@@ -105,7 +105,7 @@ def _column_of(values: Any, target: Target) -> Array:
     return column
 
 
-class Variation:
+class VariedKeys:
     """A scenario, and the values that some of its keys take at each point of a batch.
 
     Raises:

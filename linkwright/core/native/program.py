@@ -151,7 +151,7 @@ class Machine:
             raise ValueError(f"got {len(inputs)} inputs for a routine of {len(entry.inputs)}")
         outputs = np.empty((len(entry.outputs), inputs.shape[1]))
         done = self._program.native(routine)(inputs.shape[1], *self._addresses, inputs.ctypes.data, outputs.ctypes.data)
-        return outputs[:, : min(done, count)]
+        return np.ascontiguousarray(outputs[:, : min(done, count)])
 
     @cached_property
     def _interpreters(self) -> list[_InterpretedCall]:
@@ -179,7 +179,8 @@ class Machine:
                 break
         self.interpreted += seconds
         self._program.compilation.record(seconds)
-        return np.array(outputs).reshape(len(outputs), len(output_cells)).T
+        # Stored as native code stores them, since NumPy's rounding of products can depend on that.
+        return np.ascontiguousarray(np.reshape(outputs, (len(outputs), len(output_cells))).T)
 
     def _interpret_steps(self, steps: list[Step]) -> float:
         """Run some steps, and return an estimate of the seconds that they took."""
