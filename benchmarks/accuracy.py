@@ -5,11 +5,10 @@ from functools import partial
 
 import mujoco
 import numpy as np
-from scipy.integrate import solve_ivp
 
 import linkwright as lw
 from benchmarks.measure import Row, best_times
-from benchmarks.theory_cycle import AMPLITUDE, EXACT, L, R, derive_with_sympy
+from benchmarks.theory_cycle import AMPLITUDE, EXACT, L, R, derive_with_sympy, sympy_cycle
 from linkwright.analysis.convergence import extrapolate, weights
 from linkwright.scenario.grid import Grid
 from linkwright.sim.backends import STOCK_STEP
@@ -68,9 +67,6 @@ def rows() -> list[Row]:
     def engine() -> np.ndarray:
         return simulate_on(Grid(snake, STOCK_STEP)).planar[-1]
 
-    def sympy() -> np.ndarray:
-        return solve_ivp(rate, (0, 2 * np.pi), np.zeros(4), "DOP853", rtol=1e-11, atol=1e-11).y[:3, -1]
-
     pairs: dict[str, tuple[Callable[[], np.ndarray], ...]] = {
         "Engine / PyBullet's demo recipe, at 1/240 s": (engine, lambda: simulate_stock(snake).planar[-1]),
         "Engine / MuJoCo, at 1/240 s": (engine, partial(peer, 1508)),
@@ -82,7 +78,10 @@ def rows() -> list[Row]:
             partial(extrapolated, snake, 50, _MORE_PARTS),
             lambda: weights(1 / np.array(_MORE_PARTS)) @ [peer(50 * parts) for parts in _MORE_PARTS],
         ),
-        "predict / SymPy, both derived already": (lambda: lw.predict(sparse).planar[-1], sympy),
+        "predict / SymPy, both derived already": (
+            lambda: lw.predict(sparse).planar[-1],
+            partial(sympy_cycle, rate, 1e-11),
+        ),
     }
     found = []
     for name, cycles in pairs.items():

@@ -1,8 +1,17 @@
 """What every benchmark reports, and how it is timed."""
 
+import json
+import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from linkwright.mechanics import model
+from linkwright.theory import formulation
 
 
 @dataclass(frozen=True)
@@ -28,3 +37,18 @@ def best_times(*tasks: Callable[[], object], rounds: int = 7) -> list[float]:
             task()
             best[index] = min(best[index], time.process_time() - began)
     return best
+
+
+def forget_equations() -> None:
+    """Make the next prediction derive its equations, as the first in a process does."""
+    model.derive.cache_clear()
+    formulation.formulate.cache_clear()
+
+
+def in_fresh_process(script: str, *arguments: object, cache: str, folder: Path = Path(__file__).parents[1]) -> Any:
+    """Run a script with this `cache` of compiled code and the Linkwright in `folder`, and return the JSON it prints."""
+    command = [sys.executable, "-c", script, *map(str, arguments)]
+    done = subprocess.run(
+        command, cwd=folder, env=os.environ | {"LINKWRIGHT_CACHE": cache}, stdout=subprocess.PIPE, check=True
+    )
+    return json.loads(done.stdout)

@@ -8,8 +8,7 @@ from scipy.integrate import solve_ivp
 from scipy.optimize import minimize
 
 import linkwright as lw
-from benchmarks.measure import Row, best_times
-from linkwright.mechanics import model
+from benchmarks.measure import Row, best_times, forget_equations
 
 ORDER, BEST = 7, 0.31059672
 K = np.arange(1, ORDER + 1)
@@ -59,7 +58,7 @@ def with_scipy() -> float:
 
 def rows() -> list[Row]:
     def ours() -> None:
-        model.derive.cache_clear()
+        forget_equations()
         assert abs(lw.optimize(lw.load("purcell-swimmer"), "distance", ORDER).objective - BEST) < 1e-5
 
     (mine,), began = best_times(ours, rounds=3), time.process_time()

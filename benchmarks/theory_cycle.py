@@ -1,5 +1,7 @@
-"""The two-link snake's theory and cross-check, against Kane's equations in SymPy under lambdify and solve_ivp."""
+"""The two-link snake's `predict`, `predict_batch` and `check`, against SymPy's Kane equations under solve_ivp."""
 
+import tempfile
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -10,13 +12,27 @@ from sympy.core.cache import clear_cache
 from sympy.physics import mechanics
 
 import linkwright as lw
-from benchmarks.measure import Row, best_times
-from linkwright.mechanics import model
-from linkwright.theory.planarity import reduce_to_plane
-from linkwright.theory.rollout import Rollout
+from benchmarks.measure import Row, best_times, forget_equations, in_fresh_process
 
 EXACT = np.array([-0.1804370572, -0.0340946506, 0.1247538368])
 L, R, AMPLITUDE = 0.162, 0.486, 0.698
+GAITS = 100_000
+_PEERS_GAITS = 200  # its time for the rest is scaled from these
+
+# One cycle of each gait, at the default sampling. It prints the wall time with deriving and compiling, and some poses.
+_BATCH = """
+import json, sys, time
+import numpy as np, scipy.integrate
+from linkwright import load, predict_batch
+
+amplitudes, omegas = np.load(sys.argv[1])
+began = time.perf_counter()
+vary = {"controller.amplitude": amplitudes, "controller.omega": omegas, "duration": 2 * np.pi / omegas}
+batch = predict_batch(load("two-link-snake"), vary, tolerance=float(sys.argv[2]))
+seconds = time.perf_counter() - began
+assert (batch.status == "ok").all()
+print(json.dumps([seconds, batch.planar[: int(sys.argv[3])].tolist()]))
+"""
 
 
 def derive_with_sympy() -> Callable[..., Any]:
@@ -24,10 +40,11 @@ def derive_with_sympy() -> Callable[..., Any]:
     clear_cache()
     x, y, theta, forward, left, spin = mechanics.dynamicsymbols("x y theta u v w")
     t = mechanics.dynamicsymbols._t
+    amplitude, omega = sp.symbols("amplitude omega")
     ground = mechanics.ReferenceFrame("N")
     first = ground.orientnew("A", "Axis", (theta, ground.z))
     first.set_ang_vel(ground, spin * ground.z)
-    second = first.orientnew("B", "Axis", (AMPLITUDE * sp.sin(t), ground.z))
+    second = first.orientnew("B", "Axis", (amplitude * sp.sin(omega * t), ground.z))
     centre = mechanics.Point("c1")
     centre.set_vel(ground, forward * first.x + left * first.y)
     hinge = centre.locatenew("hinge", L / 2 * first.x)
@@ -49,37 +66,84 @@ def derive_with_sympy() -> Callable[..., Any]:
     solved = wheels.jacobian(dependent).LUsolve(-mechanics.msubs(wheels, {left: 0, spin: 0}))
     rate = sp.Matrix([*rates, kane.mass_matrix.LUsolve(kane.forcing)[0]])
     rate = mechanics.msubs(rate, dict(zip(dependent, solved, strict=True)))
-    return sp.lambdify([t, [x, y, theta, forward]], list(rate), "math", cse=True)
+    return sp.lambdify([t, [x, y, theta, forward], amplitude, omega], list(rate), "math", cse=True)
 
 
-def loosest(cycle: Callable[[float], np.ndarray]) -> float:
-    """The loosest power of ten at which an integrator ends within 1e-8 of the exact pose."""
-    return next(10.0**-k for k in range(5, 14) if np.abs(cycle(10.0**-k) - EXACT).max() < 1e-8)
+def sympy_cycle(
+    rate: Callable[..., Any], tolerance: float, amplitude: float = AMPLITUDE, omega: float = 1.0
+) -> np.ndarray:
+    """The pose after one cycle."""
+    span = 0, 2 * np.pi / omega
+    return solve_ivp(rate, span, np.zeros(4), "DOP853", args=(amplitude, omega), rtol=tolerance, atol=tolerance).y[
+        :3, -1
+    ]
+
+
+def loosest(poses: Callable[[float], np.ndarray], exact: np.ndarray, error: float) -> float:
+    """The loosest power of ten at which an integrator ends within `error` of the exact poses."""
+    return next(10.0**-k for k in range(6, 14) if np.abs(poses(10.0**-k) - exact).max() < error)
+
+
+def _predict_rows(rate: Callable[..., Any]) -> list[Row]:
+    sparse = lw.load("two-link-snake", {"engine.time_step": 0.126})
+    exact = sympy_cycle(rate, 3e-14)
+    assert np.abs(exact - EXACT).max() < 1e-10
+    our_error = np.abs(lw.predict(sparse).planar[-1] - exact).max()
+    equal, loose = (loosest(lambda each: sympy_cycle(rate, each), exact, error) for error in (our_error, 1e-8))
+    ours, loaded, at_equal, at_loose = 1000 * np.array(
+        best_times(
+            lambda: lw.predict(sparse),
+            lambda: lw.predict(lw.load(sparse, {"controller.amplitude": [AMPLITUDE]})),
+            lambda: sympy_cycle(rate, equal),
+            lambda: sympy_cycle(rate, loose),
+            rounds=300,
+        )
+    )
+    return [
+        Row(f"predict at 50 samples / SymPy, both to {our_error:.0e}", ours, at_equal, "ms", "at most 0.125"),
+        Row("The same / SymPy to 1e-8 only", ours, at_loose, "ms", "none"),
+        Row("The same with loading a gait / SymPy at equal accuracy", loaded, at_equal, "ms", "none"),
+    ]
+
+
+def _batch_rows(rate: Callable[..., Any]) -> list[Row]:
+    gaits = np.random.default_rng(0).uniform((0.1, 0.5), (1.0, 1.5), (GAITS, 2))
+
+    def peer(tolerance: float) -> np.ndarray:
+        return np.array([sympy_cycle(rate, tolerance, *gait) for gait in gaits[:_PEERS_GAITS].tolist()])
+
+    exact = peer(1e-13)
+    tolerance = loosest(peer, exact, 1e-8)
+    cold, cached, looped = [], [], []
+    with tempfile.NamedTemporaryFile(suffix=".npy") as file:
+        np.save(file.name, gaits.T)
+        for _ in range(3):
+            with tempfile.TemporaryDirectory() as cache:
+                for times in (cold, cached):
+                    seconds, poses = in_fresh_process(_BATCH, file.name, 1e-9, _PEERS_GAITS, cache=cache)
+                    assert np.abs(poses - exact).max() < 1e-8
+                    times.append(seconds)
+            began = time.perf_counter()
+            peer(tolerance)
+            looped.append((time.perf_counter() - began) * GAITS / _PEERS_GAITS)
+    name = f"predict_batch of {GAITS:,} gaits to 1e-8, compiling included / a loop over SymPy"
+    return [
+        Row(name, min(cold), min(looped), "s", "at most 0.0033"),
+        Row("The same with its code on disk", min(cached), min(looped), "s", "none"),
+    ]
+
+
+def _check_row() -> Row:
+    scenario = lw.load("two-link-snake")
+
+    def check_from_nothing() -> None:
+        forget_equations()
+        assert lw.check(scenario).verdict == "agree"
+
+    times = best_times(check_from_nothing, lambda: sympy_cycle(derive_with_sympy(), 1e-9))
+    return Row("Whole cross-check / SymPy deriving and integrating", *times, "s", "at most 0.5")
 
 
 def rows() -> list[Row]:
-    scenario, rate = lw.load("two-link-snake"), derive_with_sympy()
-    symbolic, values = model.model_of(scenario.plant)
-    equations, gait = reduce_to_plane(scenario, symbolic, values).equations, scenario.drive.gait
-    start = model.pack_state(scenario.robot, scenario.start)
-    rollout = Rollout(equations, gait.form, values)
-
-    def ours(tolerance: float) -> np.ndarray:
-        rollout.restart(start, tolerance)
-        rollout.advance(gait.pieces[0], scenario.duration)
-        return np.array([*rollout.state[:2], np.arctan2(rollout.state[4], rollout.state[3])])
-
-    def peer(tolerance: float, rate: Callable[..., Any] = rate) -> np.ndarray:
-        return solve_ivp(rate, (0, 2 * np.pi), np.zeros(4), "DOP853", rtol=tolerance, atol=tolerance).y[:3, -1]
-
-    def check_from_nothing() -> None:
-        model.derive.cache_clear()
-        assert lw.check(scenario).verdict == "agree"
-
-    mine, theirs = loosest(ours), loosest(peer)
-    cycles = best_times(lambda: ours(mine), lambda: peer(theirs), rounds=200)
-    whole = best_times(check_from_nothing, lambda: peer(theirs, derive_with_sympy()))
-    return [
-        Row("Theory cycle to 1e-8 / SymPy", *(1000 * time for time in cycles), "ms", "at most 0.125"),
-        Row("Whole cross-check / SymPy deriving and integrating", *whole, "s", "below 1"),
-    ]
+    rate = derive_with_sympy()
+    return [_check_row(), *_predict_rows(rate), *_batch_rows(rate)]

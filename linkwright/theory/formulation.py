@@ -71,7 +71,8 @@ class _FormulationKey:
 
 
 @lru_cache(maxsize=32)
-def _formulate(key: _FormulationKey) -> Formulation:
+def formulate(key: _FormulationKey) -> Formulation:
+    """Work out a formulation, or return the cached one of the same content."""
     return Formulation(key.scenario)
 
 
@@ -86,4 +87,4 @@ def formulation_of(scenario: Scenario) -> Formulation:
         (drive.joints, drive.prescribed, drive.feedback and drive.feedback.changes_contacts),
         np.concatenate([*vars(start.root).values(), start.positions, start.speeds], axis=None).tobytes(),
     )
-    return _formulate(_FormulationKey(content, scenario))
+    return formulate(_FormulationKey(content, scenario))
