@@ -1,7 +1,9 @@
 """A varied key as the axis of a plot."""
 
 import json
+import math
 from collections.abc import Iterable, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,8 @@ from linkwright.sweeps.plan import unwrap_single
 
 MAX_PLOTTED_KEYS = 6
 _MAX_HEAT_MAP_SIDE = 200  # cells
+_MAX_DOTS = 2000  # more would hide each other
+_POINTS_IN_A_BIN = 4  # at least, on average
 
 
 def coordinate(value: Any, categories: dict[str, int] | None) -> float:
@@ -42,13 +46,28 @@ class KeyAxis:
     def is_categorical(self) -> bool:
         return bool(self._category_labels)
 
+    def binned(self, count: int) -> "KeyAxis":
+        """Return the axis with neighbouring levels merged into `count` bins, each at the mean of its points."""
+        has_value = ~np.isnan(self.values)
+        levels = np.count_nonzero(~np.isnan(self.levels))
+        if self.is_categorical or levels <= count:
+            return self
+        bins = self.level_indices[has_value] * count // levels
+        binned = copy(self)
+        binned.values = self.values.copy()
+        binned.values[has_value] = (np.bincount(bins, self.values[has_value]) / np.bincount(bins))[bins]
+        binned.levels, binned.level_indices = np.unique(binned.values, return_inverse=True)
+        return binned
+
     def decorate(self, axis: Any, by_level: bool) -> None:
         """Set a Matplotlib axis's label, ticks and scale. `by_level` means that it plots `level_indices`."""
         axis.set_label_text(self.name)
         if len(self._category_labels) == len(self.levels):
             _set_ticks(axis, self._category_labels, max_gaps=15, rotation=30)
         elif by_level:
-            _set_ticks(axis, [f"{level:.3g}" for level in self.levels], max_gaps=7, rotation=0)
+            labels = [f"{level:.3g}" for level in self.levels]
+            would_touch = axis.axis_name == "x" and max(map(len, labels)) > 4
+            _set_ticks(axis, labels, max_gaps=4 if would_touch else 7, rotation=0)
         elif self.is_log_spaced():
             axis.axes.set(**{f"{axis.axis_name}scale": "log"})
         elif axis.axis_name == "x":  # more labels can run into each other
@@ -69,3 +88,16 @@ def fill_a_grid(x_axis: KeyAxis, y_axis: KeyAxis) -> bool:
     """Return whether there are points enough for half of the cells that two keys' values make."""
     rows, columns = len(y_axis.levels), len(x_axis.levels)
     return max(rows, columns) <= _MAX_HEAT_MAP_SIDE and rows * columns <= 2 * len(x_axis.values)
+
+
+def need_bins(axes: Sequence[KeyAxis]) -> bool:
+    """Return whether these are two keys whose points fill no grid, and are too many to show as dots."""
+    return len(axes) == 2 and len(axes[0].values) > _MAX_DOTS and not fill_a_grid(*axes)
+
+
+def binned_together(x_axis: KeyAxis, y_axis: KeyAxis) -> tuple[KeyAxis, KeyAxis]:
+    """Return two axes in bins that have several points for each cell."""
+    cells = len(x_axis.values) // _POINTS_IN_A_BIN
+    shorter_side = min(len(x_axis.levels), len(y_axis.levels), math.isqrt(cells))
+    count = min(cells // shorter_side, _MAX_HEAT_MAP_SIDE)
+    return x_axis.binned(count), y_axis.binned(count)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from linkwright.core.arrays import Array
 from linkwright.reports.style import BLUE, GREEN, GREY, ORANGE, RED, escape_label, panels, styled
-from linkwright.sweeps.key_axis import MAX_PLOTTED_KEYS, KeyAxis, fill_a_grid
+from linkwright.sweeps.key_axis import MAX_PLOTTED_KEYS, KeyAxis, binned_together, fill_a_grid, need_bins
 
 TITLES = {
     "displacement": "Displacement (m)",
@@ -45,10 +45,11 @@ def plot_metrics(
     map. The values of the metric "verdict" are indices into `verdicts`.
     """
     if len(axes) == 2:
-        x_axis, y_axis = axes
+        x_axis, y_axis = binned_together(*axes) if need_bins(axes) else axes
+        is_grid = need_bins(axes) or fill_a_grid(x_axis, y_axis)
         figure, plots = panels(len(metrics))
         for panel, (name, values) in zip(plots, metrics.items(), strict=True):
-            _plot_heat_map(panel, x_axis, y_axis, name, values, unsuccessful, verdicts)
+            _plot_heat_map(panel, x_axis, y_axis, is_grid, name, values, unsuccessful, verdicts)
         return figure
 
     axes = axes[:MAX_PLOTTED_KEYS]
@@ -81,16 +82,34 @@ def _title(name: str) -> str:
     return TITLES.get(name) or escape_label(name[:40])
 
 
+def _cell_values(x_axis: KeyAxis, y_axis: KeyAxis, values: Array, largest: bool) -> Array:
+    """Return the mean or the largest of the values in each cell of a grid, and NaN where there are none."""
+    shape = len(y_axis.levels), len(x_axis.levels)
+    known = ~np.isnan(values)
+    cells = y_axis.level_indices[known], x_axis.level_indices[known]
+    if largest:
+        maxima = np.full(shape, np.nan)
+        np.fmax.at(maxima, cells, values[known])
+        return maxima
+    sums, counts = np.zeros((2, *shape))
+    np.add.at(sums, cells, values[known])
+    np.add.at(counts, cells, 1)
+    return sums / np.where(counts, counts, np.nan)
+
+
 def _plot_heat_map(
     panel: Any,
     x_axis: KeyAxis,
     y_axis: KeyAxis,
+    is_grid: bool,
     name: str,
     values: Array,
     unsuccessful: NDArray[np.bool_],
     verdicts: Sequence[str],
 ) -> None:
-    """Plot a metric over two keys: as cells if the points fill at least half of a grid, and otherwise as dots."""
+    """Plot a metric over two keys: as the cells of a grid, or as dots."""
+    if is_grid:
+        values = _cell_values(x_axis, y_axis, values, largest=name == "verdict")
     low, high = np.nanmin(values), np.nanmax(values)
     colours: dict[str, Any] = {"cmap": "viridis", "norm": Normalize(low, high)}
     if name == "verdict":
@@ -101,13 +120,10 @@ def _plot_heat_map(
     elif high > 1e3 * low > 0:
         colours["norm"] = LogNorm(low, high)
 
-    is_grid = fill_a_grid(x_axis, y_axis)
     if is_grid:
-        cells = np.full((len(y_axis.levels), len(x_axis.levels)), np.nan)
-        cells[y_axis.level_indices, x_axis.level_indices] = values
-        artist = panel.imshow(cells, origin="lower", aspect="auto", interpolation="nearest", **colours)
-        crossed = x_axis.level_indices[unsuccessful], y_axis.level_indices[unsuccessful]
-        size = min(36, 6000 / cells.size)
+        artist = panel.imshow(values, origin="lower", aspect="auto", interpolation="nearest", **colours)
+        crossed = np.unique([x_axis.level_indices[unsuccessful], y_axis.level_indices[unsuccessful]], axis=1)
+        size = min(36, 6000 / values.size)
         panel.scatter(*crossed, s=size, c="white", marker="X", edgecolors="black", linewidths=0.4, rasterized=True)
     else:
         for shown, marker in ((unsuccessful, "x"), (~unsuccessful, "o")):
