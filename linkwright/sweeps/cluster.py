@@ -13,6 +13,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 
 import dask
@@ -20,11 +21,13 @@ from distributed import Client, Future, KilledWorker, LocalCluster
 
 from linkwright.core.errors import InputError, SimulationError
 from linkwright.sweeps.jobs import Job
+from linkwright.sweeps.lane_points import LanePoint, Work
 from linkwright.sweeps.point import PointOptions, PointResult
+from linkwright.sweeps.steps import split_into_steps
 from linkwright.sweeps.worker import close_executors, run_batch
 
 _TARGET_BATCH_TIME = 1.0  # s
-_MAX_BATCH_SIZE = 200
+_REFILL_TIME = 0.005  # s spent on preparing points before the workers are attended to
 _WORKER_TIMEOUT = 60.0  # s to wait for any worker to appear, or for a finished batch to arrive
 _POLL_INTERVAL = 1.0  # s between requests for the list of workers
 _SCHEDULER_ADDRESS = re.compile(r"((tcp|tls|ucx+|wss?)://)?[^/]+:\d+|inproc://.+")
@@ -70,14 +73,32 @@ def connect(scheduler: str | None, workers: int) -> Iterator[Client]:
         yield stack.enter_context(client)
 
 
+@dataclass
+class _BatchSize:
+    """How many points of one kind make a batch."""
+
+    points: int
+    most: int
+    growth: int
+    """The largest factor from one batch to the next."""
+
+    def adapt(self, finished: int, seconds: float) -> None:
+        """Aim at the target time, given that this many points took so long."""
+        in_target_time = int(_TARGET_BATCH_TIME * finished / (seconds + 1e-6))
+        self.points = max(1, min(self.most, self.growth * self.points, in_target_time))
+
+
 class Dispatcher:
     """Sends jobs to workers in batches of about a second, and sends them again if a worker is lost.
+
+    A batch holds either jobs or lane points. A lane point that comes back without a result is sent again as a job.
 
     Args:
         client: The connection to the cluster.
         options: How to run each job.
         meshes: The content of the jobs' meshes by file name. It may grow as jobs are made.
-        on_results: Called with jobs and their results as they finish.
+        on_results: Called with the points' keys and results as they finish.
+        on_first_wait: Called once, when there is first nothing to do but wait for the workers.
     """
 
     def __init__(
@@ -85,16 +106,18 @@ class Dispatcher:
         client: Client,
         options: PointOptions,
         meshes: Mapping[str, bytes],
-        on_results: Callable[[list[tuple[Job, PointResult]]], None],
+        on_results: Callable[[list[tuple[str, PointResult]]], None],
+        on_first_wait: Callable[[], object],
     ) -> None:
         self._client = client
         self._options = options
         self._meshes = meshes
         self._on_results = on_results
+        self._on_first_wait: Callable[[], object] | None = on_first_wait
         self._sweep_id = uuid.uuid4().hex
-        self._queue: deque[Job] = deque()
+        self._queue: deque[Work] = deque()
         """The jobs that are waiting for a worker."""
-        self._in_flight: dict[str, tuple[Future, list[Job]]] = {}
+        self._in_flight: dict[str, tuple[Future, list[Work]]] = {}
         """For each busy worker's address, its batch."""
         self._workers: dict[str, set[str]] = {}
         """For each live worker's address, the names of the meshes that it has."""
@@ -102,16 +125,16 @@ class Dispatcher:
         """For each job's key, how often a worker was lost while it held that job."""
         self._wakeups: queue.SimpleQueue[object] = queue.SimpleQueue()
         """Gets an entry whenever a batch finishes."""
-        self._batch_size = 1
+        self._batch_sizes = {Job: _BatchSize(1, most=200, growth=4), LanePoint: _BatchSize(8, most=2048, growth=16)}
         self._last_poll_time = -math.inf
         self._last_worker_seen_time = time.monotonic()
 
-    def run(self, jobs: Iterator[Job]) -> None:
+    def run(self, jobs: Iterator[Work]) -> None:
         """Run all the jobs. They are taken from the iterator only shortly before use, which bounds the memory."""
         more_jobs = True
         try:
             while more_jobs or self._queue or self._in_flight:
-                finished: list[tuple[Job, PointResult]] = []
+                finished: list[tuple[str, PointResult]] = []
                 try:
                     self._collect(finished)
                     self._submit(more_jobs)  # before the results are stored, so that no worker waits for the disk
@@ -120,29 +143,50 @@ class Dispatcher:
                         self._on_results(finished)
                 self._poll_workers()
 
-                refill = more_jobs and len(self._queue) < self._batch_size * max(1, len(self._workers))
+                refill = more_jobs and len(self._queue) < self._queue_length()
                 if refill:
-                    job = next(jobs, None)
-                    if job is None:
-                        more_jobs = False
-                    else:
-                        self._queue.append(job)
+                    more_jobs = self._refill(jobs)
                 self._submit(more_jobs)
                 if not refill and (self._queue or self._in_flight):
-                    with suppress(queue.Empty):
-                        self._wakeups.get(timeout=0.5)
+                    self._wait()
         except OSError as error:
             raise SimulationError("lost the scheduler; run the sweep again to resume it") from error
         finally:
             with suppress(Exception):
                 self._client.run(close_executors, self._sweep_id, on_error="ignore")
 
+    def _queue_length(self) -> int:
+        """Return how many points should be waiting. Lane points are small, and are prepared while the workers start."""
+        if not self._queue:
+            return 1
+        size = self._batch_sizes[type(self._queue[0])]
+        return max(1, len(self._workers)) * (size.points if isinstance(self._queue[0], Job) else size.most)
+
+    def _refill(self, jobs: Iterator[Work]) -> bool:
+        """Queue points for a moment, or until there are enough. Return whether the iterator may have more."""
+        length = self._queue_length()
+        deadline = time.monotonic() + _REFILL_TIME
+        for job in jobs:
+            self._queue.append(job)
+            if len(self._queue) >= length or time.monotonic() > deadline:
+                return True
+        return False
+
+    def _wait(self) -> None:
+        """Wait until a batch finishes, or it is time to look for lost workers."""
+        if self._on_first_wait is not None:
+            self._on_first_wait()
+            self._on_first_wait = None
+            return
+        with suppress(queue.Empty):
+            self._wakeups.get(timeout=0.5)
+
     def _submit(self, more_jobs: bool) -> None:
         """Give each idle worker a batch, if the queue can fill one. A job that was lost before is sent alone."""
         for worker in self._workers.keys() - self._in_flight.keys():
             if not self._queue:
                 return
-            size = self._batch_size
+            size = self._batch_sizes[type(self._queue[0])].points
             if not more_jobs:  # share the last jobs evenly
                 size = min(size, math.ceil(len(self._queue) / len(self._workers)))
             if self._was_lost(self._queue[0]):
@@ -150,16 +194,16 @@ class Dispatcher:
             if len(self._queue) < size:
                 return
             batch = [self._queue.popleft()]
-            while len(batch) < size and not self._was_lost(self._queue[0]):
+            while len(batch) < size and type(self._queue[0]) is type(batch[0]) and not self._was_lost(self._queue[0]):
                 batch.append(self._queue.popleft())
             self._send(worker, batch)
 
-    def _was_lost(self, job: Job) -> bool:
+    def _was_lost(self, job: Work) -> bool:
         return self._losses[job.key] > 0
 
-    def _send(self, worker: str, batch: list[Job]) -> None:
+    def _send(self, worker: str, batch: list[Work]) -> None:
         """Send a batch to a worker, with the meshes that it lacks."""
-        needed = {name for job in batch for name in job.meshes}
+        needed = {name for first, *_ in split_into_steps(batch) for name in first.meshes}
         missing = needed - self._workers[worker]
         self._workers[worker] |= missing
         task = partial(run_batch, self._sweep_id, batch, self._options, {name: self._meshes[name] for name in missing})
@@ -167,7 +211,7 @@ class Dispatcher:
         future.add_done_callback(self._wakeups.put)
         self._in_flight[worker] = future, batch
 
-    def _collect(self, finished: list[tuple[Job, PointResult]]) -> None:
+    def _collect(self, finished: list[tuple[str, PointResult]]) -> None:
         """Append the results of the batches that have returned to `finished`, and adapt the batch size."""
         for worker, (future, batch) in list(self._in_flight.items()):
             if not future.done():
@@ -178,13 +222,18 @@ class Dispatcher:
                 self._handle_lost_worker(worker)
                 continue
             del self._in_flight[worker]
-            finished.extend(zip(batch, results, strict=False))
             if len(results) < len(batch):
-                still_running, *not_started = batch[len(results) :]
-                self._send(worker, [still_running])
-                self._queue.extendleft(reversed(not_started))
-            jobs_in_target_time = int(_TARGET_BATCH_TIME * len(results) / (seconds + 1e-6))
-            self._batch_size = max(1, min(_MAX_BATCH_SIZE, 4 * self._batch_size, jobs_in_target_time))
+                still_running = next(split_into_steps(batch[len(results) :]))
+                self._send(worker, still_running)
+                self._queue.extendleft(reversed(batch[len(results) + len(still_running) :]))
+            alone = []
+            for point, result in zip(batch, results, strict=False):
+                if result is not None:
+                    finished.append((point.key, result))
+                elif isinstance(point, LanePoint):
+                    alone.append(point.job())
+            self._queue.extendleft(reversed(alone))
+            self._batch_sizes[type(batch[0])].adapt(len(results), seconds)
 
     def _poll_workers(self) -> None:
         """Update the list of live workers, and raise a `SimulationError` if there have been none for too long."""
@@ -209,6 +258,6 @@ class Dispatcher:
         future.cancel()
         self._losses.update(job.key for job in batch)
         if len(batch) == 1 and self._losses[batch[0].key] > 1:
-            self._on_results([(batch[0], PointResult("crashed: its worker died twice", {}))])
+            self._on_results([(batch[0].key, PointResult("crashed: its worker died twice", {}))])
         else:
             self._queue.extendleft(reversed(batch))

@@ -1,6 +1,5 @@
 """Turning a point of a sweep into a self-contained job, which can be hashed and run on a machine without the files."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,8 +19,9 @@ from linkwright.robots.mesh_files import is_missing
 from linkwright.robots.reading.options import ReadOptions
 from linkwright.robots.reading.urdf import robot_text
 from linkwright.scenario import Scenario
-from linkwright.scenario.loading import apply_overrides, given_keys, kept_assumptions, robot_file
+from linkwright.scenario.loading import apply_overrides, given_keys, kept_assumptions, robot_file, with_filled_lists
 from linkwright.scenario.settings import Settings, read_options
+from linkwright.sweeps.keys import KeyInputs, content_hash
 from linkwright.sweeps.user_functions import UserFunctions
 from linkwright.trajectory.run_file import library_versions
 from linkwright.world.environment import WorldConfig, load_environment
@@ -39,11 +39,7 @@ _NOT_HASHED: dict[str, IncEx | bool] = {
 def software_versions(with_mujoco: bool = False) -> dict[str, str]:
     """Return the libraries' versions, and a hash of Linkwright's own code, which can change within a version."""
     code = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-    return library_versions(with_mujoco) | {"code": _hash(code)}
-
-
-def _hash(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:32]
+    return library_versions(with_mujoco) | {"code": content_hash(code)}
 
 
 @dataclass(frozen=True)
@@ -121,7 +117,7 @@ class JobBuilder:
             raise InputError('elements: a sweep cannot key or send a Python class; name its kind like "file.py:Name"')
         self._scenario = scenario
         self._solver = solver
-        self._functions = [_hash(content) for content in functions.contents] if functions else []
+        self._functions = [content_hash(content) for content in functions.contents] if functions else []
         self._files = Attachments(scenario.origin.folder, dict(scenario.files))
         self._expand_cached = lru_cache(maxsize=256)(self._expand)
         self._world_files_cached = lru_cache(maxsize=256)(self._world_files)
@@ -131,15 +127,15 @@ class JobBuilder:
 
     def overrides(self, point: Mapping[str, Any]) -> dict[str, Any]:
         """Return a point's overrides. A single number for one of the controller's lists is repeated to fill it."""
-        overrides = dict(point)
-        for name, current in (self._scenario.settings.controller or {}).items():
-            key = f"controller.{name}"
-            if isinstance(current, list) and isinstance(point.get(key), int | float):
-                overrides[key] = [point[key]] * len(current)
-        return overrides
+        return with_filled_lists(self._scenario, point)
 
     def __call__(self, point: Mapping[str, Any]) -> Job:
         """Make the job for a point, which maps dotted scenario keys to values."""
+        job, _ = self.with_key_inputs(point)
+        return job
+
+    def with_key_inputs(self, point: Mapping[str, Any]) -> tuple[Job, KeyInputs]:
+        """Return a point's job, and what its key was made from."""
         settings = apply_overrides(given_keys(self._scenario), self.overrides(point))
         robots = self._robots_of(settings)
         files = self._files_of(settings)
@@ -150,12 +146,12 @@ class JobBuilder:
         if not in_mujoco:  # so that the default changes no key
             del hashed_settings["engine"]["backend"]
         uses_mujoco = self._solver == "audit" or (in_mujoco and self._solver != "theory")
-        inputs = [hashed_settings, [robot.portable for robot in robots], files, world.digest]
-        inputs += [self._solver, self._functions, software_versions(uses_mujoco)]
-        key = _hash(json.dumps(inputs, sort_keys=True).encode())
+        others = [[robot.portable for robot in robots], files, world.digest]
+        others += [self._solver, self._functions, software_versions(uses_mujoco)]
+        inputs = KeyInputs(hashed_settings, content_hash(json.dumps(others, sort_keys=True).encode()))
         assumptions = kept_assumptions(self._scenario, settings)
-        return Job(
-            key,
+        job = Job(
+            inputs.key,
             self._scenario.name,
             settings.plain(exclude_unset=True),
             robots,
@@ -164,6 +160,7 @@ class JobBuilder:
             assumptions,
             uses_mujoco,
         )
+        return job, inputs
 
     def _robots_of(self, settings: Settings) -> tuple[ExpandedRobot, ...]:
         """Expand the theory's robot, and then the engine's if it has parameters of its own."""
@@ -197,7 +194,7 @@ class JobBuilder:
             elif item.urdf is not None:
                 portable[item.urdf], names = self._portable(needed.texts[item.urdf])
                 meshes += names
-        digest = _hash(json.dumps(needed.texts | portable, sort_keys=True).encode())
+        digest = content_hash(json.dumps(needed.texts | portable, sort_keys=True).encode())
         return WorldFiles(needed.texts, portable, tuple(meshes), digest)
 
     def _expand(self, path: Path, arguments: tuple[tuple[str, str], ...], options: ReadOptions) -> ExpandedRobot:
@@ -222,6 +219,6 @@ class JobBuilder:
     def _store_mesh(self, file: str) -> str:
         """Read a mesh into `meshes`, and return its name there: a hash of its content, and its suffix."""
         content = read_bytes(Path(file))
-        name = _hash(content) + Path(file).suffix
+        name = content_hash(content) + Path(file).suffix
         self.meshes[name] = content
         return name

@@ -3,32 +3,30 @@
 import faulthandler
 import io
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
+from html import escape
 from pathlib import Path
-from typing import Any, NamedTuple
-from xml.sax.saxutils import escape
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from linkwright.analysis.audit import Audit, audit
-from linkwright.analysis.crosscheck import check
-from linkwright.analysis.metrics import fall_time
-from linkwright.analysis.summary import METRIC_UNITS, run_metrics
+from linkwright.analysis.summary import METRIC_UNITS, failure_status, first_event, run_metrics
 from linkwright.core.config import parse
-from linkwright.core.errors import InputError, LinkwrightError, SimulationError
+from linkwright.core.errors import LinkwrightError, SimulationError
 from linkwright.core.files import Attachments
 from linkwright.robots.description import Robot
 from linkwright.robots.reading.options import ReadOptions
 from linkwright.robots.reading.urdf import parse_robot
-from linkwright.scenario.resolved import resolve
+from linkwright.scenario.resolved import Scenario, resolve
 from linkwright.scenario.settings import Settings, read_options
-from linkwright.sim import simulate
 from linkwright.sweeps.jobs import ExpandedRobot, Job, software_versions
 from linkwright.sweeps.plan import SweepSolver
 from linkwright.sweeps.user_functions import UserFunctions
-from linkwright.theory import predict
 from linkwright.trajectory import Trajectory
 from linkwright.trajectory.record import write_run
+
+if TYPE_CHECKING:
+    from linkwright.analysis.audit import Audit
 
 METRICS = (
     "displacement",
@@ -48,6 +46,9 @@ AUDIT_COLUMNS = (*(f"{name}_error" for name in METRIC_UNITS), "horizon", "reason
 """The further columns of a sweep whose solver is the audit."""
 COMPLETED = ("ok", "unsuccessful")
 """The statuses of a point whose run reached its end, and so has metrics."""
+
+_Solve = Callable[[Scenario], tuple[Trajectory, dict[str, Any]]]
+"""Runs a scenario, and returns the run and the columns that only this solver has."""
 
 
 class PointOptions(NamedTuple):
@@ -98,31 +99,55 @@ def run_point(message: tuple[Job, PointOptions]) -> Iterator[PointResult | None]
     from a child that could not start.
     """
     job, options = message
-    versions = software_versions(job.uses_mujoco)
-    differing = [name for name, version in versions.items() if options.software.get(name) != version]
-    if differing:
-        raise SimulationError(f"a worker differs from this machine in {', '.join(differing)}; install the same on all")
+    require_same_software(job, options)
+    solve = _import_solver(options.solver)
     yield None
     faulthandler.dump_traceback_later(options.time_limit, exit=True)  # this ends the process, even from within C
     try:
-        result = _run_job(job, options)
-    except InputError as error:
-        result = PointResult(f"invalid: {error}", {})
+        result = _run_job(job, solve, options)
     except LinkwrightError as error:
-        result = _failure(error)
+        status, fall = failure_status(error)
+        result = PointResult(status, {} if fall is None else {"fall": fall})
     except Exception as error:
         result = PointResult(f"failed: {type(error).__name__}: {error}", {})
     faulthandler.cancel_dump_traceback_later()
     yield result
 
 
-def _failure(error: LinkwrightError) -> PointResult:
-    """Return the result of a run that stopped. A fallen robot often diverges, so an earlier fall is named first."""
-    partial = getattr(error, "partial", None)
-    fall = None if partial is None else fall_time(partial)
-    if fall is None:
-        return PointResult(f"failed: {error}", {})
-    return PointResult(f"failed: the robot fell at t = {fall:.4g} s, and then {error}", {"fall": fall})
+def require_same_software(job: Job, options: PointOptions) -> None:
+    """Raise a `SimulationError` if this machine's versions are not those that are in the job's key."""
+    versions = software_versions(job.uses_mujoco)
+    differing = [name for name, version in versions.items() if options.software.get(name) != version]
+    if differing:
+        raise SimulationError(f"a worker differs from this machine in {', '.join(differing)}; install the same on all")
+
+
+def _import_solver(solver: SweepSolver) -> _Solve:
+    """Import only the solver that is used. That precedes a point's time limit."""
+    if solver == "theory":
+        from linkwright.theory.prediction import predict
+
+        return lambda scenario: (predict(scenario), {})
+    if solver == "engine":
+        from linkwright.sim import simulate
+
+        return lambda scenario: (simulate(scenario), {})
+    if solver == "check":
+        from linkwright.analysis.crosscheck import check
+
+        def checked(scenario: Scenario) -> tuple[Trajectory, dict[str, Any]]:
+            result = check(scenario)
+            run = result.finest if result.verdict == "inconclusive" else result.engine
+            return run, {"verdict": result.verdict, "difference": result.difference}
+
+        return checked
+    from linkwright.analysis.audit import audit
+
+    def audited(scenario: Scenario) -> tuple[Trajectory, dict[str, Any]]:
+        result = audit(scenario, math.inf)  # a stored result must not depend on how busy the machine was
+        return result.run, _audit_columns(result)
+
+    return audited
 
 
 @lru_cache(maxsize=256)
@@ -136,36 +161,24 @@ def _with_local_meshes(text: str, meshes: Iterable[str], mesh_folder: str) -> st
     """Replace the names of meshes by the paths of this worker's copies, in a URDF or in a text that is one name."""
     for name in set(meshes):
         path = str(Path(mesh_folder) / name)
-        text = path if text == name else text.replace(name, escape(path))
+        text = path if text == name else text.replace(name, escape(path, quote=False))
     return text
 
 
-def _run_job(job: Job, options: PointOptions) -> PointResult:
-    """Rebuild a job's scenario, run it with the sweep's solver, and measure the run."""
+def rebuild_scenario(job: Job, mesh_folder: str) -> Scenario:
+    """Return a job's scenario, with its meshes read from this worker's copies."""
     settings = parse(Settings, job.settings)
-    robots = [_load_robot(expanded, options.mesh_folder, read_options(settings)) for expanded in job.robots]
+    robots = [_load_robot(expanded, mesh_folder, read_options(settings)) for expanded in job.robots]
     theory_robot, engine_robot = robots[0], robots[-1]
     world = job.world
-    object_files = {
-        name: _with_local_meshes(text, world.meshes, options.mesh_folder) for name, text in world.portable.items()
-    }
+    object_files = {name: _with_local_meshes(text, world.meshes, mesh_folder) for name, text in world.portable.items()}
     files = Attachments(None, job.files | object_files)
-    scenario = resolve(job.name, settings, theory_robot, engine_robot, files, job.assumptions)
+    return resolve(job.name, settings, theory_robot, engine_robot, files, job.assumptions)
 
-    solver_columns = {}
-    if options.solver == "check":
-        result = check(scenario)
-        run = result.finest if result.verdict == "inconclusive" else result.engine
-        solver_columns = {"verdict": result.verdict, "difference": result.difference}
-    elif options.solver == "audit":
-        audited = audit(scenario, math.inf)  # a stored result must not depend on how busy the machine was
-        run = audited.run
-        solver_columns = _audit_columns(audited)
-    elif options.solver == "engine":
-        run = simulate(scenario)
-    else:
-        run = predict(scenario)
 
+def _run_job(job: Job, solve: _Solve, options: PointOptions) -> PointResult:
+    """Rebuild a job's scenario, run it with the sweep's solver, and measure the run."""
+    run, solver_columns = solve(rebuild_scenario(job, options.mesh_folder))
     run_file = None
     if options.trajectories:
         stream = io.BytesIO()
@@ -179,10 +192,10 @@ def _run_job(job: Job, options: PointOptions) -> PointResult:
 
 def _measure(run: Trajectory) -> dict[str, Any]:
     """Return those of `METRICS` that come from a single run."""
-    return {**run_metrics(run), "event": next((str(event) for event in run.events if event.kind != "remark"), None)}
+    return {**run_metrics(run), "event": first_event(run)}
 
 
-def _audit_columns(result: Audit) -> dict[str, Any]:
+def _audit_columns(result: "Audit") -> dict[str, Any]:
     """Return the verdict and the `AUDIT_COLUMNS`, and None for each metric that the audit finds undefined."""
     errors = {f"{name}_error": metric.error for name, metric in result.metrics.items()}
     undefined = {name: None for name, metric in result.metrics.items() if metric.value is None}

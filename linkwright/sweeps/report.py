@@ -1,18 +1,21 @@
 """The HTML report of a sweep: its success rate, where it fails, plots of each metric, and the best successes."""
 
 import heapq
+import math
+from array import array
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from linkwright.analysis.summary import METRIC_UNITS
+from linkwright.core.arrays import Array
 from linkwright.core.formatting import format_cell, with_error_bar
 from linkwright.reports.page import Banner, Part, ReportTable, Section, save_page, scenario_keys, scenario_notes
 from linkwright.sweeps.failure_map import plot_failure_map
-from linkwright.sweeps.key_axis import KeyAxis, coordinate
+from linkwright.sweeps.key_axis import KeyAxis, coordinate, need_bins
 from linkwright.sweeps.metric_plots import AUDIT_VERDICTS, TITLES, VERDICTS, plot_metrics
 from linkwright.sweeps.point import COMPLETED, builtin_columns, status_kind
 from linkwright.sweeps.success import NO_RATE, NOT_TRIED, SuccessTally, success_text
@@ -23,69 +26,88 @@ _MAX_BEST_ROWS = 5
 _MAX_FAILED_ROWS = 20
 
 
-def save_sweep_report(metadata: Mapping[str, Any], rows: Iterable[Mapping[str, Any]], path: Path) -> None:
-    """Write the report of a store's metadata and rows.
+class SweepReport:
+    """The report of a store's metadata, and of its rows as they are added one by one.
 
-    There can be millions of rows, so they are read once and only their numbers are kept, packed as bytes.
+    There can be millions of rows, so only their plotted numbers are kept, in one array.
     """
-    keys = metadata["keys"]
-    builtin = builtin_columns(metadata["solver"])
-    own_metrics = [name for name in metadata["metrics"] if name not in builtin]
-    plotted = [*own_metrics, *(name for name in TITLES if name in builtin)]
-    with_bars = [name for name in plotted if f"{name}_error" in builtin]
-    plotted += [f"{name}_error" for name in with_bars]
-    verdicts = AUDIT_VERDICTS if with_bars else VERDICTS
-    categories: dict[str, dict[str, int]] = {key: {} for key in metadata["textual"]}
-    outcomes: Counter[str] = Counter()
-    tally = SuccessTally(metadata)
-    ranking = _Ranking(keys, own_metrics, is_audit=bool(with_bars))
-    failures: dict[str, list[list[Any]]] = {"The first failures": [], "The first runs that were no success": []}
-    errors, unsuccessful_runs = failures.values()
-    packed_rows = []
-    for row in rows:
+
+    def __init__(self, metadata: Mapping[str, Any]) -> None:
+        self._metadata = metadata
+        self._keys = metadata["keys"]
+        builtin = builtin_columns(metadata["solver"])
+        own_metrics = [name for name in metadata["metrics"] if name not in builtin]
+        metrics = [*own_metrics, *(name for name in TITLES if name in builtin)]
+        self._with_bars = [name for name in metrics if f"{name}_error" in builtin]
+        self._plotted = [*metrics, *(f"{name}_error" for name in self._with_bars)]
+        self._verdicts = AUDIT_VERDICTS if self._with_bars else VERDICTS
+        self._categories: dict[str, dict[str, int]] = {key: {} for key in metadata["textual"]}
+        self._outcomes: Counter[str] = Counter()
+        self._tally = SuccessTally(metadata)
+        self._ranking = _Ranking(self._keys, own_metrics, is_audit=bool(self._with_bars))
+        self._errors: list[list[Any]] = []
+        self._unsuccessful_runs: list[list[Any]] = []
+        self._numbers = array("d")
+        """For each row in turn: whether it is a success, the coordinate of each key, and each plotted column."""
+
+    def add(self, row: Mapping[str, Any]) -> None:
         kind = status_kind(row["status"])
-        tally.add(row)
-        outcomes[(kind == "ok" and row["verdict"]) or kind] += 1
+        self._tally.add(row)
+        self._outcomes[(kind == "ok" and row["verdict"]) or kind] += 1
         if kind == "ok":
-            ranking.add(row)
-        elif len(listed := unsuccessful_runs if kind in COMPLETED else errors) < _MAX_FAILED_ROWS:
-            listed.append([*(row[key] for key in keys), row["status"]])
-        values = {**row, "verdict": verdicts.index(row["verdict"]) if row["verdict"] else None}
+            self._ranking.add(row)
+        elif len(listed := self._unsuccessful_runs if kind in COMPLETED else self._errors) < _MAX_FAILED_ROWS:
+            listed.append([*(row[key] for key in self._keys), row["status"]])
+        verdict = self._verdicts.index(row["verdict"]) if row["verdict"] else None
         numbers: list[float | None] = [None if kind in NOT_TRIED else kind == "ok"]
-        numbers += [coordinate(row[key], categories.get(key)) for key in keys]
-        packed_rows.append(np.array([*numbers, *(values[name] for name in plotted)], dtype=float).tobytes())
+        numbers += [coordinate(row[key], self._categories.get(key)) for key in self._keys]
+        numbers += [verdict if name == "verdict" else row[name] for name in self._plotted]
+        self._numbers.extend([math.nan if number is None else number for number in numbers])
 
-    success, *columns = np.frombuffer(b"".join(packed_rows)).reshape(len(packed_rows), -1).T
-    axes = [KeyAxis(key, values, categories.get(key, {})) for key, values in zip(keys, columns, strict=False)]
-    axes = [axis for axis in axes if len(axis.levels) > 1] or axes
-    metrics = {
-        name: np.where(np.isfinite(values), values, np.nan)
-        for name, values in zip(plotted, columns[len(keys) :], strict=True)
-        if np.isfinite(values).any()
-    }
-    bars = {name: metrics.pop(f"{name}_error") for name in with_bars if f"{name}_error" in metrics}
+    def save(self, path: Path) -> None:
+        metadata, keys = self._metadata, self._keys
+        success, *columns = np.frombuffer(self._numbers).reshape(self._outcomes.total(), -1).T
+        axes = [KeyAxis(key, values, self._categories.get(key, {})) for key, values in zip(keys, columns, strict=False)]
+        axes = [axis for axis in axes if len(axis.levels) > 1] or axes
 
-    counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
-    headline = f"{len(packed_rows)} points by the {metadata['solver']}: {counts}"
-    caveats = [Banner("warning", note) for note in metadata.get("caveats", ())]
-    sections = [Section("", [Banner("fail" if errors else "finished", headline), *caveats])]
-    parts: list[Part] = []
-    if summary := tally.summary():
-        parts = [f"{success_text(summary)}.", " ".join(summary["notes"])]
-    elif tally.is_untested:
-        parts = [f"Here a success is only a run that reached its end: {NO_RATE}."]
-    if parts:
+        counts = ", ".join(f"{count} {outcome}" for outcome, count in self._outcomes.items())
+        headline = f"{self._outcomes.total()} points by the {metadata['solver']}: {counts}"
+        caveats = [Banner("warning", note) for note in metadata.get("caveats", ())]
+        sections = [Section("", [Banner("fail" if self._errors else "finished", headline), *caveats])]
+        sections += self._success_sections(axes, success)
+        sections += self._metric_sections(axes, success, columns[len(keys) :])
+        sections += self._ranking.sections()
+        failures = {"The first failures": self._errors, "The first runs that were no success": self._unsuccessful_runs}
+        sections += [Section(title, [ReportTable([*keys, "status"], body)]) for title, body in failures.items() if body]
+        scenario_parts: list[Part] = [scenario_keys(metadata["scenario"]), *scenario_notes(metadata["notes"])]
+        sections.append(Section("The scenario that was varied", scenario_parts))
+        save_page(path, f"Sweep of {metadata['name']}", sections, "mujoco" in metadata["versions"])
+
+    def _success_sections(self, axes: Sequence[KeyAxis], success: Array) -> list[Section]:
+        parts: list[Part]
+        if summary := self._tally.summary():
+            parts = [f"{success_text(summary)}.", " ".join(summary["notes"])]
+        elif self._tally.is_untested:
+            parts = [f"Here a success is only a run that reached its end: {NO_RATE}."]
+        else:
+            return []
         if (success == 0).any():
             parts.append(plot_failure_map(axes, success))
-        sections.append(Section("Success", parts))
-    if metrics:
-        caption = "Crosses mark the runs that were no success." if unsuccessful_runs else ""
-        sections.append(Section("Metrics", [caption, plot_metrics(axes, metrics, success == 0, bars, verdicts)]))
-    sections += ranking.sections()
-    sections += [Section(title, [ReportTable([*keys, "status"], body)]) for title, body in failures.items() if body]
-    scenario_parts: list[Part] = [scenario_keys(metadata["scenario"]), *scenario_notes(metadata["notes"])]
-    sections.append(Section("The scenario that was varied", scenario_parts))
-    save_page(path, f"Sweep of {metadata['name']}", sections, "mujoco" in metadata["versions"])
+        return [Section("Success", parts)]
+
+    def _metric_sections(self, axes: Sequence[KeyAxis], success: Array, columns: Sequence[Array]) -> list[Section]:
+        metrics = {
+            name: np.where(np.isfinite(values), values, np.nan)
+            for name, values in zip(self._plotted, columns, strict=True)
+            if np.isfinite(values).any()
+        }
+        bars = {name: metrics.pop(f"{name}_error") for name in self._with_bars if f"{name}_error" in metrics}
+        if not metrics:
+            return []
+        binning = "Each cell shows the mean of the points in it, or their worst verdict." if need_bins(axes) else ""
+        crosses = "Crosses mark the runs that were no success." if self._unsuccessful_runs else ""
+        figure = plot_metrics(axes, metrics, success == 0, bars, self._verdicts)
+        return [Section("Metrics", [binning, crosses, figure])]
 
 
 class _Ranking:
@@ -101,7 +123,9 @@ class _Ranking:
 
     def add(self, row: Mapping[str, Any]) -> None:
         for (metric, sign), best in self._best.items():
-            if row[metric] is not None:
+            if row[metric] is None:
+                continue
+            if len(best) < _MAX_BEST_ROWS or sign * row[metric] < sign * best[-1][metric]:
                 best[:] = heapq.nsmallest(_MAX_BEST_ROWS, [*best, row], key=lambda each: sign * each[metric])
 
     def sections(self) -> list[Section]:

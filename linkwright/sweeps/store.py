@@ -106,6 +106,15 @@ class Store:
         for parameters, key, status, metrics in self._database.execute(_SELECT_ROWS):
             yield empty_row | json.loads(parameters) | {"status": status} | json.loads(metrics or "{}") | {"key": key}
 
+    def outcomes(self) -> Iterator[dict[str, Any]]:
+        """Yield the "status" of each planned point, with its "fall" and "verdict" if it has them.
+
+        This is several times quicker than `rows`, since most points have neither and their metrics are not parsed.
+        """
+        for _, _, status, metrics in self._database.execute(_SELECT_ROWS):
+            has_either = metrics is not None and ('"fall"' in metrics or '"verdict"' in metrics)
+            yield {"status": status} | (json.loads(metrics) if has_either else {})
+
 
 @contextmanager
 def open_store(folder: Path) -> Iterator[Store]:

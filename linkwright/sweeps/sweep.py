@@ -6,19 +6,21 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
+from importlib import import_module
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from dask.system import cpu_count
-
 from linkwright.core.config import parse
 from linkwright.core.csv_files import write_csv
 from linkwright.core.errors import InputError, LinkwrightError
+from linkwright.core.native.compilation import native_mode
 from linkwright.scenario import Scenario, load, require_scenario
 from linkwright.scenario.loading import to_toml_types
 from linkwright.sweeps.caveats import any_can_fall, ignored_key_notes, sampling_notes
-from linkwright.sweeps.jobs import Job, JobBuilder, software_versions
+from linkwright.sweeps.jobs import JobBuilder, software_versions
+from linkwright.sweeps.lane_points import LanePointBuilder, Work, sorted_by_group
 from linkwright.sweeps.plan import DEFAULT_SAMPLES, DEFAULT_TIME_LIMIT, Plan, SweepSolver
 from linkwright.sweeps.point import COMPLETED, PointOptions, PointResult, builtin_columns, status_kind, timeout_status
 from linkwright.sweeps.store import Store, lock_store, open_store
@@ -27,6 +29,7 @@ from linkwright.sweeps.user_functions import UserFunctions, pack_functions
 from linkwright.trajectory import Trajectory, load_run
 
 _MAX_TRIAL_POINTS = 30  # that are loaded in search of a valid one, before a sweep starts
+_JSON_CELLS = {list, dict, bool}  # the types that `results.csv` spells as JSON
 
 
 class Sweep:
@@ -63,7 +66,7 @@ class Sweep:
         with open_store(folder) as store:
             tally = SuccessTally(store.metadata)
             verdicts: Counter[str] = Counter()
-            for row in store.rows():
+            for row in store.outcomes():
                 tally.add(row)
                 verdicts[row.get("verdict") or ""] += 1
         self.counts = dict(tally.counts)
@@ -230,6 +233,7 @@ def sweep(
     packer = JobBuilder(require_scenario(scenario), plan.solver, functions)
     if workers is not None and (scheduler or workers < 1):
         raise InputError("workers: give 1 or more for a local cluster, and none with a scheduler")
+    native_mode()  # a wrong value would otherwise be stored as the status of every point
     trial_points = _valid_points(scenario, plan, packer)
     first_point = next(trial_points)
     ignored = ignored_key_notes(plan)
@@ -253,17 +257,18 @@ def sweep(
     }
     with lock_store(folder) as store:
         store.replace_plan(metadata, plan.all_points())
-        runner = _SweepRunner(plan, functions, packer, store, retry, progress)
+        runner = _SweepRunner(plan, functions, packer, _lane_keys(first_point, plan), store, retry, progress)
         try:
-            runner.run(scheduler, min(workers or cpu_count(), plan.count))
+            runner.run(scheduler, workers)
         except BaseException:
             with suppress(Exception):  # the disk may be full
                 _write_results_csv(store, folder)
             raise
-        _write_results_csv(store, folder)
-        from linkwright.sweeps.report import save_sweep_report
+        from linkwright.sweeps.report import SweepReport
 
-        save_sweep_report(store.metadata, store.rows(), folder / "report.html")
+        report = SweepReport(store.metadata)
+        _write_results_csv(store, folder, on_row=report.add)
+        report.save(folder / "report.html")
     return Sweep(folder, runner.computed)
 
 
@@ -287,15 +292,26 @@ def _valid_points(scenario: Scenario, plan: Plan, packer: JobBuilder) -> Iterato
         raise errors[0]
 
 
-def _write_results_csv(store: Store, folder: Path) -> None:
+def _lane_keys(scenario: Scenario, plan: Plan) -> list[str]:
+    """Return the keys that the batch predictor is to vary. It gives no runs, so there are none if those are needed."""
+    if plan.solver != "theory" or plan.trajectories or plan.metrics or plan.success is not None:
+        return []
+    from linkwright.analysis.batch.variation import direct_keys
+
+    return [key for key in plan.keys if direct_keys(scenario, [key])]  # each point decides which of its keys overlap
+
+
+def _write_results_csv(store: Store, folder: Path, on_row: Callable[[dict[str, Any]], None] = lambda row: None) -> None:
+    """Write the table, and pass each row to `on_row`, so that the rows are read only once."""
+
+    def lines() -> Iterator[list[Any]]:
+        yield [*store.metadata["keys"], "status", *store.metadata["metrics"], "key"]
+        for row in store.rows():
+            on_row(row)
+            yield [json.dumps(cell) if type(cell) in _JSON_CELLS else cell for cell in row.values()]
+
     store.commit()
-    header = [*store.metadata["keys"], "status", *store.metadata["metrics"], "key"]
-    rows = ([_csv_cell(value) for value in row.values()] for row in store.rows())
-    write_csv(folder / "results.csv", chain([header], rows))
-
-
-def _csv_cell(value: object) -> object:
-    return json.dumps(value) if isinstance(value, list | dict | bool) else value
+    write_csv(folder / "results.csv", lines())
 
 
 class _SweepRunner:
@@ -306,6 +322,7 @@ class _SweepRunner:
         plan: Plan,
         functions: UserFunctions,
         packer: JobBuilder,
+        lane_keys: Sequence[str],
         store: Store,
         retry: bool,
         progress: Callable[[int, int], object],
@@ -313,6 +330,7 @@ class _SweepRunner:
         self._plan = plan
         self._functions = functions
         self._packer = packer
+        self._prepare = LanePointBuilder(packer, lane_keys)
         self._store = store
         self._retry = retry
         self._progress = progress
@@ -323,26 +341,30 @@ class _SweepRunner:
         self._running_keys: set[str] = set()
         """The keys of the points being run, so that a point that the plan repeats is run only once."""
 
-    def run(self, scheduler: str | None, workers: int) -> None:
+    def run(self, scheduler: str | None, workers: int | None) -> None:
         """Run the missing points. If there are none, no cluster is started or contacted."""
-        jobs = self._missing_jobs()
+        jobs = sorted_by_group(self._missing_jobs())
         self._advance_progress(0)
         first = next(jobs, None)
         if first is None:
             return
+        from dask.system import cpu_count
+
         from linkwright.sweeps.cluster import Dispatcher, connect
 
         plan = self._plan
         software = software_versions(with_mujoco=True)  # a worker compares MuJoCo's only for a point that uses it
         options = PointOptions(plan.solver, plan.time_limit, plan.trajectories, software, self._functions)
-        with connect(scheduler, workers) as client:
-            Dispatcher(client, options, self._packer.meshes, self._save_results).run(chain([first], jobs))
+        with connect(scheduler, min(workers or cpu_count(), plan.count)) as client:
+            import_report = partial(import_module, "linkwright.sweeps.report")  # Matplotlib takes half a second
+            dispatcher = Dispatcher(client, options, self._packer.meshes, self._save_results, import_report)
+            dispatcher.run(chain([first], jobs))
 
-    def _missing_jobs(self) -> Iterator[Job]:
+    def _missing_jobs(self) -> Iterator[Work]:
         """Record each point's key in the store, and yield a job for each point that has to be run."""
         for position, point in enumerate(self._plan.all_points()):
             try:
-                job = self._packer(point)
+                job = self._prepare(point)
             except LinkwrightError as error:
                 self._store.assign_key(position, None, f"invalid: {error}")
                 self._advance_progress(1)
@@ -365,9 +387,9 @@ class _SweepRunner:
             return status == timeout_status(self._plan.time_limit)
         return True
 
-    def _save_results(self, finished: list[tuple[Job, PointResult]]) -> None:
-        self._store.save_results((job.key, result) for job, result in finished)
-        self._running_keys -= {job.key for job, _ in finished}
+    def _save_results(self, finished: list[tuple[str, PointResult]]) -> None:
+        self._store.save_results(finished)
+        self._running_keys.difference_update(key for key, _ in finished)
         self.computed += len(finished)
         self._advance_progress(len(finished))
 

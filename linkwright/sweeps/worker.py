@@ -14,7 +14,9 @@ from linkwright.core.child_process import ChildExited, ChildProcess
 from linkwright.core.errors import SimulationError
 from linkwright.core.files import write_atomically
 from linkwright.sweeps.jobs import Job
-from linkwright.sweeps.point import PointOptions, PointResult, run_point, timeout_status
+from linkwright.sweeps.lane_points import Work
+from linkwright.sweeps.point import PointOptions, PointResult, timeout_status
+from linkwright.sweeps.steps import run_step, split_into_steps
 
 _MAX_RESULT_DELAY = 2.0  # s that a finished point may wait for the rest of its batch before it is sent back
 
@@ -27,23 +29,30 @@ class _PointExecutor:
 
     def __init__(self) -> None:
         self._child: ChildProcess | None = None
+        self._is_closed = False
         self._thread = ThreadPoolExecutor(1)
-        self.running: dict[str, Future[PointResult]] = {}
-        """By key, the points that were started and whose results have not been collected."""
+        self._running: dict[tuple[object, ...], Future[list[PointResult | None]]] = {}
+        """The steps that were started and whose results have not been collected."""
 
-    def start(self, job: Job, options: PointOptions) -> Future[PointResult]:
-        """Start a job, unless an earlier batch has started it, and return its future."""
-        if job.key not in self.running:
-            self.running[job.key] = self._thread.submit(self._run, job, options)
-        return self.running[job.key]
+    def results(self, step: list[Work], options: PointOptions, timeout: float | None) -> list[PointResult | None]:
+        """Start a step, unless an earlier batch did. Return its results, or none if it runs past `timeout`."""
+        name = (type(step[0]), *(point.key for point in step))
+        if name not in self._running:
+            self._running[name] = self._thread.submit(self._run, step, options)
+        if not wait([self._running[name]], timeout).done:
+            return []
+        return self._running.pop(name).result()
 
-    def _run(self, job: Job, options: PointOptions) -> PointResult:
-        """Run a job in the child. If the child dies, the result says so and the next job starts a new one."""
+    def _run(self, step: list[Work], options: PointOptions) -> list[PointResult | None]:
+        """Run a step in the child. If the child dies, the results say so and the next step starts a new one."""
         if self._child is None:
-            self._child = ChildProcess(run_point)
+            self._child = ChildProcess(run_step)
+        if self._is_closed:  # while the child was being started
+            self._child.close()
+            return []
         start_time = None
         try:
-            self._child.ask((job, options))
+            self._child.ask((step, options))
             start_time = time.monotonic()
             return self._child.receive()
         except ChildExited as ended:
@@ -51,12 +60,15 @@ class _PointExecutor:
             self._child = None
             if start_time is None:
                 raise SimulationError(f"a worker cannot start Linkwright: {ended}; check its installation") from None
+            if not isinstance(step[0], Job):  # running each point alone shows which one it was
+                return [None] * len(step)
             # At the time limit, `faulthandler` ends the child with status 1.
             if ended.status == 1 and time.monotonic() - start_time > 0.9 * options.time_limit:
-                return PointResult(timeout_status(options.time_limit), {})
-            return PointResult(f"crashed: {ended}", {})
+                return [PointResult(timeout_status(options.time_limit), {})]
+            return [PointResult(f"crashed: {ended}", {})]
 
     def close(self) -> None:
+        self._is_closed = True
         self._thread.shutdown(wait=False, cancel_futures=True)
         if child := self._child:  # read once, since the thread may reset it
             child.close()
@@ -64,22 +76,24 @@ class _PointExecutor:
 
 _EXECUTORS: dict[tuple[str, str], _PointExecutor] = {}
 """By the sweep's id and the worker's address. The workers of a local cluster share one process."""
+_ENDED_SWEEPS: set[str] = set()
+"""Their ids. After an interrupt a batch can still arrive, and must not start a child that nothing would end."""
 
 
 def run_batch(
-    sweep_id: str, jobs: Sequence[Job], options: PointOptions, meshes: Mapping[str, bytes]
-) -> tuple[list[PointResult], float]:
-    """Run jobs in order, as a Dask task, and return early if a slow one would hold up finished results.
+    sweep_id: str, points: Sequence[Work], options: PointOptions, meshes: Mapping[str, bytes]
+) -> tuple[list[PointResult | None], float]:
+    """Run points in order, as a Dask task, and return early if a slow one would hold up finished results.
 
     Args:
         sweep_id: Tells this sweep from others on the same cluster.
-        jobs: The batch.
-        options: How to run each job.
-        meshes: By file name, the meshes that the jobs need and this worker does not have yet.
+        points: The batch.
+        options: How to run each point.
+        meshes: By file name, the meshes that the points need and this worker does not have yet.
 
     Returns:
-        The results of the first jobs, at least one, and the seconds that they took. If there are fewer results than
-        jobs, the next job is still running here.
+        The results of the first steps, at least one, and the seconds that they took. A `LanePoint` that has to be run
+        alone has None. If there are fewer results than points, the next step is still running here.
     """
     worker = get_worker()
     start_time = time.monotonic()
@@ -90,18 +104,22 @@ def run_batch(
     options = options._replace(mesh_folder=str(mesh_folder))
 
     executor = _EXECUTORS.setdefault((sweep_id, worker.address), _PointExecutor())
-    results: list[PointResult] = []
-    for job in jobs:
-        future = executor.start(job, options)
+    if sweep_id in _ENDED_SWEEPS:
+        close_executors(sweep_id)
+        return [], 0.0
+    results: list[PointResult | None] = []
+    for step in split_into_steps(points):
         timeout = start_time + _MAX_RESULT_DELAY - time.monotonic() if results else None
-        if not wait([future], timeout).done:
+        finished = executor.results(step, options, timeout)
+        if not finished:
             break
-        results.append(executor.running.pop(job.key).result())
+        results += finished
     return results, time.monotonic() - start_time
 
 
 def close_executors(sweep_id: str) -> None:
     """End the child processes that this process started for a sweep."""
+    _ENDED_SWEEPS.add(sweep_id)
     for owner, address in list(_EXECUTORS):
         if owner == sweep_id:
             executor = _EXECUTORS.pop((owner, address), None)
