@@ -157,9 +157,11 @@ class WholeBodyMotion:
         landed, since measurements can be late.
         """
         slides = []
+        robot = self.state.robot
+        frames = self.state.posture.frames(robot)
         for foot in self.stance.contacts:
             point = self.body.point(foot.link, foot.xyz)
-            miss = self.state.point(foot.link, foot.xyz) - point.xyz
+            miss = frames[robot.link_index(foot.link)].point(foot.xyz) - point.xyz
             slides.append(max(math.hypot(*cross(miss, self.normal)) - self.noise_at(point), 0.0))
         return min(heapq.nlargest(2, slides))
 

@@ -20,6 +20,7 @@ from linkwright.sim.backends.pybullet.hull_grid import GriddedHull
 from linkwright.sim.backends.pybullet.world import World
 
 _GROUND = -1  # stands for the ground in a pair of numbers
+_ROOT = -1  # PyBullet's index of the root link
 _NO_BODY = -1  # in a query about a shape that belongs to no body
 
 _Pose = tuple[tuple[float, ...], tuple[float, ...]]
@@ -53,6 +54,7 @@ class PyBulletShapeSearch:
             world.close()
             raise
         self._link_indices = [world.links[links[number].name] for number in shaped]
+        self._piece_links = [self._link_indices[row] for row, _ in pieces]
         self._rows = np.array([row for row, _ in pieces], dtype=int)
         """For each piece of the robot, the place of its link among those that have shapes."""
         self._link_numbers = [shaped[row] for row, _ in pieces] + [number for number, _ in fixed]
@@ -72,31 +74,30 @@ class PyBulletShapeSearch:
         client = world.client
         world.set_state(state)
         distance /= world.units.length
-        link_poses = [self._pose(index) for index in self._link_indices]
-        poses = [link_poses[row] for row in self._rows] + self._fixed_poses
+        link_poses = self._link_poses()
+        poses = [link_poses[index] for index in self._piece_links] + self._fixed_poses
 
         links = []
         points = []
         normals = []
         distances = []
         for first, second in self._near_pieces(poses, distance, pairs, grounded):
-            query = {
-                "bodyA": _NO_BODY,
-                "collisionShapeA": self._shapes[first],
-                "collisionShapePositionA": poses[first][0],
-                "collisionShapeOrientationA": poses[first][1],
-            }
             if second == _GROUND:
-                query["bodyB"] = world.ground
+                other: dict[str, object] = {"bodyB": world.ground}
             else:
-                query |= {
+                other = {
                     "bodyB": _NO_BODY,
                     "collisionShapeB": self._shapes[second],
                     "collisionShapePositionB": poses[second][0],
                     "collisionShapeOrientationB": poses[second][1],
                 }
             for _, _, _, _, _, on_first, on_second, normal, gap, *_ in client.getClosestPoints(
-                distance=distance, **query
+                bodyA=_NO_BODY,
+                distance=distance,
+                collisionShapeA=self._shapes[first],
+                collisionShapePositionA=poses[first][0],
+                collisionShapeOrientationA=poses[first][1],
+                **other,
             ):
                 links.append((self._link_numbers[first], _GROUND if second == _GROUND else self._link_numbers[second]))
                 points.append((on_first, on_second))
@@ -104,17 +105,19 @@ class PyBulletShapeSearch:
                 distances.append(gap)
         return ClosestPoints(
             np.array(links, dtype=int).reshape(-1, 2),
-            np.reshape(points, (-1, 2, 3)) @ world.axes.T * world.units.length,
-            np.reshape(normals, (-1, 3)) @ world.axes.T,
+            np.array(points).reshape(-1, 2, 3) @ world.axes.T * world.units.length,
+            np.array(normals).reshape(-1, 3) @ world.axes.T,
             np.array(distances) * world.units.length,
         )
 
-    def _pose(self, index: int) -> _Pose:
-        """Return the pose of a link's principal-inertia frame."""
+    def _link_poses(self) -> dict[int, _Pose]:
+        """Return the pose of the principal-inertia frame of each link that has shapes, by PyBullet's index."""
         world = self._world
-        if index < 0:
-            return world.client.getBasePositionAndOrientation(world.body)
-        return world.client.getLinkState(world.body, index, computeForwardKinematics=True)[:2]
+        poses = {_ROOT: world.client.getBasePositionAndOrientation(world.body)}
+        if children := [index for index in self._link_indices if index != _ROOT]:
+            states = world.client.getLinkStates(world.body, children, computeForwardKinematics=True)
+            poses |= {index: state[:2] for index, state in zip(children, states, strict=True)}
+        return poses
 
     def _near_pieces(
         self, poses: list[_Pose], distance: float, pairs: NDArray[np.bool_], grounded: NDArray[np.bool_]
@@ -129,13 +132,15 @@ class PyBulletShapeSearch:
         low, high = centres - half_edges, centres + half_edges
         rows = self._rows
         count = len(self._link_indices)
-        near = (low[:, None] - high <= distance).all(axis=2)
+        x, y, z = low.T.copy()[:, :, None] - high.T.copy()[:, None] <= distance
+        near = x & y & z
         near = (near & near.T)[: len(rows)]
-        near[:, : len(rows)] &= np.broadcast_to(pairs, (count, count))[np.ix_(rows, rows)]
+        near[:, : len(rows)] &= np.broadcast_to(pairs, (count, count)).take(rows, axis=0).take(rows, axis=1)
         floor = self._world.scenario.environment.ground.floor / self._world.units.length
         near_ground = (low[: len(rows), 2] - floor <= distance) & np.broadcast_to(grounded, count)[rows]
-        between_links = [(first, second) for first, second in np.argwhere(near).tolist()]
-        return between_links + [(first, _GROUND) for first in np.flatnonzero(near_ground).tolist()]
+        firsts, seconds = near.nonzero()
+        between_links = list(zip(firsts.tolist(), seconds.tolist(), strict=True))
+        return between_links + [(first, _GROUND) for first in near_ground.nonzero()[0].tolist()]
 
     def close(self) -> None:
         self._world.close()
