@@ -36,6 +36,18 @@ POSE_SIZE = 12
 POSITION = slice(0, 3)
 ROTATION = slice(3, POSE_SIZE)
 
+_CROSS_FROM_OUTER = cross(np.eye(3)[:, None], np.eye(3)).reshape(9, 3)
+
+
+def outer_rows(first: Array, second: Array) -> Array:
+    """Return the flat outer product of each pair of rows."""
+    return (first[:, :, None] * second[:, None]).reshape(len(first), first.shape[1] * second.shape[1])
+
+
+def cross_rows(first: Array, second: Array) -> Array:
+    """Return the cross product of each pair of rows, in fewer calls of NumPy than `cross` takes."""
+    return outer_rows(first, second).dot(_CROSS_FROM_OUTER)
+
 
 class LinkPoint:
     """A point fixed in a link, with its pose and Jacobian in world axes. `Body.point` returns one.
@@ -101,6 +113,8 @@ class Body:
     """The world position of the centre of mass in m, of shape (3,)."""
     centre_jacobian: Array
     """The map from ν to the velocity of the centre of mass in world axes, of shape (3, size)."""
+    _solver_memory: object
+    """What `solve` keeps from one step to the next. `place` drops it, so that a motion can be repeated bit for bit."""
 
     def __init__(self, robot: Robot, posture: RobotState) -> None:
         if robot.tagged(Loop):
@@ -114,11 +128,13 @@ class Body:
         gearing, _ = robot.gearing
         self._axis_speeds = ca.diagcat(ca.DM.eye(ROOT_DOFS), ca.sparsify(ca.DM(gearing)))
         """The map from ν to the speed of each motion axis: the root's six, then all the moving joints."""
+        self._dense_axis_speeds = np.ascontiguousarray(self._axis_speeds.full())
+        self._mass = robot.mass
         self._moved_by = np.hstack([np.ones((len(robot.links), ROOT_DOFS)), carrying_joints(robot)])
         """One row for each link, with 1 for the motion axes that move it and 0 for the others."""
         self._points: dict[tuple[str, tuple[float, ...]], LinkPoint] = {}
 
-        configuration = np.zeros(POSE_SIZE + len(robot.independent))
+        configuration = self._configuration = np.zeros(POSE_SIZE + len(robot.independent))
         self.xyz = configuration[POSITION]
         self.rotation = configuration[ROTATION].reshape(3, 3)
         self.joints = configuration[POSE_SIZE:]
@@ -138,6 +154,7 @@ class Body:
             posture: The root's pose and the joint positions, such as `scenario.start` or a controller's
                 `state.posture`. Its velocities are ignored.
         """
+        self._solver_memory = None
         root = posture.root
         configuration, _ = self._kinematics.inputs
         configuration[:] = np.concatenate(
@@ -164,7 +181,7 @@ class Body:
         """A copy of the present configuration, with the positions of all moving joints and zero velocities."""
         gearing, offset = self.robot.gearing
         root = Frame(self.xyz.copy(), self.rotation.copy(), np.zeros(3), np.zeros(3))
-        return RobotState(root, gearing @ self.joints + offset, 0 * offset)
+        return RobotState(root, gearing.dot(self.joints) + offset, np.zeros(len(offset)))
 
     def point(self, link: str, xyz: Vector = (0.0, 0.0, 0.0)) -> LinkPoint:
         """Return a point of a link, which the body keeps up to date from then on.
@@ -206,24 +223,35 @@ class Body:
         Returns:
             A matrix of shape (n, size), whose product with ν is in m/s.
         """
-        unit_wrenches = np.concatenate([directions, cross(points, directions)], axis=1)
-        rows = unit_wrenches @ self._unit_twists * self._moved_by[links]
-        gearing, _ = self.robot.gearing
-        return np.concatenate([rows[:, ROOT], rows[:, JOINTS] @ gearing], axis=1)
+        rows = np.concatenate([directions, cross_rows(points, directions)], axis=1).dot(self._unit_twists)
+        return (rows * self._moved_by.take(links, axis=0)).dot(self._dense_axis_speeds)
 
-    def _link_frames(self) -> tuple[Array, Array]:
-        """Return each link's centre of mass and rotation in the world, of shapes (links, 3) and (links, 3, 3)."""
-        centres, rotations = self._link_kinematics(self._outputs[0])
-        return centres.reshape(-1, 3), rotations.reshape(-1, 3, 3)
+    @cached_property
+    def _share_a_limb(self) -> NDArray[np.bool_]:
+        """For each pair of independent joints, whether there is a link that both move."""
+        moves = self._moved_by @ np.abs(self._dense_axis_speeds[:, JOINTS])
+        return moves.T @ moves > 0
+
+    def _link_inertias(self) -> tuple[Array, Array]:
+        """Return each link's centre of mass, and its (6, 6) spatial inertia at the world's origin, in new arrays."""
+        self._link_kinematics.run()
+        centres, inertias = self._link_kinematics.outputs
+        return centres.reshape(-1, 3).copy(), inertias.reshape(-1, 6, 6).copy()
 
     @cached_property
     def _link_kinematics(self) -> Buffered:
         tree = self._tree
-        frames = {name: tree.bodies[name] for name in self.robot.link_names}
-        centres = ca.vertcat(*(frame.point(tree.value["com", name]) for name, frame in frames.items()))
-        rotations = ca.veccat(*(frame.rotation.T for frame in frames.values()))
+        centres, inertias = [], []
+        for link in self.robot.links:
+            frame = tree.bodies[link.name]
+            centres.append(frame.point(tree.value["com", link.name]))
+            lever = ca.skew(centres[-1])
+            moment = link.mass * lever
+            turning = frame.rotation @ tree.value["inertia", link.name] @ frame.rotation.T - moment @ lever
+            inertias.append(ca.blockcat(link.mass * ca.SX.eye(3), -moment, moment, ca.triu2symm(ca.triu(turning))))
         configuration = ca.vertcat(tree.xyz, ca.vec(tree.rotation.T), tree.shape)
-        return Buffered(compile_function("links", [configuration], [centres, rotations]))
+        function = compile_function("links", [configuration], [ca.vertcat(*centres), ca.horzcat(*inertias)])
+        return Buffered(function, [self._configuration])
 
     def _compile(self) -> None:
         """Compile the function that displaces the configuration and writes every pose and Jacobian at the new one.

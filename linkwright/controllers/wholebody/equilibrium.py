@@ -73,7 +73,8 @@ class Equilibrium(Term):
 
     def __post_init__(self) -> None:
         self._cached_points = self.stance.contact_points
-        self._cached_force: tuple[float, ...] = ()
+        self._cached_region: tuple[Array, Array] = np.zeros((0, 3)), np.zeros(0)
+        self._cached_for: tuple[object, ...] = ()
 
     @property
     def balance_point(self) -> Array:
@@ -85,9 +86,10 @@ class Equilibrium(Term):
 
     @property
     def _total_force(self) -> Array:
-        return sum(
-            (np.array(load.force) for load in self.loads), np.multiply(self.stance.body.robot.mass, self.gravity)
-        )
+        force = np.multiply(self.stance.body._mass, self.gravity)
+        for load in self.loads:
+            force = force + load.force
+        return force
 
     def _balance_point_and_jacobian(self) -> tuple[Array, Array]:
         body = self.stance.body
@@ -111,23 +113,24 @@ class Equilibrium(Term):
             SimulationError: The contacts enclose no area, or the robot would slide wherever its centre of mass is.
         """
         points = self.stance.contact_points
-        force = tuple(self._total_force)
-        moves = points - self._cached_points
-        shift = moves.mean(axis=0)  # which carries the region along, as when a base drives straight
-        if self._cached_force != force or np.abs(moves - shift).max() > _RECOMPUTE_DISTANCE:
-            self._cached_region = self._compute_region(points)
-            self._cached_points = points
-            self._cached_force = force
-            return self._cached_region
-        normals, offsets = self._cached_region
-        return normals, offsets + normals @ shift
+        key = self._total_force.tolist(), self.stance.contacts
+        if key == self._cached_for:
+            moves = points - self._cached_points
+            shift = np.add.reduce(moves) / len(moves)  # which carries the region along, as when a base drives straight
+            if max(map(abs, (moves - shift).ravel().tolist())) <= _RECOMPUTE_DISTANCE:
+                normals, offsets = self._cached_region
+                return normals, offsets + normals.dot(shift)
+        self._cached_region = self._compute_region(points)
+        self._cached_points = points
+        self._cached_for = key
+        return self._cached_region
 
     def add(self, body: Body, problem: Problem) -> None:
         """Add one inequality for each side of the region to a step's problem. `solve` calls this."""
         normals, offsets = self.region
         position, jacobian = self._balance_point_and_jacobian()
-        gaps = offsets - self.margin - normals @ position
-        problem.keep_clear("equilibrium", normals @ jacobian, gaps, self.gain, self.recovery)
+        gaps = offsets - self.margin - normals.dot(position)
+        problem.keep_clear("equilibrium", normals.dot(jacobian), gaps, self.gain, self.recovery)
 
     def nearest(self, centre: Array, margin: float) -> Array:
         """Project a position for the centre of mass into the region.

@@ -5,6 +5,7 @@ from scipy.optimize import linprog
 
 from linkwright.controllers.wholebody.problem import (
     FINITE_BELOW,
+    TOLERANCE,
     Problem,
     inequality_names,
     require_numbers,
@@ -14,7 +15,6 @@ from linkwright.controllers.wholebody.problem import (
 from linkwright.core.arrays import Array
 
 _EQUALITY_PENALTY = 1e3  # how much more it costs to loosen an equality than an inequality
-_TOLERANCE = 1e-9  # in the unit of a row; it is that of the QP
 
 
 def _one_sided(problem: Problem) -> tuple[list[str], Array, Array]:
@@ -59,7 +59,7 @@ def is_feasible(problem: Problem) -> bool:
         A_eq=np.column_stack([equality_matrix, -np.divide(equality_values, unit)]),
         b_eq=np.zeros(len(equality_matrix)),
         bounds=[(None, None)] * size + [(0, 1)],
-        options={"primal_feasibility_tolerance": _TOLERANCE},
+        options={"primal_feasibility_tolerance": TOLERANCE},
     )
     return bool(result.fun < -0.5)
 
@@ -93,7 +93,7 @@ def least_relaxation(problem: Problem) -> dict[str, float]:
         A_ub=np.hstack([matrix, -np.eye(len(names))]),
         b_ub=np.r_[inequality_values, equality_values, -equality_values],
         bounds=[(None, None)] * size + [(0, None)] * len(names),
-        options={"primal_feasibility_tolerance": _TOLERANCE / 10},
+        options={"primal_feasibility_tolerance": TOLERANCE / 10},
     )
     multipliers = result.ineqlin.marginals
     conflicts: dict[str, float] = {}

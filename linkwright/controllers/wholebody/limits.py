@@ -5,13 +5,17 @@ Each is a velocity damper: it lets the robot approach a limit no faster than `ga
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, cached_property
 
+import casadi as ca
 import numpy as np
+from numpy.typing import NDArray
 
 from linkwright.controllers.state import ClosestPoints
-from linkwright.controllers.wholebody.body import JOINTS, LINEAR, Body
+from linkwright.controllers.wholebody.body import LINEAR, ROOT_DOFS, Body
 from linkwright.controllers.wholebody.problem import UNBOUNDED, Problem, Term
-from linkwright.core.arrays import Vector
+from linkwright.core.arrays import Array, Vector
+from linkwright.core.casadi_functions import Buffered, compile_function
 from linkwright.robots.description import Robot
 from linkwright.robots.kinematics import RobotState
 
@@ -39,17 +43,39 @@ class JointLimits(Term):
         inset = np.minimum(margin, (upper - lower) / 2)
         max_speed = np.minimum(speed, UNBOUNDED)
         return_speed = np.minimum(speed, recovery)
-        # Each array has one row for the lower bound on θ̇, and one for the upper bound.
-        self._position_limits = np.array([lower + inset, upper - inset])
-        self._bound_floors = np.array([-max_speed, -return_speed])
-        self._bound_ceilings = np.array([return_speed, max_speed])
+        self._limits = np.array([lower + inset, upper - inset, max_speed, return_speed], dtype=float)
 
     def add(self, body: Body, problem: Problem) -> None:
         """Tighten the bounds on the joint speeds in a step's problem. `solve` calls this."""
-        bounds = problem.capped_gain(self.gain) * (self._position_limits - body.joints)
-        lower, upper = np.minimum(np.maximum(bounds, self._bound_floors), self._bound_ceilings)
-        np.maximum(problem.lower[JOINTS], lower, out=problem.lower[JOINTS])
-        np.minimum(problem.upper[JOINTS], upper, out=problem.upper[JOINTS])
+        bounds = self._bounds
+        positions, gain, _ = bounds.inputs
+        positions[:] = body.joints
+        gain[0] = problem.capped_gain(self.gain)
+        bounds.run()
+        lower, upper = bounds.outputs
+        np.maximum(problem.lower, lower, out=problem.lower)
+        np.minimum(problem.upper, upper, out=problem.upper)
+
+    @cached_property
+    def _bounds(self) -> Buffered:
+        return Buffered(_compile_bounds(self._limits.shape[1]), [self._limits.ravel()])
+
+    def __getstate__(self) -> dict[str, object]:
+        """Leave the buffers out of a copy or a pickle, since they are bound to addresses."""
+        return {name: value for name, value in vars(self).items() if name != "_bounds"}
+
+
+@cache
+def _compile_bounds(joint_count: int) -> ca.Function:
+    """Compile the lower and upper bounds on ν, from the joints' positions, the gain and `JointLimits._limits`."""
+    positions = ca.SX.sym("positions", joint_count)
+    gain = ca.SX.sym("gain")
+    limits = ca.SX.sym("limits", joint_count, 4)
+    lowest, highest, max_speed, return_speed = ca.horzsplit(limits)
+    lower = ca.fmin(ca.fmax(gain * (lowest - positions), -max_speed), return_speed)
+    upper = ca.fmax(ca.fmin(gain * (highest - positions), max_speed), -return_speed)
+    root = ca.DM.ones(ROOT_DOFS) * UNBOUNDED
+    return compile_function("bounds", [positions, gain, limits], [ca.vertcat(-root, lower), ca.vertcat(root, upper)])
 
 
 @dataclass
@@ -76,9 +102,9 @@ class Boundary(Term):
         """Add the inequality on the point's velocity to a step's problem. `solve` calls this."""
         point = body.point(self.link, self.xyz)
         normal = np.array([self.normal], dtype=float)
-        gap = self.limit - normal @ point.xyz
+        gap = self.limit - normal.dot(point.xyz)
         name = f"the boundary of '{self.link}'"
-        problem.keep_clear(name, normal @ point.jacobian[LINEAR], gap, self.gain, self.recovery)
+        problem.keep_clear(name, normal.dot(point.jacobian[LINEAR]), gap, self.gain, self.recovery)
 
 
 @dataclass
@@ -108,24 +134,36 @@ class SelfCollision(Term):
 
     def __post_init__(self) -> None:
         self._initial_distances: dict[str, float] | None = None
+        self._pairs_key: tuple[object, ...] = ()
 
     def add(self, body: Body, problem: Problem) -> None:
         """Add one inequality for each pair of closest points to a step's problem. `solve` calls this."""
         near = self.closest_points(body.posture, max(self.distance, 1.5 * self.margin))
-        names = [f"the clearance of {_name(body, a)} from {_name(body, b)}" for a, b in near.links.tolist()]
         if self._initial_distances is None:
             # A pair of links can have several closest points. The nearest is sorted last, so the dictionary keeps it.
-            distances = zip(names, near.distances.tolist(), strict=True)
+            distances = zip(_pair_names(body, near.links), near.distances.tolist(), strict=True)
             self._initial_distances = dict(sorted(distances, key=lambda entry: -entry[1]))
-        if not names:
+        if not len(near.links):
             return
-        first = body.directional_jacobian(near.links[:, 0], near.points[:, 0], near.normals)
-        second = body.directional_jacobian(near.links[:, 1].clip(min=0), near.points[:, 1], near.normals)
-        second[near.links[:, 1] < 0] = 0.0  # the ground and the objects do not move
-        initial = np.array([self._initial_distances.get(name, np.inf) for name in names])
-        margins = np.where(initial < self.margin, initial / 2, self.margin)
-        gaps = near.distances - near.distances.clip(0, margins)
-        problem.keep_clear(names, second - first, gaps, self.gain, self.recovery)
+        key = near.links.tolist(), float(self.margin), body.robot.link_names
+        if key != self._pairs_key:
+            self._names = _pair_names(body, near.links)
+            initial = np.array([self._initial_distances.get(name, np.inf) for name in self._names])
+            self._margins = np.where(initial < self.margin, initial / 2, self.margin)
+            self._pairs_key = key
+        gaps = near.distances - np.minimum(np.maximum(near.distances, 0.0), self._margins)
+        problem.keep_clear(self._names, _closing_jacobian(body, near), gaps, self.gain, self.recovery)
+
+
+def _closing_jacobian(body: Body, near: ClosestPoints) -> Array:
+    """Return the map from ν to the speeds at which the pairs of points approach each other."""
+    links = near.links.ravel()
+    rows = body.directional_jacobian(np.maximum(links, 0), near.points.reshape(-1, 3), near.normals.repeat(2, axis=0))
+    return rows[1::2] * (links[1::2, None] >= 0) - rows[::2]  # the ground and the objects do not move
+
+
+def _pair_names(body: Body, links: NDArray[np.int_]) -> list[str]:
+    return [f"the clearance of {_name(body, first)} from {_name(body, second)}" for first, second in links.tolist()]
 
 
 def _name(body: Body, index: int) -> str:

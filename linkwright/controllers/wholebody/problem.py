@@ -14,13 +14,15 @@ UNBOUNDED = 1e30
 """The bound that stands for infinity in the QP solver."""
 FINITE_BELOW = 1e29
 """A bound smaller than this is a real one."""
+TOLERANCE = 1e-9
+"""By how much a solution may miss a constraint, in the unit of its row."""
 
 _DAMPING = 1e-9  # a small cost on every joint speed, which makes the answer unique whatever the terms
 
 
 @cache
-def _no_bounds(size: int) -> Array:
-    return np.full((2, size), [[-UNBOUNDED], [UNBOUNDED]])
+def _no_bounds(size: int) -> tuple[Array, Array]:
+    return np.full(size, -UNBOUNDED), np.full(size, UNBOUNDED)
 
 
 class Term(Protocol):
@@ -80,7 +82,9 @@ class Problem:
         self.period = period
         self.equalities = []
         self.inequalities = []
-        self.lower, self.upper = _no_bounds(body.size).copy()
+        lower, upper = _no_bounds(body.size)
+        self.lower = lower.copy()
+        self.upper = upper.copy()
         self.l1_weight = 0.0
         self._cost_matrices: list[Array] = []
         self._cost_targets: list[Vector] = []
@@ -96,9 +100,18 @@ class Problem:
             matrix: The map from ν to the task's velocity, of shape (rows, `body.size`).
             wanted: The desired task velocity, of shape (rows,).
             weight: The cost's importance relative to the others; zero or more.
+
+        Raises:
+            InputError: The weight is negative, or `wanted` does not have one entry for each row.
         """
-        self._cost_matrices.append(matrix if weight == 1 else weight**0.5 * matrix)
-        self._cost_targets.append(wanted if weight == 1 else np.multiply(weight**0.5, wanted))
+        if len(matrix) != len(wanted):
+            raise _wrong_length("wanted", matrix, wanted)
+        if weight != 1:
+            if weight < 0:
+                raise InputError(f"weight: is {weight}; give zero or more")
+            matrix, wanted = weight**0.5 * matrix, np.multiply(weight**0.5, wanted)
+        self._cost_matrices.append(matrix)
+        self._cost_targets.append(wanted)
 
     def joint_cost(self, wanted: Array, weight: float) -> None:
         """Add the cost ½·weight·‖θ̇ − wanted‖² on the joint speeds.
@@ -108,7 +121,8 @@ class Problem:
             weight: The cost's importance relative to the others; zero or more.
         """
         self._joint_weight += weight
-        self._weighted_joint_targets[JOINTS] += weight * wanted
+        targets = self._weighted_joint_targets[JOINTS]
+        targets += weight * wanted
 
     def equal(self, names: str | Sequence[str], matrix: Array, values: Vector) -> None:
         """Add the constraint matrix·ν = values.
@@ -117,9 +131,13 @@ class Problem:
             names: What `Infeasible` calls the constraint: one name for all rows, or one for each.
             matrix: The coefficients, of shape (rows, `body.size`).
             values: The right-hand sides, of shape (rows,).
+
+        Raises:
+            InputError: `values` does not have one entry for each row.
         """
+        if len(matrix) != len(values):
+            raise _wrong_length("values", matrix, values)
         self.equalities.append(ConstraintBlock(names, matrix, values))
-        self.cost(matrix, values, 1)  # this costs nothing where the equality holds, but it conditions the Hessian
 
     def below(self, names: str | Sequence[str], matrix: Array, values: Vector) -> None:
         """Add the constraint matrix·ν ≤ values.
@@ -128,7 +146,12 @@ class Problem:
             names: What `Infeasible` and a step's `active` call the constraint: one name for all rows, or one for each.
             matrix: The coefficients, of shape (rows, `body.size`).
             values: The upper limits, of shape (rows,).
+
+        Raises:
+            InputError: `values` does not have one entry for each row.
         """
+        if len(matrix) != len(values):
+            raise _wrong_length("values", matrix, values)
         self.inequalities.append(ConstraintBlock(names, matrix, values))
 
     def keep_clear(self, names: str | Sequence[str], matrix: Array, gaps: Array, gain: float, recovery: float) -> None:
@@ -147,9 +170,14 @@ class Problem:
         """Return a feedback gain in 1/s, capped at 1 / `period` so that one step cannot overshoot."""
         return min(gain, 1 / self.period)
 
+    def _squared_rows(self) -> tuple[list[Array], list[Vector]]:
+        """Return the costs' matrices and targets, and the equalities', which cost nothing but condition the Hessian."""
+        matrices = self._cost_matrices + [block.matrix for block in self.equalities]
+        return matrices, self._cost_targets + [block.values for block in self.equalities]
+
     def _misses(self, velocity: Array) -> float:
-        """Return Σ weight·‖matrix·ν − wanted‖² over the calls of `cost`, at this velocity."""
-        pairs = zip(self._cost_matrices, self._cost_targets, strict=True)
+        """Return Σ weight·‖matrix·ν − wanted‖² over the costs and equalities, at this velocity."""
+        pairs = zip(*self._squared_rows(), strict=True)
         return sum(float(np.square(matrix @ velocity - wanted).sum()) for matrix, wanted in pairs)
 
     def quadratic(self) -> tuple[Array, Array]:
@@ -159,12 +187,17 @@ class Problem:
             The Hessian H, of shape (`body.size`, `body.size`), and the linear term g, of shape (`body.size`,).
         """
         size = self.body.size
-        matrix = np.concatenate(self._cost_matrices or [np.zeros((0, size))])
-        targets = np.concatenate(self._cost_targets or [np.zeros(0)])
+        matrices, values = self._squared_rows()
+        matrix = np.concatenate([np.zeros((0, size)), *matrices])
+        targets = np.concatenate([np.zeros(0), *values])
         hessian = matrix.T.copy().dot(matrix)
         joint_diagonal = slice(ROOT_DOFS * (size + 1), None, size + 1)
         hessian.ravel()[joint_diagonal] += self._joint_weight
         return hessian, targets.dot(matrix) + self._weighted_joint_targets
+
+
+def _wrong_length(name: str, matrix: Array, values: Vector) -> InputError:
+    return InputError(f"{name}: has {len(values)} entries; give one for each of the matrix's {len(matrix)} rows")
 
 
 def row_names(blocks: Sequence[ConstraintBlock]) -> list[str]:

@@ -1,6 +1,5 @@
 """The contacts that a robot stands on: their kinematics, and the term that keeps them in place."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -115,6 +114,8 @@ class Stance(Term):
         self.body = body
         self.contacts = tuple(contacts)
         self._points = [body.point(contact.link, contact.xyz) for contact in contacts]
+        self._basis = block_diag(*map(_constraint_basis, contacts))
+        self._ball_offsets = np.array([contact.radius * contact.axes[:, 2] for contact in contacts])
 
         # Several contacts on one link repeat each other's constraints, and the solver needs independent equalities.
         triangle, pivots = qr(self._constraint_matrix.T, mode="r", pivoting=True)
@@ -146,12 +147,7 @@ class Stance(Term):
     @property
     def contact_points(self) -> Array:
         """The world positions in m at which the contacts touch the ground, of shape (contacts, 3)."""
-        return np.array(
-            [
-                point.xyz - np.multiply(contact.radius / math.hypot(*contact.normal), contact.normal)
-                for point, contact in zip(self._points, self.contacts, strict=True)
-            ]
-        )
+        return np.array([point.xyz for point in self._points]) - self._ball_offsets
 
     @property
     def map(self) -> Array:
@@ -255,8 +251,7 @@ class Stance(Term):
     @property
     def _constraint_matrix(self) -> Array:
         """The matrix [Sᵀ J_S], from ν to the constrained components of every contact's twist."""
-        pairs = zip(self.contacts, self._points, strict=True)
-        return np.vstack([_constraint_basis(contact) @ point.jacobian for contact, point in pairs])
+        return self._basis.dot(np.concatenate([point.jacobian for point in self._points]))
 
     @property
     def _velocity_from_speeds(self) -> Array:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,13 +10,18 @@ from numpy.typing import ArrayLike
 from linkwright.controllers.wholebody.body import ANGULAR, LINEAR, Body
 from linkwright.controllers.wholebody.problem import Problem, Term
 from linkwright.core.arrays import Array, Vector
-from linkwright.core.rotations import frame_along, hat, rotation_vector_between
+from linkwright.core.rotations import frame_along, rotation_vector_between
 
 
 def _feedback_velocity(error: Array, gain: float, max_speed: float) -> Array:
     """Return gain·error, scaled down if its norm would exceed `max_speed`."""
     distance = math.hypot(*error.tolist())
     return error * (min(gain, max_speed / distance) if distance else gain)
+
+
+@lru_cache(maxsize=32)
+def _axes_along(*direction: float) -> Array:
+    return frame_along(direction)
 
 
 @dataclass
@@ -159,18 +165,17 @@ class Gaze(Term):
     def add(self, body: Body, problem: Problem) -> None:
         """Add the two equalities that steer the axis to a step's problem. `solve` calls this."""
         eye = body.point(self.link, self.xyz)
-        eye_axes = eye.rotation @ frame_along(self.axis)
-        optical_axis = eye_axes[:, 0]
-        transverse_axes = eye_axes[:, 1:].T
-        line_of_sight = np.asarray(self.target, dtype=float) - (0.0 if self.far else eye.xyz)
-        rows = -transverse_axes @ hat(optical_axis) @ eye.jacobian[ANGULAR]
-        if not self.far:  # the line of sight turns as the eye moves
-            distance = max(math.hypot(*line_of_sight), 1e-9)
-            rows += transverse_axes @ eye.jacobian[LINEAR] / distance
+        eye_axes = eye.rotation.dot(_axes_along(*self.axis))
+        line_of_sight = np.asarray(self.target, dtype=float) if self.far else np.subtract(self.target, eye.xyz)
+        ahead, left, up = line_of_sight.dot(eye_axes).tolist()
+        # The optical axis swings left as the link turns about the eye's z axis, and up as it turns against its y axis.
+        # The line of sight to a near target swings too, as the eye moves across it.
+        parallax = 0.0 if self.far else 1 / max(math.hypot(ahead, left, up), 1e-9)
+        in_eye_axes = np.array([[0.0, parallax, 0.0], [0.0, 0.0, 1.0], [0.0, 0.0, parallax], [0.0, -1.0, 0.0]])
+        rows = in_eye_axes.dot(eye_axes.T).reshape(2, 6).dot(eye.jacobian)
 
-        ahead, left, up = line_of_sight @ eye_axes
         angle_off_axis = math.atan2(math.hypot(left, up), ahead)
         bearing = math.atan2(up, left)
-        error = angle_off_axis * np.array([math.cos(bearing), math.sin(bearing)])
+        error = np.array([angle_off_axis * math.cos(bearing), angle_off_axis * math.sin(bearing)])
         wanted = _feedback_velocity(error, problem.capped_gain(self.gain), self.speed)
         problem.equal(f"the gaze of '{self.link}'", rows, wanted)

@@ -8,6 +8,7 @@ from other_robots import EXAMPLE_ROBOTS
 
 import linkwright as lw
 from linkwright import wholebody as wb
+from linkwright.controllers.wholebody.link_motions import LinkMotions
 
 TIPS = ["fr_tip", "hl_tip", "hr_tip"]
 UR5 = EXAMPLE_ROBOTS / "ur_description/urdf/ur5_robot.urdf"
@@ -44,6 +45,28 @@ def test_the_efforts_at_rest_are_pinocchios():
     stance = wb.Stance(body, [wb.Contact(scenario.robot.link_names[0], kind="weld")])
     limits = wb.ForceLimits(stance, loads=[wb.CarriedLoad(link="tool0", force=force.tolist())])
     assert_allclose(limits.efforts, expected, atol=1e-8)
+
+
+def test_the_mass_matrix_and_the_momentum_are_pinocchios():
+    random = np.random.default_rng(0)
+    scenario = lw.load(UR5, {"world.ground": False, "start.rpy": [0.3, -0.2, 1.0], "start.xyz": [3, -4, 5]})
+    body = wb.Body(scenario.robot, scenario.start)
+    body.advance(random.normal(size=body.size), 0.5)
+    model = pinocchio.buildModelFromUrdf(str(UR5), pinocchio.JointModelFreeFlyer())
+    expected = pinocchio.crba(model, model.createData(), np.r_[0, 0, 0, 0, 0, 0, 1, body.joints])
+    motions = LinkMotions(body)
+    motions.update()
+    assert_allclose(motions.mass_matrix(), expected, atol=1e-9)
+    velocity = random.normal(size=body.size)
+    assert_allclose(motions.earlier_momentum(velocity), expected @ velocity, atol=1e-9)
+
+    # Along one motion at a constant ν, the momentum changes at the rate of the Coriolis forces.
+    body.advance(velocity, 1e-7)
+    motions.update()
+    rate = (motions.mass_matrix() @ velocity - motions.earlier_momentum(velocity)) / 1e-7
+    model.gravity.linear = np.zeros(3)
+    bias = pinocchio.nle(model, model.createData(), np.r_[0, 0, 0, 0, 0, 0, 1, body.joints], velocity)
+    assert_allclose(rate, bias, atol=1e-4)  # the error of the difference
 
 
 def test_the_rows_for_the_efforts_at_rest_are_their_rates(simian):
