@@ -10,7 +10,7 @@ from rich.table import Table
 import benchmarks
 from linkwright.core.errors import unknown
 
-_NOT_TIMINGS = ("__main__", "measure", "collection", "standing")
+_NOT_TIMINGS = ("__main__", "measure", "collection", "standing", "placo_step")
 
 
 def main() -> None:

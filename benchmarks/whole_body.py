@@ -1,4 +1,15 @@
-"""One step of whole-body control at 28 joints, against mink on the same problem."""
+"""One step of whole-body control at 28 joints, against placo and mink on the same problems."""
+
+import itertools
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 import mink
 import mujoco
@@ -12,6 +23,12 @@ from linkwright.core.rotations import to_quaternion
 PERIOD, STEPS, FEET, HAND = 0.01, 200, ("fr_tip", "hl_tip", "hr_tip"), "fl_tip"
 WAY = np.array([0.2, 0.0, 0.3])
 PUBLISHED = 480.0  # µs; the slowest of CVXGEN's 220 to 480 for the solve alone, on the authors' machine
+TRACKING_POSTURE = 1e-4  # the weight of the posture while the hand follows a path
+WARM_UP = 3.0  # s of CPU time, in which our functions become native code
+ROUNDS = 25
+
+# The process sees only the folder that placo is installed in, whose .pth files it needs.
+_START_PLACO = "import runpy, site, sys; site.addsitedir(sys.argv[1]); runpy.run_path(sys.argv[2], run_name='__main__')"
 
 
 class Ours:
@@ -33,6 +50,79 @@ class Ours:
         for _ in range(STEPS):
             self.body.advance(wb.solve(self.body, self.terms, PERIOD).velocity, PERIOD)
         return self.body.point(HAND).xyz.copy()
+
+
+class Tracking:
+    """The terms of `Ours` as placo has them: with no gains, so that each step undoes the whole of each error.
+
+    The hand therefore follows a path, with a new target in each step.
+    """
+
+    def __init__(self, scenario: lw.Scenario) -> None:
+        self.start = scenario.start
+        self.body = body = wb.Body(scenario.robot, scenario.start)
+        self.path = list(body.point(HAND).xyz + np.linspace(0, 1, STEPS + 1)[1:, None] * WAY)
+        self.reach = wb.Reach(HAND, gain=np.inf, speed=np.inf)
+        self.terms = [
+            wb.Stance(body, [wb.Contact(foot, kind="weld") for foot in FEET]),
+            self.reach,
+            wb.CentreOfMass(body.centre, gain=np.inf, speed=np.inf),
+            wb.Posture(body.joints, weight=TRACKING_POSTURE, gain=np.inf),
+            wb.JointLimits(scenario.robot, gain=np.inf),
+        ]
+
+    def __call__(self) -> np.ndarray:
+        self.body.place(self.start)
+        for target in self.path:
+            self.reach.target = target
+            self.body.advance(wb.solve(self.body, self.terms, PERIOD).velocity, PERIOD)
+        return self.body.joints.copy()
+
+
+@contextmanager
+def placo_folder() -> Iterator[Path]:
+    """Install the newest placo in a temporary folder."""
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", "--target", folder, "placo"], check=True)
+        yield Path(folder)
+
+
+def against_placo(scenario: lw.Scenario, folder: Path) -> tuple[float, float]:
+    """Return the least CPU seconds of our run and of placo's, which has the quickest of its solver's four settings."""
+    ours, start = Tracking(scenario), scenario.start
+    urdf = folder / "robot.urdf"
+    # placo cannot tell a link from a joint of the same name.
+    urdf.write_text(re.sub(r'<joint name="([^"]*)"', r'<joint name="\1_joint"', scenario.robot.urdf), encoding="utf-8")
+    problem = {
+        "urdf": str(urdf),
+        "root": [*start.root.xyz, *to_quaternion(start.root.rotation)],
+        "joints": {f"{name}_joint": at for name, at in zip(scenario.robot.joint_names, start.positions, strict=True)},
+        "period": PERIOD,
+        "feet": FEET,
+        "hand": HAND,
+        "path": np.array(ours.path).tolist(),
+        "posture_weight": TRACKING_POSTURE,
+    }
+    command = [sys.executable, "-I", "-S", "-c", _START_PLACO, folder, Path(__file__).with_name("placo_step.py")]
+    our_times, their_times = [], []
+    warm_up(ours)
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
+        print(json.dumps(problem), file=peer.stdin, flush=True)
+        for _, *settings in itertools.product(range(ROUNDS), (False, True), (False, True)):
+            print(json.dumps(settings), file=peer.stdin, flush=True)
+            seconds, joints = json.loads(peer.stdout.readline())
+            their_times.append(seconds)
+            if all(settings):  # as many runs of ours as of each setting
+                our_times += best_times(ours, rounds=1)
+            if np.abs(ours.body.joints - joints).max() > 1e-6:
+                raise AssertionError("placo solves a different problem")
+    return min(our_times), min(their_times)
+
+
+def warm_up(task: Callable[[], object]) -> None:
+    began = time.process_time()
+    while time.process_time() - began < WARM_UP:
+        task()
 
 
 class Mink:
@@ -63,7 +153,7 @@ class Mink:
         return self.now.get_transform_frame_to_world(HAND, "body").translation()
 
 
-def everything(scenario: lw.Scenario, closest_points: object) -> Ours:
+def everything(scenario: lw.Scenario, closest_points: object, force_limits: bool = False) -> Ours:
     ours = Ours(scenario, "point")
     ours.terms += [
         wb.Equilibrium(ours.stance),
@@ -72,21 +162,35 @@ def everything(scenario: lw.Scenario, closest_points: object) -> Ours:
         wb.Gaze("torso", (3.0, 0.2, 1.0)),
         wb.Brakes(),
     ]
+    if force_limits:
+        ours.terms.append(wb.ForceLimits(ours.stance))
     return ours
+
+
+def replaying(scenario: lw.Scenario, force_limits: bool) -> Ours:
+    """Return every term, with the closest points that a first run found, so that the search for them is left out."""
+    search, found = wb.Proximity(scenario), []
+    everything(scenario, lambda *given: found.append(search(*given)) or found[-1], force_limits)()
+    again = itertools.cycle(found)
+    return everything(scenario, lambda *_: next(again), force_limits)
 
 
 def rows() -> list[Row]:
     scenario = lw.load("simian-reach")
-    ours, peer, bullet = Ours(scenario), Mink(scenario), wb.Proximity(scenario)
+    with placo_folder() as folder:
+        tracking, placo = (1e6 * seconds / STEPS for seconds in against_placo(scenario, folder))
+    ours, peer = Ours(scenario), Mink(scenario)
     if np.abs(ours() - peer()).max() > 0.005:
-        raise AssertionError("the two solve different problems")
-    found = []
-    everything(scenario, lambda *given: found.append(bullet(*given)) or found[-1])()
-    replayed = everything(scenario, lambda *_: found.append(found.pop(0)) or found[-1])
-    times = best_times(ours, peer, replayed, everything(scenario, bullet))
-    plain, theirs, full, queried = (1e6 * time / STEPS for time in times)
+        raise AssertionError("mink solves a different problem")
+    fuller = replaying(scenario, False), replaying(scenario, True), everything(scenario, wb.Proximity(scenario), True)
+    for task in (ours, *fuller):
+        warm_up(task)
+    times = best_times(ours, peer, *fuller, rounds=ROUNDS)
+    plain, theirs, kinematic, full, searching = (1e6 * seconds / STEPS for seconds in times)
     return [
+        Row("A whole-body step, against placo", tracking, placo, "µs", "at most 1"),
         Row("A whole-body step, against mink", plain, theirs, "µs", "at most 0.5"),
-        Row("With all terms on, against the published solve", full, PUBLISHED, "µs", "none"),
-        Row("The same with Bullet's closest points", queried, PUBLISHED, "µs", "none"),
+        Row("With every term but ForceLimits, against the published solve", kinematic, PUBLISHED, "µs", "at most 1"),
+        Row("With ForceLimits too", full, PUBLISHED, "µs", "at most 1"),
+        Row("With PyBullet's search for closest points too", searching, PUBLISHED, "µs", "none"),
     ]
