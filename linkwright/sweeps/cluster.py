@@ -5,6 +5,7 @@ Each worker has one batch in flight at a time, so the loss of a worker is never 
 
 import logging
 import math
+import pickle
 import queue
 import re
 import time
@@ -51,6 +52,8 @@ def connect(scheduler: str | None, workers: int) -> Iterator[Client]:
     if scheduler and not _SCHEDULER_ADDRESS.fullmatch(scheduler):
         raise unreachable
     with ExitStack() as stack:
+        # Dask would keep its last thousand messages, and so every batch of points in them.
+        stack.enter_context(dask.config.set({"distributed.admin.low-level-log-length": 0}))
         if not scheduler:
             stack.enter_context(dask.config.set(_LOW_OVERHEAD_CONFIG))
             cluster = LocalCluster(
@@ -206,7 +209,8 @@ class Dispatcher:
         needed = {name for first, *_ in split_into_steps(batch) for name in first.meshes}
         missing = needed - self._workers[worker]
         self._workers[worker] |= missing
-        task = partial(run_batch, self._sweep_id, batch, self._options, {name: self._meshes[name] for name in missing})
+        meshes = {name: self._meshes[name] for name in missing}
+        task = partial(run_batch, self._sweep_id, pickle.dumps(batch), self._options, meshes)
         future = self._client.submit(task, workers=[worker], key=f"points-{uuid.uuid4().hex}")
         future.add_done_callback(self._wakeups.put)
         self._in_flight[worker] = future, batch

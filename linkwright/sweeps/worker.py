@@ -3,8 +3,9 @@
 The worker passes each point to a child process, so a crash or a hang costs that one point and not the worker.
 """
 
+import pickle
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
@@ -81,13 +82,13 @@ _ENDED_SWEEPS: set[str] = set()
 
 
 def run_batch(
-    sweep_id: str, points: Sequence[Work], options: PointOptions, meshes: Mapping[str, bytes]
+    sweep_id: str, points: bytes, options: PointOptions, meshes: Mapping[str, bytes]
 ) -> tuple[list[PointResult | None], float]:
     """Run points in order, as a Dask task, and return early if a slow one would hold up finished results.
 
     Args:
         sweep_id: Tells this sweep from others on the same cluster.
-        points: The batch.
+        points: The batch as a pickled list, so that the scheduler does not build thousands of objects from it.
         options: How to run each point.
         meshes: By file name, the meshes that the points need and this worker does not have yet.
 
@@ -108,7 +109,7 @@ def run_batch(
         close_executors(sweep_id)
         return [], 0.0
     results: list[PointResult | None] = []
-    for step in split_into_steps(points):
+    for step in split_into_steps(pickle.loads(points)):
         timeout = start_time + _MAX_RESULT_DELAY - time.monotonic() if results else None
         finished = executor.results(step, options, timeout)
         if not finished:

@@ -1,5 +1,6 @@
 """Theory sweeps through the batch predictor, against `predict` point by point."""
 
+import gc
 import shutil
 
 import numpy as np
@@ -147,3 +148,21 @@ def test_an_interrupted_sweep_resumes_to_the_bits_of_one_on_a_cluster_without_th
         lw.sweep(scenario, tmp_path / "b", scheduler=remote.scheduler_address, progress=hide_the_files, **plan)
     assert (tmp_path / "a/results.csv").read_bytes() == (tmp_path / "b/results.csv").read_bytes()
     assert all(isinstance(point, LanePoint) for batch in sent for point in batch)
+
+
+def test_dask_keeps_no_finished_batch():
+    def kept():
+        gc.collect()
+        return sum(type(each) is Parcel for each in gc.get_objects())
+
+    with cluster.connect(None, 1) as client:
+        for number in range(20):
+            client.submit(Parcel(), key=f"parcel-{number}").result()
+        assert kept() < 10
+
+
+class Parcel:
+    """A task whose copies can be counted."""
+
+    def __call__(self):
+        return None
