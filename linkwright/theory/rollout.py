@@ -85,21 +85,26 @@ class _RolloutProgram:
         """Attempts a step for each column, and gives the time and the variables after it."""
         evaluate_state = Assign((state, stepper.state), (signal, stepper.signal))
         self.present_state = Routine([stepper.go_to_start, evaluate_state], outputs=state)
+        fit_interpolant, evaluate_interpolant = stepper.interpolant(sample_time)
         interpolate: list[Statement] = [
             Assign((is_new_step, stepper.time != fitted_time), (fitted_time, stepper.time)),
-            If(is_new_step, [*stepper.stages, *stepper.fit_interpolant]),
-            stepper.interpolate(sample_time),
+            If(is_new_step, [*stepper.stages, *fit_interpolant]),
+            evaluate_interpolant,
             evaluate_state,
         ]
         inputs = ca.vertcat(sample_time, stepper.step, point)
         self.sample_state = Routine(interpolate, inputs, state)
         """Takes a time, and the length and the start of the step that holds it."""
-        outputs = ca.vertcat(state, signal, stepper.efforts, ca.vec(stepper.row_forces))
-        self.sample = Routine([*interpolate, stepper.evaluate_reactions], inputs, outputs)
+        reaction_values = ca.vertcat(stepper.efforts, ca.vec(stepper.row_forces))
+        reactions = ca.SX.sym("reaction", reaction_values.numel())
+        evaluate_reactions = [*stepper.prepare_reactions, Assign((reactions, reaction_values))]
+        self.sample = Routine([*interpolate, *evaluate_reactions], inputs, ca.vertcat(state, signal, reactions))
         """Takes the same, and gives the parts of a `SampleBlock`."""
 
         routines = [self.begin, self.advance, self.present_state, self.sample_state, self.sample]
-        self.program = program = Program([*stepper.symbols, scalars, state, signal, limits, history], routines)
+        self.program = program = Program(
+            [*stepper.symbols, scalars, state, signal, reactions, limits, history], routines
+        )
         self.constants = program.place(stepper.constants)
         self.values = program.place(stepper.values)
         self.limits = program.place(limits)

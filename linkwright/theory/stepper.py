@@ -67,6 +67,12 @@ class Stepper:
         self.tolerance = ca.SX.sym("tolerance")
         """The error allowed in a step, relative to each variable plus its scale."""
 
+        self._rate, self._guard_value, state, signal, efforts, row_forces = self._expressions()
+        self.state = ca.densify(state)
+        """The robot's packed state, in terms of `elapsed`, the variables and the constants."""
+        self.signal = ca.densify(signal)
+        """The drive's signal as it reaches the joints, in the same terms."""
+
         count = equations.variables.numel()
         self.time = ca.SX.sym("time")
         """The time into the piece at which the step begins."""
@@ -78,46 +84,53 @@ class Stepper:
         self.is_accepted = ca.SX.sym("is_accepted")
         self.new_time = ca.SX.sym("new_time")
         self.new_values = ca.SX.sym("new_values", count)
+
+        # A variable whose rate is zero, such as the pose of a fixed base, is left out of every sum.
+        changing = [row for row, rate in enumerate(ca.densify(self._rate).elements()) if not rate.is_zero()]
+        self._changing_variables = equations.variables[changing, 0]
+        self._changing_values = self.values[changing, 0]
+        self._changing_scales = equations.scales[changing, 0]
+        self._slope = ca.SX.sym("slope", len(changing))
+        self._increments = ca.SX.sym("increment", len(changing), _INTERPOLANT_STAGES)
+        self._coefficients = ca.SX.sym("coefficient", len(changing), _INTERPOLANT_COEFFICIENTS)
         self._error = ca.SX.sym("error")
         self._next_step = ca.SX.sym("next_step")
-        self._slope = ca.SX.sym("slope", count)
-        self._increments = ca.SX.sym("increment", count, _INTERPOLANT_STAGES)
-        self._coefficients = ca.SX.sym("coefficient", count, _INTERPOLANT_COEFFICIENTS)
         self._guard = ca.SX.sym("guard", equations.guard.numel())
         self._guard_before = ca.SX.sym("guard_before", equations.guard.numel())
-        model = equations.model
-        self.efforts = ca.SX.sym("effort", len(model.joints))
-        """The effort that reaches each independent joint from its drive."""
-        self.row_forces = ca.SX.sym("row_force", 3, len(model.rows))
-        """The force of each constraint, in world axes."""
+        self._tableau = _Tableau()
         self.symbols = [
             *(self.constants, self.end_time, self.tolerance, self.time, self.proposed_step, self.values, self.step),
             *(self.elapsed, equations.variables, self.is_accepted, self.new_time, self.new_values, self._error),
             *(self._next_step, self._slope, self._increments, self._coefficients, self._guard, self._guard_before),
-            *(self.efforts, self.row_forces),
         ]
         """All that the statements read and write."""
 
+        self.efforts = efforts
+        """After `prepare_reactions`, the effort that reaches each independent joint from its drive."""
+        self.row_forces = row_forces
+        """After `prepare_reactions`, the force of each constraint in world axes, as a column."""
+        self.prepare_reactions: list[Assign] = []
+        rate_pair = self._slope, self._rate[changing, 0]
+        self._evaluate_rate = Assign(rate_pair)
+        # The full equations solve for the constraint forces anyway, so that long code is compiled only once.
+        if equations.has_inertia and not (equations.is_reduced or equations.model.has_pushes):
+            self.efforts = ca.SX.sym("effort", *efforts.shape)
+            self.row_forces = ca.SX.sym("row_force", *row_forces.shape)
+            self.symbols += [self.efforts, self.row_forces]
+            self._evaluate_rate = Assign(rate_pair, (self.efforts, efforts), (self.row_forces, row_forces))
+            self.prepare_reactions.append(self._evaluate_rate)
+
+    def _expressions(self) -> list[ca.SX]:
+        """Return the rate, the guard, the state, the delivered signal, the efforts and the constraint forces."""
+        equations = self.equations
+        model = equations.model
         delivered = ca.vec(model.signal if equations.signal is None else equations.signal)
         reactions = list(reactions_at(model, equations.state, equations.has_inertia))
         if equations.signal is not None:
             reactions = ca.substitute(reactions, [ca.vec(model.signal)], [delivered])
         if (push_time := model.tree.push_time) is not None:  # a push can stop at the run's last sample
             reactions = ca.substitute(reactions, [push_time], [push_time + self.elapsed * (1 + SAME_TIME)])
-        self._rate, self._guard_value, state, signal, efforts, row_forces = self.along_gait(
-            equations.rate, equations.guard, equations.state.packed, delivered, *reactions
-        )
-        self.state = ca.densify(state)
-        """The robot's packed state, in terms of `elapsed`, the variables and the constants."""
-        self.signal = ca.densify(signal)
-        """The drive's signal as it reaches the joints, in the same terms."""
-        self._tableau = _Tableau()
-
-        rate_pair, reaction_pairs = (self._slope, self._rate), [(self.efforts, efforts), (self.row_forces, row_forces)]
-        is_shared = equations.has_inertia and not (equations.is_reduced or model.has_pushes)
-        self.evaluate_reactions = Assign(rate_pair, *reaction_pairs) if is_shared else Assign(*reaction_pairs)
-        """Sets `efforts` and `row_forces` at the equations' point. It may evaluate the rate too."""
-        self._evaluate_rate = self.evaluate_reactions if is_shared else Assign(rate_pair)
+        return self.along_gait(equations.rate, equations.guard, equations.state.packed, delivered, *reactions)
 
     def along_gait(self, *expressions: ca.SX) -> list[ca.SX]:
         """Return expressions in the model's signal with that signal following the gait, as a function of `elapsed`."""
@@ -151,11 +164,10 @@ class Stepper:
 
     def _combination(self, weights: Array, latest: ca.SX | None = None) -> ca.SX:
         """Return a weighted sum of the first increments. The last of them is `latest`, if that is not stored yet."""
-        increments = ca.horzsplit(self._increments)[: len(weights)]
+        increments = self._increments[:, : len(weights)]
         if latest is not None:
-            increments[-1] = latest
-        terms = [weight * increment for weight, increment in zip(weights.tolist(), increments, strict=True) if weight]
-        return sum(terms[1:], terms[0])
+            increments[:, -1] = latest
+        return increments @ ca.sparsify(ca.DM(weights))
 
     @cached_property
     def _stages(self) -> list[list[Statement]]:
@@ -167,7 +179,7 @@ class Stepper:
             if (following := stage + 1) < _INTERPOLANT_STAGES:
                 change = self._combination(self._tableau.weights[following, :following], increment)
                 pairs.append((self.elapsed, self.time + self._tableau.nodes[following] * self.step))
-                pairs.append((self.equations.variables, self.values + change))
+                pairs.append((self._changing_variables, self._changing_values + change))
             stages.append([self._evaluate_rate, Assign(*pairs)])
         return stages
 
@@ -215,8 +227,8 @@ class Stepper:
 
     def _estimated_error(self) -> ca.SX:
         """Return the step's error over that allowed, while the equations' variables are those at its end."""
-        magnitudes = ca.fmax(ca.fabs(self.values), ca.fabs(self.equations.variables))
-        allowed = self.tolerance * (self.equations.scales + magnitudes)
+        magnitudes = ca.fmax(ca.fabs(self._changing_values), ca.fabs(self._changing_variables))
+        allowed = self.tolerance * (self._changing_scales + magnitudes)
         fifth_order = ca.sumsqr(self._combination(self._tableau.fifth_order_error) / allowed)
         third_order = ca.sumsqr(self._combination(self._tableau.third_order_error) / allowed)
         return fifth_order / ca.sqrt((fifth_order + 0.01 * third_order) * self.values.numel() + 1e-300)
@@ -235,24 +247,28 @@ class Stepper:
         """Whether the piece has not ended, and the integrator has not stalled."""
         return ca.logic_and(self.time < self.end_time, self.proposed_step > SHORTEST_STEP * self.end_time)
 
-    @cached_property
-    def fit_interpolant(self) -> list[Statement]:
-        """After `stages` or `attempt`, find the polynomial that gives the variables within the step."""
-        end_values = self.values + self._combination(self._tableau.weights[_END_STAGE, :_STAGES])
-        coefficients = ca.horzcat(*map(self._combination, self._tableau.interpolant))
-        return [
-            Assign((self.elapsed, self.time + self.step), (self.equations.variables, end_values)),
-            *(statement for stage in self._stages[_END_STAGE:] for statement in stage),
-            Assign((self._coefficients, coefficients)),
-        ]
+    def interpolant(self, elapsed: ca.SX, read_by: ca.SX | None = None) -> tuple[list[Statement], Assign]:
+        """Return the statements that fit a polynomial to a step, and the one that evaluates it at the time `elapsed`.
 
-    def interpolate(self, elapsed: ca.SX) -> Assign:
-        """Return the statement that moves the equations' point to a time within the step, after `fit_interpolant`."""
+        The first follow `stages` or `attempt`. The other moves the equations' point, though only in the variables that
+        the expressions `read_by` hold, if those are given.
+        """
+        variables, values = self._changing_variables, self._changing_values
+        read = {symbol.element_hash() for symbol in ca.symvar(variables if read_by is None else read_by)}
+        rows = [row for row, symbol in enumerate(variables.elements()) if symbol.element_hash() in read]
+        end_values = values + self._combination(self._tableau.weights[_END_STAGE, :_STAGES])
+        coefficients = ca.horzcat(*map(self._combination, self._tableau.interpolant))
+        fit: list[Statement] = [
+            self.go_to_start,  # which undoes any projection
+            Assign((self.elapsed, self.time + self.step), (variables, end_values)),
+            *(statement for stage in self._stages[_END_STAGE:] for statement in stage),
+            Assign((self._coefficients[rows, :], coefficients[rows, :])),
+        ]
         fraction = (elapsed - self.time) / self.step
-        change = ca.SX.zeros(self.values.shape)
+        change = ca.SX.zeros(len(rows), 1)
         for power in reversed(range(_INTERPOLANT_COEFFICIENTS)):
-            change = (change + self._coefficients[:, power]) * (1 - fraction if power % 2 else fraction)
-        return Assign((self.elapsed, elapsed), (self.equations.variables, self.values + change))
+            change = (change + self._coefficients[rows, power]) * (1 - fraction if power % 2 else fraction)
+        return fit, Assign((self.elapsed, elapsed), (variables[rows, 0], values[rows, 0] + change))
 
 
 stepper_of = lru_cache(maxsize=32)(Stepper)

@@ -1,7 +1,7 @@
 """The program that takes a point in each lane through one span of its gait, and measures it on the way.
 
 The measures are those that `predict`'s samples would give, but a run has thousands of samples and only tens of steps.
-The samples of a step are therefore taken in panels. A panel is evaluated at nine Chebyshev nodes. If a polynomial
+The samples of a step are therefore taken in panels. A panel is evaluated at seven Chebyshev nodes. If a polynomial
 through them gives each drive's power, and no event is near, its samples are summed from that polynomial. Otherwise the
 panel shrinks, until it has no more samples than nodes and each sample is evaluated.
 """
@@ -9,7 +9,7 @@ panel shrinks, until it has no more samples than nodes and each sample is evalua
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -25,7 +25,7 @@ from linkwright.robots.plant import Plant
 from linkwright.theory.recording import RELATIVE_FORCE_ERROR
 from linkwright.theory.stepper import Stepper
 
-_NODES = 9
+_NODES = 7
 _NODE_ANGLE = math.pi / (_NODES - 1)
 _TO_POWERS_OF_X = np.linalg.inv(np.vander(-np.cos(_NODE_ANGLE * np.arange(_NODES)), increasing=True)).round(12)
 
@@ -101,7 +101,8 @@ class Kernel:
             size=1,
             node=1,
             has_node=1,
-            node_time=1,
+            is_sample=1,  # whether the node is one
+            present_margins=margins.numel() + self._depths.numel(),
             abscissas=2,  # this node's and the last one's, from −1 to 1
             node_powers=_NODES * self._powers.numel(),
             lowest=watched,
@@ -131,6 +132,13 @@ class Kernel:
             stepper.new_time < stepper.end_time, ca.fmin(reached, given.sample_count), given.sample_count
         )
         is_sampling = ca.logic_and(ca.logic_and(own.is_running, stepper.is_accepted), carried.sample < step_end)
+        first, last = self._time_of(carried.sample), self._time_of(carried.sample + own.size - 1)
+        chebyshev_time = first + (last - first) * (1 + own.abscissas[0]) / 2
+        node_time = ca.if_else(own.size <= _NODES, self._time_of(carried.sample + own.node), chebyshev_time)
+        observe = self._observe()
+        needed = ca.vertcat(*(each.values for each in stepper.prepare_reactions), observe.values)
+        fit_interpolant, go_to_node = stepper.interpolant(node_time, needed)
+        node = [go_to_node, *stepper.prepare_reactions, observe, If(own.is_sample, [self._count_sample()])]
         loop: list[Statement] = [
             *stepper.attempt,
             Assign(
@@ -138,8 +146,8 @@ class Kernel:
                 (own.is_sampling, is_sampling),
                 (carried.attempts, carried.attempts + own.is_running),
             ),
-            If(own.is_sampling, stepper.fit_interpolant),
-            While(own.is_sampling, self._panel()),
+            If(own.is_sampling, fit_interpolant),
+            While(own.is_sampling, self._panel(node)),
             stepper.move_on(own.is_running),
         ]
         if self._tilt.numel():
@@ -151,18 +159,12 @@ class Kernel:
         """Return the time of a sample within the span. The run's last one can come early."""
         return ca.fmin(self.given.first_sample + sample * self.given.sample_spacing, self.stepper.end_time)
 
-    def _panel(self) -> list[Statement]:
-        stepper, carried, own = self.stepper, self.carried, self._own
+    def _panel(self, node: Sequence[Statement]) -> list[Statement]:
+        carried, own = self.carried, self._own
         left = own.step_end - carried.sample
         size = ca.ceil(left / ca.ceil(left / carried.panel_size))
         # The samples of a polynomial are evenly spaced, which the span's last need not be.
         size -= ca.logic_and(size > _NODES, carried.sample + size == self.given.sample_count)
-        first, last = self._time_of(carried.sample), self._time_of(carried.sample + own.size - 1)
-        node_time = ca.if_else(
-            own.size <= _NODES,
-            self._time_of(carried.sample + own.node),
-            first + (last - first) * (1 + own.abscissas[0]) / 2,
-        )
         is_sampling = ca.logic_and(carried.sample < own.step_end, ca.logic_not(carried.is_doubtful))
         return [
             Assign(
@@ -175,53 +177,31 @@ class Kernel:
                 (own.trial_heading, carried.heading),
                 (own.has_swung, 0),
             ),
-            While(own.has_node, [stepper.interpolate(node_time), stepper.evaluate_reactions, self._observe()]),
+            While(own.has_node, node),
             self._judge_panel(),
             While(self._sums.is_summing, [self._sums.stride(carried.energy, self.given.sample_spacing)]),
             Assign((own.is_sampling, ca.logic_and(own.is_sampling, is_sampling))),
         ]
 
     def _observe(self) -> Assign:
-        """Take in one node. If the panel's nodes are its samples, count this one at once."""
+        """Take in one node."""
         given, carried, own = self.given, self.carried, self._own
-        is_sample = ca.logic_and(own.has_node, own.size <= _NODES)
-        time = given.span_start + self.stepper.elapsed
         power = ca.sum1(ca.fabs(self._powers))
-        peaks = ca.fmax(carried.peaks, self._peaks)
-        is_force = ca.DM([margin.is_force for margin in self.margins])
-        margins = self._margin_values - RELATIVE_FORCE_ERROR * peaks[0] * is_force
-        event = carried.event
-        for number in reversed(range(len(self.margins))):
-            is_first = ca.logic_and(margins[number] > 0, ca.logic_not(carried.event[0]))
-            event = ca.if_else(is_first, ca.vertcat(number + 1, time, self._margin_values[number]), event)
-        is_in_ground = ca.mmax(ca.vertcat(-1, self._depths)) > 0
-        sample = Assign.where(
-            is_sample,
-            (carried.energy, carried.energy + (time - carried.last_time) * (power + carried.last_power) / 2),
-            (carried.last_time, time),
-            (carried.last_power, power),
-            (carried.event, event),
-            (carried.is_doubtful, ca.logic_or(carried.is_doubtful, is_in_ground)),
-        )
-
+        peaks = ca.fmax(carried.peaks, ca.if_else(own.has_node, self._peaks, 0))
+        watched = ca.vertcat(self._margin_values - self._rounding(peaks), self._depths)
         x, y, _ = (self._rotation @ given.heading_axis).elements()
         old_x, old_y, turns = own.trial_heading.elements()
         # As `np.unwrap` does, take the shorter way round, and count a turn where that crosses the negative x axis.
         leftward = old_x * y - old_y * x
         turns += (old_y >= 0) * (y < 0) * (leftward > 0) - (old_y < 0) * (y >= 0) * (leftward < 0)
-        node = Assign.where(
-            own.has_node,
-            (carried.peaks, peaks),
-            (carried.peak_power, ca.fmax(carried.peak_power, power)),
-            (own.trial_heading, ca.vertcat(x, y, turns)),
-        )
-
-        # These matter only to a panel of all nine nodes, whose lane is active for as long as the loop runs.
-        watched = ca.vertcat(margins, self._depths)
         abscissa, last_abscissa = own.abscissas.elements()
         return Assign(
-            (sample.targets, sample.values),
-            (node.targets, node.values),
+            (own.is_sample, ca.logic_and(own.has_node, own.size <= _NODES)),
+            (own.present_margins, watched),
+            (carried.peaks, peaks),
+            (carried.peak_power, ca.fmax(carried.peak_power, ca.if_else(own.has_node, power, 0))),
+            (own.trial_heading, ca.if_else(own.has_node, ca.vertcat(x, y, turns), own.trial_heading)),
+            # The rest matter only to a lane that is still at its nodes.
             (own.node_powers, ca.vertcat(own.node_powers, self._powers)[self._powers.numel() :, 0]),
             (own.lowest, ca.fmin(own.lowest, watched)),
             (own.highest, ca.fmax(own.highest, watched)),
@@ -231,14 +211,45 @@ class Kernel:
             (own.has_node, ca.logic_and(own.has_node, own.node + 1 < ca.fmin(own.size, _NODES))),
         )
 
+    def _rounding(self, peaks: ca.SX) -> ca.SX:
+        """Return how far each event's margin may pass zero by the rounding of the constraint forces."""
+        return RELATIVE_FORCE_ERROR * peaks[0] * ca.DM([margin.is_force for margin in self.margins])
+
+    def _count_sample(self) -> Assign:
+        """Count the node that was just observed as a sample, and look for the first event in it."""
+        carried, own = self.carried, self._own
+        time = self.given.span_start + self.stepper.elapsed
+        power = ca.sum1(ca.fabs(own.node_powers[(_NODES - 1) * self._powers.numel() :, 0]))
+        events = len(self.margins)
+        number = margin = ca.SX(0)
+        for place in reversed(range(events)):
+            number, margin = ca.vertsplit(
+                ca.if_else(
+                    own.present_margins[place] > 0,
+                    ca.vertcat(place + 1, own.present_margins[place]),
+                    ca.vertcat(number, margin),
+                )
+            )
+        is_in_ground = ca.sum1(own.present_margins[events:, 0] > 0)
+        return Assign.where(
+            own.is_sample,
+            (carried.energy, carried.energy + (time - carried.last_time) * (power + carried.last_power) / 2),
+            (carried.last_time, time),
+            (carried.last_power, power),
+            (carried.event, ca.if_else(carried.event[0], carried.event, ca.vertcat(number, time, margin))),
+            (carried.is_doubtful, ca.logic_or(carried.is_doubtful, is_in_ground)),
+        )
+
     def _judge_panel(self) -> Assign:
         """Accept the panel or shrink it. For accepted polynomials, begin their sum by the trapezoidal rule."""
         given, carried, own = self.given, self.carried, self._own
         node_powers = ca.reshape(own.node_powers, self._powers.numel(), _NODES)
         polynomials = node_powers @ _TO_POWERS_OF_X.T
-        last_chebyshev_terms = ca.sum1(ca.fabs(polynomials[:, -1]) / 128 + ca.fabs(polynomials[:, -2]) / 64)
+        last_chebyshev_terms = ca.sum1(ca.fabs(polynomials[:, -1]) + 2 * ca.fabs(polynomials[:, -2])) / 2 ** (
+            _NODES - 2
+        )
         # The error of the sum is far below those terms, since the rest are smaller still and average to nearly zero.
-        allowed = ca.fmin(1e5 * self.stepper.tolerance, 1e-4) * carried.peak_power
+        allowed = ca.fmin(1e6 * self.stepper.tolerance, 1e-3) * carried.peak_power
         error = last_chebyshev_terms / (allowed + 1e-300)
 
         # Between these nodes, a polynomial passes its highest value at them by less than the range of those values.

@@ -34,7 +34,7 @@ from linkwright.trajectory import Event
 
 # Work is measured in the seconds that the interpreter would take. Lanes are some fifty times quicker.
 _MOST_WORK_FOR_A_POINT = 30.0
-_WORK_IN_A_NATIVE_CALL = 20.0  # between two calls, Ctrl-C is noticed, and the points that are done leave their lanes
+_WORK_IN_A_NATIVE_CALL = 30.0  # between two calls, Ctrl-C is noticed, and the points that are done leave their lanes
 _INTERPRETED_ATTEMPTS_IN_A_CALL = 8
 
 

@@ -6,15 +6,20 @@ from threading import Event as Signal
 from types import TracebackType
 from typing import Self
 
+import numpy as np
+
 from linkwright.analysis.batch.kernel import Kernel
 from linkwright.analysis.batch.lanes import LaneRun
-from linkwright.analysis.batch.points import Points
+from linkwright.analysis.batch.points import GAIT_COEFFICIENTS, SPAN_LENGTH, Points
 from linkwright.analysis.batch.result import Batch
+from linkwright.analysis.batch.variation import Rows
 
-CHUNK_POINTS = 2048
+_CHUNK_POINTS = 4096
 _CHUNK_NUMBERS = 1_000_000  # in the spans of its points
 _WIDEST_VECTOR = 8
 _MOST_WAITING_KERNELS = 16
+_SORTED_AXES = 6
+_SPREAD_BITS = sum((np.arange(256) >> bit & 1) << (_SORTED_AXES * bit) for bit in range(8))
 
 _Bucket = tuple[Kernel, float, int]
 """What the points of a chunk share: the kernel, the tolerance and the number of spans."""
@@ -62,6 +67,7 @@ class Scheduler:
     def _flush(self, bucket: _Bucket) -> None:
         kernel, tolerance, _ = bucket
         points = Points.joined(self._waiting.pop(bucket))
+        points = points[_similar_together(points)]
         del self._waiting_counts[bucket]
         # The points that are still to come are taken to use this kernel as often as those so far.
         share = self._points_by_kernel[kernel] / self._points_given
@@ -78,4 +84,20 @@ class Scheduler:
 
 def chunk_size(points: Points) -> int:
     """Return how many points like these make a chunk."""
-    return max(_WIDEST_VECTOR, min(CHUNK_POINTS, _CHUNK_NUMBERS // points.spans[0].size))
+    return max(_WIDEST_VECTOR, min(_CHUNK_POINTS, _CHUNK_NUMBERS // points.spans[0].size))
+
+
+def _similar_together(points: Points) -> Rows:
+    """Return an order in which neighbours are alike, along a Z-shaped curve through the first numbers that vary.
+
+    The lanes of a vector wait for each other, which takes half as long again if their points are drawn at random.
+    """
+    first_spans = points.spans[:, 0]
+    parts = first_spans[:, GAIT_COEFFICIENTS], points.values, points.starts[:, 3:], first_spans[:, [SPAN_LENGTH]]
+    varying = [part[:, column] for part in parts for column in np.flatnonzero((part != part[0]).any(axis=0))]
+    codes = np.zeros(len(points), dtype=np.int64)
+    for axis, numbers in enumerate(varying[:_SORTED_AXES]):
+        low, high = numbers.min(), numbers.max()
+        with np.errstate(all="ignore"):  # a poor order costs only time
+            codes |= _SPREAD_BITS[(255 * (numbers - low) / (high - low)).astype(np.uint8)] << axis
+    return np.argsort(codes)

@@ -10,7 +10,7 @@ import numpy as np
 from linkwright.core.arrays import Array
 from linkwright.core.native.compilation import INTERPRETING_AN_OPERATION, Compilation
 from linkwright.core.native.operations import Lanes, declarations
-from linkwright.core.native.translation import function_ir
+from linkwright.core.native.translation import Translation
 
 
 def _rows_ir(function: ca.Function, lanes: Lanes) -> str:
@@ -36,7 +36,7 @@ def _rows_ir(function: ca.Function, lanes: Lanes) -> str:
         ]
     lines = [
         declarations(lanes),
-        function_ir("function", function, lanes),
+        Translation("function", function, lanes).ir,
         "define i64 @rows(i64 %count, ptr %table) nounwind {",
         "start:",
         f"%arrays = alloca ptr, i64 {count}",

@@ -13,6 +13,7 @@ import casadi as ca
 from linkwright.core.native.translation import instructions
 
 _HALF_PI = Fraction("3.14159265358979323846264338327950288419716939937510") / 2
+_MANY_DIVISIONS = 16  # with fewer, rewriting a function is not worth its time
 _SERIES_TERMS = 9  # within an eighth of a turn, the first term that is left out is below 1e-17
 
 
@@ -45,10 +46,11 @@ def for_lanes(function: ca.Function) -> ca.Function:
 
     Each sine and cosine becomes `sine_and_cosine`, and divisions by one number share its inverse.
     """
+    codes = Counter(map(function.instruction_id, range(function.n_instructions())))
+    if not (codes[ca.OP_SIN] or codes[ca.OP_COS] or codes[ca.OP_DIV] >= _MANY_DIVISIONS):
+        return function
     listed = instructions(function)
     divisions = Counter(each.operands[1] for each in listed if each.code == ca.OP_DIV)
-    if max(divisions.values(), default=0) < 2 and {ca.OP_SIN, ca.OP_COS}.isdisjoint(each.code for each in listed):
-        return function
     inverses: dict[int, ca.SX] = {}
     argument = function.sx_in(0)
     results = [ca.SX(0)] * function.nnz_out(0)

@@ -5,6 +5,7 @@ The results are therefore the interpreter's to the bit, at any width.
 """
 
 import struct
+from functools import cache
 from typing import NamedTuple
 
 import casadi as ca
@@ -86,6 +87,7 @@ _UNARY_CALLS = {getattr(ca, f"OP_{name.upper()}"): name for name in _UNARY_NAMES
 _BINARY_CALLS = {getattr(ca, f"OP_{name.upper()}"): name for name in _BINARY_NAMES.split()} | {ca.OP_CONSTPOW: "pow"}
 
 
+@cache
 def templates(lanes: Lanes) -> dict[int, str]:
     """Return the IR of each operation by CasADi's code for it.
 

@@ -9,9 +9,7 @@ from itertools import count
 import casadi as ca
 
 from linkwright.core.native.operations import Lanes, declarations
-from linkwright.core.native.translation import function_ir
-
-_SPACES = "ptr %memory, ptr %results, ptr %work, ptr %arrays"
+from linkwright.core.native.translation import Translation
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,7 @@ def program_ir(entries: Sequence[Entry], calls: Sequence[Call], lanes: Lanes) ->
     writer = _Writer(lanes)
     parts = [declarations(lanes), writer.copy_function()]
     for call in calls:
-        parts += [function_ir(f"values{call.number}", call.function, lanes), *writer.assignment(call)]
+        parts += writer.assignment(call)
     for entry in entries:
         parts += writer.entry(entry)
     return "\n".join(parts)
@@ -80,6 +78,7 @@ class _Writer:
         self._lanes = lanes
         self._real = lanes.real
         self._numbers = count()
+        self._callees: dict[int, str] = {}
 
     def copy_function(self) -> str:
         """Return `copy`, which moves one value or more. Its strides are in doubles."""
@@ -102,10 +101,21 @@ class _Writer:
                 ret void }}"""
 
     def assignment(self, call: Call) -> Iterator[str]:
+        """Write the function of an assignment, whose two arrays are the memory and the results."""
         real = self._real
-        yield f"define internal void @assign{call.number}({_SPACES}) nounwind {{"
-        yield f"call void @values{call.number}(ptr %work, ptr %arrays)"
-        for index, cell in enumerate(call.targets):
+        translation = Translation(f"values{call.number}", call.function, self._lanes, call.targets)
+        yield translation.ir
+        self._callees[call.number] = f"{'assign' if translation.left_in_output else 'values'}{call.number}"
+        if not translation.left_in_output:
+            return
+        yield f"""
+            define internal void @assign{call.number}(ptr %work, ptr %arrays) nounwind {{
+                call void @values{call.number}(ptr %work, ptr %arrays)
+                %memory = load ptr, ptr %arrays
+                %second = getelementptr ptr, ptr %arrays, i64 1
+                %results = load ptr, ptr %second"""
+        for index in translation.left_in_output:
+            cell = call.targets[index]
             yield f"%from{index} = getelementptr {real}, ptr %results, i64 {index}"
             yield f"%value{index} = load {real}, ptr %from{index}, align 8"
             yield f"%to{index} = getelementptr {real}, ptr %memory, i64 {cell}"
@@ -150,7 +160,7 @@ class _Writer:
     def _steps(self, steps: list[Step]) -> Iterator[str]:
         for step in steps:
             if isinstance(step, Call):
-                yield f"call void @assign{step.number}({_SPACES})"
+                yield f"call void @{self._callees[step.number]}(ptr %work, ptr %arrays)"
                 continue
             test, body, after = (f"{part}{next(self._numbers)}" for part in ("test", "body", "after"))
             yield f"br label %{test}\n{test}:"

@@ -14,13 +14,19 @@ from typing import Any
 import casadi as ca
 
 
+def _filled(symbols: ca.SX, value: Any) -> ca.SX:
+    is_whole = isinstance(value, ca.SX) and value.numel() == symbols.numel()
+    return value if is_whole else value + ca.SX.zeros(symbols.shape)
+
+
 class Assign:
     """Gives symbols new values, all at once, from (symbols, expression) pairs. A single number fills its symbols."""
 
     def __init__(self, *pairs: tuple[ca.SX, Any]) -> None:
-        self.targets = ca.vertcat(*(ca.vec(symbols) for symbols, _ in pairs))
-        values = [ca.vec(ca.densify(ca.SX(value) + ca.SX.zeros(symbols.shape))) for symbols, value in pairs]
-        self.values = ca.vertcat(*values)
+        targets = [symbols for symbols, _ in pairs]
+        values = [_filled(symbols, value) for symbols, value in pairs]
+        self.targets = ca.veccat(*targets)
+        self.values = ca.densify(ca.veccat(*values))
 
     @staticmethod
     def where(condition: ca.SX, *pairs: tuple[ca.SX, Any]) -> Assign:

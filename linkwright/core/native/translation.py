@@ -1,6 +1,6 @@
 """A CasADi function's list of operations, written as a function in LLVM's IR."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import casadi as ca
@@ -53,77 +53,96 @@ def instructions(function: ca.Function) -> list[Instruction]:
     return listed
 
 
-def function_ir(name: str, function: ca.Function, lanes: Lanes) -> str:
-    """Return the IR of `void name(ptr work, ptr arrays)`.
+class Translation:
+    """The IR of `void name(ptr work, ptr arrays)` for one function.
 
     `arrays` holds the addresses of the function's inputs and then of its outputs, which must not overlap the inputs.
     `work` has room for `function.sz_w()` values.
 
+    Args:
+        name: The name in the IR.
+        function: What to translate.
+        lanes: The width of its values.
+        targets: If given, the entries of the first input that those of the only output are meant to replace. They are
+            written there at once, except for those in `left_in_output`, whose old values are needed for longer.
+
     Raises:
         NotCompilable: An operation has no translation.
     """
-    listed = instructions(function)
-    operations = templates(lanes)
-    if {each.code for each in listed} - {*operations, ca.OP_INPUT, ca.OP_OUTPUT, ca.OP_CONST}:
-        raise NotCompilable(function.name())
-    last_uses = {operand: place for place, each in enumerate(listed) for operand in each.operands}
-    pieces = [
-        range(first, min(first + _OPERATIONS_IN_A_PIECE, len(listed)))
-        for first in range(0, len(listed), _OPERATIONS_IN_A_PIECE)
-    ]
-    header = "define internal void @{}(ptr noalias %work, ptr %arrays) noinline nounwind {{"
-    lines = []
-    calls = []
-    for piece in pieces:
-        piece_name = name if len(pieces) == 1 else f"{name}.{piece.start}"
-        body = _piece_ir(listed, piece, last_uses, function.n_in(), operations, lanes)
-        lines += [header.format(piece_name), *body, "ret void }"]
-        calls.append(f"call void @{piece_name}(ptr %work, ptr %arrays)")
-    if len(pieces) != 1:
-        lines += [header.format(name), *calls, "ret void }"]
-    return "\n".join(lines)
 
+    def __init__(self, name: str, function: ca.Function, lanes: Lanes, targets: Sequence[int] = ()) -> None:
+        self._listed = listed = instructions(function)
+        self._operations = templates(lanes)
+        if {each.code for each in listed} - {*self._operations, ca.OP_INPUT, ca.OP_OUTPUT, ca.OP_CONST}:
+            raise NotCompilable(function.name())
+        self._lanes = lanes
+        self._input_count = function.n_in()
+        self._targets = targets
+        self._last_uses = {operand: place for place, each in enumerate(listed) for operand in each.operands}
+        self._readers: dict[tuple[int, int], list[int]] = {}
+        for place, each in enumerate(listed):
+            if each.code == ca.OP_INPUT:
+                self._readers.setdefault(each.entry, []).append(place)
+        self.left_in_output: list[int] = []
 
-def _piece_ir(
-    listed: list[Instruction],
-    piece: range,
-    last_uses: dict[int, int],
-    input_count: int,
-    operations: dict[int, str],
-    lanes: Lanes,
-) -> Iterator[str]:
-    """Yield the lines of some consecutive instructions. Values pass from one piece to another through `work`."""
-    real = lanes.real
-    names: dict[int, str] = {}
-    arrays: set[int] = set()
+        header = "define internal void @{}(ptr noalias %work, ptr %arrays) noinline nounwind {{"
+        firsts = range(0, len(listed), _OPERATIONS_IN_A_PIECE)
+        lines = []
+        calls = []
+        for first in firsts:
+            piece_name = name if len(firsts) == 1 else f"{name}.{first}"
+            body = self._piece(range(first, min(first + _OPERATIONS_IN_A_PIECE, len(listed))))
+            lines += [header.format(piece_name), *body, "ret void }"]
+            calls.append(f"call void @{piece_name}(ptr %work, ptr %arrays)")
+        if len(firsts) != 1:
+            lines += [header.format(name), *calls, "ret void }"]
+        self.ir = "\n".join(lines)
 
-    def address(place: int, array: int | None, index: int) -> Iterator[str]:
-        if array is not None and array not in arrays:
-            arrays.add(array)
-            yield f"%t{array} = getelementptr ptr, ptr %arrays, i64 {array}\n%a{array} = load ptr, ptr %t{array}"
-        yield f"%p{place} = getelementptr {real}, ptr {'%work' if array is None else f'%a{array}'}, i64 {index}"
+    def _piece(self, piece: range) -> list[str]:
+        """Return the lines of some consecutive instructions. Values pass from one piece to another through `work`."""
+        listed, last_uses, real = self._listed, self._last_uses, self._lanes.real
+        lines: list[str] = []
+        names: dict[int, str] = {}
+        arrays: set[int] = set()
 
-    def fetch(place: int) -> Iterator[str]:
-        source = listed[place]
-        if source.code == ca.OP_CONST:
-            names[place] = lanes.constant(source.constant)
-            return
-        yield from address(place, *source.entry) if source.code == ca.OP_INPUT else address(place, None, source.cell)
-        names[place] = f"%v{place}"
-        yield f"%v{place} = load {real}, ptr %p{place}, align 8"
+        def address(place: int, array: int | None, index: int) -> str:
+            if array is not None and array not in arrays:
+                arrays.add(array)
+                lines.append(f"%t{array} = getelementptr ptr, ptr %arrays, i64 {array}")
+                lines.append(f"%a{array} = load ptr, ptr %t{array}")
+            base = "%work" if array is None else f"%a{array}"
+            lines.append(f"%p{place} = getelementptr {real}, ptr {base}, i64 {index}")
+            return f"ptr %p{place}, align 8"
 
-    # What came before is fetched when it is first used. Its cell is not written again until after its last use.
-    for place in piece:
-        code, operands, cell, (output, index), _ = listed[place]
-        for operand in operands:
-            if operand not in names:
-                yield from fetch(operand)
-        if code == ca.OP_OUTPUT:
-            yield from address(place, input_count + output, index)
-            yield f"store {real} {names[operands[0]]}, ptr %p{place}, align 8"
-        elif operands:
-            names[place] = f"%v{place}"
-            yield operations[code].format(names[place], names[operands[0]], names[operands[-1]])
-            if last_uses.get(place, 0) >= piece.stop:
-                yield from address(place, None, cell)
-                yield f"store {real} %v{place}, ptr %p{place}, align 8"
+        def value(place: int) -> str:
+            """Name a result, which is fetched when first used. Its cell is not written again before its last use."""
+            if place not in names:
+                code, _, cell, entry, constant = listed[place]
+                names[place] = self._lanes.constant(constant) if code == ca.OP_CONST else f"%v{place}"
+                if code != ca.OP_CONST:
+                    source = address(place, *entry) if code == ca.OP_INPUT else address(place, None, cell)
+                    lines.append(f"%v{place} = load {real}, {source}")
+            return names[place]
+
+        def destination(place: int, output: int, index: int) -> str:
+            if self._targets:
+                readers = self._readers.get((0, self._targets[index]), ())
+                still_needed = [reader for reader in readers if last_uses.get(reader, 0) > place]
+                if all(last_uses[reader] < piece.stop for reader in still_needed):
+                    for reader in still_needed:
+                        value(reader)
+                    return address(place, 0, self._targets[index])
+                self.left_in_output.append(index)
+            return address(place, self._input_count + output, index)
+
+        for place in piece:
+            code, operands, cell, entry, _ = listed[place]
+            if code == ca.OP_OUTPUT:
+                result = value(operands[0])
+                lines.append(f"store {real} {result}, {destination(place, *entry)}")
+            elif operands:
+                lines.append(self._operations[code].format(f"%v{place}", value(operands[0]), value(operands[-1])))
+                names[place] = f"%v{place}"
+                if last_uses.get(place, 0) >= piece.stop:
+                    lines.append(f"store {real} %v{place}, {address(place, None, cell)}")
+        return lines

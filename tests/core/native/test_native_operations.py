@@ -49,6 +49,8 @@ def test_every_operation_gives_the_interpreters_bits(native):
     pair = ca.SX.sym("pair", 2)
     function = ca.Function("all", [pair], [every_operation(pair[0], pair[1])])
     used = set(map(function.instruction_id, range(function.n_instructions())))
+    if ca.SX.unary(ca.OP_TWICE, pair[0]).op() != ca.OP_TWICE:  # CasADi 3.7 never makes this one
+        used.add(ca.OP_TWICE)
     assert used - {ca.OP_INPUT, ca.OP_OUTPUT, ca.OP_CONST} == set(templates(Lanes(1)))
     native("always")
     (found,) = evaluate(function, PAIRS)
