@@ -18,7 +18,7 @@ from linkwright.cli.options import (
     parse_value,
     scenario_output,
 )
-from linkwright.cli.output import print_json, print_nested, print_pairs, spinner
+from linkwright.cli.output import print_json, print_nested, print_pairs, print_table, spinner
 from linkwright.core.formatting import format_cell, rounded
 
 
@@ -32,6 +32,7 @@ def optimize(
     free: Annotated[
         list[str] | None, typer.Option(metavar="NAME=LOW:HIGH", help="Vary a parameter, or omega, too.")
     ] = None,
+    starts: Annotated[int, typer.Option(metavar="N", help="Search from N gaits: its own, and screened ones.")] = 1,
     out: Annotated[
         Path | None, output_option("GAIT.toml", "Where to write the scenario; by default NAME-OBJECTIVE.toml.")
     ] = None,
@@ -49,6 +50,7 @@ def optimize(
             order,
             effort=effort,
             free={name.removeprefix("parameters."): bounds for name, bounds in ranges},
+            starts=starts,
             progress=lambda step, value: show_detail(f"{value:.8g} at step {step}"),
         )
         optimum.scenario.save(out)
@@ -57,8 +59,18 @@ def optimize(
     if as_json:
         print_json(summary)
     else:
-        print_pairs([(name, format_cell(value, 8)) for name, value in summary.items() if value not in ({}, [])])
+        _print_optimum(summary, with_starts=starts > 1)
     raise typer.Exit(not summary["confirmed"])
+
+
+def _print_optimum(summary: dict[str, Any], with_starts: bool) -> None:
+    shown = {name: value for name, value in summary.items() if name not in ("candidates", "starts")}
+    print_pairs([(name, format_cell(value, 8)) for name, value in shown.items() if value not in ({}, [])])
+    if with_starts:
+        starts, candidates = summary["starts"], summary["candidates"]
+        print(f"\nSearched from the scenario's gait, and from {len(starts) - 1} of {candidates} screened gaits:")
+        rows = [[number or "own", start["objective"], start["outcome"]] for number, start in enumerate(starts)]
+        print_table(["start", "objective", "outcome"], rows)
 
 
 def fit(

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 import linkwright as lw
-from linkwright.analysis.gaits.search import GaitOptimizer, GaitSpecification
+from linkwright.analysis.gaits.candidates import _random_gaits
+from linkwright.analysis.gaits.cycle import fourier_basis
+from linkwright.analysis.gaits.search import GaitOptimizer, GaitRegion, GaitSpecification
 
 
 @pytest.mark.parametrize(
@@ -66,6 +68,48 @@ def test_rotation_beats_the_reference_circle():
     assert best.objective > 1.1 * 0.2573921301
 
 
+def bent_swimmer(offset):
+    stroke = {"controller.offset": offset, "controller.cos": [[0.3, 0]], "controller.sin": [[0, 0.3]]}
+    return lw.load("purcell-swimmer", {"parameters.limit": 2.5, "engine.time_step": 0.006, **stroke})
+
+
+def test_a_second_start_escapes_a_poor_local_optimum():
+    local, best = (lw.optimize(bent_swimmer([2, 0]), "distance", 1, starts=count) for count in (1, 2))
+    assert (local.candidates, list(local.starts)) == (0, [{"objective": local.objective, "outcome": "chosen"}])
+    assert best.starts[0] == {"objective": pytest.approx(local.objective), "outcome": "not better"}
+    assert (best.candidates, best.starts[1]) == (2000, {"objective": best.objective, "outcome": "chosen"})
+    assert best.objective > 1.4 * local.objective
+    assert best.objective == pytest.approx(lw.optimize(lw.load("purcell-swimmer"), "distance", 1).objective, rel=1e-6)
+    assert np.hypot(*best.run.planar[-1, :2]) == pytest.approx(best.objective, rel=0.02)
+
+
+def test_a_better_gait_that_the_engine_does_not_confirm_is_passed_over(monkeypatch):
+    monkeypatch.setattr(lw.Optimum, "as_dict", lambda _: {"confirmed": False, "reason": "it slipped"})
+    best = lw.optimize(bent_swimmer([2, 0]), "distance", 1, starts=2)
+    assert [start["outcome"] for start in best.starts] == ["chosen", "not confirmed: it slipped"]
+    assert best.objective == best.starts[0]["objective"] < best.starts[1]["objective"]
+
+
+def test_further_starts_keep_the_effort_that_the_scenarios_gait_sets(command, tmp_path):
+    flags = ("--objective", "speed", "--order", 1, "--set", "engine.time_step=0.005", "--out", tmp_path / "g.toml")
+    status, out, _ = command("optimize", "two-link-snake", *flags, "--starts", 2)
+    own, further = (line.split(maxsplit=2) for line in out.splitlines()[-2:])
+    assert (status, own[2].strip(), further[2].strip()) == (0, "chosen", "not better")
+    assert float(further[1]) == pytest.approx(float(own[1]), rel=1e-3)
+    assert "from 1 of 2000 screened gaits" in out
+
+
+def test_random_gaits_keep_within_the_limits_and_start_their_wheels_at_rest():
+    region = GaitRegion(np.array([-0.2, 1.0]), np.array([0.6, 5.0]), np.array([np.inf, 3.0]), [1], 0.1, None, 1.0)
+    gaits = _random_gaits(region, order=3, omega=2.0)
+    phases = np.linspace(0, 2 * np.pi, 500)
+    positions, speeds = fourier_basis(phases, 3) @ gaits, 2.0 * fourier_basis(phases, 3, 1) @ gaits
+    slack = 0.01 * (region.upper - region.lower)  # a peak can lie between the samples from which a gait is placed
+    assert np.all((region.lower - slack < positions) & (positions < region.upper + slack))
+    assert np.abs(speeds[..., 1]).max() < 3.0
+    assert np.abs(speeds[:, 0, 1]).max() < 1e-12
+
+
 def test_the_command_writes_a_scenario_that_runs(command, tmp_path):
     status, out, _ = command(
         "optimize", "purcell-swimmer", "--free", "across=1.5:3", "--json", "--out", tmp_path / "g.toml"
@@ -80,6 +124,8 @@ def test_the_command_writes_a_scenario_that_runs(command, tmp_path):
     [
         (["purcell-swimmer", "--objective", "distanse"], 2, "did you mean 'distance'"),
         (["purcell-swimmer", "--order", "0"], 2, "whole number"),
+        (["purcell-swimmer", "--starts", "0"], 2, "starts: is 0"),
+        (["three-link-snake", "--set", "controller.offset=[0,0]", "--starts", "2"], 1, "singular shape"),
         (["purcell-swimmer", "--free", "length"], 2, "has no range"),
         (["purcell-swimmer", "--free", "lenght=1:2"], 2, "did you mean 'length'"),
         (["three-link-snake", "--set", "controller.offset=[0,0]"], 1, "singular shape"),

@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, get_args
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from linkwright.analysis.gaits.cycle import fourier_basis, require_pose_invariant
+from linkwright.analysis.gaits.cycle import require_pose_invariant
 from linkwright.analysis.gaits.parameters import total_length
-from linkwright.analysis.gaits.search import OMEGA, GaitObjective, GaitOptimizer, GaitSpecification, to_wheel_axes
-from linkwright.analysis.geometry.closure import is_closed_loop
+from linkwright.analysis.gaits.search import OMEGA, GaitObjective, GaitSpecification, to_wheel_axes
+from linkwright.analysis.gaits.searches import SearchEnd, Searches
+from linkwright.analysis.gaits.starting_gaits import driven_wheels, initial_gaits, with_gait
 from linkwright.analysis.metrics import time_integral
 from linkwright.core import se2
 from linkwright.core.arrays import Array
@@ -24,14 +25,14 @@ from linkwright.scenario.grid import Grid
 from linkwright.sim import simulate, stable_step
 from linkwright.sim.run import simulate_on
 from linkwright.theory import predict, reduce
-from linkwright.theory.joint_roles import wheel_joints
 from linkwright.theory.reduction import columns_of, symbols_of
 from linkwright.trajectory import Trajectory
 
 OBJECTIVES = get_args(GaitObjective)
 _CONFIRMATION_TOLERANCE = 0.02  # between the engine and the theory, as a fraction of the objective
 _MAX_ORDER = 30
-_MAX_EFFORT_TIGHTENINGS = 3
+_MAX_STARTS = 100
+_LEAST_GAIN = 1e-3  # as a fraction; two searches that end at one optimum differ by their margins to the limits
 _MAX_FREQUENCY_HALVINGS = 4
 
 
@@ -49,6 +50,13 @@ class Optimum:
     """The optimal value of each free parameter, by name."""
     iterations: int
     """The total number of iterations that the optimiser took."""
+    candidates: int = 0
+    """How many random gaits were screened to find further starts."""
+    starts: Sequence[Mapping[str, Any]] = ()
+    """What came of each start, the scenario's own first: the "objective" that it reached, or None, and its "outcome".
+
+    That is "chosen", "not better", or "not confirmed" or "failed" followed by a colon and the reason.
+    """
 
     def __repr__(self) -> str:
         return f"<Optimum of {self.scenario.name}: {self.name} {self.objective:.8g}>"
@@ -62,9 +70,10 @@ class Optimum:
         """Run the gait in the engine and in the theory with inertia, and return the results as JSON-compatible values.
 
         Returns:
-            "name", "objective", "free" and "iterations", as in the fields; the objective as measured in the "theory"
-            and in the "engine"; the engine's "effort", which is the time average of Σ τ², and its "events" as text;
-            "confirmed", which is true if there is no event and the engine is within 2 % of the theory; and a "reason".
+            "name", "objective", "free", "iterations", "candidates" and "starts", as in the fields; the objective as
+            measured in the "theory" and in the "engine"; the engine's "effort", which is the time average of Σ τ², and
+            its "events" as text; "confirmed", which is true if there is no event and the engine is within 2 % of the
+            theory; and a "reason".
             For a robot with trailing joints, such as a hitch, "trailing" is where the cycle leaves each in the theory.
 
         Raises:
@@ -85,6 +94,8 @@ class Optimum:
             "objective": self.objective,
             "free": dict(self.free),
             "iterations": self.iterations,
+            "candidates": self.candidates,
+            "starts": [dict(start) for start in self.starts],
             "theory": theory,
             "engine": engine,
             "effort": float(time_integral(self.run, (self.run.efforts**2).sum(axis=1))) / self.scenario.duration,
@@ -123,14 +134,15 @@ def optimize(
     effort: float | None = None,
     free: Mapping[str, Sequence[float] | Array] | None = None,
     max_excursion: float = 2.5,
+    starts: int = 1,
     progress: Callable[[int, float], object] = lambda iteration, value: None,
 ) -> Optimum:
     """Find the Fourier gait that maximises an objective over one cycle from rest.
 
-    The search is local. It starts from the scenario's gait if that is periodic, and otherwise from a small wave at
-    1 rad/s. Every joint is driven within its position, speed and effort limits, and the gait keeps clear of singular
-    shapes. The period stays the same unless "omega" is free, except that a kinematic robot on wheels is slowed by up
-    to 16 times until its wheels grip.
+    Each search is local. The first starts from the scenario's gait if that is periodic, and otherwise from a small wave
+    at 1 rad/s; `starts` adds others. Every joint is driven within its position, speed and effort limits, and the gait
+    keeps clear of singular shapes. The period stays the same unless "omega" is free, except that a kinematic robot on
+    wheels is slowed by up to 16 times until its wheels grip.
 
     On rolling wheels the gait drives the joints of `Reduction.joints`, and the dependent ones stay passive. A driven
     wheel starts at rest and returns to its starting angle, so the gait is a manoeuvre on the spot, within the room
@@ -155,6 +167,10 @@ def optimize(
         free: Parameters to optimise together with the gait, each with its (lowest, highest) value. A key is the name
             of a xacro argument, or "omega" for the gait's angular frequency in rad/s.
         max_excursion: How far a joint without position limits may move from its mean in the starting gait, in rad.
+        starts: How many searches to run, from 1 to 100. Those after the first start from the most promising distinct
+            gaits among 2000 random ones, which are the same in every call. They keep the limits, the effort and the
+            direction that the starting gait set. One replaces the first's result only if it is at least 0.1 % better
+            and the engine confirms it.
         progress: A function that is called after each iteration, with its number and the value of the objective.
 
     Returns:
@@ -168,80 +184,76 @@ def optimize(
     """
     spec = GaitSpecification(objective, order, effort, free or {}, max_excursion)
     _validate(require_scenario(scenario), spec)
+    if isinstance(starts, bool) or not (isinstance(starts, int | np.integer) and 1 <= starts <= _MAX_STARTS):
+        raise InputError(f"starts: is {starts}; give a whole number from 1 to {_MAX_STARTS}")
     joints = _gait_joints(scenario, order)
-    starts, omega = _initial_gaits(scenario, joints, spec)
-    initial = _with_gait(scenario, joints, starts[0], omega)
+    own_gaits, omega = initial_gaits(scenario, joints, spec)
+    initial = with_gait(scenario, joints, own_gaits[0], omega)
     require_pose_invariant(symbols_of(reduce(initial)), scenario.name)
+    searches = Searches(initial, spec, own_gaits, omega, progress)
     # A trial step can land on a singular shape. On matrices this small, threads make the search four times slower.
     with np.errstate(all="ignore"), threadpool_limits(1):
-        optimizer, value = _best_search(initial, spec, starts, omega, progress)
-        if np.isfinite([joint.effort for joint in initial.plant.driven]).any():
-            # The search may have left inertia out, and the engine needs some effort to spare.
-            for _ in range(_MAX_EFFORT_TIGHTENINGS):
-                if not optimizer.tighten_effort_limits(_peak_efforts_with_inertia(optimizer)):
-                    break
-                value = optimizer.solve(progress)
-    if not value > 1e-9:
-        effects = {"rotation": "turns it", "sideways": "moves it sideways"}
-        effect = effects.get(objective, "moves it without turning it")
-        if _driven_wheels(scenario, joints):
-            effect += ", since a gait returns every driven wheel to its starting angle"
-        raise SimulationError(
-            f"{scenario.name}: no closed gait near this one {effect}; try another objective, or start from another gait"
-        )
+        ends = [searches.from_own_gaits()]
+        further, candidates = searches.promising_gaits(starts - 1) if starts > 1 else ([], 0)
+        ends += map(searches.from_gait, further)
+    chosen, outcomes = _choose(ends, spec)
+    tried = tuple(
+        {"objective": end.value if isinstance(end, SearchEnd) else None, "outcome": outcome}
+        for end, outcome in zip(ends, outcomes, strict=True)
+    )
+    result = replace(chosen, iterations=searches.iterations, candidates=candidates, starts=tried)
+    if "run" in vars(chosen):  # the engine has confirmed it, and need not run again
+        vars(result)["run"] = chosen.run
+    return result
+
+
+def _choose(ends: Sequence[SearchEnd | SimulationError], spec: GaitSpecification) -> tuple[Optimum, list[str]]:
+    """Return the best optimum that beats the first and is confirmed, or else the first; and what became of each."""
+    outcomes = ["not better" if isinstance(end, SearchEnd) else f"failed: {end}" for end in ends]
+    found = {number: end for number, end in enumerate(ends) if isinstance(end, SearchEnd)}
+    to_beat = found[0].value * (1 + _LEAST_GAIN) if 0 in found else 0.0
+    for number in sorted(found, key=lambda number: -found[number].value):
+        if found[number].value <= to_beat:
+            break
+        try:
+            optimum = _as_optimum(found[number], spec)
+            confirmation = optimum.as_dict()
+        except (SimulationError, TheoryError) as failure:
+            outcomes[number] = f"not confirmed: {failure}"
+            continue
+        if confirmation["confirmed"]:
+            outcomes[number] = "chosen"
+            return optimum, outcomes
+        outcomes[number] = f"not confirmed: {confirmation['reason']}"
+    if isinstance(ends[0], SimulationError):
+        raise ends[0]
+    outcomes[0] = "chosen"
+    return _as_optimum(ends[0], spec), outcomes
+
+
+def _as_optimum(end: SearchEnd, spec: GaitSpecification) -> Optimum:
+    """Make a search's gait a scenario that the engine can run: slow enough to grip, and with a fitting step."""
+    optimizer = end.optimizer
     coefficients, omega, arguments = optimizer.unpack(optimizer.point)
-    best = _with_gait(optimizer.parameter_map.scenario, joints, coefficients, omega)
-    if objective != "speed" and OMEGA not in spec.free and best.supports and not reduce(best).momenta:
+    joints = optimizer.parameter_map.scenario.drive.joints
+    best = with_gait(optimizer.parameter_map.scenario, joints, coefficients, omega)
+    if spec.objective != "speed" and OMEGA not in spec.free and best.supports and not reduce(best).momenta:
         for _ in range(_MAX_FREQUENCY_HALVINGS):  # the frequency changes nothing but the grip that the wheels need
             trial_step = min(best.duration / 2000, stable_step(best) / 2)
             if not simulate(load(best, {"engine.time_step": trial_step})).events:
                 break
             omega /= 2
-            best = _with_gait(best, joints, coefficients, omega)
+            best = with_gait(best, joints, coefficients, omega)
     step = min(max(best.settings.engine.time_step, best.duration / 10_000), stable_step(best) / 2, best.duration / 1000)
-    description = f"A gait of order {order} that is best for {objective}"
+    description = f"A gait of order {spec.order} that is best for {spec.objective}"
     values = dict(zip(optimizer.argument_names, arguments.tolist(), strict=True)) | {OMEGA: omega}
     return Optimum(
-        name=objective,
-        objective=value,
+        name=spec.objective,
+        objective=end.value,
         scenario=load(best, {"engine.time_step": step, "description": description}),
         free={name: values[name] for name in spec.free},
         iterations=optimizer.iterations,
     )
-
-
-def _best_search(
-    scenario: Scenario,
-    spec: GaitSpecification,
-    starts: Sequence[Array],
-    omega: float,
-    progress: Callable[[int, float], object],
-) -> tuple[GaitOptimizer, float]:
-    """Search from each starting gait, and return the optimiser that did best, with its value."""
-    results = []
-    failures = []
-    iterations = 0
-    for coefficients in starts:
-        try:
-            optimizer = GaitOptimizer(scenario, spec, coefficients, omega)
-            optimizer.iterations = iterations
-            results.append((optimizer, optimizer.solve(progress)))
-            iterations = optimizer.iterations
-        except SimulationError as failure:
-            failures.append(failure)
-    if not results:
-        raise failures[0]
-    optimizer, value = max(results, key=lambda result: result[1])
-    optimizer.iterations = iterations
-    return optimizer, value
-
-
-def _peak_efforts_with_inertia(optimizer: GaitOptimizer) -> Array:
-    """The largest effort of each joint when the theory, with inertia, runs the optimiser's present gait."""
-    coefficients, omega, _ = optimizer.unpack(optimizer.point)
-    scenario = optimizer.parameter_map.scenario
-    trial = load(_with_gait(scenario, scenario.drive.joints, coefficients, omega), {"theory.inertia": True})
-    return np.abs(predict(trial).efforts[:, trial.plant.driven_indices]).max(axis=0)
 
 
 def _validate(scenario: Scenario, spec: GaitSpecification) -> None:
@@ -284,68 +296,6 @@ def _gait_joints(scenario: Scenario, order: int) -> tuple[str, ...]:
             f"{scenario.name}: rolling ties {', '.join(tied)} to the other driven joints, so no gait can prescribe "
             f"them all; drive only {', '.join(joints)}"
         )
-    if order == 1 and len(joints) > 1 and all(name in _driven_wheels(scenario, joints) for name in joints):
+    if order == 1 and len(joints) > 1 and all(name in driven_wheels(scenario, joints) for name in joints):
         raise InputError("order: is 1, at which wheels that start at rest can only move in step; give at least 2")
     return joints
-
-
-def _driven_wheels(scenario: Scenario, joints: Sequence[str]) -> list[str]:
-    """Those of a gait's joints that spin rolling wheels."""
-    robot = scenario.robot
-    return [robot.independent[joint] for joint in wheel_joints(robot) if robot.independent[joint] in joints]
-
-
-def _initial_gaits(scenario: Scenario, joints: Sequence[str], spec: GaitSpecification) -> tuple[list[Array], float]:
-    """The coefficients of each gait to start from, and their omega.
-
-    That is the scenario's gait if it is periodic, or else a wave around the start. A loop of steering and driving only
-    turns a car, so with driven wheels there are also the figures of eight in which one joint runs twice as fast.
-    """
-    drive = scenario.drive
-    phases = np.linspace(0, 2 * np.pi, 256, endpoint=False)
-    if is_closed_loop(drive, joints):
-        omega = 2 * np.pi / drive.gait.period
-        paths = [drive.gait.at(phases / omega)[:, drive.columns(joints)]]
-    else:
-        omega = 1.0
-        centre = scenario.start.positions[[scenario.robot.joint_index(name) for name in joints]]
-        paths = [centre + 0.3 * np.sin(phases[:, None] - 1.2 * np.arange(len(joints)))]
-        is_wheel = np.isin(joints, _driven_wheels(scenario, joints))
-        if is_wheel.any():
-            paths = []
-            for harmonics in 1 + np.eye(len(joints) + 1, len(joints), -1):
-                angles = np.outer(phases, harmonics)
-                # Each wheel starts at rest. The second term keeps one out of step with another.
-                rolling = np.sin(angles) ** 3 * (is_wheel.cumsum() - 1).clip(max=1) - np.cos(angles)
-                paths.append(centre + np.where(is_wheel, 0.4 * spec.max_excursion * rolling, 0.3 * np.sin(angles)))
-            if spec.order == 1 or spec.objective == "speed":  # the starting gait sets the effort that "speed" may use
-                paths = paths[:1]
-    starts = []
-    for path in paths:
-        coefficients = np.linalg.lstsq(fourier_basis(phases, spec.order), path)[0]
-        # A symmetric gait can sit on a saddle point, so it is perturbed.
-        starts.append(coefficients * 0.999 + 1e-4 * np.random.default_rng(0).normal(size=coefficients.shape))
-    return starts, omega
-
-
-def _with_gait(scenario: Scenario, names: Sequence[str], coefficients: Array, omega: float) -> Scenario:
-    """The scenario that runs one cycle of a Fourier gait from rest, with the limits of the original controller."""
-    order = len(coefficients) // 2
-    joints = [scenario.robot.moving[scenario.robot.joint_index(name)] for name in names]
-    controller = {
-        "kind": "fourier",
-        "joints": names,
-        "omega": omega,
-        "offset": coefficients[0],
-        "cos": coefficients[1 : 1 + order],
-        "sin": coefficients[1 + order :],
-    }
-    original = scenario.settings.controller or {}
-    if "effort_limit" in original:
-        controller["effort_limit"] = [min(joint.effort, 1e30) for joint in joints]
-    if "speed_limit" in original:
-        controller["speed_limit"] = [min(joint.speed, 1e30) for joint in joints]
-    dependent = {name: position for name, position in scenario.settings.start.joints.items() if name not in names}
-    at_rest = {"start.joint_speeds": None, "start.velocity": None, "start.angular_velocity": None}
-    cycle = {"controller": controller, "duration": 2 * np.pi / omega, "start.joints": dependent or None}
-    return load(scenario, cycle | at_rest)

@@ -40,6 +40,21 @@ class GaitSpecification:
     max_excursion: float
 
 
+class GaitRegion(NamedTuple):
+    """Which gaits an optimiser allows, and which way it wants them to go. Arrays have an entry for each joint."""
+
+    lower: Array
+    upper: Array
+    speed_limits: Array
+    wheel_columns: list[int]
+    """The joints that have to start at rest."""
+    min_regularity: float
+    """The regularity that is nearest to zero of those allowed. Its sign tells the side of the singular shapes."""
+    max_mean_effort: float | None
+    direction: float
+    """The sign of the rotation or the sideways displacement that is maximised."""
+
+
 class _ProgrammeValues(NamedTuple):
     """The functions of the programme at one point, as dual arrays in the scaled variables."""
 
@@ -105,6 +120,27 @@ class GaitOptimizer:
         _, net_sideways, net_rotation = self._to_wheel_axes @ first.pose[:, 0]
         self._direction = -1.0 if (net_sideways if spec.objective == "sideways" else net_rotation) < -1e-6 else 1.0
         self._limit_margins = np.zeros(len(self._limit_ratios(first)))
+
+    @property
+    def region(self) -> GaitRegion:
+        """The limits, some of which the starting gait has decided."""
+        return GaitRegion(
+            self._lower_limits,
+            self._upper_limits,
+            self._speed_limits,
+            self._wheel_columns,
+            self._min_regularity,
+            self._max_mean_effort,
+            self._direction,
+        )
+
+    def point_of(self, coefficients: Array) -> Array:
+        """Return `point` with other Fourier coefficients. A search from there keeps the starting gait's `region`."""
+        return np.r_[coefficients.ravel() / self._scale[: self._omega_index], self.point[self._omega_index :]]
+
+    def mean_effort(self, coefficients: Array) -> float:
+        """Return the time average of Σ τ² for another gait. It is worked out only if there is a bound on it."""
+        return float(self._cycle(self._evaluator, self.point_of(coefficients)).effort[0])
 
     def _make_evaluator(self, nodes: int) -> CycleEvaluator:
         spec = self._spec

@@ -1,0 +1,124 @@
+"""Local searches from several gaits, which all solve the problem that the scenario's own gait sets."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from linkwright.analysis.gaits.candidates import Screening, screen
+from linkwright.analysis.gaits.search import GaitOptimizer, GaitSpecification
+from linkwright.analysis.gaits.starting_gaits import driven_wheels, with_gait
+from linkwright.core.arrays import Array
+from linkwright.core.errors import SimulationError, TheoryError
+from linkwright.scenario import Scenario, load
+from linkwright.theory import predict
+
+_MAX_EFFORT_TIGHTENINGS = 3
+
+
+class SearchEnd(NamedTuple):
+    """An optimiser at a local optimum, and the objective's value there."""
+
+    optimizer: GaitOptimizer
+    value: float
+
+
+class Searches:
+    """Runs the searches of one call of `optimize`, and counts their iterations. One that fails returns its error.
+
+    Args:
+        scenario: One cycle of a Fourier gait from rest.
+        spec: What to optimise.
+        own_gaits: The coefficients of the gaits that the scenario gives to start from.
+        omega: Their angular frequency, in rad/s.
+        progress: Called after each iteration, with its number and the value of the objective.
+    """
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        spec: GaitSpecification,
+        own_gaits: Sequence[Array],
+        omega: float,
+        progress: Callable[[int, float], object],
+    ) -> None:
+        self._scenario = scenario
+        self._spec = spec
+        self._own_gaits = own_gaits
+        self._omega = omega
+        self._progress = progress
+        self._reference = own_gaits[0]  # the gait that sets the limits and the direction of the further searches
+        self.iterations = 0
+
+    def from_own_gaits(self) -> SearchEnd | SimulationError:
+        """Search from each of the scenario's gaits, and return the best end."""
+        results = []
+        failures = []
+        for gait in self._own_gaits:
+            try:
+                optimizer = self._optimizer(gait)
+                results.append((gait, SearchEnd(optimizer, optimizer.solve(self._report))))
+            except SimulationError as failure:
+                failures.append(failure)
+        if not results:
+            return failures[0]
+        self._reference, end = max(results, key=lambda result: result[1].value)
+        try:
+            return self._finished(end)
+        except SimulationError as failure:
+            return failure
+
+    def promising_gaits(self, count: int) -> Screening:
+        """Screen random gaits for up to `count` to search from. A singular own gait raises `SimulationError`."""
+        optimizer = self._optimizer(self._reference)
+        return screen(_scenario_at(optimizer), optimizer, self._spec.objective, count)
+
+    def from_gait(self, coefficients: Array) -> SearchEnd | SimulationError:
+        """Search from another gait."""
+        optimizer = self._optimizer(self._reference)
+        optimizer.point = optimizer.point_of(coefficients)
+        try:
+            return self._finished(SearchEnd(optimizer, optimizer.solve(self._report)))
+        except SimulationError as failure:
+            return failure
+        except (TheoryError, np.linalg.LinAlgError) as failure:  # a random gait can lead anywhere
+            return SimulationError(str(failure))
+
+    def _optimizer(self, gait: Array) -> GaitOptimizer:
+        return GaitOptimizer(self._scenario, self._spec, gait, self._omega)
+
+    def _report(self, _: int, value: float) -> None:
+        self.iterations += 1
+        self._progress(self.iterations, value)
+
+    def _finished(self, end: SearchEnd) -> SearchEnd:
+        """Search on until the effort limits hold with inertia, and refuse a gait that achieves nothing."""
+        optimizer, value = end
+        scenario = self._scenario
+        if np.isfinite([joint.effort for joint in scenario.plant.driven]).any():
+            # The search may have left inertia out, and the engine needs some effort to spare.
+            for _ in range(_MAX_EFFORT_TIGHTENINGS):
+                if not optimizer.tighten_effort_limits(_peak_efforts_with_inertia(optimizer)):
+                    break
+                value = optimizer.solve(self._report)
+        if not value > 1e-9:
+            effects = {"rotation": "turns it", "sideways": "moves it sideways"}
+            effect = effects.get(self._spec.objective, "moves it without turning it")
+            if driven_wheels(scenario, scenario.drive.joints):
+                effect += ", since a gait returns every driven wheel to its starting angle"
+            remedy = "try another objective, or start from another gait"
+            raise SimulationError(f"{scenario.name}: no closed gait near this one {effect}; {remedy}")
+        return SearchEnd(optimizer, value)
+
+
+def _scenario_at(optimizer: GaitOptimizer) -> Scenario:
+    """The scenario that runs one cycle of the optimiser's present gait."""
+    coefficients, omega, _ = optimizer.unpack(optimizer.point)
+    scenario = optimizer.parameter_map.scenario
+    return with_gait(scenario, scenario.drive.joints, coefficients, omega)
+
+
+def _peak_efforts_with_inertia(optimizer: GaitOptimizer) -> Array:
+    """The largest effort of each joint when the theory, with inertia, runs the optimiser's present gait."""
+    trial = load(_scenario_at(optimizer), {"theory.inertia": True})
+    return np.abs(predict(trial).efforts[:, trial.plant.driven_indices]).max(axis=0)
