@@ -14,10 +14,12 @@ import numpy as np
 from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis, YAxis
+from matplotlib.backend_bases import RendererBase
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.path import Path
+from matplotlib.quiver import Quiver
 from matplotlib.transforms import Affine2D, Bbox, IdentityTransform
 from numpy.typing import ArrayLike
 
@@ -194,6 +196,27 @@ class _QuickYAxis(_QuickAxis, YAxis):
     pass
 
 
+class _SilentRenderer(RendererBase):
+    def draw_path_collection(self, *arguments: Any, **keywords: Any) -> None:
+        pass
+
+
+class _QuickQuiver(Quiver):
+    """Arrows of one colour, drawn as one path instead of one for each."""
+
+    def draw(self, renderer: Any) -> None:
+        super().draw(_SilentRenderer())  # which works out their outlines
+        outlines = np.ma.filled([path.vertices for path in self.get_paths()], np.nan)
+        pivots = self.get_offset_transform().transform(self.get_offsets())
+        polygons = self.get_transform().transform(outlines.reshape(-1, 2)).reshape(outlines.shape) + pivots[:, None]
+        path = Path.make_compound_path_from_polys(polygons[np.isfinite(polygons).all(axis=(1, 2))])
+        context = renderer.new_gc()
+        context.set_linewidth(0)
+        context.set_clip_rectangle(self.get_clip_box())
+        renderer.draw_path(context, path, IdentityTransform(), tuple(np.ravel(self.get_facecolor())))
+        context.restore()
+
+
 class _QuickAxes(Axes):
     def _init_axis(self) -> None:
         """Matplotlib's hook for other kinds of axis."""
@@ -206,6 +229,12 @@ class _QuickAxes(Axes):
         super().clear()
         for spine in self.spines.values():
             spine.set_position(("outward", 0))  # ordinary axes do this as they make their first tick
+
+    def quiver(self, *arguments: Any, **keywords: Any) -> Quiver:
+        arrows = _QuickQuiver(self, *arguments, **keywords)
+        self.add_collection(arrows)
+        self.autoscale_view()
+        return arrows
 
     def get_default_bbox_extra_artists(self) -> list[Any]:
         """Return what can reach beyond the axes, other than their ticks, labels and title."""

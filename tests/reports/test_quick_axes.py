@@ -18,13 +18,14 @@ from linkwright.reports.style import STYLE, legend, panels, styled
 
 @styled
 def sample_figure():
-    """Common factors on both axes, a legend, a reversed axis, a fixed aspect and a colour bar."""
+    """Common factors on both axes, a legend, a reversed axis, arrows, a fixed aspect and a colour bar."""
     figure, (curves, circle, heat_map) = panels(3)
     angle = np.linspace(0, 7, 50)
     curves.plot(1e8 * angle, 1e-7 * np.sin(angle), label="sine")
     curves.set(title="Under a factor", xlabel="time (s)", ylabel="m")
     legend(curves)
     circle.plot(np.cos(angle), np.sin(angle))
+    circle.quiver(np.cos(angle), np.sin(angle), angle, np.where(angle > 6, np.nan, 2), color="grey", pivot="middle")
     circle.set_aspect("equal", "datalim")
     circle.invert_yaxis()
     figure.colorbar(heat_map.imshow(1e-9 * np.outer(np.cos(angle), angle), origin="lower"), ax=heat_map, shrink=0.75)
