@@ -16,6 +16,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from linkwright.core.arrays import Array, frozen
 
+_SLOWEST_OMEGA = 1e-8  # rad/s. A slower sinusoid is integrated as a constant, since dividing by omega loses more.
+
 
 @cache
 def _no_waves(joints: int) -> tuple[Array, Array, Array]:
@@ -117,7 +119,7 @@ class Piece:
 
     def integrated(self, selected: NDArray[np.bool_], start: Array) -> Piece:
         """Return the piece with the signals of the `selected` joints replaced by their integrals from `start`."""
-        is_flat = self.omega[..., None] == 0  # such a sinusoid is a constant
+        is_flat = np.abs(self.omega[..., None]) < _SLOWEST_OMEGA
         powers = self.shifted((is_flat * self.amplitude * np.sin(self.phase)).sum(axis=-2)).powers
         amplitude = self.amplitude / np.where(is_flat, np.inf, self.omega[..., None])
         constant = (start + (amplitude * np.cos(self.phase)).sum(axis=-2))[..., None, :]
@@ -150,6 +152,11 @@ class GaitLayout:
         if wave_count:
             waves[..., :wave_count, :] = np.concatenate([piece.omega[..., None], piece.amplitude, piece.phase], axis=-1)
         return np.concatenate([powers.reshape(*batch, -1), waves.reshape(*batch, -1)], axis=-1)
+
+    def frequencies(self, coefficients: ca.SX) -> ca.SX:
+        """Return the sinusoids' omegas, from a vector that begins with the coefficients."""
+        first = self.powers * self.joints
+        return coefficients[[first + wave * (1 + 2 * self.joints) for wave in range(self.waves)], 0]
 
     def symbolic(self, elapsed: ca.SX) -> tuple[ca.SX, list[ca.SX]]:
         """Return a symbolic vector of coefficients, and the signal and its first two derivatives in terms of it."""

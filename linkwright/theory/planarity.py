@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import block_diag, qr
 
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import Buffered
@@ -73,6 +72,8 @@ def reduce_to_plane(scenario: Scenario, model: Model, values: Array) -> PlanarRe
         )
     independent_rows = []
     if axle_count:
+        from scipy.linalg import qr
+
         _, pivots = qr(wheels[:, BODY].T, mode="r", pivoting=True)
         independent_rows = sorted(lateral_rows[pivot] for pivot in pivots[:axle_count])
     return planar_of(model, tuple(independent_rows))
@@ -120,7 +121,9 @@ def sample_equations(scenario: Scenario, model: Model, values: Array, shapes: Ar
     tilt = from_rpy((*scenario.plant.tilt, 0.0))
     scales = coordinate_scales(scenario.plant)
     robot_size = scales[X]
-    heading_to_root = block_diag(tilt.T, tilt.T, np.eye(joint_count)) * scales
+    heading_to_root = np.eye(dof_count)
+    heading_to_root[:ROOT_DOFS, :ROOT_DOFS] = np.kron(np.eye(2), tilt.T)
+    heading_to_root *= scales
     terms_function = Buffered(model.terms)
     samples = []
     ground = scenario.plant.ground_axes

@@ -128,7 +128,8 @@ class Stepper:
         reactions = list(reactions_at(model, equations.state, equations.has_inertia))
         if equations.signal is not None:
             reactions = ca.substitute(reactions, [ca.vec(model.signal)], [delivered])
-        if (push_time := model.tree.push_time) is not None:  # a push can stop at the run's last sample
+        # A push can stop at the run's last sample. Without inertia it is kept there, as the velocity has it.
+        if (push_time := model.tree.push_time) is not None and equations.has_inertia:
             reactions = ca.substitute(reactions, [push_time], [push_time + self.elapsed * (1 + SAME_TIME)])
         return self.along_gait(equations.rate, equations.guard, equations.state.packed, delivered, *reactions)
 

@@ -11,7 +11,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import casadi as ca
 import numpy as np
@@ -28,6 +28,13 @@ from linkwright.theory.stepper import Stepper
 _NODES = 7
 _NODE_ANGLE = math.pi / (_NODES - 1)
 _TO_POWERS_OF_X = np.linalg.inv(np.vander(-np.cos(_NODE_ANGLE * np.arange(_NODES)), increasing=True)).round(12)
+
+# The energy's error is a thousandth of a power's last terms or less, since the rest average to nearly zero.
+_POWER_TERMS_OVER_TOLERANCE = 1e6
+_LARGEST_POWER_TERMS = 1e-3  # of the peak power
+
+# A steady spin needs hardly any steps. Without this limit, whole turns could fall between the nodes.
+_MOST_ANGLE = 3.0  # rad in a panel, for the root, for any joint and for the gait's phase
 
 
 class _Symbols:
@@ -57,11 +64,15 @@ class Kernel:
         self.margins = seen.margins
         margins = ca.vertcat(ca.SX(0, 1), *(margin.value for margin in seen.margins))
         tilt = ca.SX(0, 1) if seen.tilt is None else seen.tilt
-        self._powers, self._margin_values, self._depths, self._peaks, self._rotation, self._tilt = ca.substitute(
-            [seen.powers, margins, seen.depths, seen.peaks, model.state.rotation, tilt],
-            [model.state.packed],
-            [stepper.state],
+        self._powers, self._margin_values, self._depths, self._peaks, self._rotation, self._tilt, turning_rate = (
+            ca.substitute(
+                [seen.powers, margins, seen.depths, seen.peaks, model.state.rotation, tilt, seen.turning_rate],
+                [model.state.packed],
+                [stepper.state],
+            )
         )
+        frequencies = stepper.gait_layout.frequencies(stepper.constants)
+        self._fastest_rate = ca.mmax(ca.vertcat(turning_rate, ca.fabs(frequencies)))
 
         self.given = _Symbols(
             constants=stepper.constants,
@@ -108,7 +119,8 @@ class Kernel:
             lowest=watched,
             highest=watched,
             trial_heading=3,
-            has_swung=1,
+            has_swung=1,  # whether the heading axis turned by a right angle from one node to the next
+            fastest_rate=1,
         )
         self._sums = AbsoluteSums(self._powers.numel(), _NODES)
         self.routine = Routine(self._body(), ca.vertcat(self.given.vector, self.carried.vector), self.carried.vector)
@@ -138,7 +150,12 @@ class Kernel:
         observe = self._observe()
         needed = ca.vertcat(*(each.values for each in stepper.prepare_reactions), observe.values)
         fit_interpolant, go_to_node = stepper.interpolant(node_time, needed)
-        node = [go_to_node, *stepper.prepare_reactions, observe, If(own.is_sample, [self._count_sample()])]
+        node: list[Statement] = [
+            go_to_node,
+            *stepper.prepare_reactions,
+            observe,
+            If(own.is_sample, [self._count_sample()]),
+        ]
         loop: list[Statement] = [
             *stepper.attempt,
             Assign(
@@ -176,6 +193,7 @@ class Kernel:
                 (own.highest, -math.inf),
                 (own.trial_heading, carried.heading),
                 (own.has_swung, 0),
+                (own.fastest_rate, 0),
             ),
             While(own.has_node, node),
             self._judge_panel(),
@@ -206,6 +224,7 @@ class Kernel:
             (own.lowest, ca.fmin(own.lowest, watched)),
             (own.highest, ca.fmax(own.highest, watched)),
             (own.has_swung, ca.logic_or(own.has_swung, old_x * x + old_y * y < 0)),
+            (own.fastest_rate, ca.fmax(own.fastest_rate, self._fastest_rate)),
             (own.abscissas, ca.vertcat(2 * math.cos(_NODE_ANGLE) * abscissa - last_abscissa, abscissa)),
             (own.node, own.node + 1),
             (own.has_node, ca.logic_and(own.has_node, own.node + 1 < ca.fmin(own.size, _NODES))),
@@ -240,31 +259,38 @@ class Kernel:
             (carried.is_doubtful, ca.logic_or(carried.is_doubtful, is_in_ground)),
         )
 
+    def _interpolation_error(self, polynomials: ca.SX) -> ca.SX:
+        """Return the size of the polynomials' last two Chebyshev terms, over what is allowed."""
+        # The Chebyshev polynomial of degree n has the leading coefficient 2ⁿ⁻¹.
+        terms = ca.sum1(ca.fabs(polynomials[:, -1]) + 2 * ca.fabs(polynomials[:, -2])) / 2 ** (_NODES - 2)
+        share = ca.fmin(_POWER_TERMS_OVER_TOLERANCE * self.stepper.tolerance, _LARGEST_POWER_TERMS)
+        return terms / (share * self.carried.peak_power + 1e-300)
+
+    def _is_clear(self) -> ca.SX:
+        """Return whether the panel's nodes show that no event and no turn of the heading hides between them."""
+        own = self._own
+        # Between these nodes, a polynomial passes its highest value at them by less than the range of those values.
+        is_near = 2 * own.highest - own.lowest > 0
+        events = len(self.margins)
+        near_first_event = ca.logic_and(ca.sum1(is_near[:events, 0]), ca.logic_not(self.carried.event[0]))
+        near_ground = ca.sum1(is_near[events:, 0])
+        is_too_long = own.fastest_rate * own.size * self.given.sample_spacing > _MOST_ANGLE
+        return ca.logic_not(reduce(ca.logic_or, [near_first_event, near_ground, own.has_swung, is_too_long]))
+
     def _judge_panel(self) -> Assign:
         """Accept the panel or shrink it. For accepted polynomials, begin their sum by the trapezoidal rule."""
         given, carried, own = self.given, self.carried, self._own
         node_powers = ca.reshape(own.node_powers, self._powers.numel(), _NODES)
         polynomials = node_powers @ _TO_POWERS_OF_X.T
-        last_chebyshev_terms = ca.sum1(ca.fabs(polynomials[:, -1]) + 2 * ca.fabs(polynomials[:, -2])) / 2 ** (
-            _NODES - 2
-        )
-        # The error of the sum is far below those terms, since the rest are smaller still and average to nearly zero.
-        allowed = ca.fmin(1e6 * self.stepper.tolerance, 1e-3) * carried.peak_power
-        error = last_chebyshev_terms / (allowed + 1e-300)
-
-        # Between these nodes, a polynomial passes its highest value at them by less than the range of those values.
-        is_near = 2 * own.highest - own.lowest > 0
-        events = len(self.margins)
-        near_event, near_ground = ca.sum1(is_near[:events, 0]), ca.sum1(is_near[events:, 0])
-        is_clear = ca.logic_not(near_event * ca.logic_not(carried.event[0]) + near_ground + own.has_swung)
+        error = self._interpolation_error(polynomials)
+        is_clear = self._is_clear()
         is_small = own.size <= _NODES
-        is_interpolated = own.is_sampling * ca.logic_not(is_small) * is_clear * (error <= 1)
-        is_accepted = ca.logic_or(own.is_sampling * is_small, is_interpolated)
+        is_interpolated = reduce(ca.logic_and, [own.is_sampling, ca.logic_not(is_small), is_clear, error <= 1])
+        is_accepted = ca.logic_or(ca.logic_and(own.is_sampling, is_small), is_interpolated)
         factor = ca.fmin(ca.fmax(0.9 / ca.sqrt(ca.sqrt(ca.sqrt(error))), 0.2), ca.if_else(is_clear, 2, 0.5))
-        next_size = ca.floor(own.size * ca.if_else(is_small, 2, factor))
-        next_size = ca.if_else(
-            is_accepted * (is_small + (factor >= 1)), ca.fmax(next_size, carried.panel_size), next_size
-        )
+        factor = ca.if_else(is_small, 2, factor)
+        # A panel that the end of the step cut short says nothing against a longer one.
+        next_size = ca.fmax(ca.floor(own.size * factor), ca.if_else(factor >= 1, carried.panel_size, _NODES))
 
         first_power, last_power = (ca.sum1(ca.fabs(node_powers[:, node])) for node in (0, -1))
         first_time = given.span_start + self._time_of(carried.sample)
@@ -282,7 +308,7 @@ class Kernel:
         return Assign(
             (ends.targets, ends.values),
             (accepted.targets, accepted.values),
-            (carried.panel_size, ca.if_else(own.is_sampling, ca.fmax(next_size, _NODES), carried.panel_size)),
+            (carried.panel_size, ca.if_else(own.is_sampling, next_size, carried.panel_size)),
             (sums.targets, sums.values),
         )
 

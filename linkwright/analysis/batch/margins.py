@@ -14,7 +14,7 @@ import casadi as ca
 import numpy as np
 
 from linkwright.elements import Rolling, Support, Wheel
-from linkwright.mechanics.layout import X, Y, Z
+from linkwright.mechanics.layout import ANGULAR, X, Y, Z
 from linkwright.mechanics.model import Model
 from linkwright.mechanics.parameters import Parameters
 from linkwright.robots.description import Shape
@@ -114,6 +114,9 @@ class Observations:
         """Positive where a collision shape may be in the ground."""
         self.tilt = self._tilt()
         """Positive where the robot may be falling."""
+        turning = [tree.speeds[joint.name] for joint in plant.robot.moving if joint.kind != "prismatic"]
+        self.turning_rate = _largest(ca.fabs(ca.vertcat(tree.velocity[ANGULAR], *turning)))
+        """The fastest rotation of the root or of a joint, in rad/s."""
         self.peaks = ca.vertcat(_largest(ca.fabs(row_forces)), *self._rolling_speeds())
         """The largest constraint force, the fastest rim of a rolling wheel, and the fastest sliding of one."""
 

@@ -51,7 +51,7 @@ def predict_batch(
         scenario: The scenario to vary, from `load`.
         vary: For each dotted key, a list or an array with one value for each point, such as
             `{"controller.omega": [1, 2], "duration": [6.28, 3.14]}` for two points. The keys vary together. A single
-            number for one of the controller's lists fills that list.
+            number fills a list that the scenario's controller has.
         tolerance: The relative error allowed in a step, from 1e-14 to 1e-6; 1e-10 by default. `predict` uses 1e-12.
         workers: The number of threads. By default, one for each core that this process may use.
 
@@ -111,8 +111,9 @@ def _run_lanes(variation: VariedKeys, tolerance: float, threads: int) -> Batch:
     batch = Batch(variation.count)
     with Scheduler(batch, threads) as scheduler:
         for rows in variation.groups():
-            left_over = _add_group(scheduler, variation, rows, tolerance) if variation.targets else [rows]
-            for same_rows in left_over:
+            # Each row of this table holds points that are one and the same scenario.
+            table = _add_group(scheduler, variation, rows, tolerance)[:, None] if variation.targets else rows[None]
+            for same_rows in table:
                 try:
                     _add_same_points(scheduler, variation.load(same_rows[0]), same_rows, tolerance)
                 except LinkwrightError as error:
@@ -143,12 +144,12 @@ def _add_same_points(scheduler: Scheduler, scenario: Scenario, rows: Rows, toler
         )
 
 
-def _add_group(scheduler: Scheduler, variation: VariedKeys, rows: Rows, tolerance: float) -> list[Rows] | Rows:
-    """Schedule points that differ only in direct keys. Return those that have to be loaded, each as a row of one."""
+def _add_group(scheduler: Scheduler, variation: VariedKeys, rows: Rows, tolerance: float) -> Rows:
+    """Schedule points that differ only in direct keys, and return those of them that have to be loaded one by one."""
     with suppress(LinkwrightError):  # the points themselves may be valid, or else they have errors of their own
         scenario = require_scenario(_with_joints_named(variation.load(rows[0], with_direct_keys=False), variation))
         if not _fits_in_a_lane(scenario):
-            return []
+            return rows[:0]  # they stay pending
         targets = direct_targets(scenario, variation.keys)
         formulation = formulation_of(scenario)
         thresholds = thresholds_of(scenario, formulation)
@@ -165,7 +166,7 @@ def _add_group(scheduler: Scheduler, variation: VariedKeys, rows: Rows, toleranc
                     points = direct.points if direct.is_covered.all() else direct.points[direct.is_covered]
                     scheduler.add(kernel, formulation.step_tolerance(tolerance), points)
             rows = np.concatenate(uncovered)
-    return rows[:, None]
+    return rows
 
 
 def _with_joints_named(scenario: Scenario, variation: VariedKeys) -> Scenario:

@@ -19,7 +19,7 @@ _CHUNK_NUMBERS = 1_000_000  # in the spans of its points
 _WIDEST_VECTOR = 8
 _MOST_WAITING_KERNELS = 16
 _SORTED_AXES = 6
-_SPREAD_BITS = sum((np.arange(256) >> bit & 1) << (_SORTED_AXES * bit) for bit in range(8))
+_SPREAD_BITS = np.sum([(np.arange(256) >> bit & 1) << (_SORTED_AXES * bit) for bit in range(8)], axis=0)
 
 _Bucket = tuple[Kernel, float, int]
 """What the points of a chunk share: the kernel, the tolerance and the number of spans."""

@@ -90,7 +90,7 @@ def _as_numbers(values: Any, target: Target, leading: int) -> Array | None:
     shape = array.shape[leading:]
     if target.can_be_filled and not shape:
         return np.broadcast_to(array[..., None], (*array.shape, *target.shape))
-    has_other_harmonics = leading and len(shape) == len(target.shape) == 2 and shape[1] == target.shape[1]
+    has_other_harmonics = len(shape) == len(target.shape) == 2 and shape[1] == target.shape[1]
     return array if shape == target.shape or has_other_harmonics else None
 
 
@@ -98,10 +98,16 @@ def _column_of(values: Any, target: Target) -> Array:
     """Return a direct key's values as one array, with NaN for a point whose value is not numbers of the right shape."""
     if (whole := _as_numbers(values, target, 1)) is not None:
         return whole
-    column = np.full((len(values), *target.shape), np.nan)
-    for row, value in enumerate(values):
-        if (numbers := _as_numbers(value, target, 0)) is not None:
-            column[row] = numbers
+    entries = [_as_numbers(value, target, 0) for value in values]
+    shape = target.shape
+    if len(shape) == 2:  # a missing harmonic is zero, and there must be at least one to hold a NaN
+        shape = max([1, *(len(numbers) for numbers in entries if numbers is not None)]), shape[1]
+    column = np.zeros((len(values), *shape))
+    for row, numbers in enumerate(entries):
+        if numbers is None:
+            column[row] = np.nan
+        else:
+            column[row, ...][tuple(map(slice, numbers.shape))] = numbers
     return column
 
 

@@ -152,6 +152,40 @@ def test_fourier_gaits_of_another_order():
     assert_rows_are_predictions(scenario, {"controller.sin": np.array([[[0, 0.4], [0.1, 0]], [[0, 0.3], [0, -0.1]]])})
 
 
+def test_harmonics_that_the_scenario_lacks(snake):
+    scenario = lw.load(snake, {"controller": {"kind": "fourier", "cos": [[0.2]]}, "engine.time_step": 0.05})
+    batch = assert_rows_are_predictions(scenario, {"controller.sin": [[[0.5]], [[0.5], [0.3]], [0.5], 0.5, "wide"]})
+    assert [status[:7] for status in batch.status] == ["ok", "ok", "invalid", "invalid", "invalid"]
+    alone = lw.predict_batch(scenario, {"controller.sin": [[[0.5]]]}, tolerance=TIGHT)
+    assert np.array_equal(alone.planar[0], batch.planar[0])
+
+
+def test_no_turn_of_a_fast_spin_is_lost(shop):
+    """A torque τ on a reaction wheel turns the body by −τ·t²/2I. That is a polynomial, so the steps are huge."""
+    parts = [shop.link("body", moments=(0.02,) * 3), shop.link("wheel"), shop.joint("j", "body", "wheel")]
+    controller = {"kind": "step", "target": [0.1], "drive": "torque"}
+    world = {"base": "free", "ground": False, "gravity": [0, 0, 0]}
+    scenario = shop.load(parts, {"world": world, "controller": controller, "duration": 10})
+    torques = np.linspace(0.01, 0.6, 3000)
+    batch = lw.predict_batch(scenario, {"controller.target": torques})
+    assert batch.rotation == pytest.approx(-torques * 10**2 / (2 * 0.02), rel=1e-8)
+
+
+def test_a_spinning_arm_that_grazes_the_ground_is_seen(shop):
+    arm = shop.link("arm", shape='<sphere radius="0.01"/>').replace("<collision>", '<collision><origin xyz="1 0 0"/>')
+    parts = ['<link name="base"/>', arm, shop.joint("j", "base", "arm", xyz=(0, 0, 1), axis=(0, 1, 0))]
+    controller = {"kind": "step", "target": [1.0], "drive": "velocity"}
+    scenario = shop.load(parts, {"world.base": "fixed", "world.ground": True, "controller": controller, "duration": 1})
+    batch = predict_in_lanes(scenario, {"controller.target": np.linspace(20, 100, 3000)}, TIGHT, 1)
+    assert (batch.status == "pending").all()
+
+
+def test_a_gait_of_speeds_whose_frequency_is_zero_but_for_rounding(shop):
+    controller = {"kind": "sine", "amplitude": [2.0], "phase": [1.0], "drive": "velocity", "omega": -2.2e-16}
+    run = lw.predict(shop.rotor({"controller": controller, "duration": 1.5}))
+    assert run.positions[[0, -1], 0] == pytest.approx([0, 1.5 * 2 * np.sin(1.0)], abs=1e-12)
+
+
 def test_a_joint_that_is_swung_through_many_periods_in_one_step(shop):
     """Nothing is integrated, so the steps are huge. The work of a sine on an inertia is I·A²·ω² in a half period."""
     controller = {"kind": "sine", "amplitude": [0.5], "omega": 1.0}
