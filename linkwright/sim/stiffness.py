@@ -35,9 +35,8 @@ def free_coordinates(scenario: Scenario, saturated: Collection[str] = ()) -> lis
 
 def fastest_rate(mass: Array, stiffness: Array, damping: Array) -> float:
     """The highest natural frequency or rate of decay, in 1/s."""
-    from scipy.linalg import eigh
-
-    decay, squared_frequency = (eigh(matrix, mass, eigvals_only=True)[-1] for matrix in (damping, stiffness))
+    whitening = np.linalg.inv(np.linalg.cholesky(mass))
+    decay, squared_frequency = np.linalg.eigvalsh(whitening @ np.array([damping, stiffness]) @ whitening.T)[:, -1]
     return float(max(decay, math.sqrt(max(squared_frequency, 0.0))))
 
 

@@ -20,6 +20,7 @@ from linkwright.theory.scope import has_friction, has_inertia, require_modelled,
 from linkwright.trajectory.falls import FallDetector
 
 _TOLERANCE_WITH_FEET = 1e-7  # the feet's smoothed friction is itself far less exact
+_LOOSEST_WITH_CONSTRAINTS = 1e-9  # the full equations drift off them by more, which would be taken for a slip
 
 
 class Formulation:
@@ -40,7 +41,11 @@ class Formulation:
 
     def step_tolerance(self, wanted: float) -> float:
         """Return the error to allow in a step. A robot whose feet have friction uses a fixed one."""
-        return _TOLERANCE_WITH_FEET if self._has_friction else wanted
+        if self._has_friction:
+            return _TOLERANCE_WITH_FEET
+        if wanted > _LOOSEST_WITH_CONSTRAINTS and self.model.rows and (self.model.unprescribed or not self.planar):
+            return _LOOSEST_WITH_CONSTRAINTS
+        return wanted
 
     @property
     def full(self) -> Equations:

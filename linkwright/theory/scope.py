@@ -265,8 +265,6 @@ def require_viscous(scenario: Scenario) -> None:
 
 def _has_unresisted_force(scenario: Scenario, model: Model, values: Array) -> bool:
     """Return whether, at the start, a force or a torque drive acts on a motion that no drag or constraint resists."""
-    from scipy.linalg import null_space
-
     force_at_rest = model.terms_at(model.state.at_rest()).force
     outputs = [
         model.resistance(model.state),
@@ -287,7 +285,8 @@ def _has_unresisted_force(scenario: Scenario, model: Model, values: Array) -> bo
     jacobian = jacobian * scales / robot_size
     force = (force[:, 0] * scales)[dofs]
     resisted = np.vstack([resistance[dofs] / np.abs(resistance).max(), jacobian])[:, dofs]
-    unresisted_motions = null_space(resisted, 1e-10)
+    _, strengths, motions = np.linalg.svd(resisted)
+    unresisted_motions = motions[strengths <= 1e-10 * strengths.max(initial=0)].T
     return bool(np.any(np.abs(force @ unresisted_motions) > 1e-9 * np.abs(force).max(initial=0)))
 
 

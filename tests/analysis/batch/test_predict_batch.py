@@ -175,8 +175,9 @@ def test_a_spinning_arm_that_grazes_the_ground_is_seen(shop):
     arm = shop.link("arm", shape='<sphere radius="0.01"/>').replace("<collision>", '<collision><origin xyz="1 0 0"/>')
     parts = ['<link name="base"/>', arm, shop.joint("j", "base", "arm", xyz=(0, 0, 1), axis=(0, 1, 0))]
     controller = {"kind": "step", "target": [1.0], "drive": "velocity"}
-    scenario = shop.load(parts, {"world.base": "fixed", "world.ground": True, "controller": controller, "duration": 1})
-    batch = predict_in_lanes(scenario, {"controller.target": np.linspace(20, 100, 3000)}, TIGHT, 1)
+    scenario = shop.load(parts, {"world.base": "fixed", "world.ground": True, "controller": controller})
+    scenario = lw.load(scenario, {"duration": 0.1, "engine.time_step": 1e-4})  # the integrator takes one step
+    batch = predict_in_lanes(scenario, {"controller.target": np.linspace(200, 1000, 5000)}, TIGHT, 1)
     assert (batch.status == "pending").all()
 
 
@@ -212,6 +213,11 @@ def test_a_start_that_needs_solving_is_loaded(shop):
     four_bar = lw.load("four-bar", {"duration": 0.1})
     ((joint, position),) = list(four_bar.settings.start.joints.items())[:1]
     assert_rows_are_predictions(four_bar, {f"start.joints.{joint}": [position, position + 0.2]})
+
+
+def test_a_loose_tolerance_is_not_taken_for_a_slip():
+    batch = predict_in_lanes(lw.load("car-with-trailer"), {"duration": [3.0]}, 1e-6, 1)
+    assert (batch.status[0], batch.event[0]) == ("ok", None)
 
 
 def test_a_start_that_moves_the_supports_is_loaded(shop):
