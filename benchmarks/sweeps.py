@@ -3,10 +3,8 @@
 import os
 import subprocess
 import sys
-import tarfile
 import tempfile
 import time
-from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +12,7 @@ import numpy as np
 
 import linkwright as lw
 from benchmarks.measure import Row, best_times
-from benchmarks.release import _ITS_OWN_PACKAGES, CHECKOUT, RELEASE
+from benchmarks.release import CHECKOUT, RELEASE, unpacked_release
 
 RUNS = 32
 RELEASE_POINTS = 300  # since 10,000 would take it a quarter of an hour
@@ -54,13 +52,8 @@ def swept(checkout: Path, count: int) -> Swept:
 
 
 def swept_by_release(count: int) -> Swept:
-    archive = subprocess.run(["git", "archive", RELEASE, "linkwright"], cwd=CHECKOUT, capture_output=True, check=True)
-    with tempfile.TemporaryDirectory() as folder:
-        with tarfile.open(fileobj=BytesIO(archive.stdout)) as files:
-            files.extractall(folder, filter="data")
-        install = ["pip", "install", "--quiet", "--no-deps", "--target", folder, *_ITS_OWN_PACKAGES]
-        subprocess.run([sys.executable, "-m", *install], check=True)
-        return swept(Path(folder), count)
+    with unpacked_release() as release:
+        return swept(release, count)
 
 
 def throughput(scenario: lw.Scenario, workers: int) -> float:

@@ -23,8 +23,8 @@ from distributed import Client, Future, KilledWorker, LocalCluster
 from linkwright.core.errors import InputError, SimulationError
 from linkwright.sweeps.jobs import Job
 from linkwright.sweeps.lane_points import LanePoint, Work
+from linkwright.sweeps.parcels import split_into_parcels
 from linkwright.sweeps.point import PointOptions, PointResult
-from linkwright.sweeps.steps import split_into_steps
 from linkwright.sweeps.worker import close_executors, run_batch
 
 _TARGET_BATCH_TIME = 1.0  # s
@@ -206,7 +206,7 @@ class Dispatcher:
 
     def _send(self, worker: str, batch: list[Work]) -> None:
         """Send a batch to a worker, with the meshes that it lacks."""
-        needed = {name for first, *_ in split_into_steps(batch) for name in first.meshes}
+        needed = {name for first, *_ in split_into_parcels(batch) for name in first.meshes}
         missing = needed - self._workers[worker]
         self._workers[worker] |= missing
         meshes = {name: self._meshes[name] for name in missing}
@@ -227,7 +227,7 @@ class Dispatcher:
                 continue
             del self._in_flight[worker]
             if len(results) < len(batch):
-                still_running = next(split_into_steps(batch[len(results) :]))
+                still_running = next(split_into_parcels(batch[len(results) :]))
                 self._send(worker, still_running)
                 self._queue.extendleft(reversed(batch[len(results) + len(still_running) :]))
             alone = []

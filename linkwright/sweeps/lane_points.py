@@ -1,7 +1,8 @@
 """The points of a theory sweep that the batch predictor can run together, in the processor's vector lanes.
 
-The points that differ only in direct keys, such as the numbers of a gait, form a group. It has one job, and each point
-adds its own numbers. No scenario is validated or loaded for each point.
+A direct key is one that the predictor varies as an array, such as a number of the gait. The points that differ only in
+those form a group. It has one job, and each point adds its own numbers.
+No scenario is validated or loaded for each point.
 """
 
 import time

@@ -104,7 +104,8 @@ class SweepReport:
         bars = {name: metrics.pop(f"{name}_error") for name in self._with_bars if f"{name}_error" in metrics}
         if not metrics:
             return []
-        binning = "Each cell shows the mean of the points in it, or their worst verdict." if need_bins(axes) else ""
+        of_verdicts = ", or their worst verdict" if "verdict" in metrics else ""
+        binning = f"Each cell shows the mean of the points in it{of_verdicts}." if need_bins(axes) else ""
         crosses = "Crosses mark the runs that were no success." if self._unsuccessful_runs else ""
         figure = plot_metrics(axes, metrics, success == 0, bars, self._verdicts)
         return [Section("Metrics", [binning, crosses, figure])]

@@ -16,8 +16,8 @@ from linkwright.core.errors import SimulationError
 from linkwright.core.files import write_atomically
 from linkwright.sweeps.jobs import Job
 from linkwright.sweeps.lane_points import Work
+from linkwright.sweeps.parcels import run_parcel, split_into_parcels
 from linkwright.sweeps.point import PointOptions, PointResult, timeout_status
-from linkwright.sweeps.steps import run_step, split_into_steps
 
 _MAX_RESULT_DELAY = 2.0  # s that a finished point may wait for the rest of its batch before it is sent back
 
@@ -33,27 +33,27 @@ class _PointExecutor:
         self._is_closed = False
         self._thread = ThreadPoolExecutor(1)
         self._running: dict[tuple[object, ...], Future[list[PointResult | None]]] = {}
-        """The steps that were started and whose results have not been collected."""
+        """The parcels that were started and whose results have not been collected."""
 
-    def results(self, step: list[Work], options: PointOptions, timeout: float | None) -> list[PointResult | None]:
-        """Start a step, unless an earlier batch did. Return its results, or none if it runs past `timeout`."""
-        name = (type(step[0]), *(point.key for point in step))
+    def results(self, parcel: list[Work], options: PointOptions, timeout: float | None) -> list[PointResult | None]:
+        """Start a parcel, unless an earlier batch did. Return its results, or none if it runs past `timeout`."""
+        name = (type(parcel[0]), *(point.key for point in parcel))
         if name not in self._running:
-            self._running[name] = self._thread.submit(self._run, step, options)
+            self._running[name] = self._thread.submit(self._run, parcel, options)
         if not wait([self._running[name]], timeout).done:
             return []
         return self._running.pop(name).result()
 
-    def _run(self, step: list[Work], options: PointOptions) -> list[PointResult | None]:
-        """Run a step in the child. If the child dies, the results say so and the next step starts a new one."""
+    def _run(self, parcel: list[Work], options: PointOptions) -> list[PointResult | None]:
+        """Run a parcel in the child. If the child dies, the results say so and the next parcel starts a new one."""
         if self._child is None:
-            self._child = ChildProcess(run_step)
+            self._child = ChildProcess(run_parcel)
         if self._is_closed:  # while the child was being started
             self._child.close()
             return []
         start_time = None
         try:
-            self._child.ask((step, options))
+            self._child.ask((parcel, options))
             start_time = time.monotonic()
             return self._child.receive()
         except ChildExited as ended:
@@ -61,8 +61,8 @@ class _PointExecutor:
             self._child = None
             if start_time is None:
                 raise SimulationError(f"a worker cannot start Linkwright: {ended}; check its installation") from None
-            if not isinstance(step[0], Job):  # running each point alone shows which one it was
-                return [None] * len(step)
+            if not isinstance(parcel[0], Job):  # running each point alone shows which one it was
+                return [None] * len(parcel)
             # At the time limit, `faulthandler` ends the child with status 1.
             if ended.status == 1 and time.monotonic() - start_time > 0.9 * options.time_limit:
                 return [PointResult(timeout_status(options.time_limit), {})]
@@ -93,8 +93,8 @@ def run_batch(
         meshes: By file name, the meshes that the points need and this worker does not have yet.
 
     Returns:
-        The results of the first steps, at least one, and the seconds that they took. A `LanePoint` that has to be run
-        alone has None. If there are fewer results than points, the next step is still running here.
+        The results of the first parcels, at least one, and the seconds that they took. A `LanePoint` that has to be run
+        alone has None. If there are fewer results than points, the next parcel is still running here.
     """
     worker = get_worker()
     start_time = time.monotonic()
@@ -109,9 +109,9 @@ def run_batch(
         close_executors(sweep_id)
         return [], 0.0
     results: list[PointResult | None] = []
-    for step in split_into_steps(pickle.loads(points)):
+    for parcel in split_into_parcels(pickle.loads(points)):
         timeout = start_time + _MAX_RESULT_DELAY - time.monotonic() if results else None
-        finished = executor.results(step, options, timeout)
+        finished = executor.results(parcel, options, timeout)
         if not finished:
             break
         results += finished

@@ -135,3 +135,12 @@ def test_the_command_writes_a_scenario_that_runs(command, tmp_path):
 def test_what_cannot_be_optimised_says_why(command, arguments, status, cause):
     found, _, err = command("optimize", *arguments)
     assert (found, cause in err) == (status, True)
+
+
+@pytest.mark.slow
+def test_another_start_does_not_win_if_inertia_makes_it_worse():
+    """Without inertia, a random start ends 0.16 % above the first. With it, that gait is 12 % below."""
+    swimmer = lw.load("purcell-swimmer", {"controller.omega": 10})
+    one, three = (lw.optimize(swimmer, "efficiency", 2, starts=starts) for starts in (1, 3))
+    assert max(start["objective"] or 0 for start in three.starts) > 1.001 * one.objective
+    assert three.as_dict()["engine"] >= one.as_dict()["engine"]

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, get_args
 
 import numpy as np
@@ -51,7 +52,7 @@ class Optimum:
     iterations: int
     """The total number of iterations that the optimiser took."""
     candidates: int = 0
-    """How many random gaits were screened to find further starts."""
+    """How many of the random gaits for further starts were clear of singular shapes, and so could be ranked."""
     starts: Sequence[Mapping[str, Any]] = ()
     """What came of each start, the scenario's own first: the "objective" that it reached, or None, and its "outcome".
 
@@ -212,6 +213,15 @@ def _choose(ends: Sequence[SearchEnd | SimulationError], spec: GaitSpecification
     outcomes = ["not better" if isinstance(end, SearchEnd) else f"failed: {end}" for end in ends]
     found = {number: end for number, end in enumerate(ends) if isinstance(end, SearchEnd)}
     to_beat = found[0].value * (1 + _LEAST_GAIN) if 0 in found else 0.0
+
+    @cache
+    def first_with_inertia() -> float:
+        """What the first gait is confirmed to reach. A search that leaves inertia out can rank two gaits wrongly."""
+        with suppress(SimulationError):
+            if 0 in found and (confirmation := _as_optimum(found[0], spec).as_dict())["confirmed"]:
+                return confirmation["theory"]
+        return -math.inf
+
     for number in sorted(found, key=lambda number: -found[number].value):
         if found[number].value <= to_beat:
             break
@@ -221,10 +231,11 @@ def _choose(ends: Sequence[SearchEnd | SimulationError], spec: GaitSpecification
         except (SimulationError, TheoryError) as failure:
             outcomes[number] = f"not confirmed: {failure}"
             continue
-        if confirmation["confirmed"]:
+        if not confirmation["confirmed"]:
+            outcomes[number] = f"not confirmed: {confirmation['reason']}"
+        elif confirmation["theory"] > first_with_inertia():
             outcomes[number] = "chosen"
             return optimum, outcomes
-        outcomes[number] = f"not confirmed: {confirmation['reason']}"
     if isinstance(ends[0], SimulationError):
         raise ends[0]
     outcomes[0] = "chosen"
