@@ -18,7 +18,9 @@ import numpy as np
 import linkwright as lw
 from benchmarks.measure import Row, best_times
 from linkwright import wholebody as wb
+from linkwright.controllers.state import ClosestPoints
 from linkwright.core.rotations import to_quaternion
+from linkwright.robots.kinematics import RobotState
 
 PERIOD, STEPS, FEET, HAND = 0.01, 200, ("fr_tip", "hl_tip", "hr_tip"), "fl_tip"
 WAY = np.array([0.2, 0.0, 0.3])
@@ -153,26 +155,38 @@ class Mink:
         return self.now.get_transform_frame_to_world(HAND, "body").translation()
 
 
-def everything(scenario: lw.Scenario, closest_points: object, force_limits: bool = False) -> Ours:
-    ours = Ours(scenario, "point")
-    ours.terms += [
-        wb.Equilibrium(ours.stance),
-        wb.SelfCollision(closest_points),
-        wb.Boundary(HAND, (1.0, 0.0, 0.0), 0.7),
-        wb.Gaze("torso", (3.0, 0.2, 1.0)),
-        wb.Brakes(),
-    ]
-    if force_limits:
-        ours.terms.append(wb.ForceLimits(ours.stance))
-    return ours
+class Everything(Ours):
+    """The terms of `Ours` on point feet, and one of every other kind."""
+
+    def __init__(self, scenario: lw.Scenario, closest_points: Callable[[RobotState, float], ClosestPoints]) -> None:
+        super().__init__(scenario, "point")
+        self.smooth = wb.Smooth(np.zeros_like(self.body.joints))
+        self.terms += [
+            wb.Equilibrium(self.stance),
+            wb.SelfCollision(closest_points),
+            wb.Boundary(HAND, (1.0, 0.0, 0.0), 0.7),
+            wb.Gaze("torso", (3.0, 0.2, 1.0)),
+            wb.Brakes(),
+            wb.ForceLimits(self.stance),
+            self.smooth,
+        ]
+
+    def __call__(self) -> np.ndarray:
+        self.body.place(self.start)
+        self.smooth.previous = np.zeros_like(self.body.joints)
+        for _ in range(STEPS):
+            step = wb.solve(self.body, self.terms, PERIOD)
+            self.smooth.previous = step.speeds
+            self.body.advance(step.velocity, PERIOD)
+        return self.body.point(HAND).xyz.copy()
 
 
-def replaying(scenario: lw.Scenario, force_limits: bool) -> Ours:
+def replaying(scenario: lw.Scenario) -> Everything:
     """Return every term, with the closest points that a first run found, so that the search for them is left out."""
     search, found = wb.Proximity(scenario), []
-    everything(scenario, lambda *given: found.append(search(*given)) or found[-1], force_limits)()
+    Everything(scenario, lambda *given: found.append(search(*given)) or found[-1])()
     again = itertools.cycle(found)
-    return everything(scenario, lambda *_: next(again), force_limits)
+    return Everything(scenario, lambda *_: next(again))
 
 
 def rows() -> list[Row]:
@@ -182,15 +196,14 @@ def rows() -> list[Row]:
     ours, peer = Ours(scenario), Mink(scenario)
     if np.abs(ours() - peer()).max() > 0.005:
         raise AssertionError("mink solves a different problem")
-    fuller = replaying(scenario, False), replaying(scenario, True), everything(scenario, wb.Proximity(scenario), True)
+    fuller = replaying(scenario), Everything(scenario, wb.Proximity(scenario))
     for task in (ours, *fuller):
         warm_up(task)
     times = best_times(ours, peer, *fuller, rounds=ROUNDS)
-    plain, theirs, kinematic, full, searching = (1e6 * seconds / STEPS for seconds in times)
+    plain, theirs, full, searching = (1e6 * seconds / STEPS for seconds in times)
     return [
         Row("A whole-body step, against placo", tracking, placo, "µs", "at most 1"),
         Row("A whole-body step, against mink", plain, theirs, "µs", "at most 0.5"),
-        Row("With every term but ForceLimits, against the published solve", kinematic, PUBLISHED, "µs", "at most 1"),
-        Row("With ForceLimits too", full, PUBLISHED, "µs", "at most 1"),
+        Row("With every term on, against the published solve", full, PUBLISHED, "µs", "at most 1"),
         Row("With PyBullet's search for closest points too", searching, PUBLISHED, "µs", "none"),
     ]

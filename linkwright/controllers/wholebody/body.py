@@ -10,7 +10,7 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from linkwright.core.arrays import Array, Vector, cross, finite_vector
+from linkwright.core.arrays import Array, Vector, finite_vector
 from linkwright.core.casadi_functions import Buffered, compile_function
 from linkwright.core.errors import InputError
 from linkwright.core.frames import Frame
@@ -36,17 +36,10 @@ POSE_SIZE = 12
 POSITION = slice(0, 3)
 ROTATION = slice(3, POSE_SIZE)
 
-_CROSS_FROM_OUTER = cross(np.eye(3)[:, None], np.eye(3)).reshape(9, 3)
-
-
-def outer_rows(first: Array, second: Array) -> Array:
-    """Return the flat outer product of each pair of rows."""
-    return (first[:, :, None] * second[:, None]).reshape(len(first), first.shape[1] * second.shape[1])
-
-
-def cross_rows(first: Array, second: Array) -> Array:
-    """Return the cross product of each pair of rows, in fewer calls of NumPy than `cross` takes."""
-    return outer_rows(first, second).dot(_CROSS_FROM_OUTER)
+# A cross product is three differences of six products. Written with these matrices, it takes the fewest NumPy calls.
+_FIRST_FACTORS = np.eye(3).take([1, 2, 0, 2, 0, 1], axis=1)
+_SECOND_FACTORS = np.eye(3).take([2, 0, 1, 1, 2, 0], axis=1)
+_DIFFERENCES = np.vstack([np.eye(3), -np.eye(3)])
 
 
 class LinkPoint:
@@ -223,35 +216,19 @@ class Body:
         Returns:
             A matrix of shape (n, size), whose product with ν is in m/s.
         """
-        rows = np.concatenate([directions, cross_rows(points, directions)], axis=1).dot(self._unit_twists)
+        rows = self._speeds_by_axis(points, directions)
         return (rows * self._moved_by.take(links, axis=0)).dot(self._dense_axis_speeds)
+
+    def _speeds_by_axis(self, points: Array, directions: Array) -> Array:
+        """Return the speed along each direction that each motion axis would give each point, if it moved the point."""
+        moments = (points.dot(_FIRST_FACTORS) * directions.dot(_SECOND_FACTORS)).dot(_DIFFERENCES)
+        return np.concatenate([directions, moments], axis=1).dot(self._unit_twists)
 
     @cached_property
     def _share_a_limb(self) -> NDArray[np.bool_]:
         """For each pair of independent joints, whether there is a link that both move."""
         moves = self._moved_by @ np.abs(self._dense_axis_speeds[:, JOINTS])
         return moves.T @ moves > 0
-
-    def _link_inertias(self) -> tuple[Array, Array]:
-        """Return each link's centre of mass, and its (6, 6) spatial inertia at the world's origin, in new arrays."""
-        self._link_kinematics.run()
-        centres, inertias = self._link_kinematics.outputs
-        return centres.reshape(-1, 3).copy(), inertias.reshape(-1, 6, 6).copy()
-
-    @cached_property
-    def _link_kinematics(self) -> Buffered:
-        tree = self._tree
-        centres, inertias = [], []
-        for link in self.robot.links:
-            frame = tree.bodies[link.name]
-            centres.append(frame.point(tree.value["com", link.name]))
-            lever = ca.skew(centres[-1])
-            moment = link.mass * lever
-            turning = frame.rotation @ tree.value["inertia", link.name] @ frame.rotation.T - moment @ lever
-            inertias.append(ca.blockcat(link.mass * ca.SX.eye(3), -moment, moment, ca.triu2symm(ca.triu(turning))))
-        configuration = ca.vertcat(tree.xyz, ca.vec(tree.rotation.T), tree.shape)
-        function = compile_function("links", [configuration], [ca.vertcat(*centres), ca.horzcat(*inertias)])
-        return Buffered(function, [self._configuration])
 
     def _compile(self) -> None:
         """Compile the function that displaces the configuration and writes every pose and Jacobian at the new one.

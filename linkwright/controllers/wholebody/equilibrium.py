@@ -6,6 +6,7 @@ keeps the forces out of every step's programme, and gives the margin in metres.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import daqp
@@ -115,11 +116,11 @@ class Equilibrium(Term):
         points = self.stance.contact_points
         key = self._total_force.tolist(), self.stance.contacts
         if key == self._cached_for:
-            moves = points - self._cached_points
-            shift = np.add.reduce(moves) / len(moves)  # which carries the region along, as when a base drives straight
-            if max(map(abs, (moves - shift).ravel().tolist())) <= _RECOMPUTE_DISTANCE:
+            # The mean of the moves carries the region along, as when a base drives straight.
+            moves = _mean_and_deviations(len(points)).dot(points - self._cached_points)
+            if max(map(abs, moves[1:].ravel().tolist())) <= _RECOMPUTE_DISTANCE:
                 normals, offsets = self._cached_region
-                return normals, offsets + normals.dot(shift)
+                return normals, offsets + normals.dot(moves[0])
         self._cached_region = self._compute_region(points)
         self._cached_points = points
         self._cached_for = key
@@ -209,6 +210,12 @@ class Equilibrium(Term):
             if not new_corners:
                 return sides
             corners += new_corners
+
+
+@cache
+def _mean_and_deviations(count: int) -> Array:
+    """Return the map from `count` rows to their mean, followed by each row's difference from that."""
+    return np.vstack([np.full(count, 1 / count), np.eye(count) - 1 / count])
 
 
 def _holds_vertical(edges: Array) -> bool:

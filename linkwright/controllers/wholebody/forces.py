@@ -7,32 +7,24 @@ Whatever the motion adds is shared among the contacts in proportion to their loa
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import NamedTuple
 
-import daqp
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import block_diag
-from scipy.linalg.lapack import dsyev
 
 from linkwright.controllers.wholebody.body import JOINTS, LINEAR, ROOT, ROOT_DOFS, Body
-from linkwright.controllers.wholebody.cold_start import row_kinds
+from linkwright.controllers.wholebody.contact_forces import ContactForces
 from linkwright.controllers.wholebody.equilibrium import CarriedLoad
 from linkwright.controllers.wholebody.link_motions import LinkMotions
-from linkwright.controllers.wholebody.problem import UNBOUNDED, Problem, Term
-from linkwright.controllers.wholebody.stance import Contact, Stance, constrained_components, friction_pyramid
-from linkwright.core.arrays import Array, Vector, cross
+from linkwright.controllers.wholebody.problem import Problem, Term
+from linkwright.controllers.wholebody.stance import Stance
+from linkwright.core.arrays import Array, Vector
 from linkwright.core.errors import SimulationError
 from linkwright.robots.actuator import IDEAL
 
 _SPARE_FORCE = 0.6  # of a contact's distance from slipping or lifting at rest; inertia may use this much of it
 _SPARE_EFFORT = 2 / 3  # of the effort that `share` keeps back; inertia may use this much of it
 _NEAR_LIMIT = 0.3  # of an effort limit; below this, the effort at rest cannot come near it within a step
-_ALONG_WEIGHT = 1e-3  # the cost of a force along the weight, against that of one across it
-_RESTING_GRIP = 0.8  # of the friction; the forces at rest need no more if they can do without
-_LEAST_SPARE = 1e-3  # of the total load; what a contact at its limit is taken to have to spare
-_LEAST_LOAD = 1e-6  # of the total; what a contact that carries nothing counts as
 
 
 @dataclass
@@ -70,9 +62,15 @@ class ForceLimits(Term):
     """Whether accelerations are limited. They are by default."""
 
     def __post_init__(self) -> None:
-        body = self.stance.body
+        self._prepare_for(self.stance.body)
+
+    def _prepare_for(self, body: Body) -> None:
+        self._body = body
         robot = body.robot
         self._links = LinkMotions(body)
+        self._contact_forces = ContactForces(self.stance.contacts)
+        self._to_efforts = np.asfortranarray(_on_joints(-np.ones(len(robot.independent))))
+        """The buffer for `_Statics.to_efforts`, of which only the root's columns change."""
         joints = [robot.moving[index] for index in robot.independent_indices]
         actuators = [robot.actuators.get(joint.name, IDEAL) for joint in joints]
         gearing, _ = robot.gearing
@@ -81,11 +79,12 @@ class ForceLimits(Term):
         self._stall_efforts = efficiencies * [actuator.stall_effort for actuator in actuators] - frictions
         self._limits = np.minimum(efficiencies * [joint.effort for joint in joints] - frictions, self._stall_efforts)
         self._limits = np.maximum(self._limits, 1e-12)
+        self._inverse_limits = 1 / self._limits
         back_emf = efficiencies * [actuator.back_emf_damping for actuator in actuators]
         self._back_emf = _on_joints(back_emf) if back_emf.any() else None
         self._damping = _on_joints(np.square(gearing.T) @ [joint.damping for joint in robot.moving])
         self._rotors = np.diag(np.r_[np.zeros(ROOT_DOFS), [actuator.reflected_inertia for actuator in actuators]])
-        self._names = np.array([f"the effort of joint '{joint.name}'" for joint in joints])
+        self._names = np.array([f"the effort of joint '{joint.name}'" for joint in joints], dtype=object)
         self._effort_rows = _EffortRows.of(self._limits, self._names)
         self._stall_rows = _EffortRows.of(self._stall_efforts, self._names)
 
@@ -115,40 +114,42 @@ class ForceLimits(Term):
         if not self.inertia:
             return
 
-        # The generalised force of inertia is mass·ν − momentum: the change in each link's momentum over the step.
-        mass = (self._links.mass_matrix() + self._rotors) / problem.period
-        momentum = (self._links.earlier_momentum(body.velocity) + self._rotors.dot(body.velocity)) / problem.period
+        # The generalised force of inertia is per_speed·ν + at_rest: minus the change in each link's momentum.
+        per_speed = (self._links.mass_matrix() + self._rotors) * (-1 / problem.period)
+        at_rest = (self._links.earlier_momentum(body.velocity) + self._rotors.dot(body.velocity)) / problem.period
 
-        if self.contacts and statics.is_carried and np.count_nonzero(statics.contact_forces):
-            sides = statics.pyramids.sides / statics.total_load
-            spare = _SPARE_FORCE * np.maximum(-sides.dot(statics.contact_forces), _LEAST_SPARE)
-            per_wrench = sides.dot(statics.sharing) / spare[:, None]
-            problem.below(statics.pyramids.names, per_wrench.dot(mass[ROOT]), 1 + per_wrench.dot(momentum[ROOT]))
+        contacts = statics.contacts
+        if self.contacts and statics.is_carried and np.count_nonzero(contacts.forces):
+            usage = contacts.usage() * (-1 / (_SPARE_FORCE * statics.total_load))
+            problem.below(contacts.pyramids.names, usage.dot(per_speed[ROOT]), 1.0 - usage.dot(at_rest[ROOT]))
 
-        rows = statics.to_efforts(mass) + self._damping
-        at_rest = statics.to_efforts(momentum)
-        self._limit_moving_efforts(problem, rows, at_rest, statics.efforts, self._effort_rows)
+        rows = statics.to_efforts.dot(per_speed) + self._damping
+        offsets = statics.to_efforts.dot(at_rest)
+        self._limit_moving_efforts(problem, rows, offsets, statics.efforts, self._effort_rows)
         if self._back_emf is not None:
-            self._limit_moving_efforts(problem, rows + self._back_emf, at_rest, statics.efforts, self._stall_rows)
+            self._limit_moving_efforts(problem, rows + self._back_emf, offsets, statics.efforts, self._stall_rows)
 
     def _limit_efforts_at_rest(self, problem: Problem, statics: "_Statics") -> None:
-        shares = np.abs(statics.efforts) / self._limits
+        to_shares = np.copysign(self._inverse_limits, statics.efforts)
+        shares = to_shares * statics.efforts
         (near,) = (shares > _NEAR_LIMIT * self.share).nonzero()
         if not len(near):
             return
-        rows = (np.sign(statics.efforts) / self._limits)[near][:, None] * statics.effort_rates().take(near, axis=0)
+        rows = (statics.to_efforts.T * to_shares).take(near, axis=1).T.dot(statics.force_rates())
         gaps = self.share - shares[near]
         problem.keep_clear(self._names[near].tolist(), rows, gaps, self.gain, 0.0)
-        if np.count_nonzero(beyond := gaps < 0):
+        if min(gaps.tolist()) < 0:
+            beyond = gaps < 0
             problem.cost(rows[beyond], self.gain * gaps[beyond], 1.0)
 
     def _limit_moving_efforts(
         self, problem: Problem, rows: Array, offsets: Array, held: Array, limited: "_EffortRows"
     ) -> None:
-        """Keep the efforts rows·ν − offsets + held within limits. One that is beyond them at rest can still move."""
+        """Keep the efforts rows·ν + offsets + held within limits. One that is beyond them at rest can still move."""
         names, to_shares = limited
-        spare = np.maximum(self.share - to_shares.dot(held), 0) + _SPARE_EFFORT * (1 - self.share)
-        problem.below(names, to_shares.dot(rows), spare + to_shares.dot(offsets))
+        ceiling = self.share + _SPARE_EFFORT * (1 - self.share)
+        taken = np.minimum(to_shares.dot(held), self.share) + to_shares.dot(offsets)
+        problem.below(names, to_shares.dot(rows), ceiling - taken)
 
 
 def _on_joints(coefficients: Array) -> Array:
@@ -164,122 +165,53 @@ class _EffortRows(NamedTuple):
     """The map from the efforts to the share of the limit that each row takes."""
 
     @classmethod
-    def of(cls, limits: Array, names: NDArray[np.str_]) -> "_EffortRows":
+    def of(cls, limits: Array, names: NDArray[np.object_]) -> "_EffortRows":
         has_limit = np.isfinite(limits)
         to_shares = np.eye(len(limits))[has_limit] / limits[has_limit, None]
         return cls(2 * names[has_limit].tolist(), np.vstack([to_shares, -to_shares]))
 
 
 class _Statics:
-    """The forces that hold a robot at rest in its present pose, and how they answer a further force."""
+    """The forces that hold a robot at rest in its present pose, and how they answer a further force.
+
+    It holds until the term's next one is made, which overwrites `contacts` and `to_efforts`.
+    """
 
     def __init__(self, term: ForceLimits) -> None:
-        stance = self._stance = term.stance
+        self._term = term
+        stance = term.stance
         body = stance.body
-        motions = self._motions = term._links
-        motions.update()
-        self._links = [*range(len(motions.masses)), *(body.robot.link_index(load.link) for load in term.loads)]
-        self._points = motions.centres
-        self._forces = np.multiply.outer(motions.masses, term.gravity)
-        if term.loads:
-            self._points = np.vstack([self._points, *(body.point(load.link, load.xyz).xyz for load in term.loads)])
-            self._forces = np.vstack([self._forces, *(load.force for load in term.loads)])
-        applied = motions.generalised_force(self._links, self._points, self._forces)
+        if body is not term._body:
+            term._prepare_for(body)
+        term._links.update()
+        total_force = np.multiply(body._mass, term.gravity)
+        applied = total_force.dot(body.centre_jacobian)
+        self._load_points = [body.point(load.link, load.xyz) for load in term.loads]
+        for load, point in zip(term.loads, self._load_points, strict=True):
+            total_force += load.force
+            applied += np.dot(load.force, point.jacobian[LINEAR])
+        self.total_load = math.hypot(*total_force.tolist()) or 1.0
 
+        if term._contact_forces.contacts is not stance.contacts:
+            term._contact_forces = ContactForces(stance.contacts)
+        self.contacts = term._contact_forces
         constraints = stance._constraint_matrix
-        stance_map = constraints[:, ROOT].T
-        pyramids = self.pyramids = _pyramids(stance.contacts)
-        self.total_load = math.hypot(*np.add.reduce(self._forces).tolist()) or 1.0
-        wrench = applied[ROOT] / -self.total_load
-        upward = wrench[LINEAR].dot(stance_map[LINEAR])
-        costs = pyramids.identity - upward[:, None] * upward * pyramids.discounts
-        least = _least_forces(costs, stance_map, wrench, pyramids.resting_sides)
-        if least is None:
-            least = _least_forces(costs, stance_map, wrench, pyramids.sides)
-        self.is_carried = least is not None
+        self.is_carried = self.contacts.balance(constraints[:, ROOT].T, applied[ROOT] / -self.total_load)
         """Whether forces in the friction pyramids balance the robot. If not, the contacts are taken to hold anyway."""
-        forces = np.linalg.lstsq(stance_map, wrench)[0] if least is None else least
-        self.contact_forces = forces * self.total_load
-        """In the order of the stance's rows."""
-        self.efforts = -(applied + self.contact_forces.dot(constraints))[JOINTS]
+        self._contact_forces = self.contacts.forces * self.total_load
+        self.efforts = -(applied + self._contact_forces.dot(constraints))[JOINTS]
+        self.to_efforts = term._to_efforts
+        """The map from a further generalised force to the efforts that balance it, with the contacts' help."""
+        self.contacts.sharing.T.dot(constraints[:, JOINTS], out=self.to_efforts.T[ROOT])
 
-        weighted_map = stance_map * np.maximum(np.abs(forces[pyramids.normal_rows]), _LEAST_LOAD)
-        self.sharing = weighted_map.T.dot(_pseudo_inverse(weighted_map.dot(stance_map.T)))
-        """The map from a further wrench that the root needs to the contact forces that supply it."""
-        self._efforts_of_contacts = constraints[:, JOINTS].T.dot(self.sharing)
-
-    def to_efforts(self, generalised: Array) -> Array:
-        """Return the efforts that supply a further generalised force, or each column of them."""
-        return generalised[JOINTS] - self._efforts_of_contacts.dot(generalised[ROOT])
-
-    def effort_rates(self) -> Array:
-        """Return the map from ν to the rates of change of `efforts`."""
-        stance = self._stance
-        links = self._links + [stance.body.robot.link_index(contact.link) for contact in stance.contacts]
-        points = np.concatenate([self._points, [point.xyz for point in stance._points]])
-        forces = np.concatenate([self._forces, self.contact_forces.dot(stance._basis).reshape(-1, 6)[:, LINEAR]])
-        return -self.to_efforts(self._motions.force_rates(links, points, forces))
-
-
-def _pseudo_inverse(matrix: Array) -> Array:
-    """Return what `np.linalg.pinv` does for a symmetric matrix, in a fraction of its time."""
-    values, vectors, _ = dsyev(matrix, 1, 1)
-    eigenvalues = values.tolist()
-    cutoff = 1e-15 * max(map(abs, eigenvalues))
-    return (vectors * [0.0 if abs(value) <= cutoff else 1 / value for value in eigenvalues]).dot(vectors.T)
-
-
-def _least_forces(costs: Array, stance_map: Array, wrench: Array, sides: Array) -> Array | None:
-    """Return the forces of least fᵀ·costs·f with stance_map·f = wrench and sides·f ≤ 0, or None if there are none."""
-    upper = np.zeros(ROOT_DOFS + len(sides))
-    lower = upper - UNBOUNDED
-    lower[ROOT] = upper[ROOT] = wrench
-    kinds = row_kinds(0, ROOT_DOFS, len(sides)).copy()
-    matrix = np.ascontiguousarray(np.concatenate([stance_map, sides]))
-    forces, _, status, _ = daqp.solve(costs, np.zeros(len(costs)), matrix, upper, lower, kinds)
-    return forces if status >= 1 else None
-
-
-class _Pyramids(NamedTuple):
-    """What the contacts alone decide about their forces f, which are in the order of a stance's rows."""
-
-    sides: Array
-    """The rows that keep the forces in their friction pyramids, as sides·f ≤ 0."""
-    resting_sides: Array
-    """The same for the friction that the forces at rest should do with."""
-    names: list[str]
-    """The names of the rows of `sides`."""
-    normal_rows: NDArray[np.int_]
-    """For each entry of f, the entry that is the normal force of its contact."""
-    identity: Array
-    discounts: Array
-    """For two entries of one contact, how much less a force along the weight costs than one across it; otherwise 0."""
-
-
-@lru_cache(maxsize=32)
-def _pyramids(contacts: tuple[Contact, ...]) -> _Pyramids:
-    blocks = [_pyramid_sides(contact, 1.0) for contact in contacts]
-    names: list[str] = []
-    normal_rows: list[int] = []
-    for contact, sides in zip(contacts, blocks, strict=True):
-        components = constrained_components(contact)
-        names += [f"the load and grip of '{contact.link}'"] * len(sides)
-        normal_rows += [len(normal_rows) + components.index(2)] * len(components)
-    resting_sides = block_diag(*(_pyramid_sides(contact, _RESTING_GRIP) for contact in contacts))
-    discounts = (1 - _ALONG_WEIGHT) * np.equal.outer(normal_rows, normal_rows)
-    return _Pyramids(
-        block_diag(*blocks), resting_sides, names, np.array(normal_rows), np.eye(len(discounts)), discounts
-    )
-
-
-def _pyramid_sides(contact: Contact, grip: float) -> Array:
-    """Return the outward unit normals of a contact's friction pyramid, with its friction scaled by `grip`."""
-    edges = friction_pyramid(contact) * (grip, grip, 1)
-    if contact.kind == "weld":
-        sides = np.zeros((0, 3))
-    elif edges[:, :2].any():
-        sides = cross(np.roll(edges, -1, axis=0), edges)
-    else:
-        sides = np.array([[0.0, 0.0, -1.0]])
-    sides = sides / np.linalg.norm(sides, axis=1, keepdims=True)
-    return np.pad(sides, ((0, 0), (0, 3)))[:, constrained_components(contact)]
+    def force_rates(self) -> Array:
+        """Return the map from ν to the rate of the generalised force of the weight, the loads and the contacts."""
+        term = self._term
+        stance = term.stance
+        links = stance._link_indices
+        points = [point.xyz for point in stance._points + self._load_points]
+        forces = self._contact_forces.dot(stance._basis).reshape(-1, 6)[:, LINEAR]
+        if term.loads:
+            links = links + [stance.body.robot.link_index(load.link) for load in term.loads]
+            forces = np.concatenate([forces, [load.force for load in term.loads]])
+        return term._links.force_rates(term.gravity, links, points, forces)

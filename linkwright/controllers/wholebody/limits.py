@@ -145,21 +145,30 @@ class SelfCollision(Term):
             self._initial_distances = dict(sorted(distances, key=lambda entry: -entry[1]))
         if not len(near.links):
             return
-        key = near.links.tolist(), float(self.margin), body.robot.link_names
+        key = near.links.tobytes(), near.links.dtype, float(self.margin), body.robot
         if key != self._pairs_key:
             self._names = _pair_names(body, near.links)
             initial = np.array([self._initial_distances.get(name, np.inf) for name in self._names])
             self._margins = np.where(initial < self.margin, initial / 2, self.margin)
+            self._closing_signs = _closing_signs(body, near.links)
             self._pairs_key = key
         gaps = near.distances - np.minimum(np.maximum(near.distances, 0.0), self._margins)
-        problem.keep_clear(self._names, _closing_jacobian(body, near), gaps, self.gain, self.recovery)
+        normals = np.concatenate([near.normals, near.normals])
+        along_normals = body._speeds_by_axis(near.points.swapaxes(0, 1).reshape(-1, 3), normals)
+        along_normals *= self._closing_signs
+        closing = (along_normals[: len(gaps)] + along_normals[len(gaps) :]).dot(body._dense_axis_speeds)
+        problem.keep_clear(self._names, closing, gaps, self.gain, self.recovery)
 
 
-def _closing_jacobian(body: Body, near: ClosestPoints) -> Array:
-    """Return the map from ν to the speeds at which the pairs of points approach each other."""
-    links = near.links.ravel()
-    rows = body.directional_jacobian(np.maximum(links, 0), near.points.reshape(-1, 3), near.normals.repeat(2, axis=0))
-    return rows[1::2] * (links[1::2, None] >= 0) - rows[::2]  # the ground and the objects do not move
+def _closing_signs(body: Body, links: NDArray[np.int_]) -> Array:
+    """Return −1 where a motion axis moves a pair's first link, 1 where it moves the second, and otherwise 0.
+
+    There is a row for each first link, followed by one for each second link.
+    """
+    signs = body._moved_by[np.maximum(links.T, 0)]
+    signs[0] *= -1
+    signs[1, links[:, 1] < 0] = 0  # the ground and the objects do not move
+    return np.concatenate(signs)
 
 
 def _pair_names(body: Body, links: NDArray[np.int_]) -> list[str]:

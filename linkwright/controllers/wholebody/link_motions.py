@@ -1,38 +1,19 @@
 """The inertia of a `Body`'s links, and the generalised forces that act on them.
 
 Twists, wrenches and inertias are taken at the world's origin, where those of all the links that an axis moves add up.
+What takes a few operations for each link is compiled. The products of every axis with every other are left to NumPy.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
+import casadi as ca
 import numpy as np
 
-from linkwright.controllers.wholebody.body import ANGULAR, JOINTS, LINEAR, ROOT, Body, cross_rows, outer_rows
-from linkwright.core.arrays import Array, cross
-
-
-def _moment_rate_map() -> Array:
-    """Return the map to (v + ω × p) × f from the flat outer product of the twist (v, ω) with (f, p·fᵀ)."""
-    axes = np.eye(3)
-    products = cross(axes[:, None], axes)
-    result = np.zeros((6, 12, 3))
-    result[LINEAR, :3] = products
-    result[ANGULAR, 3:] = cross(products[:, :, None], axes).reshape(3, 9, 3)
-    return result.reshape(-1, 3)
-
-
-_MOMENT_RATE = _moment_rate_map()
-
-
-class _Pose(NamedTuple):
-    """What the links' momenta depend on, besides the velocity."""
-
-    configuration: bytes
-    twists: Array
-    """The twist of each axis at unit speed, of shape (axes, 6)."""
-    centres: Array
-    inertias: Array
-    """Each link's spatial inertia, of shape (links, 6, 6)."""
+from linkwright.controllers.wholebody.body import ANGULAR, JOINTS, LINEAR, ROOT, ROOT_DOFS, Body
+from linkwright.core.arrays import Array, Vector
+from linkwright.core.casadi_functions import Buffered, compile_function
 
 
 class LinkMotions:
@@ -44,66 +25,200 @@ class LinkMotions:
     def __init__(self, body: Body) -> None:
         self._body = body
         robot = body.robot
-        self.masses = np.array([link.mass for link in robot.links])
-        self._axis_speeds = body._dense_axis_speeds
+        axis_count = len(body._dense_axis_speeds)
+        self._has_mimic_joints = axis_count != body.size
         children = [robot.link_index(joint.child) for joint in robot.moving]
-        self._carries = np.zeros((len(self._axis_speeds),) * 2)
+        self._carries = np.zeros((axis_count, axis_count))
         """1 where the axis of the row carries that of the column, and ½ where each carries the other."""
         self._carries[:, JOINTS] = body._moved_by[children].T
         self._carries[ROOT, ROOT] = 1.0
         self._carries[self._carries * self._carries.T > 0] = 0.5
-        self._poses: tuple[_Pose, ...] = ()
-        """The present pose, and then the one before it."""
 
-    @property
-    def centres(self) -> Array:
-        """Each link's centre of mass in the world, of shape (links, 3)."""
-        return self._poses[0].centres
+        if body not in _FUNCTIONS:
+            _FUNCTIONS[body] = _compile_inertias(body), _compile_momentum(body)
+        inertias, momentum = _FUNCTIONS[body]
+        self._inertias = Buffered(inertias, [body._configuration, body._unit_twists.ravel()])
+        self._pose, axis_momenta, self._mass_moments = self._inertias.outputs
+        self._twists = self._pose[: 6 * axis_count].reshape(-1, 6)
+        self._axis_momenta = axis_momenta.reshape(-1, 6)
+        self._momentum = Buffered(momentum, [self._pose])
+        self._velocity, self._earlier_pose, _ = self._momentum.inputs
+        self._loaded_links: list[int] | None = None
+        """The links that `_moment_rates` is bound to."""
+        self._configuration = b""
 
     def update(self) -> None:
         """Take the body's present pose, if it has moved, and keep the one before it."""
-        body = self._body
-        configuration = body._configuration.tobytes()
-        if not self._poses or configuration != self._poses[0].configuration:
-            pose = _Pose(configuration, body._unit_twists.T.copy(), *body._link_inertias())
-            self._poses = pose, *self._poses[:1]
+        configuration = self._body._configuration.tobytes()
+        if configuration == self._configuration:
+            return
+        self._earlier_pose[:] = self._pose
+        self._inertias.run()
+        if not self._configuration:
+            self._earlier_pose[:] = self._pose
+        self._configuration = configuration
 
     def mass_matrix(self) -> Array:
         """Return the map from ν to the generalised momentum, by the composite rigid-body algorithm."""
-        _, twists, _, inertias = self._poses[0]
-        composites = self._body._moved_by.T.dot(inertias.reshape(-1, 36)).reshape(-1, 6, 6)
-        momenta = np.einsum("aij,aj->ai", composites, twists)
-        carried = twists.dot(momenta.T) * self._carries
-        return self._axis_speeds.T.dot(carried + carried.T).dot(self._axis_speeds)
+        carried = self._twists.dot(self._axis_momenta.T)
+        carried *= self._carries
+        return self._along_velocity(carried + carried.T)
 
     def earlier_momentum(self, velocity: Array) -> Array:
         """Return, along the present ν, the momenta that the links had about their centres in the pose before this."""
-        now, before = self._poses[0], self._poses[-1]
-        moved_by = self._body._moved_by
-        link_twists = moved_by.dot(before.twists * self._axis_speeds.dot(velocity)[:, None])
-        momenta = np.einsum("lij,lj->li", before.inertias, link_twists)
-        momenta[:, ANGULAR] += cross_rows(now.centres - before.centres, momenta[:, LINEAR])
-        return self._along_velocity(moved_by.T.dot(momenta))
+        self._velocity[:] = velocity
+        self._momentum.run()
+        return self._momentum.outputs[0].copy()
 
-    def generalised_force(self, links: list[int], points: Array, forces: Array) -> Array:
-        """Return the generalised force, along ν, of world `forces` that act on `links` at world `points`."""
-        wrenches = np.concatenate([forces, cross_rows(points, forces)], axis=1)
-        return self._along_velocity(self._body._moved_by.take(links, axis=0).T.dot(wrenches))
+    def force_rates(self, gravity: Vector, links: list[int], points: list[Array], forces: Array) -> Array:
+        """Return the map from ν to the rate of the generalised force of the weight and of other constant forces.
 
-    def force_rates(self, links: list[int], points: Array, forces: Array) -> Array:
-        """Return the map from ν to the rate of `generalised_force`, for constant forces that are in balance."""
-        twists = self._poses[0].twists
-        moves = self._body._moved_by.take(links, axis=0).T
-        # An axis changes the moment of the forces that it moves at the rate Σ (v + ω × p) × f. That is linear in its
-        # twist, and in Σ f and Σ p·fᵀ.
-        sums = moves.dot(np.concatenate([forces, outer_rows(points, forces)], axis=1))
-        moment_rates = outer_rows(twists, sums).dot(_MOMENT_RATE)
-        turning = twists[:, ANGULAR].dot(moment_rates.T)
+        The world `forces` act on `links` at the world `points`, and must balance the weight.
+        """
+        if links != self._loaded_links:
+            function = _compile_moment_rates(len(self._twists), len(links))
+            moved_by = self._body._moved_by[links].ravel()
+            self._moment_rates = Buffered(function, [moved_by, self._twists.ravel(), self._mass_moments])
+            self._loaded_links = links.copy()
+        moment_rates = self._moment_rates
+        gravity_input, points_input, forces_input = moment_rates.inputs[:3]
+        gravity_input[:] = gravity
+        np.concatenate(points, out=points_input)
+        forces_input[:] = forces.ravel()
+        moment_rates.run()
+        turning = self._twists[:, ANGULAR].dot(moment_rates.outputs[0].reshape(3, -1))
         carried = turning * self._carries
         rates = carried + carried.T
         rates[ROOT] = turning[ROOT]  # in balance, turning the root's own axes changes nothing
-        return self._axis_speeds.T.dot(rates).dot(self._axis_speeds)
+        return self._along_velocity(rates)
 
-    def _along_velocity(self, wrenches: Array) -> Array:
-        """Return the generalised force along ν, from the sum of the wrenches on the links that each axis moves."""
-        return np.einsum("ai,ai->a", wrenches, self._poses[0].twists).dot(self._axis_speeds)
+    def _along_velocity(self, matrix: Array) -> Array:
+        """Convert a matrix that has a row and a column for each axis to one that has them for each entry of ν."""
+        if not self._has_mimic_joints:
+            return matrix
+        axis_speeds = self._body._dense_axis_speeds
+        return axis_speeds.T.dot(matrix).dot(axis_speeds)
+
+
+_FUNCTIONS: WeakKeyDictionary[Body, tuple[ca.Function, ca.Function]] = WeakKeyDictionary()
+"""Each body's functions for the inertias and the momentum, so that a new term need not build them again."""
+
+
+class _Pose(NamedTuple):
+    """What the links' momenta depend on, besides the velocity. There is a column for each axis or link."""
+
+    twists: ca.SX
+    """The twist of each axis at unit speed."""
+    centres: ca.SX
+    inertias: ca.SX
+    """Each link's rotational inertia about its centre, in world axes, as `_UPPER_TRIANGLE` lists it."""
+
+    @classmethod
+    def symbols(cls, body: Body) -> "_Pose":
+        link_count, axis_count = body._moved_by.shape
+        twists = ca.SX.sym("twists", 6, axis_count)
+        return cls(twists, ca.SX.sym("centres", 3, link_count), ca.SX.sym("inertias", 6, link_count))
+
+
+_UPPER_TRIANGLE = [0, 3, 6, 4, 7, 8]  # the entries xx, xy, xz, yy, yz and zz of a 3 × 3 matrix
+_SYMMETRIC_COLUMNS = [0, 1, 2], [1, 3, 4], [2, 4, 5]  # that matrix's columns, among those six
+
+
+def _compile_inertias(body: Body) -> ca.Function:
+    """Compile a function of the body's configuration and unit twists.
+
+    It returns the packed `_Pose`, the momentum that each axis gives at unit speed to all that it moves, and the mass
+    and its first moment that each axis moves.
+    """
+    tree = body._tree
+    link_centres, link_inertias = [], []
+    for name in body.robot.link_names:
+        frame = tree.bodies[name]
+        link_centres.append(frame.point(tree.value["com", name]))
+        link_inertias.append((frame.rotation @ tree.value["inertia", name] @ frame.rotation.T)[_UPPER_TRIANGLE])
+    unit_twists = ca.SX.sym("unit_twists", len(body._dense_axis_speeds), 6)
+    twists, centres, inertias = pose = _Pose(unit_twists.T, ca.horzcat(*link_centres), ca.horzcat(*link_inertias))
+
+    masses = _link_masses(body)
+    moments = _scaled(centres, masses)
+    x, y, z = ca.vertsplit(centres)
+    mx, my, mz = ca.vertsplit(moments)
+    parallel_axes = ca.vertcat(my * y + mz * z, -mx * y, -mx * z, mx * x + mz * z, -my * z, mx * x + my * y)
+    sums = _sums_by_axis(body, ca.vertcat(masses, moments, inertias + parallel_axes))
+    mass, moment, inertia = ca.vertsplit(sums, [0, 1, 4, 10])
+    linear, angular = twists[LINEAR, :], twists[ANGULAR, :]
+    axis_momenta = ca.vertcat(
+        _scaled(linear, mass) + _cross(angular, moment), _cross(moment, linear) + _symmetric_times(inertia, angular)
+    )
+    configuration = ca.vertcat(tree.xyz, ca.vec(tree.rotation.T), tree.shape)
+    outputs = [ca.veccat(*pose), axis_momenta, ca.vertcat(mass, moment)]
+    return compile_function("inertias", [configuration, unit_twists], outputs)
+
+
+def _compile_momentum(body: Body) -> ca.Function:
+    """Compile `LinkMotions.earlier_momentum` as a function of ν, the earlier packed `_Pose` and the present one."""
+    robot = body.robot
+    velocity = ca.SX.sym("velocity", body.size)
+    before, now = _Pose.symbols(body), _Pose.symbols(body)
+    axis_twists = _scaled(before.twists, (body._axis_speeds @ velocity).T)
+    joint_twists = dict(zip(robot.joint_names, ca.horzsplit(axis_twists[:, JOINTS]), strict=True))
+    link_twists = {robot.link_names[0]: ca.sum2(axis_twists[:, ROOT])}
+    for joint in robot.joints:
+        link_twists[joint.child] = link_twists[joint.parent] + joint_twists.get(joint.name, 0)
+    linear, angular = ca.vertsplit(ca.horzcat(*(link_twists[name] for name in robot.link_names)), 3)
+
+    linear_momenta = _scaled(linear + _cross(angular, before.centres), _link_masses(body))
+    angular_momenta = _symmetric_times(before.inertias, angular) + _cross(now.centres, linear_momenta)
+    along_axes = ca.sum1(now.twists * _sums_by_axis(body, ca.vertcat(linear_momenta, angular_momenta)))
+    inputs = [velocity, ca.veccat(*before), ca.veccat(*now)]
+    return ca.Function("momentum", inputs, [ca.densify(along_axes @ body._axis_speeds)])
+
+
+@lru_cache(maxsize=32)
+def _compile_moment_rates(axis_count: int, force_count: int) -> ca.Function:
+    """Compile the rate Σ (v + ω × p) × f at which each axis changes the moment of the forces that it moves.
+
+    The function takes gravity; the other forces' points, those forces, and the axes that move them; the axes' twists;
+    and the mass and its first moment that each axis moves.
+    """
+    gravity = ca.SX.sym("gravity", 3)
+    moved_by = ca.SX.sym("moved_by", axis_count, force_count)
+    points = ca.SX.sym("points", 3, force_count)
+    forces = ca.SX.sym("forces", 3, force_count)
+    twists = ca.SX.sym("twists", 6, axis_count)
+    mass_moments = ca.SX.sym("mass_moments", 4, axis_count)
+    linear, angular = ca.vertsplit(twists, 3)
+    mass, moment = ca.vertsplit(mass_moments, [0, 1, 4])
+    rates = _cross(_scaled(linear, mass) + _cross(angular, moment), ca.repmat(gravity, 1, axis_count))
+    for is_moved, point, force in zip(*map(ca.horzsplit, (moved_by, points, forces)), strict=True):
+        rates += _scaled(ca.skew(-force) @ (linear + ca.skew(-point) @ angular), is_moved.T)
+    return compile_function("moment_rates", [gravity, points, forces, moved_by, twists, mass_moments], [rates.T])
+
+
+def _link_masses(body: Body) -> ca.SX:
+    return ca.SX([link.mass for link in body.robot.links]).T
+
+
+def _sums_by_axis(body: Body, columns: ca.SX) -> ca.SX:
+    """Given a column for each link, return for each axis the sum over the links that it moves."""
+    robot = body.robot
+    subtree = dict(zip(robot.link_names, ca.horzsplit(columns), strict=True))
+    for joint in reversed(robot.joints):
+        subtree[joint.parent] = subtree[joint.parent] + subtree[joint.child]
+    return ca.horzcat(*[subtree[robot.link_names[0]]] * ROOT_DOFS, *(subtree[joint.child] for joint in robot.moving))
+
+
+def _scaled(columns: ca.SX, factors: ca.SX) -> ca.SX:
+    """Multiply each column by its entry of the row `factors`."""
+    return columns * ca.repmat(factors, columns.size1(), 1)
+
+
+def _cross(first: ca.SX, second: ca.SX) -> ca.SX:
+    """Return the cross product of each pair of columns."""
+    return ca.cross(first, second, 1)
+
+
+def _symmetric_times(matrices: ca.SX, vectors: ca.SX) -> ca.SX:
+    """Multiply each column of `vectors` by the symmetric matrix whose upper triangle is that column of `matrices`."""
+    x, y, z = (_scaled(matrices[entries, :], vectors[axis, :]) for axis, entries in enumerate(_SYMMETRIC_COLUMNS))
+    return x + y + z

@@ -114,6 +114,7 @@ class Stance(Term):
         self.body = body
         self.contacts = tuple(contacts)
         self._points = [body.point(contact.link, contact.xyz) for contact in contacts]
+        self._link_indices = [body.robot.link_index(contact.link) for contact in contacts]
         self._basis = block_diag(*map(_constraint_basis, contacts))
         self._ball_offsets = np.array([contact.radius * contact.axes[:, 2] for contact in contacts])
 
@@ -147,7 +148,7 @@ class Stance(Term):
     @property
     def contact_points(self) -> Array:
         """The world positions in m at which the contacts touch the ground, of shape (contacts, 3)."""
-        return np.array([point.xyz for point in self._points]) - self._ball_offsets
+        return np.concatenate([point.xyz for point in self._points]).reshape(-1, 3) - self._ball_offsets
 
     @property
     def map(self) -> Array:

@@ -1,5 +1,7 @@
 """Loads, efforts and inertia in a whole-body step, and the two linear programmes."""
 
+from dataclasses import replace
+
 import numpy as np
 import pinocchio
 import pytest
@@ -8,6 +10,7 @@ from other_robots import EXAMPLE_ROBOTS
 
 import linkwright as lw
 from linkwright import wholebody as wb
+from linkwright.controllers.wholebody.contact_forces import ContactForces
 from linkwright.controllers.wholebody.link_motions import LinkMotions
 
 TIPS = ["fr_tip", "hl_tip", "hr_tip"]
@@ -80,6 +83,72 @@ def test_the_rows_for_the_efforts_at_rest_are_their_rates(simian):
     rates = (limits.effort_shares[columns] - before) / 1e-6
     assert len(columns) > 6 and np.abs(rates).max() > 0.05
     assert_allclose(block.matrix @ velocity, rates, atol=0.002)
+
+
+@pytest.mark.parametrize(
+    "kinds",
+    [("point",) * 3, ("soft", "point", "frictionless"), ("weld", "point"), ("frictionless",) * 3, ("point",) * 2],
+)
+@pytest.mark.parametrize("slope", [0.0, 0.6])
+def test_the_closed_forms_for_the_contact_forces_agree_with_the_general_methods(simian, kinds, slope):
+    body, _ = on_three_feet(simian)
+    contacts = [wb.Contact(tip, kind=kind, friction=0.7) for tip, kind in zip(TIPS, kinds, strict=False)]
+    contacts[0] = replace(contacts[0], normal=(slope, 0, 1))  # where an upright force needs too much friction
+    stance = wb.Stance(body, contacts)
+    wrench = body.centre_jacobian[2, :6]
+    result = ContactForces(stance.contacts)
+    expected = result._least_forces_in_pyramids(stance.map, wrench)
+    assert result.balance(stance.map, wrench) == (expected is not None)
+    if expected is None:
+        expected = np.linalg.lstsq(stance.map, wrench)[0]
+    assert_allclose(result.forces, expected, atol=1e-9)
+
+    weighted = stance.map * np.maximum(np.abs(expected[result.pyramids.normal_rows]), 1e-6)
+    sharing = weighted.T @ np.linalg.pinv(weighted @ stance.map.T, hermitian=True)
+    assert_allclose(result.sharing, sharing, atol=1e-7)  # a condition number of up to 1e7 takes as many digits
+    sides = result.pyramids.sides
+    spare = np.maximum(-sides @ result.forces, 1e-3)
+    assert_allclose(result.usage(), sides @ result.sharing / spare[:, None], atol=1e-9)
+
+
+def test_force_limits_follow_every_change_between_steps(simian):
+    body, stance = on_three_feet(simian)
+    other_body, other_stance = on_three_feet(simian)
+    other_body.advance(np.ones(body.size), 0.01)
+    loads = [wb.CarriedLoad("fl_tip", (0, 0, -50))]
+    term = wb.ForceLimits(stance)
+
+    def check():
+        used, new = (wb.Problem(term.stance.body, [each], 0.01).inequalities for each in (term, replace(term)))
+        for block, expected in zip(used, new, strict=True):
+            assert block.names == expected.names
+            assert_allclose(block.matrix, expected.matrix, atol=1e-12)
+            assert_allclose(block.values, expected.values, atol=1e-12)
+
+    check()
+    for name, value in [
+        ("share", 0.2),
+        ("gravity", (0.3, 0, -5)),
+        ("loads", loads),
+        ("stance", wb.Stance(body, stance.contacts[::-1])),
+        ("stance", wb.Stance(body, [replace(contact, friction=0.3) for contact in stance.contacts])),
+        ("stance", wb.Stance(body, [wb.Contact("hl_tip", kind="weld")])),
+        ("stance", other_stance),
+    ]:
+        setattr(term, name, value)
+        check()
+    loads[0] = wb.CarriedLoad("torso", (5, 0, -20))
+    check()
+
+
+def test_a_problem_keeps_its_force_limits_after_the_next_step(simian):
+    body, stance = on_three_feet(simian)
+    term = wb.ForceLimits(stance, share=0.2)
+    arrays = [term.efforts, *(array for block in wb.Problem(body, [term], 0.01).inequalities for array in block[1:])]
+    copies = [array.copy() for array in arrays]
+    body.advance(np.ones(body.size), 0.01)
+    wb.Problem(body, [term], 0.01)
+    assert all(map(np.array_equal, arrays, copies))
 
 
 def test_a_weak_joint_stops_at_its_share_of_the_limit(engine):
