@@ -101,5 +101,5 @@ class ActiveSet:
             is_right = (matrix.dot(velocity) - limits <= TOLERANCE) & (inequality_multipliers >= 0)
             if error[0] <= TOLERANCE and np.count_nonzero(is_right) == len(is_right):
                 return StepOptimum(velocity.copy(), bound_multipliers.copy(), inequality_multipliers)
-            self.assume(next_free, next_signs, self._active == is_right)
+            self.assume(next_free, next_signs, self._active ^ ~is_right)  # each wrong guess is reversed
         return None

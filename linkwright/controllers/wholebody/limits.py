@@ -16,6 +16,7 @@ from linkwright.controllers.wholebody.body import LINEAR, ROOT_DOFS, Body
 from linkwright.controllers.wholebody.problem import UNBOUNDED, Problem, Term
 from linkwright.core.arrays import Array, Vector
 from linkwright.core.casadi_functions import Buffered, compile_function
+from linkwright.core.errors import InputError
 from linkwright.robots.description import Robot
 from linkwright.robots.kinematics import RobotState
 
@@ -31,12 +32,17 @@ class JointLimits(Term):
             this is held at the middle of its range.
         gain: The speed allowed toward a position limit for each unit of distance from it, in 1/s.
         recovery: The highest speed at which a joint outside its limits is required to return, in rad/s or m/s.
+
+    Raises:
+        InputError: `margin` or `recovery` is no number.
     """
 
     gain: float
     """The speed allowed toward a position limit for each unit of distance from it, in 1/s, capped at 1 / period."""
 
     def __init__(self, robot: Robot, margin: float = 0.0, gain: float = 3.0, recovery: float = 0.3) -> None:
+        if np.isnan([margin, recovery]).any():
+            raise InputError(f"JointLimits: got margin = {margin} and recovery = {recovery}; give numbers")
         self.gain = gain
         joints = [robot.moving[index] for index in robot.independent_indices]
         lower, upper, speed = np.array([(joint.lower, joint.upper, joint.speed) for joint in joints]).T

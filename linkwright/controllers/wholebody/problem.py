@@ -1,5 +1,6 @@
 """The quadratic programme of one control step, and the interface through which terms add to it."""
 
+import math
 from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import NamedTuple, Protocol, cast
@@ -168,6 +169,8 @@ class Problem:
 
     def capped_gain(self, gain: float) -> float:
         """Return a feedback gain in 1/s, capped at 1 / `period` so that one step cannot overshoot."""
+        if math.isnan(gain):
+            raise InputError("gain: a term's gain is no number; give one in 1/s")
         return min(gain, 1 / self.period)
 
     def _squared_rows(self) -> tuple[list[Array], list[Vector]]:

@@ -177,3 +177,11 @@ def test_an_impossible_request_names_the_conflict(body):
         move(body, [standing(body), wb.Posture(body.joints), wb.JointLimits(body.robot), *walls])
     assert set(caught.value.conflicts) == {"the boundary of 'fl_tip'", "the boundary of 'fl_7'"}
     assert sum(caught.value.conflicts.values()) == pytest.approx(2 * (0.02 - 0.005))
+
+
+@pytest.mark.parametrize("key", ["margin", "gain", "recovery"])
+def test_joint_limits_with_no_number_are_refused_and_not_switched_off(key):
+    scenario = lw.load("simian-reach")
+    body = wb.Body(scenario.robot, scenario.start)
+    with pytest.raises(lw.InputError, match=key):
+        wb.solve(body, [wb.Posture(body.joints), wb.JointLimits(scenario.robot, **{key: np.nan})], 0.02)
