@@ -105,6 +105,10 @@ class _RolloutProgram:
         self.program = program = Program(
             [*stepper.symbols, scalars, state, signal, reactions, limits, history], routines
         )
+        self.seconds_per_sample = {
+            routine: program.interpreted_seconds(routine.body) for routine in (self.sample, self.sample_state)
+        }
+        """About how long the interpreter takes for a column of each sampling routine."""
         self.constants = program.place(stepper.constants)
         self.values = program.place(stepper.values)
         self.limits = program.place(limits)
@@ -169,7 +173,7 @@ class Rollout:
     def restart(self, state: Array, tolerance: float, duration: float, samples: float) -> None:
         """Begin a run from a packed state. Its `duration` and about how many `samples` it has tell the work ahead."""
         self._duration = duration
-        self._sampling_seconds = samples * self._routines.program.interpreted_seconds(self._routines.sample.body)
+        self._sampling_seconds = samples * self._routines.seconds_per_sample[self._routines.sample]
         self.state = state
         self._variables[:] = 0.0
         self._tolerance = tolerance
@@ -205,10 +209,9 @@ class Rollout:
         memory[routines.tolerance] = self._tolerance
         memory[routines.limits] = self._longest_step, self._tolerance
 
-        compilation = routines.program.compilation
         attempts = 0
         while attempts < _MAX_ATTEMPTS:
-            is_native = compilation.consider(self._seconds_ahead(start + memory[routines.time]))
+            is_native = machine.goes_native(self._seconds_ahead(start + memory[routines.time]))
             count = _NATIVE_ATTEMPTS_IN_A_CALL if is_native else _INTERPRETED_ATTEMPTS_IN_A_CALL
             self._points.append(machine.run(routines.advance, np.empty((0, count))))
             attempts += count
@@ -258,7 +261,7 @@ class Rollout:
         before = np.minimum(times.searchsorted(elapsed, "right"), times.searchsorted(times[-1])) - 1
         before = np.maximum(before, times.searchsorted(0.0, "right") - 1)
         routines, machine = self._routines, self._machine
-        routines.program.compilation.consider(len(elapsed) * routines.program.interpreted_seconds(routine.body))
+        machine.goes_native(len(elapsed) * routines.seconds_per_sample[routine])
         machine.memory[routines.fitted_time] = np.nan
         blocks = []
         for first in range(0, len(elapsed), _SAMPLES_IN_A_CALL):

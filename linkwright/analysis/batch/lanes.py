@@ -116,7 +116,6 @@ class LaneRun:
     def _integrate(self, spans_ahead: int) -> None:
         """Call the kernel until no point can go on in this span."""
         kernel, given, carried = self._kernel, self._given, self._carried
-        compilation = kernel.program.compilation
         most_attempts = max(2000, int(_MOST_WORK_FOR_A_POINT / kernel.seconds_per_attempt))
         attempts = carried["attempts"][0]
         interpreted_before = self._machine.interpreted
@@ -131,7 +130,7 @@ class LaneRun:
             # The interpreter takes one point at a time, and the work ahead is judged by those that it has begun.
             spans_done = float(np.sum(carried["time"][0] / given["end_time"][0], where=self._is_alive))
             seconds_per_span = (self._machine.interpreted - interpreted_before) / max(spans_done, 0.1)
-            if compilation.consider(seconds_per_span * (spans_ahead - spans_done)):
+            if self._machine.goes_native(seconds_per_span * (spans_ahead - spans_done)):
                 more_attempts = 1 + _WORK_IN_A_NATIVE_CALL // (len(running) * kernel.seconds_per_attempt)
             else:
                 running, more_attempts = running[:1], _INTERPRETED_ATTEMPTS_IN_A_CALL

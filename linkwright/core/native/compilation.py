@@ -29,7 +29,7 @@ _IMPORTING_LLVM = 0.04
 _LOADING = 1e-3
 _LOADING_AN_OPERATION = 3e-6  # mostly for the key
 _COMPILING = 0.01
-_COMPILING_AN_OPERATION = 22e-6
+_COMPILING_AN_OPERATION = 14e-6
 _COMPILING_AN_OPERATION_IN_LANES = 50e-6
 _MODES = ("auto", "always", "never")
 
@@ -78,15 +78,17 @@ class Compilation:
         """Count time that the interpreter took, and native code would have saved."""
         self._interpreted += seconds
 
-    def consider(self, seconds_ahead: float = 0.0) -> Library | None:
+    def consider(self, seconds_ahead: float = 0.0, recorded_in_this_run: float = 0.0) -> Library | None:
         """Load or compile the code if that pays, and return `library`.
 
-        What it will save is taken as the time that is known to lie ahead or, if that is more, the time recorded so far:
-        code that has been used for so long is likely to be used for as long again.
+        What it will save is taken as the time that is known to lie ahead or, if that is more, the time recorded before
+        this run: code that has been used for so long is likely to be used for as long again. A run's own work is left
+        out, or a single run could compile just before its end.
         """
         if self.library or not self._is_compilable:
             return self.library
-        saved = {"auto": max(seconds_ahead, self._interpreted), "always": float("inf"), "never": 0.0}[native_mode()]
+        forecast = max(seconds_ahead, self._interpreted - recorded_in_this_run)
+        saved = {"auto": forecast, "always": float("inf"), "never": 0.0}[native_mode()]
         if "linkwright.core.native.llvm" not in sys.modules:
             saved -= _IMPORTING_LLVM
         if saved > _LOADING + _LOADING_AN_OPERATION * self._operations:

@@ -131,15 +131,18 @@ class Machine:
         start = self._space.ctypes.data
         self._addresses = start, start + 8 * memory_end, start + 8 * results_end
 
+    def goes_native(self, seconds_ahead: float = 0.0) -> bool:
+        """Load or compile the program if that pays for the interpreter's time ahead, and say whether it is native."""
+        return self._program.compilation.consider(seconds_ahead, self.interpreted) is not None
+
     def run(self, routine: Routine, inputs: Array) -> Array:
         """Run a routine for each column of `inputs`, and return its outputs as columns.
 
         A routine without inputs is given no rows, and as many columns as it may run for.
         """
-        compilation = self._program.compilation
-        if not inputs.shape[1] or not compilation.consider():
+        if not inputs.shape[1] or not self.goes_native():
             return self._interpret(self._program.entries[routine], inputs)
-        width = compilation.lanes.width
+        width = self._program.compilation.lanes.width
         if width != self._width:
             self._allocate(width)
         count = inputs.shape[1]

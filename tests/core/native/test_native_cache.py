@@ -13,6 +13,8 @@ from linkwright.core import limits
 from linkwright.core.casadi_functions import Buffered, evaluate
 from linkwright.core.native import llvm
 from linkwright.core.native.functions import native_function
+from linkwright.core.native.program import Machine, Program
+from linkwright.core.native.statements import Assign, Routine
 
 ONE_RUN = """
 import casadi as ca, numpy as np
@@ -114,7 +116,7 @@ def test_processes_can_fill_one_cache_at_once(cache, compiled, native):
 
 
 def test_only_work_that_pays_for_it_is_compiled(cache, compiled, native):
-    """A thousand operations take the interpreter 5 µs, and the compiler 30 ms."""
+    """A thousand operations take the interpreter 5 µs, and the compiler 25 ms."""
     native("auto")
     function = long_function()
     evaluate(function, np.zeros((2000, 1)))
@@ -137,6 +139,19 @@ def test_a_function_that_is_called_for_long_enough_is_compiled(cache, compiled, 
     assert not compiled
     results |= {buffered(0.3)[0].item() for _ in range(10_000)}
     assert len(compiled) == len(results) == 1
+
+
+def test_a_runs_own_past_work_compiles_nothing_until_the_next_run(cache, compiled, native):
+    native("auto")
+    symbols = ca.SX.sym("s", 2)
+    routine = Routine([Assign((symbols[1], long_function()(symbols[0])))], symbols[0], symbols[1])
+    program = Program([symbols], [routine])
+    machine = Machine(program)
+    for _ in range(3):
+        machine.run(routine, np.zeros((1, 5000)))
+    assert not compiled
+    Machine(program).run(routine, np.zeros((1, 1)))
+    assert len(compiled) == 1
 
 
 def test_compiling_can_be_turned_off(cache, compiled, native):
