@@ -143,7 +143,8 @@ else:
     def __getattr__(name: str) -> object:
         for module, names in _MODULES.items():
             if name in names:
-                return getattr(import_module(f"linkwright.{module}"), name)
+                value = globals()[name] = getattr(import_module(f"linkwright.{module}"), name)
+                return value
         raise AttributeError(f"module 'linkwright' has no attribute '{name}'")
 
 

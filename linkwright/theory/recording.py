@@ -101,19 +101,30 @@ def _log_lift_and_slip(event_log: EventLog, scenario: Scenario, model: Model, ti
 
     `row_forces` is the force of each constraint row in world axes, shape (samples, 3, rows).
     """
+    owners, first_rows = _row_groups(model)
+    if not owners:
+        return
     negligible = RELATIVE_FORCE_ERROR * np.abs(row_forces).max(initial=0)
     row_forces = scenario.plant.ground_axes.T @ row_forces
-    for index, tag in enumerate(scenario.plant.active_elements):
-        if index not in model.owners:
-            continue
-        tag_rows = np.equal(model.owners, index)
+    elements = scenario.plant.active_elements
+    tags = [elements[owner] if owner >= 0 else None for owner in owners]
+    # Tags without these laws are worked out too, since one NumPy call for all is quicker than one for each.
+    frictions = [tag.friction if isinstance(tag, Wheel | Rolling) else 0.0 for tag in tags]
+    forces = np.add.reduceat(row_forces, first_rows, axis=-1)
+    lifts = np.minimum.reduceat(row_forces[:, Z], first_rows, axis=-1) < -negligible
+    slips = np.hypot(forces[:, X], forces[:, Y]) - frictions * np.maximum(forces[:, Z], 0) > negligible
+    for tag, has_lifted, has_slipped in zip(tags, lifts.T, slips.T, strict=True):
         if isinstance(tag, Support):
-            normal_loads = row_forces[:, Z, tag_rows]
-            event_log.add_where("lift", tag.link, times, normal_loads.min(axis=1) < -negligible)
+            event_log.add_where("lift", tag.link, times, has_lifted)
         if isinstance(tag, Wheel | Rolling):
-            force = row_forces[..., tag_rows].sum(axis=-1)
-            excess = np.hypot(force[:, X], force[:, Y]) - tag.friction * np.maximum(force[:, Z], 0)
-            event_log.add_where("slip", tag.link, times, excess > negligible)
+            event_log.add_where("slip", tag.link, times, has_slipped)
+
+
+@lru_cache(maxsize=32)
+def _row_groups(model: Model) -> tuple[list[int], list[int]]:
+    """Return each of `model.owners` once, and the first of its constraint rows, which are consecutive."""
+    owners = list(dict.fromkeys(model.owners))
+    return owners, [model.owners.index(owner) for owner in owners]
 
 
 def _log_creep(event_log: EventLog, scenario: Scenario, times: Array, posture: RobotState) -> None:
@@ -131,12 +142,16 @@ def _log_creep(event_log: EventLog, scenario: Scenario, times: Array, posture: R
 
 def _constraint_channels(scenario: Scenario, model: Model, row_forces: Array) -> dict[str, Array]:
     """Return the channels that record each tag's constraint force, and the multipliers of users' constraints."""
-    tag_forces: dict[str, list[Array]] = {}
-    for index, tag in enumerate(scenario.plant.active_elements):
-        if index in model.owners:
-            force = row_forces[..., np.equal(model.owners, index)].sum(axis=-1)
-            tag_forces.setdefault(str(tag.force_channel), []).append(force)
-    channels = {name: np.stack(parts, axis=1) for name, parts in tag_forces.items()}
+    owners, first_rows = _row_groups(model)
+    if not owners:
+        return {}
+    elements = scenario.plant.active_elements
+    columns: dict[str, list[int]] = {}
+    for column, owner in enumerate(owners):
+        if owner >= 0:
+            columns.setdefault(str(elements[owner].force_channel), []).append(column)
+    forces = np.add.reduceat(row_forces, first_rows, axis=-1).swapaxes(1, 2)
+    channels = {name: forces.take(chosen, axis=1) for name, chosen in columns.items()}
     if user_rows := model.rows_of("user"):
         channels[CONSTRAINT_CHANNEL] = row_forces[:, X, user_rows]  # such a multiplier is carried as a force along x
     return channels
