@@ -19,7 +19,7 @@ from linkwright.controllers.wholebody.link_motions import LinkMotions
 from linkwright.controllers.wholebody.problem import Problem, Term
 from linkwright.controllers.wholebody.stance import Stance
 from linkwright.core.arrays import Array, Vector
-from linkwright.core.errors import SimulationError
+from linkwright.core.errors import InputError, SimulationError
 from linkwright.robots.actuator import IDEAL
 
 _SPARE_FORCE = 0.6  # of a contact's distance from slipping or lifting at rest; inertia may use this much of it
@@ -53,7 +53,7 @@ class ForceLimits(Term):
     loads: Sequence[CarriedLoad] = ()
     """The loads that the robot carries. There are none by default."""
     share: float = 0.85
-    """The part of each joint's limit that holding still may take. The default is 0.85."""
+    """The part of each joint's limit that holding still may take, from 0 to 1. The default is 0.85."""
     gain: float = 1.5
     """The rate at which an effort may approach that, as a multiple of the rest of the way, in 1/s; 1.5 by default."""
     contacts: bool = True
@@ -109,6 +109,8 @@ class ForceLimits(Term):
 
     def add(self, body: Body, problem: Problem) -> None:
         """Add the inequalities on the efforts and the contact forces to a step's problem. `solve` calls this."""
+        if not 0 <= self.share <= 1:
+            raise InputError(f"ForceLimits: got share = {self.share}; give a number from 0 to 1")
         statics = _Statics(self)
         self._limit_efforts_at_rest(problem, statics)
         if not self.inertia:
@@ -210,8 +212,8 @@ class _Statics:
         stance = term.stance
         links = stance._link_indices
         points = [point.xyz for point in stance._points + self._load_points]
-        forces = self._contact_forces.dot(stance._basis).reshape(-1, 6)[:, LINEAR]
+        wrenches = self._contact_forces.dot(stance._basis).reshape(-1, 6)
         if term.loads:
             links = links + [stance.body.robot.link_index(load.link) for load in term.loads]
-            forces = np.concatenate([forces, [load.force for load in term.loads]])
-        return term._links.force_rates(term.gravity, links, points, forces)
+            wrenches = np.concatenate([wrenches, [(*load.force, 0.0, 0.0, 0.0) for load in term.loads]])
+        return term._links.force_rates(term.gravity, links, points, wrenches)

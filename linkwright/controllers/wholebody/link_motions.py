@@ -70,10 +70,11 @@ class LinkMotions:
         self._momentum.run()
         return self._momentum.outputs[0].copy()
 
-    def force_rates(self, gravity: Vector, links: list[int], points: list[Array], forces: Array) -> Array:
-        """Return the map from ν to the rate of the generalised force of the weight and of other constant forces.
+    def force_rates(self, gravity: Vector, links: list[int], points: list[Array], wrenches: Array) -> Array:
+        """Return the map from ν to the rate of the generalised force of the weight and of other constant wrenches.
 
-        The world `forces` act on `links` at the world `points`, and must balance the weight.
+        Each row of `wrenches` is a force and a moment in world axes. They act on `links` at the world `points`, and
+        must balance the weight.
         """
         if links != self._loaded_links:
             function = _compile_moment_rates(len(self._twists), len(links))
@@ -81,14 +82,14 @@ class LinkMotions:
             self._moment_rates = Buffered(function, [moved_by, self._twists.ravel(), self._mass_moments])
             self._loaded_links = links.copy()
         moment_rates = self._moment_rates
-        gravity_input, points_input, forces_input = moment_rates.inputs[:3]
+        gravity_input, points_input, wrenches_input = moment_rates.inputs[:3]
         gravity_input[:] = gravity
         np.concatenate(points, out=points_input)
-        forces_input[:] = forces.ravel()
+        wrenches_input[:] = wrenches.ravel()
         moment_rates.run()
-        turning = self._twists[:, ANGULAR].dot(moment_rates.outputs[0].reshape(3, -1))
-        carried = turning * self._carries
-        rates = carried + carried.T
+        angular = self._twists[:, ANGULAR]
+        turning, being_turned = (angular.dot(output.reshape(3, -1)) for output in moment_rates.outputs)
+        rates = turning * self._carries + (being_turned * self._carries).T
         rates[ROOT] = turning[ROOT]  # in balance, turning the root's own axes changes nothing
         return self._along_velocity(rates)
 
@@ -178,13 +179,15 @@ def _compile_momentum(body: Body) -> ca.Function:
 def _compile_moment_rates(axis_count: int, force_count: int) -> ca.Function:
     """Compile the rate Σ (v + ω × p) × f at which each axis changes the moment of the forces that it moves.
 
-    The function takes gravity; the other forces' points, those forces, and the axes that move them; the axes' twists;
-    and the mass and its first moment that each axis moves.
+    The function takes gravity; the other wrenches' points, those wrenches, and the axes that move them; the axes'
+    twists; and the mass and its first moment that each axis moves. Its second result adds Σ ω × m for the wrenches'
+    moments m. Along the direction of an axis that carries this one, that is the rate of this one's generalised force.
     """
     gravity = ca.SX.sym("gravity", 3)
     moved_by = ca.SX.sym("moved_by", axis_count, force_count)
     points = ca.SX.sym("points", 3, force_count)
-    forces = ca.SX.sym("forces", 3, force_count)
+    wrenches = ca.SX.sym("wrenches", 6, force_count)
+    forces, couples = ca.vertsplit(wrenches, 3)
     twists = ca.SX.sym("twists", 6, axis_count)
     mass_moments = ca.SX.sym("mass_moments", 4, axis_count)
     linear, angular = ca.vertsplit(twists, 3)
@@ -192,7 +195,9 @@ def _compile_moment_rates(axis_count: int, force_count: int) -> ca.Function:
     rates = _cross(_scaled(linear, mass) + _cross(angular, moment), ca.repmat(gravity, 1, axis_count))
     for is_moved, point, force in zip(*map(ca.horzsplit, (moved_by, points, forces)), strict=True):
         rates += _scaled(ca.skew(-force) @ (linear + ca.skew(-point) @ angular), is_moved.T)
-    return compile_function("moment_rates", [gravity, points, forces, moved_by, twists, mass_moments], [rates.T])
+    with_couples = rates + _cross(angular, couples @ moved_by.T)
+    inputs = [gravity, points, wrenches, moved_by, twists, mass_moments]
+    return compile_function("moment_rates", inputs, [rates.T, with_couples.T])
 
 
 def _link_masses(body: Body) -> ca.SX:

@@ -85,6 +85,32 @@ def test_the_rows_for_the_efforts_at_rest_are_their_rates(simian):
     assert_allclose(block.matrix @ velocity, rates, atol=0.002)
 
 
+def test_the_rates_of_the_efforts_include_the_moment_of_a_weld():
+    """The arm stands on its hand, so the weld's moment passes through every joint."""
+    random = np.random.default_rng(3)
+    scenario = lw.load(UR5, {"world.ground": False, "start.rpy": [0.3, -0.2, 1.0], "start.xyz": [3, -4, 5]})
+    body = wb.Body(scenario.robot, scenario.start)
+    body.advance(random.normal(size=body.size), 0.7)
+    stance = wb.Stance(body, [wb.Contact("tool0", kind="weld")])
+    limits = wb.ForceLimits(stance, share=1e-6, inertia=False)
+    velocity = wb.solve(body, [stance, wb.Posture(body.joints + random.normal(size=6))], 1).velocity
+    (block,) = wb.Problem(body, [limits], 0.01).inequalities
+    columns = [scenario.robot.independent.index(name.split("'")[1]) for name in block.names]
+    before = limits.effort_shares[columns]
+    body.advance(velocity, 1e-7)
+    rates = (limits.effort_shares[columns] - before) / 1e-7
+    assert np.abs(rates).max() > 0.1
+    assert_allclose(block.matrix @ velocity, rates, atol=1e-5)
+
+
+@pytest.mark.parametrize("share", [np.nan, 85, -0.1])
+def test_a_share_that_is_no_part_of_the_limit_is_refused(simian, share):
+    body = wb.Body(simian.robot, simian.start)
+    stance = wb.Stance(body, [wb.Contact(tip) for tip in TIPS])
+    with pytest.raises(lw.InputError, match=r"share = .*; give a number from 0 to 1"):
+        wb.Problem(body, [wb.ForceLimits(stance, share=share)], 0.01)
+
+
 @pytest.mark.parametrize(
     "kinds",
     [("point",) * 3, ("soft", "point", "frictionless"), ("weld", "point"), ("frictionless",) * 3, ("point",) * 2],
