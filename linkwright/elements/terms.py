@@ -85,3 +85,9 @@ class ConstraintRow:
     """The world direction of the constraint's force."""
     gap: ca.SX | float = 0.0
     """What `velocity` is the rate of: the gap in a loop, or the height of a support. Zero for the other kinds."""
+    lever: ca.SX | None = None
+    """For an axle, its height over its length. The two rows before this one must then hold its left and its right end.
+
+    `velocity` is that of the axle's centre, but the sideways force acts on the ground below. Its moment moves this
+    share of it from the load on the left end to that on the right, which decides when an end lifts.
+    """

@@ -56,7 +56,8 @@ class Wheel(Support):
         centres = [self.xyz + offset * axle for offset in self.offsets]
         ends = [stays_on_ground(kinematics, self.link, centre, self.radius) for centre in centres]
         sliding = ca.dot(axle, body.velocity_at(self.xyz))
-        return [*ends, ConstraintRow("lateral", self.link, sliding, body.rotation @ axle)]
+        lateral = ConstraintRow("lateral", self.link, sliding, body.rotation @ axle, lever=self.radius / self.track)
+        return [*ends, lateral]
 
 
 class _RollingDamping(ForceLaw):

@@ -16,7 +16,7 @@ from linkwright.core.frames import Frame
 from linkwright.core.rotations import from_rpy, rotate, rotate_inverse
 from linkwright.elements.load import SAME_TIME
 from linkwright.elements.named import require_one_size
-from linkwright.elements.terms import AppliedForce, RowKind
+from linkwright.elements.terms import AppliedForce, ConstraintRow, RowKind
 from linkwright.mechanics.algebra import solve_constrained
 from linkwright.mechanics.assembly import Assembly
 from linkwright.mechanics.forces import joint_damping, weight
@@ -71,6 +71,8 @@ class Terms(NamedTuple):
     """The world direction of each constraint's force, as a column."""
     gap: ca.SX
     """The gap in each row of a loop, and the height of each support above the ground; zero for the other rows."""
+    centred_jacobian: ca.SX
+    """The Jacobian with each axle's sideways row at its centre. It allows the same motions, and has more zeros."""
 
 
 class Model:
@@ -128,6 +130,8 @@ class Model:
         """The indices in `rows` of the constraints that need a wheel's grip."""
         self.owners = assembly.owners
         """For each of `rows`, the place of its tag in `plant.active_elements`, or −1 for a user's constraint."""
+        self.levers = _levers(self.rows)
+        """The matrix L for which `jacobian` is (I + L)·`centred_jacobian`. Since L² = 0, the inverse is I − L."""
 
         forces = weight(tree, self.value["gravity"]) + joint_damping(tree) + assembly.forces
         terms = self._derive_terms(forces)
@@ -152,14 +156,17 @@ class Model:
         tree = self.tree
         inertial_force = tree.inverse_dynamics()
         constraint_velocities = ca.vertcat(ca.SX(0, 1), *(row.velocity for row in self.rows))
+        centred_jacobian = ca.jacobian(constraint_velocities, tree.velocity)
+        centred_drift = tree.rate(constraint_velocities)
         return Terms(
             mass=ca.jacobian(inertial_force, tree.acceleration),
             bias=ca.substitute(inertial_force, tree.acceleration, ca.SX.zeros(tree.acceleration.shape)),
             force=self._generalised_force(forces),
-            jacobian=ca.jacobian(constraint_velocities, tree.velocity),
-            drift=tree.rate(constraint_velocities),
+            jacobian=centred_jacobian + self.levers @ centred_jacobian,
+            drift=centred_drift + self.levers @ centred_drift,
             directions=ca.horzcat(ca.SX(3, 0), *(row.direction for row in self.rows)),
             gap=ca.vertcat(ca.SX(0, 1), *(row.gap for row in self.rows)),
+            centred_jacobian=centred_jacobian,
         )
 
     def _generalised_force(self, forces: list[AppliedForce]) -> ca.SX:
@@ -258,6 +265,15 @@ def pack_state(robot: Robot, posture: RobotState) -> Array:
         posture.speeds[..., columns],
     ]
     return np.concatenate(parts, axis=-1)
+
+
+def _levers(rows: list[ConstraintRow]) -> ca.SX:
+    """Return what each row gains of the others when the sideways rows of axles are moved down to the ground."""
+    levers = ca.SX(len(rows), len(rows))
+    for index, row in enumerate(rows):
+        if row.lever is not None:
+            levers[index, index - 2], levers[index, index - 1] = row.lever, -row.lever
+    return levers
 
 
 def unpack_state(robot: Robot, packed: Array) -> RobotState:

@@ -22,18 +22,21 @@ def with_prescribed(model: Model, unknown: ca.SX, order: int) -> ca.SX:
 
 
 def _solve(model: Model, terms: Terms, force: ca.SX, target: ca.SX, order: int) -> ConstrainedMotion:
-    """Solve mass·x = force + jacobianᵀ·λ and jacobian·x = target, where the prescribed entries of x are known."""
+    """Solve mass·x = force + jacobianᵀ·λ and jacobian·x = target, where the prescribed entries of x are known.
+
+    The centred Jacobian keeps a planar robot's equations in and out of the plane apart, which nearly halves the work.
+    """
     dofs = model.free_dofs
     known = with_prescribed(model, ca.SX.zeros(len(dofs)), order)
     unknown, multipliers = solve_constrained(
         mass=terms.mass[dofs, dofs],
         force=(force - terms.mass @ known)[dofs, 0],
-        jacobian=terms.jacobian[:, dofs],
-        target=target - terms.jacobian @ known,
+        jacobian=terms.centred_jacobian[:, dofs],
+        target=target - model.levers @ target - terms.centred_jacobian @ known,
         per_metre=model.change_per_metre(dofs),
         forgiving=bool(model.rows_of("rolling")),
     )
-    return ConstrainedMotion(with_prescribed(model, unknown, order), multipliers)
+    return ConstrainedMotion(with_prescribed(model, unknown, order), multipliers - model.levers.T @ multipliers)
 
 
 def _drive_force(model: Model) -> ca.SX:

@@ -27,7 +27,7 @@ from linkwright.trajectory.electrical import electrical_channels
 from linkwright.trajectory.events import EventLog
 
 NEGLIGIBLE_CREEP = 1e-6  # of the fastest rim's speed
-RELATIVE_FORCE_ERROR = 1e-7  # the error of a constraint force, as a share of the largest
+RELATIVE_FORCE_ERROR = 1e-7  # the error of a constraint force, as a share of the largest of a tag
 
 
 def build_trajectory(
@@ -104,7 +104,8 @@ def _log_lift_and_slip(event_log: EventLog, scenario: Scenario, model: Model, ti
     owners, first_rows = _row_groups(model)
     if not owners:
         return
-    negligible = RELATIVE_FORCE_ERROR * np.abs(row_forces).max(initial=0)
+    tag_row_count = len(model.owners) - model.owners.count(-1)  # users' rows come last, in units of their own
+    negligible = RELATIVE_FORCE_ERROR * np.abs(row_forces[..., :tag_row_count]).max(initial=0)
     row_forces = scenario.plant.ground_axes.T @ row_forces
     elements = scenario.plant.active_elements
     tags = [elements[owner] if owner >= 0 else None for owner in owners]
