@@ -23,6 +23,7 @@ def _quaternion_products(rotation: Array) -> Array:
 
 
 _QUATERNION_PRODUCTS = np.array([_quaternion_products(unit.reshape(3, 3)).ravel() for unit in np.eye(9)])
+_FLAT_IDENTITY = np.eye(4).ravel()
 
 
 def axis_angle(axis: ArrayLike, angle: ArrayLike) -> Array:
@@ -80,7 +81,7 @@ def rotation_entries(w: Any, x: Any, y: Any, z: Any) -> tuple[Any, ...]:
 def to_quaternion(rotation: Array) -> Array:
     """Return the unit quaternion whose largest component is positive. SciPy's checks take ten times as long."""
     entries = np.asarray(rotation, dtype=float).reshape(-1, 9)
-    products = (entries @ _QUATERNION_PRODUCTS + np.eye(4).ravel()).reshape(-1, 4, 4)
+    products = (entries @ _QUATERNION_PRODUCTS + _FLAT_IDENTITY).reshape(-1, 4, 4)
     best = products[np.arange(len(products)), products.diagonal(axis1=1, axis2=2).argmax(axis=1)]
     return (best / np.sqrt((best * best).sum(axis=1, keepdims=True))).reshape(*np.shape(rotation)[:-2], 4)
 

@@ -181,6 +181,6 @@ class Grid:
             first_recorded = -steps_done % self.record_every
             times = span.start + span.step * np.arange(first_recorded, span.steps, self.record_every)
             if span.end == self.scenario.duration:
-                times = np.append(times, span.end)
+                times = np.concatenate([times, [span.end]])
             yield span, times
             steps_done += span.steps

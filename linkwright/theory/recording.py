@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
+from typing import NamedTuple
 
 import casadi as ca
 import numpy as np
+from numpy.typing import NDArray
 
 from linkwright.controllers.signals import SignalLog
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function, evaluate
 from linkwright.core.rotations import to_quaternion
-from linkwright.elements import CONSTRAINT_CHANNEL, Loop, Rolling, Support, Wheel
+from linkwright.elements import CONSTRAINT_CHANNEL, Loop, Rolling
 from linkwright.mechanics.layout import X, Y, Z
 from linkwright.mechanics.model import Model, unpack_state
 from linkwright.robots.kinematics import RobotState
@@ -101,31 +103,47 @@ def _log_lift_and_slip(event_log: EventLog, scenario: Scenario, model: Model, ti
 
     `row_forces` is the force of each constraint row in world axes, shape (samples, 3, rows).
     """
-    owners, first_rows = _row_groups(model)
-    if not owners:
+    tags = _tag_rows(model)
+    if not tags.supports:
         return
-    tag_row_count = len(model.owners) - model.owners.count(-1)  # users' rows come last, in units of their own
-    negligible = RELATIVE_FORCE_ERROR * np.abs(row_forces[..., :tag_row_count]).max(initial=0)
+    row_forces = row_forces[..., : tags.row_count]  # a user's rows have units of their own
+    negligible = RELATIVE_FORCE_ERROR * np.abs(row_forces).max()
     row_forces = scenario.plant.ground_axes.T @ row_forces
-    elements = scenario.plant.active_elements
-    tags = [elements[owner] if owner >= 0 else None for owner in owners]
+    elements = [scenario.plant.active_elements[owner] for owner in tags.owners]
     # Tags without these laws are worked out too, since one NumPy call for all is quicker than one for each.
-    frictions = [tag.friction if isinstance(tag, Wheel | Rolling) else 0.0 for tag in tags]
-    forces = np.add.reduceat(row_forces, first_rows, axis=-1)
-    lifts = np.minimum.reduceat(row_forces[:, Z], first_rows, axis=-1) < -negligible
+    frictions = [getattr(tag, "friction", 0.0) for tag in elements]
+    forces = np.add.reduceat(row_forces, tags.first_rows, axis=-1)
+    lifts = np.minimum.reduceat(row_forces[:, Z], tags.first_rows, axis=-1) < -negligible
     slips = np.hypot(forces[:, X], forces[:, Y]) - frictions * np.maximum(forces[:, Z], 0) > negligible
-    for tag, has_lifted, has_slipped in zip(tags, lifts.T, slips.T, strict=True):
-        if isinstance(tag, Support):
-            event_log.add_where("lift", tag.link, times, has_lifted)
-        if isinstance(tag, Wheel | Rolling):
-            event_log.add_where("slip", tag.link, times, has_slipped)
+    for column, link in tags.supports:
+        event_log.add_where("lift", link, times, lifts[:, column])
+    for column, link in tags.wheels:
+        event_log.add_where("slip", link, times, slips[:, column])
+
+
+class _TagRows(NamedTuple):
+    """The constraint rows of the tags that have any. Each tag's are consecutive, and users' rows follow them all."""
+
+    owners: list[int]
+    """The place of each tag in `plant.active_elements`."""
+    first_rows: NDArray[np.intp]
+    row_count: int
+    supports: list[tuple[int, str]]
+    """For each tag that stands on the ground, its place among these tags, and its link."""
+    wheels: list[tuple[int, str]]
+    """The same for each that must not slide sideways."""
 
 
 @lru_cache(maxsize=32)
-def _row_groups(model: Model) -> tuple[list[int], list[int]]:
-    """Return each of `model.owners` once, and the first of its constraint rows, which are consecutive."""
-    owners = list(dict.fromkeys(model.owners))
-    return owners, [model.owners.index(owner) for owner in owners]
+def _tag_rows(model: Model) -> _TagRows:
+    row_owners = [owner for owner in model.owners if owner >= 0]
+    owners = list(dict.fromkeys(row_owners))
+    first_rows = np.array([row_owners.index(owner) for owner in owners], dtype=np.intp)
+    supports, wheels = (
+        list(dict.fromkeys((owners.index(row_owners[row]), model.rows[row].link) for row in model.rows_of(kind)))
+        for kind in ("normal", "lateral")
+    )
+    return _TagRows(owners, first_rows, len(row_owners), supports, wheels)
 
 
 def _log_creep(event_log: EventLog, scenario: Scenario, times: Array, posture: RobotState) -> None:
@@ -143,15 +161,11 @@ def _log_creep(event_log: EventLog, scenario: Scenario, times: Array, posture: R
 
 def _constraint_channels(scenario: Scenario, model: Model, row_forces: Array) -> dict[str, Array]:
     """Return the channels that record each tag's constraint force, and the multipliers of users' constraints."""
-    owners, first_rows = _row_groups(model)
-    if not owners:
-        return {}
-    elements = scenario.plant.active_elements
+    tags = _tag_rows(model)
     columns: dict[str, list[int]] = {}
-    for column, owner in enumerate(owners):
-        if owner >= 0:
-            columns.setdefault(str(elements[owner].force_channel), []).append(column)
-    forces = np.add.reduceat(row_forces, first_rows, axis=-1).swapaxes(1, 2)
+    for column, owner in enumerate(tags.owners):
+        columns.setdefault(str(scenario.plant.active_elements[owner].force_channel), []).append(column)
+    forces = np.add.reduceat(row_forces[..., : tags.row_count], tags.first_rows, axis=-1).swapaxes(1, 2)
     channels = {name: forces.take(chosen, axis=1) for name, chosen in columns.items()}
     if user_rows := model.rows_of("user"):
         channels[CONSTRAINT_CHANNEL] = row_forces[:, X, user_rows]  # such a multiplier is carried as a force along x

@@ -166,7 +166,7 @@ class Rollout:
         self._routines = routines = _program_of(self._stepper)
         self._machine = Machine(routines.program)
         self._constants = self._machine.memory[routines.constants]
-        self._variables = np.zeros(equations.variables.numel())
+        self._variables = np.zeros(routines.values.stop - routines.values.start)
         self._points: list[Array] = []
         """As columns, the time and the variables at the start of the present piece, and after each attempt in it."""
 

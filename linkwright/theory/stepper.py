@@ -111,13 +111,15 @@ class Stepper:
         """After `prepare_reactions`, the force of each constraint in world axes, as a column."""
         self.prepare_reactions: list[Assign] = []
         rate_pair = self._slope, self._rate[changing, 0]
-        self._evaluate_rate = Assign(rate_pair)
+        self._evaluate_rate = Assign(rate_pair, has_repeats=True)
         # The full equations solve for the constraint forces anyway, so that long code is compiled only once.
         if equations.has_inertia and not (equations.is_reduced or equations.model.has_pushes):
             self.efforts = ca.SX.sym("effort", *efforts.shape)
             self.row_forces = ca.SX.sym("row_force", *row_forces.shape)
             self.symbols += [self.efforts, self.row_forces]
-            self._evaluate_rate = Assign(rate_pair, (self.efforts, efforts), (self.row_forces, row_forces))
+            self._evaluate_rate = Assign(
+                rate_pair, (self.efforts, efforts), (self.row_forces, row_forces), has_repeats=True
+            )
             self.prepare_reactions.append(self._evaluate_rate)
 
     def _expressions(self) -> list[ca.SX]:

@@ -75,7 +75,8 @@ class Program:
 
     def _call(self, assignment: Assign) -> Call:
         if assignment not in self._calls:
-            function = ca.Function("assignment", [self._memory], [assignment.values], {"cse": True})
+            options = {"cse": assignment.has_repeats or self._in_lanes}
+            function = ca.Function("assignment", [self._memory], [assignment.values], options)
             if self._in_lanes:
                 function = for_lanes(function)
             seconds = _INTERPRETING_A_STATEMENT + INTERPRETING_AN_OPERATION * function.n_instructions()
@@ -104,11 +105,12 @@ class _InterpretedCall(NamedTuple):
     """CasADi's, which `run` needs to be kept alive."""
 
 
-def _aligned_zeros(size: int) -> Array:
-    """Return an array that begins at a cache line, so that no vector straddles two."""
+def _aligned_zeros(size: int) -> tuple[Array, int]:
+    """Return an array that begins at a cache line, so that no vector straddles two, and its address."""
     padded = np.zeros(size + _CACHE_LINE)
-    first = -(padded.ctypes.data // 8) % _CACHE_LINE
-    return padded[first : first + size]
+    address = padded.ctypes.data
+    first = -(address // 8) % _CACHE_LINE
+    return padded[first : first + size], address + 8 * first
 
 
 class Machine:
@@ -125,10 +127,9 @@ class Machine:
         self._width = width
         memory_end = width * program.size
         results_end = memory_end + width * program.result_size
-        self._space = _aligned_zeros(results_end + width * program.work_size)
+        self._space, start = _aligned_zeros(results_end + width * program.work_size)
         self.memory = self._space[:memory_end]
         """The value of each symbol, at its `Program.place`. Only a program that is not in lanes can be given any."""
-        start = self._space.ctypes.data
         self._addresses = start, start + 8 * memory_end, start + 8 * results_end
 
     def goes_native(self, seconds_ahead: float = 0.0) -> bool:

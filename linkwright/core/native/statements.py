@@ -20,9 +20,14 @@ def _filled(symbols: ca.SX, value: Any) -> ca.SX:
 
 
 class Assign:
-    """Gives symbols new values, all at once, from (symbols, expression) pairs. A single number fills its symbols."""
+    """Gives symbols new values, all at once, from (symbols, expression) pairs. A single number fills its symbols.
 
-    def __init__(self, *pairs: tuple[ca.SX, Any]) -> None:
+    Set `has_repeats` if the expressions work out the same thing more than once. Looking for that takes as long as
+    interpreting them some hundreds of times, so otherwise it is done only for lanes.
+    """
+
+    def __init__(self, *pairs: tuple[ca.SX, Any], has_repeats: bool = False) -> None:
+        self.has_repeats = has_repeats
         targets = [symbols for symbols, _ in pairs]
         values = [_filled(symbols, value) for symbols, value in pairs]
         self.targets = ca.veccat(*targets)
