@@ -158,7 +158,8 @@ class _QuickAxis(Axis):
             self.label.set_y(extent.y0 - pad)
             self.offsetText.set_y(extent.y0 - _OFFSET_PAD * point)
         else:
-            self.label.set_x(extent.x0 - pad if self.get_label_position() == "left" else extent.x1 + pad)
+            side: str = self.get_label_position()  # Matplotlib's type for it lists only the sides of an x axis
+            self.label.set_x(extent.x0 - pad if side == "left" else extent.x1 + pad)
             self.offsetText.set_y(self.axes.bbox.y1 + _OFFSET_PAD * point)
 
 
