@@ -27,7 +27,7 @@ def episode(amplitude: float, lag: float, offset: float) -> float:
 
 random, best = np.random.default_rng(0), np.array([0.3, 2.0, 0.0])
 first = score = episode(*best)
-for _ in range(20):
+for _ in range(10):
     trial = best + random.normal(size=3) * [0.15, 0.4, 0.02]
     if (value := episode(*trial)) > score:
         best, score = trial, value
