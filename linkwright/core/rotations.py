@@ -81,8 +81,9 @@ def rotation_entries(w: Any, x: Any, y: Any, z: Any) -> tuple[Any, ...]:
 def to_quaternion(rotation: Array) -> Array:
     """Return the unit quaternion whose largest component is positive. SciPy's checks take ten times as long."""
     entries = np.asarray(rotation, dtype=float).reshape(-1, 9)
-    products = (entries @ _QUATERNION_PRODUCTS + _FLAT_IDENTITY).reshape(-1, 4, 4)
-    best = products[np.arange(len(products)), products.diagonal(axis1=1, axis2=2).argmax(axis=1)]
+    products = entries @ _QUATERNION_PRODUCTS + _FLAT_IDENTITY
+    largest = products[:, ::5].argmax(axis=1)  # on the diagonal of each 4 × 4 matrix
+    best = products.reshape(-1, 4).take(np.arange(0, 4 * len(products), 4) + largest, axis=0)
     return (best / np.sqrt((best * best).sum(axis=1, keepdims=True))).reshape(*np.shape(rotation)[:-2], 4)
 
 

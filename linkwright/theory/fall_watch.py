@@ -15,16 +15,19 @@ _BATCH = 10_000  # states that are interpolated at once
 
 
 class FallWatch:
-    """Logs the `fall` of one run. A robot that `stays_planar` cannot tip over between two samples."""
+    """Logs the `fall` of one run. A robot that `stays_planar` keeps the tilt that it started with, and cannot fall."""
 
     def __init__(self, grid: Grid, detector: FallDetector, stays_planar: bool, log: EventLog) -> None:
         self._rotation = state_layout(len(grid.scenario.robot.independent)).rotation
         self._detector = detector
         self._log = log
-        self._looks_between = grid.record_every > grid.refinement and not stays_planar and self._detector.can_fall
+        self._can_fall = detector.can_fall and not stays_planar
+        self._looks_between = self._can_fall and grid.record_every > grid.refinement
 
     def at_samples(self, times: Array, states: Array) -> None:
         """Look at some packed states."""
+        if not self._can_fall:
+            return
         by_columns = states[:, self._rotation].reshape(-1, 3, 3)
         self._detector.watch(times, by_columns.swapaxes(1, 2), self._log)
 

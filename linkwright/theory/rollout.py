@@ -268,7 +268,7 @@ class Rollout:
             steps = before[first : first + _SAMPLES_IN_A_CALL]
             inputs = np.empty((2 + len(points), len(steps)))
             inputs[0] = elapsed[first : first + _SAMPLES_IN_A_CALL]
-            inputs[2:] = points[:, steps]
+            inputs[2:] = points.take(steps, axis=1)
             inputs[1] = times[steps + 1] - inputs[2]
             blocks.append(machine.run(routine, inputs).T)
         return np.concatenate(blocks)

@@ -120,7 +120,7 @@ class EventLog:
 
     def add_where(self, kind: EventKind, name: str, times: Array, happened: NDArray[np.bool_]) -> None:
         """Record an event at the first of the `times` for which `happened` is true, if there is one."""
-        if happened.any():
+        if np.count_nonzero(happened):
             self.add(kind, name, times[happened.argmax()])
 
     def add_joint_limits(
