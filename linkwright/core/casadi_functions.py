@@ -1,6 +1,6 @@
 """Calling CasADi functions without the cost of converting arguments, and as native code once that pays."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from math import prod
 from typing import Any
 
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
-from linkwright.core.native.functions import native_function
+from linkwright.core.native.functions import bind_interpreter, native_function
 
 _SECONDS_BETWEEN_DECISIONS = 1e-3  # of the interpreter's time
 _NATIVE_CALL = 0.3e-6  # s that calling native code takes beyond calling the interpreter
@@ -30,7 +30,7 @@ class Buffered:
         self.inputs += inputs
         self.outputs = [np.zeros(size) for size in native.output_sizes[: len(native.output_sizes) - len(outputs)]]
         self.outputs += outputs
-        self._buffer, self._call = _interpreter(function, self.inputs, self.outputs)
+        self._buffer, self._call = bind_interpreter(function, self.inputs, self.outputs)
         self._seconds_per_call = native.seconds_per_row - _NATIVE_CALL
         self._is_decided = self._seconds_per_call <= 0
         self._undecided_seconds = _SECONDS_BETWEEN_DECISIONS  # so that the first call takes code that exists already
@@ -80,24 +80,10 @@ def evaluate(function: ca.Function, *arguments: Array) -> list[Array]:
         native.bind([*inputs, *outputs], count)()
     else:
         native.compilation.record(seconds)
-        _buffer, run = _interpreter(function.map(count), inputs, outputs)
+        _buffer, run = bind_interpreter(function.map(count), inputs, outputs)
         run()
     shapes = zip(outputs, native.output_shapes, strict=True)  # CasADi stores by columns
     return [output.reshape(count, width, height).swapaxes(1, 2) for output, (height, width) in shapes]
-
-
-def _interpreter(
-    function: ca.Function, inputs: Sequence[Array], outputs: Sequence[Array]
-) -> tuple[Any, Callable[[], object]]:
-    """Return CasADi's buffer on these arrays, which must be kept alive, and the call that runs its interpreter."""
-    buffer, run = function.buffer()
-    for index, array in enumerate(inputs):
-        if array.size:
-            buffer.set_arg(index, array.data)
-    for index, array in enumerate(outputs):
-        if array.size:
-            buffer.set_res(index, array.data)
-    return buffer, run
 
 
 class Batched:

@@ -96,3 +96,17 @@ def native_function(function: ca.Function) -> NativeFunction:
     if "native" not in attributes:
         attributes["native"] = NativeFunction(function)
     return attributes["native"]
+
+
+def bind_interpreter(
+    function: ca.Function, inputs: Sequence[Array], outputs: Sequence[Array]
+) -> tuple[object, Callable[[], object]]:
+    """Return CasADi's buffer on these arrays, which must be kept alive, and the call that runs its interpreter."""
+    buffer, run = function.buffer()
+    for index, array in enumerate(inputs):
+        if array.size:
+            buffer.set_arg(index, array.data)
+    for index, array in enumerate(outputs):
+        if array.size:
+            buffer.set_res(index, array.data)
+    return buffer, run

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from linkwright.core.arrays import Array
 from linkwright.core.native.compilation import INTERPRETING_AN_OPERATION, Compilation
+from linkwright.core.native.functions import bind_interpreter
 from linkwright.core.native.lane_arithmetic import for_lanes
 from linkwright.core.native.program_ir import Branch, Call, Entry, Step, program_ir
 from linkwright.core.native.statements import Assign, Routine, Statement, While
@@ -97,7 +98,7 @@ class Program:
 
 
 class _InterpretedCall(NamedTuple):
-    run: Callable[[], None]
+    run: Callable[[], object]
     targets: NDArray[np.intp]
     results: Array
     seconds: float
@@ -161,11 +162,8 @@ class Machine:
     def _interpreters(self) -> list[_InterpretedCall]:
         interpreters = []
         for call in self._program.calls:
-            buffer, run = call.function.buffer()
             results = np.zeros(len(call.targets))
-            buffer.set_arg(0, self.memory.data)
-            if call.targets:
-                buffer.set_res(0, results.data)
+            buffer, run = bind_interpreter(call.function, [self.memory], [results])
             targets = np.array(call.targets, dtype=np.intp)
             interpreters.append(_InterpretedCall(run, targets, results, call.seconds, buffer))
         return interpreters
