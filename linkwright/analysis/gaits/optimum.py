@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from linkwright.analysis.gaits.cycle import require_pose_invariant
 from linkwright.analysis.gaits.parameters import total_length
 from linkwright.analysis.gaits.search import OMEGA, GaitObjective, GaitSpecification, to_wheel_axes
-from linkwright.analysis.gaits.searches import SearchEnd, Searches
+from linkwright.analysis.gaits.searches import SearchEnd, Searches, scenario_at
 from linkwright.analysis.gaits.starting_gaits import driven_wheels, initial_gaits, with_gait
 from linkwright.analysis.metrics import time_integral
 from linkwright.core import se2
@@ -215,10 +215,14 @@ def _choose(ends: Sequence[SearchEnd | SimulationError], spec: GaitSpecification
     to_beat = found[0].value * (1 + _LEAST_GAIN) if 0 in found else 0.0
 
     @cache
+    def first() -> Optimum:
+        return _as_optimum(found[0], spec)
+
+    @cache
     def first_with_inertia() -> float:
         """What the first gait is confirmed to reach. A search that leaves inertia out can rank two gaits wrongly."""
         with suppress(SimulationError):
-            if 0 in found and (confirmation := _as_optimum(found[0], spec).as_dict())["confirmed"]:
+            if 0 in found and (confirmation := first().as_dict())["confirmed"]:
                 return confirmation["theory"]
         return -math.inf
 
@@ -239,7 +243,7 @@ def _choose(ends: Sequence[SearchEnd | SimulationError], spec: GaitSpecification
     if isinstance(ends[0], SimulationError):
         raise ends[0]
     outcomes[0] = "chosen"
-    return _as_optimum(ends[0], spec), outcomes
+    return first(), outcomes
 
 
 def _as_optimum(end: SearchEnd, spec: GaitSpecification) -> Optimum:
@@ -247,7 +251,7 @@ def _as_optimum(end: SearchEnd, spec: GaitSpecification) -> Optimum:
     optimizer = end.optimizer
     coefficients, omega, arguments = optimizer.unpack(optimizer.point)
     joints = optimizer.parameter_map.scenario.drive.joints
-    best = with_gait(optimizer.parameter_map.scenario, joints, coefficients, omega)
+    best = scenario_at(optimizer)
     if spec.objective != "speed" and OMEGA not in spec.free and best.supports and not reduce(best).momenta:
         for _ in range(_MAX_FREQUENCY_HALVINGS):  # the frequency changes nothing but the grip that the wheels need
             trial_step = min(best.duration / 2000, stable_step(best) / 2)

@@ -71,7 +71,7 @@ class Searches:
     def promising_gaits(self, count: int) -> Screening:
         """Screen random gaits for up to `count` to search from. A singular own gait raises `SimulationError`."""
         optimizer = self._optimizer(self._reference)
-        return screen(_scenario_at(optimizer), optimizer, self._spec.objective, count)
+        return screen(scenario_at(optimizer), optimizer, self._spec.objective, count)
 
     def from_gait(self, coefficients: Array) -> SearchEnd | SimulationError:
         """Search from another gait."""
@@ -111,7 +111,7 @@ class Searches:
         return SearchEnd(optimizer, value)
 
 
-def _scenario_at(optimizer: GaitOptimizer) -> Scenario:
+def scenario_at(optimizer: GaitOptimizer) -> Scenario:
     """The scenario that runs one cycle of the optimiser's present gait."""
     coefficients, omega, _ = optimizer.unpack(optimizer.point)
     scenario = optimizer.parameter_map.scenario
@@ -120,5 +120,5 @@ def _scenario_at(optimizer: GaitOptimizer) -> Scenario:
 
 def _peak_efforts_with_inertia(optimizer: GaitOptimizer) -> Array:
     """The largest effort of each joint when the theory, with inertia, runs the optimiser's present gait."""
-    trial = load(_scenario_at(optimizer), {"theory.inertia": True})
+    trial = load(scenario_at(optimizer), {"theory.inertia": True})
     return np.abs(predict(trial).efforts[:, trial.plant.driven_indices]).max(axis=0)
