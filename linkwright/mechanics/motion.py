@@ -83,9 +83,9 @@ def loop_correction(model: Model, state: SymbolicState) -> ca.SX:
 
 
 @lru_cache(maxsize=32)
-def reactions(model: Model, inertia: bool = True) -> ca.Function:
-    """Return the function from `model.inputs` to the `reactions_at` that state."""
-    return compile_function("reactions", model.inputs, list(reactions_at(model, model.state, inertia)))
+def reactions(model: Model) -> ca.Function:
+    """Return the function from `model.inputs` to the `reactions_at` that state, with inertia."""
+    return compile_function("reactions", model.inputs, list(reactions_at(model, model.state, inertia=True)))
 
 
 def reactions_at(model: Model, state: SymbolicState, inertia: bool) -> tuple[ca.SX, ca.SX]:

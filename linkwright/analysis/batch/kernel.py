@@ -113,7 +113,7 @@ class Kernel:
             node=1,
             has_node=1,
             is_sample=1,  # whether the node is one
-            present_margins=margins.numel() + self._depths.numel(),
+            present_margins=watched,
             abscissas=2,  # this node's and the last one's, from −1 to 1
             node_powers=_NODES * self._powers.numel(),
             lowest=watched,

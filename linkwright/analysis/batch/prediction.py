@@ -98,13 +98,13 @@ def _require_known_keys(variation: VariedKeys) -> None:
             return
         except InputError as error:
             errors.append(error)
+    if not errors:  # there are no points
+        return
+    message = str(errors[0])
     names = [*variation.keys, *(part for key in variation.keys for part in split_dotted_key(key))]
-    for message in map(str, errors[:1]):
-        blames_a_key = ("unknown" in message or "cannot set" in message) and any(
-            f"'{name}'" in message for name in names
-        )
-        if blames_a_key or "is not set, so one entry" in message:
-            raise errors[0]
+    blames_a_key = ("unknown" in message or "cannot set" in message) and any(f"'{name}'" in message for name in names)
+    if blames_a_key or "is not set, so one entry" in message:
+        raise errors[0]
 
 
 def _run_lanes(variation: VariedKeys, tolerance: float, threads: int) -> Batch:
