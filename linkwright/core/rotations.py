@@ -87,6 +87,21 @@ def to_quaternion(rotation: Array) -> Array:
     return (best / np.sqrt((best * best).sum(axis=1, keepdims=True))).reshape(*np.shape(rotation)[:-2], 4)
 
 
+def from_rotation_vector(vector: Array) -> Array:
+    """Return the matrix of the rotation about a vector by its length in radians."""
+    angle = np.linalg.norm(vector, axis=-1)[..., None, None]
+    skew = np.cross(np.eye(3), vector[..., None, :])
+    return np.eye(3) + np.sinc(angle / np.pi) * skew + np.sinc(angle / 2 / np.pi) ** 2 / 2 * (skew @ skew)
+
+
+def to_rotation_vector(rotation: Array) -> Array:
+    """Return a rotation's axis times its angle, which is from 0 to π."""
+    quaternion = to_quaternion(rotation)
+    vector, scalar = quaternion[..., :3], quaternion[..., 3:]
+    half_angle = np.arctan2(np.linalg.norm(vector, axis=-1, keepdims=True), np.abs(scalar))
+    return np.copysign(2, scalar) * vector / np.sinc(half_angle / np.pi)
+
+
 def rotate(rotation: Array, vector: ArrayLike) -> Array:
     """Rotate vectors, broadcasting over batches."""
     return (rotation @ np.asarray(vector, dtype=float)[..., None])[..., 0]

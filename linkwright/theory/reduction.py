@@ -10,11 +10,11 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linkwright.core import se2
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import Batched
 from linkwright.core.errors import InputError, TheoryError
 from linkwright.core.frames import in_axes
+from linkwright.core.groups import SE2
 from linkwright.core.rotations import axis_angle, from_rpy, rotate, rotate_inverse
 from linkwright.elements import Drag
 from linkwright.mechanics.layout import JOINTS, ROOT_DOFS, YAW, X, Y, Z
@@ -285,7 +285,7 @@ class Reduction:
         derivatives = self._at(self._connection_derivative_function, shape)
         derivatives = derivatives.reshape(*connection.shape, len(self.joints))
         curl = derivatives - derivatives.swapaxes(-1, -2)
-        bracket = se2.brackets(connection)
+        bracket = SE2.brackets(connection)
         return Curvature(curl, bracket, curl + bracket)
 
     def regularity(self, shape: ArrayLike) -> Array:

@@ -6,14 +6,14 @@ import upright_robots as robots
 from numpy.testing import assert_allclose
 
 import linkwright as lw
-from linkwright.core import se2
+from linkwright.core.groups import SE2
 
 RADIUS, WHEELBASE = 0.08, 0.5
 CAR = {"parameters.trailer": False}
 
 
 def moved(run):
-    return se2.compose(se2.inverse(run.planar[0]), run.planar[-1])
+    return SE2.compose(SE2.inverse(run.planar[0]), run.planar[-1])
 
 
 def fourier(joints, **terms):

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from linkwright.analysis.fitting.stretch import MeasuredStretch
-from linkwright.core import se2
 from linkwright.core.arrays import Array
+from linkwright.core.groups import SE2
 
 _POOR_FIT = 0.3  # the held-out error, as a fraction of the motion within a cycle, above which a fit is doubted
 
@@ -29,8 +29,8 @@ def restart_each_cycle(stretch: MeasuredStretch, poses: Array) -> Array:
     smoothed = stretch.pose_spline.curve(stretch.times)
     cycles = []
     for rows in stretch.cycles:
-        correction = se2.compose(smoothed[rows.start], se2.inverse(poses[rows.start]))
-        cycles.append(se2.compose(correction, poses[rows]))
+        correction = SE2.compose(smoothed[rows.start], SE2.inverse(poses[rows.start]))
+        cycles.append(SE2.compose(correction, poses[rows]))
     return np.vstack(cycles)
 
 

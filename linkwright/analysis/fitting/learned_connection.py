@@ -6,8 +6,8 @@ from numpy.typing import ArrayLike
 from linkwright.analysis.fitting.gaps import GAP_STEPS
 from linkwright.analysis.fitting.measurement import Measurement
 from linkwright.analysis.geometry.polynomials import LegendreBasis
-from linkwright.core import se2
 from linkwright.core.arrays import Array
+from linkwright.core.groups import SE2
 
 _MAX_TERMS = 400
 
@@ -27,7 +27,7 @@ class LearnedConnection:
             poses = stretch.pose_spline.curve(times)
             midpoint_shapes.append(stretch.shape_spline.curve((times[1:] + times[:-1]) / 2))
             shape_changes.append(np.diff(stretch.shape_spline.curve(times), axis=0))
-            twists.append(se2.log(se2.compose(se2.inverse(poses[:-1]), poses[1:])))
+            twists.append(SE2.log(SE2.compose(SE2.inverse(poses[:-1]), poses[1:])))
             is_measured = steps <= GAP_STEPS * np.median(steps)
             is_training.append(is_measured & (np.arange(len(steps)) < stretch.first_held_out - 1))
         self._midpoint_shapes = np.vstack(midpoint_shapes)[:, columns]
@@ -71,4 +71,4 @@ class LearnedConnection:
 
     def poses(self) -> list[Array]:
         """Return the predicted (x, y, θ) at the measured times of each stretch, starting from the origin."""
-        return [se2.chain(se2.exp(twists)) for twists in np.split(self._predicted_twists(), self._stretch_ends[:-1])]
+        return [SE2.chain(SE2.exp(twists)) for twists in np.split(self._predicted_twists(), self._stretch_ends[:-1])]

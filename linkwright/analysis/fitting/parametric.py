@@ -13,9 +13,9 @@ from linkwright.analysis.fitting.parameters import initial_guess, with_values
 from linkwright.analysis.fitting.smoothing import gait_from_spline
 from linkwright.analysis.fitting.stretch import MeasuredStretch
 from linkwright.analysis.fitting.wheeled import rolling_reduction
-from linkwright.core import se2
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, LinkwrightError
+from linkwright.core.groups import SE2
 from linkwright.scenario import Scenario, load
 from linkwright.theory import predict
 
@@ -141,7 +141,7 @@ class ParameterEstimator:
         rows = []
         for cycle in data.cycles[: data.training_cycles]:
             heading_offset = (data.poses[cycle] - poses[cycle])[:, 2].mean()
-            pose_error = se2.compose(np.array([0, 0, heading_offset]), poses[cycle]) - data.poses[cycle]
+            pose_error = SE2.compose(np.array([0, 0, heading_offset]), poses[cycle]) - data.poses[cycle]
             joint_error = passive[cycle] - data.shapes[cycle, self.passive]
             rows.append(np.hstack([pose_error - pose_error.mean(axis=0), joint_error]))
         residuals = np.vstack(rows) / noise

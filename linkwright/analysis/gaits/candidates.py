@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from linkwright.analysis.batch.prediction import predict_batch
 from linkwright.analysis.gaits.cycle import fourier_basis
 from linkwright.analysis.gaits.search import GaitObjective, GaitOptimizer, GaitRegion, to_wheel_axes
-from linkwright.core import se2
 from linkwright.core.arrays import Array
+from linkwright.core.groups import SE2
 from linkwright.robots.scale import typical_length
 from linkwright.scenario import Scenario, load
 from linkwright.theory.reduction import holding, reduce
@@ -112,7 +112,7 @@ def _scores(scenario: Scenario, gaits: Array, objective: GaitObjective, directio
         },
     )
     start = np.r_[scenario.start.root.xyz[:2], scenario.settings.start.rpy[2]]
-    ahead, sideways, rotation = to_wheel_axes(scenario) @ se2.compose(se2.inverse(start), batch.planar).T
+    ahead, sideways, rotation = to_wheel_axes(scenario) @ SE2.compose(SE2.inverse(start), batch.planar).T
     turning = typical_length(scenario.robot) * np.abs(rotation)
     if objective == "rotation":
         scores = direction * rotation

@@ -16,9 +16,9 @@ from linkwright.analysis.gaits.search import OMEGA, GaitObjective, GaitSpecifica
 from linkwright.analysis.gaits.searches import SearchEnd, Searches, scenario_at
 from linkwright.analysis.gaits.starting_gaits import driven_wheels, initial_gaits, with_gait
 from linkwright.analysis.metrics import time_integral
-from linkwright.core import se2
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, SimulationError, TheoryError, unknown
+from linkwright.core.groups import SE2
 from linkwright.core.rotations import rotate
 from linkwright.elements import Foot, Rolling
 from linkwright.scenario import Scenario, load, require_scenario
@@ -117,7 +117,7 @@ class Optimum:
         if self.name == "rotation":
             return abs(float(rotation))
         if self.name == "sideways":
-            moved = se2.compose(se2.inverse(run.planar[0]), run.planar[-1])
+            moved = SE2.compose(SE2.inverse(run.planar[0]), run.planar[-1])
             return abs(float(to_wheel_axes(self.scenario)[1] @ moved))
         reduction = reduce(self.scenario)
         columns = columns_of(reduction)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linkwright.analysis.geometry.polynomials import LegendreBasis
-from linkwright.core import se2
 from linkwright.core.arrays import Array
+from linkwright.core.groups import SE2
 from linkwright.theory.reduction import Curvature, Reduction
 
 _SAMPLE_COUNT = 1500
@@ -59,8 +59,8 @@ class MinimumPerturbationFrame:
         frame_jacobian = (self._basis.gradients(shape) @ self._coefficients).swapaxes(-1, -2)
         rotation_only = frame * (0, 0, 1)
         return (
-            se2.inverse_adjoint(frame) @ self._reduction.connection(shape)
-            - se2.inverse_adjoint(rotation_only) @ frame_jacobian
+            SE2.inverse_adjoint(frame) @ self._reduction.connection(shape)
+            - SE2.inverse_adjoint(rotation_only) @ frame_jacobian
         )
 
     def curvature(self, shape: ArrayLike) -> Curvature:
@@ -72,6 +72,6 @@ class MinimumPerturbationFrame:
 
         The total is the same twist in any frame, so β is never differentiated twice.
         """
-        total = np.einsum("...ab,...bij->...aij", se2.inverse_adjoint(self.frame(shape)), in_root_frame.total)
-        bracket = se2.brackets(self.connection(shape))
+        total = np.einsum("...ab,...bij->...aij", SE2.inverse_adjoint(self.frame(shape)), in_root_frame.total)
+        bracket = SE2.brackets(self.connection(shape))
         return Curvature(curl=total - bracket, bracket=bracket, total=total)

@@ -5,8 +5,8 @@ import numpy as np
 from linkwright.analysis.geometry.coordinates import MinimumPerturbationFrame
 from linkwright.analysis.quadrature import gauss_legendre
 from linkwright.controllers.gait import Gait
-from linkwright.core import se2
 from linkwright.core.arrays import Array
+from linkwright.core.groups import SE2
 from linkwright.theory import Reduction
 
 
@@ -29,7 +29,7 @@ class SampledGait:
         """Return the root's (x, y, θ) after the stroke, by integrating the connection."""
         vx, vy, yaw_rate = np.moveaxis(self._twists(reduction), -1, 0)
         translations = (np.exp(1j * yaw_rate @ self._cumulative.T) * (vx + 1j * vy)) @ self._weights
-        return se2.chain(np.column_stack([translations.real, translations.imag, yaw_rate @ self._weights]))[-1]
+        return SE2.chain(np.column_stack([translations.real, translations.imag, yaw_rate @ self._weights]))[-1]
 
     def body_velocity_integral(self, frame: Reduction | MinimumPerturbationFrame) -> Array:
         """Return ∮ξ dt, which is also the volume under the height functions."""
@@ -60,6 +60,6 @@ def displacements(
             ("bvi", stroke.body_velocity_integral(frame)),
             ("curvature", stroke.curvature_integral(frame)),
         ):
-            moved_frame = se2.compose(frame_pose, se2.exp(twist))
-            poses[f"{method}_{frame_name}"] = se2.compose(moved_frame, se2.inverse(frame_pose))
+            moved_frame = SE2.compose(frame_pose, SE2.exp(twist))
+            poses[f"{method}_{frame_name}"] = SE2.compose(moved_frame, SE2.inverse(frame_pose))
     return poses
