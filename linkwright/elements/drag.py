@@ -1,4 +1,4 @@
-"""The `drag` tag: the force of a fluid on a segment of a link. The fluid moves with `world.wind`.
+"""The `drag` tag: the force of a fluid or of sand on a segment of a link. The medium moves with `world.wind`.
 
 The flow across the segment is u = a + s·b, for s from −½ to ½. Both laws integrate the force over s in closed form,
 also where u changes sign, and each does so in its own way.
@@ -14,35 +14,42 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from linkwright.core.arrays import Array
-from linkwright.core.config import NonNegative, Point
+from linkwright.core.config import NonNegative, Point, Positive
 from linkwright.core.frames import Frame
 from linkwright.core.rotations import frame_along, rotate
 from linkwright.elements.base import BuiltinElement
+from linkwright.elements.coulomb_drag import numeric_slowness, symbolic_slowness
 from linkwright.elements.laws import Floats, ForceLaw, Forces, Site, SiteReader
 from linkwright.elements.terms import AppliedForce, Kinematics
 
 _GAUSS = (np.transpose(np.polynomial.legendre.leggauss(5)) / 2).tolist()
 _TINY = 1e-100
+_LEAST_CREEP = 1e-15  # m/s
 
 
 class Drag(BuiltinElement):
-    """Force per unit length on a segment: −c·v, or −c·|v|·v, for the parts of v along and across it."""
+    """Force per unit length on a segment, for each of the parts u of its velocity v along and across it.
+
+    The linear law is −c·u, the quadratic law −c·|u|·u, and Coulomb's −c·u/√(|v|² + creep²).
+    """
 
     tag = "drag"
     channels = ("drag_force", "drag_centre", "drag_power")
     coefficients = ("along", "across")
 
     link: str
-    law: Literal["linear", "quadratic"]
+    law: Literal["linear", "quadratic", "coulomb"]
     start: Point = Field(alias="from")
     """One end of the segment, in m and the link's frame."""
     end: Point = Field(alias="to")
     along: NonNegative
-    """c for the flow along the segment, in N·s/m² if the law is linear and N·s²/m³ if it is quadratic."""
+    """c for the flow along the segment, in N·s/m² (linear), N·s²/m³ (quadratic) or N/m (Coulomb)."""
     across: NonNegative
     """The same for the flow across it."""
     normal: Point | None = None
     """Makes the link a plate, which feels only this part of the flow across it."""
+    creep: Positive | None = None
+    """For Coulomb's law alone, the speed in m/s below which the force fades to zero like a viscous one."""
 
     @property
     def length(self) -> float:
@@ -55,6 +62,17 @@ class Drag(BuiltinElement):
         span = np.subtract(self.end, self.start) / self.length
         if self.normal and np.linalg.norm(np.cross(span, self.normal)) <= 1e-6 * np.linalg.norm(self.normal):
             raise ValueError("normal is zero or lies along the segment; give a direction across it")
+        return self
+
+    @model_validator(mode="after")
+    def _creeps_if_coulomb(self) -> Self:
+        if self.law != "coulomb" and self.creep is not None:
+            raise ValueError(f'creep does nothing in the {self.law} law; remove it, or set law="coulomb"')
+        if self.law == "coulomb" and (self.creep or 0.0) < _LEAST_CREEP:
+            raise ValueError(
+                f'law="coulomb" needs a creep of at least {_LEAST_CREEP:g} m/s, the speed below which the force fades; '
+                "give about a fiftieth of the links' usual speed"
+            )
         return self
 
     def points(self) -> list[tuple[str, Floats]]:
@@ -81,7 +99,15 @@ class _Drags(ForceLaw):
             for tag in tags
         ]
         self._laws = [
-            (site, tag.length, -tag.length * tag.along, -tag.length * tag.across, tag.law == "linear", bool(tag.normal))
+            (
+                site,
+                tag.length,
+                -tag.length * tag.along,
+                -tag.length * tag.across,
+                tag.law,
+                bool(tag.normal),
+                tag.creep or 0.0,
+            )
             for site, tag in zip(self.sites, tags, strict=True)
         ]
         self._wrenches: list[float] = []
@@ -94,7 +120,7 @@ class _Drags(ForceLaw):
         applied: list[float] = []
         wind_x, wind_y, wind_z = self._wind
         for law, state in zip(self._laws, robot.site_states(self.sites), strict=True):
-            site, length, along, across, linear, plate = law
+            site, length, along, across, kind, plate, creep = law
             (x, y, z, w), (vx, vy, vz), (wx, wy, wz) = state
             vx, vy, vz = vx - wind_x, vy - wind_y, vz - wind_z
             # Both velocities in the site's axes: v − 2w·(q × v) + 2·q × (q × v).
@@ -102,8 +128,13 @@ class _Drags(ForceLaw):
             ax, ay, az = vx - w * i + y * k - z * j, vy - w * j + z * i - x * k, vz - w * k + x * j - y * i
             i, j, k = 2 * (y * wz - z * wy), 2 * (z * wx - x * wz), 2 * (x * wy - y * wx)
             by, bz = length * (wz - w * k + x * j - y * i), -length * (wy - w * j + z * i - x * k)
-            if linear:
+            if kind == "linear":
                 fy, fz, my, mz = (0.0, az, 0.0, bz / 12) if plate else (ay, az, by / 12, bz / 12)
+            elif kind == "coulomb":
+                zeroth, first, second = numeric_slowness(ay, az, by, bz, hypot(ax, creep))
+                ax *= zeroth
+                fy, my = (0.0, 0.0) if plate else (ay * zeroth + by * first, ay * first + by * second)
+                fz, mz = az * zeroth + bz * first, az * first + bz * second
             else:
                 ax *= abs(ax)
                 if plate:
@@ -145,7 +176,9 @@ class _Drags(ForceLaw):
             edgewise, arm = 0.0 if tag.normal else tag.across, tag.length**2 / 12
             unit = moving * (tag.along, edgewise, tag.across) @ moving.T
             unit += spinning * (0.0, tag.across * arm, edgewise * arm) @ spinning.T
-            total = total + tag.length * (1.0 if tag.law == "linear" else 2 * speed) * unit
+            # Coulomb's law is steepest at rest, which any link may come to.
+            slope = 1 / tag.creep if tag.creep else 1.0 if tag.law == "linear" else 2 * speed
+            total = total + tag.length * slope * unit
         return total
 
 
@@ -196,6 +229,9 @@ def _symbolic_drag(kinematics: Kinematics, tag: Any) -> AppliedForce:
         a, b = ca.dot(axes, through_fluid), ca.dot(axes, spread)
     if tag.law == "linear":
         lengthwise, mean, moment = along, a, b / 12
+    elif tag.law == "coulomb":
+        zeroth, first, second = symbolic_slowness(through_fluid - along * tangent, spread, along**2 + tag.creep**2)
+        lengthwise, mean, moment = along * zeroth, a * zeroth + b * first, a * first + b * second
     else:
         lengthwise, (mean, moment) = ca.fabs(along) * along, _quadratic(a, b)
     across, turning = -tag.across * length * axes @ mean, -tag.across * length * axes @ moment

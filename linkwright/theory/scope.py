@@ -242,7 +242,7 @@ def require_viscous(scenario: Scenario) -> None:
     if not is_viscous(scenario):
         raise TheoryError(
             f"{scenario.name}: theory.inertia: without inertia, only linear drag can decide the motion; "
-            'give the robot <drag law="linear"> tags and no quadratic ones or feet, or remove this key'
+            'give the robot <drag law="linear"> tags and no quadratic or Coulomb ones or feet, or remove this key'
         )
     if actuators := shaping_actuators(scenario.plant):
         raise TheoryError(

@@ -66,10 +66,13 @@ def _force_profile(tag: Drag, frame: Frame, wind: Sequence[float]) -> tuple[Arra
     segment_axes = frame_along(np.subtract(tag.end, tag.start), tag.normal)
     # A plate resists motion along its normal only, and a rod resists it in both directions across itself.
     resisted_axes = frame.rotation @ (segment_axes[:, 2:] if tag.normal else segment_axes[:, 1:])
-    cross_velocity = (frame.velocity_at(points) - wind) @ resisted_axes @ resisted_axes.T
+    velocity = frame.velocity_at(points) - wind
+    cross_velocity = velocity @ resisted_axes @ resisted_axes.T
     forces = -tag.across * cross_velocity
-    if tag.law != "linear":
+    if tag.law == "quadratic":
         forces = forces * np.linalg.norm(cross_velocity, axis=1, keepdims=True)
+    elif tag.creep:
+        forces = forces / np.hypot(np.linalg.norm(velocity, axis=1, keepdims=True), tag.creep)
     return points, forces
 
 
