@@ -17,7 +17,9 @@ from linkwright.controllers.gait import Gait
 from linkwright.controllers.kinds import KINDS
 from linkwright.controllers.modes import DriveModes, names_per_joint
 from linkwright.controllers.servos import SERVOS, PerJoint, ServoLaw, one_per_joint
+from linkwright.controllers.shape_modes import ShapeModes, read_modes
 from linkwright.controllers.user import python_source
+from linkwright.core.arrays import Array
 from linkwright.core.config import Config, parse
 from linkwright.core.errors import InputError, unknown
 from linkwright.core.files import Attachments
@@ -27,6 +29,8 @@ from linkwright.robots.plant import Plant
 from linkwright.world.environment import Environment
 
 ConfigType = TypeVar("ConfigType", bound=Config)
+
+_MOST_CYCLES = 100_000  # also the most pieces in all of them, since each is stored
 
 
 class CommonConfig(Config):
@@ -45,6 +49,15 @@ class CommonConfig(Config):
     """The largest effort of each drive, in N·m or N."""
     speed_limit: PerJoint = (np.inf,)
     """The highest speed of each driven joint, in rad/s or m/s."""
+
+
+class OpenLoopConfig(Config):
+    """The keys that every kind of gait has, and no feedback law."""
+
+    modes: Any = None
+    """Patterns of the driven joints, whose amplitudes the gait then gives: a row for each, or a backbone's table."""
+    cycles: Annotated[int, Field(ge=1, le=_MOST_CYCLES)] | None = None
+    """The number of periods after which a repeating gait stops. Positions are then held, and efforts are zero."""
 
 
 def with_controller_limits(robot: Robot, table: Mapping[str, Any]) -> Robot:
@@ -93,6 +106,8 @@ def build_drive(
     sampling = _parse_own_keys(Sampling, table)
     plant = replace(plant, joints=joints, prescribed=tuple(compress(joints, modes.is_prescribed)))
     source = _parse_own_keys(kind_class, table)
+    open_loop = _parse_own_keys(OpenLoopConfig, table)
+    mode_names, patterns = ((), None) if open_loop.modes is None else read_modes(open_loop.modes, plant, modes)
     context = ControllerContext(
         plant,
         1 / sampling.rate,
@@ -103,6 +118,7 @@ def build_drive(
         duration,
         sampling.position_noise,
         sampling.delay,
+        mode_names,
     )
 
     make_law: Callable[[], Law] | None
@@ -111,11 +127,9 @@ def build_drive(
         make_law = source.prepare(context)
         on_gait: tuple[str, ...] = ()
         changes_contacts = source.changes_contacts
+        shape_modes = None
     else:
-        gait = source.gait(context)
-        _check_continuous(gait, modes.is_prescribed & modes.takes_position)
-        if modes.is_velocity.any():
-            gait = gait.integrated(modes.is_velocity, context.start().positions[plant.driven_indices])
+        gait, shape_modes = _open_loop_signals(source.gait(context), patterns, open_loop.cycles, context)
         make_law = None
         on_gait = tuple(compress(joints, ~modes.is_torque))
         changes_contacts = False
@@ -128,7 +142,38 @@ def build_drive(
             raise InputError("known_delay: needs a gait to predict the motion from; remove it")
         make_law = partial(ServoLaw, servo, context, gait.state, make_law)
     feedback = None if make_law is None else Feedback(plant, modes, sampling, make_law, changes_contacts)
-    return Drive(joints, modes, gait, feedback, on_gait, source, servo, context)
+    return Drive(joints, modes, gait, feedback, on_gait, source, servo, context, shape_modes)
+
+
+def _open_loop_signals(
+    given: Gait, patterns: Array | None, cycles: int | None, context: ControllerContext
+) -> tuple[Gait, ShapeModes | None]:
+    """Return the joints' signal and the shape modes, from the gait that the keys of the controller's kind describe."""
+    if cycles and np.isinf(given.period):
+        raise InputError("cycles: this gait does not repeat; remove the key, or give a gait that does")
+    if cycles and cycles * len(given.pieces) > _MOST_CYCLES:
+        raise InputError(
+            f"cycles: {cycles:,} cycles of {len(given.pieces):,} pieces are past the limit of {_MOST_CYCLES:,} pieces; "
+            "give fewer"
+        )
+
+    def finished(gait: Gait, is_velocity: NDArray[np.bool_], is_torque: NDArray[np.bool_], start: Array) -> Gait:
+        if is_velocity.any():
+            gait = gait.integrated(is_velocity, start)
+        return gait.stopped(cycles, ~is_torque) if cycles else gait
+
+    drives = context.modes
+    of_joints = given if patterns is None else given.combined(patterns)
+    _check_continuous(of_joints, drives.is_prescribed & drives.takes_position)
+    start = context.start().positions[context.plant.driven_indices] if drives.is_velocity.any() else np.zeros(0)
+    of_joints = finished(of_joints, drives.is_velocity, drives.is_torque, start)
+    if patterns is None:
+        return of_joints, None
+    joint_of_mode = np.abs(patterns).argmax(axis=1)  # all the joints of a mode take the same quantity
+    of_modes = finished(
+        given, drives.is_velocity[joint_of_mode], drives.is_torque[joint_of_mode], np.zeros(len(patterns))
+    )
+    return of_joints, ShapeModes(context.mode_names, patterns, of_modes)
 
 
 def _choose_modes(given: object, joints: tuple[str, ...], allowed: tuple[str, ...]) -> DriveModes:
@@ -149,10 +194,17 @@ def _check_keys(table: Mapping[str, Any], kind_class: type[Config], servo_class:
     if servo_class is not None:
         classes.append(servo_class)
     classes.append(CommonConfig)
+    if not issubclass(kind_class, FeedbackConfig):
+        classes.append(OpenLoopConfig)
     if servo_class is not None or issubclass(kind_class, FeedbackConfig):
         classes.append(Sampling)
     known = [key for config_class in classes for key in config_class.model_fields]
     unknown_keys = table.keys() - set(known)
+    if misplaced := unknown_keys & OpenLoopConfig.model_fields.keys():
+        raise InputError(
+            f"{min(misplaced)}: applies to a gait that is given in advance, and a '{table['kind']}' controller decides "
+            "each joint's command as it runs; remove the key, or choose a kind such as 'fourier'"
+        )
     if unknown_keys:
         raise InputError(unknown("key", min(unknown_keys), known))
 

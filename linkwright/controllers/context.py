@@ -32,8 +32,15 @@ class ControllerContext:
     """The standard deviation of the noise on the readings of the driven joints' positions, in rad or m."""
     delay: float
     """The age of the readings, in s."""
+    mode_names: tuple[str, ...] = ()
+    """The names of the shape modes, if the gait gives their amplitudes."""
 
     @property
     def joint_count(self) -> int:
         """The number of driven joints."""
         return len(self.plant.joints)
+
+    @property
+    def signals(self) -> tuple[int, str]:
+        """How many signals a gait's keys describe, and the key that lists what they are of: "joints" or "modes"."""
+        return (len(self.mode_names), "modes") if self.mode_names else (self.joint_count, "joints")

@@ -12,6 +12,7 @@ from linkwright.controllers.feedback import Feedback
 from linkwright.controllers.gait import Gait, GaitLayout, Piece
 from linkwright.controllers.modes import DriveModes
 from linkwright.controllers.servos import ServoConfig
+from linkwright.controllers.shape_modes import ShapeModes
 from linkwright.core.config import Config
 
 
@@ -39,6 +40,13 @@ class Drive:
     """The validated gains of the servo, or None if there is no servo."""
     context: ControllerContext | None = None
     """What the controller was built with, which is needed again to change its keys during a run."""
+    shape_modes: ShapeModes | None = None
+    """The patterns whose amplitudes the controller's keys give, or None if they give each joint's own signal."""
+
+    @property
+    def signal_count(self) -> int:
+        """How many signals the keys of a gait describe: one for each mode, or else for each driven joint."""
+        return len(self.shape_modes.names if self.shape_modes else self.joints)
 
     @cached_property
     def prescribed(self) -> tuple[str, ...]:

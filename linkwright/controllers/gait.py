@@ -31,8 +31,8 @@ class Piece:
 
     Its value is Σ powers[k]·sᵏ + Σ amplitude[k]·sin(omega[k]·s + phase[k]), where s is the time since the piece began.
 
-    For a batch of gaits, all four arrays have the same further axes in front. Only `shifted`, `integrated` and
-    `GaitLayout.pack` take such a piece.
+    For a batch of gaits, all four arrays have the same further axes in front. Only `shifted`, `combined`,
+    `integrated` and `GaitLayout.pack` take such a piece.
     """
 
     duration: float
@@ -117,6 +117,17 @@ class Piece:
         powers[..., 0, :] += offset
         return replace(self, powers=powers)
 
+    def combined(self, patterns: Array) -> Piece:
+        """Return the piece whose signals are this one's times a matrix, which has a row for each of them."""
+        # Not `@`, whose rounding depends on the size of a batch.
+        powers, sines, cosines = (
+            sum(part[..., row, None] * pattern for row, pattern in enumerate(patterns))
+            for part in (self.powers, self.amplitude * np.cos(self.phase), self.amplitude * np.sin(self.phase))
+        )
+        return Piece(
+            self.duration, np.asarray(powers), self.omega, np.hypot(sines, cosines), np.arctan2(cosines, sines)
+        )
+
     def integrated(self, selected: NDArray[np.bool_], start: Array) -> Piece:
         """Return the piece with the signals of the `selected` joints replaced by their integrals from `start`."""
         is_flat = np.abs(self.omega[..., None]) < _SLOWEST_OMEGA
@@ -181,6 +192,8 @@ class Gait:
     pieces: tuple[Piece, ...]
     drift: Array | None = None
     """How much further each joint's signal is in each repeat than in the one before, as the integral of a speed is."""
+    cycles: float = np.inf
+    """The number of periods after which a `stopped` gait holds still; infinite for any other."""
 
     @cached_property
     def starts(self) -> Array:
@@ -201,7 +214,9 @@ class Gait:
 
     @property
     def period(self) -> float:
-        """The time after which the gait repeats, or infinity. For a sum of sinusoids it is that of the slowest."""
+        """The length of one cycle, or infinity. For a sum of sinusoids it is the period of the slowest."""
+        if np.isfinite(self.cycles):
+            return float(self.starts[-2] / self.cycles)
         omega = np.abs(self.pieces[0].omega)
         if len(self.pieces) == 1 and np.isinf(self.starts[-1]) and omega.any():
             return float(2 * np.pi / omega[omega > 0].min())
@@ -267,6 +282,20 @@ class Gait:
                 return Gait(tuple(pieces))
             reached = pieces[-1].at(piece.duration)
         return Gait(tuple(pieces), frozen(np.where(selected, reached - start, 0.0)))
+
+    def combined(self, patterns: Array) -> Gait:
+        """Return the gait whose signals are this one's times a matrix, which has a row for each of them."""
+        drift = None if self.drift is None else frozen(self.drift @ patterns)
+        return replace(self, pieces=tuple(piece.combined(patterns) for piece in self.pieces), drift=drift)
+
+    def stopped(self, cycles: int, holds: NDArray[np.bool_]) -> Gait:
+        """Return so many cycles of this repeating gait, after which signals stay if `holds` selects them, or are 0."""
+        if np.isinf(self.starts[-1]):
+            pieces = [replace(self.pieces[0], duration=cycles * self.period)]
+        else:
+            pieces = [self._in_cycle(piece, cycle) for cycle in range(cycles) for piece in self.pieces]
+        last = np.where(holds, pieces[-1].at(pieces[-1].duration), 0.0)
+        return Gait((*pieces, Piece.polynomial(np.inf, last[None])), cycles=cycles)
 
     def blended(self, width: float) -> Gait:
         """Return this repeating gait with a quintic over the `width` seconds around each junction of two pieces."""

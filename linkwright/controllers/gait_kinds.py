@@ -14,22 +14,22 @@ from linkwright.core.config import Config, NonNegative, Positive
 from linkwright.core.errors import InputError
 
 Values = tuple[float, ...]
-"""One number for each driven joint."""
+"""One number for each driven joint, or for each mode."""
 ValueRows = tuple[Values, ...]
 
 
-def per_joint(name: str, values: Sequence[float] | float | None, count: int) -> Array:
-    """Return the key `name` with one value for each of `count` joints. A single number serves all; None is zero."""
+def per_joint(name: str, values: Sequence[float] | float | None, count: int, of: str = "joints") -> Array:
+    """Return the key `name` with a value for each of `count` joints or modes. One number serves all; None is zero."""
     if values is None or isinstance(values, float):
         return np.full(count, values or 0.0)
     if len(values) != count:
-        raise InputError(f"{name}: has {len(values)} values for {count} joints; give one for each of `joints`")
+        raise InputError(f"{name}: has {len(values)} values for {count} {of}; give one for each of `{of}`")
     return np.array(values, dtype=float)
 
 
-def per_joint_rows(name: str, rows: ValueRows, count: int) -> Array:
+def per_joint_rows(name: str, rows: ValueRows, count: int, of: str = "joints") -> Array:
     """Return the key `name` as an array of shape (rows, count), checking the length of each row."""
-    return np.array([per_joint(f"{name}.{i}", row, count) for i, row in enumerate(rows)]).reshape(len(rows), count)
+    return np.array([per_joint(f"{name}.{i}", row, count, of) for i, row in enumerate(rows)]).reshape(len(rows), count)
 
 
 class GaitConfig(Config):
@@ -39,23 +39,23 @@ class GaitConfig(Config):
 
     @abstractmethod
     def gait(self, context: ControllerContext) -> Gait:
-        """Check the keys, and return the signal for the driven joints."""
+        """Check the keys, and return the signal for the driven joints, or for the modes if there are any."""
 
 
 class FormulaGait(GaitConfig):
     """A gait of one endless piece, whose coefficients are a formula of its numbers. A batch can vary those at once."""
 
-    def numbers(self, count: int, where: str = "") -> dict[str, Array]:
-        """Check the keys for `count` joints, and return each as an array. In messages, `where` precedes a key."""
+    def numbers(self, count: int, of: str = "joints", where: str = "") -> dict[str, Array]:
+        """Check the keys for `count` joints or modes, and return each as an array. Messages put `where` first."""
         numbers = {}
         for name, field in type(self).model_fields.items():
             value = getattr(self, name)
             if field.annotation is float:
                 numbers[name] = np.array(value)
             elif field.annotation == ValueRows:
-                numbers[name] = per_joint_rows(where + name, value, count)
+                numbers[name] = per_joint_rows(where + name, value, count, of)
             else:
-                numbers[name] = per_joint(where + name, value, count)
+                numbers[name] = per_joint(where + name, value, count, of)
         return numbers
 
     @staticmethod
@@ -64,7 +64,8 @@ class FormulaGait(GaitConfig):
         """Return the piece for some `numbers`, which may all have the same further axes in front."""
 
     def gait(self, context: ControllerContext) -> Gait:
-        return Gait((self.formula(self.numbers(context.joint_count), context.joint_count),))
+        count, of = context.signals
+        return Gait((self.formula(self.numbers(count, of), count),))
 
 
 class StepGait(FormulaGait):
@@ -143,8 +144,9 @@ class Piecewise(GaitConfig):
     def gait(self, context: ControllerContext) -> Gait:
         pieces = []
         start = 0.0
+        count, of = context.signals
         for index, sine in enumerate(self.pieces):
-            endless = sine.formula(sine.numbers(context.joint_count, f"pieces.{index}."), context.joint_count)
+            endless = sine.formula(sine.numbers(count, of, f"pieces.{index}."), count)
             pieces.append(endless.segment(start, sine.duration))
             start += sine.duration
         if self.blend >= min(piece.duration for piece in pieces):

@@ -21,14 +21,14 @@ class Waypoints(GaitConfig):
     times: Values = ()
     """When each point is reached, in s."""
     file: str = ""
-    """A CSV file with a time column and a column for each joint, in place of `points` and `times`."""
+    """A CSV file with a time column and a column for each joint or mode, in place of `points` and `times`."""
     repeat: bool = False
     """Whether the gait starts again after the last point, rather than staying there."""
     subdivide: bool = False
     """Whether `points` may have the same number of further points, evenly spaced, between each two of `times`."""
 
     def gait(self, context: ControllerContext) -> Gait:
-        times, points = self._from_file(context) if self.file else self._from_keys(context.joint_count)
+        times, points = self._from_file(context) if self.file else self._from_keys(*context.signals)
         if self.repeat:
             if len(points) < 2 or np.abs(points[0] - points[-1]).max() > 1e-9:
                 raise InputError("points: a repeating gait must end where it starts; add the first point again")
@@ -48,7 +48,7 @@ class Waypoints(GaitConfig):
         """Return the positions that are held after the last of the pieces."""
         return points[-1]
 
-    def _from_keys(self, count: int) -> tuple[Array, Array]:
+    def _from_keys(self, count: int, of: str) -> tuple[Array, Array]:
         """Return the times and the points that the scenario lists."""
         if not self.points:
             raise InputError("points: is required; add it, or name a CSV file in `file`")
@@ -57,16 +57,18 @@ class Waypoints(GaitConfig):
             times = np.interp(np.linspace(0, len(times) - 1, len(self.points)), np.arange(len(times)), times)
         if len(times) != len(self.points) or times[0] != 0 or np.any(np.diff(times) <= 0):
             raise InputError(f"times: give {len(self.points)} increasing times, one for each point, starting at 0")
-        return times, per_joint_rows("points", self.points, count)
+        return times, per_joint_rows("points", self.points, count, of)
 
     def _from_file(self, context: ControllerContext) -> tuple[Array, Array]:
         """Return the times and the points in the CSV file."""
         if self.points or self.times:
             raise InputError("file: stands in for points and times; remove one or the other")
-        joints = context.plant.driven
-        columns = CsvColumns(self.file, context.files.read(self.file), [joint.name for joint in joints])
+        quantities = {joint.name: joint.quantity for joint in context.plant.driven}
+        if context.mode_names:
+            quantities = dict.fromkeys(context.mode_names, "angle" if "angle" in quantities.values() else "length")
+        columns = CsvColumns(self.file, context.files.read(self.file), list(quantities))
         times = columns.times()
-        points = np.column_stack([columns.read([joint.name], joint.quantity) for joint in joints])
+        points = np.column_stack([columns.read([name], quantity) for name, quantity in quantities.items()])
         return times, points
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from linkwright.controllers.modes import DriveModes
 from linkwright.core.arrays import Array
 from linkwright.scenario import Scenario, load
 from linkwright.viewer.picture import Slider
@@ -42,7 +43,7 @@ def _controller_values(scenario: Scenario) -> dict[str, Any]:
     for config in filter(None, (drive.servo, drive.source)):
         for key, value in config.model_dump().items():
             if value is None and key in ("phase", "offset"):
-                value = [0.0] * len(drive.joints)
+                value = [0.0] * drive.signal_count
             values[key] = value
     return values
 
@@ -59,9 +60,17 @@ def _numbers_in(key: str, value: Any) -> Iterator[tuple[str, float]]:
         yield key, value
 
 
+def _signal_drives(scenario: Scenario) -> DriveModes:
+    """Return the drive of each joint or, if the controller has shape modes, of the joint that each mode moves most."""
+    drive = scenario.drive
+    if not drive.shape_modes:
+        return drive.modes
+    return DriveModes(tuple(drive.modes.names[joint] for joint in np.abs(drive.shape_modes.patterns).argmax(axis=1)))
+
+
 def _command_scales(scenario: Scenario) -> Array:
-    """Return the typical size of each joint's command: one radian, or the amplitude of a gait of torques or speeds."""
-    modes = scenario.drive.modes
+    """Return the typical size of each signal: one radian, or the amplitude of a gait of torques or speeds."""
+    modes = _signal_drives(scenario)
     scales = np.ones(len(modes.names))
     amplitude = _controller_values(scenario).get("amplitude")
     if amplitude is not None:
@@ -80,7 +89,7 @@ def _slider_size(scenario: Scenario, key: str, name: str, numbers: Mapping[str, 
     scales = _command_scales(scenario)
     if key not in _SIGNED_KEYS or name == key:
         return max(*map(abs, numbers.values()), float(scales.min()) / 4)
-    drives = scenario.drive.modes.names
+    drives = _signal_drives(scenario).names
     columns = {other: int(other.rpartition(".")[2]) for other in numbers}
     alike = [abs(value) for other, value in numbers.items() if drives[columns[other]] == drives[columns[name]]]
     return max(*alike, float(scales[columns[name]]) / 4)

@@ -11,7 +11,7 @@ import casadi as ca
 import numpy as np
 from numpy.typing import NDArray
 
-from linkwright.analysis.batch.variation import Rows, Target
+from linkwright.analysis.batch.variation import Rows, Target, formula_of
 from linkwright.controllers.gait import GaitLayout, Piece
 from linkwright.controllers.gait_kinds import FormulaGait
 from linkwright.core.arrays import Array
@@ -118,8 +118,8 @@ class DirectPoints:
             shapes = self._joint_values("joints", scenario.start.positions)
             speeds = self._joint_values("joint_speeds", scenario.start.speeds)
             spans = self._with_durations(like.spans)
-            if isinstance(scenario.drive.source, FormulaGait):
-                spans = self._with_gaits(spans, shapes, speeds)
+            if formula := formula_of(scenario.drive):
+                spans = self._with_gaits(formula, spans, shapes, speeds)
             else:  # such a gait of speeds is integrated from the scenario's own start
                 self.is_covered &= (
                     self._is_unchanged(shapes, scenario.start.positions) | ~scenario.drive.modes.is_velocity.any()
@@ -165,7 +165,7 @@ class DirectPoints:
         spans[:, 0, SAMPLE_COUNT] = np.ceil(steps / grid.record_every) + 1
         return spans
 
-    def _with_gaits(self, spans: Array, shapes: Array, speeds: Array) -> Array:
+    def _with_gaits(self, formula: FormulaGait, spans: Array, shapes: Array, speeds: Array) -> Array:
         """Return the spans with each point's gait, and start the joints that follow it in `shapes` and `speeds`."""
         drive = self._scenario.drive
         count = len(drive.joints)
@@ -173,7 +173,9 @@ class DirectPoints:
         is_velocity = drive.modes.is_velocity
 
         def piece_of(numbers: Mapping[str, Array], start: Array) -> Piece:
-            piece = drive.source.formula(numbers, count)
+            piece = formula.formula(numbers, drive.signal_count)
+            if drive.shape_modes:
+                piece = piece.combined(drive.shape_modes.patterns)
             return piece.integrated(is_velocity, start[:, driven]) if is_velocity.any() else piece
 
         def signal_at_start(piece: Piece) -> tuple[Array, Array]:
@@ -181,7 +183,7 @@ class DirectPoints:
             coefficients = layout.pack(piece)
             return coefficients, evaluate(starting_signal(layout), coefficients)[0]
 
-        own = drive.source.numbers(count)
+        own = formula.numbers(drive.signal_count)
         _, own_signal = signal_at_start(piece_of({name: value[None] for name, value in own.items()}, shapes[:1]))
         piece = piece_of({name: self._varied(("controller", name), value) for name, value in own.items()}, shapes)
         self.layout = GaitLayout(count, piece.powers.shape[-2], piece.omega.shape[-1])

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from linkwright.controllers.drive import Drive
 from linkwright.controllers.gait_kinds import FormulaGait
 from linkwright.core import limits
 from linkwright.core.arrays import Array
@@ -34,6 +35,11 @@ class Target(NamedTuple):
     """Whether a single number stands for the whole list."""
 
 
+def formula_of(drive: Drive) -> FormulaGait | None:
+    """Return the keys of a gait that is one endless formula of them, or None for any other drive."""
+    return drive.source if isinstance(drive.source, FormulaGait) and np.isinf(drive.gait.cycles) else None
+
+
 def _target(scenario: Scenario, key: str) -> Target | None:
     """Return what a key sets, or None if it is not direct."""
     parts = split_dotted_key(key)
@@ -47,8 +53,8 @@ def _target(scenario: Scenario, key: str) -> Target | None:
         return Target(tuple(parts), (), ())
     if table == "start" and field in _START_LISTS:
         current = np.array(getattr(scenario.settings.start, field))
-    elif table == "controller" and isinstance(drive.source, FormulaGait) and field in type(drive.source).model_fields:
-        current = drive.source.numbers(len(drive.joints))[field]
+    elif table == "controller" and (formula := formula_of(drive)) and field in type(formula).model_fields:
+        current = formula.numbers(drive.signal_count)[field]
     else:
         return None
     given = given_keys(scenario).get(table, {}).get(field)
