@@ -1,1 +1,1 @@
-"""Geometric mechanics of a planar robot: its local connection, curvature and displacement estimates."""
+"""Geometric mechanics: a local connection, derived or supplied, with its curvature and displacement estimates."""
