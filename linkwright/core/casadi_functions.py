@@ -1,6 +1,6 @@
 """Calling CasADi functions without the cost of converting arguments, and as native code once that pays."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import prod
 from typing import Any
 
@@ -98,14 +98,19 @@ class Batched:
         self._function = compile_function("batched", [*arguments.values(), parameters], [expression])
 
     def __call__(self, *arguments: ArrayLike) -> Array:
-        arrays = [np.atleast_1d(np.asarray(argument, dtype=float)) for argument in arguments]
-        for (name, size), array in zip(self._sizes.items(), arrays, strict=True):
-            if array.shape[-1] != size:
-                raise InputError(f"{name}: its last axis has {array.shape[-1]} entries; give {size}")
-        batch_shape = np.broadcast_shapes(*(array.shape[:-1] for array in arrays))
-        rows = [
-            np.broadcast_to(array, (*batch_shape, array.shape[-1])).reshape(prod(batch_shape), array.shape[-1])
-            for array in arrays
-        ]
-        (result,) = evaluate(self._function, *rows, self._values)
-        return result.reshape(*batch_shape, *result.shape[1:])
+        return over_leading_axes(lambda *rows: evaluate(self._function, *rows, self._values)[0], self._sizes, arguments)
+
+
+def over_leading_axes(function: Callable[..., Array], sizes: dict[str, int], arguments: Sequence[ArrayLike]) -> Array:
+    """Call a function of rows on vectors of the named `sizes`, whose leading axes are broadcast together and kept."""
+    arrays = [np.atleast_1d(np.asarray(argument, dtype=float)) for argument in arguments]
+    for (name, size), array in zip(sizes.items(), arrays, strict=True):
+        if array.shape[-1] != size:
+            raise InputError(f"{name}: its last axis has {array.shape[-1]} entries; give {size}")
+    batch_shape = np.broadcast_shapes(*(array.shape[:-1] for array in arrays))
+    rows = [
+        np.broadcast_to(array, (*batch_shape, array.shape[-1])).reshape(prod(batch_shape), array.shape[-1])
+        for array in arrays
+    ]
+    result = function(*rows)
+    return result.reshape(*batch_shape, *result.shape[1:])

@@ -1,7 +1,8 @@
-"""The reduced equations of a planar locomotor or a swimmer, as functions of NumPy arrays."""
+"""The reduced equations of a locomotor, as functions of NumPy arrays."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from copy import copy
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -10,22 +11,23 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
+from linkwright.controllers.gait import Gait
 from linkwright.core.arrays import Array
-from linkwright.core.casadi_functions import Batched
+from linkwright.core.casadi_functions import Batched, over_leading_axes
 from linkwright.core.errors import InputError, TheoryError
 from linkwright.core.frames import in_axes
-from linkwright.core.groups import SE2
+from linkwright.core.groups import SE2, GroupName
 from linkwright.core.rotations import axis_angle, from_rpy, rotate, rotate_inverse
-from linkwright.elements import Drag
-from linkwright.mechanics.layout import JOINTS, ROOT_DOFS, YAW, X, Y, Z
-from linkwright.mechanics.model import Model, coordinate_scales, model_of
-from linkwright.scenario import Scenario, load, require_scenario
-from linkwright.theory.joint_roles import reduce_on_wheels
-from linkwright.theory.planar import BODY, InertialReduction
-from linkwright.theory.planarity import NotReducible, generic_shapes, reduce_to_plane
-from linkwright.theory.resistive import ResistiveReduction, resistive_of
-from linkwright.theory.rolling import RollingReduction
-from linkwright.theory.scope import has_friction, is_viscous, require_modelled, require_viscous
+from linkwright.mechanics.layout import ROOT_DOFS, YAW, X, Y, Z
+from linkwright.mechanics.model import Model, coordinate_scales
+from linkwright.scenario import Scenario, require_scenario
+from linkwright.theory.closure import is_closed_loop
+from linkwright.theory.inertial import InertialReduction
+from linkwright.theory.planarity import generic_shapes
+from linkwright.theory.rate_independent import DryFriction
+from linkwright.theory.reducibility import ShapeVariables, derive_reduction, drag_laws
+from linkwright.theory.resistive import ResistiveReduction
+from linkwright.theory.scope import has_friction
 from linkwright.trajectory import Trajectory
 
 LocomotionClass = Literal[
@@ -55,8 +57,8 @@ class Curvature(NamedTuple):
     """The curvature of the local connection and its two parts, as `Reduction.curvature` returns them.
 
     With no momentum, a small loop of signed area a in joints i and j moves the body by a·total[:, i, j]. That
-    displacement is along the heading and to its left, in m, and about the vertical, in rad. Each array has shape
-    (..., 3, joints, joints), and is antisymmetric in its last two axes.
+    displacement has the entries of the body velocity ξ, in m and rad. Each array has shape (..., 3, joints, joints),
+    or (..., 6, joints, joints) in space, and is antisymmetric in its last two axes.
     """
 
     curl: Array
@@ -74,7 +76,7 @@ class SymbolicReduction(NamedTuple):
     values: Array
     """The scenario's values of the model's parameters."""
     plane: InertialReduction
-    """The planar equations with inertia."""
+    """The equations with inertia."""
     reduced: InertialReduction | ResistiveReduction
     """The equations that the reduction uses: `plane` itself, or those without inertia."""
 
@@ -86,7 +88,7 @@ class TrailingNeeded(InputError):
 class _NumericFunction(NamedTuple):
     """One of a reduction's equations, as a NumPy function of r followed by h, and then of any further arguments."""
 
-    evaluate: Batched
+    evaluate: Callable[..., Array]
     needs: list[str]
     """The trailing joints on whose positions it depends."""
 
@@ -96,10 +98,12 @@ class Reduction:
 
     Get one from `reduce`. The symbols are:
 
-    - r, the shape: one position for each of `joints`, in rad, or in m for a prismatic joint.
+    - r, the shape: one position for each of `joints`, in rad, or in m for a prismatic joint. With `controller.modes`,
+      it is the amplitudes of the modes.
     - ξ, the body velocity: the root's speed along its heading and to its left, in m/s, and its rate of turn about the
-      vertical, in rad/s. For a swimmer that leaves the horizontal plane, ξ has six entries instead: the root's linear
-      and angular velocity in its own axes. On a slope, the slope stands for the horizontal plane throughout.
+      vertical, in rad/s. On a slope, the slope stands for the horizontal plane throughout. For a floating or swimming
+      robot that leaves the horizontal plane, ξ has six entries instead: the root's linear and angular velocity in its
+      own axes. A 3 in the shape of a result is then a 6.
     - p, the momentum along the body velocities that the wheels allow. It has `momenta` entries.
 
     A method that takes r, ṙ, r̈ or p accepts a list, a tuple or an array, or a number in place of a single entry. The
@@ -112,73 +116,38 @@ class Reduction:
     """
 
     joints: tuple[str, ...]
-    """The names of the joints that make up the shape, in order: all that move, but for mimic and `dependent` ones."""
+    """The names of the joints that make up the shape, in order: all that move, but for mimic and `dependent` ones.
+
+    If the driven joints are prescribed in `controller.modes`, these are the modes' names, and then any passive joints.
+    """
+    group: GroupName
+    """The motions that the body can make: "SE(2)" in the plane, or "SE(3)" in space."""
+    is_linear: bool
+    """Whether ξ is linear in ṙ. Under dry friction it is not, and `connection` is the best linear fit to `velocity`."""
     dependent: tuple[str, ...]
     """The joints whose speeds rolling dictates, such as free wheels. Their inertia and forces are in the equations."""
     trailing: tuple[str, ...]
     """Those of `dependent` whose position matters: a trailer's hitch, a caster's swivel or an unbalanced wheel."""
     inertia: bool
-    """Whether the equations include inertia. If not, linear drag decides the motion, and there is no momentum."""
+    """Whether the equations include inertia. If not, drag or friction decides the motion; there is no momentum."""
     momenta: int
-    """The number of entries of p: 3 minus the number of independent constraints on ξ, or 0 without inertia."""
+    """The number of entries of p: those of ξ less the independent constraints on it, or 0 without inertia."""
 
     def __init__(self, scenario: Scenario) -> None:
         """Derive the reduced equations of a scenario. See `reduce`, which also checks its argument."""
-        require_modelled(scenario)
-        if scenario.settings.elements:
-            raise NotReducible(
-                f"{scenario.name} has no planar reduction: its `elements` need not be alike at every place, heading "
-                "and time; use predict, or set elements = [] to reduce the robot without them"
-            )
-        if scenario.plant.pushes:
-            raise NotReducible(
-                f"{scenario.name} has no planar reduction: its `loads` hold a push, which is not alike at every time; "
-                "use predict, or set loads = [] to reduce the robot without it"
-            )
-        model, values = model_of(scenario.plant)
         self._scenario = scenario
-        self._model = model
-        self._values = values
+        self._model, self._values, self._variables, self._inertial, self._reduced = derive_reduction(scenario)
         self._held: Array | None = None
+        self._generic_shapes = self._variables.from_joints(generic_shapes(scenario))
 
-        if scenario.settings.theory.inertia is None:
-            self.inertia = not is_viscous(scenario)
-        else:
-            self.inertia = scenario.settings.theory.inertia
-        if not self.inertia:
-            require_viscous(scenario)
-            if any(scenario.plant.wind):
-                raise NotReducible(
-                    f"{scenario.name}: world.wind: a swimmer's connection holds in a fluid at rest; use predict, or "
-                    "set world.wind = [0, 0, 0] to get its motion relative to the fluid"
-                )
-
-        self._plane: InertialReduction | None
-        try:
-            reduce_planar = reduce_on_wheels if model.rows_of("rolling") else reduce_to_plane
-            self._plane = reduce_planar(scenario, model, values)
-        except NotReducible as reason:
-            # Only a free swimmer, without inertia or constraints, has a reduction outside the plane.
-            if self.inertia or model.rows or not scenario.free_base:
-                raise NotReducible(f"{scenario.name} has no planar reduction: {reason}") from None
-            self._plane = None
-
-        self.joints = model.joints
-        self.trailing = ()
-        if isinstance(self._plane, RollingReduction):
-            self.joints = tuple(model.joints[joint] for joint in self._plane.roles.shape)
-            self.trailing = tuple(model.joints[joint] for joint in self._plane.roles.trailing)
-        self.dependent = tuple(name for name in model.joints if name not in self.joints)
-        self._coordinates = [model.joints.index(name) for name in self.joints + self.trailing]
-        self._generic_shapes = generic_shapes(scenario)[:, self._coordinates]
-
-        self._reduced: InertialReduction | ResistiveReduction
-        if self.inertia:
-            self._reduced = self._with_inertia()
-            self.momenta = self._reduced.momentum.numel()
-        else:
-            self._reduced = resistive_of(model, self._plane)
-            self.momenta = 0
+        self.joints = self._variables.names
+        self.trailing = self._variables.trailing
+        others = tuple(name for name in self._model.joints if name not in self.joints)
+        self.dependent = () if self._variables.in_modes else others
+        self.group = self._inertial.group.name
+        self.inertia = self._reduced is self._inertial
+        self.is_linear = not isinstance(self._reduced, DryFriction)
+        self.momenta = self._inertial.momentum.numel() if self.inertia else 0
 
     def __repr__(self) -> str:
         return f"<Reduction of {self._scenario.name}: {self.kind}, {len(self.joints)} joints, {self.momenta} momenta>"
@@ -188,25 +157,27 @@ class Reduction:
         """The class of locomotion, which says what decides the body's motion.
 
         - "principally kinematic": the joints' path alone, through wheels that leave the body no freedom or through
-          linear drag without inertia.
+          linear drag or dry friction without inertia.
         - "purely mechanical": conservation of momentum. The robot has no axles, and no force acts in its plane.
         - "purely dynamic" or "mixed": momentum along what one or two axles allow; if mixed, the connection too.
         - "dissipative": the friction of feet, or drag on a robot with inertia, changes the momentum.
         - "externally forced": a load or gravity moves a robot that would otherwise be in one of the first two classes.
         """
         scenario = self._scenario
-        axle_count = self._plane.wheels.size1() if self._plane else 0
+        axle_count = self._inertial.wheels.size1()
         if axle_count == 3:
             return "principally kinematic"
         if self.inertia and axle_count:
-            scales = coordinate_scales(scenario.plant)
-            to_dimensionless = scales[JOINTS][self._coordinates[: len(self.joints)]] / scales[[X, Y, YAW], None]
+            body_scales = coordinate_scales(scenario.plant)[[X, Y, YAW], None]
+            to_dimensionless = self._variables.scales(scenario)[: len(self.joints)] / body_scales
             has_connection = np.any(np.abs(self.connection(self._generic_shapes)) * to_dimensionless > 1e-9)
             return "mixed" if has_connection else "purely dynamic"
-        if has_friction(scenario) or (self.inertia and _has_drag(scenario)):
+        if not self.is_linear:
+            return "principally kinematic"
+        if has_friction(scenario) or (self.inertia and drag_laws(scenario)):
             return "dissipative"
         forces = np.array([scenario.settings.world.gravity, *(each.force for each in scenario.settings.loads)])
-        if self._plane:
+        if self._inertial.group is SE2:
             forces = (forces @ scenario.plant.ground_axes)[:, [X, Y]]  # the supports carry the rest
         if np.any(forces):
             return "externally forced"
@@ -215,13 +186,79 @@ class Reduction:
     def connection(self, shape: ArrayLike) -> Array:
         """Evaluate the local connection A(r). With no momentum, the body velocity is ξ = −A(r)·ṙ; note the sign.
 
+        Unless `is_linear`, it is the least-squares fit to `velocity` over all directions of ṙ; see `misfit`.
+
         Args:
             shape: The joint positions r, in rad or m, shape (..., joints).
 
         Returns:
-            A(r), shape (..., 3, joints), or (..., 6, joints) for a swimmer that leaves the horizontal plane.
+            A(r), shape (..., 3, joints), or (..., 6, joints) in space.
         """
         return self._at(self._connection_function, shape)
+
+    def velocity(self, shape: ArrayLike, speed: ArrayLike) -> Array:
+        """Compute the body velocity ξ that a motion of the joints gives without momentum.
+
+        That is −A(r)·ṙ if `is_linear`. Otherwise it is the velocity at which the dry friction balances, in the limit of
+        motion that is far faster than `creep` and yet too slow for inertia to matter.
+
+        Args:
+            shape: The joint positions r, in rad or m, shape (..., joints).
+            speed: The joint speeds ṙ, in rad/s or m/s, shape (..., joints).
+
+        Returns:
+            ξ, in m/s and rad/s, shape (..., 3). The leading axes of the arguments are broadcast together.
+
+        Raises:
+            TheoryError: No single motion balances the dry friction.
+        """
+        return self._at(self._velocity_function, shape, speed)[..., 0]
+
+    def misfit(self, shape: ArrayLike) -> Array:
+        """Evaluate how far the connection is from the true motion. It is zero if `is_linear`.
+
+        It is the RMS of `velocity` + A(r)·ṙ over all directions of ṙ, divided by the RMS of `velocity`. Linear speeds
+        count in robot sizes a second, and angular ones in rad/s.
+
+        Args:
+            shape: The joint positions r, in rad or m, shape (..., joints).
+
+        Returns:
+            A number from 0 to 1 for each shape, in an array of shape (...).
+        """
+        return self._at(self._misfit_function, shape)[..., 0, 0]
+
+    def joint_positions(self, shape: ArrayLike) -> Array:
+        """Convert a shape, such as the amplitudes of modes, to the positions of the robot's joints.
+
+        Args:
+            shape: The shape r, shape (..., joints).
+
+        Returns:
+            The positions of all moving joints, in rad or m and in the order of a run's `joints`. Dependent joints that
+            are not given stay where the scenario starts them.
+        """
+        robot = self._scenario.robot
+        shape = np.atleast_1d(np.asarray(shape, dtype=float))
+        if shape.shape[-1] not in (len(self.joints), len(self.joints + self.trailing)):
+            raise InputError(f"shape: its last axis has {shape.shape[-1]} entries; give {len(self.joints)}")
+        to_joints = self._variables.to_joints[: shape.shape[-1]]
+        start = self._scenario.start.positions[robot.independent_indices]
+        gearing, offset = robot.gearing
+        return np.where(to_joints.any(axis=0), shape @ to_joints, start) @ gearing.T + offset
+
+    def shape_of(self, run: Trajectory) -> tuple[Array, Array]:
+        """Return the shape r and its rate ṙ at each sample of a run.
+
+        Args:
+            run: A run of this robot, from `simulate` or `predict`. With modes, its joints must move in those.
+
+        Returns:
+            r followed by the positions of any trailing joints, and ṙ, each with a row for each sample.
+        """
+        columns = self._scenario.robot.independent_indices
+        positions, speeds = (self._variables.from_joints(part[:, columns]) for part in (run.positions, run.speeds))
+        return positions, speeds[:, : len(self.joints)]
 
     def gamma(self, shape: ArrayLike) -> Array:
         """Evaluate Γ(r), which gives the part Γ(r)·p of the body velocity that comes from the momentum.
@@ -259,7 +296,9 @@ class Reduction:
         """Evaluate M̃(r), the metric on the space of shapes.
 
         With inertia, it is the mass matrix of the reduced base dynamics: ½·ṙᵀ·M̃·ṙ is the kinetic energy at zero
-        momentum, in J. Without inertia, it is the power metric: ṙᵀ·M̃·ṙ is the dissipated power, in W.
+        momentum, in J. Without inertia, it is the power metric: ṙᵀ·M̃·ṙ is the dissipated power, in W. Under dry
+        friction the power grows like ṙ, so ṙᵀ·M̃·ṙ is the least-squares fit to its square, without joint damping. A
+        path's length in that metric is then about the energy that it takes, in J.
 
         Args:
             shape: The joint positions r, in rad or m, shape (..., joints).
@@ -277,15 +316,12 @@ class Reduction:
 
         Returns:
             The curvature and its two parts, each of shape (..., 3, joints, joints).
-
-        Raises:
-            TheoryError: The robot is a swimmer that leaves the horizontal plane.
         """
         connection = self.connection(shape)
         derivatives = self._at(self._connection_derivative_function, shape)
         derivatives = derivatives.reshape(*connection.shape, len(self.joints))
         curl = derivatives - derivatives.swapaxes(-1, -2)
-        bracket = SE2.brackets(connection)
+        bracket = self._inertial.group.brackets(connection)
         return Curvature(curl, bracket, curl + bracket)
 
     def regularity(self, shape: ArrayLike) -> Array:
@@ -300,18 +336,16 @@ class Reduction:
 
         Returns:
             One number for each shape, in an array of shape (...).
-
-        Raises:
-            TheoryError: The robot is a swimmer that leaves the horizontal plane.
         """
         return self._at(self._regularity_function, shape)[..., 0, 0]
 
     def torque(self, shape: ArrayLike, speed: ArrayLike, acceleration: ArrayLike, momentum: ArrayLike) -> Array:
         """Compute the joint efforts that a motion of the joints needs, from the reduced base dynamics.
 
-        Applied forces are taken as at the scenario's starting position and heading. Dry joint friction is left out.
-        Without inertia, the result is M̃(r)·ṙ, the effort against drag and joint damping alone, and `acceleration` and
-        `momentum` are ignored.
+        Applied forces are taken as at the scenario's starting position and attitude. Dry joint friction is left out.
+        Without inertia, the result is the effort against drag, friction and joint damping alone, which is M̃(r)·ṙ if
+        `is_linear`, and `acceleration` and `momentum` are ignored. A mode's effort is that which does work on its
+        amplitude.
 
         Args:
             shape: The joint positions r, in rad or m, shape (..., joints).
@@ -331,9 +365,10 @@ class Reduction:
                 f"{self._scenario.name}: rolling ties {', '.join(shared)} to the other driven joints, so the motion "
                 f"does not decide their efforts; drive only {', '.join(self.joints)}"
             )
-        if not self.inertia:
+        if self.is_linear and not self.inertia:
             return rotate(self.metric(shape), speed)  # a product of matrix and vector over the leading axes
-        return self._at(self._torque_function, shape, speed, acceleration, momentum)[..., 0]
+        further = (acceleration, momentum) if self.inertia else ()
+        return self._at(self._torque_function, shape, speed, *further)[..., 0]
 
     def dependent_speeds(self, shape: ArrayLike, speed: ArrayLike, momentum: ArrayLike = ()) -> Array:
         """Compute the speeds that rolling gives the `dependent` joints. Integrate them to follow a `trailing` one.
@@ -345,9 +380,6 @@ class Reduction:
 
         Returns:
             The speeds in rad/s or m/s, shape (..., dependent).
-
-        Raises:
-            TheoryError: The robot is a swimmer that leaves the horizontal plane.
         """
         return self._at(self._dependent_speed_function, shape, speed, momentum)[..., 0]
 
@@ -399,7 +431,7 @@ class Reduction:
             raise TheoryError(f"{self._scenario.name} has no integrating factor; work with the momentum itself")
         # f = exp(−∫σ_pr·dr), along the straight line from the starting shape.
         nodes, weights = np.polynomial.legendre.leggauss(_QUADRATURE_NODES)
-        start_shape = self._scenario.start.positions[columns_of(self)[: len(self.joints)]]
+        start_shape = starting_shape(self)[: len(self.joints)]
         if self.trailing:
             shape = self._with_trailing(shape, needs=[])[..., : len(self.joints)]
         chord = np.asarray(shape, dtype=float) - start_shape
@@ -417,11 +449,11 @@ class Reduction:
 
         Returns:
             The root's speed along its heading and to its left, in m/s, and its rate of turn about the vertical, in
-            rad/s, shape (samples, 3). For a swimmer that leaves the horizontal plane, the root's linear and angular
-            velocity in its own axes, shape (samples, 6).
+            rad/s, shape (samples, 3). In space, the root's linear and angular velocity in its own axes, shape
+            (samples, 6).
         """
         root = run.posture.root
-        if not self._plane:
+        if self._inertial.group is not SE2:
             return np.hstack(
                 [rotate_inverse(root.rotation, root.velocity), rotate_inverse(root.rotation, root.angular_velocity)]
             )
@@ -434,23 +466,23 @@ class Reduction:
 
         It is Ω(r)ᵀ times the whole robot's momentum: the linear parts along the heading and to its left, and the
         angular part about the vertical through the root's origin. Dependent joints add their share, such as the spin of
-        free wheels, so that p is the kinetic energy's derivative along Ω.
+        free wheels, so that p is the kinetic energy's derivative along Ω. In space, p is the linear momentum and then
+        the angular momentum about the root's origin, in the root's axes.
 
         Args:
             run: A run of this robot, from `simulate` or `predict`.
 
         Returns:
-            p, shape (samples, momenta). The last entry is an angular momentum, in kg·m²/s, and any others are linear
-            momenta, in kg·m/s.
+            p, shape (samples, momenta). The last entry, or in space the last three, are angular momenta, in kg·m²/s,
+            and any others are linear momenta, in kg·m/s.
 
         Raises:
             TheoryError: The reduction has no inertia.
         """
-        planar = self._with_inertia()
-        columns = columns_of(self)
-        function = self._numeric_function(planar.directions.T @ planar.mass[BODY, :])
-        projection = function.evaluate(run.positions[:, columns])
-        velocity = np.hstack([self.body_velocity(run), run.speeds[:, columns[: len(self.joints)]]])
+        inertial = self._with_inertia()
+        shapes, speeds = self.shape_of(run)
+        projection = self._numeric_function(inertial.directions.T @ inertial.mass[inertial.body, :]).evaluate(shapes)
+        velocity = np.hstack([self.body_velocity(run), speeds])
         return rotate(projection, velocity)  # a product of matrix and vector at each sample
 
     def scaled_momentum(self, run: Trajectory) -> Array:
@@ -465,18 +497,18 @@ class Reduction:
         Raises:
             TheoryError: `has_integrating_factor` is false.
         """
-        shapes = run.positions[:, columns_of(self)]
+        shapes, _ = self.shape_of(run)
         return self.integrating_factor(shapes) * self.momentum(run)[:, 0]
 
     def _with_inertia(self) -> InertialReduction:
-        """Return the planar equations with inertia, or raise `TheoryError` if this reduction leaves inertia out."""
-        if not (self.inertia and self._plane):
+        """Return the equations with inertia, or raise `TheoryError` if this reduction leaves inertia out."""
+        if not self.inertia:
             raise TheoryError(f"{self._scenario.name} has no momentum without inertia; set theory.inertia = true")
-        return self._plane
+        return self._inertial
 
     def _numeric_function(self, expression: ca.SX, **further_arguments: ca.SX) -> _NumericFunction:
         """Turn an expression into a NumPy function of the shape, and then of any further symbols."""
-        arguments = {"shape": self._reduced.coordinates, **further_arguments}
+        arguments = {"shape": self._inertial.coordinates, **further_arguments}
         function = Batched(arguments, expression, self._model.parameters, self._values)
         needs = []
         shapes = self._generic_shapes
@@ -486,6 +518,11 @@ class Reduction:
             if not np.all(np.abs(moved - here) <= 1e-12 * np.abs(here).max(initial=0)):
                 needs.append(name)
         return _NumericFunction(function, needs)
+
+    def _from_rows(self, function: Callable[..., Array], *names: str) -> _NumericFunction:
+        """Extend a function of rows of the shape, and of any further arguments as long, to any leading axes."""
+        sizes = dict.fromkeys(("shape", *names), len(self.joints))
+        return _NumericFunction(lambda *arguments: over_leading_axes(function, sizes, arguments), [])
 
     def _at(self, function: _NumericFunction, shape: ArrayLike, *further_arguments: ArrayLike) -> Array:
         """Evaluate a function at a shape as the user gave it."""
@@ -511,23 +548,44 @@ class Reduction:
 
     @cached_property
     def _connection_function(self) -> _NumericFunction:
+        if isinstance(self._reduced, DryFriction):
+            return self._from_rows(self._reduced.connection)
         return self._numeric_function(self._reduced.connection)
 
     @cached_property
     def _connection_derivative_function(self) -> _NumericFunction:
         """The derivatives of A along each joint's motion without momentum, in which the trailing joints move too."""
-        _, _, plane, reduced = symbols_of(self)
-        derivatives = ca.jacobian(ca.vec(reduced.connection.T), plane.coordinates)
-        function = self._numeric_function(derivatives @ plane.coordinate_rates(reduced.horizontal_lift))
+        inertial, reduced = self._inertial, self._reduced
+        if isinstance(reduced, DryFriction):
+            return self._from_rows(reduced.connection_derivatives)
+        derivatives = ca.jacobian(ca.vec(reduced.connection.T), inertial.coordinates)
+        function = self._numeric_function(derivatives @ inertial.coordinate_rates(reduced.horizontal_lift))
         return function if self._connection_function.needs else function._replace(needs=[])
 
     @cached_property
+    def _velocity_function(self) -> _NumericFunction:
+        inertial, reduced = self._inertial, self._reduced
+        if isinstance(reduced, DryFriction):
+            return self._from_rows(lambda *rows: reduced.solve(*rows).velocity[:, inertial.body, None], "speed")
+        return self._numeric_function(-reduced.connection @ inertial.speed, speed=inertial.speed)
+
+    @cached_property
+    def _misfit_function(self) -> _NumericFunction:
+        if isinstance(reduced := self._reduced, DryFriction):
+            return self._from_rows(lambda shapes: reduced.misfit(shapes)[:, None, None])
+        return self._numeric_function(ca.SX(0))
+
+    @cached_property
     def _dependent_speed_function(self) -> _NumericFunction:
-        _, _, plane, reduced = symbols_of(self)
-        velocity = plane.velocity if self.inertia else reduced.horizontal_lift @ plane.speed
+        inertial, reduced = self._inertial, self._reduced
         dofs = [ROOT_DOFS + self._model.joints.index(name) for name in self.dependent]
-        momentum = plane.momentum if self.inertia else ca.SX(0, 1)
-        return self._numeric_function(plane.embedding[dofs, :] @ velocity, speed=plane.speed, momentum=momentum)
+        if isinstance(reduced, DryFriction):
+            embedding = self._numeric_function(inertial.embedding[dofs, :]).evaluate
+            function = self._from_rows(lambda r, dr: embedding(r) @ reduced.solve(r, dr).velocity[..., None], "speed")
+            return _NumericFunction(lambda shape, speed, _: function.evaluate(shape, speed), [])
+        momentum = inertial.momentum if self.inertia else ca.SX(0, 1)
+        speeds = inertial.embedding[dofs, :] @ reduced.velocity
+        return self._numeric_function(speeds, speed=inertial.speed, momentum=momentum)
 
     @cached_property
     def _gamma_function(self) -> _NumericFunction:
@@ -539,29 +597,33 @@ class Reduction:
 
     @cached_property
     def _metric_function(self) -> _NumericFunction:
+        if isinstance(self._reduced, DryFriction):
+            return self._from_rows(self._reduced.metric)
         return self._numeric_function(self._reduced.metric)
 
     @cached_property
     def _regularity_function(self) -> _NumericFunction:
-        regularity = symbols_of(self).plane.regularity
+        regularity = self._inertial.regularity
         return self._numeric_function(regularity if regularity.is_scalar() else ca.norm_2(regularity))
 
     @cached_property
     def _torque_function(self) -> _NumericFunction:
-        planar = self._with_inertia()
+        inertial, reduced = self._inertial, self._reduced
+        if isinstance(reduced, DryFriction):
+            return self._from_rows(lambda *rows: reduced.solve(*rows).efforts[..., None], "speed")
         acceleration = ca.SX.sym("ddr", len(self.joints))
-        scenario, root = self._scenario, self._scenario.start.root
-        start_pose = np.r_[root.xyz, _heading(scenario, scenario.plant.ground_axes.T @ root.rotation)]
-        bias = ca.substitute(planar.base_bias, ca.vertcat(planar.xyz, planar.heading), ca.SX(start_pose))
-        torque = planar.metric @ acceleration + bias
-        return self._numeric_function(torque, speed=planar.speed, acceleration=acceleration, momentum=planar.momentum)
+        bias = ca.substitute(inertial.base_bias, inertial.pose, ca.SX(starting_pose(self._scenario)))
+        torque = inertial.metric @ acceleration + bias
+        return self._numeric_function(
+            torque, speed=inertial.speed, acceleration=acceleration, momentum=inertial.momentum
+        )
 
     @cached_property
     def _momentum_hessians(self) -> ca.SX:
         """The Hessian by (ṙ, p) of each entry of ṗ without applied forces, one below another."""
-        planar = self._with_inertia()
-        variables = ca.vertcat(planar.speed, planar.momentum)
-        hessians = ca.jacobian(ca.vec(ca.jacobian(planar.free_momentum_rate, variables).T), variables)
+        inertial = self._with_inertia()
+        variables = ca.vertcat(inertial.speed, inertial.momentum)
+        hessians = ca.jacobian(ca.vec(ca.jacobian(inertial.free_momentum_rate, variables).T), variables)
         return ca.substitute(hessians, variables, ca.SX.zeros(variables.shape))
 
     @cached_property
@@ -575,43 +637,51 @@ def _heading(scenario: Scenario, rotations: Array) -> Array:
     return np.arctan2(ahead[..., Y], ahead[..., X])
 
 
-def _has_drag(scenario: Scenario) -> bool:
-    return any(tag.along + tag.across > 0 for tag in scenario.robot.tagged(Drag))
+def starting_pose(scenario: Scenario) -> Array:
+    """Return the value of `InertialReduction.pose` at a scenario's start."""
+    root = scenario.start.root
+    return np.r_[root.xyz, _heading(scenario, scenario.plant.ground_axes.T @ root.rotation), root.rotation.T.ravel()]
 
 
-def _planar_remedy(scenario: Scenario) -> str:
-    """Say what to do about a swimmer that leaves the horizontal plane. Keys are named only if setting them works."""
-    settings = scenario.settings
-    changes: dict[str, list[int]] = {}
-    if any(settings.world.gravity):
-        changes["world.gravity"] = [0, 0, 0]
-    if settings.loads:
-        changes["loads"] = []
-    if scenario.start.root.velocity[Z]:
-        changes["start.velocity"] = [0, 0, 0]
-    if scenario.start.root.angular_velocity[[X, Y]].any():
-        changes["start.angular_velocity"] = [0, 0, 0]
-    if changes and Reduction(load(scenario, changes))._plane:
-        return "set " + " and ".join(f"{key} = {value}" for key, value in changes.items())
-    return (
-        "its own joints or drag move it out of that plane, so run it in either solver and compare gaits with a sweep, "
-        "or, if it swims in some other plane, make that one horizontal with start.rpy"
-    )
+def starting_shape(reduction: Reduction) -> Array:
+    """Return r, followed by the positions of any trailing joints, at the start of a reduction's scenario."""
+    scenario = reduction._scenario
+    return reduction._variables.from_joints(scenario.start.positions[scenario.robot.independent_indices])
 
 
 def symbols_of(reduction: Reduction) -> SymbolicReduction:
-    """Return a reduction's symbolic equations, or raise `TheoryError` if its robot leaves the horizontal plane."""
-    if not reduction._plane:
-        scenario = reduction._scenario
+    """Return a reduction's symbolic equations, or raise `TheoryError` if dry friction leaves it without any."""
+    if isinstance(reduction._reduced, DryFriction):
         raise TheoryError(
-            f"{scenario.name} leaves the horizontal plane, and this needs a planar robot; {_planar_remedy(scenario)}"
+            f"{reduction._scenario.name}: without inertia, its motion under Coulomb drag or on feet has no closed form"
         )
-    return SymbolicReduction(reduction._model, reduction._values, reduction._plane, reduction._reduced)
+    return SymbolicReduction(reduction._model, reduction._values, reduction._inertial, reduction._reduced)
+
+
+def variables_of(reduction: Reduction) -> ShapeVariables:
+    """Return how a reduction's shape is related to the robot's joints."""
+    return reduction._variables
+
+
+def dry_friction_of(reduction: Reduction) -> DryFriction | None:
+    """Return the solver behind a reduction that is not linear, or None."""
+    return reduction._reduced if isinstance(reduction._reduced, DryFriction) else None
 
 
 def columns_of(reduction: Reduction) -> list[int]:
     """Return the columns in a run's joint arrays of a reduction's shape, and then of its trailing joints."""
     return [reduction._scenario.robot.joint_index(name) for name in reduction.joints + reduction.trailing]
+
+
+def shape_gait(reduction: Reduction) -> tuple[Gait, list[int]] | None:
+    """Return the scenario's gait and the columns of it that are r, or None unless it takes r round a closed loop."""
+    drive = reduction._scenario.drive
+    if not (reduction._variables.in_modes and drive.shape_modes):
+        return (drive.gait, drive.columns(reduction.joints)) if is_closed_loop(drive, reduction.joints) else None
+    if reduction.joints != drive.shape_modes.names or not is_closed_loop(drive, drive.joints):
+        return None
+    to_modes = np.asarray(np.linalg.pinv(drive.shape_modes.patterns), dtype=float)
+    return drive.gait.combined(to_modes), list(range(len(reduction.joints)))
 
 
 def holding(reduction: Reduction, trailing: Array) -> Reduction:
@@ -632,10 +702,11 @@ def trails_connection(reduction: Reduction) -> bool:
 
 
 def reduce(scenario: Scenario) -> Reduction:
-    """Derive the reduced equations of a planar locomotor or a swimmer.
+    """Derive the reduced equations of a robot that stays in the plane, or that floats or swims in space.
 
     The scenario's `theory.inertia` says whether they include inertia. If it is not set, they leave inertia out when the
-    robot has drag, all of it is linear, and no foot with friction stands on the ground.
+    robot's drag is all Coulomb's, or when it is all linear and no foot with friction stands on the ground. Set it to
+    false to get the best linear connection of a robot on feet.
 
     On rolling wheels the shape is the driven joints, and any others that rolling leaves free. Without a controller it
     is as many joints as can move freely, with wheels preferred.
@@ -649,7 +720,7 @@ def reduce(scenario: Scenario) -> Reduction:
     Raises:
         InputError: `scenario` is not a scenario.
         TheoryError: The scenario has no reduction. It has a fixed base, closed loops, pushes, `elements` of your own,
-            or wheels that lock it, constrain its joints or must slip; it leaves the plane of the ground, and is not a
-            swimmer without inertia; it is such a swimmer in a wind; or the theory does not model it at all.
+            or wheels that lock it, constrain its joints or must slip; it stands on the ground and can tip over;
+            without inertia, it is in a wind, or is pushed against dry friction; or the theory does not model it at all.
     """
     return Reduction(require_scenario(scenario))

@@ -1,45 +1,55 @@
 """The reduction of a robot whose inertia is negligible beside its linear drag, so that the drag always balances."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import casadi as ca
 
-from linkwright.mechanics.algebra import factorise
-from linkwright.mechanics.layout import ROOT, ROOT_DOFS
-from linkwright.mechanics.model import Model, SymbolicState
-from linkwright.theory.planar import InertialReduction
+from linkwright.theory.inertial import InertialReduction, LagrangianReduction
 
 
 class ResistiveReduction:
     """The symbolic equation ξ = −A(r)·ṙ of a robot without inertia, which dissipates the power ṙᵀ·metric·ṙ.
 
-    With `planar`, ξ is the planar body velocity. Without it, ξ is the root's whole velocity in its own axes.
+    It takes its variables and its wheels from the same robot's reduction with inertia.
     """
 
-    def __init__(self, model: Model, planar: InertialReduction | None) -> None:
-        joint_count = len(model.joints)
-        dof_count = ROOT_DOFS + joint_count
-        self.shape = planar.shape if planar else ca.SX.sym("r", joint_count)
-        self.coordinates = planar.coordinates if planar else self.shape
-        positions = planar.positions if planar else self.shape
-        rotation = model.tree.ground_axes @ model.value["tilt"]
-        at_origin = SymbolicState(ca.SX.zeros(3), rotation, positions, ca.SX.zeros(dof_count))
-        resistance = model.resistance(at_origin)
-        if planar:
-            resistance = planar.embedding.T @ resistance @ planar.embedding
-            self.rows = planar.reconstruction_rows(resistance)
-            self.connection, _ = planar.solve_reconstruction(self.rows)
-        else:
-            solve = factorise(resistance[ROOT, ROOT])
-            self.connection = solve(resistance[ROOT, ROOT_DOFS:dof_count])
-        self._resistance = resistance
+    def __init__(self, inertial: InertialReduction) -> None:
+        model = inertial.model
+        self._inertial = inertial
+        self.shape = inertial.shape
+        self.coordinates = inertial.coordinates
+        # Differentiating by u alone keeps the work in proportion to the links, however many of them a mode moves.
+        u = ca.SX.sym("u", inertial.embedding.size2())
+        force = model.terms_at(inertial.at_origin._replace(velocity=inertial.embedding @ u)).force
+        self._on_all = ca.substitute(-ca.jacobian(force, u), u, ca.SX.zeros(u.shape))
+        """The matrix that takes u to the drag on the model's generalised velocity."""
+        resistance = inertial.embedding.T @ self._on_all
+        # A thin rod spins about its length without resistance, so a tiny diagonal keeps the matrix definite.
+        scales = model.scales[list(inertial.group.entries)]
+        body = inertial.body
+        tiny = 1e-14 * ca.dot(ca.diag(resistance)[body], scales**2) / scales**2
+        self._resistance = resistance + ca.diagcat(ca.diag(tiny), ca.SX(self.shape.numel(), self.shape.numel()))
+        self.rows = inertial.reconstruction_rows(self._resistance)
+        self.connection, _ = inertial.solve_reconstruction(self.rows)
         self.horizontal_lift = ca.vertcat(-self.connection, ca.SX.eye(self.shape.numel()))
-        self.metric = self.horizontal_lift.T @ resistance @ self.horizontal_lift
+        self.velocity = self.horizontal_lift @ inertial.speed
+        """u, in terms of r and ṙ."""
+
+    @cached_property
+    def metric(self) -> ca.SX:
+        return self.horizontal_lift.T @ self._resistance @ self.horizontal_lift
 
     def cost(self, speed: ca.SX) -> ca.SX:
         """Return the dissipated power ṙᵀ·metric·ṙ, without forming the metric."""
         velocity = self.horizontal_lift @ speed
         return ca.bilin(self._resistance, velocity, velocity)
+
+    def joint_efforts(self, acceleration: ca.SX) -> ca.SX:
+        """Return the efforts against drag and damping: one for each joint of the shape, or that its modes move."""
+        inertial = self._inertial
+        if isinstance(inertial, LagrangianReduction) and inertial.patterns is not None:
+            return inertial.left_to_joints(self._on_all @ self.velocity)
+        return self.metric @ inertial.speed
 
 
 resistive_of = lru_cache(maxsize=32)(ResistiveReduction)

@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 import casadi as ca
 
+from linkwright.core.groups import SE2
 from linkwright.mechanics.model import Model
-from linkwright.theory.planar import BODY, BODY_DOFS, InertialReduction, coadjoint
+from linkwright.theory.inertial import InertialReduction
+from linkwright.theory.planar import BODY, BODY_DOFS
 
 
 class Ball(NamedTuple):
@@ -61,10 +63,10 @@ class RollingReduction(InertialReduction):
         for joint, symbol in zip(roles.shape + roles.trailing, ca.vertcat(shape, trailing).elements(), strict=True):
             if joint not in roles.symmetric:
                 positions[joint] = symbol
-        super().__init__(model, shape, trailing, positions)
-        self._whole_mass = self._from_plane.T @ self._terms.mass @ self._from_plane
+        super().__init__(model, SE2, shape, trailing, positions)
+        self._whole_mass = self.from_group.T @ self._terms.mass @ self.from_group
 
-        rows, regularity = _eliminate(self._terms.jacobian @ self._from_plane, roles)
+        rows, regularity = _eliminate(self._terms.jacobian @ self.from_group, roles)
         kept = [*range(BODY_DOFS), *(BODY_DOFS + joint for joint in roles.shape)]
         self.expansion = ca.SX.eye(rows.size2())[:, kept]
         """The matrix that takes u to w."""
@@ -73,7 +75,7 @@ class RollingReduction(InertialReduction):
         wheels = rows[list(roles.body_rows), kept]
         if wheels.size1() == 1:  # the allowed directions are those of an axle, whose row has a unit normal
             wheels = wheels / ca.norm_2(wheels[0, :2])
-        self._reconstruct(self._from_plane @ self.expansion, wheels)
+        self._reconstruct(self.from_group @ self.expansion, wheels)
         self.regularity = self.regularity * regularity
 
     def coordinate_rates(self, velocity: ca.SX) -> ca.SX:
@@ -92,7 +94,7 @@ class RollingReduction(InertialReduction):
         energy_gradient = ca.SX.zeros(len(self.model.joints))
         energy_gradient[list(self.roles.shape + self.roles.trailing), 0] = by_coordinates
         return ca.vertcat(
-            coadjoint(self.velocity, self._whole_momentum),
+            self._coadjoint(self._whole_momentum),
             ca.substitute(energy_gradient, w, self.expansion @ self.velocity),
         )
 

@@ -1,0 +1,239 @@
+"""The motion of a robot whose inertia is negligible beside dry friction: Coulomb drag, or the friction of feet.
+
+Such friction depends on the direction of sliding and not on its speed, so doubling ṙ doubles ξ. But ξ is not linear in
+ṙ, and has no closed form. It is found by Newton's method on the balance of forces. The laws round the friction off
+below a `creep` speed, and the solution is followed from that speed to ones at which the rounding is negligible.
+"""
+
+from functools import lru_cache
+from math import ceil
+from typing import NamedTuple
+
+import casadi as ca
+import numpy as np
+
+from linkwright.core.arrays import Array
+from linkwright.core.casadi_functions import compile_function, evaluate
+from linkwright.core.errors import TheoryError
+from linkwright.core.rotations import rotate
+from linkwright.theory.inertial import InertialReduction
+
+_FASTEST = 1e7  # the speed that stands for the limit without creep, as a multiple of the creep speed
+_SPEED_UP = 30.0  # from one stage to the next
+_MAX_ITERATIONS = 400
+_LEAST_DIRECTIONS = 16  # pairs of opposite ones
+
+
+class Balance(NamedTuple):
+    """The motion at which the friction on the body balances. Arrays have a row for each pair of r and ṙ."""
+
+    velocity: Array
+    """u = (ξ, ṙ)."""
+    power: Array
+    """The power that dry friction dissipates, in W."""
+    efforts: Array
+    """The efforts on r against that friction and viscous damping."""
+    by_shape: Array
+    """The derivative of ξ by r, shape (rows, entries of ξ, shape variables), if it was asked for."""
+
+
+class _Functions(NamedTuple):
+    """Functions of r, ṙ, z and the parameters.
+
+    z is the body's velocity along the directions that its wheels allow, in robot sizes or radians a second.
+    """
+
+    newton: ca.Function
+    """The force along those directions, and its derivatives by z and by a common factor of ṙ and z."""
+    forces: ca.Function
+    """u, the generalised force on it, and the part of that force which the joints must supply."""
+    slopes: ca.Function
+    """The derivatives of that first force by z and by r, and then those of ξ."""
+
+
+@lru_cache(maxsize=8)
+def _functions_of(inertial: InertialReduction) -> _Functions:
+    model, body, shape, speed = inertial.model, inertial.body, inertial.shape, inertial.speed
+    z = ca.SX.sym("z", inertial.directions.size2())
+    scales = ca.diag(1 / model.scales[list(inertial.group.entries)])
+    directions = inertial.directions @ ca.diag(1 / ca.sqrt(ca.sum1((scales @ inertial.directions) ** 2)).T)
+    # A motion of the joints that the wheels allow. The body's motion along `directions` is added to it.
+    lift = inertial.horizontal_lift if inertial.wheels.size1() else ca.SX.eye(inertial.mass.size1())[:, body.stop :]
+    twist = lift[body, :] @ speed + directions @ z
+    u = ca.vertcat(twist, speed)
+    force = inertial.embedding.T @ model.terms_at(inertial.at_origin._replace(velocity=inertial.embedding @ u)).force
+    residual = directions.T @ force[body]
+    by_z = ca.jacobian(residual, z)
+    motion = ca.vertcat(speed, z)
+    inputs = [shape, speed, z, model.parameters]
+    slopes = [by_z, ca.jacobian(residual, shape), ca.jacobian(twist, z), ca.jacobian(twist, shape)]
+    return _Functions(
+        compile_function("balance", inputs, [residual, by_z, ca.jtimes(residual, motion, motion)]),
+        compile_function("friction", inputs, [u, force, -lift.T @ force]),
+        compile_function("slopes", inputs, slopes),
+    )
+
+
+class DryFriction:
+    """Solves for a robot's body velocity under dry friction, and fits a linear connection and a metric to it.
+
+    Args:
+        name: The scenario's name, for messages.
+        inertial: The robot's reduction with inertia, which gives the variables and the wheels.
+        values: Those of the model's parameters.
+        creep: The least and the greatest creep speed of the laws, in robot sizes a second.
+        scales: A large change in each entry of u: the robot's size, or a radian.
+    """
+
+    def __init__(
+        self, name: str, inertial: InertialReduction, values: Array, creep: tuple[float, float], scales: Array
+    ) -> None:
+        self._name = name
+        self._functions = _functions_of(inertial)
+        self._values = values
+        self._body = inertial.body
+        self._body_scales, self._shape_scales = np.split(scales, [inertial.body.stop])
+        self._slowest, self._fastest = creep[0] / 10, creep[1] * _FASTEST
+        self._free_count = inertial.directions.size2()
+        self.directions = _unit_directions(len(self._shape_scales)) * self._shape_scales
+        """The values of ṙ, one in each row, to which the connection and the metric are fitted."""
+        self._last_fit: tuple[bytes, Balance] | None = None
+
+    def other_forces(self, shapes: Array) -> tuple[float, float]:
+        """Return the force on the body at rest, and its part that grows with speed, as shares of the dry friction."""
+        random = np.random.default_rng(0)
+        speeds = self._fastest * random.uniform(-1, 1, shapes.shape) * self._shape_scales
+        z = self._fastest * random.uniform(-1, 1, (len(shapes), self._free_count))
+        rest, fast, faster = (
+            evaluate(self._functions.newton, shapes, factor * speeds, factor * z, self._values)[0]
+            for factor in (0, 1, 2)
+        )
+        friction = np.abs(2 * fast - faster - rest).max(initial=1e-300)
+        return np.abs(rest).max(initial=0) / friction, np.abs(faster - fast).max(initial=0) / friction
+
+    def solve(self, shapes: Array, speeds: Array, with_slopes: bool = False) -> Balance:
+        """Return the balance for each row of r and of ṙ.
+
+        Raises:
+            TheoryError: Newton's method found none.
+        """
+        sizes = np.linalg.norm(speeds / self._shape_scales, axis=1, keepdims=True)
+        unit_speeds = speeds / np.where(sizes > 0, sizes, 1)
+        fast = [self._fastest * part for part in (unit_speeds, self._follow(shapes, unit_speeds))]
+
+        def at(factor: Array | float) -> list[Array]:
+            outputs = evaluate(self._functions.forces, shapes, factor * fast[0], factor * fast[1], self._values)
+            return [output[..., 0] for output in outputs]
+
+        # Each force is a sum of a part at rest, of dry friction, and of a part that grows with speed.
+        to_given = sizes / self._fastest
+        (velocity, *once), (_, *twice), (_, *at_rest) = at(1.0), at(2.0), at(0.0)
+        friction, dry_efforts = (2 * one - two - rest for one, two, rest in zip(once, twice, at_rest, strict=True))
+        velocity = velocity * to_given
+        by_shape = np.zeros((len(shapes), 0))
+        if with_slopes:
+            force_by_z, force_by_shape, by_z, by_shape = evaluate(self._functions.slopes, shapes, *fast, self._values)
+            by_shape = (by_shape - by_z @ _solve(force_by_z, force_by_shape)) * to_given[..., None]
+        efforts = dry_efforts + (twice[1] - once[1]) * to_given
+        return Balance(velocity, -(friction * velocity).sum(axis=1), efforts, by_shape)
+
+    def _follow(self, shapes: Array, speeds: Array) -> Array:
+        """Return z for unit speeds ṙ, by following it from below the creep speed to far above.
+
+        Each row goes at its own pace. z is nearly linear in the inverse of the speed, also where a link sticks, which
+        gives the first guess of each stage. A stage whose iterations stop gaining is tried again with a smaller step.
+        """
+        count = len(shapes)
+        z = np.zeros((count, self._free_count))
+        if not z.size:
+            return z
+        solved, slope = z.copy(), z.copy()  # z at the last stage, and its derivative by the inverse of the speed
+        reached, level = np.full(count, self._slowest / _SPEED_UP), np.full(count, self._slowest)
+        previous_step = np.full(count, np.inf)
+        is_finite = np.isfinite(shapes).all(axis=1) & np.isfinite(speeds).all(axis=1)
+        z[~is_finite] = np.nan
+        rows = np.flatnonzero(is_finite)
+        for _ in range(_MAX_ITERATIONS):
+            if not len(rows):
+                return z
+            factor = level[rows, None]
+            residual, by_z, by_factor = evaluate(
+                self._functions.newton, shapes[rows], factor * speeds[rows], factor * z[rows], self._values
+            )
+            step, tangent = np.moveaxis(_solve(by_z, np.concatenate([-residual, by_factor], axis=-1)), -1, 0)
+            step /= factor
+            z[rows] += step
+            size = np.abs(step).max(axis=1) / (np.abs(z[rows]).max(axis=1) + 1)
+            is_last = level[rows] >= self._fastest
+            # Short of the end, it is enough to be well within the creep speed of the solution.
+            is_solved = size <= np.where(is_last, 1e-11, np.minimum(1e-3, self._slowest / level[rows]))
+            is_solved |= is_last & (size < 1e-8) & (size > previous_step[rows] / 2)  # rounding stops it there
+            has_failed = ~is_solved & ~(size < 0.8 * previous_step[rows])
+            previous_step[rows] = np.where(is_solved | has_failed, np.inf, size)
+
+            ahead, back = rows[is_solved & ~is_last], rows[has_failed]
+            solved[ahead], slope[ahead] = z[ahead], tangent[is_solved & ~is_last]
+            ratio = np.minimum((level[ahead] / reached[ahead]) ** 2, _SPEED_UP)
+            reached[ahead], level[ahead] = level[ahead], np.minimum(level[ahead] * ratio, self._fastest)
+            level[back] = reached[back] * (level[back] / reached[back]) ** 0.25
+            for moved in (ahead, back):
+                z[moved] = solved[moved] + slope[moved] * (1 / level[moved] - 1 / reached[moved])[:, None]
+            rows = rows[~(is_solved & is_last)]
+        shape, speed = (", ".join(f"{entry:.4g}" for entry in part[rows[0]]) for part in (shapes, speeds))
+        raise TheoryError(
+            f"{self._name}: no single motion balances the dry friction at the shape ({shape}), moving along ({speed}); "
+            "inertia decides it there, so set theory.inertia = true, or use predict"
+        )
+
+    def _sampled(self, shapes: Array, with_slopes: bool = False) -> Balance:
+        """Return the balance at each shape for each of `directions`, in arrays that begin (shapes, directions)."""
+        key = shapes.tobytes()
+        if self._last_fit is None or self._last_fit[0] != key or (with_slopes and not self._last_fit[1].by_shape.size):
+            count = len(self.directions)
+            balance = self.solve(shapes.repeat(count, axis=0), np.tile(self.directions, (len(shapes), 1)), with_slopes)
+            parts = (part.reshape(len(shapes), count, *part.shape[1:]) for part in balance)
+            self._last_fit = key, Balance(*parts)
+        return self._last_fit[1]
+
+    def connection(self, shapes: Array) -> Array:
+        """Return the A(r) for which −A·ṙ is nearest to ξ over all directions of ṙ, by least squares."""
+        return -(np.linalg.pinv(self.directions) @ self._sampled(shapes).velocity[..., self._body]).swapaxes(1, 2)
+
+    def connection_derivatives(self, shapes: Array) -> Array:
+        """Return the derivatives of `connection`, with an axis for the shape variables at the end."""
+        return -np.einsum("jd,sdak->sajk", np.linalg.pinv(self.directions), self._sampled(shapes, True).by_shape)
+
+    def misfit(self, shapes: Array) -> Array:
+        """Return the RMS error of −A·ṙ over the RMS of ξ, with lengths in robot sizes. It is 0 if ξ is."""
+        twists = self._sampled(shapes).velocity[..., self._body]
+        errors = twists + rotate(self.connection(shapes)[:, None], self.directions)
+        error, size = (np.linalg.norm(part / self._body_scales, axis=(1, 2)) for part in (errors, twists))
+        return error / np.maximum(size, 100 / _FASTEST * np.sqrt(len(self.directions)))
+
+    def metric(self, shapes: Array) -> Array:
+        """Return the M̃(r) for which ṙᵀ·M̃·ṙ is nearest to the square of the dissipated power, by least squares."""
+        count = len(self._shape_scales)
+        units = self.directions / self._shape_scales
+        products = (units[:, :, None] * units[:, None]).reshape(len(units), -1)
+        entries = self._sampled(shapes).power ** 2 @ np.linalg.pinv(products, 1e-10).T
+        return entries.reshape(len(shapes), count, count) / np.outer(self._shape_scales, self._shape_scales)
+
+
+def _solve(matrices: Array, right_sides: Array) -> Array:
+    """Solve a system for each row. A tiny diagonal holds still what no friction resists, such as a rod's spin."""
+    diagonals = np.abs(np.einsum("kii->ki", matrices))
+    tiny = 1e-14 * diagonals + 1e-20 * diagonals.sum(axis=1, keepdims=True) + 1e-200
+    return np.linalg.solve(matrices - tiny[..., None] * np.eye(matrices.shape[1]), right_sides)
+
+
+def _unit_directions(count: int) -> Array:
+    """Return unit vectors in opposite pairs, spread evenly: round the circle, or as fixed random orthonormal frames."""
+    if count < 2:
+        half = np.ones((1, count))
+    elif count == 2:
+        angles = (np.arange(_LEAST_DIRECTIONS) + 0.5) * np.pi / _LEAST_DIRECTIONS
+        half = np.column_stack([np.cos(angles), np.sin(angles)])
+    else:
+        frames = max(count + 1, ceil(3 * _LEAST_DIRECTIONS / count))
+        half = np.linalg.qr(np.random.default_rng(0).normal(size=(frames, count, count))).Q.reshape(-1, count)
+    return np.vstack([half, -half])
