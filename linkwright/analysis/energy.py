@@ -11,6 +11,7 @@ from linkwright.core.arrays import Array
 from linkwright.core.errors import TheoryError
 from linkwright.core.frames import Frame
 from linkwright.core.rotations import rotate_inverse
+from linkwright.elements import AddedMass
 from linkwright.robots.description import Robot
 from linkwright.scenario import Scenario
 from linkwright.theory.actuation import motor_efforts
@@ -23,9 +24,10 @@ LEAST_GRAVITY_TIMES_DISTANCE = 1e-8
 
 
 def mechanical_energy(run: Trajectory) -> Array:
-    """Return the kinetic energy plus the potential of gravity, constant loads and springs, in J, of shape (samples,).
+    """Return the kinetic energy plus the potential of gravity, buoyancy, constant loads and springs, in J.
 
-    The kinetic energy includes the motors' rotors. Energy that the user's own elements store is left out.
+    The result has shape (samples,). The kinetic energy includes the motors' rotors, and the added mass at its velocity
+    through the fluid. Energy that the user's own elements store is left out.
     """
     robot = run.robot
     frames = run.frames()
@@ -36,6 +38,9 @@ def mechanical_energy(run: Trajectory) -> Array:
         translational = link.mass * frame.velocity_at(centre) ** 2
         rotational = body_angular_velocity @ link.inertia * body_angular_velocity
         total += (translational + rotational).sum(axis=1) / 2
+    for tag in robot.tagged(AddedMass):
+        velocity, spin = tag.twist(frames[robot.link_index(tag.link)], run.scenario.settings.world.wind)
+        total += (velocity**2 @ tag.mass + spin**2 @ tag.inertia) / 2
     rotor_speeds = motor_speeds(run)
     for name, actuator in robot.actuators.items():
         total += actuator.reflected_inertia * rotor_speeds[:, robot.joint_index(name)] ** 2 / 2
@@ -43,7 +48,7 @@ def mechanical_energy(run: Trajectory) -> Array:
 
 
 def potential_energy(scenario: Scenario, robot: Robot, frames: Sequence[Frame], positions: Array) -> Array:
-    """Return the potential of gravity, constant loads and springs in J, for rows of link frames and joint positions."""
+    """Return the potential of gravity, buoyancy, constant loads and springs in J, for rows of frames and positions."""
     settings = scenario.settings
     total = np.zeros(len(positions))
     for link, frame in zip(robot.links, frames, strict=True):
@@ -51,7 +56,7 @@ def potential_energy(scenario: Scenario, robot: Robot, frames: Sequence[Frame], 
     frames_by_link = dict(zip(robot.link_names, frames, strict=True))
     positions_by_joint = dict(zip(robot.joint_names, positions.T, strict=True))
     for element in (*settings.loads, *robot.tags):
-        total += element.potential_energy(frames_by_link, positions_by_joint)
+        total += element.potential_energy(frames_by_link, positions_by_joint, settings.world.gravity)
     return total
 
 

@@ -4,14 +4,16 @@ import numpy as np
 
 from linkwright.analysis.quadrature import running_integral
 from linkwright.core.arrays import Array
+from linkwright.core.rotations import rotate
+from linkwright.elements import AddedMass
 from linkwright.trajectory import Trajectory
 
 
 def outside_work(run: Trajectory) -> dict[str, Array]:
     """Return the "push_work" and the "wind_work" up to each sample in J, as far as the scenario has them.
 
-    A load that acts throughout is no push: it counts as potential energy. The wind's work is the drag times the
-    wind's velocity. The channel "drag_power" is the part that the fluid then dissipates.
+    A load that acts throughout is no push: it counts as potential energy. The wind's work is the fluid's force times
+    the wind's velocity. The channel "drag_power" is the part that the fluid then dissipates.
     """
     settings = run.scenario.settings
     work = {}
@@ -27,4 +29,10 @@ def outside_work(run: Trajectory) -> dict[str, Array]:
     if any(settings.world.wind) and "drag_force" in run.channels:
         power = run.channels["drag_force"].sum(axis=1) @ settings.world.wind
         work["wind_work"] = running_integral(power, run.time)
+    if any(settings.world.wind) and (tags := run.robot.tagged(AddedMass)):
+        frames = run.frames()
+        for tag in tags:  # its force is minus the rate of the fluid's impulse
+            frame = frames[run.robot.link_index(tag.link)]
+            impulse = rotate(frame.rotation, tag.twist(frame, settings.world.wind)[0] * tag.mass)
+            work["wind_work"] = work.get("wind_work", 0.0) - (impulse - impulse[0]) @ settings.world.wind
     return work

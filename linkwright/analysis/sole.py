@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.core.rotations import rotate, rotate_inverse
-from linkwright.elements import Drag
+from linkwright.elements import AddedMass, Buoyancy, Drag
 from linkwright.elements.support import MAX_FRICTION
 from linkwright.robots.bounds import bounding_corners
 from linkwright.robots.description import Robot, Shape
@@ -153,12 +153,12 @@ def base_wrenches(run: Trajectory) -> Array | None:
     """Return the force and the moment that hold a fixed base, in the root link's frame, of shape (samples, 6).
 
     They come from the rate of change of the links' momentum, less gravity and the loads. The result is None if
-    anything else acts on the robot from outside: a contact, a support, drag, or an element of the user's.
+    anything else acts on the robot from outside: a contact, a support, a fluid, or an element of the user's.
     """
     scenario = run.scenario
     robot = scenario.engine_robot if run.solver == "engine" else scenario.robot
-    has_drag = bool(robot.tagged(Drag))
-    if scenario.supports or has_drag or scenario.settings.elements or touched_bodies(run):
+    is_in_fluid = any(isinstance(tag, Drag | AddedMass | Buoyancy) for tag in robot.tags)
+    if scenario.supports or is_in_fluid or scenario.settings.elements or touched_bodies(run):
         return None
     frames = run.posture.frames(robot)
     origin = scenario.start.root.xyz

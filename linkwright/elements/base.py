@@ -91,10 +91,16 @@ class BuiltinElement(Element):
         """Its force in the equations, in place of a `symbolic` method."""
         return None
 
+    def inertial_force(self, kinematics: Kinematics) -> AppliedForce | None:
+        """The force that the inertia it adds takes to accelerate, which goes into the mass matrix and the bias."""
+        return None
+
     def constraint_rows(self, kinematics: Kinematics) -> list[ConstraintRow]:
         """Its constraints in the equations."""
         return []
 
-    def potential_energy(self, frames: Mapping[str, Frame], positions: Mapping[str, Array]) -> Array | float:
+    def potential_energy(
+        self, frames: Mapping[str, Frame], positions: Mapping[str, Array], gravity: Floats
+    ) -> Array | float:
         """In joules, from the frames of the links and the positions of the joints, which have one row a sample."""
         return 0.0

@@ -113,7 +113,7 @@ class _Drags(ForceLaw):
         self._wrenches: list[float] = []
         self._wind: Floats = (0.0, 0.0, 0.0)
 
-    def set_wind(self, wind: Floats) -> None:
+    def set_world(self, gravity: Floats, wind: Floats) -> None:
         self._wind = wind
 
     def apply(self, time: float, robot: SiteReader, forces: Forces) -> None:

@@ -8,7 +8,7 @@ from linkwright.core.arrays import Array
 from linkwright.core.config import NonNegative
 from linkwright.core.frames import Frame
 from linkwright.elements.base import BuiltinElement
-from linkwright.elements.laws import ForceLaw, Forces, SiteReader
+from linkwright.elements.laws import Floats, ForceLaw, Forces, SiteReader
 from linkwright.elements.terms import AppliedForce, Kinematics
 
 
@@ -32,7 +32,7 @@ class JointSpring(BuiltinElement):
         stretch = self.rest - kinematics.positions[self.joint]
         return AppliedForce(kinematics.speeds[self.joint], self.stiffness * stretch)
 
-    def potential_energy(self, frames: Mapping[str, Frame], positions: Mapping[str, Array]) -> Array:
+    def potential_energy(self, frames: Mapping[str, Frame], positions: Mapping[str, Array], gravity: Floats) -> Array:
         return self.stiffness * (positions[self.joint] - self.rest) ** 2 / 2
 
 

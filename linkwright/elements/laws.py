@@ -68,8 +68,8 @@ class ForceLaw:
 
     sites: Sequence[Site] = ()
 
-    def set_wind(self, wind: Floats) -> None:
-        """Take note of the fluid's velocity in world axes, before the run."""
+    def set_world(self, gravity: Floats, wind: Floats) -> None:
+        """Take note of the acceleration of gravity and the fluid's velocity in world axes, before the run."""
 
     def apply(self, time: float, robot: SiteReader, forces: Forces) -> None:
         """Add to `forces` for the step that starts at `time`. An engine may attempt a step several times."""

@@ -10,7 +10,7 @@ from linkwright.core.arrays import Array
 from linkwright.core.config import NonNegative, Positive, Vec3
 from linkwright.core.frames import Frame
 from linkwright.elements.base import BuiltinElement
-from linkwright.elements.laws import ForceLaw, Forces, Site, SiteReader
+from linkwright.elements.laws import Floats, ForceLaw, Forces, Site, SiteReader
 from linkwright.elements.terms import AppliedForce, Kinematics
 
 SAME_TIME = 1e-9
@@ -66,7 +66,9 @@ class Load(BuiltinElement):
                 force *= time < self.stop
         return AppliedForce(body.velocity_at(self.xyz), force)
 
-    def potential_energy(self, frames: Mapping[str, Frame], positions: Mapping[str, Array]) -> Array | float:
+    def potential_energy(
+        self, frames: Mapping[str, Frame], positions: Mapping[str, Array], gravity: Floats
+    ) -> Array | float:
         return 0.0 if self.is_push else -(frames[self.link].point(self.xyz) @ self.force)
 
 

@@ -68,6 +68,6 @@ class PointSpring(BuiltinElement, ForceElement):
     def points(self) -> list[tuple[str, Floats]]:
         return [(self.link, self.xyz), (self.to_link, self.to_xyz)]
 
-    def potential_energy(self, frames: Mapping[str, Frame], positions: Mapping[str, Array]) -> Array:
+    def potential_energy(self, frames: Mapping[str, Frame], positions: Mapping[str, Array], gravity: Floats) -> Array:
         span = frames[self.to_link].point(self.to_xyz) - frames[self.link].point(self.xyz)
         return self.stiffness * (np.linalg.norm(span, axis=-1) - self.rest) ** 2 / 2

@@ -47,6 +47,10 @@ class Kinematics(Protocol):
         """The rotation from the ground's axes to the world's. Its last column is the ground's normal."""
 
     @property
+    def gravity(self) -> ca.SX:
+        """The acceleration of gravity, in world axes."""
+
+    @property
     def wind(self) -> ca.SX:
         """The velocity of the fluid, in world axes."""
 
@@ -56,6 +60,9 @@ class Kinematics(Protocol):
 
     def rate(self, expression: ca.SX) -> ca.SX:
         """The time derivative of an expression in the pose and shape."""
+
+    def full_rate(self, expression: ca.SX) -> ca.SX:
+        """The time derivative of an expression in the whole state. It depends on the acceleration."""
 
 
 @dataclass(frozen=True)

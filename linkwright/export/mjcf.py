@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from linkwright.elements import Drag, Foot, Loop, Support, Wheel
+from linkwright.elements import AddedMass, Buoyancy, Drag, Foot, Loop, Support, Wheel
 from linkwright.export.losses import Exported, Loss, controller_name, counted, named, scenario_losses, with_header
 from linkwright.robots.appearance import drawing_note
 from linkwright.robots.scale import typical_length
@@ -40,7 +40,7 @@ def export_mjcf(scenario: Scenario) -> Exported:
 def _is_stiff(scenario: Scenario) -> bool:
     """Return whether the file's springs and damping are too fast for an explicit step, with no joint prescribed."""
     robot, step = scenario.engine_robot, scenario.settings.engine.time_step
-    in_file = replace(robot, tags=tuple(tag for tag in robot.tags if not isinstance(tag, Drag)))
+    in_file = replace(robot, tags=tuple(tag for tag in robot.tags if not isinstance(tag, Drag | AddedMass)))
     reduced = replace(scenario, robot=in_file, engine_robot=in_file, user_elements=None)
     return step > stable_step(reduced, saturated=scenario.prescribed)
 
@@ -64,9 +64,15 @@ def _drive_losses(scenario: Scenario) -> Iterator[Loss]:
 
 
 def _force_losses(scenario: Scenario) -> Iterator[Loss]:
-    if drags := scenario.engine_robot.tagged(Drag):
-        wind = ", and with it the wind" if any(scenario.settings.world.wind) else ""
-        yield Loss("drag", f"{counted(drags)} on {named('link', (drag.link for drag in drags))}{wind}")
+    robot = scenario.engine_robot
+    wind = ", and with it the wind" if any(scenario.settings.world.wind) else ""
+    for kind, tags, more in (
+        ("drag", robot.tagged(Drag), wind),
+        ("added mass", robot.tagged(AddedMass), wind),
+        ("buoyancy", robot.tagged(Buoyancy), ""),
+    ):
+        if tags:
+            yield Loss(kind, f"{counted(tags)} on {named('link', (tag.link for tag in tags))}{more}")
     if damped := [wheel.link for wheel in _supports(scenario) if isinstance(wheel, Wheel) and wheel.rolling_damping]:
         yield Loss("rolling damping", f"the wheels on {named('link', damped)}")
 

@@ -12,7 +12,7 @@ from linkwright.controllers.modes import names_per_joint
 from linkwright.controllers.servos import one_per_joint
 from linkwright.core.arrays import Array, Vector
 from linkwright.core.errors import InputError
-from linkwright.robots.inertia import mass_matrix, unit_motions
+from linkwright.robots.inertia import apparent_mass_matrix, unit_motions
 from linkwright.scenario import Scenario, load
 
 ActionKind = Literal["torque", "position", "velocity"]
@@ -113,7 +113,7 @@ def command_range(scenario: Scenario, scale: float | Vector | None) -> CommandRa
     lower = np.where(modes.takes_position, [joint.lower for joint in plant.driven], -largest)
     upper = np.where(modes.takes_position, [joint.upper for joint in plant.driven], largest)
 
-    inertias = np.diag(mass_matrix(plant.robot, unit_motions(plant.robot, start)))[_ROOT_COORDINATES:]
+    inertias = np.diag(apparent_mass_matrix(plant.robot, unit_motions(plant.robot, start)))[_ROOT_COORDINATES:]
     inertias = inertias[[plant.robot.independent.index(name) for name in plant.joints]]
     torque_scales = np.where(np.isfinite(efforts), efforts, _FULL_ACTION_ACCELERATION * inertias)
     speed_scales = np.where(speeds < _NO_SPEED_LIMIT, speeds, _DEFAULT_SPEED_LIMIT)

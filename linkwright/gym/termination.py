@@ -9,6 +9,7 @@ from linkwright.controllers.state import State
 from linkwright.core.errors import InputError
 from linkwright.scenario import Scenario
 from linkwright.sim import Simulator
+from linkwright.trajectory.falls import weighs_on_ground
 
 Condition = Literal["fall"] | Callable[[State], bool | np.bool_]
 """The run's `fall` event, or a function that says whether a state ends the episode."""
@@ -26,14 +27,16 @@ class EpisodeSimulator(Simulator):
 def checked_conditions(terminate: Condition | Sequence[Condition], scenario: Scenario) -> tuple[Condition, ...]:
     """Return one condition or several as a tuple. One that is unknown, or could never hold, raises `InputError`."""
     conditions = tuple(terminate) if isinstance(terminate, list | tuple) else (terminate,)
-    world = scenario.settings.world
     for condition in conditions:
         if callable(condition):
             continue
         if condition != "fall":
             raise InputError(f'terminate: got {condition!r}; give "fall", a function of the state, or a list of those')
-        if not (scenario.free_base and world.ground and any(world.gravity)):
-            raise InputError("terminate: only a robot with a free base, a ground and gravity can fall; give a function")
+        if not weighs_on_ground(scenario, scenario.engine_robot):
+            raise InputError(
+                "terminate: only a robot with a free base, a ground and gravity can fall, and not one that floats; "
+                "give a function"
+            )
     return conditions
 
 

@@ -25,6 +25,7 @@ class Assembly:
         self.forces: list[AppliedForce] = []
         self.sources: list[Element] = []
         """The element that applies each of `forces`."""
+        self._added_inertia: list[AppliedForce] = []
         self.rows: list[ConstraintRow] = []
         self.owners: list[int] = []
         """For each of `rows`, the place of its element in `plant.active_elements`, or −1 if it is a user's."""
@@ -39,6 +40,14 @@ class Assembly:
         for named in plant.user_elements.loaded if plant.user_elements else ():
             self._add_named(named)
 
+    def inverse_dynamics(self) -> ca.SX:
+        """Return M·a + b for the tree together with the inertia that elements add to it."""
+        total = self._tree.inverse_dynamics()
+        if self._added_inertia:
+            velocities = ca.vertcat(*(each.velocity for each in self._added_inertia))
+            total += self._tree.generalised_force(velocities, ca.vertcat(*(each.force for each in self._added_inertia)))
+        return total
+
     def _add_builtin(self, element: BuiltinElement, index: int) -> None:
         if isinstance(element, ForceElement):
             self._add_named(NamedElement(f"<{element.tag}>", element))
@@ -49,6 +58,8 @@ class Assembly:
         if force is not None:
             self.forces.append(force)
             self.sources.append(element)
+        if inertial := element.inertial_force(self._tree):
+            self._added_inertia.append(inertial)
         if isinstance(element, Foot):
             self.feet.append((element, len(self.rows)))
         self.rows += rows

@@ -7,7 +7,7 @@ import numpy as np
 
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function, evaluate
-from linkwright.elements import JointSpring, Load, PointSpring
+from linkwright.elements import Buoyancy, JointSpring, Load, PointSpring
 from linkwright.elements.base import BuiltinElement
 from linkwright.elements.terms import AppliedForce
 from linkwright.mechanics.assembly import Assembly
@@ -23,9 +23,9 @@ class GeneralisedForces(NamedTuple):
     inertial: Array
     """M·a + b: what the acceleration needs."""
     conservative: Array
-    """Of gravity, constant loads and the stiffness of springs."""
+    """Of gravity, buoyancy, constant loads and the stiffness of springs."""
     resistive: Array
-    """Of damping and drag."""
+    """Of damping and drag, and of the wind on added mass."""
     users: Array
     """Of the user's force elements."""
     constraints: Array
@@ -48,7 +48,7 @@ class InverseEquations:
 
         conservative, resistive, users = weight(tree, tree.value["gravity"]), joint_damping(tree), []
         for source, applied in zip(assembly.sources, assembly.forces, strict=True):
-            if isinstance(source, Load | JointSpring | PointSpring):
+            if isinstance(source, Buoyancy | Load | JointSpring | PointSpring):
                 at_rest = ca.substitute(applied.force, tree.velocity, ca.SX.zeros(tree.velocity.shape))
                 conservative.append(AppliedForce(applied.velocity, at_rest))
                 resistive.append(AppliedForce(applied.velocity, applied.force - at_rest))
@@ -67,7 +67,7 @@ class InverseEquations:
         state = SymbolicState(tree.xyz, tree.rotation, tree.shape, tree.velocity)
         totals = [_total(tree, forces) for forces in (conservative, resistive, users, constraints)]
         self.function = compile_function(
-            "inverse", [state.packed, tree.acceleration, time, multipliers], [tree.inverse_dynamics(), *totals]
+            "inverse", [state.packed, tree.acceleration, time, multipliers], [assembly.inverse_dynamics(), *totals]
         )
         """The CasADi function from a packed state, an acceleration, a time and multipliers to `GeneralisedForces`."""
 

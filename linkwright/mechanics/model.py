@@ -58,7 +58,7 @@ class Terms(NamedTuple):
     """The terms of mass·a + bias = force + drive + jacobianᵀ·λ, with the constraints jacobian·a + drift = 0."""
 
     mass: ca.SX
-    """The mass matrix."""
+    """The mass matrix, with any added mass."""
     bias: ca.SX
     """The Coriolis and centrifugal terms."""
     force: ca.SX
@@ -154,7 +154,7 @@ class Model:
 
     def _derive_terms(self, forces: list[AppliedForce]) -> Terms:
         tree = self.tree
-        inertial_force = tree.inverse_dynamics()
+        inertial_force = self.assembly.inverse_dynamics()
         constraint_velocities = ca.vertcat(ca.SX(0, 1), *(row.velocity for row in self.rows))
         centred_jacobian = ca.jacobian(constraint_velocities, tree.velocity)
         centred_drift = tree.rate(constraint_velocities)

@@ -88,6 +88,11 @@ class Tree:
         return self.value["ground_axes"]
 
     @property
+    def gravity(self) -> ca.SX:
+        """The acceleration of gravity, in world axes."""
+        return self.value["gravity"]
+
+    @property
     def wind(self) -> ca.SX:
         """The velocity of the fluid, in world axes."""
         return self.value["wind"]
@@ -124,6 +129,10 @@ class Tree:
         rates = ca.vertcat(self.rotation @ self.velocity[LINEAR], ca.vec(rotation_rate), self.velocity[JOINTS, 0])
         return ca.jtimes(expression, configuration, rates)
 
+    def full_rate(self, expression: ca.SX) -> ca.SX:
+        """Return the time derivative of an expression in the whole state, in terms of `acceleration`."""
+        return self.rate(expression) + ca.jtimes(expression, self.velocity, self.acceleration)
+
     def generalised_force(self, velocities: ca.SX, forces: ca.SX) -> ca.SX:
         """Return the generalised force of `forces`, which do work on `velocities` that are linear in the tree's."""
         return ca.jtimes(velocities, self.velocity, forces, True)
@@ -135,7 +144,7 @@ class Tree:
         acceleration of its own joint.
         """
         twists = ca.vertcat(*(ca.vertcat(body.velocity, body.angular_velocity) for body in self.bodies.values()))
-        twist_rates = self.rate(twists) + ca.jtimes(twists, self.velocity, self.acceleration)
+        twist_rates = self.full_rate(twists)
         wrenches = []
         for (name, body), twist_rate in zip(self.bodies.items(), ca.vertsplit(twist_rates, 6), strict=True):
             mass = self.value["mass", name]

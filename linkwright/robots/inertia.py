@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from linkwright.core.arrays import Array, frozen
 from linkwright.core.frames import Frame
 from linkwright.core.rotations import rotate_inverse
+from linkwright.elements import AddedMass
 from linkwright.robots.description import Link, Robot
 from linkwright.robots.findings import Findings
 from linkwright.robots.kinematics import link_frames
@@ -69,6 +70,15 @@ def mass_matrix(robot: Robot, motions: list[Frame]) -> Array:
     for name, actuator in robot.actuators.items():
         index = 6 + robot.independent.index(name)
         matrix[index, index] += actuator.reflected_inertia
+    return matrix
+
+
+def apparent_mass_matrix(robot: Robot, motions: list[Frame]) -> Array:
+    """Return the `mass_matrix` together with the added mass of the fluid, which is what a force on the robot feels."""
+    matrix = mass_matrix(robot, motions)
+    for tag in robot.tagged(AddedMass):
+        linear, angular = tag.twist(motions[robot.link_index(tag.link)])
+        matrix += linear * tag.mass @ linear.T + angular * tag.inertia @ angular.T
     return matrix
 
 

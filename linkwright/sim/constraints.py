@@ -13,13 +13,14 @@ from linkwright.core.arrays import Array
 from linkwright.core.errors import SimulationError
 from linkwright.elements.laws import Forces
 from linkwright.elements.named import NamedElement
-from linkwright.robots.inertia import mass_matrix
+from linkwright.robots.inertia import apparent_mass_matrix
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.scale import coordinate_sizes
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.acceleration import least_acceleration
 from linkwright.sim.backends.interface import Backend, Command
 from linkwright.sim.coordinates import GeneralisedCoordinates, readers
+from linkwright.sim.fluid import EngineInFluid
 from linkwright.trajectory.events import EventLog
 
 _PROBING = 1e-2  # of the robot's own acceleration; small, so that no contact changes between sticking and sliding
@@ -37,7 +38,7 @@ class _Rows:
         self.coordinates = coordinates = GeneralisedCoordinates(robot, state)
         jacobian, self.names = _jacobian(scenario, elements, coordinates, time)
         movable = slice(0 if scenario.free_base else 6, None)
-        mass = mass_matrix(robot, coordinates.motions)[movable, movable]
+        mass = apparent_mass_matrix(robot, coordinates.motions)[movable, movable]
         response = np.zeros_like(jacobian.T)
         response[movable] = np.linalg.solve(mass, jacobian.T[movable])
         mobility = np.einsum("ij,ji->i", jacobian, response)
@@ -101,7 +102,9 @@ def _newton(violation: Callable[[Array], Array], count: int, change: float) -> t
 class UserConstraints:
     """Holds a scenario's `ConstraintElement`s during one run."""
 
-    def __init__(self, scenario: Scenario, elements: Sequence[NamedElement], backend: Backend, log: EventLog) -> None:
+    def __init__(
+        self, scenario: Scenario, elements: Sequence[NamedElement], backend: Backend | EngineInFluid, log: EventLog
+    ) -> None:
         self._scenario = scenario
         self._elements = elements
         self._backend = backend

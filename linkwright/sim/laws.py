@@ -8,7 +8,7 @@ import numpy as np
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.core.frames import Frame
-from linkwright.elements import BUILTINS
+from linkwright.elements import BUILTINS, AddedMass
 from linkwright.elements.base import BuiltinElement, ForceElement, has_law
 from linkwright.elements.laws import ForceLaw, Forces, SiteReader
 from linkwright.elements.named import NamedElement, require_one_size
@@ -68,7 +68,7 @@ def force_laws(scenario: Scenario) -> list[ForceLaw]:
     for kind in BUILTINS:
         elements = [element for element in acting if type(element) is kind]
         if elements and (law := kind.force_law(elements)):
-            law.set_wind(scenario.settings.world.wind)
+            law.set_world(scenario.settings.world.gravity, scenario.settings.world.wind)
             laws.append(law)
     general = general_elements(scenario)
     return [*laws, GeneralLaw(general)] if general else laws
@@ -79,6 +79,8 @@ def require_implemented(scenario: Scenario, backend: type[Backend]) -> None:
     for element in builtin_elements(scenario):
         if element.force_channel:
             is_implemented = isinstance(element, backend.constraints)
+        elif isinstance(element, AddedMass):  # `EngineInFluid` adds it to any back end
+            is_implemented = True
         else:
             is_implemented = has_law(element, "numeric") or type(element).force_law([element]) is not None
         if not (is_implemented and type(element) in BUILTINS):

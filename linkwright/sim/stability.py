@@ -10,9 +10,9 @@ from linkwright.controllers.feedback import FeedbackConfig
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.core.frames import Frame
-from linkwright.elements import Drag
+from linkwright.elements import Buoyancy, Drag
 from linkwright.robots.description import Robot
-from linkwright.robots.inertia import mass_matrix, unit_motions
+from linkwright.robots.inertia import apparent_mass_matrix, unit_motions
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Grid
@@ -58,7 +58,7 @@ def stable_step(scenario: Scenario, saturated: Collection[str] = ()) -> float:
             more_stiffness, more_damping = stiffness_and_damping(scenario, general, state, float(time), free)
             stiffness, damping = stiffness + more_stiffness, damping + more_damping
         if damping.any() or stiffness.any():
-            mass = mass_matrix(robot, motions)[block]
+            mass = apparent_mass_matrix(robot, motions)[block]
             fastest = max(fastest, fastest_rate(mass, stiffness, damping))
         elif not (robot.tagged(Drag) or general):
             break
@@ -99,7 +99,8 @@ def _flow_speed(scenario: Scenario, motions: list[Frame], speeds: Array) -> floa
     ends = [(motions[robot.link_index(tag.link)], end) for tag in tags for end in (tag.start, tag.end)]
     moving = max(np.linalg.norm(velocity @ frame.velocity_at(frame.point(end))) for frame, end in ends)
     moving += math.hypot(*scenario.settings.world.wind)
-    push = robot.mass * math.hypot(*scenario.settings.world.gravity)
+    displaced = sum(tag.displaced_mass for tag in robot.tagged(Buoyancy))
+    push = max(robot.mass, displaced) * math.hypot(*scenario.settings.world.gravity)
     impulse = push * scenario.duration
     for load in scenario.settings.loads:
         push += math.hypot(*load.force)
@@ -137,7 +138,7 @@ def stable_grid(scenario: Scenario) -> Grid:
 def _most_damped_joint(scenario: Scenario, fastest_rate: float) -> str:
     """Return a clause that names the joint whose own damping explains much of the `fastest_rate`, if there is one."""
     robot = scenario.engine_robot
-    inertias = np.diag(mass_matrix(robot, unit_motions(robot, scenario.engine_start.positions)))[JOINTS]
+    inertias = np.diag(apparent_mass_matrix(robot, unit_motions(robot, scenario.engine_start.positions)))[JOINTS]
     joints = [robot.moving[index] for index in robot.independent_indices]
     rates = {joint.name: joint.damping / inertia for joint, inertia in zip(joints, inertias, strict=True)}
     name = max(rates.keys() - set(scenario.prescribed), key=lambda name: (rates[name], name), default=None)

@@ -11,7 +11,7 @@ from linkwright.core.errors import SimulationError
 from linkwright.elements.laws import Forces
 from linkwright.elements.named import NamedElement
 from linkwright.robots.description import Robot
-from linkwright.robots.inertia import mass_matrix
+from linkwright.robots.inertia import apparent_mass_matrix
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.scale import coordinate_sizes
 from linkwright.scenario import Scenario
@@ -83,7 +83,7 @@ def log_stiff_elements(scenario: Scenario, elements: Sequence[NamedElement], ste
     time_step = steps.times[worst + 1] - steps.times[worst]
     for row in (worst, worst + 1):
         state, time = steps.before[row], float(steps.times[row])
-        mass = mass_matrix(robot, GeneralisedCoordinates(robot, state).motions)[np.ix_(free, free)]
+        mass = apparent_mass_matrix(robot, GeneralisedCoordinates(robot, state).motions)[np.ix_(free, free)]
         with suppress(SimulationError):  # a law that fails beside the run's path has not failed on it
             each = [stiffness_and_damping(scenario, [named], state, time, free) for named in elements]
             if time_step * fastest_rate(mass, *np.sum(each, axis=0)) > 1:

@@ -20,7 +20,7 @@ from linkwright.mechanics.layout import POSITION, ROOT_DOFS
 from linkwright.mechanics.model import coordinate_scales
 from linkwright.robots.actuator import Actuator
 from linkwright.robots.description import Robot
-from linkwright.robots.inertia import mass_matrix, unit_motions
+from linkwright.robots.inertia import apparent_mass_matrix, unit_motions
 from linkwright.robots.plant import Plant
 from linkwright.scenario import Scenario
 from linkwright.theory.equations import Equations
@@ -91,9 +91,9 @@ def actuated(equations: Equations, scenario: Scenario, directions: Mapping[str, 
     if not actuators:
         return equations, np.zeros(0)
     # The integrator measures errors against the effort that gives a joint a large speed within a second.
-    typical_efforts = np.diag(mass_matrix(robot, unit_motions(robot, scenario.start.positions))) * coordinate_scales(
-        plant
-    )
+    typical_efforts = np.diag(
+        apparent_mass_matrix(robot, unit_motions(robot, scenario.start.positions))
+    ) * coordinate_scales(plant)
     forms = []
     values: list[float] = []
     for name, actuator in actuators.items():

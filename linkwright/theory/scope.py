@@ -10,7 +10,7 @@ from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function, evaluate
 from linkwright.core.errors import TheoryError
 from linkwright.core.frames import Frame
-from linkwright.elements import Drag, Foot, Rolling
+from linkwright.elements import AddedMass, Drag, Foot, Rolling
 from linkwright.mechanics.layout import ROOT_DOFS, X
 from linkwright.mechanics.model import Model, coordinate_scales, model_of, pack_state
 from linkwright.robots.findings import some_of
@@ -248,6 +248,11 @@ def require_viscous(scenario: Scenario) -> None:
         raise TheoryError(
             f"{scenario.name}: actuators.{next(iter(actuators))}: under a torque, the theory models a motor's line, "
             "lag and losses only with inertia; set theory.inertia = true"
+        )
+    if scenario.robot.tagged(AddedMass) and any(scenario.plant.wind):
+        raise TheoryError(
+            f"{scenario.name}: theory.inertia: the force of world.wind on <added_mass> comes from the fluid's inertia; "
+            "set theory.inertia = true, or remove those tags"
         )
     model, values = model_of(scenario.plant)
     if names := model.assembly.velocity_dependent:

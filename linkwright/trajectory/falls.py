@@ -6,7 +6,7 @@ import numpy as np
 
 from linkwright.core.arrays import Array
 from linkwright.core.frames import Frame
-from linkwright.elements import Rolling, Support
+from linkwright.elements import Buoyancy, Rolling, Support
 from linkwright.robots.description import Robot
 from linkwright.robots.ground import links_against_ground, lowest_height, present_shapes, support_gaps
 from linkwright.robots.kinematics import state_in_axes
@@ -19,17 +19,26 @@ from linkwright.world.contacts import Contacts, body_indices
 _TILT = math.radians(60)
 _STEEPEST = math.radians(45)  # of a surface that a trunk can lie on
 _CLEAR = 0.05  # robot sizes; a trunk that starts this far above the robot's lowest point is carried by something
+_NEUTRAL = 1e-6  # of the weight; a robot whose buoyancy leaves less than this floats
+
+
+def weighs_on_ground(scenario: Scenario, robot: Robot) -> bool:
+    """Return whether the robot is free, has a ground, and sinks toward it."""
+    world = scenario.settings.world
+    displaced = sum(tag.displaced_mass for tag in robot.tagged(Buoyancy))
+    floats = displaced > (1 - _NEUTRAL) * robot.mass
+    return scenario.free_base and world.ground and any(world.gravity) and not floats
 
 
 class FallDetector:
     """Logs a `fall` when the root tilts 60° from how it started, or when a trunk that was carried lies down.
 
     The trunk is the root with the links that are welded to it. If it is itself a wheel, only its axle can tilt, and a
-    ball cannot fall at all. Nor can a robot that is fixed, or has no ground or no weight.
+    ball cannot fall at all. Nor can a robot that is fixed, or has no ground, or has no weight that its buoyancy
+    leaves.
     """
 
     def __init__(self, scenario: Scenario, robot: Robot) -> None:
-        world = scenario.settings.world
         self._root = robot.links[0].name
         self._links = robot.link_names
         self._trunk = welded_to(robot, self._root)
@@ -37,7 +46,7 @@ class FallDetector:
         self._up: Array | None = None
         self._axle: Array | None = None
         can_stand = robot.tagged(Support) or any(link.collisions for link in robot.links)
-        if not (scenario.free_base and world.ground and any(world.gravity) and can_stand):
+        if not (can_stand and weighs_on_ground(scenario, robot)):
             return
         ground = scenario.environment.ground
         start = scenario.engine_start if robot is scenario.engine_robot else scenario.start

@@ -8,7 +8,7 @@ from linkwright.core import limits
 from linkwright.core.config import Config, Vec3
 from linkwright.core.errors import InputError
 from linkwright.core.files import Attachments
-from linkwright.elements import Drag, Rolling, Support, Wheel
+from linkwright.elements import AddedMass, Buoyancy, Drag, Rolling, Support, Wheel
 from linkwright.elements.support import MAX_FRICTION, Friction
 from linkwright.robots.description import Link, Robot, Shape
 from linkwright.robots.findings import some_of
@@ -121,8 +121,13 @@ def world_notes(world: WorldConfig, environment: Environment, robot: Robot) -> l
                 f"object '{item.name}' collides as its convex hull, of which it fills only {fill:.0%}; "
                 "split its mesh into convex pieces, or fix it by removing its mass"
             )
-    if any(world.wind) and not robot.tagged(Drag):
+    kinds = {type(tag) for tag in robot.tags}
+    if any(world.wind) and not kinds & {Drag, AddedMass}:
         notes.append("world.wind acts through <drag> tags, and the robot has none; add some, or push it with `loads`")
+    if Buoyancy in kinds and not any(world.gravity):
+        notes.append("the <buoyancy> tags do nothing, since world.gravity is zero")
+    if environment.free_objects and kinds & {Buoyancy, AddedMass}:
+        notes.append("buoyancy and added mass act on the robot alone, so the free objects move as in a vacuum")
     if world.self_collision and sum(bool(link.collisions) for link in robot.links) < 2:
         notes.append("world.self_collision does nothing, since no two links have collision shapes")
     restitutions = [world.restitution, *(item.restitution for item in world.objects)]

@@ -12,6 +12,7 @@ from linkwright.analysis.auditing.residuals import BodyBalance
 from linkwright.analysis.auditing.vectors import dot, length
 from linkwright.core.arrays import Array, cross
 from linkwright.core.rotations import rotate, rotate_inverse
+from linkwright.elements import AddedMass
 from linkwright.mechanics.layout import ANGULAR, LINEAR
 from linkwright.robots.scale import moving_links
 from linkwright.trajectory import Trajectory
@@ -30,17 +31,19 @@ class Motion(NamedTuple):
     """What one body's motion holds, with a row for each sample."""
 
     kinetic: Array
-    """The kinetic energy of its links in J, without that of rotors."""
+    """The kinetic energy of its links and their added mass in J, without that of rotors."""
     potential: Array
-    """That of gravity, springs and constant loads."""
+    """That of gravity, buoyancy, springs and constant loads."""
     centre: Array
     """The centre of mass."""
     linear: Array
-    """The momentum."""
+    """The momentum, with that of the added mass, as has the next."""
     angular: Array
     """The angular momentum about the centre of mass."""
     gross: Array
     """The sum of the sizes of the links' momenta, and of their spins divided by the body's size, in kg·m/s."""
+    added: Array
+    """The part of `linear` that the added mass holds. It need not lie along the velocity of the centre of mass."""
 
 
 def motion_of(body: MovingBody) -> Motion:
@@ -54,7 +57,7 @@ def _motion(body: MovingBody, samples: slice) -> Motion:
     frames = dict(zip(robot.link_names, states.frames(robot), strict=True))
     moving = moving_links(robot, body.plant.free_base)
     kinetic, potential, gross = np.zeros((3, len(states.positions)))
-    first_moment, linear, angular = np.zeros((3, len(states.positions), 3))
+    first_moment, linear, angular, added = np.zeros((4, len(states.positions), 3))
     for link in robot.links:
         if link.name not in moving:
             continue
@@ -68,11 +71,20 @@ def _motion(body: MovingBody, samples: slice) -> Motion:
         first_moment += link.mass * arm
         linear += link.mass * velocity
         angular += link.mass * cross(arm, velocity) + spin
+    for tag in robot.tagged(AddedMass):
+        frame = frames[tag.link]
+        velocity, spin = tag.twist(frame)
+        impulse, couple = rotate(frame.rotation, velocity * tag.mass), rotate(frame.rotation, spin * tag.inertia)
+        kinetic += (velocity**2 @ tag.mass + spin**2 @ tag.inertia) / 2
+        gross += length(impulse) + length(couple) / body.size
+        added += impulse
+        angular += cross(frame.point(tag.xyz) - states.root.xyz, impulse) + couple
+    linear += added
     positions = dict(zip(robot.joint_names, states.positions.T, strict=True))
     for element in (*body.plant.loads, *robot.tags):
-        potential += element.potential_energy(frames, positions)
+        potential += element.potential_energy(frames, positions, body.plant.gravity)
     offset = first_moment / body.mass
-    return Motion(kinetic, potential, states.root.xyz + offset, linear, angular - cross(offset, linear), gross)
+    return Motion(kinetic, potential, states.root.xyz + offset, linear, angular - cross(offset, linear), gross, added)
 
 
 def energy_line(
@@ -125,6 +137,7 @@ def _momentum_line(balance: BodyBalance, motion: Motion) -> AuditLine:
     root, durations = body.states[:-1].root, np.diff(body.time)[:, None]
     force, moment = (rotate(root.rotation, balance.steps.outside[:, part]) for part in (LINEAR, ANGULAR))
     moment -= cross(motion.centre[:-1] - root.xyz, force)
+    moment -= cross(np.diff(motion.centre, axis=0) / durations, motion.added[:-1])  # the point of reference moves
     impulses = durations * force, durations * moment / body.size
     momenta = motion.linear, motion.angular / body.size
     errors = [length(now[1:] - now[0] - np.cumsum(each, axis=0)) for now, each in zip(momenta, impulses, strict=True)]

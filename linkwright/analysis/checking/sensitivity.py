@@ -81,6 +81,9 @@ def _perturbed(robot: Robot, fraction: float) -> Robot:
     def factor() -> float:
         return float(1 + fraction * random.choice([-1, 1]) * random.uniform(0.5, 1.5))
 
+    def scaled(value: float | tuple[float, ...]) -> float | tuple[float, ...]:
+        return tuple(entry * factor() for entry in value) if isinstance(value, tuple) else value * factor()
+
     links = [
         replace(link, mass=link.mass * factor(), com=link.com * factor(), inertia=link.inertia * factor())
         for link in robot.links
@@ -91,7 +94,7 @@ def _perturbed(robot: Robot, fraction: float) -> Robot:
         changes = {key: value * factor() for key, value in actuator if value and key in _ACTUATOR_COEFFICIENTS}
         actuators[name] = actuator.model_copy(update=changes)
     tags = [
-        tag.model_copy(update={key: value * factor() for key, value in tag if key in tag.coefficients})
+        tag.model_copy(update={key: scaled(value) for key, value in tag if key in tag.coefficients})
         for tag in robot.tags
     ]
     return replace(

@@ -27,7 +27,7 @@ def bolted_base(run: Trajectory) -> Topic | None:
         return None
     wrenches = base_wrenches(run)
     if wrenches is None:
-        reason = "The centre of pressure is not worked out, since contacts, drag or elements act on the robot."
+        reason = "The centre of pressure is not worked out, since contacts, a fluid or elements act on the robot."
         return Topic(_TITLE, [reason], {"time_off_sole": None, "warning": None})
     points = sole.centres_of_pressure(wrenches)
     share = float(time_integral(run, np.where(sole.contains(points), 0.0, 1.0)) / run.time[-1])

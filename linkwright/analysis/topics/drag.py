@@ -10,7 +10,7 @@ from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.core.arrays import Array
 from linkwright.core.frames import Frame
 from linkwright.core.rotations import frame_along, rotate
-from linkwright.elements import Drag
+from linkwright.elements import Buoyancy, Drag
 from linkwright.reports.page import values_table
 from linkwright.reports.style import (
     BLUE,
@@ -28,7 +28,14 @@ from linkwright.reports.style import (
 )
 from linkwright.trajectory import Trajectory
 
-_UNITS = {"mean_force": "N", "mean_power": "W", "mean_lift": "N", "weight": "N", "rate_of_climb": "m/s"}
+_UNITS = {
+    "mean_force": "N",
+    "mean_power": "W",
+    "mean_lift": "N",
+    "weight": "N",
+    "buoyancy": "N",
+    "rate_of_climb": "m/s",
+}
 _SNAPSHOTS = 8
 
 
@@ -51,9 +58,12 @@ def drag(run: Trajectory) -> Topic | None:
         displacement = run.centre_of_mass[len(time) - 1] - run.centre_of_mass[0]
         values["mean_lift"] = float(-force @ gravity / g)
         values["weight"] = run.robot.mass * g
+        if floats := run.robot.tagged(Buoyancy):
+            values["buoyancy"] = sum(tag.displaced_mass for tag in floats) * g
         values["rate_of_climb"] = float(displacement @ -gravity / g / time[-1])
+        carried = "its weight less its buoyancy" if floats else "its weight"
         text += (
-            " The lift on a robot that is free to rise or fall tends to its weight, whichever it does, so judge it by "
+            f" The lift on a robot that is free to rise or fall tends to {carried}, whichever it does, so judge it by "
             "its rate of climb. Only a held body shows what the stroke itself gives."
         )
     plots = Plot("drag_distribution", lambda: _draw_distribution(run)), Plot("drag", lambda: _draw_history(run))

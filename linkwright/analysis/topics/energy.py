@@ -133,7 +133,7 @@ def _caveats(run: Trajectory) -> list[str]:
         causes.append("the robot fell")
     if scenario.settings.loads:
         causes.append("loads acted on it")
-    if any(scenario.settings.world.wind) and "drag_force" in run.channels:
+    if "wind_work" in outside_work(run):
         causes.append("a wind blew")
     if scenario.free_base and (scenario.settings.world.terrain or environment.objects):
         causes.append(

@@ -78,6 +78,9 @@ class Backend(ABC):
     constraints: ClassVar[tuple[type[BuiltinElement], ...]]
     """The built-in constraints that it builds. The simulator refuses any other by name."""
 
+    integrates_centre_of_mass: ClassVar[bool] = False
+    """Whether a step changes the velocity of the root's centre of mass, as opposed to that of the root's origin."""
+
     steps_in_batches = False
     """Whether `step_batch` is quicker than `step`."""
 

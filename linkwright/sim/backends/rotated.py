@@ -30,6 +30,7 @@ def rotated_backend(engine: type[Backend], angle: float) -> type[Backend]:
     class Rotated(RotatedBackend):
         name = engine.name
         constraints = engine.constraints
+        integrates_centre_of_mass = engine.integrates_centre_of_mass
         engine_class = engine
         heading = angle
 

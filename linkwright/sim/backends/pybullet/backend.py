@@ -38,6 +38,7 @@ class PyBulletBackend(Backend):
 
     name = "PyBullet"
     constraints = (Wheel, Rolling, Caster, Foot, Loop)
+    integrates_centre_of_mass = True
 
     # The parts that `StockPyBullet` replaces.
     world_class = World
