@@ -7,6 +7,7 @@ import numpy as np
 from linkwright.analysis.gaits.optimum import optimize
 from linkwright.analysis.gaits.search import GaitObjective
 from linkwright.sim import simulate
+from linkwright.theory import predict
 from linkwright.validation.results import ValidationRow
 from linkwright.validation.rows import (
     ClaimGroup,
@@ -21,6 +22,8 @@ from linkwright.validation.sources import CLOSED_FORM, INDEPENDENT, SYMMETRY
 
 CIRCLE_FINAL_POSE = (-0.1484970643, 0.0402010991, 0.0)
 """The (x, y, θ) of Purcell's swimmer after its built-in circular gait, without inertia."""
+BACKBONE_DISPLACEMENT = 0.17072885486
+"""How far the serpenoid swimmer's gait takes a continuous backbone in one cycle, without inertia, in body lengths."""
 _NO_INERTIA = {"theory.inertia": False}
 _SQUARE_GAIT = {"kind": "waypoints", "points": [[1, -1], [1, 1], [-1, 1], [-1, -1], [1, -1]], "times": [0, 1, 2, 3, 4]}
 _SMALL_CIRCLE = {"controller.offset": [0.5, 0.5], "controller.cos": [[0.5, 0]], "controller.sin": [[0, 0.5]]}
@@ -50,6 +53,17 @@ def _best_gaits(case: ValidationCase) -> Iterator[ValidationRow]:
     yield near("That length", INDEPENDENT, 0.7483, best.free["middle_length"], 1e-3)
 
 
+def _continuous_limit(case: ValidationCase) -> Iterator[ValidationRow]:
+    """Claim that the serpenoid swimmer tends to the continuous backbone at second order in its links' length."""
+    coarse, fine = (
+        np.linalg.norm(predict(case.varied(_NO_INERTIA | {"parameters.links": links})).xyz[-1]) for links in (15, 30)
+    )
+    order = np.log2(abs((coarse - BACKBONE_DISPLACEMENT) / (fine - BACKBONE_DISPLACEMENT)))
+    claim = "The displacement without inertia, extrapolated from 15 and 30 links to a continuous backbone (m)"
+    yield near(claim, INDEPENDENT, BACKBONE_DISPLACEMENT, (4 * fine - coarse) / 3, 2e-5)
+    yield near("Its order of convergence in the number of links", INDEPENDENT, 2, order, 0.05)
+
+
 CLAIMS: dict[str, Sequence[ClaimGroup]] = {
     "purcell-swimmer": [
         ends_at(CIRCLE_FINAL_POSE, "without inertia", _NO_INERTIA),
@@ -67,4 +81,5 @@ CLAIMS: dict[str, Sequence[ClaimGroup]] = {
         _best_gaits,
     ],
     "n-link-swimmer": [agreement],
+    "serpenoid-swimmer": [_continuous_limit, agreement],
 }
