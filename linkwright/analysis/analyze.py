@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
@@ -28,6 +28,9 @@ from linkwright.reports.quick_axes import quick_figures
 from linkwright.scenario import Scenario
 from linkwright.sim import simulate
 from linkwright.trajectory import Trajectory
+
+if TYPE_CHECKING:
+    from linkwright.analysis.geometry.connection import Connection
 
 
 class Analysis:
@@ -111,18 +114,24 @@ def _fall_banner(subject: str, time: float) -> Banner:
 
 
 def analyze(
-    subject: Scenario | Trajectory, *, runs: float = 1000, efficiency: float = 0.7, plane: Sequence[str] | None = None
+    subject: Scenario | Trajectory | Connection,
+    *,
+    runs: float = 1000,
+    efficiency: float = 0.7,
+    plane: Sequence[str] | None = None,
 ) -> Analysis:
-    """Analyse the motion, stance, tracking, drag, closed loops, geometry and energy of a run.
+    """Analyse the motion, stance, tracking, drag, closed loops, geometry and energy of a run, or your own model.
 
     Means, peaks and integrals come from the recorded samples, so they are best with `engine.record_every = 1`.
 
     Args:
         subject: A run from `simulate`, `predict` or `load_run`, or a scenario, which is simulated in the engine first.
+            A `Connection` has only the topic "geometry".
         runs: How many repetitions of the run the battery is sized for. It must be positive.
         efficiency: The efficiency of the drives, in (0, 1], for sizing the battery.
-        plane: The names of two joints over which to plot the geometry, with the others held at their mean. By default
-            it is plotted over all joints if there are at most two, and otherwise over the gait's principal plane.
+        plane: The names of two joints, or of two shape modes, over which to plot the geometry, with the others held
+            at their mean. By default it is plotted over all if there are at most two, and otherwise over the gait's
+            principal plane.
 
     Returns:
         The values, arrays and figures of every topic that applies to the robot.
@@ -131,6 +140,8 @@ def analyze(
         InputError: An argument is wrong, or the run has fewer than two samples.
         SimulationError: A scenario was given, and its run diverged or its controller failed.
     """
+    if not isinstance(subject, Scenario | Trajectory):
+        return _analyze_model(subject, plane)
     run = _as_trajectory(subject)
     settings = run.scenario.settings
     summary: list[Part] = [settings.description, f"From a run of {run.time[-1]:g} s in the {run.solver}."]
@@ -152,6 +163,19 @@ def analyze(
             "energy": energy(run, runs, efficiency),
         }
     return Analysis(f"Analysis of {run.scenario.name}", summary, topics, [run])
+
+
+def _analyze_model(model: Connection, plane: Sequence[str] | None) -> Analysis:
+    from linkwright.analysis.geometry.connection import Connection
+    from linkwright.analysis.topics.own_model import own_model
+
+    if not isinstance(model, Connection):
+        raise InputError(f"analyze: got {model!r:.80}; give a scenario from load, a run, or a Connection")
+    with threadpool_limits(1):
+        topic = own_model(model, plane)
+    summary: list[Part] = [Banner("inconclusive", doubt) for doubt in model.doubts]
+    summary.append("From a connection that was supplied or learned, and so is not checked against an engine.")
+    return Analysis(f"Analysis of {model.name}", summary, {"geometry": topic}, [])
 
 
 def compare(runs: Mapping[str, Scenario | Trajectory]) -> Analysis:

@@ -26,7 +26,7 @@ def analyze(
     out: Annotated[Path, output_option("REPORT.html", "Where to write the report.")] = Path("analysis.html"),
     runs: Annotated[float, typer.Option(help="Size the battery for this many such runs.")] = 1000,
     efficiency: Annotated[float, typer.Option(help="The drives' efficiency, from 0 to 1.")] = 0.7,
-    plane: Annotated[str, typer.Option(metavar="JOINT,JOINT", help="Draw the geometry over these two joints.")] = "",
+    plane: Annotated[str, typer.Option(metavar="JOINT,JOINT", help="Draw the geometry over two joints or modes.")] = "",
     assignments: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:

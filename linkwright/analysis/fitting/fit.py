@@ -25,7 +25,9 @@ from linkwright.analysis.fitting.measurement import Measurement
 from linkwright.analysis.fitting.parameters import doubts_about, with_values
 from linkwright.analysis.fitting.parametric import ParameterEstimator
 from linkwright.analysis.fitting.reading_options import DEFAULT_MIN_LIKELIHOOD, ColumnMap, ReadingOptions, UpAxis
-from linkwright.analysis.fitting.wheeled import rolling_reduction
+from linkwright.analysis.fitting.scope import learned_variables, require_level_root
+from linkwright.analysis.geometry.connection import Connection
+from linkwright.analysis.geometry.shape_functions import ManyShapes
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, TheoryError
 from linkwright.core.formatting import rounded
@@ -33,7 +35,6 @@ from linkwright.reports.page import Banner, Part, ReportTable, Section, save_pag
 from linkwright.reports.style import BLUE, GREY, ORANGE, escape_label, legend, panels, styled
 from linkwright.scenario import Scenario, require_scenario
 from linkwright.theory import reduce
-from linkwright.theory.reduction import trails_connection
 from linkwright.trajectory import Trajectory
 
 _UNITS = {"position_error": "m", "heading_error": "rad", "joint_error": "rad, m", "displacement": "m"}
@@ -71,13 +72,39 @@ class Fit:
     """The local connection A(r) in ξ = −A(r)·ṙ, as a function from joint positions (…, joints) to (…, 3, joints).
 
     It is that of the fitted robot, as `reduce` gives it, or, if no parameter was named, the one learned from the data.
-    On rolling wheels, the joints are those of `Reduction.joints` in either case.
+    On rolling wheels and with `controller.modes`, the joints are those of `Reduction.joints` in either case.
     """
     _data: Measurement
     _curves: Mapping[str, FittedCurve]
 
     def __repr__(self) -> str:
         return f"<Fit of {self.scenario.name}: {dict(self.parameters) or 'a connection'}>"
+
+    def as_connection(self, metric: Callable[[Array], ArrayLike] | None = None) -> Connection:
+        """Return the learned connection as a model that can be analysed, integrated and optimised.
+
+        Its limits are the range of each joint in the samples that were fitted, and it carries the fit's `doubts`.
+
+        Args:
+            metric: A function from one shape to the matrix of the cost of moving, as for `Connection`. Motion alone
+                does not tell that cost, so by default it is the identity.
+
+        Raises:
+            InputError: Parameters were fitted, so that no connection was learned; or a joint never moved.
+        """
+        learned = self.connection
+        if not isinstance(learned, LearnedConnection):
+            raise InputError(
+                f"{self.scenario.name}: this fit estimated parameters, and learned no connection; "
+                "give its `scenario` to analyze or optimize"
+            )
+        name = f"{self.scenario.name} as learned from {self._data.name}"
+        widths = np.ptp(learned.limits, axis=1)
+        if widths.min() <= 1e-9 * widths.max():
+            raise InputError(f"{name}: {learned.joints[widths.argmin()]} never moved; record strokes of every joint")
+        model = Connection(ManyShapes(learned), metric, joints=learned.joints, limits=learned.limits, name=name)
+        model.doubts = tuple(self.doubts)
+        return model
 
     def as_dict(self) -> dict[str, Any]:
         """Return "parameters", "uncertainties", "held_out", "doubts", "samples" and "notes" as plain values."""
@@ -143,20 +170,6 @@ class Fit:
         return figure
 
 
-def _shape_columns(scenario: Scenario) -> list[int]:
-    """The indices, among the independent joints, of those in which a connection is learned."""
-    joints = scenario.robot.independent
-    reduction = rolling_reduction(scenario)
-    if reduction and not reduction.joints:
-        raise InputError(f"{scenario.name}: rolling decides every joint, so it has no connection; name a parameter")
-    if reduction and trails_connection(reduction):
-        raise InputError(
-            f"{scenario.name}: its connection also depends on {', '.join(reduction.trailing)}, which cannot be moved "
-            "freely, so it cannot be learned; name a parameter to fit"
-        )
-    return [joints.index(name) for name in (reduction.joints if reduction else joints)]
-
-
 def fit(
     scenario: Scenario,
     data: str | os.PathLike[str] | Trajectory,
@@ -204,6 +217,7 @@ def fit(
     Raises:
         InputError: The data are unreadable, too short or ambiguous in their units; a parameter is unknown or does not
             affect the motion; or the base is fixed, and no parameter is named or no joint is passive.
+        TheoryError: The robot floats or swims, and its root pitches or rolls, which a planar pose does not tell.
         SimulationError: The theory cannot run the measured motion at the initial guess.
     """
     if require_scenario(scenario).settings.elements:
@@ -217,6 +231,7 @@ def fit(
     if isinstance(parameters, str):
         parameters = [parameters]
     names = list(dict.fromkeys(parameters))
+    require_level_root(scenario, measurement, has_parameters=bool(names))
     estimates: dict[str, float] = {}
     uncertainties: dict[str, float] = {}
     curves: dict[str, FittedCurve] = {}
@@ -241,7 +256,7 @@ def fit(
             return reduce(scenario).connection(shape)
 
     elif scenario.free_base:
-        learned = LearnedConnection(measurement, _shape_columns(scenario))
+        learned = LearnedConnection(measurement, *learned_variables(scenario, measurement))
         connection = learned
         poses = learned.poses()
         if learned.is_underdetermined:

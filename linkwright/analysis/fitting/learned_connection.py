@@ -15,11 +15,12 @@ _MAX_TERMS = 400
 class LearnedConnection:
     """A polynomial A(r), fitted by least squares to the body's motion between consecutive samples.
 
-    Its degree is the lowest that predicts the last quarter of the training samples nearly as well as any. `columns`
-    are the indices, among the independent joints, of those that make up r.
+    Its degree is the lowest that predicts the last quarter of the training samples nearly as well as any. `to_shape`
+    is the matrix that takes a row of the independent joints' positions to r, whose entries `joints` names.
     """
 
-    def __init__(self, data: Measurement, columns: list[int]) -> None:
+    def __init__(self, data: Measurement, joints: tuple[str, ...], to_shape: Array) -> None:
+        self.joints = joints
         midpoint_shapes, shape_changes, twists, is_training = [], [], [], []
         for stretch in data.stretches:
             times = stretch.times
@@ -30,23 +31,27 @@ class LearnedConnection:
             twists.append(SE2.log(SE2.compose(SE2.inverse(poses[:-1]), poses[1:])))
             is_measured = steps <= GAP_STEPS * np.median(steps)
             is_training.append(is_measured & (np.arange(len(steps)) < stretch.first_held_out - 1))
-        self._midpoint_shapes = np.vstack(midpoint_shapes)[:, columns]
-        self._shape_changes = np.vstack(shape_changes)[:, columns]
+        self._midpoint_shapes = np.vstack(midpoint_shapes) @ to_shape
+        self._shape_changes = np.vstack(shape_changes) @ to_shape
         self._twists = np.vstack(twists)
         self._stretch_ends = np.cumsum([len(part) for part in twists])
         self._training = np.flatnonzero(np.concatenate(is_training))
-        joints = self._shape_changes.shape[1]
+        trained = self._midpoint_shapes[self._training]
+        half_steps = np.abs(self._shape_changes[self._training]) / 2
+        self.limits = np.column_stack([(trained - half_steps).min(axis=0), (trained + half_steps).max(axis=0)])
+        """The range of each entry of r in the samples that were fitted, shape (joints, 2)."""
+        count = len(joints)
         intervals = len(self._training)
         first_validating = 3 * intervals // 4
         validation = self._training[first_validating:]
-        terms_per_joint = max(1, min(_MAX_TERMS, intervals // 4) // joints)
+        terms_per_joint = max(1, min(_MAX_TERMS, intervals // 4) // count)
         errors = []
-        for degree in range(1 + LegendreBasis.max_degree(joints, terms_per_joint)):
+        for degree in range(1 + LegendreBasis.max_degree(count, terms_per_joint)):
             self._fit(degree, first_validating)
             errors.append(np.linalg.norm((self._predicted_twists() - self._twists)[validation]))
         self.degree = int(np.argmax(errors <= 1.1 * np.min(errors)))
         linear_rank = self._fit(1, intervals)
-        self.is_underdetermined = linear_rank < joints * (1 + joints)
+        self.is_underdetermined = linear_rank < count * (1 + count)
         """Whether the measured strokes are too alike to tell what other directions would do."""
         self._fit(self.degree, intervals)
 

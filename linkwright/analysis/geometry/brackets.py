@@ -10,6 +10,7 @@ import casadi as ca
 import numpy as np
 
 from linkwright.core.arrays import Array
+from linkwright.core.groups import SE2
 from linkwright.theory.planar import BODY
 from linkwright.theory.reduction import Reduction, evaluate_at, symbols_of
 
@@ -48,8 +49,8 @@ def bracket(reduction: Reduction, manoeuvre: Manoeuvre, coordinates: Array) -> A
         along_first = ca.jtimes(second, plane.coordinates, ca.densify(first[joint_rows]))
         along_second = ca.jtimes(first, plane.coordinates, ca.densify(second[joint_rows]))
         of_twists = ca.SX.zeros(fields.size1())
-        of_twists[0] = first[1] * second[2] - first[2] * second[1]
-        of_twists[1] = first[2] * second[0] - first[0] * second[2]
+        for row, constants in enumerate(SE2.structure):
+            of_twists[row] = ca.bilin(ca.sparsify(ca.DM(constants)), first[BODY], second[BODY])
         return along_first - along_second + of_twists
 
     field = bracket_of(fields[:, manoeuvre.inner], fields[:, manoeuvre.outer])

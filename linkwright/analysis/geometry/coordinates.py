@@ -6,30 +6,31 @@ The frame is a pose β(r) in the root's frame. Its angle and then its position a
 import numpy as np
 from numpy.typing import ArrayLike
 
+from linkwright.analysis.geometry.local_connection import LocalConnection
 from linkwright.analysis.geometry.polynomials import LegendreBasis
 from linkwright.core.arrays import Array
 from linkwright.core.groups import SE2
-from linkwright.theory.reduction import Curvature, Reduction
+from linkwright.core.rotations import rotate
 
-_SAMPLE_COUNT = 1500
 _MAX_TERMS = 130
+_SAMPLES_PER_TERM = 4
 
 
 class MinimumPerturbationFrame:
-    """The minimum-perturbation frame over the box of shapes from `low` to `high`.
+    """The minimum-perturbation frame of a planar model, over the box of shapes from `low` to `high`.
 
     At the centre of the box, the frame is parallel to the root's.
     """
 
-    def __init__(self, reduction: Reduction, low: Array, high: Array) -> None:
+    def __init__(self, model: LocalConnection, low: Array, high: Array, sample_count: int) -> None:
         joints = len(low)
-        self._reduction = reduction
-        self._basis = LegendreBasis(low, high, LegendreBasis.max_degree(joints, _MAX_TERMS))
+        terms = min(_MAX_TERMS, sample_count // _SAMPLES_PER_TERM)
+        self._basis = LegendreBasis(low, high, LegendreBasis.max_degree(joints, terms))
         # The samples are denser toward the sides of the box, where polynomials would otherwise oscillate.
-        fractions = (1 - np.cos(np.pi * np.random.default_rng(0).random((_SAMPLE_COUNT // 2, joints)))) / 2
+        fractions = (1 - np.cos(np.pi * np.random.default_rng(0).random((sample_count // 2, joints)))) / 2
         fractions = np.vstack([fractions, 1 - fractions])
         shapes = low + (high - low) * fractions
-        fields = -np.nan_to_num(reduction.connection(shapes))
+        fields = -np.nan_to_num(model.connection(shapes))
         field_sizes = np.linalg.norm(fields, axis=(1, 2))
         reliability = 1 / (1 + (field_sizes / (4 * np.median(field_sizes) + 1e-30)) ** 4)  # 0 at a singular shape
         sample_weights = reliability * (fractions * (1 - fractions)).prod(axis=1) ** (0.5 / joints)
@@ -52,26 +53,13 @@ class MinimumPerturbationFrame:
         """Return the frame's pose β(r) = (x, y, θ) in the root's frame."""
         return self._basis(np.asarray(shape, dtype=float)) @ self._coefficients
 
-    def connection(self, shape: ArrayLike) -> Array:
-        """Return the local connection A(r) of this frame, shape (…, 3, joints)."""
-        shape = np.asarray(shape, dtype=float)
+    def transform_connection(self, in_root_frame: Array, shape: Array) -> Array:
+        """Return the local connection A(r) of this frame, from that of the root's frame at the same shapes."""
         frame = self.frame(shape)
         frame_jacobian = (self._basis.gradients(shape) @ self._coefficients).swapaxes(-1, -2)
         rotation_only = frame * (0, 0, 1)
-        return (
-            SE2.inverse_adjoint(frame) @ self._reduction.connection(shape)
-            - SE2.inverse_adjoint(rotation_only) @ frame_jacobian
-        )
+        return SE2.inverse_adjoint(frame) @ in_root_frame - SE2.inverse_adjoint(rotation_only) @ frame_jacobian
 
-    def curvature(self, shape: ArrayLike) -> Curvature:
-        """Return the constraint curvature in this frame."""
-        return self.transform_curvature(self._reduction.curvature(shape), shape)
-
-    def transform_curvature(self, in_root_frame: Curvature, shape: ArrayLike) -> Curvature:
-        """Return the curvature in this frame, from that in the root's frame at the same shapes.
-
-        The total is the same twist in any frame, so β is never differentiated twice.
-        """
-        total = np.einsum("...ab,...bij->...aij", SE2.inverse_adjoint(self.frame(shape)), in_root_frame.total)
-        bracket = SE2.brackets(self.connection(shape))
-        return Curvature(curl=total - bracket, bracket=bracket, total=total)
+    def transform_twist(self, in_root_frame: Array, shape: Array) -> Array:
+        """Return a twist that leaves the shape as it is, such as the total curvature on a plane, in this frame."""
+        return rotate(SE2.inverse_adjoint(self.frame(shape)), in_root_frame)

@@ -1,183 +1,197 @@
 """Figures of a connection over a plane of shapes, with the gait on it."""
 
-from typing import Any
-
 import numpy as np
-from matplotlib.collections import LineCollection
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 
-from linkwright.analysis.geometry.coordinates import MinimumPerturbationFrame
+from linkwright.analysis.geometry.body_shapes import Silhouettes
+from linkwright.analysis.geometry.cycle import axis_units
+from linkwright.analysis.geometry.local_connection import LocalConnection, Sampling
 from linkwright.analysis.geometry.plane import ShapePlane
+from linkwright.analysis.geometry.plane_panels import PlanePanels, robust_maximum
 from linkwright.core.arrays import Array
-from linkwright.core.formatting import rounded
-from linkwright.reports.page import ReportTable
-from linkwright.reports.style import BLUE, GREEN, GREY, ORANGE, escape_label, legend, panels, styled
-from linkwright.theory.reduction import Curvature, Reduction
+from linkwright.core.groups import GROUPS
+from linkwright.reports.style import BLUE, GREY, ORANGE, escape_label, panels, styled
 
-AXES = ("x", "y", "θ")
-_NEGLIGIBLE = 1e-9
+_ARROWS = 15  # along each axis, about
+_LINE_POINTS = 5  # for each that a plane has along an axis
+_BODIES = 5  # along each axis
+_BODIES_ON_A_LINE = 7
 
 
 class ConnectionPlotter:
-    """Draws a reduction's connection, curvature, gamma functions and metric over a plane of shapes.
+    """Draws a model's connection, curvature, gamma functions and metric over a plane of shapes.
 
-    The gait, whose joint positions are the rows of `path`, is drawn on each. With one joint the plots are curves.
+    With one joint the plots are curves.
+
+    Args:
+        model: The connection and the metric.
+        plane: The plane and its plotted region.
+        path: The gait's shapes, one in each row. There may be none.
+        sampling: How dense the grid is, and what counts as zero.
+        size: The body's size in m, by which to compare translations with rotations. It is 0 if it is not known.
     """
 
-    def __init__(self, reduction: Reduction, plane: ShapePlane, path: Array) -> None:
-        self.reduction = reduction
-        self._plane = plane
-        self._path = plane.project(path)
+    def __init__(self, model: LocalConnection, plane: ShapePlane, path: Array, sampling: Sampling, size: float) -> None:
+        self.model = model
+        self.plane = plane
+        self.path = path
+        self.sampling = sampling
+        self._size = size
+        self._group = GROUPS[model.group]
         self._is_line = len(plane.labels) == 1
-        self._grid_points, self.shapes = plane.grid(60 if len(plane.labels) == 2 else 300)
-        self.regularity = reduction.regularity(self.shapes)
+        self._points, self.shapes = plane.grid(sampling.grid * (_LINE_POINTS if self._is_line else 1))
+        self.regularity = model.regularity(self.shapes)
+        self.panels = PlanePanels(plane, self._points, self.regularity, path)
+
+    def _noise(self, twists: Array) -> Array:
+        """For each entry of the twists along the last axis, the size below which it is put down to rounding."""
+        sizes = np.array([robust_maximum(entry) for entry in np.moveaxis(twists, -1, 0)])
+        linear, angular = (sizes[part].max(initial=0) for part in (self._group.linear, self._group.angular))
+        if self._size:
+            linear, angular = max(linear, angular * self._size), max(angular, linear / self._size)
+        scales = np.array([linear if unit == "m" else angular for unit in axis_units(self._group)])
+        return np.maximum(self.sampling.noise * scales, 1e-13 * (self._size or 0.01))
 
     @styled
-    def fields(self, frame: Reduction | MinimumPerturbationFrame) -> Figure:
-        """Draw the three rows of −A(r) as vector fields, in the root's frame or the minimum-perturbation frame."""
+    def fields(self, connection: Array) -> Figure:
+        """Draw the rows of −A(r) as vector fields, from the values of A over the grid."""
+        arrows = -connection @ self.plane.axes
+        noise = self._noise(np.linalg.norm(arrows, axis=-1))
         if self._is_line:
-            titles = [f"Connection −A, {axis}" for axis in AXES]
-            return self._plot_curves(-frame.connection(self.shapes)[..., 0], titles)
-        figure, axes = panels(3, height=3.6)
-        points, shapes = self._plane.grid(14)
-        arrows = -frame.connection(shapes) @ self._plane.axes
-        for k, (panel, axis) in enumerate(zip(axes, AXES, strict=True)):
+            return self.panels.curves(arrows[..., 0], [f"Connection −A, {axis}" for axis in self._group.axes], noise)
+        figure, axes = panels(self._group.dimension, height=3.6)
+        stride = max(1, len(arrows) // _ARROWS)
+        every = slice(stride // 2, None, stride)
+        points, arrows = self._points[every, every], arrows[every, every]
+        for k, (panel, axis) in enumerate(zip(axes, self._group.axes, strict=True)):
             lengths = np.nan_to_num(np.linalg.norm(arrows[..., k, :], axis=-1))
-            longest = max(_robust_maximum(lengths), _NEGLIGIBLE)
+            if lengths.max() <= noise[k]:
+                self.panels.overlay(panel, f"−A, {axis} (zero)")
+                continue
+            longest = max(robust_maximum(lengths), noise[k])
             clipped = arrows[..., k, :] * (longest / np.maximum(lengths, longest))[..., None]
-            if not self._plane.is_square:  # an arrow's dot product with the path has to keep its sign on the page
-                on_page = clipped * (self._plane.high - self._plane.low)
+            if not self.plane.is_square:  # an arrow's dot product with the path has to keep its sign on the page
+                on_page = clipped * (self.plane.high - self.plane.low)
                 scale = np.linalg.norm(clipped, axis=-1) / (np.linalg.norm(on_page, axis=-1) + 1e-300)
                 clipped = on_page * scale[..., None]
-            panel.quiver(*points.T, *clipped.T, color=GREY, pivot="middle", scale=14 * longest, width=0.006)
-            size = f"longest arrow {longest:.2g}" if lengths.max() > _NEGLIGIBLE else "zero"
-            self._overlay_gait(panel, f"−A, {axis} ({size})")
+            panel.quiver(*points.T, *clipped.T, color=GREY, pivot="middle", scale=len(points) * longest, width=0.006)
+            self.panels.overlay(panel, f"−A, {axis} (longest arrow {longest:.2g})")
         return figure
 
     @styled
-    def curvature(self, curvature: Curvature) -> Figure:
-        """Draw the curl, the Lie bracket and their sum, for each of x, y and θ, from their values over the grid."""
-        first_axis, second_axis = self._plane.axes.T
-        curl, bracket, total = np.array(curvature) @ second_axis @ first_axis
-        rows = {"Height function (curl)": curl, "Lie bracket": bracket, "Total curvature": total}
+    def curvature(self, connection: Array, total: Array, entries: slice) -> Figure:
+        """Draw the curl, the Lie bracket and their sum for three `entries` of the twist.
+
+        The curl and the sum get their zero contours.
+
+        Args:
+            connection: A(r) over the grid.
+            total: The total curvature on the plane, as a twist at each point of the grid.
+            entries: Which entries to draw.
+        """
+        first, second = np.moveaxis(connection @ self.plane.axes, -1, 0)
+        bracket = self._group.bracket(first, second)
+        rows = {"Height function (curl)": total - bracket, "Lie bracket": bracket, "Total curvature": total}
+        width, height = self.plane.high - self.plane.low
+        noise = np.max([self._noise(part) for part in (*rows.values(), first / height, second / width)], axis=0)
         figure, axes = panels(9, height=3.0)
-        for k, axis in enumerate(AXES):
-            limit = _robust_maximum(np.array([curl[..., k], total[..., k]]))
+        for column, k in enumerate(range(self._group.dimension)[entries]):
+            limit = robust_maximum(np.array([total[..., k] - bracket[..., k], total[..., k]]))
             for row, (name, values) in enumerate(rows.items()):
-                self._plot_heat_map(axes[3 * row + k], values[..., k], f"{name}, {axis}", limit)
+                title = f"{name}, {self._group.axes[k]}"
+                panel = axes[3 * row + column]
+                self.panels.heat_map(panel, values[..., k], title, limit, noise[k], with_zeros=values is not bracket)
         return figure
 
     @styled
     def gamma(self, values: Array) -> Figure:
-        """Draw the gamma functions from their values over the grid, shape (…, 3, momenta)."""
-        momenta = values.shape[-1]
-        suffixes = [f", p{k + 1}" for k in range(momenta)] if momenta > 1 else [""]
-        titles = [f"Gamma function, {axis}{suffix}" for suffix in suffixes for axis in AXES]
-        by_title = values.swapaxes(-1, -2).reshape(*values.shape[:-2], -1)
+        """Draw the gamma functions from their values over the grid. Of the 36 in space, it draws the diagonal."""
+        dimension, momenta = values.shape[-2:]
+        pairs = [(k, p) for p in range(momenta) for k in range(dimension) if momenta <= 3 or k == p]
+        titles = [f"Gamma function, {self._group.axes[k]}" + (f", p{p + 1}" if momenta > 1 else "") for k, p in pairs]
+        noise = np.array([self._noise(values[..., p])[k] for k, p in pairs])
+        by_title = np.stack([values[..., k, p] for k, p in pairs], axis=-1)
         if self._is_line:
-            return self._plot_curves(by_title, titles)
+            return self.panels.curves(by_title, titles, noise)
         figure, axes = panels(len(titles), height=3.0)
         for k, (panel, title) in enumerate(zip(axes, titles, strict=True)):
-            self._plot_heat_map(panel, by_title[..., k], title, _robust_maximum(by_title[..., k]))
+            self.panels.heat_map(panel, by_title[..., k], title, robust_maximum(by_title[..., k]), noise[k])
         return figure
 
     @styled
-    def metric(self, remark: str = "") -> Figure:
-        """Draw the metric as ellipses of equal cost, and the regularity if it varies. `remark` ends the title."""
+    def metric(self, values: Array, remark: str = "") -> Figure:
+        """Draw the metric, given over the grid, as ellipses of equal cost, and the regularity if it varies.
+
+        `remark` ends the title.
+        """
         if self._is_line:
-            curves = np.column_stack([self.reduction.metric(self.shapes)[:, 0], self.regularity])
-            return self._plot_curves(curves, [f"Metric{remark}", "Regularity"])
-        plane = self._plane
-        regularity_varies = bool(np.ptp(self.regularity) > _NEGLIGIBLE * np.abs(self.regularity).max())
-        if not plane.is_square:  # the ellipses would be flat
-            return self._plot_metric_entries(remark, regularity_varies)
-        figure, axes = panels(2 if regularity_varies else 1, height=4.2)
-        centres, shapes = (part.reshape(81, -1) for part in plane.grid(9))
-        metrics = plane.axes.T @ np.nan_to_num(self.reduction.metric(shapes), nan=1e30) @ plane.axes
+            curves = np.column_stack([values[:, 0], self.regularity])
+            return self.panels.curves(curves, [f"Metric{remark}", "Regularity"], 1e-300)
+        plane = self.plane
+        largest = np.abs(self.regularity).max()
+        regularity_varies = bool(np.ptp(self.regularity) > 1e-9 * largest)
+        if plane.is_square:
+            figure, axes = panels(1 + regularity_varies, height=4.2)
+            axes[0].add_collection(LineCollection(list(self._ellipses()), colors=BLUE, linewidths=0.9))
+            self.panels.overlay(axes[0], f"Metric{remark}: each ellipse is the changes of shape of equal cost")
+        else:  # the ellipses would be flat
+            figure, axes = panels(3 + regularity_varies, height=3.2)
+            figure.suptitle(f"The entries of the metric{remark}", fontsize=10)
+            metrics = plane.axes.T @ values @ plane.axes
+            for panel, (i, j) in zip(axes, [(0, 0), (0, 1), (1, 1)], strict=False):
+                title = escape_label(f"{plane.labels[i]}, {plane.labels[j]}")
+                noise = 1e-9 * np.sqrt(robust_maximum(metrics[..., i, i] * metrics[..., j, j]))
+                noise += 1e-13 * robust_maximum(metrics)
+                self.panels.heat_map(panel, metrics[..., i, j], title, robust_maximum(metrics[..., i, j]), noise)
+        if regularity_varies:
+            self.panels.heat_map(axes[-1], self.regularity, "Regularity: zero at singular shapes", largest, 0)
+        return figure
+
+    def _ellipses(self) -> Array:
+        plane = self.plane
+        centres, shapes = (part.reshape(81, -1) for part in plane.cell_centres(9))
+        metrics = plane.axes.T @ np.nan_to_num(self.model.metric(shapes), nan=1e30) @ plane.axes
         costs, principal_axes = np.linalg.eigh(metrics)
         radii = np.maximum(costs, 1e-12 * costs.max(axis=1, keepdims=True) + 1e-300) ** -0.5
-        radii *= 0.055 * (plane.high - plane.low)[0] / np.quantile(radii[:, 0], 0.95)
+        radii *= 0.05 * (plane.high - plane.low).min() / np.quantile(radii[:, 0], 0.95)
         angles = np.linspace(0, 2 * np.pi, 40)
         ellipses = (principal_axes * radii[:, None]) @ np.array([np.cos(angles), np.sin(angles)])
-        outlines = list(centres[:, None] + ellipses.swapaxes(1, 2))
-        axes[0].add_collection(LineCollection(outlines, colors=BLUE, linewidths=0.9))
-        self._overlay_gait(axes[0], f"Metric{remark}: each ellipse is the changes of shape of equal cost")
-        if regularity_varies:
-            limit = np.abs(self.regularity).max()
-            self._plot_heat_map(axes[1], self.regularity, "Regularity: zero at singular shapes", limit)
-        return figure
+        return centres[:, None] + ellipses.swapaxes(1, 2)
 
-    def _plot_metric_entries(self, remark: str, with_regularity: bool) -> Figure:
-        """Draw each entry of the metric in the plane as a heat map."""
-        plane = self._plane
-        metrics = plane.axes.T @ self.reduction.metric(self.shapes) @ plane.axes
-        figure, axes = panels(4 if with_regularity else 3, height=3.2)
-        floor = _NEGLIGIBLE * _robust_maximum(metrics)
-        figure.suptitle(f"The entries of the metric{remark}", fontsize=10)
-        for panel, (i, j) in zip(axes, [(0, 0), (0, 1), (1, 1)], strict=False):
-            title = escape_label(f"{plane.labels[i]}, {plane.labels[j]}")
-            self._plot_heat_map(panel, metrics[..., i, j], title, _robust_maximum(metrics[..., i, j]), floor)
-        if with_regularity:
-            limit = np.abs(self.regularity).max()
-            self._plot_heat_map(axes[3], self.regularity, "Regularity: zero at singular shapes", limit)
-        return figure
+    def body_grid(self) -> tuple[Array, Array]:
+        """Return the points of the plane at which `bodies` draws the robot, and the shapes there, one in each row."""
+        points, shapes = self.plane.cell_centres(_BODIES_ON_A_LINE if self._is_line else _BODIES)
+        return points.reshape(-1, points.shape[-1]), shapes.reshape(-1, shapes.shape[-1])
 
-    def _plot_curves(self, values: Array, titles: list[str]) -> Figure:
-        """For a robot with one joint, plot each column of `values` against that joint."""
-        figure, axes = panels(len(titles), height=2.9)
-        for panel, curve, title in zip(axes, values.T, titles, strict=True):
-            panel.plot(self._grid_points[:, 0], np.where(np.abs(curve) < 1e-12, 0.0, curve), color=BLUE)
-            panel.axvspan(self._path.min(), self._path.max(), color=ORANGE, alpha=0.15, label="the gait's range")
-            panel.set(title=title, xlabel=escape_label(self._plane.labels[0]))
-        legend(axes[0])
-        return figure
-
-    def _plot_heat_map(self, panel: Any, values: Array, title: str, limit: float, floor: float = _NEGLIGIBLE) -> None:
-        """Show values over the grid, on a colour scale from −`limit` to `limit`. A constant is written out.
-
-        The scale is never finer than `floor`, so that rounding does not show.
-        """
-        limit = max(limit, floor)
-        noise = max(_NEGLIGIBLE * limit, 1e-4 * floor)
-        is_constant = bool(np.ptp(values) < noise)
-        if is_constant:
-            title += f": {values.mean():.3g}" if abs(values.mean()) > noise else ": zero"
-            limit *= 2.5  # a pale colour, on which the gait shows
-        extent = np.column_stack([self._plane.low, self._plane.high]).ravel()
-        image = panel.imshow(
-            values, origin="lower", extent=extent, cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation="bilinear"
+    @styled
+    def bodies(self, bodies: Silhouettes, title: str) -> Figure:
+        """Draw the robot at each shape of `body_grid`, all to one scale. Its root link is orange."""
+        points, _ = self.body_grid()
+        widths = self.plane.high - self.plane.low
+        figure, (panel,) = panels(1, height=2.3 if self._is_line else 7.0)
+        if self._is_line:
+            cell = np.full(2, widths[0] / _BODIES_ON_A_LINE)
+            points = np.column_stack([points, 0 * points])
+            panel.set(title=title, xlabel=escape_label(self.plane.labels[0]), aspect="equal", yticks=[])
+            panel.set(xlim=(self.plane.low[0], self.plane.high[0]), ylim=(-0.55 * cell[0], 0.55 * cell[0]))
+            panel.spines["left"].set_visible(False)
+            panel.grid(False)
+        else:
+            cell = np.full(2, widths.min() / _BODIES) if self.plane.is_square else widths / _BODIES
+            figure.set_figwidth(7.2)
+            self.panels.overlay(panel, title, colour="0.75")
+        outlines = points[:, None, None] + bodies.outlines * cell * 0.45 / (np.abs(bodies.outlines).max() or 1)
+        is_root = bodies.is_root.ravel()
+        panel.add_collection(
+            PolyCollection(
+                list(outlines.reshape(-1, *outlines.shape[2:])),
+                facecolors=np.where(is_root, "#f3c294", "#a5c4e0").tolist(),
+                edgecolors=np.where(is_root, ORANGE, BLUE).tolist(),
+                linewidths=0.9,
+                joinstyle="round",
+                zorder=4,
+            ),
+            autolim=False,
         )
-        if not is_constant:
-            panel.figure.colorbar(image, ax=panel, shrink=0.75)
-        self._overlay_gait(panel, title)
-
-    def _overlay_gait(self, panel: Any, title: str) -> None:
-        """Add the singular shapes, the gait with an arrow for its direction, and the labels."""
-        if self.regularity.min() < 0 < self.regularity.max():
-            panel.contour(*np.moveaxis(self._grid_points, -1, 0), self.regularity, [0], colors=GREEN, linestyles="--")
-        panel.plot(*self._path.T, color="black", linewidth=1.5)
-        tail, head = self._path[0], self._path[len(self._path) // 50]
-        panel.annotate("", head, tail, arrowprops={"arrowstyle": "-|>", "color": "black", "mutation_scale": 16})
-        left, bottom = self._plane.low
-        right, top = self._plane.high
-        labels = [escape_label(label) for label in self._plane.labels]
-        aspect = "equal" if self._plane.is_square else (right - left) / (top - bottom)
-        panel.set(
-            title=title, xlabel=labels[0], ylabel=labels[1], xlim=(left, right), ylim=(bottom, top), aspect=aspect
-        )
-        panel.grid(False)
-
-
-def pose_table(title: str, poses: dict[str, Array]) -> ReportTable:
-    """Tabulate planar poses (x, y, θ) by name."""
-    rows = []
-    for name, pose in poses.items():
-        without_noise = pose.round(9) + 0.0  # adding zero turns −0.0 into 0.0
-        rows.append([name, *(rounded(entry, 6) for entry in without_noise)])
-    return ReportTable([title, "x (m)", "y (m)", "θ (rad)"], rows)
-
-
-def _robust_maximum(values: Array) -> float:
-    """The largest magnitude, capped where a singular shape makes that far larger than most."""
-    magnitudes = np.nan_to_num(np.abs(values))
-    return float(min(magnitudes.max(), 3 * np.quantile(magnitudes, 0.7)))
+        return figure

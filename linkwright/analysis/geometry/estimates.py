@@ -1,65 +1,55 @@
-"""The displacement that the connection gives for a closed gait: exactly, and by integrals over what it encloses."""
+"""The displacement that the connection gives for a closed gait, estimated by integrals over what the gait encloses."""
 
 import numpy as np
 
 from linkwright.analysis.geometry.coordinates import MinimumPerturbationFrame
+from linkwright.analysis.geometry.local_connection import LocalConnection, Sampling
 from linkwright.analysis.quadrature import gauss_legendre
 from linkwright.controllers.gait import Gait
 from linkwright.core.arrays import Array
-from linkwright.core.groups import SE2
-from linkwright.theory import Reduction
+from linkwright.core.groups import GROUPS
+from linkwright.core.rotations import rotate
 
 
-class SampledGait:
-    """One period of a gait, sampled at Gauss nodes. `columns` puts the gait's joints in the reduction's order."""
-
-    def __init__(self, gait: Gait, columns: list[int]) -> None:
-        spans = list(gait.spans(gait.period))
-        nodes, self._weights, self._cumulative = gauss_legendre(max(12, 240 // len(spans)))
-        shapes = [piece.at(nodes * (end - start), 0) for start, end, piece in spans]
-        rates = [piece.at(nodes * (end - start), 1) * (end - start) for start, end, piece in spans]
-        # Each has the shape (pieces, nodes, joints). The rates are per piece rather than per second.
-        self.shapes, self.rates = np.array([shapes, rates])[..., columns]
-        self.start_shape = gait.state(0.0)[0, columns]
-
-    def _twists(self, frame: Reduction | MinimumPerturbationFrame) -> Array:
-        return -np.einsum("...aj,...j->...a", frame.connection(self.shapes), self.rates)
-
-    def exact_displacement(self, reduction: Reduction) -> Array:
-        """Return the root's (x, y, θ) after the stroke, by integrating the connection."""
-        vx, vy, yaw_rate = np.moveaxis(self._twists(reduction), -1, 0)
-        translations = (np.exp(1j * yaw_rate @ self._cumulative.T) * (vx + 1j * vy)) @ self._weights
-        return SE2.chain(np.column_stack([translations.real, translations.imag, yaw_rate @ self._weights]))[-1]
-
-    def body_velocity_integral(self, frame: Reduction | MinimumPerturbationFrame) -> Array:
-        """Return ∮ξ dt, which is also the volume under the height functions."""
-        return (self._weights @ self._twists(frame)).sum(axis=0)
-
-    def curvature_integral(self, frame: Reduction | MinimumPerturbationFrame) -> Array:
-        """Integrate the total curvature over the surface that joins the stroke to its centre by straight lines."""
-        centre = (self._weights @ self.shapes).mean(axis=0)
-        radii, radial_weights, _ = gauss_legendre(8)
-        offsets = self.shapes - centre
-        total = np.zeros(3)
-        for radius, weight in zip(radii, radial_weights * radii, strict=True):
-            curvature = frame.curvature(centre + radius * offsets).total
-            total += weight * np.einsum("pkaij,pki,pkj,k->a", curvature, offsets, self.rates, self._weights)
-        return total
-
-
-def displacements(
-    stroke: SampledGait, reduction: Reduction, coordinates: MinimumPerturbationFrame | None
+def estimates(
+    model: LocalConnection, gait: Gait, frame: MinimumPerturbationFrame | None, sampling: Sampling
 ) -> dict[str, Array]:
-    """Return the root's (x, y, θ) after one cycle: exactly, and by each estimate in the root's frame and any other."""
-    poses = {"exact": stroke.exact_displacement(reduction)}
-    frames: list[tuple[str, Reduction | MinimumPerturbationFrame, Array]] = [("root", reduction, np.zeros(3))]
-    if coordinates:
-        frames.append(("minimum_perturbation", coordinates, coordinates.frame(stroke.start_shape)))
-    for frame_name, frame, frame_pose in frames:
-        for method, twist in (
-            ("bvi", stroke.body_velocity_integral(frame)),
-            ("curvature", stroke.curvature_integral(frame)),
-        ):
-            moved_frame = SE2.compose(frame_pose, SE2.exp(twist))
-            poses[f"{method}_{frame_name}"] = SE2.compose(moved_frame, SE2.inverse(frame_pose))
-    return poses
+    """Return the root's pose after one cycle by each estimate, made in the root's frame and in any other.
+
+    "bvi" is the body velocity integral ∮ξ dt, which is also the volume under the height functions. "curvature" is the
+    integral of the total curvature over the surface that joins the gait to its centre by straight lines.
+    """
+    group = GROUPS[model.group]
+    shapes, steps, weights = _gauss_nodes(gait, sampling.gait_nodes)
+    connection = model.connection(shapes)
+
+    centre = weights @ shapes
+    radii, radial_weights, _ = gauss_legendre(sampling.radial_nodes)
+    surface = centre + radii[:, None, None] * (shapes - centre)
+    fluxes = np.array(
+        [
+            weight * np.einsum("kaij,ki,kj->ka", model.curvature(ring).total, shapes - centre, steps)
+            for ring, weight in zip(surface, radial_weights * radii, strict=True)
+        ]
+    )
+
+    def poses(connection: Array, fluxes: Array) -> dict[str, Array]:
+        twists = {"bvi": -rotate(connection, steps).sum(axis=0), "curvature": fluxes.sum(axis=(0, 1))}
+        return {method: group.exp(twist) for method, twist in twists.items()}
+
+    result = {f"{method}_root": pose for method, pose in poses(connection, fluxes).items()}
+    if frame:
+        start = frame.frame(gait.state(0.0)[0])
+        in_frame = poses(frame.transform_connection(connection, shapes), frame.transform_twist(fluxes, surface))
+        for method, pose in in_frame.items():
+            result[f"{method}_minimum_perturbation"] = group.compose(group.compose(start, pose), group.inverse(start))
+    return result
+
+
+def _gauss_nodes(gait: Gait, count: int) -> tuple[Array, Array, Array]:
+    """Return about `count` shapes along one period, the change of shape that each stands for, and its weight."""
+    spans = list(gait.spans(gait.period))
+    nodes, weights, _ = gauss_legendre(max(count // len(spans), count // 20, 4))
+    shapes = [piece.at(nodes * (end - start), 0) for start, end, piece in spans]
+    steps = [piece.at(nodes * (end - start), 1) * (end - start) * weights[:, None] for start, end, piece in spans]
+    return np.vstack(shapes), np.vstack(steps), np.tile(weights, len(spans)) / len(spans)

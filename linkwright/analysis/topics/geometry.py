@@ -1,38 +1,39 @@
-"""The geometry section of an analysis: the connection, curvature and momentum that explain a planar robot's motion."""
+"""The geometry section of an analysis: the connection, curvature and momentum that explain a robot's motion."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from linkwright.analysis.geometry.closure import is_closed_loop
+from linkwright.analysis.geometry.body_shapes import silhouettes
 from linkwright.analysis.geometry.coordinates import MinimumPerturbationFrame
-from linkwright.analysis.geometry.drawing import AXES, ConnectionPlotter, pose_table
-from linkwright.analysis.geometry.estimates import SampledGait, displacements
+from linkwright.analysis.geometry.cycle import draw_cycle, pose_table
+from linkwright.analysis.geometry.drawing import ConnectionPlotter
+from linkwright.analysis.geometry.estimates import estimates
+from linkwright.analysis.geometry.first_cycle import FirstCycle, level_rotation
+from linkwright.analysis.geometry.integration import NotIntegrable, integrate_gait
+from linkwright.analysis.geometry.local_connection import Sampling, dry_sampling
 from linkwright.analysis.geometry.plane import plane_through
 from linkwright.analysis.geometry.readable import format_equations
-from linkwright.analysis.quadrature import running_integral
+from linkwright.analysis.topics.linear_fit import compare_displacements, misfit_section
 from linkwright.analysis.topics.parking import parking
+from linkwright.analysis.topics.shape_space import ShapeMaps, displacement_section
 from linkwright.analysis.topics.topic import Plot, Topic
-from linkwright.core.arrays import Array
 from linkwright.core.errors import TheoryError
-from linkwright.core.rotations import rotate
-from linkwright.elements import Drag, Foot, Rolling, Wheel
+from linkwright.core.groups import GROUPS
+from linkwright.core.rotations import axis_angle, rotate
+from linkwright.elements import AddedMass, Drag, Foot, Rolling, Wheel
 from linkwright.reports.page import Code, Part
-from linkwright.reports.style import GREY, escape_label, legend, panels, plot_stride, styled
+from linkwright.reports.style import escape_label, plot_stride
+from linkwright.robots.scale import typical_length
+from linkwright.scenario import Scenario
 from linkwright.theory import reduce
 from linkwright.theory.joint_roles import wheel_joints
-from linkwright.theory.reduction import Reduction, columns_of, holding, symbols_of, trails_connection
+from linkwright.theory.reduction import Reduction, holding, shape_gait, trails_connection, variables_of
 from linkwright.trajectory import Trajectory
 
-_ESTIMATE_LABELS = {
-    "exact": "Exact",
-    "bvi_root": "Body velocity integral, root frame",
-    "curvature_root": "Curvature integral, root frame",
-    "bvi_minimum_perturbation": "Body velocity integral, minimum-perturbation frame",
-    "curvature_minimum_perturbation": "Curvature integral, minimum-perturbation frame",
-}
+_MOST_MAPPED = 8  # shape variables of a robot in space that is mapped unasked. The cost grows as their square.
+_LINEAR_TOLERANCE = 1e-4  # of the displacement by a fitted connection, each of whose values is costly
 
 
 def geometry(run: Trajectory, plane: Sequence[str] | None) -> Topic | None:
@@ -40,105 +41,114 @@ def geometry(run: Trajectory, plane: Sequence[str] | None) -> Topic | None:
 
     Args:
         run: The run to analyse.
-        plane: The two joints that span the plotted plane of the shape space, or None to have it chosen from the gait.
+        plane: The two joints or modes that span the plotted plane, or None to have it chosen from the gait.
     """
-    if not run.joints or run.robot.tagged(Foot):
+    scenario = run.scenario
+    is_on_feet = any(isinstance(tag, Foot) for tag in scenario.plant.active_elements)
+    if not run.joints or (is_on_feet and scenario.settings.theory.inertia is not False):
         return None
     try:
-        reduction = reduce(run.scenario)
-        symbols_of(reduction)  # raises if the robot leaves the horizontal plane
+        reduction = reduce(scenario)
+        if not reduction.joints:
+            return Topic("Geometry", ["There is none to show: rolling decides every joint."], {"class": reduction.kind})
+        return _geometry(run, reduction, plane)
     except TheoryError as error:
-        is_locomotor = run.scenario.free_base and any(isinstance(tag, Wheel | Rolling | Drag) for tag in run.robot.tags)
-        if not is_locomotor:
+        has_medium = is_on_feet or any(isinstance(tag, Wheel | Rolling | Drag | AddedMass) for tag in run.robot.tags)
+        if not (scenario.free_base and has_medium):
             return None
         return Topic("Geometry", [f"There is none to show: {error}."], {"reason": str(error)})
-    if not reduction.joints:
-        return Topic("Geometry", ["There is none to show: rolling decides every joint."], {"class": reduction.kind})
 
-    period = run.scenario.drive.gait.period
-    first_cycle = slice(max(2, np.searchsorted(run.time, period * (1 + 1e-9), "right")))
-    time = run.time[first_cycle]
+
+def _geometry(run: Trajectory, reduction: Reduction, plane: Sequence[str] | None) -> Topic:
+    scenario = run.scenario
     joint_count = len(reduction.joints)
-    columns = columns_of(reduction)
-    coordinates = run.positions[first_cycle, columns]  # the shape, and then the trailing joints
-    shapes = coordinates[:, :joint_count]
-    speeds = run.speeds[first_cycle, columns[:joint_count]]
+    cycle = FirstCycle(run, reduction)
     wheels = [run.robot.independent[joint] for joint in wheel_joints(run.robot)]
-    held = holding(reduction, coordinates[0, joint_count:])
-    shape_plane = plane_through(shapes, reduction.joints, plane, wheels)
-    plotter = ConnectionPlotter(held, shape_plane, shapes[plot_stride(shapes)])
-
-    # The body velocity is the sum of a part from the joints' motion and a part from the momentum.
-    geometric_velocity = -rotate(reduction.connection(coordinates), speeds)
-    if reduction.momenta:
-        momentum = reduction.momentum(run)[first_cycle]
-        dynamic_velocity = rotate(reduction.gamma(coordinates), momentum)
-    else:
-        momentum = np.zeros((len(time), 0))
-        dynamic_velocity = np.zeros((len(time), 3))
-    geometric_phase = running_integral(geometric_velocity, time)
-    dynamic_phase = running_integral(dynamic_velocity, time)
-
-    arrays = {
-        "cycle_time": time,
-        "body_velocity": reduction.body_velocity(run)[first_cycle],
-        "momentum": momentum,
-        "geometric_phase": geometric_phase,
-        "dynamic_phase": dynamic_phase,
-        "shapes": plotter.shapes,
-        "regularity": plotter.regularity,
-        "connection": held.connection(plotter.shapes),
-        "metric": held.metric(plotter.shapes),
-    }
-    values: dict[str, Any] = {
-        "class": reduction.kind,
-        "geometric_phase": geometric_phase[-1].tolist(),
-        "dynamic_phase": dynamic_phase[-1].tolist(),
-    }
-    held_positions = dict(zip(reduction.trailing, coordinates[0, joint_count:].tolist(), strict=True))
-    held_text = ", ".join(f"{name} = {position:.3g}" for name, position in held_positions.items())
+    held = dict(zip(reduction.trailing, cycle.coordinates[0, joint_count:].tolist(), strict=True))
+    held_text = ", ".join(f"{name} = {position:.3g}" for name, position in held.items())
+    topic = _phases(scenario, reduction, cycle, held_text)
     if wheels:
-        values |= {"shape": list(reduction.joints), "dependent": list(reduction.dependent), "held": held_positions}
-    inertia_remark = "" if reduction.inertia else ", with its inertia left out"
-    if joint_count > 1:
-        caption = "The gait is drawn in black, and any singular shapes are dashed in green."
-    else:
-        caption = "With one joint a gait encloses no area, so the height functions and the curvature vanish."
-    parts: list[Part | Plot] = [
-        f"The robot is {reduction.kind}{inertia_remark}. "
-        f"Its body velocity is ξ = −A(r)·ṙ + Γ(r)·p. Over the first {time[-1]:.4g} s, "
-        "the integral of the first term is the geometric phase, and that of the second the dynamic phase.",
-        *([_describe_roles(reduction, held_text)] if reduction.dependent else []),
-        pose_table("Phase", {"Geometric": geometric_phase[-1], "Dynamic": dynamic_phase[-1]}),
-        Plot("cycle", lambda: _draw_cycle(arrays)),
-        caption,
-        Plot("connection", lambda: plotter.fields(held)),
-    ]
-    if reduction.momenta:
-        arrays["gamma"] = held.gamma(plotter.shapes)
-        if reduction.has_integrating_factor:
-            arrays["gamma"] = arrays["gamma"] / reduction.integrating_factor(plotter.shapes)[..., None, None]
-            parts.append("The gamma functions are Γ/f, which multiplies the scaled momentum ρ = f·p.")
-        parts.append(Plot("gamma", lambda: plotter.gamma(arrays["gamma"])))
-    parts.append(Plot("metric", lambda: plotter.metric(escape_label(f" at {held_text}") if held_text else "")))
+        topic += Topic("", [], {"shape": list(reduction.joints), "dependent": list(reduction.dependent), "held": held})
+    elif variables_of(reduction).in_modes:
+        topic += Topic("", [], {"shape": list(reduction.joints)})
+
+    sampling = Sampling() if reduction.is_linear else dry_sampling(joint_count)
+    if reduction.group == "SE(3)" and joint_count > _MOST_MAPPED:
+        if not plane:
+            remedy = "To map its connection, choose two of them with --plane, or drive it in controller.modes."
+            topic += Topic("", [f"Its shape has {joint_count} variables. {remedy}"])
+            return topic + _displacement(scenario, reduction, cycle, sampling, None, with_estimates=False)
+        sampling = sampling._replace(grid=min(sampling.grid, 20), radial_nodes=min(sampling.radial_nodes, 4))
+
+    kind = "mode" if variables_of(reduction).in_modes else "joint"
+    on_plane = holding(reduction, cycle.coordinates[0, joint_count:])
+    shape_plane = plane_through(cycle.shapes, reduction.joints, plane, wheels, kind)
+    path = cycle.shapes[plot_stride(cycle.shapes)]
+    plotter = ConnectionPlotter(on_plane, shape_plane, path, sampling, typical_length(run.robot))
+    maps = ShapeMaps(plotter)
+    if not reduction.is_linear:
+        topic += misfit_section(reduction, plotter, cycle)
+    # The frame that moves least would stay behind on the ground as the wheels drive away from it.
     drives_wheels = bool(set(wheels) & set(reduction.joints))
-    if joint_count > 1:
-        # The frame that moves least would stay behind on the ground as the wheels drive away from it.
-        has_optimal_frame = not (drives_wheels or trails_connection(reduction))
-        _add_curvature(run, plotter, shapes if has_optimal_frame else None, parts, values, arrays)
-    if drives_wheels and not reduction.momenta and len(pair := plane or reduction.joints) == 2:
-        brackets = parking(run.scenario, reduction, coordinates[0], pair, wheels)
-        parts += brackets.parts
-        values |= brackets.values
-        arrays |= brackets.arrays
-    if joint_count <= 2 and all(joint.quantity == "angle" and not joint.mimic for joint in run.robot.moving):
-        values["equations"] = format_equations(reduction)
-    if values.get("equations"):
-        parts += [
-            "The equations, where ′ is a rate and D their determinant; p′ leaves out applied forces.",
-            Code("\n".join(values["equations"])),
-        ]
-    return Topic("Geometry", parts, values, arrays)
+    frame = None if drives_wheels or trails_connection(reduction) else maps.fit_frame()
+    if not set(shape_plane.labels) <= set(wheels):
+        caption = "The robot at each shape of a grid, all to one scale, with its root link in orange."
+        topic += Topic("", [caption, Plot("body_shapes", lambda: _draw_bodies(scenario, reduction, plotter, frame))])
+    topic += maps.connection()
+    if reduction.momenta:
+        topic += _gamma(on_plane, plotter)
+    topic += maps.metric(escape_label(f" at {held_text}") if held_text else "") + maps.curvature(frame)
+    if joint_count > 1 or not reduction.is_linear:
+        topic += _displacement(scenario, on_plane, cycle, sampling, frame, with_estimates=joint_count > 1)
+    if drives_wheels and reduction.is_linear and not reduction.momenta and len(pair := plane or reduction.joints) == 2:
+        topic += parking(scenario, reduction, cycle.coordinates[0], pair, wheels)
+    return topic + _equations(scenario, reduction)
+
+
+def _phases(scenario: Scenario, reduction: Reduction, cycle: FirstCycle, held_text: str) -> Topic:
+    """Say what moves the robot, and split its body velocity into a geometric and a dynamic phase."""
+    group = GROUPS[reduction.group]
+    geometric, dynamic = (cycle.arrays[name][-1] for name in ("geometric_phase", "dynamic_phase"))
+    text = f"The robot is {reduction.kind}{'' if reduction.inertia else ', with its inertia left out'}. "
+    if reduction.is_linear:
+        text += (
+            f"Its body velocity is ξ = −A(r)·ṙ + Γ(r)·p. Over the first {cycle.time[-1]:.4g} s, "
+            "the integral of the first term is the geometric phase, and that of the second the dynamic phase."
+        )
+    else:
+        text += (
+            "Under dry friction its body velocity ξ doubles when the joints' speeds ṙ do, but is not linear in them. "
+            f"The geometric phase is the integral of that exact ξ over the first {cycle.time[-1]:.4g} s."
+        )
+    parts: list[Part | Plot] = [text]
+    if variables_of(reduction).in_modes:
+        parts.append(f"Its shape r is ({', '.join(reduction.joints)}), in the modes of its controller.")
+    if reduction.dependent:
+        parts.append(_describe_roles(reduction, held_text))
+    if reduction.group == "SE(3)":
+        parts.append(
+            "It moves in space, and ξ is the root's linear and angular velocity in its own axes. Rotations about "
+            "different axes do not commute, so the phases add up to the net motion only if the robot turns little, or "
+            "about one axis."
+        )
+        if reduction.kind == "externally forced" and reduction.momenta and any(scenario.settings.world.gravity):
+            parts.append(
+                "The linear part of the dynamic phase holds the fall, as seen from the turning root. Weight alone has "
+                "no torque about the centre of mass, so it adds nothing to the angular part."
+            )
+    if not reduction.inertia and reduction.kind == "externally forced":
+        parts.append("Gravity or a load also makes the robot drift, which is in neither phase.")
+    parts += [
+        pose_table("Phase", {"Geometric": geometric, "Dynamic": dynamic}, group),
+        Plot("cycle", lambda: draw_cycle(cycle.arrays, group)),
+    ]
+    values = {
+        "class": reduction.kind,
+        "group": reduction.group,
+        "geometric_phase": geometric.tolist(),
+        "dynamic_phase": dynamic.tolist(),
+    }
+    return Topic("Geometry", parts, values, cycle.arrays)
 
 
 def _describe_roles(reduction: Reduction, held_text: str) -> str:
@@ -156,73 +166,82 @@ def _describe_roles(reduction: Reduction, held_text: str) -> str:
     return text
 
 
-def _add_curvature(
-    run: Trajectory,
-    plotter: ConnectionPlotter,
-    gait_shapes: Array | None,
-    parts: list[Part | Plot],
-    values: dict[str, Any],
-    arrays: dict[str, Array],
-) -> None:
-    """Add the curvature, and its estimates of a cycle's displacement, to the topic's parts, values and arrays.
+def _gamma(reduction: Reduction, plotter: ConnectionPlotter) -> Topic:
+    gamma = reduction.gamma(plotter.shapes)
+    parts: list[Part | Plot] = []
+    if reduction.has_integrating_factor:
+        gamma = gamma / reduction.integrating_factor(plotter.shapes)[..., None, None]
+        parts.append("The gamma functions are Γ/f, which multiplies the scaled momentum ρ = f·p.")
+    if reduction.group == "SE(3)":
+        parts.append("Of the 36 gamma functions these are the diagonal: each velocity for a unit of its own momentum.")
+    return Topic("", [*parts, Plot("gamma", lambda: plotter.gamma(gamma))], {}, {"gamma": gamma})
 
-    The minimum-perturbation frame is fitted over the plots and `gait_shapes`, and is left out if those are None.
-    """
-    reduction = plotter.reduction
-    drive = run.scenario.drive
-    curvature = reduction.curvature(plotter.shapes)
-    arrays |= curvature._asdict()
-    parts += [
-        "An anticlockwise gait moves the robot by about the volume that it encloses under the total curvature.",
-        Plot("curvature", lambda: plotter.curvature(curvature)),
-    ]
-    optimal_frame = None
-    if gait_shapes is not None:
-        shapes = np.vstack([plotter.shapes.reshape(-1, gait_shapes.shape[1]), gait_shapes])
-        optimal_frame = frame = MinimumPerturbationFrame(
-            reduction, shapes.min(axis=0) - 1e-3, shapes.max(axis=0) + 1e-3
-        )
-        arrays["frame"] = frame.frame(plotter.shapes)
+
+def _displacement(
+    scenario: Scenario,
+    reduction: Reduction,
+    cycle: FirstCycle,
+    sampling: Sampling,
+    frame: MinimumPerturbationFrame | None,
+    with_estimates: bool,
+) -> Topic:
+    """Integrate and estimate the displacement of one cycle, if the gait is a closed loop of shapes."""
+    closed = shape_gait(reduction)
+    if closed is None or trails_connection(reduction):
+        return Topic("", [])
+    whole_gait, columns = closed
+    gait = whole_gait.combined(np.eye(whole_gait.form.joints)[:, columns])
+    group = GROUPS[reduction.group]
+    try:
+        poses = {"exact": integrate_gait(group, reduction.velocity, gait, sampling.tolerance)}
+        if not reduction.is_linear:
+            poses["linear"] = integrate_gait(
+                group, lambda shapes, speeds: -rotate(reduction.connection(shapes), speeds), gait, _LINEAR_TOLERANCE
+            )
+    except NotIntegrable as error:
+        return Topic("", [f"The displacement of a cycle is not given: {error}."])
+    if with_estimates:
+        poses |= estimates(reduction, gait, frame, sampling)
+    in_run = cycle.displacement()
+    topic = displacement_section(group, poses, in_run)
+    if reduction.is_linear:
+        return topic
+    swing = np.ptp(cycle.arrays["geometric_phase"], axis=0)
+    return topic + compare_displacements(group, poses, in_run, typical_length(scenario.robot), swing)
+
+
+def _draw_bodies(
+    scenario: Scenario, reduction: Reduction, plotter: ConnectionPlotter, frame: MinimumPerturbationFrame | None
+) -> Figure:
+    """Draw the robot over the plane of shapes. Any trailing joints are as the scenario starts them."""
+    _, shapes = plotter.body_grid()
+    positions = reduction.joint_positions(shapes)
+    is_planar = reduction.group == "SE(2)"
+    angles = -frame.frame(shapes)[:, 2] if frame else np.zeros(len(shapes))
+    rotations = axis_angle((0, 0, 1), angles) @ (level_rotation(scenario) if is_planar else np.eye(3))
+    bodies = silhouettes(scenario.robot, positions, rotations, is_planar)
+    side = "above" if is_planar else f"({', '.join(f'{entry:g}' for entry in bodies.viewpoint.round(1) + 0.0)})"
+    axes = "minimum-perturbation frame" if frame else "root's frame"
+    return plotter.bodies(bodies, f"Shapes in the {axes}, seen from {side}")
+
+
+def _equations(scenario: Scenario, reduction: Reduction) -> Topic:
+    """Write out the equations of a planar robot with one or two hinges, and say how to get exact ones."""
+    if not reduction.is_linear or variables_of(reduction).in_modes:
+        return Topic("", [])
+    parts: list[Part] = []
+    values = {}
+    has_only_hinges = all(joint.quantity == "angle" and not joint.mimic for joint in scenario.robot.moving)
+    if reduction.group == "SE(2)" and len(reduction.joints) <= 2 and has_only_hinges:
+        values["equations"] = format_equations(reduction)
+    if values.get("equations"):
         parts += [
-            "In minimum-perturbation coordinates the body frame moves least, so that volume is nearer the truth.",
-            Plot("connection_minimum_perturbation", lambda: plotter.fields(frame)),
-            Plot(
-                "curvature_minimum_perturbation",
-                lambda: plotter.curvature(frame.transform_curvature(curvature, plotter.shapes)),
-            ),
+            "The equations, where ′ is a rate and D their determinant; p′ leaves out applied forces.",
+            Code("\n".join(values["equations"])),
         ]
-    if is_closed_loop(drive, reduction.joints) and not trails_connection(reduction):
-        gait = SampledGait(drive.gait, drive.columns(reduction.joints))
-        estimates = displacements(gait, reduction, optimal_frame)
-        values["displacement"] = {name: pose.tolist() for name, pose in estimates.items()}
-        labelled = {_ESTIMATE_LABELS[name]: pose for name, pose in estimates.items()}
-        parts.append(pose_table("The root after a cycle without momentum", labelled))
-
-
-@styled
-def _draw_cycle(arrays: dict[str, Array]) -> Figure:
-    """Plot the body velocity, the phases and any momentum over one cycle."""
-    rows = plot_stride(arrays["cycle_time"])
-    time = arrays["cycle_time"][rows]
-    momenta = arrays["momentum"].shape[1]
-    figure, axes = panels(3 if momenta else 2, height=3.6)
-    velocity_panel, phase_panel = axes[:2]
-    for index, axis in enumerate(AXES):
-        colour = f"C{index}"
-        velocity_panel.plot(time, arrays["body_velocity"][rows, index], color=colour, label=f"ξ {axis}")
-        phase_panel.plot(time, arrays["geometric_phase"][rows, index], color=colour, label=f"geometric {axis}")
-        if momenta:
-            phase_panel.plot(time, arrays["dynamic_phase"][rows, index], "--", color=colour, label=f"dynamic {axis}")
-    if momenta:
-        momentum_panel = axes[2]
-        momentum_panel.plot(
-            time,
-            arrays["momentum"][rows].round(12),
-            color=GREY if momenta == 1 else None,
-            label=[f"p{index + 1}" for index in range(momenta)],
-        )
-    titles_and_units = [("Body velocity", "m/s, rad/s"), ("Phases", "m, rad"), ("Momentum", "")]
-    for panel, (title, unit) in zip(axes, titles_and_units, strict=False):
-        panel.set(title=title, xlabel="time (s)", ylabel=unit)
-        legend(panel)
-    return figure
+    if len(scenario.robot.moving) <= 3:
+        parts += [
+            "This command typesets the exact equations, with the robot file's arguments as symbols:",
+            Code("linkwright equations SCENARIO --out equations.html"),
+        ]
+    return Topic("", parts, values)

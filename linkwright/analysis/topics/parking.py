@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from linkwright.analysis.geometry.brackets import Manoeuvre, bracket, perform
-from linkwright.analysis.geometry.drawing import pose_table
+from linkwright.analysis.geometry.cycle import pose_table
 from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.core.arrays import Array
 from linkwright.reports.page import Part

@@ -29,3 +29,8 @@ class Topic:
     """Its results, as JSON-compatible values."""
     arrays: Mapping[str, Array] = field(default_factory=dict)
     """Its arrays, under names that no other topic uses."""
+
+    def __add__(self, other: "Topic") -> "Topic":
+        """Return this topic, continued by the parts, values and arrays of another."""
+        values, arrays = {**self.values, **other.values}, {**self.arrays, **other.arrays}
+        return Topic(self.title, [*self.parts, *other.parts], values, arrays)
