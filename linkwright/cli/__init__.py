@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from linkwright.cli import analyze, audit, batch, describe, design, export, linearize, motion, solve, view
+from linkwright.cli import analyze, audit, batch, describe, design, equations, export, linearize, motion, solve, view
 from linkwright.cli.output import print_error, print_json
 from linkwright.cli.streams import tolerant_streams
 from linkwright.core.errors import InputError, LinkwrightError
@@ -47,6 +47,7 @@ app.command()(audit.audit)
 app.command()(analyze.analyze)
 app.command()(analyze.compare)
 app.command()(linearize.linearize)
+app.command()(equations.equations)
 app.command()(design.optimize)
 app.command()(motion.optimize_motion)
 app.command()(design.fit)

@@ -48,3 +48,11 @@ CACHED_CODE_BYTES = 200 * MB
 """The size of the compiled code that is kept on disk. Beyond it, what was used longest ago is removed."""
 AUDIT_SECONDS = 300.0
 """The wall time of an audit, unless it is given another limit."""
+EQUATION_SECONDS = 60.0
+"""The wall time of deriving equations in closed form, unless it is given another limit."""
+EQUATION_JOINTS = 12
+"""The number of moving joints of a robot whose equations are derived in closed form, with its wheels."""
+EQUATION_VARIABLES = 4
+"""The number of its shape variables and trailing joints."""
+EQUATION_TERMS = 40_000
+"""The number of terms in all of its equations, in which a sine or a cosine counts twice."""

@@ -16,6 +16,7 @@ from PIL.Image import Image
 
 from linkwright.core.files import write_atomically
 from linkwright.core.formatting import format_cell
+from linkwright.reports.mathematics import Formula, as_mathml
 from linkwright.reports.style import STYLE
 from linkwright.trajectory.run_file import library_versions
 
@@ -47,6 +48,13 @@ class Code:
 
 
 @dataclass(frozen=True)
+class Mathematics:
+    """Typeset formulas, each of which starts a line. It can be a table's cell too."""
+
+    formulas: Sequence[Formula]
+
+
+@dataclass(frozen=True)
 class EmbeddedImage:
     """An image as a data URL."""
 
@@ -62,7 +70,7 @@ class SectionLink:
     title: str
 
 
-Part = str | Banner | ReportTable | Code | Figure | EmbeddedImage
+Part = str | Banner | ReportTable | Code | Mathematics | Figure | EmbeddedImage
 """What a section can hold. A string is a paragraph. The template tells the others apart by their class names."""
 
 
@@ -106,6 +114,7 @@ def save_page(path: Path, title: str, sections: Sequence[Section], with_mujoco: 
     """Write a report as one HTML file that needs no network, with the library versions in its footer."""
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
     environment.filters |= {"cell": format_cell, "embed_figure": embed_figure, "kind": lambda part: type(part).__name__}
+    environment.filters["mathml"] = as_mathml
     versions = library_versions(with_mujoco)
     html = environment.get_template("page.html").render(title=title, sections=sections, versions=versions)
     with write_atomically(path) as stream:

@@ -152,4 +152,4 @@ def _scenario_section(result: ScenarioValidation) -> Section:
         parts.append(result.plots)
     parts.append(ReportTable(["Claim", "Evidence", "Source", "Expected", "Obtained", "Tolerance", "Status"], table))
     parts += [f"[{number}] {note}" for number, note in enumerate(notes, 1)]
-    return Section(result.name, parts)
+    return Section(result.name, [*parts, *result.exhibit])

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from linkwright.analysis.checking.verdict import Outcome
-from linkwright.reports.page import EmbeddedImage
+from linkwright.reports.page import EmbeddedImage, Part
 from linkwright.validation.sources import Evidence
 
 RowStatus = Literal["pass", "fail", "not reproducible", "refused"]
@@ -76,6 +76,8 @@ class ScenarioValidation:
     picture: EmbeddedImage | None = None
     plots: EmbeddedImage | None = None
     """Those of PyBullet's cross-check."""
+    exhibit: Sequence[Part] = ()
+    """What the report shows after the claims, such as equations."""
 
 
 def summarize(rows: Sequence[ValidationRow]) -> str:

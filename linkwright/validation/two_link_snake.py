@@ -1,13 +1,17 @@
 """Claims about the two-link snake: exact values, and the statements of the paper that it comes from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from math import pi
 from typing import NamedTuple
 
 import numpy as np
 
 from linkwright.analysis.convergence import distance, extrapolate, weights
+from linkwright.analysis.equations.symbolic_equations import SymbolicEquations, equations, passages_of
 from linkwright.core.arrays import Array
+from linkwright.reports.page import Mathematics, Part, ReportTable
+from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Grid
 from linkwright.sim import simulate
 from linkwright.sim.run import simulate_on
@@ -38,6 +42,27 @@ _FINAL_POSE = (-0.1804370572, -0.0340946506, 0.1247538368)
 _SHAPES = (-0.5, 0.3, 2.0)  # values of α, rad
 _UNIFORM_RODS = {"parameters.inertia1": M_L * L**2 / 12, "parameters.inertia2": M_R * R**2 / 12}
 _IDENTICAL_LINKS = {"parameters.length2": L, "parameters.mass2": M_L, "parameters.inertia2": J_L}
+PAPER_SYMBOLS = {"length1": "L", "length2": "R", "mass1": "m_L", "mass2": "m_R", "inertia1": "J_L", "inertia2": "J_R"}
+"""The paper's symbol for each argument of the robot file."""
+ERRATA = (
+    (
+        "The direction Ω of the momentum",
+        "(sin α, 0, −(R + L cos α)/2)",
+        "That is the row of the second constraint, and so the motion that the constraint forbids.",
+    ),
+    (
+        "The kinetic energy of the masses",
+        "(m_L + m_R)·(ẋ² + ẏ²)/2",
+        "That puts both at link 1's centre. In D, each mass has the square of its own link's rolling speed along Ω.",
+    ),
+    (
+        "The denominator D",
+        "sin α·(R + L cos α)·(J_L + 2·J_R − m_L − m_R)",
+        "That subtracts masses from inertias, and is zero at α = 0, where the gait starts. The true D is a sum of "
+        "squares, and is positive there.",
+    ),
+)
+"""Where the paper's equations differ from the derived ones: the quantity, what it prints, and what is wrong."""
 
 
 def _displacement_mm(run: Trajectory) -> float:
@@ -126,6 +151,36 @@ def _reduced_equations(case: ValidationCase) -> Iterator[ValidationRow]:
     )
 
 
+@lru_cache(maxsize=1)
+def _exported(scenario: Scenario) -> SymbolicEquations:
+    return equations(scenario, list(PAPER_SYMBOLS), names=PAPER_SYMBOLS, time_limit=None)
+
+
+def _exported_equations(case: ValidationCase) -> Iterator[ValidationRow]:
+    """Claim that the text which `linkwright equations` prints, read back and evaluated, gives the closed form."""
+    import sympy as sp
+
+    exported = _exported(case.scenario)
+    symbols = {each.name: each for each in (*exported.definitions, *exported.values, *exported.momentum)}
+    sides = (each["text"].split(" = ") for each in exported.as_dict()["equations"])
+    printed = {left: sp.parse_expr(right, symbols) for left, *_, right in sides}
+    values = dict(zip(sp.symbols("L R m_L m_R J_L J_R alpha"), (L, R, M_L, M_R, J_L, J_R, _SHAPES[0]), strict=True))
+    values[symbols["D"]] = printed["D"].xreplace(values)
+    rate, (speed,), (momentum,) = printed["p_dot"], exported.speed, exported.momentum
+    terms = [printed[f"{letter}_{axis}"] for letter in ("Omega", "A", "Gamma") for axis in ("x", "theta")]
+    got = [float(each.xreplace(values)) for each in (*terms, rate.diff(speed, 2), rate.diff(speed, momentum))]
+    claim = f"The exported Ω, A, Γ, σ_rr and σ_pr, evaluated at α = {_SHAPES[0]:g}"
+    yield near(claim, CLOSED_FORM, np.hstack(_closed_form(_SHAPES[0])), got, 1e-10)
+
+
+def _equations_and_errata(case: ValidationCase) -> list[Part]:
+    """Return the exported equations, and then the places where the paper prints something else."""
+    parts: list[Part] = ["These are the equations that linkwright equations derives, in the paper's symbols."]
+    for passage in passages_of(_exported(case.scenario)):
+        parts += [f"{passage.title}. {passage.explanation}", Mathematics(passage.formulas)]
+    return [*parts, ReportTable(["Quantity", "The paper prints", "What is wrong"], ERRATA)]
+
+
 def _distance_in_a_period(case: ValidationCase) -> Iterator[ValidationRow]:
     """Claim that unequal links move, as the paper says, and by how much, which is not what it says."""
     note = "The paper says only that the distance is not zero. The bound stands for that."
@@ -185,6 +240,9 @@ def _equal_links_on_two_rates(case: ValidationCase) -> Iterator[ValidationRow]:
     )
 
 
+EXHIBITS: dict[str, Callable[[ValidationCase], list[Part]]] = {"two-link-snake": _equations_and_errata}
+"""What the report shows after a scenario's claims."""
+
 CLAIMS: dict[str, Sequence[ClaimGroup]] = {
     "two-link-snake": [
         ends_at(_FINAL_POSE),
@@ -195,6 +253,7 @@ CLAIMS: dict[str, Sequence[ClaimGroup]] = {
         reduces_to("mixed", PAPER),
         agreement,
         _reduced_equations,
+        _exported_equations,
         _distance_in_a_period,
     ],
     "two-link-snake-exchanged": [

@@ -16,6 +16,7 @@ from linkwright.validation.claims import claims_of
 from linkwright.validation.results import FinalErrors, ScenarioValidation, ValidationRow, error_row
 from linkwright.validation.rows import ValidationCase
 from linkwright.validation.second_engine import check_in_mujoco, expected_verdict, outcome_of
+from linkwright.validation.two_link_snake import EXHIBITS
 from linkwright.viewer.displays.pybullet.camera import Camera
 
 
@@ -30,6 +31,9 @@ def validate_scenario(name: str) -> Iterator[ScenarioValidation]:
             rows.append(error_row(name, f"{type(error).__name__}: {error}"))
 
     result = ScenarioValidation(name, rows, case.scenario.settings.description)
+    if name in EXHIBITS:
+        with suppress(SimulationError):  # the claim about it has then failed, and says why
+            result.exhibit = EXHIBITS[name](case)
     if case.has_computed("check"):
         result.checks["pybullet"] = outcome_of(case.check)
         outcome, mujoco_rows = check_in_mujoco(case.scenario, expected_verdict(rows))

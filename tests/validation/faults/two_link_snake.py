@@ -12,6 +12,7 @@ from validation.planting import (
 )
 
 from linkwright.analysis.checking.verdict import verdict_for_event
+from linkwright.analysis.equations.layout import Layout
 from linkwright.theory.reduction import Reduction
 from linkwright.trajectory.events import EventLog
 
@@ -20,10 +21,14 @@ LENGTH = Fault("link 1 is 2 % too long in both solvers", {"parameters.length1": 
 CONNECTION_IGNORED = Fault(
     "the class of locomotion ignores the connection", patch=mutation(Reduction.kind, "> 1e-9", "> 1e9")
 )
+SIGN_LOST = Fault(
+    "a sum is printed with its signs turned, and the product keeps its own",
+    patch=mutation(Layout._factors, "number * (-1) ** exponent", "number"),
+)
 SOLVERS = [ENGINE_MASSES, wrong_order(heavier)]
 
 FAULTS = {
-    "two-link-snake": [*SOLVERS, LENGTH, SHAPE_TERMS, CONNECTION_IGNORED, WHEELS_SLIDE],
+    "two-link-snake": [*SOLVERS, LENGTH, SHAPE_TERMS, CONNECTION_IGNORED, WHEELS_SLIDE, SIGN_LOST],
     "two-link-snake-exchanged": [
         *SOLVERS,
         Fault("the scenario's parameters do not reach the robot file", {"parameters": None}),
