@@ -8,7 +8,7 @@ import numpy as np
 
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, TheoryError, unknown
-from linkwright.elements import Drag, Support
+from linkwright.elements import AddedMass, Drag, Support
 from linkwright.mechanics.layout import YAW, X, Y
 from linkwright.mechanics.linear.chart import Chart, ChartPoint, chart_for
 from linkwright.mechanics.linear.heading import fixed_axles, rolling_direction
@@ -142,7 +142,8 @@ class LqrDesigner:
             raise InputError(f'{key}: a fixed base cannot travel; remove this key, or set world.base = "free"')
         if target.turn_rate and plant.ground_axes[2, :2].any() and plant.robot.tagged(Support):
             raise InputError("turn_rate: on the slope of world.terrain, a turn is no steady motion; remove one of them")
-        if target.turn_rate and any(plant.wind[:2]) and plant.robot.tagged(Drag):
+        feels_wind = any(isinstance(tag, Drag | AddedMass) for tag in plant.robot.tags)
+        if target.turn_rate and any(plant.wind[:2]) and feels_wind:
             raise InputError("turn_rate: in world.wind, a turn is no steady motion; remove one of them")
         for name, position in target.pose.items():
             if name not in plant.robot.independent:

@@ -14,7 +14,7 @@ from linkwright.core.arrays import Array, Vector, finite_vector
 from linkwright.core.casadi_functions import Buffered, compile_function
 from linkwright.core.errors import InputError
 from linkwright.core.frames import Frame
-from linkwright.elements import Loop
+from linkwright.elements import AddedMass, Buoyancy, Loop
 from linkwright.mechanics.parameters import Parameters
 from linkwright.mechanics.tree import Tree, add_tree_parameters
 from linkwright.robots.description import Robot
@@ -311,3 +311,13 @@ def _rotation_from_vector(rotation_vector: ca.SX) -> ca.SX:
     skew = ca.skew(rotation_vector)
     sinc = ca.sin(half_angle) / half_angle
     return ca.SX.eye(3) + sinc * ca.cos(half_angle) * skew + sinc**2 / 2 * skew @ skew
+
+
+def require_no_fluid(robot: Robot, term: str) -> None:
+    """Refuse the tags that change a robot's weight or inertia, since `term` works those out from the links alone."""
+    for tag in robot.tags:
+        if isinstance(tag, AddedMass | Buoyancy):
+            raise InputError(
+                f"robot '{robot.name}': {term} does not model the <{tag.tag}> of link '{tag.link}'; remove that tag, "
+                "or use `dynamics`, which does"
+            )

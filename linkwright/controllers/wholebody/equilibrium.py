@@ -14,7 +14,7 @@ import numpy as np
 from scipy.optimize import linprog
 from scipy.spatial import ConvexHull, QhullError
 
-from linkwright.controllers.wholebody.body import LINEAR, Body
+from linkwright.controllers.wholebody.body import LINEAR, Body, require_no_fluid
 from linkwright.controllers.wholebody.problem import Problem, Term
 from linkwright.controllers.wholebody.stance import Stance, friction_pyramid
 from linkwright.core.arrays import Array, Vector, cross
@@ -73,6 +73,7 @@ class Equilibrium(Term):
     """
 
     def __post_init__(self) -> None:
+        require_no_fluid(self.stance.body.robot, "Equilibrium")
         self._cached_points = self.stance.contact_points
         self._cached_region: tuple[Array, Array] = np.zeros((0, 3)), np.zeros(0)
         self._cached_for: tuple[object, ...] = ()

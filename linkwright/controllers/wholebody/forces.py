@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from linkwright.controllers.wholebody.body import JOINTS, LINEAR, ROOT, ROOT_DOFS, Body
+from linkwright.controllers.wholebody.body import JOINTS, LINEAR, ROOT, ROOT_DOFS, Body, require_no_fluid
 from linkwright.controllers.wholebody.contact_forces import ContactForces
 from linkwright.controllers.wholebody.equilibrium import CarriedLoad
 from linkwright.controllers.wholebody.link_motions import LinkMotions
@@ -65,6 +65,7 @@ class ForceLimits(Term):
         self._prepare_for(self.stance.body)
 
     def _prepare_for(self, body: Body) -> None:
+        require_no_fluid(body.robot, "ForceLimits")
         self._body = body
         robot = body.robot
         self._links = LinkMotions(body)
