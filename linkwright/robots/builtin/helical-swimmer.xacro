@@ -23,6 +23,9 @@
   <xacro:property name="length" value="$(arg length)"/>
   <xacro:property name="segments" value="$(arg segments)"/>
   <xacro:property name="strands" value="$(arg strands)"/>
+  <xacro:if value="${min(segments, strands) &lt; 1 or segments % 1 + strands % 1 != 0}">
+    ${xacro.fatal('segments and strands must be whole numbers, from 1')}
+  </xacro:if>
   <xacro:property name="mass" value="$(arg mass)"/>
   <xacro:property name="tube" value="${mass * (radius**2 / 2 + length**2 / 12)}"/>
   <!-- What each segment adds along x and about it. -->

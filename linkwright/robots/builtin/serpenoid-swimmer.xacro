@@ -13,6 +13,7 @@
   <xacro:arg name="curvature_limit" default="12.0"/>
 
   <xacro:property name="links" value="$(arg links)"/>
+  <xacro:if value="${links &lt; 1 or links % 1 != 0}">${xacro.fatal('links must be a whole number, from 1')}</xacro:if>
   <xacro:property name="body" value="$(arg length)"/>
   <xacro:property name="piece" value="${body / links}"/>
   <xacro:property name="piece_mass" value="${$(arg mass) * piece}"/>
