@@ -20,9 +20,17 @@ GALLERY |= {
     "bicycle": (2, 1),
     "simian-stairs": (74, 16),
     "surrogate-drive": (10, 3),
+    "ideal-fluid-swimmer": (6.28, 3),
+    "sand-swimmer": (6.28, 3),
+    "falling-cat": (0.5, 0.25),
+    "satellite": (4, 2),
+    "helical-swimmer": (3, 1.5),
+    "serpenoid-swimmer": (6.28, 3),
 }
+# Without gravity, the camera in effect falls with the cat.
+OVERRIDES = {"falling-cat": {"world.gravity": [0, 0, 0]}, "serpenoid-swimmer": {"parameters.links": 16}}
 
 for name, (duration, speed) in GALLERY.items():
-    run = lw.simulate(lw.load(name, {"duration": duration}))
+    run = lw.simulate(lw.load(name, {"duration": duration} | OVERRIDES.get(name, {})))
     lw.render(run, Path(__file__).parent / f"{name}.gif", size=(280, 210), fps=16, speed=speed)
 check_figure(lw.check(lw.load("two-link-snake"))).savefig(Path(__file__).parent / "check.png", dpi=110)

@@ -1,7 +1,8 @@
 """Faults for the claims about the swimmers. `../planting.py` says how to write one."""
 
-from linkwright.controllers.backbones import Backbone
 from validation.planting import Fault, mutation, stretched, wrong_order
+
+from linkwright.controllers.backbones import Backbone
 
 ENGINE_DRAG = Fault("the engines' drag across a link is 3 % too large", {"engine.parameters.across": 2.06})
 
