@@ -17,6 +17,8 @@ __all__ = [
     "Batch",
     "Check",
     "ComparedQuantity",
+    "Connection",
+    "ConnectionOptimum",
     "ConstraintElement",
     "Contacts",
     "Curvature",
@@ -46,6 +48,7 @@ __all__ = [
     "Snapshot",
     "State",
     "Sweep",
+    "SymbolicEquations",
     "SymbolicFrame",
     "SymbolicRobot",
     "TheoryError",
@@ -55,6 +58,7 @@ __all__ = [
     "check",
     "compare",
     "dynamics",
+    "equations",
     "fit",
     "linearize",
     "linkage",
@@ -82,8 +86,11 @@ if TYPE_CHECKING:
     from linkwright.analysis.batch.result import Batch
     from linkwright.analysis.checking.result import ComparedQuantity, RefinementLevel
     from linkwright.analysis.crosscheck import Check, check
+    from linkwright.analysis.equations.symbolic_equations import SymbolicEquations, equations
     from linkwright.analysis.fitting.fit import Fit, fit
     from linkwright.analysis.gaits.optimum import Optimum, optimize
+    from linkwright.analysis.gaits.supplied import ConnectionOptimum
+    from linkwright.analysis.geometry.connection import Connection
     from linkwright.analysis.linkage import Demand, Linkage, SingularPose, linkage
     from linkwright.analysis.motions.optimal_motion import OptimalMotion, optimize_motion
     from linkwright.controllers.state import State
@@ -115,8 +122,11 @@ else:
         "analysis.batch.result": ("Batch",),
         "analysis.checking.result": ("ComparedQuantity", "RefinementLevel"),
         "analysis.crosscheck": ("Check", "check"),
+        "analysis.equations.symbolic_equations": ("SymbolicEquations", "equations"),
         "analysis.fitting.fit": ("Fit", "fit"),
         "analysis.gaits.optimum": ("Optimum", "optimize"),
+        "analysis.gaits.supplied": ("ConnectionOptimum",),
+        "analysis.geometry.connection": ("Connection",),
         "analysis.linkage": ("Demand", "Linkage", "SingularPose", "linkage"),
         "analysis.motions.optimal_motion": ("OptimalMotion", "optimize_motion"),
         "controllers.state": ("State",),

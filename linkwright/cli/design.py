@@ -25,7 +25,7 @@ from linkwright.core.formatting import format_cell, rounded
 def optimize(
     source: ScenarioArgument,
     objective: Annotated[
-        str, typer.Option(metavar="NAME", help="distance, efficiency, rotation, sideways or speed.")
+        str, typer.Option(metavar="NAME", help="attitude, distance, efficiency, rotation, sideways or speed.")
     ] = "distance",
     order: Annotated[int, typer.Option(metavar="N", help="The number of harmonics.")] = 3,
     effort: Annotated[float | None, typer.Option(help="An upper limit on the mean of Σ τ².")] = None,
@@ -33,6 +33,12 @@ def optimize(
         list[str] | None, typer.Option(metavar="NAME=LOW:HIGH", help="Vary a parameter, or omega, too.")
     ] = None,
     starts: Annotated[int, typer.Option(metavar="N", help="Search from N gaits: its own, and screened ones.")] = 1,
+    attitude: Annotated[
+        tuple[float, float, float] | None,
+        typer.Option(
+            metavar="ROLL PITCH YAW", help="What the objective 'attitude' reaches, in rad; by default upright."
+        ),
+    ] = None,
     out: Annotated[
         Path | None, output_option("GAIT.toml", "Where to write the scenario; by default NAME-OBJECTIVE.toml.")
     ] = None,
@@ -51,6 +57,7 @@ def optimize(
             effort=effort,
             free={name.removeprefix("parameters."): bounds for name, bounds in ranges},
             starts=starts,
+            attitude=attitude,
             progress=lambda step, value: show_detail(f"{value:.8g} at step {step}"),
         )
         optimum.scenario.save(out)

@@ -97,9 +97,14 @@ def from_rotation_vector(vector: Array) -> Array:
 def to_rotation_vector(rotation: Array) -> Array:
     """Return a rotation's axis times its angle, which is from 0 to π."""
     quaternion = to_quaternion(rotation)
+    return quaternion_rotation_vector(np.copysign(1, quaternion[..., 3:]) * quaternion)
+
+
+def quaternion_rotation_vector(quaternion: Array) -> Array:
+    """Return a unit quaternion's axis times its angle, which is more than π if its scalar part is negative."""
     vector, scalar = quaternion[..., :3], quaternion[..., 3:]
-    half_angle = np.arctan2(np.linalg.norm(vector, axis=-1, keepdims=True), np.abs(scalar))
-    return np.copysign(2, scalar) * vector / np.sinc(half_angle / np.pi)
+    half_angle = np.arctan2(np.linalg.norm(vector, axis=-1, keepdims=True), scalar)
+    return 2 * vector / np.sinc(half_angle / np.pi)
 
 
 def rotate(rotation: Array, vector: ArrayLike) -> Array:

@@ -21,6 +21,8 @@ from linkwright.theory.inertial import InertialReduction
 _FASTEST = 1e7  # the speed that stands for the limit without creep, as a multiple of the creep speed
 _SPEED_UP = 30.0  # from one stage to the next
 _MAX_ITERATIONS = 400
+_TOLERANCE = 1e-9  # of Newton's last step, which leaves a far smaller error
+_ROUNDED_TOLERANCE = 1e-6  # the same where the friction hardly resists some motion, so that rounding moves the solution
 _LEAST_DIRECTIONS = 16  # pairs of opposite ones
 
 
@@ -141,48 +143,57 @@ class DryFriction:
         """Return z for unit speeds ṙ, by following it from below the creep speed to far above.
 
         Each row goes at its own pace. z is nearly linear in the inverse of the speed, also where a link sticks, which
-        gives the first guess of each stage. A stage whose iterations stop gaining is tried again with a smaller step.
+        gives the first guess of each stage. A step is shortened if the force along it has turned well against it.
         """
         count = len(shapes)
         z = np.zeros((count, self._free_count))
         if not z.size:
             return z
-        solved, slope = z.copy(), z.copy()  # z at the last stage, and its derivative by the inverse of the speed
-        reached, level = np.full(count, self._slowest / _SPEED_UP), np.full(count, self._slowest)
-        previous_step = np.full(count, np.inf)
+        level = np.full(count, self._slowest)
+        last_step, pull = np.zeros_like(z), np.zeros(count)  # and the force along that step, at its start
         is_finite = np.isfinite(shapes).all(axis=1) & np.isfinite(speeds).all(axis=1)
         z[~is_finite] = np.nan
         rows = np.flatnonzero(is_finite)
-        for _ in range(_MAX_ITERATIONS):
+        for iteration in range(_MAX_ITERATIONS):
             if not len(rows):
                 return z
+            tolerance = _TOLERANCE if 2 * iteration < _MAX_ITERATIONS else _ROUNDED_TOLERANCE
             factor = level[rows, None]
             residual, by_z, by_factor = evaluate(
                 self._functions.newton, shapes[rows], factor * speeds[rows], factor * z[rows], self._values
             )
-            step, tangent = np.moveaxis(_solve(by_z, np.concatenate([-residual, by_factor], axis=-1)), -1, 0)
+            step, slope = np.moveaxis(_solve(by_z, np.concatenate([-residual, by_factor], axis=-1)), -1, 0)
             step /= factor
-            z[rows] += step
             size = np.abs(step).max(axis=1) / (np.abs(z[rows]).max(axis=1) + 1)
             is_last = level[rows] >= self._fastest
             # Short of the end, it is enough to be well within the creep speed of the solution.
-            is_solved = size <= np.where(is_last, 1e-11, np.minimum(1e-3, self._slowest / level[rows]))
-            is_solved |= is_last & (size < 1e-8) & (size > previous_step[rows] / 2)  # rounding stops it there
-            has_failed = ~is_solved & ~(size < 0.8 * previous_step[rows])
-            previous_step[rows] = np.where(is_solved | has_failed, np.inf, size)
+            is_solved = size <= np.where(is_last, tolerance, np.minimum(1e-3, self._slowest / level[rows]))
+            step /= np.maximum(size, 1)[:, None]
 
-            ahead, back = rows[is_solved & ~is_last], rows[has_failed]
-            solved[ahead], slope[ahead] = z[ahead], tangent[is_solved & ~is_last]
-            ratio = np.minimum((level[ahead] / reached[ahead]) ** 2, _SPEED_UP)
-            reached[ahead], level[ahead] = level[ahead], np.minimum(level[ahead] * ratio, self._fastest)
-            level[back] = reached[back] * (level[back] / reached[back]) ** 0.25
-            for moved in (ahead, back):
-                z[moved] = solved[moved] + slope[moved] * (1 / level[moved] - 1 / reached[moved])[:, None]
+            pull_now = (residual[..., 0] * last_step[rows]).sum(axis=1)
+            has_overshot = ~is_solved & (pull[rows] > 0) & (pull_now < -0.3 * pull[rows])
+            back = rows[has_overshot]
+            kept = (pull[back] / (pull[back] - pull_now[has_overshot])).clip(0.1, 0.5)
+            z[back] -= (1 - kept[:, None]) * last_step[back]
+            last_step[back] *= kept[:, None]
+            pull[back] *= kept
+
+            on = rows[~has_overshot]
+            last_step[on] = step[~has_overshot]
+            z[on] += last_step[on]
+            pull[on] = ((residual[..., 0] * step).sum(axis=1) * ~is_solved)[~has_overshot]
+
+            ahead = rows[is_solved & ~is_last]
+            faster = np.minimum(level[ahead] * _SPEED_UP, self._fastest)
+            z[ahead] += slope[is_solved & ~is_last] * (1 / faster - 1 / level[ahead])[:, None]
+            level[ahead] = faster
             rows = rows[~(is_solved & is_last)]
+        if not len(rows):
+            return z
         shape, speed = (", ".join(f"{entry:.4g}" for entry in part[rows[0]]) for part in (shapes, speeds))
         raise TheoryError(
-            f"{self._name}: no single motion balances the dry friction at the shape ({shape}), moving along ({speed}); "
-            "inertia decides it there, so set theory.inertia = true, or use predict"
+            f"{self._name}: found no motion that balances the dry friction at the shape ({shape}), moving along "
+            f"({speed}); set theory.inertia = true, or use predict"
         )
 
     def _sampled(self, shapes: Array, with_slopes: bool = False) -> Balance:

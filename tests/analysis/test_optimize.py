@@ -8,7 +8,9 @@ import pytest
 import linkwright as lw
 from linkwright.analysis.gaits.candidates import _random_gaits
 from linkwright.analysis.gaits.cycle import fourier_basis
-from linkwright.analysis.gaits.search import GaitOptimizer, GaitRegion, GaitSpecification
+from linkwright.analysis.gaits.objectives import GaitSpecification
+from linkwright.analysis.gaits.search import GaitOptimizer, GaitRegion
+from linkwright.analysis.gaits.systems import RobotSystem
 
 
 @pytest.mark.parametrize(
@@ -21,7 +23,7 @@ from linkwright.analysis.gaits.search import GaitOptimizer, GaitRegion, GaitSpec
 def test_gradients_match_finite_differences(name, objective, argument, start):
     coefficients = start + 0.1 * np.random.default_rng(0).normal(size=np.shape(start))
     spec = GaitSpecification(objective, 1, effort=1.0, free={argument: (0.1, 2), "omega": (0.5, 2)}, max_excursion=2.5)
-    optimizer = GaitOptimizer(lw.load(name), spec, coefficients, omega=1.0)
+    optimizer = GaitOptimizer(RobotSystem(lw.load(name)), spec, coefficients, omega=1.0)
     point = optimizer.point
 
     def functions(point):

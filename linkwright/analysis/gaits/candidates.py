@@ -1,4 +1,4 @@
-"""Further gaits to start the search from: drawn at random within the limits, and screened with `predict_batch`."""
+"""Further gaits to start the search from: drawn at random within the limits, and ranked by one cycle."""
 
 from typing import NamedTuple
 
@@ -7,15 +7,18 @@ from numpy.typing import NDArray
 
 from linkwright.analysis.batch.prediction import predict_batch
 from linkwright.analysis.gaits.cycle import fourier_basis
-from linkwright.analysis.gaits.search import GaitObjective, GaitOptimizer, GaitRegion, to_wheel_axes
+from linkwright.analysis.gaits.objectives import GaitObjective, GaitSpecification
+from linkwright.analysis.gaits.search import GaitOptimizer, GaitRegion
+from linkwright.analysis.gaits.starting_gaits import from_rest
+from linkwright.analysis.gaits.systems import to_wheel_axes
 from linkwright.core.arrays import Array
 from linkwright.core.groups import SE2
 from linkwright.robots.scale import typical_length
 from linkwright.scenario import Scenario, load
-from linkwright.theory.reduction import holding, reduce
+from linkwright.theory.reduction import holding, reduce, starting_shape
 
 _CANDIDATES = 2000
-_SHORTLIST = 200  # of which the effort is worked out, if that is bounded
+_SHORTLIST = 200  # of which the effort is worked out, if that is bounded; and all there are, without a batch
 _FILL = 0.95  # the most of a limit that a candidate uses
 _LEAST_DISTANCE = 0.3  # between two starts: the RMS difference of their paths, over the sum of their RMS amplitudes
 _SAMPLES_PER_HARMONIC = 16
@@ -30,31 +33,36 @@ class Screening(NamedTuple):
     """How many gaits were predicted to the end."""
 
 
-def screen(scenario: Scenario, optimizer: GaitOptimizer, objective: GaitObjective, count: int) -> Screening:
-    """Find up to `count` promising gaits for an optimiser that has not moved yet. A higher count only adds to them.
+def screen(scenario: Scenario | None, optimizer: GaitOptimizer, spec: GaitSpecification) -> Screening:
+    """Find promising gaits for the further starts of an optimiser that has not moved yet. More starts only add to them.
 
     Args:
-        scenario: One cycle of the optimiser's starting gait, from rest.
+        scenario: One cycle of the optimiser's starting gait, from rest, for `predict_batch`. That ranks planar
+            motions with a closed form. Without a scenario, the optimiser ranks fewer gaits, one at a time.
         optimizer: Gives the limits, the order and the frequency.
-        objective: What the gaits should be good at.
-        count: How many to return.
+        spec: What the gaits should be good at, and how many starts there are.
     """
     own, omega, _ = optimizer.unpack(optimizer.point)
     region = optimizer.region
     gaits = _random_gaits(region, len(own) // 2, omega)
-    gaits = gaits[_is_clear_of_singular_shapes(scenario, gaits, region.min_regularity)]
-    if not len(gaits):
-        return Screening([], 0)
-    scores = _scores(scenario, gaits, objective, region.direction)
+    if scenario is None:
+        gaits = gaits[:_SHORTLIST] if spec.start_shape is None else from_rest(gaits[:_SHORTLIST], spec.start_shape)
+        scores = np.array([optimizer.promise(gait) for gait in gaits])
+    else:
+        gaits = gaits[_is_clear_of_singular_shapes(scenario, gaits, region.min_regularity)]
+        if not len(gaits):
+            return Screening([], 0)
+        scores = _scores(scenario, gaits, spec.objective, region.direction)
     ranked = np.argsort(-scores, kind="stable")[: np.isfinite(scores).sum()]
     candidates = len(ranked)
     if region.max_mean_effort:
         # A small gait's effort and the motion that it gives both grow with the square of its amplitude.
         ranked = ranked[:_SHORTLIST]
-        excess = np.array([max(optimizer.mean_effort(gaits[row]) / region.max_mean_effort, 1) for row in ranked])
+        efforts = np.array([optimizer.cycle_of(gaits[row]).effort[0] for row in ranked])
+        excess = np.maximum(efforts / region.max_mean_effort, 1)
         gaits[ranked, 1:] /= np.sqrt(excess)[:, None, None]
         ranked = ranked[np.argsort(-scores[ranked] / excess, kind="stable")]
-    return Screening(_distinct(gaits[ranked], count), candidates)
+    return Screening(_distinct(gaits[ranked], spec.starts - 1), candidates)
 
 
 def _paths(gaits: Array, derivative: int = 0) -> Array:
@@ -75,7 +83,7 @@ def _random_gaits(region: GaitRegion, order: int, omega: float) -> Array:
     decay = random.uniform(0, 3, (_CANDIDATES, 1, 1))
     gaits = np.zeros((_CANDIDATES, 2 * order + 1, joints))
     gaits[:, 1:] = random.normal(size=(_CANDIDATES, 2 * order, joints)) / np.tile(harmonics, 2)[:, None] ** decay
-    wheels = region.wheel_columns
+    wheels = list(region.wheel_columns)
     gaits[:, 1 + order, wheels] -= _paths(gaits, 1)[:, 0, wheels]  # a driven wheel starts at rest
 
     paths = _paths(gaits)
@@ -92,7 +100,7 @@ def _random_gaits(region: GaitRegion, order: int, omega: float) -> Array:
 
 def _is_clear_of_singular_shapes(scenario: Scenario, gaits: Array, min_regularity: float) -> NDArray[np.bool_]:
     reduction = reduce(scenario)
-    trailing = scenario.start.positions[[scenario.robot.joint_index(name) for name in reduction.trailing]]
+    trailing = starting_shape(reduction)[len(reduction.joints) :]
     return np.asarray((holding(reduction, trailing).regularity(_paths(gaits)) / min_regularity >= 1).all(axis=1))
 
 

@@ -5,34 +5,31 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any, get_args
+from typing import Any, overload
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from numpy.typing import ArrayLike
 
-from linkwright.analysis.gaits.cycle import require_pose_invariant
-from linkwright.analysis.gaits.parameters import total_length
-from linkwright.analysis.gaits.search import OMEGA, GaitObjective, GaitSpecification, to_wheel_axes
+from linkwright.analysis.gaits.attitude import target_attitude, turn_to
+from linkwright.analysis.gaits.measures import attitude_error, measure_objective
+from linkwright.analysis.gaits.objectives import OMEGA, GaitObjective, GaitSpecification
 from linkwright.analysis.gaits.searches import SearchEnd, Searches, scenario_at
-from linkwright.analysis.gaits.starting_gaits import driven_wheels, initial_gaits, with_gait
+from linkwright.analysis.gaits.starting_gaits import driven_wheels, initial_gaits, start_shape, with_gait
+from linkwright.analysis.gaits.supplied import ConnectionOptimum, optimize_supplied
+from linkwright.analysis.gaits.systems import RobotSystem
+from linkwright.analysis.geometry.connection import Connection
 from linkwright.analysis.metrics import time_integral
 from linkwright.core.arrays import Array
-from linkwright.core.errors import InputError, SimulationError, TheoryError, unknown
-from linkwright.core.groups import SE2
-from linkwright.core.rotations import rotate
+from linkwright.core.errors import InputError, SimulationError, TheoryError
 from linkwright.elements import Foot, Rolling
 from linkwright.scenario import Scenario, load, require_scenario
 from linkwright.scenario.grid import Grid
 from linkwright.sim import simulate, stable_step
 from linkwright.sim.run import simulate_on
 from linkwright.theory import predict, reduce
-from linkwright.theory.reduction import columns_of, symbols_of
 from linkwright.trajectory import Trajectory
 
-OBJECTIVES = get_args(GaitObjective)
 _CONFIRMATION_TOLERANCE = 0.02  # between the engine and the theory, as a fraction of the objective
-_MAX_ORDER = 30
-_MAX_STARTS = 100
 _LEAST_GAIN = 1e-3  # as a fraction; two searches that end at one optimum differ by their margins to the limits
 _MAX_FREQUENCY_HALVINGS = 4
 
@@ -58,6 +55,8 @@ class Optimum:
 
     That is "chosen", "not better", or "not confirmed" or "failed" followed by a colon and the reason.
     """
+    attitude: Array | None = None
+    """For the objective "attitude", the roll, pitch and yaw that the gait reaches, in rad."""
 
     def __repr__(self) -> str:
         return f"<Optimum of {self.scenario.name}: {self.name} {self.objective:.8g}>"
@@ -76,20 +75,41 @@ class Optimum:
             its "events" as text; "confirmed", which is true if there is no event and the engine is within 2 % of the
             theory; and a "reason".
             For a robot with trailing joints, such as a hitch, "trailing" is where the cycle leaves each in the theory.
+            For "attitude", "attitude_error" is the angle in rad by which the engine misses it, and "confirmed" needs
+            that to be within 2 % of the turn.
 
         Raises:
             SimulationError: Either solver could not finish the cycle.
         """
         predicted = predict(load(self.scenario, {"theory.inertia": True}))
-        theory = self._measure_objective(predicted)
-        trailing = {name: float(predicted.joint(name)[-1]) for name in reduce(self.scenario).trailing}
-        engine = self._measure_objective(self.run)
-        allowed = _CONFIRMATION_TOLERANCE * abs(theory) + 1e-6
-        if not self.run.events and abs(engine - theory) > allowed:  # extrapolate away the error of the engine's step
-            engine = 2 * self._measure_objective(simulate_on(Grid.of(self.scenario).halved())) - engine
-        reason = f"the engine is {abs(engine / theory - 1):.1%} from the theory"
-        if self.run.events:
-            reason = f"{self.run.events[0]}; set an effort, or lower controller.omega"
+        reduction = reduce(self.scenario)
+        trailing = {name: float(predicted.joint(name)[-1]) for name in reduction.trailing}
+
+        def measure(run: Trajectory) -> Array:
+            """The objective, followed by the error in the attitude if there is one to reach."""
+            error = () if self.attitude is None else attitude_error(run, self.attitude)
+            return np.r_[measure_objective(self.name, reduction, run), error]
+
+        theory = float(measure(predicted)[0])
+        turn = 0.0 if self.attitude is None else np.linalg.norm(attitude_error(predicted, self.attitude, row=0))
+
+        def fault(measured: Array) -> str | None:
+            if abs(measured[0] - theory) > _CONFIRMATION_TOLERANCE * abs(theory):
+                return f"the engine is {abs(measured[0] / theory - 1):.1%} from the theory"
+            if (error := np.linalg.norm(measured[1:])) > _CONFIRMATION_TOLERANCE * turn:
+                return f"the engine ends {error:.3g} rad from the attitude"
+            return None
+
+        # A robot that floats in space and is meant to turn over has not fallen.
+        events = [event for event in self.run.events if event.kind != "fall" or reduction.group == "SE(2)"]
+        measured = measure(self.run)
+        if not events and fault(measured):  # extrapolate away the error of the engine's step
+            measured = 2 * measure(simulate_on(Grid.of(self.scenario).halved())) - measured
+        engine = float(measured[0])
+        reason = fault(measured) or f"the engine is {abs(engine / theory - 1):.1%} from the theory"
+        if events:
+            reason = f"{events[0]}; set an effort, or lower controller.omega"
+        missed = {} if self.attitude is None else {"attitude_error": float(np.linalg.norm(measured[1:]))}
         return {
             "name": self.name,
             "objective": self.objective,
@@ -100,35 +120,44 @@ class Optimum:
             "theory": theory,
             "engine": engine,
             "effort": float(time_integral(self.run, (self.run.efforts**2).sum(axis=1))) / self.scenario.duration,
-            "events": [str(event) for event in self.run.events],
-            "confirmed": not self.run.events and abs(engine - theory) <= allowed,
+            "events": [str(event) for event in events],
+            "confirmed": not events and not fault(measured),
             "reason": reason,
             **({"trailing": trailing} if trailing else {}),
+            **missed,
         }
 
-    def _measure_objective(self, run: Trajectory) -> float:
-        """The value of the objective in a run of one cycle."""
-        x, y, rotation = run.planar[-1] - run.planar[0]
-        distance = math.hypot(x, y)
-        if self.name == "distance":
-            return distance
-        if self.name == "speed":
-            return distance / self.scenario.duration
-        if self.name == "rotation":
-            return abs(float(rotation))
-        if self.name == "sideways":
-            moved = SE2.compose(SE2.inverse(run.planar[0]), run.planar[-1])
-            return abs(float(to_wheel_axes(self.scenario)[1] @ moved))
-        reduction = reduce(self.scenario)
-        columns = columns_of(reduction)
-        speeds = run.speeds[:, columns[: len(reduction.joints)]]
-        metric = reduction.metric(run.positions[:, columns])
-        path_length = float(time_integral(run, np.sqrt((speeds * rotate(metric, speeds)).sum(axis=1))))
-        return total_length(self.scenario) * distance**2 / path_length**2
+
+@overload
+def optimize(
+    scenario: Scenario,
+    objective: GaitObjective = ...,
+    order: int = ...,
+    *,
+    effort: float | None = ...,
+    free: Mapping[str, Sequence[float] | Array] | None = ...,
+    max_excursion: float = ...,
+    starts: int = ...,
+    attitude: ArrayLike | None = ...,
+    progress: Callable[[int, float], object] = ...,
+) -> Optimum: ...
+
+
+@overload
+def optimize(
+    scenario: Connection,
+    objective: GaitObjective = ...,
+    order: int = ...,
+    *,
+    max_excursion: float = ...,
+    starts: int = ...,
+    attitude: ArrayLike | None = ...,
+    progress: Callable[[int, float], object] = ...,
+) -> ConnectionOptimum: ...
 
 
 def optimize(
-    scenario: Scenario,
+    scenario: Scenario | Connection,
     objective: GaitObjective = "distance",
     order: int = 3,
     *,
@@ -136,8 +165,9 @@ def optimize(
     free: Mapping[str, Sequence[float] | Array] | None = None,
     max_excursion: float = 2.5,
     starts: int = 1,
+    attitude: ArrayLike | None = None,
     progress: Callable[[int, float], object] = lambda iteration, value: None,
-) -> Optimum:
+) -> Optimum | ConnectionOptimum:
     """Find the Fourier gait that maximises an objective over one cycle from rest.
 
     Each search is local. The first starts from the scenario's gait if that is periodic, and otherwise from a small wave
@@ -145,20 +175,27 @@ def optimize(
     keeps clear of singular shapes. The period stays the same unless "omega" is free, except that a kinematic robot on
     wheels is slowed by up to 16 times until its wheels grip.
 
+    With `controller.modes`, the gait is found in those modes. Under dry friction it is found for the true motion,
+    `Reduction.velocity`, and the dissipated power stands for √(ṙᵀ·M̃·ṙ). Gravity is left out for a robot in free fall.
+
     On rolling wheels the gait drives the joints of `Reduction.joints`, and the dependent ones stay passive. A driven
     wheel starts at rest and returns to its starting angle, so the gait is a manoeuvre on the spot, within the room
     that `max_excursion` gives. A trailing joint, such as a hitch, is followed from its starting position and kept
     within its limits, but need not return.
 
     Args:
-        scenario: A robot from `load` that stays in the horizontal plane, with no feet, loads or slope, and no
-            passive joints but those whose speed rolling dictates.
-        objective: What to maximise. All but "rotation" allow no net rotation.
+        scenario: A robot from `load` that stays in the horizontal plane, or that floats or swims in space, with no
+            loads or slope, no passive joints but those whose speed rolling dictates, and no feet unless
+            `theory.inertia` is false. Or a `Connection` of your own, which takes no "speed", `effort` or `free`.
+        objective: What to maximise. All but "rotation" and "attitude" allow no net rotation.
 
             - "distance": d, the displacement of the root link in one cycle, in m.
             - "efficiency": L·d² / (∮√(ṙᵀ·M̃·ṙ) dt)², where M̃ is `Reduction.metric`, and L is the total length of the
               drag segments, or 1 m if there are none.
-            - "rotation": the net rotation in rad, in the direction in which the starting gait turns.
+            - "rotation": the net rotation in rad, in the direction in which the starting gait turns. In space it is
+              the angle about any axis, up to half a turn.
+            - "attitude": θ² / (T·∮ṙᵀ·M̃·ṙ dt) for a gait of period T that turns the root through θ to `attitude`. That
+              is the manoeuvre of least energy. It begins and ends at rest in the starting shape, and then stops.
             - "sideways": the displacement along the unsteered axles of rolling wheels, or else along the root's y axis,
               in m, with none ahead. This is parallel parking. It is to the side to which the starting gait moves.
             - "speed": d over the period, in m/s.
@@ -169,13 +206,16 @@ def optimize(
             of a xacro argument, or "omega" for the gait's angular frequency in rad/s.
         max_excursion: How far a joint without position limits may move from its mean in the starting gait, in rad.
         starts: How many searches to run, from 1 to 100. Those after the first start from the most promising distinct
-            gaits among 2000 random ones, which are the same in every call. They keep the limits, the effort and the
-            direction that the starting gait set. One replaces the first's result only if it is at least 0.1 % better
-            and the engine confirms it.
+            gaits among 2000 random ones, or 200 in space, under dry friction, for "attitude" and for a `Connection`.
+            Those are the same in every call. They keep the limits, the effort and the direction that the starting gait
+            set. One replaces the first's result only if it is at least 0.1 % better and the engine confirms it.
+        attitude: For the objective "attitude", the root's roll, pitch and yaw at the end, in rad and world axes. By
+            default it is upright, with the starting yaw. A `Connection`'s body starts at zero.
         progress: A function that is called after each iteration, with its number and the value of the objective.
 
     Returns:
-        The best gait, as a scenario of one cycle, and the value of the objective.
+        The best gait, as a scenario of one cycle, and the value of the objective. For a `Connection`, the result is a
+        `ConnectionOptimum`.
 
     Raises:
         InputError: An argument is wrong, or a free parameter changes the form of the equations.
@@ -183,26 +223,35 @@ def optimize(
         SimulationError: The starting gait crosses a singular shape, or no gait near it moves the robot within the
             limits.
     """
-    spec = GaitSpecification(objective, order, effort, free or {}, max_excursion)
-    _validate(require_scenario(scenario), spec)
-    if isinstance(starts, bool) or not (isinstance(starts, int | np.integer) and 1 <= starts <= _MAX_STARTS):
-        raise InputError(f"starts: is {starts}; give a whole number from 1 to {_MAX_STARTS}")
+    spec = GaitSpecification(objective, order, effort, free or {}, max_excursion, starts)
+    if attitude is not None and objective != "attitude":
+        raise InputError(f'attitude: is for the objective "attitude", and not "{objective}"; change one of them')
+    if isinstance(scenario, Connection):
+        return optimize_supplied(scenario, spec, attitude, progress)
+    _require_optimisable(require_scenario(scenario))
     joints = _gait_joints(scenario, order)
+    if objective == "attitude":
+        spec = replace(spec, start_shape=start_shape(scenario, joints))
     own_gaits, omega = initial_gaits(scenario, joints, spec)
-    initial = with_gait(scenario, joints, own_gaits[0], omega)
-    require_pose_invariant(symbols_of(reduce(initial)), scenario.name)
-    searches = Searches(initial, spec, own_gaits, omega, progress)
-    # A trial step can land on a singular shape. On matrices this small, threads make the search four times slower.
-    with np.errstate(all="ignore"), threadpool_limits(1):
-        ends = [searches.from_own_gaits()]
-        further, candidates = searches.promising_gaits(starts - 1) if starts > 1 else ([], 0)
-        ends += map(searches.from_gait, further)
+    system = RobotSystem(with_gait(scenario, joints, own_gaits[0], omega))
+    if system.falls_freely and objective not in ("rotation", "attitude"):
+        raise TheoryError(
+            f"{scenario.name}: no gait moves the centre of mass of a robot that floats freely; "
+            'choose the objective "rotation" or "attitude"'
+        )
+    if objective == "attitude":
+        rotation = scenario.start.root.rotation
+        spec = replace(
+            spec, turn=turn_to(attitude, rotation, system.group), attitude=target_attitude(attitude, rotation)
+        )
+    searches = Searches(system, spec, own_gaits, omega, progress)
+    ends = searches.run()
     chosen, outcomes = _choose(ends, spec)
     tried = tuple(
         {"objective": end.value if isinstance(end, SearchEnd) else None, "outcome": outcome}
         for end, outcome in zip(ends, outcomes, strict=True)
     )
-    result = replace(chosen, iterations=searches.iterations, candidates=candidates, starts=tried)
+    result = replace(chosen, iterations=searches.iterations, candidates=searches.candidates, starts=tried)
     if "run" in vars(chosen):  # the engine has confirmed it, and need not run again
         vars(result)["run"] = chosen.run
     return result
@@ -250,9 +299,9 @@ def _as_optimum(end: SearchEnd, spec: GaitSpecification) -> Optimum:
     """Make a search's gait a scenario that the engine can run: slow enough to grip, and with a fitting step."""
     optimizer = end.optimizer
     coefficients, omega, arguments = optimizer.unpack(optimizer.point)
-    joints = optimizer.parameter_map.scenario.drive.joints
     best = scenario_at(optimizer)
-    if spec.objective != "speed" and OMEGA not in spec.free and best.supports and not reduce(best).momenta:
+    joints = best.drive.joints
+    if spec.objective != "speed" and OMEGA not in spec.free and best.supports and _is_kinematic_on_wheels(best):
         for _ in range(_MAX_FREQUENCY_HALVINGS):  # the frequency changes nothing but the grip that the wheels need
             trial_step = min(best.duration / 2000, stable_step(best) / 2)
             if not simulate(load(best, {"engine.time_step": trial_step})).events:
@@ -261,29 +310,27 @@ def _as_optimum(end: SearchEnd, spec: GaitSpecification) -> Optimum:
             best = with_gait(best, joints, coefficients, omega)
     step = min(max(best.settings.engine.time_step, best.duration / 10_000), stable_step(best) / 2, best.duration / 1000)
     description = f"A gait of order {spec.order} that is best for {spec.objective}"
+    keys = {"engine.time_step": step, "description": description}
+    if spec.attitude is not None:
+        keys["controller.cycles"] = 1
     values = dict(zip(optimizer.argument_names, arguments.tolist(), strict=True)) | {OMEGA: omega}
     return Optimum(
         name=spec.objective,
         objective=end.value,
-        scenario=load(best, {"engine.time_step": step, "description": description}),
+        scenario=load(best, keys),
         free={name: values[name] for name in spec.free},
         iterations=optimizer.iterations,
+        attitude=spec.attitude,
     )
 
 
-def _validate(scenario: Scenario, spec: GaitSpecification) -> None:
-    """Refuse wrong arguments, and robots whose gaits cannot be optimised."""
-    if spec.objective not in OBJECTIVES:
-        raise InputError(f"objective: {unknown('objective', spec.objective, OBJECTIVES)}")
-    if not (isinstance(spec.order, int) and 1 <= spec.order <= _MAX_ORDER):
-        raise InputError(f"order: is {spec.order}; give a whole number from 1 to {_MAX_ORDER}")
-    for name, value in (("effort", spec.effort), ("max_excursion", spec.max_excursion)):
-        if value is not None and not 0 < value < math.inf:
-            raise InputError(f"{name}: is {value}; give a positive number")
-    for name, ends in spec.free.items():
-        floor = 0 if name == OMEGA else -math.inf
-        if not (np.shape(ends) == (2,) and floor < ends[0] < ends[1] < math.inf):
-            raise InputError(f"free: '{name}' has the range {ends}; give its lowest and its highest value")
+def _is_kinematic_on_wheels(scenario: Scenario) -> bool:
+    reduction = reduce(scenario)
+    return reduction.is_linear and not reduction.momenta
+
+
+def _require_optimisable(scenario: Scenario) -> None:
+    """Refuse robots whose gaits cannot be optimised."""
     for name, actuator in scenario.robot.actuators.items():
         if actuator.line or actuator.has_losses or actuator.lag:
             raise TheoryError(
@@ -292,8 +339,13 @@ def _validate(scenario: Scenario, spec: GaitSpecification) -> None:
             )
     if scenario.environment.ground.is_sloping:
         raise TheoryError(f"{scenario.name}: world.terrain: on a slope the motion depends on the heading; remove it")
-    if scenario.robot.tagged(Foot) or not scenario.robot.independent:
-        raise TheoryError(f"{scenario.name}: optimising needs joints, and wheels or drag in place of feet; try a sweep")
+    if not scenario.robot.independent:
+        raise TheoryError(f"{scenario.name}: optimising needs joints, and it has none that move")
+    if scenario.robot.tagged(Foot) and scenario.settings.theory.inertia is not False:
+        raise TheoryError(
+            f"{scenario.name}: on feet, only gaits that are too slow for inertia to matter can be optimised; "
+            "set theory.inertia = false, or try a sweep"
+        )
 
 
 def _gait_joints(scenario: Scenario, order: int) -> tuple[str, ...]:

@@ -47,19 +47,25 @@ class ParameterMap:
     def __init__(self, scenario: Scenario, names: Sequence[str], centre: Array) -> None:
         self.centre = centre
         """The values of the arguments at which the approximation is exact."""
-        self.scenario = with_arguments(scenario, names, centre)
+        self.scenario = with_arguments(scenario, names, centre) if names else scenario
         """The scenario with those values."""
         model, self._at_centre = _model_parameters(self.scenario)
         self._first_derivatives = np.zeros((len(names), len(self._at_centre)))
         self._second_derivatives = np.zeros_like(self._first_derivatives)
         for row, step in enumerate(1e-3 * np.abs(centre)):
             offset = step * np.eye(len(names))[row]
-            model_above, above = _model_parameters(with_arguments(scenario, names, centre + offset))
+            changed_above = with_arguments(scenario, names, centre + offset)
+            model_above, above = _model_parameters(changed_above)
             model_below, below = _model_parameters(with_arguments(scenario, names, centre - offset))
             if not step or model_above is not model or model_below is not model:
                 raise InputError(
                     f"free: '{names[row]}' changes the form of the equations near {centre[row]:g}; "
                     "free only lengths, masses and coefficients, away from 0"
+                )
+            if not _have_same_modes(self.scenario, changed_above):
+                raise InputError(
+                    f"free: '{names[row]}' changes the patterns of controller.modes; give those as a matrix, or vary "
+                    "it with a sweep"
                 )
             self._first_derivatives[row] = (above - below) / (2 * step)
             self._second_derivatives[row] = (above + below - 2 * self._at_centre) / step**2
@@ -70,6 +76,11 @@ class ParameterMap:
         outputs = self._at_centre + change @ self._first_derivatives + change**2 @ self._second_derivatives / 2
         derivatives = self._first_derivatives + change[:, None] * self._second_derivatives
         return outputs, derivatives
+
+
+def _have_same_modes(first: Scenario, second: Scenario) -> bool:
+    modes, others = first.drive.shape_modes, second.drive.shape_modes
+    return not (modes and others) or np.allclose(modes.patterns, others.patterns, rtol=0, atol=1e-12)
 
 
 def _model_parameters(scenario: Scenario) -> tuple[Model, Array]:

@@ -1,53 +1,57 @@
 """The nonlinear programme for a gait, and its solution."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 
-from linkwright.analysis.gaits.cycle import CycleEvaluator, GaitCycle, dual_power, dual_product, fourier_basis
-from linkwright.analysis.gaits.parameters import ParameterMap, argument_value
+from linkwright.analysis.gaits.cycle import CycleEvaluator, GaitCycle, fourier_basis
+from linkwright.analysis.gaits.duals import dual_constant
+from linkwright.analysis.gaits.objectives import OMEGA, GaitSpecification, Goal
+from linkwright.analysis.gaits.objectives import GaitObjective as GaitObjective
+from linkwright.analysis.gaits.systems import GaitSystem
 from linkwright.core.arrays import Array
 from linkwright.core.errors import SimulationError
-from linkwright.core.rotations import from_rpy
-from linkwright.mechanics.linear.heading import fixed_axles, rolling_direction
-from linkwright.scenario import Scenario
-from linkwright.theory.joint_roles import wheel_joints
-from linkwright.theory.reduction import reduce, symbols_of, trails_connection
-
-GaitObjective = Literal["distance", "efficiency", "rotation", "sideways", "speed"]
-
-OMEGA = "omega"
-"""The name under which the gait's angular frequency can be made a free parameter."""
 
 _SINGULARITY_CLEARANCE = 0.25  # as a fraction of the starting gait's mean regularity
 _MAX_VIOLATION = 1e3 * 1e-7  # of a constraint, in a solution that is accepted
 _MAX_REFINEMENTS = 10
 _TRUST_RADIUS = 0.15  # in scaled variables
 _MAX_TRUST_REGIONS = 40
+_NO_GAIT = "found no gait within the limits; loosen them, or start elsewhere"
+_NO_MANOEUVRE = (
+    "found no gait that reaches the attitude within the limits; raise the order or the starts, loosen the limits, or "
+    "make the turn in several smaller ones"
+)
 
 
-@dataclass(frozen=True)
-class GaitSpecification:
-    """What to optimise. The fields are the arguments of `optimize`."""
+class _Accuracy(NamedTuple):
+    """When a search stops."""
 
-    objective: GaitObjective
-    order: int
-    effort: float | None
-    free: Mapping[str, Sequence[float] | Array]
-    max_excursion: float
+    change: float
+    """In the scaled objective, from one iteration to the next."""
+    iterations: int
+    quadrature: float
+    """The relative change in the objective that three times as many nodes may make."""
+
+
+_SMOOTH = _Accuracy(1e-11, 600, 1e-5)
+_KINKED = _Accuracy(1e-6, 60, 1e-3)
+_ON_THE_WAY = _Accuracy(1e-4, 30, np.inf)
 
 
 class GaitRegion(NamedTuple):
-    """Which gaits an optimiser allows, and which way it wants them to go. Arrays have an entry for each joint."""
+    """Which gaits an optimiser allows, and which way it wants them to go.
+
+    Arrays have an entry for each shape variable. In modes, they are a box that fits within the joints' limits.
+    """
 
     lower: Array
     upper: Array
     speed_limits: Array
-    wheel_columns: list[int]
-    """The joints that have to start at rest."""
+    wheel_columns: Sequence[int]
+    """The variables that have to start at rest."""
     min_regularity: float
     """The regularity that is nearest to zero of those allowed. Its sign tells the side of the singular shapes."""
     max_mean_effort: float | None
@@ -69,38 +73,33 @@ class GaitOptimizer:
     """Maximises the objective over Fourier gaits, by sequential quadratic programming.
 
     The variables are the Fourier coefficients, then omega, then the free xacro arguments. A `point` holds them
-    scaled: each coefficient is multiplied by the number of its harmonic, and the rest are divided by their starting
-    magnitudes. Derivatives are carried in dual arrays, which the module `cycle` describes.
+    scaled: each coefficient is multiplied by the number of its harmonic and divided by its variable's scale, and the
+    rest are divided by their starting magnitudes. Derivatives are carried in dual arrays.
     """
 
-    def __init__(self, scenario: Scenario, spec: GaitSpecification, coefficients: Array, omega: float) -> None:
+    def __init__(self, system: GaitSystem, spec: GaitSpecification, coefficients: Array, omega: float) -> None:
+        self.system = system
         self._spec = spec
         self.argument_names = [name for name in spec.free if name != OMEGA]
         ranges = np.array([spec.free.get(OMEGA, (omega, omega)), *(spec.free[name] for name in self.argument_names)])
-        initial = np.clip([omega, *(argument_value(scenario, name) for name in self.argument_names)], *ranges.T)
+        initial = np.clip([omega, *system.arguments(self.argument_names)], *ranges.T)
         initial = np.where(initial == 0, ranges @ (0.4, 0.6), initial)  # a zero would drop out of the equations
         harmonic_numbers = np.r_[1, np.tile(np.arange(1, spec.order + 1), 2)]
-        self._scale = np.r_[np.repeat(1 / harmonic_numbers, coefficients.shape[1]), np.abs(initial)]
+        self._scale = np.r_[np.outer(1 / harmonic_numbers, system.scales).ravel(), np.abs(initial)]
         unbounded = np.tile([-np.inf, np.inf], (coefficients.size, 1))
         self._bounds = np.vstack([unbounded, ranges]) / self._scale[:, None]
         self._omega_index = coefficients.size
         self.point = np.r_[coefficients.ravel(), initial] / self._scale
         """The best scaled variables so far."""
         self.iterations = 0
-        self.parameter_map = ParameterMap(scenario, self.argument_names, initial[1:])
+        self._centre = initial[1:]
+        system.centre_on(self.argument_names, self._centre)
 
-        joints = self.parameter_map.scenario.plant.driven
-        lower, upper = np.array([(joint.lower, joint.upper) for joint in joints]).T
-        mean_shape = coefficients[0].round(9)
-        self._lower_limits = np.where(np.isinf(lower), mean_shape - spec.max_excursion, lower)
-        self._upper_limits = np.where(np.isinf(upper), mean_shape + spec.max_excursion, upper)
-        self._speed_limits = np.array([joint.speed for joint in joints], dtype=float)
-        self._effort_limits = np.array([joint.effort for joint in joints], dtype=float)
-
-        robot = scenario.robot
-        wheels = [robot.independent[joint] for joint in wheel_joints(robot)]
-        self._wheel_columns = [column for column, joint in enumerate(joints) if joint.name in wheels]
-        self._trailing = [robot.moving[robot.joint_index(name)] for name in reduce(scenario).trailing]
+        lower, upper, self._speed_limits, self._effort_limits = system.limits.T
+        self._mean_shape = (coefficients[0] / system.scales).round(9) * system.scales
+        mean_positions = self._mean_shape @ system.to_joints
+        self._lower_limits = np.where(np.isinf(lower), mean_positions - spec.max_excursion, lower)
+        self._upper_limits = np.where(np.isinf(upper), mean_positions + spec.max_excursion, upper)
 
         self._node_count = 40 + 20 * spec.order
         self._evaluator = self._make_evaluator(self._node_count)
@@ -111,49 +110,50 @@ class GaitOptimizer:
         regularity = first.regularity[:, 0]
         if not regularity.min() * regularity.max() > 0:
             raise SimulationError(
-                f"{scenario.name}: the starting gait crosses a singular shape; "
+                f"{system.name}: the starting gait crosses a singular shape; "
                 "shrink it or move its offset; `analyze` draws those shapes"
             )
         clearance = min(_SINGULARITY_CLEARANCE * np.abs(regularity).mean(), np.abs(regularity).min())
         self._min_regularity = np.sign(regularity[0]) * clearance
-        self._to_wheel_axes = to_wheel_axes(scenario)
-        _, net_sideways, net_rotation = self._to_wheel_axes @ first.pose[:, 0]
-        self._direction = -1.0 if (net_sideways if spec.objective == "sideways" else net_rotation) < -1e-6 else 1.0
+        self.goal = Goal(spec, system, first, self._starting_conditions(self.point))
         self._limit_margins = np.zeros(len(self._limit_ratios(first)))
 
     @property
     def region(self) -> GaitRegion:
         """The limits, some of which the starting gait has decided."""
-        return GaitRegion(
-            self._lower_limits,
-            self._upper_limits,
-            self._speed_limits,
-            self._wheel_columns,
-            self._min_regularity,
-            self._max_mean_effort,
-            self._direction,
-        )
+        lower, upper, speeds = self._lower_limits, self._upper_limits, self._speed_limits
+        reach = np.abs(self.system.to_joints)
+        if not np.array_equal(self.system.to_joints, np.eye(len(lower))):
+            mean = self._mean_shape @ self.system.to_joints
+            spread = self.system.scales @ reach + 1e-300
+            room = max((np.minimum(upper - mean, mean - lower) / spread).min(), 0.0) * self.system.scales
+            lower, upper = self._mean_shape - room, self._mean_shape + room
+            speeds = (speeds / spread).min() * self.system.scales
+        limits = self.system.wheel_columns, self._min_regularity, self._max_mean_effort
+        return GaitRegion(lower, upper, speeds, *limits, self.goal.direction)
 
     def point_of(self, coefficients: Array) -> Array:
         """Return `point` with other Fourier coefficients. A search from there keeps the starting gait's `region`."""
         return np.r_[coefficients.ravel() / self._scale[: self._omega_index], self.point[self._omega_index :]]
 
-    def mean_effort(self, coefficients: Array) -> float:
-        """Return the time average of Σ τ² for another gait. It is worked out only if there is a bound on it."""
-        return float(self._cycle(self._evaluator, self.point_of(coefficients)).effort[0])
+    def cycle_of(self, coefficients: Array) -> GaitCycle:
+        """Evaluate another gait. Its efforts are worked out only if there is a bound on them."""
+        return self._cycle(self._evaluator, self.point_of(coefficients))
+
+    def promise(self, coefficients: Array) -> float:
+        """Rank another gait as a start: by its objective, which counts for less the more its pose misses."""
+        cycle = self.cycle_of(coefficients)
+        objective = self._objective(cycle, self.point_of(coefficients))[0]
+        if not (np.isfinite(objective) and (cycle.regularity[:, 0] / self._min_regularity >= 1).all()):
+            return -np.inf
+        miss = self.goal.miss(cycle)
+        return -miss if self._spec.turn is not None else float(objective * np.exp(-5 * miss))
 
     def _make_evaluator(self, nodes: int) -> CycleEvaluator:
-        spec = self._spec
+        spec, system = self._spec, self.system
         with_torques = spec.objective == "speed" or spec.effort is not None or np.isfinite(self._effort_limits).any()
-        scenario = self.parameter_map.scenario
-        reduction = reduce(scenario)
-        has_limits = any(np.isfinite([joint.lower, joint.upper]).any() for joint in self._trailing)
-        needs_inertia = with_torques or spec.objective == "efficiency" or reduction.momenta
-        followed = reduction.trailing if has_limits or needs_inertia or trails_connection(reduction) else ()
-        start = scenario.start.positions[[scenario.robot.joint_index(name) for name in followed]]
-        return CycleEvaluator(
-            symbols_of(reduction), spec.order, nodes, bool(with_torques), len(self.argument_names), start
-        )
+        equations = system.nodes(bool(with_torques), spec.needs_metric)
+        return CycleEvaluator(equations, system.group, len(system.scales), spec.order, nodes)
 
     def unpack(self, point: Array) -> tuple[Array, float, Array]:
         """Return the Fourier coefficients, shape (2·order + 1, joints), omega, and the free arguments at a point."""
@@ -163,52 +163,41 @@ class GaitOptimizer:
 
     def _cycle(self, evaluator: CycleEvaluator, point: Array) -> GaitCycle:
         coefficients, omega, arguments = self.unpack(point)
-        outputs, derivatives = self.parameter_map(arguments)
+        outputs, derivatives = self.system.parameters(arguments)
         return evaluator(coefficients, omega, outputs[:-1], derivatives[:, :-1])  # without the total length
 
     def _objective(self, cycle: GaitCycle, point: Array) -> Array:
         """The objective, as a dual array in the unscaled variables."""
-        translation, rotation = cycle.pose[:2], cycle.pose[2]
-        if self._spec.objective == "rotation":
-            return self._direction * rotation
-        if self._spec.objective == "sideways":
-            return self._direction * (self._to_wheel_axes[1] @ cycle.pose)
         _, omega, arguments = self.unpack(point)
-        omega_column = 1 + self._omega_index
-        squared_distance = dual_product(translation, translation).sum(axis=0)
-        squared_distance[0] += 1e-30
-        factor = np.zeros(len(squared_distance))
-        if self._spec.objective == "efficiency":  # the factor is the total length
-            outputs, derivatives = self.parameter_map(arguments)
-            factor[0] = outputs[-1]
-            factor[omega_column + 1 :] = derivatives[:, -1]
-            return dual_product(dual_product(squared_distance, factor), dual_power(cycle.path_length, -2))
-        if self._spec.objective == "speed":  # the factor is the frequency
-            factor[0] = omega / (2 * np.pi)
-            factor[omega_column] = 1 / (2 * np.pi)
-        else:
-            factor[0] = 1
-        return dual_product(dual_power(squared_distance, 0.5), factor)
+        outputs, derivatives = self.system.parameters(arguments)
+        before_omega = np.zeros(self._omega_index)
+        length = np.r_[outputs[-1], before_omega, 0, derivatives[:, -1]]
+        frequency = np.r_[omega, before_omega, 1, np.zeros(len(arguments))] / (2 * np.pi)
+        return self.goal.objective(cycle, length, frequency)
 
     def _limit_ratios(self, cycle: GaitCycle) -> list[Array]:
         """For each joint limit, and for the clearance from singular shapes, a value at each node that must be ≤ 1."""
         mid_range = (self._lower_limits + self._upper_limits) / 2
-        offsets = cycle.shapes.copy()
+        to_joints = self.system.to_joints.T
+        offsets = to_joints @ cycle.shapes
         offsets[..., 0] -= mid_range
+        least = 1e-9 * min(self.system.scales.min(), 1.0)
         ratios = []
         for quantity, limits in (
             (offsets, self._upper_limits - mid_range),
-            (cycle.speeds, self._speed_limits),
+            (to_joints @ cycle.speeds, self._speed_limits),
             (cycle.torques, self._effort_limits),
         ):
             for joint in np.flatnonzero(np.isfinite(limits)):
-                ratios += [sign * quantity[:, joint] / max(limits[joint], 1e-9) for sign in (1, -1)]
-        for column, trailing in enumerate(self._trailing):
+                ratios += [sign * quantity[:, joint] / max(limits[joint], least) for sign in (1, -1)]
+        for column, trailing in enumerate(self.system.trailing):
             if np.isfinite([trailing.lower, trailing.upper]).all():
-                offset = cycle.trailing[:, column] - _dual_one(cycle) * (trailing.lower + trailing.upper) / 2
+                offset = (
+                    cycle.trailing[:, column] - dual_constant(1.0, cycle.effort) * (trailing.lower + trailing.upper) / 2
+                )
                 ratios += [sign * 2 * offset / max(trailing.upper - trailing.lower, 1e-9) for sign in (1, -1)]
         if _has_singular_shapes(cycle):
-            ratios.append(2 * _dual_one(cycle) - cycle.regularity / self._min_regularity)
+            ratios.append(2 * dual_constant(1.0, cycle.effort) - cycle.regularity / self._min_regularity)
         return ratios
 
     def _evaluate(self, point: Array) -> _ProgrammeValues:
@@ -217,26 +206,35 @@ class GaitOptimizer:
         for rows, margin in zip(inequalities, self._limit_margins, strict=True):
             rows[:, 0] += 1 - margin
         if self._max_mean_effort:
-            inequalities.append((_dual_one(cycle) - cycle.effort / self._max_mean_effort)[None])
-        held = self._to_wheel_axes[{"rotation": [], "sideways": [0, 2]}.get(self._spec.objective, [2])] @ cycle.pose
-        # One that is zero for every gait would make the programme degenerate.
-        equalities = np.vstack([held[np.abs(held).max(axis=1) > 1e-10], self._starting_wheel_speeds(point)])
+            inequalities.append((dual_constant(1.0, cycle.effort) - cycle.effort / self._max_mean_effort)[None])
+        inequalities += self.goal.inequalities(cycle)
+        equalities = np.vstack([self.goal.equalities(cycle), self._starting_conditions(point)])
         scale = np.r_[1, self._scale]
         objective = self._objective(cycle, point)
         return _ProgrammeValues(objective * scale, equalities * scale, np.vstack(inequalities) * scale)
 
-    def _starting_wheel_speeds(self, point: Array) -> Array:
-        """The speed of each driven wheel at time zero, over omega, as a dual array. Unless it is zero, they skid."""
+    def _starting_conditions(self, point: Array) -> Array:
+        """What must be zero at time zero, as a dual array. A driven wheel that does not start at rest skids.
+
+        A manoeuvre to an attitude begins and ends with every joint at rest, in a given shape.
+        """
         coefficients, _, _ = self.unpack(point)
-        (basis,) = fourier_basis(np.zeros(1), self._spec.order, 1)
-        speeds = np.zeros((coefficients.shape[1], 1 + len(point)))
-        speeds[:, 0] = basis @ coefficients
-        speeds[:, 1 : 1 + coefficients.size] = np.kron(basis, np.eye(coefficients.shape[1]))
-        return speeds[self._wheel_columns]
+        count = coefficients.shape[1]
+
+        def at_start(derivative: int) -> Array:
+            (basis,) = fourier_basis(np.zeros(1), self._spec.order, derivative)
+            others = np.zeros((count, len(point) - coefficients.size))
+            return np.column_stack([basis @ coefficients, np.kron(basis, np.eye(count)), others])
+
+        speeds = at_start(1) / self.system.scales[:, None]
+        if self._spec.start_shape is None:
+            return speeds[list(self.system.wheel_columns)]
+        shapes = at_start(0) - dual_constant(self._spec.start_shape, speeds)
+        return np.vstack([speeds, shapes / self.system.scales[:, None]])
 
     def tighten_effort_limits(self, peak_efforts: Array) -> bool:
         """Lower the effort limits that `peak_efforts` come too near, and return whether there were any."""
-        limits = np.array([joint.effort for joint in self.parameter_map.scenario.plant.driven])
+        limits = self.system.limits[:, 3]
         too_near = peak_efforts > 0.99 * limits
         self._effort_limits = self._effort_limits / np.where(too_near, peak_efforts / limits / 0.98, 1.0)
         return bool(too_near.any())
@@ -247,38 +245,45 @@ class GaitOptimizer:
         The programme is solved again until the limits hold between the nodes, three times as many nodes give the
         same objective, and the free arguments have settled.
         """
+        accuracy = _SMOOTH if self.system.is_smooth else _KINKED
+        *on_the_way, target = self.goal.stages(self._cycle(self._evaluator, self.point))
+        for stage in on_the_way:
+            self.goal.aim_at(stage)
+            self._run_slsqp(progress, _ON_THE_WAY)
+        self.goal.aim_at(target)
         for _ in range(_MAX_REFINEMENTS):
-            self._run_slsqp(progress)
+            self._run_slsqp(progress, accuracy)
             _, _, arguments = self.unpack(self.point)
-            previous_arguments = self.parameter_map.centre
+            previous_arguments = self._centre
             values = self._evaluate(self.point)
-            meets_equalities = np.abs(values.equalities[:, 0]).max(initial=0) < _MAX_VIOLATION
-            meets_inequalities = values.inequalities[:, 0].min() > -_MAX_VIOLATION
-            if not (meets_equalities and meets_inequalities):
-                name = self.parameter_map.scenario.name
-                raise SimulationError(f"{name}: found no gait within the limits; loosen them, or start elsewhere")
+            misses = np.r_[np.abs(values.equalities[:, 0]), -values.inequalities[:, 0]]
+            if self._spec.turn is not None:
+                misses = np.r_[misses, self.goal.miss(self._cycle(self._evaluator, self.point))]
+            if not misses.max() < _MAX_VIOLATION:
+                raise SimulationError(f"{self.system.name}: {_NO_GAIT if self._spec.turn is None else _NO_MANOEUVRE}")
             if self.argument_names:
-                self.parameter_map = ParameterMap(self.parameter_map.scenario, self.argument_names, arguments)
+                self._centre = arguments
+                self.system.centre_on(self.argument_names, arguments)
             fine_cycle = self._cycle(self._make_evaluator(3 * self._node_count), self.point)
             objective = float(self._objective(fine_cycle, self.point)[0])
             excess = np.array([ratio[:, 0].max() - 1 for ratio in self._limit_ratios(fine_cycle)])
             self._limit_margins += np.where(excess > -1e-4, 1.5 * excess.clip(min=0) + 2e-4, 0.0)
-            is_inaccurate = abs(objective - values.objective[0]) > 1e-5 * abs(objective)
+            is_inaccurate = abs(objective - values.objective[0]) > accuracy.quadrature * abs(objective)
             if is_inaccurate and self._node_count < 600:
                 self._node_count = 3 * self._node_count // 2
                 self._evaluator = self._make_evaluator(self._node_count)
             elif excess.max() <= -1e-4 and np.allclose(arguments, previous_arguments, rtol=1e-4, atol=0):
                 break
         if fine_cycle.trailing.size and not abs(objective - values.objective[0]) <= 1e-3 * abs(objective) + 1e-12:
-            names = ", ".join(joint.name for joint in self._trailing)
+            names = ", ".join(joint.name for joint in self.system.trailing)
             raise SimulationError(
-                f"{self.parameter_map.scenario.name}: the motion of {names} "
+                f"{self.system.name}: the motion of {names} "
                 "is too sensitive to optimise, as a caster's is when it reverses; lower max_excursion"
             )
         return objective
 
-    def _run_slsqp(self, progress: Callable[[int, float], object]) -> None:
-        """Move `point` to the optimum for the present nodes, margins and parameter map."""
+    def _run_slsqp(self, progress: Callable[[int, float], object], accuracy: _Accuracy) -> None:
+        """Move `point` to the optimum for the present nodes, margins and parameters."""
         cache: dict[bytes, _ProgrammeValues] = {}
 
         def at(point: Array) -> _ProgrammeValues:
@@ -318,7 +323,10 @@ class GaitOptimizer:
                 bounds=np.clip(centre[:, None] + (-radius, radius), *self._bounds.T[..., None]),
                 constraints=constraints,
                 callback=report,
-                options={"maxiter": 600 if radius == np.inf else 100, "ftol": 1e-11},
+                options={
+                    "maxiter": min(accuracy.iterations, 600 if radius == np.inf else 100),
+                    "ftol": accuracy.change,
+                },
             ).x
             if np.abs(self.point - centre).max() < 0.99 * radius:
                 break
@@ -327,15 +335,3 @@ class GaitOptimizer:
 def _has_singular_shapes(cycle: GaitCycle) -> bool:
     """Whether the regularity depends on any variable, and so could reach zero."""
     return bool(np.abs(cycle.regularity[:, 1:]).max() > 1e-13 * np.abs(cycle.regularity[:, 0]).max())
-
-
-def _dual_one(cycle: GaitCycle) -> Array:
-    """The constant 1, as a dual array in the cycle's variables."""
-    return np.eye(len(cycle.effort))[0]
-
-
-def to_wheel_axes(scenario: Scenario) -> Array:
-    """Return the matrix that takes (x, y, θ) in the root's planar frame to axes along and across its rolling wheels."""
-    axles = fixed_axles(scenario.plant, scenario.start.positions)
-    cosine, sine = rolling_direction(axles, from_rpy((*scenario.plant.tilt, 0.0)))
-    return np.array([[cosine, sine, 0.0], [-sine, cosine, 0.0], [0.0, 0.0, 1.0]])

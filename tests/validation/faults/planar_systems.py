@@ -14,7 +14,7 @@ from validation.planting import (
     wrong_order,
 )
 
-from linkwright.theory.planar import InertialReduction, coadjoint
+from linkwright.theory.inertial import InertialReduction
 from linkwright.theory.reduction import Reduction
 
 CONNECTION = Fault(
@@ -30,7 +30,7 @@ FAULTS = {
         wrong_order(heavier),
         Fault(
             "the momentum equation lacks a term of the moving frame",
-            patch=mutation(coadjoint, "yaw_rate * left_momentum", "0"),
+            patch=mutation(InertialReduction._coadjoint, ".tolist():", ".tolist()[:-1]:"),
         ),
         Fault(
             "the class of locomotion takes a connection of zero for one",

@@ -1,0 +1,46 @@
+"""The value of a gait's objective in a run of one cycle, by which the engine confirms an optimum."""
+
+import numpy as np
+
+from linkwright.analysis.gaits.objectives import GaitObjective
+from linkwright.analysis.gaits.parameters import total_length
+from linkwright.analysis.gaits.systems import to_wheel_axes
+from linkwright.analysis.metrics import time_integral
+from linkwright.core.arrays import Array
+from linkwright.core.groups import GROUPS, SE2
+from linkwright.core.rotations import from_rpy, rotate, rotate_inverse, to_rotation_vector
+from linkwright.theory.reduction import Reduction, dry_friction_of
+from linkwright.trajectory import Trajectory
+
+
+def measure_objective(name: GaitObjective, reduction: Reduction, run: Trajectory) -> float:
+    """Return the objective, as `optimize` defines it."""
+    group = GROUPS[reduction.group]
+    if group is SE2:
+        pose = to_wheel_axes(run.scenario) @ SE2.compose(SE2.inverse(run.planar[0]), run.planar[-1])
+    else:
+        root = run.posture.root
+        first = root.rotation[0]
+        pose = np.r_[rotate_inverse(first, root.xyz[-1] - root.xyz[0]), to_rotation_vector(first.T @ root.rotation[-1])]
+    distance, angle = (float(np.linalg.norm(pose[part])) for part in (group.linear, group.angular))
+    duration = run.scenario.duration
+    if name == "efficiency":
+        return total_length(run.scenario) * distance**2 / float(time_integral(run, _pace(reduction, run))) ** 2
+    if name == "attitude":
+        return angle**2 / (duration * float(time_integral(run, _pace(reduction, run) ** 2)))
+    return {"distance": distance, "speed": distance / duration, "rotation": angle, "sideways": abs(float(pose[1]))}[
+        name
+    ]
+
+
+def attitude_error(run: Trajectory, attitude: Array, row: int = -1) -> Array:
+    """Return the rotation vector that takes a roll, pitch and yaw to the root's attitude at one sample of a run."""
+    return to_rotation_vector(run.posture.root.rotation[row] @ from_rpy(attitude).T)
+
+
+def _pace(reduction: Reduction, run: Trajectory) -> Array:
+    """Return √(ṙᵀ·M̃·ṙ) at each sample or, under dry friction, the power to which that is fitted."""
+    shapes, speeds = reduction.shape_of(run)
+    if friction := dry_friction_of(reduction):
+        return friction.solve(shapes, speeds).power
+    return np.sqrt((speeds * rotate(reduction.metric(shapes), speeds)).sum(axis=1).clip(min=0))
