@@ -44,6 +44,7 @@ PROMISES = {
     "panda_pick.py": lambda rise, squeeze, lift: (rise, squeeze, lift) == pytest.approx((0.14, 10, 4.905), rel=2e-3),
     "snake_on_pegs.py": lambda bare, among_pegs: among_pegs > 4 * bare > 0,
     "swing_up.py": lambda miss: miss < 0.01,
+    "three_sphere_swimmer.py": lambda ratio, circle, best: abs(ratio - 1) < 0.05 and best > 4 * circle > 0,
     "policy_search.py": lambda first, last, *policy: last > 2 * first > 0,
 }
 

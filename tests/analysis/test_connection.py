@@ -204,6 +204,7 @@ def test_a_csv_file_is_read_in_any_order_of_rows(tmp_path):
         (lambda lines: [lines[0].replace("A_y_b", "A_y_c"), *lines[1:]], "unknown column 'A_y_b'"),
         (lambda lines: [lines[0].replace("M_b_b", "other"), *lines[1:]], "unknown column 'M_b_b'"),
         (lambda lines: [lines[0].replace("A_x_a", "A_x_a (mm/rad)"), *lines[1:]], "is in mm/rad"),
+        (lambda lines: [lines[0].replace("M_a_a", "M_a_a (N s/mm)"), *lines[1:]], "has mm in its unit"),
         (lambda lines: [lines[0].replace(" (deg)", ""), *lines[1:]], "degrees or radians"),
         (lambda lines: [lines[0].replace("M_b_a,M_b_b", "M_b_b,M_b_a"), *lines[1:]], "not positive definite"),
     ],

@@ -67,7 +67,7 @@ def learned_variables(scenario: Scenario, data: Measurement) -> tuple[tuple[str,
     passive = [name for name in joints if name not in drive.joints]
     driven_rows, passive_rows = (unit[[joints.index(name) for name in names]] for names in (drive.joints, passive))
     to_joints = np.vstack([drive.shape_modes.patterns @ driven_rows, passive_rows])
-    to_shape = np.linalg.pinv(to_joints)
+    to_shape: Array = np.linalg.pinv(to_joints).astype(float)
     shapes = np.vstack([stretch.shape_spline.curve(stretch.times) for stretch in data.stretches])
     outside = np.linalg.norm(shapes - shapes @ to_shape @ to_joints) / np.sqrt(len(shapes))
     motion = np.linalg.norm(shapes.std(axis=0))

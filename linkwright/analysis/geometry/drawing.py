@@ -95,13 +95,13 @@ class ConnectionPlotter:
         rows = {"Height function (curl)": total - bracket, "Lie bracket": bracket, "Total curvature": total}
         width, height = self.plane.high - self.plane.low
         noise = np.max([self._noise(part) for part in (*rows.values(), first / height, second / width)], axis=0)
-        figure, axes = panels(9, height=3.0)
+        figure, axes = panels(9, height=3.4)
         for column, k in enumerate(range(self._group.dimension)[entries]):
             limit = robust_maximum(np.array([total[..., k] - bracket[..., k], total[..., k]]))
-            for row, (name, values) in enumerate(rows.items()):
-                title = f"{name}, {self._group.axes[k]}"
-                panel = axes[3 * row + column]
-                self.panels.heat_map(panel, values[..., k], title, limit, noise[k], with_zeros=values is not bracket)
+            maps = {f"{name}, {self._group.axes[k]}": values[..., k] for name, values in rows.items()}
+            self.panels.zero_contour(axes[column], total[..., k] - bracket[..., k], noise[k])
+            self.panels.zero_contour(axes[6 + column], total[..., k], noise[k])
+            self.panels.heat_maps(axes[column::3], maps, limit, noise[k])
         return figure
 
     @styled
@@ -116,7 +116,7 @@ class ConnectionPlotter:
             return self.panels.curves(by_title, titles, noise)
         figure, axes = panels(len(titles), height=3.0)
         for k, (panel, title) in enumerate(zip(axes, titles, strict=True)):
-            self.panels.heat_map(panel, by_title[..., k], title, robust_maximum(by_title[..., k]), noise[k])
+            self.panels.heat_maps([panel], {title: by_title[..., k]}, robust_maximum(by_title[..., k]), noise[k])
         return figure
 
     @styled
@@ -143,9 +143,9 @@ class ConnectionPlotter:
                 title = escape_label(f"{plane.labels[i]}, {plane.labels[j]}")
                 noise = 1e-9 * np.sqrt(robust_maximum(metrics[..., i, i] * metrics[..., j, j]))
                 noise += 1e-13 * robust_maximum(metrics)
-                self.panels.heat_map(panel, metrics[..., i, j], title, robust_maximum(metrics[..., i, j]), noise)
+                self.panels.heat_maps([panel], {title: metrics[..., i, j]}, robust_maximum(metrics[..., i, j]), noise)
         if regularity_varies:
-            self.panels.heat_map(axes[-1], self.regularity, "Regularity: zero at singular shapes", largest, 0)
+            self.panels.heat_maps(axes[-1:], {"Regularity: zero at singular shapes": self.regularity}, largest, 0)
         return figure
 
     def _ellipses(self) -> Array:

@@ -38,24 +38,25 @@ class PlanePanels:
         legend(axes[0])
         return figure
 
-    def heat_map(
-        self, panel: Any, values: Array, title: str, limit: float, noise: float, with_zeros: bool = False
-    ) -> None:
-        """Show values on a colour scale from −`limit` to `limit`. What varies by less than `noise` is written out."""
+    def heat_maps(self, axes: list[Any], maps: dict[str, Array], limit: float, noise: float) -> None:
+        """Show arrays by title, one in each panel, on one colour scale from −`limit` to `limit`.
+
+        One that varies by no more than `noise` has its value written in its title.
+        """
         limit = max(limit, 1e3 * noise, 1e-300)
-        regular = self._regular_part(values)
-        is_constant = bool(regular.count() and np.ptp(regular.compressed()) <= 2 * noise)
-        if is_constant:
-            values = np.full_like(values, regular.mean())
-            title += f": {regular.mean():.3g}" if abs(regular.mean()) > noise else ": zero"
-            limit *= 2.5  # a pale colour, on which the gait shows
-        image = self.image(panel, values, cmap=_DIVERGING, vmin=-limit, vmax=limit)
-        if not is_constant:
-            is_cut_off = np.abs(np.nan_to_num(values)).max() > 1.001 * limit
-            self.colour_bar(panel, image, extend="both" if is_cut_off else "neither")
-        if with_zeros:
-            self._zero_contour(panel, regular, noise)
-        self.overlay(panel, title)
+        largest = 0.0  # of those that vary
+        for panel, (title, values) in zip(axes, maps.items(), strict=True):
+            regular = self._regular_part(values)
+            if regular.count() and np.ptp(regular.compressed()) <= 2 * noise:
+                constant = regular.mean() if abs(regular.mean()) > noise else 0.0
+                image = self.image(panel, np.full_like(values, constant), cmap=_DIVERGING, vmin=-limit, vmax=limit)
+                self.overlay(panel, f"{title}: {constant:.3g}" if constant else f"{title}: zero")
+            else:
+                largest = max(largest, np.abs(np.nan_to_num(values)).max())
+                image = self.image(panel, values, cmap=_DIVERGING, vmin=-limit, vmax=limit)
+                self.overlay(panel, title)
+        if largest:
+            self.colour_bar(axes, image, extend="both" if largest > 1.001 * limit else "neither")
 
     def image(self, panel: Any, values: Array, **colours: Any) -> Any:
         """Paint values over the grid, with the centre of each pixel at its point."""
@@ -64,10 +65,11 @@ class PlanePanels:
         return panel.imshow(values, origin="lower", extent=extent, interpolation="bilinear", **colours)
 
     @staticmethod
-    def colour_bar(panel: Any, image: Any, **keywords: Any) -> None:
-        """Put a colour bar beside a panel."""
-        bar = panel.figure.colorbar(image, ax=panel, shrink=0.75, **keywords)
-        bar.formatter.set_powerlimits((-3, 4))
+    def colour_bar(axes: list[Any], image: Any, **keywords: Any) -> None:
+        """Put a colour bar beside one panel, or under a column of them."""
+        place = {"location": "bottom", "pad": 0.01, "aspect": 18} if len(axes) > 1 else {}
+        bar = axes[0].figure.colorbar(image, ax=axes, shrink=0.75, **place, **keywords)
+        bar.formatter.set_powerlimits((-2, 4))
 
     def _regular_part(self, values: Array) -> Any:
         """Mask the points beside a singular shape, where rounding is magnified and signs change by way of infinity."""
@@ -75,8 +77,9 @@ class PlanePanels:
         around = np.lib.stride_tricks.sliding_window_view(signs, (3, 3))
         return np.ma.masked_where((np.ptp(around, axis=(2, 3)) > 0) | ~np.isfinite(values), values)
 
-    def _zero_contour(self, panel: Any, shown: Any, noise: float) -> None:
-        """Draw where masked values change sign by more than their noise."""
+    def zero_contour(self, panel: Any, values: Array, noise: float) -> None:
+        """Draw where values change sign by more than their noise."""
+        shown = self._regular_part(values)
         if shown.count() and shown.min() < -noise and shown.max() > noise:
             x, y = np.moveaxis(self._points, -1, 0)
             contour = panel.contour(x, y, shown, [noise], colors="0.3", linewidths=0.7, linestyles="-")

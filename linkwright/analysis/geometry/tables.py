@@ -138,6 +138,9 @@ def table_of_file(path: Path, joints: Sequence[str], group: Group) -> Table:
     metric = np.empty((*sizes, len(joints), len(joints)))
     for (i, j), names in pairs.items():
         given = [name for name in names if columns.has(name)] or names
+        units = " ".join(unit for name in given for unit in _units(columns, name))
+        if scaled := mentioned_unit(units, "length") or mentioned_unit(units, "angle"):
+            raise InputError(f"{path}: column '{given[0]}': has {scaled} in its unit; convert it to m and rad")
         metric[..., i, j] = on_grid(given[0])
         metric[..., j, i] = on_grid(given[-1])
     return Table(grid, connection, metric, doubts)

@@ -83,7 +83,7 @@ def _draw(plotter: ConnectionPlotter, misfit: Array, time: Array, exact: Array, 
         map_panel.set(title=title, xlabel=plotter.panels.labels[0])
     else:
         image = plotter.panels.image(map_panel, 100 * misfit, cmap="Oranges", vmin=0, vmax=max(120 * misfit.max(), 1))
-        plotter.panels.colour_bar(map_panel, image)
+        plotter.panels.colour_bar([map_panel], image)
         plotter.panels.overlay(map_panel, title)
     kinds = (group.linear, "Linear velocity along the gait", "m/s"), (group.angular, "Angular velocity", "rad/s")
     for panel, (entries, title, unit) in zip(velocity_panels, kinds, strict=True):
