@@ -101,7 +101,7 @@ class ConnectionPlotter:
             maps = {f"{name}, {self._group.axes[k]}": values[..., k] for name, values in rows.items()}
             self.panels.zero_contour(axes[column], total[..., k] - bracket[..., k], noise[k])
             self.panels.zero_contour(axes[6 + column], total[..., k], noise[k])
-            self.panels.heat_maps(axes[column::3], maps, limit, noise[k])
+            self.panels.heat_maps(axes[column::3], maps, limit, noise[k], f"{axis_units(self._group)[k]} per unit area")
         return figure
 
     @styled
@@ -169,7 +169,7 @@ class ConnectionPlotter:
         """Draw the robot at each shape of `body_grid`, all to one scale. Its root link is orange."""
         points, _ = self.body_grid()
         widths = self.plane.high - self.plane.low
-        figure, (panel,) = panels(1, height=2.3 if self._is_line else 7.0)
+        figure, (panel,) = panels(1, height=2.3 if self._is_line else 6.5)
         if self._is_line:
             cell = np.full(2, widths[0] / _BODIES_ON_A_LINE)
             points = np.column_stack([points, 0 * points])
@@ -179,7 +179,6 @@ class ConnectionPlotter:
             panel.grid(False)
         else:
             cell = np.full(2, widths.min() / _BODIES) if self.plane.is_square else widths / _BODIES
-            figure.set_figwidth(7.2)
             self.panels.overlay(panel, title, colour="0.75")
         outlines = points[:, None, None] + bodies.outlines * cell * 0.45 / (np.abs(bodies.outlines).max() or 1)
         is_root = bodies.is_root.ravel()

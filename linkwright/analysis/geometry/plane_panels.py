@@ -38,7 +38,7 @@ class PlanePanels:
         legend(axes[0])
         return figure
 
-    def heat_maps(self, axes: list[Any], maps: dict[str, Array], limit: float, noise: float) -> None:
+    def heat_maps(self, axes: list[Any], maps: dict[str, Array], limit: float, noise: float, unit: str = "") -> None:
         """Show arrays by title, one in each panel, on one colour scale from −`limit` to `limit`.
 
         One that varies by no more than `noise` has its value written in its title.
@@ -56,7 +56,7 @@ class PlanePanels:
                 image = self.image(panel, values, cmap=_DIVERGING, vmin=-limit, vmax=limit)
                 self.overlay(panel, title)
         if largest:
-            self.colour_bar(axes, image, extend="both" if largest > 1.001 * limit else "neither")
+            self.colour_bar(axes, image, label=unit, extend="both" if largest > 1.001 * limit else "neither")
 
     def image(self, panel: Any, values: Array, **colours: Any) -> Any:
         """Paint values over the grid, with the centre of each pixel at its point."""

@@ -22,7 +22,7 @@ from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.core.errors import TheoryError
 from linkwright.core.groups import GROUPS
 from linkwright.core.rotations import axis_angle, rotate
-from linkwright.elements import AddedMass, Drag, Foot, Rolling, Wheel
+from linkwright.elements import AddedMass, Buoyancy, Drag, Foot, Rolling, Wheel
 from linkwright.reports.page import Code, Part
 from linkwright.reports.style import escape_label, plot_stride
 from linkwright.robots.scale import typical_length
@@ -131,9 +131,10 @@ def _phases(scenario: Scenario, reduction: Reduction, cycle: FirstCycle, held_te
             "different axes do not commute, so the phases add up to the net motion only if the robot turns little, or "
             "about one axis."
         )
-        if reduction.kind == "externally forced" and reduction.momenta and any(scenario.settings.world.gravity):
+        is_alone = not (scenario.settings.loads or scenario.robot.tagged(AddedMass) or scenario.robot.tagged(Buoyancy))
+        if reduction.kind == "externally forced" and reduction.momenta and is_alone:
             parts.append(
-                "The linear part of the dynamic phase holds the fall, as seen from the turning root. Weight alone has "
+                "The linear part of the dynamic phase holds the fall, as seen from the turning root. Weight has "
                 "no torque about the centre of mass, so it adds nothing to the angular part."
             )
     if not reduction.inertia and reduction.kind == "externally forced":

@@ -76,7 +76,7 @@ def compare_displacements(
 def _draw(plotter: ConnectionPlotter, misfit: Array, time: Array, exact: Array, linear: Array) -> Figure:
     """Draw the misfit over the plane, and both velocities along the gait."""
     group = GROUPS[plotter.model.group]
-    figure, (map_panel, *velocity_panels) = panels(3, height=3.7)
+    figure, (map_panel, *velocity_panels) = panels(3, height=3.3)
     title = "Misfit of the linear connection (%)"
     if misfit.ndim == 1:
         map_panel.plot(plotter.shapes[:, 0], 100 * misfit)
