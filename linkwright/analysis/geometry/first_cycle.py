@@ -5,9 +5,9 @@ import numpy as np
 from linkwright.analysis.geometry.cycle import cycle_arrays
 from linkwright.core.arrays import Array
 from linkwright.core.groups import GROUPS, SE2
-from linkwright.core.rotations import axis_angle, rotate, to_rotation_vector
+from linkwright.core.rotations import from_rpy, rotate, to_rotation_vector
 from linkwright.scenario import Scenario
-from linkwright.theory.reduction import Reduction, starting_pose
+from linkwright.theory.reduction import Reduction
 from linkwright.trajectory import Trajectory
 
 _DRY_SAMPLES = 1500  # at which dry friction is solved for. The velocity is interpolated between them.
@@ -59,5 +59,4 @@ class FirstCycle:
 
 def level_rotation(scenario: Scenario) -> Array:
     """Return the rotation of a planar robot's root in the axes of its body velocity: ahead, to the left and up."""
-    heading = starting_pose(scenario)[3]
-    return axis_angle((0, 0, 1), -heading) @ scenario.plant.ground_axes.T @ scenario.start.root.rotation
+    return from_rpy((*scenario.plant.tilt, 0.0))

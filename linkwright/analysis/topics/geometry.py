@@ -131,8 +131,8 @@ def _phases(scenario: Scenario, reduction: Reduction, cycle: FirstCycle, held_te
             "different axes do not commute, so the phases add up to the net motion only if the robot turns little, or "
             "about one axis."
         )
-        is_alone = not (scenario.settings.loads or scenario.robot.tagged(AddedMass) or scenario.robot.tagged(Buoyancy))
-        if reduction.kind == "externally forced" and reduction.momenta and is_alone:
+        is_in_fluid = any(isinstance(tag, AddedMass | Buoyancy) for tag in scenario.robot.tags)
+        if reduction.kind == "externally forced" and reduction.momenta and not (is_in_fluid or scenario.settings.loads):
             parts.append(
                 "The linear part of the dynamic phase holds the fall, as seen from the turning root. Weight has "
                 "no torque about the centre of mass, so it adds nothing to the angular part."
