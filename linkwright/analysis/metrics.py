@@ -18,8 +18,9 @@ def time_integral(run: Trajectory, values: Array) -> Array:
 
 def times_of_whole_cycles(run: Trajectory) -> Array:
     """Return the run's times up to the end of the gait's last whole cycle, or all of them if it completes none."""
-    period = run.scenario.drive.gait.period
-    cycles = np.floor(run.time[-1] / period + 1e-9)
+    gait = run.scenario.drive.gait
+    period = gait.period
+    cycles = min(np.floor(run.time[-1] / period + 1e-9), gait.cycles)
     sample_count = np.searchsorted(run.time, cycles * period * (1 + 1e-9), "right") if cycles else len(run.time)
     return run.time[: max(sample_count, 2)]
 
