@@ -14,6 +14,7 @@ from functools import partial
 import numpy as np
 
 from linkwright.core.arrays import Array
+from linkwright.core.errors import InputError
 from linkwright.core.rotations import hat
 from linkwright.elements import AddedMass
 from linkwright.elements.laws import Forces, Site
@@ -31,19 +32,32 @@ _WANTED = 1e-10  # of the robot's acceleration; the error at which the correctio
 _TOLERABLE = 1e-6  # the same, once they have ceased to help, as they do at the accuracy of an engine's own solver
 _NEEDED = 1e-3  # the same, above which the run gets an event
 _ROUNDING = 1e-14  # of a velocity
-_PATIENCE = 2  # corrections in a row that do not help
+_RELENTING = 3.0  # the factor by which each correction in a row that does not help raises the error allowed
 _MAX_CORRECTIONS = 40
 
 
-def fluid_sites(tags: Sequence[AddedMass]) -> list[Site]:
-    """The sites at which the fluid pushes."""
+def fluid_sites(scenario: Scenario) -> list[Site]:
+    """The sites at which the fluid pushes.
+
+    Raises:
+        InputError: Something can bounce. The engines time a rebound as if the force on a body did not jump at impact.
+    """
+    robot, world = scenario.engine_robot, scenario.settings.world
+    tags = robot.tagged(AddedMass)
+    restitutions = [world.restitution, *(item.restitution for item in world.objects)]
+    restitutions += [dict(link.contact).get("restitution") for link in robot.links if link.collisions]
+    if tags and world.has_contacts and any(restitutions):
+        raise InputError(
+            f"{scenario.name}: the engine does not model restitution together with <added_mass>; "
+            "remove the restitution of the world, its objects and the links"
+        )
     return [Site(tag.link, tag.xyz) for tag in tags]
 
 
 class EngineInFluid:
     """Starts, previews and steps a `Backend` as that does itself, but with the wrenches of the `added_mass` tags.
 
-    The back end has been told of `sites`, which are their `fluid_sites`.
+    The back end has been told of `sites`, which are the scenario's `fluid_sites`.
     """
 
     def __init__(self, scenario: Scenario, sites: Sequence[Site], backend: Backend, log: EventLog) -> None:
@@ -144,8 +158,8 @@ class EngineInFluid:
         solution = self._solve(outcome, self._acceleration, *self._mass_matrices(links, jacobians), scale)
 
         def confirm(after: RobotState) -> None:
-            self._acceleration = acceleration_to(after)
-            self._log_error(self._acceleration, solution, scale, time)
+            self._acceleration = solution
+            self._log_error(acceleration_to(after), solution, scale, time)
 
         return partial(total, solution), confirm
 
@@ -189,7 +203,7 @@ class EngineInFluid:
             failures = 0 if error < least / 2 else failures + 1
             if error < least:
                 best, least = guess, error
-            if least <= (_WANTED if failures < _PATIENCE else _TOLERABLE) * size:
+            if least <= min(_WANTED * _RELENTING**failures, _TOLERABLE) * size:
                 break
             if error > 2 * last:
                 guesses, corrections = [], []

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linkwright.core.arrays import Array, cross
-from linkwright.elements import CONSTRAINT_CHANNEL, AddedMass
+from linkwright.elements import CONSTRAINT_CHANNEL
 from linkwright.elements.laws import Forces
 from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Span
@@ -38,7 +38,7 @@ class AppliedElements:
         self._constraining = [named for named in user_elements(scenario) if named.is_constraint]
         self._constraints: UserConstraints | None = None
         self._fluid: EngineInFluid | None = None
-        self._fluid_sites = fluid_sites(scenario.engine_robot.tagged(AddedMass))
+        self._fluid_sites = fluid_sites(scenario)
         self.sites = [*(site for law in self._laws for site in law.sites), *self._fluid_sites]
         self._always_act = bool(self._laws or self._constraining or self._fluid_sites)
         self._timed = scenario.plant.pushes

@@ -126,11 +126,14 @@ def stable_grid(scenario: Scenario) -> Grid:
         own = " and elements" if scenario.settings.elements else ""
         if any(actuator.line for actuator in scenario.robot.actuators.values()):
             own += ", and the motors' back-EMF"
+        remark = _most_damped_joint(scenario, 1 / limit)
+        if any(tag.creep for tag in scenario.engine_robot.tagged(Drag)):
+            remark += ". Coulomb drag allows a step in proportion to its creep"
         unit = 10.0 ** (math.floor(math.log10(limit)) - 1)
         raise InputError(
             f"{scenario.name}: engine.time_step: {step:.3g} s is too long for the damping, drag or springs{own}, which "
             f"the engine applies explicitly; set engine.time_step = {math.floor(limit / unit) * unit:.2g} or less, "
-            f"or engine.max_substeps = {parts}{_most_damped_joint(scenario, 1 / limit)}"
+            f"or engine.max_substeps = {parts}{remark}"
         )
     return grid.refined(parts)
 

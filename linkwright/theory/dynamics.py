@@ -88,7 +88,7 @@ class Dynamics:
         return packed[len(packed) - len(self.coordinates) :]
 
     def mass_matrix(self, state: AnyState) -> Array:
-        """Return the mass matrix of the links and rotors in a `state`, of shape (n, n)."""
+        """Return the mass matrix of the links, their added mass and the rotors in a `state`, of shape (n, n)."""
         return self._evaluate("mass", state)[0]
 
     def bias(self, state: AnyState) -> Array:
@@ -100,7 +100,10 @@ class Dynamics:
         return self._evaluate("gravity", state)[0][:, 0]
 
     def passive_force(self, state: AnyState) -> Array:
-        """Return the generalised force of damping, springs, drag, loads and elements in a `state`, of shape (n,)."""
+        """Return the generalised force of damping, springs, drag, buoyancy, loads and elements, of shape (n,).
+
+        It also has what a wind changes in the force of added mass, whose terms in a fluid at rest are in `bias`.
+        """
         return self._evaluate("passive", state)[0][:, 0]
 
     def inverse_dynamics(self, state: AnyState, acceleration: ArrayLike) -> Array:

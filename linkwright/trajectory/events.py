@@ -87,7 +87,8 @@ class Event:
 
     There are three more:
 
-    - "violated": the engine could not hold the constraint of the user's element `name`.
+    - "violated": the engine could not hold the constraint of the user's element `name`. If that is "<added_mass>",
+      the fluid's force in a step did not match the step's acceleration.
     - "stiff": the time step became too long for the stiffness or damping of the element `name`.
     - "remark": a message from the controller or the simulator, whose text is `name`.
     """

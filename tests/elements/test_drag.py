@@ -1,6 +1,7 @@
 """Drag in both solvers, against brute-force integration along the link and closed forms."""
 
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,14 +13,17 @@ from scipy.integrate import quad_vec
 import linkwright as lw
 from linkwright.analysis.energy import mechanical_energy
 from linkwright.analysis.metrics import time_integral
+from linkwright.elements import Drag
+from linkwright.elements.laws import Forces
 
 pytestmark = in_every_engine
 
 SPACE = {"world.ground": False, "world.gravity": [0, 0, 0]}
-LAWS = [(law, plate) for law in ("linear", "quadratic") for plate in (False, True)]
+LAWS = [(law, plate) for law in ("linear", "quadratic", "coulomb") for plate in (False, True)]
 
 
 def drag(link="body", start=(0, 0, 0), end=(1, 0, 0), law="quadratic", along=0.3, across=1.1, **more):
+    more = ({"creep": 0.05} if law == "coulomb" else {}) | more
     values = attributes(**{"from": start}, to=end, along=along, across=across, **more)
     return f'<linkwright><drag link="{link}" law="{law}" {values}/></linkwright>'
 
@@ -49,7 +53,8 @@ def test_force_centre_and_power_are_those_of_the_pointwise_law_and_never_add_ene
         def pointwise(s, frame=frame, tangent=tangent, across=across):
             v = frame.velocity_at(frame.point((start + end) / 2) + s * tangent)
             parts = ((0.3, tangent * (tangent @ v)), (1.1, across @ v))
-            a, b = (-c * u * (np.linalg.norm(u) if law == "quadratic" else 1) for c, u in parts)
+            factor = 1 / np.hypot(np.linalg.norm(v), 0.05) if law == "coulomb" else 1
+            a, b = (-c * u * (np.linalg.norm(u) if law == "quadratic" else factor) for c, u in parts)
             return np.r_[a + b, b, s * b, -(a + b) @ v]
 
         force, side, moment, power = np.split(quad_vec(pointwise, -length / 2, length / 2, epsrel=1e-12)[0], [3, 6, 9])
@@ -88,7 +93,11 @@ def test_the_work_of_the_drives_is_the_energy_gained_plus_that_dissipated(name):
 
 @pytest.mark.parametrize(
     ("name", "changes"),
-    [("purcell-swimmer", {"parameters.mass": 1e-4}), ("ornithopter-light", {"engine.time_step": 0.005})],
+    [
+        ("purcell-swimmer", {"parameters.mass": 1e-4}),
+        ("ornithopter-light", {"engine.time_step": 0.005}),
+        ("sand-swimmer", {"parameters.creep": 0.002}),
+    ],
 )
 def test_a_step_too_long_for_the_drag_is_refused_with_one_that_works(name, changes):
     changes |= {"duration": 0.3}
@@ -122,14 +131,44 @@ def test_connection_and_metric_describe_the_inertia_free_run_in_the_plane_or_in_
     assert_allclose((run.efforts * run.speeds).sum(axis=1), power, atol=1e-10)
 
 
-def test_quadratic_drag_has_no_inertia_free_theory():
+@pytest.mark.parametrize("name", ["ornithopter-free", "sand-swimmer"])
+def test_quadratic_or_coulomb_drag_has_no_inertia_free_prediction(name):
     with pytest.raises(lw.TheoryError, match="only linear drag"):
-        lw.predict(lw.load("ornithopter-free", {"theory.inertia": False}))
+        lw.predict(lw.load(name, {"theory.inertia": False}))
+
+
+def test_a_rod_under_coulomb_drag_stops_where_the_closed_form_says(shop, extrapolated):
+    """It slides sideways through sand that a wind moves. With m·v·dv/dx = −c·v/√(v² + ε²), x is an integral over v."""
+    wind, across = np.array([0.3, -0.2, 0.1]), np.array([-np.sin(2.0), np.cos(2.0), 0.0])
+    settings = {"world.wind": wind, "start.rpy": [0, 0, 2.0], "start.velocity": wind + 0.4 * across, "duration": 1.5}
+    scenario = shop.load([shop.link("body", xyz=(0.5, 0, 0)), drag(law="coulomb")], SPACE | settings)
+    exact = 1.5 * wind + across * (0.4 * np.hypot(0.4, 0.05) + 0.05**2 * np.arcsinh(0.4 / 0.05)) / 2 / 1.1
+    assert_allclose(lw.predict(scenario).xyz[-1], exact, atol=1e-9)
+    assert_allclose(extrapolated(scenario, lambda run: run.xyz[-1], 200), exact, atol=1e-7)
+
+
+@pytest.mark.parametrize("still", [0.0, 0.3, 0.5, 0.999, 1.0, 4.0])
+def test_coulomb_drag_without_creep_is_full_on_both_sides_of_where_the_flow_reverses(shop, still):
+    """A rod of unit length spins about a point `still` along its line, at 1e12 times its creep."""
+    start = {"start.angular_velocity": [0, 0, 1], "start.velocity": [0, -still, 0]}
+    scenario = shop.load([shop.link("body"), drag(law="coulomb", creep=1e-12)], SPACE | start)
+    turn = min(still, 1.0)
+    force, torque = -1.1 * (1 - 2 * turn), -1.1 * (0.5 - turn**2)
+    assert_allclose(lw.dynamics(scenario).passive_force(scenario.start), [0, force, 0, 0, 0, torque], atol=1e-10)
+    law, forces = Drag.force_law(scenario.robot.tags), Forces()
+    law.apply(0.0, SimpleNamespace(site_states=lambda _: [((0, 0, 0, 1), (0, 0.5 - still, 0), (0, 0, 1))]), forces)
+    assert_allclose(forces.site_wrenches[0][1:], [(0, force, 0), (0, 0, torque - force / 2)], atol=1e-10)
 
 
 @pytest.mark.parametrize(
     ("tag", "cause"),
-    [(drag(end=(0, 0, 0)), "same point"), (drag(normal=(2, 0, 0)), "along the segment"), (drag(law="cubic"), "law")],
+    [
+        (drag(creep=1), "creep does nothing"),
+        (drag(law="coulomb").replace('creep="0.05"', ""), "needs a creep"),
+        (drag(end=(0, 0, 0)), "same point"),
+        (drag(normal=(2, 0, 0)), "along the segment"),
+        (drag(law="cubic"), "law"),
+    ],
 )
 def test_a_drag_tag_without_meaning_is_refused(shop, tag, cause):
     with pytest.raises(lw.InputError, match=cause):
