@@ -1,6 +1,7 @@
 """A cross-check catches an engine whose robot is 1 % off in any one number that matters."""
 
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from linkwright.theory.prediction import predict_on
 
 WRONG = 1.01
 TAG_FIELDS = ("xyz", "to_xyz", "start", "end", "stiffness", "along", "across", "rolling_damping")
+TAG_FIELDS += ("creep", "mass", "inertia", "volume")
 WHEEL_FIELDS = ("radius", "crown")
 NOT_SMOOTH = (
     "exoskeleton-leg-free",
@@ -28,10 +30,14 @@ STRICT = ("balancer", "car-with-trailer", "differential-drive", "rolling-disc")
 # As shipped, none of them has damping or a spring.
 DAMPED = ("two-link-snake", {"parameters.joint_damping": 0.01, "parameters.rolling_damping": 0.05})
 SPRUNG = ("sarrus-linkage", {"parameters.stiffness": 0.05})
+# The links and tags of these are repeats, so only one mutant in so many is tried.
+EVERY = {"serpenoid-swimmer": 9, "helical-swimmer": 7, "ideal-fluid-swimmer": 3, "sand-swimmer": 3}
+# A step costs more with added mass, and Coulomb drag takes many, so these run for a part of their cycle.
+SHORTENED = {"ideal-fluid-swimmer": {"duration": 1.0}, "sand-swimmer": {"duration": 0.3}}
 
 
 def mutants(robot):
-    """(what changed, the robot) for each mass, inertia, length, stiffness, damping and drag coefficient."""
+    """(what changed, the robot) for each mass, inertia, length, stiffness, damping and coefficient of a medium."""
 
     def with_part(group, index, part):
         parts = getattr(robot, group)
@@ -70,7 +76,7 @@ def survivors(scenario):
     """Describe each mutant that matters, but that the cross-check does not call a disagreement."""
     missed = []
     counts = {True: 0, False: 0, None: 0}
-    for change, mutant in mutants(scenario.robot):
+    for change, mutant in islice(mutants(scenario.robot), 0, None, EVERY.get(scenario.name, 1)):
         has_effect = matters(scenario, mutant)
         counts[has_effect] += 1
         if has_effect:
@@ -89,7 +95,7 @@ def test_no_mutant_of_the_damped_snake_survives():
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "keys"), [*((name, {}) for name in SMOOTH), SPRUNG], ids=[*SMOOTH, "sprung"])
 def test_no_mutant_of_a_smooth_built_in_survives(name, keys):
-    scenario = lw.load(name, keys)
+    scenario = lw.load(name, keys | SHORTENED.get(name, {}))
     tolerance = 1e-7 if name in STRICT else 1e-6
     assert (scenario.settings.check.tolerance, scenario.settings.check.relative) == (tolerance, 1e-4)
     assert lw.check(scenario).verdict == "agree"

@@ -5,7 +5,7 @@
   <xacro:include filename="_parts.xacro"/>
   <xacro:arg name="length" default="1.0"/>
   <xacro:arg name="middle_length" default="$(arg length)"/>
-  <xacro:arg name="mass" default="0.05"/>
+  <xacro:arg name="mass" default="0.2"/>
   <xacro:arg name="along" default="1.0"/>
   <xacro:arg name="across" default="2.0"/>
   <xacro:arg name="creep" default="0.02"/>
