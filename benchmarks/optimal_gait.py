@@ -65,7 +65,14 @@ def rows() -> list[Row]:
     assert abs((reached := with_scipy()) - BEST) < 1e-4, reached
     theirs, long = time.process_time() - began, lw.load("n-link-swimmer", {"parameters.links": 10})
     (ten,) = best_times(lambda: lw.optimize(long, "efficiency", 3), rounds=1)
+
+    def in_modes() -> None:
+        forget_equations()
+        lw.optimize(lw.load("serpenoid-swimmer", {"parameters.links": 30}), "efficiency", 3)
+
+    (thirty,) = best_times(in_modes, rounds=1)
     return [
         Row("Purcell optimum at order 7 / SciPy", mine, theirs, "s", "at most 0.05, and 3 s"),
         Row("Ten-link swimmer / the same SciPy run", ten, theirs, "s", "under a minute"),
+        Row("Thirty links in two modes / the same SciPy run", thirty, theirs, "s", "under 10 s"),
     ]

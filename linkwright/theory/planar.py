@@ -11,7 +11,6 @@ from linkwright.mechanics.algebra import factorise
 from linkwright.mechanics.layout import ACCELERATION, JOINTS, LINEAR, POSITION, SPEED
 from linkwright.mechanics.model import Model, SymbolicState
 from linkwright.theory.equations import Equations
-from linkwright.theory.inertial import InertialReduction as InertialReduction
 from linkwright.theory.inertial import LagrangianReduction
 
 # The parts of a planar u = (ξ, ṙ), and of the momenta and forces that go with it.

@@ -16,13 +16,10 @@ from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function, evaluate
 from linkwright.core.errors import TheoryError
 from linkwright.core.rotations import rotate
+from linkwright.theory.continuation import Continuation, Rows, solve_rows
 from linkwright.theory.inertial import InertialReduction
 
 _FASTEST = 1e7  # the speed that stands for the limit without creep, as a multiple of the creep speed
-_SPEED_UP = 30.0  # from one stage to the next
-_MAX_ITERATIONS = 400
-_TOLERANCE = 1e-9  # of Newton's last step, which leaves a far smaller error
-_ROUNDED_TOLERANCE = 1e-6  # the same where the friction hardly resists some motion, so that rounding moves the solution
 _LEAST_DIRECTIONS = 16  # pairs of opposite ones
 
 
@@ -135,62 +132,23 @@ class DryFriction:
         by_shape = np.zeros((len(shapes), 0))
         if with_slopes:
             force_by_z, force_by_shape, by_z, by_shape = evaluate(self._functions.slopes, shapes, *fast, self._values)
-            by_shape = (by_shape - by_z @ _solve(force_by_z, force_by_shape)) * to_given[..., None]
+            by_shape = (by_shape - by_z @ solve_rows(force_by_z, force_by_shape)) * to_given[..., None]
         efforts = dry_efforts + (twice[1] - once[1]) * to_given
         return Balance(velocity, -(friction * velocity).sum(axis=1), efforts, by_shape)
 
     def _follow(self, shapes: Array, speeds: Array) -> Array:
-        """Return z for unit speeds ṙ, by following it from below the creep speed to far above.
+        """Return z for unit speeds ṙ. It is NaN where r or ṙ is not finite."""
 
-        Each row goes at its own pace. z is nearly linear in the inverse of the speed, also where a link sticks, which
-        gives the first guess of each stage. A step is shortened if the force along it has turned well against it.
-        """
-        count = len(shapes)
-        z = np.zeros((count, self._free_count))
-        if not z.size:
-            return z
-        level = np.full(count, self._slowest)
-        last_step, pull = np.zeros_like(z), np.zeros(count)  # and the force along that step, at its start
+        def equations(rows: Rows, factors: Array, z: Array) -> list[Array]:
+            motion = factors[:, None] * speeds[rows], factors[:, None] * z
+            return evaluate(self._functions.newton, shapes[rows], *motion, self._values)
+
+        continuation = Continuation(equations, len(shapes), self._free_count, self._slowest, self._fastest)
         is_finite = np.isfinite(shapes).all(axis=1) & np.isfinite(speeds).all(axis=1)
-        z[~is_finite] = np.nan
-        rows = np.flatnonzero(is_finite)
-        for iteration in range(_MAX_ITERATIONS):
-            if not len(rows):
-                return z
-            tolerance = _TOLERANCE if 2 * iteration < _MAX_ITERATIONS else _ROUNDED_TOLERANCE
-            factor = level[rows, None]
-            residual, by_z, by_factor = evaluate(
-                self._functions.newton, shapes[rows], factor * speeds[rows], factor * z[rows], self._values
-            )
-            step, slope = np.moveaxis(_solve(by_z, np.concatenate([-residual, by_factor], axis=-1)), -1, 0)
-            step /= factor
-            size = np.abs(step).max(axis=1) / (np.abs(z[rows]).max(axis=1) + 1)
-            is_last = level[rows] >= self._fastest
-            # Short of the end, it is enough to be well within the creep speed of the solution.
-            is_solved = size <= np.where(is_last, tolerance, np.minimum(1e-3, self._slowest / level[rows]))
-            step /= np.maximum(size, 1)[:, None]
-
-            pull_now = (residual[..., 0] * last_step[rows]).sum(axis=1)
-            has_overshot = ~is_solved & (pull[rows] > 0) & (pull_now < -0.3 * pull[rows])
-            back = rows[has_overshot]
-            kept = (pull[back] / (pull[back] - pull_now[has_overshot])).clip(0.1, 0.5)
-            z[back] -= (1 - kept[:, None]) * last_step[back]
-            last_step[back] *= kept[:, None]
-            pull[back] *= kept
-
-            on = rows[~has_overshot]
-            last_step[on] = step[~has_overshot]
-            z[on] += last_step[on]
-            pull[on] = ((residual[..., 0] * step).sum(axis=1) * ~is_solved)[~has_overshot]
-
-            ahead = rows[is_solved & ~is_last]
-            faster = np.minimum(level[ahead] * _SPEED_UP, self._fastest)
-            z[ahead] += slope[is_solved & ~is_last] * (1 / faster - 1 / level[ahead])[:, None]
-            level[ahead] = faster
-            rows = rows[~(is_solved & is_last)]
-        if not len(rows):
-            return z
-        shape, speed = (", ".join(f"{entry:.4g}" for entry in part[rows[0]]) for part in (shapes, speeds))
+        failed = continuation.run(np.flatnonzero(is_finite & bool(self._free_count)))
+        if not len(failed):
+            return np.where(is_finite, continuation.z.T, np.nan).T
+        shape, speed = (", ".join(f"{entry:.4g}" for entry in part[failed[0]]) for part in (shapes, speeds))
         raise TheoryError(
             f"{self._name}: found no motion that balances the dry friction at the shape ({shape}), moving along "
             f"({speed}); set theory.inertia = true, or use predict"
@@ -228,13 +186,6 @@ class DryFriction:
         products = (units[:, :, None] * units[:, None]).reshape(len(units), -1)
         entries = self._sampled(shapes).power ** 2 @ np.linalg.pinv(products, 1e-10).T
         return entries.reshape(len(shapes), count, count) / np.outer(self._shape_scales, self._shape_scales)
-
-
-def _solve(matrices: Array, right_sides: Array) -> Array:
-    """Solve a system for each row. A tiny diagonal holds still what no friction resists, such as a rod's spin."""
-    diagonals = np.abs(np.einsum("kii->ki", matrices))
-    tiny = 1e-14 * diagonals + 1e-20 * diagonals.sum(axis=1, keepdims=True) + 1e-200
-    return np.linalg.solve(matrices - tiny[..., None] * np.eye(matrices.shape[1]), right_sides)
 
 
 def _unit_directions(count: int) -> Array:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from copy import copy
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -13,18 +12,18 @@ from numpy.typing import ArrayLike
 
 from linkwright.controllers.gait import Gait
 from linkwright.core.arrays import Array
-from linkwright.core.casadi_functions import Batched, over_leading_axes
 from linkwright.core.errors import InputError, TheoryError
 from linkwright.core.frames import in_axes
 from linkwright.core.groups import SE2, GroupName
-from linkwright.core.rotations import axis_angle, from_rpy, rotate, rotate_inverse
-from linkwright.mechanics.layout import ROOT_DOFS, YAW, X, Y, Z
+from linkwright.core.rotations import axis_angle, rotate, rotate_inverse
+from linkwright.elements import AddedMass
+from linkwright.mechanics.layout import YAW, X, Y, Z
 from linkwright.mechanics.model import Model, coordinate_scales
 from linkwright.scenario import Scenario, require_scenario
 from linkwright.theory.closure import is_closed_loop
 from linkwright.theory.inertial import InertialReduction
-from linkwright.theory.planarity import generic_shapes
 from linkwright.theory.rate_independent import DryFriction
+from linkwright.theory.reduced_functions import LinearFunctions, NumericFunction, functions_of, heading_of
 from linkwright.theory.reducibility import ShapeVariables, derive_reduction, drag_laws
 from linkwright.theory.resistive import ResistiveReduction
 from linkwright.theory.scope import has_friction
@@ -85,14 +84,6 @@ class TrailingNeeded(InputError):
     """A result depends on the position of a trailing joint, which was not given."""
 
 
-class _NumericFunction(NamedTuple):
-    """One of a reduction's equations, as a NumPy function of r followed by h, and then of any further arguments."""
-
-    evaluate: Callable[..., Array]
-    needs: list[str]
-    """The trailing joints on whose positions it depends."""
-
-
 class Reduction:
     """The reconstruction equation ξ = −A(r)·ṙ + Γ(r)·p of a locomotor, and the equations that go with it.
 
@@ -136,17 +127,19 @@ class Reduction:
     def __init__(self, scenario: Scenario) -> None:
         """Derive the reduced equations of a scenario. See `reduce`, which also checks its argument."""
         self._scenario = scenario
-        self._model, self._values, self._variables, self._inertial, self._reduced = derive_reduction(scenario)
+        derivation = derive_reduction(scenario)
+        self._values = derivation.values
+        self._variables = derivation.variables
+        self._inertial = derivation.inertial
+        self._functions = functions_of(scenario, derivation)
         self._held: Array | None = None
-        self._generic_shapes = self._variables.from_joints(generic_shapes(scenario))
 
         self.joints = self._variables.names
         self.trailing = self._variables.trailing
-        others = tuple(name for name in self._model.joints if name not in self.joints)
-        self.dependent = () if self._variables.in_modes else others
+        self.dependent = self._functions.dependent
         self.group = self._inertial.group.name
-        self.inertia = self._reduced is self._inertial
-        self.is_linear = not isinstance(self._reduced, DryFriction)
+        self.inertia = derivation.reduced is self._inertial
+        self.is_linear = isinstance(self._functions, LinearFunctions)
         self.momenta = self._inertial.momentum.numel() if self.inertia else 0
 
     def __repr__(self) -> str:
@@ -161,7 +154,7 @@ class Reduction:
         - "purely mechanical": conservation of momentum. The robot has no axles, and no force acts in its plane.
         - "purely dynamic" or "mixed": momentum along what one or two axles allow; if mixed, the connection too.
         - "dissipative": the friction of feet, or drag on a robot with inertia, changes the momentum.
-        - "externally forced": a load or gravity moves a robot that would otherwise be in one of the first two classes.
+        - "externally forced": a load, gravity or a current moves a robot that would be in one of the first two classes.
         """
         scenario = self._scenario
         axle_count = self._inertial.wheels.size1()
@@ -170,13 +163,14 @@ class Reduction:
         if self.inertia and axle_count:
             body_scales = coordinate_scales(scenario.plant)[[X, Y, YAW], None]
             to_dimensionless = self._variables.scales(scenario)[: len(self.joints)] / body_scales
-            has_connection = np.any(np.abs(self.connection(self._generic_shapes)) * to_dimensionless > 1e-9)
+            has_connection = np.any(np.abs(self.connection(self._functions.generic_shapes)) * to_dimensionless > 1e-9)
             return "mixed" if has_connection else "purely dynamic"
         if not self.is_linear:
             return "principally kinematic"
         if has_friction(scenario) or (self.inertia and drag_laws(scenario)):
             return "dissipative"
-        forces = np.array([scenario.settings.world.gravity, *(each.force for each in scenario.settings.loads)])
+        wind = scenario.plant.wind if scenario.robot.tagged(AddedMass) else (0.0, 0.0, 0.0)
+        forces = np.array([scenario.settings.world.gravity, wind, *(each.force for each in scenario.settings.loads)])
         if self._inertial.group is SE2:
             forces = (forces @ scenario.plant.ground_axes)[:, [X, Y]]  # the supports carry the rest
         if np.any(forces):
@@ -194,7 +188,7 @@ class Reduction:
         Returns:
             A(r), shape (..., 3, joints), or (..., 6, joints) in space.
         """
-        return self._at(self._connection_function, shape)
+        return self._at(self._functions.connection, shape)
 
     def velocity(self, shape: ArrayLike, speed: ArrayLike) -> Array:
         """Compute the body velocity ξ that a motion of the joints gives without momentum.
@@ -212,7 +206,7 @@ class Reduction:
         Raises:
             TheoryError: No single motion balances the dry friction.
         """
-        return self._at(self._velocity_function, shape, speed)[..., 0]
+        return self._at(self._functions.velocity, shape, speed)[..., 0]
 
     def misfit(self, shape: ArrayLike) -> Array:
         """Evaluate how far the connection is from the true motion. It is zero if `is_linear`.
@@ -226,7 +220,7 @@ class Reduction:
         Returns:
             A number from 0 to 1 for each shape, in an array of shape (...).
         """
-        return self._at(self._misfit_function, shape)[..., 0, 0]
+        return self._at(self._functions.misfit, shape)[..., 0, 0]
 
     def joint_positions(self, shape: ArrayLike) -> Array:
         """Convert a shape, such as the amplitudes of modes, to the positions of the robot's joints.
@@ -272,7 +266,8 @@ class Reduction:
         Raises:
             TheoryError: The reduction has no inertia.
         """
-        return self._at(self._gamma_function, shape)
+        self._require_inertia()
+        return self._at(self._functions.gamma, shape)
 
     def directions(self, shape: ArrayLike) -> Array:
         """Evaluate Ω(r), whose columns are the body velocities that the wheels allow, along which p is taken.
@@ -290,7 +285,8 @@ class Reduction:
         Raises:
             TheoryError: The reduction has no inertia.
         """
-        return self._at(self._directions_function, shape)
+        self._require_inertia()
+        return self._at(self._functions.directions, shape)
 
     def metric(self, shape: ArrayLike) -> Array:
         """Evaluate M̃(r), the metric on the space of shapes.
@@ -306,7 +302,7 @@ class Reduction:
         Returns:
             M̃(r), shape (..., joints, joints).
         """
-        return self._at(self._metric_function, shape)
+        return self._at(self._functions.metric, shape)
 
     def curvature(self, shape: ArrayLike) -> Curvature:
         """Evaluate the constraint curvature, which says how far a small cycle of the joints moves the body.
@@ -318,7 +314,7 @@ class Reduction:
             The curvature and its two parts, each of shape (..., 3, joints, joints).
         """
         connection = self.connection(shape)
-        derivatives = self._at(self._connection_derivative_function, shape)
+        derivatives = self._at(self._functions.connection_derivatives, shape)
         derivatives = derivatives.reshape(*connection.shape, len(self.joints))
         curl = derivatives - derivatives.swapaxes(-1, -2)
         bracket = self._inertial.group.brackets(connection)
@@ -337,7 +333,7 @@ class Reduction:
         Returns:
             One number for each shape, in an array of shape (...).
         """
-        return self._at(self._regularity_function, shape)[..., 0, 0]
+        return self._at(self._functions.regularity, shape)[..., 0, 0]
 
     def torque(self, shape: ArrayLike, speed: ArrayLike, acceleration: ArrayLike, momentum: ArrayLike) -> Array:
         """Compute the joint efforts that a motion of the joints needs, from the reduced base dynamics.
@@ -365,10 +361,8 @@ class Reduction:
                 f"{self._scenario.name}: rolling ties {', '.join(shared)} to the other driven joints, so the motion "
                 f"does not decide their efforts; drive only {', '.join(self.joints)}"
             )
-        if self.is_linear and not self.inertia:
-            return rotate(self.metric(shape), speed)  # a product of matrix and vector over the leading axes
         further = (acceleration, momentum) if self.inertia else ()
-        return self._at(self._torque_function, shape, speed, *further)[..., 0]
+        return self._at(self._functions.torque, shape, speed, *further)[..., 0]
 
     def dependent_speeds(self, shape: ArrayLike, speed: ArrayLike, momentum: ArrayLike = ()) -> Array:
         """Compute the speeds that rolling gives the `dependent` joints. Integrate them to follow a `trailing` one.
@@ -381,7 +375,7 @@ class Reduction:
         Returns:
             The speeds in rad/s or m/s, shape (..., dependent).
         """
-        return self._at(self._dependent_speed_function, shape, speed, momentum)[..., 0]
+        return self._at(self._functions.dependent_speeds, shape, speed, momentum)[..., 0]
 
     def sigma(self, shape: ArrayLike) -> Sigma:
         """Evaluate σ(r), the coefficients of the momentum equation.
@@ -395,7 +389,8 @@ class Reduction:
         Raises:
             TheoryError: The reduction has no inertia.
         """
-        stacked = self._at(self._sigma_function, shape)
+        self._require_inertia()
+        stacked = self._at(self._functions.sigma, shape)
         joint_count = len(self.joints)
         size = joint_count + self.momenta
         hessians = stacked.reshape(*stacked.shape[:-2], self.momenta, size, size)
@@ -408,11 +403,11 @@ class Reduction:
     @cached_property
     def has_integrating_factor(self) -> bool:
         """Whether `integrating_factor` exists: there is one momentum, and σ_pr is the gradient of a function of r."""
-        if self.momenta != 1 or (self.trailing and self._sigma_function.needs):
+        if self.momenta != 1 or (self.trailing and self._functions.sigma.needs):
             return False
-        sigma_pr = self._momentum_hessians[-1, : len(self.joints)].T
-        derivatives = ca.jacobian(sigma_pr, self._with_inertia().shape)
-        curl = self._numeric_function(derivatives - derivatives.T).evaluate(self._generic_shapes)
+        sigma_pr = self._functions.momentum_hessians[-1, : len(self.joints)].T
+        derivatives = ca.jacobian(sigma_pr, self._inertial.shape)
+        curl = self._functions.of(derivatives - derivatives.T).evaluate(self._functions.generic_shapes)
         return bool(np.all(np.abs(curl) < 1e-9))
 
     def integrating_factor(self, shape: ArrayLike) -> Array:
@@ -458,7 +453,7 @@ class Reduction:
                 [rotate_inverse(root.rotation, root.velocity), rotate_inverse(root.rotation, root.angular_velocity)]
             )
         root = in_axes(root, run.scenario.plant.ground_axes)
-        velocity = rotate_inverse(axis_angle((0, 0, 1), _heading(run.scenario, root.rotation)), root.velocity)
+        velocity = rotate_inverse(axis_angle((0, 0, 1), heading_of(run.scenario, root.rotation)), root.velocity)
         return np.column_stack([velocity[:, X], velocity[:, Y], root.angular_velocity[:, Z]])
 
     def momentum(self, run: Trajectory) -> Array:
@@ -479,9 +474,10 @@ class Reduction:
         Raises:
             TheoryError: The reduction has no inertia.
         """
-        inertial = self._with_inertia()
+        self._require_inertia()
+        inertial = self._inertial
         shapes, speeds = self.shape_of(run)
-        projection = self._numeric_function(inertial.directions.T @ inertial.mass[inertial.body, :]).evaluate(shapes)
+        projection = self._functions.of(inertial.directions.T @ inertial.mass[inertial.body, :]).evaluate(shapes)
         velocity = np.hstack([self.body_velocity(run), speeds])
         return rotate(projection, velocity)  # a product of matrix and vector at each sample
 
@@ -500,31 +496,11 @@ class Reduction:
         shapes, _ = self.shape_of(run)
         return self.integrating_factor(shapes) * self.momentum(run)[:, 0]
 
-    def _with_inertia(self) -> InertialReduction:
-        """Return the equations with inertia, or raise `TheoryError` if this reduction leaves inertia out."""
+    def _require_inertia(self) -> None:
         if not self.inertia:
             raise TheoryError(f"{self._scenario.name} has no momentum without inertia; set theory.inertia = true")
-        return self._inertial
 
-    def _numeric_function(self, expression: ca.SX, **further_arguments: ca.SX) -> _NumericFunction:
-        """Turn an expression into a NumPy function of the shape, and then of any further symbols."""
-        arguments = {"shape": self._inertial.coordinates, **further_arguments}
-        function = Batched(arguments, expression, self._model.parameters, self._values)
-        needs = []
-        shapes = self._generic_shapes
-        others = [np.random.default_rng(3).uniform(0.5, 1, symbol.numel()) for symbol in further_arguments.values()]
-        for column, name in enumerate(self.trailing, len(self.joints)):
-            here, moved = function(np.array([shapes, shapes + 0.7 * np.eye(shapes.shape[1])[column]]), *others)
-            if not np.all(np.abs(moved - here) <= 1e-12 * np.abs(here).max(initial=0)):
-                needs.append(name)
-        return _NumericFunction(function, needs)
-
-    def _from_rows(self, function: Callable[..., Array], *names: str) -> _NumericFunction:
-        """Extend a function of rows of the shape, and of any further arguments as long, to any leading axes."""
-        sizes = dict.fromkeys(("shape", *names), len(self.joints))
-        return _NumericFunction(lambda *arguments: over_leading_axes(function, sizes, arguments), [])
-
-    def _at(self, function: _NumericFunction, shape: ArrayLike, *further_arguments: ArrayLike) -> Array:
+    def _at(self, function: NumericFunction, shape: ArrayLike, *further_arguments: ArrayLike) -> Array:
         """Evaluate a function at a shape as the user gave it."""
         if self.trailing:
             shape = self._with_trailing(shape, function.needs)
@@ -541,106 +517,8 @@ class Reduction:
             raise InputError(f"shape: its last axis has {shape.shape[-1]} entries; {remedy}")
         if needs and self._held is None:
             raise TrailingNeeded(f"shape: this result also depends on the position of {', '.join(needs)}; {remedy}")
-        trailing = self._generic_shapes[0, len(self.joints) :] if self._held is None else self._held
+        trailing = self._functions.generic_shapes[0, len(self.joints) :] if self._held is None else self._held
         return np.concatenate([shape, np.broadcast_to(trailing, (*shape.shape[:-1], len(trailing)))], axis=-1)
-
-    # Each of the following is derived when it is first needed, and then kept.
-
-    @cached_property
-    def _connection_function(self) -> _NumericFunction:
-        if isinstance(self._reduced, DryFriction):
-            return self._from_rows(self._reduced.connection)
-        return self._numeric_function(self._reduced.connection)
-
-    @cached_property
-    def _connection_derivative_function(self) -> _NumericFunction:
-        """The derivatives of A along each joint's motion without momentum, in which the trailing joints move too."""
-        inertial, reduced = self._inertial, self._reduced
-        if isinstance(reduced, DryFriction):
-            return self._from_rows(reduced.connection_derivatives)
-        derivatives = ca.jacobian(ca.vec(reduced.connection.T), inertial.coordinates)
-        function = self._numeric_function(derivatives @ inertial.coordinate_rates(reduced.horizontal_lift))
-        return function if self._connection_function.needs else function._replace(needs=[])
-
-    @cached_property
-    def _velocity_function(self) -> _NumericFunction:
-        inertial, reduced = self._inertial, self._reduced
-        if isinstance(reduced, DryFriction):
-            return self._from_rows(lambda *rows: reduced.solve(*rows).velocity[:, inertial.body, None], "speed")
-        return self._numeric_function(-reduced.connection @ inertial.speed, speed=inertial.speed)
-
-    @cached_property
-    def _misfit_function(self) -> _NumericFunction:
-        if isinstance(reduced := self._reduced, DryFriction):
-            return self._from_rows(lambda shapes: reduced.misfit(shapes)[:, None, None])
-        return self._numeric_function(ca.SX(0))
-
-    @cached_property
-    def _dependent_speed_function(self) -> _NumericFunction:
-        inertial, reduced = self._inertial, self._reduced
-        dofs = [ROOT_DOFS + self._model.joints.index(name) for name in self.dependent]
-        if isinstance(reduced, DryFriction):
-            embedding = self._numeric_function(inertial.embedding[dofs, :]).evaluate
-            function = self._from_rows(lambda r, dr: embedding(r) @ reduced.solve(r, dr).velocity[..., None], "speed")
-            return _NumericFunction(lambda shape, speed, _: function.evaluate(shape, speed), [])
-        momentum = inertial.momentum if self.inertia else ca.SX(0, 1)
-        speeds = inertial.embedding[dofs, :] @ reduced.velocity
-        return self._numeric_function(speeds, speed=inertial.speed, momentum=momentum)
-
-    @cached_property
-    def _gamma_function(self) -> _NumericFunction:
-        return self._numeric_function(self._with_inertia().gamma)
-
-    @cached_property
-    def _directions_function(self) -> _NumericFunction:
-        return self._numeric_function(self._with_inertia().directions)
-
-    @cached_property
-    def _metric_function(self) -> _NumericFunction:
-        if isinstance(self._reduced, DryFriction):
-            return self._from_rows(self._reduced.metric)
-        return self._numeric_function(self._reduced.metric)
-
-    @cached_property
-    def _regularity_function(self) -> _NumericFunction:
-        regularity = self._inertial.regularity
-        return self._numeric_function(regularity if regularity.is_scalar() else ca.norm_2(regularity))
-
-    @cached_property
-    def _torque_function(self) -> _NumericFunction:
-        inertial, reduced = self._inertial, self._reduced
-        if isinstance(reduced, DryFriction):
-            return self._from_rows(lambda *rows: reduced.solve(*rows).efforts[..., None], "speed")
-        acceleration = ca.SX.sym("ddr", len(self.joints))
-        bias = ca.substitute(inertial.base_bias, inertial.pose, ca.SX(starting_pose(self._scenario)))
-        torque = inertial.metric @ acceleration + bias
-        return self._numeric_function(
-            torque, speed=inertial.speed, acceleration=acceleration, momentum=inertial.momentum
-        )
-
-    @cached_property
-    def _momentum_hessians(self) -> ca.SX:
-        """The Hessian by (ṙ, p) of each entry of ṗ without applied forces, one below another."""
-        inertial = self._with_inertia()
-        variables = ca.vertcat(inertial.speed, inertial.momentum)
-        hessians = ca.jacobian(ca.vec(ca.jacobian(inertial.free_momentum_rate, variables).T), variables)
-        return ca.substitute(hessians, variables, ca.SX.zeros(variables.shape))
-
-    @cached_property
-    def _sigma_function(self) -> _NumericFunction:
-        return self._numeric_function(self._momentum_hessians)
-
-
-def _heading(scenario: Scenario, rotations: Array) -> Array:
-    """Return the heading in rad, from rotation matrices of the root in the ground's axes."""
-    ahead = rotations @ from_rpy((*scenario.plant.tilt, 0.0))[X]
-    return np.arctan2(ahead[..., Y], ahead[..., X])
-
-
-def starting_pose(scenario: Scenario) -> Array:
-    """Return the value of `InertialReduction.pose` at a scenario's start."""
-    root = scenario.start.root
-    return np.r_[root.xyz, _heading(scenario, scenario.plant.ground_axes.T @ root.rotation), root.rotation.T.ravel()]
 
 
 def starting_shape(reduction: Reduction) -> Array:
@@ -651,11 +529,12 @@ def starting_shape(reduction: Reduction) -> Array:
 
 def symbols_of(reduction: Reduction) -> SymbolicReduction:
     """Return a reduction's symbolic equations, or raise `TheoryError` if dry friction leaves it without any."""
-    if isinstance(reduction._reduced, DryFriction):
+    if not isinstance(reduction._functions, LinearFunctions):
         raise TheoryError(
             f"{reduction._scenario.name}: without inertia, its motion under Coulomb drag or on feet has no closed form"
         )
-    return SymbolicReduction(reduction._model, reduction._values, reduction._inertial, reduction._reduced)
+    inertial = reduction._inertial
+    return SymbolicReduction(inertial.model, reduction._values, inertial, reduction._functions.reduced)
 
 
 def variables_of(reduction: Reduction) -> ShapeVariables:
@@ -665,12 +544,7 @@ def variables_of(reduction: Reduction) -> ShapeVariables:
 
 def dry_friction_of(reduction: Reduction) -> DryFriction | None:
     """Return the solver behind a reduction that is not linear, or None."""
-    return reduction._reduced if isinstance(reduction._reduced, DryFriction) else None
-
-
-def columns_of(reduction: Reduction) -> list[int]:
-    """Return the columns in a run's joint arrays of a reduction's shape, and then of its trailing joints."""
-    return [reduction._scenario.robot.joint_index(name) for name in reduction.joints + reduction.trailing]
+    return None if isinstance(reduction._functions, LinearFunctions) else reduction._functions.friction
 
 
 def shape_gait(reduction: Reduction) -> tuple[Gait, list[int]] | None:
@@ -693,12 +567,12 @@ def holding(reduction: Reduction, trailing: Array) -> Reduction:
 
 def evaluate_at(reduction: Reduction, expression: ca.SX, shape: ArrayLike) -> Array:
     """Evaluate an expression in the symbols of a reduction's shape and trailing joints."""
-    return reduction._at(reduction._numeric_function(expression), shape)
+    return reduction._at(reduction._functions.of(expression), shape)
 
 
 def trails_connection(reduction: Reduction) -> bool:
     """Return whether the connection depends on the position of a trailing joint."""
-    return bool(reduction._connection_function.needs)
+    return bool(reduction._functions.connection.needs)
 
 
 def reduce(scenario: Scenario) -> Reduction:

@@ -1,4 +1,4 @@
-"""The class of locomotion counts every force that moves the body, and a refusal gives a remedy that works."""
+"""The class of locomotion counts every force that moves the body."""
 
 import json
 
@@ -84,26 +84,22 @@ def test_inspect_counts_the_friction_of_scales(command):
     assert json.loads(command("inspect", "n-link-snake-scales", "--json")[1])["locomotion"]["class"] == "dissipative"
 
 
-@pytest.mark.parametrize("gravity", [0.0, -9.8])
-def test_a_corkscrew_swimmer_cannot_be_optimised_and_the_error_suggests_a_sweep(shop, gravity):
-    tags = [drag("body"), drag("body", start="0 -0.2 0", end="0 0.2 0"), drag("arm", start="0 0.1 0", end="0.3 0 0.1")]
-    scenario = body_with_arm(shop, tags, IN_SPACE | {"world.gravity": [0, 0, gravity]}, axis=(1, 0, 0))
-    with pytest.raises(lw.TheoryError, match="sweep") as refusal:
-        lw.optimize(scenario)
-    assert "world." not in str(refusal.value)
-
-
 @pytest.mark.parametrize(
-    ("key", "value", "remedy"),
+    "leaving",
     [
-        ("world.gravity", [0, 0, -9.8], [0, 0, 0]),
-        ("loads", [{"link": "body", "force": [0, 0, 1]}], []),
-        ("start.velocity", [0, 0, 0.1], [0, 0, 0]),
+        {"world.gravity": [0, 0, -9.8]},
+        {"loads": [{"link": "body", "force": [0, 0, 1]}]},
+        {"start.velocity": [0, 0, 0.1]},
     ],
 )
-def test_the_error_names_the_one_key_that_keeps_a_flat_swimmer_in_the_plane(shop, key, value, remedy):
-    scenario = body_with_arm(shop, [drag("body"), drag("arm")], IN_SPACE | {key: value})
-    with pytest.raises(lw.TheoryError) as refusal:
-        lw.reduce(scenario).curvature([0.3])
-    assert str(refusal.value).endswith(f"; set {key} = {remedy}")
-    assert lw.reduce(lw.load(scenario, {key: remedy})).curvature([0.3]).total.shape == (3, 1, 1)
+def test_a_flat_swimmer_that_leaves_the_plane_keeps_its_connection_in_three_of_six_rows(shop, leaving):
+    tags = [drag("body"), drag("arm")]
+    flat, spatial = (lw.reduce(body_with_arm(shop, tags, IN_SPACE | keys)) for keys in ({}, leaving))
+    assert (flat.group, spatial.group) == ("SE(2)", "SE(3)")
+    x, y, turn = flat.connection([0.3])[:, 0]
+    assert spatial.connection([0.3])[:, 0] == pytest.approx([x, y, 0, 0, 0, turn], abs=1e-12)
+
+
+def test_a_current_forces_a_body_with_added_mass():
+    assert lw.reduce(lw.load("ideal-fluid-swimmer")).kind == "purely mechanical"
+    assert lw.reduce(lw.load("ideal-fluid-swimmer", {"world.wind": [1, 0, 0]})).kind == "externally forced"

@@ -35,7 +35,7 @@ import pytest
 
 from linkwright.scenario import loading, resolved
 from linkwright.sim.simulator import Simulator
-from linkwright.theory.planar import InertialReduction
+from linkwright.theory.inertial import InertialReduction
 from linkwright.theory.reduction import Reduction
 
 _CACHING_PACKAGES = tuple(f"linkwright.{name}" for name in ("mechanics", "theory", "analysis", "controllers"))
@@ -166,5 +166,5 @@ SHAPE_TERMS = Fault(
 )
 MISCOUNTED_AXLES = Fault(
     "the class of locomotion is taken from the number of momenta, not of axles",
-    patch=mutation(Reduction.kind, "self._plane.wheels.size1() if", "self.momenta if"),
+    patch=mutation(Reduction.kind, "self._inertial.wheels.size1()", "self.momenta"),
 )

@@ -19,11 +19,11 @@ from linkwright.mechanics.model import coordinate_scales, plant_parameters
 from linkwright.robots.description import Joint
 from linkwright.scenario import Scenario
 from linkwright.theory.joint_roles import wheel_joints
+from linkwright.theory.reduced_functions import starting_pose
 from linkwright.theory.reducibility import drag_laws
 from linkwright.theory.reduction import (
     dry_friction_of,
     reduce,
-    starting_pose,
     starting_shape,
     symbols_of,
     trails_connection,
