@@ -17,6 +17,15 @@ def gauss_legendre(count: int) -> tuple[Array, Array, Array]:
     return (nodes + 1) / 2, weights / 2, cumulative / 2
 
 
+def peak(values: Array) -> float:
+    """Return the maximum of a smooth function from its values at Gauss nodes, with a parabola at each crest."""
+    before, here, after = values[:-2], values[1:-1], values[2:]  # the nodes are nearly even in the arc cosine of time
+    bend = 2 * here - before - after
+    is_crest = (here >= before) & (here >= after) & (bend > 0)
+    crests = here[is_crest] + (after - before)[is_crest] ** 2 / (8 * bend[is_crest])
+    return float(max(values.max(), crests.max(initial=-np.inf)))
+
+
 def running_integral(values: Array, time: Array) -> Array:
     """Integrate samples, one in each row, from the first `time` to each, by the trapezoidal rule."""
     areas = (np.diff(time) * (values[1:] + values[:-1]).T / 2).T

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
+from scipy.special import ellipe
 
 import linkwright as lw
 from linkwright.analysis.gaits.measures import measure_objective
@@ -68,18 +69,16 @@ def test_gradients_in_space_match_finite_differences(objective):
     assert functions(point)[:, 1:] == pytest.approx(differenced, rel=1e-6, abs=1e-7)
 
 
-def test_a_gait_in_modes_keeps_each_joint_within_its_limits():
-    keys = {
-        "parameters.links": 6,
-        "parameters.curvature_limit": 3.6,
-        "controller.cos": [[0.3, 0]],
-        "controller.sin": [[0, 0.3]],
-    }
-    best = lw.optimize(lw.load("serpenoid-swimmer", keys | {"controller.speed_limit": 0.7}), "distance", 2)
+@pytest.mark.parametrize("speed_limit", [0.55, 10])
+def test_a_gait_in_modes_keeps_each_joint_within_its_limits(speed_limit):
+    keys = {"parameters.links": 6, "parameters.curvature_limit": 3.6, "controller.speed_limit": speed_limit}
+    small = {"controller.cos": [[0.3, 0]], "controller.sin": [[0, 0.3]]}
+    best = lw.optimize(lw.load("serpenoid-swimmer", keys | small), "distance", 2)
     run = lw.predict(lw.load(best.scenario, {"theory.inertia": False}))
-    peaks = np.abs([run.positions, run.speeds]).max(axis=(1, 2)) / [0.6, 0.7]
+    peaks = np.abs([run.positions, run.speeds]).max(axis=(1, 2)) / [0.6, speed_limit]
     assert best.scenario.settings.controller["modes"]["kind"] == "serpenoid"
-    assert peaks.max() <= 1 and peaks.min() > 0.99
+    assert 0.99 < peaks.max() <= 1
+    assert peaks.argmax() == (speed_limit < 1)
     assert np.hypot(*run.planar[-1, :2]) == pytest.approx(best.objective, rel=1e-6)
 
 
@@ -99,10 +98,11 @@ def test_didos_problem_as_a_supplied_connection_gives_a_circle(unit):
     """The body moves by the area that the gait encloses, so the best for its length is the largest circle."""
     model = lw.Connection(lambda r: [[0, -r[0] / unit], [0, 0], [0, 0]], joints=["a", "b"], limits=[[-unit, unit]] * 2)
     best = lw.optimize(model, "efficiency", 1)
-    radius = np.hypot(best.model.gait["cos"], best.model.gait["sin"]).mean() / unit
-    assert 0.998 < radius < 1  # the search keeps a margin to the limits, for what lies between its nodes
-    assert best.objective == pytest.approx((radius / 2) ** 2, rel=1e-6)  # (π·r² / 2π·r)²
-    assert np.abs(best.displacement) == pytest.approx([np.pi * radius**2 * unit, 0, 0], rel=1e-6)
+    a, b = np.linalg.svd(best.model.gait["cos"] + best.model.gait["sin"], compute_uv=False) / unit
+    assert 0.249 < best.objective < 0.25  # the search keeps a margin of about 0.1 % to the limits
+    perimeter = 4 * a * ellipe(1 - (b / a) ** 2)
+    assert best.objective == pytest.approx((np.pi * a * b / perimeter) ** 2, rel=1e-6)
+    assert np.abs(best.displacement) == pytest.approx([np.pi * a * b * unit, 0, 0], rel=1e-6)
 
 
 @pytest.mark.slow

@@ -11,6 +11,7 @@ from linkwright.analysis.gaits.duals import dual_constant
 from linkwright.analysis.gaits.objectives import OMEGA, GaitSpecification, Goal
 from linkwright.analysis.gaits.objectives import GaitObjective as GaitObjective
 from linkwright.analysis.gaits.systems import GaitSystem
+from linkwright.analysis.quadrature import peak
 from linkwright.core.arrays import Array
 from linkwright.core.errors import SimulationError
 
@@ -266,7 +267,7 @@ class GaitOptimizer:
                 self.system.centre_on(self.argument_names, arguments)
             fine_cycle = self._cycle(self._make_evaluator(3 * self._node_count), self.point)
             objective = float(self._objective(fine_cycle, self.point)[0])
-            excess = np.array([ratio[:, 0].max() - 1 for ratio in self._limit_ratios(fine_cycle)])
+            excess = np.array([peak(ratio[:, 0]) - 1 for ratio in self._limit_ratios(fine_cycle)])
             self._limit_margins += np.where(excess > -1e-4, 1.5 * excess.clip(min=0) + 2e-4, 0.0)
             is_inaccurate = abs(objective - values.objective[0]) > accuracy.quadrature * abs(objective)
             if is_inaccurate and self._node_count < 600:
@@ -280,6 +281,8 @@ class GaitOptimizer:
                 f"{self.system.name}: the motion of {names} "
                 "is too sensitive to optimise, as a caster's is when it reverses; lower max_excursion"
             )
+        if excess.max() > 0:
+            raise SimulationError(f"{self.system.name}: {_NO_GAIT}")
         return objective
 
     def _run_slsqp(self, progress: Callable[[int, float], object], accuracy: _Accuracy) -> None:
