@@ -5,14 +5,7 @@ from typing import Annotated
 
 import typer
 
-from linkwright.cli.options import (
-    JsonOption,
-    ScenarioArgument,
-    SetOption,
-    load_scenario,
-    output_option,
-    parse_overrides,
-)
+from linkwright.cli.options import JsonOption, ScenarioArgument, SetOption, load_scenario, output_option
 from linkwright.cli.output import print_json, spinner
 from linkwright.core.errors import InputError
 from linkwright.core.limits import EQUATION_SECONDS
@@ -42,7 +35,12 @@ def equations(
         except InputError as error:
             raise InputError(f"--out {error}") from None
     chosen = None if symbols is None else [] if symbols == "none" else symbols.replace(",", " ").split()
-    renamed = {name: str(symbol) for name, symbol in parse_overrides(names, "--name", "length=L").items()}
+    renamed = {}
+    for assignment in names or ():
+        name, equals, symbol = assignment.rpartition("=")
+        if not equals:
+            raise InputError(f"--name {assignment}: has no value; write it like --name length=L")
+        renamed[name.strip()] = symbol.strip()
     scenario = load_scenario(source, assignments)
     with spinner(f"Deriving the equations of {scenario.name}"):
         derived = symbolic_equations.equations(

@@ -23,6 +23,12 @@ GREEK = {
 _ACCENTS = {"dot": "˙", "ddot": "¨", "tilde": "~"}
 _LATEX_WIDTH = 72  # characters that fit on a line of the page that `latex_document` sets up
 _UNBROKEN_WIDTH = 30
+_LATEX_FORMS = {
+    "sign": " {text} ",
+    "power": "{inner}^{{{text}}}",
+    "fraction": r"\frac{{{inner}}}{{{below}}}",
+    "root": r"\sqrt{{{inner}}}",
+}
 _LATEX_ESCAPES = {
     **{character: "\\" + character for character in "#$%&_{}"},
     **{"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"},
@@ -90,7 +96,7 @@ def width(formula: Sequence[Token]) -> float:
 
 def _pieces(formula: Formula) -> list[Formula]:
     """Cut a formula before each plus or minus that joins two terms, unless it is within short parentheses."""
-    cuts, openings = [0], []
+    cuts, signs, openings = [0], [], []
     for index, token in enumerate(formula):
         if _nesting(token) > 0:
             openings.append(index)
@@ -100,7 +106,11 @@ def _pieces(formula: Formula) -> list[Formula]:
                 cuts = [cut for cut in cuts if cut <= opening]
         elif index and token.kind == "sign" and token.text in "+-" and formula[index - 1].kind not in ("open", "sign"):
             cuts.append(index)
-    return [formula[start:stop] for start, stop in pairwise([*cuts, len(formula)])]
+            signs.append(index)
+    for start, stop in pairwise([*cuts, len(formula)]):
+        if width(formula[start:stop]) > _LATEX_WIDTH:  # a product of many short sums
+            cuts += [index for index in signs if start < index < stop]
+    return [formula[start:stop] for start, stop in pairwise([*sorted(cuts), len(formula)])]
 
 
 def as_text(formula: Formula) -> str:
@@ -114,7 +124,8 @@ def as_text(formula: Formula) -> str:
             written.append(f"{as_text(inner)}**{text}")
         elif kind == "fraction":
             above = as_text(inner) if _is_product(inner) else f"({as_text(inner)})"
-            written.append(f"{above}/{as_text(below)}" if len(below) == 1 else f"{above}/({as_text(below)})")
+            is_single = len(below) == 1 and below[0].kind != "fraction"
+            written.append(f"{above}/{as_text(below)}" if is_single else f"{above}/({as_text(below)})")
         elif kind in ("root", "function"):
             argument = as_text(inner) if kind == "function" and inner[0].kind == "open" else f"({as_text(inner)})"
             written.append((text or "sqrt") + argument + (f"**{as_text(below)}" if below else ""))
@@ -143,26 +154,31 @@ def _latex_word(word: str) -> str:
     return word if len(word) == 1 or word.isdigit() else "\\mathit{" + word.replace("_", r"\_") + "}"
 
 
+def _is_word(token: Token) -> bool:
+    """Return whether a token is a name of several letters, which needs a space to part it from the next."""
+    if token.kind == "power":
+        return _is_word(token.inner[0])
+    return token.kind == "name" and _latex_word(parse_name(token.text).base).startswith("\\mathit")
+
+
 def as_latex(formula: Formula) -> str:
     """Return a formula for LaTeX's math mode, on one line."""
     written = []
-    for kind, text, inner, below in formula:
-        if kind == "name":
+    for index, (kind, text, inner, below) in enumerate(formula):
+        if kind == "times":
+            written.append(r"\, " if any(map(_is_word, formula[index - 1 : index + 2])) else " ")
+        elif kind == "name":
             base, subscripts, accent, primes = parse_name(text)
             word = f"\\{accent}{{{_latex_word(base)}}}" if accent else _latex_word(base)
             subscript = "_{" + ",".join(map(_latex_word, subscripts)) + "}" if subscripts else ""
             written.append("{" + word + "'" * primes + subscript + "}" if primes else word + subscript)
-        elif kind == "power":
-            written.append(f"{as_latex(inner)}^{{{text}}}")
-        elif kind == "fraction":
-            written.append(f"\\frac{{{as_latex(inner)}}}{{{as_latex(below)}}}")
-        elif kind == "root":
-            written.append(f"\\sqrt{{{as_latex(inner)}}}")
+        elif kind in _LATEX_FORMS:
+            written.append(_LATEX_FORMS[kind].format(text=text, inner=as_latex(inner), below=as_latex(below)))
         elif kind == "function":
             name = f"\\{text}" if text in ("sin", "cos", "tan", "exp", "log") else f"\\operatorname{{{text}}}"
             written.append(name + (f"^{{{as_latex(below)}}}" if below else "") + " " + as_latex(inner))
         else:
-            written.append({"times": r"\, ", "sign": f" {text} "}.get(kind, text))
+            written.append(text)
     return " ".join("".join(written).split())
 
 

@@ -164,13 +164,16 @@ def _exported_equations(case: ValidationCase) -> Iterator[ValidationRow]:
     symbols = {each.name: each for each in (*exported.definitions, *exported.values, *exported.momentum)}
     sides = (each["text"].split(" = ") for each in exported.as_dict()["equations"])
     printed = {left: sp.parse_expr(right, symbols) for left, *_, right in sides}
-    values = dict(zip(sp.symbols("L R m_L m_R J_L J_R alpha"), (L, R, M_L, M_R, J_L, J_R, _SHAPES[0]), strict=True))
-    values[symbols["D"]] = printed["D"].xreplace(values)
     rate, (speed,), (momentum,) = printed["p_dot"], exported.speed, exported.momentum
     terms = [printed[f"{letter}_{axis}"] for letter in ("Omega", "A", "Gamma") for axis in ("x", "theta")]
-    got = [float(each.xreplace(values)) for each in (*terms, rate.diff(speed, 2), rate.diff(speed, momentum))]
-    claim = f"The exported Ω, A, Γ, σ_rr and σ_pr, evaluated at α = {_SHAPES[0]:g}"
-    yield near(claim, CLOSED_FORM, np.hstack(_closed_form(_SHAPES[0])), got, 1e-10)
+    terms += [rate.diff(speed, 2), rate.diff(speed, momentum)]
+    errors = []
+    for alpha in _SHAPES:
+        values = dict(zip(sp.symbols("L R m_L m_R J_L J_R alpha"), (L, R, M_L, M_R, J_L, J_R, alpha), strict=True))
+        values[symbols["D"]] = printed["D"].xreplace(values)
+        errors.append([float(each.xreplace(values)) for each in terms] / np.hstack(_closed_form(alpha)) - 1)
+    claim = "The exported Ω, A, Γ and σ, read back and evaluated (relative error)"
+    yield near(claim, CLOSED_FORM, 0.0, np.abs(errors).max(), 1e-10)
 
 
 def _equations_and_errata(case: ValidationCase) -> list[Part]:

@@ -5,6 +5,7 @@ zero or equal to another would hide the terms that it belongs to.
 """
 
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from linkwright.theory.reduction import Reduction, symbols_of
 
 _VARIED_ROBOTS = 2
 _ATTEMPTS = 6  # a draw can give an impossible inertia
+_NO_FORMULA = "it changes numbers that have no formula, such as an estimated inertia or an ellipsoid's added mass"
 _DECIDES = "the file uses it in a condition, a name or a step that is not a smooth formula"
 
 
@@ -56,7 +58,10 @@ def choose_arguments(scenario: Scenario, reduction: Reduction, wanted: Sequence[
         if not reasons:
             search = _Search(Variant(scenario, symbols), reduction, proposed, unused)
             try:
-                return Arguments(*search.vary(search.relevant, _VARIED_ROBOTS), held)
+                variants, reductions, blocks = search.vary(search.relevant, _VARIED_ROBOTS)
+                reasons = search.hidden(list(blocks))
+                if not reasons:
+                    return Arguments(variants, reductions, blocks, held)
             except _Unsuitable as reason:
                 if not search.relevant:
                     raise TheoryError(f"{scenario.name}: {reason}") from None
@@ -129,6 +134,22 @@ class _Search:
                 reasons[symbol] = str(reason)
         return reasons
 
+    def hidden(self, blocks: Sequence[Hashable]) -> dict[sp.Symbol, str]:
+        """Return the symbols that are in no formula and yet change these blocks. The equations would not show them."""
+        reasons = {}
+        for symbol, value in self._present.values.items():
+            if symbol not in self.relevant:
+                with suppress(InputError):
+                    variant = self._variant(self._present.values | {symbol: 0.9 * value or 0.1})
+                    if exact_blocks(self._proposed, [self._present, variant], blocks) is None:
+                        reasons[symbol] = _NO_FORMULA
+        return reasons
+
+    def _variant(self, values: dict[sp.Symbol, float]) -> Variant:
+        scenario = self._present.scenario
+        parameters = scenario.settings.parameters | {symbol.name: value for symbol, value in values.items()}
+        return Variant(load(scenario, {"parameters": parameters}), values)
+
     def vary(self, symbols: Sequence[sp.Symbol], count: int) -> tuple[list[Variant], list[Reduction], Blocks]:
         """Return the present robot and `count` others, their reductions, and blocks that hold for all of them."""
         variants, reductions = [self._present], [self._reduction]
@@ -140,7 +161,7 @@ class _Search:
         wanted = dict.fromkeys(place[0] for place in parameter_places(reductions[-1]) if place not in unused)
         blocks = exact_blocks(self._proposed, variants, list(wanted))
         if blocks is None:
-            raise _Unsuitable("it also changes numbers that have no formula, such as an estimated inertia")
+            raise _Unsuitable(_NO_FORMULA)
         return variants, reductions, blocks
 
     def _other_robot(self, symbols: Sequence[sp.Symbol]) -> tuple[Variant, Reduction]:
@@ -151,17 +172,16 @@ class _Search:
                 change = self._random.uniform(0.05, 0.25) / (1 + attempt)
                 sign = (-1) ** attempt if len(symbols) == 1 else self._random.choice([-1, 1])
                 values[symbol] = float(values[symbol] * (1 + sign * change) or change)
-            parameters = scenario.settings.parameters | {symbol.name: value for symbol, value in values.items()}
             try:
-                varied = load(scenario, {"parameters": parameters})
-                require_formulas(varied)
-                reduction = Reduction(varied)
+                variant = self._variant(values)
+                require_formulas(variant.scenario)
+                reduction = Reduction(variant.scenario)
             except LinkwrightError as error:
                 cause = str(error).removeprefix(scenario.name).lstrip(": ").partition(";")[0]
                 reason = f"at other values of it the robot is refused ({cause})"
                 continue
             if _form(reduction) == _form(self._reduction):
-                return Variant(varied, values), reduction
+                return variant, reduction
             reason = "at other values of it the equations have other variables or constraints"
         raise _Unsuitable(reason)
 

@@ -26,7 +26,7 @@ def length(expression: sp.Expr) -> int:
 
 
 class Compactor:
-    """Converts the ratios of one ring.
+    """Converts the ratios of one ring, which is of no use for arithmetic afterwards.
 
     Args:
         ring: The ring.
@@ -53,7 +53,12 @@ class Compactor:
         self._denominator = cache(self._write_denominator)
         self._factorised = cache(self._factorise)
         self.denominators: dict[sp.Symbol, sp.Expr] = {}
-        """The long denominators that have been used, under temporary names."""
+        """The long denominators and roots, under temporary names. Each uses only those before it."""
+        for variable, radicand in ring.radicands.items():
+            if not ring.variables[variable].is_number:
+                root = sp.Pow(self.expression(radicand), sp.S.Half, evaluate=False)
+                ring.variables[variable] = name = sp.Dummy("D")
+                self.denominators[name] = root
 
     def expression(self, ratio: Ratio) -> sp.Expr:
         groups: dict[tuple[tuple[int, int], ...], list[tuple[sp.Expr, Polynomial]]] = {}

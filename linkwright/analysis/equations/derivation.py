@@ -24,7 +24,7 @@ _SUBSTITUTION_BUDGET = 300_000  # products of terms, which take a few tenths of 
 _SHORT = 160  # terms in exp(i·α), which are half as many sines and cosines before any factor is taken out
 
 
-class Problem(NamedTuple):
+class ExactProblem(NamedTuple):
     """All that a derivation needs, in a form that can be sent to another process."""
 
     terms: ca.Function
@@ -43,10 +43,10 @@ class Problem(NamedTuple):
     """Whether the motion decides the efforts."""
 
 
-class Derivation:
-    """The equations of a `Problem`. Each of `results` uses no named quantity but those before it."""
+class ExactDerivation:
+    """The equations of a `ExactProblem`. Each of `results` uses no named quantity but those before it."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: ExactProblem) -> None:
         self.ring = ring = Ring(problem.values, problem.parameters)
         self._notation = notation = problem.notation
         self._body = slice(0, len(notation.body_velocity))

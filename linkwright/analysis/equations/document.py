@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from linkwright.analysis.equations.derivation import Problem
+from linkwright.analysis.equations.derivation import ExactProblem
 from linkwright.analysis.equations.layout import Layout
 from linkwright.analysis.equations.notation import Notation
-from linkwright.analysis.equations.solution import Solution
+from linkwright.analysis.equations.solution import ExactSolution
 from linkwright.reports.mathematics import Formula, Token, as_latex, as_text, latex_lines, latex_text
 
 _TEXT_WIDTH = 116
@@ -31,14 +31,14 @@ class Legend(NamedTuple):
     meaning: str
 
 
-def layout_of(problem: Problem) -> Layout:
+def layout_of(problem: ExactProblem) -> Layout:
     notation = problem.notation
     named = [*notation.connection, *notation.gamma, *notation.metric, *notation.attitude]
     rates = [*notation.body_velocity, *notation.acceleration, *notation.speed, *notation.momentum]
     return Layout([*dict.fromkeys(named), *rates], {*problem.lengths, *notation.positions.values()})
 
 
-def passages(problem: Problem, solution: Solution) -> list[Passage]:
+def passages(problem: ExactProblem, solution: ExactSolution) -> list[Passage]:
     """Return the sections that this robot has."""
     notation, inertia = problem.notation, problem.inertia
     layout, definitions = layout_of(problem), solution.definitions
@@ -103,13 +103,15 @@ def passages(problem: Problem, solution: Solution) -> list[Passage]:
     return [section for section in sections if section.formulas]
 
 
-def legend(solution: Solution, notation: Notation, values: Mapping[sp.Symbol, float], in_modes: bool) -> list[Legend]:
+def legend(
+    solution: ExactSolution, notation: Notation, values: Mapping[sp.Symbol, float], in_modes: bool
+) -> list[Legend]:
     """Say what the user's symbols stand for, and those of the root's attitude if they occur."""
     used = solution.symbols
     meanings = {}
     for name, symbol in notation.positions.items():
         if symbol in notation.shape:
-            index = f", which is entry {notation.shape.index(symbol) + 1} of the shape" * (len(notation.shape) > 1)
+            index = f", which is entry {notation.shape.index(symbol) + 1} of the shape" if notation.shape[1:] else ""
             meanings[symbol] = f"the {'mode or joint' if in_modes else 'joint'} '{name}'{index}"
         else:
             meanings[symbol] = f"the joint '{name}', whose speed rolling dictates"
@@ -120,9 +122,7 @@ def legend(solution: Solution, notation: Notation, values: Mapping[sp.Symbol, fl
         meanings[notation.heading] = "the root's heading"
     for at, symbol in enumerate(notation.attitude):
         if symbol in used:
-            meanings[symbol] = (
-                f"row {at % 3 + 1}, column {at // 3 + 1} of the rotation from the root to the world"
-            )
+            meanings[symbol] = f"row {at % 3 + 1}, column {at // 3 + 1} of the rotation from the root to the world"
     return [Legend((Token("name", symbol.name),), meaning) for symbol, meaning in meanings.items()]
 
 

@@ -116,7 +116,7 @@ class Layout:
             return (root,) if exponent == sp.S.Half else (_OPEN, root, Token("power", str(2 * exponent), (_CLOSE,)))
         if base.is_Function:
             return (inner[0]._replace(below=self.formula(exponent)),)
-        if len(inner) == 1:
+        if base.is_Atom:
             return (Token("power", str(exponent), inner),)
         return _OPEN, *inner, Token("power", str(exponent), (_CLOSE,))
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import sympy as sp
 
 from linkwright.analysis.equations.arguments import choose_arguments
-from linkwright.analysis.equations.derivation import Problem
+from linkwright.analysis.equations.derivation import ExactProblem
 from linkwright.analysis.equations.exact_parameters import kind_of
 from linkwright.analysis.equations.notation import Notation
-from linkwright.analysis.equations.solution import Solution
+from linkwright.analysis.equations.solution import ExactSolution
 from linkwright.analysis.equations.terms import parameter_places, require_formulas, terms_function
 from linkwright.analysis.equations.verification import STATES, Sample, take_sample
 from linkwright.core import limits
@@ -17,27 +17,43 @@ from linkwright.core.errors import TheoryError
 from linkwright.scenario import Scenario
 from linkwright.theory.reduction import Reduction, variables_of
 
+_LONGEST_INTEGER = 10**20
 _GEOMETRY = ("xyz", "to_xyz", "com", "start", "end", "radius", "rotation", "axis", "yaw")
 
 
 class Preparation(NamedTuple):
     name: str
-    problem: Problem
+    problem: ExactProblem
     samples: list[Sample]
     values: dict[sp.Symbol, float]
     """The scenario's own values of the symbols."""
+    wanted: Sequence[str]
+    """The arguments that the user named."""
     in_modes: bool
     no_efforts: str
     """Why the motion does not decide the efforts, or nothing if it does."""
     remarks: list[str]
 
-    def notes(self, solution: Solution) -> tuple[str, ...]:
+    def notes(self, solution: ExactSolution) -> tuple[str, ...]:
         others = len(self.samples) - 1
         where = f", for this robot and for {others} others with different arguments" if others else ""
         verified = f"These equations give the numbers of reduce to {solution.difference:.0e} at {STATES} random states"
         positive = ", ".join(map(str, solution.positive))
-        assumed = [f"They take these to be positive: {positive}."] if positive else []
-        return (f"{verified}{where}.", *assumed, *self.remarks)
+        notes = [f"{verified}{where}."]
+        if positive:
+            notes.append(f"They take these to be positive: {positive}.")
+        absent = ", ".join(
+            name for name in self.wanted if self.problem.notation.parameters[name] not in solution.symbols
+        )
+        if absent:
+            notes.append(f"They do not depend on {absent}.")
+        numbers = sp.Tuple(*solution.definitions.values()).atoms(sp.Rational)
+        if any(max(abs(each.p), each.q) > _LONGEST_INTEGER for each in numbers):
+            notes.append(
+                "Their exact coefficients are long, since the robot's numbers have many digits. For shorter ones, "
+                "round those numbers or make them xacro arguments."
+            )
+        return (*notes, *self.remarks)
 
 
 def reduce_small_robot(scenario: Scenario) -> Reduction:
@@ -80,11 +96,13 @@ def prepare(
         remarks.append(f"The efforts leave out the dry friction in {', '.join(rubbing)}.")
 
     function = terms_function(reductions[-1])
-    problem = Problem(function, parameters, values[-1], lengths, notation, reduction.inertia, dynamics, not no_efforts)
+    problem = ExactProblem(
+        function, parameters, values[-1], lengths, notation, reduction.inertia, dynamics, not no_efforts
+    )
     samples = [
         take_sample(variant.scenario, each, numbers, notation, dynamics and not no_efforts)
         for variant, each, numbers in zip(variants, reductions, values, strict=True)
     ]
     return Preparation(
-        scenario.name, problem, samples, values[0], variables_of(reduction).in_modes, no_efforts, remarks
+        scenario.name, problem, samples, values[0], symbols or (), variables_of(reduction).in_modes, no_efforts, remarks
     )

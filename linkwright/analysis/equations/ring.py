@@ -105,7 +105,8 @@ class Ring:
         self.positive: dict[sp.Expr, None] = {}
         """The expressions that have been taken to be positive."""
         self._indices: dict[tuple[sp.Expr, bool], int] = {}
-        self._radicands: dict[int, Ratio] = {}
+        self.radicands: dict[int, Ratio] = {}
+        """The square of each variable that is a root."""
         self.zero, self.one = Ratio(self, {}), Ratio(self, {0: 1})
 
     @property
@@ -176,12 +177,12 @@ class Ring:
         result = self.convert(number * outside)
         if root == 1:
             return result
-        self._radicands[self.index(root)] = self.convert(root.base)
+        self.radicands[self.index(root)] = self.convert(root.base)
         return result * Ratio(self, {unit(self.index(root)): 1})
 
     def without_squared_roots(self, ratio: Ratio) -> Ratio:
         """Replace the square of each root by its radicand, and take the roots of integers out of denominators."""
-        for variable, radicand in self._radicands.items():
+        for variable, radicand in self.radicands.items():
             parts = ratio.coefficients([variable])
             is_number = self.variables[variable].is_number
             if parts.keys() <= {0, unit(variable), 0 if is_number else -unit(variable)}:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import sympy as sp
 
 from linkwright.analysis.equations.compaction import Compactor
-from linkwright.analysis.equations.derivation import Derivation, Problem
+from linkwright.analysis.equations.derivation import ExactDerivation, ExactProblem
 from linkwright.analysis.equations.polynomials import TooLarge
 from linkwright.analysis.equations.verification import TOLERANCE, Sample, largest_difference
 from linkwright.core import limits
@@ -19,7 +19,7 @@ SHORTEN = (
 """What to do about equations that are too long."""
 
 
-class Solution(NamedTuple):
+class ExactSolution(NamedTuple):
     definitions: dict[sp.Symbol, sp.Expr]
     """Every named quantity, in terms of the state and of those before it."""
     denominators: list[sp.Symbol]
@@ -36,19 +36,19 @@ class Solution(NamedTuple):
         return set().union(*(each.free_symbols for each in (*self.definitions.values(), *self.constraints)))
 
 
-def serve(request: tuple[Problem, Sequence[Sample]]) -> Iterator[Solution]:
+def serve(request: tuple[ExactProblem, Sequence[Sample]]) -> Iterator[ExactSolution]:
     """Yield the result of `solve`. This is the handler of a child process."""
     yield solve(*request)
 
 
-def solve(problem: Problem, samples: Sequence[Sample]) -> Solution:
+def solve(problem: ExactProblem, samples: Sequence[Sample]) -> ExactSolution:
     """Return the equations as they are printed, if they give the numbers of the samples.
 
     Raises:
         TheoryError: They are too long, or do not give those numbers. The message does not name the scenario.
     """
     try:
-        derivation = Derivation(problem)
+        derivation = ExactDerivation(problem)
         if sum(len(each.terms) for each in derivation.results.values()) > limits.EQUATION_TERMS:
             raise TooLarge
     except TooLarge:
@@ -65,12 +65,12 @@ def solve(problem: Problem, samples: Sequence[Sample]) -> Solution:
     compactor = Compactor(derivation.ring, outer, problem.values.keys() - problem.lengths, point)
     results = {symbol: compactor.expression(value) for symbol, value in derivation.results.items()}
     constraints = [compactor.expression(each) for each in derivation.constraints]
-    count = len(compactor.denominators)
-    names = {
-        dummy: notation.fresh("D" if count == 1 else f"D_{number}")
-        for number, dummy in enumerate(compactor.denominators, 1)
-    }
-    definitions = {names[dummy]: value for dummy, value in compactor.denominators.items()}
+    used = set().union(*(each.free_symbols for each in (*results.values(), *constraints)))
+    for dummy, value in reversed(compactor.denominators.items()):
+        used |= value.free_symbols if dummy in used else set()
+    kept = [dummy for dummy in compactor.denominators if dummy in used]
+    names = {dummy: notation.fresh("D" if len(kept) == 1 else f"D_{number}") for number, dummy in enumerate(kept, 1)}
+    definitions = {name: compactor.denominators[dummy].xreplace(names) for dummy, name in names.items()}
     definitions |= _assemble(problem, {symbol: value.xreplace(names) for symbol, value in results.items()})
     constraints = [each.xreplace(names) for each in constraints]
 
@@ -80,10 +80,10 @@ def solve(problem: Problem, samples: Sequence[Sample]) -> Solution:
             f"the exact form of {where} differs from the numbers of `reduce` by {difference:.1e} of its size, so no "
             "equations are given; try fewer arguments as symbols (symbols=[…], or --symbols), or use `reduce`"
         )
-    return Solution(definitions, list(names.values()), constraints, list(derivation.ring.positive), difference)
+    return ExactSolution(definitions, list(names.values()), constraints, list(derivation.ring.positive), difference)
 
 
-def _assemble(problem: Problem, results: dict[sp.Symbol, sp.Expr]) -> dict[sp.Symbol, sp.Expr]:
+def _assemble(problem: ExactProblem, results: dict[sp.Symbol, sp.Expr]) -> dict[sp.Symbol, sp.Expr]:
     """Add ξ and τ in terms of the named quantities, and the applied forces to ṗ and to the bias."""
     notation = problem.notation
     zeros = {symbol: 0 for symbol, value in results.items() if value == 0}

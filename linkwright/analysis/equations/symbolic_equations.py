@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
     from linkwright.analysis.equations.document import Legend, Passage
     from linkwright.analysis.equations.preparation import Preparation
-    from linkwright.analysis.equations.solution import Solution
+    from linkwright.analysis.equations.solution import ExactSolution
 
 SUFFIXES = (".tex", ".html")
 """Those of the files that `SymbolicEquations.save` writes."""
@@ -70,7 +70,7 @@ class SymbolicEquations:
     notes: tuple[str, ...]
     """How the equations were verified, what they assume, and which arguments had to stay numbers."""
 
-    def __init__(self, prepared: Preparation, solution: Solution) -> None:
+    def __init__(self, prepared: Preparation, solution: ExactSolution) -> None:
         self._prepared = prepared
         self._solution = solution
         self._notation = notation = prepared.problem.notation

@@ -24,19 +24,30 @@ from linkwright.robots.reading.expand import expand
 _MARK = "0" * 12 + "7"
 _TRACED = re.compile(rf"\d\.\d{{17}}{_MARK}(\d{{7}})e[-+]\d+")
 _LOCK = threading.Lock()
+_LARGEST_EXPONENT = 1000
+
+
+def _power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
+    """Round a huge power of a number, since its exact value could take hours to write out."""
+    if base.is_number and exponent.is_number and abs(exponent) > _LARGEST_EXPONENT:
+        return exact(float(base) ** float(exponent))
+    return base**exponent
+
+
 _OPERATORS: dict[type, Callable[..., sp.Expr]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
-    ast.Pow: operator.pow,
+    ast.Pow: _power,
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
 }
 _FUNCTIONS: dict[str, Callable[..., sp.Expr]] = {
-    **{name: getattr(sp, name) for name in ("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sqrt", "exp")},
+    **{name: getattr(sp, name) for name in ("sin", "cos", "asin", "acos", "atan", "atan2", "sqrt", "exp")},
+    "tan": lambda angle: sp.sin(angle) / sp.cos(angle),
     "log": sp.log,
-    "pow": operator.pow,
+    "pow": _power,
     "float": operator.pos,
     "hypot": lambda *sides: sp.sqrt(sum(side**2 for side in sides)),
     "radians": lambda degrees: degrees * sp.pi / 180,

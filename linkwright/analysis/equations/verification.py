@@ -14,7 +14,8 @@ from linkwright.core.casadi_functions import Batched
 from linkwright.core.rotations import from_rpy, rotate
 from linkwright.mechanics.model import coordinate_scales
 from linkwright.scenario import Scenario
-from linkwright.theory.reduction import Reduction, evaluate_at, starting_pose, starting_shape, symbols_of, variables_of
+from linkwright.theory.reduced_functions import starting_pose
+from linkwright.theory.reduction import Reduction, evaluate_at, starting_shape, symbols_of, variables_of
 
 TOLERANCE = 1e-8
 """The largest relative difference that is put down to rounding."""

@@ -28,7 +28,7 @@ SIGN_LOST = Fault(
 SOLVERS = [ENGINE_MASSES, wrong_order(heavier)]
 
 FAULTS = {
-    "two-link-snake": [*SOLVERS, LENGTH, SHAPE_TERMS, CONNECTION_IGNORED, WHEELS_SLIDE, SIGN_LOST],
+    "two-link-snake": [SIGN_LOST, *SOLVERS, LENGTH, SHAPE_TERMS, CONNECTION_IGNORED, WHEELS_SLIDE],
     "two-link-snake-exchanged": [
         *SOLVERS,
         Fault("the scenario's parameters do not reach the robot file", {"parameters": None}),
