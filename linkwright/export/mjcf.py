@@ -40,7 +40,7 @@ def export_mjcf(scenario: Scenario) -> Exported:
 def _is_stiff(scenario: Scenario) -> bool:
     """Return whether the file's springs and damping are too fast for an explicit step, with no joint prescribed."""
     robot, step = scenario.engine_robot, scenario.settings.engine.time_step
-    in_file = replace(robot, tags=tuple(tag for tag in robot.tags if not isinstance(tag, Drag | AddedMass)))
+    in_file = replace(robot, tags=tuple(tag for tag in robot.tags if not isinstance(tag, Drag | AddedMass | Buoyancy)))
     reduced = replace(scenario, robot=in_file, engine_robot=in_file, user_elements=None)
     return step > stable_step(reduced, saturated=scenario.prescribed)
 

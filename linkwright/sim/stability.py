@@ -18,6 +18,7 @@ from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Grid
 from linkwright.sim.coordinates import JOINTS
 from linkwright.sim.laws import force_laws, general_elements
+from linkwright.sim.righting import righting_stiffness
 from linkwright.sim.stiffness import fastest_rate, free_coordinates, stiffness_and_damping
 
 _SHAPES = 12  # at which the gait is examined
@@ -34,6 +35,7 @@ def stable_step(scenario: Scenario, saturated: Collection[str] = ()) -> float:
     gearing, offset = robot.gearing
     laws = force_laws(scenario)
     general = general_elements(scenario)
+    has_buoyancy = bool(robot.tagged(Buoyancy))
     joint_damping = np.zeros((6 + len(robot.independent),) * 2)
     joint_damping[JOINTS, JOINTS] = gearing.T @ np.diag([joint.damping for joint in robot.moving]) @ gearing
     joint_damping[JOINTS, JOINTS] += np.diag(motor_damping)
@@ -53,6 +55,8 @@ def stable_step(scenario: Scenario, saturated: Collection[str] = ()) -> float:
         speed = _flow_speed(scenario, motions, speeds)
         damping = (joint_damping + sum(law.damping(by_link, speed) for law in laws))[block]
         stiffness = springs[block]
+        if has_buoyancy:  # unlike weight, it can be any multiple of what it moves
+            stiffness = stiffness + righting_stiffness(scenario, motions)[block]
         if general and free:
             state = RobotState(start.root, positions, gearing @ speeds)
             more_stiffness, more_damping = stiffness_and_damping(scenario, general, state, float(time), free)
@@ -60,7 +64,7 @@ def stable_step(scenario: Scenario, saturated: Collection[str] = ()) -> float:
         if damping.any() or stiffness.any():
             mass = apparent_mass_matrix(robot, motions)[block]
             fastest = max(fastest, fastest_rate(mass, stiffness, damping))
-        elif not (robot.tagged(Drag) or general):
+        elif not (robot.tagged(Drag) or general or has_buoyancy):
             break
     return 1 / fastest if fastest else math.inf
 
@@ -124,6 +128,8 @@ def stable_grid(scenario: Scenario) -> Grid:
     parts = max(1, math.ceil(step / limit))
     if parts > scenario.settings.engine.max_substeps:
         own = " and elements" if scenario.settings.elements else ""
+        if scenario.engine_robot.tagged(Buoyancy):
+            own += " and buoyancy"
         if any(actuator.line for actuator in scenario.robot.actuators.values()):
             own += ", and the motors' back-EMF"
         remark = _most_damped_joint(scenario, 1 / limit)

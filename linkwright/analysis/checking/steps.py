@@ -7,8 +7,7 @@ from itertools import count
 
 import numpy as np
 
-from linkwright.elements import Buoyancy
-from linkwright.robots.scale import moving_mass, typical_length
+from linkwright.robots.scale import typical_length
 from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Grid
 from linkwright.sim import stable_step
@@ -47,10 +46,6 @@ def coarsest_grid(scenario: Scenario) -> Grid:
     if gravity and not scenario.free_base and len(scenario.prescribed) < len(scenario.robot.independent):
         # A link whose joint is not prescribed can swing like a pendulum.
         step_limits.append(math.sqrt(typical_length(scenario.robot, False) / gravity) / 4)
-    if upthrust := gravity * sum(tag.displaced_mass for tag in scenario.robot.tagged(Buoyancy)):
-        # Buoyancy rocks a free robot too, and can be many times its weight.
-        acceleration = upthrust / moving_mass(scenario.robot, scenario.free_base)
-        step_limits.append(math.sqrt(typical_length(scenario.robot, scenario.free_base) / acceleration) / 4)
     if scenario.settings.elements:
         # Only the user knows how quickly their laws vary, and says so through the time step.
         step_limits.append(_COARSEST_WITH_ELEMENTS * scenario.settings.engine.time_step)
