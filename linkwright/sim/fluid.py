@@ -26,7 +26,7 @@ from linkwright.sim.backends.interface import Backend, Command, ForceSource
 from linkwright.sim.coordinates import ANGULAR, LINEAR, GeneralisedCoordinates
 from linkwright.sim.link_twists import LinkTwists, TwistRecursion, brackets, twist_transform
 from linkwright.sim.stiffness import free_coordinates
-from linkwright.trajectory.events import EventLog
+from linkwright.trajectory.events import FLUID, EventLog
 
 _WANTED = 1e-10  # of the robot's acceleration; the error at which the corrections stop
 _TOLERABLE = 1e-6  # the same, once they have ceased to help, as they do at the accuracy of an engine's own solver
@@ -218,7 +218,7 @@ class EngineInFluid:
 
     def _log_error(self, found: Array, guess: Array, scale: float, time: float) -> None:
         if self._size_of(found - guess) > _NEEDED * max(scale, self._size_of(found)):
-            self._log.add("violated", f"<{AddedMass.tag}>", time)
+            self._log.add("violated", FLUID, time)
 
 
 def _anderson(guesses: Sequence[Array], corrections: Sequence[Array], sizes: Array) -> Array:

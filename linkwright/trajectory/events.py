@@ -33,6 +33,8 @@ BY_HAND = ("was given by hand", "was first pushed", "was first changed")
 """How the remarks end which say that the scenario alone does not give the run."""
 TUNNELLING = "passed through the terrain (shorten engine.time_step)"
 """How the remark ends which says that a shape got under a grid of heights."""
+FLUID = "<added_mass>"
+"""The name of the "violated" event that is about the fluid, and not about a constraint."""
 
 _DESCRIPTIONS: dict[EventKind, str] = {
     "slip": "the wheel on link '{}' slipped",
@@ -52,6 +54,7 @@ _DESCRIPTIONS: dict[EventKind, str] = {
     "stiff": "engine.time_step became too long for the stiffness or damping of {}",
     "remark": "{}",
 }
+_FLUID_MISSED = "the engine found no force of {} that matched the robot's acceleration"
 
 
 @dataclass(frozen=True, order=True)
@@ -98,7 +101,8 @@ class Event:
     """For a "friction" event, how far the friction was from Coulomb's law, as a fraction of it. Otherwise None."""
 
     def __str__(self) -> str:
-        return f"{_DESCRIPTIONS[self.kind].format(self.name, error=self.error or 0.0)} at t = {self.time:.4g} s"
+        description = _FLUID_MISSED if (self.kind, self.name) == ("violated", FLUID) else _DESCRIPTIONS[self.kind]
+        return f"{description.format(self.name, error=self.error or 0.0)} at t = {self.time:.4g} s"
 
 
 def limit_thresholds(joint: Joint) -> tuple[float, float, float, float]:

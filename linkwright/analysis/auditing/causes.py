@@ -10,12 +10,13 @@ from linkwright.analysis.auditing.moving_bodies import StepBatch
 from linkwright.analysis.auditing.vectors import length, unit
 from linkwright.core.arrays import Array, cross
 from linkwright.core.rotations import rotate, rotate_inverse
+from linkwright.elements import AddedMass, Buoyancy
 from linkwright.mechanics.layout import JOINTS, ROOT_DOFS
 from linkwright.mechanics.model import pack_state, unpack_state
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.scale import moving_links
 
-CauseKind = Literal["mass", "centre", "inertia", "damping", "friction", "force", "torque"]
+CauseKind = Literal["mass", "centre", "inertia", "damping", "friction", "buoyancy", "added mass", "force", "torque"]
 
 _DIFFERENCE_TIME = 1e-3  # of a step; the time over which a link's velocity is differenced for its acceleration
 _AXES = np.eye(3)[:, None]
@@ -74,6 +75,22 @@ class Causes:
             yield Cause(
                 "friction", place, friction, partial(_describe_joint, place, "friction", joint.friction, effort)
             )
+
+    def of_fluid(self) -> Iterator[Cause]:
+        """Yield a wrong size for each buoyancy, and any change in the six numbers of each added mass."""
+        body, frames = self._body, self._batch.frames
+        for tag in body.robot.tags:
+            if (
+                not isinstance(tag, AddedMass | Buoyancy)
+                or (number := body.robot.link_index(tag.link)) not in self.links
+            ):
+                continue
+            place = body.link_label(number)
+            if isinstance(tag, AddedMass):
+                yield Cause("added mass", place, -self._added_mass(number, tag), partial(_describe_added_mass, place))
+            else:
+                upthrust = body.force_at(frames, number, frames[number].point(tag.xyz), -np.array(body.plant.gravity))
+                yield Cause("buoyancy", place, upthrust[None], partial(_describe_buoyancy, place, tag.displaced_mass))
 
     def of_inertia(self) -> Iterator[Cause]:
         """Yield, for each rigid body, any change in its ten inertial parameters."""
@@ -152,6 +169,21 @@ class Causes:
         )
         return (ahead - behind) / (2 * size)  # exact, since it is quadratic in the point
 
+    def _added_mass(self, link: int, tag: AddedMass) -> Array:
+        """Return the generalised force that a unit of each of a tag's three masses and three moments needs."""
+        body, frames = self._body, self._batch.frames
+        frame = frames[link]
+        velocity, spin = tag.twist(frame, body.plant.wind)
+        acceleration = rotate_inverse(
+            frame.rotation, self._acceleration_at(link, np.array(tag.xyz)) + body.plant.gravity
+        )
+        impulses = _AXES * velocity
+        forces = rotate(frame.rotation, _AXES * (acceleration - cross(spin, velocity)) + cross(spin, impulses))
+        munk_moments = rotate(frame.rotation, cross(velocity, impulses))
+        masses = body.force_at(frames, link, frame.point(tag.xyz), forces)
+        masses = masses + body.generalised_force(frames, link, np.zeros(3), munk_moments)
+        return np.array([*masses, *(self._spinning(link, np.diag(axis)) for axis in np.eye(3))])
+
     def _spinning(self, link: int, inertia: Array) -> Array:
         """Return the generalised force that an inertia tensor in a link's axes needs."""
         frames = self._batch.frames
@@ -179,6 +211,14 @@ def _describe_centre(place: str, shift: Array) -> str:
 
 def _describe_inertia(place: str, changes: Array) -> str:
     return f"the inertia of {place}, or of a link welded to it, is not as described"
+
+
+def _describe_added_mass(place: str, changes: Array) -> str:
+    return f"the added mass of {place}, or its own inertia, is not as described"
+
+
+def _describe_buoyancy(place: str, displaced: float, change: Array) -> str:
+    return f"the buoyancy of {place} is that of {displaced + change[0]:.3g} kg, where {displaced:.3g} kg is described"
 
 
 def _describe_joint(place: str, key: str, described: float, units: str, change: Array) -> str:

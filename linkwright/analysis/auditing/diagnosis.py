@@ -129,7 +129,7 @@ def diagnose(balance: BodyBalance) -> Diagnosis:
     """Try faults of the model on the whole run, and then hidden forces on each stretch in which there is a residual."""
     episodes = _episodes(balance.errors)
     whole = _Evidence(balance, np.arange(len(balance.errors)))
-    fits = [*whole.fits(whole.causes.of_model()), *_outside_fits(whole)]
+    fits = [*whole.fits([*whole.causes.of_model(), *whole.causes.of_fluid()]), *_outside_fits(whole)]
     if fits:
         return _best(fits, "throughout")
 
