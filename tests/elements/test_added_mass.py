@@ -1,4 +1,4 @@
-"""Added mass and buoyancy in both solvers, against closed forms, Lamb's table and the fluid's conserved impulse."""
+"""Added mass and buoyancy in both solvers, against closed forms, Lamb's integrals and the fluid's conserved impulse."""
 
 import re
 from dataclasses import replace
@@ -10,11 +10,13 @@ from numpy.testing import assert_allclose
 
 import linkwright as lw
 from linkwright.analysis.auditing.laws import law_lines
+from linkwright.analysis.checking.steps import coarsest_grid
 from linkwright.analysis.energy import mechanical_energy
 from linkwright.analysis.metrics import time_integral
 from linkwright.analysis.outside_work import outside_work
 from linkwright.elements import AddedMass
 from linkwright.export.mjcf import export_mjcf
+from linkwright.sim import stable_step
 
 OPEN_WATER = {"world.ground": False}
 SPACE = OPEN_WATER | {"world.gravity": [0, 0, 0]}
@@ -45,17 +47,18 @@ def chain(shop, extra=""):
     ]
 
 
-@pytest.mark.parametrize(
-    ("ratio", "axial", "lateral", "rotational"),
-    [(1.0, 0.5, 0.5, 0.0), (2.0, 0.209, 0.702, 0.240), (4.99, 0.059, 0.895, 0.701), (9.97, 0.021, 0.960, 0.883)],
-)
-def test_a_spheroid_has_lambs_coefficients(shop, ratio, axial, lateral, rotational):
-    """Lamb's Hydrodynamics, article 115, whose three digits are good to about 0.002."""
-    parts = [shop.link("body"), tag("added_mass", ellipsoid=(0.1, 0.1 * ratio, 0.1), density=1000)]
-    (added,), displaced = shop.load(parts, SPACE).robot.tags, 4 / 3 * np.pi * ratio
-    assert_allclose(np.divide(added.mass, displaced), [lateral, axial, lateral], atol=2.5e-3)
-    moment = displaced * 0.01 * (1 + ratio**2) / 5
-    assert_allclose(np.divide(added.inertia, moment), [rotational, 0, rotational], atol=2.5e-3)
+@pytest.mark.parametrize("semi_axes", [(0.6, 0.15, 0.11), (0.001, 0.003, 0.002), (4, 30, 4), (1, 0.5, 0.001)])
+def test_an_ellipsoid_has_the_added_mass_of_lambs_integrals(shop, semi_axes):
+    """Each integral abc·∫dλ / ((a² + λ)·√((a² + λ)(b² + λ)(c² + λ))) is ⅔·abc times Carlson's R_D(b², c², a²)."""
+    from scipy.special import elliprd
+
+    a, b, c = (np.roll(np.square(semi_axes), -shift) for shift in range(3))
+    alpha, beta, gamma = (2 / 3 * np.prod(semi_axes) * elliprd(*each) for each in ((b, c, a), (c, a, b), (a, b, c)))
+    (added,) = shop.load([shop.link("body"), tag("added_mass", ellipsoid=semi_axes, density=1025)], SPACE).robot.tags
+    displaced = 1025 * 4 / 3 * np.pi * np.prod(semi_axes)
+    assert_allclose(added.mass, displaced * alpha / (2 - alpha), rtol=1e-11)
+    denominator = np.where(b == c, 1, 2 * (b - c) + (b + c) * (beta - gamma))
+    assert_allclose(added.inertia, displaced / 5 * (b - c) ** 2 * (gamma - beta) / denominator, rtol=1e-11)
 
 
 def test_a_flat_and_a_long_ellipsoid_have_the_added_mass_of_a_disc_and_of_an_ellipse(shop):
@@ -132,6 +135,37 @@ def test_a_buoyant_pendulum_swings_above_its_hinge_with_the_period_of_the_closed
     assert extrapolated(scenario, lambda run: run.positions[-1, 0], 40) == pytest.approx(0, abs=1e-6)
 
 
+def bubble(shop, inertia):
+    """A skin of 0.1 g around 4 kg of water's worth of air, whose centre is 0.1 m above that of the added mass."""
+    centre = np.array([3.0, -2.0, 1.0])
+    added = tag("added_mass", mass=(2, 2, 2), inertia=(inertia,) * 3, xyz=centre)
+    upthrust = tag("buoyancy", volume=0.004, density=1000, xyz=centre + np.array([0, 0, 0.1]))
+    settings = OPEN_WATER | {"duration": 0.3, "engine.max_substeps": 1}
+    return shop.load([shop.link("body", 1e-4, (1e-7,) * 3, centre), added, upthrust], settings)
+
+
+def test_a_step_too_long_for_the_rocking_that_buoyancy_causes_is_refused(shop):
+    scenario = bubble(shop, 0.0)
+    assert stable_step(scenario) == pytest.approx(np.sqrt(1e-7 / (4 * G * 0.1)))
+    with pytest.raises(lw.InputError, match=r"and buoyancy, .* set engine\.time_step = 0\.00015 "):
+        lw.simulate(scenario)
+
+
+def test_the_steps_of_a_check_suit_the_added_mass_however_light_the_body(shop):
+    assert coarsest_grid(bubble(shop, 0.01)).step == pytest.approx(0.3 / 50)
+
+
+def test_the_longest_step_of_a_moored_float_is_set_by_the_fastest_mode_of_its_light_tether(shop):
+    parts, parent = ['<link name="bed"/>'], "bed"
+    for name, mass in (("low", 1e-3), ("high", 1e-3), ("body", 1.0)):
+        parts.append(shop.link(name, mass, (mass / 100,) * 3, (0, 0, 0.2)))
+        parts.append(shop.joint(f"to_{name}", parent, name, xyz=(0, 0, 0.4), axis=(0, 1, 0)))
+        parent = name
+    parts.append(tag("buoyancy", volume=0.02, density=1000, xyz=(0, 0, 0.3)))
+    scenario = shop.load(parts, OPEN_WATER | {"world.base": "fixed"})
+    assert 1 / stable_step(scenario) == pytest.approx(np.abs(lw.linearize(scenario).eigenvalues).max())
+
+
 SINE = {"kind": "sine", "amplitude": [0.4], "omega": 3.0, "joints": ["i"]}
 
 
@@ -179,6 +213,22 @@ def test_the_audit_balances_the_impulse_of_a_body_that_the_munk_moment_turns(sho
     assert {line.name: line.value for line in law_lines(run)}["momentum"] < 2e-3
 
 
+@pytest.mark.parametrize(
+    ("kind", "change", "cause"),
+    [
+        ("added_mass", {"mass": (4.0, 18.0, 11.0), "inertia": (0.5, 2.0, 5.0)}, "the added mass of link 'a'"),
+        ("buoyancy", {"volume": 0.006}, "the buoyancy of link 'b' is that of 6 kg, where 5 kg is described"),
+    ],
+)
+def test_the_audit_names_a_wrong_added_mass_or_buoyancy(shop, kind, change, cause):
+    scenario = shop.load(chain(shop), OPEN_WATER | TUMBLING | {"world.wind": [0.5, 0.2, -0.3], "duration": 0.06})
+    wrong = next(each for each in scenario.robot.tags if each.tag == kind)
+    tags = tuple(each.model_copy(update=change) if each is wrong else each for each in scenario.robot.tags)
+    run = lw.simulate(replace(scenario, engine_robot=replace(scenario.robot, tags=tags)))
+    reason = {line.name: line.reason for line in law_lines(run)}["dynamics"]
+    assert re.search(f"s: {cause}[^(]* accounts for 100% of it", reason), reason
+
+
 def crate(shop, displaced):
     link = shop.link("body", 2.0, (0.02, 0.03, 0.04), shape='<box size="0.4 0.4 0.1"/>')
     return [link, tag("added_mass", mass=(20, 20, 20)), tag("buoyancy", volume=displaced, density=1)]
@@ -195,6 +245,13 @@ def test_a_collision_shares_the_fluids_momentum_too(shop, engine):
     settings = {"world.objects": [ball], "start.velocity": [1, 0, 0], "duration": 0.03}
     run = lw.simulate(shop.load(crate(shop, 0.0), SPACE | settings))
     assert run.velocity[-1, 0] == pytest.approx(22 / 33, abs=1e-4)
+
+
+def test_a_step_whose_fluid_force_is_not_found_is_reported(shop, monkeypatch):
+    monkeypatch.setattr("linkwright.sim.fluid._MAX_CORRECTIONS", 1)
+    (event,) = lw.simulate(shop.load(crate(shop, 0.5), OPEN_WATER | {"duration": 0.1})).events
+    assert (event.kind, event.name) == ("violated", "<added_mass>")
+    assert "no force of <added_mass> that matched" in str(event)
 
 
 def test_a_bounce_is_refused(shop):
