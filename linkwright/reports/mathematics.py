@@ -204,7 +204,7 @@ def latex_text(text: str) -> str:
         is_known = " " <= character <= "~" or ("À" <= character <= "ü" and character not in "ÐðÞ×÷")
         return character if is_known else f"(U+{ord(character):04X})"
 
-    return "".join(map(written, text))
+    return re.sub(r"(?<= )'(?=[^\s.,])", "`", "".join(map(written, text)))  # an opening quote
 
 
 def _mathml_word(word: str) -> str:

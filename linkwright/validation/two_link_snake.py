@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from linkwright.analysis.convergence import distance, extrapolate, weights
-from linkwright.analysis.equations.symbolic_equations import SymbolicEquations, equations, passages_of
+from linkwright.analysis.equations.symbolic_equations import SymbolicEquations, equations, report_parts
 from linkwright.core.arrays import Array
-from linkwright.reports.page import Mathematics, Part, ReportTable
+from linkwright.reports.page import Part, ReportTable
 from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Grid
 from linkwright.sim import simulate
@@ -56,10 +56,21 @@ ERRATA = (
         "That puts both at link 1's centre. In D, each mass has the square of its own link's rolling speed along Ω.",
     ),
     (
+        "The momentum p",
+        "J_L + 2·J_R in its term in ξ_θ",
+        "Its own Lagrangian gives J_L + J_R there. The error passes into D and ṗ.",
+    ),
+    (
         "The denominator D",
         "sin α·(R + L cos α)·(J_L + 2·J_R − m_L − m_R)",
         "That subtracts masses from inertias, and is zero at α = 0, where the gait starts. The true D is a sum of "
         "squares, and is positive there.",
+    ),
+    (
+        "The reduced dynamics",
+        "M·α̈ = τ",
+        "Its M squares the numerators of A without dividing by D². It also sets the velocity terms b to zero, which "
+        "they are not.",
     ),
 )
 """Where the paper's equations differ from the derived ones: the quantity, what it prints, and what is wrong."""
@@ -178,10 +189,11 @@ def _exported_equations(case: ValidationCase) -> Iterator[ValidationRow]:
 
 def _equations_and_errata(case: ValidationCase) -> list[Part]:
     """Return the exported equations, and then the places where the paper prints something else."""
-    parts: list[Part] = ["These are the equations that linkwright equations derives, in the paper's symbols."]
-    for passage in passages_of(_exported(case.scenario)):
-        parts += [f"{passage.title}. {passage.explanation}", Mathematics(passage.formulas)]
-    return [*parts, ReportTable(["Quantity", "The paper prints", "What is wrong"], ERRATA)]
+    return [
+        "These are the equations that linkwright equations derives, in the paper's symbols.",
+        *report_parts(_exported(case.scenario)),
+        ReportTable(["Quantity", "The paper prints", "What is wrong"], ERRATA),
+    ]
 
 
 def _distance_in_a_period(case: ValidationCase) -> Iterator[ValidationRow]:

@@ -106,7 +106,7 @@ def passages(problem: ExactProblem, solution: ExactSolution) -> list[Passage]:
 def legend(
     solution: ExactSolution, notation: Notation, values: Mapping[sp.Symbol, float], in_modes: bool
 ) -> list[Legend]:
-    """Say what the user's symbols stand for, and those of the root's attitude if they occur."""
+    """Say what the user's symbols stand for, those of the root's attitude if they occur, and those with a prime."""
     used = solution.symbols
     meanings = {}
     for name, symbol in notation.positions.items():
@@ -123,6 +123,9 @@ def legend(
     for at, symbol in enumerate(notation.attitude):
         if symbol in used:
             meanings[symbol] = f"row {at % 3 + 1}, column {at // 3 + 1} of the rotation from the root to the world"
+    for symbol in (*notation.momentum, *solution.definitions):
+        if symbol in used and symbol.name.endswith("_") and symbol not in solution.denominators:
+            meanings[symbol] = f"what the text calls {symbol.name.rstrip('_')}, since that name is taken"
     return [Legend((Token("name", symbol.name),), meaning) for symbol, meaning in meanings.items()]
 
 

@@ -5,7 +5,7 @@ numbers that the model really has, and so whatever the reader of robot files rep
 """
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -66,12 +66,19 @@ class _Reader:
     def _number(self, element: Element | None, attribute: str, default: str = "0") -> sp.Expr:
         return self._vector(element, attribute, default)[0]
 
+    def _rotation(self, origin: Element | None) -> sp.Matrix:
+        """A quaternion of plain numbers is left to `exact_direction`, which finds its angles."""
+        x, y, z, w = quaternion = self._vector(origin, "quat_xyzw", "0 0 0 1")
+        if quaternion.free_symbols:
+            return sp.Quaternion(w, x, y, z).to_rotation_matrix()
+        return rotation_from_rpy(self._vector(origin, "rpy"))
+
     def links(self, scenario: Scenario) -> Iterator[tuple[Hashable, sp.Matrix]]:
         for link in self._root.findall("link"):
             name = link.get("name", "")
             origin, moments = link.find("inertial/origin"), link.find("inertial/inertia")
             mass = self._number(link.find("inertial/mass"), "value")
-            axes = rotation_from_rpy(self._vector(origin, "rpy"))
+            axes = self._rotation(origin)
             tensor = sp.Matrix([[self._number(moments, "i" + "".join(sorted(a + b))) for a in "xyz"] for b in "xyz"])
             blocks = {"mass": sp.Matrix([mass]), "com": self._vector(origin, "xyz"), "inertia": axes * tensor * axes.T}
             override = scenario.settings.links.get(name)
@@ -85,7 +92,7 @@ class _Reader:
         for joint in self._root.findall("joint"):
             name, mimic = joint.get("name", ""), joint.find("mimic")
             yield ("xyz", name), self._vector(joint.find("origin"), "xyz")
-            yield ("rotation", name), rotation_from_rpy(self._vector(joint.find("origin"), "rpy"))
+            yield ("rotation", name), self._rotation(joint.find("origin"))
             yield ("axis", name), unit_vector(self._vector(joint.find("axis"), "xyz", "1 0 0"))
             yield ("mimic", name), sp.Matrix([self._number(mimic, "multiplier", "1"), self._number(mimic, "offset")])
             if getattr(scenario.settings.joints.get(name), "damping", None) is None:
@@ -112,6 +119,24 @@ class _Reader:
 def block_numbers(scenario: Scenario) -> dict[Hashable, Array]:
     """Return the numbers in each block of the scenario's model, as a matrix."""
     return {name: np.array(ca.DM(block)) for name, block in plant_parameters(scenario.plant)[0].constants().items()}
+
+
+def restructured_blocks(first: Scenario, second: Scenario) -> set[Hashable]:
+    """Return the blocks in which two models fold different constants into their equations, or that one lacks."""
+    one, other = (set(cast(tuple[Any, ...], plant_parameters(each.plant)[0].structure)) for each in (first, second))
+    return {name for name, _ in one ^ other}
+
+
+def folded_symbols(proposed: Blocks, scenario: Scenario) -> set[sp.Symbol]:
+    """Return the symbols in those entries of directions that the scenario's model takes as 0 or ±1."""
+    return {
+        symbol
+        for name, numbers in block_numbers(scenario).items()
+        if name in proposed and kind_of(name) in _DIRECTIONS
+        for entry, number in zip(proposed[name], numbers.flat, strict=True)
+        if number in (-1, 0, 1)
+        for symbol in entry.free_symbols
+    }
 
 
 def exact_blocks(proposed: Blocks, variants: Sequence[Variant], wanted: Sequence[Hashable]) -> Blocks | None:

@@ -78,18 +78,19 @@ class Layout:
         above = [each for each in factors if not (each.is_Pow and each.exp.is_negative)]
         return number, sorted(above, key=self._order), sorted(below, key=self._order)
 
-    def _formula(self, expression: sp.Expr) -> Formula:
+    def _formula(self, expression: sp.Expr, is_argument: bool = False) -> Formula:
+        """A sum of constants is put over one denominator, unless it is an argument such as the angle α + π/6."""
         if expression.is_Atom and not expression.is_Rational:
             return (Token("name", str(expression)),) if expression != sp.E else (Token("function", "exp", _ONE),)
         if expression.is_Function:
-            argument = _joined(map(self.formula, expression.args), Token("sign", ","))
+            argument = _joined((self.formula(each, True) for each in expression.args), Token("sign", ","))
             inner = argument if len(argument) == 1 and argument[0].kind == "name" else (_OPEN, *argument, _CLOSE)
             return (Token("function", type(expression).__name__, inner),)
         if expression.is_Pow and not expression.exp.is_negative:
             return self._power(*expression.args)
         terms = [self._factors(term) for term in sp.Add.make_args(expression)]
         terms.sort(key=lambda term: self._term_order(term[1]))
-        number, rest = expression.primitive() if expression.is_Add else (sp.S.One, expression)
+        number, rest = expression.primitive() if expression.is_Add and not is_argument else (sp.S.One, expression)
         is_constant = self._outer.keys().isdisjoint(rest.free_symbols)
         if number.q > 1 and is_constant and not any(below for _, _, below in terms):
             terms = [self._factors(sp.Mul(number, rest, evaluate=False))]  # SymPy had multiplied it into the sum

@@ -73,10 +73,18 @@ def reduce_small_robot(scenario: Scenario) -> Reduction:
 
 
 def prepare(
-    scenario: Scenario, reduction: Reduction, symbols: Sequence[str] | None, names: Mapping[str, str], dynamics: bool
+    scenario: Scenario,
+    reduction: Reduction,
+    symbols: Sequence[str] | None,
+    names: Mapping[str, str],
+    dynamics: bool,
+    deadline: float,
 ) -> Preparation:
-    """Choose the symbols, and gather the exact parameters and the samples. The arguments are those of `equations`."""
-    variants, reductions, blocks, held = choose_arguments(scenario, reduction, symbols)
+    """Choose the symbols, and gather the exact parameters and the samples.
+
+    The arguments are those of `equations`. It raises `TimeoutError` once `time.monotonic` passes the `deadline`.
+    """
+    variants, reductions, blocks, held = choose_arguments(scenario, reduction, symbols, deadline)
     notation = Notation(reduction, [symbol.name for symbol in variants[0].values], names, scenario.name)
     renamed = {sp.Symbol(name): symbol for name, symbol in notation.parameters.items()}
     values = [{renamed[symbol]: value for symbol, value in variant.values.items()} for variant in variants]

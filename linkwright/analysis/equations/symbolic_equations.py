@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from linkwright.analysis.equations.document import Legend, Passage
     from linkwright.analysis.equations.preparation import Preparation
     from linkwright.analysis.equations.solution import ExactSolution
+    from linkwright.reports.page import Part
 
 SUFFIXES = (".tex", ".html")
 """Those of the files that `SymbolicEquations.save` writes."""
@@ -219,10 +220,9 @@ class SymbolicEquations:
             with write_atomically(path) as stream:
                 stream.write(latex_document(title, self.latex()).encode())
             return
-        from linkwright.reports.page import Mathematics, ReportTable, Section, save_page
+        from linkwright.reports.page import Mathematics, Section, save_page
 
-        rows = [[Mathematics([symbol]), meaning] for symbol, meaning in self._legend]
-        sections = [Section("Symbols", [ReportTable(["Symbol", "Stands for"], rows)])] if rows else []
+        sections = [Section("Symbols", self._legend_table())] if self._legend else []
         sections += [Section(each.title, [each.explanation, Mathematics(each.formulas)]) for each in self._passages]
         save_page(path, title, [*sections, Section("Notes", self.notes)])
 
@@ -245,6 +245,12 @@ class SymbolicEquations:
             written[symbol] = expression.xreplace(written)
         return written
 
+    def _legend_table(self) -> list[Part]:
+        from linkwright.reports.page import Mathematics, ReportTable
+
+        rows = [[Mathematics([symbol]), meaning] for symbol, meaning in self._legend]
+        return [ReportTable(["Symbol", "Stands for"], rows)] if rows else []
+
     def _require(self, symbols: Iterable[sp.Symbol]) -> None:
         if any(symbol not in self._solution.definitions for symbol in symbols):
             why = self._prepared.no_efforts if self._prepared.problem.dynamics else "set dynamics=True to derive it"
@@ -261,9 +267,14 @@ def _matrix(entries: Sequence[Any], rows: int, columns: int) -> sp.Matrix:
     return sp.Matrix(rows, columns, entries)
 
 
-def passages_of(derived: SymbolicEquations) -> list[Passage]:
-    """Return the equations in sections, for a report of which they are a part."""
-    return derived._passages
+def report_parts(derived: SymbolicEquations) -> list[Part]:
+    """Return the symbols, the typeset equations and the notes, as one section of a larger report."""
+    from linkwright.reports.page import Mathematics
+
+    parts = derived._legend_table()
+    for passage in derived._passages:
+        parts += [f"{passage.title}. {passage.explanation}", Mathematics(passage.formulas)]
+    return [*parts, *derived.notes]
 
 
 def checked_suffix(path: str | os.PathLike[str]) -> Path:
@@ -309,16 +320,17 @@ def equations(
     from linkwright.analysis.equations.preparation import prepare, reduce_small_robot
     from linkwright.analysis.equations.solution import SHORTEN, serve, solve
 
+    deadline = started + (time_limit or math.inf)
     reduction = reduce_small_robot(scenario)
     # The child imports its libraries while this process prepares its work.
     with nullcontext() if time_limit is None else closing(ChildProcess(serve)) as child:
-        prepared = prepare(scenario, reduction, symbols, names or {}, bool(dynamics))
-        request = prepared.problem, prepared.samples
         waiting = ThreadPoolExecutor(1)
         try:
-            if child is None or time_limit is None:
+            prepared = prepare(scenario, reduction, symbols, names or {}, bool(dynamics), deadline)
+            request = prepared.problem, prepared.samples
+            if child is None:
                 return SymbolicEquations(prepared, solve(*request))
-            left = min(started + time_limit - time.monotonic(), 1e6)
+            left = min(deadline - time.monotonic(), 1e6)
             return SymbolicEquations(prepared, waiting.submit(child.ask, request).result(left))
         except TimeoutError:
             raise TheoryError(
@@ -328,7 +340,7 @@ def equations(
         except ChildExited as error:
             raise TheoryError(f"{scenario.name}: the derivation stopped, since {error}; {SHORTEN}") from None
         except TheoryError as error:
-            raise TheoryError(f"{scenario.name}: {error}") from None
+            raise TheoryError(f"{scenario.name}: {str(error).removeprefix(f'{scenario.name}: ')}") from None
         finally:
             waiting.shutdown(wait=False)
 

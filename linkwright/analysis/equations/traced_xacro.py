@@ -12,6 +12,7 @@ import re
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,17 @@ _MARK = "0" * 12 + "7"
 _TRACED = re.compile(rf"\d\.\d{{17}}{_MARK}(\d{{7}})e[-+]\d+")
 _LOCK = threading.Lock()
 _LARGEST_EXPONENT = 1000
+_MOST_PARTS = 1000
+_MOST_DIGITS = 1000
+_MOST_DIGITS_OF_A_NUMBER = 40  # beyond these it is better rounded, which costs no symbol
+
+
+def _is_too_long(expression: sp.Expr) -> bool:
+    """An iteration, such as Newton's, can double a formula or the digits of a fraction at every step."""
+    parts = list(islice(sp.preorder_traversal(expression), _MOST_PARTS + 1))
+    integers = (max(abs(part.p), part.q) for part in parts if part.is_Rational)
+    digits = _MOST_DIGITS if any(part.is_Symbol for part in parts) else _MOST_DIGITS_OF_A_NUMBER
+    return len(parts) > _MOST_PARTS or max(integers, default=0) > 10**digits
 
 
 def _power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
@@ -59,6 +71,10 @@ _Jump = sp.Function("jump")
 """A term that is added to a number which those symbols decide by a condition, or by a function such as `max`."""
 
 
+def _jump(symbols: set[sp.Symbol]) -> sp.Expr:
+    return _Jump(*sorted(symbols, key=str)) if symbols else sp.S.Zero
+
+
 class _TracedNumber(float):
     """A number whose text carries its serial number."""
 
@@ -73,6 +89,7 @@ class Trace:
 
     def __init__(self) -> None:
         self._magnitudes: list[sp.Expr] = []
+        self._negative: set[str] = set()
         self.deciding: set[sp.Symbol] = set()
         """The symbols that a condition, or any other step that is not a smooth formula, depends on."""
 
@@ -97,16 +114,24 @@ class Trace:
         self.deciding.update(*(jump.free_symbols for jump in jumps))
         return value.xreplace(dict.fromkeys(jumps, sp.S.Zero))
 
+    def lost_its_sign(self, word: str) -> bool:
+        """Return whether a word is the text of a negative number, less its minus sign."""
+        return word in self._negative
+
     def symbols_in(self, text: str) -> set[sp.Symbol]:
         """Return the symbols behind the numbers in a text."""
         return set().union(*(self._magnitudes[int(serial)].free_symbols for serial in _TRACED.findall(text)))
 
     def _traced(self, value: float, expression: sp.Expr) -> _TracedNumber:
+        if _is_too_long(expression):
+            expression = exact(value) + _jump(expression.free_symbols)
         # The serial number stands for the magnitude, since Python reads a minus sign as an operator of its own.
         digits, exponent = f"{value + 0.0:.17e}".split("e")
         number = _TracedNumber(value)
         number.text = f"{digits}{_MARK}{len(self._magnitudes):07d}e{exponent}"
         self._magnitudes.append(-expression if value < 0 else expression)
+        if value < 0:
+            self._negative.add(number.text[1:])
         return number
 
     @contextmanager
@@ -163,6 +188,9 @@ class _Formula:
         match node:
             case ast.Constant(value=float()):
                 return self._trace.read(self._text(node))
+            case ast.BinOp(ast.Constant() as base, ast.Pow(), power) if self._trace.lost_its_sign(self._text(base)):
+                # xacro pastes in the minus sign, which Python applies last, so this is another formula than for a plus.
+                return _power(self.translate(base), self.translate(power)) + self._jump(base)
             case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
                 return _OPERATORS[type(op)](self.translate(left), self.translate(right))
             case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
@@ -177,8 +205,7 @@ class _Formula:
         return number if is_lookup else number + self._jump(node)
 
     def _jump(self, node: ast.expr) -> sp.Expr:
-        symbols = self.symbols_in(node)
-        return _Jump(*sorted(symbols, key=str)) if symbols else sp.S.Zero
+        return _jump(self.symbols_in(node))
 
     def symbols_in(self, node: ast.expr) -> set[sp.Symbol]:
         symbols = self._trace.symbols_in(self._text(node))

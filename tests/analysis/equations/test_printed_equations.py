@@ -67,6 +67,7 @@ def test_a_long_equation_takes_several_lines_and_a_sine_takes_only_its_angle():
     assert latex_lines([layout.equation(v, LONG / 3)]).count(r"\\") >= 2
     assert as_mathml(layout.formula(LONG)).count("<wbr>") == 19
     assert as_latex(layout.formula(sp.sin(q) * v)) == r"\sin (q) v"
+    assert as_text(layout.formula(sp.cos(2 * q + sp.pi * a / 90))) == "cos(pi*a/90 + 2*q)"
 
 
 def test_a_users_names_stay_text_and_clash_with_nothing(shop, tmp_path):
@@ -86,10 +87,12 @@ def test_a_users_names_stay_text_and_clash_with_nothing(shop, tmp_path):
         time_limit=None,
     )
     assert [each.name for each in derived.shape + derived.momentum] == ["b_50_x_1", "p", "p_", "p__"]
+    assert derived.as_dict()["symbols"]["p__"].startswith("what the text calls p,")
     derived.save(tmp_path / "out.tex")
     derived.save(tmp_path / "out.html")
     latex, html = ((tmp_path / name).read_text() for name in ("out.tex", "out.html"))
     assert latex.isascii()
+    assert "is the joint `p'," in latex
     assert r"\textless{}b\textgreater{}50\% \& \$x\_\{1\}\textbackslash{} (U+8170)" in latex
     assert "&lt;b&gt;50% &amp; $x_{1}\\ 腰" in html
     assert "<math" in html
