@@ -247,7 +247,8 @@ class Connection:
         try:
             return integrate_gait(GROUPS[self.group], self.velocity, built)
         except NotIntegrable as error:
-            raise InputError(f"{self.name}: {error}; avoid its singular shapes, or smooth the connection") from None
+            remedy = "avoid its singular shapes; if it is noisy or in single precision, tabulate it for from_table"
+            raise InputError(f"{self.name}: {error}; {remedy}") from None
 
     def _checked_gait(self, table: Mapping[str, Any]) -> Gait:
         with _prefixed(f"{self.name}: gait"):

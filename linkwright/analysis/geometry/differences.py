@@ -18,6 +18,7 @@ _SECOND_ORDER = (
 )
 _FIRST_STEP = 2e-4  # as a share of the joint's range
 _AGREEMENT = 3e-6  # of the two orders. The fourth order's own error is a few times the square of that.
+_RESOLVED = 1e-3  # a disagreement below which a shorter step that does no better has met the function's noise
 _MAX_REFINEMENTS = 10
 
 
@@ -60,10 +61,11 @@ def derivative(
         size += np.abs(changes).max(axis=(1, 2, 3)) / step  # which counts where a function vanishes with its slope
         relative = np.abs(fine - coarse).max(axis=(1, 2)) / (size + 1e-300)
         relative[np.abs(changes).max(axis=(1, 2, 3)) == 0] = np.inf if refinement else 0  # below the resolution
+        is_resolved = disagreement[rows] < _RESOLVED
         is_better = relative < disagreement[rows]
         best[rows[is_better]] = fine[is_better]
         disagreement[rows[is_better]] = relative[is_better]
-        rows = rows[disagreement[rows] > _AGREEMENT]
+        rows = rows[(disagreement[rows] > _AGREEMENT) & (is_better | ~is_resolved)]
         if not len(rows):
             break
     return best, disagreement
