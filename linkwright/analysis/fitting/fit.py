@@ -35,6 +35,8 @@ from linkwright.reports.page import Banner, Part, ReportTable, Section, save_pag
 from linkwright.reports.style import BLUE, GREY, ORANGE, escape_label, legend, panels, styled
 from linkwright.scenario import Scenario, require_scenario
 from linkwright.theory import reduce
+from linkwright.theory.reducibility import drag_laws
+from linkwright.theory.scope import has_friction
 from linkwright.trajectory import Trajectory
 
 _UNITS = {"position_error": "m", "heading_error": "rad", "joint_error": "rad, m", "displacement": "m"}
@@ -261,6 +263,11 @@ def fit(
         poses = learned.poses()
         if learned.is_underdetermined:
             doubts.append("the strokes are so alike that the connection is known only along them; record varied ones")
+        if has_friction(scenario) or "coulomb" in drag_laws(scenario):
+            doubts.append(
+                "under dry friction the motion is not linear in the joints' speeds, so a connection is only a rough "
+                "guide; name a parameter to fit the robot itself"
+            )
     else:
         raise InputError(f"{scenario.name}: a robot on a fixed base has no connection; name a parameter to fit")
 
