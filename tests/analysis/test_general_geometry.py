@@ -123,12 +123,58 @@ def test_in_sand_the_exact_displacement_is_that_of_a_light_swimmer_with_little_c
 
 
 @pytest.mark.slow
-def test_feet_get_a_connection_on_request_and_a_brisk_run_is_said_to_differ():
-    keys = {"parameters.links": 3, "duration": 2}
-    assert "geometry" not in lw.analyze(lw.load("n-link-snake-scales", keys)).values
-    analysis = lw.analyze(lw.load("n-link-snake-scales", keys | {"theory.inertia": False}))
+def test_feet_get_their_maps_unasked_and_a_brisk_run_is_said_to_differ():
+    analysis = lw.analyze(lw.load("n-link-snake-scales", {"parameters.links": 3, "duration": 2}))
+    assert analysis.arrays["misfit"].shape == (20, 20)
     assert analysis.values["geometry"]["displacement_difference"]["run"] > 0.1
     assert "The run has inertia, and friction that creeps" in words(analysis)
+
+
+@pytest.mark.slow
+def test_a_longer_snake_on_feet_gets_its_connection_along_the_gait_from_the_theory():
+    scenario = lw.load("n-link-snake-scales", {"parameters.links": 4, "duration": 0.1})
+    analysis = lw.analyze(lw.predict(scenario))
+    reduction, shapes = lw.reduce(lw.load(scenario, {"theory.inertia": False})), analysis.arrays["gait_shapes"]
+    assert analysis.arrays["gait_connection"] == pytest.approx(reduction.connection(shapes))
+    assert analysis.values["geometry"]["misfit"]["max"] == pytest.approx(reduction.misfit(shapes).max())
+    assert list(analysis.values["geometry"]["displacement"]) == ["exact", "linear"]
+    assert "shapes" not in analysis.arrays
+    assert figure(analysis, "misfit").axes[0].get_xlabel() == "time (s)"
+
+
+@pytest.mark.slow
+def test_a_snake_of_many_joints_on_feet_gets_no_costly_fit():
+    values = lw.analyze(lw.load("n-link-snake-scales", {"parameters.links": 10, "duration": 0.02})).values["geometry"]
+    assert list(values["displacement"]) == ["exact"]
+    assert "misfit" not in values
+
+
+def test_feet_on_a_slope_get_the_equations_with_inertia_and_the_reason():
+    keys = {"parameters.links": 2, "duration": 0.02, "world.gravity": [1, 0, -9.8]}
+    analysis = lw.analyze(lw.load("n-link-snake-scales", keys))
+    assert analysis.values["geometry"]["class"] == "dissipative"
+    assert "no best linear connection" in words(analysis)
+
+
+def test_a_hinge_and_a_short_slider_are_each_plotted_over_their_own_range(tmp_path):
+    inertial = '<inertial><mass value="1"/><inertia ixx="1" iyy="1" izz="1" ixy="0" ixz="0" iyz="0"/></inertial>'
+    links = "".join(f'<link name="{name}">{inertial}</link>' for name in ("hub", "arm", "tip"))
+    (tmp_path / "boom.urdf").write_text(f"""<robot name="boom">{links}
+      <joint name="swing" type="continuous"><parent link="hub"/><child link="arm"/><axis xyz="0 0 1"/></joint>
+      <joint name="reach" type="prismatic"><parent link="arm"/><child link="tip"/><axis xyz="1 0 0"/>
+        <limit lower="-1" upper="1" effort="100" velocity="10"/></joint></robot>""")
+    gait = {"kind": "sine", "joints": ["swing", "reach"], "amplitude": [1, 0.01], "phase": [np.pi / 2, 0]}
+    keys = {"world.ground": False, "world.gravity": [0, 0, 0], "duration": 6.3, "engine.time_step": 0.05}
+    run = lw.predict(lw.load(tmp_path / "boom.urdf", keys | {"controller": gait}))
+    model = lw.Connection(ManyShapes(circular_zero), joints=gait["joints"], gait=gait)
+    for subject in (run, model):
+        assert lw.analyze(subject).arrays["shapes"].max(axis=(0, 1)) == pytest.approx([1.7, 0.017], rel=0.01)
+
+
+def test_the_curvature_of_a_function_in_single_precision_is_not_lost_in_its_noise():
+    shapes = np.random.default_rng(0).uniform(-1, 1, (300, 2))
+    model = lw.Connection(ManyShapes(lambda r: circular_zero(r).astype(np.float32)), joints=["a", "b"])
+    assert model.curvature(shapes).curl[:, 0, 0, 1] == pytest.approx(1 - (shapes**2).sum(axis=1), abs=3e-3)
 
 
 def test_a_supplied_model_gives_the_values_and_arrays_of_the_derived_one():
@@ -239,6 +285,11 @@ def test_a_fit_s_doubts_reach_the_report_of_its_model():
     scenario = lw.load("purcell-swimmer", {"duration": 19, "engine.time_step": 0.1, "theory.inertia": False})
     model = lw.fit(scenario, lw.predict(scenario)).as_connection()
     assert "strokes are so alike" in lw.analyze(model).values["geometry"]["doubts"][0]
+
+
+def test_a_connection_that_is_learned_in_sand_is_doubted():
+    scenario = lw.load("sand-swimmer", {"engine.time_step": 0.1})
+    assert any("not linear" in doubt for doubt in lw.fit(scenario, lw.predict(scenario)).doubts)
 
 
 def test_a_fit_refuses_a_robot_that_tumbles():

@@ -1,6 +1,6 @@
 """The plane of shapes over which a connection is drawn."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +11,7 @@ from linkwright.core.errors import InputError, unknown
 _MARGIN = 1.7  # the width of the plotted region, as a multiple of the gait's
 _STILL = 1e-9  # rad or m. A path that is no wider is rounding.
 _MAX_ASPECT = 3  # of a region whose axes are drawn to one scale
+_THIN = 10  # the ratio of a gait's two widths above which axes in different units get a range each
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,14 @@ def plane_through(
     chosen: Sequence[str] | None,
     wheels: Sequence[str] = (),
     kind: str = "joint",
+    units: Mapping[str, str] | None = None,
 ) -> ShapePlane:
     """Choose the plane through the mean of a path of shapes, and a square region of it around the path.
 
     Its axes are the two `chosen` joints. With none chosen they are all joints if there are at most two, and otherwise
     the path's first two principal components. The joints that spin `wheels` can turn many times while the others
-    move a little, so an axis that is one of them has a range of its own. Messages call a joint by its `kind`.
+    move a little, so an axis that is one of them has a range of its own. So has each of two joints whose `units`
+    differ, if one moves far less than the other. Messages call a joint by its `kind`.
     """
     if chosen:
         for name in chosen:
@@ -75,6 +78,9 @@ def plane_through(
     if set(labels) & set(wheels) and set(labels) - set(wheels):
         half_widths = np.where(high - low > 1e-6, _MARGIN * (high - low) / 2, 1.0)
         return ShapePlane(origin, axes, labels, centre - half_widths, centre + half_widths, is_square=False)
+    widths = high - low
+    if units and len({units.get(label) for label in labels}) == 2 and _STILL < widths.min() < widths.max() / _THIN:
+        return ShapePlane(origin, axes, labels, centre - _MARGIN * widths / 2, centre + _MARGIN * widths / 2, False)
     return ShapePlane(origin, axes, labels, centre - half_width, centre + half_width)
 
 

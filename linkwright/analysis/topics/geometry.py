@@ -22,18 +22,19 @@ from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.core.errors import TheoryError
 from linkwright.core.groups import GROUPS
 from linkwright.core.rotations import axis_angle, rotate
-from linkwright.elements import AddedMass, Buoyancy, Drag, Foot, Rolling, Wheel
+from linkwright.elements import AddedMass, Buoyancy, Drag, Rolling, Wheel
 from linkwright.reports.page import Code, Part
 from linkwright.reports.style import escape_label, plot_stride
 from linkwright.robots.scale import typical_length
-from linkwright.scenario import Scenario
+from linkwright.scenario import Scenario, load
 from linkwright.theory import reduce
 from linkwright.theory.joint_roles import wheel_joints
 from linkwright.theory.reduction import Reduction, holding, shape_gait, trails_connection, variables_of
+from linkwright.theory.scope import has_friction
 from linkwright.trajectory import Trajectory
 
-_MOST_MAPPED = 8  # shape variables of a robot in space that is mapped unasked. The cost grows as their square.
-_LINEAR_TOLERANCE = 1e-4  # of the displacement by a fitted connection, each of whose values is costly
+_MOST_MAPPED = 8  # shape variables mapped unasked, in space or under dry friction. The cost grows as their square.
+_LINEAR_TOLERANCE = 1e-3  # of the displacement by a fitted connection, each of whose values is costly
 
 
 def geometry(run: Trajectory, plane: Sequence[str] | None) -> Topic | None:
@@ -44,19 +45,33 @@ def geometry(run: Trajectory, plane: Sequence[str] | None) -> Topic | None:
         plane: The two joints or modes that span the plotted plane, or None to have it chosen from the gait.
     """
     scenario = run.scenario
-    is_on_feet = any(isinstance(tag, Foot) for tag in scenario.plant.active_elements)
-    if not run.joints or (is_on_feet and scenario.settings.theory.inertia is not False):
+    if not run.joints:
         return None
+    reduction = None
     try:
         reduction = reduce(scenario)
         if not reduction.joints:
             return Topic("Geometry", ["There is none to show: rolling decides every joint."], {"class": reduction.kind})
+        if not _is_on_feet_by_default(scenario):
+            return _geometry(run, reduction, plane)
+        try:
+            reduction = reduce(load(scenario, {"theory.inertia": False}))
+        except TheoryError:
+            remark = "Another force acts beside the friction of its feet, so it has no best linear connection."
+            return _geometry(run, reduction, plane) + Topic("", [remark])
         return _geometry(run, reduction, plane)
     except TheoryError as error:
-        has_medium = is_on_feet or any(isinstance(tag, Wheel | Rolling | Drag | AddedMass) for tag in run.robot.tags)
-        if not (scenario.free_base and has_medium):
+        is_locomotor = any(isinstance(tag, Wheel | Rolling | Drag | AddedMass) for tag in run.robot.tags)
+        if has_friction(scenario):  # a walker needs no word on why it does not slide in the plane
+            is_locomotor = reduction is not None or scenario.settings.theory.inertia is False
+        if not (scenario.free_base and is_locomotor):
             return None
         return Topic("Geometry", [f"There is none to show: {error}."], {"reason": str(error)})
+
+
+def _is_on_feet_by_default(scenario: Scenario) -> bool:
+    """Return whether a robot slides on feet, and its scenario leaves open whether inertia counts."""
+    return scenario.settings.theory.inertia is None and has_friction(scenario)
 
 
 def _geometry(run: Trajectory, reduction: Reduction, plane: Sequence[str] | None) -> Topic:
@@ -73,16 +88,22 @@ def _geometry(run: Trajectory, reduction: Reduction, plane: Sequence[str] | None
         topic += Topic("", [], {"shape": list(reduction.joints)})
 
     sampling = Sampling() if reduction.is_linear else dry_sampling(joint_count)
-    if reduction.group == "SE(3)" and joint_count > _MOST_MAPPED:
-        if not plane:
-            remedy = "To map its connection, choose two of them with --plane, or drive it in controller.modes."
-            topic += Topic("", [f"Its shape has {joint_count} variables. {remedy}"])
-            return topic + _displacement(scenario, reduction, cycle, sampling, None, with_estimates=False)
+    is_large = joint_count > _MOST_MAPPED and (reduction.group == "SE(3)" or not reduction.is_linear)
+    is_slow = joint_count > 2 and not reduction.is_linear and _is_on_feet_by_default(scenario)
+    if (is_large or is_slow) and not plane:
+        remedy = "To map its connection, choose two of them with --plane, or drive it in controller.modes."
+        if not is_large:
+            topic += misfit_section(reduction, None, cycle)
+            remedy += " With theory.inertia = false, a run in the engine is mapped on its gait's principal plane."
+        topic += Topic("", [f"Its shape has {joint_count} variables. {remedy}"])
+        return topic + _displacement(scenario, reduction, cycle, sampling, None, False, with_linear=not is_large)
+    if is_large:
         sampling = sampling._replace(grid=min(sampling.grid, 20), radial_nodes=min(sampling.radial_nodes, 4))
 
     kind = "mode" if variables_of(reduction).in_modes else "joint"
     on_plane = holding(reduction, cycle.coordinates[0, joint_count:])
-    shape_plane = plane_through(cycle.shapes, reduction.joints, plane, wheels, kind)
+    units = {joint.name: joint.quantity for joint in run.robot.moving} if kind == "joint" else None
+    shape_plane = plane_through(cycle.shapes, reduction.joints, plane, wheels, kind, units)
     path = cycle.shapes[plot_stride(cycle.shapes)]
     plotter = ConnectionPlotter(on_plane, shape_plane, path, sampling, typical_length(run.robot))
     maps = ShapeMaps(plotter)
@@ -185,8 +206,12 @@ def _displacement(
     sampling: Sampling,
     frame: MinimumPerturbationFrame | None,
     with_estimates: bool,
+    with_linear: bool = True,
 ) -> Topic:
-    """Integrate and estimate the displacement of one cycle, if the gait is a closed loop of shapes."""
+    """Integrate and estimate the displacement of one cycle, if the gait is a closed loop of shapes.
+
+    `with_linear` adds that of the best linear connection, under dry friction.
+    """
     closed = shape_gait(reduction)
     if closed is None or trails_connection(reduction):
         return Topic("", [])
@@ -195,7 +220,7 @@ def _displacement(
     group = GROUPS[reduction.group]
     try:
         poses = {"exact": integrate_gait(group, reduction.velocity, gait, sampling.tolerance)}
-        if not reduction.is_linear:
+        if with_linear and not reduction.is_linear:
             poses["linear"] = integrate_gait(
                 group, lambda shapes, speeds: -rotate(reduction.connection(shapes), speeds), gait, _LINEAR_TOLERANCE
             )

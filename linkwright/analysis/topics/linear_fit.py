@@ -21,22 +21,27 @@ _ALIKE = 0.02  # the difference between the run and the exact displacement that 
 _POOR = 0.1  # the error of the linear connection's displacement that is worth a warning
 
 
-def misfit_section(reduction: Reduction, plotter: ConnectionPlotter, cycle: FirstCycle) -> Topic:
-    """Map the misfit over the plotter's grid, and compare the linear and the exact velocity along the gait."""
-    misfit = reduction.misfit(plotter.shapes)
+def misfit_section(reduction: Reduction, plotter: ConnectionPlotter | None, cycle: FirstCycle) -> Topic:
+    """Compare the linear and the exact velocity along the gait, and map the misfit over any plotter's grid."""
+    arrays = {"misfit": reduction.misfit(plotter.shapes)} if plotter else {}
     rows = np.unique(np.linspace(0, len(cycle.time) - 1, _SAMPLES).round().astype(int))
     time, shapes, speeds = cycle.time[rows], cycle.shapes[rows], cycle.speeds[rows]
-    linear = -rotate(reduction.connection(shapes), speeds)
+    arrays |= {"gait_shapes": shapes, "gait_connection": reduction.connection(shapes)}
+    linear = -rotate(arrays["gait_connection"], speeds)
     on_gait = reduction.misfit(shapes)
     exact = reduction.velocity(shapes, speeds)
     figures = {"mean": float(on_gait.mean()), "max": float(on_gait.max())}
     parts: list[Part | Plot] = [
-        "The maps show the best linear connection: at each shape, the least-squares fit to ξ over all directions of ṙ. "
+        "A is the best linear connection: at each shape, the least-squares fit to ξ over all directions of ṙ. "
         f"Its misfit, the RMS error as a share of ξ, is {percent(figures['mean'])} on average at the gait's "
-        f"shapes, and at most {percent(figures['max'])}. The metric is fitted to the square of the power.",
-        Plot("misfit", lambda: _draw(plotter, misfit, time, exact, linear)),
+        f"shapes, and at most {percent(figures['max'])}."
+        + (" The metric is fitted to the square of the power." if plotter else ""),
+        Plot(
+            "misfit",
+            lambda: _draw(GROUPS[reduction.group], plotter, arrays.get("misfit", on_gait), time, exact, linear),
+        ),
     ]
-    return Topic("", parts, {"misfit": figures}, {"misfit": misfit})
+    return Topic("", parts, {"misfit": figures}, arrays)
 
 
 def compare_displacements(
@@ -53,11 +58,17 @@ def compare_displacements(
     def difference(pose: Array) -> float:
         return float(np.linalg.norm((pose - poses["exact"]) / units)) / scale
 
-    figures = {"linear": difference(poses["linear"])}
-    text = f"The linear connection's displacement is {percent(figures['linear'])} from the exact one"
-    parts: list[Part] = [f"{text}. The integrals estimate the former."]
-    if figures["linear"] > _POOR:
-        parts = [Banner("inconclusive", f"{text}, so its maps and estimates are only a rough guide to this gait")]
+    figures = {}
+    parts: list[Part] = []
+    if "linear" in poses:
+        figures["linear"] = difference(poses["linear"])
+        text = f"The linear connection's displacement is {percent(figures['linear'])} from the exact one"
+        is_poor = figures["linear"] > _POOR
+        parts += [
+            Banner("inconclusive", f"{text}, so it is only a rough guide to this gait") if is_poor else f"{text}."
+        ]
+    if "bvi_root" in poses:
+        parts.append("The integrals estimate the linear connection's displacement, from few shapes.")
     if in_run is not None:
         figures["run"] = difference(in_run)
         text = f"The run's displacement is {percent(figures['run'])} from the exact one"
@@ -73,12 +84,16 @@ def compare_displacements(
 
 
 @styled
-def _draw(plotter: ConnectionPlotter, misfit: Array, time: Array, exact: Array, linear: Array) -> Figure:
-    """Draw the misfit over the plane, and both velocities along the gait."""
-    group = GROUPS[plotter.model.group]
+def _draw(
+    group: Group, plotter: ConnectionPlotter | None, misfit: Array, time: Array, exact: Array, linear: Array
+) -> Figure:
+    """Draw the misfit over the plotter's plane, or without one along the gait, and both velocities along the gait."""
     figure, (map_panel, *velocity_panels) = panels(3, height=3.3)
     title = "Misfit of the linear connection (%)"
-    if misfit.ndim == 1:
+    if plotter is None:
+        map_panel.plot(time, 100 * misfit)
+        map_panel.set(title=title, xlabel="time (s)")
+    elif misfit.ndim == 1:
         map_panel.plot(plotter.shapes[:, 0], 100 * misfit)
         map_panel.set(title=title, xlabel=plotter.panels.labels[0])
     else:

@@ -37,7 +37,9 @@ def own_model(model: Connection, plane: Sequence[str] | None) -> Topic:
         time, shapes, speeds = _samples(gait)
         topic += _cycle(model, time, model.velocity(shapes, speeds))
         path = shapes[plot_stride(shapes)]
-        shape_plane = within_limits(plane_through(shapes, model.joints, plane), model.limits, shapes.mean(axis=0))
+        units = {name: name for name in model.joints}  # for all we know, each has its own
+        around_gait = plane_through(shapes, model.joints, plane, units=units)
+        shape_plane = within_limits(around_gait, model.limits, shapes.mean(axis=0))
         if not np.all(shape_plane.low < shape_plane.high):
             raise InputError(f"{model.name}: the gait's principal plane leaves the limits at once; give a `plane`")
     else:

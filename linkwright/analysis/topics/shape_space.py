@@ -61,7 +61,8 @@ class ShapeMaps:
         if self._group is not SE2 or self._curvature is None:
             return None
         shapes = np.vstack([plotter.shapes.reshape(-1, plotter.path.shape[1]), plotter.path])
-        margin = 1e-3 * min(1, np.ptp(shapes, axis=0).max())
+        widths = np.ptp(shapes, axis=0)
+        margin = 1e-3 * np.minimum(1, np.where(plotter.plane.is_square | (widths == 0), widths.max(), widths))
         low, high = shapes.min(axis=0) - margin, shapes.max(axis=0) + margin
         if limits is not None:
             low, high = np.clip([low, high], *limits.T)
