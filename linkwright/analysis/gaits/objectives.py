@@ -21,6 +21,8 @@ OMEGA = "omega"
 
 _MAX_ORDER = 30
 _MAX_STARTS = 100
+_NO_MOTION = 1e-9  # in rad or robot sizes
+_SMALL_TURN = 0.02  # rad
 _STAGE = 0.4  # rad by which the target attitude is approached at a time
 
 
@@ -75,14 +77,16 @@ class Goal:
         self._to_wheel_axes = system.to_wheel_axes
         if name not in ("rotation", "attitude") and not group.linear.stop:
             raise InputError(f'objective: on {group.name} the body only turns; choose "rotation" or "attitude"')
-        pose = system.to_wheel_axes @ first.pose[:, 0]
+        self._to_sizes = system.to_wheel_axes.copy()  # so that the tolerances suit a microswimmer too
+        self._to_sizes[group.linear] /= system.size
+        pose = self._to_sizes @ first.pose[:, 0]
         self.direction = -1.0 if pose[1 if name == "sideways" else -1] < -1e-6 else 1.0
         """The sign of the planar rotation, or of the sideways displacement, that is maximised."""
         entries = range(group.dimension)
         held = {"rotation": [], "sideways": [entry for entry in entries if entry != 1]}.get(
             name, entries[group.angular]
         )
-        self._held = system.to_wheel_axes[list(held)]
+        self._held = self._to_sizes[list(held)]
         self._turn = spec.turn
         self._wanted = np.zeros(len(held))
         # A condition that holds for every gait, as a flat robot's do out of its plane, makes the programme degenerate.
@@ -100,7 +104,10 @@ class Goal:
         translation, rotation = cycle.pose[self._group.linear], cycle.pose[self._group.angular]
         if self._name == "rotation":
             return self.direction * rotation[0] if self._group is SE2 else dual_power(dual_square(rotation), 0.5)
-        if self._name == "attitude":
+        if self._turn is not None:
+            # Beside the starting gait's value, a small turn's would look like noise. At the target both forms agree.
+            if np.linalg.norm(self._turn) < _SMALL_TURN:
+                rotation = dual_constant(self._turn, rotation)
             return dual_product(dual_square(rotation), dual_power(cycle.path_energy, -1))
         if self._name == "sideways":
             return self.direction * (self._to_wheel_axes[1] @ cycle.pose)
@@ -120,12 +127,20 @@ class Goal:
         return [(dual_constant(1.0, cycle.pose) - dual_square(cycle.pose[self._group.angular]) / np.pi**2)[None]]
 
     def miss(self, cycle: GaitCycle) -> float:
-        """Return how far the final pose is from its conditions, also from any that no gait can change."""
+        """Return how far the final pose is from all its conditions, in rad or robot sizes."""
         pose = cycle.pose[:, 0]
         wanted = (
             self._wanted if self._turn is None else nearest_turn(self._group, self._turn, pose[self._group.angular])
         )
         return float(np.abs(self._held @ pose - wanted).max(initial=0))
+
+    def is_achieved(self, cycle: GaitCycle) -> bool:
+        """Return whether the cycle makes more of the wanted motion than rounding would."""
+        pose = self._to_sizes @ cycle.pose[:, 0]
+        if self._name == "sideways" or (self._name == "rotation" and self._group is SE2):
+            return self.direction * pose[1 if self._name == "sideways" else -1] > _NO_MOTION
+        part = self._group.angular if self._name in ("rotation", "attitude") else self._group.linear
+        return float(np.linalg.norm(pose[part])) ** (2 if self._name == "efficiency" else 1) > _NO_MOTION
 
     def stages(self, cycle: GaitCycle) -> list[Array]:
         """Return the values for `aim_at` that lead from this cycle's rotation to the target in small steps."""

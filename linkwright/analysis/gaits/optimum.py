@@ -30,6 +30,7 @@ from linkwright.theory import predict, reduce
 from linkwright.trajectory import Trajectory
 
 _CONFIRMATION_TOLERANCE = 0.02  # between the engine and the theory, as a fraction of the objective
+_NOTABLE_GAP = 0.1  # between the theory with inertia and the objective, as a fraction
 _LEAST_GAIN = 1e-3  # as a fraction; two searches that end at one optimum differ by their margins to the limits
 _MAX_FREQUENCY_HALVINGS = 4
 
@@ -73,12 +74,13 @@ class Optimum:
             "name", "objective", "free", "iterations", "candidates" and "starts", as in the fields; the objective as
             measured in the "theory" and in the "engine"; the engine's "effort", which is the time average of Σ τ², and
             its "events" as text; "confirmed", which is true if there is no event and the engine is within 2 % of the
-            theory; and a "reason".
+            theory; and a "reason", which also says if the theory is more than 10 % from the objective.
             For a robot with trailing joints, such as a hitch, "trailing" is where the cycle leaves each in the theory.
             For "attitude", "attitude_error" is the angle in rad by which the engine misses it, and "confirmed" needs
-            that to be within 2 % of the turn.
+            that to be within 2 % of the turn, as must the theory's error after the joints have held still for a period.
 
         Raises:
+            InputError: The robot is so light for its drag that the engine would need too many steps.
             SimulationError: Either solver could not finish the cycle.
         """
         predicted = predict(load(self.scenario, {"theory.inertia": True}))
@@ -92,12 +94,18 @@ class Optimum:
 
         theory = float(measure(predicted)[0])
         turn = 0.0 if self.attitude is None else np.linalg.norm(attitude_error(predicted, self.attitude, row=0))
+        drift = 0.0
+        if self.attitude is not None:  # wheels or drag can leave the body with momentum
+            held = predict(load(self.scenario, {"theory.inertia": True, "duration": 2 * self.scenario.duration}))
+            drift = float(np.linalg.norm(attitude_error(held, self.attitude)))
 
         def fault(measured: Array) -> str | None:
             if abs(measured[0] - theory) > _CONFIRMATION_TOLERANCE * abs(theory):
                 return f"the engine is {abs(measured[0] / theory - 1):.1%} from the theory"
             if (error := np.linalg.norm(measured[1:])) > _CONFIRMATION_TOLERANCE * turn:
                 return f"the engine ends {error:.3g} rad from the attitude"
+            if drift > _CONFIRMATION_TOLERANCE * turn:
+                return f"the body coasts on, and a period later it is {drift:.3g} rad from the attitude"
             return None
 
         # A robot that floats in space and is meant to turn over has not fallen.
@@ -107,6 +115,8 @@ class Optimum:
             measured = 2 * measure(simulate_on(Grid.of(self.scenario).halved())) - measured
         engine = float(measured[0])
         reason = fault(measured) or f"the engine is {abs(engine / theory - 1):.1%} from the theory"
+        if abs(gap := theory / self.objective - 1) > _NOTABLE_GAP:
+            reason += f"; the theory is {abs(gap):.0%} from the objective, which leaves out inertia and creep"
         if events:
             reason = f"{events[0]}; set an effort, or lower controller.omega"
         missed = {} if self.attitude is None else {"attitude_error": float(np.linalg.norm(measured[1:]))}
@@ -270,7 +280,7 @@ def _choose(ends: Sequence[SearchEnd | SimulationError], spec: GaitSpecification
     @cache
     def first_with_inertia() -> float:
         """What the first gait is confirmed to reach. A search that leaves inertia out can rank two gaits wrongly."""
-        with suppress(SimulationError):
+        with suppress(SimulationError, InputError):
             if 0 in found and (confirmation := first().as_dict())["confirmed"]:
                 return confirmation["theory"]
         return -math.inf
@@ -281,7 +291,7 @@ def _choose(ends: Sequence[SearchEnd | SimulationError], spec: GaitSpecification
         try:
             optimum = _as_optimum(found[number], spec)
             confirmation = optimum.as_dict()
-        except (SimulationError, TheoryError) as failure:
+        except (SimulationError, InputError) as failure:  # the latter if the engine would need too many steps
             outcomes[number] = f"not confirmed: {failure}"
             continue
         if not confirmation["confirmed"]:

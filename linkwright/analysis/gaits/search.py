@@ -11,12 +11,13 @@ from linkwright.analysis.gaits.duals import dual_constant
 from linkwright.analysis.gaits.objectives import OMEGA, GaitSpecification, Goal
 from linkwright.analysis.gaits.objectives import GaitObjective as GaitObjective
 from linkwright.analysis.gaits.systems import GaitSystem
-from linkwright.analysis.quadrature import peak
+from linkwright.analysis.quadrature import gauss_legendre, peak
 from linkwright.core.arrays import Array
 from linkwright.core.errors import SimulationError
 
 _SINGULARITY_CLEARANCE = 0.25  # as a fraction of the starting gait's mean regularity
 _MAX_VIOLATION = 1e3 * 1e-7  # of a constraint, in a solution that is accepted
+_NEAR_MISS = 1e-2  # a violation that is worth repairing
 _MAX_REFINEMENTS = 10
 _TRUST_RADIUS = 0.15  # in scaled variables
 _MAX_TRUST_REGIONS = 40
@@ -35,11 +36,14 @@ class _Accuracy(NamedTuple):
     iterations: int
     quadrature: float
     """The relative change in the objective that three times as many nodes may make."""
+    pose: float = np.inf
+    """How far they may leave the final pose from its conditions, in rad or robot sizes."""
 
 
-_SMOOTH = _Accuracy(1e-11, 600, 1e-5)
-_KINKED = _Accuracy(1e-6, 60, 1e-3)
+_SMOOTH = _Accuracy(1e-11, 600, 1e-5, _MAX_VIOLATION)
+_KINKED = _Accuracy(1e-6, 60, 1e-3, 1e-3)
 _ON_THE_WAY = _Accuracy(1e-4, 30, np.inf)
+_REPAIR = _Accuracy(1e-9, 20, np.inf)
 
 
 class GaitRegion(NamedTuple):
@@ -141,6 +145,10 @@ class GaitOptimizer:
         """Evaluate another gait. Its efforts are worked out only if there is a bound on them."""
         return self._cycle(self._evaluator, self.point_of(coefficients))
 
+    def is_achieved(self) -> bool:
+        """Return whether the present gait makes any of the motion that the objective asks for."""
+        return self.goal.is_achieved(self._cycle(self._evaluator, self.point))
+
     def promise(self, coefficients: Array) -> float:
         """Rank another gait as a start: by its objective, which counts for less the more its pose misses."""
         cycle = self.cycle_of(coefficients)
@@ -183,13 +191,15 @@ class GaitOptimizer:
         offsets = to_joints @ cycle.shapes
         offsets[..., 0] -= mid_range
         least = 1e-9 * min(self.system.scales.min(), 1.0)
+        start = None if self._spec.start_shape is None else to_joints @ self._spec.start_shape - mid_range
         ratios = []
-        for quantity, limits in (
-            (offsets, self._upper_limits - mid_range),
-            (to_joints @ cycle.speeds, self._speed_limits),
-            (cycle.torques, self._effort_limits),
-        ):
-            for joint in np.flatnonzero(np.isfinite(limits)):
+        for joint, reach in enumerate(np.maximum(self._upper_limits - mid_range, least)):
+            for sign in (1, -1):
+                ratio = sign * offsets[:, joint] / reach
+                is_at_limit = start is not None and sign * start[joint] > 0.98 * reach
+                ratios.append(_without_margin_at_the_ends(ratio) if is_at_limit else ratio)
+        for quantity, limits in ((to_joints @ cycle.speeds, self._speed_limits), (cycle.torques, self._effort_limits)):
+            for joint in np.flatnonzero(np.isfinite(limits)).tolist():
                 ratios += [sign * quantity[:, joint] / max(limits[joint], least) for sign in (1, -1)]
         for column, trailing in enumerate(self.system.trailing):
             if np.isfinite([trailing.lower, trailing.upper]).all():
@@ -244,9 +254,11 @@ class GaitOptimizer:
         """Move `point` to the optimum, and return the objective there.
 
         The programme is solved again until the limits hold between the nodes, three times as many nodes give the
-        same objective, and the free arguments have settled.
+        same objective and pose, and the free arguments have settled.
         """
         accuracy = _SMOOTH if self.system.is_smooth else _KINKED
+        turn = self._spec.turn
+        tolerance = _MAX_VIOLATION if turn is None else min(_MAX_VIOLATION, 1e-3 * float(np.linalg.norm(turn)))
         *on_the_way, target = self.goal.stages(self._cycle(self._evaluator, self.point))
         for stage in on_the_way:
             self.goal.aim_at(stage)
@@ -254,14 +266,14 @@ class GaitOptimizer:
         self.goal.aim_at(target)
         for _ in range(_MAX_REFINEMENTS):
             self._run_slsqp(progress, accuracy)
+            is_unfinished = tolerance <= self._violation() < _NEAR_MISS  # out of iterations, on a curved constraint
+            if is_unfinished:
+                self._run_slsqp(progress, _REPAIR, nearest=True)
+            if not self._violation() < tolerance:
+                raise SimulationError(f"{self.system.name}: {_NO_GAIT if turn is None else _NO_MANOEUVRE}")
             _, _, arguments = self.unpack(self.point)
             previous_arguments = self._centre
             values = self._evaluate(self.point)
-            misses = np.r_[np.abs(values.equalities[:, 0]), -values.inequalities[:, 0]]
-            if self._spec.turn is not None:
-                misses = np.r_[misses, self.goal.miss(self._cycle(self._evaluator, self.point))]
-            if not misses.max() < _MAX_VIOLATION:
-                raise SimulationError(f"{self.system.name}: {_NO_GAIT if self._spec.turn is None else _NO_MANOEUVRE}")
             if self.argument_names:
                 self._centre = arguments
                 self.system.centre_on(self.argument_names, arguments)
@@ -269,11 +281,12 @@ class GaitOptimizer:
             objective = float(self._objective(fine_cycle, self.point)[0])
             excess = np.array([peak(ratio[:, 0]) - 1 for ratio in self._limit_ratios(fine_cycle)])
             self._limit_margins += np.where(excess > -1e-4, 1.5 * excess.clip(min=0) + 2e-4, 0.0)
+            has_settled = np.allclose(arguments, previous_arguments, rtol=1e-4, atol=0)
             is_inaccurate = abs(objective - values.objective[0]) > accuracy.quadrature * abs(objective)
-            if is_inaccurate and self._node_count < 600:
+            if (is_inaccurate or self.goal.miss(fine_cycle) > accuracy.pose) and self._node_count < 600:
                 self._node_count = 3 * self._node_count // 2
                 self._evaluator = self._make_evaluator(self._node_count)
-            elif excess.max() <= -1e-4 and np.allclose(arguments, previous_arguments, rtol=1e-4, atol=0):
+            elif excess.max() <= -1e-4 and has_settled and not is_unfinished:
                 break
         if fine_cycle.trailing.size and not abs(objective - values.objective[0]) <= 1e-3 * abs(objective) + 1e-12:
             names = ", ".join(joint.name for joint in self.system.trailing)
@@ -285,8 +298,14 @@ class GaitOptimizer:
             raise SimulationError(f"{self.system.name}: {_NO_GAIT}")
         return objective
 
-    def _run_slsqp(self, progress: Callable[[int, float], object], accuracy: _Accuracy) -> None:
-        """Move `point` to the optimum for the present nodes, margins and parameters."""
+    def _violation(self) -> float:
+        """The most by which `point` breaks a constraint, including those on the pose that no gait can change."""
+        values = self._evaluate(self.point)
+        miss = self.goal.miss(self._cycle(self._evaluator, self.point))
+        return float(np.r_[np.abs(values.equalities[:, 0]), -values.inequalities[:, 0], miss].max())
+
+    def _run_slsqp(self, progress: Callable[[int, float], object], accuracy: _Accuracy, nearest: bool = False) -> None:
+        """Move `point` to the optimum, or to the `nearest` allowed point, for the present nodes and parameters."""
         cache: dict[bytes, _ProgrammeValues] = {}
 
         def at(point: Array) -> _ProgrammeValues:
@@ -304,6 +323,8 @@ class GaitOptimizer:
         cost_scale = -max(abs(start.objective[0]), np.abs(start.objective[1:]).max(), 1e-12)  # negative, to maximise
 
         def cost_and_gradient(point: Array) -> tuple[float, Array]:
+            if nearest:
+                return float((point - centre) @ (point - centre)) / 2, point - centre
             objective = at(point).objective
             return objective[0] / cost_scale, objective[1:] / cost_scale
 
@@ -333,6 +354,16 @@ class GaitOptimizer:
             ).x
             if np.abs(self.point - centre).max() < 0.99 * radius:
                 break
+
+
+def _without_margin_at_the_ends(ratio: Array) -> Array:
+    """Rescale a limit's ratio for a joint that must start at the limit, so that a margin fades out at the cycle's ends.
+
+    The result is 1 where the ratio is 1 + 1e-9, which leaves room for rounding in the starting shape.
+    """
+    one = dual_constant(1.0, ratio)
+    fractions, _, _ = gauss_legendre(len(ratio))
+    return one + (ratio - (1 + 1e-9) * one) / (np.sin(np.pi * fractions[:, None]) ** 2 + 1e-6)
 
 
 def _has_singular_shapes(cycle: GaitCycle) -> bool:

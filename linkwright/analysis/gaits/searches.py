@@ -123,8 +123,8 @@ class Searches:
                 if not optimizer.tighten_effort_limits(_peak_efforts_with_inertia(optimizer)):
                     break
                 value = optimizer.solve(self._report)
-        if not value > 1e-9:
-            effects = {"rotation": "turns it", "sideways": "moves it sideways"}
+        if not (value > 0 and optimizer.is_achieved()):
+            effects = {"rotation": "turns it", "attitude": "turns it", "sideways": "moves it sideways"}
             effect = effects.get(self._spec.objective, "moves it without turning it")
             if system.wheel_columns:
                 effect += ", since a gait returns every driven wheel to its starting angle"

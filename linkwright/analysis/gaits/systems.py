@@ -17,6 +17,7 @@ from linkwright.elements import AddedMass, Buoyancy
 from linkwright.mechanics.linear.heading import fixed_axles, rolling_direction
 from linkwright.mechanics.model import coordinate_scales, plant_parameters
 from linkwright.robots.description import Joint
+from linkwright.robots.scale import typical_length
 from linkwright.scenario import Scenario
 from linkwright.theory.joint_roles import wheel_joints
 from linkwright.theory.reduced_functions import starting_pose
@@ -44,6 +45,8 @@ class GaitSystem(ABC):
     """For each joint, a row of its lowest and highest position, and of its greatest speed and effort."""
     to_wheel_axes: Array
     """The matrix that takes a pose to axes along and across the rolling wheels, if there are any."""
+    size = 1.0
+    """A large displacement, by which small ones are judged."""
     wheel_columns: Sequence[int] = ()
     """The shape variables that spin wheels."""
     trailing: Sequence[Joint] = ()
@@ -88,6 +91,7 @@ class RobotSystem(GaitSystem):
         self.columns = np.array(robot.independent_indices)[is_moved]
         """Where the joints are in a run's arrays."""
         self.scales = 1 / np.linalg.norm(self.to_joints, axis=1)
+        self.size = typical_length(robot)
         self.to_wheel_axes = to_wheel_axes(scenario) if self.group is SE2 else np.eye(self.group.dimension)
         self.wheel_columns = np.flatnonzero(to_joints[:, wheel_joints(robot)].any(axis=1)).tolist()
         self.trailing = [robot.moving[robot.joint_index(name)] for name in reduction.trailing]
@@ -95,8 +99,9 @@ class RobotSystem(GaitSystem):
         self.is_smooth = reduction.is_linear
         self.suits_batches = self.group is SE2 and reduction.is_linear
         """Whether `predict_batch` gives the same motion as these equations, and all of the final pose."""
-        self.falls_freely = reduction.inertia and self.group is not SE2 and _feels_only_gravity(scenario)
-        """Whether it floats in space. Gravity then moves all its links alike, and is left out."""
+        is_aloft = self.group is not SE2 or (not scenario.supports and reduction.kind == "externally forced")
+        self.falls_freely = reduction.inertia and is_aloft and _feels_only_gravity(scenario)
+        """Whether it floats in space or falls along its plane. Gravity then moves all links alike, and is left out."""
         is_gravity = plant_parameters(scenario.plant)[0].entries_of("gravity")
         self._kept = np.r_[~(is_gravity & self.falls_freely), True]
         if reduction.is_linear and not self.falls_freely:
