@@ -100,9 +100,10 @@ class Dynamics:
         return self._evaluate("gravity", state)[0][:, 0]
 
     def passive_force(self, state: AnyState) -> Array:
-        """Return the generalised force of damping, springs, drag, buoyancy, loads and elements, of shape (n,).
+        """Return the generalised force of damping, springs, drag, buoyancy, loads and elements in a `state`.
 
-        It also has what a wind changes in the force of added mass, whose terms in a fluid at rest are in `bias`.
+        Its shape is (n,). It also has what a wind changes in the force of added mass, whose terms in a fluid at
+        rest are in `bias`.
         """
         return self._evaluate("passive", state)[0][:, 0]
 

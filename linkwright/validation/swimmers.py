@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from linkwright.analysis.gaits.objectives import GaitObjective
 from linkwright.analysis.gaits.optimum import optimize
-from linkwright.analysis.gaits.search import GaitObjective
 from linkwright.sim import simulate
 from linkwright.theory import predict
 from linkwright.validation.results import ValidationRow

@@ -8,7 +8,7 @@ import linkwright as lw
 from linkwright.analysis.geometry.body_shapes import silhouettes
 from linkwright.analysis.geometry.connection import built_gait
 from linkwright.analysis.geometry.estimates import estimates
-from linkwright.analysis.geometry.local_connection import Sampling
+from linkwright.analysis.geometry.local_connection import Resolution
 from linkwright.analysis.geometry.plane_panels import ZERO_CONTOUR
 from linkwright.analysis.geometry.shape_functions import ManyShapes
 from linkwright.analysis.topics.topic import Plot
@@ -49,7 +49,7 @@ def test_a_supplied_curvature_errs_at_third_order_and_its_height_functions_at_se
     errors = []
     for radius in (0.02, 0.01):
         loop = model.with_gait(circle(radius, [0.3, 0.5]))
-        poses = estimates(loop, built_gait(loop), None, Sampling(gait_nodes=24, radial_nodes=3))
+        poses = estimates(loop, built_gait(loop), None, Resolution(gait_nodes=24, radial_nodes=3))
         errors.append([np.linalg.norm(poses[key] - loop.displacement()) for key in ("curvature_root", "bvi_root")])
     assert np.log2(np.divide(*errors)) == pytest.approx([3, 2], abs=0.1)
 

@@ -139,3 +139,13 @@ def test_the_optimum_of_a_robots_connection_given_as_functions_turns_the_robot()
 def test_what_has_no_optimum_says_why(name, keys, arguments, cause):
     with pytest.raises(lw.LinkwrightError, match=cause):
         lw.optimize(lw.load(name, keys), **arguments)
+
+
+def test_a_search_for_efficiency_that_shrinks_to_nothing_starts_again_from_the_longest_stride():
+    slopes = np.random.default_rng(12).normal(size=(3, 3))
+    model = lw.Connection(
+        lambda r: np.outer(r[0] * (slopes @ [1, *r]), [0, 1]), joints=["a", "b"], limits=[[-1, 1], [-1, 1]]
+    )
+    x, y, turn = lw.optimize(model, "efficiency", 1).displacement
+    assert np.hypot(x, y) > 0.5
+    assert abs(turn) < 1e-6

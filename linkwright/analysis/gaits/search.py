@@ -4,12 +4,11 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 
 from linkwright.analysis.gaits.cycle import CycleEvaluator, GaitCycle, fourier_basis
 from linkwright.analysis.gaits.duals import dual_constant
 from linkwright.analysis.gaits.objectives import OMEGA, GaitSpecification, Goal
-from linkwright.analysis.gaits.objectives import GaitObjective as GaitObjective
+from linkwright.analysis.gaits.programme import ProgrammeValues, solve_programme
 from linkwright.analysis.gaits.systems import GaitSystem
 from linkwright.analysis.quadrature import gauss_legendre, peak
 from linkwright.core.arrays import Array
@@ -20,7 +19,6 @@ _MAX_VIOLATION = 1e3 * 1e-7  # of a constraint, in a solution that is accepted
 _NEAR_MISS = 1e-2  # a violation that is worth repairing
 _MAX_REFINEMENTS = 10
 _TRUST_RADIUS = 0.15  # in scaled variables
-_MAX_TRUST_REGIONS = 40
 _NO_GAIT = "found no gait within the limits; loosen them, or start elsewhere"
 _NO_MANOEUVRE = (
     "found no gait that reaches the attitude within the limits; raise the order or the starts, loosen the limits, or "
@@ -62,16 +60,6 @@ class GaitRegion(NamedTuple):
     max_mean_effort: float | None
     direction: float
     """The sign of the rotation or the sideways displacement that is maximised."""
-
-
-class _ProgrammeValues(NamedTuple):
-    """The functions of the programme at one point, as dual arrays in the scaled variables."""
-
-    objective: Array
-    equalities: Array
-    """One row for each function that must be zero."""
-    inequalities: Array
-    """One row for each function that must not be negative."""
 
 
 class GaitOptimizer:
@@ -211,7 +199,7 @@ class GaitOptimizer:
             ratios.append(2 * dual_constant(1.0, cycle.effort) - cycle.regularity / self._min_regularity)
         return ratios
 
-    def _evaluate(self, point: Array) -> _ProgrammeValues:
+    def _evaluate(self, point: Array) -> ProgrammeValues:
         cycle = self._cycle(self._evaluator, point)
         inequalities = [-ratio for ratio in self._limit_ratios(cycle)]
         for rows, margin in zip(inequalities, self._limit_margins, strict=True):
@@ -222,7 +210,7 @@ class GaitOptimizer:
         equalities = np.vstack([self.goal.equalities(cycle), self._starting_conditions(point)])
         scale = np.r_[1, self._scale]
         objective = self._objective(cycle, point)
-        return _ProgrammeValues(objective * scale, equalities * scale, np.vstack(inequalities) * scale)
+        return ProgrammeValues(objective * scale, equalities * scale, np.vstack(inequalities) * scale)
 
     def _starting_conditions(self, point: Array) -> Array:
         """What must be zero at time zero, as a dual array. A driven wheel that does not start at rest skids.
@@ -306,54 +294,23 @@ class GaitOptimizer:
 
     def _run_slsqp(self, progress: Callable[[int, float], object], accuracy: _Accuracy, nearest: bool = False) -> None:
         """Move `point` to the optimum, or to the `nearest` allowed point, for the present nodes and parameters."""
-        cache: dict[bytes, _ProgrammeValues] = {}
 
-        def at(point: Array) -> _ProgrammeValues:
-            key = point.tobytes()
-            if key not in cache:
-                cache.clear()
-                cache[key] = self._evaluate(point)
-            return cache[key]
-
-        def report(point: Array) -> None:
+        def report(objective: float) -> None:
             self.iterations += 1
-            progress(self.iterations, float(at(point).objective[0]))
+            progress(self.iterations, objective)
 
-        start = at(self.point)
-        cost_scale = -max(abs(start.objective[0]), np.abs(start.objective[1:]).max(), 1e-12)  # negative, to maximise
-
-        def cost_and_gradient(point: Array) -> tuple[float, Array]:
-            if nearest:
-                return float((point - centre) @ (point - centre)) / 2, point - centre
-            objective = at(point).objective
-            return objective[0] / cost_scale, objective[1:] / cost_scale
-
-        constraints = [
-            {"type": "ineq", "fun": lambda x: at(x).inequalities[:, 0], "jac": lambda x: at(x).inequalities[:, 1:]}
-        ]
-        if len(start.equalities):
-            constraints.append(
-                {"type": "eq", "fun": lambda x: at(x).equalities[:, 0], "jac": lambda x: at(x).equalities[:, 1:]}
-            )
         # Past a singular shape the functions mean nothing, so where there are any each solve stays in a trust region.
         radius = _TRUST_RADIUS if _has_singular_shapes(self._cycle(self._evaluator, self.point)) else np.inf
-        for _ in range(_MAX_TRUST_REGIONS):
-            centre = self.point
-            self.point = minimize(
-                cost_and_gradient,
-                centre,
-                method="SLSQP",
-                jac=True,
-                bounds=np.clip(centre[:, None] + (-radius, radius), *self._bounds.T[..., None]),
-                constraints=constraints,
-                callback=report,
-                options={
-                    "maxiter": min(accuracy.iterations, 600 if radius == np.inf else 100),
-                    "ftol": accuracy.change,
-                },
-            ).x
-            if np.abs(self.point - centre).max() < 0.99 * radius:
-                break
+        self.point = solve_programme(
+            self._evaluate,
+            self.point,
+            self._bounds,
+            report,
+            radius=radius,
+            iterations=accuracy.iterations,
+            change=accuracy.change,
+            nearest=nearest,
+        )
 
 
 def _without_margin_at_the_ends(ratio: Array) -> Array:

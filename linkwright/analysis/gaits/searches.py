@@ -1,7 +1,9 @@
 """Local searches from several gaits, which all solve the problem that the scenario's own gait sets."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from copy import copy
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -66,6 +68,8 @@ class Searches:
         # A trial step can land on a singular shape. On matrices this small, threads make the search four times slower.
         with np.errstate(all="ignore"), threadpool_limits(1):
             ends = [self._from_own_gaits()]
+            if isinstance(ends[0], SimulationError) and self._spec.objective == "efficiency":
+                ends[0] = self._from_the_longest_stride() or ends[0]
             if self._spec.starts > 1:
                 further, self.candidates = self._promising_gaits()
                 ends += map(self._from_gait, further)
@@ -88,6 +92,19 @@ class Searches:
             return self._finished(end)
         except SimulationError as failure:
             return failure
+
+    def _from_the_longest_stride(self) -> SearchEnd | None:
+        """Search from the gait that is best for distance.
+
+        A gait that starts with much net rotation can lose it by shrinking to nothing, where every efficiency is zero.
+        """
+        with suppress(SimulationError):
+            spec = replace(self._spec, objective="distance")
+            stride = GaitOptimizer(copy(self._system), spec, self._reference, self._omega)
+            stride.solve(self._report)
+            if isinstance(end := self._from_gait(stride.unpack(stride.point)[0]), SearchEnd):
+                return end
+        return None
 
     def _promising_gaits(self) -> Screening:
         """Screen random gaits for those to search from. A singular own gait raises `SimulationError`."""

@@ -179,7 +179,7 @@ class Connection:
         return _with_leading(leading, self._connection(rows))
 
     def velocity(self, shape: ArrayLike, speed: ArrayLike) -> Array:
-        """Evaluate ξ = −A(r)·ṙ, shape (..., entries of ξ). The leading axes of r and ṙ are broadcast together."""
+        """Evaluate ξ = −A(r)·ṙ, shape (..., entries of ξ). The leading axes of `shape` and `speed` are broadcast."""
         return -rotate(self.connection(shape), self._per_joint("speed", speed))
 
     def metric(self, shape: ArrayLike) -> Array:

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from linkwright.analysis.geometry.body_shapes import Silhouettes
 from linkwright.analysis.geometry.cycle import axis_units
-from linkwright.analysis.geometry.local_connection import LocalConnection, Sampling
+from linkwright.analysis.geometry.local_connection import LocalConnection, Resolution
 from linkwright.analysis.geometry.plane import ShapePlane
 from linkwright.analysis.geometry.plane_panels import PlanePanels, robust_maximum
 from linkwright.core.arrays import Array
@@ -28,19 +28,21 @@ class ConnectionPlotter:
         model: The connection and the metric.
         plane: The plane and its plotted region.
         path: The gait's shapes, one in each row. There may be none.
-        sampling: How dense the grid is, and what counts as zero.
+        resolution: How dense the grid is, and what counts as zero.
         size: The body's size in m, by which to compare translations with rotations. It is 0 if it is not known.
     """
 
-    def __init__(self, model: LocalConnection, plane: ShapePlane, path: Array, sampling: Sampling, size: float) -> None:
+    def __init__(
+        self, model: LocalConnection, plane: ShapePlane, path: Array, resolution: Resolution, size: float
+    ) -> None:
         self.model = model
         self.plane = plane
         self.path = path
-        self.sampling = sampling
+        self.resolution = resolution
         self._size = size
         self._group = GROUPS[model.group]
         self._is_line = len(plane.labels) == 1
-        self._points, self.shapes = plane.grid(sampling.grid * (_LINE_POINTS if self._is_line else 1))
+        self._points, self.shapes = plane.grid(resolution.grid * (_LINE_POINTS if self._is_line else 1))
         self.regularity = model.regularity(self.shapes)
         self.panels = PlanePanels(plane, self._points, self.regularity, path)
 
@@ -51,7 +53,7 @@ class ConnectionPlotter:
         if self._size:
             linear, angular = max(linear, angular * self._size), max(angular, linear / self._size)
         scales = np.array([linear if unit == "m" else angular for unit in axis_units(self._group)])
-        return np.maximum(self.sampling.noise * scales, 1e-13 * (self._size or 0.01))
+        return np.maximum(self.resolution.noise * scales, 1e-13 * (self._size or 0.01))
 
     @styled
     def fields(self, connection: Array) -> Figure:

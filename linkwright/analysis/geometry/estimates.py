@@ -3,7 +3,7 @@
 import numpy as np
 
 from linkwright.analysis.geometry.coordinates import MinimumPerturbationFrame
-from linkwright.analysis.geometry.local_connection import LocalConnection, Sampling
+from linkwright.analysis.geometry.local_connection import LocalConnection, Resolution
 from linkwright.analysis.quadrature import gauss_legendre
 from linkwright.controllers.gait import Gait
 from linkwright.core.arrays import Array
@@ -12,7 +12,7 @@ from linkwright.core.rotations import rotate
 
 
 def estimates(
-    model: LocalConnection, gait: Gait, frame: MinimumPerturbationFrame | None, sampling: Sampling
+    model: LocalConnection, gait: Gait, frame: MinimumPerturbationFrame | None, resolution: Resolution
 ) -> dict[str, Array]:
     """Return the root's pose after one cycle by each estimate, made in the root's frame and in any other.
 
@@ -20,11 +20,11 @@ def estimates(
     integral of the total curvature over the surface that joins the gait to its centre by straight lines.
     """
     group = GROUPS[model.group]
-    shapes, steps, weights = _gauss_nodes(gait, sampling.gait_nodes)
+    shapes, steps, weights = _gauss_nodes(gait, resolution.gait_nodes)
     connection = model.connection(shapes)
 
     centre = weights @ shapes
-    radii, radial_weights, _ = gauss_legendre(sampling.radial_nodes)
+    radii, radial_weights, _ = gauss_legendre(resolution.radial_nodes)
     surface = centre + radii[:, None, None] * (shapes - centre)
     fluxes = np.array(
         [

@@ -26,7 +26,7 @@ class LocalConnection(Protocol):
     def regularity(self, shape: ArrayLike) -> Array: ...
 
 
-class Sampling(NamedTuple):
+class Resolution(NamedTuple):
     """At how many shapes a connection is evaluated, and how far its values can be trusted."""
 
     grid: int = 60
@@ -43,7 +43,7 @@ class Sampling(NamedTuple):
     """The share of a function's natural size below which it counts as zero."""
 
 
-def dry_sampling(joint_count: int) -> Sampling:
-    """Return the sampling under dry friction, where each shape costs dozens of nonlinear solutions."""
+def dry_resolution(joint_count: int) -> Resolution:
+    """Return the resolution under dry friction, where each shape costs dozens of nonlinear solutions."""
     grid = 20 if joint_count <= 2 else 14
-    return Sampling(grid, frame_samples=200, gait_nodes=32, radial_nodes=3, tolerance=1e-6, noise=1e-5)
+    return Resolution(grid, frame_samples=200, gait_nodes=32, radial_nodes=3, tolerance=1e-6, noise=1e-5)

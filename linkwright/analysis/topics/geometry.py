@@ -12,7 +12,7 @@ from linkwright.analysis.geometry.drawing import ConnectionPlotter
 from linkwright.analysis.geometry.estimates import estimates
 from linkwright.analysis.geometry.first_cycle import FirstCycle, level_rotation
 from linkwright.analysis.geometry.integration import NotIntegrable, integrate_gait
-from linkwright.analysis.geometry.local_connection import Sampling, dry_sampling
+from linkwright.analysis.geometry.local_connection import Resolution, dry_resolution
 from linkwright.analysis.geometry.plane import plane_through
 from linkwright.analysis.geometry.readable import format_equations
 from linkwright.analysis.topics.linear_fit import compare_displacements, misfit_section
@@ -87,7 +87,7 @@ def _geometry(run: Trajectory, reduction: Reduction, plane: Sequence[str] | None
     elif variables_of(reduction).in_modes:
         topic += Topic("", [], {"shape": list(reduction.joints)})
 
-    sampling = Sampling() if reduction.is_linear else dry_sampling(joint_count)
+    resolution = Resolution() if reduction.is_linear else dry_resolution(joint_count)
     is_large = joint_count > _MOST_MAPPED and (reduction.group == "SE(3)" or not reduction.is_linear)
     is_slow = joint_count > 2 and not reduction.is_linear and _is_on_feet_by_default(scenario)
     if (is_large or is_slow) and not plane:
@@ -96,16 +96,16 @@ def _geometry(run: Trajectory, reduction: Reduction, plane: Sequence[str] | None
             topic += misfit_section(reduction, None, cycle)
             remedy += " With theory.inertia = false, a run in the engine is mapped on its gait's principal plane."
         topic += Topic("", [f"Its shape has {joint_count} variables. {remedy}"])
-        return topic + _displacement(scenario, reduction, cycle, sampling, None, False, with_linear=not is_large)
+        return topic + _displacement(scenario, reduction, cycle, resolution, None, False, with_linear=not is_large)
     if is_large:
-        sampling = sampling._replace(grid=min(sampling.grid, 20), radial_nodes=min(sampling.radial_nodes, 4))
+        resolution = resolution._replace(grid=min(resolution.grid, 20), radial_nodes=min(resolution.radial_nodes, 4))
 
     kind = "mode" if variables_of(reduction).in_modes else "joint"
     on_plane = holding(reduction, cycle.coordinates[0, joint_count:])
     units = {joint.name: joint.quantity for joint in run.robot.moving} if kind == "joint" else None
     shape_plane = plane_through(cycle.shapes, reduction.joints, plane, wheels, kind, units)
     path = cycle.shapes[plot_stride(cycle.shapes)]
-    plotter = ConnectionPlotter(on_plane, shape_plane, path, sampling, typical_length(run.robot))
+    plotter = ConnectionPlotter(on_plane, shape_plane, path, resolution, typical_length(run.robot))
     maps = ShapeMaps(plotter)
     if not reduction.is_linear:
         topic += misfit_section(reduction, plotter, cycle)
@@ -120,7 +120,7 @@ def _geometry(run: Trajectory, reduction: Reduction, plane: Sequence[str] | None
         topic += _gamma(on_plane, plotter)
     topic += maps.metric(escape_label(f" at {held_text}") if held_text else "") + maps.curvature(frame)
     if joint_count > 1 or not reduction.is_linear:
-        topic += _displacement(scenario, on_plane, cycle, sampling, frame, with_estimates=joint_count > 1)
+        topic += _displacement(scenario, on_plane, cycle, resolution, frame, with_estimates=joint_count > 1)
     if drives_wheels and reduction.is_linear and not reduction.momenta and len(pair := plane or reduction.joints) == 2:
         topic += parking(scenario, reduction, cycle.coordinates[0], pair, wheels)
     return topic + _equations(scenario, reduction)
@@ -203,7 +203,7 @@ def _displacement(
     scenario: Scenario,
     reduction: Reduction,
     cycle: FirstCycle,
-    sampling: Sampling,
+    resolution: Resolution,
     frame: MinimumPerturbationFrame | None,
     with_estimates: bool,
     with_linear: bool = True,
@@ -219,7 +219,7 @@ def _displacement(
     gait = whole_gait.combined(np.eye(whole_gait.form.joints)[:, columns])
     group = GROUPS[reduction.group]
     try:
-        poses = {"exact": integrate_gait(group, reduction.velocity, gait, sampling.tolerance)}
+        poses = {"exact": integrate_gait(group, reduction.velocity, gait, resolution.tolerance)}
         if with_linear and not reduction.is_linear:
             poses["linear"] = integrate_gait(
                 group, lambda shapes, speeds: -rotate(reduction.connection(shapes), speeds), gait, _LINEAR_TOLERANCE
@@ -227,7 +227,7 @@ def _displacement(
     except NotIntegrable as error:
         return Topic("", [f"The displacement of a cycle is not given: {error}."])
     if with_estimates:
-        poses |= estimates(reduction, gait, frame, sampling)
+        poses |= estimates(reduction, gait, frame, resolution)
     in_run = cycle.displacement()
     topic = displacement_section(group, poses, in_run)
     if reduction.is_linear:

@@ -9,7 +9,7 @@ from linkwright.analysis.geometry.connection import Connection, built_gait
 from linkwright.analysis.geometry.cycle import cycle_arrays, draw_cycle, pose_table
 from linkwright.analysis.geometry.drawing import ConnectionPlotter
 from linkwright.analysis.geometry.estimates import estimates
-from linkwright.analysis.geometry.local_connection import Sampling
+from linkwright.analysis.geometry.local_connection import Resolution
 from linkwright.analysis.geometry.plane import ShapePlane, plane_through, within_limits
 from linkwright.analysis.topics.shape_space import ShapeMaps, displacement_section
 from linkwright.analysis.topics.topic import Plot, Topic
@@ -45,7 +45,7 @@ def own_model(model: Connection, plane: Sequence[str] | None) -> Topic:
     else:
         path = np.zeros((0, len(model.joints)))
         shape_plane = _whole_plane(model, plane)
-    maps = ShapeMaps(ConnectionPlotter(model, shape_plane, path, Sampling(), size=0))
+    maps = ShapeMaps(ConnectionPlotter(model, shape_plane, path, Resolution(), size=0))
     frame = maps.fit_frame(model.limits)
     topic += maps.connection()
     if not model.has_metric:
@@ -54,7 +54,7 @@ def own_model(model: Connection, plane: Sequence[str] | None) -> Topic:
     if gait:
         poses = {"exact": model.displacement()}
         if len(model.joints) > 1:
-            poses |= estimates(model, gait, frame, Sampling())
+            poses |= estimates(model, gait, frame, Resolution())
         topic += displacement_section(GROUPS[model.group], poses)
     return topic
 

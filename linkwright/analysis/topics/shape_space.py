@@ -66,7 +66,7 @@ class ShapeMaps:
         low, high = shapes.min(axis=0) - margin, shapes.max(axis=0) + margin
         if limits is not None:
             low, high = np.clip([low, high], *limits.T)
-        return MinimumPerturbationFrame(plotter.model, low, high, plotter.sampling.frame_samples)
+        return MinimumPerturbationFrame(plotter.model, low, high, plotter.resolution.frame_samples)
 
     def curvature(self, frame: MinimumPerturbationFrame | None) -> Topic:
         """Return the section with the height functions, in the root's frame and in any other."""
