@@ -119,6 +119,7 @@ def analyze(
     runs: float = 1000,
     efficiency: float = 0.7,
     plane: Sequence[str] | None = None,
+    equations: bool = False,
 ) -> Analysis:
     """Analyse the motion, stance, tracking, drag, closed loops, geometry and energy of a run, or your own model.
 
@@ -132,6 +133,7 @@ def analyze(
         plane: The names of two joints, or of two shape modes, over which to plot the geometry, with the others held
             at their mean. By default it is plotted over all if there are at most two, and otherwise over the gait's
             principal plane.
+        equations: Whether to add the topic "equations", which typesets the result of `equations` in the report.
 
     Returns:
         The values, arrays and figures of every topic that applies to the robot.
@@ -139,9 +141,13 @@ def analyze(
     Raises:
         InputError: An argument is wrong, or the run has fewer than two samples.
         SimulationError: A scenario was given, and its run diverged or its controller failed.
+        TheoryError: The equations are wanted, and `equations` refuses the robot.
     """
     if not isinstance(subject, Scenario | Trajectory):
+        if equations:
+            raise InputError("analyze: only a scenario or a run has exact equations; leave out equations=True")
         return _analyze_model(subject, plane)
+    exact = _exact_equations(subject) if equations else None  # first, since it may be refused
     run = _as_trajectory(subject)
     settings = run.scenario.settings
     summary: list[Part] = [settings.description, f"From a run of {run.time[-1]:g} s in the {run.solver}."]
@@ -161,8 +167,16 @@ def analyze(
             "loops": loops(run),
             "geometry": geometry(run, plane),
             "energy": energy(run, runs, efficiency),
+            "equations": exact,
         }
     return Analysis(f"Analysis of {run.scenario.name}", summary, topics, [run])
+
+
+def _exact_equations(subject: Scenario | Trajectory) -> Topic:
+    from linkwright.analysis.equations.symbolic_equations import equations, report_parts
+
+    derived = equations(subject.scenario if isinstance(subject, Trajectory) else subject)
+    return Topic("Equations", report_parts(derived), {"difference": derived.difference})
 
 
 def _analyze_model(model: Connection, plane: Sequence[str] | None) -> Analysis:

@@ -27,6 +27,7 @@ def analyze(
     runs: Annotated[float, typer.Option(help="Size the battery for this many such runs.")] = 1000,
     efficiency: Annotated[float, typer.Option(help="The drives' efficiency, from 0 to 1.")] = 0.7,
     plane: Annotated[str, typer.Option(metavar="JOINT,JOINT", help="Draw the geometry over two joints or modes.")] = "",
+    equations: Annotated[bool, typer.Option("--equations", help="Typeset the exact equations too.")] = False,
     assignments: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -39,6 +40,7 @@ def analyze(
             runs=runs,
             efficiency=efficiency,
             plane=[name.strip() for name in plane.split(",") if name],
+            equations=equations,
         )
     _save_and_print(result, out, as_json)
 

@@ -115,6 +115,21 @@ def test_the_page_of_the_two_link_snake_shows_what_its_command_prints(command):
         assert in_the_paper in page
 
 
+def test_the_analysis_typesets_the_equations_if_asked(command, tmp_path):
+    report = tmp_path / "report.html"
+    words = ["--equations", "--set", "duration=0.05", "--out", str(report), "--json"]
+    status, _, err = command("analyze", "pendulum", *words)
+    assert status == 1
+    assert "fixed" in err
+    assert not report.exists()
+    status, out, _ = command("analyze", "chaplygin-sleigh", *words)
+    assert status == 0
+    assert json.loads(out)["equations"]["difference"] < 1e-12
+    section = report.read_text().partition('<h2 id="Equations">')[2]
+    assert '<mi class="word">offset</mi>' in section
+    assert "Momentum equation." in section
+
+
 def test_the_time_limit_ends_the_work(monkeypatch):
     children = []
 
