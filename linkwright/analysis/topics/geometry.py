@@ -266,8 +266,5 @@ def _equations(scenario: Scenario, reduction: Reduction) -> Topic:
             Code("\n".join(values["equations"])),
         ]
     if len(scenario.robot.moving) <= 3:
-        parts += [
-            "This command typesets the exact equations, with the robot file's arguments as symbols:",
-            Code("linkwright equations SCENARIO --out equations.html"),
-        ]
+        parts.append("With --equations, the report ends with the exact equations, in the robot file's arguments.")
     return Topic("", parts, values)
