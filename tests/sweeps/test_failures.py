@@ -101,7 +101,8 @@ def test_a_finished_point_does_not_wait_behind_a_hang(shop):
 
 @pytest.mark.slow
 def test_an_interrupt_a_kill_and_a_full_disk_lose_no_finished_point(start, tmp_path):
-    flags = ("--vary", "controller.omega=0.5:1:12", "--workers", 1)
+    points = 48  # results arrive in batches of about a second, and both signals must come before the last
+    flags = ("--vary", f"controller.omega=0.5:1:{points}", "--workers", 1)
     arguments = ("linkwright", "sweep", "two-link-snake", "--set", "duration=3", "--out", tmp_path, *flags)
     done = []
 
@@ -118,7 +119,7 @@ def test_an_interrupt_a_kill_and_a_full_disk_lose_no_finished_point(start, tmp_p
         client.send_signal(stop_signal)
         errors = client.communicate(timeout=60)[1].decode()
         done = finished()
-        assert done[: len(seen)] == seen and len(done) < 12
+        assert done[: len(seen)] == seen and len(done) < points
         assert stop_signal == signal.SIGKILL or ("the same command resumes" in errors and "Traceback" not in errors)
 
     full = start(*arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000)))
@@ -127,7 +128,7 @@ def test_an_interrupt_a_kill_and_a_full_disk_lose_no_finished_point(start, tmp_p
     scenario = lw.load("two-link-snake", {"duration": 3})
     vary = [row["controller.omega"] for row in lw.load_sweep(tmp_path).rows]
     resumed = lw.sweep(scenario, tmp_path, vary={"controller.omega": vary})
-    assert (resumed.computed, resumed.counts, resumed.rows[: len(done)]) == (12 - len(done), {"ok": 12}, done)
+    assert (resumed.computed, resumed.counts, resumed.rows[: len(done)]) == (points - len(done), {"ok": points}, done)
 
 
 @pytest.mark.slow
