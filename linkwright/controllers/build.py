@@ -157,23 +157,14 @@ def _open_loop_signals(
             "give fewer"
         )
 
-    def finished(gait: Gait, is_velocity: NDArray[np.bool_], is_torque: NDArray[np.bool_], start: Array) -> Gait:
-        if is_velocity.any():
-            gait = gait.integrated(is_velocity, start)
-        return gait.stopped(cycles, ~is_torque) if cycles else gait
-
     drives = context.modes
-    of_joints = given if patterns is None else given.combined(patterns)
-    _check_continuous(of_joints, drives.is_prescribed & drives.takes_position)
-    start = context.start().positions[context.plant.driven_indices] if drives.is_velocity.any() else np.zeros(0)
-    of_joints = finished(of_joints, drives.is_velocity, drives.is_torque, start)
-    if patterns is None:
-        return of_joints, None
-    joint_of_mode = np.abs(patterns).argmax(axis=1)  # all the joints of a mode take the same quantity
-    of_modes = finished(
-        given, drives.is_velocity[joint_of_mode], drives.is_torque[joint_of_mode], np.zeros(len(patterns))
-    )
-    return of_joints, ShapeModes(context.mode_names, patterns, of_modes)
+    gait = given if patterns is None else given.combined(patterns)
+    _check_continuous(gait, drives.is_prescribed & drives.takes_position)
+    if drives.is_velocity.any():
+        gait = gait.integrated(drives.is_velocity, context.start().positions[context.plant.driven_indices])
+    if cycles:
+        gait = gait.stopped(cycles, ~drives.is_torque)
+    return gait, None if patterns is None else ShapeModes(context.mode_names, patterns, gait)
 
 
 def _choose_modes(given: object, joints: tuple[str, ...], allowed: tuple[str, ...]) -> DriveModes:

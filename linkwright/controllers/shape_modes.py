@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated
 
 import numpy as np
@@ -27,8 +28,13 @@ class ShapeModes:
     """The name of each mode."""
     patterns: Array
     """Each joint's signal for a unit amplitude of each mode, of shape (modes, driven joints)."""
-    gait: Gait
-    """The amplitudes in time. For a velocity drive they are integrated from zero, wherever the joints start."""
+    of_joints: Gait
+    """The driven joints' signals in time."""
+
+    @cached_property
+    def gait(self) -> Gait:
+        """The amplitudes in time. If a velocity drive starts outside the modes, they give the nearest shape in them."""
+        return self.of_joints.combined(np.linalg.pinv(self.patterns).astype(float))
 
 
 class _Matrix(Config):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from linkwright.core.arrays import Array
 
 Rows = NDArray[np.intp]
-Equations = Callable[[Rows, Array, Array], list[Array]]
+ForceAndSlopes = Callable[[Rows, Array, Array], list[Array]]
 """From some rows, their speeds and their z, to the force, and its derivatives by z and by a factor of all speeds."""
 
 _SPEED_UP = 30.0  # the most from one stage to the next
@@ -25,7 +25,7 @@ _ROUNDED_TOLERANCE = 1e-6  # the same where friction hardly resists some motion,
 class Continuation:
     """Takes each of `count` rows, with `size` unknowns, from the speed `slowest` to `fastest` at its own pace."""
 
-    def __init__(self, equations: Equations, count: int, size: int, slowest: float, fastest: float) -> None:
+    def __init__(self, equations: ForceAndSlopes, count: int, size: int, slowest: float, fastest: float) -> None:
         self._equations = equations
         self._slowest = slowest
         self._fastest = fastest

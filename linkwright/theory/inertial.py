@@ -99,6 +99,10 @@ class InertialReduction(ABC):
         """The generalised applied force that does work on u."""
         return self.embedding.T @ self._moving_terms.force
 
+    def force_at(self, state: SymbolicState, u: ca.SX) -> ca.SX:
+        """Return what `force` is in the pose and shape of `state`, at a u that need not keep to the constraints."""
+        return self.embedding.T @ self.model.terms_at(state._replace(velocity=self.embedding @ u)).force
+
     def reconstruction_rows(self, metric: ca.SX) -> ca.SX:
         """Return the rows on u that decide ξ: the wheels' constraints, and then p = Ωᵀ·(metric·u)."""
         return ca.densify(ca.vertcat(self.wheels, self.directions.T @ metric[self.body, :]))

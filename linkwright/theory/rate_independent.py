@@ -60,7 +60,7 @@ def _functions_of(inertial: InertialReduction) -> _Functions:
     lift = inertial.horizontal_lift if inertial.wheels.size1() else ca.SX.eye(inertial.mass.size1())[:, body.stop :]
     twist = lift[body, :] @ speed + directions @ z
     u = ca.vertcat(twist, speed)
-    force = inertial.embedding.T @ model.terms_at(inertial.at_origin._replace(velocity=inertial.embedding @ u)).force
+    force = inertial.force_at(inertial.at_origin, u)
     residual = directions.T @ force[body]
     by_z = ca.jacobian(residual, z)
     motion = ca.vertcat(speed, z)

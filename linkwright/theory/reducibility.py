@@ -16,7 +16,7 @@ from linkwright.theory.planarity import NotReducible, generic_shapes, reduce_to_
 from linkwright.theory.rate_independent import DryFriction
 from linkwright.theory.resistive import ResistiveReduction, resistive_of
 from linkwright.theory.rolling import RollingReduction
-from linkwright.theory.scope import has_friction, is_viscous, require_modelled, require_viscous
+from linkwright.theory.scope import drag_laws, has_friction, is_viscous, require_modelled, require_viscous
 
 _ROUNDING = 1e-9
 
@@ -100,11 +100,6 @@ def derive_reduction(scenario: Scenario) -> Derivation:
     return Derivation(model, values, variables, inertial, reduced)
 
 
-def drag_laws(scenario: Scenario) -> set[str]:
-    """Return the laws of the robot's drag, leaving out tags whose coefficients are zero."""
-    return {tag.law for tag in scenario.robot.tagged(Drag) if tag.along + tag.across}
-
-
 def _in_joints(scenario: Scenario, model: Model, values: Array) -> InertialReduction:
     """Return the reduction in the plane or, for a robot that is free of all constraints and leaves it, in space."""
     try:
@@ -115,17 +110,30 @@ def _in_joints(scenario: Scenario, model: Model, values: Array) -> InertialReduc
     return lagrangian_of(model, (), SE3)
 
 
+def mode_variables(scenario: Scenario) -> ShapeVariables | None:
+    """Return the controller's modes, followed by any passive joints.
+
+    The result is None unless the modes are prescribed, since only then do the joints keep to them.
+    """
+    drive = scenario.drive
+    if not (drive.shape_modes and drive.prescribed == drive.joints):
+        return None
+    joints = scenario.robot.independent
+    passive = [name for name in joints if name not in drive.joints]
+    unit = np.eye(len(joints))
+    driven_rows, passive_rows = (unit[[joints.index(name) for name in names]] for names in (drive.joints, passive))
+    to_joints = np.vstack([drive.shape_modes.patterns @ driven_rows, passive_rows])
+    return ShapeVariables((*drive.shape_modes.names, *passive), (), to_joints, True)
+
+
 def _shape_variables(scenario: Scenario, inertial: InertialReduction) -> ShapeVariables:
-    """Choose the variables. They are the modes if those are prescribed, since only then do the joints keep to them."""
+    """Choose the variables: the modes if the joints keep to them, or else the joints that rolling leaves free."""
     joints = inertial.model.joints
     unit = np.eye(len(joints))
-    drive = scenario.drive
-    if (modes := drive.shape_modes) and drive.prescribed == drive.joints:
-        passive = [joint for joint, name in enumerate(joints) if name not in drive.joints]
-        to_joints = np.vstack([modes.patterns @ unit[[joints.index(name) for name in drive.joints]], unit[passive]])
-        variables = ShapeVariables((*modes.names, *(joints[joint] for joint in passive)), (), to_joints, True)
+    if variables := mode_variables(scenario):
         start = scenario.start.positions[scenario.robot.independent_indices]  # a velocity drive can start anywhere
-        if np.abs(variables.from_joints(start) @ to_joints - start).max() <= _ROUNDING * np.abs(start).max():
+        outside = variables.from_joints(start) @ variables.to_joints - start
+        if np.abs(outside).max() <= _ROUNDING * np.abs(start).max():
             return variables
     if isinstance(inertial, RollingReduction):
         shape, trailing = inertial.roles.shape, inertial.roles.trailing

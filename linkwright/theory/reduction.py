@@ -24,9 +24,9 @@ from linkwright.theory.closure import is_closed_loop
 from linkwright.theory.inertial import InertialReduction
 from linkwright.theory.rate_independent import DryFriction
 from linkwright.theory.reduced_functions import LinearFunctions, NumericFunction, functions_of, heading_of
-from linkwright.theory.reducibility import ShapeVariables, derive_reduction, drag_laws
+from linkwright.theory.reducibility import ShapeVariables, derive_reduction
 from linkwright.theory.resistive import ResistiveReduction
-from linkwright.theory.scope import has_friction
+from linkwright.theory.scope import drag_laws, has_friction
 from linkwright.trajectory import Trajectory
 
 LocomotionClass = Literal[
@@ -74,10 +74,10 @@ class SymbolicReduction(NamedTuple):
     model: Model
     values: Array
     """The scenario's values of the model's parameters."""
-    plane: InertialReduction
+    inertial: InertialReduction
     """The equations with inertia."""
     reduced: InertialReduction | ResistiveReduction
-    """The equations that the reduction uses: `plane` itself, or those without inertia."""
+    """The equations that the reduction uses: `inertial` itself, or those without inertia."""
 
 
 class TrailingNeeded(InputError):
@@ -547,15 +547,14 @@ def dry_friction_of(reduction: Reduction) -> DryFriction | None:
     return None if isinstance(reduction._functions, LinearFunctions) else reduction._functions.friction
 
 
-def shape_gait(reduction: Reduction) -> tuple[Gait, list[int]] | None:
-    """Return the scenario's gait and the columns of it that are r, or None unless it takes r round a closed loop."""
+def shape_gait(reduction: Reduction) -> Gait | None:
+    """Return the scenario's gait in the variables r, or None unless it takes them round a closed loop."""
     drive = reduction._scenario.drive
-    if not (reduction._variables.in_modes and drive.shape_modes):
-        return (drive.gait, drive.columns(reduction.joints)) if is_closed_loop(drive, reduction.joints) else None
-    if reduction.joints != drive.shape_modes.names or not is_closed_loop(drive, drive.joints):
+    if reduction._variables.in_modes and (modes := drive.shape_modes):
+        return modes.gait if reduction.joints == modes.names and is_closed_loop(drive, drive.joints) else None
+    if not is_closed_loop(drive, reduction.joints):
         return None
-    to_modes = np.asarray(np.linalg.pinv(drive.shape_modes.patterns), dtype=float)
-    return drive.gait.combined(to_modes), list(range(len(reduction.joints)))
+    return drive.gait.combined(np.eye(len(drive.joints))[:, drive.columns(reduction.joints)])
 
 
 def holding(reduction: Reduction, trailing: Array) -> Reduction:

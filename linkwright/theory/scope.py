@@ -10,7 +10,7 @@ from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function, evaluate
 from linkwright.core.errors import TheoryError
 from linkwright.core.frames import Frame
-from linkwright.elements import AddedMass, Drag, Foot, Rolling
+from linkwright.elements import AddedMass, Buoyancy, Drag, Foot, Rolling
 from linkwright.mechanics.layout import ROOT_DOFS, X
 from linkwright.mechanics.model import Model, coordinate_scales, model_of, pack_state
 from linkwright.robots.findings import some_of
@@ -231,10 +231,20 @@ def has_friction(scenario: Scenario) -> bool:
     return any(foot.forward + foot.backward + foot.sideways > 0 for foot in feet)
 
 
+def drag_laws(scenario: Scenario) -> set[str]:
+    """Return the laws of the robot's drag, leaving out tags whose coefficients are zero."""
+    return {tag.law for tag in scenario.robot.tagged(Drag) if tag.along + tag.across}
+
+
+def feels_only_gravity(scenario: Scenario) -> bool:
+    """Return whether the robot is free of drag, added mass, buoyancy and loads."""
+    is_in_fluid = any(isinstance(tag, AddedMass | Buoyancy) for tag in scenario.robot.tags)
+    return not (is_in_fluid or drag_laws(scenario) or scenario.plant.loads)
+
+
 def is_viscous(scenario: Scenario) -> bool:
     """Return whether the robot has drag, all of it is linear, and no friction of feet is added to it."""
-    laws = {tag.law for tag in scenario.robot.tagged(Drag) if tag.along + tag.across}
-    return laws == {"linear"} and not has_friction(scenario)
+    return drag_laws(scenario) == {"linear"} and not has_friction(scenario)
 
 
 def require_viscous(scenario: Scenario) -> None:

@@ -98,6 +98,8 @@ def test_a_flat_swimmer_that_leaves_the_plane_keeps_its_connection_in_three_of_s
     assert (flat.group, spatial.group) == ("SE(2)", "SE(3)")
     x, y, turn = flat.connection([0.3])[:, 0]
     assert spatial.connection([0.3])[:, 0] == pytest.approx([x, y, 0, 0, 0, turn], abs=1e-12)
+    assert flat.curvature([0.3]).total.shape == (3, 1, 1)
+    assert spatial.curvature([0.3]).total.shape == (6, 1, 1)
 
 
 def test_a_current_forces_a_body_with_added_mass():

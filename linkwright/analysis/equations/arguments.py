@@ -228,5 +228,12 @@ class _Search:
 
 
 def _form(reduction: Reduction) -> object:
-    plane = symbols_of(reduction).plane
-    return reduction.joints, reduction.trailing, reduction.dependent, reduction.inertia, plane.group, plane.wheels.shape
+    inertial = symbols_of(reduction).inertial
+    return (
+        reduction.joints,
+        reduction.trailing,
+        reduction.dependent,
+        reduction.inertia,
+        inertial.group,
+        inertial.wheels.shape,
+    )

@@ -53,37 +53,37 @@ def require_formulas(scenario: Scenario) -> None:
 
 def terms_function(reduction: Reduction) -> ca.Function:
     """Return the function that gives the `ReducedTerms`."""
-    model, _, plane, _ = symbols_of(reduction)
-    u = ca.SX.sym("u", plane.embedding.size2())
-    velocity = plane.embedding @ u
+    model, _, inertial, _ = symbols_of(reduction)
+    u = ca.SX.sym("u", inertial.embedding.size2())
+    velocity = inertial.embedding @ u
 
     def rate(expression: ca.SX) -> ca.SX:
-        if expression.is_empty() or plane.coordinates.is_empty() or not reduction.inertia:
+        if expression.is_empty() or inertial.coordinates.is_empty() or not reduction.inertia:
             return ca.SX.zeros(expression.shape)
-        return ca.jtimes(expression, plane.coordinates, plane.coordinate_rates(u))
+        return ca.jtimes(expression, inertial.coordinates, inertial.coordinate_rates(u))
 
-    force = plane.embedding.T @ model.terms_at(plane.state._replace(velocity=velocity)).force
+    force = inertial.force_at(inertial.state, u)
     if reduction.inertia:
-        mass = plane.mass
-        moving = model.terms_at(plane.at_origin._replace(velocity=velocity))
-        inertial = plane.embedding.T @ (moving.mass @ rate(velocity) + moving.bias)
+        mass = inertial.mass
+        moving = model.terms_at(inertial.at_origin._replace(velocity=velocity))
+        inertial_force = inertial.embedding.T @ (moving.mass @ rate(velocity) + moving.bias)
     else:
-        drag = plane.embedding.T @ model.terms_at(plane.at_origin._replace(velocity=velocity)).force
+        drag = inertial.force_at(inertial.at_origin, u)
         mass, force = ca.substitute([-ca.jacobian(drag, u), force], [u], [ca.SX.zeros(u.shape)])
-        inertial = ca.SX.zeros(u.shape)
+        inertial_force = ca.SX.zeros(u.shape)
     terms = ReducedTerms(
         mass=mass,
-        wheels=plane.wheels,
-        directions=plane.directions,
+        wheels=inertial.wheels,
+        directions=inertial.directions,
         dependent_speeds=velocity[[ROOT_DOFS + model.joints.index(name) for name in reduction.dependent], 0],
         force=force,
-        inertial=inertial,
-        wheels_rate=rate(plane.wheels @ u),
-        momentum_rate=rate(plane.directions.T @ mass[plane.body, :] @ u),
+        inertial=inertial_force,
+        wheels_rate=rate(inertial.wheels @ u),
+        momentum_rate=rate(inertial.directions.T @ mass[inertial.body, :] @ u),
     )
     # No term changes with the root's position, although a spring between two points is written in the world's axes.
-    outputs = [ca.densify(ca.substitute(term, plane.xyz, ca.SX.zeros(3))) for term in terms]
-    inputs = [plane.coordinates, u, plane.heading, ca.vec(plane.attitude), model.parameters]
+    outputs = [ca.densify(ca.substitute(term, inertial.xyz, ca.SX.zeros(3))) for term in terms]
+    inputs = [inertial.coordinates, u, inertial.heading, ca.vec(inertial.attitude), model.parameters]
     return ca.Function("terms", inputs, outputs, {"cse": True})
 
 

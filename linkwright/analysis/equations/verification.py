@@ -41,11 +41,11 @@ def take_sample(
 ) -> Sample:
     """Evaluate a reduction at random shapes, speeds, momenta and attitudes."""
     random = np.random.default_rng(4)
-    model, numbers, plane, _ = symbols_of(reduction)
-    body, joint_count = plane.body, len(reduction.joints)
+    model, numbers, inertial, _ = symbols_of(reduction)
+    body, joint_count = inertial.body, len(reduction.joints)
     model_scales = coordinate_scales(scenario.plant)
     position_scales = variables_of(reduction).scales(scenario)
-    body_scales, joint_scales = model_scales[list(plane.group.entries)], position_scales[:joint_count]
+    body_scales, joint_scales = model_scales[list(inertial.group.entries)], position_scales[:joint_count]
     scales = np.r_[body_scales, joint_scales]
 
     def draw(sizes: Array) -> Array:
@@ -66,13 +66,12 @@ def take_sample(
             sample.sizes[symbol] = np.abs(numbers[:, *index]) + _FLOOR * largest * natural[:, *index]
 
     u = ca.SX.sym("u", len(scales))
-    applied = model.terms_at(plane.state._replace(velocity=plane.embedding @ u)).force
-    arguments = {"shape": plane.coordinates, "u": u, "pose": plane.pose}
-    force_on_u = Batched(arguments, plane.embedding.T @ applied, model.parameters, numbers)
+    arguments = {"shape": inertial.coordinates, "u": u, "pose": inertial.pose}
+    force_on_u = Batched(arguments, inertial.force_at(inertial.state, u), model.parameters, numbers)
     pose = np.hstack([np.zeros((STATES, 3)), heading, attitude])
     rest = np.zeros(len(scales))
     if reduction.inertia:
-        energy = np.max(np.diagonal(evaluate_at(reduction, plane.mass, shape), axis1=1, axis2=2) * scales**2)
+        energy = np.max(np.diagonal(evaluate_at(reduction, inertial.mass, shape), axis1=1, axis2=2) * scales**2)
     else:
         drags = force_on_u(shape[0], np.diag(scales), pose[0]) - force_on_u(shape[0], rest, pose[0])
         energy = np.abs(drags[..., 0] * scales).max()
@@ -80,8 +79,8 @@ def take_sample(
     work = energy + scenario.robot.mass * np.linalg.norm(scenario.plant.gravity) * model_scales[0]
 
     directions = (
-        evaluate_at(reduction, plane.directions, shape)
-        if plane.directions.numel()
+        evaluate_at(reduction, inertial.directions, shape)
+        if inertial.directions.numel()
         else np.zeros((STATES, body.stop, 0))
     )
     reach = np.abs(directions / body_scales[:, None]).max(axis=1)
@@ -107,13 +106,13 @@ def take_sample(
         dependent = reduction.dependent_speeds(shape, speed, momentum)
     if not reduction.inertia:
         rows = evaluate_at(reduction, symbols_of(reduction).reduced.rows[:, body], shape)
-        pushing = np.hstack([np.zeros((STATES, plane.wheels.size1())), along_directions])
+        pushing = np.hstack([np.zeros((STATES, inertial.wheels.size1())), along_directions])
         drift = np.linalg.solve(rows, pushing[..., None])[..., 0]
         expect(notation.drift, drift, body_scales * work / energy)
         velocity = velocity + drift
         if reduction.dependent:
             dofs = [len(model_scales) - len(model.joints) + model.joints.index(name) for name in reduction.dependent]
-            dependent = dependent + rotate(evaluate_at(reduction, plane.embedding[dofs, body], shape), drift)
+            dependent = dependent + rotate(evaluate_at(reduction, inertial.embedding[dofs, body], shape), drift)
     expect(notation.body_velocity, velocity, body_scales * (1 if reduction.inertia else work / energy))
     if reduction.dependent:
         expect(notation.dependent_speeds, dependent, 1.0)

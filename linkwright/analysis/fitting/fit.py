@@ -35,8 +35,7 @@ from linkwright.reports.page import Banner, Part, ReportTable, Section, save_pag
 from linkwright.reports.style import BLUE, GREY, ORANGE, escape_label, legend, panels, styled
 from linkwright.scenario import Scenario, require_scenario
 from linkwright.theory import reduce
-from linkwright.theory.reducibility import drag_laws
-from linkwright.theory.scope import has_friction
+from linkwright.theory.scope import drag_laws, has_friction
 from linkwright.trajectory import Trajectory
 
 _UNITS = {"position_error": "m", "heading_error": "rad", "joint_error": "rad, m", "displacement": "m"}

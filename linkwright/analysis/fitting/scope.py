@@ -11,6 +11,7 @@ from linkwright.core.formatting import percent
 from linkwright.elements import Support
 from linkwright.scenario import Scenario
 from linkwright.theory import reduce
+from linkwright.theory.reducibility import mode_variables
 from linkwright.theory.reduction import trails_connection, variables_of
 
 _TILT = 0.02  # rad. It changes the planar motion by about its square.
@@ -59,21 +60,18 @@ def learned_variables(scenario: Scenario, data: Measurement) -> tuple[tuple[str,
             f"{scenario.name}: its connection also depends on {', '.join(reduction.trailing)}, which cannot be moved "
             "freely, so it cannot be learned; name a parameter to fit"
         )
-    drive = scenario.drive
-    if reduction or not (drive.shape_modes and drive.prescribed == drive.joints):
+    modes = mode_variables(scenario)
+    if reduction or not modes:
         names = reduction.joints if reduction else joints
         return names, unit[:, [joints.index(name) for name in names]]
 
-    passive = [name for name in joints if name not in drive.joints]
-    driven_rows, passive_rows = (unit[[joints.index(name) for name in names]] for names in (drive.joints, passive))
-    to_joints = np.vstack([drive.shape_modes.patterns @ driven_rows, passive_rows])
-    to_shape: Array = np.linalg.pinv(to_joints).astype(float)
+    to_shape: Array = np.linalg.pinv(modes.to_joints).astype(float)
     shapes = np.vstack([stretch.shape_spline.curve(stretch.times) for stretch in data.stretches])
-    outside = np.linalg.norm(shapes - shapes @ to_shape @ to_joints) / np.sqrt(len(shapes))
+    outside = np.linalg.norm(shapes - shapes @ to_shape @ modes.to_joints) / np.sqrt(len(shapes))
     motion = np.linalg.norm(shapes.std(axis=0))
     if outside > _OUTSIDE_MODES * motion + np.linalg.norm(data.shape_noise):
         raise InputError(
             f"{scenario.name}: controller.modes: the joints in {data.name} miss those modes by "
             f"{percent(outside / motion)} of their motion; correct the modes, or remove them to learn in the joints"
         )
-    return (*drive.shape_modes.names, *passive), to_shape
+    return modes.names, to_shape

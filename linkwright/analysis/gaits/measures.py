@@ -28,9 +28,8 @@ def measure_objective(name: GaitObjective, reduction: Reduction, run: Trajectory
         return total_length(run.scenario) * distance**2 / float(time_integral(run, _pace(reduction, run))) ** 2
     if name == "attitude":
         return angle**2 / (duration * float(time_integral(run, _pace(reduction, run) ** 2)))
-    return {"distance": distance, "speed": distance / duration, "rotation": angle, "sideways": abs(float(pose[1]))}[
-        name
-    ]
+    values = {"distance": distance, "speed": distance / duration, "rotation": angle, "sideways": abs(float(pose[1]))}
+    return values[name]
 
 
 def attitude_error(run: Trajectory, attitude: Array, row: int = -1) -> Array:

@@ -37,6 +37,7 @@ class GaitSpecification:
     max_excursion: float
     starts: int = 1
     attitude: Array | None = None
+    """For "attitude", the roll, pitch and yaw to reach, in rad."""
     turn: Array | None = None
     """For "attitude", the angular entries of the pose to reach."""
     start_shape: Array | None = None

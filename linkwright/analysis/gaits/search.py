@@ -254,10 +254,12 @@ class GaitOptimizer:
         self.goal.aim_at(target)
         for _ in range(_MAX_REFINEMENTS):
             self._run_slsqp(progress, accuracy)
-            is_unfinished = tolerance <= self._violation() < _NEAR_MISS  # out of iterations, on a curved constraint
+            violation = self._violation()
+            is_unfinished = tolerance <= violation < _NEAR_MISS  # out of iterations, on a curved constraint
             if is_unfinished:
                 self._run_slsqp(progress, _REPAIR, nearest=True)
-            if not self._violation() < tolerance:
+                violation = self._violation()
+            if not violation < tolerance:
                 raise SimulationError(f"{self.system.name}: {_NO_GAIT if turn is None else _NO_MANOEUVRE}")
             _, _, arguments = self.unpack(self.point)
             previous_arguments = self._centre

@@ -13,7 +13,6 @@ from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, TheoryError
 from linkwright.core.groups import GROUPS, SE2, Group
 from linkwright.core.rotations import from_rpy, rotate
-from linkwright.elements import AddedMass, Buoyancy
 from linkwright.mechanics.linear.heading import fixed_axles, rolling_direction
 from linkwright.mechanics.model import coordinate_scales, plant_parameters
 from linkwright.robots.description import Joint
@@ -21,7 +20,6 @@ from linkwright.robots.scale import typical_length
 from linkwright.scenario import Scenario
 from linkwright.theory.joint_roles import wheel_joints
 from linkwright.theory.reduced_functions import starting_pose
-from linkwright.theory.reducibility import drag_laws
 from linkwright.theory.reduction import (
     dry_friction_of,
     reduce,
@@ -30,6 +28,7 @@ from linkwright.theory.reduction import (
     trails_connection,
     variables_of,
 )
+from linkwright.theory.scope import feels_only_gravity
 
 
 class GaitSystem(ABC):
@@ -100,7 +99,7 @@ class RobotSystem(GaitSystem):
         self.suits_batches = self.group is SE2 and reduction.is_linear
         """Whether `predict_batch` gives the same motion as these equations, and all of the final pose."""
         is_aloft = self.group is not SE2 or (not scenario.supports and reduction.kind == "externally forced")
-        self.falls_freely = reduction.inertia and is_aloft and _feels_only_gravity(scenario)
+        self.falls_freely = reduction.inertia and is_aloft and feels_only_gravity(scenario)
         """Whether it floats in space or falls along its plane. Gravity then moves all links alike, and is left out."""
         is_gravity = plant_parameters(scenario.plant)[0].entries_of("gravity")
         self._kept = np.r_[~(is_gravity & self.falls_freely), True]
@@ -183,7 +182,7 @@ class RobotSystem(GaitSystem):
         )
         plant = self.scenario.plant
         scales = coordinate_scales(plant)
-        weight = sum(link.mass for link in plant.robot.links) * np.linalg.norm(plant.gravity)
+        weight = plant.robot.mass * np.linalg.norm(plant.gravity)
         to_work = np.r_[scales[list(self.group.entries)], variables_of(self._reduction).scales(self.scenario)]
         to_work = to_work[: len(here)]
         if np.abs((here - elsewhere) * to_work).max() > 1e-12 * (weight * scales[0] + np.abs(here * to_work).max()):
@@ -192,11 +191,6 @@ class RobotSystem(GaitSystem):
             raise TheoryError(
                 f"{self.name}: {causes} makes the motion depend on the heading; remove it to optimise{remedy}"
             )
-
-
-def _feels_only_gravity(scenario: Scenario) -> bool:
-    is_in_fluid = any(isinstance(tag, AddedMass | Buoyancy) for tag in scenario.robot.tags)
-    return not (is_in_fluid or drag_laws(scenario) or scenario.plant.loads)
 
 
 def to_wheel_axes(scenario: Scenario) -> Array:

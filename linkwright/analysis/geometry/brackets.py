@@ -40,14 +40,14 @@ class Manoeuvre(NamedTuple):
 
 def bracket(reduction: Reduction, manoeuvre: Manoeuvre, coordinates: Array) -> Array:
     """Return the twist of a manoeuvre's bracket, at the given positions of the shape and of any trailing joints."""
-    _, _, plane, reduced = symbols_of(reduction)
+    _, _, inertial, reduced = symbols_of(reduction)
     lift = reduced.horizontal_lift
-    fields = ca.vertcat(lift[BODY, :], plane.coordinate_rates(lift))
+    fields = ca.vertcat(lift[BODY, :], inertial.coordinate_rates(lift))
     joint_rows = slice(BODY.stop, fields.size1())
 
     def bracket_of(first: ca.SX, second: ca.SX) -> ca.SX:
-        along_first = ca.jtimes(second, plane.coordinates, ca.densify(first[joint_rows]))
-        along_second = ca.jtimes(first, plane.coordinates, ca.densify(second[joint_rows]))
+        along_first = ca.jtimes(second, inertial.coordinates, ca.densify(first[joint_rows]))
+        along_second = ca.jtimes(first, inertial.coordinates, ca.densify(second[joint_rows]))
         of_twists = ca.SX.zeros(fields.size1())
         for row, constants in enumerate(SE2.structure):
             of_twists[row] = ca.bilin(ca.sparsify(ca.DM(constants)), first[BODY], second[BODY])

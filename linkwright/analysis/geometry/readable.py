@@ -40,7 +40,7 @@ def _format_equations(reduction: Reduction) -> list[str]:
     # Three linear equations in (ξ, ṙ) determine ξ: one per axle, and then momenta or a balance of forces.
     reduced = symbols.reduced
     rows = evaluate_at(reduction, ca.SX(reduced.rows), shapes)
-    axles = symbols.plane.wheels.size1()
+    axles = symbols.inertial.wheels.size1()
     left_sides = ["0"] * axles + momenta if momenta else ["0"] * 3
     lines = [_format_equation(side, rows[..., k, :], [*_TWIST, *speeds], joints) for k, side in enumerate(left_sides)]
 

@@ -22,7 +22,7 @@ from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.core.errors import TheoryError
 from linkwright.core.groups import GROUPS
 from linkwright.core.rotations import axis_angle, rotate
-from linkwright.elements import AddedMass, Buoyancy, Drag, Rolling, Wheel
+from linkwright.elements import AddedMass, Drag, Rolling, Wheel
 from linkwright.reports.page import Code, Part
 from linkwright.reports.style import escape_label, plot_stride
 from linkwright.robots.scale import typical_length
@@ -30,7 +30,7 @@ from linkwright.scenario import Scenario, load
 from linkwright.theory import reduce
 from linkwright.theory.joint_roles import wheel_joints
 from linkwright.theory.reduction import Reduction, holding, shape_gait, trails_connection, variables_of
-from linkwright.theory.scope import has_friction
+from linkwright.theory.scope import feels_only_gravity, has_friction
 from linkwright.trajectory import Trajectory
 
 _MOST_MAPPED = 8  # shape variables mapped unasked, in space or under dry friction. The cost grows as their square.
@@ -152,8 +152,7 @@ def _phases(scenario: Scenario, reduction: Reduction, cycle: FirstCycle, held_te
             "different axes do not commute, so the phases add up to the net motion only if the robot turns little, or "
             "about one axis."
         )
-        is_in_fluid = any(isinstance(tag, AddedMass | Buoyancy) for tag in scenario.robot.tags)
-        if reduction.kind == "externally forced" and reduction.momenta and not (is_in_fluid or scenario.settings.loads):
+        if reduction.kind == "externally forced" and reduction.momenta and feels_only_gravity(scenario):
             parts.append(
                 "The linear part of the dynamic phase holds the fall, as seen from the turning root. Weight has "
                 "no torque about the centre of mass, so it adds nothing to the angular part."
@@ -212,11 +211,9 @@ def _displacement(
 
     `with_linear` adds that of the best linear connection, under dry friction.
     """
-    closed = shape_gait(reduction)
-    if closed is None or trails_connection(reduction):
+    gait = shape_gait(reduction)
+    if gait is None or trails_connection(reduction):
         return Topic("", [])
-    whole_gait, columns = closed
-    gait = whole_gait.combined(np.eye(whole_gait.form.joints)[:, columns])
     group = GROUPS[reduction.group]
     try:
         poses = {"exact": integrate_gait(group, reduction.velocity, gait, resolution.tolerance)}
