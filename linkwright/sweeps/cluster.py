@@ -8,6 +8,8 @@ import math
 import pickle
 import queue
 import re
+import sys
+import threading
 import time
 import uuid
 from collections import Counter, deque
@@ -40,6 +42,28 @@ _LOW_OVERHEAD_CONFIG = {  # Dask's housekeeping would take 5 % of a core from th
     "distributed.scheduler.work-stealing": False,
     "distributed.scheduler.active-memory-manager.start": False,
 }
+
+
+@contextmanager
+def _discarded_interrupts() -> Iterator[threading.Event]:
+    """Yield an event that is set when Python discards a Ctrl-C.
+
+    It does so with one that lands in a finalizer or in a callback of the garbage collector, and Dask has both.
+    """
+    interrupted = threading.Event()
+    previous_hook = sys.unraisablehook
+
+    def hook(unraisable: "sys.UnraisableHookArgs") -> None:
+        if issubclass(unraisable.exc_type, KeyboardInterrupt):
+            interrupted.set()
+        else:
+            previous_hook(unraisable)
+
+    sys.unraisablehook = hook
+    try:
+        yield interrupted
+    finally:
+        sys.unraisablehook = previous_hook
 
 
 @contextmanager
@@ -134,29 +158,36 @@ class Dispatcher:
 
     def run(self, jobs: Iterator[Work]) -> None:
         """Run all the jobs. They are taken from the iterator only shortly before use, which bounds the memory."""
-        more_jobs = True
         try:
-            while more_jobs or self._queue or self._in_flight:
-                finished: list[tuple[str, PointResult]] = []
-                try:
-                    self._collect(finished)
-                    self._submit(more_jobs)  # before the results are stored, so that no worker waits for the disk
-                finally:
-                    if finished:
-                        self._on_results(finished)
-                self._poll_workers()
-
-                refill = more_jobs and len(self._queue) < self._queue_length()
-                if refill:
-                    more_jobs = self._refill(jobs)
-                self._submit(more_jobs)
-                if not refill and (self._queue or self._in_flight):
-                    self._wait()
+            with _discarded_interrupts() as interrupted:
+                self._run_until(interrupted, jobs)
         except OSError as error:
             raise SimulationError("lost the scheduler; run the sweep again to resume it") from error
         finally:
             with suppress(Exception):
                 self._client.run(close_executors, self._sweep_id, on_error="ignore")
+
+    def _run_until(self, interrupted: threading.Event, jobs: Iterator[Work]) -> None:
+        """Keep the workers busy until the jobs are done, or raise `KeyboardInterrupt` once `interrupted` is set."""
+        more_jobs = True
+        while more_jobs or self._queue or self._in_flight:
+            if interrupted.is_set():
+                raise KeyboardInterrupt
+            finished: list[tuple[str, PointResult]] = []
+            try:
+                self._collect(finished)
+                self._submit(more_jobs)  # before the results are stored, so that no worker waits for the disk
+            finally:
+                if finished:
+                    self._on_results(finished)
+            self._poll_workers()
+
+            refill = more_jobs and len(self._queue) < self._queue_length()
+            if refill:
+                more_jobs = self._refill(jobs)
+            self._submit(more_jobs)
+            if not refill and (self._queue or self._in_flight):
+                self._wait()
 
     def _queue_length(self) -> int:
         """Return how many points should be waiting. Lane points are small, and are prepared while the workers start."""

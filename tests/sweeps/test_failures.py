@@ -100,9 +100,25 @@ def test_a_finished_point_does_not_wait_behind_a_hang(shop):
 
 
 @pytest.mark.slow
+def test_an_interrupt_that_lands_in_a_finalizer_still_stops_the_sweep(shop):
+    class Interrupted:
+        def __del__(self):
+            raise KeyboardInterrupt
+
+    def interrupt(done, total):
+        if done:
+            Interrupted()
+
+    hook = sys.unraisablehook
+    with pytest.raises(KeyboardInterrupt):
+        lw.sweep(rotor(shop), shop.folder / "out", vary={BEHAVIOUR: [*"abcdefgh"]}, workers=1, progress=interrupt)
+    assert lw.load_sweep(shop.folder / "out").counts == {"ok": 1, "pending": 7}
+    assert sys.unraisablehook is hook
+
+
+@pytest.mark.slow
 def test_an_interrupt_a_kill_and_a_full_disk_lose_no_finished_point(start, tmp_path):
-    points = 48  # results arrive in batches of about a second, and both signals must come before the last
-    flags = ("--vary", f"controller.omega=0.5:1:{points}", "--workers", 1)
+    flags = ("--vary", "controller.omega=0.5:1:12", "--workers", 1)
     arguments = ("linkwright", "sweep", "two-link-snake", "--set", "duration=3", "--out", tmp_path, *flags)
     done = []
 
@@ -119,7 +135,7 @@ def test_an_interrupt_a_kill_and_a_full_disk_lose_no_finished_point(start, tmp_p
         client.send_signal(stop_signal)
         errors = client.communicate(timeout=60)[1].decode()
         done = finished()
-        assert done[: len(seen)] == seen and len(done) < points
+        assert done[: len(seen)] == seen and len(done) < 12
         assert stop_signal == signal.SIGKILL or ("the same command resumes" in errors and "Traceback" not in errors)
 
     full = start(*arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000)))
@@ -128,7 +144,7 @@ def test_an_interrupt_a_kill_and_a_full_disk_lose_no_finished_point(start, tmp_p
     scenario = lw.load("two-link-snake", {"duration": 3})
     vary = [row["controller.omega"] for row in lw.load_sweep(tmp_path).rows]
     resumed = lw.sweep(scenario, tmp_path, vary={"controller.omega": vary})
-    assert (resumed.computed, resumed.counts, resumed.rows[: len(done)]) == (points - len(done), {"ok": points}, done)
+    assert (resumed.computed, resumed.counts, resumed.rows[: len(done)]) == (12 - len(done), {"ok": 12}, done)
 
 
 @pytest.mark.slow
