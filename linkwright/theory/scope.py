@@ -308,3 +308,11 @@ def _has_unresisted_force(scenario: Scenario, model: Model, values: Array) -> bo
 def has_inertia(scenario: Scenario) -> bool:
     """Return whether a prediction keeps the inertia, as it does when `theory.inertia` is not set."""
     return scenario.settings.theory.inertia is not False
+
+
+def switches_contacts(scenario: Scenario) -> bool:
+    """Return whether `predict` uses the quasi-static model of walking, in which feet lift, land and slip.
+
+    It does for a free robot on feet with friction, if `theory.inertia` is false.
+    """
+    return not has_inertia(scenario) and scenario.free_base and has_friction(scenario)
