@@ -23,7 +23,8 @@ from linkwright.sim.run import simulate_on
 from linkwright.theory.actuation import joints_with_corners
 from linkwright.theory.prediction import predict_on
 from linkwright.theory.rollout import TOLERANCE
-from linkwright.theory.scope import require_modelled
+from linkwright.theory.scope import require_modelled, switches_contacts
+from linkwright.theory.walking.scope import require_walker
 from linkwright.trajectory import Event, Trajectory
 
 _MIN_RUNS = 3
@@ -71,7 +72,7 @@ def check(scenario: Scenario) -> Check:
     required_accuracy = min(settings.tolerance / max(1.0, length), settings.relative)
     theory_tolerance = float(np.clip(1e-4 * required_accuracy, _MIN_THEORY_TOLERANCE, TOLERANCE))
     try:
-        require_modelled(scenario)
+        (require_walker if switches_contacts(scenario) else require_modelled)(scenario)
         grid = coarsest_grid(scenario)
         theory = predict_on(grid, tolerance=theory_tolerance)
     except TheoryError as error:
@@ -92,7 +93,7 @@ def _check_without_theory(scenario: Scenario, theory_error: str) -> Check:
         reason += f". Besides, {error}"
     if grid.scenario.duration < scenario.duration:
         reason += f". The engine needs very short steps here, and ran only to t = {grid.scenario.duration:.3g} s"
-    if events := _physical_events(run.events):
+    if events := _physical_events(run):
         reason += f". In the engine {events[0]}"
     return Check(
         verdict="inconclusive",
@@ -106,9 +107,13 @@ def _check_without_theory(scenario: Scenario, theory_error: str) -> Check:
     )
 
 
-def _physical_events(events: tuple[Event, ...]) -> list[Event]:
-    """Return the events that the theory does not model. A fall is just a motion, which it may well follow."""
-    return [event for event in events if event.kind not in ("remark", "fall")]
+def _physical_events(run: Trajectory) -> list[Event]:
+    """Return the events that the theory does not model.
+
+    A fall is just a motion, which it may well follow. A walker's feet are meant to lift, and the check settles a doubt.
+    """
+    modelled = ("remark", "fall", "lift", "doubt") if switches_contacts(run.scenario) else ("remark", "fall")
+    return [event for event in run.events if event.kind not in modelled]
 
 
 def _longest_step(grid: Grid) -> float:
@@ -138,7 +143,7 @@ class _RefinementStudy:
         scenario = self._scenario
         coarsest_step = _longest_step(self._grid)
         # Where supports are redundant the theory can only guess at slip and lift, and the engine will show them.
-        theory_events = _physical_events(self._comparison.theory.events)
+        theory_events = _physical_events(self._comparison.theory)
         predicted_events = [event for event in theory_events if event.kind not in ("slip", "lift")]
         runs_with_events = 0
         for subdivisions in refinements(scenario.settings.check.extrapolate):
@@ -156,7 +161,7 @@ class _RefinementStudy:
             run = self._comparison.relieved(run)
             table = self._comparison.table(run)
             self._levels.append(RefinementLevel(step, raw=self._motion_error(table), extrapolated=None))
-            events = _physical_events(run.events) or predicted_events
+            events = _physical_events(run) or predicted_events
             if events:
                 if is_trusted:
                     verdict = verdict_for_event(events[0], run)

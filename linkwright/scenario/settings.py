@@ -93,7 +93,8 @@ class TheoryConfig(Config):
     """Whether the equations include inertia.
 
     With None, the default, `predict` and `check` include it. `reduce` then leaves it out if the robot has drag, all of
-    that drag is linear, and the robot has no feet.
+    that drag is linear, and the robot has no feet. With false, a robot on feet walks quasi-statically: its feet lift,
+    land and slip.
     """
 
 

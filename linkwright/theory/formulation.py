@@ -10,13 +10,14 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from linkwright.core.arrays import frozen
+from linkwright.core.errors import TheoryError
 from linkwright.mechanics.model import model_of, pack_state
 from linkwright.scenario import Scenario
 from linkwright.theory.actuation import without_actuators_limits
 from linkwright.theory.equations import Equations
 from linkwright.theory.full import full_equations
 from linkwright.theory.planarity import NotReducible, reduce_to_plane
-from linkwright.theory.scope import has_friction, has_inertia, require_modelled, require_viscous
+from linkwright.theory.scope import has_friction, has_inertia, require_modelled, require_viscous, switches_contacts
 from linkwright.trajectory.falls import FallDetector
 
 _TOLERANCE_WITH_FEET = 1e-7  # the feet's smoothed friction is itself far less exact
@@ -27,6 +28,11 @@ class Formulation:
     """What the theory works out about a scenario before it integrates. Get one from `formulation_of`."""
 
     def __init__(self, scenario: Scenario) -> None:
+        if switches_contacts(scenario):
+            raise TheoryError(
+                f"{scenario.name}: theory.inertia: without inertia, a robot on feet has no equations of motion but the "
+                "model of walking, which `predict` uses; use that, or set theory.inertia = true"
+            )
         require_modelled(scenario)
         self._scenario = scenario
         self.model, values = model_of(without_actuators_limits(scenario.plant))

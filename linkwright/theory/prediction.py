@@ -28,8 +28,10 @@ from linkwright.theory.scope import (
     has_inertia,
     require_clear_of_ground,
     require_one_direction,
+    switches_contacts,
 )
 from linkwright.theory.stalls import stall_message
+from linkwright.theory.walking.prediction import predict_walk
 from linkwright.trajectory import Trajectory
 from linkwright.trajectory.events import EventLog
 
@@ -40,7 +42,8 @@ def predict(scenario: Scenario) -> Trajectory:
     """Integrate the equations of motion that are derived from the scenario's robot file.
 
     A free robot that stays in the plane of the ground is integrated in its reduced equations. Any other robot, and any
-    scenario with pushes, `elements` of your own or `theory.inertia = false`, uses the full equations.
+    scenario with pushes, `elements` of your own or `theory.inertia = false`, uses the full equations. On feet,
+    `theory.inertia = false` selects the quasi-static model of walking instead, in which feet lift, land and slip.
 
     Args:
         scenario: The robot, world and controller, from `load`.
@@ -65,7 +68,10 @@ def predict_on(grid: Grid, reduced: bool = True, tolerance: float = TOLERANCE) -
         reduced: Whether to use the reduced equations where they hold. If false, the full ones are always used.
         tolerance: The relative error allowed in a step. A robot whose feet have friction uses a fixed one instead.
     """
-    run = _integrate_with_gear_directions(grid, reduced, tolerance)
+    if switches_contacts(grid.scenario):
+        run = predict_walk(grid)
+    else:
+        run = _integrate_with_gear_directions(grid, reduced, tolerance)
     if ground_events := require_clear_of_ground(run):
         event_log = EventLog()
         event_log.add_all((*run.events, *ground_events))

@@ -5,6 +5,7 @@ Such friction depends on the direction of sliding and not on its speed, so doubl
 below a `creep` speed, and the solution is followed from that speed to ones at which the rounding is negligible.
 """
 
+from abc import ABC, abstractmethod
 from functools import lru_cache
 from math import ceil
 from typing import NamedTuple
@@ -73,8 +74,61 @@ def _functions_of(inertial: InertialReduction) -> _Functions:
     )
 
 
-class DryFriction:
-    """Solves for a robot's body velocity under dry friction, and fits a linear connection and a metric to it.
+class RateIndependent(ABC):
+    """A body velocity that doubles when ṙ does, and the linear connection and the metric that are fitted to it.
+
+    Args:
+        scales: A large change in each entry of u: the robot's size, or a radian.
+        body: Where ξ is in u.
+    """
+
+    def __init__(self, scales: Array, body: slice) -> None:
+        self._body = body
+        self._body_scales, self._shape_scales = np.split(scales, [body.stop])
+        self.directions = _unit_directions(len(self._shape_scales)) * self._shape_scales
+        """The values of ṙ, one in each row, to which the connection and the metric are fitted."""
+        self._last_fit: tuple[bytes, Balance] | None = None
+
+    @abstractmethod
+    def solve(self, shapes: Array, speeds: Array, with_slopes: bool = False) -> Balance:
+        """Return the balance for each row of r and of ṙ."""
+
+    def _sampled(self, shapes: Array, with_slopes: bool = False) -> Balance:
+        """Return the balance at each shape for each of `directions`, in arrays that begin (shapes, directions)."""
+        key = shapes.tobytes()
+        if self._last_fit is None or self._last_fit[0] != key or (with_slopes and not self._last_fit[1].by_shape.size):
+            count = len(self.directions)
+            balance = self.solve(shapes.repeat(count, axis=0), np.tile(self.directions, (len(shapes), 1)), with_slopes)
+            parts = (part.reshape(len(shapes), count, *part.shape[1:]) for part in balance)
+            self._last_fit = key, Balance(*parts)
+        return self._last_fit[1]
+
+    def connection(self, shapes: Array) -> Array:
+        """Return the A(r) for which −A·ṙ is nearest to ξ over all directions of ṙ, by least squares."""
+        return -(np.linalg.pinv(self.directions) @ self._sampled(shapes).velocity[..., self._body]).swapaxes(1, 2)
+
+    def connection_derivatives(self, shapes: Array) -> Array:
+        """Return the derivatives of `connection`, with an axis for the shape variables at the end."""
+        return -np.einsum("jd,sdak->sajk", np.linalg.pinv(self.directions), self._sampled(shapes, True).by_shape)
+
+    def misfit(self, shapes: Array) -> Array:
+        """Return the RMS error of −A·ṙ over the RMS of ξ, with lengths in robot sizes. It is 0 if ξ is."""
+        twists = self._sampled(shapes).velocity[..., self._body]
+        errors = twists + rotate(self.connection(shapes)[:, None], self.directions)
+        error, size = (np.linalg.norm(part / self._body_scales, axis=(1, 2)) for part in (errors, twists))
+        return error / np.maximum(size, 100 / _FASTEST * np.sqrt(len(self.directions)))
+
+    def metric(self, shapes: Array) -> Array:
+        """Return the M̃(r) for which ṙᵀ·M̃·ṙ is nearest to the square of the dissipated power, by least squares."""
+        count = len(self._shape_scales)
+        units = self.directions / self._shape_scales
+        products = (units[:, :, None] * units[:, None]).reshape(len(units), -1)
+        entries = self._sampled(shapes).power ** 2 @ np.linalg.pinv(products, 1e-10).T
+        return entries.reshape(len(shapes), count, count) / np.outer(self._shape_scales, self._shape_scales)
+
+
+class DryFriction(RateIndependent):
+    """Solves for the body velocity of a robot under dry friction, whose supports all stay on the ground.
 
     Args:
         name: The scenario's name, for messages.
@@ -87,16 +141,12 @@ class DryFriction:
     def __init__(
         self, name: str, inertial: InertialReduction, values: Array, creep: tuple[float, float], scales: Array
     ) -> None:
+        super().__init__(scales, inertial.body)
         self._name = name
         self._functions = _functions_of(inertial)
         self._values = values
-        self._body = inertial.body
-        self._body_scales, self._shape_scales = np.split(scales, [inertial.body.stop])
         self._slowest, self._fastest = creep[0] / 10, creep[1] * _FASTEST
         self._free_count = inertial.directions.size2()
-        self.directions = _unit_directions(len(self._shape_scales)) * self._shape_scales
-        """The values of ṙ, one in each row, to which the connection and the metric are fitted."""
-        self._last_fit: tuple[bytes, Balance] | None = None
 
     def other_forces(self, shapes: Array) -> tuple[float, float]:
         """Return the force on the body at rest, and its part that grows with speed, as shares of the dry friction."""
@@ -153,39 +203,6 @@ class DryFriction:
             f"{self._name}: found no motion that balances the dry friction at the shape ({shape}), moving along "
             f"({speed}); set theory.inertia = true, or use predict"
         )
-
-    def _sampled(self, shapes: Array, with_slopes: bool = False) -> Balance:
-        """Return the balance at each shape for each of `directions`, in arrays that begin (shapes, directions)."""
-        key = shapes.tobytes()
-        if self._last_fit is None or self._last_fit[0] != key or (with_slopes and not self._last_fit[1].by_shape.size):
-            count = len(self.directions)
-            balance = self.solve(shapes.repeat(count, axis=0), np.tile(self.directions, (len(shapes), 1)), with_slopes)
-            parts = (part.reshape(len(shapes), count, *part.shape[1:]) for part in balance)
-            self._last_fit = key, Balance(*parts)
-        return self._last_fit[1]
-
-    def connection(self, shapes: Array) -> Array:
-        """Return the A(r) for which −A·ṙ is nearest to ξ over all directions of ṙ, by least squares."""
-        return -(np.linalg.pinv(self.directions) @ self._sampled(shapes).velocity[..., self._body]).swapaxes(1, 2)
-
-    def connection_derivatives(self, shapes: Array) -> Array:
-        """Return the derivatives of `connection`, with an axis for the shape variables at the end."""
-        return -np.einsum("jd,sdak->sajk", np.linalg.pinv(self.directions), self._sampled(shapes, True).by_shape)
-
-    def misfit(self, shapes: Array) -> Array:
-        """Return the RMS error of −A·ṙ over the RMS of ξ, with lengths in robot sizes. It is 0 if ξ is."""
-        twists = self._sampled(shapes).velocity[..., self._body]
-        errors = twists + rotate(self.connection(shapes)[:, None], self.directions)
-        error, size = (np.linalg.norm(part / self._body_scales, axis=(1, 2)) for part in (errors, twists))
-        return error / np.maximum(size, 100 / _FASTEST * np.sqrt(len(self.directions)))
-
-    def metric(self, shapes: Array) -> Array:
-        """Return the M̃(r) for which ṙᵀ·M̃·ṙ is nearest to the square of the dissipated power, by least squares."""
-        count = len(self._shape_scales)
-        units = self.directions / self._shape_scales
-        products = (units[:, :, None] * units[:, None]).reshape(len(units), -1)
-        entries = self._sampled(shapes).power ** 2 @ np.linalg.pinv(products, 1e-10).T
-        return entries.reshape(len(shapes), count, count) / np.outer(self._shape_scales, self._shape_scales)
 
 
 def _unit_directions(count: int) -> Array:

@@ -14,7 +14,7 @@ from linkwright.mechanics.layout import ROOT_DOFS, X, Y
 from linkwright.scenario import Scenario
 from linkwright.theory.inertial import InertialReduction
 from linkwright.theory.planarity import generic_shapes
-from linkwright.theory.rate_independent import DryFriction
+from linkwright.theory.rate_independent import RateIndependent
 from linkwright.theory.reducibility import Derivation
 from linkwright.theory.resistive import ResistiveReduction
 
@@ -134,7 +134,7 @@ class LinearFunctions(ReducedFunctions):
 class FrictionFunctions(ReducedFunctions):
     """The same functions under dry friction, where they are solved for and fitted."""
 
-    def __init__(self, scenario: Scenario, derivation: Derivation, friction: DryFriction) -> None:
+    def __init__(self, scenario: Scenario, derivation: Derivation, friction: RateIndependent) -> None:
         super().__init__(scenario, derivation)
         self.friction = friction
         body = self._inertial.body
@@ -160,7 +160,7 @@ class FrictionFunctions(ReducedFunctions):
 
 
 def functions_of(scenario: Scenario, derivation: Derivation) -> LinearFunctions | FrictionFunctions:
-    if isinstance(derivation.reduced, DryFriction):
+    if isinstance(derivation.reduced, RateIndependent):
         return FrictionFunctions(scenario, derivation, derivation.reduced)
     return LinearFunctions(scenario, derivation, derivation.reduced)
 

@@ -5,18 +5,29 @@ from typing import NamedTuple
 import numpy as np
 
 from linkwright.core.arrays import Array
-from linkwright.core.groups import SE3
+from linkwright.core.errors import TheoryError
+from linkwright.core.groups import SE2, SE3
 from linkwright.elements import Drag, Foot
 from linkwright.mechanics.layout import JOINTS, X
 from linkwright.mechanics.model import Model, coordinate_scales, model_of
 from linkwright.scenario import Scenario
-from linkwright.theory.inertial import InertialReduction, LagrangianReduction, lagrangian_of
+from linkwright.theory.inertial import InertialReduction, LagrangianReduction, Patterns, lagrangian_of
 from linkwright.theory.joint_roles import reduce_on_wheels
 from linkwright.theory.planarity import NotReducible, generic_shapes, reduce_to_plane
-from linkwright.theory.rate_independent import DryFriction
+from linkwright.theory.rate_independent import DryFriction, RateIndependent
 from linkwright.theory.resistive import ResistiveReduction, resistive_of
 from linkwright.theory.rolling import RollingReduction
-from linkwright.theory.scope import drag_laws, has_friction, is_viscous, require_modelled, require_viscous
+from linkwright.theory.scope import (
+    drag_laws,
+    has_friction,
+    is_viscous,
+    require_modelled,
+    require_viscous,
+    switches_contacts,
+    walking_remedy,
+)
+from linkwright.theory.walking.connection import StanceFriction
+from linkwright.theory.walking.walker import Walker
 
 _ROUNDING = 1e-9
 
@@ -30,6 +41,11 @@ class ShapeVariables(NamedTuple):
     to_joints: Array
     """The matrix that takes (r, h), as a row, to the positions of the independent joints. Other wheels get zero."""
     in_modes: bool
+
+    @property
+    def patterns(self) -> Patterns | None:
+        """`to_joints` in the form that `lagrangian_of` takes."""
+        return tuple(map(tuple, self.to_joints.tolist())) if self.in_modes else None
 
     def from_joints(self, values: Array) -> Array:
         """Return (r, h) or its rate, from the positions or speeds of the independent joints."""
@@ -51,12 +67,14 @@ class Derivation(NamedTuple):
     variables: ShapeVariables
     inertial: InertialReduction
     """The equations with inertia."""
-    reduced: InertialReduction | ResistiveReduction | DryFriction
+    reduced: InertialReduction | ResistiveReduction | RateIndependent
     """The equations that the reduction uses: `inertial` itself, or those without inertia."""
 
 
 def derive_reduction(scenario: Scenario) -> Derivation:
     """Derive a scenario's reduced equations, or raise a `TheoryError` that says why it has none."""
+    if switches_contacts(scenario) and not _keeps_its_feet_down(scenario):
+        return _walking(scenario)
     require_modelled(scenario)
     name = scenario.name
     if scenario.settings.elements:
@@ -85,19 +103,38 @@ def derive_reduction(scenario: Scenario) -> Derivation:
             )
 
     inertial = _in_joints(scenario, model, values)
-    variables = _shape_variables(scenario, inertial)
+    variables = _shape_variables(scenario, model, inertial)
     if variables.in_modes:
         if not isinstance(inertial, LagrangianReduction):
             raise NotReducible(
                 f"{name}: controller.modes: on rolling wheels the reduction is in the joints, and not in modes; "
                 "write the gait for the joints themselves"
             )
-        patterns = tuple(map(tuple, variables.to_joints.tolist()))
-        inertial = lagrangian_of(model, inertial.axles, inertial.group, patterns)
+        inertial = lagrangian_of(model, inertial.axles, inertial.group, variables.patterns)
     if has_inertia:
         return Derivation(model, values, variables, inertial, inertial)
     reduced = _dry_friction(scenario, inertial, values, variables) if is_dry else resistive_of(inertial)
     return Derivation(model, values, variables, inertial, reduced)
+
+
+def _keeps_its_feet_down(scenario: Scenario) -> bool:
+    """Return whether a robot on feet starts with all of them on the ground, and no joint can lift one."""
+    try:
+        require_modelled(scenario)
+        _in_joints(scenario, *model_of(scenario.plant))
+    except TheoryError:
+        return False
+    return True
+
+
+def _walking(scenario: Scenario) -> Derivation:
+    """Return the reduction of a robot whose feet lift and land. Its `inertial` part only names the variables."""
+    walker = Walker(scenario)
+    variables = _shape_variables(scenario, walker.model)
+    scales = np.r_[walker.size, walker.size, 1, variables.scales(scenario)]
+    friction = StanceFriction(walker, variables.to_joints, scales)
+    inertial = lagrangian_of(walker.model, (), SE2, variables.patterns)
+    return Derivation(walker.model, walker.values, variables, inertial, friction)
 
 
 def _in_joints(scenario: Scenario, model: Model, values: Array) -> InertialReduction:
@@ -106,7 +143,7 @@ def _in_joints(scenario: Scenario, model: Model, values: Array) -> InertialReduc
         return (reduce_on_wheels if model.rows_of("rolling") else reduce_to_plane)(scenario, model, values)
     except NotReducible as reason:
         if model.rows or not scenario.free_base:
-            raise NotReducible(f"{scenario.name} has no planar reduction: {reason}") from None
+            raise NotReducible(f"{scenario.name} has no planar reduction: {reason}{walking_remedy(scenario)}") from None
     return lagrangian_of(model, (), SE3)
 
 
@@ -126,9 +163,9 @@ def mode_variables(scenario: Scenario) -> ShapeVariables | None:
     return ShapeVariables((*drive.shape_modes.names, *passive), (), to_joints, True)
 
 
-def _shape_variables(scenario: Scenario, inertial: InertialReduction) -> ShapeVariables:
+def _shape_variables(scenario: Scenario, model: Model, inertial: InertialReduction | None = None) -> ShapeVariables:
     """Choose the variables: the modes if the joints keep to them, or else the joints that rolling leaves free."""
-    joints = inertial.model.joints
+    joints = model.joints
     unit = np.eye(len(joints))
     if variables := mode_variables(scenario):
         start = scenario.start.positions[scenario.robot.independent_indices]  # a velocity drive can start anywhere

@@ -8,10 +8,11 @@ from typing import Literal, NamedTuple
 
 import casadi as ca
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from linkwright.controllers.gait import Gait
 from linkwright.core.arrays import Array
+from linkwright.core.casadi_functions import over_leading_axes
 from linkwright.core.errors import InputError, TheoryError
 from linkwright.core.frames import in_axes
 from linkwright.core.groups import SE2, GroupName
@@ -22,11 +23,13 @@ from linkwright.mechanics.model import Model, coordinate_scales
 from linkwright.scenario import Scenario, require_scenario
 from linkwright.theory.closure import is_closed_loop
 from linkwright.theory.inertial import InertialReduction
-from linkwright.theory.rate_independent import DryFriction
+from linkwright.theory.rate_independent import RateIndependent
 from linkwright.theory.reduced_functions import LinearFunctions, NumericFunction, functions_of, heading_of
 from linkwright.theory.reducibility import ShapeVariables, derive_reduction
 from linkwright.theory.resistive import ResistiveReduction
 from linkwright.theory.scope import drag_laws, has_friction
+from linkwright.theory.walking.connection import StanceFriction
+from linkwright.theory.walking.walker import foot_names
 from linkwright.trajectory import Trajectory
 
 LocomotionClass = Literal[
@@ -101,6 +104,9 @@ class Reduction:
     argument may have leading axes, written "..." here, which the result keeps. A last axis of the wrong size raises
     `InputError`. At a singular shape, results are infinite or NaN.
 
+    A walker has `feet`. Its results are those of the stance that it has in each shape, or is about to take as it moves
+    along ṙ, and are NaN where it cannot stand. Its heading is that of the axis that starts level and ahead.
+
     On rolling wheels, the `dependent` joints are no part of the shape. If some of them are `trailing`, a `shape`
     argument can be r followed by their positions. A result that depends on those, as a car's metric does on its
     trailer's hitch, raises `InputError` without them.
@@ -123,11 +129,16 @@ class Reduction:
     """Whether the equations include inertia. If not, drag or friction decides the motion; there is no momentum."""
     momenta: int
     """The number of entries of p: those of ξ less the independent constraints on it, or 0 without inertia."""
+    feet: tuple[str, ...]
+    """If the robot walks, the names of its feet and casters in file order, as `stance` flags them. Otherwise empty.
+
+    A foot is named after its link, with a number if that link has several.
+    """
 
     def __init__(self, scenario: Scenario) -> None:
         """Derive the reduced equations of a scenario. See `reduce`, which also checks its argument."""
         self._scenario = scenario
-        derivation = derive_reduction(scenario)
+        self._derivation = derivation = derive_reduction(scenario)
         self._values = derivation.values
         self._variables = derivation.variables
         self._inertial = derivation.inertial
@@ -141,6 +152,7 @@ class Reduction:
         self.inertia = derivation.reduced is self._inertial
         self.is_linear = isinstance(self._functions, LinearFunctions)
         self.momenta = self._inertial.momentum.numel() if self.inertia else 0
+        self.feet = foot_names(derivation.reduced.walker.feet) if isinstance(derivation.reduced, StanceFriction) else ()
 
     def __repr__(self) -> str:
         return f"<Reduction of {self._scenario.name}: {self.kind}, {len(self.joints)} joints, {self.momenta} momenta>"
@@ -207,6 +219,51 @@ class Reduction:
             TheoryError: No single motion balances the dry friction.
         """
         return self._at(self._functions.velocity, shape, speed)[..., 0]
+
+    def stance(self, shape: ArrayLike) -> NDArray[np.bool_]:
+        """Find which feet of a walker touch the ground when it stands in a shape.
+
+        If it could stand in several ways, the result is the one whose tilt is nearest to that at the scenario's start.
+
+        Args:
+            shape: The joint positions r, in rad or m, shape (..., joints).
+
+        Returns:
+            A flag for each of `feet`, shape (..., feet). All are false where the robot would tip over or, for the
+            result of `in_stance`, where it does not stand in that stance.
+
+        Raises:
+            TheoryError: The robot does not walk: `feet` is empty.
+        """
+        stances = self._stance_friction().stances
+        return over_leading_axes(lambda rows: stances(rows).astype(float), {"shape": len(self.joints)}, [shape]) > 0
+
+    def in_stance(self, stance: ArrayLike) -> Reduction:
+        """Return the reduction of a walker that keeps these feet on the ground, and whose other feet touch nothing.
+
+        Its `connection`, `velocity` and `curvature` are those of the stance, and go on beyond the shapes that have
+        that stance. They are NaN where those feet cannot all stay down, or do not surround the centre of mass.
+
+        Args:
+            stance: A flag for each of `feet`, as from `stance`. At least three must be true.
+
+        Raises:
+            InputError: `stance` is not such flags.
+            TheoryError: The robot does not walk: `feet` is empty.
+        """
+        friction = self._stance_friction()
+        flags = np.array(stance, dtype=object)
+        if flags.shape != (len(self.feet),) or not all(flag in (0, 1) for flag in flags) or flags.sum() < 3:
+            raise InputError(f"stance: give true or false for each of {', '.join(self.feet)}, with three or more true")
+        held = copy(self)
+        held._derivation = self._derivation._replace(reduced=friction.holding(flags.astype(bool)))
+        held._functions = functions_of(self._scenario, held._derivation)
+        return held
+
+    def _stance_friction(self) -> StanceFriction:
+        if not isinstance(self._derivation.reduced, StanceFriction):
+            raise TheoryError(f"{self._scenario.name} has no stances: it has no feet that its joints lift and land")
+        return self._derivation.reduced
 
     def misfit(self, shape: ArrayLike) -> Array:
         """Evaluate how far the connection is from the true motion. It is zero if `is_linear`.
@@ -340,8 +397,8 @@ class Reduction:
 
         Applied forces are taken as at the scenario's starting position and attitude. Dry joint friction is left out.
         Without inertia, the result is the effort against drag, friction and joint damping alone, which is M̃(r)·ṙ if
-        `is_linear`, and `acceleration` and `momentum` are ignored. A mode's effort is that which does work on its
-        amplitude.
+        `is_linear`, and `acceleration` and `momentum` are ignored. A walker's also holds its weight and its springs. A
+        mode's effort is that which does work on its amplitude.
 
         Args:
             shape: The joint positions r, in rad or m, shape (..., joints).
@@ -454,7 +511,10 @@ class Reduction:
             )
         root = in_axes(root, run.scenario.plant.ground_axes)
         velocity = rotate_inverse(axis_angle((0, 0, 1), heading_of(run.scenario, root.rotation)), root.velocity)
-        return np.column_stack([velocity[:, X], velocity[:, Y], root.angular_velocity[:, Z]])
+        turning = root.angular_velocity[:, Z]
+        if self.feet:
+            turning = self._stance_friction().walker.heading_rate(root.rotation, root.angular_velocity)
+        return np.column_stack([velocity[:, X], velocity[:, Y], turning])
 
     def momentum(self, run: Trajectory) -> Array:
         """Compute the momentum p at each sample of a run.
@@ -542,8 +602,18 @@ def variables_of(reduction: Reduction) -> ShapeVariables:
     return reduction._variables
 
 
-def dry_friction_of(reduction: Reduction) -> DryFriction | None:
-    """Return the solver behind a reduction that is not linear, or None."""
+def require_one_connection(reduction: Reduction) -> None:
+    """Refuse a walker, whose connection jumps between stances, to what would integrate or differentiate across them."""
+    if reduction.feet:
+        raise TheoryError(
+            f"{reduction._scenario.name}: its feet lift and land, so it has a connection for each stance and no single "
+            "one; use predict or a sweep for its gaits, and `reduce(scenario).in_stance` for those connections"
+        )
+
+
+def dry_friction_of(reduction: Reduction) -> RateIndependent | None:
+    """Return the solver behind a reduction that is not linear, or None. A walker is refused with `TheoryError`."""
+    require_one_connection(reduction)
     return None if isinstance(reduction._functions, LinearFunctions) else reduction._functions.friction
 
 
@@ -579,7 +649,8 @@ def reduce(scenario: Scenario) -> Reduction:
 
     The scenario's `theory.inertia` says whether they include inertia. If it is not set, they leave inertia out when the
     robot's drag is all Coulomb's, or when it is all linear and no foot with friction stands on the ground. Set it to
-    false to get the best linear connection of a robot on feet.
+    false to get the best linear connection of a robot on feet. If its joints lift and land those feet, the result has
+    a `stance` at each shape, and `in_stance` gives the connection of each.
 
     On rolling wheels the shape is the driven joints, and any others that rolling leaves free. Without a controller it
     is as many joints as can move freely, with wheels preferred.

@@ -12,6 +12,9 @@ from linkwright.core.casadi_functions import compile_function, evaluate
 from linkwright.elements import CONSTRAINT_CHANNEL
 from linkwright.mechanics.layout import JOINTS, X
 from linkwright.mechanics.model import Model, coordinate_scales, model_of, pack_state
+from linkwright.theory.scope import switches_contacts
+from linkwright.theory.walking.stresses import by_channel, walking_stresses
+from linkwright.theory.walking.walker import Walker
 from linkwright.trajectory import Trajectory
 
 # Constraints that are nearly redundant magnify every error in their forces, so they count as redundant too.
@@ -36,6 +39,8 @@ class SelfStresses(NamedTuple):
 
 def self_stresses(run: Trajectory) -> SelfStresses:
     """Find the self-stresses at each sample of a run, from the left null space of the constraint Jacobian."""
+    if switches_contacts(run.scenario):
+        return _of_walker(run)
     plant = run.scenario.plant
     robot = run.robot
     model, values = model_of(plant)
@@ -65,6 +70,14 @@ def self_stresses(run: Trajectory) -> SelfStresses:
     if user_rows := model.rows_of("user"):
         forces[CONSTRAINT_CHANNEL] = multipliers[..., user_rows] * directions[:, None, 0, user_rows]
     return SelfStresses(efforts, forces, is_near_singular.any(axis=1))
+
+
+def _of_walker(run: Trajectory) -> SelfStresses:
+    walker = Walker(run.scenario)
+    independent, forces = walking_stresses(walker, run.posture)
+    efforts = np.zeros((*independent.shape[:2], len(run.joints)))
+    efforts[..., run.robot.independent_indices] = independent
+    return SelfStresses(efforts, by_channel(walker, forces), np.zeros(len(run.time), dtype=bool))
 
 
 @lru_cache(maxsize=32)

@@ -43,7 +43,29 @@ _WHEELS_REMEDY = "to make its wheels roll, set detect_wheels = true (on the comm
 
 
 def require_modelled(scenario: Scenario) -> None:
-    """Raise `TheoryError` if the scenario can be seen to be outside the theory before it is run."""
+    """Raise `TheoryError` if the scenario can be seen to be outside the equations that keep every support down."""
+    require_modelled_parts(scenario)
+    robot = scenario.robot
+    frames = _frames_on_ground(scenario, scenario.start)
+    for support in scenario.supports:
+        gap = support_gaps(robot, frames, support).max()
+        if gap > TOUCHING * typical_length(robot, scenario.free_base):
+            raise TheoryError(
+                f"{scenario.name}: a support on link '{support.link}' starts {gap:.3g} m above the ground, and the "
+                "theory models no landing with inertia; make every support touch the ground, or use the engine"
+                f"{walking_remedy(scenario)}"
+            )
+
+
+def walking_remedy(scenario: Scenario) -> str:
+    """Return a sentence that points a robot on feet to the model of walking, unless its scenario asks for that."""
+    if not (scenario.free_base and has_friction(scenario) and has_inertia(scenario)):
+        return ""
+    return ". With theory.inertia = false, `predict`, `check` and `reduce` let feet lift and land in a slow gait"
+
+
+def require_modelled_parts(scenario: Scenario) -> None:
+    """Raise `TheoryError` if the world, the controller or the robot has a part that no model of the theory has."""
     robot = scenario.robot
     name = scenario.name
     require_plane_ground(scenario)
@@ -76,14 +98,6 @@ def require_modelled(scenario: Scenario) -> None:
             f"{name}: joint '{rubbing[0]}' has dry friction, which the theory models only on prescribed joints; "
             f"set {some_of(f'joints.{joint}.friction = 0' for joint in rubbing)}, or use the engine"
         )
-    frames = _frames_on_ground(scenario, scenario.start)
-    for support in scenario.supports:
-        gap = support_gaps(robot, frames, support).max()
-        if gap > TOUCHING * typical_length(robot, scenario.free_base):
-            raise TheoryError(
-                f"{name}: a support on link '{support.link}' starts {gap:.3g} m above the ground, and the theory "
-                "models no landing; make every support touch the ground, or use the engine"
-            )
 
 
 def require_plane_ground(scenario: Scenario) -> None:

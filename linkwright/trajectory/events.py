@@ -26,6 +26,7 @@ EventKind = Literal[
     "unstable",
     "violated",
     "stiff",
+    "doubt",
     "remark",
 ]
 
@@ -52,6 +53,7 @@ _DESCRIPTIONS: dict[EventKind, str] = {
     "unstable": "engine.time_step became too long for the damping or spring of saturated joint '{}'",
     "violated": "the engine could not hold the constraint of {}",
     "stiff": "engine.time_step became too long for the stiffness or damping of {}",
+    "doubt": "{}",
     "remark": "{}",
 }
 _FLUID_MISSED = "the engine found no force of {} that matched the robot's acceleration"
@@ -88,15 +90,16 @@ class Event:
     - "unconverged": the engine's constraint solver did not converge at it.
     - "unstable": once its drive had saturated, the time step was too long for its damping or spring.
 
-    There are three more:
+    There are four more:
 
     - "violated": the engine could not hold the constraint of the user's element `name`. If that is "<added_mass>",
       the fluid's force in a step did not match the step's acceleration.
     - "stiff": the time step became too long for the stiffness or damping of the element `name`.
+    - "doubt": the theory of walking may be wrong about the motion, for the reason that `name` gives.
     - "remark": a message from the controller or the simulator, whose text is `name`.
     """
     name: str
-    """The link, joint or element that it happened to, or the text of a remark."""
+    """The link, joint or element that it happened to, or the text of a doubt or a remark."""
     error: float | None = field(default=None, compare=False)
     """For a "friction" event, how far the friction was from Coulomb's law, as a fraction of it. Otherwise None."""
 

@@ -22,6 +22,7 @@ from linkwright.scenario.grid import Grid
 from linkwright.scenario.loading import split_dotted_key
 from linkwright.theory.formulation import formulation_of
 from linkwright.theory.prediction import predict_on
+from linkwright.theory.scope import switches_contacts
 from linkwright.theory.stepper import stepper_of
 
 DEFAULT_TOLERANCE = 1e-10
@@ -122,6 +123,8 @@ def _run_lanes(variation: VariedKeys, tolerance: float, threads: int) -> Batch:
 
 
 def _fits_in_a_lane(scenario: Scenario) -> bool:
+    if switches_contacts(scenario):
+        return False
     drive = scenario.drive
     has_more = drive.feedback or scenario.user_elements or scenario.robot.actuators or scenario.plant.pushes
     return not has_more and scenario.duration / drive.gait.starts[-1] * len(drive.gait.pieces) < _MOST_SPANS

@@ -48,7 +48,7 @@ class Batch(Mapping[str, NDArray[Any]]):
     cost_of_transport: Array
     """The energy divided by weight times horizontal distance; dimensionless."""
     slip: Array
-    """Always NaN, since the theory records no sliding. It is here so that the fields are those of a sweep."""
+    """The fastest sliding of a walker's feet, in m/s. It is NaN for other robots, whose sliding is not recorded."""
     electrical_energy: Array
     """What the motors of `actuators` took from their supply, less what they fed back, in J."""
     fall: Array

@@ -19,6 +19,7 @@ from linkwright.robots.scale import joint_scales, moving_mass, typical_length
 from linkwright.scenario.grid import Grid
 from linkwright.theory.actuation import shaping_actuators
 from linkwright.theory.redundancy import SelfStresses, self_stresses
+from linkwright.theory.scope import switches_contacts
 from linkwright.trajectory import Trajectory
 
 _MIN_RELATIVE_SIZE = 1e-5
@@ -275,6 +276,10 @@ def _smooth_samples(theory: Trajectory, grid: Grid) -> NDArray[np.bool_]:
         settling_time = _SETTLING_FRACTION * shortest_period(scenario)
     smooth = theory.time - latest_kinks > settling_time
     smooth[-1] &= smooth.sum() < 2  # the last sample only repeats the forces of the step before it
+    if switches_contacts(scenario):  # a foot lands with an impulse
+        for channel in {"foot_force", "caster_force"} & set(theory.channels):
+            for loads in (theory.channels[channel] @ scenario.plant.ground_axes[:, 2]).T:
+                smooth &= _keeps_sign(loads)
 
     for joint, speeds, efforts in zip(theory.robot.moving, theory.speeds.T, theory.efforts.T, strict=True):
         if theory.robot.actuators.get(joint.name, IDEAL).has_losses:  # they switch with the sign of the power

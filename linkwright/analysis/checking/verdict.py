@@ -17,7 +17,8 @@ from linkwright.robots.skidding import why_wheels_skid
 from linkwright.robots.standing import sliding_velocities
 from linkwright.scenario.grid import Grid
 from linkwright.theory.actuation import joints_with_corners
-from linkwright.theory.scope import has_friction
+from linkwright.theory.scope import has_friction, switches_contacts, walking_remedy
+from linkwright.theory.walking.caveats import NOTED_CHANGE
 from linkwright.trajectory import Event, Trajectory
 
 Outcome = Literal["agree", "disagree", "inconclusive"]
@@ -25,6 +26,7 @@ Outcome = Literal["agree", "disagree", "inconclusive"]
 _SIGNIFICANCE = 10.0  # the factor by which a real difference exceeds its uncertainty and the effect of rounding
 _NUDGE_OVER_ROUNDING = 1e3  # the sensitivity test perturbs a run by this many times the least rounding it can have
 _HARMLESS_CREEP = 0.05  # of the tolerance, for the angle by which the theory lets a wheel slip
+_WALKING_ERROR = 3 * NOTED_CHANGE  # of the distance walked; more than a prediction without a doubt should be off by
 _MIN_ESTIMATES = 5  # how many uncertainties are collected before a check asks whether more runs can help
 
 
@@ -89,6 +91,8 @@ class StoppingRule:
                 return None
             if np.all(errors <= allowed):
                 return self._agreement(errors)
+            if switches_contacts(self._scenario):
+                return self._verdict_on_walker(errors, certainly_exceeds)
             return self._inconclusive_from_friction(errors)
         if certainly_exceeds.any():
             is_significant = certainly_exceeds & (errors > _SIGNIFICANCE * self._rounding_response)
@@ -218,6 +222,24 @@ class StoppingRule:
             "try a shorter duration",
         )
 
+    def _verdict_on_walker(self, errors: Array, certainly_exceeds: NDArray[np.bool_]) -> Verdict:
+        """The verdict on a walker whose errors are not all allowed.
+
+        It is "disagree" only if the root's position is further off than what the theory leaves out can explain.
+        """
+        comparison = self._comparison
+        worst = self._describe_worst(errors)
+        if doubts := [event for event in comparison.theory.events if event.kind == "doubt"]:
+            return Verdict("inconclusive", f"{worst}, but {doubts[0]}")
+        is_position = np.arange(len(comparison.signals)) == 0
+        is_significant = certainly_exceeds & is_position & (errors > _WALKING_ERROR * comparison.sizes)
+        if is_significant.any():
+            return self._disagreement(errors, is_significant)
+        remedy = "slow the gait down, or widen check.tolerance and check.relative"
+        if self._scenario.settings.check.extrapolate:
+            remedy = "set check.extrapolate = false, and check.tolerance to about 3 % of the distance walked"
+        return Verdict("inconclusive", f"{worst}, but the theory of walking leaves out inertia and impacts; {remedy}")
+
     def _inconclusive_from_friction(self, errors: Array) -> Verdict:
         """The verdict when the theory's approximate model of foot friction may explain the errors."""
         scenario = self._scenario
@@ -262,6 +284,8 @@ def verdict_for_event(event: Event, run: Trajectory) -> Verdict:
     reason = f"{event}, which the theory assumes never happens"
     if event.kind == "collision" and not scenario.free_base:
         reason += "; try world.ground = false"
+    if event.kind == "lift":
+        reason += walking_remedy(scenario)
     if event.kind == "impulse" and run.robot.tagged(Rolling) and scenario.drive.feedback:
         reason += '; command speeds with drive = "velocity", which does not jump'
     if event.kind == "slip":

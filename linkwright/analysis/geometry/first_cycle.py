@@ -7,7 +7,7 @@ from linkwright.core.arrays import Array
 from linkwright.core.groups import GROUPS, SE2
 from linkwright.core.rotations import from_rpy, rotate, to_rotation_vector
 from linkwright.scenario import Scenario
-from linkwright.theory.reduction import Reduction
+from linkwright.theory.reduction import Reduction, require_one_connection
 from linkwright.trajectory import Trajectory
 
 _DRY_SAMPLES = 1500  # at which dry friction is solved for. The velocity is interpolated between them.
@@ -17,6 +17,7 @@ class FirstCycle:
     """The samples of a run up to the period of its gait, or all of them if it has none."""
 
     def __init__(self, run: Trajectory, reduction: Reduction) -> None:
+        require_one_connection(reduction)
         self._run = run
         self._group = GROUPS[reduction.group]
         self._period = run.scenario.drive.gait.period

@@ -1,0 +1,42 @@
+"""What the model of walking refuses before it starts."""
+
+from linkwright.core.errors import TheoryError
+from linkwright.elements import Buoyancy, Caster, Foot, JointSpring, PointSpring, Support
+from linkwright.robots.findings import some_of
+from linkwright.scenario import Scenario
+from linkwright.theory.scope import require_modelled_parts
+
+MAX_SUPPORTS = 64
+"""The most feet and casters. Every three of them are tried at each change of stance."""
+
+_MODELLED_TAGS = (Foot, Caster, JointSpring, PointSpring, Buoyancy)
+
+
+def walking_refusal(scenario: Scenario, reason: str, remedy: str = "use the engine") -> TheoryError:
+    """Return the error for something that the model of walking leaves out."""
+    return TheoryError(f"{scenario.name}: theory.inertia: on feet and without inertia, {reason}; {remedy}")
+
+
+def require_walker(scenario: Scenario) -> None:
+    """Raise `TheoryError` unless the robot's shape, its weight and constant loads alone decide how it stands."""
+    require_modelled_parts(scenario)
+    remedy = "use the engine or, if no foot lifts, set theory.inertia = true"
+    if others := [tag.tag for tag in scenario.robot.tags if not isinstance(tag, _MODELLED_TAGS)]:
+        raise walking_refusal(scenario, f"the theory does not model <{others[0]}>", remedy)
+    if scenario.settings.elements:
+        raise walking_refusal(scenario, "the theory does not model `elements` of your own", remedy)
+    if scenario.plant.pushes:
+        raise walking_refusal(scenario, "the theory does not model `loads` with a start or a stop", remedy)
+    count = len(scenario.robot.tagged(Support))
+    if not 3 <= count <= MAX_SUPPORTS:
+        raise walking_refusal(scenario, f"the robot needs 3 to {MAX_SUPPORTS} feet and casters, and it has {count}")
+
+
+def require_gait(scenario: Scenario) -> None:
+    """Raise `TheoryError` unless the motion of every joint is known in advance."""
+    drive = scenario.drive
+    remedy = 'give each a gait with drive = "prescribed" or "velocity", or use the engine'
+    if loose := [name for name in scenario.robot.independent if name not in drive.prescribed]:
+        raise walking_refusal(scenario, f"every joint must be prescribed, unlike {some_of(map(repr, loose))}", remedy)
+    if drive.feedback:
+        raise walking_refusal(scenario, "the joints must follow a gait, and not a feedback controller", remedy)
