@@ -8,7 +8,21 @@ from typing import Annotated
 
 import typer
 
-from linkwright.cli import analyze, audit, batch, describe, design, equations, export, linearize, motion, solve, view
+from linkwright.cli import (
+    analyze,
+    audit,
+    batch,
+    describe,
+    design,
+    equations,
+    export,
+    linearize,
+    motion,
+    plan,
+    solve,
+    steady,
+    view,
+)
 from linkwright.cli.output import print_error, print_json
 from linkwright.cli.streams import tolerant_streams
 from linkwright.core.errors import InputError, LinkwrightError
@@ -48,8 +62,10 @@ app.command()(analyze.analyze)
 app.command()(analyze.compare)
 app.command()(linearize.linearize)
 app.command()(equations.equations)
+app.command()(steady.steady)
 app.command()(design.optimize)
 app.command()(motion.optimize_motion)
+app.command()(plan.plan)
 app.command()(design.fit)
 app.command()(batch.sweep)
 app.command()(view.gui)

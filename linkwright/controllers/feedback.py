@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,11 +23,13 @@ from linkwright.robots.plant import Plant
 Law = Callable[[State], ArrayLike]
 """A control law: a function from the measured state to one command for each driven joint."""
 
+Phase = TypeVar("Phase", float, Array)
+
 FADE_TIME = 0.5
 """The time over which a change to a running controller takes effect, in s."""
 
 
-def minimum_jerk(phase: float) -> float:
+def minimum_jerk(phase: Phase) -> Phase:
     """Return the progress, from 0 to 1, of a move from rest to rest at a phase from 0 to 1."""
     return phase**3 * (10 - 15 * phase + 6 * phase**2)
 

@@ -16,6 +16,7 @@ _CLASSES = {
     "relay": "relay.Relay",
     "serpenoid": "serpenoid.Serpenoid",
     "path": "path_follower.PathFollower",
+    "route": "route_follower.RouteFollower",
     "lqr": "lqr.Lqr",
     "python": "user.Python",
     "external": "external.External",

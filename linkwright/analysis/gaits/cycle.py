@@ -39,6 +39,8 @@ class GaitCycle(NamedTuple):
     """A number that is zero at singular shapes, shape (nodes,)."""
     trailing: Array
     """The positions of the trailing joints, shape (nodes, trailing), or (nodes, 0) if they are not followed."""
+    twists: Array
+    """The body velocity times the period, shape (nodes, entries of the pose)."""
 
 
 def fourier_basis(phases: Array, order: int, derivative: int = 0) -> Array:
@@ -132,4 +134,5 @@ class CycleEvaluator:
             torques=torques,
             regularity=regularity,
             trailing=state[:, self._momenta : unknowns],
+            twists=per_cycle[:, :body],
         )

@@ -1,0 +1,1 @@
+"""Families of gaits that steer, and routes made of them."""

@@ -1,0 +1,115 @@
+"""The report on a route: the way past the objects, the joints' motion, and the gait family."""
+
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.colors import TwoSlopeNorm
+from matplotlib.figure import Figure
+
+from linkwright.analysis.planning.arrival import Arrival, outlines_of
+from linkwright.analysis.planning.family import GaitFamily
+from linkwright.analysis.planning.outlines import as_rows, placed
+from linkwright.controllers.gait_table import fourier_waves
+from linkwright.core.arrays import Array
+from linkwright.reports.page import Banner, ReportTable, Section, save_page, values_table
+from linkwright.reports.style import BLUE, GREEN, GREY, ORANGE, escape_label, legend, panels, plot_stride, styled
+from linkwright.trajectory import Trajectory
+
+_UNITS = {"position_error": "m", "tolerance": "m", "heading_error": "rad", "heading_tolerance": "rad"}
+_UNITS |= {"arrival_time": "s", "clearance": "m"}
+_SWEPT_SAMPLES = 1500
+
+
+def save_report(path: Path, run: Trajectory, family: GaitFamily, poses: Array, arrival: Arrival) -> None:
+    """Write the report on the engine's run of a route that was planned through some poses."""
+    status, verdict = ("pass", "Confirmed") if arrival.confirmed else ("fail", "Not confirmed")
+    figures = {key: getattr(arrival, key) for key in (*_UNITS, "nearest")}
+    moving = slice(None, np.searchsorted(run.time, arrival.arrival_time or np.inf) + 1)
+    displacements = np.array([family.displacement(angle) for angle in family.steering])
+    rows = [
+        [f"{value:.4f}" for value in row] for row in np.column_stack([family.steering, displacements]).round(4) + 0.0
+    ]
+    about_family = (
+        f"The most efficient gait for each steering angle, for a body {family.length:.4g} m long. Displacements are "
+        "those of one cycle, in the root's frame at its start, which a dot marks."
+    )
+    sections = [
+        Section("", [Banner(status, f"{verdict}: {arrival.reason}"), values_table(figures, _UNITS), *arrival.events]),
+        Section("The route", [_map_figure(run, poses, moving), _motion_figure(run, moving)]),
+        Section(
+            "The gait family",
+            [
+                about_family,
+                _family_figure(family, displacements),
+                ReportTable(["Steering (rad)", "x (m)", "y (m)", "θ (rad)"], rows),
+            ],
+        ),
+    ]
+    save_page(path, f"A route for {run.scenario.name}", sections, run.scenario.settings.engine.backend == "mujoco")
+
+
+@styled
+def _map_figure(run: Trajectory, poses: Array, moving: slice) -> Figure:
+    figure, (panel,) = panels(1, height=7.0)
+    body, obstacles = outlines_of(run)
+    planar, positions = run.planar[moving], run.positions[moving]
+    some = np.linspace(0, len(planar) - 1, _SWEPT_SAMPLES).astype(int)
+    swept = placed(planar[some], body.at(positions[some])[:, ::4]).ravel()
+    panel.plot(swept.real, swept.imag, ".", color="#d5e3f1", markersize=3, rasterized=True, zorder=0)
+    panel.plot([], [], "s", color="#d5e3f1", label="swept by the body")
+    panel.plot(*planar[plot_stride(planar), :2].T, color=BLUE, linewidth=0.6, label="the root, in the engine")
+    panel.plot(*poses.T[:2], "o", color=ORANGE, markersize=3, label="planned, after each cycle")
+    for row, colour, label in ((0, "black", "start"), (-1, GREEN, "end")):
+        outline = placed(run.planar[row], body.at(run.positions[row]))
+        panel.plot(outline.real, outline.imag, ".", color=colour, markersize=1)
+        panel.plot([], [], color=colour, label=label)
+    panel.set_aspect("equal", adjustable="datalim")
+    view = as_rows(swept)
+    corners = view.min(axis=0) - body.length, view.max(axis=0) + body.length
+    panel.update_datalim(corners)
+    for name, edges in obstacles.edges.items():
+        panel.add_collection(LineCollection(list(as_rows(edges)), color=GREY, rasterized=True), autolim=False)
+        centre = as_rows(edges.mean())
+        box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+        panel.text(*centre, escape_label(name), ha="center", va="center", bbox=box, clip_on=True, in_layout=False)
+    panel.set(xlabel="x (m)", ylabel="y (m)")
+    panel.legend(loc="lower center", bbox_to_anchor=(0.5, 1.0), ncols=5)
+    return figure
+
+
+@styled
+def _motion_figure(run: Trajectory, moving: slice) -> Figure:
+    figure, (steps, joints) = panels(2, columns=2)
+    time = run.time[moving]
+    some = plot_stride(time)
+    steps.plot(time[some], run.channels["route_step"][moving][some], label=["steering (rad)", "stride"])
+    steps.set(title="The steps that the feedback chose", xlabel="time (s)")
+    joints.plot(
+        time[some], run.positions[moving][some], linewidth=0.7, label=[escape_label(name) for name in run.joints]
+    )
+    joints.set(title="Joint positions (rad or m)", xlabel="time (s)")
+    legend(steps)
+    legend(joints)
+    return figure
+
+
+@styled
+def _family_figure(family: GaitFamily, displacements: Array) -> Figure:
+    figure, (shapes, distance, rotation) = panels(3, height=3.6)
+    scale = TwoSlopeNorm(0.0, *family.steering[[0, -1]])
+    colours = matplotlib.colormaps["coolwarm"](scale(family.steering))
+    paths = fourier_waves(np.linspace(0, 2 * np.pi, 200), family.coefficients.shape[1] // 2) @ family.coefficients
+    for path, colour in zip(paths, colours, strict=True):
+        shapes.plot(path[:, 0], path[:, -1], color=colour, marker="o", markevery=[0], markersize=3)
+    shapes.set(title="Gaits", xlabel=escape_label(family.joints[0]), ylabel=escape_label(family.joints[-1]))
+    for panel, values, title in (
+        (distance, np.hypot(*displacements.T[:2]), "Distance in a cycle (m)"),
+        (rotation, displacements[:, 2], "Rotation in a cycle (rad)"),
+    ):
+        panel.plot(family.steering, values, color=GREY, zorder=1)
+        panel.scatter(family.steering, values, c=colours, edgecolors=GREY, zorder=2)
+        panel.set(title=title, xlabel="steering (rad)")
+        panel.locator_params(axis="x", nbins=5)
+    return figure

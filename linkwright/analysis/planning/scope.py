@@ -1,0 +1,69 @@
+"""Which robots have a gait family, and which worlds a route can be planned in."""
+
+from linkwright.core.errors import InputError, TheoryError
+from linkwright.elements import Foot, Rolling
+from linkwright.scenario import Scenario, load
+from linkwright.theory import reduce
+
+
+def undisturbed(scenario: Scenario) -> Scenario:
+    """Return the scenario without what only the engine is to know of: objects, pushes, sensors and its overrides."""
+    loads = [each.model_dump(exclude_none=True) for each in scenario.settings.loads if not each.is_push]
+    removed = ("world.objects", "world.self_collision", "sensors", "engine.parameters", "engine.links", "engine.joints")
+    return load(scenario, dict.fromkeys(removed) | {"loads": loads or None})
+
+
+def require_steerable(scenario: Scenario) -> None:
+    """Refuse a robot for which the path of the joints does not decide what each cycle does."""
+    name, robot = scenario.name, scenario.robot
+    if not (scenario.free_base and robot.independent):
+        raise TheoryError(f"{name}: a gait family is for a robot with a free base and moving joints; choose one")
+    if robot.tagged(Rolling):
+        raise TheoryError(
+            f'{name}: a robot on <rolling> wheels has no gait family; drive it with controller.kind = "path"'
+        )
+    if robot.tagged(Foot):
+        raise TheoryError(f"{name}: on <foot> tags a gait cannot be undone by reversing it, so there is no gait family")
+    if scenario.drive.joints and (passive := [each for each in robot.independent if each not in scenario.drive.joints]):
+        raise TheoryError(
+            f"{name}: {', '.join(passive)} is passive, so a cycle depends on those before it; drive every joint"
+        )
+    if scenario.settings.world.terrain is not None:
+        raise TheoryError(f"{name}: world.terrain: a gait family is for level ground; remove it")
+    if scenario.settings.loads or any(scenario.settings.world.wind):
+        raise TheoryError(
+            f"{name}: {'loads' if scenario.settings.loads else 'world.wind'}: a steady force makes a cycle depend on "
+            "the heading; remove it, and add it to the planned scenario as a disturbance"
+        )
+    reduction = reduce(scenario)
+    if reduction.group != "SE(2)":
+        raise TheoryError(f"{name}: it moves in space, and a gait family is for a robot that stays in a level plane")
+    if not reduction.is_linear:
+        raise TheoryError(f"{name}: a gait family is not found under dry friction; use `optimize` for single gaits")
+    if reduction.kind not in ("principally kinematic", "purely mechanical"):
+        raise TheoryError(
+            f"{name}: it is {reduction.kind}, so it carries momentum from one cycle into the next; a gait family needs "
+            "a robot whose motion follows from the path of its joints"
+        )
+
+
+def require_fixed_objects(scenario: Scenario) -> None:
+    """Refuse a world whose obstacles can move."""
+    for number, item in enumerate(scenario.environment.objects):
+        if item.is_free:
+            raise InputError(
+                f"{scenario.name}: world.objects.{number}.mass: '{item.name}' can move, and routes are planned around "
+                "fixed objects; remove its mass"
+            )
+
+
+def require_same_robot(scenario: Scenario, other: Scenario) -> None:
+    """Refuse a scenario that has no gait family, or whose robot is not that of the `other`, for which one was found."""
+    require_steerable(undisturbed(scenario))
+    settings, others = scenario.settings, other.settings
+    is_same = scenario.robot.urdf == other.robot.urdf and settings.start.rpy[:2] == others.start.rpy[:2]
+    if not (is_same and (settings.links, settings.joints) == (others.links, others.joints)):
+        raise InputError(
+            f"family: was found for another robot than that of {scenario.name}; find it for this one, or give the "
+            "difference as engine.parameters"
+        )
