@@ -28,6 +28,7 @@ __all__ = [
     "Fit",
     "ForceElement",
     "Frame",
+    "GaitFamily",
     "InputError",
     "Linearization",
     "Linkage",
@@ -35,10 +36,12 @@ __all__ = [
     "NumericRobot",
     "OptimalMotion",
     "Optimum",
+    "ParetoFront",
     "Reduction",
     "RefinementLevel",
     "Robot",
     "RobotState",
+    "Route",
     "Scenario",
     "Settings",
     "Sigma",
@@ -47,6 +50,9 @@ __all__ = [
     "SingularPose",
     "Snapshot",
     "State",
+    "SteadyBranch",
+    "SteadyGait",
+    "SteadyOptimum",
     "Sweep",
     "SymbolicEquations",
     "SymbolicFrame",
@@ -60,6 +66,7 @@ __all__ = [
     "dynamics",
     "equations",
     "fit",
+    "gait_family",
     "linearize",
     "linkage",
     "load",
@@ -67,11 +74,15 @@ __all__ = [
     "load_sweep",
     "optimize",
     "optimize_motion",
+    "pareto_front",
+    "plan",
     "predict",
     "predict_batch",
     "reduce",
     "render",
     "simulate",
+    "steady",
+    "steady_branch",
     "sweep",
 ]
 
@@ -93,6 +104,12 @@ if TYPE_CHECKING:
     from linkwright.analysis.geometry.connection import Connection
     from linkwright.analysis.linkage import Demand, Linkage, SingularPose, linkage
     from linkwright.analysis.motions.optimal_motion import OptimalMotion, optimize_motion
+    from linkwright.analysis.planning.family import GaitFamily, gait_family
+    from linkwright.analysis.planning.route import Route, plan
+    from linkwright.analysis.steady.branch import SteadyBranch, steady_branch
+    from linkwright.analysis.steady.gait import SteadyGait, steady
+    from linkwright.analysis.steady_optimum.optimum import SteadyOptimum
+    from linkwright.analysis.steady_optimum.pareto import ParetoFront, pareto_front
     from linkwright.controllers.state import State
     from linkwright.core.frames import Frame
     from linkwright.elements.base import ConstraintElement, ForceElement
@@ -129,6 +146,12 @@ else:
         "analysis.geometry.connection": ("Connection",),
         "analysis.linkage": ("Demand", "Linkage", "SingularPose", "linkage"),
         "analysis.motions.optimal_motion": ("OptimalMotion", "optimize_motion"),
+        "analysis.planning.family": ("GaitFamily", "gait_family"),
+        "analysis.planning.route": ("Route", "plan"),
+        "analysis.steady.branch": ("SteadyBranch", "steady_branch"),
+        "analysis.steady.gait": ("SteadyGait", "steady"),
+        "analysis.steady_optimum.optimum": ("SteadyOptimum",),
+        "analysis.steady_optimum.pareto": ("ParetoFront", "pareto_front"),
         "controllers.state": ("State",),
         "core.frames": ("Frame",),
         "elements.base": ("ConstraintElement", "ForceElement"),

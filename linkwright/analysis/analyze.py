@@ -19,6 +19,7 @@ from linkwright.analysis.topics.geometry import geometry
 from linkwright.analysis.topics.loops import loops
 from linkwright.analysis.topics.motion import motion
 from linkwright.analysis.topics.stance import stance
+from linkwright.analysis.topics.steady_gait import steady_gait
 from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.analysis.topics.tracking import comparison, tracking
 from linkwright.core.arrays import Array
@@ -161,6 +162,7 @@ def analyze(
         topics = {
             "base": bolted_base(run),
             "motion": motion(run),
+            "steady": steady_gait(run),
             "stance": stance(run),
             "tracking": tracking(run),
             "drag": drag(run),

@@ -18,14 +18,18 @@ from linkwright.cli.options import (
     parse_value,
     scenario_output,
 )
-from linkwright.cli.output import print_json, print_nested, print_pairs, print_table, spinner
+from linkwright.cli.output import print_json, print_nested, print_pairs, print_table, print_warnings, spinner
 from linkwright.core.formatting import format_cell, rounded
 
 
 def optimize(
     source: ScenarioArgument,
     objective: Annotated[
-        str, typer.Option(metavar="NAME", help="attitude, distance, efficiency, rotation, sideways or speed.")
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="attitude, distance, efficiency, rotation, sideways or speed; with --steady, also cost_of_transport.",
+        ),
     ] = "distance",
     order: Annotated[int, typer.Option(metavar="N", help="The number of harmonics.")] = 3,
     effort: Annotated[float | None, typer.Option(help="An upper limit on the mean of Σ τ².")] = None,
@@ -39,6 +43,15 @@ def optimize(
             metavar="ROLL PITCH YAW", help="What the objective 'attitude' reaches, in rad; by default upright."
         ),
     ] = None,
+    steady: Annotated[bool, typer.Option("--steady", help="Optimise the cycle that the robot settles into.")] = False,
+    direction: Annotated[
+        float | None, typer.Option(metavar="RAD", help="With --steady, move at this angle from the starting heading.")
+    ] = None,
+    min_speed: Annotated[float | None, typer.Option(metavar="M/S", help="With --steady, the least speed.")] = None,
+    pareto: Annotated[
+        int | None, typer.Option(metavar="N", help="With --steady, find N gaits that trade speed against cost.")
+    ] = None,
+    report: Annotated[Path | None, output_option("REPORT.html", "With --steady, write a report.", "--report")] = None,
     out: Annotated[
         Path | None, output_option("GAIT.toml", "Where to write the scenario; by default NAME-OBJECTIVE.toml.")
     ] = None,
@@ -47,31 +60,72 @@ def optimize(
 ) -> None:
     """Find the best gait, and confirm it in the engine."""
     scenario = load_scenario(source, assignments)
-    ranges = [parse_range("--free", text) for text in free or ()]
-    out = scenario_output(out, Path(f"{scenario.name}-{objective}.toml"), source, "GAIT.toml")
-    with spinner(f"Optimising {scenario.name}") as show_detail:
-        optimum = lw.optimize(
-            scenario,
-            cast(Any, objective),  # `optimize` refuses an unknown one, and lists the others
-            order,
-            effort=effort,
-            free={name.removeprefix("parameters."): bounds for name, bounds in ranges},
-            starts=starts,
-            attitude=attitude,
-            progress=lambda step, value: show_detail(f"{value:.8g} at step {step}"),
+    ranges = {
+        name.removeprefix("parameters."): ends for name, ends in (parse_range("--free", text) for text in free or ())
+    }
+    if (pareto is not None or report) and not steady:
+        raise lw.InputError("--pareto and --report are for steady gaits; add --steady")
+    if pareto is not None and (objective != "distance" or min_speed is not None or starts != 1 or attitude):
+        raise lw.InputError(
+            "--pareto: sets its own objectives and speeds; leave out --objective, --min-speed and --starts"
         )
-        optimum.scenario.save(out)
+    label = objective if pareto is None else "pareto"
+    out = scenario_output(out, Path(f"{scenario.name}-{label}.toml"), source, "GAIT.toml")
+    with spinner(f"Optimising {scenario.name}") as show_detail:
+        common: dict[str, Any] = {
+            "order": order,
+            "effort": effort,
+            "free": ranges,
+            "direction": direction,
+            "progress": lambda step, value: show_detail(f"{value:.8g} at step {step}"),
+        }
+        if pareto is None:
+            common |= {"starts": starts, "attitude": attitude, "steady": steady, "min_speed": min_speed}
+            result = lw.optimize(scenario, cast(Any, objective), **common)  # it refuses an unknown objective
+            files = {out: result.scenario}
+        else:
+            result = lw.pareto_front(scenario, pareto, **common)
+            paths = (out.with_stem(f"{out.stem}-{number + 1}") for number in range(len(result.optima)))
+            paths = (scenario_output(None, path, source, "GAIT.toml") for path in paths)
+            files = dict(zip(paths, (optimum.scenario for optimum in result.optima), strict=True))
+        for path, gait in files.items():
+            gait.save(path)
         show_detail("confirming in the engine")
-        summary = optimum.as_dict() | {"scenario": str(out)}
+        summary = result.as_dict()
+        for entry, path in zip(summary.get("points", [summary]), files, strict=True):
+            entry["scenario"] = str(path)
+        if report:
+            (result if pareto else result.gait).save(report)
+    print_warnings(scenario.name, summary["warnings"])
     if as_json:
         print_json(summary)
-    else:
+    elif pareto is None:
         _print_optimum(summary, with_starts=starts > 1)
+    else:
+        _print_front(summary["points"])
     raise typer.Exit(not summary["confirmed"])
 
 
+def _print_front(points: list[dict[str, Any]]) -> None:
+    columns = ("speed", "cost_of_transport", "effort")
+    rows = [
+        [*(point["steady"][key] for key in columns), *point["free"].values(), point["confirmed"], point["scenario"]]
+        for point in points
+    ]
+    print_table([*columns, *points[0]["free"], "confirmed", "scenario"], rows)
+    for point in points:
+        if not point["confirmed"]:
+            print(f"{point['scenario']}: {point['reason']}")
+
+
 def _print_optimum(summary: dict[str, Any], with_starts: bool) -> None:
-    shown = {name: value for name, value in summary.items() if name not in ("candidates", "starts")}
+    shown = {
+        name: value for name, value in summary.items() if name not in ("candidates", "starts", "warnings", "steady")
+    }
+    if cycle := summary.get("steady"):
+        shown |= {
+            f"steady {name}": cycle[name] for name in ("speed", "cost_of_transport", "effort", "largest_multiplier")
+        }
     print_pairs([(name, format_cell(value, 8)) for name, value in shown.items() if value not in ({}, [])])
     if with_starts:
         starts, candidates = summary["starts"], summary["candidates"]

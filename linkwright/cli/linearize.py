@@ -1,9 +1,7 @@
 """The command `linearize`, which prints a state-space model."""
 
-import sys
-
 from linkwright.cli.options import JsonOption, ScenarioArgument, SetOption, load_scenario
-from linkwright.cli.output import print_json, print_table, spinner
+from linkwright.cli.output import print_json, print_table, print_warnings, spinner
 from linkwright.core.formatting import rounded
 
 
@@ -15,8 +13,7 @@ def linearize(source: ScenarioArgument, assignments: SetOption = None, as_json: 
     with spinner(f"Linearising {scenario.name}"):
         model = linearize_start(scenario)
     if as_json:
-        for warning in model.warnings:
-            print(f"warning: {scenario.name}: {warning}", file=sys.stderr)
+        print_warnings(scenario.name, model.warnings)
         print_json(model.as_dict())
         return
     print_table(["state", "nominal"], zip(model.states, model.nominal.round(12) + 0.0, strict=True))

@@ -72,12 +72,12 @@ def checked_output(path: Path, example: str, flag: str = "--out") -> Path:
     return path
 
 
-def scenario_output(given: Path | None, default: Path, source: str, example: str) -> Path:
+def scenario_output(given: Path | None, default: Path, source: str, example: str, flag: str = "--out") -> Path:
     """Return where to write a new scenario. It must be a TOML file, and not the one that `source` names."""
     out = given or checked_output(default, example)
     replaces_source = out.exists() and Path(source).exists() and out.samefile(source)
     if out.suffix != ".toml" or replaces_source:
-        raise InputError(f"--out {out}: give the name of a new scenario, such as {example}")
+        raise InputError(f"{flag} {out}: give the name of a new scenario, such as {example}")
     return out
 
 

@@ -31,6 +31,12 @@ def print_error(message: str, as_json: bool) -> None:
         print_json({"error": message})
 
 
+def print_warnings(name: str, warnings: Iterable[str]) -> None:
+    """Print warnings about the named scenario on standard error."""
+    for warning in warnings:
+        print(f"warning: {name}: {warning}", file=sys.stderr)
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print aligned columns, with verdicts and statuses in colour. A header of empty names is left out."""
     from rich.console import Console

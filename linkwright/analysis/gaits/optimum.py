@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any, overload
+from typing import Any, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +19,9 @@ from linkwright.analysis.gaits.supplied import ConnectionOptimum, optimize_suppl
 from linkwright.analysis.gaits.systems import RobotSystem
 from linkwright.analysis.geometry.connection import Connection
 from linkwright.analysis.metrics import time_integral
+from linkwright.analysis.steady.later_cycles import later_cycles
+from linkwright.analysis.steady_optimum.objectives import SteadyObjective
+from linkwright.analysis.steady_optimum.optimum import SteadyOptimum, begin_search, best_gait, checked_aim
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, SimulationError, TheoryError
 from linkwright.elements import Foot, Rolling
@@ -33,6 +36,7 @@ _CONFIRMATION_TOLERANCE = 0.02  # between the engine and the theory, as a fracti
 _NOTABLE_GAP = 0.1  # between the theory with inertia and the objective, as a fraction
 _LEAST_GAIN = 1e-3  # as a fraction; two searches that end at one optimum differ by their margins to the limits
 _MAX_FREQUENCY_HALVINGS = 4
+_USE_STEADY = "optimise the steady gait with steady=True (--steady)"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,14 +71,26 @@ class Optimum:
         """The engine's run of `scenario`. It is simulated on first access, which can raise `SimulationError`."""
         return simulate(self.scenario)
 
+    @cached_property
+    def warnings(self) -> tuple[str, ...]:
+        """Says if later cycles differ from the first, for which alone the gait is best. They are predicted to tell."""
+        if self.attitude is not None:  # the manoeuvre is made once
+            return ()
+        remedy = "to optimise the motion that the robot settles into, give steady=True (--steady)"
+        try:
+            later = later_cycles(load(self.scenario, {"theory.inertia": True}), self.scenario.duration)
+        except TheoryError as error:
+            return (f"a later cycle fails: {str(error).removeprefix(f'{self.scenario.name}: ')}",)
+        return (f"{later.comparison}; {remedy}",) if later.misleads else ()
+
     def as_dict(self) -> dict[str, Any]:
         """Run the gait in the engine and in the theory with inertia, and return the results as JSON-compatible values.
 
         Returns:
-            "name", "objective", "free", "iterations", "candidates" and "starts", as in the fields; the objective as
-            measured in the "theory" and in the "engine"; the engine's "effort", which is the time average of Σ τ², and
-            its "events" as text; "confirmed", which is true if there is no event and the engine is within 2 % of the
-            theory; and a "reason", which also says if the theory is more than 10 % from the objective.
+            "name", "objective", "free", "iterations", "candidates", "starts" and "warnings", as in the members; the
+            objective as measured in the "theory" and in the "engine"; the engine's "effort", which is the time average
+            of Σ τ², and its "events" as text; "confirmed", which is true if there is no event and the engine is within
+            2 % of the theory; and a "reason", which also says if the theory is more than 10 % from the objective.
             For a robot with trailing joints, such as a hitch, "trailing" is where the cycle leaves each in the theory.
             For "attitude", "attitude_error" is the angle in rad by which the engine misses it, and "confirmed" needs
             that to be within 2 % of the turn, as must the theory's error after the joints have held still for a period.
@@ -133,6 +149,7 @@ class Optimum:
             "events": [str(event) for event in events],
             "confirmed": not events and not fault(measured),
             "reason": reason,
+            "warnings": list(self.warnings),
             **({"trailing": trailing} if trailing else {}),
             **missed,
         }
@@ -149,8 +166,25 @@ def optimize(
     max_excursion: float = ...,
     starts: int = ...,
     attitude: ArrayLike | None = ...,
+    steady: Literal[False] = ...,
     progress: Callable[[int, float], object] = ...,
 ) -> Optimum: ...
+
+
+@overload
+def optimize(
+    scenario: Scenario,
+    objective: SteadyObjective = ...,
+    order: int = ...,
+    *,
+    effort: float | None = ...,
+    free: Mapping[str, Sequence[float] | Array] | None = ...,
+    max_excursion: float = ...,
+    steady: Literal[True],
+    direction: float | None = ...,
+    min_speed: float | None = ...,
+    progress: Callable[[int, float], object] = ...,
+) -> SteadyOptimum: ...
 
 
 @overload
@@ -168,7 +202,7 @@ def optimize(
 
 def optimize(
     scenario: Scenario | Connection,
-    objective: GaitObjective = "distance",
+    objective: GaitObjective | SteadyObjective = "distance",
     order: int = 3,
     *,
     effort: float | None = None,
@@ -176,9 +210,12 @@ def optimize(
     max_excursion: float = 2.5,
     starts: int = 1,
     attitude: ArrayLike | None = None,
+    steady: bool = False,
+    direction: float | None = None,
+    min_speed: float | None = None,
     progress: Callable[[int, float], object] = lambda iteration, value: None,
-) -> Optimum | ConnectionOptimum:
-    """Find the Fourier gait that maximises an objective over one cycle from rest.
+) -> Optimum | SteadyOptimum | ConnectionOptimum:
+    """Find the Fourier gait that is best for an objective, over one cycle from rest or over the steady cycle.
 
     Each search is local. The first starts from the scenario's gait if that is periodic, and otherwise from a small wave
     at 1 rad/s; `starts` adds others. Every joint is driven within its position, speed and effort limits, and the gait
@@ -209,6 +246,8 @@ def optimize(
             - "sideways": the displacement along the unsteered axles of rolling wheels, or else along the root's y axis,
               in m, with none ahead. This is parallel parking. It is to the side to which the starting gait moves.
             - "speed": d over the period, in m/s.
+            - "cost_of_transport", with `steady` only, which is minimised: ∫Σ|τ·q̇| dt over weight times horizontal
+              distance, at no less than `min_speed`.
         order: The number of harmonics, from 1 to 30.
         effort: An upper bound on the time average of Σ τ², in (N·m)², or N² for prismatic joints. By default there is
             none, except for "speed", which is bounded by the starting gait's value.
@@ -221,11 +260,20 @@ def optimize(
             set. One replaces the first's result only if it is at least 0.1 % better and the engine confirms it.
         attitude: For the objective "attitude", the root's roll, pitch and yaw at the end, in rad and world axes. By
             default it is upright, with the starting yaw. A `Connection`'s body starts at zero.
+        steady: Whether to optimise the cycle that the robot settles into, as `steady` finds it. The scenario is then
+            any with a free base whose own gait has such a cycle, and may have passive joints, torque drives, feet, a
+            slope and loads. The same joints are driven, in the same way. "efficiency" is L·d² over the period times
+            the drives' net work, and `free` can also hold dotted keys, such as "joints.tail.stiffness". There is no
+            "attitude", "sideways" or further `starts`.
+        direction: With `steady`, the angle in rad from the starting heading along which the robot must move. By default
+            it is any or, where the heading matters as on a slope, that of the starting gait.
+        min_speed: With `steady`, a lower bound on the speed in m/s. For "cost_of_transport", it is by default the
+            starting gait's speed.
         progress: A function that is called after each iteration, with its number and the value of the objective.
 
     Returns:
-        The best gait, as a scenario of one cycle, and the value of the objective. For a `Connection`, the result is a
-        `ConnectionOptimum`.
+        The best gait, as a scenario of one cycle, and the value of the objective. With `steady` the result is a
+        `SteadyOptimum`, and for a `Connection` it is a `ConnectionOptimum`.
 
     Raises:
         InputError: An argument is wrong, or a free parameter changes the form of the equations.
@@ -233,6 +281,16 @@ def optimize(
         SimulationError: The starting gait crosses a singular shape, or no gait near it moves the robot within the
             limits.
     """
+    if steady:
+        if isinstance(scenario, Connection) or starts != 1 or attitude is not None:
+            raise InputError("steady: takes a scenario, one start and no attitude; leave out the one or the others")
+        aim = checked_aim(objective, direction, effort, min_speed)
+        search = begin_search(scenario, order, effort, free, max_excursion)
+        return best_gait(search, search.completed(aim), progress)
+    if objective == "cost_of_transport" or direction is not None or min_speed is not None:
+        raise InputError(
+            "steady: cost_of_transport, direction and min_speed are for a steady gait; add steady=True (--steady)"
+        )
     spec = GaitSpecification(objective, order, effort, free or {}, max_excursion, starts)
     if attitude is not None and objective != "attitude":
         raise InputError(f'attitude: is for the objective "attitude", and not "{objective}"; change one of them')
@@ -348,13 +406,15 @@ def _require_optimisable(scenario: Scenario) -> None:
                 "line, efficiency or lag; remove those, and set controller.effort_limit and speed_limit instead"
             )
     if scenario.environment.ground.is_sloping:
-        raise TheoryError(f"{scenario.name}: world.terrain: on a slope the motion depends on the heading; remove it")
+        raise TheoryError(
+            f"{scenario.name}: world.terrain: on a slope the motion depends on the heading; remove it, or {_USE_STEADY}"
+        )
     if not scenario.robot.independent:
         raise TheoryError(f"{scenario.name}: optimising needs joints, and it has none that move")
     if scenario.robot.tagged(Foot) and scenario.settings.theory.inertia is not False:
         raise TheoryError(
             f"{scenario.name}: on feet, only gaits that are too slow for inertia to matter can be optimised; "
-            "set theory.inertia = false, or try a sweep"
+            f"set theory.inertia = false, or {_USE_STEADY}"
         )
 
 
@@ -366,7 +426,8 @@ def _gait_joints(scenario: Scenario, order: int) -> tuple[str, ...]:
     passive = set(joints) - set(scenario.drive.joints)
     if scenario.drive.joints and passive:
         raise TheoryError(
-            f"{scenario.name}: a gait is found for all joints, and {', '.join(sorted(passive))} is passive; drive it"
+            f"{scenario.name}: a gait is found for all joints, and {', '.join(sorted(passive))} is passive; drive it, "
+            f"or {_USE_STEADY}"
         )
     if tied := [name for name in scenario.drive.joints if name not in joints]:
         raise TheoryError(

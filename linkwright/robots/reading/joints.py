@@ -13,6 +13,7 @@ from linkwright.robots.reading.options import JointConfig
 from linkwright.robots.reading.tree import end_of
 
 _TYPES = ("revolute", "continuous", "prismatic", "fixed", "planar", "floating")
+_WITHOUT_A_POSITION = ("fixed", "planar", "floating")
 _ELEMENT_OF_KEY = dict.fromkeys(("lower", "upper", "effort", "velocity"), "limit")
 _ELEMENT_OF_KEY |= dict.fromkeys(("damping", "friction"), "dynamics")
 
@@ -27,7 +28,7 @@ def override_joints(robot: Element, pending: dict[str, JointConfig], findings: F
         given_type = values.pop("type", None)
         kind = given_type or joint.get("type", "")
         has_bounds = bool(values.keys() & {"lower", "upper"})
-        if values and kind in ("fixed", "planar", "floating"):
+        if values and kind in _WITHOUT_A_POSITION:
             findings.problem(f"joints.{name}", f"a {kind} joint has no {min(values)}; set its type, or remove the key")
         elif has_bounds and given_type == "continuous":
             findings.problem(f"joints.{name}", "a continuous joint has no lower or upper; remove those or the type")
@@ -35,10 +36,25 @@ def override_joints(robot: Element, pending: dict[str, JointConfig], findings: F
             kind = "revolute" if kind == "continuous" else kind
             values = {"lower": -math.inf, "upper": math.inf} | values
         joint.set("type", kind)
+        spring = {key: values.pop(key) for key in ("stiffness", "rest") if key in values}
+        if spring and kind not in _WITHOUT_A_POSITION:
+            _override_spring(robot, name, spring, findings)
         for key, value in values.items():
             tag = _ELEMENT_OF_KEY[key]
             for element in joint.findall(tag) or [SubElement(joint, tag)]:
                 element.set(key, repr(value))
+
+
+def _override_spring(robot: Element, joint: str, values: Mapping[str, float], findings: Findings) -> None:
+    """Write a stiffness or a rest position into the joint's `spring` tag, which is added if there is none."""
+    springs = [tag for tag in robot.findall("linkwright/spring") if tag.get("joint") == joint]
+    if len(springs) > 1:
+        findings.problem(f"joints.{joint}.{min(values)}", "the joint has several <spring> tags; merge them into one")
+    elif not (springs or "stiffness" in values):
+        findings.problem(f"joints.{joint}.rest", f"the joint has no spring; set joints.{joint}.stiffness too")
+    else:
+        spring = springs[0] if springs else SubElement(SubElement(robot, "linkwright"), "spring", joint=joint)
+        spring.attrib |= {key: repr(value) for key, value in values.items()}
 
 
 def read_joint(element: Element, mimic: Mimic | None, findings: Findings) -> Joint:

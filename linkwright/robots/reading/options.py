@@ -39,6 +39,10 @@ class JointConfig(JointDynamics):
     """The largest effort of the joint's drive, in N·m or N."""
     velocity: Positive | None = None
     """The highest speed, in rad/s or m/s."""
+    stiffness: Annotated[float, Field(ge=0, le=LARGEST)] | None = None
+    """That of the joint's `spring` tag, in N·m/rad or N/m. A joint that has none is given one."""
+    rest: _Number | None = None
+    """The position at which that spring is relaxed, in rad or m."""
 
 
 class LinkConfig(Config):

@@ -1,0 +1,128 @@
+"""What a steady gait is to be good at, as functions of a few measures of one cycle."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from linkwright.analysis.energy import work
+from linkwright.analysis.gaits.parameters import total_length
+from linkwright.analysis.metrics import time_integral
+from linkwright.analysis.steady.gait import across_gravity
+from linkwright.analysis.steady.strides import level_frame, poses_along
+from linkwright.analysis.steady_optimum.limits import joint_motion
+from linkwright.analysis.steady_optimum.sensitivities import SampledCycle, norm, unwrapped_angle
+from linkwright.core.groups import SE2, Group
+from linkwright.trajectory import Trajectory
+
+SteadyObjective = Literal["cost_of_transport", "distance", "efficiency", "rotation", "speed"]
+
+_ROUNDING = 3e-3  # of |τ·q̇| where the power changes sign, as a share of its RMS
+
+
+class Measures(NamedTuple):
+    """What the objectives need to know of a cycle. Each is a number or a vector, or has a row for each variable."""
+
+    period: Any
+    translation: Any
+    """The root's, in its frame at the start."""
+    rotation: Any
+    """Entries that are zero if there is no net rotation. In the plane, it is the one angle."""
+    weighted_distance: Any
+    """The weight times the horizontal distance."""
+    effort: Any
+    energy: Any
+    """∫Σ|τ·q̇| dt."""
+    net_work: Any
+    length: Any
+
+
+def measure_sampled(sampled: SampledCycle, group: Group) -> Measures:
+    """Return the measures of a candidate's cycle, with their derivatives."""
+    scenario, layout = sampled.cycle.scenario, sampled.cycle.model.layout
+    rotations = sampled.states[..., layout.rotation].reshape(*sampled.states.shape[:2], 3, 3).swapaxes(-1, -2)
+    moved = sampled.states[:, -1, layout.xyz] - sampled.states[:, 0, layout.xyz]
+    if group is SE2:
+        frame = level_frame(scenario, rotations[0, 0].real)
+        turned = frame.T @ rotations @ rotations[:, :1].swapaxes(-1, -2) @ frame
+        heading = unwrapped_angle(turned[..., 1, 0] - turned[..., 0, 1], turned[..., 0, 0] + turned[..., 1, 1])
+        translation, rotation = moved @ frame[:, :2], heading[:, -1:]
+    else:
+        turned = rotations[:, 0].swapaxes(-1, -2) @ rotations[:, -1]
+        translation = moved @ rotations[0, 0].real
+        rotation = (turned - turned.swapaxes(-1, -2))[:, (2, 0, 1), (1, 2, 0)] / 2
+
+    _, speeds, efforts = (part[:, :-1] for part in joint_motion(sampled))
+    power = efforts * speeds[..., scenario.robot.independent_indices]
+    paid = np.sqrt(power**2 + _ROUNDING**2 * (power**2).mean(axis=1, keepdims=True) + 1e-60)
+    effort, mean_paid, mean_power = (part.sum(axis=-1).mean(axis=1) for part in (efforts**2, paid, power))
+    weighted_distance = sampled.mass * norm(moved @ across_gravity(scenario).T)
+    energies = mean_paid * sampled.period, mean_power * sampled.period
+    return Measures(sampled.period, translation, rotation, weighted_distance, effort, *energies, sampled.length)
+
+
+def measure_run(run: Trajectory, group: Group) -> Measures:
+    """Return the measures of a run of one cycle."""
+    period = float(run.time[-1] - run.time[0])
+    pose = poses_along(run, group)[-1]
+    weighted_distance = run.robot.mass * np.linalg.norm(across_gravity(run.scenario) @ (run.xyz[-1] - run.xyz[0]))
+    effort = time_integral(run, (run.efforts**2).sum(axis=1)) / period
+    done, absorbed = np.sum(work(run), axis=1)
+    energies = done + absorbed, done - absorbed
+    return Measures(
+        period,
+        pose[group.linear],
+        pose[group.angular],
+        weighted_distance,
+        effort,
+        *energies,
+        total_length(run.scenario),
+    )
+
+
+@dataclass(frozen=True)
+class Aim:
+    """An objective, with the bounds and the direction that go with it."""
+
+    objective: SteadyObjective
+    direction: float | None = None
+    """The angle of the displacement from the starting heading in rad, or None for any."""
+    effort: float | None = None
+    min_speed: float | None = None
+    turn_sign: float = 1.0
+
+    def progress(self, measures: Measures) -> Any:
+        """Return the distance that a cycle covers in the wanted direction."""
+        if self.direction is None:
+            return norm(measures.translation)
+        return measures.translation @ (np.cos(self.direction), np.sin(self.direction))
+
+    def value(self, measures: Measures) -> Any:
+        """Return the objective. The cost of transport is to be least, and the others greatest."""
+        progress = self.progress(measures)
+        match self.objective:
+            case "cost_of_transport":
+                return measures.energy / measures.weighted_distance
+            case "efficiency":
+                return measures.length * progress * norm(measures.translation) / (measures.period * measures.net_work)
+            case "rotation":
+                return self.turn_sign * measures.rotation[..., 0]
+            case "speed":
+                return progress / measures.period
+        return progress
+
+    def misses(self, measures: Measures, size: float) -> Any:
+        """Return what must be zero along the last axis: the net rotation, and any motion across the direction."""
+        if self.objective == "rotation":
+            return measures.rotation[..., :0]
+        if self.direction is None:
+            return measures.rotation
+        across = measures.translation @ (-np.sin(self.direction), np.cos(self.direction))
+        return np.concatenate([measures.rotation, across[..., None] / size], axis=-1)
+
+    def margins(self, measures: Measures) -> list[Any]:
+        """Return the margins below the bound on the effort and above that on the speed, as shares of them."""
+        margins = [] if self.effort is None else [1 - measures.effort / self.effort]
+        if self.min_speed is not None:
+            margins.append(self.progress(measures) / measures.period / self.min_speed - 1)
+        return margins

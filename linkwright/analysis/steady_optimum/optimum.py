@@ -1,0 +1,219 @@
+"""The best steady gait, and its confirmation over many cycles in the engine."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, cast, get_args
+
+import numpy as np
+
+from linkwright.analysis.gaits.objectives import GaitSpecification
+from linkwright.analysis.steady.gait import SteadyGait, steady
+from linkwright.analysis.steady.strides import cycle_ends, last_cycle, stride_difference
+from linkwright.analysis.steady_optimum.design import GaitDesign
+from linkwright.analysis.steady_optimum.objectives import Aim, SteadyObjective, measure_run
+from linkwright.analysis.steady_optimum.search import SteadySearch
+from linkwright.core.arrays import Array
+from linkwright.core.errors import InputError, TheoryError, unknown
+from linkwright.core.groups import GROUPS
+from linkwright.mechanics.model import unpack_state
+from linkwright.scenario import Scenario, load, require_scenario
+from linkwright.scenario.grid import Grid
+from linkwright.sim import simulate, stable_step
+from linkwright.sim.run import simulate_on
+from linkwright.theory.periodic.cycle_run import started_at
+from linkwright.theory.periodic.repetition import endless
+from linkwright.theory.scope import switches_contacts
+from linkwright.trajectory import Trajectory
+
+_LEAST_CYCLES, _MOST_CYCLES = 20, 100  # in the engine
+_CONFIRMATION_TOLERANCE = 0.02  # between the engine and the theory, as a fraction of the objective
+_HEADING_TOLERANCE = 0.05  # rad in twenty cycles
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SteadyOptimum:
+    """The result of `optimize` with `steady=True`: the best gait that was found, and its steady cycle."""
+
+    name: SteadyObjective
+    """Which objective was optimised."""
+    objective: float
+    """Its value on the steady cycle. `optimize` gives its definition and unit."""
+    gait: SteadyGait
+    """That cycle, with its displacement, cost and multipliers."""
+    scenario: Scenario
+    """The gait as a "fourier" controller, with the free parameters' values. It starts on the steady cycle.
+
+    It lasts 20 cycles or, up to 100, as many as a disturbance takes to die out.
+    """
+    from_rest: Scenario
+    """The same, starting from rest."""
+    free: Mapping[str, float]
+    """The optimal value of each free parameter, by name."""
+    iterations: int
+    """The number of iterations that the optimiser took."""
+    warnings: tuple[str, ...]
+    """Those of `gait`, and any about the search or about reaching the cycle from rest."""
+    _aim: Aim = field(kw_only=True)
+
+    def __repr__(self) -> str:
+        return f"<SteadyOptimum of {self.scenario.name}: {self.name} {self.objective:.8g}>"
+
+    @cached_property
+    def run(self) -> Trajectory:
+        """The engine's run of `scenario`. It is simulated on first access, which can raise `SimulationError`."""
+        return simulate(self.scenario)
+
+    def _measure(self, run: Trajectory) -> Array:
+        """Return the objective and the effort in a run's last cycle, and how far it veers in twenty cycles."""
+        group, period = GROUPS[self.gait.group], self.gait.period
+        measures = measure_run(last_cycle(run, period), group)
+        ends = cycle_ends(run, period, group)
+        expected = group.chain(np.tile(self.gait.displacement, (len(ends) - 1, 1)))[-1]
+        veer = group.compose(group.inverse(expected), ends[-1])[group.angular] * _LEAST_CYCLES / (len(ends) - 1)
+        return np.r_[self._aim.value(measures), measures.effort, veer]
+
+    def _fault(self, measured: Array) -> str | None:
+        if abs(gap := measured[0] / self.objective - 1) > _CONFIRMATION_TOLERANCE:
+            return f"the engine is {abs(gap):.1%} from the theory"
+        if self.name != "rotation" and (veer := np.linalg.norm(measured[2:])) > _HEADING_TOLERANCE:
+            return f"the engine veers by {veer:.3g} rad in twenty cycles"
+        return None
+
+    @cached_property
+    def _confirmation(self) -> dict[str, Any]:
+        events = [str(event) for event in self.run.events if event.kind != "remark"]
+        measured = self._measure(self.run)
+        extrapolated = ""
+        if not events and (fault := self._fault(measured)):
+            measured = 2 * self._measure(simulate_on(Grid.of(self.scenario).halved())) - measured
+            extrapolated = f" once its step is extrapolated to zero; at the scenario's own step, {fault}"
+        faults = [f"{event}; set an effort, or lower controller.omega" for event in events]
+        if self.gait.stability == "unstable":
+            faults.append("the gait is unstable, so it needs feedback")
+        if fault := self._fault(measured):
+            faults.append(fault)
+        agreement = f"the engine is {abs(measured[0] / self.objective - 1):.1%} from the theory{extrapolated}"
+        return {
+            "engine": float(measured[0]),
+            "effort": float(measured[1]),
+            "heading_drift": float(np.linalg.norm(measured[2:])),
+            "cycles": round(self.scenario.duration / self.gait.period),
+            "events": events,
+            "confirmed": not faults,
+            "reason": faults[0] if faults else agreement,
+        }
+
+    def as_dict(self) -> dict[str, Any]:
+        """Run the gait in the engine, and return the results as JSON-compatible values.
+
+        Returns:
+            "name", "objective", "free", "iterations" and "warnings", as in the fields; "steady", which is
+            `gait.as_dict()`; "theory", which is the objective again; the objective and the "effort" in the last of the
+            "engine"'s "cycles"; its "heading_drift" from the theory in rad for twenty cycles, and its "events" as text;
+            "confirmed", which is true if the gait is not unstable, there is no event, the engine is within 2 % of the
+            theory, and that drift is at most 0.05 rad unless the gait is meant to turn; and a "reason".
+
+        Raises:
+            InputError: The robot is so light for its drag that the engine would need too many steps.
+            SimulationError: The engine could not finish.
+        """
+        return {
+            "name": self.name,
+            "objective": self.objective,
+            "free": dict(self.free),
+            "iterations": self.iterations,
+            "steady": self.gait.as_dict(),
+            "theory": self.objective,
+            **self._confirmation,
+            "warnings": list(self.warnings),
+        }
+
+
+def begin_search(
+    scenario: Scenario,
+    order: int,
+    effort: float | None,
+    free: Mapping[str, Sequence[float] | Array] | None,
+    max_excursion: float,
+) -> SteadySearch:
+    """Check the arguments that every search has, and return the search at the scenario's own gait."""
+    spec = GaitSpecification("speed", order, effort, free or {}, max_excursion)
+    name, drive = require_scenario(scenario).name, scenario.drive
+    if not scenario.free_base:
+        raise TheoryError(f"{name}: its base is fixed, so it has no gait; use optimize_motion")
+    if switches_contacts(scenario):
+        raise TheoryError(
+            f"{name}: theory.inertia: the quasi-static model of feet has no exact sensitivities; remove this key if its "
+            "feet stay on the ground, or else use a sweep"
+        )
+    for joint, actuator in scenario.robot.actuators.items():
+        if actuator.has_losses or (actuator.line and joint not in np.compress(drive.modes.is_torque, drive.joints)):
+            raise TheoryError(
+                f"{name}: actuators.{joint}: the optimiser knows of no gear's losses, nor of a prescribed joint's "
+                "torque-speed line; remove those, and set controller.effort_limit and speed_limit instead"
+            )
+    if not (drive.servo and drive.on_gait):  # a servo's gait is prescribed instead
+        scenario = endless(scenario)
+    design = GaitDesign(scenario, order, spec.free)
+    endless(design.scenario(design.start))
+    return SteadySearch(design, order, max_excursion)
+
+
+def checked_aim(objective: str, direction: float | None, effort: float | None, min_speed: float | None) -> Aim:
+    """Return the aim that some arguments describe, or raise an `InputError`."""
+    if objective not in get_args(SteadyObjective):
+        remedy = "; for sideways motion, give a direction of ±1.5708" if objective == "sideways" else ""
+        raise InputError(f"objective: {unknown('steady objective', objective, get_args(SteadyObjective))}{remedy}")
+    if direction is not None and not (isinstance(direction, int | float) and abs(direction) <= 2 * math.pi):
+        raise InputError(f"direction: is {direction!r}; give an angle from the starting heading in radians, within ±2π")
+    if min_speed is not None and not (isinstance(min_speed, int | float) and 0 < min_speed < math.inf):
+        raise InputError(f"min_speed: is {min_speed!r}; give a positive speed in m/s")
+    if objective == "rotation" and (direction is not None or min_speed is not None):
+        raise InputError('objective: "rotation" takes no direction or min_speed; leave those out')
+    return Aim(cast(SteadyObjective, objective), direction, effort, min_speed)
+
+
+def best_gait(search: SteadySearch, aim: Aim, progress: Callable[[int, float], object]) -> SteadyOptimum:
+    """Move a search to the best gait for an aim, and solve for that gait's cycle afresh from its own scenario."""
+    search.solve(aim, progress)
+    cycle, near = search.sampled.cycle, search.sampled.near
+    period = cycle.period
+    from_rest = search.design.scenario(search.point)
+    longest = min(max(from_rest.settings.engine.time_step, period / 10_000), stable_step(from_rest) / 2, period / 1000)
+    keys = {"engine.time_step": period / math.ceil(period / longest - 1e-6), "engine.record_every": None}
+    from_rest = load(from_rest, keys | {"description": f"A steady gait that is best for {aim.objective}"})
+    gait = steady(started_at(from_rest, unpack_state(from_rest.robot, cycle.state_at(near.point)), period), settle=0)
+
+    warnings = list(gait.warnings)
+    if search.met_instability:
+        warnings.append("the search ended beside gaits that are unstable or have no steady cycle, so it has no margin")
+    if gait.stability == "stable" and (other := _from_rest_instead(from_rest, gait)):
+        warnings.append(f"from rest the robot does not reach this cycle: {other}")
+    duration = period * int(np.clip(math.ceil(gait.settling_cycles or 0), _LEAST_CYCLES, _MOST_CYCLES))
+    return SteadyOptimum(
+        name=aim.objective,
+        objective=float(aim.value(measure_run(gait.run, GROUPS[gait.group]))),
+        gait=gait,
+        scenario=load(gait.scenario, {"duration": duration}),
+        from_rest=load(from_rest, {"duration": duration}),
+        free=search.design.free_values(search.point),
+        iterations=search.iterations,
+        warnings=tuple(warnings),
+        _aim=aim,
+    )
+
+
+def _from_rest_instead(from_rest: Scenario, gait: SteadyGait) -> str | None:
+    """Say what the robot does from rest, unless it settles into the given gait."""
+    try:
+        other = steady(from_rest)
+    except TheoryError as error:
+        return str(error).removeprefix(f"{from_rest.name}: ")
+    group = GROUPS[gait.group]
+    if other.group == gait.group and stride_difference(other.displacement, gait.displacement, group, from_rest) < 1e-3:
+        return None
+    return f"it settles into another, of {other.speed:.4g} m/s"

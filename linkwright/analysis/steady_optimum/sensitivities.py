@@ -1,0 +1,83 @@
+"""The steady cycle of a candidate gait, with the exact derivatives of all that is measured on it.
+
+Derivatives are carried by the complex step: an array has a row for each variable of the design, whose real part is the
+value and whose imaginary part is `STEP` times the derivative. Any analytic function of such arrays keeps that form.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linkwright.analysis.steady_optimum.design import Candidate
+from linkwright.core.arrays import Array
+from linkwright.theory.periodic.cycle_map import CycleMap, Linearisation
+from linkwright.theory.periodic.cycle_run import split_readings
+from linkwright.theory.periodic.shooting import newton_inverse
+from linkwright.theory.periodic.tangents import apply_to_duals
+
+STEP = 1e-100
+
+Stepped = np.ndarray[Any, np.dtype[np.complex128]]
+"""An array whose first axis is that of the variables, in the form of the complex step."""
+
+
+class SampledCycle(NamedTuple):
+    """A steady cycle at evenly spaced phases from 0 to a whole period. Arrays begin (variables, samples)."""
+
+    cycle: CycleMap
+    near: Linearisation
+    point_slopes: Array
+    """The derivative of the fixed point by each variable, as rows."""
+    period: Stepped
+    mass: Stepped
+    length: Stepped
+    states: Stepped
+    signals: Stepped
+    efforts: Stepped
+    row_forces: Stepped
+
+
+def sample_cycle(candidate: Candidate, near: Linearisation, count: int) -> SampledCycle:
+    """Sample the cycle from a fixed point at `count` intervals.
+
+    A change of a variable moves the fixed point too, by what the implicit function theorem gives.
+    """
+    cycle, directions, mass_and_length = candidate
+    (piece,) = cycle.pieces
+    times = np.linspace(0, piece.duration, count + 1)
+    held = cycle.tangents_for(near.point, directions)
+    free = near.basis.T * cycle.scales
+    all_directions = np.vstack([directions, cycle.no_direction.repeat(len(free), axis=0)])
+    ends, (samples,) = cycle.follow(near.point, np.vstack([held, free]), all_directions, [times])
+
+    residual_slopes = (ends[: len(held), 1] - held / cycle.scales) @ near.basis
+    moves = -residual_slopes @ newton_inverse(cycle, near).T
+    duals, along_free = np.split(samples, [len(held)])
+    duals[:, :, 0] = duals[0, :, 0]
+    duals[:, :, 1] += np.tensordot(moves, along_free[:, :, 1], axes=1)
+
+    rows = duals.reshape(-1, *duals.shape[2:])
+    readings = apply_to_duals(
+        cycle.stepper.dual_readings, np.tile(times, len(held)), rows, piece.constants, directions.repeat(len(times), 0)
+    )
+    stepped = (readings[:, 0] + 1j * STEP * readings[:, 1]).reshape(len(held), len(times), -1)
+    period = piece.duration * (1 + 1j * STEP * directions[:, -1])
+    mass, length = (mass_and_length[0] + 1j * STEP * mass_and_length[1:]).T
+    return SampledCycle(cycle, near, duals[:, 0, 1], period, mass, length, *split_readings(cycle.model, stepped))
+
+
+def as_duals(values: Stepped) -> Array:
+    """Return a row for each entry of the other axes: its value, followed by its derivatives."""
+    flat = values.reshape(len(values), -1)
+    return np.vstack([flat[0].real, flat.imag / STEP]).T
+
+
+def norm(vectors: Stepped) -> Stepped:
+    """Return the length along the last axis."""
+    return np.sqrt((vectors**2).sum(axis=-1) + 1e-60)
+
+
+def unwrapped_angle(y: Stepped, x: Stepped) -> Stepped:
+    """Return the angle of (x, y), unwrapped along the last axis."""
+    slope = (x.real * y.imag - y.real * x.imag) / (x.real**2 + y.real**2)
+    return np.unwrap(np.arctan2(y.real, x.real)) + 1j * slope

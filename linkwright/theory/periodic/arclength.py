@@ -1,0 +1,160 @@
+"""Following a fixed point of the cycle's map as a parameter changes, by pseudo-arclength continuation.
+
+The parameter is given as its `share` of the way from the first value to the last. Steps are taken along the branch, and
+not in that share, so the branch is followed round a fold.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from linkwright.core.arrays import Array
+from linkwright.core.errors import InputError, TheoryError
+from linkwright.theory.periodic.cycle_map import CycleMap, Linearisation
+from linkwright.theory.periodic.shooting import NoSteadyGait, neutral_margin, noise_at
+
+BifurcationKind = Literal["fold", "branch point", "period doubling", "torus"]
+
+_MOST_CORRECTIONS = 8
+_LONGEST_MOVE = 0.15  # of the scaled variables in one step, as a share of 1 plus the fastest of them
+_SHARPEST_BEND = 0.9  # the cosine of the angle between the branch's directions before and after a step
+_SHORTEST_STEP = 1e-6
+_BISECTIONS = 16
+
+
+class BranchPoint(NamedTuple):
+    """A fixed point, and the direction in which the branch goes on from it."""
+
+    share: float
+    cycle: CycleMap
+    near: Linearisation
+    direction: Array
+    """A unit vector of the scaled variables, followed by the share."""
+    bifurcation: BifurcationKind | None = None
+
+    @property
+    def unstable_count(self) -> int:
+        """How many multipliers are outside the unit circle."""
+        return np.count_nonzero(np.abs(self.near.multipliers) > 1 + neutral_margin(self.cycle))
+
+
+class Arclength:
+    """Steps along one branch.
+
+    Args:
+        cycle_at: Gives the cycle's map at a share from 0 to 1.
+        spacing: The longest step in that share.
+    """
+
+    def __init__(self, cycle_at: Callable[[float], CycleMap], spacing: float) -> None:
+        self._cycle_at = cycle_at
+        self._spacing = spacing
+
+    def _slopes(self, share: float, cycle: CycleMap, near: Linearisation) -> Array:
+        """Return the derivatives of the residual by the coordinates and, from a difference, by the share."""
+        step = np.sqrt(cycle.tolerance) * (1 if share < 0.5 else -1)
+        beside = self._same_form(share + step, cycle)
+        change = beside.change(beside.on_constraints(near.point)) * beside.scales / cycle.scales
+        return np.column_stack([near.slopes, (change - near.change) @ near.basis / step])
+
+    def _same_form(self, share: float, like: CycleMap) -> CycleMap:
+        cycle = self._cycle_at(share)
+        if not np.array_equal(cycle.is_position, like.is_position):
+            raise NoSteadyGait("the equations take another form there")
+        return cycle
+
+    def _point(self, share: float, cycle: CycleMap, near: Linearisation, slopes: Array, onward: Array) -> BranchPoint:
+        """Return the branch's point, with the direction that is on the side of `onward`."""
+        local = np.linalg.lstsq(np.vstack([slopes, _in_coordinates(near, onward)]), np.eye(len(slopes) + 1)[-1])[0]
+        direction = np.r_[near.basis @ local[:-1], local[-1]]
+        return BranchPoint(share, cycle, near, direction / np.linalg.norm(direction))
+
+    def first(self, cycle: CycleMap, near: Linearisation) -> BranchPoint:
+        """Return the point at the share 0."""
+        return self._point(0.0, cycle, near, self._slopes(0.0, cycle, near), np.eye(len(near.point) + 1)[-1])
+
+    def _step(self, last: BranchPoint, length: float) -> BranchPoint:
+        """Return the point at a distance along the branch, or at the end of the range if that comes sooner."""
+        share = last.share + length * last.direction[-1]
+        across = last.direction
+        if not 1e-9 < share < 1 - 1e-9:
+            share = float(share > 0.5)
+            length = (share - last.share) / last.direction[-1]
+            across = np.eye(len(across))[-1]
+        point = predicted = last.near.point + length * last.direction[:-1] * last.cycle.scales
+        for _ in range(_MOST_CORRECTIONS):
+            cycle = self._same_form(share, last.cycle)
+            near = cycle.linearise(cycle.on_constraints(point))
+            slopes = self._slopes(share, cycle, near)
+            system = np.vstack([slopes, _in_coordinates(near, across)])
+            correction = np.linalg.lstsq(system, np.r_[-near.residual, 0.0])[0]
+            noise = noise_at(cycle, near.point)
+            if np.linalg.norm(near.residual) < noise and np.linalg.norm(near.change) < np.sqrt(noise):
+                return self._point(share, cycle, near, slopes, last.direction)
+            point = near.point + near.basis @ correction[:-1] * cycle.scales
+            share = float(np.clip(share + correction[-1], 0, 1))
+            if np.linalg.norm((point - predicted) / cycle.scales) > length + 0.1 * self._spacing:
+                break  # it would jump to another branch
+        raise NoSteadyGait("Newton's method does not converge there")
+
+    def follow(self, point: BranchPoint) -> Iterator[BranchPoint]:
+        """Yield the points after one, with the bifurcations among them, until the share is 0 or 1.
+
+        Raises:
+            TheoryError: The branch cannot be followed further. The message says why.
+            InputError: The scenario is wrong at the next value.
+        """
+        length = np.inf
+        while True:
+            speeds = np.abs(point.near.point / point.cycle.scales)[~point.cycle.is_position]
+            room = _LONGEST_MOVE * (1 + speeds.max(initial=0))
+            length = min(2 * length, room, self._spacing / max(abs(point.direction[-1]), 1e-12))
+            while True:
+                try:
+                    following = self._step(point, length)
+                    if following.direction @ point.direction > _SHARPEST_BEND or length < _SHORTEST_STEP:
+                        break
+                except (TheoryError, InputError):
+                    if length < _SHORTEST_STEP:
+                        raise
+                length /= 2
+            yield from self._bifurcations(point, following, length)
+            yield following
+            if following.share in (0.0, 1.0):
+                return
+            point = following
+
+    def _bifurcations(self, origin: BranchPoint, end: BranchPoint, length: float) -> Iterator[BranchPoint]:
+        """Yield each point in one step at which multipliers cross the unit circle, found by bisection."""
+        before, low = origin, 0.0
+        while before.unstable_count != end.unstable_count:
+            after, high = end, length
+            for _ in range(_BISECTIONS):
+                try:
+                    middle = self._step(origin, (low + high) / 2)
+                except TheoryError:  # where two branches cross, the method is singular
+                    break
+                if middle.unstable_count == before.unstable_count:
+                    before, low = middle, (low + high) / 2
+                else:
+                    after, high = middle, (low + high) / 2
+            turns_back = origin.direction[-1] * end.direction[-1] < 0
+            crossing = max(before, after, key=lambda point: point.unstable_count)
+            multiplier = crossing.near.multipliers[crossing.unstable_count - 1]
+            steadier = min(before, after, key=lambda point: point.unstable_count)
+            yield steadier._replace(bifurcation=_kind(multiplier, turns_back))
+            before, low = after, high
+
+
+def _in_coordinates(near: Linearisation, direction: Array) -> Array:
+    return np.r_[direction[:-1] @ near.basis, direction[-1]]
+
+
+def _kind(multiplier: complex, turns_back: bool) -> BifurcationKind:
+    """Name a bifurcation by the multiplier that crosses the unit circle."""
+    if abs(multiplier.imag) > 1e-4:
+        return "torus"
+    if multiplier.real < 0:
+        return "period doubling"
+    return "fold" if turns_back else "branch point"

@@ -1,0 +1,92 @@
+"""The trajectory of one steady cycle, and the scenario that starts on it."""
+
+from dataclasses import replace
+from itertools import compress
+from math import ceil
+from typing import Any
+
+import numpy as np
+
+from linkwright.controllers.signals import SignalLog
+from linkwright.core.arrays import Array
+from linkwright.core.casadi_functions import evaluate
+from linkwright.core.rotations import to_rpy
+from linkwright.mechanics.model import Model, unpack_state
+from linkwright.robots.kinematics import RobotState
+from linkwright.scenario import Scenario, load
+from linkwright.theory.impulses import skidding_impulses
+from linkwright.theory.periodic.cycle_map import CycleMap
+from linkwright.theory.recording import build_trajectory
+from linkwright.theory.rollout import SampleBlock
+from linkwright.theory.scope import require_clear_of_ground, require_one_direction
+from linkwright.trajectory import Trajectory
+from linkwright.trajectory.events import EventLog
+
+_LEAST_SAMPLES = 1000  # in a cycle
+_SAMPLES_IN_A_WAVE = 200  # of the gait's fastest sinusoid
+
+
+def split_readings(model: Model, readings: Array) -> list[Array]:
+    """Split the last axis of `TangentStepper.readings` into the last four parts of a `SampleBlock`."""
+    sizes = [model.layout.joint_speeds.stop, model.signal.numel(), len(model.joints)]
+    *parts, forces = np.split(readings, np.cumsum(sizes), axis=-1)
+    return [*parts, forces.reshape(*forces.shape[:-1], len(model.rows), 3).swapaxes(-1, -2)]
+
+
+def started_at(scenario: Scenario, state: RobotState, duration: float) -> Scenario:
+    """Return the scenario that starts in a state, at its gait's phase 0 and with no impulse, and lasts `duration`."""
+    robot, root = scenario.robot, state.root
+
+    def plain(vector: Array) -> list[float]:
+        """Rounding must not take a planar robot out of its plane."""
+        return np.where(np.abs(vector) > 1e-13 * np.abs(vector).max(), vector, 0.0).tolist()
+
+    free = [(robot.moving[i], i) for i in robot.independent_indices if robot.moving[i].name not in scenario.prescribed]
+    positions = {joint.name: float(np.clip(state.positions[i], joint.lower, joint.upper)) for joint, i in free}
+    keys: dict[str, Any] = {
+        "duration": duration,
+        "start.impulse": False,
+        "start.joints": scenario.settings.start.joints | positions or None,
+        "start.joint_speeds": {joint.name: float(state.speeds[i]) for joint, i in free} or None,
+    }
+    if scenario.free_base:
+        rpy = to_rpy(root.rotation)
+        keys["start.xyz"] = root.xyz.tolist()
+        keys["start.rpy"] = np.where(np.abs(rpy) > 1e-13, rpy, 0.0).tolist()
+        keys["start.velocity"] = plain(root.velocity)
+        keys["start.angular_velocity"] = plain(root.angular_velocity)
+    return load(scenario, keys)
+
+
+def cycle_run(cycle: CycleMap, point: Array) -> Trajectory:
+    """Return the cycle from a point, with its efforts, forces and events. Its `scenario` starts there.
+
+    Raises:
+        TheoryError: A collision shape meets the ground, or a gear with losses reverses.
+    """
+    scenario, model, values = cycle.scenario, cycle.model, cycle.formulation.values
+    spacing = min(cycle.period / _LEAST_SAMPLES, scenario.drive.gait.time_scale / _SAMPLES_IN_A_WAVE)
+    times = [np.linspace(0, piece.duration, 1 + ceil(piece.duration / spacing - 1e-6)) for piece in cycle.pieces]
+    _, samples = cycle.follow(point, np.zeros((1, len(point))), cycle.no_direction, times)
+    tables = [
+        evaluate(cycle.stepper.readings, elapsed[:, None], duals[0, :, 0], piece.constants)[0][..., 0]
+        for piece, elapsed, duals in zip(cycle.pieces, times, samples, strict=True)
+    ]
+
+    log = EventLog()
+    if model.prescribed and model.axle_rows and cycle.equations.has_inertia:
+        ends, *_ = split_readings(model, np.array([table[-1] for table in tables]))
+        _, signals, *_ = split_readings(model, np.array([table[0] for table in tables[1:] + tables[:1]]))
+        for piece, skids in zip(cycle.pieces, skidding_impulses(model, ends, signals, values), strict=True):
+            for row in compress(model.axle_rows, skids):
+                log.add("impulse", model.rows[row].link, piece.start + piece.duration)
+
+    all_times = np.concatenate([piece.start + part[:-1] for piece, part in zip(cycle.pieces, times, strict=True)])
+    table = np.vstack([*(table[:-1] for table in tables), tables[-1][-1:]])
+    block = SampleBlock(np.r_[all_times, cycle.period], *split_readings(model, table))
+    postures = unpack_state(scenario.robot, block.states)
+    cycle.formulation.fall_detector.watch(block.times, postures.root.rotation, log)
+    run = build_trajectory(scenario, model, values, block, log, SignalLog(), cycle.gear_directions)
+    require_one_direction(run, cycle.gear_directions)
+    log.add_all(require_clear_of_ground(run))
+    return replace(run, scenario=started_at(scenario, postures[0], cycle.period), events=log.events)

@@ -1,0 +1,226 @@
+"""Finding a fixed point of the cycle's map by Newton's method, and telling when there is none."""
+
+from typing import Literal
+
+import numpy as np
+
+from linkwright.core.arrays import Array
+from linkwright.core.errors import TheoryError
+from linkwright.mechanics.model import unpack_state
+from linkwright.theory.periodic.cycle_map import CycleMap, Linearisation
+from linkwright.theory.periodic.tangents import TANGENT_LENIENCE
+from linkwright.trajectory.events import EventLog
+
+Stability = Literal["stable", "neutral", "unstable"]
+
+_FIRST_CYCLES = 30  # that are integrated before Newton's method is first tried
+_NEARLY_SETTLED = 0.01  # the change in one cycle, as a share of that in all so far
+_MOST_ITERATIONS = 40
+_MOST_HALVINGS = 8
+_LONGEST_MOVE = 0.5  # of a position in one iteration, in rad or robot sizes
+_SHORT_WAY = 1e-4  # a move over which a conserved quantity, which is held to first order, keeps its value
+
+
+class NoSteadyGait(TheoryError):
+    """No periodic motion was found. The message says why."""
+
+
+class Undamped(NoSteadyGait):
+    """There is no periodic motion, since each cycle adds to a quantity that nothing damps."""
+
+
+def least_damping(cycle: CycleMap) -> float:
+    """Return the distance from 1 within which the sensitivities' error hides a multiplier."""
+    return min(100 * TANGENT_LENIENCE * cycle.tolerance, 1e-4)
+
+
+def neutral_margin(cycle: CycleMap) -> float:
+    """Return how far from the unit circle a multiplier counts as on it. A double one is far less exact."""
+    return max(1e-5, least_damping(cycle))
+
+
+def stability_of(cycle: CycleMap, multipliers: Array) -> Stability:
+    """Return whether every small disturbance decays, or one stays, or one grows."""
+    growth = np.abs(multipliers).max(initial=0) - 1
+    if abs(growth) <= neutral_margin(cycle):
+        return "neutral"
+    return "stable" if growth < 0 else "unstable"
+
+
+def conserved_rows(cycle: CycleMap, near: Linearisation) -> Array:
+    """Return the gradient of each quantity that a cycle does not damp, such as a floating robot's momentum, as rows."""
+    left, strengths, _ = np.linalg.svd(near.slopes)
+    return left[:, strengths < least_damping(cycle)].T
+
+
+def newton_inverse(cycle: CycleMap, near: Linearisation) -> Array:
+    """Return the matrix that takes a residual to the change in the coordinates that causes it.
+
+    That change leaves every conserved quantity at its value.
+    """
+    system = np.vstack([near.slopes, conserved_rows(cycle, near)])
+    if not system.size:
+        return system
+    return np.linalg.pinv(system, least_damping(cycle) / np.linalg.norm(system, 2))[:, : len(near.slopes)]
+
+
+def noise_at(cycle: CycleMap, point: Array) -> float:
+    """Return a bound on what the integrator's error adds to the scaled variables in one cycle."""
+    speeds = np.abs(point / cycle.scales)[~cycle.is_position]
+    return 100 * cycle.tolerance * (1 + speeds.max(initial=0))
+
+
+def newton(cycle: CycleMap, point: Array) -> tuple[Linearisation, int]:
+    """Return the map at the fixed point that Newton's method reaches from a point, and the number of iterations.
+
+    Raises:
+        NoSteadyGait: A quantity that nothing damps changes in each cycle, or the method did not converge.
+        TheoryError: The cycle from `point` cannot be integrated.
+    """
+    point = cycle.on_constraints(point)
+    for iteration in range(1, _MOST_ITERATIONS + 1):
+        near = cycle.linearise(point)
+        if not near.basis.size:
+            return near, iteration
+        inverse, conserved = newton_inverse(cycle, near), conserved_rows(cycle, near)
+        step = -inverse @ near.residual
+        drift = conserved.T @ conserved @ near.residual
+        noise = noise_at(cycle, point)
+        if np.linalg.norm(near.residual - drift) < noise and np.linalg.norm(step) < np.sqrt(noise):
+            if np.linalg.norm(drift) > 10 * noise:
+                raise Undamped(
+                    f"{cycle.scenario.name}: has no steady gait: each cycle changes "
+                    f"{_largest_change(cycle, point, near.basis @ drift)}, and nothing damps that; add dissipation, "
+                    "such as drag, joint damping or a wheel's rolling_damping"
+                )
+            if np.linalg.norm(near.change) > np.sqrt(noise):  # it ends far off, in a direction that is no coordinate
+                break
+            return near._replace(point=cycle.moved(near, step)), iteration
+        if (better := _damped_step(cycle, near, step, inverse, noise)) is None:
+            break
+        point = better
+    raise NoSteadyGait(f"{cycle.scenario.name}: Newton's method did not converge")
+
+
+def _damped_step(cycle: CycleMap, near: Linearisation, step: Array, inverse: Array, noise: float) -> Array | None:
+    """Return the point after as much of the step as brings it nearer to the fixed point, or None if none does."""
+    change = np.abs(near.basis @ step)
+    speeds = np.abs(near.point / cycle.scales)[~cycle.is_position]
+    room = np.where(cycle.is_position, _LONGEST_MOVE, 2 + 2 * speeds.max(initial=0))
+    share = 1 / max(1.0, (change / room).max())
+    for _ in range(_MOST_HALVINGS):
+        try:
+            trial = cycle.moved(near, share * step)
+            residual = cycle.change(trial) @ near.basis
+            is_nearer = np.linalg.norm(inverse @ residual) < (1 - share / 4) * np.linalg.norm(step)
+            if is_nearer or np.linalg.norm(residual) < noise:
+                return trial
+        except TheoryError:  # the trial meets a singular shape, or runs away
+            pass
+        share /= 2
+    return None
+
+
+def _settled(cycle: CycleMap, point: Array, done: int, most: int, share: float) -> tuple[Array, int]:
+    """Integrate on from `done` cycles to the `most`, or until one adds less than a `share` of what all of these do.
+
+    Returns:
+        The point, and the number of cycles that are then done.
+    """
+    total = np.zeros(len(point))
+    for count in range(done + 1, most + 1):
+        try:
+            change = cycle.change(point)
+        except TheoryError as error:
+            raise TheoryError(f"{error} (in cycle {count}, from whose start that time counts)") from None
+        if count == 1:
+            cycle.limit_work(like=cycle)
+        point = cycle.on_constraints(point + change * cycle.scales)
+        total += change
+        if np.linalg.norm(change) <= share * np.linalg.norm(total) + noise_at(cycle, point):
+            return point, count
+    return point, most
+
+
+def fixed_point(cycle: CycleMap, most_cycles: int) -> tuple[Linearisation, int]:
+    """Return the map at a fixed point, and the number of Newton's iterations.
+
+    The method starts where a few cycles from the scenario's start lead. If it reaches no stable fixed point, it starts
+    again after `most_cycles`, and then from the start itself. The first that is stable and upright wins; failing that,
+    the last that is upright.
+
+    Raises:
+        NoSteadyGait: There is none, or none was found.
+        TheoryError: The first cycle cannot be integrated.
+    """
+    start = point = cycle.on_constraints(cycle.start)
+    found: list[tuple[Linearisation, int]] = []
+    failures: list[TheoryError] = []
+    cycles = 0
+    for limit, share in ((min(_FIRST_CYCLES, most_cycles), _NEARLY_SETTLED), (most_cycles, 0.0), (0, 0.0)):
+        try:
+            if limit > cycles:
+                point, cycles = _settled(cycle, point, cycles, limit, share)
+            elif limit:
+                continue
+            origin = point if limit else start
+            near, iterations = newton(cycle, origin)
+        except TheoryError as failure:
+            failures.append(failure)
+            continue
+        stability = stability_of(cycle, near.multipliers)
+        if _has_fallen(cycle, near.point):
+            found.insert(0, (near, iterations))
+            continue
+        is_reached = np.linalg.norm((near.point - origin) / cycle.scales) < _SHORT_WAY
+        if stability == "stable" or is_reached or not most_cycles:
+            return near, iterations
+        found.append((near, iterations))
+    if found:
+        return found[-1]
+    raise _why_none(cycle, failures, point, cycles)
+
+
+def _has_fallen(cycle: CycleMap, point: Array) -> bool:
+    log = EventLog()
+    rotations = unpack_state(cycle.scenario.robot, cycle.state_at(point)[None]).root.rotation
+    cycle.formulation.fall_detector.watch(np.zeros(1), rotations, log)
+    return bool(log.events)
+
+
+def _why_none(cycle: CycleMap, failures: list[TheoryError], point: Array, cycles: int) -> TheoryError:
+    """Return the failure that says most: a proof that there is no steady gait, or why the motion cannot go on."""
+    for failure in failures:
+        if isinstance(failure, Undamped):
+            return failure
+    for failure in failures:
+        if not isinstance(failure, NoSteadyGait):
+            return failure
+    return NoSteadyGait(
+        f"{cycle.scenario.name}: found no steady gait: after {cycles} cycles, the next still changes "
+        f"{_largest_change(cycle, point, cycle.change(point))}, and Newton's method does not converge. The robot may "
+        "speed up for ever, or move chaotically, or repeat only after several cycles; add dissipation, or raise "
+        "`cycles` or `settle`"
+    )
+
+
+def _largest_change(cycle: CycleMap, point: Array, change: Array) -> str:
+    """Say which part of the state a change in the scaled variables alters most, and by how much."""
+    layout, robot = cycle.model.layout, cycle.scenario.robot
+    moved = cycle.state_at(point + change * cycle.scales) - cycle.state_at(point)
+    size, time = float(cycle.scales[0]), cycle.period / (2 * np.pi)
+    parts = [
+        ("the root's position", np.linalg.norm(moved[layout.xyz]), "m", size),
+        ("the root's orientation", np.linalg.norm(moved[layout.rotation]) / np.sqrt(2), "rad", 1.0),
+        ("the root's velocity", np.linalg.norm(moved[layout.linear_velocity]), "m/s", size / time),
+        ("the root's angular velocity", np.linalg.norm(moved[layout.angular_velocity]), "rad/s", 1 / time),
+    ]
+    for index in cycle.model.unprescribed:
+        joint = robot.moving[robot.independent_indices[index]]
+        unit, scale = ("m", size) if joint.quantity == "length" else ("rad", 1.0)
+        parts.append((f"the position of '{joint.name}'", abs(moved[layout.joint_positions][index]), unit, scale))
+        parts.append(
+            (f"the speed of '{joint.name}'", abs(moved[layout.joint_speeds][index]), f"{unit}/s", scale / time)
+        )
+    name, amount, unit, _ = max(parts, key=lambda part: part[1] / part[3])
+    return f"{name} by {amount:.3g} {unit}"
