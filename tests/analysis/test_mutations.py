@@ -18,6 +18,8 @@ TAG_FIELDS += ("creep", "mass", "inertia", "volume")
 WHEEL_FIELDS = ("radius", "crown")
 NOT_SMOOTH = (
     "exoskeleton-leg-free",
+    "hexapod",
+    "inchworm",
     "n-link-snake",
     "sarrus-crawler",
     "simian",

@@ -26,7 +26,7 @@ Outcome = Literal["agree", "disagree", "inconclusive"]
 _SIGNIFICANCE = 10.0  # the factor by which a real difference exceeds its uncertainty and the effect of rounding
 _NUDGE_OVER_ROUNDING = 1e3  # the sensitivity test perturbs a run by this many times the least rounding it can have
 _HARMLESS_CREEP = 0.05  # of the tolerance, for the angle by which the theory lets a wheel slip
-_WALKING_ERROR = 3 * NOTED_CHANGE  # of the distance walked; more than a prediction without a doubt should be off by
+_WALKING_ERROR = 4 * NOTED_CHANGE  # of the distance walked; more than a prediction without a doubt should be off by
 _MIN_ESTIMATES = 5  # how many uncertainties are collected before a check asks whether more runs can help
 
 

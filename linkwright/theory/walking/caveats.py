@@ -1,7 +1,7 @@
 """Estimates of how much a walk depends on what the quasi-static model leaves out, and the events that they give.
 
 Each estimate solves the balance of friction again, at evenly spaced times and with something changed, and compares
-where the robot would end.
+where the robot would get to.
 """
 
 from collections.abc import Iterator
@@ -20,11 +20,11 @@ from linkwright.theory.walking.stresses import walking_stresses
 from linkwright.theory.walking.walker import PLANAR, Walker, centre_of_pressure, turn_both
 from linkwright.trajectory import Event, Trajectory
 
-NOTED_CHANGE = 0.02
-"""The change in where the robot ends, as a share of its displacement, that gets a doubt."""
+NOTED_CHANGE = 0.015
+"""The change in the robot's displacement, at the end or on the way, that gets a doubt, as a share of it."""
 
 _NODES = 200  # in a time scale of the gait
-_MOST_NODES = 1600  # so that only the beginning of a long run is tried
+_LONGEST_TRIAL = 100  # time scales
 _LEAST_DISPLACEMENT = 0.1  # of the length of the body's path, for a gait that gets nowhere
 _LONGEST_LAG = 20  # nodes
 _NOTED_INERTIA = 0.1  # of the normal force
@@ -38,9 +38,12 @@ def caveats(walker: Walker, walk: Walk, path: Path, run: Trajectory) -> list[Eve
     trials = _Trials(walker, walk, path)
     doubts = [*trials.inertia(), *trials.load_sharing(), *trials.tied_friction()]
     if drop := walk.first_drop:
-        how = "rocks from one stance to another" if drop.start else "does not start at rest, and settles"
-        text = f"the theory takes it as instant, and may be off, when the robot {how} by {drop.drop:.2g} m, as it does"
+        how = "rocks to another stance" if drop.start else "settles from its start"
+        text = f"the theory takes a fall as instant and may be off: a foot drops {drop.drop:.2g} m as the robot {how}"
         doubts.append((text, drop.start))
+    is_repeated = walker.scenario.drive.gait.period <= trials.end and not walker.is_pushed_along_ground
+    if trials.end < path.end and not is_repeated:
+        doubts.append(("the run is too long to estimate what the theory leaves out, which was stopped", trials.end))
     return [*(Event(float(time), "doubt", text) for text, time in doubts), *_undetermined_efforts(walker, run)]
 
 
@@ -63,9 +66,10 @@ class _Trials:
 
     def __init__(self, walker: Walker, walk: Walk, path: Path) -> None:
         self._walker = walker
-        count = ceil(_NODES * path.end / walk.time_scale - 1e-6) or 1
-        self._step = path.end / count
-        self._times = self._step * (np.arange(min(count, _MOST_NODES)) + 0.5)
+        self.end = min(path.end, _LONGEST_TRIAL * walk.time_scale)
+        count = ceil(_NODES * self.end / walk.time_scale - 1e-6) or 1
+        self._step = self.end / count
+        self._times = self._step * (np.arange(count) + 0.5)
         self._poses, stances = path.at(self._times)
         shapes, self._speeds = (walker.scenario.drive.gait.at(self._times, order)[:, walk.columns] for order in (0, 1))
         self._rest = walker.rest(shapes, self._poses[:, 2], stances)
@@ -80,15 +84,16 @@ class _Trials:
         return self._step * rotate(axis_angle((0, 0, 1), headings), velocity).cumsum(axis=0)
 
     def _change(self, velocity: Array) -> tuple[float, float]:
-        """Return by what share other velocities change the displacement, and when a tenth of that has built up."""
+        """Return by what share other velocities change the displacement, and when a tenth of the change is there."""
         if (is_lost := np.isnan(velocity).any(axis=1)).any():
             return 1.0, self._times[is_lost.argmax()]
         poses = self._poses_for(self._velocity)
         errors = np.linalg.norm(self._poses_for(velocity) - poses, axis=1)
         length = self._step * np.linalg.norm(self._velocity, axis=1).sum()
         stroke = self._step * self._sliding.speed.sum()
-        size = max(np.linalg.norm(poses[-1]), _LEAST_DISPLACEMENT * length, 1e-2 * stroke, 1e-6)
-        return errors[-1] / size, self._times[(errors >= errors[-1] / 10).argmax()]
+        distances = np.linalg.norm(poses, axis=1).clip(min=max(_LEAST_DISPLACEMENT * length, 1e-2 * stroke, 1e-6))
+        share = max(errors[-1] / distances[-1], errors.max() / distances.max())
+        return share, self._times[(errors >= errors.max() / 10).argmax()]
 
     def load_sharing(self) -> Iterator[tuple[str, float]]:
         """Make some feet stiffer than others, and let those that all but touch the ground carry load too."""
@@ -106,7 +111,7 @@ class _Trials:
         share, time = max(changes)
         if share > NOTED_CHANGE:
             yield (
-                f"the displacement may be off by {share:.0%} or more: it depends on how more than three feet share "
+                f"the displacement may be off by roughly {share:.0%}: it depends on how more than three feet share "
                 "the load, which the theory takes from equal stiffnesses, and statics leaves open",
                 time,
             )
@@ -132,15 +137,15 @@ class _Trials:
         padded = np.pad(inertial, ((2, 2), (0, 0)), "reflect" if len(inertial) > 1 else "edge")
         lasting = np.median(np.lib.stride_tricks.sliding_window_view(padded, 5, axis=0), axis=-1)
         weight = -rest.wrench[:, Z, None]
-        is_carried = rest.carries(rest.wrench + lasting)
-        wrench = rest.wrench + lasting * is_carried[:, None]
+        wrench = rest.wrench + lasting * rest.carries(rest.wrench + lasting)[:, None]
         loads = share_load(rest.points, rest.stances, centre_of_pressure(wrench)) * -wrench[:, Z, None] / weight
         share, time = self._change(self._lagging(loads, mass / weight[..., None], inertial[:, PLANAR] / weight))
         forces = np.linalg.norm(lasting[:, LINEAR] / weight, axis=1)
+        tips = ~rest._replace(stances=rest.gaps < _NEARLY_DOWN).carries(rest.wrench + lasting)
         if share > NOTED_CHANGE:
-            yield f"{advice}: inertia would change the displacement by about {share:.0%}, beginning", time
-        elif np.mean(~is_carried) > NOTED_CHANGE:
-            yield f"{advice}: inertia would tip the robot off its stance", self._times[is_carried.argmin()]
+            yield f"{advice}: inertia would change the displacement by roughly {share:.0%}, beginning", time
+        elif np.mean(tips) > NOTED_CHANGE:
+            yield f"{advice}: inertia would tip the robot off its stance", self._times[tips.argmax()]
         elif np.mean(forces > _NOTED_INERTIA) > NOTED_CHANGE:
             yield f"{advice}: inertial forces reach {forces.max():.0%} of the weight", self._times[forces.argmax()]
 

@@ -16,7 +16,7 @@ from linkwright.mechanics.layout import Z
 from linkwright.robots.scale import joint_scales
 from linkwright.theory.reduced_functions import heading_of
 from linkwright.theory.walking.resting import Flags
-from linkwright.theory.walking.scope import walking_refusal
+from linkwright.theory.walking.scope import require_held, walking_refusal
 from linkwright.theory.walking.stances import Footing, StancePhase, stance_phases, starting_footing
 from linkwright.theory.walking.walker import Walker
 
@@ -131,9 +131,7 @@ class Walk:
         def velocities(guess: Path | None, times: Array, stances: Flags) -> Array:
             rest = walker.rest(*motion(guess, times), stances)
             velocity = walker.balance(rest, motion(None, times, 1)[0]).planar_velocity
-            if (is_lost := np.isnan(velocity).any(axis=1)).any():
-                reason = f"friction must hold the robot, and at t = {times[is_lost].min():.4g} s it slides away"
-                raise walking_refusal(walker.scenario, reason, "lessen the slope or the load, or use the engine")
+            require_held(walker.scenario, times, velocity)
             return velocity
 
         guess = None

@@ -14,7 +14,7 @@ from linkwright.theory.recording import build_trajectory
 from linkwright.theory.rollout import SampleBlock
 from linkwright.theory.walking.caveats import caveats
 from linkwright.theory.walking.path import Path, Walk, joined
-from linkwright.theory.walking.scope import require_gait
+from linkwright.theory.walking.scope import require_gait, require_held
 from linkwright.theory.walking.stresses import by_channel
 from linkwright.theory.walking.walker import Walker, turn_both
 from linkwright.trajectory import Trajectory
@@ -59,6 +59,7 @@ def _samples(walker: Walker, path: Path, times: Array, signals: Array) -> tuple[
     shapes, speeds = signals[:, 0], signals[:, 1]
     rest = walker.rest(shapes, poses[:, 2], stances)
     balance = walker.balance(rest, speeds)
+    require_held(walker.scenario, times, balance.twist)
     ground_axes = walker.scenario.plant.ground_axes
     xyz = np.column_stack([poses[:, :2], rest.height]) @ ground_axes.T
     by_columns = rest.world_rotation.swapaxes(1, 2).reshape(-1, 9)

@@ -1,10 +1,14 @@
-"""What the model of walking refuses before it starts."""
+"""What the model of walking refuses."""
 
+import numpy as np
+
+from linkwright.core.arrays import Array
 from linkwright.core.errors import TheoryError
 from linkwright.elements import Buoyancy, Caster, Foot, JointSpring, PointSpring, Support
 from linkwright.robots.findings import some_of
 from linkwright.scenario import Scenario
 from linkwright.theory.scope import require_modelled_parts
+from linkwright.trajectory.falls import weighs_on_ground
 
 MAX_SUPPORTS = 64
 """The most feet and casters. Every three of them are tried at each change of stance."""
@@ -27,9 +31,18 @@ def require_walker(scenario: Scenario) -> None:
         raise walking_refusal(scenario, "the theory does not model `elements` of your own", remedy)
     if scenario.plant.pushes:
         raise walking_refusal(scenario, "the theory does not model `loads` with a start or a stop", remedy)
+    if not weighs_on_ground(scenario, scenario.robot):
+        raise walking_refusal(scenario, "the robot must weigh on the ground", "set world.gravity, or use the engine")
     count = len(scenario.robot.tagged(Support))
     if not 3 <= count <= MAX_SUPPORTS:
         raise walking_refusal(scenario, f"the robot needs 3 to {MAX_SUPPORTS} feet and casters, and it has {count}")
+
+
+def require_held(scenario: Scenario, times: Array, velocities: Array) -> None:
+    """Raise `TheoryError` if friction could not hold the robot at one of the times, so that its velocity is NaN."""
+    if (is_lost := np.isnan(velocities).any(axis=1)).any():
+        reason = f"friction must hold the robot, and at t = {times[is_lost].min():.4g} s it slides away"
+        raise walking_refusal(scenario, reason, "lessen the slope or the load, or use the engine")
 
 
 def require_gait(scenario: Scenario) -> None:

@@ -59,6 +59,9 @@ def balance_friction(problem: SlidingProblem, coefficients: Array) -> tuple[Arra
 
     `coefficients` has a row for each foot: forward, backward and sideways. Results are NaN where nothing balances.
     """
+    grips = coefficients.max(axis=1)  # these go with the loads, so that a slick foot creeps no faster than another
+    problem = problem._replace(loads=problem.loads * grips)
+    coefficients = coefficients / np.where(grips > 0, grips, 1)[:, None]
     velocities = np.full(problem.push.shape, np.nan)
     forces = np.full(problem.drift.shape, np.nan)
     rows = np.arange(len(velocities))

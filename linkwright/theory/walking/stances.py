@@ -69,7 +69,7 @@ def stance_phases(
         (shape,), (heading,) = course(np.array([soon]))
         stance = walker.nearest_stance(shape, heading, footing.rotation)
         if stance is None:
-            reason = f"the robot tips over at t = {start:.4g} s, since no feet surround its centre of pressure"
+            reason = f"the robot tips over at t = {start:.4g} s: no feet surround its weight within 60° of its start"
             raise walking_refusal(walker.scenario, reason, "keep its weight over its feet, or use the engine")
         stop = _end_of_stance(walker, course, stance, soon, end, time_scale)
         if end - stop < resolution:
