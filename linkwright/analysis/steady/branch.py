@@ -103,7 +103,7 @@ def steady_branch(
     """Follow a steady gait while one number of the scenario changes, as for a frequency response.
 
     The branch begins at the gait that `steady` finds at the first value. It is followed round folds and through its
-    unstable parts, and does not switch to another branch where it meets one.
+    unstable parts, and keeps to itself where it crosses another. A lopsided gait that ends on a symmetric one goes on as that.
 
     Args:
         scenario: As for `steady`.
@@ -173,7 +173,7 @@ def _gaits_along(scenario_at: Callable[[float], tuple[Scenario, float]], points:
         near, _ = fixed_point(cycle, settle)
         if near.basis.size and not len(conserved_rows(cycle, near)):
             steps = Arclength(lambda share: CycleMap(*scenario_at(share)), 1 / (points - 1))
-            first = steps.first(cycle, near)
+            first = steps.begin(0.0, cycle, near)
             for point in chain([first], steps.follow(first)):
                 yield point.share, gait_at(point.cycle, point.near), point.bifurcation
             return

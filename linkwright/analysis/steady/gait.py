@@ -16,6 +16,7 @@ from linkwright.analysis.metrics import time_integral
 from linkwright.analysis.steady.strides import group_of, over_cycles, poses_along, stride_difference, strides
 from linkwright.core.arrays import Array
 from linkwright.core.groups import GROUPS, GroupName
+from linkwright.robots.scale import typical_length
 from linkwright.scenario import Scenario, load, require_scenario
 from linkwright.theory import predict
 from linkwright.theory.periodic.cycle_map import CycleMap, Linearisation
@@ -34,6 +35,7 @@ SETTLE = 300
 MOST_SETTLE = 100_000
 
 _SAME_STRIDE = 1e-4
+_STANDSTILL = 1e-9  # robot sizes in a cycle
 _CHECKED_CYCLES = 4
 
 
@@ -83,7 +85,8 @@ class SteadyGait:
     @property
     def speed(self) -> float:
         """The straight distance that the centre of mass covers in the cycle, over the period, in m/s."""
-        return float(np.linalg.norm(self.run.displacement)) / self.period
+        distance = float(np.linalg.norm(self.run.displacement))
+        return distance / self.period if distance > _STANDSTILL * typical_length(self.run.robot) else 0.0
 
     @cached_property
     def effort(self) -> float:
@@ -129,6 +132,7 @@ class SteadyGait:
             reasons.append(
                 f"the gait is unstable: a small disturbance grows {self.largest_multiplier:.4g} times in each cycle, "
                 "so the robot does not stay on it without feedback"
+                + ("; it may settle into a motion of twice the period" if self.multipliers[0].real < -1 else "")
             )
         if self.stability == "neutral":
             reasons.append(

@@ -104,7 +104,19 @@ def draw_branch(values: dict[str, Any], is_geometric: bool) -> Figure:
     is_unstable = np.array([point["stability"] == "unstable" for point in points])
     beside_unstable = np.convolve(is_unstable, np.ones(3))[1:-1] > 0
     joints = list(points[0]["amplitudes"])
-    figure, axes = panels(6, height=3.2 + legend_height(len(joints)) / 2)
+    groups = [GROUPS[point["group"]] for point in points]
+    strides = [np.round(point["displacement"], 9) for point in points]
+    travel = {
+        ("Speed", "m/s"): [point["speed"] for point in points],
+        ("Distance in a cycle", "m"): [
+            np.linalg.norm(row[group.linear]) for row, group in zip(strides, groups, strict=True)
+        ],
+        ("Turn in a cycle", "rad"): [row[2] if len(row) == 3 else np.linalg.norm(row[3:]) for row in strides],
+        ("Cost of transport", ""): [point["cost_of_transport"] for point in points],
+    }
+    travel = {label: curve for label, curve in travel.items() if any(curve)}
+    figure, axes = panels(len(travel) + 2, height=3.6 + legend_height(len(joints)) / 2)
+    *_, amplitudes, multipliers = axes
 
     def plot(panel: Any, curve: Sequence[float | None], color: Any = BLUE, label: str | None = None) -> None:
         heights = np.array(curve, dtype=float)
@@ -113,28 +125,16 @@ def draw_branch(values: dict[str, Any], is_geometric: bool) -> Figure:
         for each in values["bifurcations"]:
             panel.plot(each["value"], heights[each["index"]], _MARKERS[each["kind"]], color=RED, markersize=5)
 
-    groups = [GROUPS[point["group"]] for point in points]
-    strides = [np.round(point["displacement"], 9) for point in points]
-    plot(axes[0], [point["speed"] for point in points])
-    plot(axes[1], [float(np.linalg.norm(stride[group.linear])) for stride, group in zip(strides, groups, strict=True)])
-    plot(axes[2], [stride[2] if len(stride) == 3 else np.linalg.norm(stride[3:]) for stride in strides])
-    plot(axes[3], [point["cost_of_transport"] for point in points])
+    for panel, curve in zip(axes, travel.values(), strict=False):
+        plot(panel, curve)
     for number, joint in enumerate(joints):
         colour = series_style(number, len(joints))["color"]
-        plot(axes[4], [point["amplitudes"][joint] for point in points], colour, escape_label(joint))
-    plot(axes[5], [point["largest_multiplier"] for point in points])
-    axes[5].axhline(1, color=GREY, linewidth=0.8)
+        plot(amplitudes, [point["amplitudes"][joint] for point in points], colour, escape_label(joint))
+    plot(multipliers, [point["largest_multiplier"] for point in points])
+    multipliers.axhline(1, color=GREY, linewidth=0.8)
     for kind in dict.fromkeys(each["kind"] for each in values["bifurcations"]):
-        axes[5].plot([], [], _MARKERS[kind], color=RED, markersize=5, label=kind)
-    titles = (
-        "Speed",
-        "Distance in a cycle",
-        "Turn in a cycle",
-        "Cost of transport",
-        "Amplitudes",
-        "Largest multiplier",
-    )
-    for panel, title, unit in zip(axes, titles, ("m/s", "m", "rad", "", "rad, m", ""), strict=True):
+        multipliers.plot([], [], _MARKERS[kind], color=RED, markersize=5, label=kind)
+    for panel, (title, unit) in zip(axes, [*travel, ("Amplitudes", "rad, m"), ("Largest multiplier", "")], strict=True):
         panel.set(
             title=title, xlabel=escape_label(values["key"]), ylabel=unit, xscale="log" if is_geometric else "linear"
         )

@@ -96,6 +96,12 @@ class GaitDesign:
         values = np.where(self._is_positive, np.exp(scaled), scaled * np.ptp(self._ranges, axis=1))
         return dict(zip(self.names, values.tolist(), strict=True))
 
+    def reversed(self, point: Array) -> Array:
+        """Return the point whose gait is this one's, run backwards."""
+        signs = np.ones(len(point))
+        signs[self._scales[: 1 + self._order].size : self.coefficient_count] = -1
+        return signs * point
+
     def _coefficients_and_omega(self, point: Array) -> tuple[Array, float]:
         coefficients = point[: self._scales.size].reshape(self._scales.shape) * self._scales
         return coefficients, self.free_values(point).get(OMEGA, self._omega)

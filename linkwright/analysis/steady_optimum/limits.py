@@ -6,10 +6,12 @@ from linkwright.analysis.steady_optimum.sensitivities import SampledCycle, Stepp
 from linkwright.core.arrays import Array
 from linkwright.mechanics.layout import POSITION, Z
 
-_RANGE = 0.995  # the share of a position or speed limit that may be used at the samples; the peak is between two
+LEAST_RESERVE = 0.005
+"""What every margin keeps in hand at the samples, since the peak is between two of them."""
+
+_RANGE = 1 - LEAST_RESERVE  # the share of a position or speed limit that may be used
 _EFFORT = 0.98
 _GRIP = 0.9
-_LEAST_LOAD = 0.005  # on a support, as a share of the mean load on all of them
 
 
 def joint_motion(sampled: SampledCycle) -> tuple[Stepped, Stepped, Stepped]:
@@ -64,7 +66,7 @@ class Limits:
             *_within(positions[..., ranged] - (lower + upper) / 2, _RANGE * (upper - lower) / 2),
             *_within(speeds, _RANGE * np.array([joint.speed for joint in robot.moving])),
             *_within(commands, _EFFORT * np.array([joint.effort for joint in driven])),
-            self._normal_loads(sampled)[..., self._is_loaded] / self._load_scale - _LEAST_LOAD,
+            self._normal_loads(sampled)[..., self._is_loaded] / self._load_scale - LEAST_RESERVE,
         ]
         forces, owners = self._in_ground_axes(sampled), np.array(model.owners)
         for owner in dict.fromkeys(owners[model.axle_rows].tolist()):

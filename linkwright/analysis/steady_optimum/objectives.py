@@ -28,6 +28,8 @@ class Measures(NamedTuple):
     """The root's, in its frame at the start."""
     rotation: Any
     """Entries that are zero if there is no net rotation. In the plane, it is the one angle."""
+    turned: Any
+    """The root's rotation matrix at the end, in its frame at the start."""
     weighted_distance: Any
     """The weight times the horizontal distance."""
     effort: Any
@@ -42,13 +44,13 @@ def measure_sampled(sampled: SampledCycle, group: Group) -> Measures:
     scenario, layout = sampled.cycle.scenario, sampled.cycle.model.layout
     rotations = sampled.states[..., layout.rotation].reshape(*sampled.states.shape[:2], 3, 3).swapaxes(-1, -2)
     moved = sampled.states[:, -1, layout.xyz] - sampled.states[:, 0, layout.xyz]
+    turned = rotations[:, 0].swapaxes(-1, -2) @ rotations[:, -1]
     if group is SE2:
         frame = level_frame(scenario, rotations[0, 0].real)
-        turned = frame.T @ rotations @ rotations[:, :1].swapaxes(-1, -2) @ frame
-        heading = unwrapped_angle(turned[..., 1, 0] - turned[..., 0, 1], turned[..., 0, 0] + turned[..., 1, 1])
+        level = frame.T @ rotations @ rotations[:, :1].swapaxes(-1, -2) @ frame
+        heading = unwrapped_angle(level[..., 1, 0] - level[..., 0, 1], level[..., 0, 0] + level[..., 1, 1])
         translation, rotation = moved @ frame[:, :2], heading[:, -1:]
     else:
-        turned = rotations[:, 0].swapaxes(-1, -2) @ rotations[:, -1]
         translation = moved @ rotations[0, 0].real
         rotation = (turned - turned.swapaxes(-1, -2))[:, (2, 0, 1), (1, 2, 0)] / 2
 
@@ -58,7 +60,7 @@ def measure_sampled(sampled: SampledCycle, group: Group) -> Measures:
     effort, mean_paid, mean_power = (part.sum(axis=-1).mean(axis=1) for part in (efforts**2, paid, power))
     weighted_distance = sampled.mass * norm(moved @ across_gravity(scenario).T)
     energies = mean_paid * sampled.period, mean_power * sampled.period
-    return Measures(sampled.period, translation, rotation, weighted_distance, effort, *energies, sampled.length)
+    return Measures(sampled.period, translation, rotation, turned, weighted_distance, effort, *energies, sampled.length)
 
 
 def measure_run(run: Trajectory, group: Group) -> Measures:
@@ -69,15 +71,9 @@ def measure_run(run: Trajectory, group: Group) -> Measures:
     effort = time_integral(run, (run.efforts**2).sum(axis=1)) / period
     done, absorbed = np.sum(work(run), axis=1)
     energies = done + absorbed, done - absorbed
-    return Measures(
-        period,
-        pose[group.linear],
-        pose[group.angular],
-        weighted_distance,
-        effort,
-        *energies,
-        total_length(run.scenario),
-    )
+    first, last = run.posture.root.rotation[[0, -1]]
+    motion = pose[group.linear], pose[group.angular], first.T @ last
+    return Measures(period, *motion, weighted_distance, effort, *energies, total_length(run.scenario))
 
 
 @dataclass(frozen=True)
@@ -90,9 +86,16 @@ class Aim:
     effort: float | None = None
     min_speed: float | None = None
     turn_sign: float = 1.0
+    is_screw: bool = False
+    """Whether the robot may spin in space, as a helical swimmer does. Only its advance along that axis then counts."""
 
     def progress(self, measures: Measures) -> Any:
         """Return the distance that a cycle covers in the wanted direction."""
+        if self.is_screw:
+            turned = measures.turned
+            trace = np.trace(turned, axis1=-2, axis2=-1)[..., None, None]
+            onto_axis = (turned + turned.swapaxes(-1, -2) - (trace - 1) * np.eye(3)) / (3 - trace)
+            return norm((onto_axis @ measures.translation[..., None])[..., 0])
         if self.direction is None:
             return norm(measures.translation)
         return measures.translation @ (np.cos(self.direction), np.sin(self.direction))
@@ -102,9 +105,10 @@ class Aim:
         progress = self.progress(measures)
         match self.objective:
             case "cost_of_transport":
-                return measures.energy / measures.weighted_distance
+                useful = progress / norm(measures.translation) if self.is_screw else 1.0
+                return measures.energy / (useful * measures.weighted_distance)
             case "efficiency":
-                return measures.length * progress * norm(measures.translation) / (measures.period * measures.net_work)
+                return measures.length * progress * norm(progress[..., None]) / (measures.period * measures.net_work)
             case "rotation":
                 return self.turn_sign * measures.rotation[..., 0]
             case "speed":
@@ -113,7 +117,7 @@ class Aim:
 
     def misses(self, measures: Measures, size: float) -> Any:
         """Return what must be zero along the last axis: the net rotation, and any motion across the direction."""
-        if self.objective == "rotation":
+        if self.objective == "rotation" or self.is_screw:
             return measures.rotation[..., :0]
         if self.direction is None:
             return measures.rotation

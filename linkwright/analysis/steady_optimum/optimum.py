@@ -79,7 +79,11 @@ class SteadyOptimum:
     def _fault(self, measured: Array) -> str | None:
         if abs(gap := measured[0] / self.objective - 1) > _CONFIRMATION_TOLERANCE:
             return f"the engine is {abs(gap):.1%} from the theory"
-        if self.name != "rotation" and (veer := np.linalg.norm(measured[2:])) > _HEADING_TOLERANCE:
+        if (
+            self.name != "rotation"
+            and not self._aim.is_screw
+            and (veer := np.linalg.norm(measured[2:])) > _HEADING_TOLERANCE
+        ):
             return f"the engine veers by {veer:.3g} rad in twenty cycles"
         return None
 
@@ -188,9 +192,7 @@ def best_gait(search: SteadySearch, aim: Aim, progress: Callable[[int, float], o
     from_rest = load(from_rest, keys | {"description": f"A steady gait that is best for {aim.objective}"})
     gait = steady(started_at(from_rest, unpack_state(from_rest.robot, cycle.state_at(near.point)), period), settle=0)
 
-    warnings = list(gait.warnings)
-    if search.met_instability:
-        warnings.append("the search ended beside gaits that are unstable or have no steady cycle, so it has no margin")
+    warnings = [*gait.warnings, *search.caveats]
     if gait.stability == "stable" and (other := _from_rest_instead(from_rest, gait)):
         warnings.append(f"from rest the robot does not reach this cycle: {other}")
     duration = period * int(np.clip(math.ceil(gait.settling_cycles or 0), _LEAST_CYCLES, _MOST_CYCLES))

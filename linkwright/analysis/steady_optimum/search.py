@@ -1,7 +1,10 @@
 """The nonlinear programme for a steady gait. Each candidate's cycle is solved for, so only the design is variable."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -10,8 +13,8 @@ from linkwright.analysis.gaits.programme import ProgrammeValues, solve_programme
 from linkwright.analysis.steady.gait import SETTLE
 from linkwright.analysis.steady.strides import group_of
 from linkwright.analysis.steady_optimum.design import GaitDesign
-from linkwright.analysis.steady_optimum.limits import Limits
-from linkwright.analysis.steady_optimum.objectives import Aim, measure_sampled
+from linkwright.analysis.steady_optimum.limits import LEAST_RESERVE, Limits
+from linkwright.analysis.steady_optimum.objectives import Aim, Measures, measure_sampled
 from linkwright.analysis.steady_optimum.sensitivities import SampledCycle, as_duals, sample_cycle
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, SimulationError, TheoryError
@@ -19,10 +22,31 @@ from linkwright.core.groups import SE2, SE3
 from linkwright.robots.scale import typical_length
 from linkwright.theory.periodic.cycle_run import cycle_run
 from linkwright.theory.periodic.shooting import NoSteadyGait, conserved_rows, fixed_point, newton, stability_of
+from linkwright.theory.scope import has_friction
 
 _TRUST_RADIUS = 0.25  # in scaled variables
 _PERTURBATION = 1e-3  # of the starting gait, since a symmetric one can sit on a saddle point
-_SMOOTH_TOLERANCE = 1e-9  # of the integrator. With a looser one there is dry friction, whose kinks limit the accuracy.
+_STANDSTILL = 1e-8  # robot sizes in a cycle
+_LEAST_SPIN = 0.1  # rad in a cycle, from which a robot in space is taken to be meant to spin
+_MOST_REFINEMENTS = 3
+_REPAIRS = 20  # iterations
+
+
+class _Accuracy(NamedTuple):
+    """When a search stops, and by how much its result may miss a condition."""
+
+    change: float
+    """In the scaled objective, from one iteration to the next."""
+    iterations: int
+    violation: float
+
+
+_SMOOTH = _Accuracy(1e-8, 400, 1e-7)
+_KINKED = _Accuracy(1e-4, 60, 1e-4)  # for dry friction
+
+
+class _OutOfIterations(Exception):
+    """Ends a solve, of whose trust regions each has iterations of its own."""
 
 
 class SteadySearch:
@@ -39,8 +63,8 @@ class SteadySearch:
         self.point = design.start
         """The best variables so far."""
         self.iterations = 0
-        self.met_instability = False
-        """Whether the last search ended beside gaits that are unstable, or have no steady cycle."""
+        self.caveats: list[str] = []
+        """What is to be said against the last search's end being an optimum with some margin."""
         candidate = design.candidate(self.point)
         cycle = candidate.cycle
         self._name = cycle.scenario.name
@@ -51,8 +75,8 @@ class SteadySearch:
                 "add dissipation, or optimise the first cycle from rest"
             )
         self._must_be_stable = stability_of(cycle, near.multipliers) != "unstable"
-        self._is_smooth = cycle.tolerance <= _SMOOTH_TOLERANCE
-        self._sample_count = (64 + 32 * order) * (1 if self._is_smooth else 2)
+        self._accuracy = _KINKED if has_friction(cycle.scenario) else _SMOOTH
+        self._sample_count = (64 + 32 * order) * (1 if self._accuracy is _SMOOTH else 2)
         self._size = typical_length(cycle.scenario.robot)
         self.group = SE2 if cycle.equations.is_reduced else group_of(cycle_run(cycle, near.point))
         self.sampled = sample_cycle(candidate, near, self._sample_count)
@@ -62,8 +86,7 @@ class SteadySearch:
 
     def completed(self, aim: Aim) -> Aim:
         """Return the aim with what the present gait decides: default bounds, and the way to go or to turn."""
-        measures = measure_sampled(self.sampled, self.group)
-        translation, rotation = measures.translation[0].real, measures.rotation[0].real
+        measures = Measures(*(part[0].real for part in measure_sampled(self.sampled, self.group)))
         heading_matters = self.sampled.cycle.heading_matters
         if self.group is SE3 and (aim.direction is not None or aim.objective == "rotation" or heading_matters):
             raise InputError(
@@ -72,23 +95,27 @@ class SteadySearch:
             )
         if aim.objective == "rotation" and heading_matters:
             raise InputError(f"{self._name}: its heading matters, so no steady gait turns; choose another objective")
+        aim = replace(
+            aim,
+            turn_sign=-1.0 if measures.rotation[-1] < -1e-6 else 1.0,
+            is_screw=self.group is SE3 and bool(np.trace(measures.turned) < 1 + 2 * np.cos(_LEAST_SPIN)),
+        )
+        distance = float(replace(aim, direction=None).progress(measures))
         if aim.direction is None and heading_matters:
-            aim = replace(aim, direction=float(np.arctan2(translation[1], translation[0])))
-        if aim.effort is None and aim.objective == "speed":
-            aim = replace(aim, effort=float(measures.effort[0].real))
-        if aim.min_speed is None and aim.objective == "cost_of_transport":
-            aim = replace(aim, min_speed=float(np.linalg.norm(translation)) / self.sampled.cycle.period)
-        if (aim.effort is not None and not aim.effort > 0) or (
-            aim.min_speed is not None and aim.min_speed * self.sampled.cycle.period < 1e-9 * self._size
-        ):
+            aim = replace(aim, direction=float(np.arctan2(measures.translation[1], measures.translation[0])))
+        needs_effort = aim.effort is None and aim.objective == "speed"
+        needs_speed = aim.min_speed is None and aim.objective == "cost_of_transport"
+        if (needs_effort and not measures.effort > 0) or (needs_speed and distance < _STANDSTILL * self._size):
             raise InputError(f"{self._name}: the starting gait does not move it, so give `effort` or `min_speed`")
-        return replace(aim, turn_sign=-1.0 if rotation[-1] < -1e-6 else 1.0)
+        return replace(
+            aim,
+            effort=float(measures.effort) if needs_effort else aim.effort,
+            min_speed=distance / float(measures.period) if needs_speed else aim.min_speed,
+        )
 
     def _sample(self, point: Array) -> SampledCycle:
         """Solve for a candidate's cycle, from where the latest one's derivatives say that it is."""
         known_point, known = self._latest
-        if np.array_equal(point, known_point):
-            return known
         candidate = self.design.candidate(point)
         cycle = candidate.cycle
         cycle.limit_work(like=known.cycle)
@@ -97,6 +124,20 @@ class SteadySearch:
             raise NoSteadyGait(f"{self._name}: the gait is unstable")
         self._latest = point.copy(), sample_cycle(candidate, near, self._sample_count)
         return self._latest[1]
+
+    def _progress(self, aim: Aim, sampled: SampledCycle) -> float:
+        return float(aim.progress(measure_sampled(sampled, self.group))[0].real)
+
+    def _face(self, aim: Aim) -> None:
+        """Run the gait backwards if it moves against the wanted direction, and that does better."""
+        if (progress := self._progress(aim, self.sampled)) > 0:
+            return
+        point = self.design.reversed(self.point)
+        candidate = self.design.candidate(point)
+        with suppress(TheoryError):
+            sampled = sample_cycle(candidate, fixed_point(candidate.cycle, SETTLE)[0], self._sample_count)
+            if self._progress(aim, sampled) > progress + _STANDSTILL * self._size:
+                self.point, self.sampled = point, sampled
 
     def _values(self, sampled: SampledCycle, aim: Aim) -> ProgrammeValues:
         measures = measure_sampled(sampled, self.group)
@@ -107,22 +148,39 @@ class SteadySearch:
 
     @threadpool_limits.wrap(1)  # the matrices are so small that threads would only wait for each other
     def solve(self, aim: Aim, progress: Callable[[int, float], object]) -> None:
-        """Move `point` to the best gait for an aim.
+        """Move `point` to the best gait for an aim, with more samples until the limits hold between them too.
 
         Raises:
             SimulationError: No gait near the present one meets the conditions.
         """
-        tolerance, change = (1e-7, 1e-9) if self._is_smooth else (1e-4, 1e-4)
-        start = self.point.copy()
+        self._face(aim)
         count = self.design.coefficient_count
+        start = self.point.copy()
         start[:count] += _PERTURBATION * np.abs(start[:count]).max() * np.random.default_rng(0).normal(size=count)
+        for _ in range(_MOST_REFINEMENTS):
+            self._solve_from(start, aim, progress)
+            start = self.point
+            finer = sample_cycle(self.design.candidate(start), self.sampled.near, 3 * self._sample_count)
+            if self._limits.margins(finer).real.min(initial=0) > -LEAST_RESERVE:
+                break
+            self._sample_count *= 3
+        if aim.objective != "rotation" and self._progress(aim, self.sampled) < _STANDSTILL * self._size:
+            raise SimulationError(
+                f"{self._name}: found no steady gait that moves it{'' if aim.direction is None else ' that way'}; "
+                "start from one that does, or raise the order"
+            )
+
+    def _solve_from(self, start: Array, aim: Aim, progress: Callable[[int, float], object]) -> None:
+        """Solve the programme at the present samples, and keep the best candidate that meets its conditions."""
+        accuracy = self._accuracy
         self._latest = self.point, self.sampled
         latest = self._values(self._sample(start), aim)
         # A condition that holds for every gait, as a robot's with no way to turn does, makes the programme degenerate.
         combinations, strengths, _ = np.linalg.svd(latest.equalities[:, 1:], full_matrices=False)
-        independent = combinations.T[strengths > tolerance]
+        independent = combinations.T[strengths > accuracy.violation]
         best: tuple[float, Array, SampledCycle] | None = None
         failures: list[Array] = []
+        last_iteration = self.iterations + accuracy.iterations
 
         def evaluate(point: Array) -> ProgrammeValues:
             nonlocal latest, best
@@ -135,30 +193,31 @@ class SteadySearch:
                 return ProgrammeValues(worse, independent @ latest.equalities, latest.inequalities)
             latest = self._values(sampled, aim)
             violation = max(np.abs(latest.equalities[:, 0]).max(initial=0), -latest.inequalities[:, 0].min(initial=0))
-            if violation < tolerance and (best is None or latest.objective[0] > best[0]):
+            if violation < accuracy.violation and (best is None or latest.objective[0] > best[0]):
                 best = latest.objective[0], point.copy(), sampled
             return latest._replace(equalities=independent @ latest.equalities)
 
         def report(value: float) -> None:
             self.iterations += 1
             progress(self.iterations, abs(value) if aim.objective == "cost_of_transport" else value)
+            if self.iterations == last_iteration:
+                raise _OutOfIterations
 
-        end = start
-        for nearest, iterations in ((False, 100 if self._is_smooth else 15), (True, 20)):
-            end = solve_programme(
-                evaluate,
-                end,
-                self.design.bounds,
-                report,
-                radius=_TRUST_RADIUS,
-                iterations=iterations,
-                change=1e-3 * tolerance if nearest else change,
-                nearest=nearest,
-            )
+        solve = partial(solve_programme, evaluate, bounds=self.design.bounds, report=report, radius=_TRUST_RADIUS)
+        with suppress(_OutOfIterations):
+            solve(start, iterations=accuracy.iterations, change=accuracy.change, nearest=False)
+        is_unfinished = self.iterations == last_iteration
+        last_iteration = self.iterations + _REPAIRS
+        with suppress(_OutOfIterations):  # the search can end a little outside a curved constraint
+            solve(self._latest[0], iterations=_REPAIRS, change=1e-3 * accuracy.violation, nearest=True)
         if best is None:
             raise SimulationError(
                 f"{self._name}: found no stable steady gait that goes straight within the limits; loosen `effort`, "
                 "`min_speed`, `direction` or the joints' limits, raise the order, or start elsewhere"
             )
         _, self.point, self.sampled = best
-        self.met_instability = any(np.abs(point - self.point).max() < 0.01 for point in failures)
+        self.caveats = []
+        if is_unfinished:
+            self.caveats.append(f"the search stopped after {accuracy.iterations} iterations; go on from its result")
+        if any(np.abs(point - self.point).max() < 0.01 for point in failures):
+            self.caveats.append("the search ended beside gaits that are unstable or have no steady cycle")

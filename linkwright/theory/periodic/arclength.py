@@ -5,6 +5,7 @@ not in that share, so the branch is followed round a fold.
 """
 
 from collections.abc import Callable, Iterator
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, TheoryError
 from linkwright.theory.periodic.cycle_map import CycleMap, Linearisation
-from linkwright.theory.periodic.shooting import NoSteadyGait, neutral_margin, noise_at
+from linkwright.theory.periodic.shooting import NoSteadyGait, neutral_margin, newton, noise_at
 
 BifurcationKind = Literal["fold", "branch point", "period doubling", "torus"]
 
@@ -37,6 +38,13 @@ class BranchPoint(NamedTuple):
     def unstable_count(self) -> int:
         """How many multipliers are outside the unit circle."""
         return np.count_nonzero(np.abs(self.near.multipliers) > 1 + neutral_margin(self.cycle))
+
+
+class _OnStep(NamedTuple):
+    """A point, and how far along a step it is."""
+
+    length: float
+    point: BranchPoint
 
 
 class Arclength:
@@ -70,15 +78,16 @@ class Arclength:
         direction = np.r_[near.basis @ local[:-1], local[-1]]
         return BranchPoint(share, cycle, near, direction / np.linalg.norm(direction))
 
-    def first(self, cycle: CycleMap, near: Linearisation) -> BranchPoint:
-        """Return the point at the share 0."""
-        return self._point(0.0, cycle, near, self._slopes(0.0, cycle, near), np.eye(len(near.point) + 1)[-1])
+    def begin(self, share: float, cycle: CycleMap, near: Linearisation, sign: float = 1.0) -> BranchPoint:
+        """Return a fixed point as one of a branch, along which the share then changes with that sign."""
+        onward = sign * np.eye(len(near.point) + 1)[-1]
+        return self._point(share, cycle, near, self._slopes(share, cycle, near), onward)
 
     def _step(self, last: BranchPoint, length: float) -> BranchPoint:
         """Return the point at a distance along the branch, or at the end of the range if that comes sooner."""
         share = last.share + length * last.direction[-1]
         across = last.direction
-        if not 1e-9 < share < 1 - 1e-9:
+        if is_last := not 1e-9 < share < 1 - 1e-9:
             share = float(share > 0.5)
             length = (share - last.share) / last.direction[-1]
             across = np.eye(len(across))[-1]
@@ -93,7 +102,7 @@ class Arclength:
             if np.linalg.norm(near.residual) < noise and np.linalg.norm(near.change) < np.sqrt(noise):
                 return self._point(share, cycle, near, slopes, last.direction)
             point = near.point + near.basis @ correction[:-1] * cycle.scales
-            share = float(np.clip(share + correction[-1], 0, 1))
+            share = share if is_last else float(np.clip(share + correction[-1], 0, 1))
             if np.linalg.norm((point - predicted) / cycle.scales) > length + 0.1 * self._spacing:
                 break  # it would jump to another branch
         raise NoSteadyGait("Newton's method does not converge there")
@@ -119,32 +128,56 @@ class Arclength:
                     if length < _SHORTEST_STEP:
                         raise
                 length /= 2
-            yield from self._bifurcations(point, following, length)
+            turns_back = point.direction[-1] * following.direction[-1] < 0
+            if turns_back and point.unstable_count == following.unstable_count:
+                meeting, following = self._through_pitchfork(point, following, length)
+                yield meeting
+            else:
+                yield from self._bifurcations(point, following, length, turns_back)
             yield following
             if following.share in (0.0, 1.0):
                 return
             point = following
 
-    def _bifurcations(self, origin: BranchPoint, end: BranchPoint, length: float) -> Iterator[BranchPoint]:
-        """Yield each point in one step at which multipliers cross the unit circle, found by bisection."""
-        before, low = origin, 0.0
-        while before.unstable_count != end.unstable_count:
-            after, high = end, length
-            for _ in range(_BISECTIONS):
-                try:
-                    middle = self._step(origin, (low + high) / 2)
-                except TheoryError:  # where two branches cross, the method is singular
-                    break
-                if middle.unstable_count == before.unstable_count:
-                    before, low = middle, (low + high) / 2
-                else:
-                    after, high = middle, (low + high) / 2
-            turns_back = origin.direction[-1] * end.direction[-1] < 0
-            crossing = max(before, after, key=lambda point: point.unstable_count)
-            multiplier = crossing.near.multipliers[crossing.unstable_count - 1]
-            steadier = min(before, after, key=lambda point: point.unstable_count)
-            yield steadier._replace(bifurcation=_kind(multiplier, turns_back))
-            before, low = after, high
+    def _bisect(
+        self, origin: BranchPoint, low: _OnStep, high: _OnStep, side: Callable[[BranchPoint], object]
+    ) -> tuple[_OnStep, _OnStep]:
+        """Narrow a part of the step from `origin` to where the `side` of its points first changes."""
+        for _ in range(_BISECTIONS):
+            length = (low.length + high.length) / 2
+            try:
+                middle = _OnStep(length, self._step(origin, length))
+            except TheoryError:  # where two branches cross, the method is singular
+                break
+            low, high = (middle, high) if side(middle.point) == side(low.point) else (low, middle)
+        return low, high
+
+    def _bifurcations(
+        self, origin: BranchPoint, end: BranchPoint, length: float, turns_back: bool
+    ) -> Iterator[BranchPoint]:
+        """Yield each point in one step at which multipliers cross the unit circle."""
+        count = attrgetter("unstable_count")
+        low = _OnStep(0.0, origin)
+        while count(low.point) != count(end):
+            low, high = self._bisect(origin, low, _OnStep(length, end), count)
+            steadier, crossed = sorted((low.point, high.point), key=count)
+            yield steadier._replace(bifurcation=_kind(crossed.near.multipliers[count(crossed) - 1], turns_back))
+            low = high
+
+    def _through_pitchfork(
+        self, origin: BranchPoint, end: BranchPoint, length: float
+    ) -> tuple[BranchPoint, BranchPoint]:
+        """Return where a lopsided gait meets the symmetric one, and a point further on along that.
+
+        A branch that turns back with no change in its stability would only go on to its own mirror image.
+        """
+        ends = _OnStep(0.0, origin), _OnStep(length, end)
+        meeting = self._bisect(origin, *ends, lambda point: point.direction[-1] > 0)[0].point
+        sign = np.sign(origin.direction[-1])
+        share = float(np.clip(meeting.share + sign * self._spacing / 4, 0, 1))
+        cycle = self._same_form(share, meeting.cycle)
+        near, _ = newton(cycle, meeting.near.point)
+        return meeting._replace(bifurcation="branch point"), self.begin(share, cycle, near, sign)
 
 
 def _in_coordinates(near: Linearisation, direction: Array) -> Array:
