@@ -1,27 +1,9 @@
-"""Seeded worlds for routes, and a measure of clearance that shares nothing with the planner."""
+"""A robot for routes, and measures of a run that share nothing with the planner."""
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 LENGTH = 3.0  # of the built-in three-link robots
-
-
-def seeded_world(seed, scale=1.0):
-    """The keys of a start and three objects, and a goal. The first object lies across the straight way there."""
-    random = np.random.default_rng(seed)
-    bearing, start_heading, goal_heading = random.uniform(-np.pi, np.pi, 3)
-    goal = random.uniform(3.5, 4.5) * LENGTH * np.exp(1j * bearing)
-    shapes = [{"box": [1.0, 4.0, 3.0]}, {"sphere": 1.4}, {"cylinder": [1.0, 4.0]}]
-    places = goal * np.array([0.5, *(random.uniform(0.2, 0.8, 2) + random.uniform(0.4, 0.6, 2) * [1j, -1j])])
-    objects = []
-    for number, place in enumerate(places):
-        shape = {key: (scale * np.array(size)).tolist() for key, size in shapes[(seed + number) % 3].items()}
-        rpy = [*random.uniform(-0.6, 0.6, 2).tolist(), bearing + random.uniform(-0.5, 0.5)]
-        objects.append(
-            {"name": f"object{number}", "xyz": [scale * place.real, scale * place.imag, 0.0], "rpy": rpy} | shape
-        )
-    keys = {"start.rpy": [0.0, 0.0, start_heading], "world.objects": objects}
-    return keys, (scale * goal.real, scale * goal.imag, goal_heading)
 
 
 def distance_to(item, points):
@@ -49,3 +31,30 @@ def backbone(run, link_length=1.0, every=4):
 def pose_miss(run, goal):
     x, y, heading = run.planar[-1] - goal
     return np.hypot(x, y), abs((heading + np.pi) % (2 * np.pi) - np.pi)
+
+
+def lopsided_swimmer(shop, keys=None):
+    """Links of 3, 5 and 4 cm and of very unequal masses, with a keel on one side and unequal limits.
+
+    The root is an end link, and its y axis is up. Every link has a collision shape.
+    """
+    parts = []
+    for number, (length, mass) in enumerate([(0.03, 2e-3), (0.05, 4e-3), (0.04, 2e-4)]):
+        link = shop.link(f"l{number}", mass, mass * length**2 / np.array([40, 12, 12]), (length / 2, 0, 0.002))
+        box = f'<origin xyz="{length / 2} 0 0"/><geometry><box size="{length} 0.004 0.004"/></geometry>'
+        parts.append(link.replace("</link>", f"<collision>{box}</collision></link>"))
+        drag = f'<drag link="l{number}" law="linear" from="0 0 0" to="{length} 0 0" along="{mass**0.5 * 20}" '
+        parts.append(f'<linkwright>{drag} across="{mass**0.5 * 50}"/></linkwright>')
+    keel = '<drag link="l1" law="linear" from="0.02 0 0" to="0.02 0 0.015" along="1" across="2"/>'
+    parts += [
+        f"<linkwright>{keel}</linkwright>",
+        shop.joint("a", "l0", "l1", "revolute", (0.03, 0, 0), (0, 1, 0), '<limit lower="-1.2" upper="1.9"/>'),
+        shop.joint("b", "l1", "l2", "revolute", (0.05, 0, 0), (0, -1, 0), '<limit lower="-1.8" upper="1.6"/>'),
+    ]
+    world = {
+        "world.ground": False,
+        "world.gravity": [0, 0, 0],
+        "start.rpy": [np.pi / 2, 0, 2.5],
+        "start.xyz": [1, -2, 0.3],
+    }
+    return shop.load(parts, world | (keys or {}))

@@ -19,6 +19,14 @@ from linkwright.core.arrays import Array, frozen
 _SLOWEST_OMEGA = 1e-8  # rad/s. A slower sinusoid is integrated as a constant, since dividing by omega loses more.
 
 
+def fourier_basis(phases: Array, order: int, derivative: int = 0) -> Array:
+    """Return 1, the cosines and the sines up to `order`, or a derivative of them, shape (phases, 2·order + 1)."""
+    k = np.arange(1, order + 1)
+    waves = (1j * k) ** derivative * np.exp(1j * np.outer(phases, k))
+    constant = np.full(len(phases), 0.0 if derivative else 1.0)
+    return np.column_stack([constant, waves.real, waves.imag])
+
+
 @cache
 def _no_waves(joints: int) -> tuple[Array, Array, Array]:
     """Return empty `omega`, `amplitude` and `phase`, cached because a sampled controller makes a piece each period."""

@@ -16,6 +16,7 @@ from pydantic import Field, model_validator
 from scipy.interpolate import CubicSpline
 from scipy.optimize import least_squares
 
+from linkwright.controllers.gait import fourier_basis
 from linkwright.core.arrays import Array
 from linkwright.core.config import Config, Positive, Vec3
 from linkwright.core.groups import SE2
@@ -71,15 +72,9 @@ def table_amplitudes(count: int) -> Array:
     return 1 - np.linspace(1, 0, count) ** 2
 
 
-def fourier_waves(phases: Array, order: int) -> Array:
-    """Return 1, the cosines and the sines up to `order`, of shape (phases, 2·order + 1)."""
-    angles = np.outer(phases, np.arange(1, order + 1))
-    return np.column_stack([np.ones(len(phases)), np.cos(angles), np.sin(angles)])
-
-
 def step_shapes(gaits: Array, stride: float, shares: Array) -> Array:
     """Return the shapes at some shares of a step. `gaits` has the Fourier coefficients, once or for each share."""
-    waves = fourier_waves(2 * np.pi * np.sign(stride) * np.r_[0, shares], gaits.shape[-2] // 2)
+    waves = fourier_basis(2 * np.pi * np.sign(stride) * np.r_[0, shares], gaits.shape[-2] // 2)
     return ((waves[0] + np.sqrt(abs(stride)) * (waves[1:] - waves[0]))[:, None] @ gaits)[:, 0]
 
 
@@ -166,12 +161,15 @@ class GaitTable:
 
     def manoeuvres(self, start: Array, goal: Array, tolerance: float) -> Iterator[Array]:
         """Yield series of steps that end within `tolerance`, as a `distance`, of a goal near by; the shortest first."""
-        lowest, highest = self.planning_bounds
-        full_steps = np.linspace(lowest * (1, -1), highest, 5)
-        reach = self.distance(self.displacements(full_steps), np.zeros(3))
+        right, left = self.planning_bounds[:, 0]
+        reach = self.distance(
+            self.displacements(np.linspace((right, _RESERVE), (left, _RESERVE), 5)), np.zeros(3)
+        ).max()
         distance = self.distance(start, goal)
-        stride = min(_RESERVE, 2 * distance / reach.mean())
-        count = 2 + int(distance / reach.max())
+        # Legs of length s shift the body sideways by about s². Longer ones would add more error than they remove.
+        stride = min(_RESERVE, 2 * np.sqrt(max(distance, tolerance) / reach))
+        bounds = np.array([[right, -stride], [left, stride]])
+        count = 2 + int(distance / reach)
         random = np.random.default_rng(0)
         while count <= _MOST_MANOEUVRE_STEPS:
             targets = np.linspace(
@@ -179,12 +177,12 @@ class GaitTable:
             )
             weights = np.r_[np.ones(count - 1), 20 * self.length / tolerance]
             # At a stride of zero the steering does nothing, so the search starts from legs forward and backward.
-            legs = random.uniform(lowest, highest, size=(64, 3, 2))
-            legs[..., 1] = stride * np.sign(legs[..., 1])
+            legs = random.uniform(bounds[0], bounds[1], size=(64, 3, 2))
+            legs[..., 1] = min(stride, 2 * distance / reach) * np.sign(legs[..., 1])
             guesses = legs[:, 3 * np.arange(count) // count]
             misses = [self.distance(self.poses_after(start, guess)[-1], goal) for guess in guesses]
             for guess in guesses[np.argsort(misses)[:2]]:
-                steps = self.corrected(start, guess, targets[1:], weights, self.planning_bounds, iterations=40)
+                steps = self.corrected(start, guess, targets[1:], weights, bounds, iterations=40)
                 if self.distance(self.poses_after(start, steps)[-1], goal) <= tolerance:
                     yield steps
             count += 1 + count // 3

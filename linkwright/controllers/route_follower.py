@@ -25,7 +25,7 @@ _LEAST_CALLS = 40  # in a cycle
 _MOST_CALLS = 10_000_000  # in a cycle, since the commands for all of one are stored
 _HORIZON = 6  # cycles
 _PATH_WEIGHT = 5.0  # for a miss by one body length, against a change of the stride by 1
-_END_WEIGHT = 50.0
+_END_WEIGHT = 2.5  # for a miss of the goal by its tolerance
 _AIM = 0.5  # the share of the tolerances within which the robot decides to stop
 _DIFFERENCE = 1e-3  # of a control period, for the speeds
 _NEUTRAL = np.zeros(2)
@@ -188,7 +188,7 @@ class _RouteLaw:
         planned = self._steps[first : first + _HORIZON]
         weights = np.full(len(planned), _PATH_WEIGHT)
         if first + len(planned) == len(self._steps):
-            weights[-1] = _END_WEIGHT
+            weights[-1] = _END_WEIGHT * table.length / tolerance
         self._next = first + 1
         targets = self._poses[first + 1 : first + 1 + _HORIZON]
         return table.corrected(pose, planned, targets, weights, table.bounds, iterations=8)[0]
@@ -218,14 +218,16 @@ class _RouteLaw:
         keep to the path for which the displacements hold.
         """
         difference = np.abs((new - old) / self._table.bounds[1]).sum()
-        calls = round(self._calls_per_blend * min(1 + 4 * difference, 3))
-        stretch = calls / self._calls_per_blend
+        calls = round(self._calls_per_blend * min(1 + 4 * difference, 2.5 + difference))
+        duration = calls / self._calls_per_blend  # in units of the time that it takes at full pace
+        braking = min(duration / 3, 1.0)
+        slowing = (duration - 1) / (duration - braking)
 
         def shapes(times: Array) -> Array:
-            # The pace falls in the first third and recovers in the last.
-            lost = (stretch - 1) / 2 * (_ramp(3 * times) - _ramp(3 * times - 2))
-            shares = BLEND * (2 * (stretch * times - lost) - 1)
-            weights = minimum_jerk((stretch * (times - 0.5) + 0.5).clip(0, 1))
+            elapsed = duration * times
+            lost = slowing * braking * (_ramp(elapsed / braking) - _ramp((elapsed - duration) / braking + 1))
+            shares = BLEND * (2 * (elapsed - lost) - 1)
+            weights = minimum_jerk(((elapsed - duration / 2) / max(duration - 2, 1) + 0.5).clip(0, 1))
             gaits = self._table.gaits(old[0] + weights * (new[0] - old[0]))
             before, after = (step_shapes(gaits, stride, shares) for stride in (old[1], new[1]))
             return before + weights[:, None] * (after - before)

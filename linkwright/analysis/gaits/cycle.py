@@ -12,6 +12,7 @@ from linkwright.analysis.gaits.duals import dual_product
 from linkwright.analysis.gaits.final_pose import final_pose
 from linkwright.analysis.gaits.node_equations import NodeEquations, NodeFunction
 from linkwright.analysis.quadrature import gauss_legendre
+from linkwright.controllers.gait import fourier_basis
 from linkwright.core.arrays import Array
 from linkwright.core.groups import Group
 
@@ -41,14 +42,6 @@ class GaitCycle(NamedTuple):
     """The positions of the trailing joints, shape (nodes, trailing), or (nodes, 0) if they are not followed."""
     twists: Array
     """The body velocity times the period, shape (nodes, entries of the pose)."""
-
-
-def fourier_basis(phases: Array, order: int, derivative: int = 0) -> Array:
-    """Return 1, the cosines and the sines up to `order`, or a derivative of them, shape (phases, 2·order + 1)."""
-    k = np.arange(1, order + 1)
-    waves = (1j * k) ** derivative * np.exp(1j * np.outer(phases, k))
-    constant = np.full(len(phases), 0.0 if derivative else 1.0)
-    return np.column_stack([constant, waves.real, waves.imag])
 
 
 class CycleEvaluator:

@@ -18,10 +18,12 @@ from linkwright.analysis.geometry.integration import integrate_gait
 from linkwright.analysis.planning.continuation import delayed, steering_gaits
 from linkwright.analysis.planning.outlines import BodyOutline
 from linkwright.analysis.planning.scope import require_steerable, undisturbed
-from linkwright.controllers.gait_table import fourier_waves
+from linkwright.controllers.gait import fourier_basis
 from linkwright.core.arrays import Array, frozen
 from linkwright.core.errors import InputError, SimulationError, TheoryError
 from linkwright.core.groups import SE2
+from linkwright.elements import AddedMass, Drag, Wheel
+from linkwright.robots.description import Robot
 from linkwright.scenario import Scenario, load, require_scenario
 from linkwright.theory import predict, reduce
 from linkwright.theory.reduction import Reduction
@@ -30,6 +32,7 @@ _WHEELBASE = 0.25  # in body lengths
 _AGREEMENT = 0.02  # between a cycle with inertia and the stated displacement, as a share of the latter
 _MAX_FREQUENCY_HALVINGS = 4
 _CHECKED_CYCLES = 3
+_NEGLIGIBLE_INERTIA = 1e-3  # the time in which drag stops the robot, times the angular frequency
 _LIMIT_MARGIN = 1e-3  # as a share of a gait's amplitude
 _LEAST_STRIDE = 1e-4  # in body lengths
 
@@ -125,8 +128,8 @@ def gait_family(
 
     Args:
         scenario: A flat robot from `load` whose motion follows from the path of its joints: one that swims against
-            linear drag or in an ideal fluid, or that `wheel` tags leave no freedom. All of its joints are driven. The
-            world's objects, pushes and the `engine` table's overrides are ignored.
+            linear drag, or that `wheel` tags leave no freedom. All of its joints are driven. The world's objects,
+            pushes and the `engine` table's overrides are ignored.
         order: The number of harmonics, from 1 to 30.
         max_excursion: How far a joint without position limits may move from its mean in the scenario's gait, in rad.
         progress: A function that is called with each steering angle whose gait has been found.
@@ -165,7 +168,7 @@ def gait_family(
 
 def _with_close_first_shapes(gaits: Array) -> Array:
     """Shift all gaits alike in time, so that a change of gait at the start of a cycle moves the joints least."""
-    first_shapes = fourier_waves(PHASES, gaits.shape[1] // 2) @ gaits
+    first_shapes = fourier_basis(PHASES, gaits.shape[1] // 2) @ gaits
     lengths = np.linalg.norm(np.diff(first_shapes, axis=0), axis=2).sum(axis=0)
     return delayed(gaits, PHASES[np.flatnonzero(lengths < 1.01 * lengths.min())[0]])
 
@@ -175,7 +178,7 @@ def _within_limits(steering: Array, gaits: Array, optimizer: GaitOptimizer) -> A
     system = optimizer.system
     between = CubicSpline(steering, gaits)(np.linspace(steering[0], steering[-1], 400)) @ system.to_joints
     means = between[:, :1]
-    swings = fourier_waves(PHASES, gaits.shape[1] // 2) @ between - means
+    swings = fourier_basis(PHASES, gaits.shape[1] // 2) @ between - means
     lower, upper = system.limits.T[:2]
     room = np.where(swings > 0, upper - means, means - lower)
     overshoot = (np.abs(swings) / room.clip(min=1e-300)).max() * (1 + _LIMIT_MARGIN)
@@ -184,9 +187,10 @@ def _within_limits(steering: Array, gaits: Array, optimizer: GaitOptimizer) -> A
 
 def _slow_enough(family: GaitFamily) -> GaitFamily:
     """Return the family at the first frequency, going down by halves, at which it does what it states."""
+    angles = np.r_[family.steering, (family.steering[1:] + family.steering[:-1]) / 2]
     for halvings in range(_MAX_FREQUENCY_HALVINGS + 1):
         slower = replace(family, omega=family.omega / 2**halvings)
-        fault = next(filter(None, (_fault(slower, angle) for angle in family.steering)), None)
+        fault = next(filter(None, (_fault(slower, angle) for angle in angles)), None)
         if fault is None:
             return slower
     raise TheoryError(
@@ -194,12 +198,19 @@ def _slow_enough(family: GaitFamily) -> GaitFamily:
     )
 
 
+def _is_inertia_negligible(robot: Robot, omega: float) -> bool:
+    """Whether drag stops the robot at once, as it does a microswimmer, whose equations are then too stiff to solve."""
+    drag = sum(min(tag.along, tag.across) * tag.length for tag in robot.tagged(Drag))
+    return robot.mass * omega < _NEGLIGIBLE_INERTIA * drag and not (robot.tagged(AddedMass) or robot.tagged(Wheel))
+
+
 def _fault(family: GaitFamily, steering: float) -> str | None:
     """Say how a gait, repeated in the theory with inertia, departs from its stated displacement, if it does."""
     period = 2 * np.pi / family.omega
     samples = 200  # in a cycle
     keys = {"duration": _CHECKED_CYCLES * period, "engine.time_step": period / samples, "engine.record_every": 1}
-    run = predict(load(family.scenario(steering), keys | {"theory.inertia": True}))
+    scenario = family.scenario(steering)
+    run = predict(load(scenario, keys | {"theory.inertia": not _is_inertia_negligible(scenario.robot, family.omega)}))
     if run.events:
         return str(run.events[0])
     ends = run.planar[samples::samples]

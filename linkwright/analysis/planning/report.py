@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from linkwright.analysis.planning.arrival import Arrival, outlines_of
 from linkwright.analysis.planning.family import GaitFamily
 from linkwright.analysis.planning.outlines import as_rows, placed
-from linkwright.controllers.gait_table import fourier_waves
+from linkwright.controllers.gait import fourier_basis
 from linkwright.core.arrays import Array
 from linkwright.reports.page import Banner, ReportTable, Section, save_page, values_table
 from linkwright.reports.style import BLUE, GREEN, GREY, ORANGE, escape_label, legend, panels, plot_stride, styled
@@ -100,7 +100,7 @@ def _family_figure(family: GaitFamily, displacements: Array) -> Figure:
     figure, (shapes, distance, rotation) = panels(3, height=3.6)
     scale = TwoSlopeNorm(0.0, *family.steering[[0, -1]])
     colours = matplotlib.colormaps["coolwarm"](scale(family.steering))
-    paths = fourier_waves(np.linspace(0, 2 * np.pi, 200), family.coefficients.shape[1] // 2) @ family.coefficients
+    paths = fourier_basis(np.linspace(0, 2 * np.pi, 200), family.coefficients.shape[1] // 2) @ family.coefficients
     for path, colour in zip(paths, colours, strict=True):
         shapes.plot(path[:, 0], path[:, -1], color=colour, marker="o", markevery=[0], markersize=3)
     shapes.set(title="Gaits", xlabel=escape_label(family.joints[0]), ylabel=escape_label(family.joints[-1]))

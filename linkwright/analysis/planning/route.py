@@ -213,7 +213,7 @@ def _with_controller(scenario: Scenario, controller: dict[str, Any], omega: floa
     for key, limits in (("effort_limit", [j.effort for j in joints]), ("speed_limit", [j.speed for j in joints])):
         if key in (settings.controller or {}):
             controller[key] = np.minimum(limits, 1e30).tolist()
-    # A change of gait takes up to half a cycle more, and a robot that is slower than its model repeats cycles.
+    # A change of gait takes extra time, and a robot that is slower than its model repeats cycles.
     duration = (1.4 * len(controller["steps"]) + 15) * period
     keys = {
         "description": "A route to x = {:g} m, y = {:g} m at a heading of {:g} rad".format(*controller["goal"]),

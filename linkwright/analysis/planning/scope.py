@@ -33,17 +33,17 @@ def require_steerable(scenario: Scenario) -> None:
     if scenario.settings.loads or any(scenario.settings.world.wind):
         raise TheoryError(
             f"{name}: {'loads' if scenario.settings.loads else 'world.wind'}: a steady force makes a cycle depend on "
-            "the heading; remove it, and add it to the planned scenario as a disturbance"
+            "the heading, and lets the robot rest nowhere; remove it"
         )
     reduction = reduce(scenario)
     if reduction.group != "SE(2)":
         raise TheoryError(f"{name}: it moves in space, and a gait family is for a robot that stays in a level plane")
     if not reduction.is_linear:
         raise TheoryError(f"{name}: a gait family is not found under dry friction; use `optimize` for single gaits")
-    if reduction.kind not in ("principally kinematic", "purely mechanical"):
+    if reduction.momenta:
         raise TheoryError(
-            f"{name}: it is {reduction.kind}, so it carries momentum from one cycle into the next; a gait family needs "
-            "a robot whose motion follows from the path of its joints"
+            f"{name}: it carries momentum from one cycle into the next, being {reduction.kind}; a gait family needs "
+            "linear drag, or wheels that leave the body no freedom"
         )
 
 
