@@ -10,7 +10,7 @@ from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function, evaluate
 from linkwright.core.errors import TheoryError
 from linkwright.core.frames import Frame
-from linkwright.elements import AddedMass, Buoyancy, Drag, Foot, Rolling
+from linkwright.elements import AddedMass, Buoyancy, Caster, Drag, Foot, JointSpring, PointSpring, Rolling
 from linkwright.mechanics.layout import ROOT_DOFS, X
 from linkwright.mechanics.model import Model, coordinate_scales, model_of, pack_state
 from linkwright.robots.findings import some_of
@@ -57,9 +57,16 @@ def require_modelled(scenario: Scenario) -> None:
             )
 
 
+def tags_beyond_walking(scenario: Scenario) -> list[str]:
+    """Return the names of the robot's tags that the model of walking leaves out."""
+    modelled = Foot | Caster | JointSpring | PointSpring | Buoyancy
+    return [tag.tag for tag in scenario.robot.tags if not isinstance(tag, modelled)]
+
+
 def walking_remedy(scenario: Scenario) -> str:
-    """Return a sentence that points a robot on feet to the model of walking, unless its scenario asks for that."""
-    if not (scenario.free_base and has_friction(scenario) and has_inertia(scenario)):
+    """Return a sentence that points a robot on feet to the model of walking, or nothing if that cannot help."""
+    can_walk = scenario.free_base and has_friction(scenario) and not tags_beyond_walking(scenario)
+    if not (can_walk and has_inertia(scenario)):
         return ""
     return ". With theory.inertia = false, `predict`, `check` and `reduce` let feet lift and land in a slow gait"
 

@@ -5,6 +5,7 @@ from linkwright.mechanics.model import Model, unpack_state
 from linkwright.robots.skidding import wheel_lying_flat, why_wheels_skid
 from linkwright.scenario import Scenario
 from linkwright.theory.rollout import IntegrationStalled
+from linkwright.theory.scope import walking_remedy
 
 
 def _why_rolling_stalls(scenario: Scenario, stall: IntegrationStalled, state: Array) -> str | None:
@@ -61,4 +62,5 @@ def stall_message(scenario: Scenario, model: Model, stall: IntegrationStalled, t
     return (
         f"{scenario.name}: the gait reaches a singular shape {where}, where the constraints on {links} "
         "cannot all hold or no longer decide the motion; move the gait away from it, or use the engine"
+        f"{walking_remedy(scenario)}"
     )

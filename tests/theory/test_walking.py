@@ -172,7 +172,7 @@ def test_strides_are_within_three_per_cent_of_the_engines(tmp_path, name, backen
     assert not doubts(run)
     assert run.channels["foot_slip"].max() > 0.1 * np.linalg.norm(run.velocity, axis=1).mean()
     error = stride_error(run, backend)
-    print(f"{error:.2%}")
+    print(f"{name} in {backend}: {error:.2%}")
     assert error < 0.03
 
 
@@ -237,7 +237,7 @@ def test_a_robot_rocks_onto_a_raised_foot(tmp_path):
 
 
 def test_a_robot_that_tips_over_is_refused_when_its_weight_leaves_its_feet(tmp_path):
-    with pytest.raises(lw.TheoryError, match="tips over at t = 3.206 s") as refusal:
+    with pytest.raises(lw.TheoryError, match=r"tips over at t = 3\.206 s") as refusal:
         lw.predict(quadruped(tmp_path, ramp(4.0, x=0.4)))
     edge = robots.HALF_LENGTH * QUADRUPED_MASS / (robots.RIDER_MASS + robots.LEG_MASS)
     assert refusal.value.partial.joint("x")[-1] == pytest.approx(edge, abs=5e-4)
@@ -250,7 +250,7 @@ def test_a_start_that_is_not_at_rest_is_in_doubt_or_refused_with_the_tilt_that_i
     assert doubt.time == 0
     assert "settles from its start" in doubt.name
     bent = {"controller.offset": [0.45, 1.8], "controller.sin": [[0, 0]], "duration": 0.5}
-    with pytest.raises(lw.TheoryError, match="begin start.rpy with") as refusal:
+    with pytest.raises(lw.TheoryError, match=r"begin start\.rpy with") as refusal:
         lw.predict(lw.load("inchworm", bent))
     roll, pitch = map(float, str(refusal.value).split("with ")[-1].split(",")[:2])
     run = lw.predict(lw.load("inchworm", bent | {"start.rpy": [roll, pitch, 0]}))
@@ -285,7 +285,7 @@ def test_what_the_model_leaves_out_is_refused_by_name(name, keys, message):
 
 def test_drag_and_too_few_feet_are_refused(tmp_path):
     drag = '<drag link="back" law="linear" from="0 0 0" to="0.1 0 0" along="1" across="2"/>'
-    with pytest.raises(lw.TheoryError, match="does not model <drag>"):
+    with pytest.raises(lw.TheoryError, match="only linear drag can decide"):
         lw.predict(shuffler(tmp_path, [*pairs({}, {}), drag]))
     with pytest.raises(lw.TheoryError, match="and it has 2"):
         lw.predict(shuffler(tmp_path, [foot("back", "0 0 -0.02"), foot("front", "0 0 -0.02")]))
@@ -294,9 +294,11 @@ def test_drag_and_too_few_feet_are_refused(tmp_path):
 def test_the_equations_that_keep_feet_down_refuse_a_walker_and_name_the_remedy():
     with pytest.raises(lw.TheoryError, match="the model of walking"):
         formulation_of(lw.load("hexapod"))
-    with pytest.raises(lw.TheoryError, match="With theory.inertia = false"):
+    with pytest.raises(lw.TheoryError, match=r"With theory\.inertia = false"):
         lw.predict(lw.load("inchworm", {"theory.inertia": True}))
-    with pytest.raises(lw.TheoryError, match="With theory.inertia = false"):
+    with pytest.raises(lw.TheoryError, match=r"With theory\.inertia = false"):
+        lw.predict(lw.load("hexapod", {"theory.inertia": True}))  # which starts with every foot down
+    with pytest.raises(lw.TheoryError, match=r"With theory\.inertia = false"):
         lw.reduce(lw.load("hexapod", {"theory.inertia": True}))
 
 

@@ -13,11 +13,12 @@ from linkwright.core.arrays import Array
 from linkwright.core.rotations import axis_angle, rotate, rotate_inverse
 from linkwright.mechanics.layout import ANGULAR, JOINTS, LINEAR, Z
 from linkwright.mechanics.model import coordinate_scales
-from linkwright.theory.walking.path import Path, Walk
+from linkwright.theory.walking.path import GroundPath, Walk
 from linkwright.theory.walking.resting import share_load
+from linkwright.theory.walking.scope import require_held
 from linkwright.theory.walking.sliding import SlidingProblem, balance_friction
 from linkwright.theory.walking.stresses import walking_stresses
-from linkwright.theory.walking.walker import PLANAR, Walker, centre_of_pressure, turn_both
+from linkwright.theory.walking.walker import PLANAR, Walker, centre_of_pressure, rotate_pairs
 from linkwright.trajectory import Event, Trajectory
 
 NOTED_CHANGE = 0.015
@@ -33,7 +34,7 @@ _STIFFNESS_RATIO = 4.0
 _FRICTION_CHANGE = 1e-3
 
 
-def caveats(walker: Walker, walk: Walk, path: Path, run: Trajectory) -> list[Event]:
+def caveats(walker: Walker, walk: Walk, path: GroundPath, run: Trajectory) -> list[Event]:
     """Return a doubt for each way in which the path may be wrong, and a remark if the efforts are not unique."""
     trials = _Trials(walker, walk, path)
     doubts = [*trials.inertia(), *trials.load_sharing(), *trials.tied_friction()]
@@ -64,7 +65,7 @@ def _undetermined_efforts(walker: Walker, run: Trajectory) -> Iterator[Event]:
 class _Trials:
     """The quasi-static motion at the nodes. Velocities are planar, in robot sizes and radians a second."""
 
-    def __init__(self, walker: Walker, walk: Walk, path: Path) -> None:
+    def __init__(self, walker: Walker, walk: Walk, path: GroundPath) -> None:
         self._walker = walker
         self.end = min(path.end, _LONGEST_TRIAL * walk.time_scale)
         count = ceil(_NODES * self.end / walk.time_scale - 1e-6) or 1
@@ -75,6 +76,7 @@ class _Trials:
         self._rest = walker.rest(shapes, self._poses[:, 2], stances)
         self._sliding = walker.sliding(self._rest, self._speeds)
         self._velocity = self._solve(self._sliding.problem, walker.coefficients)
+        require_held(walker.scenario, self._times, self._velocity)
 
     def _solve(self, problem: SlidingProblem, coefficients: Array) -> Array:
         return balance_friction(problem, coefficients)[0] * self._sliding.speed[:, None]
@@ -134,7 +136,7 @@ class _Trials:
         advice = "the gait is too fast for a theory without inertia, so slow it down or use the engine"
         mass, inertial = self._inertial_terms()
         # A jump in velocity is an impulse at one node, which lifts no foot for long.
-        padded = np.pad(inertial, ((2, 2), (0, 0)), "reflect" if len(inertial) > 1 else "edge")
+        padded = np.pad(inertial, ((2, 2), (0, 0)), "reflect")
         lasting = np.median(np.lib.stride_tricks.sliding_window_view(padded, 5, axis=0), axis=-1)
         weight = -rest.wrench[:, Z, None]
         wrench = rest.wrench + lasting * rest.carries(rest.wrench + lasting)[:, None]
@@ -156,16 +158,16 @@ class _Trials:
         scales = np.repeat([walker.size, 1], 3)
 
         def momenta(twists: Array, speeds: Array) -> Array:
-            velocity = np.hstack([turn_both(rest.rotation.swapaxes(1, 2), twists), speeds])
+            velocity = np.hstack([rotate_pairs(rest.rotation.swapaxes(1, 2), twists), speeds])
             return walker.at_origin(rest.rotation, rest.height, rotate(mass, velocity))
 
         units = [np.tile(unit, (len(mass), 1)) for unit in np.diag(scales)[PLANAR]]
         by_planar = np.stack([momenta(unit, 0 * self._speeds) for unit in units], axis=-1)
-        now = momenta(self._sliding.twist, self._speeds) + rotate(by_planar, np.nan_to_num(self._velocity))
+        now = momenta(self._sliding.twist, self._speeds) + rotate(by_planar, self._velocity)
 
         # Take each node's momentum into the level frame of the next.
         steps = np.diff(self._poses, axis=0)
-        before = turn_both(axis_angle((0, 0, 1), -steps[:, 2]), now[:-1])
+        before = rotate_pairs(axis_angle((0, 0, 1), -steps[:, 2]), now[:-1])
         shifts = rotate_inverse(axis_angle((0, 0, 1), self._poses[1:, 2]), steps * (1, 1, 0)) / walker.size
         before[:, ANGULAR] -= np.cross(shifts, before[:, LINEAR])
         start = walker.scenario.start
@@ -177,7 +179,7 @@ class _Trials:
     def _lagging(self, loads: Array, mass: Array, inertial: Array) -> Array:
         """Return the velocities by implicit Euler steps. All nodes are solved at once, until no lag spreads further."""
         problem, speed = self._sliding.problem, self._sliding.speed
-        unit = max(speed.max(), np.abs(np.linalg.solve(mass, inertial[..., None])).max() * self._step, 1e-100)
+        unit = max(speed.max(), np.abs(np.linalg.pinv(mass) @ inertial[..., None]).max() * self._step, 1e-100)
         damping = mass * unit / self._step
         problem = problem._replace(drift=problem.drift * speed[:, None, None] / unit, loads=loads, damping=damping)
         steady = self._velocity / unit

@@ -90,7 +90,7 @@ class StanceFriction(RateIndependent):
         rest = self._rest(shapes, stances)
         rows = np.flatnonzero(rest.carries(rest.wrench) & np.isfinite(speeds).all(axis=1))
         if len(rows):
-            rest = Rest(*(part[rows] for part in rest))
+            rest = self._rest(shapes[rows], stances[rows])
             balance = self.walker.balance(rest, speeds[rows] @ self._to_joints)
             velocity[rows] = balance.planar_velocity
             power[rows] = -(balance.forces[..., :Z] * balance.slips).sum(axis=(1, 2))

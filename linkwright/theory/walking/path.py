@@ -11,13 +11,12 @@ import numpy as np
 from linkwright.controllers.gait import Piece
 from linkwright.core.arrays import Array
 from linkwright.core.errors import TheoryError
-from linkwright.core.rotations import axis_angle, rotate
+from linkwright.core.rotations import axis_angle, rotate, to_rpy
 from linkwright.mechanics.layout import Z
 from linkwright.robots.scale import joint_scales
-from linkwright.theory.reduced_functions import heading_of
 from linkwright.theory.walking.resting import Flags
 from linkwright.theory.walking.scope import require_held, walking_refusal
-from linkwright.theory.walking.stances import Footing, StancePhase, stance_phases, starting_footing
+from linkwright.theory.walking.stances import StancePhase, StandingPose, stance_phases, starting_pose
 from linkwright.theory.walking.walker import Walker
 
 MAX_CYCLES = 10_000
@@ -31,7 +30,7 @@ _MOST_PASSES = 12
 _NOTED_DROP = 1e-4  # robot sizes
 
 
-class Path(NamedTuple):
+class GroundPath(NamedTuple):
     """Consecutive panels of time, in each of which the stance is fixed and the velocity is a parabola."""
 
     starts: Array
@@ -54,9 +53,9 @@ class Path(NamedTuple):
         return self.poses[panels] + _integrals(self.rates[panels], widths, shares), self.stances[panels]
 
 
-def joined(paths: list[Path]) -> Path:
+def joined(paths: list[GroundPath]) -> GroundPath:
     """Return consecutive paths as one."""
-    return Path(*map(np.concatenate, zip(*paths, strict=True)))
+    return GroundPath(*map(np.concatenate, zip(*paths, strict=True)))
 
 
 def _integrals(rates: Array, widths: Array, shares: Array | float) -> Array:
@@ -91,7 +90,7 @@ class Walk:
         self.first_drop: StancePhase | None = None
         """The first phase that the robot reached by rocking or falling, rather than by setting a foot down."""
 
-    def paths(self) -> Iterator[Path]:
+    def paths(self) -> Iterator[GroundPath]:
         """Yield the path from t = 0 to the scenario's duration, in parts.
 
         Raises:
@@ -99,12 +98,12 @@ class Walk:
         """
         scenario = self._walker.scenario
         root = scenario.plant.in_ground_axes(scenario.start).root
-        pose = np.append(root.xyz[:Z], heading_of(scenario, root.rotation))
-        footing = starting_footing(self._walker)
+        pose = np.append(root.xyz[:Z], to_rpy(root.rotation @ self._walker.start_tilt.T)[2])
+        standing = starting_pose(self._walker)
         for origin, last, piece in scenario.drive.gait.spans(scenario.duration):
             count = max(1, ceil((last - origin) / self.time_scale - 1e-6))
             for start, end in pairwise(np.linspace(origin, last, count + 1).tolist()):
-                path, phases, error = self._window(piece, origin, start, end, pose, footing)
+                path, phases, error = self._window(piece, origin, start, end, pose, standing)
                 drops = (phase for phase in phases if phase.drop > _NOTED_DROP * self._walker.size)
                 self.first_drop = self.first_drop or next(drops, None)
                 if path:
@@ -113,22 +112,22 @@ class Walk:
                     raise error
                 assert path
                 (pose,), _ = path.at(np.array([end]))
-                footing = phases[-1].last
+                standing = phases[-1].last
 
     def _window(
-        self, piece: Piece, origin: float, start: float, end: float, pose: Array, footing: Footing
-    ) -> tuple[Path | None, list[StancePhase], TheoryError | None]:
+        self, piece: Piece, origin: float, start: float, end: float, pose: Array, standing: StandingPose
+    ) -> tuple[GroundPath | None, list[StancePhase], TheoryError | None]:
         """Walk from `start` to `end` along a piece that began at `origin`, or until an error, which is returned.
 
         Where the heading matters, the walk is repeated with the headings of the pass before until they settle.
         """
         walker = self._walker
 
-        def motion(guess: Path | None, times: Array, order: int = 0) -> tuple[Array, Array]:
+        def motion(guess: GroundPath | None, times: Array, order: int = 0) -> tuple[Array, Array]:
             headings = guess.at(times)[0][:, 2] if guess else np.full(len(times), pose[2])
             return piece.at(times - origin, order)[:, self.columns], headings
 
-        def velocities(guess: Path | None, times: Array, stances: Flags) -> Array:
+        def velocities(guess: GroundPath | None, times: Array, stances: Flags) -> Array:
             rest = walker.rest(*motion(guess, times), stances)
             velocity = walker.balance(rest, motion(None, times, 1)[0]).planar_velocity
             require_held(walker.scenario, times, velocity)
@@ -139,7 +138,7 @@ class Walk:
             phases: list[StancePhase] = []
             error = None
             try:
-                phases.extend(stance_phases(walker, partial(motion, guess), footing, start, end, self.time_scale))
+                phases.extend(stance_phases(walker, partial(motion, guess), standing, start, end, self.time_scale))
             except TheoryError as refusal:
                 error = refusal
             if not phases:
@@ -181,7 +180,7 @@ class Walk:
         return starts[order], widths[order], rates[order]
 
 
-def _placed(panels: tuple[Array, Array, Array], phases: list[StancePhase], pose: Array) -> Path:
+def _placed(panels: tuple[Array, Array, Array], phases: list[StancePhase], pose: Array) -> GroundPath:
     """Return the path that the panels' body velocities and the phases' jumps give, from a pose."""
     paths = []
     for phase in phases:
@@ -191,6 +190,6 @@ def _placed(panels: tuple[Array, Array, Array], phases: list[StancePhase], pose:
         turns = np.column_stack([_integrals(velocities[..., 2], widths, share) for share in (0.0, 0.5, 1.0)])
         rates = _turned(pose[2] + (turns[:, 2].cumsum() - turns[:, 2])[:, None] + turns, velocities)
         poses = np.vstack([pose, _integrals(rates, widths, 1.0)]).cumsum(axis=0)
-        paths.append(Path(starts, widths, np.tile(phase.last.stance, (len(starts), 1)), poses[:-1], rates))
+        paths.append(GroundPath(starts, widths, np.tile(phase.last.stance, (len(starts), 1)), poses[:-1], rates))
         pose = poses[-1]
     return joined(paths)

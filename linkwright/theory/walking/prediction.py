@@ -13,10 +13,10 @@ from linkwright.scenario.grid import Grid
 from linkwright.theory.recording import build_trajectory
 from linkwright.theory.rollout import SampleBlock
 from linkwright.theory.walking.caveats import caveats
-from linkwright.theory.walking.path import Path, Walk, joined
+from linkwright.theory.walking.path import GroundPath, Walk, joined
 from linkwright.theory.walking.scope import require_gait, require_held
 from linkwright.theory.walking.stresses import by_channel
-from linkwright.theory.walking.walker import Walker, turn_both
+from linkwright.theory.walking.walker import Walker, rotate_pairs
 from linkwright.trajectory import Trajectory
 from linkwright.trajectory.events import EventLog
 
@@ -29,7 +29,7 @@ def predict_walk(grid: Grid) -> Trajectory:
     require_gait(grid.scenario)
     walk = Walk(walker)
     times = np.concatenate([times for _, times in grid.recorded()])
-    paths: list[Path] = []
+    paths: list[GroundPath] = []
     try:
         paths.extend(walk.paths())
     except (SimulationError, KeyboardInterrupt) as error:
@@ -39,7 +39,7 @@ def predict_walk(grid: Grid) -> Trajectory:
     return _trajectory(walker, walk, joined(paths), times)
 
 
-def _trajectory(walker: Walker, walk: Walk, path: Path, times: Array) -> Trajectory:
+def _trajectory(walker: Walker, walk: Walk, path: GroundPath, times: Array) -> Trajectory:
     """Sample the path, with the forces, efforts and events that go with it."""
     scenario = walker.scenario
     signals = np.stack([scenario.drive.gait.at(times, order) for order in range(3)], axis=1)
@@ -53,7 +53,7 @@ def _trajectory(walker: Walker, walk: Walk, path: Path, times: Array) -> Traject
     return replace(run, channels={**run.channels, **channels}, events=events)
 
 
-def _samples(walker: Walker, path: Path, times: Array, signals: Array) -> tuple[Array, Array, Array, Array]:
+def _samples(walker: Walker, path: GroundPath, times: Array, signals: Array) -> tuple[Array, Array, Array, Array]:
     """Return the packed states, the efforts, the feet's forces in world axes and the speeds at which they slip."""
     poses, stances = path.at(times)
     shapes, speeds = signals[:, 0], signals[:, 1]
@@ -63,6 +63,6 @@ def _samples(walker: Walker, path: Path, times: Array, signals: Array) -> tuple[
     ground_axes = walker.scenario.plant.ground_axes
     xyz = np.column_stack([poses[:, :2], rest.height]) @ ground_axes.T
     by_columns = rest.world_rotation.swapaxes(1, 2).reshape(-1, 9)
-    states = np.hstack([xyz, by_columns, shapes, turn_both(rest.rotation.swapaxes(1, 2), balance.twist), speeds])
+    states = np.hstack([xyz, by_columns, shapes, rotate_pairs(rest.rotation.swapaxes(1, 2), balance.twist), speeds])
     forces = balance.forces @ (ground_axes @ axis_angle((0, 0, 1), poses[:, 2])).swapaxes(1, 2)
     return states, balance.efforts, forces, np.linalg.norm(balance.slips, axis=-1) * (balance.forces[..., 2] > 0)

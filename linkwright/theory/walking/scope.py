@@ -4,16 +4,14 @@ import numpy as np
 
 from linkwright.core.arrays import Array
 from linkwright.core.errors import TheoryError
-from linkwright.elements import Buoyancy, Caster, Foot, JointSpring, PointSpring, Support
+from linkwright.elements import Support
 from linkwright.robots.findings import some_of
 from linkwright.scenario import Scenario
-from linkwright.theory.scope import require_modelled_parts
+from linkwright.theory.scope import drag_laws, require_modelled_parts, require_viscous, tags_beyond_walking
 from linkwright.trajectory.falls import weighs_on_ground
 
 MAX_SUPPORTS = 64
 """The most feet and casters. Every three of them are tried at each change of stance."""
-
-_MODELLED_TAGS = (Foot, Caster, JointSpring, PointSpring, Buoyancy)
 
 
 def walking_refusal(scenario: Scenario, reason: str, remedy: str = "use the engine") -> TheoryError:
@@ -24,8 +22,10 @@ def walking_refusal(scenario: Scenario, reason: str, remedy: str = "use the engi
 def require_walker(scenario: Scenario) -> None:
     """Raise `TheoryError` unless the robot's shape, its weight and constant loads alone decide how it stands."""
     require_modelled_parts(scenario)
+    if drag_laws(scenario):
+        require_viscous(scenario)  # which refuses feet beside drag
     remedy = "use the engine or, if no foot lifts, set theory.inertia = true"
-    if others := [tag.tag for tag in scenario.robot.tags if not isinstance(tag, _MODELLED_TAGS)]:
+    if others := tags_beyond_walking(scenario):
         raise walking_refusal(scenario, f"the theory does not model <{others[0]}>", remedy)
     if scenario.settings.elements:
         raise walking_refusal(scenario, "the theory does not model `elements` of your own", remedy)

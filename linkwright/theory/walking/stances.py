@@ -24,7 +24,7 @@ Course = Callable[[Array], tuple[Array, Array]]
 """From some times to the shape and the heading at each."""
 
 
-class Footing(NamedTuple):
+class StandingPose(NamedTuple):
     """How the robot stands at one instant. Its fields are one row of those of a `Rest`."""
 
     stance: Flags
@@ -42,23 +42,23 @@ class StancePhase(NamedTuple):
     """The (x, y, θ) by which the level frame moves in its own axes at the start, as the robot rocks."""
     drop: float
     """From what height its feet come down as it does, in m."""
-    last: Footing
+    last: StandingPose
     """How the robot stands at the end."""
 
 
-def starting_footing(walker: Walker) -> Footing:
+def starting_pose(walker: Walker) -> StandingPose:
     """Return how the scenario places the robot, which need not be at rest."""
     scenario = walker.scenario
     start = scenario.plant.in_ground_axes(scenario.start)
     (centres,) = walker.centres(start.positions[None, scenario.robot.independent_indices])
     gaps = centres[:, Z] + start.root.xyz[Z] / walker.size - walker.radii
-    return Footing(gaps < gaps.min() + TOUCHING, walker.start_tilt, centres[:, :Z], gaps)
+    return StandingPose(gaps < gaps.min() + TOUCHING, walker.start_tilt, centres[:, :Z], gaps)
 
 
 def stance_phases(
-    walker: Walker, course: Course, footing: Footing, start: float, end: float, time_scale: float
+    walker: Walker, course: Course, standing: StandingPose, start: float, end: float, time_scale: float
 ) -> Iterator[StancePhase]:
-    """Yield the phases from `start`, when the robot has that `footing`, until `end`.
+    """Yield the phases from `start`, when the robot has that `standing`, until `end`.
 
     Raises:
         TheoryError: The robot tips over, or stands on feet whose friction does not decide its motion.
@@ -67,7 +67,7 @@ def stance_phases(
     for _ in range(_MOST_CHANGES):
         soon = min(start + resolution, end)
         (shape,), (heading,) = course(np.array([soon]))
-        stance = walker.nearest_stance(shape, heading, footing.rotation)
+        stance = walker.nearest_stance(shape, heading, standing.rotation)
         if stance is None:
             reason = f"the robot tips over at t = {start:.4g} s: no feet surround its weight within 60° of its start"
             raise walking_refusal(walker.scenario, reason, "keep its weight over its feet, or use the engine")
@@ -75,7 +75,7 @@ def stance_phases(
         if end - stop < resolution:
             stop = end
         rest = walker.rest(*course(np.array([start, stop])), np.tile(stance, (2, 1)))
-        first, last = map(Footing, rest.stances, rest.rotation, rest.points, rest.gaps)
+        first, last = map(StandingPose, rest.stances, rest.rotation, rest.points, rest.gaps)
         if not walker.resists_every_motion(rest).any():
             reason = (
                 f"friction must resist every motion, and at t = {start:.4g} s that of the feet on the ground does not"
@@ -83,11 +83,11 @@ def stance_phases(
             raise walking_refusal(
                 walker.scenario, reason, "keep two feet down with no coefficient 0, or use the engine"
             )
-        jump = _rocking_jump(walker, footing, first, start)
-        yield StancePhase(start, stop, jump, walker.size * footing.gaps[stance].max(), last)
+        jump = _rocking_jump(walker, standing, first, start)
+        yield StancePhase(start, stop, jump, walker.size * standing.gaps[stance].max(), last)
         if stop == end:
             return
-        start, footing = stop, last
+        start, standing = stop, last
     raise walking_refusal(walker.scenario, f"the stance changes without end near t = {start:.4g} s")
 
 
@@ -105,7 +105,7 @@ def _end_of_stance(walker: Walker, course: Course, stance: Flags, start: float, 
         times = np.linspace(before, after, _SECTIONS + 1)
 
 
-def _rocking_jump(walker: Walker, before: Footing, after: Footing, time: float) -> Array:
+def _rocking_jump(walker: Walker, before: StandingPose, after: StandingPose, time: float) -> Array:
     """Return the level frame's (x, y, θ) after the robot has rolled, without slip, on the feet that stay down."""
     change = after.rotation @ before.rotation.T
     _, _, about_normal, scalar = to_quaternion(change)

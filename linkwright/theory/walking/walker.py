@@ -63,7 +63,7 @@ class Rest(NamedTuple):
         return (wrench[:, Z] < 0) & resting.is_inside(self.points, self.stances, centre_of_pressure(wrench))
 
 
-class Balance(NamedTuple):
+class Equilibrium(NamedTuple):
     """The motion of a resting robot at which the forces on it balance. It is NaN where friction cannot hold it."""
 
     twist: Array
@@ -108,7 +108,7 @@ def foot_names(feet: Sequence[Support]) -> tuple[str, ...]:
     return tuple(link + number for link, number in zip(links, numbers, strict=True))
 
 
-class _Functions(NamedTuple):
+class _WalkerFunctions(NamedTuple):
     """Functions of the root's rotation, the shape, the joints' speeds and the parameters, or of some of those."""
 
     centres: ca.Function
@@ -122,7 +122,7 @@ class _Functions(NamedTuple):
 
 
 @lru_cache(maxsize=32)
-def _functions_of(model: Model, links: tuple[str, ...]) -> _Functions:
+def _functions_of(model: Model, links: tuple[str, ...]) -> _WalkerFunctions:
     """Compile the functions for feet on these links. Each foot's centre, radius and yaw follow the model's values."""
     tree = model.tree
     feet = ca.SX.sym("feet", 5, len(links))
@@ -138,7 +138,7 @@ def _functions_of(model: Model, links: tuple[str, ...]) -> _Functions:
     parameters = ca.vertcat(model.parameters, ca.vec(feet))
     pose = [ca.vec(tree.rotation), tree.shape]
     jacobian = ca.jacobian(ca.vertcat(*velocities), tree.velocity)
-    return _Functions(
+    return _WalkerFunctions(
         compile_function("centres", [tree.shape, parameters], in_root),
         compile_function("force", [*pose, speed, parameters], [terms.force]),
         compile_function("contacts", [*pose, parameters], [jacobian, ca.horzcat(*aheads).T]),
@@ -150,7 +150,7 @@ def _by_columns(rotations: Array) -> Array:
     return rotations.swapaxes(1, 2).reshape(-1, 9)
 
 
-def turn_both(rotations: Array, pairs: Array) -> Array:
+def rotate_pairs(rotations: Array, pairs: Array) -> Array:
     """Rotate both halves of each twist or wrench."""
     return rotate(rotations[:, None], pairs.reshape(-1, 2, 3)).reshape(-1, ROOT_DOFS)
 
@@ -199,7 +199,7 @@ class Walker:
 
     def at_origin(self, rotation: Array, height: Array, wrenches: Array) -> Array:
         """Convert wrenches or momenta, in the root's axes and about its origin, to the form of `Rest.wrench`."""
-        wrenches = turn_both(rotation, wrenches)
+        wrenches = rotate_pairs(rotation, wrenches)
         wrenches[:, ROLL] -= height * wrenches[:, Y]
         wrenches[:, PITCH] += height * wrenches[:, X]
         wrenches[:, ANGULAR] /= self.size
@@ -269,7 +269,7 @@ class Walker:
         rows = (jacobian * (rest.stances[..., None] * (least > 0))[..., None]).reshape(len(jacobian), -1, 3)
         return np.linalg.svd(rows, compute_uv=False)[:, -1] > 1e-6
 
-    def balance(self, rest: Rest, speeds: Array) -> Balance:
+    def balance(self, rest: Rest, speeds: Array) -> Equilibrium:
         """Return the motion and the forces for some speeds of the joints."""
         sliding = self.sliding(rest, speeds)
         problem = sliding.problem
@@ -283,7 +283,7 @@ class Walker:
         efforts = -self._applied_force(rest.world_rotation, rest.shape, speeds)[:, JOINTS]
         efforts -= np.einsum("rfaj,rfa->rj", sliding.joint_jacobian, forces)
         planar_velocity = np.column_stack([twist[:, :Z], self.heading_rate(rest.rotation, twist[:, ANGULAR])])
-        return Balance(twist, planar_velocity, forces, slips, efforts)
+        return Equilibrium(twist, planar_velocity, forces, slips, efforts)
 
     def heading_rate(self, rotation: Array, angular_velocity: Array) -> Array:
         """Return the rate of the heading, from the root's motion in any axes whose z is the ground's normal."""
