@@ -45,7 +45,7 @@ def walking(run: Trajectory) -> Topic | None:
     duty_factors = dict(zip(names, (weights @ is_down).tolist(), strict=True))
     table = [[number, ", ".join(entry["feet"]), entry["share"]] for number, entry in enumerate(entries, 1)]
     parts: list[Part | Plot] = [
-        *(Banner("inconclusive", f"In doubt: {event}") for event in run.events if event.kind == "doubt"),
+        *(Banner("inconclusive", str(event)) for event in run.events if event.kind == "doubt"),
         Plot("gait_diagram", lambda: _draw_gait(run.time, is_down, duty_factors)),
         ReportTable(["Stance", "Feet that carry load", "Share of the time"], table),
         f"Stances that last less than {_LEAST_SHARE:.0%} of the run are left out.",

@@ -63,7 +63,7 @@ class Rest(NamedTuple):
         return (wrench[:, Z] < 0) & resting.is_inside(self.points, self.stances, centre_of_pressure(wrench))
 
 
-class Equilibrium(NamedTuple):
+class StanceMotion(NamedTuple):
     """The motion of a resting robot at which the forces on it balance. It is NaN where friction cannot hold it."""
 
     twist: Array
@@ -269,7 +269,7 @@ class Walker:
         rows = (jacobian * (rest.stances[..., None] * (least > 0))[..., None]).reshape(len(jacobian), -1, 3)
         return np.linalg.svd(rows, compute_uv=False)[:, -1] > 1e-6
 
-    def balance(self, rest: Rest, speeds: Array) -> Equilibrium:
+    def balance(self, rest: Rest, speeds: Array) -> StanceMotion:
         """Return the motion and the forces for some speeds of the joints."""
         sliding = self.sliding(rest, speeds)
         problem = sliding.problem
@@ -283,7 +283,7 @@ class Walker:
         efforts = -self._applied_force(rest.world_rotation, rest.shape, speeds)[:, JOINTS]
         efforts -= np.einsum("rfaj,rfa->rj", sliding.joint_jacobian, forces)
         planar_velocity = np.column_stack([twist[:, :Z], self.heading_rate(rest.rotation, twist[:, ANGULAR])])
-        return Equilibrium(twist, planar_velocity, forces, slips, efforts)
+        return StanceMotion(twist, planar_velocity, forces, slips, efforts)
 
     def heading_rate(self, rotation: Array, angular_velocity: Array) -> Array:
         """Return the rate of the heading, from the root's motion in any axes whose z is the ground's normal."""
