@@ -100,6 +100,8 @@ if TYPE_CHECKING:
     from linkwright.analysis.equations.symbolic_equations import SymbolicEquations, equations
     from linkwright.analysis.fitting.fit import Fit, fit
     from linkwright.analysis.gaits.optimum import Optimum, optimize
+    from linkwright.analysis.gaits.steady_optimum.optimum import SteadyOptimum
+    from linkwright.analysis.gaits.steady_optimum.pareto import ParetoFront, pareto_front
     from linkwright.analysis.gaits.supplied import ConnectionOptimum
     from linkwright.analysis.geometry.connection import Connection
     from linkwright.analysis.linkage import Demand, Linkage, SingularPose, linkage
@@ -108,8 +110,6 @@ if TYPE_CHECKING:
     from linkwright.analysis.planning.route import Route, plan
     from linkwright.analysis.steady.branch import SteadyBranch, steady_branch
     from linkwright.analysis.steady.gait import SteadyGait, steady
-    from linkwright.analysis.steady_optimum.optimum import SteadyOptimum
-    from linkwright.analysis.steady_optimum.pareto import ParetoFront, pareto_front
     from linkwright.controllers.state import State
     from linkwright.core.frames import Frame
     from linkwright.elements.base import ConstraintElement, ForceElement
@@ -150,8 +150,8 @@ else:
         "analysis.planning.route": ("Route", "plan"),
         "analysis.steady.branch": ("SteadyBranch", "steady_branch"),
         "analysis.steady.gait": ("SteadyGait", "steady"),
-        "analysis.steady_optimum.optimum": ("SteadyOptimum",),
-        "analysis.steady_optimum.pareto": ("ParetoFront", "pareto_front"),
+        "analysis.gaits.steady_optimum.optimum": ("SteadyOptimum",),
+        "analysis.gaits.steady_optimum.pareto": ("ParetoFront", "pareto_front"),
         "controllers.state": ("State",),
         "core.frames": ("Frame",),
         "elements.base": ("ConstraintElement", "ForceElement"),

@@ -26,6 +26,10 @@ GALLERY |= {
     "satellite": (4, 2),
     "helical-swimmer": (3, 1.5),
     "serpenoid-swimmer": (6.28, 3),
+    "twistcar": (8, 3),
+    "elastic-swimmer": (6.28, 3),
+    "inchworm": (10, 4),
+    "hexapod": (6, 3),
 }
 # Without gravity, the camera in effect falls with the cat.
 OVERRIDES = {"falling-cat": {"world.gravity": [0, 0, 0]}, "serpenoid-swimmer": {"parameters.links": 16}}

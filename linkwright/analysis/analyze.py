@@ -22,6 +22,7 @@ from linkwright.analysis.topics.stance import stance
 from linkwright.analysis.topics.steady_gait import steady_gait
 from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.analysis.topics.tracking import comparison, tracking
+from linkwright.analysis.topics.walking import walking
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.reports.page import Banner, Part, Section, embed_figure, save_page, scenario_notes
@@ -37,9 +38,9 @@ if TYPE_CHECKING:
 class Analysis:
     """The values, arrays and figures that `analyze` or `compare` computed.
 
-    The results are grouped into topics. `analyze` gives those of "base", "motion", "stance", "tracking", "drag",
-    "loops", "geometry" and "energy" that apply to the robot. `compare` gives the topic "runs", and "falls" if a robot
-    fell.
+    The results are grouped into topics. `analyze` gives those of "base", "motion", "steady", "stance", "walking",
+    "tracking", "drag", "loops", "geometry" and "energy" that apply to the robot. `compare` gives the topic "runs", and
+    "falls" if a robot fell.
     """
 
     def __init__(
@@ -164,6 +165,7 @@ def analyze(
             "motion": motion(run),
             "steady": steady_gait(run),
             "stance": stance(run),
+            "walking": walking(run),
             "tracking": tracking(run),
             "drag": drag(run),
             "loops": loops(run),

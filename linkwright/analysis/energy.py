@@ -15,7 +15,8 @@ from linkwright.elements import AddedMass
 from linkwright.robots.description import Robot
 from linkwright.scenario import Scenario
 from linkwright.theory.actuation import motor_efforts
-from linkwright.theory.scope import directions_of_motion, require_modelled
+from linkwright.theory.reduction import reduce, require_one_connection
+from linkwright.theory.scope import directions_of_motion, require_modelled, switches_contacts
 from linkwright.trajectory import Trajectory
 from linkwright.trajectory.rotors import motor_speeds
 
@@ -102,6 +103,8 @@ def inverse_dynamics(run: Trajectory) -> Array:
     scenario = run.scenario
     drive = scenario.drive
     require_modelled(scenario)
+    if switches_contacts(scenario):  # the equations below hold every foot on the ground
+        require_one_connection(reduce(scenario))
     if scenario.settings.elements:
         raise TheoryError(f"{scenario.name}: analysing a run executes none of the code of its `elements`")
     dynamics = InverseDynamics(scenario.plant)

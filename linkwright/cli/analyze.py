@@ -62,13 +62,14 @@ def compare(
 def _save_and_print(result: "lw.Analysis", out: Path, as_json: bool) -> None:
     with spinner("Drawing"):
         result.save(out)
-    if warning := result.values.get("base", {}).get("warning"):
-        print(f"warning: {warning}", file=sys.stderr)
+    for topic in ("base", "steady"):
+        if warning := result.values.get(topic, {}).get("warning"):
+            print(f"warning: {warning}", file=sys.stderr)
     if as_json:
         print_json(result.values)
         return
     without_prose = {
-        topic: {name: value for name, value in values.items() if name not in ("equations", "warning")}
+        topic: {name: value for name, value in values.items() if name not in ("equations", "warning", "multipliers")}
         for topic, values in result.values.items()
     }
     print_nested(without_prose)

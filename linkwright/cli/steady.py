@@ -34,7 +34,7 @@ def steady(
     settle: Annotated[
         int, typer.Option(metavar="N", help="The most cycles to integrate before Newton's method.")
     ] = 300,
-    start: Annotated[
+    save_start: Annotated[
         Path | None, output_option("SCENARIO.toml", "Write the scenario that starts on the cycle.", "--save-start")
     ] = None,
     out: ReportOption = None,
@@ -43,9 +43,9 @@ def steady(
 ) -> None:
     """Find the periodic motion, with its displacement, cost and stability."""
     scenario = load_scenario(source, assignments)
-    if vary and start:
+    if vary and save_start:
         raise lw.InputError("--save-start: is for one gait, and --vary gives many; set the key with --set instead")
-    start = start and scenario_output(start, start, source, "SCENARIO.toml", "--save-start")
+    save_start = save_start and scenario_output(save_start, save_start, source, "SCENARIO.toml", "--save-start")
     with spinner(f"Finding the steady gait of {scenario.name}") as show_detail:
         result: lw.SteadyGait | lw.SteadyBranch
         if vary:
@@ -62,8 +62,8 @@ def steady(
             )
         else:
             result = lw.steady(scenario, period=period, cycles=cycles, settle=settle)
-            if start:
-                result.scenario.save(start)
+            if save_start:
+                result.scenario.save(save_start)
         if out:
             result.save(out)
     summary = result.as_dict()

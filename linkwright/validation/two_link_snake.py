@@ -9,6 +9,7 @@ import numpy as np
 
 from linkwright.analysis.convergence import distance, extrapolate, weights
 from linkwright.analysis.equations.symbolic_equations import SymbolicEquations, equations, report_parts
+from linkwright.analysis.steady.gait import steady
 from linkwright.core.arrays import Array
 from linkwright.reports.page import Part, ReportTable
 from linkwright.scenario import Scenario
@@ -255,6 +256,12 @@ def _equal_links_on_two_rates(case: ValidationCase) -> Iterator[ValidationRow]:
     )
 
 
+def _damped_cycle(case: ValidationCase) -> Iterator[ValidationRow]:
+    gait = steady(case.varied({"parameters.rolling_damping": 0.05}))
+    claim = "The (x, y, θ) of the steady cycle with a rolling damping of 0.05 N·s/m"
+    yield near(claim, INDEPENDENT, (-0.1090172326, 0.0042261654, 0.0), gait.displacement, 1e-8)
+
+
 EXHIBITS: dict[str, Callable[[ValidationCase], list[Part]]] = {"two-link-snake": _equations_and_errata}
 """What the report shows after a scenario's claims."""
 
@@ -265,6 +272,7 @@ CLAIMS: dict[str, Sequence[ClaimGroup]] = {
         ends_at((-0.1530970986, -0.0995697034, 0.0), "of a cosine gait from rest", {"controller.phase": [pi / 2]}),
         ends_at((0.0366329151, 0.0063736806, -0.0267498304), "with the inertias of uniform rods", _UNIFORM_RODS),
         _small_amplitude,
+        _damped_cycle,
         reduces_to("mixed", PAPER),
         agreement,
         _reduced_equations,

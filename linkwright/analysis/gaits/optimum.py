@@ -15,13 +15,13 @@ from linkwright.analysis.gaits.measures import attitude_error, measure_objective
 from linkwright.analysis.gaits.objectives import OMEGA, GaitObjective, GaitSpecification
 from linkwright.analysis.gaits.searches import SearchEnd, Searches, scenario_at
 from linkwright.analysis.gaits.starting_gaits import driven_wheels, initial_gaits, start_shape, with_gait
+from linkwright.analysis.gaits.steady_optimum.objectives import SteadyObjective
+from linkwright.analysis.gaits.steady_optimum.optimum import SteadyOptimum, begin_search, best_gait, checked_aim
 from linkwright.analysis.gaits.supplied import ConnectionOptimum, optimize_supplied
 from linkwright.analysis.gaits.systems import RobotSystem
 from linkwright.analysis.geometry.connection import Connection
 from linkwright.analysis.metrics import time_integral
 from linkwright.analysis.steady.later_cycles import later_cycles
-from linkwright.analysis.steady_optimum.objectives import SteadyObjective
-from linkwright.analysis.steady_optimum.optimum import SteadyOptimum, begin_search, best_gait, checked_aim
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, SimulationError, TheoryError
 from linkwright.elements import Foot, Rolling

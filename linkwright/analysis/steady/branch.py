@@ -77,7 +77,7 @@ class SteadyBranch:
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a report as one self-contained HTML file, which replaces any that exists.
+        """Write a report to `path`, as one self-contained HTML file. An existing file is replaced.
 
         Raises:
             InputError: The file cannot be written.
@@ -103,7 +103,8 @@ def steady_branch(
     """Follow a steady gait while one number of the scenario changes, as for a frequency response.
 
     The branch begins at the gait that `steady` finds at the first value. It is followed round folds and through its
-    unstable parts, and keeps to itself where it crosses another. A lopsided gait that ends on a symmetric one goes on as that.
+    unstable parts, and keeps to itself where it crosses another. A lopsided gait that ends on a symmetric one goes on
+    as that.
 
     Args:
         scenario: As for `steady`.

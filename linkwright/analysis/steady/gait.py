@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,15 +14,16 @@ import numpy as np
 from linkwright.analysis.energy import LEAST_GRAVITY_TIMES_DISTANCE, work
 from linkwright.analysis.metrics import time_integral
 from linkwright.analysis.steady.strides import group_of, over_cycles, poses_along, stride_difference, strides
+from linkwright.analysis.steady.walkers import HEADING_RESOLUTION, steady_walk
 from linkwright.core.arrays import Array
 from linkwright.core.groups import GROUPS, GroupName
 from linkwright.robots.scale import typical_length
-from linkwright.scenario import Scenario, load, require_scenario
+from linkwright.scenario import Scenario, require_scenario
 from linkwright.theory import predict
 from linkwright.theory.periodic.cycle_map import CycleMap, Linearisation
 from linkwright.theory.periodic.cycle_run import cycle_run
 from linkwright.theory.periodic.repetition import endless, period_of, require_count
-from linkwright.theory.periodic.shooting import NoSteadyGait, Stability, fixed_point, stability_of
+from linkwright.theory.periodic.shooting import NoSteadyGait, Stability, fixed_point, neutral_margin, stability_of
 from linkwright.theory.scope import switches_contacts
 from linkwright.trajectory import Trajectory
 
@@ -171,7 +172,7 @@ class SteadyGait:
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a report as one self-contained HTML file, which replaces any that exists.
+        """Write a report to `path`, as one self-contained HTML file. An existing file is replaced.
 
         Raises:
             InputError: The file cannot be written.
@@ -219,14 +220,16 @@ def steady(scenario: Scenario, *, period: float | None = None, cycles: int = 1, 
 def solve(scenario: Scenario, period: float, settle: int) -> SteadyGait:
     """Return the steady gait of a scenario that is `endless`, whose whole cycle takes `period`."""
     if switches_contacts(scenario):
-        return _steady_walk(scenario, period)
+        run, multipliers = steady_walk(scenario, period)
+        return SteadyGait(run, multipliers, stability_of(multipliers, 10 * HEADING_RESOLUTION))
     cycle = CycleMap(scenario, period)
     return gait_at(cycle, *fixed_point(cycle, settle))
 
 
 def gait_at(cycle: CycleMap, near: Linearisation, iterations: int = 0) -> SteadyGait:
     """Return the steady gait at a fixed point of the map."""
-    gait = SteadyGait(cycle_run(cycle, near.point), near.multipliers, stability_of(cycle, near.multipliers), iterations)
+    stability = stability_of(near.multipliers, neutral_margin(cycle))
+    gait = SteadyGait(cycle_run(cycle, near.point), near.multipliers, stability, iterations)
     if cycle.model.has_user_elements and gait.stability != "unstable":
         _require_elements_to_repeat(gait)
     return gait
@@ -244,16 +247,3 @@ def _require_elements_to_repeat(gait: SteadyGait) -> None:
             f"{gait.scenario.name}: elements: the cycles after the first do not repeat it, so a law of your own does "
             f"not have the period {gait.period:.6g} s, or changes from place to place; give its period"
         )
-
-
-def _steady_walk(scenario: Scenario, period: float) -> SteadyGait:
-    """Return the cycle of a quasi-static walker. Its shape decides its motion, so there is nothing to solve for."""
-    run = predict(load(over_cycles(scenario, period, 1), {"engine.record_every": 1}))
-    group = group_of(run)
-    first, *_, last = strides(predict(over_cycles(scenario, period, 2)), period, group)
-    if stride_difference(first, last, group, scenario) > 10 * _SAME_STRIDE:
-        raise NoSteadyGait(
-            f"{scenario.name}: found no steady gait: its second stride differs from its first, as on a slope that "
-            "turns it; use predict over many cycles"
-        )
-    return SteadyGait(replace(run, scenario=load(scenario, {"duration": period})), np.zeros(0, complex), "stable")

@@ -27,7 +27,7 @@ from linkwright.trajectory import Trajectory
 
 UNITS = {"period": "s", "speed": "m/s", "energy": "J"}
 _COSTS = ("period", "speed", "effort", "energy", "cost_of_transport")
-_STATUS = {"stable": "pass", "neutral": "inconclusive", "unstable": "fail"}
+_STATUS = {"stable": "pass", "neutral": "warn", "unstable": "fail"}
 _MARKERS = {"fold": "o", "branch point": "s", "period doubling": "D", "torus": "^"}
 
 
@@ -41,7 +41,7 @@ def gait_tables(values: dict[str, Any]) -> list[Part]:
 
 
 def warning_banners(warnings: Sequence[str]) -> list[Part]:
-    return [Banner("inconclusive", text) for text in warnings]
+    return [Banner("warn", text) for text in warnings]
 
 
 def save_gait(values: dict[str, Any], run: Trajectory, path: Path) -> None:

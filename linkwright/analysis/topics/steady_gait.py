@@ -24,7 +24,7 @@ def steady_gait(run: Trajectory) -> Topic | None:
         return None
     if not later.misleads:
         return None
-    parts: list[Part | Plot] = [Banner("inconclusive", f"in the theory, {later.comparison}")]
+    parts: list[Part | Plot] = [Banner("warn", f"in the theory, {later.comparison}")]
     try:
         gait = steady(scenario)
     except TheoryError as error:

@@ -36,7 +36,7 @@ def override_joints(robot: Element, pending: dict[str, JointConfig], findings: F
             kind = "revolute" if kind == "continuous" else kind
             values = {"lower": -math.inf, "upper": math.inf} | values
         joint.set("type", kind)
-        spring = {key: values.pop(key) for key in ("stiffness", "rest") if key in values}
+        spring: dict[str, float] = {key: values.pop(key) for key in ("stiffness", "rest") if key in values}
         if spring and kind not in _WITHOUT_A_POSITION:
             _override_spring(robot, name, spring, findings)
         for key, value in values.items():

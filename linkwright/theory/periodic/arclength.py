@@ -18,7 +18,7 @@ from linkwright.theory.periodic.shooting import NoSteadyGait, neutral_margin, ne
 BifurcationKind = Literal["fold", "branch point", "period doubling", "torus"]
 
 _MOST_CORRECTIONS = 8
-_LONGEST_MOVE = 0.15  # of the scaled variables in one step, as a share of 1 plus the fastest of them
+_LONGEST_MOVE = 0.15  # of the scaled variables in one step, as a share of their `CycleMap.magnitude`
 _SHARPEST_BEND = 0.9  # the cosine of the angle between the branch's directions before and after a step
 _SHORTEST_STEP = 1e-6
 _BISECTIONS = 16
@@ -37,7 +37,7 @@ class BranchPoint(NamedTuple):
     @property
     def unstable_count(self) -> int:
         """How many multipliers are outside the unit circle."""
-        return np.count_nonzero(np.abs(self.near.multipliers) > 1 + neutral_margin(self.cycle))
+        return int(np.sum(np.abs(self.near.multipliers) > 1 + neutral_margin(self.cycle)))
 
 
 class _OnStep(NamedTuple):
@@ -116,8 +116,7 @@ class Arclength:
         """
         length = np.inf
         while True:
-            speeds = np.abs(point.near.point / point.cycle.scales)[~point.cycle.is_position]
-            room = _LONGEST_MOVE * (1 + speeds.max(initial=0))
+            room = _LONGEST_MOVE * point.cycle.magnitude(point.near.point)
             length = min(2 * length, room, self._spacing / max(abs(point.direction[-1]), 1e-12))
             while True:
                 try:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import casadi as ca
 import numpy as np
+from numpy.typing import NDArray
 
 from linkwright.controllers.gait import Gait
 from linkwright.core.arrays import Array
@@ -74,7 +75,7 @@ class Linearisation(NamedTuple):
 
 
 @lru_cache(maxsize=32)
-def _variable_kinds(equations: Equations) -> tuple[ca.Function, Array]:
+def _variable_kinds(equations: Equations) -> tuple[ca.Function, NDArray[np.bool_]]:
     """Return the function from the constants to `Equations.scales`, and which variables are positions."""
     state = equations.state
     pose = ca.vertcat(state.xyz, ca.vec(state.rotation), state.shape)
@@ -162,6 +163,10 @@ class CycleMap:
         """Return the duals after the impulse at the start of a piece. Those that no state holds are `carried` over."""
         initial = apply_to_duals(self.stepper.from_state, 0.0, states, piece.constants, directions)
         return np.concatenate([initial, carried[..., initial.shape[-1] :]], axis=-1)
+
+    def magnitude(self, point: Array) -> float:
+        """Return how large the scaled variables are: 1 plus the largest that is no position."""
+        return 1 + float(np.abs(point / self.scales)[~self.is_position].max(initial=0))
 
     def state_at(self, point: Array) -> Array:
         """Return the packed state at phase 0."""

@@ -14,7 +14,7 @@ from linkwright.trajectory.events import EventLog
 Stability = Literal["stable", "neutral", "unstable"]
 
 _FIRST_CYCLES = 30  # that are integrated before Newton's method is first tried
-_NEARLY_SETTLED = 0.01  # the change in one cycle, as a share of that in all so far
+_LITTLE = 0.01
 _MOST_ITERATIONS = 40
 _MOST_HALVINGS = 8
 _LONGEST_MOVE = 0.5  # of a position in one iteration, in rad or robot sizes
@@ -39,10 +39,10 @@ def neutral_margin(cycle: CycleMap) -> float:
     return max(1e-5, least_damping(cycle))
 
 
-def stability_of(cycle: CycleMap, multipliers: Array) -> Stability:
-    """Return whether every small disturbance decays, or one stays, or one grows."""
+def stability_of(multipliers: Array, margin: float) -> Stability:
+    """Return whether every small disturbance decays, or one stays, or one grows. See `neutral_margin`."""
     growth = np.abs(multipliers).max(initial=0) - 1
-    if abs(growth) <= neutral_margin(cycle):
+    if abs(growth) <= margin:
         return "neutral"
     return "stable" if growth < 0 else "unstable"
 
@@ -66,8 +66,7 @@ def newton_inverse(cycle: CycleMap, near: Linearisation) -> Array:
 
 def noise_at(cycle: CycleMap, point: Array) -> float:
     """Return a bound on what the integrator's error adds to the scaled variables in one cycle."""
-    speeds = np.abs(point / cycle.scales)[~cycle.is_position]
-    return 100 * cycle.tolerance * (1 + speeds.max(initial=0))
+    return 100 * cycle.tolerance * cycle.magnitude(point)
 
 
 def newton(cycle: CycleMap, point: Array) -> tuple[Linearisation, int]:
@@ -105,8 +104,7 @@ def newton(cycle: CycleMap, point: Array) -> tuple[Linearisation, int]:
 def _damped_step(cycle: CycleMap, near: Linearisation, step: Array, inverse: Array, noise: float) -> Array | None:
     """Return the point after as much of the step as brings it nearer to the fixed point, or None if none does."""
     change = np.abs(near.basis @ step)
-    speeds = np.abs(near.point / cycle.scales)[~cycle.is_position]
-    room = np.where(cycle.is_position, _LONGEST_MOVE, 2 + 2 * speeds.max(initial=0))
+    room = np.where(cycle.is_position, _LONGEST_MOVE, 2 * cycle.magnitude(near.point))
     share = 1 / max(1.0, (change / room).max())
     for _ in range(_MOST_HALVINGS):
         try:
@@ -121,13 +119,13 @@ def _damped_step(cycle: CycleMap, near: Linearisation, step: Array, inverse: Arr
     return None
 
 
-def _settled(cycle: CycleMap, point: Array, done: int, most: int, share: float) -> tuple[Array, int]:
-    """Integrate on from `done` cycles to the `most`, or until one adds less than a `share` of what all of these do.
+def _settled(cycle: CycleMap, point: Array, done: int, most: int, is_hurried: bool) -> tuple[Array, int]:
+    """Integrate on from `done` cycles to the `most`, and return the point and the number of cycles that are then done.
 
-    Returns:
-        The point, and the number of cycles that are then done.
+    If it `is_hurried`, it stops once a cycle adds little to what all have done, or does just what the last did, so that
+    a few more would lead nowhere new.
     """
-    total = np.zeros(len(point))
+    total = last = np.zeros(len(point))
     for count in range(done + 1, most + 1):
         try:
             change = cycle.change(point)
@@ -136,9 +134,11 @@ def _settled(cycle: CycleMap, point: Array, done: int, most: int, share: float) 
         if count == 1:
             cycle.limit_work(like=cycle)
         point = cycle.on_constraints(point + change * cycle.scales)
-        total += change
-        if np.linalg.norm(change) <= share * np.linalg.norm(total) + noise_at(cycle, point):
+        total = total + change
+        size, so_far, novelty = np.linalg.norm([change, total, change - last], axis=1)
+        if size < noise_at(cycle, point) or (is_hurried and (size < _LITTLE * so_far or novelty < _LITTLE * size)):
             return point, count
+        last = change
     return point, most
 
 
@@ -157,10 +157,10 @@ def fixed_point(cycle: CycleMap, most_cycles: int) -> tuple[Linearisation, int]:
     found: list[tuple[Linearisation, int]] = []
     failures: list[TheoryError] = []
     cycles = 0
-    for limit, share in ((min(_FIRST_CYCLES, most_cycles), _NEARLY_SETTLED), (most_cycles, 0.0), (0, 0.0)):
+    for limit, is_hurried in ((min(_FIRST_CYCLES, most_cycles), True), (most_cycles, False), (0, False)):
         try:
             if limit > cycles:
-                point, cycles = _settled(cycle, point, cycles, limit, share)
+                point, cycles = _settled(cycle, point, cycles, limit, is_hurried)
             elif limit:
                 continue
             origin = point if limit else start
@@ -168,7 +168,7 @@ def fixed_point(cycle: CycleMap, most_cycles: int) -> tuple[Linearisation, int]:
         except TheoryError as failure:
             failures.append(failure)
             continue
-        stability = stability_of(cycle, near.multipliers)
+        stability = stability_of(near.multipliers, neutral_margin(cycle))
         if _has_fallen(cycle, near.point):
             found.insert(0, (near, iterations))
             continue

@@ -7,11 +7,11 @@ import numpy as np
 
 from linkwright.analysis.energy import work
 from linkwright.analysis.gaits.parameters import total_length
+from linkwright.analysis.gaits.steady_optimum.limits import joint_motion
+from linkwright.analysis.gaits.steady_optimum.sensitivities import SampledCycle, norm, unwrapped_angle
 from linkwright.analysis.metrics import time_integral
 from linkwright.analysis.steady.gait import across_gravity
 from linkwright.analysis.steady.strides import level_frame, poses_along
-from linkwright.analysis.steady_optimum.limits import joint_motion
-from linkwright.analysis.steady_optimum.sensitivities import SampledCycle, norm, unwrapped_angle
 from linkwright.core.groups import SE2, Group
 from linkwright.trajectory import Trajectory
 

@@ -7,8 +7,9 @@ value and whose imaginary part is `STEP` times the derivative. Any analytic func
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from linkwright.analysis.steady_optimum.design import Candidate
+from linkwright.analysis.gaits.steady_optimum.design import Candidate
 from linkwright.core.arrays import Array
 from linkwright.theory.periodic.cycle_map import CycleMap, Linearisation
 from linkwright.theory.periodic.cycle_run import split_readings
@@ -17,8 +18,8 @@ from linkwright.theory.periodic.tangents import apply_to_duals
 
 STEP = 1e-100
 
-Stepped = np.ndarray[Any, np.dtype[np.complex128]]
-"""An array whose first axis is that of the variables, in the form of the complex step."""
+Stepped = NDArray[Any]
+"""A complex array whose first axis is that of the variables, in the form of the complex step."""
 
 
 class SampledCycle(NamedTuple):

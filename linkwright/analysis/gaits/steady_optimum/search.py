@@ -10,18 +10,25 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from linkwright.analysis.gaits.programme import ProgrammeValues, solve_programme
+from linkwright.analysis.gaits.steady_optimum.design import GaitDesign
+from linkwright.analysis.gaits.steady_optimum.limits import LEAST_RESERVE, Limits
+from linkwright.analysis.gaits.steady_optimum.objectives import Aim, Measures, measure_sampled
+from linkwright.analysis.gaits.steady_optimum.sensitivities import SampledCycle, as_duals, sample_cycle
 from linkwright.analysis.steady.gait import SETTLE
 from linkwright.analysis.steady.strides import group_of
-from linkwright.analysis.steady_optimum.design import GaitDesign
-from linkwright.analysis.steady_optimum.limits import LEAST_RESERVE, Limits
-from linkwright.analysis.steady_optimum.objectives import Aim, Measures, measure_sampled
-from linkwright.analysis.steady_optimum.sensitivities import SampledCycle, as_duals, sample_cycle
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, SimulationError, TheoryError
 from linkwright.core.groups import SE2, SE3
 from linkwright.robots.scale import typical_length
 from linkwright.theory.periodic.cycle_run import cycle_run
-from linkwright.theory.periodic.shooting import NoSteadyGait, conserved_rows, fixed_point, newton, stability_of
+from linkwright.theory.periodic.shooting import (
+    NoSteadyGait,
+    conserved_rows,
+    fixed_point,
+    neutral_margin,
+    newton,
+    stability_of,
+)
 from linkwright.theory.scope import has_friction
 
 _TRUST_RADIUS = 0.25  # in scaled variables
@@ -32,7 +39,7 @@ _MOST_REFINEMENTS = 3
 _REPAIRS = 20  # iterations
 
 
-class _Accuracy(NamedTuple):
+class _Stopping(NamedTuple):
     """When a search stops, and by how much its result may miss a condition."""
 
     change: float
@@ -41,8 +48,8 @@ class _Accuracy(NamedTuple):
     violation: float
 
 
-_SMOOTH = _Accuracy(1e-8, 400, 1e-7)
-_KINKED = _Accuracy(1e-4, 60, 1e-4)  # for dry friction
+_SMOOTH = _Stopping(1e-8, 400, 1e-7)
+_KINKED = _Stopping(1e-4, 60, 1e-4)  # for dry friction
 
 
 class _OutOfIterations(Exception):
@@ -74,7 +81,8 @@ class SteadySearch:
                 f"{self._name}: nothing damps its momentum, so its start and not its gait decides the steady motion; "
                 "add dissipation, or optimise the first cycle from rest"
             )
-        self._must_be_stable = stability_of(cycle, near.multipliers) != "unstable"
+        self._margin = neutral_margin(cycle)
+        self._must_be_stable = stability_of(near.multipliers, self._margin) != "unstable"
         self._accuracy = _KINKED if has_friction(cycle.scenario) else _SMOOTH
         self._sample_count = (64 + 32 * order) * (1 if self._accuracy is _SMOOTH else 2)
         self._size = typical_length(cycle.scenario.robot)
@@ -120,7 +128,7 @@ class SteadySearch:
         cycle = candidate.cycle
         cycle.limit_work(like=known.cycle)
         near, _ = newton(cycle, known.near.point + (point - known_point) @ known.point_slopes)
-        if self._must_be_stable and stability_of(cycle, near.multipliers) == "unstable":
+        if self._must_be_stable and stability_of(near.multipliers, self._margin) == "unstable":
             raise NoSteadyGait(f"{self._name}: the gait is unstable")
         self._latest = point.copy(), sample_cycle(candidate, near, self._sample_count)
         return self._latest[1]

@@ -11,11 +11,12 @@ from typing import Any, cast, get_args
 import numpy as np
 
 from linkwright.analysis.gaits.objectives import GaitSpecification
+from linkwright.analysis.gaits.steady_optimum.design import GaitDesign
+from linkwright.analysis.gaits.steady_optimum.from_rest import other_ending, straightest_start
+from linkwright.analysis.gaits.steady_optimum.objectives import Aim, SteadyObjective, measure_run
+from linkwright.analysis.gaits.steady_optimum.search import SteadySearch
 from linkwright.analysis.steady.gait import SteadyGait, steady
-from linkwright.analysis.steady.strides import cycle_ends, last_cycle, stride_difference
-from linkwright.analysis.steady_optimum.design import GaitDesign
-from linkwright.analysis.steady_optimum.objectives import Aim, SteadyObjective, measure_run
-from linkwright.analysis.steady_optimum.search import SteadySearch
+from linkwright.analysis.steady.strides import cycle_ends, last_cycle
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, TheoryError, unknown
 from linkwright.core.groups import GROUPS
@@ -151,8 +152,8 @@ def begin_search(
         raise TheoryError(f"{name}: its base is fixed, so it has no gait; use optimize_motion")
     if switches_contacts(scenario):
         raise TheoryError(
-            f"{name}: theory.inertia: the quasi-static model of feet has no exact sensitivities; remove this key if its "
-            "feet stay on the ground, or else use a sweep"
+            f"{name}: theory.inertia: the quasi-static model of feet has no exact sensitivities; remove this key if "
+            "its feet stay on the ground, or else use a sweep"
         )
     for joint, actuator in scenario.robot.actuators.items():
         if actuator.has_losses or (actuator.line and joint not in np.compress(drive.modes.is_torque, drive.joints)):
@@ -182,18 +183,29 @@ def checked_aim(objective: str, direction: float | None, effort: float | None, m
 
 
 def best_gait(search: SteadySearch, aim: Aim, progress: Callable[[int, float], object]) -> SteadyOptimum:
-    """Move a search to the best gait for an aim, and solve for that gait's cycle afresh from its own scenario."""
+    """Move a search to the best gait for an aim, and solve for its cycle afresh from its own scenario."""
     search.solve(aim, progress)
-    cycle, near = search.sampled.cycle, search.sampled.near
-    period = cycle.period
-    from_rest = search.design.scenario(search.point)
-    longest = min(max(from_rest.settings.engine.time_step, period / 10_000), stable_step(from_rest) / 2, period / 1000)
-    keys = {"engine.time_step": period / math.ceil(period / longest - 1e-6), "engine.record_every": None}
-    from_rest = load(from_rest, keys | {"description": f"A steady gait that is best for {aim.objective}"})
-    gait = steady(started_at(from_rest, unpack_state(from_rest.robot, cycle.state_at(near.point)), period), settle=0)
+    design, sampled = search.design, search.sampled
+    period = sampled.cycle.period
+    states = sampled.states[0, :-1].real
+
+    def from_rest_at(phase: float) -> Scenario:
+        return design.scenario(design.shifted(search.point, phase))
+
+    def begun_at(sample: int) -> tuple[Scenario, SteadyGait]:
+        """Return the gait from rest and its steady cycle, with phase 0 at one of the search's samples."""
+        scenario = _for_the_engine(from_rest_at(2 * np.pi * sample / len(states)), aim)
+        state = sampled.cycle.symmetry.brought_back(np.tile(states[sample], (1, 2, 1)), states[0])[0, 0]
+        return scenario, steady(started_at(scenario, unpack_state(scenario.robot, state), period), settle=0)
+
+    from_rest, gait = begun_at(0)
+    # A direction is measured from the heading at phase 0, so it decides that phase.
+    is_free_to_shift = aim.direction is None and aim.objective != "rotation" and gait.group == "SE(2)"
+    if is_free_to_shift and (sample := straightest_start(from_rest_at, gait, len(states))):
+        from_rest, gait = begun_at(sample)
 
     warnings = [*gait.warnings, *search.caveats]
-    if gait.stability == "stable" and (other := _from_rest_instead(from_rest, gait)):
+    if gait.stability == "stable" and (other := other_ending(from_rest, gait)):
         warnings.append(f"from rest the robot does not reach this cycle: {other}")
     duration = period * int(np.clip(math.ceil(gait.settling_cycles or 0), _LEAST_CYCLES, _MOST_CYCLES))
     return SteadyOptimum(
@@ -209,13 +221,9 @@ def best_gait(search: SteadySearch, aim: Aim, progress: Callable[[int, float], o
     )
 
 
-def _from_rest_instead(from_rest: Scenario, gait: SteadyGait) -> str | None:
-    """Say what the robot does from rest, unless it settles into the given gait."""
-    try:
-        other = steady(from_rest)
-    except TheoryError as error:
-        return str(error).removeprefix(f"{from_rest.name}: ")
-    group = GROUPS[gait.group]
-    if other.group == gait.group and stride_difference(other.displacement, gait.displacement, group, from_rest) < 1e-3:
-        return None
-    return f"it settles into another, of {other.speed:.4g} m/s"
+def _for_the_engine(scenario: Scenario, aim: Aim) -> Scenario:
+    """Return the scenario of one cycle with a step that is stable, and of which whole ones fill the period."""
+    period = scenario.duration
+    longest = min(max(scenario.settings.engine.time_step, period / 10_000), stable_step(scenario) / 2, period / 1000)
+    keys = {"engine.time_step": period / math.ceil(period / longest - 1e-6), "engine.record_every": None}
+    return load(scenario, keys | {"description": f"A steady gait that is best for {aim.objective}"})

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from linkwright.analysis.gaits.steady_optimum.optimum import SteadyOptimum, begin_search, best_gait, checked_aim
 from linkwright.analysis.steady.report import warning_banners
-from linkwright.analysis.steady_optimum.optimum import SteadyOptimum, begin_search, best_gait, checked_aim
 from linkwright.core.arrays import Array
 from linkwright.core.errors import SimulationError
 from linkwright.core.formatting import format_cell
@@ -57,7 +57,7 @@ class ParetoFront:
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Confirm every gait in the engine, and write a report as one HTML file, which replaces any that exists.
+        """Confirm every gait in the engine, and write a report to `path` as one HTML file, replacing any that exists.
 
         Raises:
             InputError: The file cannot be written.

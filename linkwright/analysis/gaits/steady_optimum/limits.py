@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from linkwright.analysis.steady_optimum.sensitivities import SampledCycle, Stepped, norm
+from linkwright.analysis.gaits.steady_optimum.sensitivities import SampledCycle, Stepped, norm
 from linkwright.core.arrays import Array
 from linkwright.mechanics.layout import POSITION, Z
 

@@ -102,6 +102,14 @@ class GaitDesign:
         signs[self._scales[: 1 + self._order].size : self.coefficient_count] = -1
         return signs * point
 
+    def shifted(self, point: Array, phase: float) -> Array:
+        """Return the point whose gait is this one's, begun at a later phase in rad."""
+        mean, cosines, sines = np.split(self._coefficients_and_omega(point)[0], [1, 1 + self._order])
+        waves = (cosines - 1j * sines) * np.exp(1j * phase * np.arange(1, self._order + 1))[:, None]
+        advanced = mean + self.advance @ np.linalg.pinv(self._patterns) * phase / (2 * np.pi)
+        coefficients = np.vstack([advanced, waves.real, -waves.imag]) / self._scales
+        return np.r_[coefficients.ravel(), point[self.coefficient_count :]]
+
     def _coefficients_and_omega(self, point: Array) -> tuple[Array, float]:
         coefficients = point[: self._scales.size].reshape(self._scales.shape) * self._scales
         return coefficients, self.free_values(point).get(OMEGA, self._omega)
