@@ -194,14 +194,16 @@ def _slow_enough(family: GaitFamily) -> GaitFamily:
         if fault is None:
             return slower
     raise TheoryError(
-        f"{family._scenario.name}: even at omega = {slower.omega:.3g} rad/s, {fault}; lower controller.omega"
+        f"{family._scenario.name}: even at omega = {slower.omega:.3g} rad/s, {fault}; lower controller.omega, "
+        "or narrow the joints' limits"
     )
 
 
 def _is_inertia_negligible(robot: Robot, omega: float) -> bool:
     """Whether drag stops the robot at once, as it does a microswimmer, whose equations are then too stiff to solve."""
     drag = sum(min(tag.along, tag.across) * tag.length for tag in robot.tagged(Drag))
-    return robot.mass * omega < _NEGLIGIBLE_INERTIA * drag and not (robot.tagged(AddedMass) or robot.tagged(Wheel))
+    has_only_drag = not any(isinstance(tag, AddedMass | Wheel) for tag in robot.tags)
+    return has_only_drag and robot.mass * omega < _NEGLIGIBLE_INERTIA * drag
 
 
 def _fault(family: GaitFamily, steering: float) -> str | None:

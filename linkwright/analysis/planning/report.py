@@ -71,9 +71,8 @@ def _map_figure(run: Trajectory, poses: Array, moving: slice) -> Figure:
     panel.update_datalim(corners)
     for name, edges in obstacles.edges.items():
         panel.add_collection(LineCollection(list(as_rows(edges)), color=GREY, rasterized=True), autolim=False)
-        centre = as_rows(edges.mean())
-        box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-        panel.text(*centre, escape_label(name), ha="center", va="center", bbox=box, clip_on=True, in_layout=False)
+        top = edges.real.mean(), edges.imag.max()
+        panel.annotate(escape_label(name), top, (0, 3), textcoords="offset points", ha="center", in_layout=False)
     panel.set(xlabel="x (m)", ylabel="y (m)")
     panel.legend(loc="lower center", bbox_to_anchor=(0.5, 1.0), ncols=5)
     return figure

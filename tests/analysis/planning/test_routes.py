@@ -125,7 +125,7 @@ def test_seeded_goals_are_reached_past_obstacles(name, seed, monkeypatch):
     "disturbance",
     [
         {"engine.parameters.across": 1.7},
-        {"loads": [{"link": "front", "force": [0.3, -0.8, 0], "start": 20.0, "stop": 23.0}]},
+        {"loads": [{"link": "front", "force": [0.3, 0.8, 0], "start": 20.0, "stop": 26.3}]},
     ],
     ids=["wrong drag", "push"],
 )
