@@ -25,6 +25,7 @@ from linkwright.core.groups import SE2
 from linkwright.elements import AddedMass, Drag, Wheel
 from linkwright.robots.description import Robot
 from linkwright.scenario import Scenario, load, require_scenario
+from linkwright.sim import simulate, stable_step
 from linkwright.theory import predict, reduce
 from linkwright.theory.reduction import Reduction
 
@@ -34,7 +35,6 @@ _MAX_FREQUENCY_HALVINGS = 4
 _CHECKED_CYCLES = 3
 _NEGLIGIBLE_INERTIA = 1e-3  # the time in which drag stops the robot, times the angular frequency
 _LIMIT_MARGIN = 1e-3  # as a share of a gait's amplitude
-_LEAST_STRIDE = 1e-4  # in body lengths
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -161,8 +161,6 @@ def gait_family(
         )
     gaits = _within_limits(steering, _with_close_first_shapes(gaits), optimizer)
     family = GaitFamily(frozen(steering), frozen(gaits), reduce(system.scenario).joints, omega, length, system.scenario)
-    if not np.hypot(*family.displacement(0.0)[:2]) > _LEAST_STRIDE * length:
-        raise SimulationError(f"{scenario.name}: its best gait hardly moves it; start from another gait")
     return _slow_enough(family)
 
 
@@ -213,8 +211,12 @@ def _fault(family: GaitFamily, steering: float) -> str | None:
     keys = {"duration": _CHECKED_CYCLES * period, "engine.time_step": period / samples, "engine.record_every": 1}
     scenario = family.scenario(steering)
     run = predict(load(scenario, keys | {"theory.inertia": not _is_inertia_negligible(scenario.robot, family.omega)}))
-    if run.events:
-        return str(run.events[0])
+    events = run.events
+    if events and all(event.kind == "lift" for event in events):
+        # With more supports than hold the robot, the theory's share of the load for each is one of many.
+        events = simulate(load(scenario, {"engine.time_step": min(period / 800, stable_step(scenario) / 2)})).events
+    if events:
+        return str(events[0])
     ends = run.planar[samples::samples]
     sizes = np.array([1, 1, family.length / 2])
     stated = family.displacement(steering) * sizes

@@ -161,10 +161,11 @@ def test_a_lopsided_robot_with_collision_shapes_gets_past_a_mesh(shop, tmp_path)
         ("serpenoid-swimmer", {}, (0.6, 0.4, 1.0), 1.0),
         (SWIMMER, {"parameters.length": 1e-5, "engine.backend": "mujoco"}, (-1e-5, 0.0, 0.4), 3e-5),
         (SWIMMER, {"controller.speed_limit": 1.2}, (-0.6, 0.0, 0.6), 3.0),
+        (SNAKE, {"parameters.length": 0.1, "links.middle.mass": 8.0, "start.rpy": [0, 0, 2]}, (0.6, 0.0, -2.0), 0.3),
     ],
-    ids=["in modes", "microscopic, in MuJoCo", "speed limit"],
+    ids=["in modes", "microscopic, in MuJoCo", "speed limit", "a small snake with a heavy middle"],
 )
-def test_other_swimmers_arrive(name, keys, goal, length):
+def test_other_robots_arrive(name, keys, goal, length):
     route = lw.plan(lw.load(name, QUICK | keys), goal)
     assert route.confirmed
     assert_stops_at(route.run, goal, length)
