@@ -17,6 +17,10 @@ _ANGLE_KEYS = {"phase", "lag"}
 _KEYS_WITHOUT_SLIDERS = {
     "times",
     "pieces",
+    "family",
+    "steps",
+    "start",
+    "goal",
     "degree",
     "blend",
     "contacts",
