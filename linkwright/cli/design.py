@@ -67,7 +67,7 @@ def optimize(
         raise lw.InputError("--pareto and --report are for steady gaits; add --steady")
     if pareto is not None and (objective != "distance" or min_speed is not None or starts != 1 or attitude):
         raise lw.InputError(
-            "--pareto: sets its own objectives and speeds; leave out --objective, --min-speed and --starts"
+            "--pareto: sets its own objectives and speeds; leave out --objective, --min-speed, --starts and --attitude"
         )
     label = objective if pareto is None else "pareto"
     out = scenario_output(out, Path(f"{scenario.name}-{label}.toml"), source, "GAIT.toml")
@@ -95,7 +95,7 @@ def optimize(
         for entry, path in zip(summary.get("points", [summary]), files, strict=True):
             entry["scenario"] = str(path)
         if report:
-            (result if pareto else result.gait).save(report)
+            result.save(report)
     print_warnings(scenario.name, summary["warnings"])
     if as_json:
         print_json(summary)

@@ -28,12 +28,10 @@ def steady(
         str | None,
         typer.Option(metavar="KEY=FIRST:LAST", help="Follow the gait as a key changes, and mark bifurcations."),
     ] = None,
-    points: Annotated[int, typer.Option(metavar="N", help="With --vary, the least number of values.")] = 30,
+    points: Annotated[int | None, typer.Option(metavar="N", help="With --vary, the least number of values.")] = None,
     cycles: Annotated[int, typer.Option(metavar="N", help="How many of the gait's periods the motion takes.")] = 1,
     period: Annotated[float | None, typer.Option(metavar="S", help="The period, if the controller has none.")] = None,
-    settle: Annotated[
-        int, typer.Option(metavar="N", help="The most cycles to integrate before Newton's method.")
-    ] = 300,
+    settle: Annotated[int, typer.Option(metavar="N", help="The most cycles to integrate from the start.")] = 300,
     save_start: Annotated[
         Path | None, output_option("SCENARIO.toml", "Write the scenario that starts on the cycle.", "--save-start")
     ] = None,
@@ -43,6 +41,8 @@ def steady(
 ) -> None:
     """Find the periodic motion, with its displacement, cost and stability."""
     scenario = load_scenario(source, assignments)
+    if points is not None and not vary:
+        raise lw.InputError("--points: is for a branch; add --vary KEY=FIRST:LAST")
     if vary and save_start:
         raise lw.InputError("--save-start: is for one gait, and --vary gives many; set the key with --set instead")
     save_start = save_start and scenario_output(save_start, save_start, source, "SCENARIO.toml", "--save-start")
@@ -54,7 +54,7 @@ def steady(
                 scenario,
                 key,
                 *ends,
-                points=points,
+                **({} if points is None else {"points": points}),
                 period=period,
                 cycles=cycles,
                 settle=settle,
@@ -76,7 +76,9 @@ def steady(
 
 
 def _print_gait(summary: dict[str, Any]) -> None:
-    shown = {name: value for name, value in summary.items() if name not in ("events", "warnings", "iterations")}
+    shown = {
+        name: value for name, value in summary.items() if name not in ("events", "warnings", "iterations", "is_reached")
+    }
     shown["displacement"] = [round(entry, 12) + 0.0 for entry in summary["displacement"]]
     shown["multipliers"] = ", ".join(_complex_text(*pair) for pair in summary["multipliers"]) or "none"
     print_pairs((name, format_cell(value, 8)) for name, value in shown.items())

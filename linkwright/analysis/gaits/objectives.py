@@ -55,8 +55,11 @@ class GaitSpecification:
                 raise InputError(f"{name}: is {value}; give a positive number")
         for name, ends in self.free.items():
             floor = 0 if name == OMEGA else -math.inf
+            positive = ", both positive" if name == OMEGA else ""
             if not (np.shape(ends) == (2,) and floor < ends[0] < ends[1] < math.inf):
-                raise InputError(f"free: '{name}' has the range {ends}; give its lowest and its highest value")
+                raise InputError(
+                    f"free: '{name}' has the range {ends}; give its lowest and its highest value{positive}"
+                )
         starts = self.starts
         if isinstance(starts, bool) or not (isinstance(starts, int | np.integer) and 1 <= starts <= _MAX_STARTS):
             raise InputError(f"starts: is {starts}; give a whole number from 1 to {_MAX_STARTS}")

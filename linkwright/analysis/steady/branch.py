@@ -18,8 +18,9 @@ from linkwright.scenario import Scenario, load, require_scenario
 from linkwright.scenario.loading import with_filled_lists
 from linkwright.theory.periodic.arclength import Arclength, BifurcationKind
 from linkwright.theory.periodic.cycle_map import CycleMap
-from linkwright.theory.periodic.repetition import endless, period_of, require_count
-from linkwright.theory.periodic.shooting import conserved_rows, fixed_point
+from linkwright.theory.periodic.repetition import endless, is_number, period_of, require_count
+from linkwright.theory.periodic.settling import fixed_point
+from linkwright.theory.periodic.shooting import conserved_rows
 from linkwright.theory.scope import switches_contacts
 
 _MOST_POINTS = 1000
@@ -128,12 +129,14 @@ def steady_branch(
     require_scenario(scenario)
     require_count("settle", settle, 0, MOST_SETTLE)
     require_count("points", points, 2, _MOST_POINTS)
-    if not (all(isinstance(end, int | float) and np.isfinite(end) for end in (first, last)) and first != last):
+    if not (is_number(first) and is_number(last) and first != last):
         raise InputError(f"{key}: has the range from {first!r} to {last!r}; give two different numbers")
+
+    first, last = float(first), float(last)
 
     def value_at(share: float) -> float:
         if share in (0, 1):
-            return float(last if share else first)
+            return last if share else first
         return first * (last / first) ** share if _spans_decades(first, last) else first + share * (last - first)
 
     def scenario_at(share: float) -> tuple[Scenario, float]:
@@ -145,14 +148,17 @@ def steady_branch(
     stopped = None
     try:
         for share, gait, kind in islice(
-            _gaits_along(scenario_at, points, settle), _MOST_STEPS_FOR_A_POINT * points + 100
+            _gaits_along(scenario_at, points, settle), _MOST_STEPS_FOR_A_POINT * points + 300
         ):
             found.append((value_at(share), gait, kind))
             progress(found[-1][0])
         if found[-1][0] == first:
             stopped = f"the branch folds back to {key} = {first:g}; begin at the other end to find the gaits there"
         elif found[-1][0] != last:
-            stopped = f"the branch is still at {key} = {found[-1][0]:.6g} after {len(found)} steps; it may be a loop"
+            stopped = (
+                f"the branch is still at {key} = {found[-1][0]:.6g} after {len(found)} steps; "
+                "raise `points`, unless it is a closed loop"
+            )
     except (TheoryError, InputError) as error:
         if not found:
             raise
@@ -171,7 +177,7 @@ def _gaits_along(scenario_at: Callable[[float], tuple[Scenario, float]], points:
     scenario, period = scenario_at(0.0)
     if not switches_contacts(scenario):
         cycle = CycleMap(scenario, period)
-        near, _ = fixed_point(cycle, settle)
+        near = fixed_point(cycle, settle).near
         if near.basis.size and not len(conserved_rows(cycle, near)):
             steps = Arclength(lambda share: CycleMap(*scenario_at(share)), 1 / (points - 1))
             first = steps.begin(0.0, cycle, near)

@@ -23,7 +23,8 @@ from linkwright.theory import predict
 from linkwright.theory.periodic.cycle_map import CycleMap, Linearisation
 from linkwright.theory.periodic.cycle_run import cycle_run
 from linkwright.theory.periodic.repetition import endless, period_of, require_count
-from linkwright.theory.periodic.shooting import NoSteadyGait, Stability, fixed_point, neutral_margin, stability_of
+from linkwright.theory.periodic.settling import fixed_point
+from linkwright.theory.periodic.shooting import NoSteadyGait, Stability, neutral_margin, stability_of
 from linkwright.theory.scope import switches_contacts
 from linkwright.trajectory import Trajectory
 
@@ -56,6 +57,8 @@ class SteadyGait:
     """ "stable" if every multiplier is inside the unit circle, "unstable" if one is outside, and else "neutral"."""
     iterations: int = 0
     """How many iterations Newton's method took."""
+    is_reached: bool = True
+    """False if the motion from the scenario's start was not seen to lead to this cycle, within `settle` cycles."""
 
     def __repr__(self) -> str:
         return f"<SteadyGait of {self.scenario.name}: {self.stability}, {self.speed:.6g} m/s>"
@@ -140,6 +143,11 @@ class SteadyGait:
                 "a multiplier is on the unit circle, so some disturbance never dies out, and the robot follows this "
                 "cycle only if it starts on it"
             )
+        if self.stability == "stable" and not self.is_reached:
+            reasons.append(
+                "the motion from the start had not come near this cycle when its integration ended, so the robot may "
+                "settle into another, or into one of a longer period; raise `settle` or `cycles`"
+            )
         for joint, positions in zip(self.run.robot.moving, self.run.positions.T, strict=True):
             room = joint.upper - joint.lower
             if (
@@ -166,6 +174,7 @@ class SteadyGait:
             "largest_multiplier": self.largest_multiplier,
             "stability": self.stability,
             "settling_cycles": self.settling_cycles,
+            "is_reached": self.is_reached,
             "iterations": self.iterations,
             "events": [str(event) for event in self.run.events],
             "warnings": list(self.warnings),
@@ -192,8 +201,8 @@ def steady(scenario: Scenario, *, period: float | None = None, cycles: int = 1, 
     """Find the periodic motion of a robot under its gait, by Newton's method on the map from one cycle to the next.
 
     The motion repeats up to the robot's symmetry: it may move and turn, and its wheels may spin. On a slope, in a wind
-    or under a load its heading must repeat too. A robot can have several steady gaits, and this is the one near which
-    the scenario's start leads.
+    or under a load its heading must repeat too. A robot can have several steady gaits, and this is the one to which the
+    scenario's start leads, unless `warnings` says otherwise.
 
     Args:
         scenario: Any robot that the theory models, from `load`. Its controller is a gait that repeats, with a
@@ -201,8 +210,8 @@ def steady(scenario: Scenario, *, period: float | None = None, cycles: int = 1, 
         period: The period in s, if the gait has none, as when only an element of your own drives the robot. For joints
             that spin at constant speeds, the default is the time of the slowest one's turn.
         cycles: How many periods the motion takes to repeat, up to 100. It is 2 beyond a period doubling.
-        settle: The most cycles that are integrated from the scenario's start before Newton's method takes over, up to
-            100,000. With 0 it begins at the start itself, which finds an unstable gait near there.
+        settle: The most cycles that are integrated from the scenario's start to see where it leads, up to 100,000.
+            With 0, Newton's method begins at the start itself, which finds an unstable gait near there.
 
     Returns:
         The cycle, with its displacement, cost, Floquet multipliers and `warnings`. It may be unstable.
@@ -226,10 +235,10 @@ def solve(scenario: Scenario, period: float, settle: int) -> SteadyGait:
     return gait_at(cycle, *fixed_point(cycle, settle))
 
 
-def gait_at(cycle: CycleMap, near: Linearisation, iterations: int = 0) -> SteadyGait:
+def gait_at(cycle: CycleMap, near: Linearisation, iterations: int = 0, is_reached: bool = True) -> SteadyGait:
     """Return the steady gait at a fixed point of the map."""
     stability = stability_of(near.multipliers, neutral_margin(cycle))
-    gait = SteadyGait(cycle_run(cycle, near.point), near.multipliers, stability, iterations)
+    gait = SteadyGait(cycle_run(cycle, near.point), near.multipliers, stability, iterations, is_reached)
     if cycle.model.has_user_elements and gait.stability != "unstable":
         _require_elements_to_repeat(gait)
     return gait

@@ -12,7 +12,7 @@ MISLEADING = 0.1
 """The difference between two strides, as a share of the larger, beyond which one does not stand for the other."""
 
 _MANY = 20
-_SETTLED = 1e-3
+_SETTLED = 1e-4
 
 
 class LaterCycles(NamedTuple):
@@ -22,6 +22,8 @@ class LaterCycles(NamedTuple):
     strides: Array
     misleads: bool
     """Whether the last differs notably from the first."""
+    has_settled: bool
+    """Whether the last is the same as the one before."""
 
     @property
     def comparison(self) -> str:
@@ -43,6 +45,6 @@ def later_cycles(scenario: Scenario, period: float) -> LaterCycles:
         run = predict(over_cycles(scenario, period, count))
         group = group_of(run)
         rows = strides(run, period, group)
-        if stride_difference(rows[-2], rows[-1], group, scenario) < _SETTLED:
+        if has_settled := stride_difference(rows[-2], rows[-1], group, scenario) < _SETTLED:
             break
-    return LaterCycles(group, rows, stride_difference(rows[0], rows[-1], group, scenario) > MISLEADING)
+    return LaterCycles(group, rows, stride_difference(rows[0], rows[-1], group, scenario) > MISLEADING, has_settled)

@@ -63,9 +63,10 @@ def strides(run: Trajectory, period: float, group: Group) -> Array:
     return group.compose(group.inverse(ends[:-1]), ends[1:])
 
 
-def last_cycle(run: Trajectory, period: float) -> Trajectory:
-    """Return the samples of a run's last period, without its events and channels."""
-    rows = slice(int(np.abs(run.time - (run.time[-1] - period)).argmin()), None)
+def one_cycle(run: Trajectory, period: float, number: int) -> Trajectory:
+    """Return the samples of a run's cycle of that number, counted from 1, without its events and channels."""
+    first, last = (int(np.abs(run.time - cycles * period).argmin()) for cycles in (number - 1, number))
+    rows = slice(first, last + 1)
     return replace(run, **{name: getattr(run, name)[rows] for name in ARRAYS}, channels={}, events=(), _contacts=None)
 
 

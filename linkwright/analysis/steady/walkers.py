@@ -16,7 +16,7 @@ from linkwright.trajectory import Trajectory
 HEADING_RESOLUTION = 1e-5
 """In rad. The model of walking does not resolve a smaller turn in a cycle."""
 
-_SAME_STRIDE = 1e-3
+_STRIDE_RESOLUTION = 1e-3  # as a share of it
 _BRACKET = 0.4  # rad by which the heading is moved in search of one that repeats
 _DIFFERENCE = 0.02  # rad
 
@@ -33,7 +33,7 @@ def steady_walk(scenario: Scenario, period: float) -> tuple[Trajectory, Array]:
         scenario, multiplier = _at_steady_heading(scenario, period)
         multipliers = np.array([multiplier], complex)
     first, second = strides(predict(over_cycles(scenario, period, 2)), period, SE2)
-    if stride_difference(first, second, SE2, scenario) > _SAME_STRIDE:
+    if stride_difference(first, second, SE2, scenario) > _STRIDE_RESOLUTION:
         raise NoSteadyGait(
             f"{scenario.name}: found no steady gait: its second stride differs from its first, as when it rests on "
             "other feet; raise `cycles`, or use predict"

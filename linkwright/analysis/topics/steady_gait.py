@@ -1,8 +1,11 @@
 """The steady topic: what the gait settles into, where its first cycle does not tell that."""
 
+import numpy as np
+
 from linkwright.analysis.steady.gait import steady
-from linkwright.analysis.steady.later_cycles import later_cycles
+from linkwright.analysis.steady.later_cycles import MISLEADING, later_cycles
 from linkwright.analysis.steady.report import draw_gait, gait_tables, warning_banners
+from linkwright.analysis.steady.strides import stride_difference
 from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.core.errors import InputError, TheoryError
 from linkwright.reports.page import Banner, Part
@@ -19,20 +22,31 @@ def steady_gait(run: Trajectory) -> Topic | None:
     if scenario.settings.elements or not (scenario.free_base and is_endless and has_inertia(scenario)):
         return None
     try:
-        later = later_cycles(endless(scenario), period_of(scenario))
+        period = period_of(scenario)
+        if run.time[-1] < 0.99 * period:  # whole cycles of a stiff robot could take far longer than the run did
+            return None
+        later = later_cycles(endless(scenario), period)
     except (InputError, TheoryError):  # no gait repeats, or the theory does not model the robot
         return None
-    if not later.misleads:
+    if later.has_settled and not later.misleads:
         return None
-    parts: list[Part | Plot] = [Banner("warn", f"in the theory, {later.comparison}")]
+    warning = later.comparison
     try:
         gait = steady(scenario)
     except TheoryError as error:
         reason = str(error).removeprefix(f"{scenario.name}: ")
-        return Topic(
-            "Steady gait", [*parts, f"`steady` answers: {reason}."], {"warning": later.comparison, "none": reason}
-        )
+        parts: list[Part | Plot] = [Banner("warn", f"in the theory, {warning}"), f"`steady` answers: {reason}."]
+        return Topic("Steady gait", parts, {"warning": warning, "none": reason})
+    if not later.misleads:  # it may drift too slowly for twenty cycles to show
+        is_comparable = gait.group == later.group.name and gait.stability == "stable"
+        if (
+            not is_comparable
+            or stride_difference(later.strides[0], gait.displacement, later.group, scenario) <= MISLEADING
+        ):
+            return None
+        warning += f", and a steady one covers {np.linalg.norm(gait.displacement[later.group.linear]):.3g} m"
     values = gait.as_dict()
-    parts += [f"The steady gait is {gait.stability}.", *warning_banners(gait.warnings), *gait_tables(values)]
+    parts = [Banner("warn", f"in the theory, {warning}"), f"The steady gait is {gait.stability}."]
+    parts += [*warning_banners(gait.warnings), *gait_tables(values)]
     parts.append(Plot("steady", lambda: draw_gait(gait.run, gait.multipliers)))
-    return Topic("Steady gait", parts, {"warning": later.comparison, **values})
+    return Topic("Steady gait", parts, {"warning": warning, **values})

@@ -13,18 +13,19 @@ import numpy as np
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, TheoryError
 from linkwright.theory.periodic.cycle_map import CycleMap, Linearisation
-from linkwright.theory.periodic.shooting import NoSteadyGait, neutral_margin, newton, noise_at
+from linkwright.theory.periodic.shooting import NoSteadyGait, least_damping, newton, noise_at
 
 BifurcationKind = Literal["fold", "branch point", "period doubling", "torus"]
 
 _MOST_CORRECTIONS = 8
 _LONGEST_MOVE = 0.15  # of the scaled variables in one step, as a share of their `CycleMap.magnitude`
 _SHARPEST_BEND = 0.9  # the cosine of the angle between the branch's directions before and after a step
-_SHORTEST_STEP = 1e-6
+_LARGEST_MISS = 0.25  # as a share of the move that was expected
+_SHORTEST_STEP = 1e-7
 _BISECTIONS = 16
 
 
-class BranchPoint(NamedTuple):
+class Solution(NamedTuple):
     """A fixed point, and the direction in which the branch goes on from it."""
 
     share: float
@@ -37,14 +38,14 @@ class BranchPoint(NamedTuple):
     @property
     def unstable_count(self) -> int:
         """How many multipliers are outside the unit circle."""
-        return int(np.sum(np.abs(self.near.multipliers) > 1 + neutral_margin(self.cycle)))
+        return int(np.sum(np.abs(self.near.multipliers) > 1 + least_damping(self.cycle)))
 
 
 class _OnStep(NamedTuple):
     """A point, and how far along a step it is."""
 
     length: float
-    point: BranchPoint
+    point: Solution
 
 
 class Arclength:
@@ -72,18 +73,18 @@ class Arclength:
             raise NoSteadyGait("the equations take another form there")
         return cycle
 
-    def _point(self, share: float, cycle: CycleMap, near: Linearisation, slopes: Array, onward: Array) -> BranchPoint:
+    def _point(self, share: float, cycle: CycleMap, near: Linearisation, slopes: Array, onward: Array) -> Solution:
         """Return the branch's point, with the direction that is on the side of `onward`."""
         local = np.linalg.lstsq(np.vstack([slopes, _in_coordinates(near, onward)]), np.eye(len(slopes) + 1)[-1])[0]
         direction = np.r_[near.basis @ local[:-1], local[-1]]
-        return BranchPoint(share, cycle, near, direction / np.linalg.norm(direction))
+        return Solution(share, cycle, near, direction / np.linalg.norm(direction))
 
-    def begin(self, share: float, cycle: CycleMap, near: Linearisation, sign: float = 1.0) -> BranchPoint:
+    def begin(self, share: float, cycle: CycleMap, near: Linearisation, sign: float = 1.0) -> Solution:
         """Return a fixed point as one of a branch, along which the share then changes with that sign."""
         onward = sign * np.eye(len(near.point) + 1)[-1]
         return self._point(share, cycle, near, self._slopes(share, cycle, near), onward)
 
-    def _step(self, last: BranchPoint, length: float) -> BranchPoint:
+    def _step(self, last: Solution, length: float) -> Solution:
         """Return the point at a distance along the branch, or at the end of the range if that comes sooner."""
         share = last.share + length * last.direction[-1]
         across = last.direction
@@ -107,7 +108,7 @@ class Arclength:
                 break  # it would jump to another branch
         raise NoSteadyGait("Newton's method does not converge there")
 
-    def follow(self, point: BranchPoint) -> Iterator[BranchPoint]:
+    def follow(self, point: Solution) -> Iterator[Solution]:
         """Yield the points after one, with the bifurcations among them, until the share is 0 or 1.
 
         Raises:
@@ -121,7 +122,7 @@ class Arclength:
             while True:
                 try:
                     following = self._step(point, length)
-                    if following.direction @ point.direction > _SHARPEST_BEND or length < _SHORTEST_STEP:
+                    if _is_smooth_step(point, following) or length < _SHORTEST_STEP:
                         break
                 except (TheoryError, InputError):
                     if length < _SHORTEST_STEP:
@@ -131,6 +132,7 @@ class Arclength:
             if turns_back and point.unstable_count == following.unstable_count:
                 meeting, following = self._through_pitchfork(point, following, length)
                 yield meeting
+                length = np.inf
             else:
                 yield from self._bifurcations(point, following, length, turns_back)
             yield following
@@ -139,7 +141,7 @@ class Arclength:
             point = following
 
     def _bisect(
-        self, origin: BranchPoint, low: _OnStep, high: _OnStep, side: Callable[[BranchPoint], object]
+        self, origin: Solution, low: _OnStep, high: _OnStep, side: Callable[[Solution], object]
     ) -> tuple[_OnStep, _OnStep]:
         """Narrow a part of the step from `origin` to where the `side` of its points first changes."""
         for _ in range(_BISECTIONS):
@@ -151,9 +153,7 @@ class Arclength:
             low, high = (middle, high) if side(middle.point) == side(low.point) else (low, middle)
         return low, high
 
-    def _bifurcations(
-        self, origin: BranchPoint, end: BranchPoint, length: float, turns_back: bool
-    ) -> Iterator[BranchPoint]:
+    def _bifurcations(self, origin: Solution, end: Solution, length: float, turns_back: bool) -> Iterator[Solution]:
         """Yield each point in one step at which multipliers cross the unit circle."""
         count = attrgetter("unstable_count")
         low = _OnStep(0.0, origin)
@@ -163,9 +163,7 @@ class Arclength:
             yield steadier._replace(bifurcation=_kind(crossed.near.multipliers[count(crossed) - 1], turns_back))
             low = high
 
-    def _through_pitchfork(
-        self, origin: BranchPoint, end: BranchPoint, length: float
-    ) -> tuple[BranchPoint, BranchPoint]:
+    def _through_pitchfork(self, origin: Solution, end: Solution, length: float) -> tuple[Solution, Solution]:
         """Return where a lopsided gait meets the symmetric one, and a point further on along that.
 
         A branch that turns back with no change in its stability would only go on to its own mirror image.
@@ -177,6 +175,22 @@ class Arclength:
         cycle = self._same_form(share, meeting.cycle)
         near, _ = newton(cycle, meeting.near.point)
         return meeting._replace(bifurcation="branch point"), self.begin(share, cycle, near, sign)
+
+
+def _is_smooth_step(origin: Solution, end: Solution) -> bool:
+    """Return whether a step is what the directions at its ends give, so that it has not jumped to another part.
+
+    The variables and the share are each held to their own move, so that a small response hides no resonance.
+    """
+    moved = np.r_[(end.near.point - origin.near.point) / origin.cycle.scales, end.share - origin.share]
+    moves = np.linalg.norm(moved) * np.array([origin.direction, end.direction])
+    miss = moved - moves.mean(axis=0)
+    noise = noise_at(origin.cycle, origin.near.point)
+    floor = 100 * noise + np.sqrt(noise) * np.linalg.norm(moved)
+    return bool(end.direction @ origin.direction > _SHARPEST_BEND) and all(
+        np.linalg.norm(miss[part]) < _LARGEST_MISS * np.linalg.norm(moves[:, part], axis=1).mean() + floor
+        for part in (slice(-1), slice(-1, None))
+    )
 
 
 def _in_coordinates(near: Linearisation, direction: Array) -> Array:

@@ -212,10 +212,19 @@ class CycleMap:
             if piece is self.pieces[-1]:
                 states = self.symmetry.brought_back(states, self.state_at(point))
             duals = self._begin(self.pieces[(index + 1) % len(self.pieces)], states, duals, directions)
+        return self._relative_to(point, duals), samples
+
+    def _relative_to(self, point: Array, duals: Array) -> Array:
+        """Return the scaled duals of the difference from a point."""
         duals[:, 0] -= point
         if self.equations.is_reduced:
             duals[:, 0, _HEADING] = (duals[:, 0, _HEADING] + np.pi) % (2 * np.pi) - np.pi
-        return duals / self.scales, samples
+        return duals / self.scales
+
+    def offset(self, point: Array, origin: Array) -> Array:
+        """Return the scaled difference of a point from another, once the symmetry has brought them together."""
+        state = self.symmetry.brought_back(_duals(self.state_at(point)), self.state_at(origin))
+        return self._relative_to(origin, self._begin(self.pieces[0], state, _duals(point), self.no_direction))[0, 0]
 
     def change(self, point: Array) -> Array:
         """Return what one cycle adds to the scaled variables."""

@@ -1,7 +1,6 @@
 """The trajectory of one steady cycle, and the scenario that starts on it."""
 
 from dataclasses import replace
-from itertools import compress
 from math import ceil
 from typing import Any
 
@@ -24,6 +23,8 @@ from linkwright.trajectory.events import EventLog
 
 _LEAST_SAMPLES = 1000  # in a cycle
 _SAMPLES_IN_A_WAVE = 200  # of the gait's fastest sinusoid
+_SAMPLES_IN_A_PIECE = (10, 200)  # however short it is: the fewer if that many would pass the next figure
+_SAMPLES_FOR_PIECES = 20_000
 
 
 def split_readings(model: Model, readings: Array) -> list[Array]:
@@ -58,6 +59,23 @@ def started_at(scenario: Scenario, state: RobotState, duration: float) -> Scenar
     return load(scenario, keys)
 
 
+def _log_jumps(log: EventLog, cycle: CycleMap, tables: list[Array]) -> None:
+    """Log where a prescribed speed jumps from one piece's readings to the next, and each wheel that would skid."""
+    model = cycle.model
+    ends, *_ = split_readings(model, np.array([table[-1] for table in tables]))
+    starts, signals, *_ = split_readings(model, np.array([table[0] for table in tables[1:] + tables[:1]]))
+    times = np.array([piece.start + piece.duration for piece in cycle.pieces])
+    speeds = np.vstack(tables)[:, model.layout.joint_speeds]
+    jumps = np.abs(starts - ends)[:, model.layout.joint_speeds] > 1e-6 * np.abs(speeds).max(axis=0)
+    for joint in model.prescribed:
+        text = f"the effort and the energy leave out a jump in the speed of '{model.joints[joint]}'"
+        log.add_where("remark", text, times, jumps[:, joint])
+    if model.axle_rows:
+        skids = skidding_impulses(model, ends, signals, cycle.formulation.values)
+        for row, column in zip(model.axle_rows, skids.T, strict=True):
+            log.add_where("impulse", model.rows[row].link, times, column)
+
+
 def cycle_run(cycle: CycleMap, point: Array) -> Trajectory:
     """Return the cycle from a point, with its efforts, forces and events. Its `scenario` starts there.
 
@@ -66,7 +84,11 @@ def cycle_run(cycle: CycleMap, point: Array) -> Trajectory:
     """
     scenario, model, values = cycle.scenario, cycle.model, cycle.formulation.values
     spacing = min(cycle.period / _LEAST_SAMPLES, scenario.drive.gait.time_scale / _SAMPLES_IN_A_WAVE)
-    times = [np.linspace(0, piece.duration, 1 + ceil(piece.duration / spacing - 1e-6)) for piece in cycle.pieces]
+    least = int(np.clip(_SAMPLES_FOR_PIECES // len(cycle.pieces), *_SAMPLES_IN_A_PIECE))
+    counts = (max(ceil(piece.duration / spacing - 1e-6), least) for piece in cycle.pieces)
+    times = [np.linspace(0, piece.duration, 1 + count) for piece, count in zip(cycle.pieces, counts, strict=True)]
+    # An effort can jump between two pieces, so it is sampled just before their junction too.
+    times[:-1] = [np.insert(part, -1, part[-1] - 1e-4 * part[1]) for part in times[:-1]]
     _, samples = cycle.follow(point, np.zeros((1, len(point))), cycle.no_direction, times)
     tables = [
         evaluate(cycle.stepper.readings, elapsed[:, None], duals[0, :, 0], piece.constants)[0][..., 0]
@@ -74,12 +96,8 @@ def cycle_run(cycle: CycleMap, point: Array) -> Trajectory:
     ]
 
     log = EventLog()
-    if model.prescribed and model.axle_rows and cycle.equations.has_inertia:
-        ends, *_ = split_readings(model, np.array([table[-1] for table in tables]))
-        _, signals, *_ = split_readings(model, np.array([table[0] for table in tables[1:] + tables[:1]]))
-        for piece, skids in zip(cycle.pieces, skidding_impulses(model, ends, signals, values), strict=True):
-            for row in compress(model.axle_rows, skids):
-                log.add("impulse", model.rows[row].link, piece.start + piece.duration)
+    if model.prescribed and cycle.equations.has_inertia:
+        _log_jumps(log, cycle, tables)
 
     all_times = np.concatenate([piece.start + part[:-1] for piece, part in zip(cycle.pieces, times, strict=True)])
     table = np.vstack([*(table[:-1] for table in tables), tables[-1][-1:]])

@@ -1,5 +1,7 @@
 """Whether a scenario's drive and loads repeat, and with what period."""
 
+from numbers import Real
+
 import numpy as np
 
 from linkwright.controllers.feedback import Sampling
@@ -8,7 +10,7 @@ from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, TheoryError
 from linkwright.scenario import Scenario, load
 
-_MOST_CYCLES = 100
+_MOST_PERIODS = 100
 _PHASES = np.array([0.01, 0.23, 0.47, 0.71, 0.97])
 
 
@@ -35,8 +37,8 @@ def endless(scenario: Scenario) -> Scenario:
 def period_of(scenario: Scenario, given: float | None = None, cycles: int = 1) -> float:
     """Return the length of so many periods in s. One is the gait's, or its slowest joint's turn, or else `given`."""
     gait, name = scenario.drive.gait, scenario.name
-    require_count("cycles", cycles, 1, _MOST_CYCLES)
-    if given is not None and (isinstance(given, bool) or not (isinstance(given, int | float) and 0 < given < np.inf)):
+    require_count("cycles", cycles, 1, _MOST_PERIODS)
+    if given is not None and not (is_number(given) and given > 0):
         raise InputError(f"period: is {given!r}; give a positive number of seconds")
     own = gait.period
     if np.isfinite(own) and given is not None and abs(given / own - 1) > 1e-3:
@@ -64,6 +66,11 @@ def _time_of_slowest_turn(scenario: Scenario) -> float:
     is_hinge = np.array([joint.quantity != "length" for joint in scenario.plant.driven], dtype=bool)
     speeds = np.abs(drive.gait.state(0.0)[1])[is_hinge & drive.modes.is_velocity]
     return 2 * np.pi / speeds[speeds > 0].min() if speeds.any() and len(drive.gait.pieces) == 1 else np.inf
+
+
+def is_number(value: object) -> bool:
+    """Return whether an argument is a finite real number."""
+    return isinstance(value, Real) and not isinstance(value, bool) and bool(np.isfinite(float(value)))
 
 
 def require_count(name: str, count: object, least: int, most: int) -> None:

@@ -6,27 +6,22 @@ import numpy as np
 
 from linkwright.core.arrays import Array
 from linkwright.core.errors import TheoryError
-from linkwright.mechanics.model import unpack_state
 from linkwright.theory.periodic.cycle_map import CycleMap, Linearisation
 from linkwright.theory.periodic.tangents import TANGENT_LENIENCE
-from linkwright.trajectory.events import EventLog
 
 Stability = Literal["stable", "neutral", "unstable"]
 
-_FIRST_CYCLES = 30  # that are integrated before Newton's method is first tried
-_LITTLE = 0.01
 _MOST_ITERATIONS = 40
 _MOST_HALVINGS = 8
 _LONGEST_MOVE = 0.5  # of a position in one iteration, in rad or robot sizes
-_SHORT_WAY = 1e-4  # a move over which a conserved quantity, which is held to first order, keeps its value
 
 
 class NoSteadyGait(TheoryError):
     """No periodic motion was found. The message says why."""
 
 
-class Undamped(NoSteadyGait):
-    """There is no periodic motion, since each cycle adds to a quantity that nothing damps."""
+class NotConverged(NoSteadyGait):
+    """Newton's method failed, which does not prove that there is no periodic motion."""
 
 
 def least_damping(cycle: CycleMap) -> float:
@@ -87,18 +82,23 @@ def newton(cycle: CycleMap, point: Array) -> tuple[Linearisation, int]:
         noise = noise_at(cycle, point)
         if np.linalg.norm(near.residual - drift) < noise and np.linalg.norm(step) < np.sqrt(noise):
             if np.linalg.norm(drift) > 10 * noise:
-                raise Undamped(
-                    f"{cycle.scenario.name}: has no steady gait: each cycle changes "
-                    f"{_largest_change(cycle, point, near.basis @ drift)}, and nothing damps that; add dissipation, "
-                    "such as drag, joint damping or a wheel's rolling_damping"
-                )
+                raise _undamped(cycle, largest_change(cycle, point, near.basis @ drift))
             if np.linalg.norm(near.change) > np.sqrt(noise):  # it ends far off, in a direction that is no coordinate
                 break
             return near._replace(point=cycle.moved(near, step)), iteration
         if (better := _damped_step(cycle, near, step, inverse, noise)) is None:
             break
         point = better
-    raise NoSteadyGait(f"{cycle.scenario.name}: Newton's method did not converge")
+    raise NotConverged(f"{cycle.scenario.name}: Newton's method did not converge")
+
+
+def _undamped(cycle: CycleMap, change: str) -> NoSteadyGait:
+    remedy = "add dissipation, such as drag, joint damping or a wheel's rolling_damping"
+    if np.isinf(cycle.scenario.drive.gait.period):  # then nothing damps the phase of a motion with a period of its own
+        remedy = f"it may repeat with another period than {cycle.period:.6g} s, or else {remedy}"
+    return NoSteadyGait(
+        f"{cycle.scenario.name}: has no steady gait: each cycle changes {change}, and nothing damps that; {remedy}"
+    )
 
 
 def _damped_step(cycle: CycleMap, near: Linearisation, step: Array, inverse: Array, noise: float) -> Array | None:
@@ -119,92 +119,7 @@ def _damped_step(cycle: CycleMap, near: Linearisation, step: Array, inverse: Arr
     return None
 
 
-def _settled(cycle: CycleMap, point: Array, done: int, most: int, is_hurried: bool) -> tuple[Array, int]:
-    """Integrate on from `done` cycles to the `most`, and return the point and the number of cycles that are then done.
-
-    If it `is_hurried`, it stops once a cycle adds little to what all have done, or does just what the last did, so that
-    a few more would lead nowhere new.
-    """
-    total = last = np.zeros(len(point))
-    for count in range(done + 1, most + 1):
-        try:
-            change = cycle.change(point)
-        except TheoryError as error:
-            raise TheoryError(f"{error} (in cycle {count}, from whose start that time counts)") from None
-        if count == 1:
-            cycle.limit_work(like=cycle)
-        point = cycle.on_constraints(point + change * cycle.scales)
-        total = total + change
-        size, so_far, novelty = np.linalg.norm([change, total, change - last], axis=1)
-        if size < noise_at(cycle, point) or (is_hurried and (size < _LITTLE * so_far or novelty < _LITTLE * size)):
-            return point, count
-        last = change
-    return point, most
-
-
-def fixed_point(cycle: CycleMap, most_cycles: int) -> tuple[Linearisation, int]:
-    """Return the map at a fixed point, and the number of Newton's iterations.
-
-    The method starts where a few cycles from the scenario's start lead. If it reaches no stable fixed point, it starts
-    again after `most_cycles`, and then from the start itself. The first that is stable and upright wins; failing that,
-    the last that is upright.
-
-    Raises:
-        NoSteadyGait: There is none, or none was found.
-        TheoryError: The first cycle cannot be integrated.
-    """
-    start = point = cycle.on_constraints(cycle.start)
-    found: list[tuple[Linearisation, int]] = []
-    failures: list[TheoryError] = []
-    cycles = 0
-    for limit, is_hurried in ((min(_FIRST_CYCLES, most_cycles), True), (most_cycles, False), (0, False)):
-        try:
-            if limit > cycles:
-                point, cycles = _settled(cycle, point, cycles, limit, is_hurried)
-            elif limit:
-                continue
-            origin = point if limit else start
-            near, iterations = newton(cycle, origin)
-        except TheoryError as failure:
-            failures.append(failure)
-            continue
-        stability = stability_of(near.multipliers, neutral_margin(cycle))
-        if _has_fallen(cycle, near.point):
-            found.insert(0, (near, iterations))
-            continue
-        is_reached = np.linalg.norm((near.point - origin) / cycle.scales) < _SHORT_WAY
-        if stability == "stable" or is_reached or not most_cycles:
-            return near, iterations
-        found.append((near, iterations))
-    if found:
-        return found[-1]
-    raise _why_none(cycle, failures, point, cycles)
-
-
-def _has_fallen(cycle: CycleMap, point: Array) -> bool:
-    log = EventLog()
-    rotations = unpack_state(cycle.scenario.robot, cycle.state_at(point)[None]).root.rotation
-    cycle.formulation.fall_detector.watch(np.zeros(1), rotations, log)
-    return bool(log.events)
-
-
-def _why_none(cycle: CycleMap, failures: list[TheoryError], point: Array, cycles: int) -> TheoryError:
-    """Return the failure that says most: a proof that there is no steady gait, or why the motion cannot go on."""
-    for failure in failures:
-        if isinstance(failure, Undamped):
-            return failure
-    for failure in failures:
-        if not isinstance(failure, NoSteadyGait):
-            return failure
-    return NoSteadyGait(
-        f"{cycle.scenario.name}: found no steady gait: after {cycles} cycles, the next still changes "
-        f"{_largest_change(cycle, point, cycle.change(point))}, and Newton's method does not converge. The robot may "
-        "speed up for ever, or move chaotically, or repeat only after several cycles; add dissipation, or raise "
-        "`cycles` or `settle`"
-    )
-
-
-def _largest_change(cycle: CycleMap, point: Array, change: Array) -> str:
+def largest_change(cycle: CycleMap, point: Array, change: Array) -> str:
     """Say which part of the state a change in the scaled variables alters most, and by how much."""
     layout, robot = cycle.model.layout, cycle.scenario.robot
     moved = cycle.state_at(point + change * cycle.scales) - cycle.state_at(point)

@@ -7,11 +7,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import Buffered
 from linkwright.core.rotations import axis_angle, from_rpy, hat, to_quaternion
-from linkwright.mechanics.layout import JOINTS, X, Z
+from linkwright.mechanics.layout import JOINTS, ROOT_DOFS, X, Z
 from linkwright.mechanics.model import Model, Terms, coordinate_scales
 from linkwright.scenario import Scenario
 from linkwright.theory.planarity import generic_shapes
@@ -44,19 +45,20 @@ class Symmetry:
     def __init__(
         self, scenario: Scenario, model: Model, values: Array, period: float, is_planar: bool, tolerance: float
     ) -> None:
-        self._tolerance = tolerance
         self._model = model
         self._scales = scales = coordinate_scales(scenario.plant)
+        self._moving = np.arange(len(scales)) >= (0 if scenario.free_base else ROOT_DOFS)
         self._terms = Buffered(model.terms)
         random = np.random.default_rng(0)
         times = random.uniform(0, period, 3)
         root = scenario.start.root
+        reach = 0.4 if scenario.free_base else 0.0  # of the root from its start, in rad and robot sizes
         self._samples = [
             _Sample(
-                xyz=root.xyz + scales[X] * random.uniform(-0.3, 0.3, 3),
-                rotation=root.rotation @ from_rpy(random.uniform(-0.5, 0.5, 3)),
+                xyz=root.xyz + reach * scales[X] * random.uniform(-1, 1, 3),
+                rotation=root.rotation @ from_rpy(reach * random.uniform(-1, 1, 3)),
                 shape=shape,
-                velocity=scales * random.uniform(-1, 1, len(scales)) / period,
+                velocity=self._moving * scales * random.uniform(-1, 1, len(scales)) / period,
                 values=row,
             )
             for shape, row in zip(
@@ -65,7 +67,8 @@ class Symmetry:
                 strict=True,
             )
         ]
-        self._originals = [self._invariants(sample) for sample in self._samples]
+        self._originals = [self._invariants(sample, self._moving) for sample in self._samples]
+        self._allowed = [[tolerance * np.abs(term).max() for term in self._invariants(each)] for each in self._samples]
 
         ground = scenario.plant.ground_axes.T
         self.translations = np.zeros((0, 3))
@@ -88,19 +91,24 @@ class Symmetry:
         ]
         """The unprescribed joints for which a whole turn changes nothing."""
 
-    def _invariants(self, sample: _Sample) -> list[Array]:
-        """Return the terms of the equations in a form that does not depend on the axes of the constraints' rows."""
+    def _invariants(self, sample: _Sample, moving: NDArray[np.bool_] | None = None) -> list[Array]:
+        """Return the terms of the equations in a form that does not depend on the axes of the constraints' rows.
+
+        If `moving` is given, the other coordinates are left out, since a fixed base takes any force.
+        """
         terms = Terms(*self._terms(sample.xyz, sample.rotation.T.ravel(), *sample[2:]))
-        scales = self._scales
+        scales = self._scales if moving is None else moving * self._scales
         rows = terms.jacobian.reshape(len(scales), -1) * scales[:, None]
         mass = terms.mass * np.outer(scales, scales).ravel()
-        return [mass, (terms.force - terms.bias) * scales, rows @ rows.T, np.r_[terms.gap, scales[X]]]
+        return [mass, (terms.force - terms.bias) * scales, rows @ rows.T, np.r_[terms.gap, self._scales[X]]]
 
     def _is_unchanged_by(self, change: Callable[[_Sample], _Sample]) -> bool:
         return all(
-            np.abs(after - before).max() <= self._tolerance * np.abs(before).max()
-            for sample, originals in zip(self._samples, self._originals, strict=True)
-            for before, after in zip(originals, self._invariants(change(sample)), strict=True)
+            np.abs(after - before).max() <= allowed
+            for sample, originals, limits in zip(self._samples, self._originals, self._allowed, strict=True)
+            for before, after, allowed in zip(
+                originals, self._invariants(change(sample), self._moving), limits, strict=True
+            )
         )
 
     def _can_move(self, direction: Array) -> bool:

@@ -150,8 +150,51 @@ def test_a_gait_whose_speed_jumps_is_solved_across_its_impulses_and_warns_of_the
     scenario = lw.load("two-link-snake-two-rate", {"parameters.rolling_damping": 0.05})
     gait = lw.steady(scenario)
     assert gait.displacement == pytest.approx(last_stride(scenario, gait.period, 12), abs=1e-6)
-    assert {event.kind for event in gait.run.events} == {"impulse"}
+    assert {event.kind for event in gait.run.events} == {"impulse", "remark"}
     assert "unlimited grip" in gait.warnings[0]
+
+
+@pytest.mark.parametrize("blend", [1e-4, 0.01])
+def test_the_cost_of_a_sudden_reversal_is_counted(shop, blend):
+    """A rotor of 0.1 kg·m² reverses twice between ±3 rad/s, and each time takes its energy out and puts it back."""
+    pieces = [{"duration": 1, "amplitude": [0], "offset": [speed]} for speed in (3, -3)]
+    scenario = shop.rotor({"controller": {"kind": "piecewise", "drive": "velocity", "pieces": pieces, "blend": blend}})
+    gait = lw.steady(scenario)
+    assert gait.energy == pytest.approx(4 * 0.1 * 3**2 / 2, rel=1e-3)
+    assert gait.effort == pytest.approx((0.1 * 6) ** 2 * 10 / 7 / blend, rel=1e-3)  # ∫ of a quintic's squared slope
+    assert gait.warnings == ()
+    assert "leave out a jump" in lw.steady(lw.load(scenario, {"controller.blend": 0})).warnings[0]
+
+
+def test_an_arm_under_a_constant_torque_spins_at_its_terminal_speed(shop):
+    parts = ['<link name="base"/>', shop.link("arm", xyz=(0.2, 0, 0)), shop.joint("j", "base", "arm")]
+    keys = {"world.base": "fixed", "world.ground": False, "joints.j.damping": 0.02}
+    gait = lw.steady(
+        shop.load(parts, keys | {"controller": {"kind": "step", "drive": "torque", "target": [0.1]}}), period=1
+    )
+    assert gait.run.speeds == pytest.approx(5)
+    assert gait.multipliers == pytest.approx([np.exp(-0.02 / 0.14)])
+    assert (gait.effort, gait.energy) == pytest.approx((0.01, 0.5))
+
+
+def test_a_stable_gait_that_the_start_does_not_lead_to_says_so(shop):
+    """A pendulum whose pivot is shaken can hang still, or swing widely at half the shaking's frequency."""
+    parts = [
+        '<link name="base"/>',
+        shop.link("slider"),
+        shop.link("bob", 1, (0, 0, 0), (0, 0, -0.25)),
+        shop.joint("lift", "base", "slider", "prismatic", extra='<limit lower="-1" upper="1"/>'),
+        shop.joint("swing", "slider", "bob", axis=(0, 1, 0), extra='<dynamics damping="0.01"/>'),
+    ]
+    controller = {"kind": "sine", "joints": ["lift"], "amplitude": [0.02], "omega": 10.5}
+    shaken = shop.load(parts, {"world.base": "fixed", "world.ground": False, "controller": controller})
+    gentle, wide = (lw.load(shaken, {"start.joints.swing": angle}) for angle in (0.05, 1.6))
+    assert lw.steady(gentle).warnings == ()
+    assert np.ptp(lw.predict(lw.load(wide, {"duration": 200, "engine.time_step": 0.05})).joint("swing")[-50:]) > 2
+    gait = lw.steady(wide, settle=100)
+    assert (gait.stability, gait.is_reached) == ("stable", False)
+    assert "may settle into another" in gait.warnings[0]
+    assert lw.steady(wide, cycles=2).amplitudes["swing"] > 1
 
 
 def test_driven_wheels_may_keep_turning():
@@ -287,11 +330,13 @@ def test_the_command_prints_the_cycle_and_saves_its_start_and_a_report(command, 
 
 
 def test_an_analysis_shows_the_steady_gait_where_the_first_cycle_misleads():
-    def topics(name):
-        return lw.analyze(lw.predict(lw.load(name, {"engine.time_step": 0.02}))).values
+    def topics(name, keys=()):
+        return lw.analyze(lw.predict(lw.load(name, {"engine.time_step": 0.02} | dict(keys)))).values
 
     twistcar = topics("twistcar")
     assert twistcar["steady"]["speed"] > 5 * twistcar["motion"]["speed"]
     assert "cycle 20 covers 1.9" in twistcar["steady"]["warning"]
     assert "has no steady gait" in topics("two-link-snake")["steady"]["none"]
     assert "steady" not in topics("three-link-snake")
+    coasting = {"parameters.rolling_damping": 0.02, "controller.amplitude": [0.02], "start.velocity": [2, 0, 0]}
+    assert "a steady one covers 0.24" in topics("twistcar", coasting)["steady"]["warning"]

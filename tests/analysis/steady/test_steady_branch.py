@@ -60,6 +60,15 @@ def test_a_resonance_is_followed_round_both_folds():
         assert fold["value"] == pytest.approx(exact, abs=1e-6)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("points", [2, 10])
+def test_a_narrow_resonance_is_neither_missed_nor_passed_twice(points):
+    branch = lw.steady_branch(torque_on_pendulum(0.03, 2.0, 0.01), "controller.omega", 2, 4, points=points)
+    assert [each["kind"] for each in branch.bifurcations] == ["fold", "fold"]
+    peak = max(branch.gaits, key=lambda gait: gait.amplitudes["swing"])
+    assert peak.amplitudes["swing"] == pytest.approx(0.03 / 0.01 * peak.period / (2 * np.pi), rel=0.01)
+
+
 def test_symmetry_breaks_at_a_branch_point_and_then_the_period_doubles():
     pendulum = torque_on_pendulum(1.0, 2 / 3, 0.5, gravity=1)
     symmetric = lw.steady_branch(pendulum, "controller.amplitude", 0.9, 1.05, points=4)

@@ -108,8 +108,29 @@ def test_it_goes_in_a_chosen_direction_even_against_its_starting_gait():
     best = lw.optimize(swimmer, "distance", 1, steady=True, direction=0.3)
     assert best.gait.displacement == pytest.approx(best.objective * np.array([np.cos(0.3), np.sin(0.3), 0]), abs=1e-6)
     assert best.objective > 0.2
-    with pytest.raises(lw.SimulationError, match="moves it that way"):
-        lw.optimize(lw.load("twistcar"), "speed", 1, steady=True, direction=np.pi)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"objective": "speed", "direction": np.pi}, "moves it that way"),
+        ({"objective": "speed", "direction": 0.3}, "moves it that way"),
+        ({"objective": "efficiency"}, "greatest at a standstill"),
+    ],
+)
+def test_a_standstill_is_no_optimum(arguments, message):
+    with pytest.raises(lw.SimulationError, match=message):
+        lw.optimize(lw.load("twistcar"), order=1, steady=True, **arguments)
+
+
+def test_the_default_bound_is_that_of_the_whole_starting_gait():
+    controller = {"kind": "fourier", "omega": np.pi, "cos": [[0.1], [0.25]]}
+    scenario = lw.load("twistcar", {"controller": controller})
+    best = lw.optimize(scenario, "speed", 1, steady=True)
+    assert best.gait.effort == pytest.approx(lw.steady(scenario).effort, rel=1e-5)
+    twice_as_fast = lw.load(scenario, {"controller.cos": [[0.001], [0.26]]})
+    assert "own gait does better" in lw.optimize(twice_as_fast, "speed", 1, steady=True).warnings[0]
 
 
 @pytest.mark.slow
@@ -149,11 +170,16 @@ def test_a_spinning_swimmer_is_measured_along_its_axis():
 
 
 @pytest.mark.slow
-def test_an_engine_that_differs_confirms_nothing():
-    keys = {"engine.parameters.rolling_damping": 1.65, "engine.time_step": 0.002}
-    result = lw.optimize(lw.load("twistcar", keys), "speed", 1, steady=True).as_dict()
+@pytest.mark.parametrize(("damping", "swing"), [(1.5, 0.5), (0.01, 0.02)])
+def test_an_engine_that_differs_confirms_nothing_even_if_it_drifts_slowly(damping, swing, tmp_path):
+    keys = {"parameters.rolling_damping": damping, "engine.parameters.rolling_damping": 1.1 * damping}
+    keys |= {"controller.amplitude": [swing], "engine.time_step": 0.002}
+    best = lw.optimize(lw.load("twistcar", keys), "speed", 1, steady=True)
+    result = best.as_dict()
     assert not result["confirmed"]
-    assert result["engine"] == pytest.approx(result["theory"] / 1.1, rel=0.01)
+    assert result["engine"] == pytest.approx(result["theory"] / 1.1, rel=0.015)
+    best.save(tmp_path / "best.html")
+    assert result["reason"] in (tmp_path / "best.html").read_text()
 
 
 @pytest.mark.slow

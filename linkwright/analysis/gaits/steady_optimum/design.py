@@ -94,7 +94,13 @@ class GaitDesign:
         """Return the value of each free parameter at a point, by name."""
         scaled = point[self.coefficient_count :]
         values = np.where(self._is_positive, np.exp(scaled), scaled * np.ptp(self._ranges, axis=1))
+        inside = values.clip(*self._ranges.T)
+        values = np.where(np.isclose(values, inside, rtol=1e-12, atol=0), inside, values)  # rounding, at a bound
         return dict(zip(self.names, values.tolist(), strict=True))
+
+    def own_cycle(self) -> CycleMap:
+        """Return the map of the scenario's own gait, whole, on the robot from which the search starts."""
+        return CycleMap(self._base, 2 * np.pi / self._omega, self._original.drive.gait, holds_heading=True)
 
     def reversed(self, point: Array) -> Array:
         """Return the point whose gait is this one's, run backwards."""

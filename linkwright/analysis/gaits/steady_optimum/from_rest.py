@@ -5,7 +5,7 @@ from math import ceil
 
 import numpy as np
 
-from linkwright.analysis.steady.gait import SteadyGait, steady
+from linkwright.analysis.steady.gait import SETTLE, SteadyGait, steady
 from linkwright.analysis.steady.strides import over_cycles, poses_along, stride_difference
 from linkwright.core.errors import TheoryError
 from linkwright.core.groups import GROUPS, SE2
@@ -13,7 +13,7 @@ from linkwright.scenario import Scenario
 from linkwright.theory import predict
 
 _PHASES = 16  # that are tried
-_MOST_CYCLES = 40
+_LONGEST_TRIAL = 40  # cycles
 _LITTLE_TURN = 0.005  # rad
 
 
@@ -22,7 +22,7 @@ def straightest_start(from_rest_at: Callable[[float], Scenario], gait: SteadyGai
 
     `from_rest_at` gives the scenario that begins at a phase in rad.
     """
-    cycles = min(1 + ceil(gait.settling_cycles or 0), _MOST_CYCLES)
+    cycles = min(1 + ceil(gait.settling_cycles or 0), _LONGEST_TRIAL)
 
     def turn(phase: float) -> float:
         return float(poses_along(predict(over_cycles(from_rest_at(phase), gait.period, cycles)), SE2)[-1, 2])
@@ -42,6 +42,8 @@ def other_ending(from_rest: Scenario, gait: SteadyGait) -> str | None:
         other = steady(from_rest)
     except TheoryError as error:
         return str(error).removeprefix(f"{from_rest.name}: ")
+    if other.stability != "stable" or not other.is_reached:
+        return f"it has not settled after {SETTLE} cycles"
     group = GROUPS[gait.group]
     if other.group == gait.group and stride_difference(other.displacement, gait.displacement, group, from_rest) < 1e-3:
         return None

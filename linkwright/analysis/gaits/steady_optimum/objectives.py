@@ -89,6 +89,11 @@ class Aim:
     is_screw: bool = False
     """Whether the robot may spin in space, as a helical swimmer does. Only its advance along that axis then counts."""
 
+    @property
+    def sign(self) -> int:
+        """The factor that makes the objective one to maximise."""
+        return -1 if self.objective == "cost_of_transport" else 1
+
     def progress(self, measures: Measures) -> Any:
         """Return the distance that a cycle covers in the wanted direction."""
         if self.is_screw:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any, cast, get_args
 
 import numpy as np
@@ -16,17 +18,19 @@ from linkwright.analysis.gaits.steady_optimum.from_rest import other_ending, str
 from linkwright.analysis.gaits.steady_optimum.objectives import Aim, SteadyObjective, measure_run
 from linkwright.analysis.gaits.steady_optimum.search import SteadySearch
 from linkwright.analysis.steady.gait import SteadyGait, steady
-from linkwright.analysis.steady.strides import cycle_ends, last_cycle
+from linkwright.analysis.steady.report import draw_gait, gait_tables, warning_banners
+from linkwright.analysis.steady.strides import cycle_ends, one_cycle
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, TheoryError, unknown
 from linkwright.core.groups import GROUPS
 from linkwright.mechanics.model import unpack_state
+from linkwright.reports.page import Banner, ReportTable, Section, save_page, values_table
 from linkwright.scenario import Scenario, load, require_scenario
 from linkwright.scenario.grid import Grid
 from linkwright.sim import simulate, stable_step
 from linkwright.sim.run import simulate_on
 from linkwright.theory.periodic.cycle_run import started_at
-from linkwright.theory.periodic.repetition import endless
+from linkwright.theory.periodic.repetition import endless, is_number
 from linkwright.theory.scope import switches_contacts
 from linkwright.trajectory import Trajectory
 
@@ -69,13 +73,18 @@ class SteadyOptimum:
         return simulate(self.scenario)
 
     def _measure(self, run: Trajectory) -> Array:
-        """Return the objective and the effort in a run's last cycle, and how far it veers in twenty cycles."""
+        """Return the objective and the effort that a run settles to, and how far it veers in twenty cycles."""
         group, period = GROUPS[self.gait.group], self.gait.period
-        measures = measure_run(last_cycle(run, period), group)
         ends = cycle_ends(run, period, group)
-        expected = group.chain(np.tile(self.gait.displacement, (len(ends) - 1, 1)))[-1]
-        veer = group.compose(group.inverse(expected), ends[-1])[group.angular] * _LEAST_CYCLES / (len(ends) - 1)
-        return np.r_[self._aim.value(measures), measures.effort, veer]
+        count = len(ends) - 1
+        halfway, last = (measure_run(one_cycle(run, period, number), group) for number in (count // 2, count))
+        values = np.array([[self._aim.value(each), each.effort] for each in (halfway, last)])
+        if (self.gait.settling_cycles or 0) > count:  # the drift towards the engine's own cycle is a geometric series
+            remaining = self.gait.multipliers[0] ** (count - count // 2)
+            values[1] += (values[1] - values[0]) * (remaining / (1 - remaining)).real
+        expected = group.chain(np.tile(self.gait.displacement, (count, 1)))[-1]
+        veer = group.compose(group.inverse(expected), ends[-1])[group.angular] * _LEAST_CYCLES / count
+        return np.r_[values[1], veer]
 
     def _fault(self, measured: Array) -> str | None:
         if abs(gap := measured[0] / self.objective - 1) > _CONFIRMATION_TOLERANCE:
@@ -116,11 +125,12 @@ class SteadyOptimum:
         """Run the gait in the engine, and return the results as JSON-compatible values.
 
         Returns:
-            "name", "objective", "free", "iterations" and "warnings", as in the fields; "steady", which is
-            `gait.as_dict()`; "theory", which is the objective again; the objective and the "effort" in the last of the
-            "engine"'s "cycles"; its "heading_drift" from the theory in rad for twenty cycles, and its "events" as text;
-            "confirmed", which is true if the gait is not unstable, there is no event, the engine is within 2 % of the
-            theory, and that drift is at most 0.05 rad unless the gait is meant to turn; and a "reason".
+            "name", "objective", "free", "iterations" and "warnings", as in the fields; the "bounds" that were used,
+            which are "effort", "min_speed" and "direction"; "steady", which is `gait.as_dict()`; "theory", which is the
+            objective again; the objective and the "effort" that the "engine" settles to in its "cycles"; its
+            "heading_drift" from the theory in rad for twenty cycles, and its "events" as text; "confirmed", which is
+            true if the gait is not unstable, there is no event, the engine is within 2 % of the theory, and that drift
+            is at most 0.05 rad unless the gait is meant to turn; and a "reason".
 
         Raises:
             InputError: The robot is so light for its drag that the engine would need too many steps.
@@ -131,11 +141,32 @@ class SteadyOptimum:
             "objective": self.objective,
             "free": dict(self.free),
             "iterations": self.iterations,
+            "bounds": {"effort": self._aim.effort, "min_speed": self._aim.min_speed, "direction": self._aim.direction},
             "steady": self.gait.as_dict(),
             "theory": self.objective,
             **self._confirmation,
             "warnings": list(self.warnings),
         }
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Run the gait in the engine, and write a report to `path` as one HTML file, replacing any that exists.
+
+        Raises:
+            InputError: The file cannot be written.
+            SimulationError: The engine could not finish.
+        """
+        result = self.as_dict()
+        verdict = Banner("pass" if result["confirmed"] else "fail", result["reason"])
+        shown = {key: result[key] for key in ("theory", "engine", "cycles", "heading_drift")} | result["bounds"]
+        tables = [values_table(shown, {"heading_drift": "rad", "min_speed": "m/s", "direction": "rad"})]
+        if self.free:
+            tables.append(ReportTable(["Free parameter", "Value"], list(self.free.items())))
+        cycle = [*gait_tables(result["steady"]), draw_gait(self.gait.run, self.gait.multipliers)]
+        sections = [
+            Section("", [verdict, *warning_banners(self.warnings), *tables]),
+            Section("Its steady cycle", cycle),
+        ]
+        save_page(Path(path), f"Best steady gait of {self.scenario.name} for {self.name}", sections)
 
 
 def begin_search(
@@ -173,13 +204,13 @@ def checked_aim(objective: str, direction: float | None, effort: float | None, m
     if objective not in get_args(SteadyObjective):
         remedy = "; for sideways motion, give a direction of ±1.5708" if objective == "sideways" else ""
         raise InputError(f"objective: {unknown('steady objective', objective, get_args(SteadyObjective))}{remedy}")
-    if direction is not None and not (isinstance(direction, int | float) and abs(direction) <= 2 * math.pi):
+    if direction is not None and not (is_number(direction) and abs(direction) <= 2 * math.pi):
         raise InputError(f"direction: is {direction!r}; give an angle from the starting heading in radians, within ±2π")
-    if min_speed is not None and not (isinstance(min_speed, int | float) and 0 < min_speed < math.inf):
+    if min_speed is not None and not (is_number(min_speed) and min_speed > 0):
         raise InputError(f"min_speed: is {min_speed!r}; give a positive speed in m/s")
     if objective == "rotation" and (direction is not None or min_speed is not None):
         raise InputError('objective: "rotation" takes no direction or min_speed; leave those out')
-    return Aim(cast(SteadyObjective, objective), direction, effort, min_speed)
+    return Aim(cast(SteadyObjective, objective), direction and float(direction), effort, min_speed and float(min_speed))
 
 
 def best_gait(search: SteadySearch, aim: Aim, progress: Callable[[int, float], object]) -> SteadyOptimum:
@@ -206,7 +237,7 @@ def best_gait(search: SteadySearch, aim: Aim, progress: Callable[[int, float], o
 
     warnings = [*gait.warnings, *search.caveats]
     if gait.stability == "stable" and (other := other_ending(from_rest, gait)):
-        warnings.append(f"from rest the robot does not reach this cycle: {other}")
+        warnings.append(f"from rest the robot may not reach this cycle: {other}")
     duration = period * int(np.clip(math.ceil(gait.settling_cycles or 0), _LEAST_CYCLES, _MOST_CYCLES))
     return SteadyOptimum(
         name=aim.objective,

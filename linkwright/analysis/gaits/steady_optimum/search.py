@@ -12,19 +12,19 @@ from threadpoolctl import threadpool_limits
 from linkwright.analysis.gaits.programme import ProgrammeValues, solve_programme
 from linkwright.analysis.gaits.steady_optimum.design import GaitDesign
 from linkwright.analysis.gaits.steady_optimum.limits import LEAST_RESERVE, Limits
-from linkwright.analysis.gaits.steady_optimum.objectives import Aim, Measures, measure_sampled
+from linkwright.analysis.gaits.steady_optimum.objectives import Aim, measure_run, measure_sampled
 from linkwright.analysis.gaits.steady_optimum.sensitivities import SampledCycle, as_duals, sample_cycle
 from linkwright.analysis.steady.gait import SETTLE
 from linkwright.analysis.steady.strides import group_of
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, SimulationError, TheoryError
-from linkwright.core.groups import SE2, SE3
+from linkwright.core.groups import SE3
 from linkwright.robots.scale import typical_length
 from linkwright.theory.periodic.cycle_run import cycle_run
+from linkwright.theory.periodic.settling import fixed_point
 from linkwright.theory.periodic.shooting import (
     NoSteadyGait,
     conserved_rows,
-    fixed_point,
     neutral_margin,
     newton,
     stability_of,
@@ -33,7 +33,8 @@ from linkwright.theory.scope import has_friction
 
 _TRUST_RADIUS = 0.25  # in scaled variables
 _PERTURBATION = 1e-3  # of the starting gait, since a symmetric one can sit on a saddle point
-_STANDSTILL = 1e-8  # robot sizes in a cycle
+_NO_MOTION = 1e-8  # robot sizes in a cycle
+_SHRUNK = 0.01  # of the starting gait's distance and speed
 _LEAST_SPIN = 0.1  # rad in a cycle, from which a robot in space is taken to be meant to spin
 _MOST_REFINEMENTS = 3
 _REPAIRS = 20  # iterations
@@ -75,7 +76,7 @@ class SteadySearch:
         candidate = design.candidate(self.point)
         cycle = candidate.cycle
         self._name = cycle.scenario.name
-        near, _ = fixed_point(cycle, SETTLE)
+        near = fixed_point(cycle, SETTLE).near
         if len(conserved_rows(cycle, near)) and not cycle.equations.is_reduced:
             raise TheoryError(
                 f"{self._name}: nothing damps its momentum, so its start and not its gait decides the steady motion; "
@@ -86,15 +87,19 @@ class SteadySearch:
         self._accuracy = _KINKED if has_friction(cycle.scenario) else _SMOOTH
         self._sample_count = (64 + 32 * order) * (1 if self._accuracy is _SMOOTH else 2)
         self._size = typical_length(cycle.scenario.robot)
-        self.group = SE2 if cycle.equations.is_reduced else group_of(cycle_run(cycle, near.point))
+        own_cycle = design.own_cycle()
+        own_run = cycle_run(own_cycle, fixed_point(own_cycle, SETTLE).near.point)
+        self.group = group_of(cycle_run(cycle, near.point))
+        self._own = measure_run(own_run, self.group)
+        """The measures of the scenario's own gait, of which the order may hold only a part."""
         self.sampled = sample_cycle(candidate, near, self._sample_count)
         """The cycle at `point`."""
         self._latest = self.point, self.sampled
         self._limits = Limits(self.sampled, max_excursion)
 
     def completed(self, aim: Aim) -> Aim:
-        """Return the aim with what the present gait decides: default bounds, and the way to go or to turn."""
-        measures = Measures(*(part[0].real for part in measure_sampled(self.sampled, self.group)))
+        """Return the aim with what the scenario's own gait decides: default bounds, and the way to go or to turn."""
+        measures = self._own
         heading_matters = self.sampled.cycle.heading_matters
         if self.group is SE3 and (aim.direction is not None or aim.objective == "rotation" or heading_matters):
             raise InputError(
@@ -113,7 +118,7 @@ class SteadySearch:
             aim = replace(aim, direction=float(np.arctan2(measures.translation[1], measures.translation[0])))
         needs_effort = aim.effort is None and aim.objective == "speed"
         needs_speed = aim.min_speed is None and aim.objective == "cost_of_transport"
-        if (needs_effort and not measures.effort > 0) or (needs_speed and distance < _STANDSTILL * self._size):
+        if (needs_effort and not measures.effort > 0) or (needs_speed and distance < _NO_MOTION * self._size):
             raise InputError(f"{self._name}: the starting gait does not move it, so give `effort` or `min_speed`")
         return replace(
             aim,
@@ -136,21 +141,20 @@ class SteadySearch:
     def _progress(self, aim: Aim, sampled: SampledCycle) -> float:
         return float(aim.progress(measure_sampled(sampled, self.group))[0].real)
 
-    def _face(self, aim: Aim) -> None:
+    def _reverse_if_backward(self, aim: Aim) -> None:
         """Run the gait backwards if it moves against the wanted direction, and that does better."""
         if (progress := self._progress(aim, self.sampled)) > 0:
             return
         point = self.design.reversed(self.point)
         candidate = self.design.candidate(point)
         with suppress(TheoryError):
-            sampled = sample_cycle(candidate, fixed_point(candidate.cycle, SETTLE)[0], self._sample_count)
-            if self._progress(aim, sampled) > progress + _STANDSTILL * self._size:
+            sampled = sample_cycle(candidate, fixed_point(candidate.cycle, SETTLE).near, self._sample_count)
+            if self._progress(aim, sampled) > progress + _NO_MOTION * self._size:
                 self.point, self.sampled = point, sampled
 
     def _values(self, sampled: SampledCycle, aim: Aim) -> ProgrammeValues:
         measures = measure_sampled(sampled, self.group)
-        sign = -1 if aim.objective == "cost_of_transport" else 1
-        (objective,) = as_duals(sign * aim.value(measures))
+        (objective,) = as_duals(aim.sign * aim.value(measures))
         margins = np.column_stack([*aim.margins(measures), self._limits.margins(sampled)])
         return ProgrammeValues(objective, as_duals(aim.misses(measures, self._size)), as_duals(margins))
 
@@ -161,7 +165,7 @@ class SteadySearch:
         Raises:
             SimulationError: No gait near the present one meets the conditions.
         """
-        self._face(aim)
+        self._reverse_if_backward(aim)
         count = self.design.coefficient_count
         start = self.point.copy()
         start[:count] += _PERTURBATION * np.abs(start[:count]).max() * np.random.default_rng(0).normal(size=count)
@@ -172,11 +176,33 @@ class SteadySearch:
             if self._limits.margins(finer).real.min(initial=0) > -LEAST_RESERVE:
                 break
             self._sample_count *= 3
-        if aim.objective != "rotation" and self._progress(aim, self.sampled) < _STANDSTILL * self._size:
-            raise SimulationError(
-                f"{self._name}: found no steady gait that moves it{'' if aim.direction is None else ' that way'}; "
-                "start from one that does, or raise the order"
+        self._require_motion(aim)
+        own, found = self._own, measure_sampled(self.sampled, self.group)
+        is_allowed = (
+            np.abs(aim.misses(own, self._size)).max(initial=0) < 1e-4 and min(aim.margins(own), default=0) > -1e-4
+        )
+        if is_allowed and aim.sign * (aim.value(found)[0].real - aim.value(own)) < -1e-3 * abs(aim.value(own)):
+            self.caveats.append(
+                f"the scenario's own gait does better, with {aim.value(own):.6g}; "
+                "unless it breaks a limit, raise the order"
             )
+
+    def _require_motion(self, aim: Aim) -> None:
+        """Refuse a search that has shrunk its gait to a standstill, as it does to meet a condition that it cannot."""
+        if aim.objective == "rotation":
+            return
+        distance = self._progress(aim, self.sampled)
+        can_shrink = aim.min_speed is None and (aim.direction is not None or aim.objective == "efficiency")
+        own = float(replace(aim, direction=None).progress(self._own))
+        least = _SHRUNK * own * min(1.0, self.sampled.cycle.period / self._own.period) if can_shrink else 0.0
+        if distance > max(least, _NO_MOTION * self._size):
+            return
+        if aim.direction is None and aim.objective == "efficiency":
+            raise SimulationError(f"{self._name}: its efficiency is greatest at a standstill; give `min_speed`")
+        raise SimulationError(
+            f"{self._name}: found no steady gait that moves it{'' if aim.direction is None else ' that way'}; "
+            "start from one that does, or raise the order"
+        )
 
     def _solve_from(self, start: Array, aim: Aim, progress: Callable[[int, float], object]) -> None:
         """Solve the programme at the present samples, and keep the best candidate that meets its conditions."""
@@ -207,7 +233,7 @@ class SteadySearch:
 
         def report(value: float) -> None:
             self.iterations += 1
-            progress(self.iterations, abs(value) if aim.objective == "cost_of_transport" else value)
+            progress(self.iterations, aim.sign * value)
             if self.iterations == last_iteration:
                 raise _OutOfIterations
 
