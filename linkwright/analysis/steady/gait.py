@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from linkwright.robots.scale import typical_length
 from linkwright.scenario import Scenario, require_scenario
 from linkwright.theory import predict
 from linkwright.theory.periodic.cycle_map import CycleMap, Linearisation
-from linkwright.theory.periodic.cycle_run import cycle_run
+from linkwright.theory.periodic.cycle_run import cycle_run, started_at
 from linkwright.theory.periodic.repetition import endless, period_of, require_count
 from linkwright.theory.periodic.settling import fixed_point
 from linkwright.theory.periodic.shooting import NoSteadyGait, Stability, neutral_margin, stability_of
@@ -238,7 +238,9 @@ def solve(scenario: Scenario, period: float, settle: int) -> SteadyGait:
 def gait_at(cycle: CycleMap, near: Linearisation, iterations: int = 0, is_reached: bool = True) -> SteadyGait:
     """Return the steady gait at a fixed point of the map."""
     stability = stability_of(near.multipliers, neutral_margin(cycle))
-    gait = SteadyGait(cycle_run(cycle, near.point), near.multipliers, stability, iterations, is_reached)
+    run = cycle_run(cycle, near.point)
+    run = replace(run, scenario=started_at(cycle.scenario, run.posture[0], cycle.period))
+    gait = SteadyGait(run, near.multipliers, stability, iterations, is_reached)
     if cycle.model.has_user_elements and gait.stability != "unstable":
         _require_elements_to_repeat(gait)
     return gait

@@ -77,7 +77,7 @@ def _log_jumps(log: EventLog, cycle: CycleMap, tables: list[Array]) -> None:
 
 
 def cycle_run(cycle: CycleMap, point: Array) -> Trajectory:
-    """Return the cycle from a point, with its efforts, forces and events. Its `scenario` starts there.
+    """Return the cycle from a point, with its efforts, forces and events. Its `scenario` is the map's own.
 
     Raises:
         TheoryError: A collision shape meets the ground, or a gear with losses reverses.
@@ -107,4 +107,4 @@ def cycle_run(cycle: CycleMap, point: Array) -> Trajectory:
     run = build_trajectory(scenario, model, values, block, log, SignalLog(), cycle.gear_directions)
     require_one_direction(run, cycle.gear_directions)
     log.add_all(require_clear_of_ground(run))
-    return replace(run, scenario=started_at(scenario, postures[0], cycle.period), events=log.events)
+    return replace(run, events=log.events)
