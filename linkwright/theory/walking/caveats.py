@@ -27,7 +27,7 @@ NOTED_CHANGE = 0.015
 _NODES = 200  # in a time scale of the gait
 _LONGEST_TRIAL = 100  # time scales
 _LEAST_DISPLACEMENT = 0.1  # of the length of the body's path, for a gait that gets nowhere
-_LONGEST_LAG = 20  # nodes
+_LONGEST_LAG = 200  # nodes; a measured gait has short pieces, and so many nodes within one slide of the body
 _NOTED_INERTIA = 0.1  # of the normal force
 _NEARLY_DOWN = 1e-4  # robot sizes; a foot this close to the ground may carry load in an engine, or in reality
 _STIFFNESS_RATIO = 4.0
@@ -38,7 +38,7 @@ def caveats(walker: Walker, walk: Walk, path: GroundPath, run: Trajectory) -> li
     """Return a doubt for each way in which the path may be wrong, and a remark if the efforts are not unique."""
     trials = _Trials(walker, walk, path)
     doubts = [*trials.inertia(), *trials.load_sharing(), *trials.tied_friction()]
-    if drop := walk.first_drop:
+    for drop in walk.drops:
         how = "rocks to another stance" if drop.start else "settles from its start"
         text = f"the theory takes a fall as instant and may be off: a foot drops {drop.drop:.2g} m as the robot {how}"
         doubts.append((text, drop.start))
@@ -131,10 +131,21 @@ class _Trials:
             )
 
     def inertia(self) -> Iterator[tuple[str, float]]:
+        """Say what inertia would change, and whether the gait or the root's starting velocity is the cause."""
+        root = self._walker.scenario.start.root
+        twist = np.concatenate([root.velocity, root.angular_velocity]).reshape(2, 3) @ root.rotation
+        given = self._walker.scenario.settings.start
+        keys = [f"start.{key}" for key in ("velocity", "angular_velocity") if np.any(getattr(given, key))]
+        for effect, time in self._inertial_effects(twist):
+            advice = "the gait is too fast for a theory without inertia, so slow it down or use the engine"
+            if keys and not any(self._inertial_effects(np.zeros_like(twist))):
+                advice = f"a theory without inertia ignores {' and '.join(keys)}, so start at rest or use the engine"
+            yield f"{advice}: {effect}", time
+
+    def _inertial_effects(self, start_twist: Array) -> Iterator[tuple[str, float]]:
         """Give the robot its inertia: as a load on the feet, and as a lag of its velocity along the ground."""
         rest = self._rest
-        advice = "the gait is too fast for a theory without inertia, so slow it down or use the engine"
-        mass, inertial = self._inertial_terms()
+        mass, inertial = self._inertial_terms(start_twist)
         # A jump in velocity is an impulse at one node, which lifts no foot for long.
         padded = np.pad(inertial, ((2, 2), (0, 0)), "reflect")
         lasting = np.median(np.lib.stride_tricks.sliding_window_view(padded, 5, axis=0), axis=-1)
@@ -145,13 +156,13 @@ class _Trials:
         forces = np.linalg.norm(lasting[:, LINEAR] / weight, axis=1)
         tips = ~rest._replace(stances=rest.gaps < _NEARLY_DOWN).carries(rest.wrench + lasting)
         if share > NOTED_CHANGE:
-            yield f"{advice}: inertia would change the displacement by roughly {share:.0%}, beginning", time
+            yield f"inertia would change the displacement by roughly {share:.0%}, beginning", time
         elif np.mean(tips) > NOTED_CHANGE:
-            yield f"{advice}: inertia would tip the robot off its stance", self._times[tips.argmax()]
+            yield "inertia would tip the robot off its stance", self._times[tips.argmax()]
         elif np.mean(forces > _NOTED_INERTIA) > NOTED_CHANGE:
-            yield f"{advice}: inertial forces reach {forces.max():.0%} of the weight", self._times[forces.argmax()]
+            yield f"inertial forces reach {forces.max():.0%} of the weight", self._times[forces.argmax()]
 
-    def _inertial_terms(self) -> tuple[Array, Array]:
+    def _inertial_terms(self, start_twist: Array) -> tuple[Array, Array]:
         """Return the mass matrix on the planar velocity, and the inertial wrench of the quasi-static motion."""
         walker, rest = self._walker, self._rest
         mass = walker.root_mass(rest.shape)
@@ -171,8 +182,7 @@ class _Trials:
         shifts = rotate_inverse(axis_angle((0, 0, 1), self._poses[1:, 2]), steps * (1, 1, 0)) / walker.size
         before[:, ANGULAR] -= np.cross(shifts, before[:, LINEAR])
         start = walker.scenario.start
-        twist = np.concatenate([start.root.velocity, start.root.angular_velocity]).reshape(2, 3) @ start.root.rotation
-        first = mass[0] @ np.append(twist, start.speeds[walker.scenario.robot.independent_indices])
+        first = mass[0] @ np.append(start_twist, start.speeds[walker.scenario.robot.independent_indices])
         before = np.vstack([walker.at_origin(rest.rotation[:1], rest.height[:1], first[None]), before])
         return by_planar[:, PLANAR], (before - now) / self._step
 

@@ -65,7 +65,7 @@ def _integrals(rates: Array, widths: Array, shares: Array | float) -> Array:
     return np.einsum("pk,pk...->p...", weights * widths[:, None], rates)
 
 
-def _turned(headings: Array | float, planar: Array) -> Array:
+def _in_ground_axes(headings: Array | float, planar: Array) -> Array:
     """Convert velocities or small steps (x, y, θ) from the level frame's axes to the ground's."""
     return rotate(axis_angle((0, 0, 1), headings), planar)
 
@@ -87,8 +87,8 @@ class Walk:
         if scenario.duration > MAX_CYCLES * self.time_scale:
             reason = f"a run can last at most {MAX_CYCLES:,} of the gait's shortest periods"
             raise walking_refusal(scenario, reason, "shorten the duration")
-        self.first_drop: StancePhase | None = None
-        """The first phase that the robot reached by rocking or falling, rather than by setting a foot down."""
+        self.drops: list[StancePhase] = []
+        """The phases that the robot reached by rocking or falling: one at the start, and the first after that."""
 
     def paths(self) -> Iterator[GroundPath]:
         """Yield the path from t = 0 to the scenario's duration, in parts.
@@ -104,8 +104,9 @@ class Walk:
             count = max(1, ceil((last - origin) / self.time_scale - 1e-6))
             for start, end in pairwise(np.linspace(origin, last, count + 1).tolist()):
                 path, phases, error = self._window(piece, origin, start, end, pose, standing)
-                drops = (phase for phase in phases if phase.drop > _NOTED_DROP * self._walker.size)
-                self.first_drop = self.first_drop or next(drops, None)
+                for phase in phases:
+                    if phase.drop > _NOTED_DROP * self._walker.size and not any(drop.start for drop in self.drops):
+                        self.drops.append(phase)
                 if path:
                     yield path
                 if error:
@@ -181,14 +182,14 @@ class Walk:
 
 
 def _placed(panels: tuple[Array, Array, Array], phases: list[StancePhase], pose: Array) -> GroundPath:
-    """Return the path that the panels' body velocities and the phases' jumps give, from a pose."""
+    """Return the path that the panels' body velocities and the phases' rocking give, from a pose."""
     paths = []
     for phase in phases:
         is_inside = (panels[0] >= phase.start) & (panels[0] < phase.end)
         starts, widths, velocities = (part[is_inside] for part in panels)
-        pose = pose + _turned(pose[2], phase.jump)
+        pose = pose + _in_ground_axes(pose[2], phase.rocking_displacement)
         turns = np.column_stack([_integrals(velocities[..., 2], widths, share) for share in (0.0, 0.5, 1.0)])
-        rates = _turned(pose[2] + (turns[:, 2].cumsum() - turns[:, 2])[:, None] + turns, velocities)
+        rates = _in_ground_axes(pose[2] + (turns[:, 2].cumsum() - turns[:, 2])[:, None] + turns, velocities)
         poses = np.vstack([pose, _integrals(rates, widths, 1.0)]).cumsum(axis=0)
         paths.append(GroundPath(starts, widths, np.tile(phase.last.stance, (len(starts), 1)), poses[:-1], rates))
         pose = poses[-1]

@@ -16,7 +16,7 @@ from linkwright.theory.walking.caveats import caveats
 from linkwright.theory.walking.path import GroundPath, Walk, joined
 from linkwright.theory.walking.scope import require_gait, require_held
 from linkwright.theory.walking.stresses import by_channel
-from linkwright.theory.walking.walker import Walker, rotate_pairs
+from linkwright.theory.walking.walker import Walker, by_columns, rotate_pairs
 from linkwright.trajectory import Trajectory
 from linkwright.trajectory.events import EventLog
 
@@ -62,7 +62,7 @@ def _samples(walker: Walker, path: GroundPath, times: Array, signals: Array) -> 
     require_held(walker.scenario, times, balance.twist)
     ground_axes = walker.scenario.plant.ground_axes
     xyz = np.column_stack([poses[:, :2], rest.height]) @ ground_axes.T
-    by_columns = rest.world_rotation.swapaxes(1, 2).reshape(-1, 9)
-    states = np.hstack([xyz, by_columns, shapes, rotate_pairs(rest.rotation.swapaxes(1, 2), balance.twist), speeds])
+    twists = rotate_pairs(rest.rotation.swapaxes(1, 2), balance.twist)
+    states = np.hstack([xyz, by_columns(rest.world_rotation), shapes, twists, speeds])
     forces = balance.forces @ (ground_axes @ axis_angle((0, 0, 1), poses[:, 2])).swapaxes(1, 2)
     return states, balance.efforts, forces, np.linalg.norm(balance.slips, axis=-1) * (balance.forces[..., 2] > 0)

@@ -49,7 +49,8 @@ def require_gait(scenario: Scenario) -> None:
     """Raise `TheoryError` unless the motion of every joint is known in advance."""
     drive = scenario.drive
     remedy = 'give each a gait with drive = "prescribed" or "velocity", or use the engine'
-    if loose := [name for name in scenario.robot.independent if name not in drive.prescribed]:
-        raise walking_refusal(scenario, f"every joint must be prescribed, unlike {some_of(map(repr, loose))}", remedy)
+    if unprescribed := [name for name in scenario.robot.independent if name not in drive.prescribed]:
+        reason = f"every joint must be prescribed, unlike {some_of(map(repr, unprescribed))}"
+        raise walking_refusal(scenario, reason, remedy)
     if drive.feedback:
         raise walking_refusal(scenario, "the joints must follow a gait, and not a feedback controller", remedy)

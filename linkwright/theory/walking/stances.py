@@ -38,7 +38,7 @@ class StancePhase(NamedTuple):
 
     start: float
     end: float
-    jump: Array
+    rocking_displacement: Array
     """The (x, y, θ) by which the level frame moves in its own axes at the start, as the robot rocks."""
     drop: float
     """From what height its feet come down as it does, in m."""
@@ -83,8 +83,8 @@ def stance_phases(
             raise walking_refusal(
                 walker.scenario, reason, "keep two feet down with no coefficient 0, or use the engine"
             )
-        jump = _rocking_jump(walker, standing, first, start)
-        yield StancePhase(start, stop, jump, walker.size * standing.gaps[stance].max(), last)
+        displacement = _rocking_displacement(walker, standing, first, start)
+        yield StancePhase(start, stop, displacement, walker.size * standing.gaps[stance].max(), last)
         if stop == end:
             return
         start, standing = stop, last
@@ -105,7 +105,7 @@ def _end_of_stance(walker: Walker, course: Course, stance: Flags, start: float, 
         times = np.linspace(before, after, _SECTIONS + 1)
 
 
-def _rocking_jump(walker: Walker, before: StandingPose, after: StandingPose, time: float) -> Array:
+def _rocking_displacement(walker: Walker, before: StandingPose, after: StandingPose, time: float) -> Array:
     """Return the level frame's (x, y, θ) after the robot has rolled, without slip, on the feet that stay down."""
     change = after.rotation @ before.rotation.T
     _, _, about_normal, scalar = to_quaternion(change)

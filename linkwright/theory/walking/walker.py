@@ -146,7 +146,8 @@ def _functions_of(model: Model, links: tuple[str, ...]) -> _WalkerFunctions:
     )
 
 
-def _by_columns(rotations: Array) -> Array:
+def by_columns(rotations: Array) -> Array:
+    """Flatten each rotation matrix column by column, as CasADi and the packed state store it."""
     return rotations.swapaxes(1, 2).reshape(-1, 9)
 
 
@@ -224,7 +225,7 @@ class Walker:
 
         Both are in the axes to which `rotations` take the root's, whose z must be the ground's normal.
         """
-        jacobian, aheads = evaluate(self._functions.contacts, _by_columns(rotations), shapes, self._values)
+        jacobian, aheads = evaluate(self._functions.contacts, by_columns(rotations), shapes, self._values)
         return jacobian.reshape(len(shapes), len(self.feet), 3, -1), np.arctan2(aheads[..., Y], aheads[..., X])
 
     def root_mass(self, shapes: Array) -> Array:
@@ -232,7 +233,7 @@ class Walker:
         return evaluate(self._functions.mass, shapes, self._values)[0]
 
     def _applied_force(self, world_rotation: Array, shapes: Array, speeds: Array) -> Array:
-        return evaluate(self._functions.force, _by_columns(world_rotation), shapes, speeds, self._values)[0][..., 0]
+        return evaluate(self._functions.force, by_columns(world_rotation), shapes, speeds, self._values)[0][..., 0]
 
     def sliding(self, rest: Rest, speeds: Array, gripping: Flags | None = None) -> Sliding:
         """Pose the balance of friction for some speeds of the joints, which keep the stance's feet on the ground.
