@@ -18,6 +18,7 @@ from linkwright.analysis.fitting.held_out import (
     held_out_error,
     held_out_pose_errors,
     is_badly_predicted,
+    least_heading_motion,
     restart_each_cycle,
 )
 from linkwright.analysis.fitting.learned_connection import LearnedConnection
@@ -33,6 +34,7 @@ from linkwright.core.errors import InputError, TheoryError
 from linkwright.core.formatting import rounded
 from linkwright.reports.page import Banner, Part, ReportTable, Section, save_page, values_table
 from linkwright.reports.style import BLUE, GREY, ORANGE, escape_label, legend, panels, styled
+from linkwright.robots.scale import typical_length
 from linkwright.scenario import Scenario, require_scenario
 from linkwright.theory import reduce
 from linkwright.theory.scope import drag_laws, has_friction
@@ -58,7 +60,8 @@ class Fit:
     """
     doubts: Sequence[str]
     """Warnings that the held-out error is over 30 % of the motion, that an estimate is undecided or at a bound, that
-    the strokes are too alike to learn from, or that the markers disagree with the fitted robot."""
+    the strokes are too alike to learn from, or that the markers disagree with the fitted robot; and the "doubt" events
+    of the fitted robot's prediction, as for a walker that is too fast for a theory without inertia."""
     samples: Mapping[str, int]
     """The number of samples that were "used", that were "lost", and that were measured but left "unused".
 
@@ -245,12 +248,17 @@ def fit(
         estimates = dict(zip(names, values.tolist(), strict=True))
         uncertainties = dict(zip(names, standard_errors.tolist(), strict=True))
         motions = estimator.predict_motion(unknowns)
-        poses = [root_poses for root_poses, _ in motions]
+        poses = [motion.poses for motion in motions]
         measured = [stretch.shapes[:, estimator.passive] for stretch in stretches]
-        predicted = [passive_positions for _, passive_positions in motions]
+        predicted = [motion.passive_positions for motion in motions]
         for column, index in enumerate(estimator.passive):
             curves[scenario.robot.independent[index]] = column_curve(measured, predicted, column)
         doubts += doubts_about(scenario, estimates, uncertainties)
+        doubts += [
+            f"the estimates may be off by more than their standard errors; for the measured motion, {event}"
+            for motion in motions
+            for event in motion.doubts
+        ]
         scenario = with_values(scenario, names, values)
 
         def connection(shape: ArrayLike) -> Array:
@@ -280,7 +288,8 @@ def fit(
         held_out |= held_out_pose_errors(stretches, poses)
         x, y, heading = (column_curve([stretch.poses for stretch in stretches], poses, column) for column in range(3))
         position_curves = {"x (m)": x, "y (m)": y}
-        curves = {"θ (rad)": heading} | curves
+        least_motion = least_heading_motion(stretches, [x, y], typical_length(scenario.robot))
+        curves = {"θ (rad)": heading._replace(least_motion=least_motion)} | curves
     if any(is_badly_predicted(stretches, list(group.values())) for group in (position_curves, curves) if group):
         doubts.append("the held-out cycles are badly predicted; check the signs of the joints and the pose's frame")
     return Fit(

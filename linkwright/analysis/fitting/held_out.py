@@ -10,6 +10,7 @@ from linkwright.core.arrays import Array
 from linkwright.core.groups import SE2
 
 _POOR_FIT = 0.3  # the held-out error, as a fraction of the motion within a cycle, above which a fit is doubted
+_LEAST_HEADING_MOTION = 0.1  # rad, for a robot that moves by its own size or more within a cycle
 
 
 class FittedCurve(NamedTuple):
@@ -17,6 +18,8 @@ class FittedCurve(NamedTuple):
 
     measured: list[Array]
     predicted: list[Array]
+    least_motion: float = 0.0
+    """The RMS motion within a cycle that its error is judged against, if it moves less than that."""
 
 
 def column_curve(measured: Sequence[Array], predicted: Sequence[Array], column: int) -> FittedCurve:
@@ -67,13 +70,27 @@ def held_out_error(stretches: Sequence[MeasuredStretch], curves: Sequence[Fitted
 
 def is_badly_predicted(stretches: Sequence[MeasuredStretch], curves: Sequence[FittedCurve]) -> bool:
     """Return whether the held-out error of some coordinates is large beside how far they move within a cycle."""
+    motions = [max(_motion_within_cycles(stretches, curve), curve.least_motion) for curve in curves]
+    return held_out_error(stretches, curves) > _POOR_FIT * _rms(np.array(motions))
+
+
+def least_heading_motion(stretches: Sequence[MeasuredStretch], position: Sequence[FittedCurve], size: float) -> float:
+    """Return the heading's `least_motion` in rad, from the curves of x and y and the robot's size in m.
+
+    The heading of a robot that goes straight is only noise, which no model predicts.
+    """
+    distance = float(np.linalg.norm([_motion_within_cycles(stretches, curve) for curve in position]))
+    return _LEAST_HEADING_MOTION * min(distance / size, 1.0)
+
+
+def _motion_within_cycles(stretches: Sequence[MeasuredStretch], curve: FittedCurve) -> float:
+    """Return the RMS distance of a measured coordinate from its value at the start of each cycle."""
     excursions = [
         measured[rows] - measured[rows.start]
-        for curve in curves
         for stretch, measured in zip(stretches, curve.measured, strict=True)
         for rows in stretch.cycles
     ]
-    return held_out_error(stretches, curves) > _POOR_FIT * _rms(np.concatenate(excursions))
+    return _rms(np.concatenate(excursions))
 
 
 def _rms(values: Array) -> float:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 from scipy.interpolate import BSpline, CubicSpline
@@ -18,9 +19,20 @@ from linkwright.core.errors import InputError, LinkwrightError
 from linkwright.core.groups import SE2
 from linkwright.scenario import Scenario, load
 from linkwright.theory import predict
+from linkwright.trajectory import Event
 
 _BOOTSTRAP_SAMPLES = 16
 _POSE_SIZE = 3  # x, y and θ
+
+
+class PredictedStretch(NamedTuple):
+    """What the theory predicts for one stretch of a measurement, at the measured times."""
+
+    poses: Array
+    """The root's x, y and θ."""
+    passive_positions: Array
+    doubts: list[Event]
+    """The theory's reasons why this motion may be wrong, with times on the measurement's clock."""
 
 
 class ParameterEstimator:
@@ -64,8 +76,8 @@ class ParameterEstimator:
         self._initial = np.concatenate([arguments, *starts])
         self._scale = np.r_[np.abs(arguments), np.ones(len(self._initial) - len(names))]
 
-    def predict_motion(self, unknowns: Array) -> list[tuple[Array, Array]]:
-        """Return, for each stretch, the root's (x, y, θ) and the passive joints' positions at the measured times."""
+    def predict_motion(self, unknowns: Array) -> list[PredictedStretch]:
+        """Return the theory's motion in each stretch."""
         arguments, starts = self._split(unknowns)
         return [
             self._predict_stretch(stretch, arguments, start, stretch.shape_spline.curve)
@@ -79,7 +91,7 @@ class ParameterEstimator:
 
     def _predict_stretch(
         self, data: MeasuredStretch, arguments: Array, start: Array, shape_curve: BSpline
-    ) -> tuple[Array, Array]:
+    ) -> PredictedStretch:
         """Run the theory over one stretch, with the driven joints following `shape_curve`."""
         root_velocity, passive_state = np.split(start, [_POSE_SIZE])
         positions, speeds = passive_state.reshape(2, -1)
@@ -115,7 +127,10 @@ class ParameterEstimator:
         run = predict(trial)
         passive_positions = run.positions[:, robot.independent_indices][:, self.passive]
         values = CubicSpline(run.time, np.hstack([run.planar, passive_positions]))(data.times)
-        return values[:, :_POSE_SIZE], values[:, _POSE_SIZE:]
+        # A walker settles at t = 0 only because its tilt was not measured, so that doubt says nothing of the real one.
+        events = [event for event in run.events if event.kind == "doubt" and event.time > 0]
+        doubts = [replace(event, time=data.start_time + event.time) for event in events]
+        return PredictedStretch(values[:, :_POSE_SIZE], values[:, _POSE_SIZE:], doubts)
 
     def _residuals(self, unknowns: Array, random: np.random.Generator | None = None) -> Array:
         """The prediction errors in units of the noise, with one row per training sample.
@@ -134,7 +149,7 @@ class ParameterEstimator:
 
         Each predicted cycle is first moved rigidly onto the measured one, so drift between cycles costs nothing.
         """
-        poses, passive = self._predict_stretch(data, arguments, start, shape_curve)
+        poses, passive, _ = self._predict_stretch(data, arguments, start, shape_curve)
         x_noise, y_noise, heading_noise = self._data.pose_noise
         position_noise = max(x_noise, y_noise)
         noise = np.r_[position_noise, position_noise, heading_noise, self._data.shape_noise[self.passive]]
