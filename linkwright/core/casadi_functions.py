@@ -1,5 +1,6 @@
 """Calling CasADi functions without the cost of converting arguments, and as native code once that pays."""
 
+import reprlib
 from collections.abc import Callable, Sequence
 from math import prod
 from typing import Any
@@ -103,8 +104,15 @@ class Batched:
 
 def over_leading_axes(function: Callable[..., Array], sizes: dict[str, int], arguments: Sequence[ArrayLike]) -> Array:
     """Call a function of rows on vectors of the named `sizes`, whose leading axes are broadcast together and kept."""
-    arrays = [np.atleast_1d(np.asarray(argument, dtype=float)) for argument in arguments]
-    for (name, size), array in zip(sizes.items(), arrays, strict=True):
+    arrays = []
+    for (name, size), argument in zip(sizes.items(), arguments, strict=True):
+        try:
+            array = np.atleast_1d(np.asarray(argument, dtype=float))
+        except (TypeError, ValueError):
+            raise InputError(
+                f"{name}: is {reprlib.repr(argument)}; give {size} numbers, or rows of that many"
+            ) from None
+        arrays.append(array)
         if array.shape[-1] != size:
             raise InputError(f"{name}: its last axis has {array.shape[-1]} entries; give {size}")
     batch_shape = np.broadcast_shapes(*(array.shape[:-1] for array in arrays))

@@ -45,3 +45,9 @@ def some_of(names: Iterable[str]) -> str:
     if len(distinct) <= _NAMES_SHOWN + 1:
         return ", ".join(distinct)
     return f"{', '.join(distinct[:_NAMES_SHOWN])} and {len(distinct) - _NAMES_SHOWN} more"
+
+
+def passive_joints(names: Iterable[str]) -> str:
+    """Return "joint 'a' is passive" for a message, or the plural."""
+    quoted = [f"'{name}'" for name in names]
+    return f"joint {quoted[0]} is passive" if len(quoted) == 1 else f"joints {some_of(quoted)} are passive"

@@ -270,6 +270,12 @@ def is_viscous(scenario: Scenario) -> bool:
 
 def require_viscous(scenario: Scenario) -> None:
     """Raise `TheoryError` unless linear drag decides the scenario's motion once inertia is left out."""
+    if scenario.plant.ground and scenario.robot.tagged(Foot) and not (has_friction(scenario) or drag_laws(scenario)):
+        key = "<foot>" if scenario.plant.ground_friction else "world.friction"
+        raise TheoryError(
+            f"{scenario.name}: {key}: the feet have no friction, and without inertia nothing else decides the motion; "
+            "raise the friction above zero, or use the engine"
+        )
     if not is_viscous(scenario):
         raise TheoryError(
             f"{scenario.name}: theory.inertia: without inertia, only linear drag can decide the motion; "

@@ -25,6 +25,7 @@ from linkwright.analysis.steady.later_cycles import later_cycles
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, SimulationError, TheoryError
 from linkwright.elements import Foot, Rolling
+from linkwright.robots.findings import passive_joints
 from linkwright.scenario import Scenario, load, require_scenario
 from linkwright.scenario.grid import Grid
 from linkwright.sim import simulate, stable_step
@@ -426,7 +427,7 @@ def _gait_joints(scenario: Scenario, order: int) -> tuple[str, ...]:
     passive = set(joints) - set(scenario.drive.joints)
     if scenario.drive.joints and passive:
         raise TheoryError(
-            f"{scenario.name}: a gait is found for all joints, and {', '.join(sorted(passive))} is passive; drive it, "
+            f"{scenario.name}: a gait is found for all joints, and {passive_joints(sorted(passive))}; drive it, "
             f"or {_USE_STEADY}"
         )
     if tied := [name for name in scenario.drive.joints if name not in joints]:
