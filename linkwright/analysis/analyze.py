@@ -91,7 +91,8 @@ class Analysis:
         """
         sections = [Section("", self._summary)]
         for topic in self._topics.values():
-            parts = [self._for_report(part) if isinstance(part, Plot) else part for part in topic.parts]
+            shown = [part for part in topic.parts if not isinstance(part, Plot) or part.is_in_report]
+            parts = [self._for_report(part) if isinstance(part, Plot) else part for part in shown]
             sections.append(Section(topic.title, parts))
         save_page(Path(path), self._title, sections, self._uses_mujoco)
 
@@ -160,12 +161,13 @@ def analyze(
     if record_every > 1:
         summary.append(f"Only one step in {record_every} was recorded, so means, peaks and integrals may be coarse.")
     with threadpool_limits(1):  # the matrices are so small that threads would only wait for each other
+        walk = walking(run)
         topics = {
             "base": bolted_base(run),
             "motion": motion(run),
             "steady": steady_gait(run),
-            "stance": stance(run),
-            "walking": walking(run),
+            "stance": stance(run, has_gait_diagram=walk is not None),
+            "walking": walk,
             "tracking": tracking(run),
             "drag": drag(run),
             "loops": loops(run),

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from numpy.typing import NDArray
 
 from linkwright.analysis.link_contacts import LinkContact, link_contacts
 from linkwright.analysis.metrics import fall_time, time_integral
+from linkwright.analysis.topics.footfalls import draw_contact_bars, duty_factor, label_rows
 from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.core.rotations import axis_angle
-from linkwright.elements import Rolling
+from linkwright.elements import Rolling, Support
 from linkwright.reports.page import Part, named_rows_table, values_table
 from linkwright.reports.style import BLUE, GREY, ORANGE, RED, escape_label, legend, plot_stride, styled
 from linkwright.robots.scale import typical_length
@@ -27,8 +27,11 @@ _NEGLIGIBLE = 1e-3  # robot sizes, or rad; a height or an angle that changes by 
 _MAX_FOOTFALL_ROWS = 24
 
 
-def stance(run: Trajectory) -> Topic | None:
-    """Report those of the height, the attitude and the contacts that change, or return None if none does."""
+def stance(run: Trajectory, has_gait_diagram: bool = False) -> Topic | None:
+    """Report those of the height, the attitude and the contacts that change, or return None if none does.
+
+    If the walking topic `has_gait_diagram`, the report leaves the feet's footfalls and duty factors to that.
+    """
     values: dict[str, Any] = {}
     arrays: dict[str, Array] = {}
     curves: list[Callable[[Any], None]] = []
@@ -57,10 +60,21 @@ def stance(run: Trajectory) -> Topic | None:
     has_footfalls = any(not (contact.load[1:] > 0).all() or contact.on_object.any() for contact in contacts.values())
     if not (curves or has_footfalls):
         return Topic("Stance", parts) if parts else None
-    if contacts:
-        values["contacts"] = {name: _contact_summary(run, contact) for name, contact in contacts.items()}
-        parts.append(named_rows_table("Link in contact", values["contacts"], _UNITS))
-    parts.append(Plot("stance", lambda: _draw(run, curves, contacts if has_footfalls else {})))
+    summaries = {name: _contact_summary(run, contact) for name, contact in contacts.items()}
+    if summaries:
+        values["contacts"] = summaries
+    supports = {support.link for support in run.robot.tagged(Support)} if has_gait_diagram else set()
+    feet = [name for name, contact in contacts.items() if name in supports and not contact.on_object.any()]
+    others = {name: contact for name, contact in contacts.items() if name not in feet}
+    if feet:
+        loads = {name: {"mean_load": summaries[name]["mean_load"]} for name in feet}
+        parts.append(named_rows_table("Link with a foot", loads, _UNITS))
+    if others:
+        parts.append(named_rows_table("Link in contact", {name: summaries[name] for name in others}, _UNITS))
+    if curves or others:
+        parts.append(Plot("stance", lambda: _draw(run, curves, others if has_footfalls else {})))
+    else:
+        parts.append(Plot("stance", lambda: _draw(run, curves, contacts), is_in_report=False))
     return Topic("Stance", parts, values, arrays)
 
 
@@ -94,7 +108,7 @@ def _tilt(run: Trajectory) -> Array:
 def _contact_summary(run: Trajectory, contact: LinkContact) -> dict[str, float]:
     duration = float(run.time[-1])
     return {
-        "duty_factor": float(np.diff(run.time) @ (contact.load[:-1] > 0)) / duration,
+        "duty_factor": duty_factor(run.time, contact.load > 0),
         "mean_load": float(time_integral(run, contact.load)) / duration,
     }
 
@@ -169,18 +183,10 @@ def _plot_footfalls(run: Trajectory, contacts: Mapping[str, LinkContact], panel:
             (contacts[name].on_ground, BLUE, 0.7, "on the ground"),
             (contacts[name].on_object, ORANGE, 0.4, "on an object"),
         ):
-            if spans := _spans(run.time, touches):
-                bar = (row - thickness / 2, thickness)
-                panel.broken_barh(spans, bar, color=colour, linewidth=0, rasterized=len(spans) > 200)
+            if touches[:-1].any():
+                draw_contact_bars(panel, row, run.time, touches, colour, thickness)
                 handles[label] = Patch(color=colour, label=label)
-    panel.set_yticks(range(len(names)), [escape_label(name[-30:]) for name in names])
+    label_rows(panel, [escape_label(name[-30:]) for name in names])
     omitted = f", of the {len(names)} most loaded of {len(contacts)} links" if len(names) < len(contacts) else ""
-    panel.set(title=f"Footfalls and other contacts{omitted}", ylim=(len(names) - 0.4, -0.6))
-    panel.grid(False, axis="y")
+    panel.set(title=f"Footfalls and other contacts{omitted}")
     return list(handles.values())
-
-
-def _spans(times: Array, touches: NDArray[np.bool_]) -> list[tuple[float, float]]:
-    """Return the start and the length of each period of contact. A sample's contact lasts until the next sample."""
-    starts, ends = times[np.flatnonzero(np.diff(np.r_[False, touches[:-1], False]))].reshape(-1, 2).T
-    return list(zip(starts.tolist(), (ends - starts).tolist(), strict=True))

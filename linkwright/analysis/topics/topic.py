@@ -16,6 +16,8 @@ class Plot:
 
     name: str
     draw: Callable[[], Figure]
+    is_in_report: bool = True
+    """False for one that is only in `Analysis.figures`, since another topic shows the same."""
 
 
 @dataclass(frozen=True)

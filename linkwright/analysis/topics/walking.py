@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
+from linkwright.analysis.topics.footfalls import draw_contact_bars, duty_factor, label_rows
 from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.core.arrays import Array
 from linkwright.core.errors import TheoryError
@@ -15,10 +16,9 @@ from linkwright.reports.page import Banner, Part, ReportTable
 from linkwright.reports.style import BLUE, escape_label, panels, plot_stride, styled
 from linkwright.theory import Reduction, reduce
 from linkwright.theory.scope import switches_contacts
+from linkwright.theory.walking.resting import Flags
 from linkwright.theory.walking.walker import foot_names
 from linkwright.trajectory import Trajectory
-
-Flags = NDArray[np.bool_]
 
 _LOADED = 1e-4  # of the mean total load
 _LEAST_SHARE = 0.01  # of the time; a shorter stance is taken for a transition
@@ -30,7 +30,8 @@ def walking(run: Trajectory) -> Topic | None:
     """Report the stances of a run, or return None unless `theory.inertia` is false and a foot lifts."""
     if not switches_contacts(run.scenario) or len(run.time) < 2:
         return None
-    is_down = _loaded_feet(run)[:-1]  # each sample stands for the time until the next
+    is_loaded = _loaded_feet(run)
+    is_down = is_loaded[:-1]  # each sample stands for the time until the next
     if is_down.all():
         return None
     names = foot_names(run.robot.tagged(Support))
@@ -42,11 +43,11 @@ def walking(run: Trajectory) -> Topic | None:
         {"feet": np.array(names)[is_down[rows[0]]].tolist(), "share": float(weights[rows].sum())}
         for rows in stance_rows
     ]
-    duty_factors = dict(zip(names, (weights @ is_down).tolist(), strict=True))
+    duty_factors = {name: duty_factor(run.time, flags) for name, flags in zip(names, is_loaded.T, strict=True)}
     table = [[number, ", ".join(entry["feet"]), entry["share"]] for number, entry in enumerate(entries, 1)]
     parts: list[Part | Plot] = [
         *(Banner("inconclusive", str(event)) for event in run.events if event.kind == "doubt"),
-        Plot("gait_diagram", lambda: _draw_gait(run.time, is_down, duty_factors)),
+        Plot("gait_diagram", lambda: _draw_gait(run.time, is_loaded, duty_factors)),
         ReportTable(["Stance", "Feet that carry load", "Share of the time"], table),
         f"Stances that last less than {_LEAST_SHARE:.0%} of the run are left out.",
     ]
@@ -104,12 +105,9 @@ def _connections(
 def _draw_gait(times: Array, is_down: Flags, duty_factors: dict[str, float]) -> Figure:
     figure, (panel,) = panels(1, height=1.0 + 0.25 * len(duty_factors))
     for row, flags in enumerate(is_down.T):
-        lands, lifts = times[np.flatnonzero(np.diff(flags, prepend=False, append=False))].reshape(-1, 2).T
-        panel.broken_barh(np.column_stack([lands, lifts - lands]), (row - 0.35, 0.7), color=BLUE, linewidth=0)
-    labels = [f"{escape_label(name)} ({share:.0%})" for name, share in duty_factors.items()]
-    panel.set_yticks(range(len(labels)), labels)
+        draw_contact_bars(panel, row, times, flags, BLUE)
+    label_rows(panel, [f"{escape_label(name)} ({share:.0%})" for name, share in duty_factors.items()])
     panel.set(title="When each foot carries load, and its duty factor", xlabel="time (s)", xlim=times[[0, -1]])
-    panel.set_ylim(len(labels) - 0.5, -0.5)
     return figure
 
 
