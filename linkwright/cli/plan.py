@@ -44,9 +44,12 @@ def plan(
     as_json: JsonOption = False,
 ) -> None:
     """Plan a route to a pose around obstacles, and confirm it in the engine."""
+    from linkwright.analysis.planning.request import checked_request
+
     scenario = load_scenario(source, assignments)
     out = scenario_output(out, Path(f"{scenario.name}-route.toml"), source, "ROUTE.toml")
     with spinner(f"Planning for {scenario.name}") as show_detail:
+        checked_request(scenario, goal, tolerance, clearance)  # before the search for gaits, which is slow
         family = lw.gait_family(
             scenario, order, max_excursion=max_excursion, progress=lambda angle: show_detail(f"gait at {angle:.2f} rad")
         )

@@ -1,7 +1,8 @@
 """A family of gaits with the motion that each gives, and the choice of a few cycles that lead to a pose.
 
-A step is one cycle, given by a steering angle and a stride from −1 to 1. The steering angle selects a gait. That is
-shrunk toward its first shape until it encloses the stride's share of its area, and a negative stride runs it backward.
+A step is one cycle, given by a steering angle and a throttle from −1 to 1. The steering angle selects a gait. That is
+shrunk toward its first shape until it encloses the throttle's share of its area, and a negative throttle runs it
+backward.
 
 Between two steps the joints pass along the curve of the gaits' first shapes. Going back along a curve undoes its
 motion, so steps compose if each is counted from one point of that curve. That is the first shape of the straight gait,
@@ -25,8 +26,10 @@ BLEND = 1 / 8
 """The share of a cycle, at either end, in which it is blended with its neighbour."""
 
 _MOST_GAITS = 500
-_DIFFERENCE = 1e-6  # in rad and strides
-_RESERVE = 0.85  # the share of the steering and the stride that a planned manoeuvre uses, leaving the rest for feedback
+_DIFFERENCE = 1e-6  # of the steering angle in rad, and of the throttle
+_RESERVE = (
+    0.85  # the share of the steering and the throttle that a planned manoeuvre uses, leaving the rest for feedback
+)
 _MOST_MANOEUVRE_STEPS = 32
 
 
@@ -72,10 +75,10 @@ def table_amplitudes(count: int) -> Array:
     return 1 - np.linspace(1, 0, count) ** 2
 
 
-def step_shapes(gaits: Array, stride: float, shares: Array) -> Array:
+def step_shapes(gaits: Array, throttle: float, shares: Array) -> Array:
     """Return the shapes at some shares of a step. `gaits` has the Fourier coefficients, once or for each share."""
-    waves = fourier_basis(2 * np.pi * np.sign(stride) * np.r_[0, shares], gaits.shape[-2] // 2)
-    return ((waves[0] + np.sqrt(abs(stride)) * (waves[1:] - waves[0]))[:, None] @ gaits)[:, 0]
+    waves = fourier_basis(2 * np.pi * np.sign(throttle) * np.r_[0, shares], gaits.shape[-2] // 2)
+    return ((waves[0] + np.sqrt(abs(throttle)) * (waves[1:] - waves[0]))[:, None] @ gaits)[:, 0]
 
 
 def pose_errors(pose: Array, goal: Array) -> tuple[float, float]:
@@ -85,7 +88,7 @@ def pose_errors(pose: Array, goal: Array) -> tuple[float, float]:
 
 
 class GaitTable:
-    """Interpolates a `FamilyConfig`. Steps are rows of a steering angle and a stride, and poses rows of x, y and θ."""
+    """Interpolates a `FamilyConfig`. A step is a steering angle and a throttle, and a pose is x, y and θ."""
 
     def __init__(self, family: FamilyConfig) -> None:
         self.length = family.length
@@ -135,7 +138,7 @@ class GaitTable:
     ) -> Array:
         """Return the steps that best balance staying near the given ones against ending near their target poses.
 
-        A miss by one body length costs as much as changing a stride by its entry of `weights`.
+        A miss by one body length costs as much as changing a throttle by its entry of `weights`.
         """
 
         def residuals(variables: Array) -> Array:
@@ -167,8 +170,8 @@ class GaitTable:
         ).max()
         distance = self.distance(start, goal)
         # Legs of length s shift the body sideways by about s². Longer ones would add more error than they remove.
-        stride = min(_RESERVE, 2 * np.sqrt(max(distance, tolerance) / reach))
-        bounds = np.array([[right, -stride], [left, stride]])
+        throttle = min(_RESERVE, 2 * np.sqrt(max(distance, tolerance) / reach))
+        bounds = np.array([[right, -throttle], [left, throttle]])
         count = 2 + int(distance / reach)
         random = np.random.default_rng(0)
         while count <= _MOST_MANOEUVRE_STEPS:
@@ -176,9 +179,9 @@ class GaitTable:
                 start, goal - (0, 0, 2 * np.pi * np.round((goal - start)[2] / (2 * np.pi))), count + 1
             )
             weights = np.r_[np.ones(count - 1), 20 * self.length / tolerance]
-            # At a stride of zero the steering does nothing, so the search starts from legs forward and backward.
+            # At a throttle of zero the steering does nothing, so the search starts from legs forward and backward.
             legs = random.uniform(bounds[0], bounds[1], size=(64, 3, 2))
-            legs[..., 1] = min(stride, 2 * distance / reach) * np.sign(legs[..., 1])
+            legs[..., 1] = min(throttle, 2 * distance / reach) * np.sign(legs[..., 1])
             guesses = legs[:, 3 * np.arange(count) // count]
             misses = [self.distance(self.poses_after(start, guess)[-1], goal) for guess in guesses]
             for guess in guesses[np.argsort(misses)[:2]]:

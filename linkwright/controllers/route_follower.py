@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Annotated, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from linkwright.controllers.context import ControllerContext
@@ -24,10 +25,11 @@ _MOST_STEPS = 10_000
 _LEAST_CALLS = 40  # in a cycle
 _MOST_CALLS = 10_000_000  # in a cycle, since the commands for all of one are stored
 _HORIZON = 6  # cycles
-_PATH_WEIGHT = 5.0  # for a miss by one body length, against a change of the stride by 1
+_PATH_WEIGHT = 5.0  # for a miss by one body length, against a change of the throttle by 1
 _END_WEIGHT = 2.5  # for a miss of the goal by its tolerance
 _AIM = 0.5  # the share of the tolerances within which the robot decides to stop
 _DIFFERENCE = 1e-3  # of a control period, for the speeds
+_OFF_ROUTE = 0.5  # body lengths
 _NEUTRAL = np.zeros(2)
 
 
@@ -49,7 +51,7 @@ class RouteFollower(FeedbackConfig):
     steps: Annotated[
         tuple[Annotated[tuple[float, ...], Field(min_length=2, max_length=2)], ...], Field(max_length=_MOST_STEPS)
     ]
-    """The steering angle in rad, and the stride from −1 to 1, of each planned cycle."""
+    """The steering angle in rad, and the throttle from −1 to 1, of each planned cycle."""
     family: FamilyConfig
     """The gaits, and the motion that each gives."""
 
@@ -65,7 +67,7 @@ class RouteFollower(FeedbackConfig):
                 lowest, highest = table.bounds[:, 0]
                 raise InputError(
                     f"steps.{number}: is {list(step)}; give a steering angle from {lowest:.4g} to {highest:.4g} and a "
-                    "stride from -1 to 1"
+                    "throttle from -1 to 1"
                 )
         frequency = self.omega / (2 * np.pi)
         if not _LEAST_CALLS <= 1 / (frequency * context.period) <= _MOST_CALLS:
@@ -89,6 +91,13 @@ class RouteFollower(FeedbackConfig):
 
 def _planned_poses(keys: RouteFollower, table: GaitTable) -> Array:
     return table.poses_after(SE2.compose(np.array(keys.start), table.entry), np.reshape(keys.steps, (-1, 2)))
+
+
+def _distance_to_polyline(point: complex, corners: NDArray[np.complexfloating]) -> float:
+    """The distance from a point to the straight lines between some corners, all given as complex numbers."""
+    sides = np.diff(corners, append=corners[-1])
+    shares = ((point - corners) * sides.conj()).real / (np.abs(sides) ** 2).clip(min=1e-300)
+    return float(np.abs(corners + shares.clip(0, 1) * sides - point).min())
 
 
 def _ramp(times: Array) -> Array:
@@ -116,6 +125,8 @@ class _RouteLaw:
         self._has_started = False
         self._next = 0
         """Which of the planned steps comes next."""
+        self._distance_from_route = 0.0
+        """That of the neutral pose at the last choice of a step, in m."""
         self.follow(keys, table)
 
     def follow(self, keys: RouteFollower, table: GaitTable) -> None:
@@ -125,6 +136,8 @@ class _RouteLaw:
         self._goal = np.array(keys.goal)
         self._steps = np.reshape(keys.steps, (-1, 2))
         self._poses = _planned_poses(keys, table)
+        self._route = self._poses[:, :2] @ (1, 1j)
+        """The planned positions as complex numbers. Unlike the poses, a final manoeuvre does not replace them."""
         self._next = min(self._next, len(self._steps))
         self._calls_per_blend = round(2 * BLEND * 2 * np.pi / keys.omega / self._context.period)
 
@@ -135,11 +148,17 @@ class _RouteLaw:
         if self._call == len(self._positions) - 1:
             self._decide(state)
         if state.time + 1.5 * self._context.period > self._context.duration and len(self._positions) > 2:
-            state.report("the run ends before the robot has stopped at the goal (raise duration)")
+            state.report(f"the run ends before the robot has stopped at the goal ({self._advice()})")
         error = self._positions[self._call] - state.positions
         self._call += 1
         speeds = self._speeds[self._call] + self._keys.omega * error
         return np.where(self._context.modes.is_velocity, speeds, self._positions[self._call])
+
+    def _advice(self) -> str:
+        """Say what to do about a run that ends too soon."""
+        if self._distance_from_route > _OFF_ROUTE * self._table.length:
+            return f"it is {self._distance_from_route:.2g} m off its route; lessen what disturbs it, or plan again"
+        return "raise duration, if it is still advancing"
 
     def _decide(self, state: State) -> None:
         """Work out the joints' motion until the next decision."""
@@ -174,6 +193,7 @@ class _RouteLaw:
         """Return the step to take from a neutral pose, or None if it is time to stop."""
         table, keys = self._table, self._keys
         tolerance = min(keys.tolerance, keys.heading_tolerance * table.length / 2)
+        self._distance_from_route = _distance_to_polyline(complex(*pose[:2]), self._route)
         # A robot that has fallen behind repeats steps, and one that is ahead skips some.
         near = np.arange(max(0, self._next - _HORIZON), min(len(self._poses), self._next + _HORIZON))
         misfits = table.distance(self._poses[near], pose) + tolerance / 4 * np.abs(near - self._next)
@@ -229,7 +249,7 @@ class _RouteLaw:
             shares = BLEND * (2 * (elapsed - lost) - 1)
             weights = minimum_jerk(((elapsed - duration / 2) / max(duration - 2, 1) + 0.5).clip(0, 1))
             gaits = self._table.gaits(old[0] + weights * (new[0] - old[0]))
-            before, after = (step_shapes(gaits, stride, shares) for stride in (old[1], new[1]))
+            before, after = (step_shapes(gaits, throttle, shares) for throttle in (old[1], new[1]))
             return before + weights[:, None] * (after - before)
 
         return self._sampled(calls, shapes)

@@ -80,6 +80,10 @@ def _closest_approach(run: Trajectory) -> tuple[float | None, str | None]:
     if not obstacles.edges:
         return None, None
     poses = run.planar
+    # Outlines are apart while one lies inside the other. After the start, that cannot begin without their crossing.
+    parts = body.parts_at(poses[0], run.positions[0])
+    if overlapped := obstacles.enclosing_any(parts) or obstacles.covered_by(parts):
+        return 0.0, overlapped
     moves = np.abs(np.diff(placed(poses, body.corners_at(run.positions)), axis=0)).max(axis=1)
     travel = np.r_[0, moves.cumsum()]
     margins = np.maximum(np.r_[0, moves], np.r_[moves, 0]) / 2 + 1.4 * body.spacing
@@ -91,6 +95,6 @@ def _closest_approach(run: Trajectory) -> tuple[float | None, str | None]:
             if distance - margins[sample] < least:
                 least, nearest = float(distance - margins[sample]), name
             # No later sample can be nearer before the body has travelled the difference.
-            spare = distance - margins.max() - least + allowance
-            sample = max(sample + 1, int(np.searchsorted(travel, travel[sample] + spare, "right")))
+            safe_travel = distance - margins.max() - least + allowance
+            sample = max(sample + 1, int(np.searchsorted(travel, travel[sample] + safe_travel, "right")))
     return max(least, 0.0), nearest

@@ -18,7 +18,7 @@ from linkwright.core.groups import SE2
 _STEP = np.radians(10.0)  # of the steering angle
 _MOST_STEERING = np.radians(80.0)
 _SHORTEST_STEP = _STEP / 16
-_MAX_SURPRISE = 0.1  # how far a gait may be from the extrapolation of those before it, as a share of its amplitude
+_MAX_PREDICTOR_ERROR = 0.1  # from a gait to the extrapolation of those before it, as a share of its amplitude
 _SHIFTS = np.linspace(-np.pi, np.pi, 4096, endpoint=False)
 
 
@@ -109,10 +109,10 @@ def steering_gaits(
             guess = gait + step * slope
             try:
                 found = optimum(sign * (steering + step), guess)
-                surprise = float(np.linalg.norm(found - guess) / np.linalg.norm(gait[1:]))
+                predictor_error = float(np.linalg.norm(found - guess) / np.linalg.norm(gait[1:]))
             except SimulationError:
-                surprise = np.inf
-            if not surprise <= _MAX_SURPRISE:
+                predictor_error = np.inf
+            if not predictor_error <= _MAX_PREDICTOR_ERROR:
                 step /= 2
                 continue
             if abs(turn := optimizer.cycle_of(found).pose[2, 0]) < abs(last_turn):
@@ -120,7 +120,7 @@ def steering_gaits(
             steering, gait, slope, last_turn = steering + step, found, (found - gait) / step, turn
             gaits[sign * steering] = gait
             progress(sign * steering)
-            if surprise < _MAX_SURPRISE / 4:
+            if predictor_error < _MAX_PREDICTOR_ERROR / 4:
                 step = min(2 * step, _STEP)
         return gaits
 

@@ -27,6 +27,7 @@ from linkwright.robots.description import Robot
 from linkwright.scenario import Scenario, load, require_scenario
 from linkwright.sim import simulate, stable_step
 from linkwright.theory import predict, reduce
+from linkwright.theory.closure import is_closed_loop
 from linkwright.theory.reduction import Reduction
 
 _WHEELBASE = 0.25  # in body lengths
@@ -87,7 +88,9 @@ class GaitFamily:
         return load(self._scenario, overrides | {"duration": 2 * np.pi / self.omega})
 
     def displacement(self, steering: float) -> Array:
-        """Return what every cycle of a gait does: x and y in m and θ in rad, in the root's frame at the cycle's start.
+        """Return what every cycle of a gait does: x and y in m and θ in rad.
+
+        They are in the level frame at the cycle's start, whose x is along the root's heading and whose z is up.
 
         Args:
             steering: Any angle from the first to the last of the field `steering`, in rad.
@@ -120,8 +123,8 @@ def gait_family(
     """Find the most efficient gaits from straight ahead to the tightest turn on either side.
 
     The search starts from the gait that `optimize` finds for "efficiency", and raises the steering angle in steps.
-    Each gait has the greatest d² / ∮ṙᵀ·M̃·ṙ dt, where d is the way along its circle and M̃ is `Reduction.metric`. A side
-    ends where a cycle turns furthest, where the optimum jumps to another kind of gait, or at 80°.
+    Each gait has the greatest d² / ∮ṙᵀ·M̃·ṙ dt, where d is the distance along its circle and M̃ is `Reduction.metric`.
+    A side ends where a cycle turns furthest, where the optimum jumps to another kind of gait, or at 80°.
 
     The gaits are then run for three cycles in the theory with inertia. Their frequency is halved, up to four times,
     until no wheel slips, no limit is reached, and the later cycles are within 2 % of the stated displacements.
@@ -151,6 +154,7 @@ def gait_family(
     system = RobotSystem(with_gait(scenario, joints, own_gaits[0], omega))
     (straight,) = Searches(system, spec, own_gaits, omega, lambda iteration, value: None).run()
     if isinstance(straight, SimulationError):
+        _require_regular_default_gait(scenario, reduce(system.scenario), own_gaits[0])
         raise straight
     optimizer = straight.optimizer
     steering, gaits = steering_gaits(optimizer, optimizer.unpack(optimizer.point)[0], _WHEELBASE * length, progress)
@@ -162,6 +166,17 @@ def gait_family(
     gaits = _within_limits(steering, _with_close_first_shapes(gaits), optimizer)
     family = GaitFamily(frozen(steering), frozen(gaits), reduce(system.scenario).joints, omega, length, system.scenario)
     return _slow_enough(family)
+
+
+def _require_regular_default_gait(scenario: Scenario, reduction: Reduction, gait: Array) -> None:
+    """Ask for a gait if the scenario has none, and the small wave that stands in for one crosses a singular shape."""
+    regularity = reduction.regularity(fourier_basis(PHASES, len(gait) // 2) @ gait)
+    if not (is_closed_loop(scenario.drive, scenario.robot.independent) or regularity.min() * regularity.max() > 0):
+        raise SimulationError(
+            f"{scenario.name}: controller: there is no periodic gait to start from, and the starting shape is at or "
+            "near a singular one; add a [controller] gait with an `offset` that keeps the body bent, away from the "
+            "singular shapes that `analyze` draws"
+        )
 
 
 def _with_close_first_shapes(gaits: Array) -> Array:

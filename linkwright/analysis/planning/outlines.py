@@ -48,10 +48,10 @@ class BodyOutline:
         self._robot = robot
         frames = start.frames(robot)
         _require_planar_joints(name, robot, frames)
-        turned_back = np.array(
+        world_to_heading = np.array(
             [[np.cos(heading), np.sin(heading), 0], [-np.sin(heading), np.cos(heading), 0], [0, 0, 1]]
         )
-        self._root = Frame(np.zeros(3), turned_back @ start.root.rotation, np.zeros(3), np.zeros(3))
+        self._root = Frame(np.zeros(3), world_to_heading @ start.root.rotation, np.zeros(3), np.zeros(3))
         parts = [[frame.point(part) for part in _parts(robot, number)] for number, frame in enumerate(frames)]
         heights = np.concatenate([part[:, 2] for link in parts for part in link])
         self.heights = float(heights.min()), float(heights.max())
@@ -63,18 +63,24 @@ class BodyOutline:
             flat = (as_rows(np.concatenate(link)) - frame.xyz[:2] for link, frame in zip(outlines, frames, strict=True))
             return [points @ frame.rotation[:2] for points, frame in zip(flat, frames, strict=True)]
 
-        straight = self._moved(in_links(hulls), robot.gearing[1])
+        self._corners = in_links(hulls)
+        self._part_ends = np.cumsum([len(hull) for link in hulls for hull in link])
+        straight = self._moved(self._corners, robot.gearing[1])
         straight = _hull(as_rows(straight), width)
         self.length = float(np.abs(straight[:, None] - straight).max())
         """The greatest distance between two of its points while all joints are at zero, in m."""
         self.spacing = _SPACING * self.length
         """The most by which neighbouring points are apart, in m."""
         edges = [[np.column_stack([hull, np.roll(hull, 1)]) for hull in link] for link in hulls]
-        self._points = in_links([[_along(np.vstack(link), self.spacing)] for link in edges])
+        self._points = in_links([[points_along(np.vstack(link), self.spacing)] for link in edges])
 
     def at(self, positions: Array) -> Points:
         """Return the points in the root's planar frame, for positions of the moving joints with any leading axes."""
         return self._moved(self._points, positions)
+
+    def parts_at(self, pose: Array, positions: Array) -> list[Points]:
+        """Return the corners of each part in the world, anticlockwise, for one pose and one set of joint positions."""
+        return np.split(placed(pose, self._moved(self._corners, positions)), self._part_ends[:-1])
 
     def corners_at(self, positions: Array) -> Points:
         """Like `at`, for the corners of a box around each link. No point of the outline moves further than they do."""
@@ -117,7 +123,7 @@ class Obstacles:
                 f"{scenario.name}: world.objects: their edges are {total:,.0f} body lengths long, past the limit of "
                 f"{_MOST_POINTS * _SPACING:,.0f}; remove or shrink those far from the route, or use coarser meshes"
             )
-        outlines = [_along(edges, body.spacing) for edges in self.edges.values()]
+        outlines = [points_along(edges, body.spacing) for edges in self.edges.values()]
         self.points: Points = np.concatenate([np.zeros(0, complex), *outlines])
         """Points along all the edges, as far apart as the body's."""
         self._ends = np.cumsum([len(outline) for outline in outlines])
@@ -129,7 +135,26 @@ class Obstacles:
         best = distances.argmin()
         if np.isinf(distances[best]):
             return np.inf, None
-        return float(distances[best]), list(self.edges)[np.searchsorted(self._ends, indices[best], "right")]
+        return float(distances[best]), self._owner(indices[best])
+
+    def _owner(self, index: int) -> str:
+        """The name of the object that one of `points` belongs to."""
+        return list(self.edges)[np.searchsorted(self._ends, index, "right")]
+
+    def covered_by(self, parts: list[Points]) -> str | None:
+        """Return the name of an object that has some of its outline inside one of a body's parts, if there is one."""
+        for corners in parts:
+            centre = corners.mean()
+            near = np.array(self._tree.query_ball_point(as_rows(centre), np.abs(corners - centre).max()), dtype=int)
+            for first, second in zip(corners, np.roll(corners, -1), strict=True):
+                near = near[((second - first).conj() * (self.points[near] - first)).imag >= 0]
+            if len(near):
+                return self._owner(near.min())
+        return None
+
+    def enclosing_any(self, parts: list[Points]) -> str | None:
+        """Return the name of a solid object that the middle of one of a body's parts is inside, if there is one."""
+        return next(filter(None, (self.enclosing(corners.mean()) for corners in parts)), None)
 
     def enclosing(self, point: complex) -> str | None:
         """Return the name of a solid object that a point is inside, if there is one."""
@@ -205,7 +230,7 @@ def _hull(points: Array, width: float) -> Points:
     return (points[0, :2] + widened[ConvexHull(widened).vertices]) @ (1, 1j)
 
 
-def _along(edges: Points, spacing: float) -> Points:
+def points_along(edges: Points, spacing: float) -> Points:
     """Return points on some edges, so that every point of those is within 0.7 spacings of one."""
     counts = 1 + (2 * np.abs(edges[:, 1] - edges[:, 0]) / spacing).astype(int)
     shares = (np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts) + 0.5) / np.repeat(counts, counts)

@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -16,27 +15,23 @@ from threadpoolctl import threadpool_limits
 from linkwright.analysis.planning.arrival import Arrival, measure_arrival
 from linkwright.analysis.planning.family import GaitFamily, gait_family
 from linkwright.analysis.planning.outlines import BodyOutline, Obstacles, Points, placed
-from linkwright.analysis.planning.scope import require_fixed_objects, require_same_robot
+from linkwright.analysis.planning.request import checked_request
+from linkwright.analysis.planning.scope import require_same_robot
 from linkwright.analysis.planning.search import find_steps
 from linkwright.analysis.planning.steps import StepModel
 from linkwright.core.arrays import Array, frozen
 from linkwright.core.errors import InputError
 from linkwright.core.groups import SE2
-from linkwright.scenario import Scenario, load, require_scenario
+from linkwright.scenario import Scenario, load
 from linkwright.scenario.grid import steps_in
 from linkwright.sim import simulate, stable_step
 from linkwright.trajectory import Trajectory
 
-# Lengths are in body lengths.
-_TOLERANCE = 0.05
-_LEAST_TOLERANCE = 0.001
-_CLEARANCE = 0.1
-_FURTHEST_GOAL = 100.0
 _CALLS = 200  # of the controller in a cycle
 _SAMPLES_PER_CALL = 2
 _ENGINE_STEPS = 800  # in a cycle, unless the scenario has a time step of its own
 _MOST_ENGINE_STEPS = 20_000_000
-_MAX_FREQUENCY_HALVINGS = 2
+_MAX_ENGINE_RETRIES = 2  # each at half the frequency of the run before it
 _CURED_BY_SLOWNESS = ("slip", "lift", "speed", "saturation")
 
 
@@ -51,7 +46,7 @@ class Route:
     goal: Array
     """The root's x and y in m, and its heading in rad."""
     steps: Array
-    """For each planned cycle, a row of its steering angle in rad, and its stride from −1 (backward) to 1."""
+    """For each planned cycle, a row of its steering angle in rad, and its throttle from −1 (backward) to 1."""
     poses: Array
     """The planned x, y and heading before the first cycle and after each, in the straight gait's first shape."""
     run: Trajectory
@@ -114,7 +109,8 @@ def plan(
     Args:
         scenario: A robot that `gait_family` takes, with its start and its `world.objects`. Pushes and the `engine`
             table's overrides act in the engine, and are unknown to the plan.
-        goal: The root's world x and y in m, and its heading in rad, within 100 body lengths of the start.
+        goal: The root's world x and y in m, and its heading in rad, within 100 body lengths of the start. The
+            heading is within ±1000 rad, and whole turns do not count.
         family: The result of `gait_family` for this robot. By default it is found with that function's defaults.
         tolerance: How near to the goal the root must stop, in m; by default 5 % of the body's length. The heading must
             be within this over half the body's length, which is 0.1 rad by default.
@@ -126,38 +122,26 @@ def plan(
         The route. Its `confirmed` says whether the engine reached the goal without touching anything.
 
     Raises:
-        InputError: An argument is wrong, an object is free, or the start or the goal is too near to an object.
+        InputError: An argument is wrong, an object is free, the start or the goal is too near to an object, or
+            `start.joints` is no combination of `controller.modes`.
         TheoryError: The robot has no gait family.
         SimulationError: No route was found, or the engine could not finish its run.
     """
-    require_fixed_objects(require_scenario(scenario))
-    target = _checked_goal(goal)
-    for key, value in (("tolerance", tolerance), ("clearance", clearance)):
-        if value is not None and (isinstance(value, bool) or not (isinstance(value, Real) and 0 < value < math.inf)):
-            raise InputError(f"{key}: is {value!r}; give a positive distance in m")
+    start, target, tolerance, clearance = checked_request(scenario, goal, tolerance, clearance)
     if family is None:
         progress("finding the gaits")
         family = gait_family(scenario)
     elif not isinstance(family, GaitFamily):
         raise InputError(f"family: is {family!r}; give the result of gait_family, or leave it out")
-    length = family.length
-    tolerance = float(tolerance or _TOLERANCE * length)
-    clearance = float(clearance or _CLEARANCE * length)
-    if tolerance < _LEAST_TOLERANCE * length:
-        raise InputError(f"tolerance: is {tolerance:g} m; give at least {_LEAST_TOLERANCE * length * 1.005:.3g} m")
-    require_same_robot(scenario, family._scenario)
-    start = np.r_[scenario.start.root.xyz[:2], scenario.settings.start.rpy[2]]
-    if (distance := math.dist(start[:2], target[:2]) / length) > _FURTHEST_GOAL:
-        raise InputError(
-            f"goal: is {distance:.4g} body lengths away, past the limit of {_FURTHEST_GOAL:g}; plan the way in parts"
-        )
+    require_same_robot(scenario, family.scenario(0.0))
 
     progress("searching for a route")
     body = BodyOutline(scenario.name, scenario.robot, scenario.start, start[2])
     obstacles = Obstacles(scenario, body)
     model = StepModel(family, scenario, body)
     for key, pose in (("start", start), ("goal", target)):
-        _require_room(f"{scenario.name}: {key}", obstacles, placed(pose, model.entry_area), clearance)
+        parts = body.parts_at(pose, scenario.start.positions)
+        _require_room(f"{scenario.name}: {key}", obstacles, parts, placed(pose, model.entry_area), clearance)
     first, last = SE2.compose(np.array([start, target]), model.table.entry)
     with threadpool_limits(1):
         steps = find_steps(scenario.name, model, obstacles, first, last, clearance, tolerance / 20)
@@ -168,12 +152,12 @@ def plan(
         "joints": list(scenario.robot.independent),
         "goal": target.tolist(),
         "tolerance": tolerance,
-        "heading_tolerance": 2 * tolerance / length,
+        "heading_tolerance": 2 * tolerance / family.length,
         "start": start.tolist(),
         "steps": steps.tolist(),
         "family": model.config.model_dump(mode="json"),
     }
-    for halvings in range(_MAX_FREQUENCY_HALVINGS + 1):
+    for halvings in range(_MAX_ENGINE_RETRIES + 1):
         run = simulate(_with_controller(scenario, controller, family.omega / 2**halvings))
         if not any(event.kind in _CURED_BY_SLOWNESS for event in run.events):
             break
@@ -182,20 +166,15 @@ def plan(
     )
 
 
-def _checked_goal(goal: ArrayLike) -> Array:
-    try:
-        pose = np.array(goal, dtype=float)
-    except (TypeError, ValueError):
-        pose = np.zeros(0)
-    if pose.shape != (3,) or not np.isfinite(pose).all():
-        raise InputError(f"goal: is {goal!r}; give three numbers: x and y in m, and the heading in rad")
-    return pose
+def _require_room(where: str, obstacles: Obstacles, parts: list[Points], area: Points, clearance: float) -> None:
+    """Refuse a start or a goal at which the body, between rest and its gaits, comes too near to an object.
 
-
-def _require_room(where: str, obstacles: Obstacles, area: Points, clearance: float) -> None:
-    """Refuse a start or a goal at which the body, between rest and its gaits, comes too near to an object."""
-    if name := obstacles.enclosing(area[0]):
+    `parts` are those of the body at rest, and `area` is what its outline passes between rest and its gaits.
+    """
+    if name := obstacles.enclosing_any(parts):
         raise InputError(f"{where}: is blocked, since the body would lie in object '{name}'; move one of them")
+    if name := obstacles.covered_by(parts):
+        raise InputError(f"{where}: is blocked, since the body would overlap object '{name}'; move one of them")
     distance, name = obstacles.nearest(area, clearance)
     if name is not None:
         raise InputError(

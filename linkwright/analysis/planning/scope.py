@@ -1,9 +1,15 @@
 """Which robots have a gait family, and which worlds a route can be planned in."""
 
+import numpy as np
+
+from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, TheoryError
 from linkwright.elements import Foot, Rolling
+from linkwright.robots.findings import passive_joints
 from linkwright.scenario import Scenario, load
 from linkwright.theory import reduce
+
+_SAME_SHAPE = 1e-6  # as a share of the largest joint position
 
 
 def undisturbed(scenario: Scenario) -> Scenario:
@@ -26,7 +32,7 @@ def require_steerable(scenario: Scenario) -> None:
         raise TheoryError(f"{name}: on <foot> tags a gait cannot be undone by reversing it, so there is no gait family")
     if scenario.drive.joints and (passive := [each for each in robot.independent if each not in scenario.drive.joints]):
         raise TheoryError(
-            f"{name}: {', '.join(passive)} is passive, so a cycle depends on those before it; drive every joint"
+            f"{name}: {passive_joints(passive)}, so a cycle depends on those before it; drive every joint"
         )
     if scenario.settings.world.terrain is not None:
         raise TheoryError(f"{name}: world.terrain: a gait family is for level ground; remove it")
@@ -42,8 +48,8 @@ def require_steerable(scenario: Scenario) -> None:
         raise TheoryError(f"{name}: a gait family is not found under dry friction; use `optimize` for single gaits")
     if reduction.momenta:
         raise TheoryError(
-            f"{name}: it carries momentum from one cycle into the next, being {reduction.kind}; a gait family needs "
-            "linear drag, or wheels that leave the body no freedom"
+            f"{name}: it carries momentum from one cycle into the next; a gait family needs linear drag without "
+            "inertia, or wheels that leave the body no freedom"
         )
 
 
@@ -57,9 +63,27 @@ def require_fixed_objects(scenario: Scenario) -> None:
             )
 
 
+def starting_shape(scenario: Scenario, to_joints: Array) -> Array:
+    """Return the start in a family's shape variables, which `to_joints` takes to the independent joints' positions.
+
+    Raises:
+        InputError: The variables are modes, and no combination of them gives the start.
+    """
+    positions = scenario.start.positions[scenario.robot.independent_indices]
+    shape = positions @ np.linalg.pinv(to_joints)
+    nearest = shape @ to_joints
+    if np.abs(nearest - positions).max() > _SAME_SHAPE * np.abs(positions).max():
+        pairs = zip(scenario.robot.independent, nearest.round(12) + 0.0, strict=True)
+        raise InputError(
+            f"{scenario.name}: start.joints: is no combination of controller.modes, which the gaits keep to; remove "
+            f"the modes, or start in such a shape, of which the nearest is "
+            + ", ".join(f"{joint} = {position:.8g}" for joint, position in pairs)
+        )
+    return shape
+
+
 def require_same_robot(scenario: Scenario, other: Scenario) -> None:
-    """Refuse a scenario that has no gait family, or whose robot is not that of the `other`, for which one was found."""
-    require_steerable(undisturbed(scenario))
+    """Refuse a scenario whose robot is not that of the `other`, for which a gait family was found."""
     settings, others = scenario.settings, other.settings
     is_same = scenario.robot.urdf == other.robot.urdf and settings.start.rpy[:2] == others.start.rpy[:2]
     if not (is_same and (settings.links, settings.joints) == (others.links, others.joints)):

@@ -23,11 +23,11 @@ _COARSE_CELLS = 5  # fine ones along the side of a cell in which the distance to
 _BORDER = 4.0  # around the start, the goal and the obstacles
 _DETOUR = 15.0  # how far from the start and the goal the map extends at most
 _MOVE = 0.25  # short steps are repeated until they get this far
-_LONG_MOVE = 0.6  # and a step that gets further than this is also tried with a shorter stride
+_LONG_MOVE = 0.6  # and a step that gets further than this is also tried at a lower throttle
 _POSITION_BIN = 1 / 6
 _HEADING_BINS = 24
 _MANOEUVRE_RANGE = 0.75
-_GREED = 1.5  # the factor on the estimate of the remaining cycles
+_HEURISTIC_WEIGHT = 1.5  # the factor on the estimate of the remaining cycles
 _MOST_POSES = 30_000
 _MOST_MANOEUVRES = 40
 
@@ -81,7 +81,7 @@ class _ClearanceMap:
     def at(self, points: Points) -> Array:
         return self.distances[self.cells(points)]
 
-    def ways_to(self, goal: Points, clearance: float) -> Array:
+    def path_lengths_to(self, goal: Points, clearance: float) -> Array:
         """Return how far one point that keeps its clearance must go from each coarse cell to the goal, or ∞."""
         is_free = ndimage.maximum_filter(self.distances, _COARSE_CELLS, origin=-(_COARSE_CELLS // 2)) >= clearance
         is_free = is_free[::_COARSE_CELLS, ::_COARSE_CELLS]
@@ -117,11 +117,13 @@ def _moves(model: StepModel) -> list[_Move]:
     right, left = table.planning_bounds[:, 0]
     moves = []
     for steering in (0.0, left / 2, right / 2, left, right):
-        stride, reach = 3.0, np.inf
+        throttle, reach = 3.0, np.inf
         while reach > _LONG_MOVE:
-            stride /= 3
-            reach = float(table.distance(table.displacements(np.array([steering, stride])), np.zeros(3))) / table.length
-            for step in np.array([[steering, stride], [steering, -stride]]):
+            throttle /= 3
+            reach = (
+                float(table.distance(table.displacements(np.array([steering, throttle])), np.zeros(3))) / table.length
+            )
+            for step in np.array([[steering, throttle], [steering, -throttle]]):
                 steps = np.tile(step, (int(np.clip(round(_MOVE / reach), 1, 100)), 1))
                 poses = table.poses_after(np.zeros(3), steps)
                 swept = placed(poses[:-1], _thinned(model.swept(step), _CELL * table.length / 2)).ravel()
@@ -144,9 +146,9 @@ def find_steps(
     body = model.swept(np.zeros(2))
     centre = body[[np.abs(body - body.mean()).argmin()]]
     grid = _ClearanceMap(obstacles.points, placed(np.array([start, goal]), centre)[:, 0], length)
-    ways = grid.ways_to(placed(goal, centre), clearance)
+    path_lengths = grid.path_lengths_to(placed(goal, centre), clearance)
     remedy = "lower clearance, or move the goal or the objects"
-    if np.isinf(ways[grid.coarse_cells(placed(start, centre))]).all():
+    if np.isinf(path_lengths[grid.coarse_cells(placed(start, centre))]).all():
         raise SimulationError(f"{name}: there is no route, since objects wall the goal off from the start; {remedy}")
 
     moves = _moves(model)
@@ -179,7 +181,7 @@ def find_steps(
             continue
         visited.add(key)
         distance = float(table.distance(node.pose, goal))
-        is_near = ways[grid.coarse_cells(placed(node.pose, centre))].item() < _MANOEUVRE_RANGE * length
+        is_near = path_lengths[grid.coarse_cells(placed(node.pose, centre))].item() < _MANOEUVRE_RANGE * length
         if is_near and distance < manoeuvre_range:
             if (steps := last_steps(node.pose)) is not None:
                 return np.vstack([node.route(), steps])
@@ -188,14 +190,14 @@ def find_steps(
 
         poses = SE2.compose(node.pose, displacements)
         is_clear = np.minimum.reduceat(grid.at(placed(node.pose, swept)), firsts) >= clearance
-        remaining = ways[grid.coarse_cells(placed(poses, centre)[:, 0])]
+        remaining = path_lengths[grid.coarse_cells(placed(poses, centre)[:, 0])]
         last = node.steps[-1] / table.bounds[1] if node.parent else np.zeros(2)
         costs = node.cost + counts + np.abs(kinds - last).sum(axis=1) / 2
         for number, key in enumerate(bins(poses)):
             if is_clear[number] and key not in visited:
                 pushed += 1
                 child = _Node(poses[number], costs[number], moves[number].steps, node)
-                heapq.heappush(queue, (child.cost + _GREED * remaining[number] / speed, pushed, key, child))
+                heapq.heappush(queue, (child.cost + _HEURISTIC_WEIGHT * remaining[number] / speed, pushed, key, child))
     raise SimulationError(
         f"{name}: found no route, from {len(visited):,} poses, that leaves room for the area that the body sweeps; "
         f"{remedy}"

@@ -1,14 +1,17 @@
 """What the steps of a gait family do: the table that the controller steers by, and the area that the body sweeps."""
 
 import numpy as np
+from scipy.interpolate import CubicSpline
 
 from linkwright.analysis.planning.family import GaitFamily
 from linkwright.analysis.planning.outlines import BodyOutline, Points, placed
+from linkwright.analysis.planning.scope import starting_shape
 from linkwright.controllers.gait_table import BLEND, FamilyConfig, GaitTable, step_shapes, table_amplitudes
 from linkwright.core.arrays import Array
 from linkwright.core.errors import SimulationError
 from linkwright.core.groups import SE2
 from linkwright.scenario import Scenario
+from linkwright.theory import reduce
 
 _SAMPLES = 512  # in a cycle
 _TRANSFER_SAMPLES = 64  # on the way to a gait's first shape
@@ -21,17 +24,17 @@ class StepModel:
 
     def __init__(self, family: GaitFamily, scenario: Scenario, body: BodyOutline) -> None:
         self._name = scenario.name
-        self._gaits = family._spline
-        self._reduction = reduction = family._reduction
+        self._gaits = CubicSpline(family.steering, family.coefficients)
+        self._reduction = reduction = reduce(family.scenario(0.0))
         self._body = body
         neutral = self._first_shapes(np.zeros(1))[0]
         self._side = np.sign(reduction.regularity(neutral))
         columns = scenario.robot.independent_indices
         to_joints = reduction.joint_positions(np.eye(len(neutral)))[:, columns]
-        rest = scenario.start.positions[columns] @ np.linalg.pinv(to_joints)
-        way_in = np.linspace(rest, neutral, _SAMPLES + 1)
-        poses = self._poses(way_in)
-        self.entry_area = self._area(way_in, poses).ravel()
+        rest = starting_shape(scenario, to_joints)
+        entry_shapes = np.linspace(rest, neutral, _SAMPLES + 1)
+        poses = self._poses(entry_shapes)
+        self.entry_area = self._area(entry_shapes, poses).ravel()
         """The points that the body passes between rest and the neutral shape, in the root's frame at rest."""
         steering = np.linspace(family.steering[0], family.steering[-1], _TABLE_STEERING)
         self.config = FamilyConfig(
@@ -46,11 +49,13 @@ class StepModel:
 
     def swept(self, step: Array) -> Points:
         """Return points that cover what the body passes in a step, in the frame of the neutral pose before it."""
-        steering, stride = step
-        way, way_poses = self._transfer(steering)
-        cycle, cycle_poses = self._cycle(steering, stride, way_poses[-1])
-        way_back = SE2.compose(SE2.compose(cycle_poses[-1], SE2.inverse(way_poses[-1])), way_poses)
-        return self._area(np.vstack([way, cycle, way]), np.vstack([way_poses, cycle_poses, way_back])).ravel()
+        steering, throttle = step
+        transfer, transfer_poses = self._transfer(steering)
+        cycle, cycle_poses = self._cycle(steering, throttle, transfer_poses[-1])
+        return_poses = SE2.compose(SE2.compose(cycle_poses[-1], SE2.inverse(transfer_poses[-1])), transfer_poses)
+        return self._area(
+            np.vstack([transfer, cycle, transfer]), np.vstack([transfer_poses, cycle_poses, return_poses])
+        ).ravel()
 
     def _table_row(self, steering: float) -> list[list[float]]:
         start = self._transfer(steering)[1][-1]
@@ -69,8 +74,8 @@ class StepModel:
         shapes = self._first_shapes(np.linspace(0, steering, _TRANSFER_SAMPLES + 1))
         return shapes, self._poses(shapes)
 
-    def _cycle(self, steering: float, stride: float, start: Array) -> tuple[Array, Array]:
-        shapes = step_shapes(self._gaits(steering), stride, np.linspace(0, 1, _SAMPLES + 1))
+    def _cycle(self, steering: float, throttle: float, start: Array) -> tuple[Array, Array]:
+        shapes = step_shapes(self._gaits(steering), throttle, np.linspace(0, 1, _SAMPLES + 1))
         return shapes, SE2.compose(start, self._poses(shapes))
 
     def _poses(self, shapes: Array) -> Array:

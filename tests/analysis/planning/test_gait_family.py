@@ -139,7 +139,7 @@ def test_a_swimmer_of_next_to_no_mass_has_the_same_family():
         (
             "purcell-swimmer",
             {"controller": {"kind": "sine", "joints": ["alpha1"], "amplitude": [1]}},
-            "alpha2 is passive",
+            "joint 'alpha2' is passive",
         ),
         ("purcell-swimmer", {"world.wind": [0.1, 0, 0]}, "world.wind: a steady force"),
         ("purcell-swimmer", {"loads": [{"link": "middle", "force": [1, 0, 0]}]}, "loads: a steady force"),
@@ -159,3 +159,8 @@ def test_a_robot_whose_cycles_do_not_follow_from_its_shape_is_refused(name, keys
 def test_a_steering_angle_outside_the_family_is_refused(steering):
     with pytest.raises(lw.InputError, match=r"steering: is .* give an angle from -1\.04"):
         family_of("purcell-swimmer").displacement(steering)
+
+
+def test_a_straight_snake_without_a_gait_is_told_to_add_one():
+    with pytest.raises(lw.SimulationError, match=r"add a \[controller\] gait with an `offset`"):
+        lw.gait_family(lw.load("three-link-snake", {"controller": None}))

@@ -11,6 +11,7 @@ import trimesh
 from planning_worlds import LENGTH, backbone, distance_to, lopsided_swimmer, pose_miss
 
 import linkwright as lw
+from linkwright.analysis.gaits.starting_gaits import with_gait
 from linkwright.analysis.planning.arrival import measure_arrival
 
 SWIMMER, SNAKE = "purcell-swimmer", "three-link-snake"
@@ -78,6 +79,54 @@ def test_a_body_that_passes_through_an_object_is_not_confirmed(route):
     assert (arrival.confirmed, arrival.touched, arrival.clearance) == (False, ["peg"], 0.0)
     assert "touches object 'peg'" in arrival.reason
     assert "raise duration" in arrival.events[0]
+
+
+@pytest.mark.parametrize(("key", "x"), [("start", 0.0), ("goal", 10.0)])
+def test_a_thin_post_inside_a_link_blocks_the_route(key, x):
+    """It is 0.06 m from the link's outline, and a robot that starts on its gait sweeps nothing to get onto it."""
+    family = family_of(SWIMMER)
+    pin = {"name": "pin", "cylinder": [0.002, 1.0], "xyz": [x + 0.2, 0.0, 0.0]}
+    with pytest.raises(lw.InputError, match=f"{key}: is blocked, since the body would overlap object 'pin'"):
+        lw.plan(lw.load(family.scenario(0.0), {"world.objects": [pin]}), (10, 0, 0), family=family, clearance=0.005)
+
+
+@pytest.mark.parametrize("shape", [{"cylinder": [0.002, 1.0]}, {"box": [9, 9, 1]}], ids=["inside a link", "all around"])
+def test_an_object_whose_outline_never_meets_the_body_is_still_touched(route, shape):
+    keys = {"world.objects": [POST, {"name": "thing", "xyz": [0.2, 0.0, 0.0]} | shape], "duration": 0.2}
+    arrival = measure_arrival(lw.simulate(lw.load(route.scenario, keys)))
+    assert (arrival.confirmed, arrival.touched, arrival.clearance) == (False, ["thing"], 0.0)
+
+
+def test_a_start_that_the_modes_cannot_express_is_refused():
+    scenario = lw.load("serpenoid-swimmer", {"controller.drive": "velocity"})
+    bent = lw.load(scenario, {"start.joints": {scenario.robot.independent[0]: 0.3}})
+    circles = np.tile([[0.0, 0.0], [0.5, 0.0], [0.0, 0.5]], (3, 1, 1))
+    cycle = with_gait(scenario, scenario.robot.independent, circles[0], 1.0)
+    family = lw.GaitFamily(np.array([-0.1, 0.0, 0.1]), circles, ("a", "b"), 1.0, 1.0, cycle)
+    with pytest.raises(lw.InputError, match=r"start\.joints: is no combination of controller\.modes"):
+        lw.plan(bent, (0, 0, 0), family=family)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--goal", 400, 0, 0], "body lengths away"),
+        (["--goal", 1, 0, 0, "--tolerance", 1e-6], "tolerance: is 1e-06"),
+        (["--goal", 1, 0, 0, "--clearance", -1], "clearance: is -1"),
+        (["--goal", 1, 0, 0, "--set", 'world.objects=[{name="ball", sphere=1, mass=1, xyz=[0, 9, 0]}]'], "can move"),
+    ],
+)
+def test_the_command_checks_its_arguments_before_it_finds_the_gaits(command, tmp_path, monkeypatch, words, message):
+    monkeypatch.setattr(lw, "gait_family", lambda *_, **__: pytest.fail("the gaits were searched for"))
+    status, _, error = command("plan", SWIMMER, "--out", tmp_path / "route.toml", *words)
+    assert status == 2
+    assert message in " ".join(error.split())
+
+
+def test_a_robot_that_is_far_off_its_route_is_not_told_to_run_for_longer(route):
+    (event,) = lw.simulate(lw.load(route.scenario, {"start.xyz": [0, 20], "duration": 5})).events
+    assert " m off its route" in event.name
+    assert "raise duration" not in event.name
 
 
 @pytest.mark.slow
@@ -207,6 +256,7 @@ def test_a_goal_that_cannot_be_reached_says_why(objects, error, message):
     [
         ({}, (1, 2), {}, "goal: is .* give three numbers"),
         ({}, (1, 2, np.nan), {}, "goal: is .* give three numbers"),
+        ({}, (1, 0, 1e300), {}, r"goal: its heading is 1e\+300 rad, past the limit"),
         ({}, "there", {}, "goal: is .* give three numbers"),
         ({}, (400, 0, 0), {}, "goal: is 133.* body lengths away, past the limit of 100"),
         ({}, (1, 0, 0), {"tolerance": 0}, "tolerance: is 0; give a positive"),
@@ -225,7 +275,7 @@ def test_a_wrong_argument_is_named(keys, goal, options, message):
     ("keys", "message"),
     [
         ({"controller.goal": [3, 3, 0]}, "goal: the steps end .* plan the route again"),
-        ({"controller.steps": [[0, 2]]}, r"steps\.0: is .* a stride from -1 to 1"),
+        ({"controller.steps": [[0, 2]]}, r"steps\.0: is .* a throttle from -1 to 1"),
         ({"controller.rate": 2}, "rate: must give from 40"),
         ({"controller.joints": ["alpha1"]}, "family: is for 2 joints, and 1 are driven"),
         ({"controller.family.steering": [0.1, 0.2]}, "family: steering must increase"),
