@@ -90,6 +90,14 @@ class TangentStepper(Stepper):
         return self._function("readings", self.plain.variables, [self._readings])
 
     @cached_property
+    def constraint_jacobian(self) -> ca.Function:
+        """From the variables to the columns of that Jacobian whose motion is unknown, with lengths in robot sizes."""
+        model = self.plain.model
+        dofs = model.free_dofs
+        jacobian = model.terms_at(self.plain.state).jacobian[:, dofs] @ ca.diag(model.change_per_metre(dofs))
+        return self._dual_function("jacobian", *self.along_gait(ca.vec(ca.densify(jacobian))))
+
+    @cached_property
     def constraints(self) -> ca.Function:
         """From the variables to what is zero in any state that the robot can have.
 

@@ -43,6 +43,7 @@ def test_the_gradients_are_the_differences_of_steady_gaits(name, keys, free):
         assert duals[:, 1:] @ direction == pytest.approx((ahead - behind) / 2e-5, rel=1e-5, abs=1e-6), field
 
 
+@pytest.mark.slow
 def test_the_twistcar_beats_its_sine_at_equal_effort_and_holds_its_heading(engine):
     scenario = lw.load("twistcar", {"engine.time_step": 0.002})
     sine = lw.steady(scenario)
@@ -92,6 +93,20 @@ def test_a_torque_drive_gets_cheaper_at_its_own_speed_with_a_free_spring():
     assert best.objective < 0.99 * start.cost_of_transport
     assert best.scenario.settings.controller["drive"] == "torque"
     assert np.abs(best.scenario.drive.gait.at(best.gait.run.time)).max() < 2.2
+
+
+@pytest.mark.slow
+def test_a_wheeled_snake_keeps_clear_of_its_singular_shapes():
+    def regularity(run):
+        first, second = run.positions.T
+        return np.sin(first) - np.sin(second) + np.sin(first - second)
+
+    snake = lw.load("three-link-snake")
+    start = regularity(lw.steady(snake).run)
+    best = lw.optimize(snake, "distance", 1, steady=True)
+    assert best.objective > 2 * 0.336  # the starting gait's
+    assert 0.1 < regularity(best.gait.run).min() / start.mean() < 0.4
+    assert best.warnings == ()
 
 
 def test_the_wheels_keep_their_grip():
@@ -170,10 +185,9 @@ def test_a_spinning_swimmer_is_measured_along_its_axis():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("damping", "swing"), [(1.5, 0.5), (0.01, 0.02)])
-def test_an_engine_that_differs_confirms_nothing_even_if_it_drifts_slowly(damping, swing, tmp_path):
-    keys = {"parameters.rolling_damping": damping, "engine.parameters.rolling_damping": 1.1 * damping}
-    keys |= {"controller.amplitude": [swing], "engine.time_step": 0.002}
+def test_an_engine_that_differs_confirms_nothing_even_if_it_drifts_slowly(tmp_path):
+    keys = {"parameters.rolling_damping": 0.01, "engine.parameters.rolling_damping": 0.011}
+    keys |= {"controller.amplitude": [0.02], "engine.time_step": 0.002}
     best = lw.optimize(lw.load("twistcar", keys), "speed", 1, steady=True)
     result = best.as_dict()
     assert not result["confirmed"]

@@ -1,8 +1,8 @@
-"""What a steady gait must keep within: the joints' limits, the wheels' grip, and the supports' hold on the ground."""
+"""What a steady gait must keep within: the joints' limits, the grip on the ground, and regular shapes."""
 
 import numpy as np
 
-from linkwright.analysis.gaits.steady_optimum.sensitivities import SampledCycle, Stepped, norm
+from linkwright.analysis.gaits.steady_optimum.sensitivities import SampledCycle, Stepped, norm, singular_values
 from linkwright.core.arrays import Array
 from linkwright.mechanics.layout import POSITION, Z
 
@@ -12,6 +12,8 @@ LEAST_RESERVE = 0.005
 _RANGE = 1 - LEAST_RESERVE  # the share of a position or speed limit that may be used
 _EFFORT = 0.98
 _GRIP = 0.9
+_CLEARANCE = 0.25  # from singular shapes, as a share of the starting gait's mean
+_REDUNDANT = 1e-5  # a singular value of the constraints that is smaller than this counts as zero
 
 
 def joint_motion(sampled: SampledCycle) -> tuple[Stepped, Stepped, Stepped]:
@@ -43,6 +45,11 @@ class Limits:
         loads = self._normal_loads(first)[0].real
         self._load_scale = max(float(np.abs(loads).sum(axis=-1).mean()) / max(loads.shape[-1], 1), 1e-300)
         self._is_loaded = np.abs(loads).max(axis=0) > 1e-6 * self._load_scale
+        strengths = singular_values(first.jacobians)[0].real
+        rank = np.count_nonzero(np.median(strengths, axis=0) > _REDUNDANT)
+        self._weakest = slice(max(rank - 2, 0), rank)  # two, since a robot with two like parts has them in pairs
+        weakest = strengths[:, self._weakest]
+        self._least_strengths = np.minimum(_CLEARANCE * weakest.mean(axis=0), 0.9 * weakest.min(axis=0))
 
     def _in_ground_axes(self, sampled: SampledCycle) -> Stepped:
         return sampled.cycle.scenario.plant.ground_axes.T @ sampled.row_forces
@@ -67,6 +74,7 @@ class Limits:
             *_within(speeds, _RANGE * np.array([joint.speed for joint in robot.moving])),
             *_within(commands, _EFFORT * np.array([joint.effort for joint in driven])),
             self._normal_loads(sampled)[..., self._is_loaded] / self._load_scale - LEAST_RESERVE,
+            singular_values(sampled.jacobians)[..., self._weakest] / self._least_strengths - 1,
         ]
         forces, owners = self._in_ground_axes(sampled), np.array(model.owners)
         for owner in dict.fromkeys(owners[model.axle_rows].tolist()):

@@ -6,6 +6,7 @@ value and whose imaginary part is `STEP` times the derivative. Any analytic func
 
 from typing import Any, NamedTuple
 
+import casadi as ca
 import numpy as np
 from numpy.typing import NDArray
 
@@ -32,6 +33,8 @@ class SampledCycle(NamedTuple):
     period: Stepped
     mass: Stepped
     length: Stepped
+    jacobians: Stepped
+    """The transposed `TangentStepper.constraint_jacobian`, which is empty if the robot has no axles or loops."""
     states: Stepped
     signals: Stepped
     efforts: Stepped
@@ -58,13 +61,20 @@ def sample_cycle(candidate: Candidate, near: Linearisation, count: int) -> Sampl
     duals[:, :, 1] += np.tensordot(moves, along_free[:, :, 1], axes=1)
 
     rows = duals.reshape(-1, *duals.shape[2:])
-    readings = apply_to_duals(
-        cycle.stepper.dual_readings, np.tile(times, len(held)), rows, piece.constants, directions.repeat(len(times), 0)
-    )
-    stepped = (readings[:, 0] + 1j * STEP * readings[:, 1]).reshape(len(held), len(times), -1)
+
+    def stepped(function: ca.Function) -> Stepped:
+        ways = directions.repeat(len(times), axis=0)
+        results = apply_to_duals(function, np.tile(times, len(held)), rows, piece.constants, ways)
+        return (results[:, 0] + 1j * STEP * results[:, 1]).reshape(len(held), len(times), -1)
+
+    model = cycle.model
+    readings = split_readings(model, stepped(cycle.stepper.dual_readings))
+    jacobians = np.zeros((len(held), len(times), 0, 0))
+    if model.axle_rows or model.rows_of("loop"):
+        jacobians = stepped(cycle.stepper.constraint_jacobian).reshape(len(held), len(times), -1, len(model.rows))
     period = piece.duration * (1 + 1j * STEP * directions[:, -1])
     mass, length = (mass_and_length[0] + 1j * STEP * mass_and_length[1:]).T
-    return SampledCycle(cycle, near, duals[:, 0, 1], period, mass, length, *split_readings(cycle.model, stepped))
+    return SampledCycle(cycle, near, duals[:, 0, 1], period, mass, length, jacobians, *readings)
 
 
 def as_duals(values: Stepped) -> Array:
@@ -76,6 +86,12 @@ def as_duals(values: Stepped) -> Array:
 def norm(vectors: Stepped) -> Stepped:
     """Return the length along the last axis."""
     return np.sqrt((vectors**2).sum(axis=-1) + 1e-60)
+
+
+def singular_values(matrices: Stepped) -> Stepped:
+    """Return the singular values of the matrices in the last two axes, largest first."""
+    left, values, right = np.linalg.svd(matrices[0].real, full_matrices=False)
+    return values + 1j * ((matrices.imag @ right.swapaxes(-1, -2)) * left).sum(axis=-2)
 
 
 def unwrapped_angle(y: Stepped, x: Stepped) -> Stepped:
