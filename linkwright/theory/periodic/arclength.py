@@ -25,7 +25,7 @@ _SHORTEST_STEP = 1e-7
 _BISECTIONS = 16
 
 
-class Solution(NamedTuple):
+class CycleOnBranch(NamedTuple):
     """A fixed point, and the direction in which the branch goes on from it."""
 
     share: float
@@ -45,7 +45,7 @@ class _OnStep(NamedTuple):
     """A point, and how far along a step it is."""
 
     length: float
-    point: Solution
+    point: CycleOnBranch
 
 
 class Arclength:
@@ -73,18 +73,18 @@ class Arclength:
             raise NoSteadyGait("the equations take another form there")
         return cycle
 
-    def _point(self, share: float, cycle: CycleMap, near: Linearisation, slopes: Array, onward: Array) -> Solution:
+    def _point(self, share: float, cycle: CycleMap, near: Linearisation, slopes: Array, onward: Array) -> CycleOnBranch:
         """Return the branch's point, with the direction that is on the side of `onward`."""
         local = np.linalg.lstsq(np.vstack([slopes, _in_coordinates(near, onward)]), np.eye(len(slopes) + 1)[-1])[0]
         direction = np.r_[near.basis @ local[:-1], local[-1]]
-        return Solution(share, cycle, near, direction / np.linalg.norm(direction))
+        return CycleOnBranch(share, cycle, near, direction / np.linalg.norm(direction))
 
-    def begin(self, share: float, cycle: CycleMap, near: Linearisation, sign: float = 1.0) -> Solution:
+    def begin(self, share: float, cycle: CycleMap, near: Linearisation, sign: float = 1.0) -> CycleOnBranch:
         """Return a fixed point as one of a branch, along which the share then changes with that sign."""
         onward = sign * np.eye(len(near.point) + 1)[-1]
         return self._point(share, cycle, near, self._slopes(share, cycle, near), onward)
 
-    def _step(self, last: Solution, length: float) -> Solution:
+    def _step(self, last: CycleOnBranch, length: float) -> CycleOnBranch:
         """Return the point at a distance along the branch, or at the end of the range if that comes sooner."""
         share = last.share + length * last.direction[-1]
         across = last.direction
@@ -108,7 +108,7 @@ class Arclength:
                 break  # it would jump to another branch
         raise NoSteadyGait("Newton's method does not converge there")
 
-    def follow(self, point: Solution) -> Iterator[Solution]:
+    def follow(self, point: CycleOnBranch) -> Iterator[CycleOnBranch]:
         """Yield the points after one, with the bifurcations among them, until the share is 0 or 1.
 
         Raises:
@@ -141,7 +141,7 @@ class Arclength:
             point = following
 
     def _bisect(
-        self, origin: Solution, low: _OnStep, high: _OnStep, side: Callable[[Solution], object]
+        self, origin: CycleOnBranch, low: _OnStep, high: _OnStep, side: Callable[[CycleOnBranch], object]
     ) -> tuple[_OnStep, _OnStep]:
         """Narrow a part of the step from `origin` to where the `side` of its points first changes."""
         for _ in range(_BISECTIONS):
@@ -153,7 +153,9 @@ class Arclength:
             low, high = (middle, high) if side(middle.point) == side(low.point) else (low, middle)
         return low, high
 
-    def _bifurcations(self, origin: Solution, end: Solution, length: float, turns_back: bool) -> Iterator[Solution]:
+    def _bifurcations(
+        self, origin: CycleOnBranch, end: CycleOnBranch, length: float, turns_back: bool
+    ) -> Iterator[CycleOnBranch]:
         """Yield each point in one step at which multipliers cross the unit circle."""
         count = attrgetter("unstable_count")
         low = _OnStep(0.0, origin)
@@ -163,7 +165,9 @@ class Arclength:
             yield steadier._replace(bifurcation=_kind(crossed.near.multipliers[count(crossed) - 1], turns_back))
             low = high
 
-    def _through_pitchfork(self, origin: Solution, end: Solution, length: float) -> tuple[Solution, Solution]:
+    def _through_pitchfork(
+        self, origin: CycleOnBranch, end: CycleOnBranch, length: float
+    ) -> tuple[CycleOnBranch, CycleOnBranch]:
         """Return where a lopsided gait meets the symmetric one, and a point further on along that.
 
         A branch that turns back with no change in its stability would only go on to its own mirror image.
@@ -177,7 +181,7 @@ class Arclength:
         return meeting._replace(bifurcation="branch point"), self.begin(share, cycle, near, sign)
 
 
-def _is_smooth_step(origin: Solution, end: Solution) -> bool:
+def _is_smooth_step(origin: CycleOnBranch, end: CycleOnBranch) -> bool:
     """Return whether a step is what the directions at its ends give, so that it has not jumped to another part.
 
     The variables and the share are each held to their own move, so that a small response hides no resonance.
