@@ -10,7 +10,7 @@ from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.core.errors import InputError, TheoryError
 from linkwright.reports.page import Banner, Part
 from linkwright.theory.periodic.repetition import endless, period_of
-from linkwright.theory.scope import has_inertia
+from linkwright.theory.scope import feels_only_gravity, has_inertia
 from linkwright.trajectory import Trajectory
 
 
@@ -20,6 +20,8 @@ def steady_gait(run: Trajectory) -> Topic | None:
     is_endless = scenario.drive.gait.cycles == float("inf")
     # Analysing a run executes none of a user's code.
     if scenario.settings.elements or not (scenario.free_base and is_endless and has_inertia(scenario)):
+        return None
+    if feels_only_gravity(scenario) and not scenario.supports:  # it floats or falls, and nothing settles
         return None
     try:
         period = period_of(scenario)
