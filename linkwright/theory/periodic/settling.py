@@ -128,9 +128,8 @@ def fixed_point(cycle: CycleMap, most_cycles: int) -> FixedPoint:
         try:
             go_on()
             others.append(found := FixedPoint(*newton(cycle, transient.point), is_reached=False))
-            if (_is_stable(cycle, found) and transient.is_drawn_to(found.near, most_cycles)) or transient.is_at(
-                found.near
-            ):
+            is_drawn = _is_stable(cycle, found) and transient.is_drawn_to(found.near, most_cycles)
+            if is_drawn or transient.is_at(found.near):
                 others[-1] = found._replace(is_reached=True)
                 if _is_upright(cycle, found):
                     return others[-1]
