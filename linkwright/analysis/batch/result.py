@@ -48,7 +48,7 @@ class Batch(Mapping[str, NDArray[Any]]):
     cost_of_transport: Array
     """The energy divided by weight times horizontal distance; dimensionless."""
     slip: Array
-    """The fastest sliding of a walker's feet, in m/s. It is NaN for other robots, whose sliding is not recorded."""
+    """The longest distance that a walker's foot slid, in m. It is NaN for other robots, which record no sliding."""
     electrical_energy: Array
     """What the motors of `actuators` took from their supply, less what they fed back, in J."""
     fall: Array
