@@ -112,16 +112,18 @@ def _choose_and_integrate(grid: Grid, reduced: bool, tolerance: float, direction
     return _integrate(grid, formulation, formulation.full, tolerance, directions)
 
 
+def longest_step_for(scenario: Scenario, model: Model) -> float:
+    """Return the limit on the integrator's steps, which could pass over a short pulse or a bump of a user's law."""
+    return _ENGINE_STEPS_PER_STEP * scenario.settings.engine.time_step if model.has_user_elements else np.inf
+
+
 def _integrate(
     grid: Grid, formulation: Formulation, equations: Equations, tolerance: float, directions: Mapping[str, float]
 ) -> Trajectory:
     """Integrate one set of equations over the grid's spans, calling any feedback controller at the start of each."""
     scenario = grid.scenario
     model, values = formulation.model, formulation.values
-    longest_step = np.inf
-    if model.has_user_elements:
-        # An adaptive step could pass over a short pulse or a narrow bump of a user's law without noticing it.
-        longest_step = _ENGINE_STEPS_PER_STEP * scenario.settings.engine.time_step
+    longest_step = longest_step_for(scenario, model)
     equations, constants = actuated(equations, scenario, directions)
     rollout = Rollout(equations, scenario.drive.form, np.concatenate([constants, values]), longest_step)
     rollout.restart(formulation.start, formulation.step_tolerance(tolerance), scenario.duration, grid.sample_count)

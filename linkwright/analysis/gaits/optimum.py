@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linkwright.analysis.gaits.attitude import target_attitude, turn_to
+from linkwright.analysis.gaits.confirmation import CONFIRMATION_TOLERANCE, confirming_step
 from linkwright.analysis.gaits.measures import attitude_error, measure_objective
 from linkwright.analysis.gaits.objectives import OMEGA, GaitObjective, GaitSpecification
 from linkwright.analysis.gaits.searches import SearchEnd, Searches, scenario_at
@@ -33,7 +34,6 @@ from linkwright.sim.run import simulate_on
 from linkwright.theory import predict, reduce
 from linkwright.trajectory import Trajectory
 
-_CONFIRMATION_TOLERANCE = 0.02  # between the engine and the theory, as a fraction of the objective
 _NOTABLE_GAP = 0.1  # between the theory with inertia and the objective, as a fraction
 _LEAST_GAIN = 1e-3  # as a fraction; two searches that end at one optimum differ by their margins to the limits
 _MAX_FREQUENCY_HALVINGS = 4
@@ -117,11 +117,11 @@ class Optimum:
             drift = float(np.linalg.norm(attitude_error(held, self.attitude)))
 
         def fault(measured: Array) -> str | None:
-            if abs(measured[0] - theory) > _CONFIRMATION_TOLERANCE * abs(theory):
+            if abs(measured[0] - theory) > CONFIRMATION_TOLERANCE * abs(theory):
                 return f"the engine is {abs(measured[0] / theory - 1):.1%} from the theory"
-            if (error := np.linalg.norm(measured[1:])) > _CONFIRMATION_TOLERANCE * turn:
+            if (error := np.linalg.norm(measured[1:])) > CONFIRMATION_TOLERANCE * turn:
                 return f"the engine ends {error:.3g} rad from the attitude"
-            if drift > _CONFIRMATION_TOLERANCE * turn:
+            if drift > CONFIRMATION_TOLERANCE * turn:
                 return f"the body coasts on, and a period later it is {drift:.3g} rad from the attitude"
             return None
 
@@ -377,9 +377,8 @@ def _as_optimum(end: SearchEnd, spec: GaitSpecification) -> Optimum:
                 break
             omega /= 2
             best = with_gait(best, joints, coefficients, omega)
-    step = min(max(best.settings.engine.time_step, best.duration / 10_000), stable_step(best) / 2, best.duration / 1000)
     description = f"A gait of order {spec.order} that is best for {spec.objective}"
-    keys = {"engine.time_step": step, "description": description}
+    keys = {"engine.time_step": confirming_step(best), "description": description}
     if spec.attitude is not None:
         keys["controller.cycles"] = 1
     values = dict(zip(optimizer.argument_names, arguments.tolist(), strict=True)) | {OMEGA: omega}

@@ -91,6 +91,15 @@ def from_rest(gaits: Array, shape: Array) -> Array:
     return gaits + freedom @ np.linalg.inv(at_start @ freedom) @ (np.array([shape, 0 * shape]) - at_start @ gaits)
 
 
+def delayed(gaits: Array, shift: float) -> Array:
+    """Return the coefficients of the same Fourier gaits, started `shift` rad later in their cycle."""
+    order = gaits.shape[-2] // 2
+    waves = (gaits[..., 1 : 1 + order, :] - 1j * gaits[..., 1 + order :, :]) * np.exp(
+        1j * shift * np.arange(1, order + 1)[:, None]
+    )
+    return np.concatenate([gaits[..., :1, :], waves.real, -waves.imag], axis=-2)
+
+
 def fourier_keys(coefficients: Array, omega: float) -> dict[str, Any]:
     """The keys of the controller that runs a Fourier gait."""
     offset, cos, sin = np.split(coefficients, [1, 1 + len(coefficients) // 2])

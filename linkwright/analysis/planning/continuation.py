@@ -10,6 +10,7 @@ from linkwright.analysis.gaits.duals import dual_power, dual_product, dual_squar
 from linkwright.analysis.gaits.final_pose import final_pose
 from linkwright.analysis.gaits.objectives import Goal
 from linkwright.analysis.gaits.search import GaitOptimizer
+from linkwright.analysis.gaits.starting_gaits import delayed
 from linkwright.analysis.quadrature import gauss_legendre
 from linkwright.core.arrays import Array
 from linkwright.core.errors import SimulationError
@@ -58,15 +59,6 @@ class _SteeringGoal(Goal):
 
     def stages(self, cycle: GaitCycle) -> list[Array]:
         return [self._wanted]
-
-
-def delayed(gaits: Array, shift: float) -> Array:
-    """Return the coefficients of the same Fourier gaits, started `shift` rad later in their cycle."""
-    order = gaits.shape[-2] // 2
-    waves = (gaits[..., 1 : 1 + order, :] - 1j * gaits[..., 1 + order :, :]) * np.exp(
-        1j * shift * np.arange(1, order + 1)[:, None]
-    )
-    return np.concatenate([gaits[..., :1, :], waves.real, -waves.imag], axis=-2)
 
 
 def _in_phase_with(gait: Array, other: Array) -> Array:

@@ -12,10 +12,10 @@ from scipy.interpolate import CubicSpline
 from linkwright.analysis.gaits.objectives import GaitSpecification
 from linkwright.analysis.gaits.search import GaitOptimizer
 from linkwright.analysis.gaits.searches import Searches
-from linkwright.analysis.gaits.starting_gaits import PHASES, fourier_keys, initial_gaits, with_gait
+from linkwright.analysis.gaits.starting_gaits import PHASES, delayed, fourier_keys, initial_gaits, with_gait
 from linkwright.analysis.gaits.systems import RobotSystem
 from linkwright.analysis.geometry.integration import integrate_gait
-from linkwright.analysis.planning.continuation import delayed, steering_gaits
+from linkwright.analysis.planning.continuation import steering_gaits
 from linkwright.analysis.planning.outlines import BodyOutline
 from linkwright.analysis.planning.scope import require_steerable, undisturbed
 from linkwright.controllers.gait import fourier_basis

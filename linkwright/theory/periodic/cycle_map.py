@@ -22,16 +22,17 @@ from linkwright.theory.formulation import formulation_of
 from linkwright.theory.periodic.repetition import advance_in
 from linkwright.theory.periodic.symmetry import Symmetry
 from linkwright.theory.periodic.tangents import TangentFlow, apply_to_duals
-from linkwright.theory.prediction import predict
+from linkwright.theory.prediction import longest_step_for, predict
 from linkwright.theory.rollout import TOLERANCE, IntegrationStalled
 from linkwright.theory.scope import directions_of_motion
 from linkwright.theory.stalls import stall_message
 
+REDUNDANT = 1e-5
+"""A singular value of the scaled constraints that is smaller than this counts as zero."""
+
 _HEADING = 3  # its place among the variables of the reduced equations
 _ROOT_VARIABLES = 12  # the position and the rotation matrix, with which those of the full equations begin
 _POSITION_ROWS = 9  # of the constraints, before those of the gaps
-_REDUNDANT = 1e-5  # a singular value of the constraints that is smaller than this counts as zero
-_ENGINE_STEPS_PER_STEP = 3  # at most, with user elements, so that no short pulse is stepped over
 _MOST_PROJECTIONS = 12
 _ROUNDING = 1e-9  # in the terms of the equations, as a share of each
 
@@ -117,10 +118,7 @@ class CycleMap:
             constants = np.concatenate([gait.form.pack(piece), self.values])
             model.set_time(constants, start)
             self.pieces.append(CyclePiece(start, end - start, constants))
-        longest_step = (
-            _ENGINE_STEPS_PER_STEP * scenario.settings.engine.time_step if model.has_user_elements else period
-        )
-        self._flow = TangentFlow(self.equations, gait.form, self.tolerance, longest_step)
+        self._flow = TangentFlow(self.equations, gait.form, self.tolerance, longest_step_for(scenario, model))
         self.stepper = self._flow.stepper
         self.no_direction = np.zeros((1, len(self.pieces[0].constants) + 1))
         """The one direction, as a row, in which neither the constants nor the period change."""
@@ -234,7 +232,7 @@ class CycleMap:
         """Return the map's value and its exact derivative at a point that keeps to the constraints."""
         rows = np.vstack([self._constraints(point)[1], self._symmetries(point)])
         _, strengths, vectors = np.linalg.svd(rows)
-        basis = vectors[np.count_nonzero(strengths > _REDUNDANT) :].T
+        basis = vectors[np.count_nonzero(strengths > REDUNDANT) :].T
         if not basis.size:
             return Linearisation(point, basis, self.change(point), np.zeros((0, 0)))
         duals, _ = self.follow(point, basis.T * self.scales, self.no_direction.repeat(basis.shape[1], axis=0))
@@ -269,7 +267,7 @@ class CycleMap:
     def _least_correction(self, point: Array, slopes: Array, errors: Array) -> Array:
         """Return the rows of change in the variables that undo rows of constraint errors, and follow no symmetry."""
         rows = np.vstack([slopes, self._symmetries(point)])
-        inverse = np.linalg.pinv(rows, _REDUNDANT / np.linalg.norm(rows, 2))
+        inverse = np.linalg.pinv(rows, REDUNDANT / np.linalg.norm(rows, 2))
         return -errors @ inverse[:, : len(slopes)].T * self.scales
 
     def on_constraints(self, point: Array) -> Array:

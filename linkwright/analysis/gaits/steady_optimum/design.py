@@ -8,7 +8,7 @@ import numpy as np
 from linkwright.analysis.gaits.cycle import fourier_basis
 from linkwright.analysis.gaits.objectives import OMEGA
 from linkwright.analysis.gaits.parameters import argument_value, total_length
-from linkwright.analysis.gaits.starting_gaits import PHASES, fourier_keys
+from linkwright.analysis.gaits.starting_gaits import PHASES, delayed, fourier_keys
 from linkwright.controllers.gait import Gait, Piece
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
@@ -82,7 +82,6 @@ class GaitDesign:
         """A row of the lowest and the highest value for each variable."""
         self.coefficient_count = coefficients.size
 
-        self._base = scenario
         self._base = self.scenario(self.start)
         self._robots: dict[tuple[float, ...], Scenario] = {}
 
@@ -110,11 +109,9 @@ class GaitDesign:
 
     def shifted(self, point: Array, phase: float) -> Array:
         """Return the point whose gait is this one's, begun at a later phase in rad."""
-        mean, cosines, sines = np.split(self._coefficients_and_omega(point)[0], [1, 1 + self._order])
-        waves = (cosines - 1j * sines) * np.exp(1j * phase * np.arange(1, self._order + 1))[:, None]
-        advanced = mean + self.advance @ np.linalg.pinv(self._patterns) * phase / (2 * np.pi)
-        coefficients = np.vstack([advanced, waves.real, -waves.imag]) / self._scales
-        return np.r_[coefficients.ravel(), point[self.coefficient_count :]]
+        coefficients = delayed(self._coefficients_and_omega(point)[0], phase)
+        coefficients[0] += self.advance @ np.linalg.pinv(self._patterns) * phase / (2 * np.pi)
+        return np.r_[(coefficients / self._scales).ravel(), point[self.coefficient_count :]]
 
     def _coefficients_and_omega(self, point: Array) -> tuple[Array, float]:
         coefficients = point[: self._scales.size].reshape(self._scales.shape) * self._scales
@@ -200,7 +197,7 @@ class GaitDesign:
         keys = {"controller": controller, "duration": 2 * np.pi / omega, "start.joints": positions or None}
         at_rest = dict.fromkeys(f"start.{key}" for key in ("joint_speeds", "velocity", "angular_velocity", "impulse"))
         values = self.free_values(point)
-        return load(self._base, keys | at_rest | {key: values[name] for name, key in self._keys.items()})
+        return load(original, keys | at_rest | {key: values[name] for name, key in self._keys.items()})
 
 
 def _mass_and_length(cycle: CycleMap) -> Array:

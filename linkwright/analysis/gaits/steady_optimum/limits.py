@@ -5,6 +5,7 @@ import numpy as np
 from linkwright.analysis.gaits.steady_optimum.sensitivities import SampledCycle, Stepped, norm, singular_values
 from linkwright.core.arrays import Array
 from linkwright.mechanics.layout import POSITION, Z
+from linkwright.theory.periodic.cycle_map import REDUNDANT
 
 LEAST_RESERVE = 0.005
 """What every margin keeps in hand at the samples, since the peak is between two of them."""
@@ -13,7 +14,6 @@ _RANGE = 1 - LEAST_RESERVE  # the share of a position or speed limit that may be
 _EFFORT = 0.98
 _GRIP = 0.9
 _CLEARANCE = 0.25  # from singular shapes, as a share of the starting gait's mean
-_REDUNDANT = 1e-5  # a singular value of the constraints that is smaller than this counts as zero
 
 
 def joint_motion(sampled: SampledCycle) -> tuple[Stepped, Stepped, Stepped]:
@@ -46,7 +46,7 @@ class Limits:
         self._load_scale = max(float(np.abs(loads).sum(axis=-1).mean()) / max(loads.shape[-1], 1), 1e-300)
         self._is_loaded = np.abs(loads).max(axis=0) > 1e-6 * self._load_scale
         strengths = singular_values(first.jacobians)[0].real
-        rank = np.count_nonzero(np.median(strengths, axis=0) > _REDUNDANT)
+        rank = np.count_nonzero(np.median(strengths, axis=0) > REDUNDANT)
         self._weakest = slice(max(rank - 2, 0), rank)  # two, since a robot with two like parts has them in pairs
         weakest = strengths[:, self._weakest]
         self._least_strengths = np.minimum(_CLEARANCE * weakest.mean(axis=0), 0.9 * weakest.min(axis=0))

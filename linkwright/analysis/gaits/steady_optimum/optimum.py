@@ -12,6 +12,7 @@ from typing import Any, cast, get_args
 
 import numpy as np
 
+from linkwright.analysis.gaits.confirmation import CONFIRMATION_TOLERANCE, confirming_step
 from linkwright.analysis.gaits.objectives import GaitSpecification
 from linkwright.analysis.gaits.steady_optimum.design import GaitDesign
 from linkwright.analysis.gaits.steady_optimum.from_rest import other_ending, straightest_start
@@ -27,7 +28,7 @@ from linkwright.mechanics.model import unpack_state
 from linkwright.reports.page import Banner, ReportTable, Section, save_page, values_table
 from linkwright.scenario import Scenario, load, require_scenario
 from linkwright.scenario.grid import Grid
-from linkwright.sim import simulate, stable_step
+from linkwright.sim import simulate
 from linkwright.sim.run import simulate_on
 from linkwright.theory.periodic.cycle_run import started_at
 from linkwright.theory.periodic.repetition import endless, is_number
@@ -35,7 +36,6 @@ from linkwright.theory.scope import switches_contacts
 from linkwright.trajectory import Trajectory
 
 _LEAST_CYCLES, _MOST_CYCLES = 20, 100  # in the engine
-_CONFIRMATION_TOLERANCE = 0.02  # between the engine and the theory, as a fraction of the objective
 _HEADING_TOLERANCE = 0.05  # rad in twenty cycles
 
 
@@ -87,7 +87,7 @@ class SteadyOptimum:
         return np.r_[values[1], veer]
 
     def _fault(self, measured: Array) -> str | None:
-        if abs(gap := measured[0] / self.objective - 1) > _CONFIRMATION_TOLERANCE:
+        if abs(gap := measured[0] / self.objective - 1) > CONFIRMATION_TOLERANCE:
             return f"the engine is {abs(gap):.1%} from the theory"
         if (
             self.name != "rotation"
@@ -255,6 +255,6 @@ def best_gait(search: SteadySearch, aim: Aim, progress: Callable[[int, float], o
 def _for_the_engine(scenario: Scenario, aim: Aim) -> Scenario:
     """Return the scenario of one cycle with a step that is stable, and of which whole ones fill the period."""
     period = scenario.duration
-    longest = min(max(scenario.settings.engine.time_step, period / 10_000), stable_step(scenario) / 2, period / 1000)
+    longest = confirming_step(scenario)
     keys = {"engine.time_step": period / math.ceil(period / longest - 1e-6), "engine.record_every": None}
     return load(scenario, keys | {"description": f"A steady gait that is best for {aim.objective}"})
