@@ -3,7 +3,7 @@ PYTHON ?= $(shell python3.11 -c '' 2>/dev/null && echo python3.11 || echo python
 BIN := .venv/bin
 HAS_WHEEL := import platform, sys; sys.exit((sys.version_info[:2], sys.platform, platform.machine()) != ((3, 11), "linux", "x86_64"))
 
-.PHONY: demo install test test-slow lint validate wheel-test lowest-test conda-test bench
+.PHONY: demo install test test-slow lint validate wheel-test lowest-test conda-test bench docs
 
 demo: install
 	$(BIN)/linkwright check two-link-snake --out report.html
@@ -36,6 +36,9 @@ lint: .venv/installed-dev
 
 validate: install
 	$(BIN)/linkwright validate --out validation.html
+
+docs: .venv/installed-dev
+	$(BIN)/mkdocs build --strict
 
 wheel-test:
 	PYTHON=$(PYTHON) .ci/installed wheel
