@@ -43,6 +43,11 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     return f"unknown {kind} '{name}'{hint}; {choices}"
 
 
+def reason_of(error: Exception, name: object) -> str:
+    """Return an error's message without the scenario, file or key `name` that it starts with."""
+    return str(error).removeprefix(f"{name}: ")
+
+
 @contextmanager
 def missing_extra(extra: str, purpose: str) -> Iterator[None]:
     """Turn a failed import of an optional package into an `InputError` that gives the install command."""
