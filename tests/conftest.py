@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import shutil
 import tempfile
 
 import numpy as np
@@ -126,3 +127,26 @@ def command(capsys, monkeypatch):
         return ended.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def browser():
+    """The system's Chromium, which draws WebGL in software."""
+    from playwright.sync_api import sync_playwright
+
+    program = shutil.which("chromium")
+    assert program, "the browser tests need Chromium on PATH; on Debian, install the package chromium"
+    flags = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--disable-quic"]
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=flags) as chromium:
+        yield chromium
+
+
+@pytest.fixture
+def page(browser):
+    """A new tab. Its `requests` lists the address of everything that it asks for, but for its own blobs and data."""
+    with browser.new_context(viewport={"width": 1000, "height": 700}) as context:
+        tab = context.new_page()
+        tab.set_default_timeout(60_000)
+        tab.requests = []
+        tab.on("request", lambda sent: sent.url.startswith(("blob:", "data:")) or tab.requests.append(sent.url))
+        yield tab

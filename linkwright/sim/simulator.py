@@ -138,7 +138,7 @@ class Simulator:
         if self._why_stopped:
             raise InputError(f"step: {self._why_stopped}")
         pushes = self._pushes
-        checked = self._take_in(command, pushes) if command is not None or pushes else None
+        checked = self._take_in(command) if command is not None or pushes else None
         self._steps += 1
         loop = self._loop
         try:
@@ -149,7 +149,7 @@ class Simulator:
             self._stop(error)
             raise
 
-    def _take_in(self, command: ArrayLike | None, pushes: tuple[Push, ...]) -> Array | None:
+    def _take_in(self, command: ArrayLike | None) -> Array | None:
         """Check and keep the inputs of the next step, and return the command.
 
         A remark says that the scenario alone no longer gives the run.
@@ -166,11 +166,15 @@ class Simulator:
                 loop.log.add_remark("the first command was given by hand", loop.time)
             else:
                 self._held = checked
-        for push in pushes:
-            loop.log.add_remark(f"link '{push.link}' was first pushed", loop.time)
-        self._inputs[self._steps] = _Input(checked, pushes)
-        self._pushes = ()
+        self._inputs[self._steps] = _Input(checked, self._take_pushes())
         return checked
+
+    def _take_pushes(self) -> tuple[Push, ...]:
+        """Return the pushes that wait for the next step, and forget them."""
+        pushes, self._pushes = self._pushes, ()
+        for push in pushes:
+            self._loop.log.add_remark(f"link '{push.link}' was first pushed", self.time)
+        return pushes
 
     def _stop(self, error: BaseException) -> None:
         """End a run that `error` has cut short, and give the error the run so far."""
@@ -281,10 +285,10 @@ class Simulator:
     def _run_until(self, time: float) -> None:
         """Let the scenario's controller act up to `time`, without the cost of a call for each step.
 
-        This is for Linkwright's own subclasses, which take no snapshots.
+        Pushes are held for all that time. This is for Linkwright's own subclasses, which take no snapshots.
         """
         try:
-            self._loop.run_until(time)
+            self._loop.run_until(time, self._take_pushes())
             self._loop.recorder.flush()
         except BaseException as error:
             self._stop(error)

@@ -154,13 +154,13 @@ class StepLoop:
         else:
             self._take(self._substeps, pushes)
 
-    def run_until(self, time: float) -> None:
-        """Take single steps of the engine until the time is not before `time`."""
+    def run_until(self, time: float, pushes: Sequence[Push] = ()) -> None:
+        """Take single steps of the engine, with the `pushes` held, until the time is not before `time`."""
         times = self.recorder.times
         while times[-1] < time:
             span, done = self._span, self._steps_done + self._cursor
             wanted = span.steps if time >= span.end else math.ceil((time - span.start) / span.step)
-            self._take(min(max(wanted, done + 1), span.steps) - done, ())
+            self._take(min(max(wanted, done + 1), span.steps) - done, pushes)
 
     def _take(self, count: int, pushes: Sequence[Push]) -> None:
         """Take `count` steps, all within the present span."""

@@ -7,10 +7,17 @@ from linkwright.robots.appearance import visuals
 from linkwright.robots.bounds import bounding_corners
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
+from linkwright.trajectory import Trajectory
+from linkwright.viewer.overlays import centre_of
 from linkwright.viewer.scenery import VisibleWorld, scenery_of
 from linkwright.viewer.sight import clearest_view
 
 _SQUARE_SIDES = [digit * 10.0**exponent for exponent in range(-5, 4) for digit in (1, 2, 5)]  # m
+
+
+def states_to_frame(run: Trajectory) -> RobotState:
+    """Return up to 100 states from all along a run, which are enough to place the camera."""
+    return run.posture[:: 1 + len(run.time) // 100]
 
 
 class Framing:
@@ -80,7 +87,7 @@ class Framing:
         ]
 
     def _centre(self, state: RobotState) -> Array:
-        return state.centre_of_mass(self._robot) if self._robot.mass else state.root.xyz
+        return centre_of(self._robot, state)
 
     def follow(self, state: RobotState) -> None:
         """Move the focus after the robot, and lower a backdrop floor if the robot would fall through it.

@@ -1,11 +1,14 @@
-"""The ghost: the theory's run, which the window draws as a translucent robot over the engine's."""
+"""The ghost: the theory's run, which is drawn as a translucent robot over the engine's."""
 
-from linkwright.core.errors import LinkwrightError
+import numpy as np
+
+from linkwright.core.errors import LinkwrightError, reason_of
+from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario, load
 from linkwright.theory.prediction import predict
 from linkwright.trajectory import Trajectory
 
-# The window waits for the ghost, so these limits keep it quick to compute.
+# The viewer waits for the ghost, so these limits keep it quick to compute.
 _MAX_DURATION = 120.0  # s
 _MAX_CONTROL_PERIODS = 10_000
 _MAX_SAMPLES = 20_000
@@ -25,5 +28,12 @@ def predict_ghost(scenario: Scenario) -> tuple[Trajectory | None, str]:
     try:
         return predict(load(scenario, overrides)), ""
     except LinkwrightError as error:
-        reason = str(error).removeprefix(f"{scenario.name}: ")
-        return getattr(error, "partial", None), f"the ghost ends: {reason}"
+        return getattr(error, "partial", None), f"the ghost ends: {reason_of(error, scenario.name)}"
+
+
+def ghost_state(ghost: Trajectory | None, time: float) -> RobotState | None:
+    """Return the ghost's first state that is not before `time`, or None if there is no ghost or it has ended."""
+    if not ghost or time > ghost.time[-1] + 1e-9:
+        return None
+    row = int(np.searchsorted(ghost.time, time - 1e-9))
+    return ghost.posture[min(row, len(ghost.time) - 1)]

@@ -1,4 +1,4 @@
-"""Lines drawn over the robot: its trail, forces, slip, centre of mass, support polygon and targets."""
+"""Lines drawn over the robot: its trail, contacts, forces, slip, centre of mass, support polygon and targets."""
 
 from collections import deque
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
@@ -12,16 +12,20 @@ from linkwright.core.arrays import Array
 from linkwright.core.frames import Frame, in_axes
 from linkwright.core.rotations import axis_angle, rotate
 from linkwright.elements import Caster, Drag, Wheel
+from linkwright.robots.description import Robot
 from linkwright.robots.ground import lowest_point, sphere_centres
+from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
 from linkwright.viewer.moment import Moment
 from linkwright.viewer.picture import Line
+from linkwright.viewer.targets import targets_of
 from linkwright.world.contacts import Contacts, body_indices, joined
 
 _MAX_TRAIL_POINTS = 250
 _MAX_CONTACTS = 100  # of more, those with the largest forces are drawn
-_COLOURS = {
+COLOURS = {
     "trail": (0.49, 0.36, 0.65),
+    "contacts": (0.95, 0.55, 0.0),
     "forces": (0.85, 0.1, 0.1),
     "slip": (0.95, 0.1, 0.8),
     "mass": (0.0, 0.0, 0.0),
@@ -31,6 +35,11 @@ _COLOURS = {
 
 Segments = Iterator[tuple[ArrayLike, ArrayLike]]
 """The start and end of each line, as world points."""
+
+
+def centre_of(robot: Robot, state: RobotState) -> Array:
+    """Return the point that the camera and the trail follow: the centre of mass or, without mass, the root."""
+    return state.centre_of_mass(robot) if robot.mass else state.root.xyz
 
 
 class Overlays:
@@ -46,9 +55,18 @@ class Overlays:
         self._largest_forces: dict[str, float] = {}
         """For each group of arrows, the largest force so far, in N."""
 
-    def clear_trail(self) -> None:
+    def restart_trail(self, past: RobotState | None = None) -> None:
+        """Drop the trail, and lay a new one along the states of the `past`, which has a row for each."""
         self._trail.clear()
         self._trail_points_added = 0
+        if past is not None:
+            for centre in centre_of(self._robot, past):
+                self._extend_trail(centre)
+
+    def _extend_trail(self, centre: Array) -> None:
+        if not self._trail or np.linalg.norm(centre - self._trail[-1]) > self._radius / 20:
+            self._trail.append(centre)
+            self._trail_points_added += 1
 
     def lines(self, shown: Collection[str], moment: Moment) -> dict[Hashable, Line]:
         """Extend the trail to a new state, and return the lines to draw.
@@ -63,13 +81,12 @@ class Overlays:
         state = moment.state
         frames = state.frames(self._robot)
         contacts = self._drawn_contacts(moment)
-        centre = state.centre_of_mass(self._robot) if self._robot.mass else state.root.xyz
-        if not self._trail or np.linalg.norm(centre - self._trail[-1]) > self._radius / 20:
-            self._trail.append(centre)
-            self._trail_points_added += 1
+        centre = centre_of(self._robot, state)
+        self._extend_trail(centre)
 
         overlays: dict[str, Segments] = {  # lazy, so a hidden overlay costs nothing
             "trail": pairwise([*self._trail, centre]),
+            "contacts": (arm for point in contacts.point for arm in self._cross_marker(point, 1 / 25)),
             "forces": self._forces(frames, contacts, moment.channels),
             "slip": self._slip(frames, contacts, moment.objects),
             "mass": self._centre_of_mass_marker(centre),
@@ -82,8 +99,12 @@ class Overlays:
                 continue
             first_number = self._trail_points_added - len(self._trail) if name == "trail" else 0
             for number, (start, end) in enumerate(segments, first_number):
-                lines[name, number] = Line(_as_tuple(start), _as_tuple(end), _COLOURS[name])
+                lines[name, number] = _line(name, start, end)
         return lines
+
+    def target_lines(self) -> list[Line]:
+        """Return only the crosses at the controller's targets."""
+        return [_line("target", start, end) for start, end in self._target_markers()]
 
     def _drawn_contacts(self, moment: Moment) -> Contacts:
         """Return the robot's own contacts, and not those of objects with each other or the ground."""
@@ -98,8 +119,8 @@ class Overlays:
         xy = np.asarray(point, dtype=float)[:2]
         return np.r_[xy, self.scenario.environment.ground.height(xy)]
 
-    def _cross_marker(self, point: ArrayLike) -> Segments:
-        for arm in np.eye(3) * self._radius / 12:
+    def _cross_marker(self, point: ArrayLike, share_of_radius: float = 1 / 12) -> Segments:
+        for arm in np.eye(3) * self._radius * share_of_radius:
             yield np.subtract(point, arm), np.add(point, arm)
 
     def _centre_of_mass_marker(self, centre: Array) -> Segments:
@@ -108,11 +129,8 @@ class Overlays:
         yield centre, (self._on_ground(centre) if self.scenario.settings.world.ground else centre)
 
     def _target_markers(self) -> Segments:
-        """Yield a cross at each waypoint or reach target. A waypoint has no z, so its cross stands on the ground."""
-        controller = self.scenario.settings.controller or {}
-        for point in [*controller.get("waypoints", ()), *controller.get("reach", {}).get("targets", ())]:
-            standing = self._on_ground(point) + np.array([0, 0, self._radius / 12])
-            yield from self._cross_marker(point if len(point) == 3 else standing)
+        for target in targets_of(self.scenario, self._radius):
+            yield from self._cross_marker(target.xyz)
 
     def _force_arrows(self, group: str, origins: Iterable[Array], forces: Array, min_full_scale: float) -> Segments:
         """Yield arrows, scaled so that the group's largest force so far spans most of the view's radius.
@@ -171,5 +189,5 @@ class Overlays:
         yield from zip(vertices, vertices[1:] + vertices[:1], strict=True)
 
 
-def _as_tuple(point: ArrayLike) -> tuple[float, ...]:
-    return tuple(np.ravel(point).tolist())
+def _line(overlay: str, start: ArrayLike, end: ArrayLike) -> Line:
+    return Line(tuple(np.ravel(start).tolist()), tuple(np.ravel(end).tolist()), COLOURS[overlay])

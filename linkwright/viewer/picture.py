@@ -8,6 +8,8 @@ from linkwright.core.arrays import Array
 from linkwright.core.frames import Frame
 from linkwright.robots.kinematics import RobotState
 
+GHOST_RGBA = (0.1, 0.75, 0.35, 0.35)
+
 
 class Line(NamedTuple):
     """A line segment between two world points, with an RGB colour whose parts go from 0 to 1."""

@@ -1,4 +1,4 @@
-"""Drawing a run as a GIF, a strip of stills, or an MP4 video."""
+"""Drawing a run as a GIF, a strip of stills, an MP4 video, or a 3-D playback."""
 
 import os
 import tempfile
@@ -14,9 +14,11 @@ from linkwright.core.errors import InputError, missing_extra
 from linkwright.core.files import write_atomically
 from linkwright.trajectory import Trajectory
 from linkwright.viewer.displays.pybullet.camera import Camera
+from linkwright.viewer.framing import states_to_frame
 from linkwright.viewer.moment import free_objects_at
 
 _STILL_COUNT = 6
+_MAX_PLAYBACK_POSES = 100_000  # of links, over all frames; each takes about 50 bytes
 _MAX_GIF_PIXELS = 1_000_000_000  # over all frames, since a GIF is held in memory
 
 
@@ -29,16 +31,17 @@ def render(
     speed: float = 1.0,
     progress: Callable[[int, int], object] = lambda done, total: None,
 ) -> None:
-    """Draw a run into an animation, an image or a video. No display is needed.
+    """Draw a run into an animation, an image, a video or a web page. No display is needed.
 
     The camera is placed automatically and follows the robot. Terrain and objects are drawn too.
 
     Args:
         run: The run, from `simulate`, `predict` or `load_run`.
         path: The file to write. Its suffix chooses the format: ".gif" for an animation that loops, ".png" for six
-            evenly spaced stills in two rows, or ".mp4" for a video, which needs the `video` extra.
+            evenly spaced stills in two rows, ".mp4" for a video, which needs the `video` extra, or ".html" for a 3-D
+            playback with a time slider, which any browser opens without a network.
         size: The (width, height) of one frame or still, each from 16 to 4096 pixels. For an MP4 they are rounded up
-            to even numbers.
+            to even numbers. A playback fills the browser's window instead.
         fps: Frames per second of playback, from 0.1 to 100. A GIF's frame time is rounded to hundredths of a second,
             and is at least 0.02 s. It has no effect on a PNG.
         speed: Simulated seconds per second of playback, above 0. It has no effect on a PNG.
@@ -55,6 +58,15 @@ def render(
     if not (len(size) == 2 and 16 <= min(size) <= max(size) <= 4096 and 0.1 <= fps <= 100 and 0 < speed < np.inf):
         raise InputError("render: give a size from 16 to 4096 pixels, an fps from 0.1 to 100, and a speed above 0")
 
+    if suffix == ".html":
+        from linkwright.viewer.playback import playback_html
+
+        page = playback_html(run, speed=speed, fps=fps, max_poses=_MAX_PLAYBACK_POSES)
+        with write_atomically(path) as stream:
+            stream.write(page.encode())
+        progress(1, 1)
+        return
+
     width, height = size
     if suffix == ".mp4":  # the codec needs even sides
         width += width % 2
@@ -65,7 +77,7 @@ def render(
     if suffix == ".gif" and frame_count * width * height > _MAX_GIF_PIXELS:
         raise InputError(f"{path}: {frame_count} frames are too many for a GIF; raise the speed, or write an .mp4")
 
-    camera = Camera(run.scenario, run.posture[:: 1 + len(run.time) // 100], (width, height))
+    camera = Camera(run.scenario, states_to_frame(run), (width, height))
     frames = _draw_frames(run, camera, frame_count, progress)
     with write_atomically(path) as stream:
         if suffix == ".png":
@@ -79,8 +91,8 @@ def render(
 def check_format(path: Path) -> str:
     """Return the path's suffix in lower case, or raise an `InputError` if `render` cannot write that format."""
     suffix = path.suffix.lower()
-    if suffix not in (".gif", ".png", ".mp4"):
-        raise InputError(f"{path}: cannot draw into that kind of file; end the name with .gif, .png or .mp4")
+    if suffix not in (".gif", ".png", ".mp4", ".html"):
+        raise InputError(f"{path}: cannot draw into that kind of file; end the name with .html, .gif, .png or .mp4")
     if suffix == ".mp4":
         with missing_extra("video", "MP4"):
             import imageio_ffmpeg  # noqa: F401

@@ -21,6 +21,9 @@ _FIXED_COLOUR = (0.55, 0.56, 0.6, 1.0)
 _FREE_COLOUR = (0.8, 0.6, 0.2, 1.0)
 _TERRAIN_COLOURS = ((0.84, 0.8, 0.71, 1.0), (0.74, 0.7, 0.61, 1.0))
 _RISER_COLOUR = (0.62, 0.58, 0.5, 1.0)
+_GROUND_COLOURS = ((0.93, 0.93, 0.92, 1.0), (0.83, 0.84, 0.84, 1.0))
+_BACKDROP_COLOURS = ((0.90, 0.95, 0.98, 1.0), (0.79, 0.88, 0.94, 1.0))
+_FLOOR_SQUARES = 30  # on each side of the focus
 _MAX_DRAWN_NODES = 200  # along each side of a height field
 
 
@@ -70,6 +73,34 @@ def _one_link(name: str, shapes: tuple[Shape, ...]) -> Robot:
     return Robot(name, (link,), (), (), "")
 
 
+def floor_squares(square_side: float, has_ground: bool) -> list[Surface]:
+    """Return the even and the odd squares of a floor about the origin. It is blue if it is only a backdrop."""
+    all_cells = np.indices((2 * _FLOOR_SQUARES, 2 * _FLOOR_SQUARES)).reshape(2, -1).T - _FLOOR_SQUARES
+    surfaces = []
+    for parity, colour in enumerate(_GROUND_COLOURS if has_ground else _BACKDROP_COLOURS):
+        cells = all_cells[all_cells.sum(axis=1) % 2 == parity]
+        corners = (cells[:, None] + [(0, 0), (1, 0), (1, 1), (0, 1)]).reshape(-1, 2)
+        vertices = np.column_stack([square_side * corners, np.zeros(len(corners))])
+        surfaces.append(Surface(vertices, _quad_faces(len(corners)), colour))
+    return surfaces
+
+
+def floor_position(axes: Array, focus: Array, square_side: float, height: float, gap: float) -> Array:
+    """Return the world point at which to draw `floor_squares`, so that they lie under the `focus`.
+
+    The floor has the ground's `axes`, and is `gap` lower than its `height` so that what lies in it shows. It moves by
+    whole periods of its pattern, so it seems to stand still.
+    """
+    period = 2 * square_side
+    x, y, _ = period * np.round(focus @ axes / period)
+    return axes @ (x, y, -gap) + (0, 0, height)
+
+
+def _quad_faces(corner_count: int) -> NDArray[np.int_]:
+    """Return two triangles for every four corners."""
+    return (np.arange(0, corner_count, 4)[:, None] + (0, 1, 2, 0, 2, 3)).reshape(-1, 3)
+
+
 def stairs_parts(ground: Ground, square_side: float, skin: float) -> list[Sequence[Shape | Surface]]:
     """Return the ground's blocks, and then their chequered tops in two shades, which lie `skin` above them, in m."""
     parts: list[Sequence[Shape | Surface]] = [[replace(block, rgba=_RISER_COLOUR) for block in ground.blocks]]
@@ -77,7 +108,7 @@ def stairs_parts(ground: Ground, square_side: float, skin: float) -> list[Sequen
     for blocks, shade in ((ground.blocks[::-2], 1.0), (ground.blocks[-2::-2], 0.88)):
         if blocks:
             corners = np.vstack([block.xyz + top * block.size @ block.rotation.T for block in blocks])
-            faces = (np.arange(0, len(corners), 4)[:, None] + (0, 1, 2, 0, 2, 3)).reshape(-1, 3)
+            faces = _quad_faces(len(corners))
             parts.append([_chequered(corners + np.array([0, 0, skin]), faces, square_side, shade)])
     return parts
 
@@ -96,6 +127,12 @@ def nodes_to_draw(field: HeightField, centre: Array, reach: float) -> tuple[rang
         first = max(0, min(first, count - span))
         ranges.append(range(first, first + span, stride))
     return ranges[0], ranges[1]
+
+
+def coarse_terrain_note(nodes: tuple[range, range] | None) -> str:
+    """Return a note if these `nodes_to_draw` skip any, and otherwise an empty string."""
+    stride = max(side.step for side in nodes) if nodes else 1
+    return f"the terrain is drawn with one node in {stride} along each side" if stride > 1 else ""
 
 
 def height_field_surface(field: HeightField, columns: range, rows: range, square_side: float) -> Surface:

@@ -118,7 +118,7 @@ class Viewer:
             self._playback_time = moved["time"]
             self._paused = True
             source.play(self._playback_time)
-            self._overlays.clear_trail()
+            self._overlays.restart_trail()
         try:
             if moved and isinstance(source, Live):
                 self._tune(source, moved)
@@ -173,7 +173,7 @@ class Viewer:
         else:
             self._note = ""
         self._playback_time = 0.0
-        self._overlays.clear_trail()
+        self._overlays.restart_trail()
 
     def _picture(self) -> Picture:
         moment = self._source.sample()

@@ -12,7 +12,13 @@ from linkwright.robots.mesh_files import Surface
 from linkwright.sim.backends.pybullet.client import Client
 from linkwright.viewer.displays.pybullet.drawn_robot import DrawnRobot
 from linkwright.viewer.displays.pybullet.drawn_urdf import DrawnLink, load_drawn
-from linkwright.viewer.scenery import VisibleWorld, height_field_surface, nodes_to_draw, stairs_parts
+from linkwright.viewer.scenery import (
+    VisibleWorld,
+    coarse_terrain_note,
+    height_field_surface,
+    nodes_to_draw,
+    stairs_parts,
+)
 
 _SKIN = 2e-3  # scene units
 _REACH = 10.0  # scene units around the focus, within which a height field is always drawn
@@ -41,8 +47,7 @@ class DrawnScenery:
     @property
     def note(self) -> str:
         """Says so if the height field is drawn coarser than it is."""
-        stride = max(nodes.step for nodes in self._patch[0]) if self._patch else 1
-        return f"the terrain is drawn with one node in {stride} along each side" if stride > 1 else ""
+        return coarse_terrain_note(self._patch[0] if self._patch else None)
 
     def show(self, objects: Mapping[str, Frame], focus: Array, offset: Array) -> None:
         """Place the `objects`, and at first the others at their start. All are moved by `offset`, in scene units."""

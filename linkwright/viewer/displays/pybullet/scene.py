@@ -7,20 +7,18 @@ from linkwright.core.arrays import Array
 from linkwright.core.rotations import to_quaternion
 from linkwright.robots.appearance import drawing_note
 from linkwright.robots.description import Robot
+from linkwright.robots.mesh_files import Surface
 from linkwright.sim.backends.pybullet.client import Client
 from linkwright.viewer.displays.pybullet.drawn_robot import DrawnRobot
 from linkwright.viewer.displays.pybullet.drawn_scenery import DrawnScenery
 from linkwright.viewer.framing import Framing
-from linkwright.viewer.picture import Picture
+from linkwright.viewer.picture import GHOST_RGBA, Picture
+from linkwright.viewer.scenery import floor_position, floor_squares
 
 UP_AXIS = 2  # z, for PyBullet's view matrices
-_FLOOR_SQUARES = 30  # on each side of the focus
-_GROUND_COLOURS = ((0.93, 0.93, 0.92), (0.83, 0.84, 0.84))
-_BACKDROP_COLOURS = ((0.90, 0.95, 0.98), (0.79, 0.88, 0.94))
 _FLOOR_Z = 1.1  # in scene units: high enough to hide PyBullet's own grid and axes, whose scale would mislead
 _FLOOR_GAP = 1e-3  # scene units by which it is drawn too low, so that what lies in it shows
 _GRID_REACH = 15.0  # of that grid, in scene units
-_GHOST_RGBA = (0.1, 0.75, 0.35, 0.35)
 
 
 class Scene:
@@ -33,11 +31,11 @@ class Scene:
         self._client = client
         self._scale = 1 / framing.radius
         self._square_side = framing.square_side * self._scale
-        colours = _GROUND_COLOURS if framing.has_ground else _BACKDROP_COLOURS
-        self._floor_bodies = [self._create_squares(parity, colour) for parity, colour in enumerate(colours)]
+        squares = floor_squares(self._square_side, framing.has_ground)
+        self._floor_bodies = [self._create_squares(surface) for surface in squares]
         self._floor_position: list[float] = []
         self._robot = DrawnRobot(client, robot, self._scale)
-        self._ghost = DrawnRobot(client, robot, self._scale, _GHOST_RGBA) if ghost else None
+        self._ghost = DrawnRobot(client, robot, self._scale, GHOST_RGBA) if ghost else None
         self._scenery = DrawnScenery(client, framing.scenery, self._scale, framing.square_side)
         self._floor_axes = framing.scenery.ground.axes
         normal = self._floor_axes[:, 2]
@@ -51,18 +49,14 @@ class Scene:
         """What the display should say about things that are not drawn as they are. It is empty if all are."""
         return self._mesh_note or self._scenery.note
 
-    def _create_squares(self, parity: int, colour: tuple[float, ...]) -> int:
+    def _create_squares(self, squares: Surface) -> int:
         """Create the floor's even or odd squares as one mesh, and return the id of its body."""
-        cells = np.indices((2 * _FLOOR_SQUARES, 2 * _FLOOR_SQUARES)).reshape(2, -1).T - _FLOOR_SQUARES
-        cells = cells[cells.sum(axis=1) % 2 == parity]
-        corners = (cells[:, None] + [(0, 0), (1, 0), (1, 1), (0, 1)]).reshape(-1, 2)
-        triangles = np.arange(0, len(corners), 4)[:, None] + (0, 1, 2, 0, 2, 3)  # two for each square
         shape = self._client.createVisualShape(
             self._client.GEOM_MESH,
-            vertices=np.column_stack([self._square_side * corners, np.zeros(len(corners))]).tolist(),
-            indices=triangles.ravel().tolist(),
-            normals=[(0, 0, 1)] * len(corners),
-            rgbaColor=(*colour, 1),
+            vertices=squares.vertices.tolist(),
+            indices=squares.faces.ravel().tolist(),
+            normals=[(0, 0, 1)] * len(squares.vertices),
+            rgbaColor=squares.rgba,
             specularColor=(0, 0, 0),
         )
         return self._client.createMultiBody(baseMass=0, baseVisualShapeIndex=shape)
@@ -80,9 +74,8 @@ class Scene:
         if picture.focus is not None:
             self._focus = picture.focus
         self._scenery.show(picture.objects, self._focus, self._offset)
-        period = 2 * self._square_side  # the floor moves by whole periods of its pattern, so it seems to stand still
-        x, y, _ = period * np.round(self._scale * self._focus @ self._floor_axes / period)
-        position = (self._floor_axes @ (x, y, -_FLOOR_GAP) + (0, 0, self._floor_z)).tolist()
+        focus = self._scale * self._focus
+        position = floor_position(self._floor_axes, focus, self._square_side, self._floor_z, _FLOOR_GAP).tolist()
         if position != self._floor_position:
             for body in self._floor_bodies:
                 self._client.resetBasePositionAndOrientation(body, position, to_quaternion(self._floor_axes).tolist())

@@ -1,0 +1,1 @@
+"""Drawing in a browser, with viser."""
