@@ -19,6 +19,7 @@ from linkwright.cli.options import (
     print_notes,
 )
 from linkwright.cli.output import print_json, print_pairs, progress_bar
+from linkwright.core.errors import errors_about
 
 _EVEN_STEPS = re.compile(r"(?P<low>[-+.\deE]+):(?P<high>[-+.\deE]+):(?P<count>\d+)")
 _RANGE_LIKE = re.compile(r"[-+.\deE]+:[-+.:\deE]*")  # also one that is incomplete
@@ -121,10 +122,8 @@ def _require_ranges_within_limit(vary: list[str]) -> None:
 
     matches = (_EVEN_STEPS.fullmatch(text.partition("=")[2].strip()) for text in vary)
     counts = [int(match["count"]) or 1 for match in matches if match]
-    try:
+    with errors_about("--vary"):
         require_within_point_limit(math.prod(counts))
-    except lw.InputError as error:
-        raise lw.InputError(f"--vary: {error}") from None
 
 
 def _parse_metric(text: str) -> tuple[str, str]:

@@ -10,7 +10,6 @@ from linkwright.controllers.inverse_dynamics import InverseDynamics
 from linkwright.controllers.state import State
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function, evaluate
-from linkwright.elements.base import BuiltinElement
 from linkwright.mechanics.layout import POSITION
 from linkwright.mechanics.model import Model, pack_state, plant_parameters
 from linkwright.mechanics.motion import impact_map, loop_correction
@@ -129,7 +128,6 @@ def _uncertain_groups(plant: Plant) -> Array:
     groups = [parameters.entries_of(("mass", link.name), ("inertia", link.name)) for link in plant.robot.links]
     groups += [parameters.entries_of(("damping", joint.name)) for joint in plant.robot.moving]
     for index, tag in enumerate(plant.active_elements):
-        if isinstance(tag, BuiltinElement):
-            groups.append(parameters.entries_of(*((name, index) for name in tag.coefficients)))
+        groups.append(parameters.entries_of(*((name, index) for name in tag.coefficients)))
     rows = np.array(groups, dtype=float)
     return rows[rows.any(axis=1)]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import count
-from math import perm
+from math import factorial, perm
 
 import casadi as ca
 import numpy as np
@@ -112,11 +112,10 @@ class Piece:
 
     def segment(self, start: float, duration: float) -> Piece:
         """Return the same signal from `start` seconds on, as a piece of its own."""
-        powers = []  # the Taylor coefficients at `start`
-        factorial = 1
-        for order in range(len(self.powers)):
-            powers.append(polynomial.polyval(start, polynomial.polyder(self.powers, order)) / factorial)
-            factorial *= order + 1
+        powers = [  # the Taylor coefficients at `start`
+            polynomial.polyval(start, polynomial.polyder(self.powers, order)) / factorial(order)
+            for order in range(len(self.powers))
+        ]
         return Piece(duration, np.array(powers), self.omega, self.amplitude, self.phase + self.omega[:, None] * start)
 
     def shifted(self, offset: Array) -> Piece:
@@ -154,7 +153,7 @@ class Piece:
 
 @dataclass(frozen=True)
 class GaitLayout:
-    """The dimensions of a gait's coefficients. Gaits of one form share their compiled equations."""
+    """The dimensions of a gait's coefficients. Gaits of one layout share their compiled equations."""
 
     joints: int
     powers: int
@@ -215,7 +214,7 @@ class Gait:
 
     @cached_property
     def form(self) -> GaitLayout:
-        """The smallest form that holds every piece."""
+        """The smallest layout that holds every piece."""
         powers = max(len(piece.powers) for piece in self.pieces)
         waves = max(len(piece.omega) for piece in self.pieces)
         return GaitLayout(self.pieces[0].powers.shape[1], powers, waves)

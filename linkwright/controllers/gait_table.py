@@ -27,9 +27,7 @@ BLEND = 1 / 8
 
 _MOST_GAITS = 500
 _DIFFERENCE = 1e-6  # of the steering angle in rad, and of the throttle
-_RESERVE = (
-    0.85  # the share of the steering and the throttle that a planned manoeuvre uses, leaving the rest for feedback
-)
+_RESERVE = 0.85  # the share of the steering and the throttle that a manoeuvre plans on; feedback gets the rest
 _MOST_MANOEUVRE_STEPS = 32
 
 

@@ -89,9 +89,8 @@ class LqrLaw:
         self.reference = ChartPoint(coordinates, setpoint.speeds, time)
 
         offset = schedule.chart.locate(state.posture, self._columns, time).offset_from(self.reference)
-        if (
-            axes := schedule.ignored_axes
-        ):  # the reference follows the robot sideways, or a turn would make that an error
+        # The reference follows the robot sideways, or a turn would make that an error.
+        if axes := schedule.ignored_axes:
             coordinates[:3] += heading_axes(coordinates[YAW])[:, axes] @ offset[axes]
         command = self._held.copy()
         command[self._is_torque] = setpoint.trim - setpoint.gain @ offset

@@ -14,7 +14,7 @@ from linkwright.controllers.feedback import FeedbackConfig, Law
 from linkwright.controllers.state import State
 from linkwright.controllers.steering import AckermannSteering, DifferentialSteering, Pace
 from linkwright.core.arrays import Array
-from linkwright.core.config import Positive
+from linkwright.core.config import Positive, Vec2
 from linkwright.core.errors import InputError
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.plant import Plant
@@ -24,15 +24,13 @@ _WAITING_DISTANCE = 1.5  # lookaheads; the target waits for a robot that is this
 _PERIODS_PER_LOOKAHEAD = 10  # at least
 _LAGS_PER_LOOKAHEAD = 20
 
-_GroundPoint = Annotated[tuple[float, ...], Field(min_length=2, max_length=2)]
-
 
 class PathFollower(FeedbackConfig):
     """The keys of the kind of controller `path`, for robots with differential or Ackermann steering."""
 
     drives: ClassVar[tuple[str, ...]] = ("velocity",)
 
-    waypoints: Annotated[tuple[_GroundPoint, ...], Field(min_length=1)]
+    waypoints: Annotated[tuple[Vec2, ...], Field(min_length=1)]
     """World positions (x, y) in m. Straight lines join the middle of the unsteered wheels to each in turn."""
     speed: float
     """The speed on a straight line, in m/s. A negative one drives in reverse."""

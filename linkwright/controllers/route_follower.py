@@ -13,7 +13,7 @@ from linkwright.controllers.feedback import FeedbackConfig, Law, minimum_jerk
 from linkwright.controllers.gait_table import BLEND, FamilyConfig, GaitTable, pose_errors, step_shapes
 from linkwright.controllers.state import State
 from linkwright.core.arrays import Array
-from linkwright.core.config import Positive, Vec3
+from linkwright.core.config import Positive, Vec2, Vec3
 from linkwright.core.errors import InputError
 from linkwright.core.groups import SE2
 from linkwright.core.rotations import from_rpy
@@ -48,9 +48,7 @@ class RouteFollower(FeedbackConfig):
     """The gaits' angular frequency, in rad/s."""
     start: Vec3
     """The root's pose from which the route was planned."""
-    steps: Annotated[
-        tuple[Annotated[tuple[float, ...], Field(min_length=2, max_length=2)], ...], Field(max_length=_MOST_STEPS)
-    ]
+    steps: Annotated[tuple[Vec2, ...], Field(max_length=_MOST_STEPS)]
     """The steering angle in rad, and the throttle from −1 to 1, of each planned cycle."""
     family: FamilyConfig
     """The gaits, and the motion that each gives."""

@@ -10,10 +10,6 @@ from linkwright.core.arrays import Array
 from linkwright.robots.kinematics import RobotState
 
 
-def constant_torque(torque: Array) -> Piece:
-    return Piece.polynomial(np.inf, torque[None])
-
-
 def ramp(start: Array, end: Array, duration: float) -> Piece:
     """Joint positions that go from `start` to `end` at a constant speed."""
     return Piece.polynomial(np.inf, (start, (end - start) / duration))
@@ -44,7 +40,7 @@ class SampledController:
             command: Stands in for the law's own command or, with a servo, for its reference.
         """
         if not self._any_prescribed:
-            return constant_torque(self.torques(state, posture, command))
+            return Piece.polynomial(np.inf, self.torques(state, posture, command)[None])
         law = self.law
         gait = law.reference if command is None and isinstance(law, ServoLaw) and not law.source else None
         command = self._command(state, command)

@@ -1,16 +1,15 @@
 """A snake that steers toward waypoints by bending its travelling wave."""
 
 from collections.abc import Callable
-from typing import Annotated, ClassVar
+from typing import ClassVar
 
 import numpy as np
-from pydantic import Field
 
 from linkwright.controllers.context import ControllerContext
 from linkwright.controllers.feedback import FeedbackConfig, Law
 from linkwright.controllers.state import State
 from linkwright.core.arrays import Array
-from linkwright.core.config import NonNegative, Positive
+from linkwright.core.config import NonNegative, Positive, Vec2
 
 
 class Serpenoid(FeedbackConfig):
@@ -25,7 +24,7 @@ class Serpenoid(FeedbackConfig):
     lag: float
     """The phase by which each joint follows the one before it, in rad."""
     omega: Positive = 1.0
-    waypoints: tuple[Annotated[tuple[float, ...], Field(min_length=2, max_length=2)], ...] = ()
+    waypoints: tuple[Vec2, ...] = ()
     """World positions (x, y) for the centre of mass to visit in turn, in m."""
     tolerance: Positive = 0.1
     """How near to a waypoint counts as reaching it, in m."""

@@ -18,6 +18,7 @@ from linkwright.controllers.state import State
 from linkwright.core.arrays import Array
 from linkwright.core.config import Config, NonNegative
 from linkwright.core.errors import InputError
+from linkwright.mechanics.layout import ACCELERATION, POSITION, SPEED
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.plant import Plant
 
@@ -35,8 +36,6 @@ Servo = Callable[[State, Array], Array]
 The reference has shape (3, joints), and its rows are the desired position, speed and acceleration. It covers
 all driven joints: for one with a torque drive its first row is that torque. Only the servo's own torques are used.
 """
-
-_POSITION, _SPEED, _ACCELERATION = range(3)  # the rows of a reference
 
 
 def one_per_joint(name: str, values: tuple[float, ...], count: int) -> Array:
@@ -114,20 +113,20 @@ class ServoLaw:
         reference = self.reference(state.time)
         if self.known_delay:
             moved = (reference - self.reference(max(state.time - self.known_delay, 0.0))) * ~self._modes.is_torque
-            state = replace(state, positions=state.positions + moved[_POSITION], speeds=state.speeds + moved[_SPEED])
+            state = replace(state, positions=state.positions + moved[POSITION], speeds=state.speeds + moved[SPEED])
         return self._commands(state, reference)
 
     def hold(self, state: State, command: ArrayLike) -> Array:
         """Return the command, with each of the servo's positions replaced by the torque that brings its joint there."""
         reference = np.zeros((3, len(state.joints)))
-        reference[_POSITION] = command
+        reference[POSITION] = command
         if not self._drives_all:
-            reference[_ACCELERATION] = self._modes.is_velocity * (reference[0] - state.speeds) / self._period
+            reference[ACCELERATION] = self._modes.is_velocity * (reference[POSITION] - state.speeds) / self._period
         return self._commands(state, reference)
 
     def _commands(self, state: State, reference: Array) -> Array:
         torques = self.servo(state, reference)
-        return torques if self._drives_all else np.where(self._modes.is_servo, torques, reference[0])
+        return torques if self._drives_all else np.where(self._modes.is_servo, torques, reference[POSITION])
 
 
 def _by_torque(context: ControllerContext) -> list[str]:
@@ -149,8 +148,8 @@ class Pid(ServoConfig):
         has_integral = ki.any()
 
         def servo(state: State, reference: Array) -> Array:
-            error = reference[_POSITION] - state.positions
-            torque = kp * error + kd * (reference[_SPEED] - state.speeds)
+            error = reference[POSITION] - state.positions
+            torque = kp * error + kd * (reference[SPEED] - state.speeds)
             if not has_integral:
                 return torque
             torque += integral_term
@@ -179,7 +178,7 @@ class PdGravity(ModelBasedServo):
             positions = state.posture.positions
             at_rest = RobotState(root, positions, 0 * positions)
             holding = dynamics(at_rest, state.positions, 0.0, 0.0)
-            return holding + kp * (reference[_POSITION] - state.positions) + kd * (reference[_SPEED] - state.speeds)
+            return holding + kp * (reference[POSITION] - state.positions) + kd * (reference[SPEED] - state.speeds)
 
         return servo
 
@@ -195,10 +194,10 @@ class ComputedTorque(ModelBasedServo):
         dynamics = InverseDynamics(self.model(context), _by_torque(context))
 
         def servo(state: State, reference: Array) -> Array:
-            position_error = reference[_POSITION] - state.positions
-            speed_error = reference[_SPEED] - state.speeds
-            acceleration = reference[_ACCELERATION] + kp * position_error + kd * speed_error
-            return dynamics(state.posture, state.positions, state.speeds, acceleration, reference[0])
+            position_error = reference[POSITION] - state.positions
+            speed_error = reference[SPEED] - state.speeds
+            acceleration = reference[ACCELERATION] + kp * position_error + kd * speed_error
+            return dynamics(state.posture, state.positions, state.speeds, acceleration, reference[POSITION])
 
         return servo
 
@@ -217,10 +216,12 @@ class Impedance(ModelBasedServo):
         dynamics = InverseDynamics(replace(self.model(context), loads=()), _by_torque(context))
 
         def servo(state: State, reference: Array) -> Array:
-            position_error = reference[_POSITION] - state.positions
-            speed_error = reference[_SPEED] - state.speeds
+            position_error = reference[POSITION] - state.positions
+            speed_error = reference[SPEED] - state.speeds
             restoring = stiffness * position_error + damping * speed_error
-            efforts = dynamics(state.posture, state.positions, state.speeds, reference[_ACCELERATION], reference[0])
+            efforts = dynamics(
+                state.posture, state.positions, state.speeds, reference[ACCELERATION], reference[POSITION]
+            )
             return efforts + restoring
 
         return servo

@@ -10,6 +10,7 @@ from linkwright.core.errors import InputError, unknown
 
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
+Vec2 = Annotated[tuple[float, ...], Field(min_length=2, max_length=2)]
 Vec3 = Annotated[tuple[float, ...], Field(min_length=3, max_length=3)]
 
 

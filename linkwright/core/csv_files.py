@@ -13,7 +13,7 @@ from linkwright.core.csv_headers import CsvHeading, read_header
 from linkwright.core.csv_names import CsvNameIndex
 from linkwright.core.csv_numbers import has_decimal_comma, is_number, parse_column
 from linkwright.core.csv_tables import TIME_NAMES, CsvTable, split_tables
-from linkwright.core.csv_units import PIXELS, SYMBOLS, UNITS, mentioned_unit
+from linkwright.core.csv_units import PIXELS, SYMBOLS, UNITS, mentioned_unit, unit_factors
 from linkwright.core.errors import InputError, unknown
 from linkwright.core.files import write_atomically
 
@@ -90,7 +90,7 @@ class CsvColumns:
         if quantity == "number":
             return ""
         where = self._where(index)
-        factors = UNITS[quantity] | dict.fromkeys(PIXELS if quantity == "length" else (), 0.0)
+        factors = unit_factors(quantity)
         in_cells = "°" if any(row.cell(index).endswith("°") for row in self.table.samples) else ""
         in_header = [unit for unit in (unit_in_name, *self.headings[index].units, in_cells) if unit]
         units = [unit for unit in (*(in_header or [self.preamble.unit(quantity)]), given) if unit]

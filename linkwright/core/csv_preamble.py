@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from linkwright.core.csv_numbers import may_have_thousands, to_number
 from linkwright.core.csv_tables import CsvRow
-from linkwright.core.csv_units import PIXELS, UNITS
+from linkwright.core.csv_units import unit_factors
 
 _RATE_KEY = re.compile(r"(export frame rate|frame rate|sample rate|sampling rate|fps|frequency)(?: \((k?hz)\))?")
 _RATE = re.compile(r"(.*?)\s*(k?hz|fps)?")
@@ -48,7 +48,7 @@ class CsvPreamble:
         """Return the unit, in lower case, of the columns of a quantity that state none, or ""."""
         stated = (self.setting(f"{quantity} units") or self.setting(f"{quantity} unit")).lower()
         general = (self.setting("units") or self.setting("unit")).lower()
-        if not stated and (general in UNITS[quantity] or (quantity == "length" and general in PIXELS)):
+        if not stated and general in unit_factors(quantity):
             return general
         return stated or (_QUALISYS_UNITS.get(quantity, "") if self.is_qualisys else "")
 

@@ -51,6 +51,11 @@ _BRACKETED = re.compile(r"(.*?)\s*[(\[\uff08]\s*([^()\[\]]*?)\s*[)\]\uff09]", re
 _SUFFIXED = re.compile(r"(.+?)(?: in |, | / |[_ /])([^_ /]+)", re.DOTALL)
 
 
+def unit_factors(quantity: str) -> dict[str, float]:
+    """Return the `UNITS` of a quantity. A length can also be in `PIXELS`, which have no known size and get 0."""
+    return UNITS[quantity] | dict.fromkeys(PIXELS if quantity == "length" else (), 0.0)
+
+
 def is_unit(text: str) -> bool:
     """Return whether a text is the name of a known unit, in any case."""
     return text.lower() in PIXELS or any(text.lower() in units for units in UNITS.values())
@@ -71,7 +76,7 @@ def split_unit(label: str) -> tuple[str, str]:
 
 def mentioned_unit(text: str, quantity: str) -> str:
     """Return the first unit of a quantity, other than the SI one, that free text mentions, or ""."""
-    factors = UNITS[quantity] | dict.fromkeys(PIXELS if quantity == "length" else (), 0.0)
+    factors = unit_factors(quantity)
     words = re.findall(r"\w+|°", text.lower().replace("°c", ""))
     units = (word for before, word in pairwise(["", *words]) if word not in _ALSO_WORDS or before in _BEFORE_UNITS)
     return next((word for word in units if factors.get(word, 1.0) != 1.0), "")

@@ -49,6 +49,15 @@ def reason_of(error: Exception, name: object) -> str:
 
 
 @contextmanager
+def errors_about(where: object) -> Iterator[None]:
+    """Put `where`, such as a file or a key, in front of the message of an `InputError`."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+@contextmanager
 def missing_extra(extra: str, purpose: str) -> Iterator[None]:
     """Turn a failed import of an optional package into an `InputError` that gives the install command."""
     try:

@@ -130,6 +130,11 @@ def frame_along(direction: ArrayLike, up: ArrayLike | None = None) -> Array:
     return np.column_stack([x, y, hat(x) @ y])
 
 
+def frame_with_z(direction: ArrayLike) -> Array:
+    """Return a rotation whose z axis is along `direction`."""
+    return frame_along(direction)[:, [1, 2, 0]]
+
+
 def rotation_vector_between(start: Array, end: Array) -> tuple[float, float, float]:
     """Return the rotation vector, in world axes, that takes one rotation to another less than half a turn away."""
     (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = end.dot(start.T).tolist()

@@ -7,7 +7,7 @@ import numpy as np
 
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
-from linkwright.core.rotations import axis_angle, frame_along
+from linkwright.core.rotations import axis_angle, frame_with_z
 from linkwright.elements import Rolling, Support, Wheel
 from linkwright.robots.description import Robot, Shape
 from linkwright.robots.ground import sphere_centres
@@ -68,7 +68,7 @@ def _support_shape(support: Support, centre: Array) -> Shape:
         upright = axis_angle((0, 0, 1), support.yaw) @ axis_angle((1, 0, 0), np.pi / 2)
         return Shape("cylinder", (support.radius, support.radius / 2), centre, upright, rgba=_SUPPORT_COLOUR)
     if isinstance(support, Rolling) and support.axis:
-        upright = frame_along(support.axis)[:, [1, 2, 0]]
+        upright = frame_with_z(support.axis)
         width = max(2 * support.crown, support.radius / 8)
         return Shape("cylinder", (support.radius, width), centre, upright, rgba=_SUPPORT_COLOUR)
     return Shape("sphere", (support.radius,), centre, np.eye(3), rgba=_SUPPORT_COLOUR)
@@ -91,7 +91,7 @@ def _skeleton(robot: Robot) -> list[tuple[Shape, ...]]:
         for end in ends[link.name]:
             length = float(np.linalg.norm(end - link.com))
             if length:
-                along_z = frame_along(end - link.com)[:, [1, 2, 0]]
+                along_z = frame_with_z(end - link.com)
                 parts.append(Shape("cylinder", (radius, length), (end + link.com) / 2, along_z, rgba=_LINK_COLOUR))
         shapes.append(tuple(parts))
     return shapes

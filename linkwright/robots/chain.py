@@ -8,10 +8,9 @@ import numpy as np
 
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
-from linkwright.core.frames import Frame
 from linkwright.elements.drag import Drag
 from linkwright.robots.description import Joint, Robot
-from linkwright.robots.kinematics import link_frames
+from linkwright.robots.kinematics import frames_at_zero, rigid_body_roots
 
 _PARALLEL = 0.01  # rad; files round π to 3.14
 
@@ -40,14 +39,10 @@ def hinge_chain(robot: Robot, names: Sequence[str]) -> HingeChain:
     Raises:
         InputError: They are not a chain of parallel hinges. The message is a clause that says why.
     """
-    body_of = {robot.link_names[0]: robot.link_names[0]}
-    for joint in robot.joints:
-        body_of[joint.child] = body_of[joint.parent] if joint.kind == "fixed" else joint.child
+    body_of = rigid_body_roots(robot)
     hinges, bodies = _in_order([robot.moving[robot.joint_index(name)] for name in names], body_of)
 
-    zeros = np.zeros(len(robot.moving))
-    root = Frame(np.zeros(3), np.eye(3), np.zeros(3), np.zeros(3))
-    frames = dict(zip(robot.link_names, link_frames(robot, root, zeros, zeros), strict=True))
+    frames = frames_at_zero(robot)
     axes = np.array([frames[hinge.child].rotation @ hinge.axis for hinge in hinges])
     normal = axes[0] * np.sign(axes[0, np.abs(axes[0]).round(6).argmax()])
 

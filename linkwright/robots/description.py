@@ -123,7 +123,7 @@ class Robot:
     joints: tuple[Joint, ...]
     """All the joints, including fixed ones. `joints[i]` carries `links[i + 1]`."""
     tags: tuple[BuiltinElement, ...]
-    """The wheels, casters, feet, drags, loops and springs of the file's <linkwright> element, in the file's order."""
+    """The forces and constraints in the file's <linkwright> element, such as wheels and drag, in the file's order."""
     urdf: str
     """The text of the robot file as plain URDF, with xacro expanded and any estimated inertias added."""
     arguments: tuple[tuple[str, str], ...] = ()

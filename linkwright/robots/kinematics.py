@@ -93,6 +93,21 @@ def require_some_mass(robot: Robot) -> None:
         raise InputError(f"robot '{robot.name}' has no mass; give its links an <inertial>, or set estimate_inertia")
 
 
+def rigid_body_roots(robot: Robot) -> dict[str, str]:
+    """Return for each link the link nearest the root of those that fixed joints join to it, which may be itself."""
+    roots = {robot.link_names[0]: robot.link_names[0]}
+    for joint in robot.joints:
+        roots[joint.child] = roots[joint.parent] if joint.kind == "fixed" else joint.child
+    return roots
+
+
+def frames_at_zero(robot: Robot) -> dict[str, Frame]:
+    """Return each link's frame by name, with the root at the world's origin and every moving joint at zero."""
+    zeros = np.zeros(len(robot.moving))
+    root = Frame(np.zeros(3), np.eye(3), np.zeros(3), np.zeros(3))
+    return dict(zip(robot.link_names, link_frames(robot, root, zeros, zeros), strict=True))
+
+
 def carrying_joints(robot: Robot) -> Array:
     """Return a (links, moving joints) matrix with 1 where the joint lies between the link and the root, else 0."""
     rows = {robot.link_names[0]: np.zeros(len(robot.moving))}

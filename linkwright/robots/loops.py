@@ -12,6 +12,8 @@ from linkwright.core.rotations import rotate
 from linkwright.elements import Loop
 from linkwright.robots.description import Robot
 from linkwright.robots.inertia import unit_motions
+from linkwright.robots.kinematics import frames_at_zero
+from linkwright.robots.scale import joint_scales
 
 CLOSED = 1e-12
 """The gap, in metres and radians, at which a loop counts as closed."""
@@ -26,10 +28,8 @@ def with_both_axes(robot: Robot) -> Robot:
     """Give each hinge that lacks it a `to_axis`: the one that is parallel to `axis` when all joints are at zero."""
 
     def complete(tag: Loop) -> Loop:
-        frames = unit_motions(robot, np.zeros(len(robot.moving)))
-        rotation = frames[robot.link_index(tag.link)].rotation
-        to_rotation = frames[robot.link_index(tag.to_link)].rotation
-        to_axis = to_rotation.T @ rotation @ np.array(tag.axis)
+        frames = frames_at_zero(robot)
+        to_axis = frames[tag.to_link].rotation.T @ frames[tag.link].rotation @ np.array(tag.axis)
         return tag.model_copy(update={"to_axis": tuple(to_axis.round(15).tolist())})
 
     tags = (complete(tag) if isinstance(tag, Loop) and tag.axis and not tag.to_axis else tag for tag in robot.tags)
@@ -61,9 +61,7 @@ class LoopClosure:
         self.robot = robot
         self.loops = robot.tagged(Loop)
         self.size = loop_scale(robot)
-        self.units = np.array(
-            [self.size if robot.moving[i].kind == "prismatic" else 1.0 for i in robot.independent_indices]
-        )
+        self.units = joint_scales(robot, self.size)[robot.independent_indices]
         """The unit of each joint's position: the robot's size if it is prismatic, and otherwise one radian."""
 
     def motions(self, shape: Array) -> list[Frame]:

@@ -9,7 +9,7 @@ from linkwright.core.errors import InputError
 from linkwright.core.rotations import axis_angle
 from linkwright.elements import Rolling, Wheel
 from linkwright.robots.description import Joint, Robot
-from linkwright.robots.inertia import unit_motions
+from linkwright.robots.kinematics import frames_at_zero, rigid_body_roots
 from linkwright.robots.plant import Plant
 
 _PARALLEL = 0.02  # the sine of the angle between an axle and a joint's axis; π/2 is often typed as 1.57
@@ -29,7 +29,7 @@ def with_wheel_axes(robot: Robot) -> Robot:
     """
     if not robot.tagged(Rolling):
         return robot
-    frames = dict(zip(robot.link_names, unit_motions(robot, np.zeros(len(robot.moving))), strict=True))
+    frames = frames_at_zero(robot)
 
     def axis_of(wheel: Rolling) -> tuple[float, ...] | None:
         if wheel.crown == wheel.radius:
@@ -65,7 +65,7 @@ def driven_wheel(plant: Plant) -> str | None:
     wheels = robot.tagged(Wheel)
     if not (wheels and plant.ground and plant.joints):
         return None
-    frames = dict(zip(robot.link_names, unit_motions(robot, np.zeros(len(robot.moving))), strict=True))
+    frames = frames_at_zero(robot)
     for wheel in wheels:
         rigid_group = welded_to(robot, wheel.link)
         frame = frames[wheel.link]
@@ -89,7 +89,5 @@ def driven_wheel(plant: Plant) -> str | None:
 
 def welded_to(robot: Robot, link: str) -> set[str]:
     """Return the names of the links that fixed joints join to `link`, including itself."""
-    group_root = {robot.links[0].name: robot.links[0].name}
-    for joint in robot.joints:
-        group_root[joint.child] = group_root[joint.parent] if joint.kind == "fixed" else joint.child
-    return {name for name, root in group_root.items() if root == group_root[link]}
+    roots = rigid_body_roots(robot)
+    return {name for name, root in roots.items() if root == roots[link]}

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from linkwright.controllers.drive import Drive
-from linkwright.core.errors import InputError, unknown
+from linkwright.core.errors import InputError, errors_about, unknown
 from linkwright.robots.actuator import IDEAL, Actuator
 from linkwright.robots.description import Robot
 from linkwright.robots.findings import some_of
@@ -20,10 +20,8 @@ def with_actuators(robot: Robot, actuators: Mapping[str, Actuator]) -> Robot:
             raise InputError(f"actuators: {unknown('moving joint', name, robot.independent)}")
         if mimic := robot.moving[robot.joint_index(name)].mimic:
             raise InputError(f"actuators.{name}: this joint mimics '{mimic.leader}'; give that one the actuator")
-        try:
+        with errors_about(f"actuators.{name}"):
             merged[name] = merged.get(name, IDEAL).updated(actuator)
-        except InputError as error:
-            raise InputError(f"actuators.{name}: {error}") from None
     return replace(robot, _actuators=tuple((name, merged[name]) for name in robot.joint_names if name in merged))
 
 

@@ -3,7 +3,6 @@
 import os
 import tomllib
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,7 @@ from linkwright.robots.description import Robot
 from linkwright.robots.reading.urdf import load_robot, parse_robot
 from linkwright.scenario.bare import forget_assumptions, resolve_bare
 from linkwright.scenario.resolved import Scenario, resolve
-from linkwright.scenario.settings import Settings, read_options
+from linkwright.scenario.settings import Settings, read_options, xacro_arguments
 
 _ROBOT_SUFFIXES = (".urdf", ".xacro", ".xml", ".sdf")
 
@@ -148,13 +147,11 @@ class _RobotReader:
         options = read_options(settings)
         if self._last is None or _text_keys(self._last[0]) != _text_keys(settings):
             path = robot_file(settings, self._folder)
-            robots = [load_robot(path, settings.parameters, options)]
-            if settings.engine.parameters:
-                robots.append(load_robot(path, settings.parameters | settings.engine.parameters, options))
+            robots = [load_robot(path, arguments, options) for arguments in xacro_arguments(settings)]
         else:
             robots = list(dict.fromkeys(self._last[1]))
             if read_options(self._last[0]) != options:
-                robots = [replace(parse_robot(robot.urdf, options), arguments=robot.arguments) for robot in robots]
+                robots = [parse_robot(robot.urdf, options, robot.arguments) for robot in robots]
         self._last = settings, (robots[0], robots[-1])
         return robots[0], robots[-1]
 

@@ -204,6 +204,13 @@ def read_options(settings: Settings) -> ReadOptions:
     )
 
 
+def xacro_arguments(settings: Settings) -> list[dict[str, Any]]:
+    """Return the xacro arguments of the theory's robot, and then those of the engine's if it has its own."""
+    if settings.engine.parameters:
+        return [settings.parameters, settings.parameters | settings.engine.parameters]
+    return [settings.parameters]
+
+
 def _json_fallback(value: object) -> object:
     """Convert a NumPy value to plain numbers, and anything else that JSON cannot hold to a placeholder."""
     return value.tolist() if hasattr(value, "tolist") else NOT_STORED

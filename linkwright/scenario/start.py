@@ -8,7 +8,7 @@ import numpy as np
 from linkwright.controllers.drive import Drive
 from linkwright.core.arrays import Array, frozen
 from linkwright.core.config import Vec3
-from linkwright.core.errors import InputError, unknown
+from linkwright.core.errors import InputError, errors_about, unknown
 from linkwright.core.frames import Frame
 from linkwright.core.rotations import from_rpy, to_rpy
 from linkwright.elements import Loop, Rolling, Support
@@ -73,11 +73,9 @@ def _starting_joints(start: StartConfig, robot: Robot, drive: Drive, driven: Col
     if robot.tagged(Loop):
         closure = LoopClosure(robot)
         held = {*start.hold, *placed.intersection(driven)}
-        try:
+        with errors_about("start"):
             shape = closure.close(shape, sorted(robot.independent.index(name) for name in held))
             speeds = closure.speeds(shape, speeds, [robot.independent.index(name) for name in given_speeds])
-        except InputError as error:
-            raise InputError(f"start: {error}") from None
         placed = set(robot.independent)
         lower, upper = np.array([(robot.moving[i].lower, robot.moving[i].upper) for i in robot.independent_indices]).T
         within_limits = shape.clip(lower, upper)  # closing can leave a joint that starts on its limit a hair beyond it

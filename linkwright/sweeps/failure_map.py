@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from linkwright.core.arrays import Array
 from linkwright.reports.style import BLUE, RED, panels, styled
-from linkwright.sweeps.key_axis import MAX_PLOTTED_KEYS, KeyAxis, fill_a_grid
+from linkwright.sweeps.key_axis import MAX_PLOTTED_KEYS, KeyAxis, cell_values, fill_a_grid
 
 _MAX_GROUPS = 16  # values of a key that each get a rate of their own; more are put into bins
 _BINS = 8
@@ -58,12 +58,7 @@ def _plot_pair(panel: Any, x_axis: KeyAxis, y_axis: KeyAxis, success: Array) -> 
     """Plot the rate in each cell if the points fill a grid, and otherwise each point."""
     is_grid = fill_a_grid(x_axis, y_axis)
     if is_grid:
-        tried = np.isfinite(success)
-        cells = y_axis.level_indices[tried], x_axis.level_indices[tried]
-        successes, counts = np.zeros((2, len(y_axis.levels), len(x_axis.levels)))
-        np.add.at(successes, cells, success[tried])
-        np.add.at(counts, cells, 1)
-        rates = 100 * successes / np.where(counts, counts, np.nan)
+        rates = cell_values(x_axis, y_axis, 100 * success)
         image = panel.imshow(
             rates, _RATE_COLOURS, vmin=0, vmax=100, origin="lower", aspect="auto", interpolation="nearest"
         )

@@ -20,7 +20,7 @@ from linkwright.robots.reading.options import ReadOptions
 from linkwright.robots.reading.urdf import robot_text
 from linkwright.scenario import Scenario
 from linkwright.scenario.loading import apply_overrides, given_keys, kept_assumptions, robot_file, with_filled_lists
-from linkwright.scenario.settings import Settings, read_options
+from linkwright.scenario.settings import Settings, read_options, xacro_arguments
 from linkwright.sweeps.keys import KeyInputs, content_hash
 from linkwright.sweeps.user_functions import UserFunctions
 from linkwright.trajectory.run_file import library_versions
@@ -165,11 +165,8 @@ class JobBuilder:
     def _robots_of(self, settings: Settings) -> tuple[ExpandedRobot, ...]:
         """Expand the theory's robot, and then the engine's if it has parameters of its own."""
         path = robot_file(settings, self._files.folder)
-        parameter_sets = [settings.parameters]
-        if settings.engine.parameters:
-            parameter_sets.append(settings.parameters | settings.engine.parameters)
         robots = []
-        for parameters in parameter_sets:
+        for parameters in xacro_arguments(settings):
             arguments = tuple((name, str(value)) for name, value in parameters.items())
             robots.append(self._expand_cached(path, arguments, read_options(settings)))
         return tuple(robots)

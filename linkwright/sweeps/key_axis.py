@@ -90,6 +90,21 @@ def fill_a_grid(x_axis: KeyAxis, y_axis: KeyAxis) -> bool:
     return max(rows, columns) <= _MAX_HEAT_MAP_SIDE and rows * columns <= 2 * len(x_axis.values)
 
 
+def cell_values(x_axis: KeyAxis, y_axis: KeyAxis, values: Array, largest: bool = False) -> Array:
+    """Return the mean or the largest of the values in each cell of a grid, and NaN where there are none."""
+    shape = len(y_axis.levels), len(x_axis.levels)
+    known = ~np.isnan(values)
+    cells = y_axis.level_indices[known], x_axis.level_indices[known]
+    if largest:
+        maxima = np.full(shape, np.nan)
+        np.fmax.at(maxima, cells, values[known])
+        return maxima
+    sums, counts = np.zeros((2, *shape))
+    np.add.at(sums, cells, values[known])
+    np.add.at(counts, cells, 1)
+    return sums / np.where(counts, counts, np.nan)
+
+
 def need_bins(axes: Sequence[KeyAxis]) -> bool:
     """Return whether these are two keys whose points fill no grid, and are too many to show as dots."""
     return len(axes) == 2 and len(axes[0].values) > _MAX_DOTS and not fill_a_grid(*axes)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from linkwright.core.arrays import Array
 from linkwright.reports.style import BLUE, GREEN, GREY, ORANGE, RED, escape_label, panels, styled
-from linkwright.sweeps.key_axis import MAX_PLOTTED_KEYS, KeyAxis, binned_together, fill_a_grid, need_bins
+from linkwright.sweeps.key_axis import MAX_PLOTTED_KEYS, KeyAxis, binned_together, cell_values, fill_a_grid, need_bins
 
 TITLES = {
     "displacement": "Displacement (m)",
@@ -82,21 +82,6 @@ def _title(name: str) -> str:
     return TITLES.get(name) or escape_label(name[:40])
 
 
-def _cell_values(x_axis: KeyAxis, y_axis: KeyAxis, values: Array, largest: bool) -> Array:
-    """Return the mean or the largest of the values in each cell of a grid, and NaN where there are none."""
-    shape = len(y_axis.levels), len(x_axis.levels)
-    known = ~np.isnan(values)
-    cells = y_axis.level_indices[known], x_axis.level_indices[known]
-    if largest:
-        maxima = np.full(shape, np.nan)
-        np.fmax.at(maxima, cells, values[known])
-        return maxima
-    sums, counts = np.zeros((2, *shape))
-    np.add.at(sums, cells, values[known])
-    np.add.at(counts, cells, 1)
-    return sums / np.where(counts, counts, np.nan)
-
-
 def _plot_heat_map(
     panel: Any,
     x_axis: KeyAxis,
@@ -109,7 +94,7 @@ def _plot_heat_map(
 ) -> None:
     """Plot a metric over two keys: as the cells of a grid, or as dots."""
     if is_grid:
-        values = _cell_values(x_axis, y_axis, values, largest=name == "verdict")
+        values = cell_values(x_axis, y_axis, values, largest=name == "verdict")
     low, high = np.nanmin(values), np.nanmax(values)
     colours: dict[str, Any] = {"cmap": "viridis", "norm": Normalize(low, high)}
     if name == "verdict":

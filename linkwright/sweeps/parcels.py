@@ -18,7 +18,7 @@ def run_parcel(message: tuple[list[Work], PointOptions]) -> Iterator[list[PointR
     """Run a parcel, as the handler of a child process. It yields None when it starts, and then the results."""
     parcel, options = message
     if isinstance(parcel[0], Job):
-        for result in run_point((parcel[0], options)):
+        for result in run_point(parcel[0], options):
             yield None if result is None else [result]
     else:
         from linkwright.sweeps.lanes import run_lanes

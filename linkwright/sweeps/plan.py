@@ -31,7 +31,7 @@ def _to_dotted_keys(table: Any) -> Any:
         is_table = isinstance(value, Mapping) and len(value) > 0
         is_whole_controller = is_table and key == "controller" and isinstance(value.get("kind"), str)
         if is_table and not is_whole_controller:
-            flat |= {f"{key}.{name}": entry for name, entry in _leaves(value)}
+            flat.update(_leaves({key: value}))
         else:
             flat[key] = value
     return flat

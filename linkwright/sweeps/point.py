@@ -92,13 +92,12 @@ def timeout_status(time_limit: float) -> str:
     return f"timeout: it ran past the time limit of {time_limit:g} s"
 
 
-def run_point(message: tuple[Job, PointOptions]) -> Iterator[PointResult | None]:
-    """Run one job, as the handler of a child process.
+def run_point(job: Job, options: PointOptions) -> Iterator[PointResult | None]:
+    """Run one job.
 
     It yields None when it starts, and then the result. The first answer lets the worker tell a point that crashed
     from a child that could not start.
     """
-    job, options = message
     require_same_software(job, options)
     solve = _import_solver(options.solver)
     yield None
@@ -154,7 +153,7 @@ def _import_solver(solver: SweepSolver) -> _Solve:
 def _load_robot(expanded: ExpandedRobot, mesh_folder: str, options: ReadOptions) -> Robot:
     """Parse a job's robot, with its meshes read from this worker's copies."""
     urdf = _with_local_meshes(expanded.portable, expanded.meshes, mesh_folder)
-    return replace(parse_robot(urdf, options), urdf=expanded.urdf, arguments=expanded.arguments)
+    return replace(parse_robot(urdf, options, expanded.arguments), urdf=expanded.urdf)
 
 
 def _with_local_meshes(text: str, meshes: Iterable[str], mesh_folder: str) -> str:
@@ -185,14 +184,9 @@ def _run_job(job: Job, solve: _Solve, options: PointOptions) -> PointResult:
         # It names the user's own meshes, since this worker's copies do not last.
         write_run(replace(run, scenario=replace(run.scenario, files=job.files)), stream)
         run_file = stream.getvalue()
-    metrics = _measure(run) | solver_columns | options.functions.measure(run)
+    metrics = run_metrics(run) | {"event": first_event(run)} | solver_columns | options.functions.measure(run)
     reason = options.functions.why_unsuccessful(run)
     return PointResult(f"unsuccessful: {reason}" if reason else "ok", metrics, run_file)
-
-
-def _measure(run: Trajectory) -> dict[str, Any]:
-    """Return those of `METRICS` that come from a single run."""
-    return {**run_metrics(run), "event": first_event(run)}
 
 
 def _audit_columns(result: "Audit") -> dict[str, Any]:

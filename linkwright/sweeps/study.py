@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import Field
 
 from linkwright.core.config import parse
-from linkwright.core.errors import InputError
+from linkwright.core.errors import errors_about
 from linkwright.robots.catalogue import builtin_scenarios
 from linkwright.scenario import Scenario, load
 from linkwright.scenario.loading import read_toml
@@ -43,10 +43,8 @@ def read_study(source: str, overrides: Mapping[str, Any], flags: Mapping[str, An
     data = read_toml(Path(source)) if source.lower().endswith(".toml") else {}
     if "robot" in data or not data:
         return load(source, overrides), dict(flags)
-    try:
+    with errors_about(source):
         file_plan = parse(_Study, data).model_dump(exclude_unset=True)
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from None
 
     name = file_plan.pop("scenario")
     scenario_source = name if name in builtin_scenarios() else Path(source).parent / name

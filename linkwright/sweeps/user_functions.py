@@ -23,7 +23,7 @@ from typing import Any
 import cloudpickle  # type: ignore[import-untyped]
 import numpy as np
 
-from linkwright.core.errors import InputError, SimulationError
+from linkwright.core.errors import InputError, SimulationError, reason_of
 from linkwright.core.files import Attachments
 from linkwright.core.python_files import PythonSource, describe_exception
 from linkwright.trajectory import Trajectory
@@ -127,7 +127,7 @@ def _pack(key: str, given: object) -> RunFunction:
     try:
         source = PythonSource(key, label, files, _EXAMPLE)
     except InputError as error:
-        raise InputError(f"{key}: {str(error).removeprefix(f'{key}: ')}") from None
+        raise InputError(f"{key}: {reason_of(error, key)}") from None
     _require_one_argument(key, source.execute())
     return RunFunction(key, label, files.texts)
 

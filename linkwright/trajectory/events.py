@@ -123,7 +123,7 @@ class EventLog:
         self._errors: dict[tuple[EventKind, str], float] = {}
 
     def add(self, kind: EventKind, name: str, time: float) -> None:
-        """Record an event, unless an earlier one has the same kind and name. `kind` is an `EventKind`."""
+        """Record an event, unless an earlier one has the same kind and name."""
         self._first_times[kind, name] = min(float(time), self._first_times.get((kind, name), np.inf))
 
     def add_where(self, kind: EventKind, name: str, times: Array, happened: NDArray[np.bool_]) -> None:

@@ -3,7 +3,6 @@
 import io
 import json
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -64,12 +63,10 @@ def _unpack(content: bytes) -> dict[str, Array]:
 def _stored_scenario(meta: dict[str, Any]) -> Scenario:
     """Rebuild the scenario from a run file's JSON document."""
     settings = parse(Settings, meta["scenario"])
-    robot = parse_robot(meta["urdf"], read_options(settings))
-    robot = replace(robot, arguments=tuple(meta["arguments"].items()))
-    engine_arguments = tuple(meta.get("engine_arguments", {}).items())
-    engine_robot = robot
+    options = read_options(settings)
+    robot = engine_robot = parse_robot(meta["urdf"], options, meta["arguments"].items())
     if meta["engine_urdf"]:
-        engine_robot = replace(parse_robot(meta["engine_urdf"], read_options(settings)), arguments=engine_arguments)
+        engine_robot = parse_robot(meta["engine_urdf"], options, meta.get("engine_arguments", {}).items())
     files = Attachments(None, meta["files"])
     return resolve(meta["name"], settings, robot, engine_robot, files, tuple(meta.get("assumptions", ())))
 

@@ -6,16 +6,17 @@ from typing import Literal
 
 from linkwright.core import limits
 from linkwright.core.config import Config, Vec3
-from linkwright.core.errors import InputError
+from linkwright.core.errors import InputError, errors_about
 from linkwright.core.files import Attachments
 from linkwright.elements import AddedMass, Buoyancy, Drag, Rolling, Support, Wheel
 from linkwright.elements.support import MAX_FRICTION, Friction
 from linkwright.robots.description import Link, Robot, Shape
 from linkwright.robots.findings import some_of
 from linkwright.robots.meshes import LEAST_CONVEX_FILL, least_fill
+from linkwright.robots.reading.options import Restitution
 from linkwright.robots.scale import moving_mass
 from linkwright.world.contacts import GROUND
-from linkwright.world.objects import ObjectConfig, Restitution, WorldObject, load_objects
+from linkwright.world.objects import ObjectConfig, WorldObject, load_objects
 from linkwright.world.terrain import Ground, TerrainConfig
 
 
@@ -88,10 +89,8 @@ def load_environment(world: WorldConfig, links: tuple[str, ...], files: Attachme
         for key in ("terrain", "restitution", "friction"):
             if getattr(world, key) != WorldConfig.model_fields[key].default:
                 raise InputError(f"world.{key}: there is no ground; set world.ground = true, or remove this key")
-    try:
+    with errors_about("world.terrain"):
         ground = world.terrain.ground(files) if world.terrain else Ground()
-    except InputError as error:
-        raise InputError(f"world.terrain: {error}") from None
     objects = load_objects(world.objects, ground if world.ground else None, links, files)
     return Environment(ground, objects, (*links, *(item.name for item in objects), GROUND))
 
@@ -142,7 +141,7 @@ def world_notes(world: WorldConfig, environment: Environment, robot: Robot) -> l
         notes.append(f"the robot has no <collision>, so {parts} can touch the terrain or an object")
     ideal = [tag.link for tag in robot.tags if isinstance(tag, Wheel | Rolling) and tag.friction == MAX_FRICTION]
     if ideal and 0 < world.friction < 1:
-        names = some_of(f"'{name}'" for name in dict.fromkeys(ideal))
+        names = some_of(f"'{name}'" for name in ideal)
         notes.append(
             f"the wheels on {names} have the ideal friction of {MAX_FRICTION:g}, which world.friction lowers only to "
             f"{MAX_FRICTION * world.friction:g}; set links.NAME.friction to that of the tyre"

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from linkwright.core import limits
 from linkwright.core.arrays import Array
 from linkwright.core.csv_numbers import to_number
-from linkwright.core.errors import InputError
+from linkwright.core.errors import InputError, errors_about
 from linkwright.core.files import Attachments, read_bytes, read_text
 from linkwright.core.rotations import axis_angle
 
@@ -76,10 +76,8 @@ def read_heights(name: str, files: Attachments) -> Array:
     """
     is_image = Path(name).suffix.lower() in _IMAGES
     text = files.converted(name, _image_as_table if is_image else read_text)
-    try:
+    with errors_about(name):
         return _parse_table(text)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
 
 
 def _parse_table(text: str) -> Array:

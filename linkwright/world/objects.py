@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 from linkwright.core import limits
 from linkwright.core.arrays import frozen
 from linkwright.core.config import Config, Positive, Vec3
-from linkwright.core.errors import InputError
+from linkwright.core.errors import InputError, errors_about
 from linkwright.core.files import Attachments
 from linkwright.core.frames import Frame
 from linkwright.core.rotations import from_rpy
@@ -20,14 +20,12 @@ from linkwright.elements.support import Friction
 from linkwright.robots.description import Link, Robot, Shape
 from linkwright.robots.merging import merge_links
 from linkwright.robots.meshes import mesh_hulls
-from linkwright.robots.reading.options import ReadOptions
+from linkwright.robots.reading.options import ReadOptions, Restitution
 from linkwright.robots.reading.urdf import parse_robot, robot_text
 from linkwright.robots.solids import combined, solid_of
 from linkwright.world.contacts import GROUND
 from linkwright.world.resting import OVERLAP, height_above
 from linkwright.world.terrain import Coordinate, Ground, Length
-
-Restitution = Annotated[float, Field(ge=0, le=1)]
 
 _SHAPE_KEYS = ("box", "sphere", "cylinder", "mesh", "urdf")
 
@@ -124,7 +122,8 @@ class WorldObject:
     @cached_property
     def start(self) -> Frame:
         """The pose and velocity of its frame at t = 0."""
-        config, still = self.config, frozen(np.zeros(3))
+        config = self.config
+        still = frozen(np.zeros(3))
         frame = Frame(frozen((*config.xyz, 0.0)[:3]), frozen(from_rpy(config.rpy)), frozen(config.velocity), still)
         if len(config.xyz) == 3 or self.ground is None:
             return frame
@@ -147,15 +146,21 @@ def load_objects(
                 "choose another"
             )
         key = next(key for key in _SHAPE_KEYS if getattr(config, key) is not None)
-        try:
+        with errors_about(f"world.objects.{index}.{key} ('{config.name}')"):
             link, notes = _described_link(config, files)
             objects.append(WorldObject(config, link, ground, notes))
             if files.folder is not None:  # a saved run need not have its meshes
-                _ = [mesh_hulls(shape) for shape in link.collisions if shape.kind == "mesh"], objects[-1].link
+                _require_solid(objects[-1])
                 _require_above_ground(objects[-1])
-        except InputError as error:
-            raise InputError(f"world.objects.{index}.{key} ('{config.name}'): {error}") from None
     return tuple(objects)
+
+
+def _require_solid(item: WorldObject) -> None:
+    """Refuse a mesh that cannot be read, or a free object without volume, now and not when a run starts."""
+    for shape in item.described.collisions:
+        if shape.kind == "mesh":
+            mesh_hulls(shape)
+    _ = item.link
 
 
 def _require_above_ground(item: WorldObject) -> None:

@@ -27,7 +27,7 @@ def alone(scenario, point):
         job = JobBuilder(scenario, "theory")(point)
     except lw.InputError as error:
         return PointResult(f"invalid: {error}", {})
-    _, result = run_point((job, OPTIONS))
+    _, result = run_point(job, OPTIONS)
     return result
 
 

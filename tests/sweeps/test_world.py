@@ -67,7 +67,7 @@ def test_a_worker_needs_none_of_the_files(scenario, shop, tmp_path_factory):
         (folder / name).write_bytes(builder.meshes[name])
 
     options = PointOptions("engine", 600, True, software_versions(), pack_functions(metrics, None), str(folder))
-    _, result = run_point((job, options))
+    _, result = run_point(job, options)
     assert result.status == "ok"
     assert [result.metrics[name] for name in metrics] == pytest.approx([0.3, 0.2, 0.15, 3])
     (folder / "run.npz").write_bytes(result.run_file)
@@ -88,7 +88,7 @@ def test_keys_of_motors_and_sensors_reach_the_run(shop):
     points = [{}, {"actuators.j.voltage": 6}, {"actuators.j.voltage": 6, "sensors.angle.resolution": 0.125}]
     assert len({builder(point).key for point in points}) == 3
     functions = pack_functions({"angle": lambda run: run.channels["angle"][-1]}, None)
-    _, result = run_point((builder(points[-1]), PointOptions("engine", 600, False, software_versions(), functions)))
+    _, result = run_point(builder(points[-1]), PointOptions("engine", 600, False, software_versions(), functions))
     speed = 6 / 0.8 * (1 - np.exp(-0.2 * 0.8**2 / (2 * 0.1)))
     assert result.metrics["electrical_energy"] == pytest.approx(6 * 0.1 * speed / 0.8, rel=0.01)
     assert result.metrics["angle"] == 0.375  # the nearest count to 0.39 rad

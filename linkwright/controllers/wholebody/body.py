@@ -275,14 +275,17 @@ class Body:
     def _first_moments(self, mass_fractions: Array) -> list[ca.SX]:
         """For each motion axis, sum mass fraction times centre of mass over the links that the axis moves."""
         tree = self._tree
-        robot = self.robot
-        subtree = {
-            name: fraction * tree.bodies[name].point(tree.value["com", name])
-            for name, fraction in zip(robot.link_names, mass_fractions, strict=True)
-        }
-        for joint in reversed(robot.joints):
-            subtree[joint.parent] = subtree[joint.parent] + subtree[joint.child]
-        return [subtree[robot.link_names[0]]] * ROOT_DOFS + [subtree[joint.child] for joint in robot.moving]
+        links = zip(self.robot.link_names, mass_fractions, strict=True)
+        moments = [fraction * tree.bodies[name].point(tree.value["com", name]) for name, fraction in links]
+        return sums_by_axis(self.robot, moments)
+
+
+def sums_by_axis(robot: Robot, by_link: list[ca.SX]) -> list[ca.SX]:
+    """Given a value for each link, return for each motion axis the sum over the links that it moves."""
+    subtree = dict(zip(robot.link_names, by_link, strict=True))
+    for joint in reversed(robot.joints):
+        subtree[joint.parent] = subtree[joint.parent] + subtree[joint.child]
+    return [subtree[robot.link_names[0]]] * ROOT_DOFS + [subtree[joint.child] for joint in robot.moving]
 
 
 def _moment_jacobian(axes: _MotionAxes, moments: list[ca.SX], masses: Array) -> ca.SX:

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from linkwright.controllers.feedback import FeedbackConfig
-from linkwright.core.config import Config, Direction, NonNegative, Positive, Vec3
+from linkwright.core.config import Config, Direction, NonNegative, Positive, Vec2, Vec3
 
 ContactKind = Literal["point", "soft", "weld", "frictionless"]
 
@@ -40,7 +40,7 @@ class ReachConfig(LinkPointConfig):
 class WalkConfig(Config):
     """The table `walk`: a crawl through the world displacement `by` = (x, y), in steps of at most `stride`."""
 
-    by: Annotated[tuple[float, ...], Field(min_length=2, max_length=2)]
+    by: Vec2
     stride: Positive
 
 

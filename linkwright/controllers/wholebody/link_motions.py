@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 import casadi as ca
 import numpy as np
 
-from linkwright.controllers.wholebody.body import ANGULAR, JOINTS, LINEAR, ROOT, ROOT_DOFS, Body
+from linkwright.controllers.wholebody.body import ANGULAR, JOINTS, LINEAR, ROOT, Body, sums_by_axis
 from linkwright.core.arrays import Array, Vector
 from linkwright.core.casadi_functions import Buffered, compile_function
 
@@ -145,7 +145,7 @@ def _compile_inertias(body: Body) -> ca.Function:
     x, y, z = ca.vertsplit(centres)
     mx, my, mz = ca.vertsplit(moments)
     parallel_axes = ca.vertcat(my * y + mz * z, -mx * y, -mx * z, mx * x + mz * z, -my * z, mx * x + my * y)
-    sums = _sums_by_axis(body, ca.vertcat(masses, moments, inertias + parallel_axes))
+    sums = _columns_by_axis(body, ca.vertcat(masses, moments, inertias + parallel_axes))
     mass, moment, inertia = ca.vertsplit(sums, [0, 1, 4, 10])
     linear, angular = twists[LINEAR, :], twists[ANGULAR, :]
     axis_momenta = ca.vertcat(
@@ -170,7 +170,7 @@ def _compile_momentum(body: Body) -> ca.Function:
 
     linear_momenta = _scaled(linear + _cross(angular, before.centres), _link_masses(body))
     angular_momenta = _symmetric_times(before.inertias, angular) + _cross(now.centres, linear_momenta)
-    along_axes = ca.sum1(now.twists * _sums_by_axis(body, ca.vertcat(linear_momenta, angular_momenta)))
+    along_axes = ca.sum1(now.twists * _columns_by_axis(body, ca.vertcat(linear_momenta, angular_momenta)))
     inputs = [velocity, ca.veccat(*before), ca.veccat(*now)]
     return ca.Function("momentum", inputs, [ca.densify(along_axes @ body._axis_speeds)])
 
@@ -204,13 +204,9 @@ def _link_masses(body: Body) -> ca.SX:
     return ca.SX([link.mass for link in body.robot.links]).T
 
 
-def _sums_by_axis(body: Body, columns: ca.SX) -> ca.SX:
+def _columns_by_axis(body: Body, columns: ca.SX) -> ca.SX:
     """Given a column for each link, return for each axis the sum over the links that it moves."""
-    robot = body.robot
-    subtree = dict(zip(robot.link_names, ca.horzsplit(columns), strict=True))
-    for joint in reversed(robot.joints):
-        subtree[joint.parent] = subtree[joint.parent] + subtree[joint.child]
-    return ca.horzcat(*[subtree[robot.link_names[0]]] * ROOT_DOFS, *(subtree[joint.child] for joint in robot.moving))
+    return ca.horzcat(*sums_by_axis(body.robot, ca.horzsplit(columns)))
 
 
 def _scaled(columns: ca.SX, factors: ca.SX) -> ca.SX:

@@ -16,7 +16,7 @@ from linkwright.controllers.wholebody.problem import FINITE_BELOW, Problem, Term
 from linkwright.core.arrays import Array, Vector
 from linkwright.core.casadi_functions import Buffered, compile_function
 from linkwright.core.errors import InputError, unknown
-from linkwright.core.rotations import frame_along, hat
+from linkwright.core.rotations import frame_with_z, hat
 
 _CONSTRAINED = {"frictionless": [2], "point": [0, 1, 2], "soft": [0, 1, 2, 5], "weld": [0, 1, 2, 3, 4, 5]}
 """The components of a twist (v, ω) that each kind of contact constrains, in axes whose z is the normal."""
@@ -61,7 +61,7 @@ class Contact:
     @property
     def axes(self) -> Array:
         """The contact's frame: a (3, 3) matrix whose columns are two tangents and the unit normal, in world axes."""
-        return frame_along(self.normal)[:, [1, 2, 0]]
+        return frame_with_z(self.normal)
 
 
 def friction_pyramid(contact: Contact) -> Array:

@@ -1,13 +1,12 @@
 """The plane on which a rigid robot comes to rest, given its possible supports."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 
 from linkwright.core.arrays import Array, cross
-from linkwright.core.frames import Frame
+from linkwright.core.frames import Frame, in_axes
 from linkwright.core.rotations import frame_along
 from linkwright.elements import Rolling, Support
 from linkwright.robots.description import Robot
@@ -76,13 +75,7 @@ def _normal(corners: Array) -> Array:
 def _contacts(supports: Sequence[Support], frames: dict[str, Frame], normal: Array) -> Array:
     """Return the point at which each support would touch a ground with this normal, in the root's frame."""
     axes = np.roll(frame_along(normal), -1, axis=1)  # its z axis is the normal
-    points = []
-    for support in supports:
-        frame = frames[support.link]
-        points.append(
-            axes @ lowest_point(support, replace(frame, xyz=frame.xyz @ axes, rotation=axes.T @ frame.rotation))
-        )
-    return np.array(points)
+    return np.array([axes @ lowest_point(support, in_axes(frames[support.link], axes)) for support in supports])
 
 
 def _centre_of_mass(robot: Robot, frames: dict[str, Frame]) -> Array:

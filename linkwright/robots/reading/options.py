@@ -8,6 +8,7 @@ from linkwright.core.config import Config, NonNegative, Positive
 from linkwright.elements.support import Friction
 from linkwright.robots.reading.numbers import LARGEST
 
+Restitution = Annotated[float, Field(ge=0, le=1)]
 _Number = Annotated[float, Field(ge=-LARGEST, le=LARGEST)]
 
 
@@ -59,7 +60,7 @@ class LinkConfig(Config):
 
     It becomes the largest of a foot's three coefficients, and the other two keep their proportion to it.
     """
-    restitution: Annotated[float, Field(ge=0, le=1)] | None = None
+    restitution: Restitution | None = None
     """The coefficient of restitution of the link's collision shapes, from 0 to 1."""
 
 

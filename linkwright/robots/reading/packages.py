@@ -8,7 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 from xml.dom import minidom
 
-from linkwright.core.errors import InputError
+from linkwright.core.errors import InputError, errors_about
 from linkwright.robots.reading.document import read_document
 
 GUESSED_PACKAGE = "linkwright_guessed_package"
@@ -133,10 +133,8 @@ def _package_name(folder: Path) -> str | None:
     manifest = folder / "package.xml"
     if not os.path.isfile(manifest):  # noqa: PTH113 (unlike `Path`'s, it raises nothing for a forbidden folder)
         return None
-    try:
+    with errors_about("cannot read a package.xml above it"):
         names = read_document(manifest).getElementsByTagName("name")
-    except InputError as error:
-        raise InputError(f"cannot read a package.xml above it: {error}") from None
     return "".join(getattr(node, "data", "") for name in names[:1] for node in name.childNodes).strip() or None
 
 

@@ -1,13 +1,13 @@
 """Reading a robot file into a `Robot`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from linkwright.core.errors import InputError, unknown
+from linkwright.core.errors import InputError, errors_about, unknown
 from linkwright.robots.description import Link, Robot
 from linkwright.robots.findings import Findings
 from linkwright.robots.inertia import with_possible_inertia
@@ -32,10 +32,8 @@ from linkwright.robots.wheels import with_wheel_axes
 def load_robot(path: Path, arguments: Mapping[str, Any], options: ReadOptions) -> Robot:
     """Read a URDF or xacro file, with xacro `arguments`."""
     urdf, used = robot_text(path, arguments, options)
-    try:
-        return replace(parse_robot(urdf, options), arguments=tuple(used.items()))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    with errors_about(path):
+        return parse_robot(urdf, options, used.items())
 
 
 def robot_text(path: Path, arguments: Mapping[str, Any], options: ReadOptions) -> tuple[str, dict[str, str]]:
@@ -43,18 +41,16 @@ def robot_text(path: Path, arguments: Mapping[str, Any], options: ReadOptions) -
     urdf, used = expand(path, arguments)
     if options.links:  # the text must not depend on them, and they may replace an impossible inertia
         options = options._replace(links=(), repair_inertia=True)
-    try:
+    with errors_about(path):
         if options.estimate_inertia:
             urdf = with_estimates(urdf, parse_robot(urdf, options), options.estimate_inertia)
         if options.detect_wheels:  # after the estimates, which need the shapes that casters replace
             urdf = with_detected_wheels(parse_robot(urdf, options), options)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     return urdf, used
 
 
-def parse_robot(urdf: str, options: ReadOptions) -> Robot:
-    """Read the text from `robot_text`. This opens no file.
+def parse_robot(urdf: str, options: ReadOptions, arguments: Iterable[tuple[str, str]] = ()) -> Robot:
+    """Read the text from `robot_text`, which was expanded with the xacro `arguments`. This opens no file.
 
     Raises:
         InputError: The robot is ambiguous or impossible. The message lists every problem.
@@ -92,7 +88,9 @@ def parse_robot(urdf: str, options: ReadOptions) -> Robot:
     by_child = {joint.child: joint for joint in joints}
     ordered_links = tuple(links[name] for name in link_order)
     ordered_joints = tuple(by_child[name] for name in link_order[1:])
-    robot = Robot(root.get("name", "robot"), ordered_links, ordered_joints, tags, urdf, notes=findings.notes)
+    robot = Robot(
+        root.get("name", "robot"), ordered_links, ordered_joints, tags, urdf, tuple(arguments), findings.notes
+    )
     robot = replace(robot, _actuators=read_actuators(root, robot, findings))
     robot = with_surfaces(robot, link_overrides, findings)
     findings.refuse_if_any()
