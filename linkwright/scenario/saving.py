@@ -29,9 +29,18 @@ def save_scenario(settings: Settings, folder: Path, path: Path) -> None:
     file_keys += [(world.get("terrain", {}), "file")]
     file_keys += [(item, key) for item in world.get("objects", []) for key in ("mesh", "urdf")]
     if data["robot"] not in builtin_robots():
+        data["robot"] = os.path.expanduser(data["robot"])  # noqa: PTH111  (as `load` does)
         file_keys.append((data, "robot"))
     for table, key in file_keys:
         if table.get(key):
-            table[key] = Path(os.path.relpath(folder / table[key], path.parent)).as_posix()
+            table[key] = _relative_name(folder / table[key], path.parent)
     with write_atomically(path) as stream:
         tomli_w.dump(data, stream)
+
+
+def _relative_name(file: Path, folder: Path) -> str:
+    """Return a path that leads from `folder` to `file`. Symbolic links stay in it, unless they would mislead a `..`."""
+    name = os.path.relpath(file, folder)
+    if os.path.realpath(folder / name) != os.path.realpath(file):
+        name = os.path.relpath(os.path.realpath(file), os.path.realpath(folder))
+    return Path(name).as_posix()

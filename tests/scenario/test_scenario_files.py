@@ -180,3 +180,21 @@ def test_builtin_contract(name):
 
 def test_every_builtin_robot_has_a_scenario():
     assert builtin_robots().keys() == {lw.load(name).settings.robot for name in builtin_scenarios()}
+
+
+def test_a_saved_scenario_finds_a_robot_that_was_named_from_the_home_folder(scenario_file, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    scenario = lw.load(scenario_file, {"robot": "~/cart.urdf"})
+    scenario.save(tmp_path / "copies" / "copy.toml")
+    assert lw.load(tmp_path / "copies" / "copy.toml").robot.urdf == scenario.robot.urdf
+
+
+def test_a_scenario_saved_through_a_symbolic_link_finds_its_robot(scenario_file, tmp_path):
+    (tmp_path / "scratch" / "runs").mkdir(parents=True)
+    (tmp_path / "results").symlink_to(tmp_path / "scratch" / "runs")
+    scenario = lw.load(scenario_file)
+    scenario.save(tmp_path / "results" / "copy.toml")
+    copied = lw.load(tmp_path / "results" / "copy.toml")
+    assert copied.robot.urdf == scenario.robot.urdf
+    copied.save(tmp_path / "again.toml")
+    assert lw.load(tmp_path / "again.toml").settings.robot == "cart.urdf"
