@@ -109,7 +109,7 @@ def command_range(scenario: Scenario, scale: float | Vector | None) -> CommandRa
     centre = np.where(modes.takes_position, start[plant.driven_indices], 0.0)
 
     efforts, speeds = np.array([(joint.effort, joint.speed) for joint in plant.driven], dtype=float).T
-    largest = np.where(modes.is_torque, efforts, speeds)
+    largest = np.select([modes.is_torque], [efforts], speeds)
     lower = np.where(modes.takes_position, [joint.lower for joint in plant.driven], -largest)
     upper = np.where(modes.takes_position, [joint.upper for joint in plant.driven], largest)
 
