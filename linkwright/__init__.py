@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from linkwright.core.errors import InputError, LinkwrightError, SimulationError, TheoryError
+from linkwright.core.notebook import ShownInNotebooks
 
 __all__ = [
     "Actuator",
@@ -183,3 +184,12 @@ else:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+def _notebook_html(subject: "Scenario | Trajectory") -> str:
+    from linkwright.analysis.notebook import display_html
+
+    return display_html(subject)
+
+
+ShownInNotebooks._notebook_html = _notebook_html

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
 from linkwright.analysis.metrics import fall_time
+from linkwright.analysis.playback import playback_parts
 from linkwright.analysis.topics.bolted_base import bolted_base
 from linkwright.analysis.topics.drag import drag
 from linkwright.analysis.topics.energy import energy
@@ -25,7 +26,7 @@ from linkwright.analysis.topics.tracking import comparison, tracking
 from linkwright.analysis.topics.walking import walking
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
-from linkwright.reports.page import Banner, Part, Section, embed_figure, save_page, scenario_notes
+from linkwright.reports.page import Banner, Part, Section, embed_figure, notebook_html, save_page, scenario_notes
 from linkwright.reports.quick_axes import quick_figures
 from linkwright.scenario import Scenario
 from linkwright.sim import simulate
@@ -44,11 +45,16 @@ class Analysis:
     """
 
     def __init__(
-        self, title: str, summary: Sequence[Part], topics: Mapping[str, Topic | None], runs: Iterable[Trajectory]
+        self,
+        title: str,
+        summary: Sequence[Part | Trajectory],
+        topics: Mapping[str, Topic | None],
+        runs: Iterable[Trajectory],
     ) -> None:
         self._uses_mujoco = any(run.scenario.settings.engine.backend == "mujoco" for run in runs)
         self._title = title
         self._summary = summary
+        """What the report opens with. A run among these parts stands for its playback, which is made only then."""
         self._topics = {name: topic for name, topic in topics.items() if topic}
 
     def __repr__(self) -> str:
@@ -89,12 +95,21 @@ class Analysis:
         Raises:
             InputError: The file cannot be written.
         """
-        sections = [Section("", self._summary)]
+        save_page(Path(path), self._title, self._sections(), self._uses_mujoco)
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self._title, self._sections())
+
+    def _sections(self) -> list[Section]:
+        opening: list[Part] = []
+        for item in self._summary:
+            opening += playback_parts(item) if isinstance(item, Trajectory) else [item]
+        sections = [Section("", opening)]
         for topic in self._topics.values():
             shown = [part for part in topic.parts if not isinstance(part, Plot) or part.is_in_report]
             parts = [self._for_report(part) if isinstance(part, Plot) else part for part in shown]
             sections.append(Section(topic.title, parts))
-        save_page(Path(path), self._title, sections, self._uses_mujoco)
+        return sections
 
     def _for_report(self, plot: Plot) -> Part:
         """Return the figure as the user may have changed it. If `figures` was never read, draw it the quick way."""
@@ -153,7 +168,8 @@ def analyze(
     exact = _exact_equations(subject) if equations else None  # first, since it may be refused
     run = _as_trajectory(subject)
     settings = run.scenario.settings
-    summary: list[Part] = [settings.description, f"From a run of {run.time[-1]:g} s in the {run.solver}."]
+    source = f"From a run of {run.time[-1]:g} s in the {run.solver}."
+    summary: list[Part | Trajectory] = [settings.description, source, run]
     if (fall := fall_time(run)) is not None:
         summary.insert(0, _fall_banner("the robot", fall))
     summary += scenario_notes(run.scenario.notes)

@@ -67,6 +67,11 @@ class Audit(AuditResult):
 
         save_audit(self, Path(path))
 
+    def _repr_html_(self) -> str:
+        from linkwright.analysis.auditing.report import audit_display
+
+        return audit_display(self)
+
 
 def audit(scenario: Scenario | Trajectory | str | os.PathLike[str], time_limit: float = AUDIT_SECONDS) -> Audit:
     """Say how far a run of the engine can be trusted. Unlike `check`, this works with impacts and sliding contacts.

@@ -49,6 +49,11 @@ class Check(CheckResult):
 
         save_check(self, Path(path))
 
+    def _repr_html_(self) -> str:
+        from linkwright.analysis.checking.report import check_display
+
+        return check_display(self)
+
 
 def check(scenario: Scenario) -> Check:
     """Compare the engine with the theory, in motion, drive efforts and constraint forces.

@@ -46,13 +46,14 @@ def overview(scenario: Scenario) -> dict[str, Any]:
         "parameters": dict(robot.arguments),
         "notes": list(scenario.notes),
         "links": [{"name": link.name, "mass": link.mass} for link in robot.links],
-        "joints": [_joint_summary(joint, scenario.drive) for joint in robot.moving],
+        "joints": [joint_summary(joint, scenario.drive) for joint in robot.moving],
         "tags": [{"tag": tag.tag, **tag.model_dump(by_alias=True)} for tag in robot.tags],
         "locomotion": _locomotion(scenario),
     }
 
 
-def _joint_summary(joint: Joint, drive: Drive) -> dict[str, Any]:
+def joint_summary(joint: Joint, drive: Drive) -> dict[str, Any]:
+    """Return a joint's name, type, parent, child and limits, and how it is driven."""
     limits = [limit if np.isfinite(limit) else None for limit in (joint.lower, joint.upper)]
     return {
         "name": joint.name,

@@ -1,10 +1,11 @@
-"""Self-contained HTML reports, built from sections of text, tables and figures. All text is escaped."""
+"""Self-contained HTML reports and notebook displays, from sections of text, tables and figures. All text is escaped."""
 
 import base64
 import io
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from linkwright.trajectory.run_file import library_versions
 
 _RASTER_DPI = 130  # of the parts of a figure that are pixels
 _SMOOTH_RASTER_DPI = 72  # of interpolated heat maps: still three pixels to a sample, and the browser interpolates too
+_MAX_NOTEBOOK_ROWS = 12
 
 
 @dataclass(frozen=True)
@@ -64,13 +66,20 @@ class EmbeddedImage:
 
 
 @dataclass(frozen=True)
+class Playback:
+    """A whole HTML page that plays a run in 3-D. It is shown in a frame, which has no access to the page round it."""
+
+    html: str
+
+
+@dataclass(frozen=True)
 class SectionLink:
     """A table cell that links to the section with this title."""
 
     title: str
 
 
-Part = str | Banner | ReportTable | Code | Mathematics | Figure | EmbeddedImage
+Part = str | Banner | ReportTable | Code | Mathematics | Figure | EmbeddedImage | Playback
 """What a section can hold. A string is a paragraph. The template tells the others apart by their class names."""
 
 
@@ -94,6 +103,14 @@ def named_rows_table(title: str, rows: Mapping[str, Mapping[str, Any]], units: M
     return ReportTable([title, *_header(keys, units)], body)
 
 
+def first_rows(table: ReportTable, what: str) -> list[Part]:
+    """Return as much of a table as suits a notebook and, if that is not all, a line that counts `what` it lists."""
+    if len(table.rows) <= _MAX_NOTEBOOK_ROWS:
+        return [table]
+    shown = ReportTable(table.header, table.rows[:_MAX_NOTEBOOK_ROWS])
+    return [shown, f"These are the first {_MAX_NOTEBOOK_ROWS} of {len(table.rows):,} {what}."]
+
+
 def scenario_keys(settings: Mapping[str, Any]) -> Code:
     """Return a scenario's settings as a block of text, with one top-level key on each line."""
     return Code("\n".join(f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()))
@@ -112,13 +129,23 @@ def _header(names: Iterable[str], units: Mapping[str, str]) -> list[str]:
 
 def save_page(path: Path, title: str, sections: Sequence[Section], with_mujoco: bool = False) -> None:
     """Write a report as one HTML file that needs no network, with the library versions in its footer."""
+    template = _templates().get_template("page.html")
+    html = template.render(title=title, sections=sections, in_notebook=False, versions=library_versions(with_mujoco))
+    with write_atomically(path) as stream:
+        stream.write(html.encode())
+
+
+def notebook_html(title: str, sections: Sequence[Section]) -> str:
+    """Return sections as a piece of HTML for a notebook's output. Its styles apply to nothing outside it."""
+    return _templates().get_template("notebook.html").render(title=title, sections=sections, in_notebook=True)
+
+
+@cache
+def _templates() -> Environment:
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
     environment.filters |= {"cell": format_cell, "embed_figure": embed_figure, "kind": lambda part: type(part).__name__}
     environment.filters["mathml"] = as_mathml
-    versions = library_versions(with_mujoco)
-    html = environment.get_template("page.html").render(title=title, sections=sections, versions=versions)
-    with write_atomically(path) as stream:
-        stream.write(html.encode())
+    return environment
 
 
 def embed_figure(figure: Figure) -> EmbeddedImage:

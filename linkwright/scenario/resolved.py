@@ -14,6 +14,7 @@ from linkwright.controllers.drive import PASSIVE, Drive
 from linkwright.core.config import Vec3
 from linkwright.core.errors import InputError, unknown
 from linkwright.core.files import Attachments
+from linkwright.core.notebook import ShownInNotebooks
 from linkwright.elements import Support
 from linkwright.elements.user import UserElements
 from linkwright.robots.description import Robot
@@ -42,7 +43,7 @@ class ScenarioOrigin(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Scenario:
+class Scenario(ShownInNotebooks):
     """A robot, its world, its starting state and its controller: the input of `simulate`, `predict` and `check`.
 
     Get one from `load`. A scenario is immutable, so to change a key, call `load(scenario, overrides)`.

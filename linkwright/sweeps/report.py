@@ -1,4 +1,7 @@
-"""The HTML report of a sweep: its success rate, where it fails, plots of each metric, and the best successes."""
+"""The HTML report of a sweep: its success rate, where it fails, plots of each metric, and the best successes.
+
+A notebook shows a shorter form of it, with the first rows.
+"""
 
 import heapq
 import math
@@ -13,7 +16,16 @@ import numpy as np
 from linkwright.analysis.summary import METRIC_UNITS
 from linkwright.core.arrays import Array
 from linkwright.core.formatting import format_cell, with_error_bar
-from linkwright.reports.page import Banner, Part, ReportTable, Section, save_page, scenario_keys, scenario_notes
+from linkwright.reports.page import (
+    Banner,
+    Part,
+    ReportTable,
+    Section,
+    notebook_html,
+    save_page,
+    scenario_keys,
+    scenario_notes,
+)
 from linkwright.sweeps.failure_map import plot_failure_map
 from linkwright.sweeps.key_axis import KeyAxis, coordinate, need_bins
 from linkwright.sweeps.metric_plots import AUDIT_VERDICTS, TITLES, VERDICTS, plot_metrics
@@ -24,6 +36,8 @@ _RANKINGS = {"speed": ("Fastest", -1), "cost_of_transport": ("Cheapest to move",
 """For each metric that gets a table of the best points, the title, and the sign that makes the best the smallest."""
 _MAX_BEST_ROWS = 5
 _MAX_FAILED_ROWS = 20
+_FIRST_ROWS = 8
+_FIRST_ROW_METRICS = ("speed", "displacement", "energy", "cost_of_transport", "verdict")
 
 
 class SweepReport:
@@ -45,6 +59,8 @@ class SweepReport:
         self._outcomes: Counter[str] = Counter()
         self._tally = SuccessTally(metadata)
         self._ranking = _Ranking(self._keys, own_metrics, is_audit=bool(self._with_bars))
+        self._own_metrics = own_metrics
+        self._first_rows: list[Mapping[str, Any]] = []
         self._errors: list[list[Any]] = []
         self._unsuccessful_runs: list[list[Any]] = []
         self._numbers = array("d")
@@ -53,11 +69,15 @@ class SweepReport:
     def add(self, row: Mapping[str, Any]) -> None:
         kind = status_kind(row["status"])
         self._tally.add(row)
+        if len(self._first_rows) < _FIRST_ROWS:
+            self._first_rows.append(row)
         self._outcomes[(kind == "ok" and row["verdict"]) or kind] += 1
         if kind == "ok":
             self._ranking.add(row)
-        elif len(listed := self._unsuccessful_runs if kind in COMPLETED else self._errors) < _MAX_FAILED_ROWS:
-            listed.append([*(row[key] for key in self._keys), row["status"]])
+        elif kind != "pending":
+            listed = self._unsuccessful_runs if kind in COMPLETED else self._errors
+            if len(listed) < _MAX_FAILED_ROWS:
+                listed.append([*(row[key] for key in self._keys), row["status"]])
         verdict = self._verdicts.index(row["verdict"]) if row["verdict"] else None
         numbers: list[float | None] = [None if kind in NOT_TRIED else kind == "ok"]
         numbers += [coordinate(row[key], self._categories.get(key)) for key in self._keys]
@@ -65,23 +85,48 @@ class SweepReport:
         self._numbers.extend([math.nan if number is None else number for number in numbers])
 
     def save(self, path: Path) -> None:
-        metadata, keys = self._metadata, self._keys
-        success, *columns = np.frombuffer(self._numbers).reshape(self._outcomes.total(), -1).T
-        axes = [KeyAxis(key, values, self._categories.get(key, {})) for key, values in zip(keys, columns, strict=False)]
-        axes = [axis for axis in axes if len(axis.levels) > 1] or axes
-
-        counts = ", ".join(f"{count} {outcome}" for outcome, count in self._outcomes.items())
-        headline = f"{self._outcomes.total()} points by the {metadata['solver']}: {counts}"
-        caveats = [Banner("warning", note) for note in metadata.get("caveats", ())]
-        sections = [Section("", [Banner("fail" if self._errors else "finished", headline), *caveats])]
-        sections += self._success_sections(axes, success)
-        sections += self._metric_sections(axes, success, columns[len(keys) :])
-        sections += self._ranking.sections()
-        failures = {"The first failures": self._errors, "The first runs that were no success": self._unsuccessful_runs}
-        sections += [Section(title, [ReportTable([*keys, "status"], body)]) for title, body in failures.items() if body]
+        metadata = self._metadata
+        sections = [Section("", self._banners()), *self._plot_sections(), *self._ranking.sections()]
+        sections += self._failure_sections()
         scenario_parts: list[Part] = [scenario_keys(metadata["scenario"]), *scenario_notes(metadata["notes"])]
         sections.append(Section("The scenario that was varied", scenario_parts))
         save_page(path, f"Sweep of {metadata['name']}", sections, "mujoco" in metadata["versions"])
+
+    def display(self) -> str:
+        """Return the HTML that a notebook shows: the counts by status, the first rows, the plots and the failures."""
+        opening: list[Part] = [*self._banners(), *self._first_row_parts(), *scenario_notes(self._metadata["notes"])]
+        sections = [Section("", opening), *self._plot_sections()]
+        if self._outcomes.total() > _FIRST_ROWS:
+            sections += self._failure_sections()
+        return notebook_html(f"Sweep of {self._metadata['name']}", sections)
+
+    def _banners(self) -> list[Banner]:
+        counts = ", ".join(f"{count} {outcome}" for outcome, count in self._outcomes.items())
+        headline = f"{self._outcomes.total()} points by the {self._metadata['solver']}: {counts or 'none'}"
+        progress = "unfinished" if self._outcomes["pending"] else "finished"
+        caveats = [Banner("warning", note) for note in self._metadata.get("caveats", ())]
+        return [Banner("fail" if self._errors else progress, headline), *caveats]
+
+    def _first_row_parts(self) -> list[Part]:
+        rows, total = self._first_rows, self._outcomes.total()
+        metrics = [
+            name for name in (*self._own_metrics, *_FIRST_ROW_METRICS) if any(row[name] is not None for row in rows)
+        ]
+        header = [*self._keys, "status", *metrics]
+        table = ReportTable(header, [[self._ranking.cell(row, name) for name in header] for row in rows])
+        return [table, f"These are the first {len(rows)} of {total:,} points." if total > len(rows) else ""]
+
+    def _plot_sections(self) -> list[Section]:
+        keys = self._keys
+        success, *columns = np.frombuffer(self._numbers).reshape(-1, 1 + len(keys) + len(self._plotted)).T
+        axes = [KeyAxis(key, values, self._categories.get(key, {})) for key, values in zip(keys, columns, strict=False)]
+        axes = [axis for axis in axes if len(axis.levels) > 1] or axes
+        return self._success_sections(axes, success) + self._metric_sections(axes, success, columns[len(keys) :])
+
+    def _failure_sections(self) -> list[Section]:
+        failures = {"The first failures": self._errors, "The first runs that were no success": self._unsuccessful_runs}
+        header = [*self._keys, "status"]
+        return [Section(title, [ReportTable(header, body)]) for title, body in failures.items() if body]
 
     def _success_sections(self, axes: Sequence[KeyAxis], success: Array) -> list[Section]:
         parts: list[Part]
@@ -144,10 +189,11 @@ class _Ranking:
         if self._is_audit:
             header.append("verdict")
         for metric, (title, sign) in _RANKINGS.items():
-            if body := [[self._cell(row, name) for name in header] for row in self._best[metric, sign]]:
+            if body := [[self.cell(row, name) for name in header] for row in self._best[metric, sign]]:
                 sections.append(Section(f"{title}, among the successes", [ReportTable(header, body)]))
         return sections
 
-    def _cell(self, row: Mapping[str, Any], name: str) -> str:
+    def cell(self, row: Mapping[str, Any], name: str) -> str:
+        """Format one value of a row, with its error bar if it has one."""
         error = row.get(f"{name}_error") if self._is_audit and name in METRIC_UNITS else None
         return format_cell(row[name], 5) if error is None else with_error_bar(row[name], error)

@@ -10,11 +10,11 @@ from functools import partial
 from importlib import import_module
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from linkwright.core.config import parse
 from linkwright.core.csv_files import write_csv
-from linkwright.core.errors import InputError, LinkwrightError
+from linkwright.core.errors import InputError, LinkwrightError, missing_extra
 from linkwright.core.native.compilation import native_mode
 from linkwright.scenario import Scenario, load, require_scenario
 from linkwright.scenario.loading import to_toml_types
@@ -28,8 +28,12 @@ from linkwright.sweeps.success import NO_RATE, SuccessTally
 from linkwright.sweeps.user_functions import UserFunctions, pack_functions
 from linkwright.trajectory import Trajectory, load_run
 
+if TYPE_CHECKING:
+    import pandas
+
 _MAX_TRIAL_POINTS = 30  # that are loaded in search of a valid one, before a sweep starts
 _JSON_CELLS = {list, dict, bool}  # the types that `results.csv` spells as JSON
+_TEXT_COLUMNS = ("verdict", "event", "reason")  # of the built-in columns; all the others are numbers
 
 
 class Sweep:
@@ -81,6 +85,15 @@ class Sweep:
     def __repr__(self) -> str:
         return f"<Sweep in {self.folder}: {self.counts}>"
 
+    def _repr_html_(self) -> str:
+        from linkwright.sweeps.report import SweepReport
+
+        with open_store(self.folder) as store:
+            report = SweepReport(store.metadata)
+            for row in store.rows():
+                report.add(row)
+        return report.display()
+
     @property
     def rows(self) -> list[dict[str, Any]]:
         """One dictionary for each point, in the order and with the columns of `results.csv`.
@@ -109,6 +122,31 @@ class Sweep:
         """
         with open_store(self.folder) as store:
             return list(store.rows())
+
+    def to_dataframe(self) -> "pandas.DataFrame":
+        """Return `rows` as a pandas data frame, with one row for each point, including those that failed.
+
+        Returns:
+            The columns of `results.csv`. Each metric is a column of floats, with NaN where a point has no value, and
+            "status", "verdict", "event", "reason" and "key" are text. A varied key has the type of its values.
+
+        Raises:
+            InputError: The `pandas` extra is missing.
+        """
+        with missing_extra("pandas", "a data frame"):
+            import pandas
+
+        with open_store(self.folder) as store:
+            metadata, rows = store.metadata, list(store.rows())
+        text = [name for name in builtin_columns(metadata["solver"]) if name in _TEXT_COLUMNS]
+        types: dict[str, type | None] = {
+            **dict.fromkeys(metadata["keys"]),
+            "status": str,
+            **{name: str if name in text else float for name in metadata["metrics"]},
+            "key": str,
+        }
+        columns = {name: pandas.Series([row[name] for row in rows], dtype=kind) for name, kind in types.items()}
+        return pandas.DataFrame(columns)
 
     def trajectory(self, row: Mapping[str, Any]) -> Trajectory:
         """Load the saved run of one point.

@@ -7,16 +7,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO, Literal
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from linkwright.core.arrays import Array
 from linkwright.core.csv_files import write_csv
-from linkwright.core.errors import InputError
+from linkwright.core.errors import InputError, missing_extra
 from linkwright.core.files import write_atomically
 from linkwright.core.frames import Frame
+from linkwright.core.notebook import ShownInNotebooks
 from linkwright.core.rotations import from_quaternion, to_rpy
 from linkwright.robots.description import Robot
 from linkwright.robots.kinematics import RobotState
@@ -26,6 +27,9 @@ from linkwright.trajectory.events import Event
 from linkwright.trajectory.run_file import CONTACTS, write_run_file
 from linkwright.world.contacts import Contacts, contact_arrays
 
+if TYPE_CHECKING:
+    import pandas
+
 ARRAYS = ("time", "xyz", "quaternion", "velocity", "angular_velocity", "positions", "speeds", "efforts")
 """The names of the arrays that every trajectory has, as opposed to its channels."""
 
@@ -34,7 +38,7 @@ OBJECT_CHANNELS = ("objects.xyz", "objects.quaternion", "objects.velocity", "obj
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Trajectory:
+class Trajectory(ShownInNotebooks):
     """The recorded motion of one run, as returned by `simulate`, `predict` and `load_run`.
 
     Arrays over time have one row for each sample. The pose and the velocities are those of the root link's URDF frame,
@@ -234,19 +238,36 @@ class Trajectory:
             InputError: The file cannot be written.
         """
         if Path(path).suffix.lower() == ".csv":
-            self._save_csv(Path(path))
+            header, table = self._table()
+            write_csv(Path(path), [header, *table.tolist()])
         else:
             with write_atomically(Path(path)) as stream:
                 write_run(self, stream)
 
-    def _save_csv(self, path: Path) -> None:
+    def to_dataframe(self) -> pandas.DataFrame:
+        """Return the run as a pandas data frame, with one row for each sample.
+
+        Returns:
+            The columns of the run's CSV file, as floats: "time (s)"; the root's "x (m)", "y (m)", "z (m)" and heading
+            "theta (rad)"; and the position of each of `joints`, such as "knee (rad)". It shares no memory with the run.
+
+        Raises:
+            InputError: The `pandas` extra is missing.
+        """
+        with missing_extra("pandas", "a data frame"):
+            import pandas
+
+        header, table = self._table()
+        return pandas.DataFrame(table, columns=header)
+
+    def _table(self) -> tuple[list[str], Array]:
+        """Return the names of the columns and the rows of the run's CSV file and data frame."""
         header = ["time (s)", "x (m)", "y (m)", "z (m)", "theta (rad)"]
         for joint in self.robot.moving:
             unit = "m" if joint.quantity == "length" else "rad"
             header.append(f"{joint.name} ({unit})")
         _, _, heading = self.planar.T
-        table = np.column_stack([self.time, self.xyz, heading, self.positions])
-        write_csv(path, [header, *table.tolist()])
+        return header, np.column_stack([self.time, self.xyz, heading, self.positions])
 
 
 def write_run(run: Trajectory, stream: BinaryIO) -> None:

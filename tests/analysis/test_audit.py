@@ -36,7 +36,9 @@ def test_the_command_its_json_and_its_report(command, tmp_path):
     status, output, _ = command("audit", "pendulum", "--set", "duration=0.1", "--set", description, "--out", report)
     assert status == 0 and re.search(r"\nspeed 0\.\d+ ± 0\.\d+ m/s, mostly from the time step", output)
     page = report.read_text()
-    assert "&lt;script&gt;$a_$" in page and "<script>" not in page and "http" not in re.sub(r'src="data:.*"', "", page)
+    assert "&lt;script&gt;$a_$" in page and "<script>" not in page
+    # The playback's program holds addresses. test_report_playback.py shows in a browser that it asks for none.
+    assert "http" not in re.sub(r'src="data:.*"|srcdoc="[^"]*"', "", page)
 
     status, output, _ = command("audit", "pendulum", "--set", "duration=1", "--set", "engine.time_step=0.1", "--json")
     document = json.loads(output)

@@ -1,5 +1,6 @@
-"""The HTML report of an audit, and its figure."""
+"""The HTML report of an audit, its display in a notebook, and its figure."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
+from linkwright.analysis.auditing.audit_line import AuditLine
 from linkwright.analysis.auditing.horizon import SEPARATION_LIMIT, trajectory_errors
 from linkwright.analysis.auditing.reference import ReferenceRun
 from linkwright.analysis.auditing.result import AuditResult
@@ -20,9 +22,20 @@ from linkwright.analysis.auditing.variations import (
     SCATTER_RUNS,
     Variation,
 )
+from linkwright.analysis.notebook import notes_for_display
+from linkwright.analysis.playback import playback_parts
 from linkwright.analysis.summary import METRIC_UNITS
 from linkwright.core.formatting import format_cell, rounded
-from linkwright.reports.page import Banner, Part, ReportTable, Section, save_page, scenario_keys, scenario_notes
+from linkwright.reports.page import (
+    Banner,
+    Part,
+    ReportTable,
+    Section,
+    notebook_html,
+    save_page,
+    scenario_keys,
+    scenario_notes,
+)
 from linkwright.reports.style import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, panels, styled, widest_plane
 
 _LOG_FLOOR = 1e-14  # a logarithmic axis cannot show zero
@@ -46,16 +59,10 @@ def save_audit(result: AuditResult, path: Path) -> None:
     """Write the report of an audit as one self-contained HTML file."""
     scenario, reference = result.scenario, result._reference
     settings = scenario.settings
-    summary: list[Part] = [settings.description, Banner(result.verdict, result.reason), _MEANING[result.verdict]]
-    sections = [Section("", summary), Section("Metrics", _metric_parts(result))]
+    sections = [Section("", _opening(result)), Section("Metrics", _metric_parts(result))]
     if reference:
         sections.append(Section("Horizon", [_horizon_text(result), _audit_figure(result, reference)]))
-    rows = [
-        [_title(line.name), f"{_title(line.reason)}.", rounded(line.value, 2), line.limit, line.scale, line.verdict]
-        for line in result.lines
-    ]
-    header = ["Test", "Finding", "Measured", "Limit", "As a fraction of", "Verdict"]
-    sections.append(Section("Tests", [ReportTable(header, rows)]))
+    sections.append(Section("Tests", [_lines_table(result.lines)]))
     if reference:
         sections.append(Section("The runs", [_runs_table(result, reference)]))
     if events := result.run.events:
@@ -63,6 +70,31 @@ def save_audit(result: AuditResult, path: Path) -> None:
     keys = scenario_keys(settings.plain(exclude_defaults=True, exclude={"description"}))
     sections.append(Section("Scenario", [keys, *scenario_notes(scenario.notes)]))
     save_page(path, f"Audit of {scenario.name}", sections, with_mujoco=True)
+
+
+def audit_display(result: AuditResult) -> str:
+    """Return the HTML that a notebook shows for an audit: the verdict, playback, metrics and what did not pass."""
+    sections = [
+        Section("", [*_opening(result), *notes_for_display(result.scenario)]),
+        Section("Metrics", _metric_parts(result)),
+    ]
+    if lines := [line for line in result.lines if line.verdict != "pass"]:
+        sections.append(Section("Tests that did not pass", [_lines_table(lines)]))
+    return notebook_html(f"Audit of {result.scenario.name}", sections)
+
+
+def _opening(result: AuditResult) -> list[Part]:
+    """Return the description, the verdict, and the audited run playing."""
+    banner = Banner(result.verdict, result.reason)
+    return [result.scenario.settings.description, banner, _MEANING[result.verdict], *playback_parts(result.run)]
+
+
+def _lines_table(lines: Iterable[AuditLine]) -> ReportTable:
+    rows = [
+        [_title(line.name), f"{_title(line.reason)}.", rounded(line.value, 2), line.limit, line.scale, line.verdict]
+        for line in lines
+    ]
+    return ReportTable(["Test", "Finding", "Measured", "Limit", "As a fraction of", "Verdict"], rows)
 
 
 def _title(text: str) -> str:

@@ -1,7 +1,8 @@
-"""The HTML report of one cross-check, and its figure."""
+"""The HTML report of one cross-check, its display in a notebook, and its figure."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,6 +12,8 @@ from matplotlib.ticker import NullLocator
 
 from linkwright.analysis.checking.comparison import Comparison
 from linkwright.analysis.checking.result import CheckResult, ComparedQuantity
+from linkwright.analysis.notebook import notes_for_display
+from linkwright.analysis.playback import playback_parts
 from linkwright.core.arrays import Array
 from linkwright.core.formatting import rounded
 from linkwright.reports.page import (
@@ -18,6 +21,8 @@ from linkwright.reports.page import (
     Part,
     ReportTable,
     Section,
+    first_rows,
+    notebook_html,
     save_page,
     scenario_keys,
     scenario_notes,
@@ -52,8 +57,7 @@ def save_check(result: CheckResult, path: Path) -> None:
     """Write the report of a cross-check as one self-contained HTML file."""
     scenario = result.scenario
     settings = scenario.settings
-    summary: list[Part] = [settings.description, Banner(result.verdict, result.reason), check_figure(result)]
-    sections = [Section("", [*summary, *scenario_notes(scenario.notes)])]
+    sections = [Section("", [*_opening(result), check_figure(result), *scenario_notes(scenario.notes)])]
     if result.quantities:
         rule = (
             f"Each quantity must be within {settings.check.relative:g} of its size in this run, and the motion within "
@@ -62,9 +66,7 @@ def save_check(result: CheckResult, path: Path) -> None:
         )
         if not settings.check.extrapolate:
             rule += " The size and the error of an effort or force are means over the run."
-        header = ["Quantity", "Unit", "Size", "Largest error", "Allowed", "Parts at (s)", "Within"]
-        rows = [_quantity_row(quantity) for quantity in result.quantities]
-        sections.append(Section("What was compared", [rule, ReportTable(header, rows)]))
+        sections.append(Section("What was compared", [rule, _quantities_table(result.quantities)]))
     if result.order is not None or len(result.levels) > 1:
         method = (
             "The engine runs at shorter and shorter steps. While the motion is smooth its error is a polynomial in the "
@@ -86,8 +88,32 @@ def save_check(result: CheckResult, path: Path) -> None:
     sections.append(
         Section("Scenario", [scenario_keys(settings.plain(exclude_defaults=True, exclude={"description"}))])
     )
-    title = f"Engine against theory: {scenario.name} in {settings.engine.name}"
-    save_page(path, title, sections, settings.engine.backend == "mujoco")
+    save_page(path, _page_title(result), sections, settings.engine.backend == "mujoco")
+
+
+def check_display(result: CheckResult) -> str:
+    """Return the HTML that a notebook shows for a cross-check: the verdict, the playback and what was compared."""
+    sections = [Section("", [*_opening(result), *notes_for_display(result.scenario)])]
+    if result.quantities:
+        worst_first = sorted(result.quantities, key=lambda quantity: quantity.error / quantity.allowed, reverse=True)
+        parts = first_rows(_quantities_table(worst_first), "quantities")
+        sections.append(Section("What was compared, the worst first", parts))
+    return notebook_html(_page_title(result), sections)
+
+
+def _page_title(result: CheckResult) -> str:
+    return f"Engine against theory: {result.scenario.name} in {result.scenario.settings.engine.name}"
+
+
+def _opening(result: CheckResult) -> list[Part]:
+    """Return the description, the verdict, and the engine's run playing with the theory's as its ghost."""
+    playback = playback_parts(_best_engine_run(result), result.theory)
+    return [result.scenario.settings.description, Banner(result.verdict, result.reason), *playback]
+
+
+def _quantities_table(quantities: Iterable[ComparedQuantity]) -> ReportTable:
+    header = ["Quantity", "Unit", "Size", "Largest error", "Allowed", "Parts at (s)", "Within"]
+    return ReportTable(header, [_quantity_row(quantity) for quantity in quantities])
 
 
 def _quantity_row(quantity: ComparedQuantity) -> list[object]:
