@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from linkwright.analysis.energy import LEAST_GRAVITY_TIMES_DISTANCE, work
-from linkwright.analysis.metrics import time_integral
+from linkwright.analysis.metrics import mean_square_effort
 from linkwright.analysis.steady.strides import group_of, over_cycles, poses_along, stride_difference, strides
 from linkwright.analysis.steady.walkers import HEADING_RESOLUTION, steady_walk
 from linkwright.core.arrays import Array
@@ -83,6 +83,7 @@ class SteadyGait:
         """The root's pose after the cycle, in its frame at the start, in m and rad.
 
         In SE(2) it is (x, y, θ) along the ground. In SE(3) it is (x, y, z) followed by a rotation vector.
+        If the root's x axis is within 10° of upright, x is the heading that a start with no roll would have.
         """
         return poses_along(self.run, GROUPS[self.group])[-1]
 
@@ -95,7 +96,7 @@ class SteadyGait:
     @cached_property
     def effort(self) -> float:
         """The time average of Σ τ² over the drives, in (N·m)², or N² for prismatic joints."""
-        return float(time_integral(self.run, (self.run.efforts**2).sum(axis=1))) / self.period
+        return mean_square_effort(self.run)
 
     @cached_property
     def energy(self) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 from linkwright.core.arrays import Array
 from linkwright.core.groups import SE2, SE3, Group
-from linkwright.core.rotations import from_rpy, to_rotation_vector, to_rpy
+from linkwright.core.rotations import from_rpy, to_rotation_vector
 from linkwright.robots.scale import typical_length
 from linkwright.scenario import Scenario, load
 from linkwright.trajectory import Trajectory
@@ -15,6 +15,7 @@ from linkwright.trajectory.record import ARRAYS
 
 _SAMPLES_IN_A_CYCLE = 200
 _FLAT = 1e-7  # in rad or robot sizes
+_UPRIGHT = np.cos(np.radians(10))  # an axis that is this near to the ground's normal points along no definite heading
 
 
 def over_cycles(scenario: Scenario, period: float, cycles: int, longest_step: float | None = None) -> Scenario:
@@ -35,9 +36,15 @@ def group_of(run: Trajectory) -> Group:
 
 
 def level_frame(scenario: Scenario, rotation: Array) -> Array:
-    """Return the axes on the ground that have the heading of a rotation: ahead, to the left and up."""
+    """Return the axes on the ground that have the heading of a rotation: ahead, to the left and up.
+
+    Ahead is the rotation's x axis as seen from above. If that stands upright, it is the z axis, turned as a pitch of
+    ±90° turns it.
+    """
     ground = scenario.plant.ground_axes
-    return ground @ from_rpy((0.0, 0.0, to_rpy(ground.T @ rotation)[2]))
+    x_axis, _, z_axis = (ground.T @ rotation).T
+    ahead = -np.sign(x_axis[2]) * z_axis if abs(x_axis[2]) > _UPRIGHT else x_axis
+    return ground @ from_rpy((0.0, 0.0, np.arctan2(ahead[1], ahead[0])))
 
 
 def poses_along(run: Trajectory, group: Group) -> Array:

@@ -340,3 +340,21 @@ def test_an_analysis_shows_the_steady_gait_where_the_first_cycle_misleads():
     assert "steady" not in topics("three-link-snake")
     coasting = {"parameters.rolling_damping": 0.02, "controller.amplitude": [0.02], "start.velocity": [2, 0, 0]}
     assert "a steady one covers 0.24" in topics("twistcar", coasting)["steady"]["warning"]
+
+
+@pytest.mark.parametrize("pitch", [np.pi / 2, 1.5708, -np.pi / 2])
+def test_the_stride_of_a_root_whose_x_axis_is_upright_is_along_its_heading(pitch, tmp_path):
+    """Purcell's swimmer is welded to a pitched root, so that it lies flat and swims as the built-in does."""
+    robot = lw.load("purcell-swimmer").robot
+    mount = f"""
+        <link name="mount">
+          <inertial><mass value="1e-3"/><inertia ixx="1e-5" iyy="1e-5" izz="1e-5" ixy="0" ixz="0" iyz="0"/></inertial>
+        </link>
+        <joint name="weld" type="fixed">
+          <parent link="mount"/><child link="{robot.links[0].name}"/><origin rpy="0 {-pitch} 0"/>
+        </joint>
+    """
+    (tmp_path / "mounted.urdf").write_text(robot.urdf.replace("</robot>", f"{mount}</robot>"))
+    keys = {"robot": str(tmp_path / "mounted.urdf"), "parameters": None, "theory.inertia": False}
+    gait = lw.steady(lw.load("purcell-swimmer", keys | {"start.rpy": [0, pitch, 0.7]}))
+    assert gait.displacement == pytest.approx([-0.1484970643, 0.0402010991, 0.0], abs=1e-8)
