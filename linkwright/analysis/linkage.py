@@ -68,6 +68,7 @@ class Linkage:
             raise TheoryError(f"{self._name} has no closed loop; add a <loop> tag")
         self._closure = LoopClosure(self._robot)
         self.joints = self._robot.independent
+        self._joints = [self._robot.moving[index] for index in self._robot.independent_indices]
         self.pose = scenario.start.positions[self._robot.independent_indices]
         jacobian = self._generic_loop_jacobian()
         self._rank = _rank(jacobian)
@@ -147,8 +148,7 @@ class Linkage:
             guess[indices] = target
             last_change = self._closure.close(guess, indices) - current
             current = current + last_change
-        for index, position in zip(self._robot.independent_indices, current, strict=True):
-            joint = self._robot.moving[index]
+        for joint, position in zip(self._joints, current, strict=True):
             if not joint.lower <= position <= joint.upper:
                 raise InputError(f"inputs: put joint '{joint.name}' at {position:.6g}, outside its limits; move less")
         return current
@@ -279,7 +279,7 @@ class Linkage:
 
     def _wrap_near(self, pose: Array, reference: Array) -> Array:
         """The same pose, with its continuous joints within half a revolution of `reference`."""
-        is_continuous = [self._robot.moving[index].kind == "continuous" for index in self._robot.independent_indices]
+        is_continuous = [joint.kind == "continuous" for joint in self._joints]
         return pose - 2 * np.pi * np.round((pose - reference) / (2 * np.pi)) * is_continuous
 
     def _distance(self, first: Array, second: Array) -> float:
@@ -297,8 +297,7 @@ class Linkage:
         This is arc-length continuation, so dead points are no obstacle.
         """
         units = self._closure.units
-        joints = [self._robot.moving[index] for index in self._robot.independent_indices]
-        lower, upper = np.array([(joint.lower, joint.upper) for joint in joints]).T
+        lower, upper = np.array([(joint.lower, joint.upper) for joint in self._joints]).T
         tangent = free_directions @ np.linalg.svd(self._loop_jacobian(self.pose) @ free_directions).Vh[-1]
         path = [self.pose]
         for sign in (1, -1):

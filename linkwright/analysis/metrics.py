@@ -31,6 +31,11 @@ def cycle_mean(run: Trajectory, values: Array) -> Array:
     return np.asarray(np.trapezoid(values[: len(time)], time, axis=0)) / time[-1]
 
 
+def mean_square_effort(run: Trajectory) -> float:
+    """Return the time average of Σ τ² over the drives, in (N·m)², or N² for prismatic joints."""
+    return float(time_integral(run, (run.efforts**2).sum(axis=1)) / (run.time[-1] - run.time[0]))
+
+
 def fall_time(run: Trajectory) -> float | None:
     """Return the time of the run's "fall" event in s, or None if it has none."""
     return next((event.time for event in run.events if event.kind == "fall"), None)

@@ -1,16 +1,17 @@
 """Optimal gaits. The Purcell optima are validation rows."""
 
 import json
+import re
 
 import numpy as np
 import pytest
 
 import linkwright as lw
 from linkwright.analysis.gaits.candidates import _random_gaits
-from linkwright.analysis.gaits.cycle import fourier_basis
 from linkwright.analysis.gaits.objectives import GaitSpecification
 from linkwright.analysis.gaits.search import GaitOptimizer, GaitRegion
 from linkwright.analysis.gaits.systems import RobotSystem
+from linkwright.controllers.gait import fourier_basis
 
 
 @pytest.mark.parametrize(
@@ -146,3 +147,17 @@ def test_another_start_does_not_win_if_inertia_makes_it_worse():
     one, three = (lw.optimize(swimmer, "efficiency", 2, starts=starts) for starts in (1, 3))
     assert max(start["objective"] or 0 for start in three.starts) > 1.001 * one.objective
     assert three.as_dict()["engine"] >= one.as_dict()["engine"]
+
+
+@pytest.mark.parametrize("steady", [False, True], ids=["from rest", "steady"])
+def test_a_free_parameter_that_changes_the_equations_is_refused(steady, tmp_path):
+    """One link has a second drag segment only while `fin` is above its default."""
+    urdf = lw.load("purcell-swimmer").robot.urdf
+    drag = re.search(r"<drag .*?/>", urdf)[0]
+    switch = f'<xacro:if value="${{$(arg fin) > 1.000001}}">{drag}</xacro:if>'
+    head = '<robot name="finned" xmlns:xacro="http://www.ros.org/wiki/xacro"><xacro:arg name="fin" default="1"/>'
+    urdf = re.sub("<robot [^>]*>", head, urdf.replace(drag, drag + switch))
+    (tmp_path / "finned.xacro").write_text(urdf)
+    scenario = lw.load("purcell-swimmer", {"robot": str(tmp_path / "finned.xacro"), "parameters": None})
+    with pytest.raises(lw.InputError, match="'fin' changes the form of the equations near 1;"):
+        lw.optimize(scenario, "distance", 1, free={"fin": (0.5, 2)}, steady=steady)

@@ -31,9 +31,7 @@ LINE_VARIATIONS = {
 }
 """The variations that have a line, each with those whose failures and falls that line reports."""
 
-_HEADING_FAULT_RATIO = (
-    10.0  # how many times more than any other variation a rotation must change, to be an engine's fault
-)
+_HEADING_FAULT_RATIO = 10.0  # a rotation that changes so many times more than any other variation is an engine's fault
 
 
 def variation_line(variation: Variation, reference: ReferenceRun, runs: Mapping[Variation, VariedRun]) -> AuditLine:

@@ -10,7 +10,7 @@ import numpy as np
 from linkwright.analysis.auditing.reference import ReferenceRun, RunComparison
 from linkwright.analysis.auditing.timed_runs import has_reached, simulate_until
 from linkwright.core.arrays import Array
-from linkwright.core.errors import InputError, SimulationError
+from linkwright.core.errors import InputError, SimulationError, reason_of
 from linkwright.core.rotations import from_rpy
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.scale import coordinate_sizes
@@ -95,7 +95,7 @@ def run_variation(variation: Variation, grid: Grid, reference: ReferenceRun, dea
             backend = rotated_backend(backend, variation.heading)
         run = simulate_until(grid, backend, end, deadline)
     except InputError as error:
-        return VariedRun("refused", error=str(error).removeprefix(f"{grid.scenario.name}: "))
+        return VariedRun("refused", error=reason_of(error, grid.scenario.name))
     except SimulationError as error:
         separation = reference.separation(error.partial) if error.partial else None
         return VariedRun("failed", separation=separation, error=str(error))

@@ -70,7 +70,7 @@ class Comparison:
         """How many velocities the user's own constraints hold."""
 
         self.signals = list(self._signals())
-        """The quantities that are compared. The arrays below, except for `smooth`, have one entry for each."""
+        """The quantities that are compared. An array below has one entry for each, unless it says otherwise."""
         self.is_motion = np.array([signal.role == "motion" for signal in self.signals], dtype=bool)
         """Whether the signal is a coordinate, as opposed to an effort or a force."""
         stresses = self_stresses(theory)
@@ -78,6 +78,8 @@ class Comparison:
         """For each sample, whether forces are compared at it."""
         self._indeterminate = self._indeterminate_directions(stresses)
         self._theory_table = self.table(theory)
+        self.is_motion_column = np.arange(self._theory_table.shape[1]) < _ROOT_COLUMNS + len(theory.joints)
+        """For each column of a table, whether it is a coordinate."""
 
         self.own_sizes = self._own_sizes()
         """How far each coordinate gets from its start, and each force from zero: on average, if its error is a mean."""
@@ -223,8 +225,7 @@ class Comparison:
         """Measure in the theory's run how far each coordinate gets from its start, and each force from zero."""
         theory = self.theory
         table = self._theory_table
-        is_motion_column = np.arange(table.shape[1]) < _ROOT_COLUMNS + len(theory.joints)
-        excursions = table - np.where(is_motion_column, table[0], 0.0)
+        excursions = table - np.where(self.is_motion_column, table[0], 0.0)
         excursions[:, _ROOT_ORIENTATION] = _rotation_vectors(theory.quaternion, theory.quaternion[:1])
         magnitudes = self.magnitudes(excursions)
         sizes = magnitudes.max(axis=0, initial=0.0)

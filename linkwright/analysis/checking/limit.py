@@ -14,7 +14,6 @@ MAX_COMBINED_RUNS = 8
 """More runs than this would magnify rounding more than they reduce the error."""
 
 _MIN_UNCERTAINTY = 1e-13  # relative uncertainties below this are rounding, and count as equal
-_ROOT_COLUMNS = 6  # a comparison table starts with the root's position and orientation
 
 
 class ZeroStepLimit(NamedTuple):
@@ -45,9 +44,9 @@ def extrapolated_limit(comparison: Comparison, tables: Sequence[Array], steps: S
     worst_so_far = np.maximum.accumulate(uncertainties / comparison.sizes, axis=1)
     motion_choice = _least_uncertain(worst_so_far[..., comparison.is_motion])
     force_choice = _least_uncertain(worst_so_far[..., ~comparison.is_motion])
-    is_motion_column = np.arange(tables[-1].shape[1]) < _ROOT_COLUMNS + len(comparison.theory.joints)
+    motion, forces = candidates[motion_choice + 1, samples], candidates[force_choice + 1, samples]
     return ZeroStepLimit(
-        table=np.where(is_motion_column, candidates[motion_choice + 1, samples], candidates[force_choice + 1, samples]),
+        table=np.where(comparison.is_motion_column, motion, forces),
         uncertainty=np.where(
             comparison.is_motion, uncertainties[motion_choice, samples], uncertainties[force_choice, samples]
         ),

@@ -19,7 +19,7 @@ PERTURBATION = 1e-11
 _ACTUATOR_COEFFICIENTS = ("rotor_inertia", "stall_torque", "resistance", "lag")
 
 _MODEL_ERROR = 0.1
-"""The relative error of the model that `tests_the_dynamics` tries."""
+"""The relative error of the model that `is_sensitive_to_dynamics` tries."""
 
 
 def rounding_response(comparison: Comparison, grid: Grid) -> Array:

@@ -21,7 +21,7 @@ from linkwright.analysis.equations.exact_parameters import (
 )
 from linkwright.analysis.equations.terms import parameter_places, require_formulas, unused_places
 from linkwright.analysis.equations.traced_xacro import Trace
-from linkwright.core.errors import InputError, LinkwrightError, TheoryError, unknown
+from linkwright.core.errors import InputError, LinkwrightError, TheoryError, reason_of, unknown
 from linkwright.robots.reading.numbers import parse_numbers
 from linkwright.scenario import Scenario, load
 from linkwright.scenario.loading import robot_file
@@ -191,7 +191,7 @@ class _Search:
         return Variant(load(scenario, {"parameters": scenario.settings.parameters | given}), values)
 
     def _refusal(self, error: LinkwrightError) -> str:
-        cause = str(error).removeprefix(self._present.scenario.name).lstrip(": ").partition(";")[0]
+        cause = reason_of(error, self._present.scenario.name).partition(";")[0]
         return f"at other values of it the robot is refused ({cause})"
 
     def vary(self, symbols: Sequence[sp.Symbol], count: int) -> tuple[list[Variant], list[Reduction], Blocks]:

@@ -44,7 +44,7 @@ class ExactProblem(NamedTuple):
 
 
 class ExactDerivation:
-    """The equations of a `ExactProblem`. Each of `results` uses no named quantity but those before it."""
+    """The equations of an `ExactProblem`. Each of `results` uses no named quantity but those before it."""
 
     def __init__(self, problem: ExactProblem) -> None:
         self.ring = ring = Ring(problem.values, problem.parameters)

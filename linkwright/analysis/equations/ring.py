@@ -92,7 +92,7 @@ class Ring:
     another, as those of a helix's segments are, become powers of one variable.
     """
 
-    def __init__(self, values: Mapping[sp.Symbol, float], expected: Sequence[sp.Expr] = ()) -> None:
+    def __init__(self, values: Mapping[sp.Symbol, float], expected: Sequence[sp.Expr]) -> None:
         self._values = values
         self._steps: dict[sp.Expr, sp.Expr] = {}
         for wave in sp.Tuple(*expected).atoms(sp.sin, sp.cos):

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from linkwright.core import limits
 from linkwright.core.child_process import ChildExited, ChildProcess
-from linkwright.core.errors import InputError, TheoryError, unknown
+from linkwright.core.errors import InputError, TheoryError, reason_of, unknown
 from linkwright.core.files import write_atomically
 from linkwright.scenario import Scenario, require_scenario
 
@@ -340,7 +340,7 @@ def equations(
         except ChildExited as error:
             raise TheoryError(f"{scenario.name}: the derivation stopped, since {error}; {SHORTEN}") from None
         except TheoryError as error:
-            raise TheoryError(f"{scenario.name}: {str(error).removeprefix(f'{scenario.name}: ')}") from None
+            raise TheoryError(f"{scenario.name}: {reason_of(error, scenario.name)}") from None
         finally:
             waiting.shutdown(wait=False)
 

@@ -80,7 +80,7 @@ class RecordedColumns:
             values[values == 0] = np.nan
         return values
 
-    def read_source(self, names: Sequence[str], quantity: str, given_unit: str = "") -> Array:
+    def read_source(self, names: Sequence[str], quantity: str, given_unit: str) -> Array:
         """Return the column that has one of `names` in the file, in SI units."""
         unit = self.table.unit(names, quantity, given_unit)
         is_in_pixels = quantity == "length" and self.is_in_pixels(names, given_unit)

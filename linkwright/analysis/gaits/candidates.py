@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linkwright.analysis.batch.prediction import predict_batch
-from linkwright.analysis.gaits.cycle import fourier_basis
 from linkwright.analysis.gaits.objectives import GaitObjective, GaitSpecification
 from linkwright.analysis.gaits.search import GaitOptimizer, GaitRegion
 from linkwright.analysis.gaits.starting_gaits import from_rest
 from linkwright.analysis.gaits.systems import to_wheel_axes
+from linkwright.controllers.gait import fourier_basis
 from linkwright.core.arrays import Array
 from linkwright.core.groups import SE2
 from linkwright.robots.scale import typical_length
@@ -47,7 +47,7 @@ def screen(scenario: Scenario | None, optimizer: GaitOptimizer, spec: GaitSpecif
     gaits = _random_gaits(region, len(own) // 2, omega)
     if scenario is None:
         gaits = gaits[:_SHORTLIST] if spec.start_shape is None else from_rest(gaits[:_SHORTLIST], spec.start_shape)
-        scores = np.array([optimizer.promise(gait) for gait in gaits])
+        scores = np.array([optimizer.start_score(gait) for gait in gaits])
     else:
         gaits = gaits[_is_clear_of_singular_shapes(scenario, gaits, region.min_regularity)]
         if not len(gaits):

@@ -6,9 +6,10 @@ from linkwright.analysis.gaits.objectives import GaitObjective
 from linkwright.analysis.gaits.parameters import total_length
 from linkwright.analysis.gaits.systems import to_wheel_axes
 from linkwright.analysis.metrics import time_integral
+from linkwright.analysis.steady.strides import distance_and_turn, poses_along
 from linkwright.core.arrays import Array
 from linkwright.core.groups import GROUPS, SE2
-from linkwright.core.rotations import from_rpy, rotate, rotate_inverse, to_rotation_vector
+from linkwright.core.rotations import from_rpy, rotate, to_rotation_vector
 from linkwright.theory.reduction import Reduction, dry_friction_of
 from linkwright.trajectory import Trajectory
 
@@ -19,10 +20,8 @@ def measure_objective(name: GaitObjective, reduction: Reduction, run: Trajectory
     if group is SE2:
         pose = to_wheel_axes(run.scenario) @ SE2.compose(SE2.inverse(run.planar[0]), run.planar[-1])
     else:
-        root = run.posture.root
-        first = root.rotation[0]
-        pose = np.r_[rotate_inverse(first, root.xyz[-1] - root.xyz[0]), to_rotation_vector(first.T @ root.rotation[-1])]
-    distance, angle = (float(np.linalg.norm(pose[part])) for part in (group.linear, group.angular))
+        pose = poses_along(run, group)[-1]
+    distance, angle = distance_and_turn(pose, group)
     duration = run.scenario.duration
     if name == "efficiency":
         return total_length(run.scenario) * distance**2 / float(time_integral(run, _pace(reduction, run))) ** 2

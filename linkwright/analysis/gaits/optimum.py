@@ -21,10 +21,10 @@ from linkwright.analysis.gaits.steady_optimum.optimum import SteadyOptimum, begi
 from linkwright.analysis.gaits.supplied import ConnectionOptimum, optimize_supplied
 from linkwright.analysis.gaits.systems import RobotSystem
 from linkwright.analysis.geometry.connection import Connection
-from linkwright.analysis.metrics import time_integral
+from linkwright.analysis.metrics import mean_square_effort
 from linkwright.analysis.steady.later_cycles import later_cycles
 from linkwright.core.arrays import Array
-from linkwright.core.errors import InputError, SimulationError, TheoryError
+from linkwright.core.errors import InputError, SimulationError, TheoryError, reason_of
 from linkwright.elements import Foot, Rolling
 from linkwright.robots.findings import passive_joints
 from linkwright.scenario import Scenario, load, require_scenario
@@ -81,7 +81,7 @@ class Optimum:
         try:
             later = later_cycles(load(self.scenario, {"theory.inertia": True}), self.scenario.duration)
         except TheoryError as error:
-            return (f"a later cycle fails: {str(error).removeprefix(f'{self.scenario.name}: ')}",)
+            return (f"a later cycle fails: {reason_of(error, self.scenario.name)}",)
         return (f"{later.comparison}; {remedy}",) if later.misleads else ()
 
     def as_dict(self) -> dict[str, Any]:
@@ -146,7 +146,7 @@ class Optimum:
             "starts": [dict(start) for start in self.starts],
             "theory": theory,
             "engine": engine,
-            "effort": float(time_integral(self.run, (self.run.efforts**2).sum(axis=1))) / self.scenario.duration,
+            "effort": mean_square_effort(self.run),
             "events": [str(event) for event in events],
             "confirmed": not events and not fault(measured),
             "reason": reason,

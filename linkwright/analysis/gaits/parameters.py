@@ -57,16 +57,8 @@ class ParameterMap:
             changed_above = with_arguments(scenario, names, centre + offset)
             model_above, above = _model_parameters(changed_above)
             model_below, below = _model_parameters(with_arguments(scenario, names, centre - offset))
-            if not step or model_above is not model or model_below is not model:
-                raise InputError(
-                    f"free: '{names[row]}' changes the form of the equations near {centre[row]:g}; "
-                    "free only lengths, masses and coefficients, away from 0"
-                )
-            if not _have_same_modes(self.scenario, changed_above):
-                raise InputError(
-                    f"free: '{names[row]}' changes the patterns of controller.modes; give those as a matrix, or vary "
-                    "it with a sweep"
-                )
+            has_same_equations = bool(step) and model_above is model_below is model
+            require_smooth_parameter(names[row], centre[row], has_same_equations, self.scenario, changed_above)
             self._first_derivatives[row] = (above - below) / (2 * step)
             self._second_derivatives[row] = (above + below - 2 * self._at_centre) / step**2
 
@@ -78,9 +70,23 @@ class ParameterMap:
         return outputs, derivatives
 
 
-def _have_same_modes(first: Scenario, second: Scenario) -> bool:
-    modes, others = first.drive.shape_modes, second.drive.shape_modes
-    return not (modes and others) or np.allclose(modes.patterns, others.patterns, rtol=0, atol=1e-12)
+def require_smooth_parameter(
+    name: str, value: float, has_same_equations: bool, scenario: Scenario, changed: Scenario
+) -> None:
+    """Refuse a free parameter unless a small step from its `value` changes only numbers in the same equations.
+
+    `scenario` is at that value, and `changed` is after the step.
+    """
+    if not has_same_equations:
+        raise InputError(
+            f"free: '{name}' changes the form of the equations near {value:g}; "
+            "free only lengths, masses and coefficients, in a range without 0"
+        )
+    modes, others = scenario.drive.shape_modes, changed.drive.shape_modes
+    if modes and others and not np.allclose(modes.patterns, others.patterns, rtol=0, atol=1e-12):
+        raise InputError(
+            f"free: '{name}' changes the patterns of controller.modes; give those as a matrix, or vary it with a sweep"
+        )
 
 
 def _model_parameters(scenario: Scenario) -> tuple[Model, Array]:

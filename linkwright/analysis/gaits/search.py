@@ -5,17 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linkwright.analysis.gaits.cycle import CycleEvaluator, GaitCycle, fourier_basis
+from linkwright.analysis.gaits.cycle import CycleEvaluator, GaitCycle
 from linkwright.analysis.gaits.duals import dual_constant
 from linkwright.analysis.gaits.objectives import OMEGA, GaitSpecification, Goal
 from linkwright.analysis.gaits.programme import ProgrammeValues, solve_programme
 from linkwright.analysis.gaits.systems import GaitSystem
 from linkwright.analysis.quadrature import gauss_legendre, peak
+from linkwright.controllers.gait import fourier_basis
 from linkwright.core.arrays import Array
 from linkwright.core.errors import SimulationError
 
 _SINGULARITY_CLEARANCE = 0.25  # as a fraction of the starting gait's mean regularity
-_MAX_VIOLATION = 1e3 * 1e-7  # of a constraint, in a solution that is accepted
+_MAX_VIOLATION = 1e-4  # of a constraint, in a solution that is accepted
 _NEAR_MISS = 1e-2  # a violation that is worth repairing
 _MAX_REFINEMENTS = 10
 _TRUST_RADIUS = 0.15  # in scaled variables
@@ -137,7 +138,7 @@ class GaitOptimizer:
         """Return whether the present gait makes any of the motion that the objective asks for."""
         return self.goal.is_achieved(self._cycle(self._evaluator, self.point))
 
-    def promise(self, coefficients: Array) -> float:
+    def start_score(self, coefficients: Array) -> float:
         """Rank another gait as a start: by its objective, which counts for less the more its pose misses."""
         cycle = self.cycle_of(coefficients)
         objective = self._objective(cycle, self.point_of(coefficients))[0]

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from linkwright.analysis.gaits.cycle import fourier_basis
+from linkwright.analysis.controller_limits import controller_limits
 from linkwright.analysis.gaits.objectives import GaitSpecification
+from linkwright.controllers.gait import fourier_basis
 from linkwright.core.arrays import Array
 from linkwright.scenario import Scenario, load
 from linkwright.theory.closure import is_closed_loop
@@ -114,11 +115,7 @@ def with_gait(scenario: Scenario, names: Sequence[str], coefficients: Array, ome
         names = scenario.drive.joints
         controller["modes"] = original["modes"]
     controller["joints"] = names
-    joints = [scenario.robot.moving[scenario.robot.joint_index(name)] for name in names]
-    if "effort_limit" in original:
-        controller["effort_limit"] = [min(joint.effort, 1e30) for joint in joints]
-    if "speed_limit" in original:
-        controller["speed_limit"] = [min(joint.speed, 1e30) for joint in joints]
+    controller |= controller_limits(scenario, names)
     dependent = {name: position for name, position in scenario.settings.start.joints.items() if name not in names}
     at_rest = {"start.joint_speeds": None, "start.velocity": None, "start.angular_velocity": None}
     cycle = {"controller": controller, "duration": 2 * np.pi / omega, "start.joints": dependent or None}

@@ -3,9 +3,10 @@
 import numpy as np
 
 from linkwright.analysis.geometry.cycle import cycle_arrays
+from linkwright.analysis.steady.strides import poses_along
 from linkwright.core.arrays import Array
 from linkwright.core.groups import GROUPS, SE2
-from linkwright.core.rotations import from_rpy, rotate, to_rotation_vector
+from linkwright.core.rotations import from_rpy, rotate
 from linkwright.scenario import Scenario
 from linkwright.theory.reduction import Reduction, require_one_connection
 from linkwright.trajectory import Trajectory
@@ -45,15 +46,12 @@ class FirstCycle:
         run, last = self._run, len(self.time) - 1
         if run.time[-1] < self._period * (1 - 1e-9) or self.time[-1] > self._period * (1 + 1e-9):
             return None
-        rotations = run.posture.root.rotation[: last + 1]
-        to_level = level_rotation(run.scenario) if self._group is SE2 else np.eye(3)
-        start = rotations[0] @ to_level.T
-        position = (run.xyz[last] - run.xyz[0]) @ start
-        turned = start.T @ rotations @ to_level.T
-        if self._group is SE2:
+        if self._group is SE2:  # in the axes of the body velocity, which the scenario's tilt decides
+            axes = run.posture.root.rotation[: last + 1] @ level_rotation(run.scenario).T
+            position, turned = (run.xyz[last] - run.xyz[0]) @ axes[0], axes[0].T @ axes
             pose = np.r_[position[:2], np.unwrap(np.arctan2(turned[:, 1, 0], turned[:, 0, 0]))[-1]]
         else:
-            pose = np.r_[position, to_rotation_vector(turned[-1])]
+            pose = poses_along(run, self._group)[last]
         rest = self._group.exp(self.arrays["body_velocity"][-1] * (self._period - self.time[-1]))
         return self._group.compose(pose, rest)
 

@@ -26,7 +26,7 @@ class PlanePanels:
         self._path = plane.project(path)
         self.labels = [escape_label(label) for label in plane.labels]
 
-    def curves(self, values: Array, titles: list[str], noise: Array | float = 0.0) -> Figure:
+    def curves(self, values: Array, titles: list[str], noise: Array | float) -> Figure:
         """For a single joint, plot each column of `values` against it. Values below the `noise` are zero."""
         figure, axes = panels(len(titles), height=2.9)
         for panel, curve, title in zip(axes, np.where(np.abs(values) < noise, 0.0, values).T, titles, strict=True):

@@ -24,7 +24,7 @@ _COARSE = 0.01  # the error of interpolation, as a share of a row's largest valu
 _SI_UNITS = ("", "-", "1", "m", "rad", "m/m", "m/rad", "rad/m", "rad/rad", "1/m")
 
 
-class Table(NamedTuple):
+class ConnectionTable(NamedTuple):
     """Matrices at every combination of some positions of each joint."""
 
     grid: list[Array]
@@ -37,7 +37,7 @@ class Table(NamedTuple):
 
 def table_of_arrays(
     grid: object, connection: ArrayLike | None, metric: ArrayLike | None, joints: Sequence[str], group: Group
-) -> Table:
+) -> ConnectionTable:
     """Check a user's arrays. A message starts with the argument's name."""
     if not isinstance(grid, list | tuple | np.ndarray) or len(grid) != len(joints):
         raise InputError(f"table: give a CSV file's path, or a list of positions for each of {', '.join(joints)}")
@@ -57,7 +57,7 @@ def table_of_arrays(
         return array
 
     metric_values = None if metric is None else matrices("metric", metric, len(joints))
-    return Table(axes, matrices("connection", connection, group.dimension), metric_values, [])
+    return ConnectionTable(axes, matrices("connection", connection, group.dimension), metric_values, [])
 
 
 def _finite_array(name: str, values: ArrayLike | None) -> Array:
@@ -91,7 +91,7 @@ def _units(columns: CsvColumns, name: str) -> list[str]:
     return [*heading.units, "" if heading.name == name else split_unit(heading.name)[1]]
 
 
-def table_of_file(path: Path, joints: Sequence[str], group: Group) -> Table:
+def table_of_file(path: Path, joints: Sequence[str], group: Group) -> ConnectionTable:
     """Read a CSV file that has a row for each point of a grid, in any order."""
     columns = CsvColumns(str(path), read_text(path), joints)
     grid, places, doubts = [], [], []
@@ -134,7 +134,7 @@ def table_of_file(path: Path, joints: Sequence[str], group: Group) -> Table:
     if not any(
         heading.name.lower().startswith(("m_", "m ")) and heading.name not in joints for heading in columns.headings
     ):
-        return Table(grid, connection, None, doubts)
+        return ConnectionTable(grid, connection, None, doubts)
     metric = np.empty((*sizes, len(joints), len(joints)))
     for (i, j), names in pairs.items():
         given = [name for name in names if columns.has(name)] or names
@@ -143,7 +143,7 @@ def table_of_file(path: Path, joints: Sequence[str], group: Group) -> Table:
             raise InputError(f"{path}: column '{given[0]}': has {scaled} in its unit; convert it to m and rad")
         metric[..., i, j] = on_grid(given[0])
         metric[..., j, i] = on_grid(given[-1])
-    return Table(grid, connection, metric, doubts)
+    return ConnectionTable(grid, connection, metric, doubts)
 
 
 def spline(grid: Sequence[Array], values: Array, degrees: Sequence[int] | None = None) -> Callable[[Array], Array]:

@@ -3,9 +3,10 @@
 import casadi as ca
 import numpy as np
 
-from linkwright.analysis.energy import battery_factors, potential_energy
+from linkwright.analysis.energy import potential_energy
 from linkwright.analysis.motions.instant import Instant
 from linkwright.analysis.motions.task import REACHED, MotionTask
+from linkwright.analysis.quadrature import gauss_legendre
 from linkwright.core.arrays import Array
 from linkwright.mechanics.model import plant_parameters
 from linkwright.mechanics.tree import Tree
@@ -50,25 +51,26 @@ class Ends:
         self.misses = ca.vertcat(*misses)
         """What has to vanish, in robot sizes or joint sizes. Speeds are multiplied by the duration."""
 
-        self.debt = ca.SX(0)
+        self.restoring_estimate = ca.SX(0)
         """What the battery would give to restore the mechanical energy that a periodic motion has used up, in J.
 
         It is negative if the motion ends with more than it began with. Where the end is free, it is an approximation
-        for the optimiser to descend, and `charge` gives the exact amount.
+        for the optimiser to descend, and `restoring_energy` gives the exact amount.
         """
         self._task = task
         self._kinetic_energy = instant.kinetic_energy
-        self._for_driving = battery_factors(options.efficiency)[options.braking][0]
+        self._for_driving = task.battery_factors[0]
         if options.periodic:
             released = instant.kinetic_energy(task.start, first_speeds) - instant.kinetic_energy(last, last_speeds)
             released += _potential(task, task.start) - _potential(task, task.end)
             move = (last - task.end) * task.is_end_free
-            for node, weight in zip(*np.polynomial.legendre.leggauss(_LINE_POINTS), strict=True):
-                released += weight / 2 * ca.dot(instant.conservative_efforts(task.end + (node + 1) / 2 * move), move)
-            self.debt = self._for_driving * released
+            nodes, weights, _ = gauss_legendre(_LINE_POINTS)
+            for node, weight in zip(nodes, weights, strict=True):
+                released += weight * ca.dot(instant.conservative_efforts(task.end + node * move), move)
+            self.restoring_estimate = self._for_driving * released
 
-    def charge(self, first: Array, last: Array) -> float:
-        """Return the `debt` for two states, or zero if there is none."""
+    def restoring_energy(self, first: Array, last: Array) -> float:
+        """Return the exact `restoring_estimate` for two states, or zero if the motion ends with no less energy."""
         if not self._task.options.periodic:
             return 0.0
         before, after = (

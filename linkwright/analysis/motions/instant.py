@@ -5,7 +5,6 @@ from typing import NamedTuple
 import casadi as ca
 import numpy as np
 
-from linkwright.analysis.energy import battery_factors
 from linkwright.analysis.motions.task import MotionTask
 from linkwright.analysis.sole import Sole
 from linkwright.core.arrays import Array
@@ -70,7 +69,7 @@ class Instant:
         self.conservative_efforts = ca.Function("conservative", [positions], [conservative[joint_rows]])
         """What gravity, constant loads and springs exert on the joints, as a function of the positions."""
         frictions = np.abs(robot.gearing[0]).T @ [joint.friction for joint in robot.moving]
-        for_driving, for_braking = battery_factors(task.options.efficiency)[task.options.braking]
+        for_driving, for_braking = task.battery_factors
 
         self.limits: list[Limit] = []
         self.heat = ca.SX(0)

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from linkwright.analysis.energy import battery_factors, work
+from linkwright.analysis.controller_limits import controller_limits
+from linkwright.analysis.energy import work
 from linkwright.analysis.metrics import time_integral
 from linkwright.analysis.motions.report import save_report
 from linkwright.analysis.motions.search import FoundMotion, MotionSearch
@@ -132,8 +133,7 @@ class OptimalMotion:
 
     def _engine_energy(self) -> float:
         run = self.run
-        options = self._task.options
-        energy = float(np.dot(battery_factors(options.efficiency)[options.braking], np.sum(work(run), axis=1)))
+        energy = float(np.dot(self._task.battery_factors, np.sum(work(run), axis=1)))
         for name, actuator in run.robot.actuators.items():
             if actuator.line:
                 efforts = run.efforts[:, run.robot.joint_index(name)]
@@ -229,7 +229,9 @@ def optimize_motion(
     task = motion_task(require_scenario(scenario), sole, arguments | {"intervals": intervals, "degree": degree})
     found = _search(task, progress)
     result = _with_motion(task, found)
-    return OptimalMotion(result, found.energy, found.heat, found.charge, found.margins, found.iterations, task, found)
+    return OptimalMotion(
+        result, found.energy, found.heat, found.restoring, found.margins, found.iterations, task, found
+    )
 
 
 def _search(task: MotionTask, progress: Callable[[int, float], object] = lambda *_: None) -> FoundMotion:
@@ -242,10 +244,7 @@ def _with_motion(task: MotionTask, found: FoundMotion) -> Scenario:
     scenario = task.scenario
     robot = scenario.robot
     controller: dict[str, Any] = {"kind": "spline", "degree": task.options.degree, "joints": robot.independent}
-    joints = [robot.moving[index] for index in robot.independent_indices]
-    for key, quantity in (("effort_limit", "effort"), ("speed_limit", "speed")):
-        if key in (scenario.settings.controller or {}):
-            controller[key] = [min(getattr(joint, quantity), 1e30) for joint in joints]
+    controller |= controller_limits(scenario, robot.independent)
     controller["ends"] = "rest" if task.rests.all() else "moving"
     controller["times"] = np.linspace(0, scenario.duration, len(found.points))
     controller["points"] = found.points

@@ -1,7 +1,7 @@
 """The nonlinear programme of a motion at a set of sample times, and its solution by IPOPT.
 
 Its variables are the spline's unknowns, a bound on the cost of each joint's work at each quadrature point, one
-shortfall by which every limit may be missed, and a bound on the debt that the ends leave. Each sample depends on the
+shortfall by which every limit may be missed, and a bound on `Ends.restoring_estimate`. Each sample depends on the
 unknowns only through its own state, which is linear in them. So the derivatives are taken once for a single sample, and
 put together by sparse products.
 """
@@ -79,7 +79,7 @@ class MotionProgram:
         outputs = ca.vertcat(instant.heat, roughness, ca.vec(instant.costs), *rooms)
         outputs = ca.cse(ca.substitute(outputs, instant.smoothing, _SMOOTHING * travel / duration))
         self._sample = _Derivatives.of(outputs, instant.state)
-        self._ends = _Derivatives.of(ca.vertcat(ends.debt, ends.misses), ends.states)
+        self._ends = _Derivatives.of(ca.vertcat(ends.restoring_estimate, ends.misses), ends.states)
 
     def solver(
         self, times: Array, imposed: NDArray[np.bool_], quadrature: Array, energy_unit: float
@@ -97,7 +97,7 @@ class MotionProgram:
         unknowns = ca.MX.sym("unknowns", len(spline.guess))
         bounds = ca.MX.sym("cost", len(quadrature) * self._costs // 2)
         shortfall = ca.MX.sym("shortfall")
-        charge = ca.MX.sym("charge")
+        restoring = ca.MX.sym("restoring")
         weights = ca.MX.sym("weights", len(Weights._fields))
         for_energy, for_roughness, for_shortfall = ca.vertsplit(weights)
         samples = self._sample.at(unknowns, *spline.state_map(times))
@@ -119,10 +119,10 @@ class MotionProgram:
         misses = ends.values.numel() - 1
         by_ends = _matrix(sparse.diags(np.r_[-1 / energy_unit, np.ones(misses)]))
         by_others = _matrix(sparse.block_diag([by_bounds, np.ones((rooms.size, 1)), np.eye(1 + misses, 1)]))
-        others = ca.vertcat(bounds, shortfall, charge)
+        others = ca.vertcat(bounds, shortfall, restoring)
 
         variables = ca.vertcat(unknowns, others)
-        objective = ca.dot(of_samples, samples.values) + for_energy * (ca.dot(cost_weights, bounds) + charge)
+        objective = ca.dot(of_samples, samples.values) + for_energy * (ca.dot(cost_weights, bounds) + restoring)
         objective += for_shortfall * shortfall
         constraints = ca.vertcat(by_samples @ samples.values, by_ends @ ends.values) + by_others @ others
         inequalities = by_samples.size1()
@@ -147,12 +147,12 @@ class MotionProgram:
 
         def measure(guess: Array) -> tuple[Array, float, float]:
             """Return the least values that the other variables can have, the energy, and the shortfall."""
-            outputs, debt = (output.full().ravel() for output in outputs_of(guess))
+            outputs, estimate = (output.full().ravel() for output in outputs_of(guess))
             tightest = (cost_rows @ outputs).reshape(points, -1, 2).max(axis=2)
-            charged = max(debt[0] / energy_unit, 0)
-            energy = charged + quadrature @ (tightest.sum(axis=1) + per_watt * outputs[heat[:points, 0]])
+            least_restoring = max(estimate[0] / energy_unit, 0)
+            energy = least_restoring + quadrature @ (tightest.sum(axis=1) + per_watt * outputs[heat[:points, 0]])
             missed = -float(outputs[rooms].min(initial=0))
-            return np.r_[tightest.ravel(), missed, charged], float(energy_unit * energy), missed
+            return np.r_[tightest.ravel(), missed, least_restoring], float(energy_unit * energy), missed
 
         def solve(guess: Array, chosen: Weights) -> Solution:
             unbounded = np.full(bounds.numel(), np.inf)

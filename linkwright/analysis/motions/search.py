@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linkwright.analysis.energy import battery_factors
 from linkwright.analysis.motions.ends import Ends
 from linkwright.analysis.motions.instant import Instant, Samples
 from linkwright.analysis.motions.program import PADDING, MotionProgram, Solution, Weights
 from linkwright.analysis.motions.spline import MotionSpline
 from linkwright.analysis.motions.task import MotionTask
+from linkwright.analysis.quadrature import gauss_legendre
 from linkwright.core.arrays import Array
 from linkwright.core.errors import SimulationError
 from linkwright.core.formatting import percent
@@ -42,7 +42,7 @@ class FoundMotion(NamedTuple):
     """What the motion takes from the battery, in J."""
     heat: float
     """The part of `energy` that heats the windings."""
-    charge: float
+    restoring: float
     """The part that restores the mechanical energy with which a periodic motion began."""
     scale: float
     """An energy that errors are measured against, in J. It is not zero even if the energy is."""
@@ -84,9 +84,9 @@ class MotionSearch:
         was_missed = np.zeros(len(self._names), dtype=bool)
         iterations = 0
         for number in range(_MAX_PASSES):
-            nodes, weights = np.polynomial.legendre.leggauss(gauss_points)
-            times = np.r_[(spline.knots[:-1, None] + (nodes + 1) / 2 * spline.knots[1]).ravel(), checks]
-            quadrature = np.tile(weights / 2, task.options.intervals) / task.options.intervals
+            nodes, weights, _ = gauss_legendre(gauss_points)
+            times = np.r_[(spline.knots[:-1, None] + nodes * spline.knots[1]).ravel(), checks]
+            quadrature = np.tile(weights, task.options.intervals) / task.options.intervals
             unit = found.scale
             # Once the solution is roughly known, a limit is imposed only where it is near, unless it has been missed.
             margins = self._instant.at(spline.states(unknowns, times)).margins
@@ -129,12 +129,12 @@ class MotionSearch:
         states = self._spline.states(unknowns, times)
         samples = self._instant.at(states)
         positions = states[:, :count]
-        for_driving, for_braking = battery_factors(task.options.efficiency)[task.options.braking]
+        for_driving, for_braking = task.battery_factors
         driving, braking = (float(np.trapezoid((sign * samples.power).clip(min=0).sum(1), times)) for sign in (1, -1))
         heat = float(np.trapezoid(samples.heat[:, 0], times))
-        charge = self._ends.charge(states[0], states[-1])
-        energy = for_driving * driving + for_braking * braking + heat + charge
-        scale = max(for_driving * driving + abs(for_braking) * braking + heat + charge, self._least_energy)
+        restoring = self._ends.restoring_energy(states[0], states[-1])
+        energy = for_driving * driving + for_braking * braking + heat + restoring
+        scale = max(for_driving * driving + abs(for_braking) * braking + heat + restoring, self._least_energy)
 
         margins = {}
         for name, path, low, high in zip(
@@ -147,7 +147,9 @@ class MotionSearch:
             least = np.minimum(least, self._at_rest(unknowns, time).margins[0])
         margins |= {name: float(least[self._names == name].min()) for name in self._names.tolist()}
         points = positions[::_DENSE_POINTS].clip(task.lower, task.upper)
-        return FoundMotion(points, times, positions, samples, margins, energy, heat, charge, scale, self._least_energy)
+        return FoundMotion(
+            points, times, positions, samples, margins, energy, heat, restoring, scale, self._least_energy
+        )
 
     def _at_rest(self, unknowns: Array, time: float) -> Samples:
         return self._instant.at(self._spline.states(unknowns, np.array([time])))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 from scipy.optimize import least_squares
 
+from linkwright.analysis.energy import battery_factors
 from linkwright.analysis.sole import Sole, friction_under, sole_on_ground
 from linkwright.core import limits
 from linkwright.core.arrays import Array
@@ -98,6 +99,11 @@ class MotionTask:
         """The coefficient under the sole: the one given, or else that between the base and the ground."""
         assert self.sole
         return self.options.friction or friction_under(self.sole, self.scenario, self.scenario.robot)
+
+    @property
+    def battery_factors(self) -> tuple[float, float]:
+        """What the battery gives for a joule that a drive does, and for one that it absorbs."""
+        return battery_factors(self.options.efficiency)[self.options.braking]
 
     @property
     def fewest_intervals(self) -> int:
@@ -208,7 +214,7 @@ def _require_modelled(scenario: Scenario, locked: Sequence[str]) -> None:
         (world.self_collision, "contacts between links (world.self_collision)", "set it to false"),
         (scenario.settings.elements, "elements of your own (elements)", "remove them"),
         (scenario.plant.pushes, "loads with a start or a stop", "make them constant, or remove them"),
-        (passive, f"passive joints ({some_of(passive) if passive else ''})", "drive them, or list them in locked"),
+        (passive, f"passive joints ({some_of(passive)})", "drive them, or list them in locked"),
     ]
     for name, actuator in robot.actuators.items():
         refusals += [(getattr(actuator, key), f"actuators.{name}.{key}", "set it to 0") for key in ("lag", "backlash")]

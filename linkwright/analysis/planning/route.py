@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
+from linkwright.analysis.controller_limits import controller_limits
 from linkwright.analysis.planning.arrival import Arrival, measure_arrival
 from linkwright.analysis.planning.family import GaitFamily, gait_family
 from linkwright.analysis.planning.outlines import BodyOutline, Obstacles, Points, placed
@@ -187,11 +188,7 @@ def _with_controller(scenario: Scenario, controller: dict[str, Any], omega: floa
     """Return the scenario that follows a route at one frequency, with the start and the limits that it had."""
     robot, settings = scenario.robot, scenario.settings
     period = 2 * np.pi / omega
-    controller = controller | {"omega": omega, "rate": _CALLS / period}
-    joints = [robot.moving[column] for column in robot.independent_indices]
-    for key, limits in (("effort_limit", [j.effort for j in joints]), ("speed_limit", [j.speed for j in joints])):
-        if key in (settings.controller or {}):
-            controller[key] = np.minimum(limits, 1e30).tolist()
+    controller = controller | {"omega": omega, "rate": _CALLS / period} | controller_limits(scenario, robot.independent)
     # A change of gait takes extra time, and a robot that is slower than its model repeats cycles.
     duration = (1.4 * len(controller["steps"]) + 15) * period
     keys = {

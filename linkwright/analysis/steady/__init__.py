@@ -1,1 +1,1 @@
-"""Steady gaits: the periodic motion that a robot settles into, its branches, and the best of them."""
+"""Steady gaits: the periodic motion that a robot settles into, and its branches."""

@@ -143,7 +143,7 @@ def steady_branch(
         varied = endless(load(scenario, with_filled_lists(scenario, {key: value_at(share)})))
         return varied, period_of(varied, period, cycles)
 
-    scenario_at(1.0)
+    scenario_at(1.0)  # which refuses a wrong last value before any work is done
     found: list[_Found] = []
     stopped = None
     try:

@@ -7,7 +7,7 @@ from linkwright.analysis.steady.later_cycles import MISLEADING, later_cycles
 from linkwright.analysis.steady.report import draw_gait, gait_tables, warning_banners
 from linkwright.analysis.steady.strides import stride_difference
 from linkwright.analysis.topics.topic import Plot, Topic
-from linkwright.core.errors import InputError, TheoryError
+from linkwright.core.errors import InputError, TheoryError, reason_of
 from linkwright.reports.page import Banner, Part
 from linkwright.theory.periodic.repetition import endless, period_of
 from linkwright.theory.scope import feels_only_gravity, has_inertia
@@ -36,7 +36,7 @@ def steady_gait(run: Trajectory) -> Topic | None:
     try:
         gait = steady(scenario)
     except TheoryError as error:
-        reason = str(error).removeprefix(f"{scenario.name}: ")
+        reason = reason_of(error, scenario.name)
         parts: list[Part | Plot] = [Banner("warn", f"in the theory, {warning}"), f"`steady` answers: {reason}."]
         return Topic("Steady gait", parts, {"warning": warning, "none": reason})
     if not later.misleads:  # it may drift too slowly for twenty cycles to show

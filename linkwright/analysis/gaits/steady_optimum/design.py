@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linkwright.analysis.gaits.cycle import fourier_basis
 from linkwright.analysis.gaits.objectives import OMEGA
-from linkwright.analysis.gaits.parameters import argument_value, total_length
+from linkwright.analysis.gaits.parameters import argument_value, require_smooth_parameter, total_length
 from linkwright.analysis.gaits.starting_gaits import PHASES, delayed, fourier_keys
-from linkwright.controllers.gait import Gait, Piece
+from linkwright.controllers.gait import Gait, Piece, fourier_basis
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.robots.scale import joint_scales, typical_length
@@ -70,7 +69,7 @@ class GaitDesign:
         self._scales = np.outer(1 / harmonic_numbers, 1 / np.abs(self._patterns / scales).max(axis=1))
 
         self.names = list(free)
-        self._keys = {name: _key_of(scenario, name) for name in free if name != OMEGA}
+        self._keys = {name: _key_of(name) for name in free if name != OMEGA}
         self._ranges = np.array(list(free.values()), dtype=float).reshape(-1, 2)
         self._is_positive = self._ranges[:, 0] > 0
         initial = np.clip([self._omega if name == OMEGA else _value(scenario, name) for name in free], *self._ranges.T)
@@ -165,14 +164,9 @@ class GaitDesign:
         """Return the derivatives of `CycleMap.values`, and of the mass and length, by one free key's variable."""
         ends = [np.clip(point + sign * _DIFFERENCE * step, *self.bounds.T) for sign in (1, -1)]
         above, below = map(self._cycle, ends)
-        modes = above.scenario.drive.shape_modes
-        if not above.equations is below.equations is cycle.equations:
-            raise InputError(
-                f"free: '{name}' changes the form of the equations near {self.free_values(point)[name]:g}; "
-                "free only lengths, masses and coefficients, in a range without 0"
-            )
-        if modes and not np.allclose(modes.patterns, self._patterns, rtol=0, atol=1e-12):
-            raise InputError(f"free: '{name}' changes the patterns of controller.modes; give those as a matrix")
+        has_same_equations = above.equations is below.equations is cycle.equations
+        value = self.free_values(point)[name]
+        require_smooth_parameter(name, value, has_same_equations, self._original, above.scenario)
         width = (ends[0] - ends[1]) @ step
         change = above.values.clip(max=1e30) - below.values.clip(max=1e30)  # an effort limit may be infinite
         return change / width, (_mass_and_length(above) - _mass_and_length(below)) / width
@@ -204,7 +198,7 @@ def _mass_and_length(cycle: CycleMap) -> Array:
     return np.array([cycle.scenario.robot.mass, total_length(cycle.scenario)])
 
 
-def _key_of(scenario: Scenario, name: str) -> str:
+def _key_of(name: str) -> str:
     """Return the scenario key of a free parameter, which is a xacro argument unless its name has a dot."""
     if name.partition(".")[0] in ("controller", "start", "engine", "check", "duration") and "." in name:
         raise InputError(f"free: '{name}' is no part of the robot or its world; for the frequency, free 'omega'")

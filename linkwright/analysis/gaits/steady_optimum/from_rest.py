@@ -7,7 +7,7 @@ import numpy as np
 
 from linkwright.analysis.steady.gait import SETTLE, SteadyGait, steady
 from linkwright.analysis.steady.strides import over_cycles, poses_along, stride_difference
-from linkwright.core.errors import TheoryError
+from linkwright.core.errors import TheoryError, reason_of
 from linkwright.core.groups import GROUPS, SE2
 from linkwright.scenario import Scenario
 from linkwright.theory import predict
@@ -41,7 +41,7 @@ def other_ending(from_rest: Scenario, gait: SteadyGait) -> str | None:
     try:
         other = steady(from_rest)
     except TheoryError as error:
-        return str(error).removeprefix(f"{from_rest.name}: ")
+        return reason_of(error, from_rest.name)
     if other.stability != "stable" or not other.is_reached:
         return f"it has not settled after {SETTLE} cycles"
     group = GROUPS[gait.group]

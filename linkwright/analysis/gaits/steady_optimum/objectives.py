@@ -9,7 +9,7 @@ from linkwright.analysis.energy import work
 from linkwright.analysis.gaits.parameters import total_length
 from linkwright.analysis.gaits.steady_optimum.limits import joint_motion
 from linkwright.analysis.gaits.steady_optimum.sensitivities import SampledCycle, norm, unwrapped_angle
-from linkwright.analysis.metrics import time_integral
+from linkwright.analysis.metrics import mean_square_effort
 from linkwright.analysis.steady.gait import across_gravity
 from linkwright.analysis.steady.strides import level_frame, poses_along
 from linkwright.core.groups import SE2, Group
@@ -68,7 +68,7 @@ def measure_run(run: Trajectory, group: Group) -> Measures:
     period = float(run.time[-1] - run.time[0])
     pose = poses_along(run, group)[-1]
     weighted_distance = run.robot.mass * np.linalg.norm(across_gravity(run.scenario) @ (run.xyz[-1] - run.xyz[0]))
-    effort = time_integral(run, (run.efforts**2).sum(axis=1)) / period
+    effort = mean_square_effort(run)
     done, absorbed = np.sum(work(run), axis=1)
     energies = done + absorbed, done - absorbed
     first, last = run.posture.root.rotation[[0, -1]]
@@ -94,7 +94,7 @@ class Aim:
         """The factor that makes the objective one to maximise."""
         return -1 if self.objective == "cost_of_transport" else 1
 
-    def progress(self, measures: Measures) -> Any:
+    def distance(self, measures: Measures) -> Any:
         """Return the distance that a cycle covers in the wanted direction."""
         if self.is_screw:
             turned = measures.turned
@@ -107,18 +107,18 @@ class Aim:
 
     def value(self, measures: Measures) -> Any:
         """Return the objective. The cost of transport is to be least, and the others greatest."""
-        progress = self.progress(measures)
+        distance = self.distance(measures)
         match self.objective:
             case "cost_of_transport":
-                useful = progress / norm(measures.translation) if self.is_screw else 1.0
+                useful = distance / norm(measures.translation) if self.is_screw else 1.0
                 return measures.energy / (useful * measures.weighted_distance)
             case "efficiency":
-                return measures.length * progress * norm(progress[..., None]) / (measures.period * measures.net_work)
+                return measures.length * distance * norm(distance[..., None]) / (measures.period * measures.net_work)
             case "rotation":
                 return self.turn_sign * measures.rotation[..., 0]
             case "speed":
-                return progress / measures.period
-        return progress
+                return distance / measures.period
+        return distance
 
     def misses(self, measures: Measures, size: float) -> Any:
         """Return what must be zero along the last axis: the net rotation, and any motion across the direction."""
@@ -133,5 +133,5 @@ class Aim:
         """Return the margins below the bound on the effort and above that on the speed, as shares of them."""
         margins = [] if self.effort is None else [1 - measures.effort / self.effort]
         if self.min_speed is not None:
-            margins.append(self.progress(measures) / measures.period / self.min_speed - 1)
+            margins.append(self.distance(measures) / measures.period / self.min_speed - 1)
         return margins

@@ -195,7 +195,7 @@ def begin_search(
     if not (drive.servo and drive.on_gait):  # a servo's gait is prescribed instead
         scenario = endless(scenario)
     design = GaitDesign(scenario, order, spec.free)
-    endless(design.scenario(design.start))
+    endless(design.scenario(design.start))  # which refuses what does not repeat, if a servo kept it from being checked
     return SteadySearch(design, order, max_excursion)
 
 

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from linkwright.analysis.gaits.steady_optimum.optimum import SteadyOptimum, begin_search, best_gait, checked_aim
 from linkwright.analysis.steady.report import warning_banners
 from linkwright.core.arrays import Array
-from linkwright.core.errors import SimulationError
+from linkwright.core.errors import SimulationError, reason_of
 from linkwright.core.formatting import format_cell
 from linkwright.reports.page import ReportTable, Section, save_page
 from linkwright.reports.style import BLUE, escape_label, legend, panels, series_style, styled
@@ -143,7 +143,7 @@ def pareto_front(
         try:
             optimum = best_gait(search, replace(aim, objective="cost_of_transport", min_speed=float(speed)), progress)
         except SimulationError as error:
-            warnings.append(f"at {speed:.4g} m/s: {str(error).removeprefix(f'{scenario.name}: ')}")
+            warnings.append(f"at {speed:.4g} m/s: {reason_of(error, scenario.name)}")
             continue
         if optimum.objective > (1 - _LEAST_SAVING) * (optima[-1].gait.cost_of_transport or 0.0):
             warnings.append(

@@ -113,7 +113,7 @@ class SteadySearch:
             turn_sign=-1.0 if measures.rotation[-1] < -1e-6 else 1.0,
             is_screw=self.group is SE3 and bool(np.trace(measures.turned) < 1 + 2 * np.cos(_LEAST_SPIN)),
         )
-        distance = float(replace(aim, direction=None).progress(measures))
+        distance = float(replace(aim, direction=None).distance(measures))
         if aim.direction is None and heading_matters:
             aim = replace(aim, direction=float(np.arctan2(measures.translation[1], measures.translation[0])))
         needs_effort = aim.effort is None and aim.objective == "speed"
@@ -138,18 +138,18 @@ class SteadySearch:
         self._latest = point.copy(), sample_cycle(candidate, near, self._sample_count)
         return self._latest[1]
 
-    def _progress(self, aim: Aim, sampled: SampledCycle) -> float:
-        return float(aim.progress(measure_sampled(sampled, self.group))[0].real)
+    def _distance(self, aim: Aim, sampled: SampledCycle) -> float:
+        return float(aim.distance(measure_sampled(sampled, self.group))[0].real)
 
     def _reverse_if_backward(self, aim: Aim) -> None:
         """Run the gait backwards if it moves against the wanted direction, and that does better."""
-        if (progress := self._progress(aim, self.sampled)) > 0:
+        if (distance := self._distance(aim, self.sampled)) > 0:
             return
         point = self.design.reversed(self.point)
         candidate = self.design.candidate(point)
         with suppress(TheoryError):
             sampled = sample_cycle(candidate, fixed_point(candidate.cycle, SETTLE).near, self._sample_count)
-            if self._progress(aim, sampled) > progress + _NO_MOTION * self._size:
+            if self._distance(aim, sampled) > distance + _NO_MOTION * self._size:
                 self.point, self.sampled = point, sampled
 
     def _values(self, sampled: SampledCycle, aim: Aim) -> ProgrammeValues:
@@ -191,9 +191,9 @@ class SteadySearch:
         """Refuse a search that has shrunk its gait to a standstill, as it does to meet a condition that it cannot."""
         if aim.objective == "rotation":
             return
-        distance = self._progress(aim, self.sampled)
+        distance = self._distance(aim, self.sampled)
         can_shrink = aim.min_speed is None and (aim.direction is not None or aim.objective == "efficiency")
-        own = float(replace(aim, direction=None).progress(self._own))
+        own = float(replace(aim, direction=None).distance(self._own))
         least = _SHRUNK * own * min(1.0, self.sampled.cycle.period / self._own.period) if can_shrink else 0.0
         if distance > max(least, _NO_MOTION * self._size):
             return
