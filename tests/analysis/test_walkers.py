@@ -9,6 +9,7 @@ from walking_robots import crawl, quadruped
 
 import linkwright as lw
 from linkwright.analysis.fitting.parametric import ParameterEstimator
+from linkwright.analysis.topics.geometry import geometry
 from linkwright.analysis.topics.stance import stance
 from linkwright.analysis.topics.walking import walking
 
@@ -65,6 +66,8 @@ def test_the_analysis_shows_doubts_and_no_single_connection():
     run = lw.predict(lw.load("inchworm", FAST))
     assert "too fast" in walking(run).parts[0].text
     assert "a connection for each stance" in lw.analyze(run).values["geometry"]["reason"]
+    (text,) = geometry(run, None).parts
+    assert "a connection for each stance" in text and "none to show" not in text
     assert walking(lw.predict(lw.load("pendulum"))) is None
 
 

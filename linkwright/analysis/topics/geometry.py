@@ -19,7 +19,7 @@ from linkwright.analysis.topics.linear_fit import compare_displacements, misfit_
 from linkwright.analysis.topics.parking import parking
 from linkwright.analysis.topics.shape_space import ShapeMaps, displacement_section
 from linkwright.analysis.topics.topic import Plot, Topic
-from linkwright.core.errors import TheoryError
+from linkwright.core.errors import TheoryError, reason_of
 from linkwright.core.groups import GROUPS
 from linkwright.core.rotations import axis_angle, rotate
 from linkwright.elements import AddedMass, Drag, Rolling, Wheel
@@ -66,7 +66,13 @@ def geometry(run: Trajectory, plane: Sequence[str] | None) -> Topic | None:
             is_locomotor = reduction is not None or scenario.settings.theory.inertia is False
         if not (scenario.free_base and is_locomotor):
             return None
-        return Topic("Geometry", [f"There is none to show: {error}."], {"reason": str(error)})
+        text = f"There is none to show: {reason_of(error, scenario.name)}."
+        if reduction is not None and reduction.feet:
+            text = (
+                "Its feet lift and land, so it has a connection for each stance. Curvature and phases need a single "
+                "connection for the whole gait, and are left out."
+            )
+        return Topic("Geometry", [text], {"reason": str(error)})
 
 
 def _is_on_feet_by_default(scenario: Scenario) -> bool:
