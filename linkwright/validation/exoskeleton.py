@@ -17,7 +17,7 @@ from linkwright.sim import simulate
 from linkwright.theory import predict
 from linkwright.trajectory import Trajectory
 from linkwright.validation.results import ValidationRow
-from linkwright.validation.rows import ClaimGroup, ValidationCase, near, not_reproducible, verdict_agrees
+from linkwright.validation.rows import ClaimGroup, ValidationCase, near, not_reproducible, verdict_agrees, verdict_only
 from linkwright.validation.sources import CLOSED_FORM, CROSS_CHECK, Source
 
 PAPER = Source(
@@ -163,10 +163,6 @@ def _error_under_delay(case: ValidationCase) -> Iterator[ValidationRow]:
     )
 
 
-def _servo_agrees(case: ValidationCase) -> Iterator[ValidationRow]:
-    yield verdict_agrees(case)
-
-
 def _stands_flat(case: ValidationCase) -> Iterator[ValidationRow]:
     """Claim that in each engine the free foot stays put, and bears on the ground where the theory says."""
     scenario = case.varied({"engine.time_step": 5e-4})
@@ -191,6 +187,6 @@ def _stands_flat(case: ValidationCase) -> Iterator[ValidationRow]:
 
 CLAIMS: dict[str, Sequence[ClaimGroup]] = {
     "exoskeleton-leg": [_efforts_and_energy, _step_against_pinocchio, _lift_of_least_heat, _coasting],
-    "exoskeleton-leg-servo": [_sag_under_unknown_mass, _error_under_delay, _servo_agrees],
+    "exoskeleton-leg-servo": [_sag_under_unknown_mass, _error_under_delay, verdict_only],
     "exoskeleton-leg-free": [_stands_flat],
 }

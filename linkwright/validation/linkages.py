@@ -90,10 +90,8 @@ def _singular_poses(case: ValidationCase) -> Iterator[ValidationRow]:
 
 CLAIMS: dict[str, Sequence[ClaimGroup]] = {
     "sarrus-linkage": [_paper_values, _moves_straight, agreement],
-    "sarrus-planar": [
-        _paper_values,
-        partial(agreement, order=2.0),
-    ],  # with every motion prescribed, only the gaps are left
+    # With every motion prescribed, only the gaps are left, and those are of second order.
+    "sarrus-planar": [_paper_values, partial(agreement, order=2.0)],
     "four-bar": [agreement],
     "double-four-bar": [_benchmark_a02, _singular_poses],
 }

@@ -136,6 +136,11 @@ def verdict_agrees(case: ValidationCase) -> ValidationRow:
     return equal(VERDICT, CROSS_CHECK, "agree", case.check.verdict)
 
 
+def verdict_only(case: ValidationCase) -> Iterator[ValidationRow]:
+    """Claim that the cross-check's verdict is "agree", and nothing about how the engine converges."""
+    yield verdict_agrees(case)
+
+
 def agreement(case: ValidationCase, order: float = 1.0) -> Iterator[ValidationRow]:
     """Claim that the engine agrees with the theory, and converges to it at the given order."""
     result = case.check

@@ -14,7 +14,6 @@ from linkwright.core.arrays import Array
 from linkwright.reports.page import Part, ReportTable
 from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Grid
-from linkwright.sim import simulate
 from linkwright.sim.run import simulate_on
 from linkwright.theory import predict, reduce
 from linkwright.trajectory import Trajectory
@@ -79,7 +78,7 @@ ERRATA = (
 
 def _displacement_mm(run: Trajectory) -> float:
     """Return how far the centre of mass ends from its start, in millimetres."""
-    return float(1000 * np.linalg.norm(run.centre_of_mass[-1] - run.centre_of_mass[0]))
+    return float(1000 * np.linalg.norm(run.displacement))
 
 
 def _small_amplitude(case: ValidationCase) -> Iterator[ValidationRow]:
@@ -221,7 +220,7 @@ def _distance_in_a_period(case: ValidationCase) -> Iterator[ValidationRow]:
 
 def _exchanged_links_reverse(case: ValidationCase) -> Iterator[ValidationRow]:
     """Claim that the snake with its links exchanged moves the opposite way."""
-    product = case.check.engine.xyz[-1, 0] * simulate(ValidationCase("two-link-snake").scenario).xyz[-1, 0]
+    product = case.check.engine.xyz[-1, 0] * ValidationCase("two-link-snake").engine.xyz[-1, 0]
     yield below("Exchanging the links reverses the direction (product of the two x, engine)", PAPER, 0, product)
 
 

@@ -1,16 +1,18 @@
 """Claims about the inchworm and the hexapod, whose feet lift, land and slip."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import cos, pi, sin
 
 import numpy as np
 
 from linkwright.core.arrays import Array
+from linkwright.scenario.settings import ENGINE_NAMES
 from linkwright.sim import simulate
 from linkwright.theory import predict
 from linkwright.trajectory import Trajectory
 from linkwright.validation.results import ValidationRow
-from linkwright.validation.rows import ClaimGroup, ValidationCase, below, near, verdict_agrees
+from linkwright.validation.rows import ClaimGroup, ValidationCase, below, near, verdict_only
 from linkwright.validation.sources import CLOSED_FORM, CROSS_CHECK
 
 _STRIDE_TOLERANCE = 0.03  # as a share of the stride
@@ -49,16 +51,13 @@ def _hexapod_stride(case: ValidationCase) -> Iterator[ValidationRow]:
 
 def _strides_in_the_engines(case: ValidationCase) -> Iterator[ValidationRow]:
     predicted = _stride(case.theory)
-    for name, run in (("PyBullet", case.engine), ("MuJoCo", simulate(case.varied({"engine.backend": "mujoco"})))):
+    for backend, run in (("pybullet", case.engine), ("mujoco", simulate(case.varied({"engine.backend": "mujoco"})))):
         error = float(np.linalg.norm(predicted - _stride(run)) / np.linalg.norm(_stride(run)))
-        yield below(f"The theory's stride is off {name}'s by this share", CROSS_CHECK, _STRIDE_TOLERANCE, error)
-
-
-def _verdict(case: ValidationCase) -> Iterator[ValidationRow]:
-    yield verdict_agrees(case)
+        claim = f"The theory's stride is off {ENGINE_NAMES[backend]}'s by this share"
+        yield replace(below(claim, CROSS_CHECK, _STRIDE_TOLERANCE, error), backend=backend)
 
 
 CLAIMS: dict[str, Sequence[ClaimGroup]] = {
-    "inchworm": [_inchworm_stride, _strides_in_the_engines, _verdict],
-    "hexapod": [_hexapod_stride, _strides_in_the_engines, _verdict],
+    "inchworm": [_inchworm_stride, _strides_in_the_engines, verdict_only],
+    "hexapod": [_hexapod_stride, _strides_in_the_engines, verdict_only],
 }

@@ -7,10 +7,11 @@ import pytest
 
 import linkwright as lw
 from linkwright.robots.catalogue import builtin_scenarios
+from linkwright.validation import walkers
 from linkwright.validation.claims import CLAIMS
 from linkwright.validation.report import save_validation_report
 from linkwright.validation.results import ScenarioValidation
-from linkwright.validation.rows import ends_at, near, not_reproducible
+from linkwright.validation.rows import ValidationCase, ends_at, near, not_reproducible
 from linkwright.validation.second_engine import check_in_mujoco
 from linkwright.validation.sources import CLOSED_FORM, Source
 from linkwright.validation.validate_scenario import validate_scenario
@@ -50,6 +51,13 @@ def test_mujoco_is_held_to_the_theory(mass, status):
     damped = {"duration": 1.0, "joints.swing.damping": 0.5, "engine.parameters.mass": mass}
     _, rows = check_in_mujoco(lw.load("pendulum", damped), "agree")
     assert [(row.backend, row.status) for row in rows] == [("mujoco", status)] * 2
+
+
+@pytest.mark.slow
+def test_a_walkers_row_about_mujoco_has_that_backend():
+    case = ValidationCase("inchworm")
+    rows = [row for row in walkers._strides_in_the_engines(case) if row.status == "pass"]
+    assert [("MuJoCo" in row.claim, row.backend) for row in rows] == [(False, "pybullet"), (True, "mujoco")]
 
 
 def test_a_refusal_is_shown_by_name_and_is_no_pass(shop, tmp_path):
