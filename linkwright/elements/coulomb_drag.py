@@ -9,7 +9,9 @@ from math import asinh, hypot
 import casadi as ca
 import numpy as np
 
-_GAUSS = (np.transpose(np.polynomial.legendre.leggauss(5)) / 2).tolist()
+GAUSS_RULE = (np.transpose(np.polynomial.legendre.leggauss(5)) / 2).tolist()
+"""The node s and the weight of each point of the numeric laws' quadrature. No symbolic law uses it."""
+
 _SERIES_BELOW = 0.04  # the squared eccentricity below which `_SERIES_TERMS` terms are exact to rounding
 _SERIES_TERMS = 10
 
@@ -19,7 +21,7 @@ def numeric_slowness(ay: float, az: float, by: float, bz: float, floor: float) -
     slope = hypot(by, bz)
     if 10 * slope <= hypot(ay, az, floor):  # the closed form would cancel, and quadrature is exact to rounding
         zeroth = first = second = 0.0
-        for s, weight in _GAUSS:
+        for s, weight in GAUSS_RULE:
             part = weight / hypot(ay + s * by, az + s * bz, floor)
             zeroth, first, second = zeroth + part, first + part * s, second + part * s * s
         return zeroth, first, second

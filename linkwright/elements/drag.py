@@ -18,11 +18,10 @@ from linkwright.core.config import NonNegative, Point, Positive
 from linkwright.core.frames import Frame
 from linkwright.core.rotations import frame_along, rotate
 from linkwright.elements.base import BuiltinElement
-from linkwright.elements.coulomb_drag import numeric_slowness, symbolic_slowness
+from linkwright.elements.coulomb_drag import GAUSS_RULE, numeric_slowness, symbolic_slowness
 from linkwright.elements.laws import Floats, ForceLaw, Forces, Site, SiteReader
 from linkwright.elements.terms import AppliedForce, Kinematics
 
-_GAUSS = (np.transpose(np.polynomial.legendre.leggauss(5)) / 2).tolist()
 _TINY = 1e-100
 _LEAST_CREEP = 1e-15  # m/s
 
@@ -197,7 +196,7 @@ def _rod_integrals(ay: float, az: float, by: float, bz: float) -> tuple[float, f
     slope = hypot(by, bz)
     if 10 * slope <= hypot(ay, az):  # the closed form would cancel, and quadrature is exact to rounding
         zeroth = first = second = 0.0
-        for s, weight in _GAUSS:
+        for s, weight in GAUSS_RULE:
             part = weight * hypot(ay + s * by, az + s * bz)
             zeroth, first, second = zeroth + part, first + part * s, second + part * s * s
     else:  # |u| = slope·hypot(s − slowest, least)

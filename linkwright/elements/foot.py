@@ -29,6 +29,11 @@ class Foot(Support):
         return self.yaw
 
     @property
+    def has_friction(self) -> bool:
+        """Whether it has friction in any direction."""
+        return self.forward + self.backward + self.sideways > 0
+
+    @property
     def is_anisotropic(self) -> bool:
         """Whether its friction depends on the direction."""
         return not self.forward == self.backward == self.sideways

@@ -88,7 +88,8 @@ class NamedElement:
         robot = SymbolicRobot(time, kinematics)
         try:
             velocities = as_column("what it returned", self._law("symbolic")(robot))
-            if applied_to(robot).force.numel() or applied_to(robot).readings:
+            applied = applied_to(robot)
+            if applied.force.numel() or applied.readings:
                 raise InputError(_ONLY_RETURNS)
             _require_numbers(velocities)
         except (Exception, SystemExit) as error:

@@ -44,8 +44,7 @@ class Assembly:
         """Return M·a + b for the tree together with the inertia that elements add to it."""
         total = self._tree.inverse_dynamics()
         if self._added_inertia:
-            velocities = ca.vertcat(*(each.velocity for each in self._added_inertia))
-            total += self._tree.generalised_force(velocities, ca.vertcat(*(each.force for each in self._added_inertia)))
+            total += self._tree.generalised_force(self._added_inertia)
         return total
 
     def _add_builtin(self, element: BuiltinElement, index: int) -> None:

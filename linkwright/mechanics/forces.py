@@ -1,13 +1,13 @@
 """The forces that act on every robot, whatever its elements."""
 
-import casadi as ca
-
 from linkwright.elements.terms import AppliedForce
 from linkwright.mechanics.tree import Tree
+from linkwright.robots.plant import Plant
 
 
-def weight(tree: Tree, gravity: ca.SX) -> list[AppliedForce]:
-    """Return the weight of each link, at its centre of mass and in its own axes. `gravity` is in world axes."""
+def weight(tree: Tree) -> list[AppliedForce]:
+    """Return the weight of each link, at its centre of mass and in its own axes."""
+    gravity = tree.gravity
     return [
         AppliedForce(body.velocity_at(tree.value["com", name]), body.rotation.T @ gravity * tree.value["mass", name])
         for name, body in tree.bodies.items()
@@ -17,3 +17,12 @@ def weight(tree: Tree, gravity: ca.SX) -> list[AppliedForce]:
 def joint_damping(tree: Tree) -> list[AppliedForce]:
     """Return the effort of viscous damping in each moving joint."""
     return [AppliedForce(speed, -tree.value["damping", name] * speed) for name, speed in tree.speeds.items()]
+
+
+def joints_with_unmodelled_friction(plant: Plant) -> list[str]:
+    """Return the joints whose dry friction the equations leave out, although it would change their motion."""
+    return [
+        joint.name
+        for joint in plant.robot.moving
+        if joint.friction and (joint.mimic.leader if joint.mimic else joint.name) not in plant.prescribed
+    ]

@@ -46,7 +46,7 @@ class InverseEquations:
         time = ca.SX.sym("time")
         assembly = Assembly(plant, tree, time, ca.SX(ca.DM(coordinate_scales(plant))))
 
-        conservative, resistive, users = weight(tree, tree.value["gravity"]), joint_damping(tree), []
+        conservative, resistive, users = weight(tree), joint_damping(tree), []
         for source, applied in zip(assembly.sources, assembly.forces, strict=True):
             if isinstance(source, Buoyancy | Load | JointSpring | PointSpring):
                 at_rest = ca.substitute(applied.force, tree.velocity, ca.SX.zeros(tree.velocity.shape))
@@ -65,7 +65,7 @@ class InverseEquations:
         constraints = [AppliedForce(row.velocity, multipliers[k] / row.direction[0]) for k, row in enumerate(rows)]
 
         state = SymbolicState(tree.xyz, tree.rotation, tree.shape, tree.velocity)
-        totals = [_total(tree, forces) for forces in (conservative, resistive, users, constraints)]
+        totals = [tree.generalised_force(forces) for forces in (conservative, resistive, users, constraints)]
         self.function = compile_function(
             "inverse", [state.packed, tree.acceleration, time, multipliers], [assembly.inverse_dynamics(), *totals]
         )
@@ -75,10 +75,3 @@ class InverseEquations:
         """Evaluate the terms for rows of times, packed states, generalised accelerations and constraint forces."""
         outputs = evaluate(self.function, states, accelerations, times[:, np.newaxis], multipliers)
         return GeneralisedForces(*(output[..., 0] for output in outputs))
-
-
-def _total(tree: Tree, forces: list[AppliedForce]) -> ca.SX:
-    if not forces:
-        return ca.SX.zeros(tree.velocity.shape)
-    velocities = ca.vertcat(*(applied.velocity for applied in forces))
-    return tree.generalised_force(velocities, ca.vertcat(*(applied.force for applied in forces)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
@@ -133,13 +133,13 @@ class Model:
         self.levers = _levers(self.rows)
         """The matrix L for which `jacobian` is (I + L)·`centred_jacobian`. Since L² = 0, the inverse is I − L."""
 
-        forces = weight(tree, self.value["gravity"]) + joint_damping(tree) + assembly.forces
+        forces = weight(tree) + joint_damping(tree) + assembly.forces
         terms = self._derive_terms(forces)
         if assembly.feet:
             normal_loads = self._static_loads(terms)
             friction = [foot.friction_force(tree, normal_loads[row]) for foot, row in assembly.feet]
             forces += friction
-            terms = terms._replace(force=terms.force + self._generalised_force(friction))
+            terms = terms._replace(force=terms.force + tree.generalised_force(friction))
         self.terms = compile_function("terms", [*self.state, self.parameters], list(terms))
         """The function from the four parts of a state, and the parameters, to the `Terms`."""
         self.inputs = [self.state.packed, ca.vec(self.signal), self.parameters]
@@ -161,17 +161,13 @@ class Model:
         return Terms(
             mass=ca.jacobian(inertial_force, tree.acceleration),
             bias=ca.substitute(inertial_force, tree.acceleration, ca.SX.zeros(tree.acceleration.shape)),
-            force=self._generalised_force(forces),
+            force=tree.generalised_force(forces),
             jacobian=centred_jacobian + self.levers @ centred_jacobian,
             drift=centred_drift + self.levers @ centred_drift,
             directions=ca.horzcat(ca.SX(3, 0), *(row.direction for row in self.rows)),
             gap=ca.vertcat(ca.SX(0, 1), *(row.gap for row in self.rows)),
             centred_jacobian=centred_jacobian,
         )
-
-    def _generalised_force(self, forces: list[AppliedForce]) -> ca.SX:
-        velocities = ca.vertcat(*(applied.velocity for applied in forces))
-        return self.tree.generalised_force(velocities, ca.vertcat(*(applied.force for applied in forces)))
 
     def _static_loads(self, terms: Terms) -> ca.SX:
         """Return the constraint forces with the robot at rest and its driven joints held."""
@@ -227,6 +223,11 @@ class Model:
         return vector
 
     @property
+    def total_mass(self) -> ca.SX:
+        """The sum of the links' masses."""
+        return sum(self.value["mass", name] for name in self.tree.bodies)
+
+    @property
     def torques(self) -> ca.SX:
         """The effort that a torque drive applies to each independent joint, within the joint's effort limit."""
         vector = ca.SX.zeros(len(self.joints))
@@ -240,6 +241,10 @@ class Model:
     def rows_of(self, kind: RowKind) -> list[int]:
         """Return the indices in `rows` of the constraints of one kind."""
         return [index for index, row in enumerate(self.rows) if row.kind == kind]
+
+    def quoted_links(self, rows: Iterable[int]) -> str:
+        """Return the links that some of the `rows` hold, each once and in quotes, for a message."""
+        return ", ".join(dict.fromkeys(f"'{self.rows[row].link}'" for row in rows))
 
 
 def joint_dofs(joints: list[int]) -> list[int]:

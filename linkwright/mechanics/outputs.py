@@ -16,13 +16,9 @@ Output = Literal["mass", "bias", "gravity", "passive", "constraints", "equations
 @lru_cache(maxsize=64)
 def output_function(model: Model, free_base: bool, output: Output) -> ca.Function:
     """Return a function of a packed state and the parameters. A fixed base has no rows or columns for the root."""
-    tree = model.tree
     dofs = _dofs(model, free_base)
     terms = model.terms_at(model.state)
-    weights = weight(tree, model.value["gravity"])
-    gravity = -tree.generalised_force(
-        ca.vertcat(*(link.velocity for link in weights)), ca.vertcat(*(link.force for link in weights))
-    )
+    gravity = -model.tree.generalised_force(weight(model.tree))
     mass = terms.mass[dofs, dofs]
     constraints = [terms.jacobian[:, dofs], terms.drift]
     outputs = {

@@ -4,11 +4,11 @@ The generalised velocity is (root linear velocity, root angular velocity, ṙ), 
 A fixed base is the same tree with those six held at zero.
 """
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 
 import casadi as ca
 
-from linkwright.elements.terms import BodyFrame
+from linkwright.elements.terms import AppliedForce, BodyFrame
 from linkwright.mechanics.layout import ANGULAR, JOINTS, LINEAR, ROOT_DOFS
 from linkwright.mechanics.parameters import Parameters
 from linkwright.robots.description import Joint, Robot
@@ -133,9 +133,12 @@ class Tree:
         """Return the time derivative of an expression in the whole state, in terms of `acceleration`."""
         return self.rate(expression) + ca.jtimes(expression, self.velocity, self.acceleration)
 
-    def generalised_force(self, velocities: ca.SX, forces: ca.SX) -> ca.SX:
-        """Return the generalised force of `forces`, which do work on `velocities` that are linear in the tree's."""
-        return ca.jtimes(velocities, self.velocity, forces, True)
+    def generalised_force(self, forces: Sequence[AppliedForce]) -> ca.SX:
+        """Return the generalised force of all the `forces`, whose velocities must be linear in the tree's."""
+        if not forces:
+            return ca.SX.zeros(self.velocity.shape)
+        velocities = ca.vertcat(*(applied.velocity for applied in forces))
+        return ca.jtimes(velocities, self.velocity, ca.vertcat(*(applied.force for applied in forces)), True)
 
     def inverse_dynamics(self) -> ca.SX:
         """Return M·a + b, the generalised force that gives `acceleration` without gravity.
@@ -156,7 +159,7 @@ class Tree:
             force = mass * com_acceleration
             torque = inertia @ omega_rate + ca.cross(omega, inertia @ omega) + ca.cross(com, force)
             wrenches += [force, torque]
-        total = self.generalised_force(twists, ca.vertcat(*wrenches))
+        total = self.generalised_force([AppliedForce(twists, ca.vertcat(*wrenches))])
         for dof, name in enumerate(self.robot.independent, ROOT_DOFS):
             if ("rotor", name) in self.value:
                 ratio, rotor_inertia = self.value["rotor", name].elements()

@@ -65,6 +65,11 @@ def joints_with_corners(plant: Plant) -> list[str]:
     return [name for name, actuator in shaping_actuators(plant).items() if actuator.line or actuator.has_losses]
 
 
+def joints_with_losses(plant: Plant) -> list[str]:
+    """Return the torque-driven joints whose gears have losses."""
+    return [name for name, actuator in shaping_actuators(plant).items() if actuator.has_losses]
+
+
 def without_actuators_limits(plant: Plant) -> Plant:
     """Return the plant for whose model `actuated` applies the effort limits, since they act before the gear."""
     names = shaping_actuators(plant)

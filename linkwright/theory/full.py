@@ -21,7 +21,7 @@ _VIOLATION_TOLERANCE = 2e-6
 
 
 @lru_cache(maxsize=32)
-def full_equations(model: Model, inertia: bool = True) -> Equations:
+def full_equations(model: Model, inertia: bool) -> Equations:
     """Return the model's equations in the form that the integrator takes.
 
     The variables are the root's position and rotation matrix, the positions of the unprescribed joints and, with

@@ -29,8 +29,7 @@ def _jump_function(model: Model) -> ca.Function:
 def _skid_function(model: Model) -> ca.Function:
     """Return the function from `model.inputs` to whether each axle takes an impulse as the joints reach that speed."""
     impulses = impact_map(model, model.state).multipliers[model.axle_rows]
-    mass = sum(model.value["mass", name] for name in model.tree.bodies)
-    return compile_function("skids", model.inputs, [ca.fabs(impulses) > 1e-9 * mass * model.size])
+    return compile_function("skids", model.inputs, [ca.fabs(impulses) > 1e-9 * model.total_mass * model.size])
 
 
 def skidding_impulses(model: Model, states: Array, signals: Array, values: Array) -> NDArray[np.bool_]:

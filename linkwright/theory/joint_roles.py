@@ -18,7 +18,7 @@ from linkwright.mechanics.model import Model, Terms, coordinate_scales
 from linkwright.robots.description import Robot
 from linkwright.robots.wheels import spin_joint
 from linkwright.scenario import Scenario
-from linkwright.theory.planar import BODY_DOFS
+from linkwright.theory.planar import BODY_DOFS, YAW_RATE
 from linkwright.theory.planarity import (
     NotReducible,
     generic_shapes,
@@ -35,7 +35,6 @@ _MISALIGNMENT = 1e-6  # rad or robot sizes. Wheels that conflict by less count a
 _ROUNDING = 1e-12
 _MAX_CHOICES = 20_000
 _BODY = list(range(BODY_DOFS))
-_YAW_RATE = 2
 
 
 def reduce_on_wheels(scenario: Scenario, model: Model, values: Array) -> RollingReduction:
@@ -179,7 +178,7 @@ def _dependent_joints(constraints: Array, driven: Sequence[int], wheels: Sequenc
 
 def _require_rolling_freely(model: Model, constraints: Array, dependent: list[int], wheels: list[int]) -> None:
     """Raise `NotReducible` if the robot could not do what its joints are there for without a wheel slipping."""
-    links = ", ".join(dict.fromkeys(f"'{model.rows[row].link}'" for row in model.rows_of("lateral")))
+    links = model.quoted_links(model.rows_of("lateral"))
     columns = range(constraints.shape[-1])
     rank = _rank(constraints)
 
@@ -195,7 +194,7 @@ def _require_rolling_freely(model: Model, constraints: Array, dependent: list[in
             "unless the steering itself keeps all axle lines meeting in one point (Ackermann's condition), and wheels "
             "on a curve are free to turn at different speeds"
         )
-    if tied_wheels and len(powered) > 1 and is_held([_YAW_RATE]):
+    if tied_wheels and len(powered) > 1 and is_held([YAW_RATE]):
         raise NotReducible(f"the wheels on {links} must slip for it to turn, as in skid steering; use the engine")
     if tied := [model.joints[joint] for joint in dependent if joint in model.driven and joint not in wheels]:
         raise NotReducible(

@@ -16,8 +16,8 @@ from linkwright.theory.inertial import LagrangianReduction
 # The parts of a planar u = (ξ, ṙ), and of the momenta and forces that go with it.
 BODY_DOFS = SE2.dimension
 BODY = slice(0, BODY_DOFS)
+YAW_RATE = 2
 _TRANSLATION = SE2.linear
-_YAW_RATE = 2
 
 
 class PlanarReduction(LagrangianReduction):
@@ -40,7 +40,7 @@ class PlanarReduction(LagrangianReduction):
         joint_speeds = ca.SX.sym("dr", len(model.unprescribed))
         rates = [
             self.heading_rotation[:, _TRANSLATION] @ self.velocity[_TRANSLATION],
-            self.velocity[_YAW_RATE],
+            self.velocity[YAW_RATE],
             self.momentum_rate,
         ]
         if model.unprescribed:
@@ -75,9 +75,9 @@ class PlanarReduction(LagrangianReduction):
         model = self.model
         size = model.size
         axle_count = self.wheels.size1()
-        total_mass = sum(model.value["mass", name] for name in model.tree.bodies)
         heading_scale = 1
-        momentum_scales = total_mass * ca.vertcat(size, size, size**2)[axle_count:BODY_DOFS, 0]  # the last is angular
+        per_mass = ca.vertcat(size, size, size**2)  # the last momentum is angular
+        momentum_scales = model.total_mass * per_mass[axle_count:BODY_DOFS, 0]
         joint_scales = model.scales[JOINTS, 0][model.unprescribed, 0]
         return ca.vertcat(model.scales[LINEAR], heading_scale, momentum_scales, joint_scales, joint_scales)
 

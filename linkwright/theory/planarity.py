@@ -32,11 +32,11 @@ class SampledEquations:
     """The constraint Jacobian."""
 
 
-def generic_shapes(scenario: Scenario, count: int = 3) -> Array:
-    """Return fixed pseudo-random shapes around the start. What holds at all of them is taken to hold identically."""
+def generic_shapes(scenario: Scenario) -> Array:
+    """Return three fixed pseudo-random shapes around the start. What holds at all three is taken to hold always."""
     joint_count = len(scenario.robot.independent)
     joint_scales = coordinate_scales(scenario.plant)[JOINTS]
-    changes = np.random.default_rng(0).uniform(-0.5, 0.5, (count, joint_count)) * joint_scales
+    changes = np.random.default_rng(0).uniform(-0.5, 0.5, (3, joint_count)) * joint_scales
     return scenario.start.positions[scenario.robot.independent_indices] + changes
 
 
@@ -62,7 +62,7 @@ def reduce_to_plane(scenario: Scenario, model: Model, values: Array) -> PlanarRe
 
     wheels = samples[0].jacobian[np.ix_(lateral_rows, in_plane)]
     axle_count = _rank(wheels[:, BODY])
-    links = ", ".join(dict.fromkeys(f"'{model.rows[row].link}'" for row in lateral_rows))
+    links = model.quoted_links(lateral_rows)
     if _rank(wheels) > axle_count:
         raise NotReducible(f"the wheels on {links} constrain its joints as well as its body")
     if axle_count == BODY_DOFS and not _rank(wheels[:, BODY_DOFS:]):

@@ -16,7 +16,7 @@ from linkwright.mechanics.model import Model, unpack_state
 from linkwright.scenario import Scenario
 from linkwright.scenario.grid import Grid, divided
 from linkwright.scenario.start import with_gait_speeds
-from linkwright.theory.actuation import actuated, shaping_actuators
+from linkwright.theory.actuation import actuated, joints_with_losses
 from linkwright.theory.equations import Equations
 from linkwright.theory.fall_watch import FallWatch
 from linkwright.theory.formulation import Formulation, formulation_of
@@ -82,7 +82,7 @@ def predict_on(grid: Grid, reduced: bool = True, tolerance: float = TOLERANCE) -
 def _integrate_with_gear_directions(grid: Grid, reduced: bool, tolerance: float) -> Trajectory:
     """Integrate with a guess of the way in which each gear with losses turns, and again if one starts the other way."""
     scenario = grid.scenario
-    lossy = [name for name, actuator in shaping_actuators(scenario.plant).items() if actuator.has_losses]
+    lossy = joints_with_losses(scenario.plant)
     if not lossy:
         return _choose_and_integrate(grid, reduced, tolerance, {})
     columns = [scenario.robot.joint_index(name) for name in lossy]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function, evaluate
 from linkwright.elements import CONSTRAINT_CHANNEL
+from linkwright.mechanics.elimination import REDUNDANT_BELOW
 from linkwright.mechanics.layout import JOINTS, X
 from linkwright.mechanics.model import Model, coordinate_scales, model_of, pack_state
 from linkwright.theory.scope import switches_contacts
@@ -17,8 +18,6 @@ from linkwright.theory.walking.stresses import by_channel, walking_stresses
 from linkwright.theory.walking.walker import Walker
 from linkwright.trajectory import Trajectory
 
-# Constraints that are nearly redundant magnify every error in their forces, so they count as redundant too.
-_REDUNDANT_BELOW = 1e-4  # a singular value of their Jacobian, with lengths in robot sizes
 _NEAR_SINGULAR_BELOW = 0.03  # a share of the most that the same singular value reaches in the run
 
 
@@ -54,8 +53,8 @@ def self_stresses(run: Trajectory) -> SelfStresses:
     left_vectors, singular_values, _ = np.linalg.svd((jacobian * scales / robot_size)[..., model.free_dofs])
     singular_values = np.pad(singular_values, ((0, 0), (0, len(model.rows) - singular_values.shape[1])))
     peak_values = singular_values.max(axis=0)
-    is_redundant = singular_values < _REDUNDANT_BELOW
-    is_near_singular = (singular_values < _NEAR_SINGULAR_BELOW * peak_values) & (peak_values >= _REDUNDANT_BELOW)
+    is_redundant = singular_values < REDUNDANT_BELOW  # nearly redundant rows magnify every error in their forces
+    is_near_singular = (singular_values < _NEAR_SINGULAR_BELOW * peak_values) & (peak_values >= REDUNDANT_BELOW)
     multipliers = left_vectors.swapaxes(1, 2) * is_redundant[..., None]
 
     columns = [robot.joint_index(name) for name in plant.prescribed]

@@ -17,7 +17,6 @@ class ResistiveReduction:
         model = inertial.model
         self._inertial = inertial
         self.shape = inertial.shape
-        self.coordinates = inertial.coordinates
         # Differentiating by u alone keeps the work in proportion to the links, however many of them a mode moves.
         u = ca.SX.sym("u", inertial.embedding.size2())
         force = model.terms_at(inertial.at_origin._replace(velocity=inertial.embedding @ u)).force

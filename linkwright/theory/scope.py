@@ -11,6 +11,7 @@ from linkwright.core.casadi_functions import compile_function, evaluate
 from linkwright.core.errors import TheoryError
 from linkwright.core.frames import Frame
 from linkwright.elements import AddedMass, Buoyancy, Caster, Drag, Foot, JointSpring, PointSpring, Rolling
+from linkwright.mechanics.forces import joints_with_unmodelled_friction
 from linkwright.mechanics.layout import ROOT_DOFS, X
 from linkwright.mechanics.model import Model, coordinate_scales, model_of, pack_state
 from linkwright.robots.findings import some_of
@@ -95,12 +96,7 @@ def require_modelled_parts(scenario: Scenario) -> None:
                 f"{name}: actuators.{joint_name}.lag: the theory steps through each time constant, and the run is "
                 f"more than {MAX_LAGS_IN_A_RUN:,} of them long; set the lag to 0, or use the engine"
             )
-    rubbing = [
-        joint.name
-        for joint in robot.moving
-        if joint.friction and (joint.mimic.leader if joint.mimic else joint.name) not in scenario.prescribed
-    ]
-    if rubbing:
+    if rubbing := joints_with_unmodelled_friction(scenario.plant):
         raise TheoryError(
             f"{name}: joint '{rubbing[0]}' has dry friction, which the theory models only on prescribed joints; "
             f"set {some_of(f'joints.{joint}.friction = 0' for joint in rubbing)}, or use the engine"
@@ -248,8 +244,7 @@ def _run_before(run: Trajectory, row: int) -> Trajectory:
 
 def has_friction(scenario: Scenario) -> bool:
     """Return whether a foot with any friction stands on the ground."""
-    feet = [tag for tag in scenario.plant.active_elements if isinstance(tag, Foot)]
-    return any(foot.forward + foot.backward + foot.sideways > 0 for foot in feet)
+    return any(isinstance(tag, Foot) and tag.has_friction for tag in scenario.plant.active_elements)
 
 
 def drag_laws(scenario: Scenario) -> set[str]:

@@ -45,8 +45,7 @@ def stall_message(scenario: Scenario, model: Model, stall: IntegrationStalled, t
             "its prescribed joints; remove one, or leave a joint passive"
         )
     axle_rows = model.rows_of("lateral")
-    suspect_rows = axle_rows or range(len(model.rows))
-    links = ", ".join(dict.fromkeys(f"'{model.rows[row].link}'" for row in suspect_rows))
+    links = model.quoted_links(axle_rows or range(len(model.rows)))
     if model.rows_of("loop") and not axle_rows:
         return (
             f"{scenario.name}: the loops on {links} cannot follow the prescribed joints {where}: this is a singular "

@@ -7,6 +7,7 @@ import numpy as np
 from linkwright.core.arrays import Array
 from linkwright.elements import Foot
 from linkwright.mechanics.elimination import REDUNDANT_BELOW, ConstraintSpace
+from linkwright.mechanics.forces import joints_with_unmodelled_friction
 from linkwright.mechanics.linear.chart import Chart
 from linkwright.mechanics.linear.linearizer import Linearizer, LocalModel
 
@@ -157,7 +158,7 @@ def _singularity(linearizer: Linearizer, chart: Chart, local: LocalModel, held: 
     if by_row.max() < 10 * REDUNDANT_BELOW:
         return None
     rows = np.flatnonzero(by_row > 0.1 * by_row.max())
-    links = ", ".join(dict.fromkeys(f"'{linearizer.model.rows[row].link}'" for row in rows))
+    links = linearizer.model.quoted_links(rows)
     return (
         f"the constraints on {links} are redundant in this pose but not in all poses near it, so the model allows "
         "some motions that the robot cannot make"
@@ -214,13 +215,8 @@ def _actuator_omissions(linearizer: Linearizer, local: LocalModel) -> list[str]:
 def _friction_omissions(linearizer: Linearizer) -> list[str]:
     plant = linearizer.plant
     found = []
-    rubbing = [
-        f"'{joint.name}'"
-        for joint in plant.robot.moving
-        if joint.friction and (joint.mimic.leader if joint.mimic else joint.name) not in plant.prescribed
-    ]
-    if rubbing:
+    if rubbing := [f"'{name}'" for name in joints_with_unmodelled_friction(plant)]:
         found.append(f"the dry friction of {', '.join(rubbing)} has no linear model, and is left out")
-    if any(isinstance(tag, Foot) and tag.forward + tag.backward + tag.sideways for tag in plant.active_elements):
+    if any(isinstance(tag, Foot) and tag.has_friction for tag in plant.active_elements):
         found.append("the friction of feet has no linear model at rest, where it appears as a damping set by `creep`")
     return found

@@ -16,7 +16,7 @@ from linkwright.core.casadi_functions import compile_function, evaluate
 from linkwright.core.errors import TheoryError
 from linkwright.mechanics.layout import Z
 from linkwright.scenario import Scenario, load
-from linkwright.theory.actuation import actuated, shaping_actuators
+from linkwright.theory.actuation import actuated, joints_with_losses
 from linkwright.theory.equations import Equations
 from linkwright.theory.formulation import formulation_of
 from linkwright.theory.periodic.repetition import advance_in
@@ -306,7 +306,7 @@ def _duals(value: Array, tangents: Array | None = None) -> Array:
 
 def _gear_directions(scenario: Scenario, period: float) -> Mapping[str, float]:
     """Return the way in which each torque-driven joint turns whose gear has losses."""
-    lossy = [name for name, actuator in shaping_actuators(scenario.plant).items() if actuator.has_losses]
+    lossy = joints_with_losses(scenario.plant)
     if not lossy:
         return {}
     signs = directions_of_motion(scenario, predict(load(scenario, {"duration": period})).speeds).sum(axis=0)

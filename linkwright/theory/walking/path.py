@@ -16,7 +16,7 @@ from linkwright.mechanics.layout import Z
 from linkwright.robots.scale import joint_scales
 from linkwright.theory.walking.resting import Flags
 from linkwright.theory.walking.scope import require_held, walking_refusal
-from linkwright.theory.walking.stances import StancePhase, StandingPose, stance_phases, starting_pose
+from linkwright.theory.walking.stances import StancePhase, StandingPose, stance_phases, standing_at_start
 from linkwright.theory.walking.walker import Walker
 
 MAX_CYCLES = 10_000
@@ -99,7 +99,7 @@ class Walk:
         scenario = self._walker.scenario
         root = scenario.plant.in_ground_axes(scenario.start).root
         pose = np.append(root.xyz[:Z], to_rpy(root.rotation @ self._walker.start_tilt.T)[2])
-        standing = starting_pose(self._walker)
+        standing = standing_at_start(self._walker)
         for origin, last, piece in scenario.drive.gait.spans(scenario.duration):
             count = max(1, ceil((last - origin) / self.time_scale - 1e-6))
             for start, end in pairwise(np.linspace(origin, last, count + 1).tolist()):

@@ -46,7 +46,7 @@ class StancePhase(NamedTuple):
     """How the robot stands at the end."""
 
 
-def starting_pose(walker: Walker) -> StandingPose:
+def standing_at_start(walker: Walker) -> StandingPose:
     """Return how the scenario places the robot, which need not be at rest."""
     scenario = walker.scenario
     start = scenario.plant.in_ground_axes(scenario.start)
