@@ -16,10 +16,9 @@ from linkwright.robots.kinematics import RobotState
 from linkwright.robots.neighbours import pairs_apart
 from linkwright.scenario import Scenario
 from linkwright.sim.backends import backend_of
-from linkwright.sim.backends.interface import ShapeSearch
+from linkwright.sim.backends.interface import GROUND_NUMBER, ShapeSearch
 from linkwright.sim.terrain_distances import TerrainDistances
 
-_GROUND = -1
 _FOOT = 0.03  # m; a link that starts this near the ground is taken for part of a foot
 _UNDERFOOT = 0.7  # the least upward part of the normal of a surface that a foot could stand on
 
@@ -41,8 +40,8 @@ class Proximity:
         if not environment.is_plane and scenario.settings.world.ground:
             self._scenario = replace(scenario, engine_robot=_with_support_shapes(scenario.engine_robot))
         self._start = scenario.engine_start
-        self._obstacles = [(_GROUND, block) for block in environment.ground.blocks]
-        self._obstacles += [(_GROUND - 1 - number, shape) for number, shape in environment.fixed_shapes]
+        self._obstacles = [(GROUND_NUMBER, block) for block in environment.ground.blocks]
+        self._obstacles += [(GROUND_NUMBER - 1 - number, shape) for number, shape in environment.fixed_shapes]
 
     def __call__(self, posture: RobotState, distance: float) -> ClosestPoints:
         """The pairs that are within `distance`, in metres, when the robot is in `posture`."""

@@ -8,6 +8,7 @@ from linkwright.controllers.state import ClosestPoints, some_points
 from linkwright.core.frames import Frame
 from linkwright.robots.description import Robot
 from linkwright.robots.kinematics import RobotState
+from linkwright.sim.backends.interface import GROUND_NUMBER
 from linkwright.world.height_field import HeightField
 from linkwright.world.resting import COARSE, surface_points
 
@@ -47,6 +48,6 @@ class TerrainDistances:
         normals = np.column_stack([-slopes, np.ones(len(points))])
         normals /= np.linalg.norm(normals, axis=1, keepdims=True)
         distances = (points[:, 2] - heights) * normals[:, 2]
-        pairs = np.column_stack([links, np.full(len(links), -1)]).astype(int)
+        pairs = np.column_stack([links, np.full(len(links), GROUND_NUMBER)]).astype(int)
         ends = np.stack([points, points - distances[:, None] * normals], axis=1)
         return some_points(ClosestPoints(pairs, ends, normals, distances), distances < distance)

@@ -46,6 +46,9 @@ class Steps:
         return dict(zip(self.robot.link_names, self.before.frames(self.robot), strict=True))
 
 
+GROUND_NUMBER = -1
+"""What stands for the ground among the numbers of links in `ClosestPoints.links`."""
+
 Obstacles = Sequence[tuple[int, Shape]]
 """Fixed shapes, placed in the world, each with the negative number that stands for it in `ClosestPoints.links`."""
 

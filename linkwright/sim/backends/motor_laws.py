@@ -6,6 +6,19 @@ import numpy as np
 
 from linkwright.core.arrays import Array
 from linkwright.robots.actuator import NEARLY_FULL_VOLTAGE, Actuator
+from linkwright.scenario import Scenario
+
+
+def prescribed_start_speeds(scenario: Scenario) -> Array:
+    """Return the speeds at which the prescribed joints start, in SI units and within their limits."""
+    robot, drive = scenario.engine_robot, scenario.drive
+    columns = [robot.joint_index(name) for name in drive.prescribed]
+    if drive.prescribed_on_gait:
+        speeds = drive.gait.state(0.0)[1, drive.modes.is_prescribed]
+    else:
+        speeds = scenario.engine_start.speeds[columns]
+    limits = np.array([robot.moving[column].speed for column in columns])
+    return speeds.clip(-limits, limits)
 
 
 class MotorLine(NamedTuple):

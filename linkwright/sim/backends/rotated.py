@@ -4,9 +4,9 @@ Only the engine sees it. Controllers, elements, sensors and the recorder stay in
 code with a world direction built in needs no rotating, and any change in the run is the engine's.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -20,6 +20,7 @@ from linkwright.robots.kinematics import RobotState, state_in_axes
 from linkwright.scenario import Scenario
 from linkwright.scenario.rotation import rotated_scene
 from linkwright.sim.backends.interface import Backend, Command, ForceSource, Obstacles, ShapeSearch, Steps
+from linkwright.sim.backends.surroundings import StepSurroundings
 from linkwright.trajectory.events import EventLog
 from linkwright.world.contacts import Contacts, Surroundings, contacts_in_axes
 
@@ -35,20 +36,6 @@ def rotated_backend(engine: type[Backend], angle: float) -> type[Backend]:
         heading = angle
 
     return Rotated
-
-
-class _RotatedSurroundings:
-    def __init__(self, surroundings: Surroundings, axes: Array) -> None:
-        self._surroundings = surroundings
-        self._axes = axes
-
-    @cached_property
-    def contacts(self) -> Contacts:
-        return contacts_in_axes(self._surroundings.contacts, self._axes)
-
-    @cached_property
-    def objects(self) -> Mapping[str, Frame]:
-        return {name: in_axes(frame, self._axes) for name, frame in self._surroundings.objects.items()}
 
 
 class RotatedBackend(Backend):
@@ -123,7 +110,11 @@ class RotatedBackend(Backend):
         return self._engine.efforts()
 
     def surroundings(self) -> Surroundings:
-        return _RotatedSurroundings(self._engine.surroundings(), self._axes)
+        rotated = self._engine.surroundings()
+        return StepSurroundings(
+            lambda: contacts_in_axes(rotated.contacts, self._axes),
+            lambda: {name: in_axes(frame, self._axes) for name, frame in rotated.objects.items()},
+        )
 
     def cast_rays(self, starts: Array, ends: Array) -> Array:
         return self._engine.cast_rays(starts @ self._axes.T, ends @ self._axes.T)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from linkwright.core.arrays import Array
 from linkwright.robots.actuator import IDEAL
-from linkwright.sim.backends.motor_laws import GearLosses
+from linkwright.sim.backends.motor_laws import GearLosses, prescribed_start_speeds
 from linkwright.sim.backends.mujoco.document import add
 from linkwright.sim.backends.mujoco.efforts import PrescribedEfforts
 from linkwright.sim.backends.mujoco.mjcf import Mjcf
@@ -147,14 +147,8 @@ class Drives:
 
     def start_speeds(self) -> Array:
         """Return the speeds at which the `held_dofs` start."""
-        scenario, units = self._model.scenario, self._model.mjcf.joint_units
-        drive = scenario.drive
-        if drive.prescribed_on_gait:
-            speeds = drive.gait.state(0.0)[1, drive.modes.is_prescribed]
-        else:
-            speeds = scenario.engine_start.speeds[self._prescribed]
-        limits = np.array([self._model.robot.moving[column].speed for column in self._prescribed])
-        return (self._gearing @ (speeds.clip(-limits, limits) / units[self._prescribed]))[self._held]
+        speeds = prescribed_start_speeds(self._model.scenario) / self._model.mjcf.joint_units[self._prescribed]
+        return (self._gearing @ speeds)[self._held]
 
     def too_fast(self, commands: Array, speeds: Array) -> NDArray[np.bool_] | None:
         """Return where torques would push joints past their speed limits, or None if they do so nowhere."""

@@ -12,12 +12,11 @@ from linkwright.sim.backends.mujoco.model import CompiledModel
 
 def add_sites(mjcf: Mjcf, sites: Sequence[Site]) -> dict[Site, str]:
     """Give each site a massless body, since MuJoCo applies forces at centres of mass. Return the bodies' names."""
-    return {
-        site: mjcf.add_frame(mjcf.bodies[site.link], f"{site.link}/site {number}", site.xyz, site.rotation).attrib[
-            "name"
-        ]
-        for number, site in enumerate(sites)
-    }
+    names = {}
+    for number, site in enumerate(sites):
+        body = mjcf.add_frame(mjcf.bodies[site.link], f"{site.link}/site {number}", site.xyz, site.rotation)
+        names[site] = body.attrib["name"]
+    return names
 
 
 class SiteAccess:

@@ -8,14 +8,12 @@ from linkwright.controllers.state import ClosestPoints
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.meshes import require_collision_meshes
 from linkwright.scenario import Scenario
-from linkwright.sim.backends.interface import Obstacles
+from linkwright.sim.backends.interface import GROUND_NUMBER, Obstacles
 from linkwright.sim.backends.mujoco.document import add
 from linkwright.sim.backends.mujoco.geoms import geom_attributes
 from linkwright.sim.backends.mujoco.mjcf import Mjcf
 from linkwright.sim.backends.mujoco.model import CompiledModel
 from linkwright.sim.backends.units import units_of
-
-_GROUND = -1  # stands for the ground among the numbers of links
 
 
 class MuJoCoShapeSearch:
@@ -65,15 +63,16 @@ class MuJoCoShapeSearch:
         near[:, : len(rows)] &= np.broadcast_to(pairs, (count, count))[np.ix_(rows, rows)]
         heights = (centres - d.geom_xpos[self._plane]) @ d.geom_xmat[self._plane, 2::3]
         near_ground = (heights - radii <= distance)[: len(rows)] & np.broadcast_to(grounded, count)[rows]
-        candidates = np.argwhere(near).tolist() + [[first, _GROUND] for first in np.flatnonzero(near_ground).tolist()]
+        candidates = np.argwhere(near).tolist()
+        candidates += [[first, GROUND_NUMBER] for first in np.flatnonzero(near_ground).tolist()]
 
         links, points, distances = [], [], []
         beyond = distance + 1e-9 * model.size
         for first, second in candidates:
-            ends, other = np.zeros(6), self._plane if second == _GROUND else self._geoms[second]
+            ends, other = np.zeros(6), self._plane if second == GROUND_NUMBER else self._geoms[second]
             gap = mujoco.mj_geomDistance(m, d, self._geoms[first], other, beyond, ends)
             if gap <= distance:
-                links.append((self._owners[first], _GROUND if second == _GROUND else self._owners[second]))
+                links.append((self._owners[first], GROUND_NUMBER if second == GROUND_NUMBER else self._owners[second]))
                 points.append(ends)
                 distances.append(gap)
         found, gaps = np.reshape(points, (-1, 2, 3)), np.array(distances)

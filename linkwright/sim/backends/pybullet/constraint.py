@@ -1,4 +1,4 @@
-"""The base class of the constraints that PyBullet solves itself: ground contacts and closed loops."""
+"""The base class of the constraints that PyBullet solves itself: contacts, closed loops and the gears of rotors."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -17,7 +17,13 @@ from linkwright.sim.backends.pybullet.axles import WheelFriction
 from linkwright.sim.backends.pybullet.body import Probe
 from linkwright.sim.backends.pybullet.constraint import EngineConstraint
 from linkwright.sim.backends.pybullet.contact_table import constrained_frames
-from linkwright.sim.backends.pybullet.coulomb import SLIP_SPEED, ContactLoad, StickingThreshold, obeys_coulomb
+from linkwright.sim.backends.pybullet.coulomb import (
+    SLIP_SPEED,
+    ContactLoad,
+    StickingThreshold,
+    all_joints_prescribed,
+    obeys_coulomb,
+)
 from linkwright.sim.backends.pybullet.feet import FootFriction
 from linkwright.sim.backends.pybullet.fields import CONTACT_DISTANCE, CONTACT_LINK, LINK_POSITION
 from linkwright.sim.backends.pybullet.foot_errors import FootErrors
@@ -90,7 +96,7 @@ class GroundContacts(EngineConstraint):
         """For each wheel with any friction, by its probe's index, that coefficient and what sets it."""
         self._casters = {index for index, tag in supports if isinstance(tag, Caster)}
         self._sticking = StickingThreshold(world)
-        self._all_prescribed = len(self.scenario.prescribed) == len(self.robot.independent) > 0
+        self._all_prescribed = all_joints_prescribed(self.scenario)
         self._link_names = {index: tag.link for index, tag in supports}
         self._link_count = 1 + self.client.getNumJoints(self.body)
         self._axles_locked: bool | None = None

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from linkwright.robots.kinematics import carrying_joints
 from linkwright.robots.scale import joint_scales
+from linkwright.scenario import Scenario
 from linkwright.sim.backends.pybullet.residuals import SLIDING
 from linkwright.sim.backends.pybullet.world import ROOT_ANGULAR_VELOCITY, SPEEDS, RawState, World
 
@@ -18,8 +19,15 @@ SLIP_SPEED = 2e-3
 """The speed, in robot sizes a second, above which a contact always counts as sliding. It is more than the contact
 solver leaves unresolved, which shrinks with the time step."""
 
-_STICKING_SPEED = 1e-7  # robot sizes a second; below this a contact always counts as sticking
+STICKING_SPEED = 1e-7
+"""The speed, in robot sizes a second, below which a contact always counts as sticking."""
+
 _STICKING_FRACTION = 0.01  # of the speed of the joints that carry a contact
+
+
+def all_joints_prescribed(scenario: Scenario) -> bool:
+    """Return whether the robot has joints, and the motion of every one is given."""
+    return len(scenario.prescribed) == len(scenario.engine_robot.independent) > 0
 
 
 class StickingThreshold:
@@ -27,9 +35,6 @@ class StickingThreshold:
 
     The finite time step alone makes a contact seem to move, in proportion to the speed of the joints that carry it.
     """
-
-    least_speed = _STICKING_SPEED
-    """The threshold for a contact that no joint carries."""
 
     def __init__(self, world: World) -> None:
         self._world = world
@@ -51,7 +56,7 @@ class StickingThreshold:
             scales = dict(ChainMap(scales, *(self._carrying_scales[name] for name in world.loaded_links)))
         rate += sum(abs(speeds[column]) / scale for column, scale in scales.items())
         most = SLIP_SPEED + (world.time_step * rate**2 if world.is_standing else 0.0)
-        return min(_STICKING_SPEED + _STICKING_FRACTION * rate, most)
+        return min(STICKING_SPEED + _STICKING_FRACTION * rate, most)
 
 
 class ContactLoad(NamedTuple):

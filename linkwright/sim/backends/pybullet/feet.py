@@ -54,7 +54,7 @@ class FootFriction:
         self._client = world.client
         self._body = world.body
         self.tags = dict(feet)
-        self._gravity = (hypot(*world.scenario.settings.world.gravity) or 9.81) / world.units.length
+        self._gravity = world.typical_gravity / world.units.length
         self._contacts: dict[int, _FootContact] = {}
         self._headings: dict[int, tuple[float, float]] = {}
         """The cosine and sine of each foot's heading at the last `update`."""

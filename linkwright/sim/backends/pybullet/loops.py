@@ -13,7 +13,7 @@ from linkwright.sim.backends.pybullet.constraint import EngineConstraint
 from linkwright.sim.backends.pybullet.fields import LINK_POSITION, LINK_VELOCITY
 from linkwright.sim.backends.pybullet.residuals import ROUNDING
 from linkwright.sim.backends.pybullet.solver import ConstraintSolver
-from linkwright.sim.backends.pybullet.world import POSITIONS, ROOT_POSITION, ROOT_QUATERNION, UNLIMITED, RawState, World
+from linkwright.sim.backends.pybullet.world import UNLIMITED, RawState, World, with_speeds_of
 from linkwright.trajectory.events import EventLog
 
 # Each loop has two consecutive probes: one on its `link`, and one on its `to_link`.
@@ -76,10 +76,7 @@ class LoopConstraints(EngineConstraint):
         PyBullet's own residual can overlook this error, so the robot is put back in the old pose to measure it.
         """
         world = self.world
-        old_pose_new_velocity = list(after)
-        for part in (ROOT_POSITION, ROOT_QUATERNION, POSITIONS):
-            old_pose_new_velocity[part] = before[part]
-        world.restore(tuple(old_pose_new_velocity))
+        world.restore(with_speeds_of(after, before))
         states = self.probe_states(with_velocity=True)
         world.restore(after)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from linkwright.core.arrays import Array
 from linkwright.robots.scale import joint_scales
-from linkwright.sim.backends.motor_laws import GearLosses, MotorLine
+from linkwright.sim.backends.motor_laws import GearLosses, MotorLine, prescribed_start_speeds
 from linkwright.sim.backends.pybullet.client import pybullet
 from linkwright.sim.backends.pybullet.fields import JOINT_SPEED
 from linkwright.sim.backends.pybullet.gears import Gears, followers_of
@@ -76,7 +76,6 @@ class PrescribedMotors(Motors):
         self._gearing = gearing[:, [robot.independent.index(name) for name in self.drive.prescribed]]
         """The rate of each moving joint for a unit rate of each driven joint."""
         self._joint_scales = joint_scales(robot, world.size)
-        self._speed_limits = np.array([joint.speed for joint in self.joints])
         self._effort_limits = np.array([joint.effort for joint in self.joints])
 
         self._trains: dict[int, _DriveTrain] = {}
@@ -127,11 +126,7 @@ class PrescribedMotors(Motors):
 
     @property
     def start_speeds(self) -> list[float]:
-        if self.drive.prescribed_on_gait:
-            speeds = self.drive.gait.state(0.0)[1, self.drive.modes.is_prescribed]
-        else:
-            speeds = self.world.scenario.engine_start.speeds[self.columns]
-        speeds = speeds.clip(-self._speed_limits, self._speed_limits)
+        speeds = prescribed_start_speeds(self.world.scenario)
         return (self._gearing @ speeds / self.world.joint_units)[self._controlled].tolist()
 
     def before_impulse(self) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from linkwright.robots.scale import joint_scales
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.pybullet.constraint import EngineConstraint
-from linkwright.sim.backends.pybullet.fields import JOINT_SPEED
+from linkwright.sim.backends.pybullet.fields import JOINT_POSITION, JOINT_SPEED
 from linkwright.sim.backends.pybullet.solver import ConstraintSolver
 from linkwright.sim.backends.pybullet.world import SPEEDS, UNLIMITED, RawState, World, let_move_freely
 
@@ -46,7 +46,6 @@ class Flywheels:
         )
         let_move_freely(client, self.body)
         client.setJointMotorControlArray(self.body, self.indices, client.VELOCITY_CONTROL, forces=[0.0] * count)
-        self.inertias = []
         self._gears = []
         for index, (name, column, joint) in enumerate(zip(names, self.columns, self.joints, strict=True)):
             unit = float(world.effort_units[column] / world.joint_units[column])
@@ -56,7 +55,6 @@ class Flywheels:
                 world.body, joint, self.body, index, client.JOINT_GEAR, _AXIS, _ORIGIN, _ORIGIN
             )
             client.changeConstraint(gear, gearRatio=-1.0, maxForce=UNLIMITED**2)
-            self.inertias.append(inertia)
             self._gears.append(gear)
         self._zeros = [(0.0,)] * count
 
@@ -105,7 +103,8 @@ class Rotors(EngineConstraint):
 
     def during_impulse(self, force: float) -> None:
         """Set the speeds in the first substep alone, so that later ones take out what the gears yielded in it."""
-        if [state[0] for state in self.client.getJointStates(self.body, self._flywheels.joints)] == self._start:
+        states = self.client.getJointStates(self.body, self._flywheels.joints)
+        if [state[JOINT_POSITION] for state in states] == self._start:
             self.before_step()
 
     def before_step(self) -> None:

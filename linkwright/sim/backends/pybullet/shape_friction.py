@@ -14,7 +14,13 @@ from dataclasses import dataclass
 from math import dist, hypot
 from typing import NamedTuple
 
-from linkwright.sim.backends.pybullet.coulomb import ContactLoad, StickingThreshold, obeys_coulomb
+from linkwright.sim.backends.pybullet.coulomb import (
+    STICKING_SPEED,
+    ContactLoad,
+    StickingThreshold,
+    all_joints_prescribed,
+    obeys_coulomb,
+)
 from linkwright.sim.backends.pybullet.feet import TURNING_GAIN
 from linkwright.sim.backends.pybullet.friction_law import FrictionLaw
 from linkwright.sim.backends.pybullet.surfaces import ContactSurface, Motion, Pair, Surfaces, Touch, combined_friction
@@ -59,9 +65,9 @@ class ShapeFriction:
         self._surfaces = surfaces
         self._law = law
         self._sticking = StickingThreshold(world)
-        self._least_speed = self._sticking.least_speed * world.size_in_units
+        self._least_speed = STICKING_SPEED * world.size_in_units
         self._gravity = surfaces.gravity
-        self._all_prescribed = len(world.scenario.prescribed) == len(world.robot.independent) > 0
+        self._all_prescribed = all_joints_prescribed(world.scenario)
         self._direct = False
         """Whether the present attempt is the direct solver's."""
         self._corrections: dict[Pair, list[_Correction]] = {}

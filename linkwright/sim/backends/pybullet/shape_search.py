@@ -13,13 +13,12 @@ from linkwright.robots.description import Link
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.meshes import require_collision_meshes
 from linkwright.scenario import Scenario
-from linkwright.sim.backends.interface import Obstacles
+from linkwright.sim.backends.interface import GROUND_NUMBER, Obstacles
 from linkwright.sim.backends.pybullet.body import principal_inertia
 from linkwright.sim.backends.pybullet.colliders import Collider, RoundedDisc, convex_colliders, create_collider
 from linkwright.sim.backends.pybullet.hull_grid import GriddedHull
 from linkwright.sim.backends.pybullet.world import World
 
-_GROUND = -1  # stands for the ground in a pair of numbers
 _ROOT = -1  # PyBullet's index of the root link
 _NO_BODY = -1  # in a query about a shape that belongs to no body
 
@@ -77,12 +76,13 @@ class PyBulletShapeSearch:
         link_poses = self._link_poses()
         poses = [link_poses[index] for index in self._piece_links] + self._fixed_poses
 
+        numbers = self._link_numbers
         links = []
         points = []
         normals = []
         distances = []
         for first, second in self._near_pieces(poses, distance, pairs, grounded):
-            if second == _GROUND:
+            if second == GROUND_NUMBER:
                 other: dict[str, object] = {"bodyB": world.ground}
             else:
                 other = {
@@ -99,7 +99,7 @@ class PyBulletShapeSearch:
                 collisionShapeOrientationA=poses[first][1],
                 **other,
             ):
-                links.append((self._link_numbers[first], _GROUND if second == _GROUND else self._link_numbers[second]))
+                links.append((numbers[first], GROUND_NUMBER if second == GROUND_NUMBER else numbers[second]))
                 points.append((on_first, on_second))
                 normals.append(normal)
                 distances.append(gap)
@@ -140,7 +140,7 @@ class PyBulletShapeSearch:
         near_ground = (low[: len(rows), 2] - floor <= distance) & np.broadcast_to(grounded, count)[rows]
         firsts, seconds = near.nonzero()
         between_links = list(zip(firsts.tolist(), seconds.tolist(), strict=True))
-        return between_links + [(first, _GROUND) for first in near_ground.nonzero()[0].tolist()]
+        return between_links + [(first, GROUND_NUMBER) for first in near_ground.nonzero()[0].tolist()]
 
     def close(self) -> None:
         self._world.close()

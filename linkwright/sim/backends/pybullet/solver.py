@@ -147,7 +147,7 @@ class ConstraintSolver:
 
     def _most_softness(self, size: float, mass: float, time_step: float) -> float:
         """Return the softness at which a body sinks as far as it may. `size` is in m, `mass` in PyBullet's units."""
-        fall_per_step = (math.hypot(*self._world.scenario.settings.world.gravity) or 9.81) * time_step**2
+        fall_per_step = self._world.typical_gravity * time_step**2
         return _MOST_SINKING * size / fall_per_step * CONTACT_ERP / mass
 
     def configure(self, time_step: float) -> None:

@@ -18,21 +18,14 @@ from linkwright.core.arrays import cross
 from linkwright.elements import Foot, Rolling, Wheel
 from linkwright.sim.backends.pybullet.client import pybullet
 from linkwright.sim.backends.pybullet.constraint import EngineConstraint
+from linkwright.sim.backends.pybullet.coulomb import all_joints_prescribed
+from linkwright.sim.backends.pybullet.fields import CONTACT_BODIES, CONTACT_FRICTIONS, CONTACT_LOAD
 from linkwright.sim.backends.pybullet.solver import ConstraintSolver
 from linkwright.sim.backends.pybullet.surfaces import ContactSurface, Surfaces
 from linkwright.sim.backends.pybullet.vectors import ZERO, Vector, plus, scaled
 from linkwright.sim.backends.pybullet.world import World
 
-_GRIPS = (
-    0.025,
-    0.08,
-    0.08,
-    0.25,
-    0.25,
-    0.25,
-    0.08,
-    0.08,
-)  # the coefficient that PyBullet has in each attempt at a step
+_GRIPS = (0.025, 0.08, 0.08, 0.25, 0.25, 0.25, 0.08, 0.08)  # PyBullet's coefficient in each attempt at a step
 _MOST_SHARE = 0.5  # of the true coefficient, if that is less
 _MOST_USE = 0.4  # of that friction; if the net force takes more, the robot may be creeping
 _LONGEST_PAUSE = 256  # steps that pass before a robot that keeps sliding is tried again
@@ -77,10 +70,10 @@ class StandingFriction(EngineConstraint):
 
     @property
     def active(self) -> bool:
-        scenario, robot = self.scenario, self.robot
-        all_prescribed = len(scenario.prescribed) == len(robot.independent) > 0
-        has_wheels = any(isinstance(tag, Wheel | Rolling) for tag in robot.tags)
-        return all_prescribed and scenario.free_base and scenario.settings.world.ground and not has_wheels
+        scenario = self.scenario
+        stands = scenario.free_base and scenario.settings.world.ground
+        has_wheels = any(isinstance(tag, Wheel | Rolling) for tag in self.robot.tags)
+        return stands and all_joints_prescribed(scenario) and not has_wheels
 
     def attach_with(self, world: World, solver: ConstraintSolver, surfaces: Surfaces) -> None:
         """Like `attach`, once the `surfaces` have been given their friction."""
@@ -154,7 +147,9 @@ class StandingFriction(EngineConstraint):
 
     @property
     def _touches_free_object(self) -> bool:
-        pairs = (point[1:3] for point in self.world.contact_points() if point[9] > 0) if self._free_bodies else ()
+        if not self._free_bodies:
+            return False
+        pairs = (point[CONTACT_BODIES] for point in self.world.contact_points() if point[CONTACT_LOAD] > 0)
         return any(self.body in pair and not self._free_bodies.isdisjoint(pair) for pair in pairs)
 
     def _contacts(self, points: Any) -> list[_Contact]:
@@ -183,7 +178,7 @@ class StandingFriction(EngineConstraint):
                 all_added = False
         for contact, friction in zip(contacts, frictions, strict=True):
             size = hypot(*friction)
-            contact.point[10:] = size, scaled(friction, contact.sign / (size or 1.0)), 0.0, ZERO
+            contact.point[CONTACT_FRICTIONS] = size, scaled(friction, contact.sign / (size or 1.0)), 0.0, ZERO
         return all_added
 
     def _reduced(self, link: int, grip: float) -> float:
@@ -215,9 +210,8 @@ class StandingFriction(EngineConstraint):
         arms = (positions - positions.mean(axis=0)) / self.world.size_in_units
         wrenches = np.concatenate([np.broadcast_to(np.eye(3), (len(links), 3, 3)), cross(arms[:, None], np.eye(3))], 2)
         along_normal = normals[:, :, None] * normals[:, None]
-        across = (np.eye(3) - along_normal) * np.array([self._grips[link].coefficient > 0 for link in links])[
-            :, None, None
-        ]
+        has_friction = np.array([self._grips[link].coefficient > 0 for link in links])
+        across = (np.eye(3) - along_normal) * has_friction[:, None, None]
         readiness = loads[:, None, None] * (across + _KEEP_LOADS * along_normal)
         net = np.einsum("pa,paw->w", frictions, wrenches)
         multipliers = np.linalg.lstsq(np.einsum("paw,pab,pbv->wv", wrenches, readiness, wrenches), net, rcond=1e-9)[0]

@@ -44,7 +44,7 @@ class Treads:
         self._client = world.client
         self._body = world.body
         self.tags = dict(wheels)
-        self._gravity = (hypot(*world.scenario.settings.world.gravity) or 9.81) / world.units.length
+        self._gravity = world.typical_gravity / world.units.length
         self._planes = {index: world.add_private_plane(index, erp=1.0) for index in self.tags}
         self._radii = {index: wheel.radius / world.units.length for index, wheel in wheels}
         self._rims = [

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
+from math import hypot
 from typing import Any
 
 import numpy as np
@@ -119,6 +120,8 @@ class World:
         self.effort_units = self.units.torque / self.joint_units
         """For each moving joint, PyBullet's unit of torque or force, in N·m or N."""
         environment, settings = scenario.environment, scenario.settings.world
+        self.typical_gravity = hypot(*settings.gravity) or 9.81
+        """The strength of gravity in m/s² or, without any, the Earth's. It scales gains and tolerances."""
         self.axes = environment.ground.axes
         """The rotation from PyBullet's axes to the world's."""
         self.is_sloping = environment.ground.is_sloping
