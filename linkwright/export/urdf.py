@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from linkwright.core.rotations import to_rpy
 from linkwright.export.losses import Exported, with_header
-from linkwright.export.urdf_losses import NO_BOUND, urdf_losses
+from linkwright.export.urdf_losses import NO_BOUND, lacks_mesh, needs_bounds, urdf_losses
 from linkwright.robots.description import Joint, Link, Shape
 from linkwright.robots.mesh_files import is_missing
 from linkwright.scenario import Scenario
@@ -48,7 +48,7 @@ def _add_link(root: Element, link: Link, materials: dict[tuple[float, ...], str]
     entries = zip(("ixx", "ixy", "ixz", "iyy", "iyz", "izz"), link.inertia[np.triu_indices(3)], strict=True)
     _add(inertial, "inertia", **dict(entries))
     for shape in _plain_shapes(link.visuals):
-        if not (shape.file and is_missing(shape.file)):
+        if not lacks_mesh(shape):
             visual = _add_shape(element, "visual", shape, folder)
             if shape.rgba:
                 _add(SubElement(visual, "material", name=materials[shape.rgba]), "color", rgba=shape.rgba)
@@ -94,7 +94,7 @@ def _mesh_path(file: str, folder: Path) -> str:
 
 
 def _add_joint(root: Element, joint: Joint) -> None:
-    has_bounds = joint.kind == "prismatic" or math.isfinite(joint.lower) or math.isfinite(joint.upper)
+    has_bounds = needs_bounds(joint)
     kind = "continuous" if joint.kind == "revolute" and not has_bounds else joint.kind
     element = SubElement(root, "joint", name=joint.name, type=kind)
     SubElement(element, "parent", link=joint.parent)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from xml.etree import ElementTree
 
 from linkwright.export.losses import Loss, controller_name, counted, named, scenario_losses
-from linkwright.robots.description import Robot
+from linkwright.robots.description import Joint, Robot, Shape
 from linkwright.robots.mesh_files import is_missing
 from linkwright.scenario import Scenario
 from linkwright.world.environment import WorldConfig
@@ -15,6 +15,16 @@ NO_BOUND = 1e9
 """What is written for a joint's bound, in m or rad, where it has none. Most readers of URDF refuse `inf`."""
 
 _KEPT_OR_NAMED = ("link", "joint", "material", "linkwright")
+
+
+def needs_bounds(joint: Joint) -> bool:
+    """Return whether a joint is written with a lower and an upper bound, which URDF asks of every prismatic one."""
+    return joint.kind == "prismatic" or math.isfinite(joint.lower) or math.isfinite(joint.upper)
+
+
+def lacks_mesh(shape: Shape) -> bool:
+    """Return whether a shape is a mesh whose file cannot be found."""
+    return bool(shape.file) and is_missing(shape.file)
 
 
 def urdf_losses(scenario: Scenario) -> Iterator[Loss]:
@@ -41,13 +51,10 @@ def urdf_losses(scenario: Scenario) -> Iterator[Loss]:
 def _limit_losses(robot: Robot) -> Iterator[Loss]:
     unbounded, unlimited = [], []
     for joint in robot.moving:
-        bounds, limits = (
-            [*map(math.isfinite, pair)] for pair in ((joint.lower, joint.upper), (joint.effort, joint.speed))
-        )
-        has_bounds = joint.kind == "prismatic" or any(bounds)
-        if has_bounds and not all(bounds):
+        if needs_bounds(joint) and not (math.isfinite(joint.lower) and math.isfinite(joint.upper)):
             unbounded.append(joint.name)
-        if (has_bounds or any(limits)) and not all(limits):
+        has_limits = math.isfinite(joint.effort), math.isfinite(joint.speed)
+        if (needs_bounds(joint) or any(has_limits)) and not all(has_limits):
             unlimited.append(joint.name)
     if unbounded:
         yield Loss("unbounded joints", f"±{NO_BOUND:g} stands for no bound on {named('joint', unbounded)}")
@@ -64,9 +71,7 @@ def _file_losses(robot: Robot) -> Iterator[Loss]:
     others.update(part.tag for tag in ("safety_controller", "calibration") for part in root.findall(f"joint/{tag}"))
     if others:
         yield Loss("other tools' elements", ", ".join(f"{count} <{tag}>" for tag, count in others.items()))
-    if unseen := [link.name for link in robot.links for shape in link.visuals if shape.file and is_missing(shape.file)]:
+    if unseen := [link.name for link in robot.links if any(map(lacks_mesh, link.visuals))]:
         yield Loss("meshes", f"visual meshes of {named('link', unseen)} cannot be found, and are left out")
-    if lost := [
-        link.name for link in robot.links for shape in link.collisions if shape.file and is_missing(shape.file)
-    ]:
+    if lost := [link.name for link in robot.links if any(map(lacks_mesh, link.collisions))]:
         yield Loss("meshes", f"collision meshes of {named('link', lost)} cannot be found; correct their paths")
