@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linkwright.core.arrays import Array, cross
-from linkwright.core.rotations import axis_angle, frame_along, to_rpy
+from linkwright.core.rotations import axis_angle, frame_along, frame_with_z, to_rpy
 from linkwright.elements import Rolling, Support
 from linkwright.mechanics.layout import ANGULAR, LINEAR, PITCH, ROLL, YAW
 from linkwright.robots.kinematics import RobotState, carrying_joints, state_in_axes
@@ -125,7 +125,7 @@ def chart_for(plant: Plant, posture: RobotState) -> Chart:
     has_vertical = plant.ground or any(plant.gravity)
     spin = root.angular_velocity
     if not has_vertical and np.hypot(*spin[:2]) > 1e-9 * abs(spin[2]):
-        world_axes = frame_along(spin)[:, [1, 2, 0]]
+        world_axes = frame_with_z(spin)
         notes.append("z, and the axis of the yaw, are along the root's angular velocity")
     pitch_last = bool(abs(world_axes[:, 2] @ root.rotation[:, 0]) > _STEEP)
     if pitch_last:

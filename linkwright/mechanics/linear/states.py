@@ -9,7 +9,7 @@ from linkwright.elements import Rolling
 from linkwright.mechanics.elimination import REDUNDANT_BELOW, ConstraintSpace
 from linkwright.mechanics.layout import PITCH, ROLL, ROOT_DOFS, YAW, X, Y, Z
 from linkwright.mechanics.model import coordinate_scales
-from linkwright.robots.inertia import unit_motions
+from linkwright.robots.kinematics import frames_at_zero
 from linkwright.robots.plant import Plant
 from linkwright.robots.wheels import spin_joint
 
@@ -114,7 +114,7 @@ def _wheel_radii(plant: Plant) -> dict[str, float]:
     wheels = robot.tagged(Rolling) if plant.ground else ()
     if not wheels:
         return {}
-    frames = dict(zip(robot.link_names, unit_motions(robot, np.zeros(len(robot.moving))), strict=True))
+    frames = frames_at_zero(robot)
     radii = {}
     for wheel in wheels:
         if joint := spin_joint(robot, wheel.link):

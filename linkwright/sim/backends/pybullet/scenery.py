@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linkwright.core.arrays import Array
-from linkwright.core.errors import InputError
+from linkwright.core.errors import InputError, errors_about
 from linkwright.core.frames import Frame, in_axes
 from linkwright.core.rotations import to_quaternion
 from linkwright.robots.neighbours import pairs_apart
@@ -76,14 +76,12 @@ class Scenery:
             shape, centre = create_height_field(self._client, ground.height_field, units)
             self._add_fixed(shape, in_axes(_at(centre), ground.height_field.axes.T), None, groups)
         for item in environment.objects:
-            try:
+            with errors_about(f"world.objects: '{item.name}'"):
                 if item.is_free:
                     self._add_free(item)
                 else:
                     for shape in self._fixed_shapes(item):
                         self._add_fixed(shape, in_axes(item.start, world.axes), item, groups)
-            except InputError as error:
-                raise InputError(f"world.objects: '{item.name}': {error}") from None
         if self._has_groups:
             self._group_robot()
 
