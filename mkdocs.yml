@@ -44,9 +44,10 @@ plugins:
         python:
           paths: [.]
           options:
+            docstring_section_style: list
             filters: ["!^_", "!^model_config$"]
             inherited_members: true
-            members_order: source
+            members_order: [__all__, source]
             merge_init_into_class: true
             separate_signature: true
             show_bases: false
@@ -55,7 +56,7 @@ plugins:
             show_source: false
             show_symbol_type_heading: true
             signature_crossrefs: true
-            docstring_section_style: list
+            summary: {classes: true, functions: true}
 
 nav:
   - Start:
@@ -67,7 +68,7 @@ nav:
           - Design a gait: tutorials/gait.md
           - Run a study: tutorials/study.md
       - Looking at results:
-          - workbench.md
+          - The workbench: workbench.md
           - viewing.md
           - notebooks.md
   - Guides:
