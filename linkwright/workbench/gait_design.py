@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from linkwright.analysis.gaits.objectives import GaitSpecification
 from linkwright.analysis.gaits.optimum import optimize
-from linkwright.analysis.gaits.starting_gaits import from_joints, initial_gaits, with_gait
+from linkwright.analysis.gaits.starting_gaits import from_joints, initial_gaits, start_shape, with_gait
 from linkwright.analysis.gaits.systems import RobotSystem
 from linkwright.controllers.gait import fourier_basis
 from linkwright.core.arrays import Array, frozen
@@ -79,7 +79,7 @@ class GaitDesign:
             self._joints = _gait_joints(require_scenario(scenario))
             original, self._omega = _starting_path(scenario, self._joints)
             self._base = load(scenario, {"description": "A gait designed by hand"})
-            still = with_gait(self._base, self._joints, _TO_COEFFICIENTS @ original[[0] * _HANDLES], self._omega)
+            still = self._scenario_of(np.outer(np.eye(_HANDLES)[0], start_shape(scenario, self._joints)))
             reduction = _reduction_for_design(still)
         except TheoryError as error:
             raise TheoryError(
@@ -89,8 +89,9 @@ class GaitDesign:
         self._plane = plane = GaitPlane(scenario, reduction, original[:-1])
         self._heights = HeightFunctions(still, reduction, plane, original[::_CURVE_STEP])
         self._predictor = CyclePredictor(still, reduction)
-        self._gait = self._through(plane.clamped(original[:-1:_PATH_STEP]))
-        self._predictor.warm_up(self._gait.scenario)
+        handles = plane.clamped(original[:-1:_PATH_STEP])
+        self._predictor.warm_up(self._scenario_of(_TO_COEFFICIENTS @ handles))
+        self._gait = self._through(handles)
         self.axis_labels = plane.labels
         self.bounds = frozen(np.column_stack([plane.region.low, plane.region.high]))
         self.components = self._heights.components
@@ -169,7 +170,7 @@ class GaitDesign:
         aim = "efficiency, with no net turn"
         if gait.figures.objective == "attitude":
             attitude = to_rpy(gait.ghost.states.root.rotation[-1])
-            aim = "the least energy that makes the same turn, from rest to rest in the same starting shape"
+            aim = "the energy that it takes to reach the same attitude, from rest to rest in the same starting shape"
         optimum = optimize(
             _without_inertia_on_feet(scenario),
             gait.figures.objective,
@@ -178,20 +179,24 @@ class GaitDesign:
             progress=progress or (lambda iteration, value: None),
         )
         design = GaitDesign(load(optimum.scenario, {"theory.inertia": scenario.settings.theory.inertia}))
-        notes = [f"Optimised for {aim}, in {optimum.iterations} iterations."]
+        notes = [f"This design began as the gait that is best for {aim}."]
         found = design.figures.efficiency
         if found is None or abs(found / optimum.objective - 1) > 5e-3:
-            notes.append(f"Without inertia, as the optimiser sees it, the efficiency is {optimum.objective:.3g}.")
+            cause = "leaves out inertia" if attitude is None else "counts a turn beyond half a turn in full"
+            notes.append(f"The optimiser, which {cause}, gave it an efficiency of {optimum.objective:.3g}.")
         if optimum.scenario.duration > 1.5 * scenario.duration:
             notes.append(f"The period is now {optimum.scenario.duration:.3g} s, so that the wheels grip.")
         notes += [f"Warning: {warning}." for warning in optimum.warnings]
         design.note = " ".join([*notes, design.note]).strip()
         return design
 
+    def _scenario_of(self, coefficients: Array) -> Scenario:
+        return with_gait(self._base, self._joints, coefficients, self._omega)
+
     def _through(self, handles: Array) -> _DesignedGait:
         coefficients = _TO_COEFFICIENTS @ handles
         path = _PATH_BASIS @ coefficients
-        scenario = with_gait(self._base, self._joints, coefficients, self._omega)
+        scenario = self._scenario_of(coefficients)
         return _DesignedGait(handles, path, scenario, *self._predictor.predict(scenario, path))
 
     def _changes_from(self, scenario: Scenario, original: Array) -> list[str]:

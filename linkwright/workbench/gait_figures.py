@@ -1,12 +1,13 @@
 """What one cycle of a gait does in the theory: its displacement and efficiency, and the ghost that shows it."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from linkwright.analysis.gaits.measures import measure_objective
+from linkwright.analysis.gaits.measures import _pace
+from linkwright.analysis.gaits.parameters import total_length
 from linkwright.analysis.geometry.cycle import axis_units
 from linkwright.analysis.steady.strides import poses_along
 from linkwright.core.arrays import Array, frozen
@@ -21,16 +22,15 @@ from linkwright.theory.reduction import Reduction, holding, starting_shape
 from linkwright.theory.scope import feels_only_gravity
 from linkwright.trajectory import Trajectory
 from linkwright.trajectory.events import EventLog
-from linkwright.trajectory.record import ARRAYS
 
 _STEP_TOLERANCE = 1e-10  # of the integrator
 _NO_MOTION = 1e-8  # in rad or robot sizes. Less may be the integrator's error, and is shown as zero.
 _GHOST_INTERVALS = 100
+_EFFICIENCY_TOLERANCE = 1e-3  # relative
 _INTERVALS = 400  # between the samples of a cycle, at first
+_DRY_INTERVALS = 200  # under dry friction, where each sample costs a nonlinear solution
 _MOST_INTERVALS = 25_600
 _WARM_UP_INTERVALS = 12_000
-_EFFICIENCY_TOLERANCE = 1e-4
-_DRY_EFFICIENCY_TOLERANCE = 1e-3  # as in `optimize`. Each sample costs a nonlinear solution.
 _NEAR_SINGULAR = 0.1  # of the gait's mean regularity
 
 
@@ -42,9 +42,10 @@ class GaitFigures:
     """The root's pose at the end, in its frame at the start, in m and rad; or None if the theory cannot get there.
 
     In the plane it is (x, y, θ). In space it is (x, y, z), with any fall, and a rotation vector of at most half a turn.
+    It is integrated with a tolerance of 1e-10 in each step, where `predict` has 1e-12.
     """
     efficiency: float | None
-    """The value of `objective`, to 1e-4 or, under dry friction, 1e-3. It is None if there is none."""
+    """The value of `objective`, within an estimated 0.1 %; or None if there is none."""
     objective: Literal["efficiency", "attitude"]
     """The objective of `optimize` that `efficiency` is: "attitude" for a robot that can only turn."""
     efficiency_name: str
@@ -103,7 +104,9 @@ class CyclePredictor:
     def warm_up(self, scenario: Scenario) -> None:
         """Predict enough samples for compiling the equations to pay, which would otherwise interrupt a drag."""
         with suppress(TheoryError):
-            _sampled(scenario, scenario.duration / _WARM_UP_INTERVALS)
+            run = _sampled(scenario, scenario.duration / _WARM_UP_INTERVALS)
+            if self._reduction.is_linear:
+                _pace(self._reduction, run)
 
     def predict(self, scenario: Scenario, path: Array) -> tuple[GaitFigures, GaitGhost]:
         """Predict a scenario of one cycle. `path` has its shapes at many even times, with both ends."""
@@ -120,14 +123,19 @@ class CyclePredictor:
                     "keep it to one side of the gap in the height function"
                 )
                 if (until := crossing - scenario.duration / _GHOST_INTERVALS) > 0:
-                    run = _sampled(load(scenario, {"duration": until}), scenario.duration / _INTERVALS)
+                    run = _sampled(load(scenario, {"duration": until}), scenario.duration / _GHOST_INTERVALS)
             else:
                 if np.abs(regularity).min() < _NEAR_SINGULAR * np.abs(regularity).mean():
                     warnings.append("the gait passes near a singular shape, where the wheels need much grip")
-                run, efficiency = self._with_efficiency(scenario, path)
-                displacement = self._displacement(run)
-                if efficiency is None:
-                    warnings.append("there is no efficiency: the joints hold still, or their effort is too uneven")
+                run, cost = self._run_and_cost(scenario, path)
+                poses = self._poses(run)
+                displacement = frozen(poses[-1])
+                if np.linalg.norm(np.diff(poses[:, self._group.angular], axis=0), axis=1).max() > np.pi:
+                    warnings.append("the robot passes half a turn, and its turn is given the shorter way round")
+                if cost:
+                    efficiency = float(np.sum(displacement[self._wanted] ** 2) / cost)
+                else:
+                    warnings.append("there is no efficiency: the joints hold still, or their cost does not converge")
         except TheoryError as error:
             run = error.partial
             warnings.append(reason_of(error, scenario.name))
@@ -143,32 +151,31 @@ class CyclePredictor:
         )
         return figures, _ghost(scenario, run)
 
-    def _with_efficiency(self, scenario: Scenario, path: Array) -> tuple[Trajectory, float | None]:
-        """Run the cycle, and measure its efficiency on twice as many samples until that no longer changes it."""
-        intervals = _INTERVALS
-        run = _sampled(scenario, scenario.duration / intervals)
-        if np.ptp(path, axis=0).max() <= 1e-12 * np.abs(path).max():
-            return run, None
-        is_linear = self._reduction.is_linear
-        tolerance = _EFFICIENCY_TOLERANCE if is_linear else _DRY_EFFICIENCY_TOLERANCE
-        stride = 2 if is_linear else 8
-        last = measure_objective(self.objective, self._reduction, _thinned(run, stride))
-        while intervals < _MOST_INTERVALS:
-            if stride > 1:
-                stride //= 2
-            else:
-                intervals *= 2
-                run = _sampled(scenario, scenario.duration / intervals)
-            efficiency = measure_objective(self.objective, self._reduction, _thinned(run, stride))
-            if abs(efficiency - last) <= tolerance * efficiency:
-                return run, efficiency
-            last = efficiency
-        return run, None
+    def _run_and_cost(self, scenario: Scenario, path: Array) -> tuple[Trajectory, float | None]:
+        """Run the cycle, and find what its squared motion is divided by, on more samples until that is accurate."""
+        intervals = _INTERVALS if self._reduction.is_linear else _DRY_INTERVALS
+        while True:
+            run = _sampled(scenario, scenario.duration / intervals)
+            if np.ptp(path, axis=0).max() <= 1e-12 * np.abs(path).max():
+                return run, None
+            pace = _pace(self._reduction, run)
+            cost, coarse = (self._cost(scenario, pace[::stride], run.time[::stride]) for stride in (1, 2))
+            if abs(coarse - cost) / 3 <= _EFFICIENCY_TOLERANCE * cost:  # Richardson's estimate of the error
+                return run, cost
+            if intervals >= _MOST_INTERVALS:
+                return run, None
+            intervals *= 2
 
-    def _displacement(self, run: Trajectory) -> Array:
+    def _cost(self, scenario: Scenario, pace: Array, times: Array) -> float:
+        if self.objective == "attitude":
+            return scenario.duration * float(np.trapezoid(pace**2, times))
+        return float(np.trapezoid(pace, times)) ** 2 / total_length(scenario)
+
+    def _poses(self, run: Trajectory) -> Array:
+        """Return the root's poses in its frame at the start. In the plane its heading is that of `start.rpy`."""
         if self._group is SE2:
-            return frozen(SE2.compose(SE2.inverse(run.planar[0]), run.planar[-1]))
-        return frozen(poses_along(run, self._group)[-1])
+            return SE2.compose(SE2.inverse(run.planar[0]), run.planar)
+        return poses_along(run, self._group)
 
     def _events(self, scenario: Scenario, run: Trajectory | None, times: Array, path: Array) -> list[str]:
         """Describe the run's events, and any limit that the joints pass between its samples or after its end."""
@@ -202,11 +209,6 @@ class CyclePredictor:
 def _sampled(scenario: Scenario, interval: float) -> Trajectory:
     """Predict a scenario with samples this far apart. They do not affect the integrator's steps."""
     return predict_on(Grid(scenario, interval), tolerance=_STEP_TOLERANCE)
-
-
-def _thinned(run: Trajectory, stride: int) -> Trajectory:
-    """Return the motion at one sample in `stride`."""
-    return replace(run, **{name: getattr(run, name)[::stride] for name in ARRAYS}, channels={})
 
 
 def _ghost(scenario: Scenario, run: Trajectory | None) -> GaitGhost:

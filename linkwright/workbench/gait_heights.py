@@ -1,6 +1,7 @@
 """The height functions over which a gait is designed, and how to read them."""
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from linkwright.analysis.gaits.starting_gaits import driven_wheels
 from linkwright.analysis.geometry.cycle import axis_units
@@ -42,7 +43,7 @@ class HeightFunctions:
         resolution = Resolution() if reduction.is_linear else dry_resolution(count)
         size = typical_length(scenario.robot)
         on_plane = holding(reduction, starting_shape(reduction)[count:])
-        with np.errstate(all="ignore"):  # at singular shapes
+        with threadpool_limits(1), np.errstate(all="ignore"):  # the matrices are small, and some shapes singular
             plotter = ConnectionPlotter(on_plane, plane.region, path, resolution, size)
             maps = ShapeMaps(plotter)
             has_frame = not (driven_wheels(scenario, reduction.joints) or trails_connection(reduction))
