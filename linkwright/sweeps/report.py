@@ -37,7 +37,7 @@ _RANKINGS = {"speed": ("Fastest", -1), "cost_of_transport": ("Cheapest to move",
 _MAX_BEST_ROWS = 5
 _MAX_FAILED_ROWS = 20
 _FIRST_ROWS = 8
-_FIRST_ROW_METRICS = ("speed", "displacement", "energy", "cost_of_transport", "verdict")
+_FIRST_ROW_METRICS = ("speed", "displacement", "energy", "cost_of_transport", "verdict", "event")
 
 
 class SweepReport:

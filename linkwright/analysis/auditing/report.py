@@ -79,7 +79,7 @@ def audit_display(result: AuditResult) -> str:
         Section("Metrics", _metric_parts(result)),
     ]
     if lines := [line for line in result.lines if line.verdict != "pass"]:
-        sections.append(Section("Tests that did not pass", [_lines_table(lines)]))
+        sections.append(Section("Tests that failed, warned or were skipped", [_lines_table(lines)]))
     return notebook_html(f"Audit of {result.scenario.name}", sections)
 
 
