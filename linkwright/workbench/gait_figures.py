@@ -27,8 +27,7 @@ _STEP_TOLERANCE = 1e-10  # of the integrator
 _NO_MOTION = 1e-8  # in rad or robot sizes. Less may be the integrator's error, and is shown as zero.
 _GHOST_INTERVALS = 100
 _EFFICIENCY_TOLERANCE = 1e-3  # relative
-_INTERVALS = 400  # between the samples of a cycle, at first
-_DRY_INTERVALS = 200  # under dry friction, where each sample costs a nonlinear solution
+_INTERVALS = 200  # between the samples of a cycle, at first
 _MOST_INTERVALS = 25_600
 _WARM_UP_INTERVALS = 12_000
 _NEAR_SINGULAR = 0.1  # of the gait's mean regularity
@@ -153,7 +152,7 @@ class CyclePredictor:
 
     def _run_and_cost(self, scenario: Scenario, path: Array) -> tuple[Trajectory, float | None]:
         """Run the cycle, and find what its squared motion is divided by, on more samples until that is accurate."""
-        intervals = _INTERVALS if self._reduction.is_linear else _DRY_INTERVALS
+        intervals = _INTERVALS
         while True:
             run = _sampled(scenario, scenario.duration / intervals)
             if np.ptp(path, axis=0).max() <= 1e-12 * np.abs(path).max():

@@ -10,9 +10,11 @@ from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.scenario import Scenario
 from linkwright.theory.joint_roles import wheel_joints
-from linkwright.theory.reduction import Reduction, starting_shape, variables_of
+from linkwright.theory.reduction import Reduction, variables_of
 
 _ROUNDING = 1e-11  # of a joint's range. Kept clear of each limit, so that a Fourier series cannot round past it.
+_CLEARANCE = 0.05  # of a joint's range, or of 1 rad or m, between a limit and the point that handles are pulled toward
+_PROJECTIONS = 50
 
 
 class GaitPlane:
@@ -39,8 +41,7 @@ class GaitPlane:
         margins = _ROUNDING * np.minimum(limits[:, 1] - limits[:, 0], 1.0)
         self._lower = limits[:, 0] + margins
         self._upper = limits[:, 1] - margins
-        mean = path.mean(axis=0)
-        self._inside = mean if self.allows(mean) else starting_shape(reduction)[:count]
+        self._inside = self._clear_of_limits(path.mean(axis=0))
 
         wheels = [robot.independent[joint] for joint in wheel_joints(robot)]
         quantities = None if variables.in_modes else {joint.name: joint.quantity for joint in robot.moving}
@@ -95,6 +96,17 @@ class GaitPlane:
         """Return how far the shapes lie off the plane at most."""
         region = self.region
         return float(np.linalg.norm(shapes - region.origin - region.project(shapes) @ region.axes.T, axis=-1).max())
+
+    def _clear_of_limits(self, shape: Array) -> Array:
+        """Return a nearby shape well within the limits, by projecting onto those and onto the shapes in turn."""
+        clearances = _CLEARANCE * np.minimum(self._upper - self._lower, 1.0)
+        from_joints = np.linalg.pinv(self._to_joints)
+        for _ in range(_PROJECTIONS):
+            positions = self.joint_positions(shape)
+            shape = (
+                shape + (positions.clip(self._lower + clearances, self._upper - clearances) - positions) @ from_joints
+            )
+        return shape
 
     def _room(self, steps: Array) -> Array:
         """Return how many times each step can be taken from the middle of the gait before a joint meets a limit."""

@@ -231,6 +231,14 @@ def test_handles_stay_within_the_limits_and_the_curve_is_warned_of():
     assert "joint 'alpha1' hit a limit" in design.figures.warnings[0]
 
 
+def test_a_robot_that_starts_at_a_limit_gets_a_gait_within_it():
+    keys = {"controller": None, "joints.alpha2.lower": 0, "joints.alpha2.upper": 1.2}
+    design = GaitDesign(lw.load("floating-snake", keys))
+    assert design.points[:, 1].min() >= 0
+    design.move(0, [0.3, -1])
+    assert design.scenario().start.positions == pytest.approx([0.3, 0], abs=1e-10)
+
+
 @pytest.mark.slow
 def test_in_modes_a_handle_stops_where_any_joint_meets_its_limit():
     design = GaitDesign(lw.load("serpenoid-swimmer"))
