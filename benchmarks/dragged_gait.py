@@ -27,9 +27,10 @@ STEP = 0.03  # the standard deviation of a move, as a share of the region
 
 
 def milliseconds(task: Callable[..., object], *arguments: object) -> float:
-    began = time.process_time()
+    """The CPU time of this thread alone. After a long prediction, BLAS's idle threads spin for a while."""
+    began = time.thread_time()
     task(*arguments)
-    return 1e3 * (time.process_time() - began)
+    return 1e3 * (time.thread_time() - began)
 
 
 def move(design: GaitDesign, index: int, point: np.ndarray) -> object:

@@ -26,8 +26,9 @@ from linkwright.trajectory.events import EventLog
 _STEP_TOLERANCE = 1e-10  # of the integrator
 _NO_MOTION = 1e-8  # in rad or robot sizes. Less may be the integrator's error, and is shown as zero.
 _GHOST_INTERVALS = 100
-_EFFICIENCY_TOLERANCE = 1e-3  # relative
-_INTERVALS = 200  # between the samples of a cycle, at first
+# The intervals between a cycle's samples at first, and the change in the efficiency that half as many may make.
+_SAMPLING = 200, 1e-3
+_DRY_SAMPLING = 100, 3e-3  # under dry friction, where each sample costs a nonlinear solution
 _MOST_INTERVALS = 25_600
 _WARM_UP_INTERVALS = 12_000
 _NEAR_SINGULAR = 0.1  # of the gait's mean regularity
@@ -44,7 +45,7 @@ class GaitFigures:
     It is integrated with a tolerance of 1e-10 in each step, where `predict` has 1e-12.
     """
     efficiency: float | None
-    """The value of `objective`, within an estimated 0.1 %; or None if there is none."""
+    """The value of `objective`, within an estimated 0.1 %, or 0.3 % under dry friction; or None if there is none."""
     objective: Literal["efficiency", "attitude"]
     """The objective of `optimize` that `efficiency` is: "attitude" for a robot that can only turn."""
     efficiency_name: str
@@ -152,14 +153,14 @@ class CyclePredictor:
 
     def _run_and_cost(self, scenario: Scenario, path: Array) -> tuple[Trajectory, float | None]:
         """Run the cycle, and find what its squared motion is divided by, on more samples until that is accurate."""
-        intervals = _INTERVALS
+        intervals, tolerance = _SAMPLING if self._reduction.is_linear else _DRY_SAMPLING
         while True:
             run = _sampled(scenario, scenario.duration / intervals)
             if np.ptp(path, axis=0).max() <= 1e-12 * np.abs(path).max():
                 return run, None
             pace = _pace(self._reduction, run)
             cost, coarse = (self._cost(scenario, pace[::stride], run.time[::stride]) for stride in (1, 2))
-            if abs(coarse - cost) / 3 <= _EFFICIENCY_TOLERANCE * cost:  # Richardson's estimate of the error
+            if abs(coarse - cost) <= tolerance * cost:
                 return run, cost
             if intervals >= _MOST_INTERVALS:
                 return run, None
