@@ -11,7 +11,6 @@ from linkwright.core.arrays import Array
 from linkwright.scenario import Scenario, load
 from linkwright.viewer.picture import Slider
 
-_MAX_SLIDERS = 16
 _SIGNED_KEYS = {"amplitude", "offset", "cos", "sin", "target", "points", "stages"}
 _ANGLE_KEYS = {"phase", "lag"}
 _KEYS_WITHOUT_SLIDERS = {
@@ -99,10 +98,10 @@ def _slider_size(scenario: Scenario, key: str, name: str, numbers: Mapping[str, 
     return max(*alike, float(scales[columns[name]]) / 4)
 
 
-def controller_sliders(scenario: Scenario) -> dict[str, Slider]:
+def controller_sliders(scenario: Scenario, most: int = 16) -> dict[str, Slider]:
     """Return the controller's sliders, by dotted key within its table.
 
-    A key gets a slider for all of its numbers or for none. If there are too many, the keys with the most are left out.
+    A key gets a slider for all of its numbers or for none. Beyond `most` sliders, the longest keys are left out.
     """
     numbers_by_key = {
         key: dict(_numbers_in(key, value))
@@ -115,7 +114,7 @@ def controller_sliders(scenario: Scenario) -> dict[str, Slider]:
     result: dict[str, Slider] = {}
     for key in sorted(numbers_by_key, key=lambda key: len(numbers_by_key[key])):
         numbers = numbers_by_key[key]
-        if len(result) + len(numbers) > _MAX_SLIDERS:
+        if len(result) + len(numbers) > most:
             continue
         for name, value in numbers.items():
             if key in _SIGNED_KEYS or key in _ANGLE_KEYS or ".target." in name:

@@ -6,18 +6,22 @@ from typing import Any
 import numpy as np
 
 from linkwright.core.errors import SimulationError
+from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
 from linkwright.sim import Simulator
 from linkwright.sim.stability import stable_grid
-from linkwright.trajectory import Trajectory
+from linkwright.trajectory import Event, Trajectory
 from linkwright.viewer.moment import Moment, contacts_at, drawn_contacts, free_objects_at
 from linkwright.viewer.picture import Slider
 from linkwright.viewer.sliders import controller_sliders, with_controller_values
 
 
 class Replay:
+    """A finished run, at one of its samples."""
+
     def __init__(self, run: Trajectory) -> None:
         self.run, self.scenario, self._row = run, run.scenario, 0
+        self.events = run.events
         self._contacts = drawn_contacts(run)
         self.sliders = {"time": Slider(0.0, float(run.time[-1]), 0.0)}
 
@@ -55,11 +59,27 @@ class Live(Simulator):
         super().__init__(scenario)
         self.sliders = controller_sliders(scenario)
         self.tuned = False
+        self._pushed = False
         self.failure: SimulationError | None = None
 
     @property
     def ended(self) -> bool:
         return self.finished or self.failure is not None
+
+    @property
+    def disturbed(self) -> bool:
+        """Whether it has been tuned or pushed since the last reset."""
+        return self.tuned or self._pushed
+
+    @property
+    def true_state(self) -> RobotState:
+        """The robot now, without the noise and delay of the controller's sensors."""
+        return self._loop.recorder.state()
+
+    @property
+    def events(self) -> tuple[Event, ...]:
+        """Those so far."""
+        return self._loop.log.events
 
     @property
     def run(self) -> Trajectory:
@@ -80,6 +100,7 @@ class Live(Simulator):
         """Step until the time is not before `until`. A failure ends the run, and keeps what there was."""
         if self.ended:
             return
+        self._pushed |= bool(self._pushes)
         try:
             self._run_until(min(until, self.scenario.duration))
         except SimulationError as error:
@@ -98,5 +119,5 @@ class Live(Simulator):
         """Start again, with the tuned values."""
         self._grid = stable_grid(self.scenario)
         super().reset()
-        self.tuned = False
+        self.tuned = self._pushed = False
         self.failure = None

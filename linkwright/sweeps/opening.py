@@ -1,0 +1,50 @@
+"""Opening one point of a stored sweep, to look at it."""
+
+import os
+from itertools import islice
+from pathlib import Path
+
+from linkwright.core.errors import InputError
+from linkwright.core.files import Attachments
+from linkwright.scenario import Scenario, load
+from linkwright.scenario.loading import _RobotReader, apply_overrides, with_filled_lists
+from linkwright.scenario.resolved import resolve
+from linkwright.sweeps.store import _DATABASE_NAME as DATABASE
+from linkwright.sweeps.store import open_store
+from linkwright.trajectory import Trajectory, load_run
+
+
+def load_keys(name: str, keys: dict, folder: Path) -> Scenario:
+    settings = apply_overrides(keys, {})
+    return resolve(name, settings, *_RobotReader(folder, None)(settings), Attachments(folder))
+
+
+def is_sweep(path: Path) -> bool:
+    """Return whether a path is the folder of a sweep."""
+    return os.path.isfile(path / DATABASE)  # noqa: PTH113  (`Path.is_file` raises for a name that is too long)
+
+
+def open_point(folder: Path, index: int) -> tuple[Scenario | Trajectory, str]:
+    """Return the saved run of a row of `Sweep.rows` or, without one, its scenario; and a note that says which it is.
+
+    A sweep keeps its scenario's keys but not its files, so those are looked for from the working folder.
+    """
+    with open_store(folder) as store:
+        metadata = store.metadata
+        row = next(islice(store.rows(), index, None), None)
+        if row is None:
+            raise InputError(f"{folder}: has no point {index}; give a row of results.csv, counted from 0")
+        run_file = store.run_file(row["key"])
+    point = {key: row[key] for key in metadata["keys"] if row[key] is not None}
+    note = f"point {index}, with {', '.join(f'{key} = {value}' for key, value in point.items())}: {row['status']}"
+    if run_file.exists():
+        return load_run(run_file), note
+    try:
+        base = load_keys(metadata["name"], metadata["scenario"], Path.cwd())
+    except InputError as error:
+        raise InputError(
+            f"{folder}: kept no run of point {index}, and its scenario does not load from here: {error}. "
+            "Work in the folder of that scenario, or run the sweep with --trajectories"
+        ) from None
+    note += ". The sweep kept no run, so this is a new one, from the files as they are now"
+    return load(base, with_filled_lists(base, point)), note

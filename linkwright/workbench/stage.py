@@ -1,0 +1,109 @@
+"""The workbench's 3-D view: the run that is playing, or the gait that is being designed."""
+
+import time
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+import viser
+
+from linkwright.viewer.displays.web.scene import FIELD_OF_VIEW, WebScene, set_lighting
+from linkwright.viewer.overlays import centre_of
+from linkwright.viewer.picture import GHOST_RGBA, Line, Picture
+from linkwright.viewer.viewer import Viewer
+from linkwright.workbench.actions import ActionQueue
+from linkwright.workbench.board import GaitBoard
+from linkwright.workbench.dragging import Dragging
+from linkwright.workbench.session import WorkbenchSession
+
+_GHOST_CYCLE = 3.0  # s of wall time for one cycle of a designed gait, whatever its period
+_GHOST_REST = 0.7  # s at its end, which shows the displacement
+_DESIGN_DISTANCE = 1.45  # of the robot from the camera beside the board, as a multiple of the usual distance
+
+
+class Stage:
+    """Keeps the scene in step with the session.
+
+    Args:
+        server: The page.
+        actions: Where the events of dragging go.
+        session: What to draw.
+        pull_strength: Gives the largest force of a pull, in N.
+    """
+
+    def __init__(
+        self,
+        server: viser.ViserServer,
+        actions: ActionQueue,
+        session: WorkbenchSession,
+        pull_strength: Callable[[], float],
+    ) -> None:
+        self._server = server
+        self._actions = actions
+        self._session = session
+        self._pull_strength = pull_strength
+        self._built_for: tuple[object, ...] = ()
+        self._framed: object = None
+        """The offer for which the cameras were placed."""
+        self._drawn: WebScene | None = None
+        self._dragging: Dragging | None = None
+        self._board: GaitBoard | None = None
+        set_lighting(server.scene)
+        server.initial_camera.fov = FIELD_OF_VIEW
+
+    @property
+    def note(self) -> str:
+        """What is not drawn as it is."""
+        return self._drawn.note if self._drawn else ""
+
+    def refresh(self, component: str | None) -> None:
+        """Draw a frame. `component` is that of the height function, while a gait is being designed."""
+        viewer, design = self._session.viewer, self._session.design
+        if self._built_for != (viewer, design is None):
+            self._built_for = viewer, design is None
+            self._build(viewer)
+        if self._board and (self._board.design, self._board.component) != (design, component):
+            self._board.remove()
+            self._board = None
+        if not (viewer and self._drawn):
+            return
+        if design and component:
+            self._board = self._board or GaitBoard(self._server.scene, self._actions, design, component)
+            picture = self._design_picture(viewer, self._drawn, self._board)
+        else:
+            picture = viewer.picture()
+        with self._server.atomic():
+            self._drawn.show(picture)
+            self._drawn.draw_lines("lines", picture.lines.values())
+            if self._dragging:
+                self._dragging.follow_view()
+
+    def _build(self, viewer: Viewer | None) -> None:
+        if self._drawn:
+            self._drawn.remove()
+        self._drawn = self._dragging = None
+        if not viewer:
+            return
+        scene = self._server.scene
+        self._drawn = WebScene(scene, viewer.source.scenario.engine_robot, viewer.framing)
+        if viewer.live and not self._session.design:
+            self._dragging = Dragging(scene, self._drawn, viewer, self._actions, self._pull_strength)
+        if self._framed is not self._session.offer:  # a mere change of the robot leaves the user's view alone
+            self._framed = self._session.offer
+            cameras = [client.camera for client in self._server.get_clients().values()]
+            for camera in (self._server.initial_camera, *cameras):
+                camera.position, camera.look_at = self._drawn.camera_view
+
+    def _design_picture(self, viewer: Viewer, drawn: WebScene, board: GaitBoard) -> Picture:
+        """Return the robot at the start of the designed gait, beside the board, with the ghost somewhere in a cycle."""
+        states = board.design.ghost.states
+        centres = centre_of(viewer.source.scenario.engine_robot, states)
+        share = min(1.0, time.monotonic() % (_GHOST_CYCLE + _GHOST_REST) / _GHOST_CYCLE)
+        focus = centres[0]
+        if cameras := [client.camera for client in self._server.get_clients().values()]:
+            camera = max(cameras, key=lambda camera: camera.update_timestamp)
+            distance = _DESIGN_DISTANCE * np.linalg.norm(camera.position - camera.look_at)
+            focus = focus - (camera.position + distance * board.face(camera)) / drawn.scale
+        trail = {number: Line(*ends, GHOST_RGBA[:3]) for number, ends in enumerate(pairwise(centres.tolist()))}
+        ghost = states[round(share * (len(centres) - 1))]
+        return Picture(states[0], focus, viewer.framing.floor_height, ghost, dict(trail))
