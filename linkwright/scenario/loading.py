@@ -67,15 +67,30 @@ def load(source: str | os.PathLike[str] | Scenario, overrides: Mapping[str, Any]
         files = Attachments(folder.absolute())
 
     try:
-        settings = apply_overrides(data, overrides)
-        read_robots = _RobotReader(files.folder, source if isinstance(source, Scenario) else None)
-        if is_bare_robot:
-            return resolve_bare(name, settings, read_robots, files)
-        assumptions = kept_assumptions(source, settings) if isinstance(source, Scenario) else ()
-        return resolve(name, settings, *read_robots(settings), files, assumptions)
+        earlier = source if isinstance(source, Scenario) else None
+        return _read_and_resolve(name, apply_overrides(data, overrides), files, earlier, is_bare_robot)
     except InputError as error:
         names_the_file = str(error).startswith((f"{path}:", f"{path.absolute()}:"))
         raise InputError(str(error) if names_the_file else f"{label}: {error}") from None
+
+
+def load_keys(name: str, keys: dict[str, Any], folder: Path) -> Scenario:
+    """Load a scenario from its keys, as `given_keys` returns them and a sweep stores them.
+
+    The files that the keys name are looked for from `folder`.
+    """
+    return _read_and_resolve(name, parse(Settings, keys), Attachments(folder))
+
+
+def _read_and_resolve(
+    name: str, settings: Settings, files: Attachments, earlier: Scenario | None = None, is_bare_robot: bool = False
+) -> Scenario:
+    """Read the robot that the settings name, and build the scenario. `earlier` is the scenario that they vary."""
+    read_robots = _RobotReader(files.folder, earlier)
+    if is_bare_robot:
+        return resolve_bare(name, settings, read_robots, files)
+    assumptions = kept_assumptions(earlier, settings) if earlier else ()
+    return resolve(name, settings, *read_robots(settings), files, assumptions)
 
 
 def given_keys(scenario: Scenario) -> dict[str, Any]:

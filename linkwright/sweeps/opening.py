@@ -1,27 +1,13 @@
 """Opening one point of a stored sweep, to look at it."""
 
-import os
 from itertools import islice
 from pathlib import Path
 
 from linkwright.core.errors import InputError
-from linkwright.core.files import Attachments
 from linkwright.scenario import Scenario, load
-from linkwright.scenario.loading import _RobotReader, apply_overrides, with_filled_lists
-from linkwright.scenario.resolved import resolve
-from linkwright.sweeps.store import _DATABASE_NAME as DATABASE
+from linkwright.scenario.loading import load_keys, with_filled_lists
 from linkwright.sweeps.store import open_store
 from linkwright.trajectory import Trajectory, load_run
-
-
-def load_keys(name: str, keys: dict, folder: Path) -> Scenario:
-    settings = apply_overrides(keys, {})
-    return resolve(name, settings, *_RobotReader(folder, None)(settings), Attachments(folder))
-
-
-def is_sweep(path: Path) -> bool:
-    """Return whether a path is the folder of a sweep."""
-    return os.path.isfile(path / DATABASE)  # noqa: PTH113  (`Path.is_file` raises for a name that is too long)
 
 
 def open_point(folder: Path, index: int) -> tuple[Scenario | Trajectory, str]:

@@ -8,6 +8,7 @@ Format 2 has the tables of format 1. It adds the status "unsuccessful", so that 
 """
 
 import json
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -114,6 +115,11 @@ class Store:
         for _, _, status, metrics in self._database.execute(_SELECT_ROWS):
             has_either = metrics is not None and ('"fall"' in metrics or '"verdict"' in metrics)
             yield {"status": status} | (json.loads(metrics) if has_either else {})
+
+
+def is_sweep(path: Path) -> bool:
+    """Return whether a path is the folder of a sweep."""
+    return os.path.isfile(path / _DATABASE_NAME)  # noqa: PTH113  (`Path.is_file` raises for a name that is too long)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from linkwright.analysis.gaits.measures import _pace
+from linkwright.analysis.gaits.measures import metric_speed
 from linkwright.analysis.gaits.parameters import total_length
 from linkwright.analysis.geometry.cycle import axis_units
 from linkwright.analysis.steady.strides import poses_along
@@ -106,7 +106,7 @@ class CyclePredictor:
         with suppress(TheoryError):
             run = _sampled(scenario, scenario.duration / _WARM_UP_INTERVALS)
             if self._reduction.is_linear:
-                _pace(self._reduction, run)
+                metric_speed(self._reduction, run)
 
     def predict(self, scenario: Scenario, path: Array) -> tuple[GaitFigures, GaitGhost]:
         """Predict a scenario of one cycle. `path` has its shapes at many even times, with both ends."""
@@ -158,7 +158,7 @@ class CyclePredictor:
             run = _sampled(scenario, scenario.duration / intervals)
             if np.ptp(path, axis=0).max() <= 1e-12 * np.abs(path).max():
                 return run, None
-            pace = _pace(self._reduction, run)
+            pace = metric_speed(self._reduction, run)
             cost, coarse = (self._cost(scenario, pace[::stride], run.time[::stride]) for stride in (1, 2))
             if abs(coarse - cost) <= tolerance * cost:
                 return run, cost

@@ -10,7 +10,8 @@ from typing import Any
 from linkwright.core.errors import InputError
 from linkwright.robots.catalogue import builtin_scenarios
 from linkwright.scenario import Scenario, load
-from linkwright.sweeps.opening import is_sweep, open_point
+from linkwright.sweeps.opening import open_point
+from linkwright.sweeps.store import is_sweep
 from linkwright.sweeps.sweep import load_sweep
 from linkwright.trajectory import Trajectory, load_run
 

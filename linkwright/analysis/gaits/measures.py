@@ -24,9 +24,9 @@ def measure_objective(name: GaitObjective, reduction: Reduction, run: Trajectory
     distance, angle = distance_and_turn(pose, group)
     duration = run.scenario.duration
     if name == "efficiency":
-        return total_length(run.scenario) * distance**2 / float(time_integral(run, _pace(reduction, run))) ** 2
+        return total_length(run.scenario) * distance**2 / float(time_integral(run, metric_speed(reduction, run))) ** 2
     if name == "attitude":
-        return angle**2 / (duration * float(time_integral(run, _pace(reduction, run) ** 2)))
+        return angle**2 / (duration * float(time_integral(run, metric_speed(reduction, run) ** 2)))
     values = {"distance": distance, "speed": distance / duration, "rotation": angle, "sideways": abs(float(pose[1]))}
     return values[name]
 
@@ -36,8 +36,11 @@ def attitude_error(run: Trajectory, attitude: Array, row: int = -1) -> Array:
     return to_rotation_vector(run.posture.root.rotation[row] @ from_rpy(attitude).T)
 
 
-def _pace(reduction: Reduction, run: Trajectory) -> Array:
-    """Return √(ṙᵀ·M̃·ṙ) at each sample or, under dry friction, the power to which that is fitted."""
+def metric_speed(reduction: Reduction, run: Trajectory) -> Array:
+    """Return the shape's speed in the metric, √(ṙᵀ·M̃·ṙ), at each sample of a run.
+
+    Under dry friction this is the power to which the metric is fitted.
+    """
     shapes, speeds = reduction.shape_of(run)
     if friction := dry_friction_of(reduction):
         return friction.solve(shapes, speeds).power

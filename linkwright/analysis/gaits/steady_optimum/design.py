@@ -31,7 +31,7 @@ class Candidate(NamedTuple):
     """The robot's mass and its `total_length`, followed by a row of their derivatives for each variable."""
 
 
-class GaitDesign:
+class DesignVariables:
     """Turns a vector of scaled variables into a gait and a robot.
 
     The vector holds the coefficients, and then the free values. A coefficient is multiplied by the number of its

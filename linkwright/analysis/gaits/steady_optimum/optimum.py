@@ -14,7 +14,7 @@ import numpy as np
 
 from linkwright.analysis.gaits.confirmation import CONFIRMATION_TOLERANCE, confirming_step
 from linkwright.analysis.gaits.objectives import GaitSpecification
-from linkwright.analysis.gaits.steady_optimum.design import GaitDesign
+from linkwright.analysis.gaits.steady_optimum.design import DesignVariables
 from linkwright.analysis.gaits.steady_optimum.from_rest import other_ending, straightest_start
 from linkwright.analysis.gaits.steady_optimum.objectives import Aim, SteadyObjective, measure_run
 from linkwright.analysis.gaits.steady_optimum.search import SteadySearch
@@ -194,7 +194,7 @@ def begin_search(
             )
     if not (drive.servo and drive.on_gait):  # a servo's gait is prescribed instead
         scenario = endless(scenario)
-    design = GaitDesign(scenario, order, spec.free)
+    design = DesignVariables(scenario, order, spec.free)
     endless(design.scenario(design.start))  # which refuses what does not repeat, if a servo kept it from being checked
     return SteadySearch(design, order, max_excursion)
 

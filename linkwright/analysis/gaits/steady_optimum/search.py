@@ -10,7 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from linkwright.analysis.gaits.programme import ProgrammeValues, solve_programme
-from linkwright.analysis.gaits.steady_optimum.design import GaitDesign
+from linkwright.analysis.gaits.steady_optimum.design import DesignVariables
 from linkwright.analysis.gaits.steady_optimum.limits import LEAST_RESERVE, Limits
 from linkwright.analysis.gaits.steady_optimum.objectives import Aim, measure_run, measure_sampled
 from linkwright.analysis.gaits.steady_optimum.sensitivities import SampledCycle, as_duals, sample_cycle
@@ -66,7 +66,7 @@ class SteadySearch:
         TheoryError: The starting gait has no steady cycle.
     """
 
-    def __init__(self, design: GaitDesign, order: int, max_excursion: float) -> None:
+    def __init__(self, design: DesignVariables, order: int, max_excursion: float) -> None:
         self.design = design
         self.point = design.start
         """The best variables so far."""
