@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from linkwright.robots.description import moving_joint
 from linkwright.scenario import Scenario
 
 _NO_LIMIT = 1e30  # a scenario's numbers must be finite
@@ -10,7 +11,7 @@ _NO_LIMIT = 1e30  # a scenario's numbers must be finite
 def controller_limits(scenario: Scenario, names: Sequence[str]) -> dict[str, list[float]]:
     """Return those of the keys `effort_limit` and `speed_limit` that the controller has, for the named joints."""
     robot = scenario.robot
-    joints = [robot.moving[robot.joint_index(name)] for name in names]
+    joints = [moving_joint(robot, name) for name in names]
     limits = {
         "effort_limit": [min(float(joint.effort), _NO_LIMIT) for joint in joints],
         "speed_limit": [min(float(joint.speed), _NO_LIMIT) for joint in joints],

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from linkwright.core.arrays import Array, finite_vector
 from linkwright.core.errors import InputError, TheoryError
 from linkwright.elements import Loop
+from linkwright.robots.description import independent_joints
 from linkwright.robots.loops import LoopClosure
 from linkwright.scenario import Scenario, require_scenario
 
@@ -68,7 +69,7 @@ class Linkage:
             raise TheoryError(f"{self._name} has no closed loop; add a <loop> tag")
         self._closure = LoopClosure(self._robot)
         self.joints = self._robot.independent
-        self._joints = [self._robot.moving[index] for index in self._robot.independent_indices]
+        self._joints = independent_joints(self._robot)
         self.pose = scenario.start.positions[self._robot.independent_indices]
         jacobian = self._generic_loop_jacobian()
         self._rank = _rank(jacobian)

@@ -23,7 +23,7 @@ from linkwright.core.arrays import Array
 from linkwright.core.config import Config, parse
 from linkwright.core.errors import InputError, unknown
 from linkwright.core.files import Attachments
-from linkwright.robots.description import Robot
+from linkwright.robots.description import Robot, moving_joint
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.plant import Plant
 from linkwright.world.environment import Environment
@@ -212,7 +212,7 @@ def _check_joints(joints: tuple[str, ...], robot: Robot) -> None:
     for name in joints:
         if name not in robot.joint_names:
             raise InputError(f"joints: {unknown('moving joint', name, robot.independent)}")
-        if mimic := robot.moving[robot.joint_index(name)].mimic:
+        if mimic := moving_joint(robot, name).mimic:
             raise InputError(f"joints: '{name}' mimics '{mimic.leader}'; drive that joint instead")
         if joints.count(name) > 1:
             raise InputError(f"joints: '{name}' is listed twice; remove one")

@@ -17,6 +17,7 @@ from linkwright.mechanics.linear.regulator import Regulator, Setpoint
 from linkwright.mechanics.linear.states import StateChoice
 from linkwright.mechanics.linear.trim import trimmed
 from linkwright.mechanics.linear.validity import accelerating, omissions
+from linkwright.robots.description import moving_joint
 from linkwright.robots.inertia import missing_mass
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.plant import Plant
@@ -148,7 +149,7 @@ class LqrDesigner:
         for name, position in target.pose.items():
             if name not in plant.robot.independent:
                 raise InputError(f"pose: {unknown('independent joint', name, plant.robot.independent)}")
-            joint = plant.robot.moving[plant.robot.joint_index(name)]
+            joint = moving_joint(plant.robot, name)
             if name in plant.prescribed:
                 raise InputError(f"pose.{name}: a prescribed joint is held where it starts; set start.joints instead")
             if self._coordinates.index[name] in self._travelling:

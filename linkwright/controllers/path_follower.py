@@ -16,6 +16,7 @@ from linkwright.controllers.steering import AckermannSteering, DifferentialSteer
 from linkwright.core.arrays import Array
 from linkwright.core.config import Positive, Vec2
 from linkwright.core.errors import InputError
+from linkwright.robots.description import moving_joint
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.plant import Plant
 
@@ -52,7 +53,7 @@ class PathFollower(FeedbackConfig):
         if not self.speed:
             raise InputError("speed: is 0; give a speed in m/s, or a negative one to drive in reverse")
         for wheel in (*chassis.fixed, *chassis.steered):
-            fastest = plant.robot.moving[plant.robot.joint_index(wheel.joint)].speed * abs(wheel.travel)
+            fastest = moving_joint(plant.robot, wheel.joint).speed * abs(wheel.travel)
             if wheel.joint in plant.joints and abs(self.speed) > fastest:
                 raise InputError(f"speed: the speed limit of joint '{wheel.joint}' allows {fastest:.3g} m/s; give less")
         _PathLaw(self, chassis, context, start)  # refuses what it cannot steer now, and not when a run starts

@@ -16,7 +16,7 @@ from linkwright.core.arrays import Array
 from linkwright.core.config import Positive, Vec2, Vec3
 from linkwright.core.errors import InputError
 from linkwright.core.groups import SE2
-from linkwright.core.rotations import from_rpy
+from linkwright.robots.plant import level_rotation
 
 REACHED = "the goal was reached"
 """The remark that is added when the robot has stopped within the tolerances."""
@@ -113,7 +113,7 @@ class _RouteLaw:
 
     def __init__(self, keys: RouteFollower, table: GaitTable, context: ControllerContext) -> None:
         self._context = context
-        self._root_axis = from_rpy((*context.plant.tilt, 0.0))[0]
+        self._root_axis = level_rotation(context.plant)[0]
         """In the root's axes, the direction whose angle from world x is the heading."""
         self._step: Array | None = None
         """The step that is under way, or None if the robot is at rest or coming to rest."""

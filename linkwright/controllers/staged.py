@@ -15,6 +15,7 @@ from linkwright.controllers.state import State
 from linkwright.core.arrays import Array
 from linkwright.core.config import Positive
 from linkwright.core.errors import InputError
+from linkwright.robots.description import position_unit
 from linkwright.robots.scale import joint_scales, typical_length
 
 _EARLIEST, _LATEST = 0.75, 1.5  # when a piece can end, as fractions of its planned duration
@@ -70,7 +71,7 @@ class _StagedLaw:
 
     def __init__(self, keys: Staged, context: ControllerContext) -> None:
         self._period = context.period
-        self._units = ["m" if joint.quantity == "length" else "rad" for joint in context.plant.driven]
+        self._units = [position_unit(joint) for joint in context.plant.driven]
         plant = context.plant
         self._sizes = joint_scales(plant.robot, typical_length(plant.robot, plant.free_base))[plant.driven_indices]
         self._dynamics = AdaptiveDynamics(context.plant)

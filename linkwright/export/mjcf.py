@@ -7,6 +7,7 @@ from dataclasses import replace
 from linkwright.elements import AddedMass, Buoyancy, Drag, Foot, Loop, Support, Wheel
 from linkwright.export.losses import Exported, Loss, controller_name, counted, named, scenario_losses, with_header
 from linkwright.robots.appearance import drawing_note
+from linkwright.robots.description import commanded_joints, moving_joint
 from linkwright.robots.scale import typical_length
 from linkwright.scenario import Scenario, require_scenario
 from linkwright.sim.backends import standalone_mjcf, unmodelled_in_mujoco
@@ -51,7 +52,7 @@ def _drive_losses(scenario: Scenario) -> Iterator[Loss]:
         yield Loss("controller", f"{controller_name(scenario)}; the motors are off until you set their controls")
     if scenario.prescribed:
         yield Loss("prescribed motion", f"the motors of {named('joint', scenario.prescribed)} take efforts instead")
-    driven = [robot.moving[robot.joint_index(name)] for name in scenario.drive.joints or robot.independent]
+    driven = [moving_joint(robot, name) for name in commanded_joints(robot, scenario.drive.joints)]
     if limited := [joint.name for joint in driven if math.isfinite(joint.speed)]:
         yield Loss("speed limits", named("joint", limited))
     motors = robot.actuators.items()

@@ -12,6 +12,7 @@ from linkwright.controllers.modes import names_per_joint
 from linkwright.controllers.servos import one_per_joint
 from linkwright.core.arrays import Array, Vector
 from linkwright.core.errors import InputError
+from linkwright.robots.description import moving_joint
 from linkwright.robots.inertia import apparent_mass_matrix, unit_motions
 from linkwright.scenario import Scenario, load
 
@@ -91,7 +92,7 @@ def with_external_controller(scenario: Scenario, kinds: Mapping[str, str], rate:
             table[key] = [gains[had_servo.index(name)] for name in keeps_servo] if np.size(gains) > 1 else gains
     if "prescribed" in drives:
         # Without a speed limit, a prescribed joint that jumps to a new position would throw the robot.
-        speeds = [robot.moving[robot.joint_index(name)].speed for name in kinds]
+        speeds = [moving_joint(robot, name).speed for name in kinds]
         table["speed_limit"] = [
             speed if speed < math.inf else _DEFAULT_SPEED_LIMIT if drive == "prescribed" else _NO_SPEED_LIMIT
             for speed, drive in zip(speeds, drives, strict=True)

@@ -2,6 +2,7 @@
 
 from linkwright.elements.terms import AppliedForce
 from linkwright.mechanics.tree import Tree
+from linkwright.robots.description import leader_name
 from linkwright.robots.plant import Plant
 
 
@@ -21,8 +22,4 @@ def joint_damping(tree: Tree) -> list[AppliedForce]:
 
 def joints_with_unmodelled_friction(plant: Plant) -> list[str]:
     """Return the joints whose dry friction the equations leave out, although it would change their motion."""
-    return [
-        joint.name
-        for joint in plant.robot.moving
-        if joint.friction and (joint.mimic.leader if joint.mimic else joint.name) not in plant.prescribed
-    ]
+    return [joint.name for joint in plant.robot.moving if joint.friction and leader_name(joint) not in plant.prescribed]

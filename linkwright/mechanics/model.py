@@ -13,7 +13,7 @@ import numpy as np
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function
 from linkwright.core.frames import Frame
-from linkwright.core.rotations import from_rpy, rotate, rotate_inverse
+from linkwright.core.rotations import rotate, rotate_inverse
 from linkwright.elements.load import SAME_TIME
 from linkwright.elements.named import require_one_size
 from linkwright.elements.terms import AppliedForce, ConstraintRow, RowKind
@@ -23,9 +23,9 @@ from linkwright.mechanics.forces import joint_damping, weight
 from linkwright.mechanics.layout import POSITION, ROOT_DOFS, state_layout
 from linkwright.mechanics.parameters import Parameters
 from linkwright.mechanics.tree import Tree, add_tree_parameters
-from linkwright.robots.description import Robot
+from linkwright.robots.description import Robot, independent_joints
 from linkwright.robots.kinematics import RobotState
-from linkwright.robots.plant import Plant
+from linkwright.robots.plant import Plant, level_rotation
 from linkwright.robots.scale import coordinate_sizes, typical_length
 
 TIME_PARAMETER = -1
@@ -109,7 +109,7 @@ class Model:
         size = self.value["size"]
         self.size = size
         """A length typical of the robot, which only tolerances depend on."""
-        joint_scales = [size if robot.moving[column].kind == "prismatic" else 1 for column in robot.independent_indices]
+        joint_scales = [size if joint.kind == "prismatic" else 1 for joint in independent_joints(robot)]
         self.scales = ca.vertcat(size, size, size, 1, 1, 1, *joint_scales)
         """For each coordinate, a large change in it: that length, or a radian."""
         self.signal = ca.SX.sym("signal", len(self.driven), 3)
@@ -318,7 +318,7 @@ def plant_parameters(plant: Plant) -> tuple[Parameters, Hashable]:
     parameters.add("gravity", plant.gravity)
     parameters.add("wind", plant.wind)
     parameters.add("ground_axes", plant.ground_axes, direction=True)
-    parameters.add("tilt", from_rpy((*plant.tilt, 0.0)), direction=True)
+    parameters.add("tilt", level_rotation(plant), direction=True)
     for joint in robot.moving:
         parameters.add(("damping", joint.name), joint.damping)
     if plant.joints:

@@ -9,7 +9,7 @@ import numpy as np
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.elements.drag import Drag
-from linkwright.robots.description import Joint, Robot
+from linkwright.robots.description import Joint, Robot, moving_joint
 from linkwright.robots.kinematics import frames_at_zero, rigid_body_roots
 
 _PARALLEL = 0.01  # rad; files round π to 3.14
@@ -40,7 +40,7 @@ def hinge_chain(robot: Robot, names: Sequence[str]) -> HingeChain:
         InputError: They are not a chain of parallel hinges. The message is a clause that says why.
     """
     body_of = rigid_body_roots(robot)
-    hinges, bodies = _in_order([robot.moving[robot.joint_index(name)] for name in names], body_of)
+    hinges, bodies = _in_order([moving_joint(robot, name) for name in names], body_of)
 
     frames = frames_at_zero(robot)
     axes = np.array([frames[hinge.child].rotation @ hinge.axis for hinge in hinges])

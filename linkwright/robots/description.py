@@ -204,3 +204,28 @@ class Robot:
         if name not in self.joint_names:
             raise InputError(unknown("moving joint", name, self.joint_names))
         return self.joint_names.index(name)
+
+
+def moving_joint(robot: Robot, name: str) -> Joint:
+    """Return the moving joint called `name`, or raise an `InputError` that lists the choices."""
+    return robot.moving[robot.joint_index(name)]
+
+
+def independent_joints(robot: Robot) -> list[Joint]:
+    """Return the moving joints that mimic no other, in the order of `robot.independent`."""
+    return [robot.moving[index] for index in robot.independent_indices]
+
+
+def commanded_joints(robot: Robot, driven: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the names of the joints that take a command: the driven ones or, without any, all independent ones."""
+    return driven or robot.independent
+
+
+def leader_name(joint: Joint) -> str:
+    """Return the name of the independent joint that moves a joint: the one that it mimics, or else its own."""
+    return joint.mimic.leader if joint.mimic else joint.name
+
+
+def position_unit(joint: Joint) -> str:
+    """Return the unit of a joint's position."""
+    return "m" if joint.kind == "prismatic" else "rad"

@@ -7,6 +7,7 @@ import numpy as np
 
 from linkwright.core.arrays import Array
 from linkwright.core.config import Vec3
+from linkwright.core.rotations import from_rpy
 from linkwright.elements import Load, Support
 from linkwright.elements.base import BuiltinElement
 from linkwright.elements.user import UserElements
@@ -77,3 +78,8 @@ class Plant:
     def driven(self) -> list[Joint]:
         """The driven joints, in the order of `joints`."""
         return [self.robot.moving[column] for column in self.driven_indices]
+
+
+def level_rotation(plant: Plant) -> Array:
+    """Return the root's starting rotation without its yaw: from its own axes to ahead, to the left and up."""
+    return from_rpy((*plant.tilt, 0.0))

@@ -8,7 +8,7 @@ from linkwright.core.arrays import cross
 from linkwright.core.errors import InputError
 from linkwright.core.rotations import axis_angle
 from linkwright.elements import Rolling, Wheel
-from linkwright.robots.description import Joint, Robot
+from linkwright.robots.description import Joint, Robot, leader_name
 from linkwright.robots.kinematics import frames_at_zero, rigid_body_roots
 from linkwright.robots.plant import Plant
 
@@ -77,7 +77,7 @@ def driven_wheel(plant: Plant) -> str | None:
             and np.linalg.norm(cross(axle, frames[joint.child].xyz - frame.point(wheel.xyz))) < 0.1 * wheel.radius
             for joint in joints
         )
-        driven = [joint for joint in joints if (joint.mimic.leader if joint.mimic else joint.name) in plant.joints]
+        driven = [joint for joint in joints if leader_name(joint) in plant.joints]
         if only_spins_about_axle and driven:
             return (
                 f"joint '{driven[0].name}' spins link '{wheel.link}' about the axle of its <wheel>, but that tag is a "

@@ -6,7 +6,7 @@ from dataclasses import replace
 from linkwright.controllers.drive import Drive
 from linkwright.core.errors import InputError, errors_about, unknown
 from linkwright.robots.actuator import IDEAL, Actuator
-from linkwright.robots.description import Robot
+from linkwright.robots.description import Robot, moving_joint
 from linkwright.robots.findings import some_of
 
 
@@ -18,7 +18,7 @@ def with_actuators(robot: Robot, actuators: Mapping[str, Actuator]) -> Robot:
     for name, actuator in actuators.items():
         if name not in robot.joint_names:
             raise InputError(f"actuators: {unknown('moving joint', name, robot.independent)}")
-        if mimic := robot.moving[robot.joint_index(name)].mimic:
+        if mimic := moving_joint(robot, name).mimic:
             raise InputError(f"actuators.{name}: this joint mimics '{mimic.leader}'; give that one the actuator")
         with errors_about(f"actuators.{name}"):
             merged[name] = merged.get(name, IDEAL).updated(actuator)

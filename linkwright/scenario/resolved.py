@@ -12,7 +12,7 @@ from typing import NamedTuple
 from linkwright.controllers.build import build_drive, with_controller_limits
 from linkwright.controllers.drive import PASSIVE, Drive
 from linkwright.core.config import Vec3
-from linkwright.core.errors import InputError, unknown
+from linkwright.core.errors import InputError, errors_about, unknown
 from linkwright.core.files import Attachments
 from linkwright.core.notebook import ShownInNotebooks
 from linkwright.elements import Support
@@ -97,10 +97,8 @@ class Scenario(ShownInNotebooks):
         """
         if self.engine_robot is self.robot:
             return self.start
-        try:
+        with errors_about(f"{self.name}: engine.parameters"):
             return starting_state(self.settings, self.environment.ground, self.engine_robot, self.drive)
-        except InputError as error:
-            raise InputError(f"{self.name}: engine.parameters: {error}") from None
 
     @property
     def duration(self) -> float:
@@ -187,14 +185,12 @@ def resolve(
     engine_robot = robot if same_robot else with_actuators(engine_robot, settings.actuators)
     drive = PASSIVE
     if settings.controller is not None:
-        try:
+        with errors_about("controller"):
             robot = with_controller_limits(robot, settings.controller)
             engine_robot = robot if same_robot else with_controller_limits(engine_robot, settings.controller)
             passive_start = partial(starting_state, settings, ground, robot, PASSIVE)
             plant = _undriven_plant(settings, ground, robot)
             drive = build_drive(settings.controller, plant, environment, settings.duration, files, passive_start)
-        except InputError as error:
-            raise InputError(f"controller: {error}") from None
     check_actuators(robot, drive)
     check_sensors(settings.sensors, robot, environment.bodies)
     for index, load in enumerate(settings.loads):

@@ -84,7 +84,7 @@ class Simulator:
         self._pushes: tuple[Push, ...] = ()
         self._why_stopped: str | None = None
         self._was_interrupted = False
-        self._held: Array | None = None
+        self._held_command: Array | None = None
         """The command that an external controller holds."""
         if isinstance(self.scenario.drive.source, External):
             modes, start, columns = (
@@ -92,7 +92,7 @@ class Simulator:
                 self.scenario.engine_start,
                 self._loop.plant.driven_indices,
             )
-            self._held = np.select(
+            self._held_command = np.select(
                 [modes.takes_position, modes.is_velocity], [start.positions[columns], start.speeds[columns]]
             )
 
@@ -142,7 +142,7 @@ class Simulator:
         self._steps += 1
         loop = self._loop
         try:
-            loop.step(checked if self._held is None else self._held, pushes)
+            loop.step(checked if self._held_command is None else self._held_command, pushes)
             if not loop.backend.is_bounded():
                 loop.recorder.flush()
         except BaseException as error:
@@ -162,10 +162,10 @@ class Simulator:
                 checked = finite_vector("command", command, len(joints)).copy()
             except InputError as error:
                 raise InputError(f"{error}, one for each of the joints {list(joints)}") from None
-            if self._held is None:
+            if self._held_command is None:
                 loop.log.add_remark("the first command was given by hand", loop.time)
             else:
-                self._held = checked
+                self._held_command = checked
         self._inputs[self._steps] = _Input(checked, self._take_pushes())
         return checked
 

@@ -11,7 +11,7 @@ from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.core.frames import Frame
 from linkwright.elements import Buoyancy, Drag
-from linkwright.robots.description import Robot
+from linkwright.robots.description import Robot, commanded_joints, independent_joints
 from linkwright.robots.inertia import apparent_mass_matrix, unit_motions
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
@@ -77,7 +77,7 @@ def _with_motors(scenario: Scenario) -> tuple[Robot, list[float], float]:
         damping that a torque-speed line gives each independent joint, and the fastest rate of decay of those rotors.
     """
     robot = scenario.engine_robot
-    driven = scenario.drive.joints or robot.independent
+    driven = commanded_joints(robot, scenario.drive.joints)
     damping = dict.fromkeys(robot.independent, 0.0)
     loose_rates = {}
     for name, actuator in robot.actuators.items():
@@ -148,7 +148,7 @@ def _most_damped_joint(scenario: Scenario, fastest_rate: float) -> str:
     """Return a clause that names the joint whose own damping explains much of the `fastest_rate`, if there is one."""
     robot = scenario.engine_robot
     inertias = np.diag(apparent_mass_matrix(robot, unit_motions(robot, scenario.engine_start.positions)))[JOINTS]
-    joints = [robot.moving[index] for index in robot.independent_indices]
+    joints = independent_joints(robot)
     rates = {joint.name: joint.damping / inertia for joint, inertia in zip(joints, inertias, strict=True)}
     name = max(rates.keys() - set(scenario.prescribed), key=lambda name: (rates[name], name), default=None)
     if name is None or not 0.1 < rates[name] / fastest_rate < 10:

@@ -21,6 +21,7 @@ from linkwright.controllers.state import State
 from linkwright.controllers.tuning import RetimedGait, ShiftedSignal, retuned
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
+from linkwright.robots.description import commanded_joints
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.plant import Plant
 from linkwright.robots.wheels import driven_wheel
@@ -59,7 +60,7 @@ _NO_PLAN = _Plan((), [], np.zeros((0, 0)), [], np.zeros(0))
 
 def commanded_plant(scenario: Scenario) -> Plant:
     """The plant whose `joints` a command drives: the controller's or, if there is none, all independent ones."""
-    return replace(scenario.plant, joints=scenario.drive.joints or scenario.robot.independent)
+    return replace(scenario.plant, joints=commanded_joints(scenario.robot, scenario.drive.joints))
 
 
 def _require_no_driven_wheel(name: str, plant: Plant) -> None:

@@ -268,16 +268,16 @@ def sweep(
     plan.require_points()
     plan.require_metric_names(("status", *builtin_columns(plan.solver), "key"))
     functions = pack_functions(plan.metrics, plan.success)
-    packer = JobBuilder(require_scenario(scenario), plan.solver, functions)
+    job_builder = JobBuilder(require_scenario(scenario), plan.solver, functions)
     if workers is not None and (scheduler or workers < 1):
         raise InputError("workers: give 1 or more for a local cluster, and none with a scheduler")
     native_mode()  # a wrong value would otherwise be stored as the status of every point
-    trial_points = _valid_points(scenario, plan, packer)
+    trial_points = _valid_points(scenario, plan, job_builder)
     first_point = next(trial_points)
     ignored = ignored_key_notes(plan)
     for note in ignored:
         warnings.warn(note, stacklevel=2)
-    base = packer({})
+    base = job_builder({})
     metadata = {
         "name": scenario.name,
         "notes": scenario.notes,
@@ -295,7 +295,7 @@ def sweep(
     }
     with lock_store(folder) as store:
         store.replace_plan(metadata, plan.all_points())
-        runner = _SweepRunner(plan, functions, packer, _lane_keys(first_point, plan), store, retry, progress)
+        runner = _SweepRunner(plan, functions, job_builder, _lane_keys(first_point, plan), store, retry, progress)
         try:
             runner.run(scheduler, workers)
         except BaseException:
@@ -310,7 +310,7 @@ def sweep(
     return Sweep(folder, runner.computed)
 
 
-def _valid_points(scenario: Scenario, plan: Plan, packer: JobBuilder) -> Iterator[Scenario]:
+def _valid_points(scenario: Scenario, plan: Plan, job_builder: JobBuilder) -> Iterator[Scenario]:
     """Yield the scenarios of some points from across the plan, and raise the first one's error if none is valid.
 
     A misspelt key would fail every point, so it is refused before anything is run or written.
@@ -323,7 +323,7 @@ def _valid_points(scenario: Scenario, plan: Plan, packer: JobBuilder) -> Iterato
     stride = 1 + plan.count // _MAX_TRIAL_POINTS
     for point in islice(plan.all_points(), 0, None, stride):
         try:
-            yield load(scenario, packer.overrides(point))
+            yield load(scenario, job_builder.overrides(point))
         except InputError as error:
             errors.append(error)
     if len(errors) == len(range(0, plan.count, stride)):
@@ -359,7 +359,7 @@ class _SweepRunner:
         self,
         plan: Plan,
         functions: UserFunctions,
-        packer: JobBuilder,
+        job_builder: JobBuilder,
         lane_keys: Sequence[str],
         store: Store,
         retry: bool,
@@ -367,8 +367,8 @@ class _SweepRunner:
     ) -> None:
         self._plan = plan
         self._functions = functions
-        self._packer = packer
-        self._prepare = LanePointBuilder(packer, lane_keys)
+        self._job_builder = job_builder
+        self._prepare = LanePointBuilder(job_builder, lane_keys)
         self._store = store
         self._retry = retry
         self._progress = progress
@@ -395,7 +395,7 @@ class _SweepRunner:
         options = PointOptions(plan.solver, plan.time_limit, plan.trajectories, software, self._functions)
         with connect(scheduler, min(workers or cpu_count(), plan.count)) as client:
             import_report = partial(import_module, "linkwright.sweeps.report")  # Matplotlib takes half a second
-            dispatcher = Dispatcher(client, options, self._packer.meshes, self._save_results, import_report)
+            dispatcher = Dispatcher(client, options, self._job_builder.meshes, self._save_results, import_report)
             dispatcher.run(chain([first], jobs))
 
     def _missing_jobs(self) -> Iterator[Work]:

@@ -18,6 +18,7 @@ from linkwright.mechanics.elimination import ConstrainedSystem, ConstraintSpace
 from linkwright.mechanics.layout import ROOT_DOFS, X
 from linkwright.mechanics.model import coordinate_scales, model_of, pack_state
 from linkwright.mechanics.outputs import Output, output_function, point_function
+from linkwright.robots.description import commanded_joints
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.plant import Plant
 from linkwright.scenario import Scenario
@@ -62,7 +63,7 @@ class Dynamics:
         self._functions: dict[tuple[str, str], BoundFunction] = {}
         self.coordinates = (*(_ROOT_NAMES if plant.free_base else ()), *robot.independent)
         count = len(self.coordinates)
-        self.joints = plant.joints or robot.independent
+        self.joints = commanded_joints(robot, plant.joints)
         self._driven = [count - len(robot.independent) + robot.independent.index(name) for name in self.joints]
         self.actuation = frozen(np.eye(count)[:, self._driven])
         self.constraints = tuple((row.link, row.kind) for row in self._model.rows)

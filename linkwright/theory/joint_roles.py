@@ -11,11 +11,11 @@ import numpy as np
 
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import Buffered
-from linkwright.core.rotations import from_rpy
 from linkwright.elements import Rolling
 from linkwright.mechanics.layout import JOINTS, ROOT_DOFS
 from linkwright.mechanics.model import Model, Terms, coordinate_scales
-from linkwright.robots.description import Robot
+from linkwright.robots.description import Robot, independent_joints, leader_name
+from linkwright.robots.plant import level_rotation
 from linkwright.robots.wheels import spin_joint
 from linkwright.scenario import Scenario
 from linkwright.theory.planar import BODY_DOFS, YAW_RATE
@@ -92,7 +92,7 @@ def _spinning(robot: Robot, wheel: Rolling) -> int | None:
     joint = spin_joint(robot, wheel.link)
     if joint is None:
         return None
-    return robot.independent.index(joint.mimic.leader if joint.mimic else joint.name)
+    return robot.independent.index(leader_name(joint))
 
 
 def _spread_positions(scenario: Scenario) -> Array:
@@ -100,7 +100,7 @@ def _spread_positions(scenario: Scenario) -> Array:
     robot = scenario.robot
     start = scenario.start.positions[robot.independent_indices]
     reach = np.pi * coordinate_scales(scenario.plant)[JOINTS]
-    joints = [robot.moving[column] for column in robot.independent_indices]
+    joints = independent_joints(robot)
     low = np.maximum(start - reach, [joint.lower for joint in joints])
     high = np.minimum(start + reach, [joint.upper for joint in joints])
     return np.vstack([start, low + (high - low) * np.random.default_rng(0).random((_SAMPLE_COUNT - 1, len(joints)))])
@@ -209,7 +209,7 @@ def _is_symmetric(scenario: Scenario, model: Model, values: Array, joint: int) -
     if np.isfinite([hinge.lower, hinge.upper]).any():
         return False
     scales = coordinate_scales(scenario.plant)
-    rotation = scenario.plant.ground_axes @ from_rpy((*scenario.plant.tilt, 0.0))
+    rotation = scenario.plant.ground_axes @ level_rotation(scenario.plant)
     velocity = scales * np.random.default_rng(2).uniform(-1, 1, len(scales))
     positions = generic_shapes(scenario)[0]
     function = Buffered(model.terms)

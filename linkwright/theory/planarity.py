@@ -11,6 +11,7 @@ from linkwright.core.frames import in_axes
 from linkwright.core.rotations import from_rpy
 from linkwright.mechanics.layout import JOINTS, PITCH, ROLL, ROOT_DOFS, YAW, X, Y, Z
 from linkwright.mechanics.model import Model, Terms, coordinate_scales
+from linkwright.robots.plant import level_rotation
 from linkwright.scenario import Scenario
 from linkwright.theory.planar import BODY, BODY_DOFS, PlanarReduction, planar_of
 
@@ -118,7 +119,7 @@ def sample_equations(scenario: Scenario, model: Model, values: Array, shapes: Ar
     joint_count = len(model.joints)
     dof_count = ROOT_DOFS + joint_count
     random = np.random.default_rng(1)
-    tilt = from_rpy((*scenario.plant.tilt, 0.0))
+    tilt = level_rotation(scenario.plant)
     scales = coordinate_scales(scenario.plant)
     robot_size = scales[X]
     heading_to_root = np.eye(dof_count)

@@ -9,8 +9,8 @@ import numpy as np
 
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import Batched, over_leading_axes
-from linkwright.core.rotations import from_rpy
 from linkwright.mechanics.layout import ROOT_DOFS, X, Y
+from linkwright.robots.plant import level_rotation
 from linkwright.scenario import Scenario
 from linkwright.theory.inertial import InertialReduction
 from linkwright.theory.planarity import generic_shapes
@@ -167,7 +167,7 @@ def functions_of(scenario: Scenario, derivation: Derivation) -> LinearFunctions 
 
 def heading_of(scenario: Scenario, rotations: Array) -> Array:
     """Return the heading in rad, from rotation matrices of the root in the ground's axes."""
-    ahead = rotations @ from_rpy((*scenario.plant.tilt, 0.0))[X]
+    ahead = rotations @ level_rotation(scenario.plant)[X]
     return np.arctan2(ahead[..., Y], ahead[..., X])
 
 

@@ -19,7 +19,7 @@ from linkwright.core.files import write_atomically
 from linkwright.core.frames import Frame
 from linkwright.core.notebook import ShownInNotebooks
 from linkwright.core.rotations import from_quaternion, to_rpy
-from linkwright.robots.description import Robot
+from linkwright.robots.description import Robot, position_unit
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
 from linkwright.trajectory.contacts import support_contacts
@@ -264,7 +264,7 @@ class Trajectory(ShownInNotebooks):
         """Return the names of the columns and the rows of the run's CSV file and data frame."""
         header = ["time (s)", "x (m)", "y (m)", "z (m)", "theta (rad)"]
         for joint in self.robot.moving:
-            unit = "m" if joint.quantity == "length" else "rad"
+            unit = position_unit(joint)
             header.append(f"{joint.name} ({unit})")
         _, _, heading = self.planar.T
         return header, np.column_stack([self.time, self.xyz, heading, self.positions])

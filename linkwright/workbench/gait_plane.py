@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from linkwright.analysis.geometry.plane import plane_through
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
+from linkwright.robots.description import position_unit
 from linkwright.scenario import Scenario
 from linkwright.theory.joint_roles import wheel_joints
 from linkwright.theory.reduction import Reduction, variables_of
@@ -65,7 +66,7 @@ class GaitPlane:
         labels = []
         for label, pattern in zip(plane.labels, plane.axes.T @ self._to_joints, strict=True):
             moved = [joint for joint, share in zip(robot.moving, pattern, strict=True) if share and not joint.mimic]
-            units = sorted({"rad" if joint.quantity == "angle" else "m" for joint in moved})
+            units = sorted({position_unit(joint) for joint in moved})
             labels.append(f"{label} ({' and '.join(units)})")
         self.labels = labels[0], labels[1]
         """The name and the unit of each axis."""

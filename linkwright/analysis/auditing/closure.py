@@ -11,6 +11,7 @@ import numpy as np
 from linkwright.analysis.auditing.moving_bodies import MovingBody
 from linkwright.core.arrays import Array
 from linkwright.elements import Loop
+from linkwright.robots.description import position_unit
 from linkwright.robots.loops import gaps
 from linkwright.robots.scale import joint_scales
 
@@ -31,7 +32,7 @@ def violations(body: MovingBody) -> Iterator[Violation]:
     for joint, scale, position, wanted in zip(
         robot.moving, joint_scales(robot, body.size), positions.T, following.T, strict=True
     ):
-        units = "m" if joint.kind == "prismatic" else "rad"
+        units = position_unit(joint)
         lower, upper = min(joint.lower, position[0]), max(joint.upper, position[0])
         yield _worst(
             body, position - position.clip(lower, upper), scale, f"joint '{joint.name}' passed its limit", units

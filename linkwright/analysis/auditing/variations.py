@@ -12,6 +12,7 @@ from linkwright.analysis.auditing.timed_runs import has_reached, simulate_until
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, SimulationError, reason_of
 from linkwright.core.rotations import from_rpy
+from linkwright.robots.description import independent_joints
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.scale import coordinate_sizes
 from linkwright.scenario import Scenario
@@ -126,6 +127,6 @@ def _disturbed_start(scenario: Scenario, seed: int) -> RobotState:
     if scenario.free_base:
         root = replace(root, xyz=root.xyz + change[:3], rotation=from_rpy(change[3:6]) @ root.rotation)
     shape = start.positions[robot.independent_indices]
-    joints = [robot.moving[index] for index in robot.independent_indices]
+    joints = independent_joints(robot)
     moved = np.clip(shape + change[6:], [joint.lower for joint in joints], [joint.upper for joint in joints])
     return RobotState(root, start.positions + robot.gearing[0] @ (moved - shape), start.speeds)

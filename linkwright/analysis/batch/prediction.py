@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from linkwright.analysis.batch.result import PENDING, Batch, store_run
 from linkwright.analysis.batch.scheduling import Scheduler, chunk_size
 from linkwright.analysis.batch.variation import Rows, VariedKeys, direct_targets
 from linkwright.analysis.summary import failure_status
+from linkwright.core.arguments import is_finite_number
 from linkwright.core.errors import InputError, LinkwrightError
 from linkwright.core.native.compilation import native_mode
 from linkwright.scenario import Scenario, load, require_scenario
@@ -63,9 +64,7 @@ def predict_batch(
         InputError: An argument is wrong, a key does not exist, or the keys have different numbers of values.
     """
     variation = VariedKeys(require_scenario(scenario, needs_mass=False), vary)
-    if isinstance(tolerance, bool) or not (
-        isinstance(tolerance, Real) and _TOLERANCES[0] <= tolerance <= _TOLERANCES[1]
-    ):
+    if not (is_finite_number(tolerance) and _TOLERANCES[0] <= tolerance <= _TOLERANCES[1]):
         raise InputError(f"tolerance: got {tolerance!r}; give a number from {_TOLERANCES[0]:g} to {_TOLERANCES[1]:g}")
     if workers is not None and (isinstance(workers, bool) or not isinstance(workers, Integral) or workers < 1):
         raise InputError(f"workers: got {workers!r}; give 1 or more, or None for one on each core")

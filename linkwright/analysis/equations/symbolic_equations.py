@@ -9,11 +9,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext
 from functools import cached_property
-from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from linkwright.core import limits
+from linkwright.core.arguments import is_finite_number
 from linkwright.core.child_process import ChildExited, ChildProcess
 from linkwright.core.errors import InputError, TheoryError, reason_of, unknown
 from linkwright.core.files import write_atomically
@@ -352,6 +352,5 @@ def _check_arguments(symbols: object, names: object, time_limit: object) -> None
     is_table = isinstance(names, Mapping) and all(isinstance(each, str) for pair in names.items() for each in pair)
     if not (names is None or is_table):
         raise InputError(f'names: got {names!r}; give a dictionary such as {{"length": "L"}}')
-    is_time = isinstance(time_limit, Real) and not isinstance(time_limit, bool) and 0 < float(time_limit) < math.inf
-    if not (time_limit is None or is_time):
+    if time_limit is not None and not (is_finite_number(time_limit) and time_limit > 0):
         raise InputError(f"time_limit: got {time_limit!r}; give a number of seconds above zero")

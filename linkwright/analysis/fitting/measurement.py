@@ -13,7 +13,7 @@ from linkwright.analysis.fitting.spikes import spike_starts
 from linkwright.analysis.fitting.stretch import MeasuredStretch
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
-from linkwright.robots.description import Robot
+from linkwright.robots.description import Robot, independent_joints
 from linkwright.robots.loops import loop_scale
 from linkwright.scenario import Scenario
 from linkwright.trajectory import Trajectory, load_run
@@ -97,7 +97,7 @@ class Measurement:
         lost = int((has_time & ~measured).sum()) + max(missing_rows(recording.times[has_time]), int((~has_time).sum()))
         self._require_enough(int(measured.sum()), lost)
         times = recording.times[measured] - recording.times[has_time][0]
-        joints = [robot.moving[index] for index in robot.independent_indices]
+        joints = independent_joints(robot)
         is_angle = [*(joint.quantity == "angle" for joint in joints), False, False, True]
         parts = split_at_long_gaps(times, values[measured], is_angle)
         longest_first = sorted(parts, key=lambda rows: rows.start - rows.stop)

@@ -7,8 +7,8 @@ import numpy as np
 
 from linkwright.analysis.gaits.parameters import argument_value
 from linkwright.core.arrays import Array
-from linkwright.core.errors import InputError, unknown
-from linkwright.robots.description import Robot
+from linkwright.core.errors import InputError, errors_about, unknown
+from linkwright.robots.description import Robot, moving_joint
 from linkwright.robots.reading.overrides import INERTIA_ENTRIES
 from linkwright.scenario import Scenario, load
 from linkwright.scenario.loading import split_dotted_key, value_of
@@ -21,10 +21,8 @@ def initial_guess(scenario: Scenario, name: str) -> float:
     """Return a parameter's present value, or a small number if that is zero. A wrong name raises `InputError`."""
     if _is_argument(scenario, name):
         return argument_value(scenario, name) or _IN_PLACE_OF_ZERO
-    try:
+    with errors_about(f"{scenario.name}: parameter '{name}'"):
         value = _present_value(scenario, name)
-    except InputError as error:
-        raise InputError(f"{scenario.name}: parameter '{name}': {error}") from None
     if isinstance(value, list | tuple):
         raise InputError(f"{scenario.name}: parameter '{name}' is a list; name one entry, such as {name}.0")
     if not isinstance(value, float):
@@ -97,6 +95,6 @@ def _present_value(scenario: Scenario, key: str) -> Any:
 def _values_of(robot: Robot, table: str, name: str) -> dict[str, Any]:
     """Return the numbers of a link or a joint that decide the motion, by their keys in the scenario."""
     if table == "joints":
-        return {"damping": robot.moving[robot.joint_index(name)].damping}
+        return {"damping": moving_joint(robot, name).damping}
     link = robot.links[robot.link_index(name)]
     return {"mass": link.mass, "com": link.com.tolist(), "inertia": link.inertia[INERTIA_ENTRIES].tolist()}

@@ -17,6 +17,7 @@ from linkwright.analysis.fitting.wheeled import rolling_reduction
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, LinkwrightError
 from linkwright.core.groups import SE2
+from linkwright.robots.description import independent_joints
 from linkwright.scenario import Scenario, load
 from linkwright.theory import predict
 from linkwright.trajectory import Event
@@ -100,9 +101,7 @@ class ParameterEstimator:
             self._scenario_cache[key] = with_values(self._scenario, self._names, arguments)
         scenario = self._scenario_cache[key]
         robot = scenario.robot
-        limits = np.array(
-            [(robot.moving[index].lower, robot.moving[index].upper) for index in robot.independent_indices]
-        )
+        limits = np.array([(joint.lower, joint.upper) for joint in independent_joints(robot)])
         passive = [robot.independent[index] for index in self.passive]
         driven = [robot.independent[index] for index in self._driven]
         target = shape_curve(0.0).clip(*limits.T)[self._driven]

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from numbers import Real
 from typing import Literal
 
 import numpy as np
 
+from linkwright.core.arguments import is_finite_number
 from linkwright.core.arrays import Array, Vector, finite_vector
 from linkwright.core.errors import InputError, unknown
 from linkwright.core.rotations import axis_angle
@@ -54,9 +54,9 @@ class ReadingOptions:
         """Raise an `InputError` that lists every wrong option."""
         problems = []
         for name, value, meaning in (("rate", self.rate, "frames per second"), ("scale", self.scale, "m per pixel")):
-            if value is not None and not (_is_number(value) and value > 0):
+            if value is not None and not (is_finite_number(value) and value > 0):
                 problems.append(f"{name}: got {value!r}; give a positive number of {meaning}")
-        if not (_is_number(self.min_likelihood) and 0 <= self.min_likelihood <= 1):
+        if not (is_finite_number(self.min_likelihood) and 0 <= self.min_likelihood <= 1):
             problems.append(f"min_likelihood: got {self.min_likelihood!r}; give a number from 0 to 1")
         if self.up not in (None, *FILE_TO_WORLD):
             problems.append(f"up: {unknown('axis', str(self.up), FILE_TO_WORLD)}")
@@ -67,10 +67,6 @@ class ReadingOptions:
             problems.append(f"columns: got {self.columns!r}; give a dictionary, such as {{'knee': 'angle 1 (deg)'}}")
         if problems:
             raise InputError("\n".join(problems))
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
 def _entry_problems(robot: Robot, name: str, source: object) -> list[str]:

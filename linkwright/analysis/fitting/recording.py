@@ -14,6 +14,7 @@ from linkwright.analysis.fitting.sample_times import read_times
 from linkwright.analysis.fitting.tracked_objects import TrackedObject, read_object, read_root_body
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
+from linkwright.robots.description import independent_joints
 from linkwright.scenario import Scenario
 
 _HEADING_NAMES = ("theta", "yaw", "heading", "θ")
@@ -81,7 +82,7 @@ class CsvRecording:
     def marker_angles(self) -> list[int]:
         """The columns of `shapes` followed by `poses` that hold angles which come from markers."""
         robot = self._robot
-        joints = [robot.moving[index] for index in robot.independent_indices]
+        joints = independent_joints(robot)
         columns = [i for i, joint in enumerate(joints) if joint.quantity == "angle" and joint.name not in self._joints]
         return columns if self.poses is self._poses else [*columns, len(joints) + 2]
 

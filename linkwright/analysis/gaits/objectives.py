@@ -10,6 +10,7 @@ import numpy as np
 from linkwright.analysis.gaits.cycle import GaitCycle
 from linkwright.analysis.gaits.duals import dual_constant, dual_power, dual_product, dual_square
 from linkwright.analysis.gaits.systems import GaitSystem
+from linkwright.core.arguments import require_count
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, unknown
 from linkwright.core.groups import SE2, Group
@@ -60,9 +61,7 @@ class GaitSpecification:
                 raise InputError(
                     f"free: '{name}' has the range {ends}; give its lowest and its highest value{positive}"
                 )
-        starts = self.starts
-        if isinstance(starts, bool) or not (isinstance(starts, int | np.integer) and 1 <= starts <= _MAX_STARTS):
-            raise InputError(f"starts: is {starts}; give a whole number from 1 to {_MAX_STARTS}")
+        require_count("starts", self.starts, 1, _MAX_STARTS)
 
     @property
     def needs_metric(self) -> bool:

@@ -15,7 +15,8 @@ from linkwright.core.groups import GROUPS, SE2, Group
 from linkwright.core.rotations import from_rpy, rotate
 from linkwright.mechanics.linear.heading import fixed_axles, rolling_direction
 from linkwright.mechanics.model import coordinate_scales, plant_parameters
-from linkwright.robots.description import Joint
+from linkwright.robots.description import Joint, moving_joint
+from linkwright.robots.plant import level_rotation
 from linkwright.robots.scale import typical_length
 from linkwright.scenario import Scenario
 from linkwright.theory.joint_roles import wheel_joints
@@ -93,7 +94,7 @@ class RobotSystem(GaitSystem):
         self.size = typical_length(robot)
         self.to_wheel_axes = to_wheel_axes(scenario) if self.group is SE2 else np.eye(self.group.dimension)
         self.wheel_columns = np.flatnonzero(to_joints[:, wheel_joints(robot)].any(axis=1)).tolist()
-        self.trailing = [robot.moving[robot.joint_index(name)] for name in reduction.trailing]
+        self.trailing = [moving_joint(robot, name) for name in reduction.trailing]
 
         self.is_smooth = reduction.is_linear
         self.suits_batches = self.group is SE2 and reduction.is_linear
@@ -196,7 +197,7 @@ class RobotSystem(GaitSystem):
 def to_wheel_axes(scenario: Scenario) -> Array:
     """Return the matrix that takes (x, y, θ) in the root's planar frame to axes along and across its rolling wheels."""
     axles = fixed_axles(scenario.plant, scenario.start.positions)
-    cosine, sine = rolling_direction(axles, from_rpy((*scenario.plant.tilt, 0.0)))
+    cosine, sine = rolling_direction(axles, level_rotation(scenario.plant))
     return np.array([[cosine, sine, 0.0], [-sine, cosine, 0.0], [0.0, 0.0, 1.0]])
 
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy, deepcopy
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,7 @@ from linkwright.analysis.geometry.integration import NotIntegrable, integrate_ga
 from linkwright.analysis.geometry.shape_functions import ManyShapes, ShapeFunction
 from linkwright.controllers.gait import Gait
 from linkwright.core.arrays import Array, frozen
-from linkwright.core.errors import InputError, unknown
+from linkwright.core.errors import InputError, errors_about, unknown
 from linkwright.core.groups import GROUPS, GroupName
 from linkwright.core.rotations import rotate
 from linkwright.theory.reduction import Curvature
@@ -85,7 +84,7 @@ class Connection:
         name: str = "your model",
     ) -> None:
         self.name = str(name)
-        with _prefixed(self.name):
+        with errors_about(self.name):
             self.joints = _joint_names(joints)
             self.group = _group_name(group)
             self.limits = _limits(limits, self.joints)
@@ -131,7 +130,7 @@ class Connection:
         Raises:
             InputError: The values are no full grid of finite numbers, or the metric is asymmetric or indefinite.
         """
-        with _prefixed(name):
+        with errors_about(name):
             joints = _joint_names(joints)
             motions = GROUPS[_group_name(group)]
             if len(joints) > tables.MAX_JOINTS:
@@ -251,7 +250,7 @@ class Connection:
             raise InputError(f"{self.name}: {error}; {remedy}") from None
 
     def _checked_gait(self, table: Mapping[str, Any]) -> Gait:
-        with _prefixed(f"{self.name}: gait"):
+        with errors_about(f"{self.name}: gait"):
             gait = closed_gait(table, self.joints)
             self._require_within_limits(extremes(gait).T)
         return gait
@@ -272,7 +271,7 @@ class Connection:
         """Check the shapes that a user gave, and return them as rows, with their leading axes."""
         shapes = self._per_joint("shape", shape)
         rows = shapes.reshape(-1, len(self.joints))
-        with _prefixed(f"{self.name}: shape"):
+        with errors_about(f"{self.name}: shape"):
             self._require_within_limits(rows)
         return np.clip(rows, *self.limits.T), shapes.shape[:-1]
 
@@ -290,14 +289,6 @@ class Connection:
 def built_gait(model: Connection) -> Gait | None:
     """Return one cycle of a model's gait, with a column for each of its joints, or None if it has no gait."""
     return model._gait
-
-
-@contextmanager
-def _prefixed(where: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{where}: {error}") from None
 
 
 def _with_leading(leading: tuple[int, ...], rows: Array) -> Array:

@@ -6,8 +6,8 @@ from linkwright.analysis.geometry.cycle import cycle_arrays
 from linkwright.analysis.steady.strides import poses_along
 from linkwright.core.arrays import Array
 from linkwright.core.groups import GROUPS, SE2
-from linkwright.core.rotations import from_rpy, rotate
-from linkwright.scenario import Scenario
+from linkwright.core.rotations import rotate
+from linkwright.robots.plant import level_rotation
 from linkwright.theory.reduction import Reduction, require_one_connection
 from linkwright.trajectory import Trajectory
 
@@ -47,15 +47,10 @@ class FirstCycle:
         if run.time[-1] < self._period * (1 - 1e-9) or self.time[-1] > self._period * (1 + 1e-9):
             return None
         if self._group is SE2:  # in the axes of the body velocity, which the scenario's tilt decides
-            axes = run.posture.root.rotation[: last + 1] @ level_rotation(run.scenario).T
+            axes = run.posture.root.rotation[: last + 1] @ level_rotation(run.scenario.plant).T
             position, turned = (run.xyz[last] - run.xyz[0]) @ axes[0], axes[0].T @ axes
             pose = np.r_[position[:2], np.unwrap(np.arctan2(turned[:, 1, 0], turned[:, 0, 0]))[-1]]
         else:
             pose = poses_along(run, self._group)[last]
         rest = self._group.exp(self.arrays["body_velocity"][-1] * (self._period - self.time[-1]))
         return self._group.compose(pose, rest)
-
-
-def level_rotation(scenario: Scenario) -> Array:
-    """Return the rotation of a planar robot's root in the axes of its body velocity: ahead, to the left and up."""
-    return from_rpy((*scenario.plant.tilt, 0.0))

@@ -12,6 +12,7 @@ from linkwright.core.casadi_functions import compile_function, evaluate
 from linkwright.mechanics.inverse import InverseEquations
 from linkwright.mechanics.layout import ROOT_DOFS
 from linkwright.robots.actuator import IDEAL
+from linkwright.robots.description import moving_joint
 from linkwright.theory.scope import STANDSTILL_SPEED
 
 _SIGNS = (1, -1)
@@ -110,7 +111,7 @@ def _joint_limits(task: MotionTask, index: int, needed: ca.SX, speed: ca.SX, fri
     """Return the limits on a joint's speed, effort and voltage. Friction and losses count against it either way."""
     robot = task.scenario.robot
     name = robot.independent[index]
-    effort_limit = robot.moving[robot.joint_index(name)].effort
+    effort_limit = moving_joint(robot, name).effort
     actuator = robot.actuators.get(name, IDEAL)
     driving, backdriven = actuator.efficiencies
     limits = []

@@ -17,7 +17,7 @@ from linkwright.core.arrays import Array
 from linkwright.core.config import Config, Positive, Vec3, parse
 from linkwright.core.errors import InputError, TheoryError, unknown
 from linkwright.elements import Loop
-from linkwright.robots.description import Robot
+from linkwright.robots.description import Robot, commanded_joints
 from linkwright.robots.findings import some_of
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.scale import joint_scales, typical_length
@@ -203,7 +203,7 @@ def _require_modelled(scenario: Scenario, locked: Sequence[str]) -> None:
     """Refuse, by name, whatever would act on the robot without the optimiser's knowing of it."""
     robot = scenario.robot
     world = scenario.settings.world
-    driven = scenario.drive.joints or robot.independent
+    driven = commanded_joints(robot, scenario.drive.joints)
     passive = [f"'{name}'" for name in robot.independent if name not in (*driven, *locked)]
     refusals: list[tuple[object, str, str]] = [
         (scenario.free_base, "a free base", 'set world.base = "fixed", and give a sole if the base has to stay flat'),

@@ -1,7 +1,6 @@
 """The arguments of `plan`, which are checked before any gait is searched for."""
 
 import math
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from linkwright.analysis.planning.outlines import BodyOutline
 from linkwright.analysis.planning.scope import require_fixed_objects, require_steerable, undisturbed
+from linkwright.core.arguments import is_finite_number
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError
 from linkwright.scenario import Scenario, require_scenario
@@ -42,7 +42,7 @@ def checked_request(
     require_fixed_objects(require_scenario(scenario))
     target = _checked_goal(goal)
     for key, value in (("tolerance", tolerance), ("clearance", clearance)):
-        if value is not None and (isinstance(value, bool) or not (isinstance(value, Real) and 0 < value < math.inf)):
+        if value is not None and not (is_finite_number(value) and value > 0):
             raise InputError(f"{key}: is {value!r}; give a positive distance in m")
     require_steerable(undisturbed(scenario))
     length = BodyOutline(scenario.name, scenario.robot, scenario.start, 0.0).length

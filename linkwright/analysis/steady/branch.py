@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 
 from linkwright.analysis.steady.gait import MOST_SETTLE, SETTLE, SteadyGait, gait_at, solve
+from linkwright.core.arguments import is_finite_number, require_count
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, TheoryError
 from linkwright.scenario import Scenario, load, require_scenario
 from linkwright.scenario.loading import with_filled_lists
 from linkwright.theory.periodic.arclength import Arclength, BifurcationKind
 from linkwright.theory.periodic.cycle_map import CycleMap
-from linkwright.theory.periodic.repetition import endless, is_number, period_of, require_count
+from linkwright.theory.periodic.repetition import endless, period_of
 from linkwright.theory.periodic.settling import fixed_point
 from linkwright.theory.periodic.shooting import conserved_rows
 from linkwright.theory.scope import switches_contacts
@@ -129,7 +130,7 @@ def steady_branch(
     require_scenario(scenario)
     require_count("settle", settle, 0, MOST_SETTLE)
     require_count("points", points, 2, _MOST_POINTS)
-    if not (is_number(first) and is_number(last) and first != last):
+    if not (is_finite_number(first) and is_finite_number(last) and first != last):
         raise InputError(f"{key}: has the range from {first!r} to {last!r}; give two different numbers")
 
     first, last = float(first), float(last)

@@ -15,14 +15,15 @@ from linkwright.analysis.energy import LEAST_GRAVITY_TIMES_DISTANCE, work
 from linkwright.analysis.metrics import mean_square_effort
 from linkwright.analysis.steady.strides import group_of, over_cycles, poses_along, stride_difference, strides
 from linkwright.analysis.steady.walkers import HEADING_RESOLUTION, steady_walk
+from linkwright.core.arguments import require_count
 from linkwright.core.arrays import Array
 from linkwright.core.groups import GROUPS, GroupName
 from linkwright.robots.scale import typical_length
 from linkwright.scenario import Scenario, require_scenario
 from linkwright.theory import predict
-from linkwright.theory.periodic.cycle_map import CycleMap, Linearisation
+from linkwright.theory.periodic.cycle_map import CycleMap, LocalCycleMap
 from linkwright.theory.periodic.cycle_run import cycle_run, started_at
-from linkwright.theory.periodic.repetition import endless, period_of, require_count
+from linkwright.theory.periodic.repetition import endless, period_of
 from linkwright.theory.periodic.settling import fixed_point
 from linkwright.theory.periodic.shooting import NoSteadyGait, Stability, neutral_margin, stability_of
 from linkwright.theory.scope import switches_contacts
@@ -236,7 +237,7 @@ def solve(scenario: Scenario, period: float, settle: int) -> SteadyGait:
     return gait_at(cycle, *fixed_point(cycle, settle))
 
 
-def gait_at(cycle: CycleMap, near: Linearisation, iterations: int = 0, is_reached: bool = True) -> SteadyGait:
+def gait_at(cycle: CycleMap, near: LocalCycleMap, iterations: int = 0, is_reached: bool = True) -> SteadyGait:
     """Return the steady gait at a fixed point of the map."""
     stability = stability_of(near.multipliers, neutral_margin(cycle))
     run = cycle_run(cycle, near.point)

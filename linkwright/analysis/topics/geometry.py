@@ -10,7 +10,7 @@ from linkwright.analysis.geometry.coordinates import MinimumPerturbationFrame
 from linkwright.analysis.geometry.cycle import draw_cycle, pose_table
 from linkwright.analysis.geometry.drawing import ConnectionPlotter
 from linkwright.analysis.geometry.estimates import estimates
-from linkwright.analysis.geometry.first_cycle import FirstCycle, level_rotation
+from linkwright.analysis.geometry.first_cycle import FirstCycle
 from linkwright.analysis.geometry.integration import NotIntegrable, integrate_gait
 from linkwright.analysis.geometry.local_connection import Resolution, dry_resolution
 from linkwright.analysis.geometry.plane import plane_through
@@ -25,6 +25,7 @@ from linkwright.core.rotations import axis_angle, rotate
 from linkwright.elements import AddedMass, Drag, Rolling, Wheel
 from linkwright.reports.page import Code, Part
 from linkwright.reports.style import escape_label, plot_stride
+from linkwright.robots.plant import level_rotation
 from linkwright.robots.scale import typical_length
 from linkwright.scenario import Scenario, load
 from linkwright.theory import reduce
@@ -247,7 +248,7 @@ def _draw_bodies(
     positions = reduction.joint_positions(shapes)
     is_planar = reduction.group == "SE(2)"
     angles = -frame.frame(shapes)[:, 2] if frame else np.zeros(len(shapes))
-    rotations = axis_angle((0, 0, 1), angles) @ (level_rotation(scenario) if is_planar else np.eye(3))
+    rotations = axis_angle((0, 0, 1), angles) @ (level_rotation(scenario.plant) if is_planar else np.eye(3))
     bodies = silhouettes(scenario.robot, positions, rotations, is_planar)
     side = "above" if is_planar else f"({', '.join(f'{entry:g}' for entry in bodies.viewpoint.round(1) + 0.0)})"
     axes = "minimum-perturbation frame" if frame else "root's frame"

@@ -12,6 +12,7 @@ from linkwright.analysis.topics.topic import Plot, Topic
 from linkwright.core.arrays import Array
 from linkwright.reports.page import Part
 from linkwright.reports.style import BLUE, GREY, ORANGE, escape_label, legend, panels, styled
+from linkwright.robots.description import moving_joint
 from linkwright.robots.scale import typical_length
 from linkwright.scenario import Scenario
 from linkwright.theory import Reduction
@@ -93,7 +94,7 @@ def _is_new_translation(twist: Array, fields: Array) -> bool:
 def _amplitude(scenario: Scenario, name: str, position: float, field: Array, is_wheel: bool) -> float:
     """Return an amplitude that is small enough for the bracket to tell the motion, and within the joint's limits."""
     robot = scenario.robot
-    joint = robot.moving[robot.joint_index(name)]
+    joint = moving_joint(robot, name)
     largest = [_STROKE / max(float(np.linalg.norm(field)), 1e-3), (joint.upper - position) / 2, position - joint.lower]
     if not is_wheel:
         largest.append(_STEERING * (typical_length(robot) if joint.quantity == "length" else 1))

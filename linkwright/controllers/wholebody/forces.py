@@ -21,6 +21,7 @@ from linkwright.controllers.wholebody.stance import Stance
 from linkwright.core.arrays import Array, Vector
 from linkwright.core.errors import InputError, SimulationError
 from linkwright.robots.actuator import IDEAL
+from linkwright.robots.description import independent_joints
 
 _SPARE_FORCE = 0.6  # of a contact's distance from slipping or lifting at rest; inertia may use this much of it
 _SPARE_EFFORT = 2 / 3  # of the effort that `share` keeps back; inertia may use this much of it
@@ -72,7 +73,7 @@ class ForceLimits(Term):
         self._contact_forces = ContactForces(self.stance.contacts)
         self._to_efforts = np.asfortranarray(_on_joints(-np.ones(len(robot.independent))))
         """The buffer for `_Statics.to_efforts`, of which only the root's columns change."""
-        joints = [robot.moving[index] for index in robot.independent_indices]
+        joints = independent_joints(robot)
         actuators = [robot.actuators.get(joint.name, IDEAL) for joint in joints]
         gearing, _ = robot.gearing
         efficiencies = np.array([actuator.efficiency for actuator in actuators])

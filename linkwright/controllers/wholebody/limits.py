@@ -17,7 +17,7 @@ from linkwright.controllers.wholebody.problem import UNBOUNDED, Problem, Term
 from linkwright.core.arrays import Array, Vector
 from linkwright.core.casadi_functions import Buffered, compile_function
 from linkwright.core.errors import InputError
-from linkwright.robots.description import Robot
+from linkwright.robots.description import Robot, independent_joints
 from linkwright.robots.kinematics import RobotState
 
 
@@ -44,7 +44,7 @@ class JointLimits(Term):
         if np.isnan([margin, recovery]).any():
             raise InputError(f"JointLimits: got margin = {margin} and recovery = {recovery}; give numbers")
         self.gain = gain
-        joints = [robot.moving[index] for index in robot.independent_indices]
+        joints = independent_joints(robot)
         lower, upper, speed = np.array([(joint.lower, joint.upper, joint.speed) for joint in joints]).T
         inset = np.minimum(margin, (upper - lower) / 2)
         max_speed = np.minimum(speed, UNBOUNDED)

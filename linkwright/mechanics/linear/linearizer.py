@@ -12,6 +12,7 @@ from linkwright.mechanics.linear.chart import Chart, ChartPoint
 from linkwright.mechanics.linear.expansion import ChartTerms, Expansion
 from linkwright.mechanics.linear.states import NamedCoordinates, StateChoice
 from linkwright.mechanics.model import model_of
+from linkwright.robots.description import commanded_joints
 from linkwright.robots.plant import Plant
 
 _ROUNDING = 1e-12  # an entry that is this far below the largest of its kind in its row stands for zero
@@ -47,7 +48,7 @@ class Linearizer:
         self.coordinates = NamedCoordinates(plant, root_radius)
         self.expansion = Expansion(self.model, values, plant.free_base, pitch_last)
         self.holonomic_rows = sorted(self.model.rows_of("normal") + self.model.rows_of("loop"))
-        self.driven = [self.coordinates.index[name] for name in plant.joints or plant.robot.independent]
+        self.driven = [self.coordinates.index[name] for name in commanded_joints(plant.robot, plant.joints)]
         """The coordinates of the driven joints, or of all independent ones if none is driven."""
         self.gravity_rate = float(np.sqrt(np.linalg.norm(plant.gravity) / self.coordinates.size))
         """The frequency of a pendulum of the robot's size, in rad/s."""

@@ -9,6 +9,7 @@ from linkwright.elements import Rolling
 from linkwright.mechanics.elimination import REDUNDANT_BELOW, ConstraintSpace
 from linkwright.mechanics.layout import PITCH, ROLL, ROOT_DOFS, YAW, X, Y, Z
 from linkwright.mechanics.model import coordinate_scales
+from linkwright.robots.description import independent_joints, leader_name
 from linkwright.robots.kinematics import frames_at_zero
 from linkwright.robots.plant import Plant
 from linkwright.robots.wheels import spin_joint
@@ -44,7 +45,7 @@ class NamedCoordinates:
         self.index = {name: self.root_count + index for index, name in enumerate(joints)}
         """The index of each independent joint."""
         self.is_length = [True, True, True, False, False, False][: self.root_count]
-        self.is_length += [robot.moving[column].kind == "prismatic" for column in robot.independent_indices]
+        self.is_length += [joint.kind == "prismatic" for joint in independent_joints(robot)]
 
         scales = coordinate_scales(plant)
         self.size = float(scales[X])
@@ -121,5 +122,5 @@ def _wheel_radii(plant: Plant) -> dict[str, float]:
             hub = frames[joint.child]
             eccentricity = cross(hub.rotation @ joint.axis, frames[wheel.link].point(wheel.xyz) - hub.xyz)
             if np.linalg.norm(eccentricity) < 0.1 * wheel.radius:
-                radii[joint.mimic.leader if joint.mimic else joint.name] = wheel.radius
+                radii[leader_name(joint)] = wheel.radius
     return radii

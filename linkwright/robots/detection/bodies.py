@@ -9,7 +9,7 @@ import numpy as np
 
 from linkwright.core.arrays import Array
 from linkwright.core.frames import Frame
-from linkwright.robots.description import Joint, Robot, Shape
+from linkwright.robots.description import Joint, Robot, Shape, independent_joints
 from linkwright.robots.inertia import unit_motions
 from linkwright.robots.meshes import mesh_hulls
 
@@ -95,7 +95,7 @@ class RigidBody:
 
 def rest_frames(robot: Robot) -> dict[str, Frame]:
     """Return each link's frame in the root's, with every independent joint at zero or at its limit nearest to zero."""
-    joints = [robot.moving[index] for index in robot.independent_indices]
+    joints = independent_joints(robot)
     ratios, offsets = robot.gearing
     positions = ratios @ np.array([np.clip(0.0, joint.lower, joint.upper) for joint in joints]) + offsets
     return dict(zip(robot.link_names, unit_motions(robot, positions), strict=True))

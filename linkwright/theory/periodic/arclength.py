@@ -12,7 +12,7 @@ import numpy as np
 
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, TheoryError
-from linkwright.theory.periodic.cycle_map import CycleMap, Linearisation
+from linkwright.theory.periodic.cycle_map import CycleMap, LocalCycleMap
 from linkwright.theory.periodic.shooting import NoSteadyGait, least_damping, newton, noise_at
 
 BifurcationKind = Literal["fold", "branch point", "period doubling", "torus"]
@@ -30,7 +30,7 @@ class CycleOnBranch(NamedTuple):
 
     share: float
     cycle: CycleMap
-    near: Linearisation
+    near: LocalCycleMap
     direction: Array
     """A unit vector of the scaled variables, followed by the share."""
     bifurcation: BifurcationKind | None = None
@@ -60,7 +60,7 @@ class Arclength:
         self._cycle_at = cycle_at
         self._spacing = spacing
 
-    def _slopes(self, share: float, cycle: CycleMap, near: Linearisation) -> Array:
+    def _slopes(self, share: float, cycle: CycleMap, near: LocalCycleMap) -> Array:
         """Return the derivatives of the residual by the coordinates and, from a difference, by the share."""
         step = np.sqrt(cycle.tolerance) * (1 if share < 0.5 else -1)
         beside = self._same_form(share + step, cycle)
@@ -73,13 +73,13 @@ class Arclength:
             raise NoSteadyGait("the equations take another form there")
         return cycle
 
-    def _point(self, share: float, cycle: CycleMap, near: Linearisation, slopes: Array, onward: Array) -> CycleOnBranch:
+    def _point(self, share: float, cycle: CycleMap, near: LocalCycleMap, slopes: Array, onward: Array) -> CycleOnBranch:
         """Return the branch's point, with the direction that is on the side of `onward`."""
         local = np.linalg.lstsq(np.vstack([slopes, _in_coordinates(near, onward)]), np.eye(len(slopes) + 1)[-1])[0]
         direction = np.r_[near.basis @ local[:-1], local[-1]]
         return CycleOnBranch(share, cycle, near, direction / np.linalg.norm(direction))
 
-    def begin(self, share: float, cycle: CycleMap, near: Linearisation, sign: float = 1.0) -> CycleOnBranch:
+    def begin(self, share: float, cycle: CycleMap, near: LocalCycleMap, sign: float = 1.0) -> CycleOnBranch:
         """Return a fixed point as one of a branch, along which the share then changes with that sign."""
         onward = sign * np.eye(len(near.point) + 1)[-1]
         return self._point(share, cycle, near, self._slopes(share, cycle, near), onward)
@@ -197,7 +197,7 @@ def _is_smooth_step(origin: CycleOnBranch, end: CycleOnBranch) -> bool:
     )
 
 
-def _in_coordinates(near: Linearisation, direction: Array) -> Array:
+def _in_coordinates(near: LocalCycleMap, direction: Array) -> Array:
     return np.r_[direction[:-1] @ near.basis, direction[-1]]
 
 

@@ -46,7 +46,7 @@ class CyclePiece(NamedTuple):
     """The values of `Stepper.constants`."""
 
 
-class Linearisation(NamedTuple):
+class LocalCycleMap(NamedTuple):
     """The map near one point, in local coordinates for the states that the robot can have, less its symmetries."""
 
     point: Array
@@ -228,15 +228,15 @@ class CycleMap:
         """Return what one cycle adds to the scaled variables."""
         return self.follow(point, np.zeros((1, len(point))), self.no_direction)[0][0, 0]
 
-    def linearise(self, point: Array) -> Linearisation:
+    def linearise(self, point: Array) -> LocalCycleMap:
         """Return the map's value and its exact derivative at a point that keeps to the constraints."""
         rows = np.vstack([self._constraints(point)[1], self._symmetries(point)])
         _, strengths, vectors = np.linalg.svd(rows)
         basis = vectors[np.count_nonzero(strengths > REDUNDANT) :].T
         if not basis.size:
-            return Linearisation(point, basis, self.change(point), np.zeros((0, 0)))
+            return LocalCycleMap(point, basis, self.change(point), np.zeros((0, 0)))
         duals, _ = self.follow(point, basis.T * self.scales, self.no_direction.repeat(basis.shape[1], axis=0))
-        return Linearisation(point, basis, duals[0, 0], (duals[:, 1] @ basis).T)
+        return LocalCycleMap(point, basis, duals[0, 0], (duals[:, 1] @ basis).T)
 
     def _symmetries(self, point: Array) -> Array:
         """Return unit rows, in the scaled variables, along the symmetries or along what a fixed base holds still."""
@@ -282,7 +282,7 @@ class CycleMap:
                 break
         return point
 
-    def moved(self, near: Linearisation, step: Array) -> Array:
+    def moved(self, near: LocalCycleMap, step: Array) -> Array:
         """Return the point at some local coordinates."""
         return self.on_constraints(near.point + near.basis @ step * self.scales)
 

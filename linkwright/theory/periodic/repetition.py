@@ -1,11 +1,10 @@
 """Whether a scenario's drive and loads repeat, and with what period."""
 
-from numbers import Real
-
 import numpy as np
 
 from linkwright.controllers.feedback import Sampling
 from linkwright.controllers.gait import Gait
+from linkwright.core.arguments import is_finite_number, require_count
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, TheoryError
 from linkwright.scenario import Scenario, load
@@ -38,7 +37,7 @@ def period_of(scenario: Scenario, given: float | None = None, cycles: int = 1) -
     """Return the length of so many periods in s. One is the gait's, or its slowest joint's turn, or else `given`."""
     gait, name = scenario.drive.gait, scenario.name
     require_count("cycles", cycles, 1, _MOST_PERIODS)
-    if given is not None and not (is_number(given) and given > 0):
+    if given is not None and not (is_finite_number(given) and given > 0):
         raise InputError(f"period: is {given!r}; give a positive number of seconds")
     own = gait.period
     if np.isfinite(own) and given is not None and abs(given / own - 1) > 1e-3:
@@ -66,17 +65,6 @@ def _time_of_slowest_turn(scenario: Scenario) -> float:
     is_hinge = np.array([joint.quantity != "length" for joint in scenario.plant.driven], dtype=bool)
     speeds = np.abs(drive.gait.state(0.0)[1])[is_hinge & drive.modes.is_velocity]
     return 2 * np.pi / speeds[speeds > 0].min() if speeds.any() and len(drive.gait.pieces) == 1 else np.inf
-
-
-def is_number(value: object) -> bool:
-    """Return whether an argument is a finite real number."""
-    return isinstance(value, Real) and not isinstance(value, bool) and bool(np.isfinite(float(value)))
-
-
-def require_count(name: str, count: object, least: int, most: int) -> None:
-    """Raise an `InputError` unless an argument is a whole number within a range."""
-    if isinstance(count, bool) or not (isinstance(count, int | np.integer) and least <= count <= most):
-        raise InputError(f"{name}: is {count!r}; give a whole number from {least} to {most:,}")
 
 
 def advance_in(gait: Gait, period: float) -> Array:

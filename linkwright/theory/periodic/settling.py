@@ -8,7 +8,7 @@ import numpy as np
 from linkwright.core.arrays import Array
 from linkwright.core.errors import TheoryError
 from linkwright.mechanics.model import unpack_state
-from linkwright.theory.periodic.cycle_map import CycleMap, Linearisation
+from linkwright.theory.periodic.cycle_map import CycleMap, LocalCycleMap
 from linkwright.theory.periodic.shooting import (
     NoSteadyGait,
     NotConverged,
@@ -28,7 +28,7 @@ _SAME_POINT = 1e-4  # in scaled variables. A conserved quantity, which is held t
 class FixedPoint(NamedTuple):
     """A periodic motion, and how it was found."""
 
-    near: Linearisation
+    near: LocalCycleMap
     iterations: int
     is_reached: bool
     """Whether the motion from the scenario's start was seen to lead to it."""
@@ -72,10 +72,10 @@ class _Transient:
         while self.count < most and np.linalg.norm(self.advance()) > noise_at(self._cycle, self.point):
             pass
 
-    def is_at(self, near: Linearisation) -> bool:
+    def is_at(self, near: LocalCycleMap) -> bool:
         return bool(np.linalg.norm(self._cycle.offset(self.point, near.point)) < _SAME_POINT)
 
-    def is_drawn_to(self, near: Linearisation, most: int) -> bool:
+    def is_drawn_to(self, near: LocalCycleMap, most: int) -> bool:
         """Advance until the linearisation at a stable fixed point describes a cycle; say if that is within `most`.
 
         It does if its error is less than half of the contraction that it predicts, in the norm of its Lyapunov

@@ -6,7 +6,7 @@ import numpy as np
 
 from linkwright.core.arrays import Array
 from linkwright.core.errors import TheoryError
-from linkwright.theory.periodic.cycle_map import CycleMap, Linearisation
+from linkwright.theory.periodic.cycle_map import CycleMap, LocalCycleMap
 from linkwright.theory.periodic.tangents import TANGENT_LENIENCE
 
 Stability = Literal["stable", "neutral", "unstable"]
@@ -42,13 +42,13 @@ def stability_of(multipliers: Array, margin: float) -> Stability:
     return "stable" if growth < 0 else "unstable"
 
 
-def conserved_rows(cycle: CycleMap, near: Linearisation) -> Array:
+def conserved_rows(cycle: CycleMap, near: LocalCycleMap) -> Array:
     """Return the gradient of each quantity that a cycle does not damp, such as a floating robot's momentum, as rows."""
     left, strengths, _ = np.linalg.svd(near.slopes)
     return left[:, strengths < least_damping(cycle)].T
 
 
-def newton_inverse(cycle: CycleMap, near: Linearisation) -> Array:
+def newton_inverse(cycle: CycleMap, near: LocalCycleMap) -> Array:
     """Return the matrix that takes a residual to the change in the coordinates that causes it.
 
     That change leaves every conserved quantity at its value.
@@ -64,7 +64,7 @@ def noise_at(cycle: CycleMap, point: Array) -> float:
     return 100 * cycle.tolerance * cycle.magnitude(point)
 
 
-def newton(cycle: CycleMap, point: Array) -> tuple[Linearisation, int]:
+def newton(cycle: CycleMap, point: Array) -> tuple[LocalCycleMap, int]:
     """Return the map at the fixed point that Newton's method reaches from a point, and the number of iterations.
 
     Raises:
@@ -101,7 +101,7 @@ def _undamped(cycle: CycleMap, change: str) -> NoSteadyGait:
     )
 
 
-def _damped_step(cycle: CycleMap, near: Linearisation, step: Array, inverse: Array, noise: float) -> Array | None:
+def _damped_step(cycle: CycleMap, near: LocalCycleMap, step: Array, inverse: Array, noise: float) -> Array | None:
     """Return the point after as much of the step as brings it nearer to the fixed point, or None if none does."""
     change = np.abs(near.basis @ step)
     room = np.where(cycle.is_position, _LONGEST_MOVE, 2 * cycle.magnitude(near.point))

@@ -14,6 +14,7 @@ from linkwright.core.casadi_functions import Buffered
 from linkwright.core.rotations import axis_angle, from_rpy, hat, to_quaternion
 from linkwright.mechanics.layout import JOINTS, ROOT_DOFS, X, Z
 from linkwright.mechanics.model import Model, Terms, coordinate_scales
+from linkwright.robots.description import independent_joints
 from linkwright.scenario import Scenario
 from linkwright.theory.planarity import generic_shapes
 
@@ -80,7 +81,7 @@ class Symmetry:
             self.axes = self._find_axes(ground[Z:] if is_planar else _likely_axes(scenario))
 
         robot = scenario.robot
-        joints = [robot.moving[index] for index in robot.independent_indices]
+        joints = independent_joints(robot)
         steps = np.diag(scales[JOINTS])
         self.cyclic = [index for index in model.unprescribed if self.allows_joint_shift(_GENERIC * steps[index])]
         """The unprescribed joints on whose position nothing depends, such as those of balanced wheels."""

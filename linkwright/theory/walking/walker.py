@@ -14,11 +14,12 @@ import numpy as np
 
 from linkwright.core.arrays import Array
 from linkwright.core.casadi_functions import compile_function, evaluate
-from linkwright.core.rotations import axis_angle, from_rpy, rotate, rotate_inverse
+from linkwright.core.rotations import axis_angle, rotate, rotate_inverse
 from linkwright.elements import Foot, Support
 from linkwright.elements.support import UP
 from linkwright.mechanics.layout import ANGULAR, JOINTS, PITCH, ROLL, ROOT, ROOT_DOFS, YAW, X, Y, Z
 from linkwright.mechanics.model import Model, model_of
+from linkwright.robots.plant import level_rotation
 from linkwright.robots.scale import typical_length
 from linkwright.scenario import Scenario
 from linkwright.theory.actuation import without_actuators_limits
@@ -172,7 +173,7 @@ class Walker:
         )
         self.model, self.values = model_of(replace(without_actuators_limits(plant), ground=False))
         """The equations of the robot without its feet, and the values of their parameters."""
-        self.start_tilt = from_rpy((*plant.tilt, 0.0))
+        self.start_tilt = level_rotation(plant)
         """The root's rotation at the start, in the level frame."""
         self._functions = _functions_of(self.model, tuple(foot.link for foot in self.feet))
         self._values = np.concatenate([self.values, *((*tag.xyz, tag.radius, tag.heading) for tag in self.feet)])

@@ -21,6 +21,7 @@ from linkwright.analysis.gaits.steady_optimum.search import SteadySearch
 from linkwright.analysis.steady.gait import SteadyGait, steady
 from linkwright.analysis.steady.report import draw_gait, gait_tables, warning_banners
 from linkwright.analysis.steady.strides import cycle_ends, one_cycle
+from linkwright.core.arguments import is_finite_number
 from linkwright.core.arrays import Array
 from linkwright.core.errors import InputError, TheoryError, unknown
 from linkwright.core.groups import GROUPS
@@ -31,7 +32,7 @@ from linkwright.scenario.grid import Grid
 from linkwright.sim import simulate
 from linkwright.sim.run import simulate_on
 from linkwright.theory.periodic.cycle_run import started_at
-from linkwright.theory.periodic.repetition import endless, is_number
+from linkwright.theory.periodic.repetition import endless
 from linkwright.theory.scope import switches_contacts
 from linkwright.trajectory import Trajectory
 
@@ -204,9 +205,9 @@ def checked_aim(objective: str, direction: float | None, effort: float | None, m
     if objective not in get_args(SteadyObjective):
         remedy = "; for sideways motion, give a direction of ±1.5708" if objective == "sideways" else ""
         raise InputError(f"objective: {unknown('steady objective', objective, get_args(SteadyObjective))}{remedy}")
-    if direction is not None and not (is_number(direction) and abs(direction) <= 2 * math.pi):
+    if direction is not None and not (is_finite_number(direction) and abs(direction) <= 2 * math.pi):
         raise InputError(f"direction: is {direction!r}; give an angle from the starting heading in radians, within ±2π")
-    if min_speed is not None and not (is_number(min_speed) and min_speed > 0):
+    if min_speed is not None and not (is_finite_number(min_speed) and min_speed > 0):
         raise InputError(f"min_speed: is {min_speed!r}; give a positive speed in m/s")
     if objective == "rotation" and (direction is not None or min_speed is not None):
         raise InputError('objective: "rotation" takes no direction or min_speed; leave those out')

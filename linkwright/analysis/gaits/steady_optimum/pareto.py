@@ -13,13 +13,13 @@ from matplotlib.figure import Figure
 
 from linkwright.analysis.gaits.steady_optimum.optimum import SteadyOptimum, begin_search, best_gait, checked_aim
 from linkwright.analysis.steady.report import warning_banners
+from linkwright.core.arguments import require_count
 from linkwright.core.arrays import Array
 from linkwright.core.errors import SimulationError, reason_of
 from linkwright.core.formatting import format_cell
 from linkwright.reports.page import ReportTable, Section, save_page
 from linkwright.reports.style import BLUE, escape_label, legend, panels, series_style, styled
 from linkwright.scenario import Scenario
-from linkwright.theory.periodic.repetition import require_count
 
 _MOST_POINTS = 50
 _LEAST_SAVING = 1e-3  # the share of the cost that a slower gait must save to be on the front

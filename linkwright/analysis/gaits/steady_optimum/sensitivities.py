@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from linkwright.analysis.gaits.steady_optimum.design import Candidate
 from linkwright.core.arrays import Array
-from linkwright.theory.periodic.cycle_map import CycleMap, Linearisation
+from linkwright.theory.periodic.cycle_map import CycleMap, LocalCycleMap
 from linkwright.theory.periodic.cycle_run import split_readings
 from linkwright.theory.periodic.shooting import newton_inverse
 from linkwright.theory.periodic.tangents import apply_to_duals
@@ -27,7 +27,7 @@ class SampledCycle(NamedTuple):
     """A steady cycle at evenly spaced phases from 0 to a whole period. Arrays begin (variables, samples)."""
 
     cycle: CycleMap
-    near: Linearisation
+    near: LocalCycleMap
     point_slopes: Array
     """The derivative of the fixed point by each variable, as rows."""
     period: Stepped
@@ -41,7 +41,7 @@ class SampledCycle(NamedTuple):
     row_forces: Stepped
 
 
-def sample_cycle(candidate: Candidate, near: Linearisation, count: int) -> SampledCycle:
+def sample_cycle(candidate: Candidate, near: LocalCycleMap, count: int) -> SampledCycle:
     """Sample the cycle from a fixed point at `count` intervals.
 
     A change of a variable moves the fixed point too, by what the implicit function theorem gives.

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from linkwright.core.arrays import Array
 from linkwright.robots.actuator import IDEAL
+from linkwright.robots.description import commanded_joints, leader_name, moving_joint
 from linkwright.sim.backends.motor_laws import GearLosses, prescribed_start_speeds
 from linkwright.sim.backends.mujoco.document import add
 from linkwright.sim.backends.mujoco.efforts import PrescribedEfforts
@@ -34,9 +35,7 @@ def _prescribed_gearing(mjcf: Mjcf) -> Array:
 def _held_columns(mjcf: Mjcf) -> list[int]:
     """Return the columns of the prescribed joints and of their followers."""
     prescribed, joints = mjcf.scenario.prescribed, mjcf.scenario.engine_robot.moving
-    return [
-        column for column, each in enumerate(joints) if (each.mimic.leader if each.mimic else each.name) in prescribed
-    ]
+    return [column for column, each in enumerate(joints) if leader_name(each) in prescribed]
 
 
 def add_drives(mjcf: Mjcf) -> None:
@@ -55,7 +54,7 @@ def add_drives(mjcf: Mjcf) -> None:
         site = add(mjcf.bodies[joint.child], "site", name=mjcf.unused_name(f"{joint.name}/axis")).attrib["name"]
         add(mjcf["sensor"], "force" if joint.kind == "prismatic" else "torque", site=site)
     for name in mjcf.scenario.prescribed:
-        if np.isfinite(robot.moving[robot.joint_index(name)].effort) or robot.actuators.get(name, IDEAL).line:
+        if np.isfinite(moving_joint(robot, name).effort) or robot.actuators.get(name, IDEAL).line:
             add(add(mjcf["tendon"], "fixed"), "joint", joint=name, coef=1)
 
 
@@ -75,7 +74,7 @@ class Drives:
         m, mjcf, robot, scenario = model.m, model.mjcf, model.robot, model.scenario
         units, effort_units = mjcf.joint_units, mjcf.effort_units
         dofs = np.arange(m.nv)[model.joint_dofs]
-        driven = [robot.joint_index(name) for name in scenario.drive.joints or robot.independent]
+        driven = [robot.joint_index(name) for name in commanded_joints(robot, scenario.drive.joints)]
         self._prescribed = np.array([robot.joint_index(name) for name in scenario.prescribed], dtype=int)
         self._held = np.array(_held_columns(mjcf), dtype=int)
         self.held_dofs = dofs[self._held]

@@ -9,6 +9,7 @@ import numpy as np
 
 from linkwright.elements import Loop, Wheel
 from linkwright.robots.bounds import bounding_corners
+from linkwright.robots.description import independent_joints
 from linkwright.robots.ground import links_against_ground
 from linkwright.robots.inertia import mass_matrix, unit_motions
 from linkwright.scenario import Scenario
@@ -32,7 +33,7 @@ def limbs(scenario: Scenario) -> set[str]:
     Those are the links of a free robot that its joints, unless prescribed, let give way to the ground at the start.
     """
     robot, start, world = scenario.engine_robot, scenario.engine_start, scenario.settings.world
-    independent = [robot.moving[column] for column in robot.independent_indices]
+    independent = independent_joints(robot)
     joints = [
         6 + number
         for number, joint in enumerate(independent)

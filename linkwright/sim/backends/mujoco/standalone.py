@@ -5,6 +5,7 @@ import numpy as np
 
 from linkwright.elements import JointSpring, PointSpring
 from linkwright.robots.actuator import IDEAL
+from linkwright.robots.description import commanded_joints, moving_joint
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
 from linkwright.sim.backends.mujoco.contacts import SurfaceTable
@@ -81,8 +82,8 @@ class StandaloneMjcf(Mjcf):
     def _add_motors(self) -> None:
         """Add a motor to each driven joint or, without a controller, to each independent one. It takes an effort."""
         robot = self.scenario.engine_robot
-        for name in self.scenario.drive.joints or robot.independent:
-            limit = min(robot.moving[robot.joint_index(name)].effort, robot.actuators.get(name, IDEAL).stall_effort)
+        for name in commanded_joints(robot, self.scenario.drive.joints):
+            limit = min(moving_joint(robot, name).effort, robot.actuators.get(name, IDEAL).stall_effort)
             bounds = (-limit, limit) if np.isfinite(limit) else None
             add(self["actuator"], "motor", name=name, joint=self.rotors.get(name, name), ctrlrange=bounds)
 

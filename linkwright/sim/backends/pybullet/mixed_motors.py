@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from linkwright.core.arrays import Array
+from linkwright.robots.description import commanded_joints
 from linkwright.sim.backends.pybullet.motors import GearedMotors, Motors, TorqueMotors
 from linkwright.sim.backends.pybullet.prescribed import PrescribedMotors
 from linkwright.sim.backends.pybullet.world import RawState, World
@@ -12,7 +13,7 @@ def motors_of(world: World) -> Motors:
     """Return the motors of the scenario's drive. Without a controller, all independent joints can be given torques."""
     drive = world.scenario.drive
     if not drive.prescribed:
-        return _torque_motors(world, drive.joints or world.robot.independent)
+        return _torque_motors(world, commanded_joints(world.robot, drive.joints))
     has_backlash = any(actuator.backlash for actuator in world.robot.actuators.values())
     return PrescribedMotors(world) if drive.prescribed == drive.joints and not has_backlash else MixedMotors(world)
 
