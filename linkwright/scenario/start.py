@@ -152,17 +152,26 @@ def start_notes(settings: Settings, ground: Ground, robot: Robot, drive: Drive, 
     roll, pitch, _ = np.subtract(starting_rpy(settings, ground, robot, start.positions), given_rpy(settings, ground))
     if changes := [f"{name} by {angle:.3g} rad" for name, angle in (("roll", roll), ("pitch", pitch)) if angle]:
         notes.append(f"changed the starting {' and '.join(changes)}, so that every wheel and caster is on the ground")
-    if settings.world.objects or not ground.is_plane:  # the wheels then skid, with no impulse
-        return notes
+    is_bare_plane = ground.is_plane and not settings.world.objects
     velocities = contact_velocities(robot, with_gait_speeds(robot, drive, start))
     sliding = np.linalg.norm(velocities[:, :2], axis=-1)
     wheel = robot.tagged(Rolling)[sliding.argmax()]
     if sliding.max() > _NOTED_SLIDING * typical_length(robot):
-        notes.append(
-            f"the wheel on link '{wheel.link}' would start sliding at {sliding.max():.3g} m/s. If the wheels can all "
-            "roll, the run begins with the impulse that makes them, whatever friction and effort that takes, and so at "
-            "other velocities; to see it skid instead, start the robot just above the ground"
-        )
+        if is_bare_plane or settings.engine.backend == "mujoco":
+            outcome = (
+                "If the wheels can all roll, the run begins with the impulse that makes them, whatever friction and "
+                "effort that takes, and so at other velocities; to see it skid instead, start the robot just above "
+                "the ground"
+            )
+        else:
+            outcome = (
+                "In a world with objects or uneven terrain, PyBullet gives no impulse to make it roll, as it does on a "
+                "bare plane, so the run begins with a skid; to avoid that, ramp the gait up from rest, or set "
+                "start.velocity to match the wheels"
+            )
+        notes.append(f"the wheel on link '{wheel.link}' would start sliding at {sliding.max():.3g} m/s. {outcome}")
+    if not is_bare_plane:  # what a wheel touches need not be level, so it may well roll up or down
+        return notes
     for wheel, (_, _, rising) in zip(robot.tagged(Rolling), velocities, strict=True):
         if abs(rising) > _NOTED_SLIDING * typical_length(robot):
             notes.append(
