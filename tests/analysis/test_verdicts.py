@@ -67,6 +67,23 @@ def test_the_extrapolated_snake_ends_at_the_known_pose_and_more_digits_take_more
     assert close.levels[-2].extrapolated > 0.5e-10, "it should have stopped a run earlier"
 
 
+@pytest.mark.parametrize("duration", [3, 4])
+def test_a_pause_in_the_convergence_is_not_a_disagreement(duration):
+    """PyBullet's caster settles by 8 % a step, which is no polynomial in the step.
+
+    At the first sample, the fourth and fifth runs then extrapolate to nearly the same value, some 1e-9 from the limit.
+    """
+    result = lw.check(lw.load("differential-drive", {"check.tolerance": 1e-10, "duration": duration}))
+    assert (result.verdict, result.difference <= 1e-10) == ("agree", True), result.reason
+
+
+def test_a_mass_that_is_wrong_in_its_ninth_digit_still_disagrees():
+    scenario = lw.load("differential-drive", {"check.tolerance": 1e-10})
+    chassis, *others = scenario.robot.links
+    wrong = replace(scenario.robot, links=(replace(chassis, mass=(1 + 1e-8) * chassis.mass), *others))
+    assert "the root's position" in disagreeing_quantities(lw.check(replace(scenario, engine_robot=wrong)))
+
+
 @pytest.mark.parametrize("mass", [10, 1.01])
 def test_a_heavy_pendulum_on_a_prescribed_swing_disagrees_in_its_effort(mass):
     result = lw.check(lw.load("pendulum", SWING | {"engine.parameters.mass": mass}))

@@ -50,6 +50,7 @@ class StoppingRule:
         self._grid = grid
         self._scenario = grid.scenario
         self._previous: ZeroStepLimit | None = None
+        self._previous_uncertainty: Array | float = 0.0
         self._uncertainty_history: list[float] = []
 
     @cached_property
@@ -67,19 +68,25 @@ class StoppingRule:
         """
         comparison = self._comparison
         allowed = comparison.allowed
+        extrapolate = self._scenario.settings.check.extrapolate
         previous = self._previous
         self._previous = limit
         errors = comparison.errors(limit.table)
         # Near the allowed error, the extrapolation's own error could be hiding a difference.
-        hidden_errors = np.minimum(errors, limit.uncertainty) if self._scenario.settings.check.extrapolate else 0.0
+        hidden_errors = np.minimum(errors, limit.uncertainty) if extrapolate else 0.0
         if np.all(errors + hidden_errors <= allowed):
             return self._agreement(errors)
         if previous is None and not is_last:
+            self._previous_uncertainty = np.maximum.accumulate(limit.uncertainty)
             return None
 
         change = math.inf if previous is None else comparison.errors(limit.table, previous.table)
         uncertainty = np.maximum.accumulate(np.maximum(limit.uncertainty, change))
-        is_certain = (errors > allowed + _SIGNIFICANCE * uncertainty) | (uncertainty < 0.01 * allowed)
+        # Extrapolation does not remove an error that is no polynomial in the step, such as a contact's settling over
+        # a fixed number of steps. Two estimates in a row can then be close by chance, so three have to be.
+        spread = uncertainty + self._previous_uncertainty if extrapolate else uncertainty
+        self._previous_uncertainty = uncertainty
+        is_certain = (errors > allowed + _SIGNIFICANCE * spread) | (spread < 0.01 * allowed)
         certainly_exceeds = (errors > allowed) & is_certain & (errors > ROUND_OFF * comparison.kinds)
         is_undecided = errors.max(axis=0) > allowed / 2
         history = self._uncertainty_history
