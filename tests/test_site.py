@@ -80,6 +80,14 @@ def test_an_escaped_pipe_stays_in_its_cell_without_a_backslash(build_site):
     assert re.findall("<td>(.*?)</td>", site["index.html"]) == ["<code>x|y</code>", "|v|"]
 
 
+def test_a_math_block_is_drawn_into_the_page_with_its_latex_as_the_label(build_site):
+    block = "```math\n\\begin{aligned}\na &= \\frac{b}{2} \\\\\n&\\quad {} < c\n\\end{aligned}\n```"
+    page = build_site({"index.md": f"Before\n\n{block}\n\nAfter"})["index.html"]
+    drawn = re.findall(r'<span role="img" aria-label="([^"]*)"[^>]*url\(data:image/svg', page)
+    assert drawn == ["a", r"= \frac{b}{2}", r"\quad {} &lt; c"]
+    assert "aligned" not in page
+
+
 def test_a_page_loads_nothing_from_another_host(build_site):
     page = build_site({"index.md": "# Home"})["index.html"]
     addresses = re.findall(r'<(?:script|link|img)\b[^>]*\b(?:src|href)="([^"]*)"', page)

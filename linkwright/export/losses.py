@@ -39,7 +39,7 @@ def named(noun: str, names: Iterable[str]) -> str:
 
 
 def counted(tags: Iterable[BuiltinElement]) -> str:
-    """Return how many tags there are of each kind, such as "2 <wheel>, 1 <drag>"."""
+    """Return how many tags there are of each kind, such as "2 `<wheel>`, 1 `<drag>`"."""
     return ", ".join(f"{count} <{tag}>" for tag, count in Counter(each.tag for each in tags).items())
 
 

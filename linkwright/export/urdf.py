@@ -40,7 +40,7 @@ def _add(parent: Element, tag: str, **numbers: ArrayLike) -> Element:
 
 
 def _add_link(root: Element, link: Link, materials: dict[tuple[float, ...], str], folder: Path) -> None:
-    """Add a <link>. A massless one has an <inertial> too, since PyBullet would otherwise give it a kilogram."""
+    """Add a `<link>`. A massless one has an `<inertial>` too, since PyBullet would otherwise give it a kilogram."""
     element = SubElement(root, "link", name=link.name)
     inertial = SubElement(element, "inertial")
     _add(inertial, "origin", xyz=link.com, rpy=np.zeros(3))

@@ -247,6 +247,6 @@ def _mathml(formula: Formula, continues: bool = False) -> str:
 
 
 def as_mathml(formula: Formula) -> str:
-    """Return a formula as a run of <math> elements, between which a browser can break the line."""
+    """Return a formula as a run of `<math>` elements, between which a browser can break the line."""
     pieces = (_mathml(piece, continues=index > 0) for index, piece in enumerate(_pieces(formula)))
     return "<wbr>".join(f'<math displaystyle="true">{piece}</math>' for piece in pieces)

@@ -45,7 +45,7 @@ class Link:
     name: str
     """The link's name in the robot file."""
     mass: float
-    """The mass in kg; zero if the file gives no <inertial>."""
+    """The mass in kg; zero if the file gives no `<inertial>`."""
     com: Array
     """The centre of mass in the link's frame, in m, of shape (3,)."""
     inertia: Array
@@ -55,7 +55,7 @@ class Link:
     collisions: tuple[Shape, ...] = ()
     """The collision shapes."""
     contact: tuple[tuple[str, float], ...] = ()
-    """The (name, value) pairs of PyBullet's <contact> element, which apply to the collision shapes."""
+    """The (name, value) pairs of PyBullet's `<contact>` element, which apply to the collision shapes."""
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ class Robot:
     joints: tuple[Joint, ...]
     """All the joints, including fixed ones. `joints[i]` carries `links[i + 1]`."""
     tags: tuple[BuiltinElement, ...]
-    """The forces and constraints in the file's <linkwright> element, such as wheels and drag, in the file's order."""
+    """The forces and constraints in the file's `<linkwright>` element, such as wheels and drag, in the file's order."""
     urdf: str
     """The text of the robot file as plain URDF, with xacro expanded and any estimated inertias added."""
     arguments: tuple[tuple[str, str], ...] = ()

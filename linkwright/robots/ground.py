@@ -16,10 +16,10 @@ TOUCHING = 2e-9
 """A support closer to the ground than this, in robot sizes, rests on it."""
 
 DEFAULT_FRICTION = 0.5
-"""The coefficient of a link without a <contact>, as in PyBullet."""
+"""The coefficient of a link without a `<contact>`, as in PyBullet."""
 
 DEFAULT_STIFFNESS, DEFAULT_DAMPING = 1e4, 1.0
-"""PyBullet's, in N/m and N·s/m, for a <contact> that sets only one of the two."""
+"""PyBullet's, in N/m and N·s/m, for a `<contact>` that sets only one of the two."""
 
 _HEIGHTS_AT_ONCE = 1_000_000  # corners of a hull times poses, which bounds the memory taken
 

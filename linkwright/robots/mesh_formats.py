@@ -145,7 +145,7 @@ def _load_obj(content: bytes, path: Path) -> list[PlacedMesh]:
 
 
 def _load_collada(content: bytes, path: Path) -> list[PlacedMesh]:
-    """Load a COLLADA file in its <unit>. Its <up_axis> is ignored, as it is in ROS.
+    """Load a COLLADA file in its `<unit>`. Its `<up_axis>` is ignored, as it is in ROS.
 
     By default trimesh leaves out any geometry that has a fault, even if the fault is only in its material. Here a file
     with a fault is read again without its materials, and is refused if the fault remains.

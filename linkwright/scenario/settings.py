@@ -129,7 +129,7 @@ class Settings(Config):
     repair_inertia: bool = False
     """Whether a physically impossible inertia is replaced, with a note, instead of refused; false by default."""
     estimate_inertia: Positive | None = None
-    """A density in kg/m³, with which links that have shapes but no <inertial> get one. By default they are massless."""
+    """A density in kg/m³, from which links with shapes but no `<inertial>` get one. By default they are massless."""
     detect_wheels: bool = False
     """Whether wheels and casters are found from the robot's shapes and joints, and given tags; false by default."""
     close_loops: bool = False

@@ -92,7 +92,7 @@ class Event:
 
     There are four more:
 
-    - "violated": the engine could not hold the constraint of the user's element `name`. If that is "<added_mass>",
+    - "violated": the engine could not hold the constraint of the user's element `name`. If that is "`<added_mass>`",
       the fluid's force in a step did not match the step's acceleration.
     - "stiff": the time step became too long for the stiffness or damping of the element `name`.
     - "doubt": the theory of walking may be wrong about the motion, for the reason that `name` gives.

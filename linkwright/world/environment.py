@@ -107,7 +107,7 @@ def require_comparable_masses(world: WorldConfig, robot: Robot) -> None:
 
 
 def is_soft(link: Link) -> bool:
-    """Return whether a link's <contact> makes it a spring, whose damping then decides how it bounces."""
+    """Return whether a link's `<contact>` makes it a spring, whose damping then decides how it bounces."""
     return any(key in ("stiffness", "damping") for key, _ in link.contact)
 
 

@@ -1,7 +1,7 @@
 """Checks on the elements and attributes of a URDF, which leave only what the reader can convert.
 
 What cannot change the physics is removed with a note. What could be a mistake that changes it is a problem: PyBullet
-and other readers would take `mass="abc"` for 0, and skip a misspelt <dynamcs>, without a word.
+and other readers would take `mass="abc"` for 0, and skip a misspelt `<dynamcs>`, without a word.
 """
 
 import math
@@ -16,7 +16,7 @@ from linkwright.robots.reading.numbers import LARGEST, is_zero, parse_numbers
 from linkwright.robots.reading.tags import TAGS
 
 CONTACT = ("lateral_friction", "rolling_friction", "spinning_friction", "restitution", "stiffness", "damping")
-"""The values in PyBullet's <contact> element that an engine uses."""
+"""The values in PyBullet's `<contact>` element that an engine uses."""
 
 # For each element, its attributes and how many numbers each holds (0 for text). A "!" marks a required one.
 _ATTRIBUTES = {
@@ -64,7 +64,7 @@ _SKIPPED = "skipped {places}, which URDF does not define"
 
 
 def check_elements(robot: Element, findings: Findings) -> set[Element]:
-    """Check all that is under <robot>, and return the links and joints that lack a name or a type.
+    """Check all that is under `<robot>`, and return the links and joints that lack a name or a type.
 
     What is skipped is removed. So is a part of a link or joint that has a problem, so that the rest can still be read.
     """

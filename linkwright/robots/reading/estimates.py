@@ -27,7 +27,9 @@ _WELDED_NOTE = "estimated {places} though welded to other mass; if both stand fo
 
 
 def with_estimates(urdf: str, robot: Robot, density: float) -> str:
-    """Return the URDF text of `robot` with an <inertial> for each link that has shapes but none. `density` is in kg/m³.
+    """Return the URDF text of `robot` with an `<inertial>` for each link that has shapes but none.
+
+    `density` is in kg/m³.
 
     Raises:
         InputError: Meshes cannot be read. The message lists them all.
@@ -46,7 +48,7 @@ def with_estimates(urdf: str, robot: Robot, density: float) -> str:
 
 
 def _estimate(link: Link, density: float, findings: Findings) -> str | None:
-    """Return the text of a link's <inertial>, or None if its shapes have no volume."""
+    """Return the text of a link's `<inertial>`, or None if its shapes have no volume."""
     solids: list[Solid] = []
     for shape in link.collisions or link.visuals:
         try:

@@ -1,4 +1,4 @@
-"""Closed loops as other tools write them in a URDF, and the <loop> tags that stand for them."""
+"""Closed loops as other tools write them in a URDF, and the `<loop>` tags that stand for them."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -17,11 +17,11 @@ class _ForeignLoop(NamedTuple):
     label: str
     """What the file calls it."""
     tag: Element
-    """The <loop> that closes it."""
+    """The `<loop>` that closes it."""
 
 
 def convert_foreign_loops(robot: Element, close: bool, findings: Findings) -> None:
-    """Add a <loop> tag for each of other tools' loops if `close`, and otherwise note the tag to add.
+    """Add a `<loop>` tag for each of other tools' loops if `close`, and otherwise note the tag to add.
 
     A loop between two bodies that one of the file's own tags already joins is left alone.
     """
@@ -45,7 +45,7 @@ def convert_foreign_loops(robot: Element, close: bool, findings: Findings) -> No
 
 
 def _ends(tag: Element, bodies: Mapping[str, str]) -> set[str | None]:
-    """Return the two rigid bodies that a <loop> joins."""
+    """Return the two rigid bodies that a `<loop>` joins."""
     return {bodies.get(tag.get(key, "")) for key in ("link", "to_link")}
 
 
@@ -68,7 +68,7 @@ def _has_plain_numbers(element: Element) -> bool:
 
 
 def _loop_joints(robot: Element) -> Iterator[_ForeignLoop]:
-    """Drake's <loop_joint> is a hinge between two frames. Those that are converted are removed from `robot`."""
+    """Drake's `<loop_joint>` is a hinge between two frames. Those that are converted are removed from `robot`."""
     for joint in robot.findall("loop_joint"):
         ends = [*joint.findall("link1[@link]"), *joint.findall("link2[@link]")]
         is_readable = len(ends) == 2 and all(map(_has_plain_numbers, joint))
@@ -85,7 +85,7 @@ def _loop_joints(robot: Element) -> Iterator[_ForeignLoop]:
 
 
 def _ball_constraints(robot: Element) -> Iterator[_ForeignLoop]:
-    """Drake's <drake:ball_constraint> joins two points. Those that are converted are removed from `robot`."""
+    """Drake's `<drake:ball_constraint>` joins two points. Those that are converted are removed from `robot`."""
     keys = {"link": "body_A", "xyz": "p_AP", "to_link": "body_B", "to_xyz": "p_BQ"}
     for constraint in robot.findall("{*}ball_constraint"):
         values = {local_name(part.tag): part.get("name") or part.get("value") for part in constraint}

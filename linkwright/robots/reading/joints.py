@@ -1,4 +1,4 @@
-"""Converting a URDF's <joint> elements, with the scenario's values in place of the file's."""
+"""Converting a URDF's `<joint>` elements, with the scenario's values in place of the file's."""
 
 import math
 from collections.abc import Mapping
@@ -58,7 +58,7 @@ def _override_spring(robot: Element, joint: str, values: Mapping[str, float], fi
 
 
 def read_joint(element: Element, mimic: Mimic | None, findings: Findings) -> Joint:
-    """Convert a <joint> whose numbers have been checked. If its values make no sense together, record the problems."""
+    """Convert a `<joint>` whose numbers have been checked. If its values conflict, record the problems."""
     name = element.attrib["name"]
     kind = element.attrib["type"]
     where = f"joint '{name}'"

@@ -1,4 +1,4 @@
-"""Converting a URDF's <link> elements."""
+"""Converting a URDF's `<link>` elements."""
 
 from collections.abc import Mapping
 from xml.etree.ElementTree import Element
@@ -15,7 +15,7 @@ Colour = tuple[float, ...]
 
 
 def named_colours(robot: Element) -> dict[str, Colour]:
-    """Return the colour of each material's name. The first under <robot> counts, and then the first in any link."""
+    """Return the colour of each material's name. The first under `<robot>` counts, and then the first in any link."""
     colours: dict[str, Colour] = {}
     for material in (*robot.findall("material"), *robot.findall("link/visual/material")):
         if material.get("name") and (colour := _own_colour(material)):
@@ -29,7 +29,7 @@ def _own_colour(material: Element) -> Colour | None:
 
 
 def read_link(element: Element, colours: Mapping[str, Colour], findings: Findings) -> Link:
-    """Convert a checked <link>. One without an <inertial> is massless."""
+    """Convert a checked `<link>`. One without an `<inertial>` is massless."""
     centre_of_mass, inertial_axes = pose(element.find("inertial/origin"))
     inertia = inertial_axes @ _tensor(element.find("inertial/inertia")) @ inertial_axes.T  # in the link's axes
     contact: dict[str, float] = {}
@@ -59,7 +59,7 @@ def _colour_of(visual: Element, colours: Mapping[str, Colour]) -> Colour | None:
 
 
 def _read_shape(element: Element, rgba: Colour | None) -> Shape:
-    """Convert a <visual> or a <collision>."""
+    """Convert a `<visual>` or a `<collision>`."""
     (geometry,) = element.findall("geometry/*")
     if geometry.tag == "box":
         size = vector(geometry, "size").tolist()

@@ -39,7 +39,7 @@ def number(element: Element | None, name: str, default: float = 0.0) -> float:
 
 
 def pose(origin: Element | None) -> tuple[Array, Array]:
-    """Return the translation and the rotation matrix of a checked <origin>, as read-only arrays."""
+    """Return the translation and the rotation matrix of a checked `<origin>`, as read-only arrays."""
     if origin is None:
         rotation = np.eye(3)
     elif "quat_xyzw" in origin.attrib:

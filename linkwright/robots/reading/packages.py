@@ -12,7 +12,7 @@ from linkwright.core.errors import InputError, errors_about
 from linkwright.robots.reading.document import read_document
 
 GUESSED_PACKAGE = "linkwright_guessed_package"
-"""The attribute that marks a <mesh> whose package was recognised by its files, and not by its name."""
+"""The attribute that marks a `<mesh>` whose package was recognised by its files, and not by its name."""
 PACKAGE_REMEDY = "put the package beside the robot's folder, or list a folder above it in ROS_PACKAGE_PATH"
 
 _SCHEMES = ("package://", "model://")

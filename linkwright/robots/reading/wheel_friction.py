@@ -20,7 +20,7 @@ class StatedFriction(NamedTuple):
 
 
 def stated_frictions(document: minidom.Document, robot: Robot) -> dict[str, StatedFriction]:
-    """Return the friction of each link that has any. Its <contact> comes before a <gazebo> that refers to it."""
+    """Return the friction of each link that has any. Its `<contact>` comes before a `<gazebo>` that refers to it."""
     elements: dict[str, list[minidom.Element]] = {}
     for gazebo in document.getElementsByTagName("gazebo"):
         found = [element for name in _GAZEBO_NAMES for element in gazebo.getElementsByTagName(name)]

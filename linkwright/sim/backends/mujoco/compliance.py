@@ -1,4 +1,4 @@
-"""The links whose <contact> has a stiffness or damping: a spring and a damper at each point, as in PyBullet."""
+"""The links whose `<contact>` has a stiffness or damping: a spring and a damper at each point, as in PyBullet."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -237,7 +237,7 @@ def _weld(parent: str, child: str = "") -> Joint:
 
 
 def _set_dynamics(client: Client, body: int, index: int, link: _EngineLink, units: Units) -> None:
-    """Give a link its moments of inertia, its joint's damping and the values of its <contact> but restitution."""
+    """Give a link its moments of inertia, its joint's damping and the values of its `<contact>` but restitution."""
     values: dict[str, object] = {}
     if link.mass or (index >= 0 and link.moments.any()):  # PyBullet's are those of its collision shape, or zero
         values["localInertiaDiagonal"] = (link.moments / units.torque).tolist()

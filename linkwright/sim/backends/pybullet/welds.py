@@ -18,7 +18,7 @@ FEW_LINKS = 16
 def mergeable_links(robot: Robot, apart: Collection[str]) -> set[str]:
     """Return the welded links that can become part of their parents, but for those that are to stay `apart`.
 
-    One with collision shapes can, if they and the parent's are primitives of the same <contact>. The root stays as it
+    One with collision shapes can, if they and the parent's are primitives of the same `<contact>`. The root stays as it
     is, since the state is read in its principal frame.
     """
     root = robot.links[0]
