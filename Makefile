@@ -38,7 +38,7 @@ validate: install
 	$(BIN)/linkwright validate --out validation.html
 
 docs: .venv/installed-dev
-	$(BIN)/mkdocs build --strict
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 wheel-test:
 	PYTHON=$(PYTHON) .ci/installed wheel

@@ -222,4 +222,4 @@ def _undriven_plant(settings: Settings, ground: Ground, robot: Robot) -> Plant:
 
 def _structure(robot: Robot) -> object:
     """Return what the engine's robot and the theory's must have in common for their runs to be comparable."""
-    return robot.link_names, robot.joint_names, [type(tag) for tag in robot.tags]
+    return robot.link_names, robot.joint_names, robot.independent, [type(tag) for tag in robot.tags]

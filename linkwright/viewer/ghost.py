@@ -1,12 +1,11 @@
 """The ghost: the theory's run, which is drawn as a translucent robot over the engine's."""
 
-import numpy as np
-
 from linkwright.core.errors import LinkwrightError, reason_of
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario, load
 from linkwright.theory.prediction import predict
 from linkwright.trajectory import Trajectory
+from linkwright.viewer.moment import state_at
 
 # The viewer waits for the ghost, so these limits keep it quick to compute.
 _MAX_DURATION = 120.0  # s
@@ -28,12 +27,10 @@ def predict_ghost(scenario: Scenario) -> tuple[Trajectory | None, str]:
     try:
         return predict(load(scenario, overrides)), ""
     except LinkwrightError as error:
-        return getattr(error, "partial", None), f"the ghost ends: {reason_of(error, scenario.name)}"
+        partial = getattr(error, "partial", None)
+        return partial, f"{'the ghost ends' if partial else 'no ghost'}: {reason_of(error, scenario.name)}"
 
 
 def ghost_state(ghost: Trajectory | None, time: float) -> RobotState | None:
-    """Return the ghost's first state that is not before `time`, or None if there is no ghost or it has ended."""
-    if not ghost or time > ghost.time[-1] + 1e-9:
-        return None
-    row = int(np.searchsorted(ghost.time, time - 1e-9))
-    return ghost.posture[min(row, len(ghost.time) - 1)]
+    """Return the ghost's state at a time, or None if there is no ghost or it has ended."""
+    return state_at(ghost, time) if ghost and time <= ghost.time[-1] + 1e-9 else None

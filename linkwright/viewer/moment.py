@@ -1,5 +1,6 @@
 """One instant of a run, as the viewer draws it."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -26,6 +27,19 @@ class Moment:
     contacts: Contacts | None = None
     objects: Mapping[str, Frame] = field(default_factory=dict)
     """The free objects, by name."""
+
+
+def state_at(run: Trajectory, time: float) -> RobotState:
+    """Return the robot at any time of a run, in a straight line between the samples on either side."""
+    row = float(np.interp(time, run.time, np.arange(len(run.time))))
+    before, after, share = math.floor(row), math.ceil(row), row % 1
+
+    def between(array: Array, sign: float = 1.0) -> Array:
+        return (1 - share) * array[before] + share * sign * array[after]
+
+    quaternion = between(run.quaternion, math.copysign(1.0, run.quaternion[before] @ run.quaternion[after]))
+    root = Frame(between(run.xyz), from_quaternion(quaternion), between(run.velocity), between(run.angular_velocity))
+    return RobotState(root, between(run.positions), between(run.speeds))
 
 
 def free_objects_at(run: Trajectory, row: int) -> dict[str, Frame]:

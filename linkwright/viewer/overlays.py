@@ -10,7 +10,7 @@ from scipy.spatial import ConvexHull
 
 from linkwright.core.arrays import Array
 from linkwright.core.frames import Frame, in_axes
-from linkwright.core.rotations import axis_angle, rotate
+from linkwright.core.rotations import axis_angle, frame_along, rotate
 from linkwright.elements import Caster, Drag, Wheel
 from linkwright.robots.description import Robot
 from linkwright.robots.ground import lowest_point, sphere_centres
@@ -86,7 +86,7 @@ class Overlays:
 
         overlays: dict[str, Segments] = {  # lazy, so a hidden overlay costs nothing
             "trail": pairwise([*self._trail, centre]),
-            "contacts": (arm for point in contacts.point for arm in self._cross_marker(point, 1 / 25)),
+            "contacts": self._contact_rings(contacts),
             "forces": self._forces(frames, contacts, moment.channels),
             "slip": self._slip(frames, contacts, moment.objects),
             "mass": self._centre_of_mass_marker(centre),
@@ -119,9 +119,16 @@ class Overlays:
         xy = np.asarray(point, dtype=float)[:2]
         return np.r_[xy, self.scenario.environment.ground.height(xy)]
 
-    def _cross_marker(self, point: ArrayLike, share_of_radius: float = 1 / 12) -> Segments:
-        for arm in np.eye(3) * self._radius * share_of_radius:
+    def _cross_marker(self, point: ArrayLike) -> Segments:
+        for arm in np.eye(3) * self._radius / 12:
             yield np.subtract(point, arm), np.add(point, arm)
+
+    def _contact_rings(self, contacts: Contacts) -> Segments:
+        """Yield a ring around each point of contact, just above the surface."""
+        angles = np.linspace(0, 2 * np.pi, 13)
+        ring = self._radius * np.column_stack([np.full(13, 5e-3), np.cos(angles) / 13, np.sin(angles) / 13])
+        for point, normal in zip(contacts.point, contacts.normal, strict=True):
+            yield from pairwise(point + ring @ frame_along(normal).T)
 
     def _centre_of_mass_marker(self, centre: Array) -> Segments:
         """Yield a cross, and a plumb line to the ground, which has no length if there is no ground."""

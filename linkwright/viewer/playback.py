@@ -13,14 +13,14 @@ from linkwright.viewer.displays.web.recording import SceneRecording
 from linkwright.viewer.displays.web.scene import WebScene
 from linkwright.viewer.framing import Framing, states_to_frame
 from linkwright.viewer.ghost import ghost_state
-from linkwright.viewer.moment import free_objects_at
+from linkwright.viewer.moment import free_objects_at, state_at
 from linkwright.viewer.overlays import COLOURS, Overlays, centre_of
 from linkwright.viewer.picture import GHOST_RGBA, Line, Picture
 
 _SHORTEST_PLAYBACK, _LONGEST_PLAYBACK = 2.0, 200.0  # s
 _MAX_TRAIL_POINTS = 2000
 _CAPTION_STYLE = (
-    "position:fixed;top:.5em;left:.7em;right:.7em;z-index:9;pointer-events:none;"
+    "position:fixed;bottom:3.6em;left:.7em;right:.7em;z-index:9;pointer-events:none;"
     "font:13px system-ui,sans-serif;color:#39414b;text-shadow:0 0 3px #fff"
 )
 
@@ -50,7 +50,8 @@ def playback_html(
     poses_per_frame = len(robot.links) * (2 if ghost else 1) + len(run.scenario.environment.free_objects)
     wanted = 1 + math.ceil(duration / speed * fps)
     count = min(wanted, max(2, max_poses // poses_per_frame))
-    rows = np.unique(np.searchsorted(run.time, np.linspace(0, duration, count) * (1 - 1e-12)))
+    times = np.linspace(0, duration, count)
+    interval = duration / max(1, count - 1)
 
     framing = Framing(run.scenario, states_to_frame(run))
     recording = SceneRecording()
@@ -60,19 +61,18 @@ def playback_html(
     if run.scenario.free_base:
         scene.draw_lines("trail", _trail(run, COLOURS["trail"]))
         scene.draw_lines("ghost trail", _trail(ghost, GHOST_RGBA[:3]) if ghost else ())
-    waits = np.diff(run.time[rows]) / speed
-    for row, wait in zip(rows, [*waits, min(waits, default=0.0) / 2], strict=True):  # so that the last frame shows
-        state = run.posture[row]
+    for time, row in zip(times, np.searchsorted(run.time, times), strict=True):
+        state = state_at(run, time)
         framing.follow(state)
-        theory = ghost_state(ghost, run.time[row])
-        scene.show(Picture(state, framing.focus, framing.floor_height, theory, objects=free_objects_at(run, row)))
-        recording.wait(float(wait))
+        objects = free_objects_at(run, row)
+        scene.show(Picture(state, framing.focus, framing.floor_height, ghost_state(ghost, time), objects=objects))
+        recording.wait(interval / speed / (2 if time == duration else 1))  # the last frame needs a moment too
 
     facts = [f"{duration:.4g} s in the {run.solver}", framing.scale_caption]
     if speed != 1:
         facts.append(f"each second here is {speed:g} s")
-    if len(rows) < wanted / 2:
-        facts.append(f"a frame every {duration / max(1, len(rows) - 1):.2g} s, so fast motion may look slow")
+    if count < wanted / 2:
+        facts.append(f"a frame every {interval:.2g} s, so fast motion may look slow")
     if ghost:
         facts.append(f"the green ghost is the {ghost.solver if ghost.solver != run.solver else 'other run'}")
     return _with_caption(recording.html(), run.scenario.name, " · ".join(filter(None, [*facts, scene.note])))

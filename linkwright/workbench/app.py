@@ -15,7 +15,7 @@ from linkwright.workbench.actions import Action, ActionQueue
 from linkwright.workbench.offers import Offer
 from linkwright.workbench.panels.designing import GaitTab, ResultControls
 from linkwright.workbench.panels.playing import PlayTab, TransportControls
-from linkwright.workbench.panels.plotting import PlotTab
+from linkwright.workbench.panels.plotting import PlotTab, add_chart
 from linkwright.workbench.panels.status import StatusBox
 from linkwright.workbench.panels.tuning import TuneTab
 from linkwright.workbench.session import WorkbenchSession
@@ -57,16 +57,16 @@ class Workbench:
         gui.set_panel_label("Linkwright")
         self._status = StatusBox(gui, session)
         transport = TransportControls(gui, actions, session)
+        chart = add_chart(gui)
         tabs = gui.add_tab_group()
         with tabs.add_tab("Play"):
             play = PlayTab(gui, actions, session, speed)
         with tabs.add_tab("Tune"):
             self._tune = TuneTab(gui, actions, session)
         with tabs.add_tab("Plot"):
-            plot = PlotTab(gui, session)
+            plot = PlotTab(gui, session, chart)
         with tabs.add_tab("Gait"):
             self._gait = GaitTab(gui, actions, session)
-        plot.add_chart(gui)
         self._panels = transport, play, plot, self._gait, ResultControls(gui, actions, session)
         self._cancel = gui.add_button("Cancel", color="red", visible=False)
         self._cancel.on_click(lambda _: self._request_cancel())

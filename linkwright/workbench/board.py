@@ -1,5 +1,7 @@
 """The board on which a gait is dragged over its height function. It hangs in front of the camera."""
 
+from typing import Any
+
 import numpy as np
 import viser
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -16,9 +18,9 @@ from linkwright.workbench.dragging import DragEvent, on_drag
 from linkwright.workbench.gait_design import GaitDesign
 
 _SIDE = 0.25  # scene units. It is small and near, so that nothing comes between it and the camera.
-_PLOT_CORNER, _PLOT_SIDE = np.array([0.135, 0.115]), 0.72  # as shares of the side
+_PLOT_CORNER, _PLOT_SIDE = np.array([0.13, 0.15]), 0.73  # as shares of the side
 _LIFT = 0.002 * _SIDE  # of the curve over the image
-_SHARE_OF_WIDTH, _SHARE_OF_HEIGHT = 0.56, 0.8  # of the view, at most
+_SHARE_OF_WIDTH, _SHARE_OF_HEIGHT = 0.52, 0.8  # of the view, at most
 _HANDLE_RADIUS = 0.016 * _SIDE
 _FIRST_COLOUR, _HANDLE_COLOUR, _CURVE_COLOUR = (0, 200, 70), (255, 214, 0), (15, 15, 20)
 
@@ -61,9 +63,10 @@ class GaitBoard:
         self._draw_gait()
 
     def face(self, camera: viser.CameraHandle) -> Array:
-        """Move in front of a camera, at the left of its view. Return the middle of what is left of the view.
+        """Move in front of a camera, at the top left of its view.
 
-        That is a direction from the camera, whose length along the camera's axis is 1.
+        Returns:
+            The point of the scene at which a ball of radius 1 fills the larger part of the view that stays free.
         """
         self._rotation = from_quaternion(np.roll(camera.wxyz, -1))  # x is right, y down and z forward
         height = 2 * np.tan(camera.fov / 2)  # of the view, at a distance of 1
@@ -73,7 +76,11 @@ class GaitBoard:
         centre = np.array([(side - width) / 2 + margin, (side - height) / 2 + margin, 1.0])
         self._frame.position = camera.position + self._rotation @ centre * _SIDE / side
         self._frame.wxyz = wxyz_of(self._rotation)
-        return self._rotation @ ((side + margin) / 2, 0.0, 1.0)
+        taken = side + margin
+        is_beside = width >= height
+        middle = np.array([taken / 2, 0.0, 1.0] if is_beside else [0.0, taken / 2, 1.0])
+        free = min(width - taken, height) if is_beside else min(height - taken, width)
+        return camera.position + self._rotation @ middle * 2 / free
 
     def remove(self) -> None:
         """Take the board out of the scene."""
@@ -121,17 +128,22 @@ def _height_image(design: GaitDesign, component: str) -> NDArray[np.uint8]:
     """Draw a height function with its axes and its scale of colours."""
     heights = design.height(component)
     figure = Figure(figsize=(4.6, 4.6), dpi=200)
-    panel = figure.add_axes((*_PLOT_CORNER, _PLOT_SIDE, _PLOT_SIDE), facecolor="0.8")
+    panel = figure.add_axes((_PLOT_CORNER[0], _PLOT_CORNER[1], _PLOT_SIDE, _PLOT_SIDE), facecolor="0.8")
     limit = robust_maximum(heights) or 1.0
-    grid = [np.linspace(low, high, len(heights)) for low, high in design.bounds]
-    mesh = panel.pcolormesh(*grid, heights, cmap="RdBu_r", vmin=-limit, vmax=limit, shading="gouraud")
+    low, high = design.bounds.T
+    half_step = (high - low) / (len(heights) - 1) / 2
+    (left, bottom), (right, top) = low - half_step, high + half_step
+    colours: Any = {"cmap": "RdBu_r", "vmin": -limit, "vmax": limit, "interpolation": "bilinear"}
+    mesh = panel.imshow(heights, origin="lower", extent=(left, right, bottom, top), aspect="auto", **colours)
     panel.set(xlim=design.bounds[0], ylim=design.bounds[1])
     panel.set_xlabel(escape_label(design.axis_labels[0]))
     panel.set_ylabel(escape_label(design.axis_labels[1]), labelpad=1)
     panel.set_title(f"Height function of {component}")
     panel.tick_params(labelsize=8)
     bar_panel = figure.add_axes((_PLOT_CORNER[0] + _PLOT_SIDE + 0.012, _PLOT_CORNER[1], 0.022, _PLOT_SIDE))
-    figure.colorbar(mesh, cax=bar_panel, extend="both").ax.tick_params(labelsize=8)
+    figure.colorbar(mesh, cax=bar_panel, extend="both")
+    bar_panel.tick_params(labelsize=8)
+    bar_panel.ticklabel_format(axis="y", scilimits=(-1, 3))
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     return np.asarray(canvas.buffer_rgba())[..., :3]

@@ -1,6 +1,7 @@
 """A run's arrays as curves to plot."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from linkwright.core.arrays import Array
 from linkwright.elements import BUILTINS
@@ -54,7 +55,7 @@ def _array(run: Trajectory, name: str) -> Array:
     return getattr(run, name) if name in _UNITS else run.channels[name]
 
 
-def rows_to_plot(columns: list[Array], stretches: int) -> Array:
+def rows_to_plot(columns: list[Array], stretches: int) -> NDArray[np.int_]:
     """Return the samples that draw long curves faithfully: each one's least and greatest in every short stretch."""
     count = len(columns[0])
     length = count // stretches

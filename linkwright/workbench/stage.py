@@ -1,24 +1,27 @@
 """The workbench's 3-D view: the run that is playing, or the gait that is being designed."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from itertools import pairwise
 
 import numpy as np
 import viser
 
-from linkwright.viewer.displays.web.scene import FIELD_OF_VIEW, WebScene, set_lighting
+from linkwright.core.arrays import Array
+from linkwright.viewer.displays.web.scene import FIELD_OF_VIEW, CameraView, WebScene, set_lighting
 from linkwright.viewer.overlays import centre_of
 from linkwright.viewer.picture import GHOST_RGBA, Line, Picture
+from linkwright.viewer.targets import targets_of
 from linkwright.viewer.viewer import Viewer
 from linkwright.workbench.actions import ActionQueue
 from linkwright.workbench.board import GaitBoard
 from linkwright.workbench.dragging import Dragging
 from linkwright.workbench.session import WorkbenchSession
 
+_USUAL_ASPECT = 1.2  # from a narrower view the camera steps back
+_FARTHEST_TARGET = 1.6  # in the robot's radii; the camera steps back no further to show a target
 _GHOST_CYCLE = 3.0  # s of wall time for one cycle of a designed gait, whatever its period
 _GHOST_REST = 0.7  # s at its end, which shows the displacement
-_DESIGN_DISTANCE = 1.45  # of the robot from the camera beside the board, as a multiple of the usual distance
 
 
 class Stage:
@@ -43,8 +46,9 @@ class Stage:
         self._session = session
         self._pull_strength = pull_strength
         self._built_for: tuple[object, ...] = ()
-        self._framed: object = None
-        """The offer for which the cameras were placed."""
+        self._framed: dict[int, tuple[object, Array]] = {}
+        """For each browser by its id, the offer for which its camera was placed, and where."""
+        self._view = CameraView(np.ones(3), np.zeros(3))
         self._drawn: WebScene | None = None
         self._dragging: Dragging | None = None
         self._board: GaitBoard | None = None
@@ -67,6 +71,7 @@ class Stage:
             self._board = None
         if not (viewer and self._drawn):
             return
+        self._place_cameras()
         if design and component:
             self._board = self._board or GaitBoard(self._server.scene, self._actions, design, component)
             picture = self._design_picture(viewer, self._drawn, self._board)
@@ -88,11 +93,25 @@ class Stage:
         self._drawn = WebScene(scene, viewer.source.scenario.engine_robot, viewer.framing)
         if viewer.live and not self._session.design:
             self._dragging = Dragging(scene, self._drawn, viewer, self._actions, self._pull_strength)
-        if self._framed is not self._session.offer:  # a mere change of the robot leaves the user's view alone
-            self._framed = self._session.offer
-            cameras = [client.camera for client in self._server.get_clients().values()]
-            for camera in (self._server.initial_camera, *cameras):
-                camera.position, camera.look_at = self._drawn.camera_view
+        targets = [target.xyz for target in targets_of(viewer.source.scenario, viewer.framing.radius)]
+        farthest = max((float(np.linalg.norm(self._drawn.from_world(xyz))) for xyz in targets), default=1.0)
+        position, look_at = self._drawn.camera_view
+        self._view = CameraView(position * np.clip(farthest, 1.0, _FARTHEST_TARGET), look_at)
+        self._server.initial_camera.position, self._server.initial_camera.look_at = self._view
+
+    def _place_cameras(self) -> None:
+        """Fit the robot into each browser's view. Once the user has moved a camera, only another offer moves it."""
+        offer = self._session.offer
+        clients = self._server.get_clients()
+        self._framed = {number: framed for number, framed in self._framed.items() if number in clients}
+        for number, client in clients.items():
+            camera = client.camera
+            wanted = self._view.position * max(1.0, _USUAL_ASPECT / camera.aspect)
+            framed_offer, placed = self._framed.get(number, (None, wanted))
+            is_unmoved = np.allclose(camera.position, placed, atol=0.01)
+            if framed_offer is not offer or (is_unmoved and not np.allclose(wanted, placed, atol=0.01)):
+                camera.position, camera.look_at = wanted, self._view.look_at
+                self._framed[number] = offer, wanted
 
     def _design_picture(self, viewer: Viewer, drawn: WebScene, board: GaitBoard) -> Picture:
         """Return the robot at the start of the designed gait, beside the board, with the ghost somewhere in a cycle."""
@@ -102,8 +121,9 @@ class Stage:
         focus = centres[0]
         if cameras := [client.camera for client in self._server.get_clients().values()]:
             camera = max(cameras, key=lambda camera: camera.update_timestamp)
-            distance = _DESIGN_DISTANCE * np.linalg.norm(camera.position - camera.look_at)
-            focus = focus - (camera.position + distance * board.face(camera)) / drawn.scale
-        trail = {number: Line(*ends, GHOST_RGBA[:3]) for number, ends in enumerate(pairwise(centres.tolist()))}
+            focus = focus - board.face(camera) / drawn.scale
+        trail: dict[Hashable, Line] = {
+            number: Line(*ends, GHOST_RGBA[:3]) for number, ends in enumerate(pairwise(centres.tolist()))
+        }
         ghost = states[round(share * (len(centres) - 1))]
-        return Picture(states[0], focus, viewer.framing.floor_height, ghost, dict(trail))
+        return Picture(states[0], focus, viewer.framing.floor_height, ghost, trail)

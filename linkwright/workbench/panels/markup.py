@@ -7,6 +7,7 @@ from typing import Literal
 Tone = Literal["plain", "quiet", "good", "warning", "error"]
 
 _COLOURS = {"plain": "#1d232b", "quiet": "#5c6670", "good": "#1f7a46", "warning": "#a05f00", "error": "#b52a2a"}
+_PARAGRAPH_STYLE = "margin:.3em .7rem;font-size:.8rem;line-height:1.4;white-space:pre-wrap;overflow-wrap:anywhere"
 _MAX_CHARACTERS = 2000
 
 
@@ -14,7 +15,7 @@ def paragraph(text: str, tone: Tone = "plain", name: str = "") -> str:
     """Return text as a paragraph, or nothing for no text. `name` is its `data-part`, by which a test finds it."""
     if len(text) > _MAX_CHARACTERS:
         text = text[:_MAX_CHARACTERS] + "…"
-    style = f"margin:.3em .7rem;font-size:.8rem;line-height:1.4;white-space:pre-wrap;overflow-wrap:anywhere;color:{_COLOURS[tone]}"
+    style = f"{_PARAGRAPH_STYLE};color:{_COLOURS[tone]}"
     return f'<p data-part="{name}" style="{style}">{escape(text)}</p>' if text else ""
 
 

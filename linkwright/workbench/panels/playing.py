@@ -21,10 +21,8 @@ _SWITCHES = {
     "trail": "Trail",
     "contacts": "Contacts",
     "forces": "Forces",
-    "slip": "Slip",
-    "mass": "Centre of mass",
-    "polygon": "Support polygon",
 }
+_MORE_SWITCHES = {"slip": "Slip", "mass": "Centre of mass", "polygon": "Support polygon"}
 _MAX_EVENTS = 12
 
 
@@ -75,10 +73,8 @@ class TransportControls:
 
     def refresh(self) -> None:
         session, viewer = self._session, self._session.viewer
-        if not self._actions.is_waiting(self._offer):
-            self._offer.value = session.offer.label
-        if not self._actions.is_waiting(self._point):
-            self._point.value = session.point
+        self._actions.set_value(self._offer, session.offer.label)
+        self._actions.set_value(self._point, session.point)
         self._point.visible = session.offer.point_count > 0
         self._time.disabled = not viewer or session.design is not None
         is_playing = viewer and not (viewer.paused or viewer.ended)
@@ -92,8 +88,7 @@ class TransportControls:
         self._time.max = step * math.ceil(duration / step) or 1.0
         self._time.step = step
         self._time.precision = max(0, round(-math.log10(step)))
-        if not self._actions.is_waiting(self._time):
-            self._time.value = viewer.cursor
+        self._actions.set_value(self._time, viewer.cursor)
 
 
 class PlayTab:
@@ -109,8 +104,9 @@ class PlayTab:
         actions.on_change(self._engine, lambda name: session.change({"engine.backend": name}))
         hint = "Drag a link to pull it. This is the force when the pointer is a robot's radius away, or further."
         self._strength = add_number(gui, "Pull (N)", 1.0, hint)
-        on_at_first = ("camera", "ghost", "trail")
-        self._switches = {name: gui.add_checkbox(label, name in on_at_first) for name, label in _SWITCHES.items()}
+        self._switches = {name: gui.add_checkbox(label, True) for name, label in _SWITCHES.items()}
+        with gui.add_folder("More overlays", expand_by_default=False):
+            self._switches |= {name: gui.add_checkbox(label, False) for name, label in _MORE_SWITCHES.items()}
         self._remarks = gui.add_html("")
 
     def pull_strength(self) -> float:
@@ -129,10 +125,9 @@ class PlayTab:
         scenario = viewer.source.scenario
         if viewer is not self._viewer:
             self._viewer = viewer
-            self._strength.value = usual_strength(scenario, viewer.framing.radius)
+            self._actions.set_value(self._strength, usual_strength(scenario, viewer.framing.radius))
             self._strength.step = power_of_ten(self._strength.value)
-        if not self._actions.is_waiting(self._engine):
-            self._engine.value = scenario.settings.engine.backend
+        self._actions.set_value(self._engine, scenario.settings.engine.backend)
         viewer.speed = self._speeds.get(self._speed.value, viewer.speed)
         viewer.shown = {name for name, switch in self._switches.items() if switch.value}
 

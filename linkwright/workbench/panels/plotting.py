@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 import viser
-from matplotlib import colormaps
-from matplotlib.colors import to_hex
+from matplotlib.colors import TABLEAU_COLORS
 
 from linkwright.core.arrays import Array
 from linkwright.trajectory import Trajectory
@@ -15,44 +14,45 @@ from linkwright.workbench.panels.markup import paragraph
 from linkwright.workbench.series import channel_names, channel_title, curves, rows_to_plot
 from linkwright.workbench.session import WorkbenchSession
 
-_MAX_CURVES = 10
+_MAX_CURVES = len(TABLEAU_COLORS)
 _STRETCHES = 300  # about one for each pixel
 _LEAST_INTERVAL = 0.2  # s between two updates
 _GREATEST_SHARE = 0.1  # of the wall time, since collecting a long run takes a while
 _ALL = "all columns"
 
 
+def add_chart(gui: viser.GuiApi) -> viser.GuiUplotHandle:
+    """Add an empty chart. It stands above the tabs, so that it can be watched while tuning."""
+    empty = np.zeros(1)
+    scales: Any = {"x": {"time": False}}
+    axes: Any = ({"size": 36}, {"space": 16})
+    return gui.add_uplot((empty, empty), ({}, {}), scales=scales, axes=axes, height=130, visible=False)
+
+
 class PlotTab:
     """Chooses a channel and its columns, and plots them as far as the run has got."""
 
-    def __init__(self, gui: viser.GuiApi, session: WorkbenchSession) -> None:
+    def __init__(self, gui: viser.GuiApi, session: WorkbenchSession, chart: viser.GuiUplotHandle) -> None:
         self._session = session
         self._channel = gui.add_dropdown("Channel", ["positions"])
         self._column = gui.add_dropdown("Column", [_ALL])
         self._remark = gui.add_html("")
-        self._chart: viser.GuiUplotHandle | None = None
+        self._chart = chart
         self._drawn: tuple[object, ...] = ()
         self._next_update = 0.0
 
-    def add_chart(self, gui: viser.GuiApi) -> None:
-        """Add the chart itself, which stands outside the tab so that it can be watched while tuning."""
-        empty = np.zeros(1)
-        scales: Any = {"x": {"time": False}}
-        self._chart = gui.add_uplot((empty, empty), ({}, {}), scales=scales, height=150, visible=False)
-
     def refresh(self) -> None:
         viewer, chart = self._session.viewer, self._chart
-        assert chart
         chart.visible = viewer is not None and not self._session.design
         if not viewer or time.monotonic() < self._next_update:
             return
         progress = viewer.live.time if viewer.live else None
         wanted = viewer, viewer.restarts, progress, self._channel.value, self._column.value
         if wanted != self._drawn:
-            start = time.monotonic()
+            start = time.thread_time()
             self._drawn = wanted
             self._draw(chart, viewer.source.run)
-            self._next_update = start + max(_LEAST_INTERVAL, (time.monotonic() - start) / _GREATEST_SHARE)
+            self._next_update = time.monotonic() + max(_LEAST_INTERVAL, (time.thread_time() - start) / _GREATEST_SHARE)
 
     def _draw(self, chart: viser.GuiUplotHandle, run: Trajectory) -> None:
         if len(run.time) > 1 or self._channel.value not in channel_names(run):  # at first it has no channels yet
@@ -67,14 +67,13 @@ class PlotTab:
         )
 
         rows = rows_to_plot([columns[label] for label in labels], _STRETCHES)
-        values = np.array([columns[label][rows] for label in labels], dtype=float)
+        values = np.array([columns[label][rows] for label in labels]).astype(float)
         value_unit, time_unit = _unit_for(values), _unit_for(np.array(run.scenario.duration))
         chart.title = channel_title(name) + (f", in units of {value_unit:g}" if value_unit != 1 else "")
-        colours = colormaps["tab10"]
-        series = [
-            {"label": label, "stroke": to_hex(colours(number)), "width": 1.5} for number, label in enumerate(labels)
-        ]
+        colours = list(TABLEAU_COLORS.values())
+        series = [{"label": label, "stroke": colours[number], "width": 1.5} for number, label in enumerate(labels)]
         chart.series = ({"label": "time (s)" if time_unit == 1 else f"time ({time_unit:g} s)"}, *series)  # type: ignore[arg-type]
+        chart.scales = {"x": {"time": False, "range": (0.0, max(run.scenario.duration, run.time[-1]) / time_unit)}}
         chart.data = (run.time[rows] / time_unit, *(values / value_unit))
 
 

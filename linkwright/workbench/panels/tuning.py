@@ -40,8 +40,7 @@ class _Folder:
                 self._controls = {key: add(key, label, value) for key, (label, value) in fields.items()}
         self._handle.visible = bool(fields)
         for key, control in self._controls.items():
-            if not self._actions.is_waiting(control):
-                control.value = fields[key][1]
+            self._actions.set_value(control, fields[key][1])
 
 
 class TuneTab:

@@ -1,19 +1,23 @@
 """Shapes as triangles, and triangles as nodes of a viser scene."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 import trimesh
 import viser
+from numpy.typing import ArrayLike, NDArray
 
 from linkwright.robots.description import Shape
 from linkwright.robots.mesh_files import Part, Surface, read_mesh
+from linkwright.viewer.picture import GHOST_RGBA
 
 MeshNode = viser.MeshHandle | viser.GlbHandle
+Role = Literal["body", "ghost", "ground"]
 
 _DEFAULT_RGBA = (0.75, 0.76, 0.78, 1.0)
-_GHOST_GROWTH = 1.04  # so that a ghost in the robot's own place shows as a skin, and their faces do not flicker
+_GHOST_MARGIN = 0.012  # scene units by which a ghost is larger, so that in the robot's own place it is an outline
 
 
 def triangle_count(shapes: Iterable[Shape]) -> int:
@@ -55,20 +59,20 @@ def _primitive(shape: Shape) -> trimesh.Trimesh:
     return trimesh.Trimesh((solid.vertices - solid.bounds.mean(axis=0)) * radius, solid.faces, process=False)
 
 
-def add_surface(
-    scene: viser.SceneApi, name: str, surface: Surface, scale: float, ghost_rgba: Sequence[float] | None = None
-) -> MeshNode:
-    """Add a surface at `scale` times its size. With `ghost_rgba`, it has that colour and casts no shadow."""
+def add_surface(scene: viser.SceneApi, name: str, surface: Surface, scale: float, role: Role) -> MeshNode:
+    """Add a surface at `scale` times its size."""
+    is_ghost = role == "ghost"
     centre = (surface.vertices.min(axis=0) + surface.vertices.max(axis=0)) / 2
     vertices = scale * (surface.vertices - centre)
-    if surface.texture is not None and not ghost_rgba:
+    if surface.texture is not None and not is_ghost:
         material = trimesh.visual.material.PBRMaterial(
             baseColorTexture=surface.texture, metallicFactor=0.0, doubleSided=True
         )
         look = trimesh.visual.TextureVisuals(uv=surface.uv, material=material)
         mesh = trimesh.Trimesh(vertices, surface.faces, visual=look, process=False)
-        return scene.add_mesh_trimesh(name, mesh, position=scale * centre)
-    *colour, opacity = ghost_rgba or surface.rgba or _DEFAULT_RGBA
+        return scene.add_mesh_trimesh(name, mesh, position=scale * centre, cast_shadow=role == "body")
+    *colour, opacity = GHOST_RGBA if is_ghost else surface.rgba or _DEFAULT_RGBA
+    grown = 1 + 2 * _GHOST_MARGIN / np.ptp(vertices, axis=0).clip(_GHOST_MARGIN)
     return scene.add_mesh_simple(
         name,
         vertices,
@@ -76,14 +80,14 @@ def add_surface(
         color=to_bytes(colour),
         opacity=opacity if opacity < 1 else None,
         flat_shading=True,
-        side="front" if ghost_rgba else "double",
-        scale=_GHOST_GROWTH if ghost_rgba else 1.0,
-        cast_shadow=not ghost_rgba,
-        receive_shadow=not ghost_rgba,
+        side="back" if is_ghost else "double",  # so a ghost never tints the robot that it surrounds
+        scale=tuple(grown.tolist()) if is_ghost else 1.0,
+        cast_shadow=role == "body",
+        receive_shadow=role == "ground",
         position=scale * centre,
     )
 
 
-def to_bytes(colours: Sequence[float] | Sequence[Sequence[float]]) -> np.ndarray:
+def to_bytes(colours: ArrayLike) -> NDArray[np.uint8]:
     """Convert the parts of colours from between 0 and 1 to between 0 and 255."""
     return np.round(255 * np.clip(colours, 0, 1)).astype(np.uint8)

@@ -14,9 +14,9 @@ from linkwright.robots.appearance import drawing_note, visuals
 from linkwright.robots.description import Robot, Shape
 from linkwright.robots.kinematics import RobotState
 from linkwright.robots.mesh_files import Surface
-from linkwright.viewer.displays.web.meshes import MeshNode, add_surface, surfaces_of, to_bytes, triangle_count
+from linkwright.viewer.displays.web.meshes import MeshNode, Role, add_surface, surfaces_of, to_bytes, triangle_count
 from linkwright.viewer.framing import Framing
-from linkwright.viewer.picture import GHOST_RGBA, Line, Picture
+from linkwright.viewer.picture import Line, Picture
 from linkwright.viewer.scenery import (
     coarse_terrain_note,
     floor_position,
@@ -31,6 +31,7 @@ FIELD_OF_VIEW = np.radians(35.0)
 _CAMERA_DISTANCE = 4.2  # scene units
 _SKIN = 2e-3  # scene units between surfaces that would otherwise flicker
 _TERRAIN_REACH = 10.0  # scene units around the focus, within which a height field is always drawn
+_GAMMA = 2.2  # viser takes the colours of lines as linear
 _MAX_TRIANGLES = 500_000
 
 
@@ -45,9 +46,9 @@ def set_lighting(scene: viser.SceneApi) -> None:
     """Light a scene with the sky and one sun, and let its floor fade into the white background."""
     scene.configure_environment_map(None)
     scene.configure_default_lights(False)
-    scene.configure_fog(7.0, 17.0)
-    scene.add_light_hemisphere("/sky", ground_color=(150, 150, 155), intensity=2.0, position=(0, 0, 1))
-    scene.add_light_directional("/sun", intensity=1.4, cast_shadow=True, position=(1.5, -2.5, 4.0))
+    scene.configure_fog(8.0, 17.0)
+    scene.add_light_hemisphere("/sky", ground_color=(150, 150, 155), intensity=1.7, position=(0, 0, 1))
+    scene.add_light_directional("/sun", intensity=2.2, cast_shadow=True, position=(1.5, -2.5, 4.0))
 
 
 def wxyz_of(rotations: Array) -> Array:
@@ -91,7 +92,7 @@ class WebScene:
                 self._links[index], meshes = self._add_body(f"/view/robot/{index}", surfaces)
                 self.link_meshes += [(robot.links[index].name, mesh) for mesh in meshes]
                 if with_ghost:
-                    self._ghost_links[index], _ = self._add_body(f"/view/ghost/{index}", surfaces, GHOST_RGBA)
+                    self._ghost_links[index], _ = self._add_body(f"/view/ghost/{index}", surfaces, "ghost")
 
         self._objects: dict[str, viser.FrameHandle] = {}
         for number, (item, shapes) in enumerate(zip(scenery.objects, object_shapes, strict=True)):
@@ -99,11 +100,11 @@ class WebScene:
             self._place_object(item.name, item.start)
 
         squares = floor_squares(framing.square_side, framing.has_ground)
-        self._floor, _ = self._add_body("/view/world/floor", squares)
+        self._floor, _ = self._add_body("/view/world/floor", squares, "ground")
         self._floor.wxyz = wxyz_of(scenery.ground.axes)
         if scenery.ground.blocks:
             parts = stairs_parts(scenery.ground, framing.square_side, _SKIN / self.scale)
-            self._add_body("/view/world/stairs", self._surfaces(item for part in parts for item in part))
+            self._add_body("/view/world/stairs", self._surfaces(item for part in parts for item in part), "ground")
         self._drawn_nodes: tuple[range, range] | None = None
         """The columns and rows of the height field that are drawn."""
         self._lines: dict[str, viser.LineSegmentsHandle] = {}
@@ -148,14 +149,16 @@ class WebScene:
             nodes = nodes_to_draw(field, self._focus, _TERRAIN_REACH / self.scale)
             if nodes != self._drawn_nodes:
                 self._drawn_nodes = nodes
-                add_surface(self._scene, "/view/world/terrain", height_field_surface(field, *nodes, side), self.scale)
+                add_surface(
+                    self._scene, "/view/world/terrain", height_field_surface(field, *nodes, side), self.scale, "ground"
+                )
 
     def draw_lines(self, group: str, lines: Iterable[Line]) -> None:
         """Draw lines between world points, in place of those that this group had."""
         lines = list(lines)
         if lines:
             points = self.scale * np.array([(line.start, line.end) for line in lines], dtype=np.float32)
-            colours = to_bytes([line.colour for line in lines])[:, None].repeat(2, axis=1)
+            colours = to_bytes(np.array([[line.colour] * 2 for line in lines]) ** _GAMMA)
             if group not in self._lines:
                 self._lines[group] = self._scene.add_line_segments(
                     f"/view/world/{group}", points, colours, thickness=2.5, thickness_units="screen"
@@ -177,11 +180,11 @@ class WebScene:
         ]
 
     def _add_body(
-        self, name: str, surfaces: Sequence[Surface], ghost_rgba: Sequence[float] | None = None
+        self, name: str, surfaces: Sequence[Surface], role: Role = "body"
     ) -> tuple[viser.FrameHandle, list[MeshNode]]:
         frame = self._scene.add_frame(name, show_axes=False)
         meshes = [
-            add_surface(self._scene, f"{name}/{number}", surface, self.scale, ghost_rgba)
+            add_surface(self._scene, f"{name}/{number}", surface, self.scale, role)
             for number, surface in enumerate(surfaces)
         ]
         return frame, meshes
