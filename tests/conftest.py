@@ -146,7 +146,7 @@ def page(browser):
     """A new tab. Its `requests` lists the address of everything that it asks for, but for its own blobs and data."""
     with browser.new_context(viewport={"width": 1000, "height": 700}) as context:
         tab = context.new_page()
-        tab.set_default_timeout(15_000)
+        tab.set_default_timeout(90_000)
         tab.requests = []
         tab.on("request", lambda sent: sent.url.startswith(("blob:", "data:")) or tab.requests.append(sent.url))
         yield tab

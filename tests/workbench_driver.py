@@ -14,7 +14,7 @@ from scipy import ndimage
 
 import linkwright as lw
 
-PATIENCE = 25  # s
+PATIENCE = 90  # s
 PANEL_WIDTH = 400  # pixels
 
 

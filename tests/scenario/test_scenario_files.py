@@ -198,3 +198,14 @@ def test_a_scenario_saved_through_a_symbolic_link_finds_its_robot(scenario_file,
     assert copied.robot.urdf == scenario.robot.urdf
     copied.save(tmp_path / "again.toml")
     assert lw.load(tmp_path / "again.toml").settings.robot == "cart.urdf"
+
+
+def test_engine_parameters_cannot_gear_two_joints_together(shop, tmp_path):
+    mimic = '<xacro:if value="$(arg geared)"><mimic joint="j"/></xacro:if>'
+    parts = [*map(shop.link, "abc"), shop.joint("j", "a", "b"), shop.joint("k", "b", "c", extra=mimic)]
+    (tmp_path / "pair.xacro").write_text(
+        '<robot name="pair" xmlns:xacro="http://www.ros.org/wiki/xacro"><xacro:arg name="geared" default="0"/>'
+        f"{''.join(parts)}</robot>"
+    )
+    with pytest.raises(lw.InputError, match="move them to `parameters`"):
+        lw.load(tmp_path / "pair.xacro", {"engine.parameters.geared": 1})

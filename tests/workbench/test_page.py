@@ -244,7 +244,7 @@ def test_a_gait_is_dragged_optimised_checked_saved_and_run(serve, page):
     assert [by_hand["x"], by_hand["y"]] == pytest.approx(lw.simulate(dragged).planar[-1, :2], rel=0.01)
 
     tab.click("Optimise")
-    tab.sees("gait-note", "Optimised for efficiency")
+    tab.sees("gait-note", "best for efficiency")
     best = figures()
     assert best["Efficiency"] > 1.1 * max(circle["Efficiency"], by_hand["Efficiency"])
     tab.click("Cross-check")

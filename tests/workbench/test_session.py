@@ -1,0 +1,153 @@
+"""The workbench's state without its page."""
+
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+
+import linkwright as lw
+from linkwright.workbench.actions import ActionQueue
+from linkwright.workbench.offers import given_offer
+from linkwright.workbench.series import channel_names, channel_title, curves, rows_to_plot
+from linkwright.workbench.session import WorkbenchSession
+
+ROBOT = """<robot name="r" xmlns:xacro="http://www.ros.org/wiki/xacro"><xacro:arg name="mass" default="{mass}"/>
+<link name="base"/><xacro:include filename="parts/arm.xacro"/></robot>"""
+ARM = """<robot xmlns:xacro="http://www.ros.org/wiki/xacro"><link name="arm.1"><inertial><mass value="$(arg mass)"/>
+<inertia ixx="1" iyy="1" izz="{inertia}" ixy="0" ixz="0" iyz="0"/></inertial></link>
+<joint name="j" type="continuous"><parent link="base"/><child link="arm.1"/><axis xyz="0 0 1"/></joint></robot>"""
+SCENARIO = """robot = "robot.xacro"
+duration = 0.1
+world = {{ base = "fixed", ground = false }}
+controller = {{ kind = "sine", amplitude = [{amplitude}], omega = {omega} }}
+"""
+
+
+@contextmanager
+def silently(title):
+    yield lambda detail: None
+
+
+def opened(*sources):
+    offers = [given_offer(str(source), {}) for source in sources]
+    session = WorkbenchSession(offers, 1.0, silently)
+    session.open(offers[0].label)
+    return session
+
+
+@pytest.fixture
+def files(tmp_path):
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "parts/arm.xacro").write_text(ARM.format(inertia=1))
+    (tmp_path / "robot.xacro").write_text(ROBOT.format(mass=1))
+    (tmp_path / "mine.toml").write_text(SCENARIO.format(amplitude=0.1, omega=1))
+    return tmp_path
+
+
+def rewrite(session, path, text):
+    assert not session.files_changed()
+    path.write_text(text)
+    assert not session.files_changed()  # it may still be being written
+    assert session.files_changed()
+    session.reload()
+
+
+def test_the_later_of_a_change_in_the_page_and_one_in_a_file_holds(files):
+    session = opened(files / "mine.toml")
+    session.tune({"amplitude.0": 0.5, "omega": 2.0})
+    session.change({"parameters.mass": 3})
+    rewrite(session, files / "mine.toml", SCENARIO.format(amplitude=0.25, omega=1))
+    assert session.edits == {"controller.omega": 2.0, "parameters.mass": 3}
+    assert session.scenario.settings.controller["amplitude"] == [0.25] and "controller.amplitude" in session.message
+
+    rewrite(session, files / "parts/arm.xacro", ARM.format(inertia=1.5))
+    arm = session.scenario.robot.links[1]
+    assert (arm.mass, arm.inertia[2, 2]) == (3, 1.5)
+    rewrite(session, files / "robot.xacro", ROBOT.format(mass=20))
+    assert session.scenario.robot.mass == 20
+    session.undo_edits()
+    assert session.edits == {} and session.scenario.settings.controller["omega"] == 1
+
+
+def test_a_broken_file_leaves_the_last_version_playing_with_its_changes(files):
+    session = opened(files / "mine.toml")
+    session.change({'links."arm.1".mass': 7.0})
+    rewrite(session, files / "parts/arm.xacro", "<robot")
+    assert "arm.xacro" in session.load_error and session.scenario.robot.mass == 7
+    session.viewer.step()
+    assert session.viewer.time > 0
+    rewrite(session, files / "parts/arm.xacro", ARM.format(inertia=1.25))
+    assert not session.load_error and session.edits == {'links."arm.1".mass': 7.0}
+
+
+def test_each_offer_keeps_its_changes_and_a_change_drops_the_verdict(files):
+    session = opened("pendulum", files / "mine.toml")
+    session.change({"duration": 0.25})
+    session.open("mine.toml (your file)")
+    session.cross_check()
+    assert session.check and session.edits == {}
+    session.tune({"omega": 3.0})
+    assert session.check is None
+    session.open("pendulum")
+    assert session.scenario.duration == 0.25
+
+
+def test_only_what_is_offered_opens_and_a_refused_change_changes_nothing(files):
+    session = opened("pendulum")
+    viewer = session.viewer
+    with pytest.raises(lw.InputError, match="not on offer"):
+        session.open(str(files / "mine.toml"))
+    with pytest.raises(lw.InputError, match="duration"):
+        session.change({"duration": -1})
+    assert session.viewer is viewer and session.edits == {}
+
+
+def test_a_run_s_name_cannot_lead_a_saved_file_out_of_the_working_folder(tmp_path, monkeypatch):
+    from dataclasses import replace
+
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    lw.simulate(replace(lw.load("pendulum", {"duration": 0.01}), name="../outside")).save("run.npz")
+    opened("run.npz").save_run()
+    assert sorted(path.name for path in tmp_path.rglob("*.npz")) == ["outside-1.npz", "run.npz"]
+    assert not list(tmp_path.glob("*.npz"))
+
+
+@pytest.mark.slow
+def test_a_point_without_a_run_is_simulated_again(files, monkeypatch):
+    vary = {"controller.amplitude": [0.2, 0.4], "parameters.mass": [2, 5]}
+    rows = lw.sweep(lw.load(files / "mine.toml"), files / "study", vary=vary, workers=1).rows
+    session = opened(files / "study")
+    assert "Work in the folder of that scenario" in session.load_error
+    monkeypatch.chdir(files)
+    session.open(session.offer.label, 3)
+    assert "from the files as they are now" in session.source_note
+    assert session.scenario.robot.mass == rows[3]["parameters.mass"] == 5
+    session.viewer.live.play(1.0)
+    assert session.viewer.live.run.positions[-1, 0] == pytest.approx(0.4 * np.sin(0.1))
+
+
+def test_every_channel_of_a_run_has_labelled_curves():
+    run = lw.simulate(lw.load("two-link-snake", {"duration": 0.05}))
+    assert set(channel_names(run)) >= {"positions", "efforts", "rpy", *run.channels}
+    assert np.array_equal(curves(run, "positions")["alpha"], run.joint("alpha"))
+    assert np.array_equal(curves(run, "wheel_force")["1 link2 z"], run.channels["wheel_force"][:, 1, 2])
+    assert [channel_title(name) for name in ("wheel_slip", "my_force")] == ["wheel_slip (m/s)", "my_force"]
+
+
+def test_a_thinned_curve_keeps_a_peak_of_one_sample():
+    curve = np.sin(np.arange(100_003) / 7.0)
+    curve[[31_415, 100_001]] = 9, -9
+    rows = rows_to_plot([curve], 300)
+    assert len(rows) < 620 and {0, 31_415, 100_001, 100_002} <= set(rows)
+
+
+def test_a_typed_number_is_used_before_a_later_click_and_only_its_last_value():
+    actions, done = ActionQueue(), []
+    for typed in (0, 0.2, 0.25):
+        actions.post(lambda typed=typed: done.append(typed), "field", delay=60)
+    assert actions.take(0) is None
+    actions.post(lambda: done.append("save"))
+    while action := actions.take(0):
+        action()
+    assert done == [0.25, "save"]
