@@ -132,12 +132,16 @@ def command(capsys, monkeypatch):
 @pytest.fixture(scope="session")
 def browser():
     """The system's Chromium, which draws WebGL in software."""
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
+    from workbench_driver import CHROMIUM_FLAGS, PATIENCE
 
+    expect.set_options(timeout=1000 * PATIENCE)
     program = shutil.which("chromium")
     assert program, "the browser tests need Chromium on PATH; on Debian, install the package chromium"
-    flags = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--disable-quic"]
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=flags) as chromium:
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=program, args=CHROMIUM_FLAGS) as chromium,
+    ):
         yield chromium
 
 

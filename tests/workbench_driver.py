@@ -9,12 +9,12 @@ import time
 
 import numpy as np
 from PIL import Image
-from playwright.sync_api import expect
 from scipy import ndimage
 
 import linkwright as lw
 
 PATIENCE = 90  # s
+CHROMIUM_FLAGS = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--disable-quic"]
 PANEL_WIDTH = 400  # pixels
 
 
@@ -67,6 +67,7 @@ class Tab:
     def __init__(self, page, server):
         self.page = page
         self.server = server
+        page.set_default_timeout(1000 * PATIENCE)
         page.goto(server.url)
         page.add_style_tag(content=".mantine-Notifications-root { display: none }")  # it warns of software rendering
 
@@ -74,10 +75,10 @@ class Tab:
         return self.page.locator(f'[data-part="{name}"]')
 
     def sees(self, part, text):
-        expect(self.part(part).first).to_contain_text(text, timeout=1000 * PATIENCE)
+        self.part(part).filter(has_text=re.compile(re.escape(text))).first.wait_for(state="attached")
 
     def lacks(self, part):
-        expect(self.part(part)).to_have_count(0, timeout=1000 * PATIENCE)
+        self.part(part).first.wait_for(state="detached")
 
     def click(self, label):
         self.page.get_by_role("button", name=label, exact=True).click()

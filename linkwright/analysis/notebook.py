@@ -66,7 +66,7 @@ def _starting_picture(scenario: Scenario) -> Part:
 
         start = scenario.engine_start
         objects = {item.name: item.start for item in scenario.environment.free_objects}
-        camera = Camera(scenario, start[None], _PICTURE_SIZE)  # type: ignore[index]  # None makes one row of it
+        camera = Camera(scenario, start[None], _PICTURE_SIZE)
         return embed_image(camera(0.0, start, objects))
     except Exception as error:  # as for a playback
         return not_drawn(error)

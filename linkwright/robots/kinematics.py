@@ -27,8 +27,8 @@ class RobotState:
     speeds: Array
     """The joint speeds in rad/s or m/s, in the same order, of shape (joints,)."""
 
-    def __getitem__(self, rows: int | slice | NDArray[np.int_]) -> "RobotState":
-        """Select one instant, or a slice of them, from a state that holds many."""
+    def __getitem__(self, rows: int | slice | NDArray[np.int_] | None) -> "RobotState":
+        """Select one instant, or a slice of them, from a state that holds many. None makes one instant a row."""
         root = self.root
         frame = Frame(root.xyz[rows], root.rotation[rows], root.velocity[rows], root.angular_velocity[rows])
         return RobotState(frame, self.positions[rows], self.speeds[rows])

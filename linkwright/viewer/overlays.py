@@ -1,7 +1,7 @@
 """Lines drawn over the robot: its trail, contacts, forces, slip, centre of mass, support polygon and targets."""
 
 from collections import deque
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import pairwise
 
 import numpy as np
@@ -17,7 +17,7 @@ from linkwright.robots.ground import lowest_point, sphere_centres
 from linkwright.robots.kinematics import RobotState
 from linkwright.scenario import Scenario
 from linkwright.viewer.moment import Moment
-from linkwright.viewer.picture import Line
+from linkwright.viewer.picture import Line, LineKey
 from linkwright.viewer.targets import targets_of
 from linkwright.world.contacts import Contacts, body_indices, joined
 
@@ -68,7 +68,7 @@ class Overlays:
             self._trail.append(centre)
             self._trail_points_added += 1
 
-    def lines(self, shown: Collection[str], moment: Moment) -> dict[Hashable, Line]:
+    def lines(self, shown: Collection[str], moment: Moment) -> dict[LineKey, Line]:
         """Extend the trail to a new state, and return the lines to draw.
 
         Args:
@@ -93,7 +93,7 @@ class Overlays:
             "polygon": self._support_polygon(frames, contacts),
             "target": self._target_markers(),
         }
-        lines: dict[Hashable, Line] = {}
+        lines: dict[LineKey, Line] = {}
         for name, segments in overlays.items():
             if name not in shown and name != "target":
                 continue

@@ -1,6 +1,6 @@
 """The messages between the viewer and a display: pictures to draw, and the user's inputs in return."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,6 +9,9 @@ from linkwright.core.frames import Frame
 from linkwright.robots.kinematics import RobotState
 
 GHOST_RGBA = (0.1, 0.75, 0.35, 0.35)
+
+LineKey = tuple[str, int]
+"""The overlay that a line belongs to, and its number there."""
 
 
 class Line(NamedTuple):
@@ -30,7 +33,7 @@ class Picture:
     """The world z of the floor at the origin, in m."""
     ghost: RobotState | None = None
     """The state in the theory. None hides the ghost."""
-    lines: dict[Hashable, Line] = field(default_factory=dict)
+    lines: dict[LineKey, Line] = field(default_factory=dict)
     """The overlays. A line keeps its key from frame to frame, so a display need only redraw those that moved."""
     text: tuple[str, ...] = ()
     """Rows of text for the top left corner."""

@@ -55,7 +55,7 @@ def playback_html(
 
     framing = Framing(run.scenario, states_to_frame(run))
     recording = SceneRecording()
-    scene = WebScene(recording.scene, robot, framing, with_ghost=ghost is not None)
+    scene = WebScene(recording.scene, "/view", robot, framing, with_ghost=ghost is not None)
     recording.look_from(scene.camera_view)
     scene.draw_lines("targets", Overlays(run.scenario, framing.radius).target_lines())
     if run.scenario.free_base:

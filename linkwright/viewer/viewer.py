@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from linkwright.core.frames import Frame
-from linkwright.robots.kinematics import RobotState
 from linkwright.trajectory import Trajectory
 from linkwright.viewer.framing import Framing, states_to_frame
 from linkwright.viewer.ghost import ghost_state, predict_ghost
@@ -51,7 +49,7 @@ class Viewer:
         """The wall time that it took in the last frame, in s."""
         self.ghost, self.note = self._predict_ghost()
         run = source.run if isinstance(source, Replay) else self.ghost
-        self.framing = Framing(source.scenario, states_to_frame(run) if run else _as_row(source.scenario.start))
+        self.framing = Framing(source.scenario, states_to_frame(run) if run else source.scenario.start[None])
         self._overlays = Overlays(source.scenario, self.framing.radius)
 
     def _predict_ghost(self) -> tuple[Trajectory | None, str]:
@@ -189,9 +187,3 @@ class Viewer:
             lines=self._overlays.lines(self.shown, moment),
             objects=moment.objects,
         )
-
-
-def _as_row(state: RobotState) -> RobotState:
-    root = state.root
-    root_row = Frame(root.xyz[None], root.rotation[None], root.velocity[None], root.angular_velocity[None])
-    return RobotState(root_row, state.positions[None], state.speeds[None])

@@ -21,6 +21,7 @@ from linkwright.workbench.panels.tuning import TuneTab
 from linkwright.workbench.session import WorkbenchSession
 from linkwright.workbench.stage import Stage
 
+_PANEL_WIDTH = 384  # pixels
 _FRAME_TIME = 1 / 30  # s
 _WATCH_INTERVAL = 0.3  # s between two looks at the files
 _SEND_TIME = 0.02  # s that the server's thread gets to send a message, before a library may hold the interpreter
@@ -47,13 +48,9 @@ class Workbench:
         self._was_interrupted = False
 
         gui = server.gui
-        gui.configure_theme(
-            control_layout="fixed",
-            control_width="large",
-            show_logo=False,
-            show_share_button=False,
-            brand_color=(41, 112, 176),
-        )
+        gui.configure_theme(show_logo=False, show_share_button=False, brand_color=(41, 112, 176))
+        gui.main_panel.dock_right()
+        gui.main_panel.set_width(_PANEL_WIDTH)
         gui.set_panel_label("Linkwright")
         self._status = StatusBox(gui, session)
         transport = TransportControls(gui, actions, session)

@@ -74,7 +74,7 @@ class Dragging:
             on_drag(actions, mesh, partial(self._pull, link))
         self._balls = []
         for number in range(len(self._targets)):
-            ball = scene.add_icosphere(f"/view/targets/{number}", _TARGET_RADIUS, to_bytes(COLOURS["target"]))
+            ball = scene.add_icosphere(f"{drawn.name}/targets/{number}", _TARGET_RADIUS, to_bytes(COLOURS["target"]))
             on_drag(actions, ball, partial(self._move_target, number))
             self._balls.append(ball)
 

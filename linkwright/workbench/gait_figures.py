@@ -213,6 +213,6 @@ def _sampled(scenario: Scenario, interval: float) -> Trajectory:
 
 def _ghost(scenario: Scenario, run: Trajectory | None) -> GaitGhost:
     if run is None:
-        return GaitGhost(np.zeros(1), scenario.start[None])  # type: ignore[index]
+        return GaitGhost(np.zeros(1), scenario.start[None])
     rows = np.unique(np.linspace(0, len(run.time) - 1, _GHOST_INTERVALS + 1).round().astype(int))
     return GaitGhost(run.time[rows], run.posture[rows])

@@ -1,8 +1,8 @@
 """The workbench's 3-D view: the run that is playing, or the gait that is being designed."""
 
 import time
-from collections.abc import Callable, Hashable
-from itertools import pairwise
+from collections.abc import Callable
+from itertools import count, pairwise
 
 import numpy as np
 import viser
@@ -45,6 +45,7 @@ class Stage:
         self._actions = actions
         self._session = session
         self._pull_strength = pull_strength
+        self._numbers = count()
         self._built_for: tuple[object, ...] = ()
         self._framed: dict[int, tuple[object, Array]] = {}
         """For each browser by its id, the offer for which its camera was placed, and where."""
@@ -79,7 +80,10 @@ class Stage:
             picture = viewer.picture()
         with self._server.atomic():
             self._drawn.show(picture)
-            self._drawn.draw_lines("lines", picture.lines.values())
+            trail = [line for (overlay, _), line in picture.lines.items() if overlay == "trail"]
+            others = [line for (overlay, _), line in picture.lines.items() if overlay != "trail"]
+            self._drawn.draw_lines("trail", trail)
+            self._drawn.draw_lines("overlays", others, stay_with_robot=True)
             if self._dragging:
                 self._dragging.follow_view()
 
@@ -90,7 +94,9 @@ class Stage:
         if not viewer:
             return
         scene = self._server.scene
-        self._drawn = WebScene(scene, viewer.source.scenario.engine_robot, viewer.framing)
+        self._drawn = WebScene(
+            scene, f"/view{next(self._numbers)}", viewer.source.scenario.engine_robot, viewer.framing
+        )
         if viewer.live and not self._session.design:
             self._dragging = Dragging(scene, self._drawn, viewer, self._actions, self._pull_strength)
         targets = [target.xyz for target in targets_of(viewer.source.scenario, viewer.framing.radius)]
@@ -122,8 +128,8 @@ class Stage:
         if cameras := [client.camera for client in self._server.get_clients().values()]:
             camera = max(cameras, key=lambda camera: camera.update_timestamp)
             focus = focus - board.face(camera) / drawn.scale
-        trail: dict[Hashable, Line] = {
-            number: Line(*ends, GHOST_RGBA[:3]) for number, ends in enumerate(pairwise(centres.tolist()))
+        trail = {
+            ("trail", number): Line(*ends, GHOST_RGBA[:3]) for number, ends in enumerate(pairwise(centres.tolist()))
         }
         ghost = states[round(share * (len(centres) - 1))]
         return Picture(states[0], focus, viewer.framing.floor_height, ghost, trail)

@@ -153,6 +153,21 @@ def test_a_builtin_is_picked_tuned_plotted_and_run_in_the_other_engine(serve, pa
     assert_same_bits(lw.simulate(lw.load(tmp_path / "tuned.toml")), expected)
 
 
+def test_a_robot_that_replaces_another_looks_as_it_does_in_a_new_tab(serve, page):
+    tab = Tab(page, server := serve("pendulum", "--speed", 16))
+    tab.sees("status", "ended")
+    tab.choose("Open", "purcell-swimmer")
+    tab.sees("status", "purcell-swimmer · ended")
+
+    def middle_link():
+        wait_for(lambda: len(tab.spots(blue, 300)) == 2)
+        return tab.spots(orange, 300)[0]
+
+    after_the_pendulum = middle_link()
+    tab = Tab(page, server)
+    wait_for(lambda: np.linalg.norm(middle_link() - after_the_pendulum) < 60)
+
+
 def test_the_ghost_trail_contacts_and_forces_are_drawn_and_can_be_hidden(serve, page):
     tab = Tab(page, serve("two-link-snake", "--set", "duration=20", "--speed", 16))
     tab.sees("status", "ended")

@@ -1,7 +1,7 @@
 """Images of a robot from PyBullet's software renderer, which needs no display."""
 
 import weakref
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -14,7 +14,7 @@ from linkwright.viewer.displays.pybullet.scene import UP_AXIS, Scene
 from linkwright.viewer.framing import Framing
 from linkwright.viewer.moment import Moment
 from linkwright.viewer.overlays import Overlays
-from linkwright.viewer.picture import Line, Picture
+from linkwright.viewer.picture import Line, LineKey, Picture
 
 _SUPERSAMPLING = 1.5  # the renderer has no antialiasing, so images are drawn larger and then reduced
 _FIELD_OF_VIEW = 30.0  # degrees, vertically
@@ -38,7 +38,7 @@ class Camera:
         self._scene = Scene(self._client, scenario.engine_robot, self._framing, ghost=False)
         self._overlays = Overlays(scenario, self._framing.radius)
 
-    def follow(self, state: RobotState) -> Mapping[Hashable, Line]:
+    def follow(self, state: RobotState) -> Mapping[LineKey, Line]:
         """Move the view and extend the trail without drawing an image, and return the overlay lines."""
         self._framing.follow(state)
         shown = ["trail"] if self._overlays.scenario.free_base else []

@@ -6,7 +6,7 @@ In a child process, neither can harm the session's recording or its output.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from linkwright.robots.description import Robot
 from linkwright.sim.backends.pybullet.client import Client, pybullet
 from linkwright.viewer.displays.pybullet.scene import UP_AXIS, Scene
 from linkwright.viewer.framing import Framing
-from linkwright.viewer.picture import Line, Picture, Slider, UserInputs
+from linkwright.viewer.picture import Line, LineKey, Picture, Slider, UserInputs
 
 _KEY_NAMES = {
     pybullet.B3G_LEFT_ARROW: "left",
@@ -130,7 +130,7 @@ class _Gui:
 
         # Adding a line waits for a frame to be drawn, while replacing one does not, so lines are made in advance.
         self._free_line_ids = [client.addUserDebugLine((0, 0, 0), (0, 0, 0)) for _ in range(_LINE_POOL_SIZE)]
-        self._lines: dict[Hashable, tuple[int, list[list[float]]]] = {}
+        self._lines: dict[LineKey, tuple[int, list[list[float]]]] = {}
         """The id and the end points of each line that is drawn."""
 
         tiny_sphere = client.createVisualShape(client.GEOM_SPHERE, 1e-5)  # text follows only a body that is drawn
@@ -179,7 +179,7 @@ class _Gui:
         self._draw_text(rows, camera_to_scene, width, max(height, 1))
         self._draw_lines(picture.lines)
 
-    def _draw_lines(self, lines: Mapping[Hashable, Line]) -> None:
+    def _draw_lines(self, lines: Mapping[LineKey, Line]) -> None:
         """Return the lines that are gone to the pool, and draw those that are new or have moved."""
         client = self._client
         for key in self._lines.keys() - lines.keys():

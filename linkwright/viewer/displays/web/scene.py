@@ -43,10 +43,9 @@ class CameraView(NamedTuple):
 
 
 def set_lighting(scene: viser.SceneApi) -> None:
-    """Light a scene with the sky and one sun, and let its floor fade into the white background."""
+    """Light a scene with the sky and one sun."""
     scene.configure_environment_map(None)
     scene.configure_default_lights(False)
-    scene.configure_fog(8.0, 17.0)
     scene.add_light_hemisphere("/sky", ground_color=(150, 150, 155), intensity=1.7, position=(0, 0, 1))
     scene.add_light_directional("/sun", intensity=2.2, cast_shadow=True, position=(1.5, -2.5, 4.0))
 
@@ -57,21 +56,26 @@ def wxyz_of(rotations: Array) -> Array:
 
 
 class WebScene:
-    """The robot, its ghost, the floor, the scenery and the overlay lines, as nodes under "/view".
+    """The robot, its ghost, the floor, the scenery and the overlay lines, as nodes under one `name`.
 
     One scene unit is the framing's radius, and the focus is kept at the origin: the world moves, and the camera is
     left to the user. Nodes are named by number, so no name from a robot's file reaches the page.
+
+    A scene that replaces another needs a new `name`, since a browser gives a node the pose of its namesake.
     """
 
-    def __init__(self, scene: viser.SceneApi, robot: Robot, framing: Framing, with_ghost: bool = True) -> None:
+    def __init__(
+        self, scene: viser.SceneApi, name: str, robot: Robot, framing: Framing, with_ghost: bool = True
+    ) -> None:
+        self.name = name
         self._scene = scene
         self._robot = robot
         self._framing = framing
         self.scale = 1 / framing.radius
         """Scene units per metre."""
         self._focus = framing.focus
-        self._root = scene.add_frame("/view", show_axes=False)
-        self._world = scene.add_frame("/view/world", show_axes=False)
+        self._root = scene.add_frame(name, show_axes=False)
+        self._world = scene.add_frame(f"{self.name}/world", show_axes=False)
 
         scenery = framing.scenery
         link_shapes = visuals(robot)
@@ -86,25 +90,27 @@ class WebScene:
         """Each drawn part of the robot, with the name of its link."""
         self._links: dict[int, viser.FrameHandle] = {}
         self._ghost_links: dict[int, viser.FrameHandle] = {}
-        self._ghost = scene.add_frame("/view/ghost", show_axes=False, visible=False)
+        self._ghost = scene.add_frame(f"{self.name}/ghost", show_axes=False, visible=False)
         for index, shapes in enumerate(link_shapes):
             if surfaces := self._surfaces(shapes):
-                self._links[index], meshes = self._add_body(f"/view/robot/{index}", surfaces)
+                self._links[index], meshes = self._add_body(f"{self.name}/robot/{index}", surfaces)
                 self.link_meshes += [(robot.links[index].name, mesh) for mesh in meshes]
                 if with_ghost:
-                    self._ghost_links[index], _ = self._add_body(f"/view/ghost/{index}", surfaces, "ghost")
+                    self._ghost_links[index], _ = self._add_body(f"{self.name}/ghost/{index}", surfaces, "ghost")
 
         self._objects: dict[str, viser.FrameHandle] = {}
         for number, (item, shapes) in enumerate(zip(scenery.objects, object_shapes, strict=True)):
-            self._objects[item.name], _ = self._add_body(f"/view/world/objects/{number}", self._surfaces(shapes))
+            self._objects[item.name], _ = self._add_body(f"{self.name}/world/objects/{number}", self._surfaces(shapes))
             self._place_object(item.name, item.start)
 
         squares = floor_squares(framing.square_side, framing.has_ground)
-        self._floor, _ = self._add_body("/view/world/floor", squares, "ground")
+        self._floor, _ = self._add_body(f"{self.name}/world/floor", squares, "ground")
         self._floor.wxyz = wxyz_of(scenery.ground.axes)
         if scenery.ground.blocks:
             parts = stairs_parts(scenery.ground, framing.square_side, _SKIN / self.scale)
-            self._add_body("/view/world/stairs", self._surfaces(item for part in parts for item in part), "ground")
+            self._add_body(
+                f"{self.name}/world/stairs", self._surfaces(item for part in parts for item in part), "ground"
+            )
         self._drawn_nodes: tuple[range, range] | None = None
         """The columns and rows of the height field that are drawn."""
         self._lines: dict[str, viser.LineSegmentsHandle] = {}
@@ -150,18 +156,28 @@ class WebScene:
             if nodes != self._drawn_nodes:
                 self._drawn_nodes = nodes
                 add_surface(
-                    self._scene, "/view/world/terrain", height_field_surface(field, *nodes, side), self.scale, "ground"
+                    self._scene,
+                    f"{self.name}/world/terrain",
+                    height_field_surface(field, *nodes, side),
+                    self.scale,
+                    "ground",
                 )
 
-    def draw_lines(self, group: str, lines: Iterable[Line]) -> None:
-        """Draw lines between world points, in place of those that this group had."""
+    def draw_lines(self, group: str, lines: Iterable[Line], stay_with_robot: bool = False) -> None:
+        """Draw lines between world points, in place of those that this group had.
+
+        A browser shows new lines a frame later than new poses. With `stay_with_robot` they are held in the view
+        meanwhile, as the robot is, and must be drawn again after every `show`.
+        """
         lines = list(lines)
         if lines:
-            points = self.scale * np.array([(line.start, line.end) for line in lines], dtype=np.float32)
+            ends = np.array([(line.start, line.end) for line in lines])
+            points = (self.from_world(ends) if stay_with_robot else self.scale * ends).astype(np.float32)
+            parent = self.name if stay_with_robot else f"{self.name}/world"
             colours = to_bytes(np.array([[line.colour] * 2 for line in lines]) ** _GAMMA)
             if group not in self._lines:
                 self._lines[group] = self._scene.add_line_segments(
-                    f"/view/world/{group}", points, colours, thickness=2.5, thickness_units="screen"
+                    f"{parent}/{group}", points, colours, thickness=2.5, thickness_units="screen"
                 )
             self._lines[group].points = points
             self._lines[group].colors = colours
