@@ -73,20 +73,25 @@ def gui(
     with redirect_stdout(sys.stderr):
         if web:
             session = _serve_workbench(offer, point or 0, "127.0.0.1" if host is None else host, port, speed, once)
-            if not session.viewer:
-                if out or tuned or once:
-                    raise InputError(session.load_error or "the workbench ended while nothing was open")
+            viewer = session.viewer
+            if not viewer and (out or tuned or once):
+                raise InputError(session.load_error or "the workbench ended while nothing was open")
+            if not viewer:
                 return
-            viewer, scenario = session.viewer, session.scenario
+            scenario = session.scenario
         else:
             viewer = _open_window(offer, point or 0, speed, once)
             scenario = viewer.source.scenario
     with closing(viewer.source):
         run = viewer.source.run
+    if out and not scenario.missing_mass:
+        run.save(out)
     if tuned:
         scenario.save(tuned)
-    if out:
-        run.save(out)
+    if scenario.missing_mass:  # it was only drawn
+        if out or once:
+            raise InputError(f"{scenario.name}: {scenario.missing_mass}")
+        return
     if viewer.live and viewer.live.failure:
         raise viewer.live.failure
     print_run(run, out, as_json)

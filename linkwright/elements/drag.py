@@ -156,7 +156,7 @@ class _Drags(ForceLaw):
         forces, powers = [], []
         for site, wrench in zip(self.sites, wrenches.swapaxes(0, 1), strict=True):
             frame = frames[site.link]
-            force, torque = (rotate(frame.rotation, part @ site.rotation.T) for part in wrench.swapaxes(0, 1))
+            force, torque = (rotate(frame.rotation, rotate(site.rotation, part)) for part in wrench.swapaxes(0, 1))
             forces.append(force)
             through_fluid = frame.velocity_at(frame.point(site.xyz)) - self._wind
             powers.append(-(force * through_fluid + torque * frame.angular_velocity).sum(1))

@@ -1,6 +1,5 @@
 """Opening one point of a stored sweep, to look at it."""
 
-from itertools import islice
 from pathlib import Path
 
 from linkwright.core.errors import InputError
@@ -17,12 +16,13 @@ def open_point(folder: Path, index: int) -> tuple[Scenario | Trajectory, str]:
     """
     with open_store(folder) as store:
         metadata = store.metadata
-        row = next(islice(store.rows(), index, None), None)
-        if row is None:
+        planned = store.point(index)
+        if planned is None:
             raise InputError(f"{folder}: has no point {index}; give a row of results.csv, counted from 0")
-        run_file = store.run_file(row["key"])
-    point = {key: row[key] for key in metadata["keys"] if row[key] is not None}
-    note = f"point {index}, with {', '.join(f'{key} = {value}' for key, value in point.items())}: {row['status']}"
+        point, key, status = planned
+        run_file = store.run_file(key or "")
+    values = (f"no {name}" if value is None else f"{name} = {value}" for name, value in point.items())
+    note = f"point {index}, with {', '.join(values)}: {status}"
     if run_file.exists():
         return load_run(run_file), note
     try:

@@ -107,6 +107,11 @@ class Store:
         for parameters, key, status, metrics in self._database.execute(_SELECT_ROWS):
             yield empty_row | json.loads(parameters) | {"status": status} | json.loads(metrics or "{}") | {"key": key}
 
+    def point(self, index: int) -> tuple[dict[str, Any], str | None, str] | None:
+        """Return the overrides, the key and the status of a planned point, or None if there are not so many."""
+        row = self._database.execute(f"{_SELECT_ROWS} LIMIT 1 OFFSET ?", [index]).fetchone()
+        return (json.loads(row[0]), row[1], row[2]) if row else None
+
     def outcomes(self) -> Iterator[dict[str, Any]]:
         """Yield the "status" of each planned point, with its "fall" and "verdict" if it has them.
 

@@ -68,7 +68,8 @@ def playback_html(
         scene.show(Picture(state, framing.focus, framing.floor_height, ghost_state(ghost, time), objects=objects))
         recording.wait(interval / speed / (2 if time == duration else 1))  # the last frame needs a moment too
 
-    facts = [f"{duration:.4g} s in the {run.solver}", framing.scale_caption]
+    origin = "with no simulation, since it has no mass" if run.scenario.missing_mass else f"in the {run.solver}"
+    facts = [f"{duration:.4g} s {origin}", framing.scale_caption]
     if speed != 1:
         facts.append(f"each second here is {speed:g} s")
     if count < wanted / 2:

@@ -1,6 +1,6 @@
 """What the viewer plays: the engine as it runs, or a recording."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,13 @@ from linkwright.viewer.moment import Moment, contacts_at, drawn_contacts, free_o
 from linkwright.viewer.picture import Slider
 from linkwright.viewer.sliders import controller_sliders, with_controller_values
 
+_REMARKS_OF_INPUT = ("was first changed", "was first pushed", "was given by hand")
+
+
+def was_disturbed(events: Iterable[Event]) -> bool:
+    """Return whether a run was tuned, pushed or commanded on the way, so that its scenario alone does not give it."""
+    return any(event.kind == "remark" and event.name.endswith(_REMARKS_OF_INPUT) for event in events)
+
 
 class Replay:
     """A finished run, at one of its samples."""
@@ -22,6 +29,7 @@ class Replay:
     def __init__(self, run: Trajectory) -> None:
         self.run, self.scenario, self._row = run, run.scenario, 0
         self.events = run.events
+        self.disturbed = was_disturbed(run.events)
         self._contacts = drawn_contacts(run)
         self.sliders = {"time": Slider(0.0, float(run.time[-1]), 0.0)}
 
@@ -58,8 +66,6 @@ class Live(Simulator):
     def __init__(self, scenario: Scenario) -> None:
         super().__init__(scenario)
         self.sliders = controller_sliders(scenario)
-        self.tuned = False
-        self._pushed = False
         self.failure: SimulationError | None = None
 
     @property
@@ -69,7 +75,7 @@ class Live(Simulator):
     @property
     def disturbed(self) -> bool:
         """Whether it has been tuned or pushed since the last reset."""
-        return self.tuned or self._pushed
+        return was_disturbed(self.events)
 
     @property
     def true_state(self) -> RobotState:
@@ -100,7 +106,6 @@ class Live(Simulator):
         """Step until the time is not before `until`. A failure ends the run, and keeps what there was."""
         if self.ended:
             return
-        self._pushed |= bool(self._pushes)
         try:
             self._run_until(min(until, self.scenario.duration))
         except SimulationError as error:
@@ -110,7 +115,6 @@ class Live(Simulator):
         """Change keys of the controller. Raises `InputError`, and changes nothing, if it refuses the values."""
         old = self.scenario.drive
         self.scenario = with_controller_values(self.scenario, values)
-        self.tuned = True
         self._loop.retune(old, self.scenario.drive)
         for key in values:
             self._loop.log.add_remark(f"controller.{key} was first changed", self.time)
@@ -119,5 +123,4 @@ class Live(Simulator):
         """Start again, with the tuned values."""
         self._grid = stable_grid(self.scenario)
         super().reset()
-        self.tuned = self._pushed = False
         self.failure = None

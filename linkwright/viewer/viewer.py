@@ -47,16 +47,29 @@ class Viewer:
         """How much time the engine simulates in about half of `_LEAST_ENGINE_TIME`, in s."""
         self._engine_time = 0.0
         """The wall time that it took in the last frame, in s."""
-        self.ghost, self.note = self._predict_ghost()
+        self.ghost: Trajectory | None = None
+        self.note = ""
+        """Why there is no ghost, or why it ends early."""
+        self.renew_ghost()
         run = source.run if isinstance(source, Replay) else self.ghost
         self.framing = Framing(source.scenario, states_to_frame(run) if run else source.scenario.start[None])
         self._overlays = Overlays(source.scenario, self.framing.radius)
 
-    def _predict_ghost(self) -> tuple[Trajectory | None, str]:
-        scenario = self.source.scenario
-        if isinstance(self.source, Replay) and any(name.endswith(".py") for name in scenario.files):
-            return None, "no ghost: opening a run executes none of its code"
-        return predict_ghost(scenario)
+    def renew_ghost(self) -> None:
+        """Predict the ghost of the source's scenario, as it is tuned now."""
+        source = self.source
+        if isinstance(source, Replay) and any(name.endswith(".py") for name in source.scenario.files):
+            self.note = "no ghost: opening a run executes none of its code"
+        elif source.disturbed and isinstance(source, Replay):
+            self.note = "no ghost: this run was tuned, pushed or commanded by hand, which its scenario does not hold"
+        else:
+            self.ghost, self.note = predict_ghost(source.scenario)
+        self._ghost_scenario = source.scenario
+
+    @property
+    def has_current_ghost(self) -> bool:
+        """Whether the scenario has not been tuned since the ghost was predicted."""
+        return self._ghost_scenario is self.source.scenario
 
     @property
     def live(self) -> Live | None:
@@ -77,11 +90,6 @@ class Viewer:
     def ended(self) -> bool:
         """Whether the end of the run is shown."""
         return self._review is None and self.source.ended
-
-    @property
-    def ghost_applies(self) -> bool:
-        """Whether the run is still the one that the ghost predicts, and so has been neither tuned nor pushed."""
-        return not (self.live and self.live.disturbed)
 
     def advance(self, elapsed: float) -> None:
         """Play on, after `elapsed` seconds of wall time. A slow engine takes about half of that time, and lags."""
@@ -162,8 +170,8 @@ class Viewer:
 
     def restart(self) -> None:
         """Go back to time zero, with a new ghost if the controller was tuned."""
-        if self.live and self.live.tuned:
-            self.ghost, self.note = self._predict_ghost()
+        if not self.has_current_ghost:
+            self.renew_ghost()
         self.source.reset()
         self.restarts += 1
         self._review = None
@@ -178,7 +186,7 @@ class Viewer:
         """Move the view after the robot, and return what to draw."""
         moment = self.moment()
         self.framing.follow(moment.state)
-        shows_ghost = "ghost" in self.shown and self.ghost_applies
+        shows_ghost = "ghost" in self.shown and not self.source.disturbed
         return Picture(
             state=moment.state,
             focus=self.framing.focus if "camera" in self.shown else None,

@@ -2,6 +2,7 @@
 
 import _thread
 import signal
+import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
@@ -45,6 +46,8 @@ class Workbench:
         self._quit_requested = False
         self._cancel_requested = False
         self._is_in_task = False
+        self._first_cancel = threading.Lock()
+        """Taken by a task's first click on Cancel, since a second interrupt could pass for Ctrl-C."""
         self._was_interrupted = False
 
         gui = server.gui
@@ -138,6 +141,7 @@ class Workbench:
             self._server.flush()
 
         progress("")
+        self._first_cancel = threading.Lock()
         self._cancel.visible = True
         time.sleep(_SEND_TIME)
         try:
@@ -148,7 +152,7 @@ class Workbench:
             self._cancel.visible = False
 
     def _request_cancel(self) -> None:
-        if self._is_in_task:
+        if self._is_in_task and self._first_cancel.acquire(blocking=False):
             self._cancel_requested = True
             _thread.interrupt_main()
 

@@ -1,12 +1,20 @@
 """What the user has changed in the page, as overrides of the scenario on disk."""
 
 import json
+import math
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from linkwright.scenario import Scenario
 from linkwright.scenario.loading import given_keys
+from linkwright.workbench.gait_design import DESCRIPTION
+
+Fields = dict[str, tuple[str, float | bool]]
+"""The label and the value of each of some keys that the page can set, by dotted key."""
+
+_KEYS_OF_A_DESIGN = ("controller", "duration", "description", "start")
 
 
 def dotted_key(*parts: str) -> str:
@@ -17,9 +25,42 @@ def dotted_key(*parts: str) -> str:
     return ".".join(quoted)
 
 
+def parameter_fields(scenario: Scenario) -> Fields:
+    """Return those xacro arguments of the robot file that are finite numbers or truth values."""
+    fields: Fields = {}
+    for name, text in scenario.robot.arguments:
+        with suppress(ValueError):
+            value = text.lower() == "true" if text.lower() in ("true", "false") else float(text)
+            if math.isfinite(value):
+                fields[dotted_key("parameters", name)] = name, value
+    return fields
+
+
+def mass_fields(scenario: Scenario) -> Fields:
+    """Return the mass of each link that has one."""
+    links = [link for link in scenario.robot.links if link.mass]
+    return {dotted_key("links", link.name, "mass"): (link.name, float(link.mass)) for link in links}
+
+
+def damping_fields(scenario: Scenario) -> Fields:
+    """Return the damping of each moving joint."""
+    joints = scenario.robot.moving
+    return {dotted_key("joints", joint.name, "damping"): (joint.name, float(joint.damping)) for joint in joints}
+
+
 def edits_between(before: Scenario, after: Scenario) -> dict[str, Any]:
     """Return the overrides with which `load` makes the keys of `before` those of `after`."""
-    return dict(_differences(given_keys(before), given_keys(after), ()))
+    keys = given_keys(after)
+    edits = dict(_differences(given_keys(before), keys, ()))
+    if has_design(edits):  # its numbers mean nothing apart
+        edits = {key: value for key, value in edits.items() if not key.startswith("controller.")}
+        edits |= {"controller": keys["controller"], "duration": after.duration}
+    return edits
+
+
+def has_design(edits: Mapping[str, Any]) -> bool:
+    """Return whether some edits replace the file's controller by a gait that was designed in the page."""
+    return edits.get("description") == DESCRIPTION
 
 
 def _differences(
@@ -34,19 +75,19 @@ def _differences(
 
 
 def surviving_edits(edits: Mapping[str, Any], before: Scenario, after: Scenario) -> dict[str, Any]:
-    """Return those edits that still hold once a file has changed from `before` to `after`.
+    """Return those edits that still hold once the files have changed from `before` to `after`.
 
-    The later change wins, so an edit goes if the file has changed its key, a table around it or a key within it.
+    The later change wins, so an edit goes if the files have changed its value, a table around it or a key within it.
+    Only a designed gait stays whole, since it is too much work to lose.
     """
-    changed = [f"{key}." for key in edits_between(before, after)]
-    old_arguments, new_arguments = dict(before.robot.arguments), dict(after.robot.arguments)
-    changed += [
-        f"{dotted_key('parameters', name)}."
-        for name, value in old_arguments.items()
-        if new_arguments.get(name) != value
-    ]
+    changed = list(edits_between(before, after))
+    for fields_of in (parameter_fields, mass_fields, damping_fields):
+        new_fields = fields_of(after)
+        changed += [key for key, field in fields_of(before).items() if new_fields.get(key) != field]
+    protected = _KEYS_OF_A_DESIGN if has_design(edits) else ()
     return {
         key: value
         for key, value in edits.items()
-        if not any(other.startswith(f"{key}.") or f"{key}.".startswith(other) for other in changed)
+        if key.partition(".")[0] in protected
+        or not any(f"{other}.".startswith(f"{key}.") or key.startswith(f"{other}.") for other in changed)
     }

@@ -26,6 +26,9 @@ from linkwright.workbench.gait_figures import CyclePredictor, GaitFigures, GaitG
 from linkwright.workbench.gait_heights import HeightFunctions
 from linkwright.workbench.gait_plane import GaitPlane
 
+DESCRIPTION = "A gait designed by hand"
+"""That of a designed gait's scenario."""
+
 _ORDER = 4
 _HANDLES = 2 * _ORDER + 1  # as many as a Fourier series of that order has coefficients, so each decides the other
 _PATH_STEP = 240  # samples from one handle to the next
@@ -78,7 +81,7 @@ class GaitDesign:
         try:
             self._joints = _gait_joints(require_scenario(scenario))
             original, self._omega = _starting_path(scenario, self._joints)
-            self._base = load(scenario, {"description": "A gait designed by hand"})
+            self._base = load(scenario, {"description": DESCRIPTION})
             still = self._scenario_of(np.outer(np.eye(_HANDLES)[0], start_shape(scenario, self._joints)))
             reduction = _reduction_for_design(still)
         except TheoryError as error:

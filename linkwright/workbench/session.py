@@ -1,5 +1,6 @@
 """The state of a workbench, and everything that the page can do to it. It knows nothing of the page itself."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -7,23 +8,23 @@ from typing import Any
 
 from linkwright.analysis.crosscheck import Check, check
 from linkwright.core.errors import InputError, LinkwrightError
-from linkwright.scenario import Scenario, load
+from linkwright.scenario import Scenario, load, require_scenario
 from linkwright.trajectory import Trajectory
 from linkwright.viewer.preview import kinematic_preview
 from linkwright.viewer.saving import unused_stem
 from linkwright.viewer.sources import Live, Replay
 from linkwright.viewer.viewer import Viewer
-from linkwright.workbench.edits import edits_between, surviving_edits
+from linkwright.workbench.edits import edits_between, has_design, surviving_edits
 from linkwright.workbench.gait_design import GaitDesign
 from linkwright.workbench.offers import Offer
-from linkwright.workbench.watching import FileWatch, files_of, inputs_beside
+from linkwright.workbench.watching import FileWatch, files_of
 
 Task = Callable[[str], AbstractContextManager[Callable[[str], None]]]
 """Shows that work with this title is under way, and gives a function that says how far it has got."""
 
 
 class WorkbenchSession:
-    """What is open, with the user's changes to it. A method that raises leaves what is playing as it was.
+    """What is open, with the user's changes to it. A change that fails leaves what is playing as it was.
 
     Args:
         offers: What can be opened.
@@ -54,8 +55,8 @@ class WorkbenchSession:
         self._speed = speed
         self._task = task
         self._on_disk: Scenario | None = None
-        self._kept_edits: dict[tuple[str, int], dict[str, Any]] = {}
-        """Those of the offers that are not open."""
+        self._kept_edits: dict[tuple[str, int], tuple[Scenario, dict[str, Any]]] = {}
+        """Those of the offers that are not open, each with the scenario on disk that they were made to."""
         self._check: tuple[Scenario, Check] | None = None
         self._watch = FileWatch()
 
@@ -88,20 +89,20 @@ class WorkbenchSession:
         if not 0 <= point < max(1, offer.point_count):
             raise InputError(f"point: is {point}; give a number from 0 to {max(1, offer.point_count) - 1}")
         if self._on_disk:
-            self._kept_edits[self.offer.label, self.point] = self.edits
+            self._kept_edits[self.offer.label, self.point] = self._on_disk, self.edits
         self.close()
         self.offer, self.point = offer, point
-        self._watch.watch([offer.path] if offer.path else [])
+        self._watch = FileWatch([offer.path] if offer.path else [])
         self._read()
 
     def files_changed(self) -> bool:
         """Return whether a file of what is open has changed since the last call. Then call `reload`."""
-        return bool(self._watch.changed())
+        return self._watch.changed()
 
     def reload(self) -> None:
         """Read what is open again, and keep those changes made in the page that its files do not contradict."""
         if self._read():
-            self.message = f"Loaded again, since a file changed. {self.message}"
+            self.message = f"Loaded again from disk. {self.message}"
 
     def undo_edits(self) -> None:
         """Go back to the scenario as it is on disk."""
@@ -111,7 +112,8 @@ class WorkbenchSession:
     def _read(self, keep_edits: bool = True) -> bool:
         """Read the offer from disk and start it. Return whether that worked; if not, `load_error` says why."""
         own_file = [self.offer.path] if self.offer.path else []
-        files = self._watch.files
+        files, began = self._watch.files, time.time_ns()
+        self.load_error = f"{self.offer.label}: loading it was cut short; press Load again"
         try:
             with self._task(f"Loading {self.offer.label}") as progress:
                 progress("reading its files")
@@ -121,17 +123,17 @@ class WorkbenchSession:
                 else:
                     files = own_file + files_of(loaded)
                     self._start_edited(loaded, keep_edits, progress)
+            self.load_error = ""
         except LinkwrightError as error:
             self.load_error = str(error)
-            self._watch.watch(files + inputs_beside(files))
-            return False
-        self.load_error = ""
-        self._watch.watch(files)
-        return True
+        finally:
+            self._watch = FileWatch(files, began, widely=bool(self.load_error))
+        return not self.load_error
 
     def _start_edited(self, on_disk: Scenario, keep_edits: bool, progress: Callable[[str], None]) -> None:
-        edits = self.edits if self._on_disk else self._kept_edits.get((self.offer.label, self.point), {})
-        kept = surviving_edits(edits, self._on_disk or on_disk, on_disk) if keep_edits else {}
+        kept_earlier = self._kept_edits.get((self.offer.label, self.point), (on_disk, {}))
+        earlier, edits = (self._on_disk, self.edits) if self._on_disk else kept_earlier
+        kept = surviving_edits(edits, earlier, on_disk) if keep_edits else {}
         try:
             scenario = load(on_disk, kept) if kept else on_disk
         except InputError as error:
@@ -140,6 +142,8 @@ class WorkbenchSession:
         self._on_disk = on_disk
         if keep_edits and (dropped := [key for key in edits if key not in kept]):
             self.message = f"The file's values replace those set here for {', '.join(dropped)}."
+        elif has_design(kept):
+            self.message = "The gait designed here stays in place of the file's controller; Undo changes drops it."
 
     def _start(
         self, loaded: Scenario | Trajectory, progress: Callable[[str], None], keep_designing: bool = True
@@ -180,7 +184,15 @@ class WorkbenchSession:
         viewer = self._open_viewer
         viewer.tune(values)
         if viewer.source.ended:
-            viewer.restart()
+            self.restart()
+
+    def restart(self) -> None:
+        """Go back to time zero, with all the changes."""
+        viewer = self._open_viewer
+        if not viewer.has_current_ghost:
+            with self._task("Predicting the ghost"):
+                viewer.renew_ghost()
+        viewer.restart()
 
     def _changeable(self) -> Scenario:
         if self.is_recording:
@@ -200,6 +212,10 @@ class WorkbenchSession:
                 self._start(self.design.scenario(), progress, keep_designing=False)
             self._open_viewer.paused = False
 
+    def discard_design(self) -> None:
+        """Go back to the run that was paused for the design."""
+        self.design = None
+
     def optimise(self) -> None:
         """Replace the designed gait by the optimum that is reached from it."""
         if self.design:
@@ -218,10 +234,9 @@ class WorkbenchSession:
 
     def save_run(self) -> None:
         """Write what has been recorded since the last reset to a new file in the working folder."""
-        viewer = self._open_viewer
-        if not (viewer.live or self.is_recording):
-            raise InputError("a robot without mass is only drawn, so there is no run to save")
-        self._save(viewer.source.run.save, ".npz")
+        source = self._open_viewer.source
+        require_scenario(source.scenario)  # a robot without mass is only drawn
+        self._save(source.run.save, ".npz")
 
     def save_report(self) -> None:
         """Write the cross-check's report to a new file in the working folder."""

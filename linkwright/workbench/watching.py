@@ -1,7 +1,10 @@
 """Noticing that a scenario's files have changed on disk."""
 
-from collections.abc import Iterable
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from linkwright.core.errors import InputError
@@ -9,7 +12,8 @@ from linkwright.robots.reading.expand import source_files
 from linkwright.scenario import Scenario
 from linkwright.scenario.loading import robot_file
 
-_INPUT_SUFFIXES = (".toml", ".urdf", ".xacro", ".xml", ".py", ".csv", ".yaml")
+_INPUT_SUFFIXES = (".toml", ".urdf", ".xacro", ".xml", ".py", ".csv", ".yaml", ".stl", ".obj", ".dae")
+_MAX_SEARCHED = 1000  # files and folders
 
 _Stamp = tuple[int, int] | None
 
@@ -28,37 +32,50 @@ def files_of(scenario: Scenario) -> list[Path]:
     return files
 
 
-def inputs_beside(files: Iterable[Path]) -> list[Path]:
-    """Return the files in the same folders that a scenario which did not load may have been reading."""
-    folders = {file.parent for file in files if file.suffix.lower() in _INPUT_SUFFIXES}
-    return [path for folder in folders for path in folder.glob("*") if path.suffix.lower() in _INPUT_SUFFIXES]
+def _inputs_under(folder: Path) -> Iterator[Path]:
+    """Yield the files in and under a folder that a scenario could read, the nearest first, as far as that is quick."""
+    waiting = deque([folder])
+    for _ in range(_MAX_SEARCHED):
+        if not waiting:
+            return
+        path = waiting.popleft()
+        if path.suffix.lower() in _INPUT_SUFFIXES:
+            yield path
+        else:
+            with suppress(OSError):
+                waiting += islice((entry for entry in path.iterdir() if entry.name[0] != "."), _MAX_SEARCHED)
 
 
 class FileWatch:
-    """Compares the size and the time of change of some files from one call to the next."""
+    """Compares the size and the time of change of some files from one call to the next.
 
-    def __init__(self) -> None:
-        self._loaded: dict[Path, _Stamp] = {}
-        self._last_seen: dict[Path, _Stamp] = {}
+    Args:
+        files: What to watch.
+        since: When the files began to be read, from `time.time_ns`. One that was written later has changed already.
+        widely: Whether to watch whatever comes, goes or changes in and under the folders of the files too. It is for a
+            scenario that did not load, whose files are not all known.
+    """
 
-    @property
-    def files(self) -> list[Path]:
-        """Those that are watched."""
-        return list(self._loaded)
+    def __init__(self, files: Iterable[Path] = (), since: int = 0, widely: bool = False) -> None:
+        self.files = list(files)
+        self._folders = {file.parent for file in self.files if widely and file.suffix.lower() in _INPUT_SUFFIXES}
+        self._last_seen = self._stamps()
+        now = time.time_ns()
+        self._loaded = {
+            file: stamp for file, stamp in self._last_seen.items() if not (stamp and since <= stamp[1] <= now)
+        }
 
-    def watch(self, files: Iterable[Path]) -> None:
-        """Watch these files from now on. A change since the last `changed` to one that was watched still counts."""
-        self._loaded = {file: self._last_seen.get(file) or _stamp(file) for file in files}
-        self._last_seen = dict(self._loaded)
+    def _stamps(self) -> dict[Path, _Stamp]:
+        found = (file for folder in self._folders for file in _inputs_under(folder))
+        return {file: _stamp(file) for file in (*self.files, *found)}
 
-    def changed(self) -> list[Path]:
-        """Return the files that have changed, once all have stood still since the last call and so are fully saved."""
-        before, self._last_seen = self._last_seen, {file: _stamp(file) for file in self._loaded}
-        if before != self._last_seen:
-            return []
-        changed = [file for file, stamp in self._loaded.items() if stamp != before[file]]
+    def changed(self) -> bool:
+        """Return whether a file has changed, once all have stood still since the last call and so are fully saved."""
+        before, self._last_seen = self._last_seen, self._stamps()
+        if before != self._last_seen or before == self._loaded:
+            return False
         self._loaded = before
-        return changed
+        return True
 
 
 def _stamp(file: Path) -> _Stamp:

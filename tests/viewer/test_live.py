@@ -82,7 +82,7 @@ def test_a_refused_value_changes_nothing():
     live = Live(scenario := lw.load("n-link-snake-waypoints"))
     with pytest.raises(lw.InputError, match="omega"):
         live.tune({"omega": -1.0})
-    assert (live.scenario, live.tuned) == (scenario, False)
+    assert (live.scenario, live.disturbed) == (scenario, False)
 
 
 def test_sliders_keep_the_scale_of_a_torque_and_the_fraction_of_a_gain(shop):

@@ -34,6 +34,15 @@ def test_scrubbing_shows_the_past_and_changes_no_bit(name, engine):
         assert np.array_equal(getattr(viewer.live.run, array), getattr(whole, array))
 
 
+def test_single_steps_record_the_drag_of_a_run_to_the_bit():
+    scenario = lw.load("helical-swimmer", {"duration": 0.02})
+    viewer = Viewer(Live(scenario), 1.0)
+    while not viewer.ended:
+        viewer.step()
+    for name, values in lw.simulate(scenario).channels.items():
+        assert np.array_equal(viewer.live.run.channels[name], values), name
+
+
 def test_a_pull_gives_the_momentum_and_the_spin_of_its_force(shop, engine):
     """A far pointer pulls with the full strength F along y, at r = 0.5 m along x from the centre of mass."""
     settings = {"world.base": "free", "world.ground": False, "world.gravity": [0, 0, 0], "duration": 0.1}

@@ -1,6 +1,8 @@
 """The workbench's state without its page."""
 
+import signal
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -92,6 +94,82 @@ def test_each_offer_keeps_its_changes_and_a_change_drops_the_verdict(files):
     assert session.scenario.duration == 0.25
 
 
+def test_a_file_s_later_value_holds_for_a_mass_and_while_another_offer_is_open(files):
+    session = opened(files / "mine.toml", "pendulum")
+    session.change({'links."arm.1".mass': 3.0, "duration": 0.2, "controller.omega": 4.0})
+    rewrite(session, files / "robot.xacro", ROBOT.format(mass=10))
+    assert session.scenario.robot.mass == 10
+    session.open("pendulum")
+    (files / "mine.toml").write_text(SCENARIO.format(amplitude=0.1, omega=5))
+    session.open("mine.toml (your file)")
+    assert session.edits == {"duration": 0.2} and session.scenario.settings.controller["omega"] == 5
+
+
+def test_a_file_that_is_saved_during_loading_or_whose_loading_is_cancelled_is_not_passed_over(files):
+    during_loading = [lambda: (files / "robot.xacro").write_text(ROBOT.format(mass=40))]
+
+    @contextmanager
+    def task(title):
+        yield lambda detail: "ghost" in detail and during_loading and during_loading.pop()()
+
+    session = WorkbenchSession([given_offer(str(files / "mine.toml"), {})], 1.0, task)
+    session.open(session.offer.label)
+    assert session.scenario.robot.mass == 1 and session.files_changed()
+    during_loading.append(lambda: signal.default_int_handler(signal.SIGINT, None))
+    with pytest.raises(KeyboardInterrupt):
+        session.reload()
+    assert session.scenario.robot.mass == 1 and "cut short" in session.load_error
+    session.reload()
+    assert session.scenario.robot.mass == 40 and not session.load_error
+
+
+def test_a_file_in_a_subfolder_that_never_loaded_is_watched(files):
+    (files / "parts/arm.xacro").unlink()
+    session = opened(files / "mine.toml")
+    assert session.load_error and not session.viewer
+    rewrite(session, files / "parts/arm.xacro", ARM.format(inertia=1))
+    assert not session.load_error and session.scenario.robot.mass == 1
+
+
+@pytest.mark.slow
+def test_a_designed_gait_outlives_a_change_of_the_file_s_controller(tmp_path):
+    path = tmp_path / "swimmer.toml"
+    lw.load("purcell-swimmer").save(path)
+    session = opened(path)
+    session.begin_design()
+    session.discard_design()
+    assert session.edits == {}
+    session.begin_design()
+    session.design.move(0, [0.7, 0.1])
+    session.end_design()
+    designed = session.scenario.settings
+    rewrite(session, path, path.read_text() + "omega = 0.25\n")
+    assert session.scenario.settings == designed and "gait designed here stays" in session.message
+
+
+def test_a_saved_run_that_was_tuned_has_no_ghost(files, monkeypatch):
+    monkeypatch.chdir(files)
+    session = opened("mine.toml")
+    session.viewer.step()
+    session.save_run()
+    session.tune({"omega": 2.0})
+    session.save_run()
+    assert opened("mine-1.npz").viewer.ghost
+    viewer = opened("mine-2.npz").viewer
+    assert viewer.ghost is None and "was tuned" in viewer.note
+
+
+def test_the_drawing_of_a_robot_without_mass_never_passes_for_a_run(shop, tmp_path, command):
+    path = tmp_path / "bare.urdf"
+    path.write_text(f'<robot name="r"><link name="a"/><link name="b"/>{shop.joint("j", "a", "b")}</robot>')
+    with pytest.raises(lw.InputError, match="mass"):
+        opened(path).save_run()
+    status, output, _ = command("gui", path, "--web", "--port", 0, "--json", "--out", tmp_path / "run.npz")
+    assert status == 2 and "final" not in output and not (tmp_path / "run.npz").exists()
+    assert command("render", path, "--out", tmp_path / "bare.html")[0] == 0
+    assert "with no simulation" in (tmp_path / "bare.html").read_text()
+
+
 def test_only_what_is_offered_opens_and_a_refused_change_changes_nothing(files):
     session = opened("pendulum")
     viewer = session.viewer
@@ -103,8 +181,6 @@ def test_only_what_is_offered_opens_and_a_refused_change_changes_nothing(files):
 
 
 def test_a_run_s_name_cannot_lead_a_saved_file_out_of_the_working_folder(tmp_path, monkeypatch):
-    from dataclasses import replace
-
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
     lw.simulate(replace(lw.load("pendulum", {"duration": 0.01}), name="../outside")).save("run.npz")
@@ -115,11 +191,13 @@ def test_a_run_s_name_cannot_lead_a_saved_file_out_of_the_working_folder(tmp_pat
 
 @pytest.mark.slow
 def test_a_point_without_a_run_is_simulated_again(files, monkeypatch):
-    vary = {"controller.amplitude": [0.2, 0.4], "parameters.mass": [2, 5]}
-    rows = lw.sweep(lw.load(files / "mine.toml"), files / "study", vary=vary, workers=1).rows
+    vary = {"controller.amplitude": [0.2, 0.4], "parameters.mass": [None, 5]}
+    rows = lw.sweep(lw.load(files / "mine.toml", {"parameters.mass": 9}), files / "study", vary=vary, workers=1).rows
     session = opened(files / "study")
     assert "Work in the folder of that scenario" in session.load_error
     monkeypatch.chdir(files)
+    session.open(session.offer.label, 2)
+    assert session.scenario.robot.mass == 1 and "no parameters.mass" in session.source_note
     session.open(session.offer.label, 3)
     assert "from the files as they are now" in session.source_note
     assert session.scenario.robot.mass == rows[3]["parameters.mass"] == 5

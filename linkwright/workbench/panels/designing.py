@@ -22,10 +22,12 @@ class GaitTab:
         self._component = gui.add_dropdown("Height function", ["x"], visible=False)
         self._optimise = gui.add_button("Optimise", visible=False)
         self._end = gui.add_button("Run in the engine", color="gray", visible=False)
+        self._discard = gui.add_button("Discard", color="gray", visible=False)
         self._text = gui.add_html("")
         actions.on_click(self._begin, session.begin_design)
         actions.on_click(self._optimise, session.optimise)
         actions.on_click(self._end, session.end_design)
+        actions.on_click(self._discard, session.discard_design)
 
     @property
     def component(self) -> str:
@@ -39,7 +41,9 @@ class GaitTab:
         design = self._session.design
         self._begin.visible = not design
         self._begin.disabled = not self._session.viewer or self._session.is_recording
-        self._component.visible = self._optimise.visible = self._end.visible = design is not None
+        self._component.visible = self._optimise.visible = self._end.visible = self._discard.visible = (
+            design is not None
+        )
         if not design:
             self._text.content = paragraph(_INVITATION, "quiet")
             return

@@ -34,6 +34,8 @@ class TransportControls:
         self._session = session
         self._offer = gui.add_dropdown("Open", list(session.offers))
         self._point = gui.add_number("Point", 0, step=1, hint="The row of the sweep, counted from 0", visible=False)
+        self._reload = gui.add_button("Load again", visible=False)
+        actions.on_click(self._reload, session.reload)
         actions.on_change(self._offer, session.open)
         actions.on_change(self._point, lambda point: session.open(session.offer.label, point), TYPING_DELAY)
 
@@ -59,9 +61,9 @@ class TransportControls:
         if label == "Step":
             viewer.step()
         elif label == "Reset":
-            viewer.restart()
+            self._session.restart()
         elif viewer.ended:
-            viewer.restart()
+            self._session.restart()
             viewer.paused = False
         elif not was_designing:
             viewer.toggle_pause()
@@ -75,6 +77,7 @@ class TransportControls:
         session, viewer = self._session, self._session.viewer
         self._actions.set_value(self._offer, session.offer.label)
         self._actions.set_value(self._point, session.point)
+        self._reload.visible = bool(session.load_error)
         self._point.visible = session.offer.point_count > 0
         self._time.disabled = not viewer or session.design is not None
         is_playing = viewer and not (viewer.paused or viewer.ended)
@@ -97,7 +100,8 @@ class PlayTab:
     def __init__(self, gui: viser.GuiApi, actions: ActionQueue, session: WorkbenchSession, speed: float) -> None:
         self._actions = actions
         self._session = session
-        self._viewer: Viewer | None = None
+        self._offer: object = None
+        """The one for which the strength of a pull was chosen."""
         self._speeds = {f"{each:g}×": each for each in sorted({*_SPEEDS, speed})}
         self._speed = gui.add_dropdown("Speed", list(self._speeds), initial_value=f"{speed:g}×")
         self._engine = gui.add_dropdown("Engine", list(BACKENDS))
@@ -123,8 +127,8 @@ class PlayTab:
             self._remarks.content = ""
             return
         scenario = viewer.source.scenario
-        if viewer is not self._viewer:
-            self._viewer = viewer
+        if session.offer is not self._offer:
+            self._offer = session.offer
             self._actions.set_value(self._strength, usual_strength(scenario, viewer.framing.radius))
             self._strength.step = power_of_ten(self._strength.value)
         self._actions.set_value(self._engine, scenario.settings.engine.backend)

@@ -68,7 +68,7 @@ def _playback_status(viewer: Viewer) -> str:
 
 
 def _ghost_remark(viewer: Viewer) -> str:
-    if not viewer.ghost_applies and viewer.ghost:
+    if viewer.source.disturbed and viewer.ghost:
         return "the ghost is hidden, since the run was changed on the way; Reset brings it back"
     return viewer.note
 

@@ -11,16 +11,13 @@ from linkwright.core.errors import InputError
 from linkwright.scenario import Scenario
 from linkwright.viewer.sliders import controller_sliders
 from linkwright.workbench.actions import ActionQueue
-from linkwright.workbench.edits import dotted_key
+from linkwright.workbench.edits import Fields, damping_fields, mass_fields, parameter_fields
 from linkwright.workbench.panels.markup import paragraph
 from linkwright.workbench.panels.numbers import TYPING_DELAY, add_number, add_slider
 from linkwright.workbench.session import WorkbenchSession
 
 _MAX_SLIDERS = 48
 _MAX_LISTED_EDIT = 60  # characters
-
-_Fields = dict[str, tuple[str, float | bool]]
-"""The label and the value of each control, by its dotted key."""
 
 
 class _Folder:
@@ -31,7 +28,7 @@ class _Folder:
         self._handle = gui.add_folder(title, expand_by_default=is_open, visible=False)
         self._controls: dict[str, Any] = {}
 
-    def show(self, fields: _Fields, add: Callable[[str, str, Any], Any], rebuild: bool = False) -> None:
+    def show(self, fields: Fields, add: Callable[[str, str, Any], Any], rebuild: bool = False) -> None:
         """Show these values. A control that is missing is made by `add(key, label, value)`."""
         if rebuild or list(fields) != list(self._controls):
             for control in self._controls.values():
@@ -55,9 +52,9 @@ class TuneTab:
         self._controller = _Folder(gui, actions, "Controller", True)
         self._folders = {
             _run_fields: _Folder(gui, actions, "Run", True),
-            _parameter_fields: _Folder(gui, actions, "Robot parameters", True),
-            _mass_fields: _Folder(gui, actions, "Link masses (kg)", False),
-            _damping_fields: _Folder(gui, actions, "Joint damping", False),
+            parameter_fields: _Folder(gui, actions, "Robot parameters", True),
+            mass_fields: _Folder(gui, actions, "Link masses (kg)", False),
+            damping_fields: _Folder(gui, actions, "Joint damping", False),
         }
         self._edits = gui.add_html("")
         self._undo = gui.add_button("Undo changes", color="gray")
@@ -79,7 +76,7 @@ class TuneTab:
             self._actions.on_change(control, lambda value: session.tune({key: _finite(key, value)}))
             return control
 
-        fields: _Fields = {key: (key, float(slider.value)) for key, slider in sliders.items()}
+        fields: Fields = {key: (key, float(slider.value)) for key, slider in sliders.items()}
         self._controller.show(fields, add_controller_slider, rebuild=is_new_viewer)
         for fields_of, folder in self._folders.items():
             is_hidden = fields_of is _run_fields and session.design  # a design lasts one cycle
@@ -117,27 +114,5 @@ def _finite(key: str, value: float) -> float:
     return float(value)
 
 
-def _run_fields(scenario: Scenario) -> _Fields:
+def _run_fields(scenario: Scenario) -> Fields:
     return {"duration": ("Duration (s)", float(scenario.duration))}
-
-
-def _parameter_fields(scenario: Scenario) -> _Fields:
-    """Return those xacro arguments of the robot file that are numbers or truth values."""
-    fields: _Fields = {}
-    for name, text in scenario.robot.arguments:
-        try:
-            value = text.lower() == "true" if text.lower() in ("true", "false") else _finite(name, float(text))
-        except (ValueError, InputError):
-            continue
-        fields[dotted_key("parameters", name)] = name, value
-    return fields
-
-
-def _mass_fields(scenario: Scenario) -> _Fields:
-    links = [link for link in scenario.robot.links if link.mass]
-    return {dotted_key("links", link.name, "mass"): (link.name, float(link.mass)) for link in links}
-
-
-def _damping_fields(scenario: Scenario) -> _Fields:
-    joints = scenario.robot.moving
-    return {dotted_key("joints", joint.name, "damping"): (joint.name, float(joint.damping)) for joint in joints}
