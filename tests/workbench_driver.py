@@ -87,7 +87,7 @@ class Tab:
         self.page.get_by_role("tab", name=tab).click()
 
     def field(self, label):
-        """The input in the row with that label. A slider has one too."""
+        """The input in the row with that label."""
         row = self.page.locator("label", has_text=re.compile(f"^{re.escape(label)}$")).first
         return row.locator("xpath=following::input[not(@type='hidden')][1]")
 
@@ -121,6 +121,12 @@ class Tab:
         large = [1 + index for index in np.argsort(-sizes) if sizes[index] >= least_pixels]
         depth = ndimage.distance_transform_edt(wanted)
         return [np.array(ndimage.maximum_position(depth, labels, label)[::-1], dtype=float) for label in large]
+
+    @staticmethod
+    def centre_of(locator):
+        locator.scroll_into_view_if_needed()
+        box = locator.bounding_box()
+        return np.array([box["x"] + box["width"] / 2, box["y"] + box["height"] / 2])
 
     def drag(self, start, shift, release=True):
         mouse = self.page.mouse

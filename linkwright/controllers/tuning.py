@@ -24,15 +24,17 @@ class RetimedGait:
     switch_time: float = 0.0
     """The run's time at which this gait took over, in s."""
     correction: Piece | None = None
-    """The difference from the previous signal at `switch_time`, which decays to zero over `FADE_TIME` seconds."""
+    """The difference from the previous signal at `switch_time`, which decays to zero over `fade_time`."""
     offset: Array | float = 0.0
     """What stays added to the positions, for joints whose gait gives only their speed."""
+    fade_time: float = FADE_TIME
+    """In s."""
 
     def state(self, time: float) -> Array:
         """Return the position, speed and acceleration at the run's `time`, of shape (3, joints)."""
         state = self.gait.state(time + self.time_shift)
         state[0] += self.offset
-        if self.correction and time < self.switch_time + FADE_TIME:
+        if self.correction and time < self.switch_time + self.fade_time:
             return state + self.correction.state(time - self.switch_time)
         return state
 
@@ -45,10 +47,13 @@ class RetimedGait:
         period_ratio = gait.period / self.gait.period if both_periodic else 1.0
         time_shift = (time + self.time_shift) * period_ratio - time
         difference = self.state(time) - gait.state(time + time_shift)
+        # A difference in acceleration that faded over many periods would carry the joints far outside both gaits.
+        fade_time = min(FADE_TIME, gait.period / 4, self.gait.period / 4)
         # The difference in position that is left once a cubic has taken the difference in speed to zero.
-        offset = is_velocity * ([1, FADE_TIME / 2, FADE_TIME**2 / 12] @ difference)
+        offset = is_velocity * ([1, fade_time / 2, fade_time**2 / 12] @ difference)
         difference[0] -= offset
-        return RetimedGait(gait, time_shift, time, Piece.quintic(FADE_TIME, difference, 0 * difference), offset)
+        correction = Piece.quintic(fade_time, difference, 0 * difference)
+        return RetimedGait(gait, time_shift, time, correction, offset, fade_time)
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from linkwright.viewer.overlays import COLOURS, Overlays, centre_of
 from linkwright.viewer.picture import GHOST_RGBA, Line, Picture
 
 _SHORTEST_PLAYBACK, _LONGEST_PLAYBACK = 2.0, 200.0  # s
+_LAST_FRAME = 0.04  # s for which the end is shown before the playback starts again
 _MAX_TRAIL_POINTS = 2000
 _CAPTION_STYLE = (
     "position:fixed;bottom:3.6em;left:.7em;right:.7em;z-index:9;pointer-events:none;"
@@ -66,7 +67,7 @@ def playback_html(
         framing.follow(state)
         objects = free_objects_at(run, row)
         scene.show(Picture(state, framing.focus, framing.floor_height, ghost_state(ghost, time), objects=objects))
-        recording.wait(interval / speed / (2 if time == duration else 1))  # the last frame needs a moment too
+        recording.wait(interval / speed if time < duration else min(interval / speed, _LAST_FRAME))
 
     origin = "with no simulation, since it has no mass" if run.scenario.missing_mass else f"in the {run.solver}"
     facts = [f"{duration:.4g} s {origin}", framing.scale_caption]

@@ -13,6 +13,7 @@ from linkwright.viewer.picture import Slider
 
 _SIGNED_KEYS = {"amplitude", "offset", "cos", "sin", "target", "points", "stages"}
 _ANGLE_KEYS = {"phase", "lag"}
+_KEYS_BY_JOINT = {*_SIGNED_KEYS, "phase", "kp", "kd", "ki"}
 _KEYS_WITHOUT_SLIDERS = {
     "times",
     "pieces",
@@ -128,6 +129,15 @@ def controller_sliders(scenario: Scenario, most: int = 16) -> dict[str, Slider]:
                 low, high = 0.0, 1.0
             result[name] = Slider(low, high, value)
     return result
+
+
+def slider_label(scenario: Scenario, key: str) -> str:
+    """Return a slider's dotted key, with the name of its joint if the key has a number for each."""
+    table, *indices = key.split(".")
+    drive = scenario.drive
+    if indices and table in _KEYS_BY_JOINT and not drive.shape_modes and int(indices[-1]) < len(drive.joints):
+        return f"{key} ({drive.joints[int(indices[-1])]})"
+    return key
 
 
 def with_controller_values(scenario: Scenario, values: Mapping[str, Any]) -> Scenario:

@@ -40,9 +40,13 @@ class ActionQueue:
         now = time.monotonic()
         return any(due <= now for due, _ in self._waiting.values())
 
+    def is_waiting(self, control: Any) -> bool:
+        """Return whether the user has given a control a value that has not been acted on yet."""
+        return id(control) in self._waiting
+
     def set_value(self, control: Any, value: object) -> None:
-        """Show a value in a control, unless the user has given it one that has not been acted on yet."""
-        if id(control) not in self._waiting:
+        """Show a value in a control, unless one of the user's is waiting."""
+        if not self.is_waiting(control):
             control.value = value
 
     def on_click(self, button: viser.GuiButtonHandle, action: Action) -> None:

@@ -70,7 +70,7 @@ class Workbench:
         self._panels = transport, play, plot, self._gait, ResultControls(gui, actions, session)
         self._cancel = gui.add_button("Cancel", color="red", visible=False)
         self._cancel.on_click(lambda _: self._request_cancel())
-        self._stage = Stage(server, actions, session, play.pull_strength)
+        self._stage = Stage(server, actions, session, lambda: play.pull_strength)
         actions.post(lambda: session.open(offers[0].label, point))
 
     def run(self, once: bool, on_ready: Callable[[], object]) -> None:

@@ -76,7 +76,7 @@ class HeightFunctions:
                     "encloses, in which negative heights count against it, and a clockwise loop does the opposite."
                 )
                 if frame and units[entry] == "m":
-                    caption += " The figures' x and y are in the root's frame at the start, at an angle to that one."
+                    caption += " The figures' x and y are along and across the starting heading, at an angle to it."
             self._captions.append(caption + _omissions(scenario, reduction))
 
     def height(self, component: str) -> Array:

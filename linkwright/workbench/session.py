@@ -42,6 +42,8 @@ class WorkbenchSession:
         """None until the chosen offer has loaded."""
         self.design: GaitDesign | None = None
         """The gait that is being designed by hand, while the viewer waits."""
+        self.on_disk: Scenario | None = None
+        """The scenario as it was last read, without the changes made in the page."""
         self.load_error = ""
         """Why the files on disk are not what is shown."""
         self.message = ""
@@ -54,7 +56,6 @@ class WorkbenchSession:
         """Whether a saved run is open, which cannot be changed and whose code is never executed."""
         self._speed = speed
         self._task = task
-        self._on_disk: Scenario | None = None
         self._kept_edits: dict[tuple[str, int], tuple[Scenario, dict[str, Any]]] = {}
         """Those of the offers that are not open, each with the scenario on disk that they were made to."""
         self._check: tuple[Scenario, Check] | None = None
@@ -74,7 +75,7 @@ class WorkbenchSession:
     @property
     def edits(self) -> dict[str, Any]:
         """The overrides that make the scenario on disk the one that is open."""
-        return edits_between(self._on_disk, self.scenario) if self._on_disk else {}
+        return edits_between(self.on_disk, self.scenario) if self.on_disk else {}
 
     @property
     def check(self) -> Check | None:
@@ -88,8 +89,8 @@ class WorkbenchSession:
         offer = self.offers[label]
         if not 0 <= point < max(1, offer.point_count):
             raise InputError(f"point: is {point}; give a number from 0 to {max(1, offer.point_count) - 1}")
-        if self._on_disk:
-            self._kept_edits[self.offer.label, self.point] = self._on_disk, self.edits
+        if self.on_disk:
+            self._kept_edits[self.offer.label, self.point] = self.on_disk, self.edits
         self.close()
         self.offer, self.point = offer, point
         self._watch = FileWatch([offer.path] if offer.path else [])
@@ -132,14 +133,14 @@ class WorkbenchSession:
 
     def _start_edited(self, on_disk: Scenario, keep_edits: bool, progress: Callable[[str], None]) -> None:
         kept_earlier = self._kept_edits.get((self.offer.label, self.point), (on_disk, {}))
-        earlier, edits = (self._on_disk, self.edits) if self._on_disk else kept_earlier
+        earlier, edits = (self.on_disk, self.edits) if self.on_disk else kept_earlier
         kept = surviving_edits(edits, earlier, on_disk) if keep_edits else {}
         try:
             scenario = load(on_disk, kept) if kept else on_disk
         except InputError as error:
             raise InputError(f"{error}. That is with the changes made in this page; Undo changes drops them") from None
         self._start(scenario, progress, keep_designing=keep_edits)
-        self._on_disk = on_disk
+        self.on_disk = on_disk
         if keep_edits and (dropped := [key for key in edits if key not in kept]):
             self.message = f"The file's values replace those set here for {', '.join(dropped)}."
         elif has_design(kept):
@@ -255,5 +256,5 @@ class WorkbenchSession:
         if self.viewer:
             self._speed = self.viewer.speed
             self.viewer.source.close()
-        self.viewer = self.design = self._on_disk = None
+        self.viewer = self.design = self.on_disk = None
         self.notes = []

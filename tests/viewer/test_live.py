@@ -31,6 +31,12 @@ def test_any_slices_give_the_bits_of_a_run(name):
         assert np.array_equal(getattr(live.run, array), getattr(whole, array))
 
 
+@pytest.mark.parametrize("values", [{"amplitude.0": 0.8}, {"omega": 63.0}])
+def test_a_small_change_keeps_a_fast_gait_within_its_amplitude(shop, values):
+    scenario = shop.rotor({"controller": {"kind": "sine", "amplitude": [0.9], "omega": 60.0}, "duration": 0.6})
+    assert np.abs(played(scenario, (0.13, values)).positions).max() < 0.91
+
+
 def sway(state, amplitude):
     return [amplitude * np.sin(2 * state.time)]
 

@@ -1,7 +1,6 @@
 """The workbench in Chromium. The simulation's state is read from the runs and scenarios that the page saves."""
 
 import json
-import re
 import time
 
 import numpy as np
@@ -124,8 +123,13 @@ def test_a_builtin_is_picked_tuned_plotted_and_run_in_the_other_engine(serve, pa
     assert page.evaluate("window.sawProgress")
 
     tab.go_to("Tune")
-    tab.type("amplitude.0", 0.4)
-    tab.type("length2", 0.25)
+    tab.drag(tab.centre_of(page.locator(".multi-slider-thumb").first), (-25, 0))
+    tab.sees("edits", "controller.amplitude")
+    assert 0 < tab.saved_scenario().settings.controller["amplitude"][0] < 0.6
+    tab.type("amplitude.0 (alpha)", "4e-1")
+    tab.field("length2").click()
+    page.keyboard.press("Control+A")
+    page.keyboard.type("0.25", delay=900)  # so slowly that it is first tried as 0
     tab.sees("edits", "parameters.length2 = 0.25")
     tab.sees("status", "ended")
     changes = {"engine.backend": "mujoco", "controller.amplitude": [0.4], "parameters.length2": 0.25}
@@ -134,7 +138,7 @@ def test_a_builtin_is_picked_tuned_plotted_and_run_in_the_other_engine(serve, pa
 
     tab.type("Duration (s)", -1)
     tab.sees("error", "duration")
-    expect(tab.field("Duration (s)")).to_have_value(re.compile(r"6\.283"))
+    expect(tab.field("⚠ Duration (s) is still 6.28319")).to_have_value("-1")
 
     tab.go_to("Plot")
     tab.choose("Channel", "wheel_force")
@@ -183,7 +187,7 @@ def test_dragging_a_link_pushes_it_toward_the_pointer(serve, page, tmp_path):
     (tmp_path / "puck.urdf").write_text(PUCK.format(name="puck", mass=2))
     tab = Tab(page, serve("puck.urdf", *IN_SPACE, "--set", "duration=600"))
     tab.sees("status", "playing")
-    tab.type("Pull (N)", 0.0002)
+    tab.type("Pull (N)", "2e-4")
     (start,) = wait_for(lambda: tab.spots(blue, 3000))
     assert not tab.saved_run().velocity.any()
     tab.drag(start, (0, -330), release=False)

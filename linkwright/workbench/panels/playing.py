@@ -11,7 +11,7 @@ from linkwright.viewer.pull import usual_strength
 from linkwright.viewer.viewer import Viewer
 from linkwright.workbench.actions import ActionQueue
 from linkwright.workbench.panels.markup import paragraph
-from linkwright.workbench.panels.numbers import TYPING_DELAY, add_number, power_of_ten
+from linkwright.workbench.panels.numbers import TYPING_DELAY, NumberField, power_of_ten
 from linkwright.workbench.session import WorkbenchSession
 
 _SPEEDS = (0.001, 0.01, 0.1, 0.25, 0.5, 1.0, 2.0, 4.0, 16.0)
@@ -107,30 +107,30 @@ class PlayTab:
         self._engine = gui.add_dropdown("Engine", list(BACKENDS))
         actions.on_change(self._engine, lambda name: session.change({"engine.backend": name}))
         hint = "Drag a link to pull it. This is the force when the pointer is a robot's radius away, or further."
-        self._strength = add_number(gui, "Pull (N)", 1.0, hint)
+        self.pull_strength = 1.0
+        """The largest force of a pull, in N."""
+        self._strength = NumberField(gui, actions, "Pull (N)", self.pull_strength, self._set_strength, hint=hint)
         self._switches = {name: gui.add_checkbox(label, True) for name, label in _SWITCHES.items()}
         with gui.add_folder("More overlays", expand_by_default=False):
             self._switches |= {name: gui.add_checkbox(label, False) for name, label in _MORE_SWITCHES.items()}
         self._remarks = gui.add_html("")
 
-    def pull_strength(self) -> float:
-        """Return the largest force of a pull, in N."""
-        strength = self._strength.value
-        if not 0 <= strength < math.inf:
+    def _set_strength(self, strength: float) -> None:
+        if strength < 0:
             raise InputError(f"Pull: is {strength:g}; give a force of 0 N or more")
-        return strength
+        self.pull_strength = strength
 
     def refresh(self) -> None:
         session, viewer = self._session, self._session.viewer
-        self._engine.disabled = self._strength.disabled = not (viewer and viewer.live)
+        self._engine.disabled = not (viewer and viewer.live)
         if not viewer:
             self._remarks.content = ""
             return
         scenario = viewer.source.scenario
         if session.offer is not self._offer:
             self._offer = session.offer
-            self._actions.set_value(self._strength, usual_strength(scenario, viewer.framing.radius))
-            self._strength.step = power_of_ten(self._strength.value)
+            self.pull_strength = usual_strength(scenario, viewer.framing.radius)
+        self._strength.show(self.pull_strength)
         self._actions.set_value(self._engine, scenario.settings.engine.backend)
         viewer.speed = self._speeds.get(self._speed.value, viewer.speed)
         viewer.shown = {name for name, switch in self._switches.items() if switch.value}
