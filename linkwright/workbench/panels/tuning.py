@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from textwrap import shorten
 
 import viser
 
@@ -84,7 +85,7 @@ class TuneTab:
         self._engine_note.content = paragraph(_engine_overrides(scenario) if scenario else "", "warning", "engine")
 
         edits = [
-            f"{key} = {value!s:.{_MAX_LISTED_EDIT}}" if value is not None else f"no {key}"
+            f"{key} = {shorten(str(value), _MAX_LISTED_EDIT, placeholder=' …')}" if value is not None else f"no {key}"
             for key, value in session.edits.items()
         ]
         if session.is_recording:
