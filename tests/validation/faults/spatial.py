@@ -6,6 +6,7 @@ from validation.planting import (
     Fault,
     heavier,
     off_centre,
+    stretched,
     wrong_order,
 )
 
@@ -23,6 +24,6 @@ FAULTS = {
     "helical-swimmer": [
         Fault("the drag across the tail is 3 % too large in both solvers", {"parameters.across": 2.06}),
         ENGINE_DRAG,
-        wrong_order(off_centre, error=30),
+        wrong_order(stretched, error=30),
     ],
 }

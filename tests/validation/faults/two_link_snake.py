@@ -8,6 +8,7 @@ from validation.planting import (
     heavier,
     mutation,
     off_centre,
+    stretched,
     wrong_order,
 )
 
@@ -47,5 +48,5 @@ FAULTS = {
         ),
     ],
     "two-link-snake-smooth": [*SOLVERS, SHAPE_TERMS, CONNECTION_IGNORED],
-    "two-link-snake-torque": [ENGINE_MASSES, wrong_order(heavier, error=10), SHAPE_TERMS, CONNECTION_IGNORED],
+    "two-link-snake-torque": [ENGINE_MASSES, wrong_order(stretched, error=100), SHAPE_TERMS, CONNECTION_IGNORED],
 }
