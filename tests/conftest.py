@@ -1,5 +1,6 @@
 """Small robots written as URDF text, for tests of the engine."""
 
+import gc
 import itertools
 import os
 import shutil
@@ -23,6 +24,12 @@ def pytest_configure(config):
         folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         config.add_cleanup(folder.cleanup)
         os.environ["LINKWRIGHT_CACHE"] = folder.name
+
+
+def pytest_collection_finish():
+    """Keep the garbage collector from walking through every imported library again and again."""
+    gc.collect()
+    gc.freeze()
 
 
 def attributes(**values):
