@@ -11,7 +11,9 @@ from linkwright.core.errors import InputError
 
 def is_finite_number(value: object) -> TypeGuard[float]:
     """Return whether an argument is a finite real number. True and False do not count as numbers."""
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    if isinstance(value, int):  # which may be too large for a float
+        return not isinstance(value, bool)
+    return isinstance(value, Real) and math.isfinite(value)
 
 
 def require_count(name: str, count: object, least: int, most: int) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
@@ -44,6 +45,7 @@ from linkwright.robots.scale import typical_length
 from linkwright.trajectory import Trajectory
 
 _LOG_FLOOR = 1e-16  # a logarithmic axis cannot show zero
+_TITLE_WIDTH = 32  # characters that fit over a panel
 _THEORY_STYLE: dict[str, Any] = {"color": ORANGE, "linewidth": 3.5, "label": "theory"}
 _ENGINE_STYLE: dict[str, Any] = {"color": BLUE, "linewidth": 1.2, "label": "engine"}
 _ROLE_STYLES = {
@@ -206,7 +208,8 @@ def _plot_force(panel: Any, result: CheckResult, comparison: Comparison, index: 
     if divergence_time is not None:
         panel.axvline(divergence_time, color=RED, linewidth=1, label="the solvers part")
     label = signal.role if is_scalar else "magnitude"
-    panel.set(title=escape_label(_title(signal.name)), xlabel="time (s)", ylabel=f"{label} ({signal.unit})")
+    title = textwrap.fill(_title(signal.name), _TITLE_WIDTH)
+    panel.set(title=escape_label(title), xlabel="time (s)", ylabel=f"{label} ({signal.unit})")
 
 
 def _plot_paths(panel: Any, result: CheckResult) -> None:

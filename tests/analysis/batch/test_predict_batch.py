@@ -306,6 +306,7 @@ def test_values_can_be_any_sequence(snake):
         ({"controller.amplitude.3": [1, 2]}, {}, "cannot set 'controller.amplitude.3'"),
         ({"start.velocity.0": [1, 2]}, {}, "give the whole list"),
         ({"controller.omega": [1]}, {"tolerance": 0.1}, "tolerance: got 0.1"),
+        ({"controller.omega": [1]}, {"tolerance": 10**400}, "tolerance: got 1000"),
         ({"controller.omega": [1]}, {"workers": 0}, "workers: got 0"),
     ],
 )
