@@ -135,9 +135,12 @@ def slider_label(scenario: Scenario, key: str) -> str:
     """Return a slider's dotted key, with the name of its joint if the key has a number for each."""
     table, *indices = key.split(".")
     drive = scenario.drive
-    if indices and table in _KEYS_BY_JOINT and not drive.shape_modes and int(indices[-1]) < len(drive.joints):
-        return f"{key} ({drive.joints[int(indices[-1])]})"
-    return key
+    if not indices or table not in _KEYS_BY_JOINT or drive.shape_modes:
+        return key
+    numbers = _controller_values(scenario)[table]
+    for index in indices[:-1]:
+        numbers = numbers[int(index)]
+    return f"{key} ({drive.joints[int(indices[-1])]})" if len(numbers) == len(drive.joints) else key
 
 
 def with_controller_values(scenario: Scenario, values: Mapping[str, Any]) -> Scenario:

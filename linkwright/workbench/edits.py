@@ -15,6 +15,7 @@ Fields = dict[str, tuple[str, float | bool]]
 """The label and the value of each of some keys that the page can set, by dotted key."""
 
 _KEYS_OF_A_DESIGN = ("controller", "duration", "description", "start")
+_KEYS_OF_A_LOOP = ("offset", "cos", "sin")
 
 
 def dotted_key(*parts: str) -> str:
@@ -37,8 +38,9 @@ def parameter_fields(scenario: Scenario) -> Fields:
 
 
 def mass_fields(scenario: Scenario) -> Fields:
-    """Return the mass of each link that has one."""
-    links = [link for link in scenario.robot.links if link.mass]
+    """Return the mass of each link that has one, or whose mass the scenario sets, be it to zero."""
+    given = given_keys(scenario).get("links", {})
+    links = [link for link in scenario.robot.links if link.mass or "mass" in given.get(link.name, {})]
     return {dotted_key("links", link.name, "mass"): (link.name, float(link.mass)) for link in links}
 
 
@@ -50,17 +52,24 @@ def damping_fields(scenario: Scenario) -> Fields:
 
 def edits_between(before: Scenario, after: Scenario) -> dict[str, Any]:
     """Return the overrides with which `load` makes the keys of `before` those of `after`."""
-    keys = given_keys(after)
-    edits = dict(_differences(given_keys(before), keys, ()))
-    if has_design(edits):  # its numbers mean nothing apart
+    old_keys, keys = given_keys(before), given_keys(after)
+    edits = dict(_differences(old_keys, keys, ()))
+    old_controller, controller = old_keys.get("controller", {}), keys.get("controller", {})
+    has_new_loop = any(old_controller.get(name) != controller.get(name) for name in _KEYS_OF_A_LOOP)
+    if has_design(edits) or (has_design(keys) and has_new_loop):  # its numbers mean nothing apart
         edits = {key: value for key, value in edits.items() if not key.startswith("controller.")}
-        edits |= {"controller": keys["controller"], "duration": after.duration}
+        edits |= {"description": DESCRIPTION, "controller": controller, "duration": after.duration}
     return edits
 
 
 def has_design(edits: Mapping[str, Any]) -> bool:
     """Return whether some edits replace the file's controller by a gait that was designed in the page."""
     return edits.get("description") == DESCRIPTION
+
+
+def apart_from_design(edits: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the edits of the robot, the world and the engine, without those of the keys that a designed gait sets."""
+    return {key: value for key, value in edits.items() if key.partition(".")[0] not in _KEYS_OF_A_DESIGN}
 
 
 def _differences(
@@ -70,8 +79,29 @@ def _differences(
         old, new = before.get(name), after.get(name)
         if isinstance(new, dict) and (old is None or (isinstance(old, dict) and old.get("kind") == new.get("kind"))):
             yield from _differences(old or {}, new, (*path, name))
+        elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+            yield from _differences(_by_index(old), _by_index(new), (*path, name))
         elif old != new:
             yield dotted_key(*path, name), new
+
+
+def _by_index(entries: list[Any]) -> dict[str, Any]:
+    return {str(index): entry for index, entry in enumerate(entries)}
+
+
+def _changed_keys(before: Scenario, after: Scenario) -> list[str]:
+    """Return the keys whose values differ, whether the scenario or the robot file gives them."""
+    old_keys, new_keys = given_keys(before), given_keys(after)
+    # A table that is added is listed key by key, and one that is removed as a whole. The other direction has its keys.
+    forward, backward = dict(_differences(old_keys, new_keys, ())), dict(_differences(new_keys, old_keys, ()))
+    keys = [*forward, *backward]
+    changed = [key for key in keys if not any(other.startswith(f"{key}.") for other in keys)]
+    for fields_of in (parameter_fields, mass_fields, damping_fields):
+        new_fields = fields_of(after)
+        changed += [key for key, field in fields_of(before).items() if new_fields.get(key) != field]
+    if before.drive.joints != after.drive.joints or any(key.startswith("controller.modes") for key in changed):
+        changed.append("controller")  # since the entries of its lists now belong to other joints
+    return changed
 
 
 def surviving_edits(edits: Mapping[str, Any], before: Scenario, after: Scenario) -> dict[str, Any]:
@@ -80,10 +110,7 @@ def surviving_edits(edits: Mapping[str, Any], before: Scenario, after: Scenario)
     The later change wins, so an edit goes if the files have changed its value, a table around it or a key within it.
     Only a designed gait stays whole, since it is too much work to lose.
     """
-    changed = list(edits_between(before, after))
-    for fields_of in (parameter_fields, mass_fields, damping_fields):
-        new_fields = fields_of(after)
-        changed += [key for key, field in fields_of(before).items() if new_fields.get(key) != field]
+    changed = _changed_keys(before, after)
     protected = _KEYS_OF_A_DESIGN if has_design(edits) else ()
     return {
         key: value

@@ -181,7 +181,10 @@ class GaitDesign:
             attitude=attitude,
             progress=progress or (lambda iteration, value: None),
         )
-        design = GaitDesign(load(optimum.scenario, {"theory.inertia": scenario.settings.theory.inertia}))
+        own_step = scenario.settings.engine.time_step
+        step = min(own_step, optimum.scenario.settings.engine.time_step)
+        kept = {"theory.inertia": scenario.settings.theory.inertia, "engine.time_step": step}
+        design = GaitDesign(load(optimum.scenario, kept))
         notes = [f"This design began as the gait that is best for {aim}."]
         found = design.figures.efficiency
         if found is None or abs(found / optimum.objective - 1) > 5e-3:
@@ -189,6 +192,8 @@ class GaitDesign:
             notes.append(f"The optimiser, which {cause}, gave it an efficiency of {optimum.objective:.3g}.")
         if optimum.scenario.duration > 1.5 * scenario.duration:
             notes.append(f"The period is now {optimum.scenario.duration:.3g} s, so that the wheels grip.")
+        if step < own_step:
+            notes.append(f"The engine's step is now {step:.3g} s.")
         notes += [f"Warning: {warning}." for warning in optimum.warnings]
         design.note = " ".join([*notes, design.note]).strip()
         return design

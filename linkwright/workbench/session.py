@@ -14,13 +14,20 @@ from linkwright.viewer.preview import kinematic_preview
 from linkwright.viewer.saving import unused_stem
 from linkwright.viewer.sources import Live, Replay
 from linkwright.viewer.viewer import Viewer
-from linkwright.workbench.edits import edits_between, has_design, surviving_edits
+from linkwright.workbench.edits import apart_from_design, edits_between, has_design, surviving_edits
 from linkwright.workbench.gait_design import GaitDesign
 from linkwright.workbench.offers import Offer
 from linkwright.workbench.watching import FileWatch, files_of
 
 Task = Callable[[str], AbstractContextManager[Callable[[str], None]]]
 """Shows that work with this title is under way, and gives a function that says how far it has got."""
+
+
+def _with_edits(on_disk: Scenario, edits: Mapping[str, Any]) -> Scenario:
+    try:
+        return load(on_disk, edits) if edits else on_disk
+    except InputError as error:
+        raise InputError(f"{error}. That is with the changes made in this page; Undo changes drops them") from None
 
 
 class WorkbenchSession:
@@ -135,23 +142,32 @@ class WorkbenchSession:
         kept_earlier = self._kept_edits.get((self.offer.label, self.point), (on_disk, {}))
         earlier, edits = (self.on_disk, self.edits) if self.on_disk else kept_earlier
         kept = surviving_edits(edits, earlier, on_disk) if keep_edits else {}
-        try:
-            scenario = load(on_disk, kept) if kept else on_disk
-        except InputError as error:
-            raise InputError(f"{error}. That is with the changes made in this page; Undo changes drops them") from None
-        self._start(scenario, progress, keep_designing=keep_edits)
+        scenario = _with_edits(on_disk, kept)
+        if self.design and keep_edits:
+            edits_of_run = surviving_edits(edits_between(earlier, self._open_viewer.source.scenario), earlier, on_disk)
+            self._start(_with_edits(on_disk, edits_of_run), progress, on_the_board=scenario)
+        else:
+            self._start(scenario, progress)
         self.on_disk = on_disk
+        messages = []
         if keep_edits and (dropped := [key for key in edits if key not in kept]):
-            self.message = f"The file's values replace those set here for {', '.join(dropped)}."
-        elif has_design(kept):
-            self.message = "The gait designed here stays in place of the file's controller; Undo changes drops it."
+            messages.append(f"The file's values replace those set here for {', '.join(dropped)}.")
+        if has_design(kept):
+            messages.append("The gait designed here stays in place of the file's controller; Undo changes drops it.")
+        self.message = " ".join(messages)
 
     def _start(
-        self, loaded: Scenario | Trajectory, progress: Callable[[str], None], keep_designing: bool = True
+        self, loaded: Scenario | Trajectory, progress: Callable[[str], None], on_the_board: Scenario | None = None
     ) -> None:
-        """Play a scenario or a run from its start, in place of what is playing."""
+        """Play a scenario or a run from its start, in place of what is playing.
+
+        With `on_the_board`, go on designing that scenario's gait, while `loaded` waits as the run to go back to.
+        """
         notes = []
         design = None
+        if on_the_board:
+            progress("working out the height functions")
+            design = GaitDesign(on_the_board)
         source: Live | Replay
         if isinstance(loaded, Trajectory):
             source = Replay(loaded)
@@ -160,9 +176,6 @@ class WorkbenchSession:
             source = Replay(preview)
             notes.append(note)
         else:
-            if self.design and keep_designing:
-                progress("working out the height functions")
-                design = GaitDesign(loaded)
             progress("building it in the engine")
             source = Live(loaded)
         progress("predicting the ghost")
@@ -176,9 +189,17 @@ class WorkbenchSession:
         self.notes = [*notes, *source.scenario.notes]
 
     def change(self, overrides: Mapping[str, Any]) -> None:
-        """Set keys of the scenario, and start it again."""
+        """Set keys of the scenario, and start it again. During a design, the gait's keys change only the design."""
         with self._task("Applying the change") as progress:
-            self._start(load(self._changeable(), overrides), progress)
+            scenario = load(self._changeable(), overrides)
+            if not self.scenario.missing_mass:
+                require_scenario(scenario)
+            if not self.design:
+                self._start(scenario, progress)
+            elif shared := apart_from_design(overrides):
+                self._start(load(self._open_viewer.source.scenario, shared), progress, on_the_board=scenario)
+            else:
+                self.design = GaitDesign(scenario)
 
     def tune(self, values: Mapping[str, Any]) -> None:
         """Change keys of the controller as it runs. A run that has ended starts again with them."""
@@ -210,7 +231,7 @@ class WorkbenchSession:
         """Run the designed gait in the engine."""
         if self.design:
             with self._task("Loading the gait") as progress:
-                self._start(self.design.scenario(), progress, keep_designing=False)
+                self._start(self.design.scenario(), progress)
             self._open_viewer.paused = False
 
     def discard_design(self) -> None:

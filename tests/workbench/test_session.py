@@ -8,7 +8,10 @@ import numpy as np
 import pytest
 
 import linkwright as lw
+from linkwright.viewer.sliders import controller_sliders, slider_label
 from linkwright.workbench.actions import ActionQueue
+from linkwright.workbench.edits import mass_fields
+from linkwright.workbench.gait_design import GaitDesign
 from linkwright.workbench.offers import given_offer
 from linkwright.workbench.series import channel_names, channel_title, curves, rows_to_plot
 from linkwright.workbench.session import WorkbenchSession
@@ -145,6 +148,85 @@ def test_a_designed_gait_outlives_a_change_of_the_file_s_controller(tmp_path):
     designed = session.scenario.settings
     rewrite(session, path, path.read_text() + "omega = 0.25\n")
     assert session.scenario.settings == designed and "gait designed here stays" in session.message
+
+
+@pytest.fixture
+def swimmer(tmp_path):
+    """A session on a file with a gait on two joints, and a function that saves the file with some keys changed."""
+    path = tmp_path / "swimmer.toml"
+    gait = {"kind": "sine", "joints": ["alpha1", "alpha2"], "amplitude": [0.9, 0.5], "phase": [0, 1], "omega": 3}
+    scenario = lw.load("purcell-swimmer", {"controller": gait, "duration": 0.1})
+    lw.load(scenario, {"links.rear.mass": 0.002}).save(path)
+    session = opened(path)
+
+    def save(keys):
+        lw.load(scenario, keys).save(path)
+        session.reload()
+
+    return session, save
+
+
+def test_a_reload_drops_only_the_edits_whose_values_or_joints_the_file_changed(swimmer):
+    session, save = swimmer
+    session.tune({"amplitude.0": 0.7})
+    session.change({"links.front.mass": 0.004})
+    save({"controller.amplitude.1": 0.25})  # and the table `links` is gone
+    assert session.scenario.settings.controller["amplitude"] == [0.7, 0.25]
+    assert session.edits == {"controller.amplitude.0": 0.7, "links.front.mass": 0.004}
+    save({"controller.amplitude.1": 0.25, "controller.joints": ["alpha2", "alpha1"]})
+    assert session.edits == {"links.front.mass": 0.004} and "controller.amplitude.0" in session.message
+
+
+@pytest.mark.slow
+def test_discarding_a_design_goes_back_to_the_tuned_gait_with_the_later_changes_of_the_robot(swimmer):
+    session, save = swimmer
+    session.tune({"amplitude.0": 0.7})
+    tuned = session.scenario.settings.controller
+    session.begin_design()
+    session.design.move(0, [0.7, 0.1])
+    points = session.design.points
+    session.change({"controller.omega": 5.0})
+    session.change({"parameters.across": 2.5, "links.front.mass": 0.004})
+    save({"parameters.across": 3})
+    assert "replace those set here for parameters.across" in session.message and "stays" in session.message
+    assert session.design.points == pytest.approx(points) and session.scenario.settings.controller["omega"] == 5
+    session.discard_design()
+    assert session.scenario.settings.controller == tuned
+    assert session.edits == {"controller.amplitude.0": 0.7, "links.front.mass": 0.004}
+
+
+@pytest.mark.slow
+def test_a_design_on_top_of_a_saved_design_stays_whole_and_optimising_keeps_a_short_step(tmp_path):
+    path = tmp_path / "designed.toml"
+    saved = GaitDesign(lw.load("purcell-swimmer", {"engine.time_step": 1e-4})).scenario()
+    saved.save(path)
+    session = opened(path)
+    session.begin_design()
+    session.design.move(0, [0.7, 0.1])
+    points = session.design.points
+    lw.load(saved, {"controller.cos.0.0": 0.1}).save(path)
+    session.reload()
+    assert session.design.points == pytest.approx(points) and "stays" in session.message
+    session.optimise()
+    assert session.scenario.settings.engine.time_step == 1e-4
+
+
+def test_a_mass_of_zero_is_refused_or_keeps_its_field(shop):
+    parts = [shop.link("load"), shop.joint("weld", "rotor", "load", "fixed")]
+    shop.rotor({"duration": 0.1}, more=parts).save(shop.folder / "loaded.toml")
+    session = opened(shop.folder / "loaded.toml")
+    session.change({"links.load.mass": 0.0})
+    assert mass_fields(session.scenario)["links.load.mass"] == ("load", 0)
+    with pytest.raises(lw.InputError, match="mass"):
+        session.change({"links.rotor.mass": 0.0})
+    assert session.viewer.live and session.scenario.robot.mass == 1
+
+
+def test_a_gain_that_all_joints_share_is_not_labelled_with_one_of_them():
+    gait = {"kind": "sine", "amplitude": [0.9, 0.5], "omega": 3, "drive": "pid", "kp": 0.05, "kd": [0.001, 0.002]}
+    scenario = lw.load("purcell-swimmer", {"controller": gait})
+    labels = [slider_label(scenario, key) for key in controller_sliders(scenario)]
+    assert {"kp.0", "kd.0 (alpha1)", "kd.1 (alpha2)", "amplitude.1 (alpha2)"} <= set(labels)
 
 
 def test_a_saved_run_that_was_tuned_has_no_ghost(files, monkeypatch):
