@@ -11,9 +11,10 @@ from linkwright.core.errors import InputError
 
 def is_finite_number(value: object) -> TypeGuard[float]:
     """Return whether an argument is a finite real number. True and False do not count as numbers."""
-    if isinstance(value, int):  # which may be too large for a float
-        return not isinstance(value, bool)
-    return isinstance(value, Real) and math.isfinite(value)
+    try:
+        return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    except OverflowError:  # an integer too large for a float
+        return False
 
 
 def require_count(name: str, count: object, least: int, most: int) -> None:

@@ -1,7 +1,7 @@
 """Tuning a controller in a live session: which of its numbers get sliders, and what the arrow keys change."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -131,16 +131,21 @@ def controller_sliders(scenario: Scenario, most: int = 16) -> dict[str, Slider]:
     return result
 
 
-def slider_label(scenario: Scenario, key: str) -> str:
-    """Return a slider's dotted key, with the name of its joint if the key has a number for each."""
-    table, *indices = key.split(".")
+def slider_labels(scenario: Scenario, keys: Iterable[str]) -> dict[str, str]:
+    """Return a label for each slider's dotted key: the key, with the name of its joint if each joint has a number."""
     drive = scenario.drive
-    if not indices or table not in _KEYS_BY_JOINT or drive.shape_modes:
-        return key
-    numbers = _controller_values(scenario)[table]
-    for index in indices[:-1]:
-        numbers = numbers[int(index)]
-    return f"{key} ({drive.joints[int(indices[-1])]})" if len(numbers) == len(drive.joints) else key
+    values = _controller_values(scenario)
+
+    def label(key: str) -> str:
+        table, *indices = key.split(".")
+        if not indices or table not in _KEYS_BY_JOINT or drive.shape_modes:
+            return key
+        numbers = values[table]
+        for index in indices[:-1]:
+            numbers = numbers[int(index)]
+        return f"{key} ({drive.joints[int(indices[-1])]})" if len(numbers) == len(drive.joints) else key
+
+    return {key: label(key) for key in keys}
 
 
 def with_controller_values(scenario: Scenario, values: Mapping[str, Any]) -> Scenario:

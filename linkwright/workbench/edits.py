@@ -15,7 +15,7 @@ Fields = dict[str, tuple[str, float | bool]]
 """The label and the value of each of some keys that the page can set, by dotted key."""
 
 _KEYS_OF_A_DESIGN = ("controller", "duration", "description", "start")
-_KEYS_OF_A_LOOP = ("offset", "cos", "sin")
+_FOURIER_COEFFICIENTS = ("offset", "cos", "sin")
 
 
 def dotted_key(*parts: str) -> str:
@@ -55,8 +55,9 @@ def edits_between(before: Scenario, after: Scenario) -> dict[str, Any]:
     old_keys, keys = given_keys(before), given_keys(after)
     edits = dict(_differences(old_keys, keys, ()))
     old_controller, controller = old_keys.get("controller", {}), keys.get("controller", {})
-    has_new_loop = any(old_controller.get(name) != controller.get(name) for name in _KEYS_OF_A_LOOP)
-    if has_design(edits) or (has_design(keys) and has_new_loop):  # its numbers mean nothing apart
+    has_new_gait = any(old_controller.get(name) != controller.get(name) for name in _FOURIER_COEFFICIENTS)
+    is_redesigned = has_new_gait and after.settings.description == DESCRIPTION  # the file may be a saved design
+    if has_design(edits) or is_redesigned:  # its numbers mean nothing apart
         edits = {key: value for key, value in edits.items() if not key.startswith("controller.")}
         edits |= {"description": DESCRIPTION, "controller": controller, "duration": after.duration}
     return edits
@@ -92,10 +93,9 @@ def _by_index(entries: list[Any]) -> dict[str, Any]:
 def _changed_keys(before: Scenario, after: Scenario) -> list[str]:
     """Return the keys whose values differ, whether the scenario or the robot file gives them."""
     old_keys, new_keys = given_keys(before), given_keys(after)
-    # A table that is added is listed key by key, and one that is removed as a whole. The other direction has its keys.
-    forward, backward = dict(_differences(old_keys, new_keys, ())), dict(_differences(new_keys, old_keys, ()))
-    keys = [*forward, *backward]
-    changed = [key for key in keys if not any(other.startswith(f"{key}.") for other in keys)]
+    # A removed table is a single None among the differences. Its keys are those that the way back adds.
+    both_ways = [*_differences(old_keys, new_keys, ()), *_differences(new_keys, old_keys, ())]
+    changed = [key for key, value in both_ways if value is not None]
     for fields_of in (parameter_fields, mass_fields, damping_fields):
         new_fields = fields_of(after)
         changed += [key for key, field in fields_of(before).items() if new_fields.get(key) != field]
@@ -111,10 +111,10 @@ def surviving_edits(edits: Mapping[str, Any], before: Scenario, after: Scenario)
     Only a designed gait stays whole, since it is too much work to lose.
     """
     changed = _changed_keys(before, after)
-    protected = _KEYS_OF_A_DESIGN if has_design(edits) else ()
+    unprotected = apart_from_design(edits) if has_design(edits) else edits
     return {
         key: value
         for key, value in edits.items()
-        if key.partition(".")[0] in protected
+        if key not in unprotected
         or not any(f"{other}.".startswith(f"{key}.") or key.startswith(f"{other}.") for other in changed)
     }

@@ -192,7 +192,7 @@ class WorkbenchSession:
         """Set keys of the scenario, and start it again. During a design, the gait's keys change only the design."""
         with self._task("Applying the change") as progress:
             scenario = load(self._changeable(), overrides)
-            if not self.scenario.missing_mass:
+            if not self.scenario.missing_mass:  # refuse to take away the mass that a simulation needs
                 require_scenario(scenario)
             if not self.design:
                 self._start(scenario, progress)

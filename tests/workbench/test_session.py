@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import linkwright as lw
-from linkwright.viewer.sliders import controller_sliders, slider_label
+from linkwright.viewer.sliders import controller_sliders, slider_labels
 from linkwright.workbench.actions import ActionQueue
 from linkwright.workbench.edits import mass_fields
 from linkwright.workbench.gait_design import GaitDesign
@@ -225,7 +225,7 @@ def test_a_mass_of_zero_is_refused_or_keeps_its_field(shop):
 def test_a_gain_that_all_joints_share_is_not_labelled_with_one_of_them():
     gait = {"kind": "sine", "amplitude": [0.9, 0.5], "omega": 3, "drive": "pid", "kp": 0.05, "kd": [0.001, 0.002]}
     scenario = lw.load("purcell-swimmer", {"controller": gait})
-    labels = [slider_label(scenario, key) for key in controller_sliders(scenario)]
+    labels = slider_labels(scenario, controller_sliders(scenario)).values()
     assert {"kp.0", "kd.0 (alpha1)", "kd.1 (alpha2)", "amplitude.1 (alpha2)"} <= set(labels)
 
 

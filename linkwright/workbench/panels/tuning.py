@@ -8,7 +8,7 @@ import viser
 
 from linkwright.scenario import Scenario
 from linkwright.scenario.loading import given_keys
-from linkwright.viewer.sliders import controller_sliders, slider_label
+from linkwright.viewer.sliders import controller_sliders, slider_labels
 from linkwright.workbench.actions import ActionQueue
 from linkwright.workbench.edits import Fields, damping_fields, mass_fields, parameter_fields
 from linkwright.workbench.panels.markup import paragraph
@@ -77,7 +77,8 @@ class TuneTab:
                 self._gui, self._actions, label, value, lambda new: session.tune({key: new}), sliders[key]
             )
 
-        fields: Fields = {key: (slider_label(session.scenario, key), each.value) for key, each in sliders.items()}
+        labels = slider_labels(session.scenario, sliders) if sliders else {}
+        fields: Fields = {key: (labels[key], each.value) for key, each in sliders.items()}
         self._controller.show(fields, add_slider, was_read_again)
         self._run.show(_run_fields(scenario, bool(session.design)) if scenario else {}, self._add, was_read_again)
         for fields_of, folder in self._robot.items():
